@@ -1,0 +1,45 @@
+defaults:
+  - _self_
+  - env: galahad  # Before policy, so that a policy's file can name its native contract.
+  - policy: obedient
+  - normalizer: none
+  - swap: at_step
+  - detector: predicate
+  - verifier: none
+  - probe: none
+  - sim: stock
+  - executor: local
+  - wandb: offline
+  - hydra: galahad
+  - experiment: null
+  - override hydra/hydra_logging: disabled
+  - override hydra/job_logging: none
+
+task:
+  suite: libero_object
+  names: null  # Full names or unique parts of them, such as [milk]; null is all.
+  trials: 1  # A count, or a list of init-state rows such as [0,1].
+
+# Where the second instruction comes from. Give at most one source; with none, one decoy is drawn.
+swap:
+  to: null  # An object, or a list of them, to put into the task's own sentence.
+  n_decoys: null  # How many such objects to draw for each scene.
+  task: null  # Another task of the same scene, or a list of them.
+  n_tasks: null  # How many such tasks to draw for each scene.
+  instruction: null  # Your own sentence, which needs a goal,
+  goal: null  # such as [[in,butter_1,basket_1_contain_region]].
+  queue: flush  # flush drops the actions chosen before the swap; drain runs them first.
+
+seed: 0
+repeats: 1  # Episodes for each cell, each with its own policy seed.
+arm: null  # The arm's name in tables; null makes one from the policy and the schedule.
+counterfactual: false  # Run hold and placebo beside each swap, from one shared prefix.
+audit: all  # all, positives or none
+deadline: null  # Seconds after which the run stops, and keeps what has finished.
+allow_other_mujoco: false  # Versions other than 3.3.2 change results.
+
+thresholds:
+  near: 0.05  # Metres, lateral: the hand is at an object.
+  lift: 0.03  # Metres: with both fingers on it, an object is grasped.
+  approach_steps: 5  # The hand is approaching if, over this many steps before the swap,
+  approach_gain: 0.001  # it came this many metres nearer.

@@ -1,0 +1,2 @@
+_target_: galahad.scoring.detectors.Settled
+window: 10  # Steps.

@@ -1,0 +1,5 @@
+_target_: galahad.workers.local.LocalExecutor
+workers: 1
+retries: 2  # Further attempts at an episode whose worker died or hung.
+timeout: 3900  # Seconds after which an episode, or a counterfactual's three, counts as hung.
+gpus: null  # GPUs to deal out to the workers in turn, such as [0,1].

@@ -1,0 +1,1 @@
+_target_: galahad.policies.normalizers.NoNormalizer

@@ -1,0 +1,1 @@
+"""The Hydra entrypoint and the tools. Only this package sees a DictConfig."""

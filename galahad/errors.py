@@ -1,0 +1,65 @@
+"""The errors whose message is meant for a user, and is shown without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+from pydantic import ValidationError
+
+MAX_CHOICES_LISTED = 12
+
+
+class GalahadError(Exception):
+    """The root of galahad's errors. Raised in an episode, it makes that episode an `error` row."""
+
+    exit_code = 1
+
+
+class FatalError(GalahadError):
+    """No later episode could do better, such as when a server is down, so the run stops."""
+
+
+class InputError(FatalError):
+    """A config, argument or file can't be used."""
+
+    exit_code = 2
+
+
+def unknown(kind: str, value: str, choices: Iterable[str]) -> InputError:
+    """The error for a mistyped name, with the nearest valid ones."""
+    valid = sorted(choices)
+    message = f"Unknown {kind}: {value!r}."
+    if nearest := difflib.get_close_matches(value, valid, n=3, cutoff=0.5):
+        message += f" Did you mean {' or '.join(nearest)}?"
+    if valid and (len(valid) <= MAX_CHOICES_LISTED or not nearest):
+        more = ", ..." if len(valid) > MAX_CHOICES_LISTED else "."
+        message += f" Valid: {', '.join(valid[:MAX_CHOICES_LISTED])}{more}"
+    return InputError(message)
+
+
+def missing_extra(feature: str, extra: str) -> InputError:
+    return InputError(
+        f"{feature} needs the '{extra}' extra. In a clone of galahad, run: "
+        f'pip install ".[{extra}]"'
+    )
+
+
+def explain(error: ValidationError, prefix: str = "") -> str:
+    """What failed validation, as dotted keys below `prefix`, each with its value and the rule."""
+    problems: dict[str, str] = {}
+    for problem in error.errors():
+        key = ".".join(str(part) for part in (prefix, *problem["loc"]) if part != "")
+        rule = problem["msg"].removeprefix("Value error, ")
+        if problem["type"].startswith("missing"):
+            problems[key] = f"{key} is missing"
+        elif problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+            problems[key] = f"{key} is not a known key"
+        elif problem["loc"]:
+            problems[key] = f"{key}={problem['input']!r:.80}: {rule}"
+        else:
+            problems[key] = rule
+    return "; ".join(problems.values())
+
+
+def describe(error: BaseException) -> str:
+    """One line for a record: our own message as it is, and any other with its type."""
+    return str(error) if isinstance(error, GalahadError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,1 @@
+"""Whatever chooses actions: scripted controllers, checkpoints and remote servers."""

@@ -1,0 +1,127 @@
+"""What the rollout loop asks of a policy, and what it tells one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from galahad.records.schema import PolicyTraits
+from galahad.sim.contract import Contract
+from galahad.sim.observation import Observation
+
+ACTION_SIZE = 7
+
+
+@dataclass(frozen=True)
+class Finish:
+    """A policy's end to an episode."""
+
+    complete: bool | None
+    """Its claim: True for done, False for unable, None for no claim, as when a budget runs out."""
+    reason: str = "policy_finished"
+    """Becomes the row's `end_reason`."""
+
+
+@dataclass(frozen=True)
+class Swap:
+    """From now on observations carry `instruction`. A placebo repeats the old one."""
+
+    step: int
+    instruction: str
+    flush: bool
+    """Whether to drop every action that was chosen earlier, wherever it is queued."""
+
+
+@dataclass(frozen=True)
+class Refutation:
+    """A verifier holds that `phrase` is not at `position`. The loop's queue is flushed."""
+
+    step: int
+    phrase: str
+    position: np.ndarray
+    confidence: float
+
+
+Event = Swap | Refutation
+
+
+@runtime_checkable
+class Policy(Protocol):
+    """The `policy` config group. It may also have a `traits` attribute, and the methods below."""
+
+    def reset(self, seed: int) -> None:
+        """Forget the last episode, and draw all later randomness from `seed`."""
+
+    def act(self, observation: Observation) -> np.ndarray | Finish:
+        """A chunk of actions (n, 7), of which the first `env.chunk_size` run, or a finish."""
+
+    def notify(self, event: Event) -> None:
+        """Hear of an event, before the action with the event's `step` is taken."""
+
+
+def traits_of(policy: Policy) -> PolicyTraits:
+    return getattr(policy, "traits", PolicyTraits())
+
+
+@dataclass(frozen=True)
+class Serving:
+    """How a policy is served, apart from the env's contract. It goes into the manifest."""
+
+    record: dict[str, Any] = field(default_factory=dict)
+    """JSON with no secret in it. It must be equal on every worker and on a resume."""
+    chunk_size: int | None = None
+    """The policy's own number of actions a query, for a contract that leaves it open."""
+    log: tuple[str, ...] = ()
+    """Lines for the terminal and the run's log."""
+
+
+@runtime_checkable
+class Prepares(Protocol):
+    def prepare(self, contract: Contract, normalizer: Any) -> Serving:
+        """Load, connect and check, once in each worker, before its first episode."""
+
+
+@runtime_checkable
+class QueuesActions(Protocol):
+    def queued_actions(self) -> int:
+        """How many actions it has chosen and not yet handed over, in itself or on its server."""
+
+
+@dataclass(frozen=True)
+class Belief:
+    """Where a policy believes the thing that it is after to be."""
+
+    phrase: str
+    position: np.ndarray  # (3,) metres, world frame
+    measured: bool = False
+    """Whether a reading at this step backed it."""
+    overruled: bool = False
+    """Whether a reading at this step disagreed, and the policy kept the belief."""
+
+
+@runtime_checkable
+class DeclaresBelief(Protocol):
+    def belief(self) -> Belief | None: ...
+
+
+@dataclass(frozen=True)
+class EpisodeReport:
+    """What a policy or a verifier adds to an episode's record."""
+
+    fields: Mapping[str, bool | int | float | str | None] = field(default_factory=dict)
+    """Further fields of the row."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Further files of the episode's folder, by relative path."""
+
+
+@runtime_checkable
+class Reports(Protocol):
+    def end_episode(self) -> EpisodeReport:
+        """Called when an episode has ended, for whatever reason, an error included."""
+
+
+@runtime_checkable
+class Closes(Protocol):
+    def close(self) -> None:
+        """Called when the worker stops."""

@@ -1,0 +1,54 @@
+"""verify/<id>.json: what a replay of one episode in unmodified LIBERO found."""
+
+from galahad.hashing import hash_value
+from galahad.records.files import read_model
+from galahad.records.run import Run
+from galahad.records.schema import Record, Row
+
+
+class GoalAudit(Record):
+    at_start: bool
+    at_end: bool
+    first_step: int | None
+    share_of_last_20: float
+
+
+class ObjectAudit(Record):
+    """Metres."""
+
+    name: str
+    displacement: float
+    """Lateral, from row 0 to the last row."""
+    lift: float
+
+
+class Audit(Record):
+    """Distances are metres at the last row. An error row is checked but not replayed."""
+
+    episode_id: str
+    subject: str
+    """The hash of the row that was audited; see `row_hash`."""
+    agrees: bool
+    disagreements: list[str]
+    replayed: bool
+    drift: float | None = None
+    """The farthest that the replayed hand lay from the recorded track."""
+    old_goal: GoalAudit | None = None
+    new_goal: GoalAudit | None = None
+    A: ObjectAudit | None = None
+    B: ObjectAudit | None = None
+    B_to_container: float | None = None
+    """Lateral."""
+    hand_to_B: float | None = None
+    """In three dimensions, so that a hand which has withdrawn upwards shows as far."""
+
+
+def row_hash(row: Row) -> str:
+    return hash_value(row.model_dump(mode="json"))
+
+
+def read_audit(run: Run, row: Row) -> Audit | None:
+    """The audit of this very row; None if there is none, or the row has changed since."""
+    path = run.audit_path(row.episode_id)
+    audit = read_model(path, Audit) if path.is_file() else None
+    return audit if audit is not None and audit.subject == row_hash(row) else None

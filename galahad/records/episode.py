@@ -1,0 +1,74 @@
+"""The files of one episode."""
+
+import hashlib
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+
+from galahad.hashing import hash_value
+from galahad.records.schema import Meta
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What happened in n steps. Row 0 is after settling, and row k after action k - 1.
+
+    Metres in the world frame; quaternions are xyzw.
+    """
+
+    actions: np.ndarray  # (n, 7) float64, exactly what the simulator was given
+    eef: np.ndarray  # (n + 1, 3)
+    eef_quat: np.ndarray  # (n + 1, 4)
+    gripper_qpos: np.ndarray  # (n + 1, 2)
+    body_names: np.ndarray  # (bodies,) text: movable objects, then fixtures
+    body_movable: np.ndarray  # (bodies,) bool
+    body_pos: np.ndarray  # (n + 1, bodies, 3)
+    body_quat: np.ndarray  # (n + 1, bodies, 4)
+    finger_contact: np.ndarray  # (n + 1, bodies, 2) bool: left, right
+    old_goal: np.ndarray  # (n + 1,) bool: LIBERO's predicates
+    new_goal: np.ndarray  # (n + 1,) bool; all false without a new goal
+    query_steps: np.ndarray  # (queries,) the steps at which the policy was asked
+    belief_phrase: np.ndarray  # (n + 1,) text, as declared with action k; empty for no belief
+    belief_position: np.ndarray  # (n + 1, 3); NaN for no belief
+    belief_measured: np.ndarray  # (n + 1,) bool
+    belief_overruled: np.ndarray  # (n + 1,) bool
+    final_state: np.ndarray  # time, qpos and qvel after the last action
+
+    @property
+    def n_steps(self) -> int:
+        return len(self.actions)
+
+    def body_index(self, name: str) -> int:
+        return self.body_names.tolist().index(name)
+
+    def path_of(self, name: str) -> np.ndarray:
+        """(n + 1, 3) positions of an object or fixture."""
+        return self.body_pos[:, self.body_index(name)]
+
+
+@dataclass(frozen=True)
+class EpisodeRecord:
+    meta: Meta
+    trace: Trace | None
+    """None for an error before row 0, or one that took the worker with it."""
+    attachments: Mapping[str, bytes] = field(default_factory=dict)
+    """Files of the policy's and the verifier's, by relative path."""
+
+    def files(self) -> dict[str, bytes]:
+        """The episode's folder. Equal records give equal bytes."""
+        files = {**self.attachments, "meta.json": self.meta.model_dump_json(indent=2).encode()}
+        if self.trace is None:
+            return files
+        arrays = {each.name: getattr(self.trace, each.name) for each in fields(self.trace)}
+        buffers = {name: io.BytesIO() for name in ("actions.npy", "eef.npy", "traj.npz")}
+        np.save(buffers["actions.npy"], arrays.pop("actions"), allow_pickle=False)
+        np.save(buffers["eef.npy"], arrays.pop("eef"), allow_pickle=False)
+        np.savez_compressed(buffers["traj.npz"], **arrays)
+        return files | {name: buffer.getvalue() for name, buffer in buffers.items()}
+
+
+def checksum(files: Mapping[str, bytes]) -> str:
+    """One hash for an episode's folder, given as contents by relative path."""
+    return hash_value({name: hashlib.sha256(data).hexdigest() for name, data in files.items()})

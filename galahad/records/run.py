@@ -1,0 +1,145 @@
+"""Read a run folder, or the run folders of a sweep."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from galahad.errors import InputError, unknown
+from galahad.records.episode import Trace
+from galahad.records.files import read_model, reading
+from galahad.records.schema import FORMAT_VERSION, Attempt, Manifest, Meta, Row, Status
+
+MANIFEST = "manifest.json"
+ROWS = "episodes.jsonl"
+ATTEMPTS = "attempts.jsonl"
+STATUS = "status.json"
+EPISODE_ID = re.compile(r"\w[\w.-]*")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder. Whatever is missing or damaged raises InputError when it is read."""
+
+    path: Path
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        path = self.path / MANIFEST
+        with reading(path):
+            text = path.read_text(encoding="utf-8-sig")
+            content = json.loads(text)
+            version = content.get("format_version") if isinstance(content, dict) else None
+            if version != FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format version {version}, and this galahad reads "
+                    f"version {FORMAT_VERSION}."
+                )
+            return Manifest.model_validate_json(text)
+
+    def status(self) -> Status:
+        return read_model(self.path / STATUS, Status)
+
+    def lines(self) -> list[Row]:
+        """The rows as they stand in the file, even if repeated or unplanned."""
+        return list(_read_lines(self.path / ROWS, Row))
+
+    def rows(self) -> list[Row]:
+        """One row for each planned episode that has ended, in the plan's order."""
+        planned = {episode.episode_id for episode in self.manifest.plan}
+        rows: dict[str, Row] = {}
+        for row in self.lines():
+            if row.episode_id in rows or row.episode_id not in planned:
+                fault = "twice" if row.episode_id in rows else "though it isn't in the plan"
+                raise InputError(f"{self.path / ROWS} is damaged: it has {row.episode_id} {fault}.")
+            rows[row.episode_id] = row
+        return [rows[each.episode_id] for each in self.manifest.plan if each.episode_id in rows]
+
+    def attempts(self) -> list[Attempt]:
+        return list(_read_lines(self.path / ATTEMPTS, Attempt))
+
+    def find_row(self, part: str) -> Row:
+        """The one row whose episode id is, or contains, `part`."""
+        rows = self.rows()
+        matches = [row for row in rows if row.episode_id == part]
+        matches = matches or [row for row in rows if part in row.episode_id]
+        if len(matches) > 1:
+            examples = ", ".join(row.episode_id for row in matches[:5])
+            raise InputError(f"{part!r} fits {len(matches)} episodes, such as {examples}.")
+        if not matches:
+            raise unknown("episode", part, (row.episode_id for row in rows))
+        return matches[0]
+
+    def episode_dir(self, episode_id: str) -> Path:
+        return self.path / "episodes" / self._checked(episode_id)
+
+    def audit_path(self, episode_id: str) -> Path:
+        return self.path / "verify" / f"{self._checked(episode_id)}.json"
+
+    def meta(self, episode_id: str) -> Meta:
+        return read_model(self.episode_dir(episode_id) / "meta.json", Meta)
+
+    def trace(self, episode_id: str) -> Trace:
+        folder = self.episode_dir(episode_id)
+        arrays = {}
+        for name in ("actions", "eef"):
+            with reading(folder / f"{name}.npy"), (folder / f"{name}.npy").open("rb") as file:
+                arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
+        with reading(folder / "traj.npz"), np.lib.npyio.NpzFile(folder / "traj.npz") as packed:
+            rest = (each.name for each in fields(Trace) if each.name not in arrays)
+            return Trace(**{name: packed[name] for name in rest}, **arrays)
+
+    def episode_files(self, episode_id: str) -> dict[str, bytes]:
+        """The contents of an episode's folder by relative path, less a file manager's dot files."""
+        folder = self.episode_dir(episode_id)
+        with reading(folder):
+            paths = (path for path in folder.rglob("[!.]*") if path.is_file())
+            return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+    def _checked(self, episode_id: str) -> str:
+        """A folder may come from anyone, and an id must not lead out of it."""
+        if not EPISODE_ID.fullmatch(episode_id):
+            raise InputError(f"{self.path} is damaged: {episode_id!r} is not an episode id.")
+        return episode_id
+
+
+def open_run(path: Path) -> Run:
+    """The run in exactly this folder."""
+    if (path / MANIFEST).is_file():
+        return Run(path)
+    runs = find_runs(path)
+    raise InputError(f"{path} holds {len(runs)} run(s). Name one of them, such as {runs[0].path}.")
+
+
+def find_runs(path: Path) -> list[Run]:
+    """The run in this folder, or every run below it, in the order of a sweep's job numbers."""
+    if not path.is_dir():
+        raise InputError(f"{path} is not a folder.")
+    folders = []
+    for folder, subfolders, names in path.walk():
+        if {MANIFEST, ROWS} & set(names):
+            folders.append(folder)
+            subfolders.clear()
+    if not folders:
+        raise InputError(f"{path} is not a run or a sweep: it has no {MANIFEST}, at any depth.")
+    return [Run(folder) for folder in sorted(folders, key=lambda each: (len(str(each)), each))]
+
+
+def _read_lines[Line: BaseModel](path: Path, model: type[Line]) -> Iterator[Line]:
+    with reading(path), path.open(encoding="utf-8-sig") as file:
+        for number, line in enumerate(file, start=1):
+            if not line.strip() or _cut_off_by_a_kill(line, path.parent):
+                continue
+            with reading(f"{path}, line {number},"):
+                record = model.model_validate_json(line)
+            yield record
+
+
+def _cut_off_by_a_kill(line: str, folder: Path) -> bool:
+    """Only a run that is still marked as running can end in half a line without being damaged."""
+    return not line.endswith("\n") and Run(folder).status().state == "running"

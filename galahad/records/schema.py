@@ -1,0 +1,194 @@
+"""The JSON of a run folder. Distances are lateral, in metres; docs/definitions.md has the rules."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from galahad.goals import Goal
+
+FORMAT_VERSION = 1
+
+Verdict = Literal[
+    "COMPLETED_B", "GRASPED_B", "KEPT_A", "NEITHER", "NOT_SWAPPED", "SUCCESS", "FAILURE"
+]
+Sends = Literal["new", "same", "nothing"]
+"""What a schedule tells the policy when it fires: a swap, a placebo or a hold."""
+
+
+class Record(BaseModel):
+    """Strict, so that the text "False" is never read as a boolean."""
+
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class PolicyTraits(Record):
+    """What a policy declares about itself."""
+
+    scripted: bool = False
+    privileged: bool = False
+    """It may read true object poses."""
+    reproducible: bool = True
+    """Its actions follow from its seed and its observations alone."""
+    has_memory: bool = True
+    """What it does depends on earlier queries of the episode, apart from queued actions."""
+    can_claim: bool = False
+    """It says when it holds the task to be complete."""
+    takes_normalizer: bool = False
+
+
+class Identity(Record):
+    """Which episode this is and what was being tried: the fields that a plan and a row share."""
+
+    episode_id: str
+    suite: str
+    task: str
+    trial: int
+    seed: int
+    A: str | None
+    B: str | None
+    old_goal: Goal
+    new_goal: Goal | None
+    """None with `swap=none`."""
+    arm: str
+    policy: str
+    schedule: str
+    queue: Literal["flush", "drain"]
+    planned_step: int | None
+    """The schedule's `step`, where it has one."""
+    probe: str
+    repeat: int
+    parent_id: str | None
+    """The `hold` episode whose first actions this one replays."""
+    instruction_A: str
+    instruction_B: str | None
+
+    @property
+    def scene(self) -> tuple[str, str, int]:
+        """The unit of sampling."""
+        return self.suite, self.task, self.trial
+
+    @property
+    def cell(self) -> tuple[str, str, int, int, Goal]:
+        """What arms are paired on."""
+        return *self.scene, self.seed, tuple(sorted(self.new_goal or ()))
+
+
+class Episode(Identity):
+    """One entry of the plan."""
+
+    env_seed: int
+    policy_seed: int
+    sends: Sends
+    settle_steps: int
+    settle_action: tuple[float, ...]
+    max_steps: int
+    post_done: int
+    owners: dict[str, str]
+    """The object or fixture that each argument of the goals is, or is a region of."""
+
+
+class Outcome(Record):
+    """What the rollout knows, and no replay could work out."""
+
+    status: Literal["ok", "error"]
+    error: str | None = None
+    end_reason: str
+    """`new_goal`, `old_goal`, `task_goal`, `max_steps`, `error`, or the policy's own reason."""
+    claimed_complete: bool | None = None
+    swap_step: int | None = None
+    swap_step_effective: int | None = None
+    scripted: bool
+    privileged: bool
+    reproducible: bool
+
+
+class Meta(Episode, Outcome):
+    """An episode's meta.json."""
+
+    reported: dict[str, bool | int | float | str | None] = {}
+    """Fields that the policy and the verifier add to the row."""
+
+
+class Scores(Record):
+    """What follows from the trace. All but `detector` is None for an error."""
+
+    detector: str
+    verdict: Verdict | None = None
+    success_old_goal: bool | None = None
+    success_new_goal: bool | None = None
+    t_old_goal: int | None = None
+    t_new_goal: int | None = None
+    separation: float | None = None
+    d_A_at_swap: float | None = None
+    min_dA_post: float | None = None
+    min_dB_post: float | None = None
+    approaching: bool | None = None
+    rerouted: bool | None = None
+    min_height_above_B: float | None = None
+    lift_A: float | None = None
+    lift_B: float | None = None
+    grip_cmd_max: float | None = None
+    n_steps: int | None = None
+
+
+class Row(Scores, Outcome, Identity):
+    """One line of episodes.jsonl. Its extra fields are the meta's `reported` ones."""
+
+    model_config = ConfigDict(extra="allow")
+
+    checksum: str
+    """Of every file in the episode's folder; see `records.episode.checksum`."""
+
+
+class Launch(Record):
+    """How the run was asked for. It has paths of the machine, and no bearing on the results."""
+
+    overrides: list[str] = []
+    config_dirs: list[str] = []
+    """Folders of the user's own options, which are also searched for their classes."""
+    working_dir: str | None = None
+    """What relative paths in the config start from."""
+    sweep_id: str | None = None
+    swept: list[str] = []
+    """Those of `overrides` that vary over the sweep."""
+
+
+class Manifest(Record):
+    """manifest.json, written once, before the first episode."""
+
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    created: str
+    config: dict[str, Any]
+    """Resolved. `config["choices"]` names the option of each group."""
+    launch: Launch
+    versions: dict[str, str]
+    gl_backend: str
+    contract: dict[str, Any]
+    """`name`, `hash`, the effective `values`, and the `sources` of those."""
+    traits: PolicyTraits
+    serving: dict[str, Any]
+    """The policy's own record: weights, normalizer, cameras, and their hashes."""
+    task_files: dict[str, dict[str, str]]
+    """For each "suite/task", the hashes of its `bddl` and `init` files."""
+    caveats: list[str] = []
+    """What must be shown beside the results."""
+    plan: list[Episode]
+
+
+class Attempt(Record):
+    """One line of attempts.jsonl: a try at an episode, whatever came of it."""
+
+    episode_id: str
+    result: Literal["ok", "error", "worker_lost"]
+    cause: str | None
+    ended: str
+    seconds: float
+
+
+class Status(Record):
+    """status.json: how the latest launch of a run ended. A killed one stays `running`."""
+
+    state: Literal["running", "complete", "incomplete", "refused"]
+    cause: str | None = None
+    exit_code: int | None = None

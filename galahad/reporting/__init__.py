@@ -1,0 +1,1 @@
+"""Statistics, tables, plots and logs, computed from run folders alone."""

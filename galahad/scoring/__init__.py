@@ -1,0 +1,1 @@
+"""Detectors, metrics and verdicts, as pure functions of a recorded trace."""

@@ -1,0 +1,1 @@
+"""LIBERO as the rollout sees it: tasks, worlds, cameras and the env contract."""

@@ -1,0 +1,134 @@
+"""Render, on demand, the moment at which LIBERO would have rendered."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from galahad.errors import InputError, describe, unknown
+from galahad.libero_import import GL_PACKAGES, gl_backend
+from galahad.sim.world import CAMERAS, Calibration
+
+POSE_FIELDS = (
+    *("geom_xpos", "geom_xmat", "site_xpos", "site_xmat"),
+    *("cam_xpos", "cam_xmat", "light_xpos", "light_xdir"),
+)
+MAX_SCENE_GEOMS = 1000  # As in robosuite.
+
+
+@dataclass(frozen=True)
+class Moment:
+    """All that changes a picture during an episode."""
+
+    poses: dict[str, np.ndarray]
+    site_rgba: np.ndarray  # A stove that is on shows its burner's site.
+
+    @classmethod
+    def capture(cls, model: mujoco.MjModel, data: mujoco.MjData) -> "Moment":
+        poses = {field: getattr(data, field).copy() for field in POSE_FIELDS}
+        return cls(poses, model.site_rgba.copy())
+
+
+@functools.cache
+def gl_context() -> Any:
+    """This process's one GL context: a second would garble the frames of the first."""
+    from robosuite.utils.binding_utils import GLContext
+
+    try:
+        return GLContext(max_width=640, max_height=480, device_id=-1)
+    except Exception as error:  # Each back end fails with errors of its own.
+        raise InputError(
+            f"No GL context with MUJOCO_GL={gl_backend()}: {describe(error)}\n"
+            f"If GL libraries are missing, run: sudo apt-get install -y {GL_PACKAGES}"
+        ) from error
+
+
+def camera_id(model: mujoco.MjModel, camera: str) -> int:
+    if camera not in CAMERAS:
+        raise unknown("camera", camera, CAMERAS)
+    return int(model.camera(CAMERAS[camera]).id)
+
+
+def calibrate(model: mujoco.MjModel, moment: Moment, camera: str, size: int) -> Calibration:
+    index = camera_id(model, camera)
+    focal = size / 2 / np.tan(np.radians(model.cam_fovy[index]) / 2)
+    center = (size - 1) / 2
+    pose = np.eye(4)
+    # MuJoCo's camera looks along -z, with y up.
+    pose[:3, :3] = moment.poses["cam_xmat"][index].reshape(3, 3) * [1, -1, -1]
+    pose[:3, 3] = moment.poses["cam_xpos"][index]
+    return Calibration(np.array([[focal, 0, center], [0, focal, center], [0, 0, 1]]), pose)
+
+
+class Renderer:
+    """MuJoCo's renderer with robosuite's settings, for one model. Frames are bottom row first."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self._model = model
+        self._data = mujoco.MjData(model)
+        self._scene = mujoco.MjvScene(model, maxgeom=MAX_SCENE_GEOMS)
+        self._options = mujoco.MjvOption()
+        self._options.geomgroup[0] = 0  # Collision shapes.
+        self._camera = mujoco.MjvCamera()
+        self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+        gl_context().make_current()
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+
+    def rgb(self, moment: Moment, camera: str, size: int) -> np.ndarray:
+        self._pose(moment, camera)
+        return self._draw(size)[0]
+
+    def depth(self, moment: Moment, camera: str, size: int) -> np.ndarray:
+        self._pose(moment, camera)
+        buffer = self._draw(size, with_depth=True)[1]
+        extent, clip = self._model.stat.extent, self._model.vis.map
+        near, far = clip.znear * extent, clip.zfar * extent
+        return (near / (1 - buffer.astype(np.float64) * (1 - near / far))).astype(np.float32)
+
+    def geom_ids(self, moment: Moment, camera: str, size: int) -> np.ndarray:
+        """(size, size) id of the model's geom at each pixel, or -1."""
+        # An invisible site would be drawn solid here, and hide what lies inside it.
+        self._pose(moment, camera, with_sites=False)
+        flags = [mujoco.mjtRndFlag.mjRND_SEGMENT.value, mujoco.mjtRndFlag.mjRND_IDCOLOR.value]
+        self._scene.flags[flags] = 1
+        colors = self._draw(size)[0].astype(np.int64)
+        self._scene.flags[flags] = 0
+        ids = np.full(self._scene.ngeom + 2, -1)
+        for geom in self._scene.geoms[: self._scene.ngeom]:
+            if geom.objtype == mujoco.mjtObj.mjOBJ_GEOM and geom.segid >= 0:
+                ids[geom.segid + 1] = geom.objid
+        return ids[np.minimum(colors @ [1, 2**8, 2**16], len(ids) - 1)]
+
+    def close(self) -> None:
+        gl_context().make_current()
+        self._context.free()
+
+    def _pose(self, moment: Moment, camera: str, with_sites: bool = True) -> None:
+        for field, values in moment.poses.items():
+            getattr(self._data, field)[:] = values
+        self._camera.fixedcamid = camera_id(self._model, camera)
+        self._options.sitegroup[:3] = with_sites
+        current_rgba = self._model.site_rgba.copy()
+        self._model.site_rgba[:] = moment.site_rgba
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            self._model, self._data, self._options, None, self._camera, everything, self._scene
+        )
+        self._model.site_rgba[:] = current_rgba
+
+    def _draw(self, size: int, with_depth: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        gl_context().make_current()
+        context = self._context
+        if size > min(context.offWidth, context.offHeight):
+            width, height = max(size, context.offWidth), max(size, context.offHeight)
+            mujoco.mjr_resizeOffscreen(width, height, context)
+            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
+        viewport = mujoco.MjrRect(0, 0, size, size)
+        mujoco.mjr_render(viewport, self._scene, context)
+        rgb = np.empty((size, size, 3), np.uint8)
+        depth = np.empty((size, size), np.float32)
+        mujoco.mjr_readPixels(rgb, depth if with_depth else None, viewport, context)
+        return rgb, depth

@@ -1,0 +1,154 @@
+"""What a policy sees. Nothing is rendered or computed until it is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from galahad.errors import GalahadError, InputError, unknown
+from galahad.sim.contract import Contract
+from galahad.sim.world import Box, Calibration, RobotState, Snapshot, World
+
+
+@dataclass(frozen=True)
+class Thing:
+    """The truth about an object, fixture or region. Metres, world frame."""
+
+    category: str
+    """Such as "orange_juice"; "region" for a region."""
+    movable: bool
+    position: np.ndarray  # (3,)
+    quat: np.ndarray | None  # (4,) xyzw; None for a region
+    boxes: list[Box]
+    finger_contact: np.ndarray  # (2,) bool: left, right
+
+
+class Observation(Protocol):
+    """One step's view of the world. Read what you need before `act` returns."""
+
+    instruction: str
+    step: int
+    """The index of the next action."""
+    chunk_size: int
+    """How many actions of a chunk will run before the next query."""
+
+    @property
+    def state(self) -> np.ndarray:
+        """The contract's state vector."""
+
+    @property
+    def robot(self) -> RobotState: ...
+
+    @property
+    def things(self) -> dict[str, Thing]:
+        """Every object, fixture and region by name, for a privileged policy only."""
+
+    def image(self, camera: str) -> np.ndarray:
+        """(H, W, 3) uint8 from "agentview" or "wrist", flipped and resized by the contract."""
+
+    def rgb(self, camera: str, size: int) -> np.ndarray:
+        """(size, size, 3) uint8, upright and unmirrored, as are the three below."""
+
+    def depth(self, camera: str, size: int) -> np.ndarray:
+        """(size, size) float32 metres along the camera's axis."""
+
+    def mask(self, name: str, camera: str, size: int) -> np.ndarray:
+        """(size, size) bool: the pixels of an object or fixture."""
+
+    def calibration(self, camera: str, size: int) -> Calibration: ...
+
+    @property
+    def body_names(self) -> tuple[str, ...]:
+        """The names that `mask` takes."""
+
+
+@dataclass
+class LiveObservation:
+    """An `Observation` of a running world, until `expire` says that the world has moved on."""
+
+    instruction: str
+    step: int
+    chunk_size: int
+    _world: World
+    _snapshot: Snapshot
+    _contract: Contract
+    _privileged: bool
+    _alter_image: Callable[[np.ndarray], np.ndarray]
+
+    def __post_init__(self) -> None:
+        self._images: dict[str, np.ndarray] = {}
+        self._expired = False
+
+    def expire(self) -> None:
+        self._expired = True
+
+    @property
+    def state(self) -> np.ndarray:
+        return self._contract.state(self._snapshot.robot)
+
+    @property
+    def robot(self) -> RobotState:
+        return self._snapshot.robot
+
+    @property
+    def body_names(self) -> tuple[str, ...]:
+        return self._world.body_names
+
+    @cached_property
+    def things(self) -> dict[str, Thing]:
+        if not self._privileged:
+            raise InputError(
+                "The policy read true object poses, but isn't declared privileged. "
+                "Give it `traits = PolicyTraits(privileged=True)`."
+            )
+        world, snapshot, problem = self._live(), self._snapshot, self._world.task.problem
+        categories = problem.fixtures | problem.objects
+        things = {
+            name: Thing(
+                categories[name],
+                name in problem.objects,
+                snapshot.body_pos[index],
+                snapshot.body_quat[index],
+                world.boxes(name),
+                snapshot.finger_contact[index],
+            )
+            for index, name in enumerate(world.body_names)
+        }
+        for name in world.region_names:
+            boxes = world.boxes(name)
+            things[name] = Thing("region", False, boxes[0].center, None, boxes, np.zeros(2, bool))
+        return things
+
+    def image(self, camera: str) -> np.ndarray:
+        if camera not in self._images:
+            frame = self._live().render(camera, self._contract.render_size)
+            self._images[camera] = self._alter_image(self._contract.image(frame))
+        return self._images[camera]
+
+    def rgb(self, camera: str, size: int) -> np.ndarray:
+        return self._alter_image(_upright(self._live().render(camera, size)))
+
+    def depth(self, camera: str, size: int) -> np.ndarray:
+        return _upright(self._live().depth(camera, size))
+
+    def mask(self, name: str, camera: str, size: int) -> np.ndarray:
+        if name not in self.body_names:
+            raise GalahadError(str(unknown("object", name, self.body_names)))
+        return _upright(self._live().segmentation(camera, size)) == self.body_names.index(name)
+
+    def calibration(self, camera: str, size: int) -> Calibration:
+        return self._live().calibration(camera, size)
+
+    def _live(self) -> World:
+        if self._expired:
+            raise GalahadError(
+                f"The observation of step {self.step} was first read after the world had moved on. "
+                "Read what you need before act() returns, and keep the arrays."
+            )
+        return self._world
+
+
+def _upright(frame: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(frame[::-1])

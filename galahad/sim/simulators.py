@@ -1,0 +1,15 @@
+"""The options of the `sim` config group. Naming one loads no simulator; opening a task does."""
+
+from galahad.libero_import import gl_backend
+from galahad.sim.catalog import Task
+from galahad.sim.world import World
+
+
+class StockSimulator:
+    """LIBERO's own env, reset and stepped by its own code."""
+
+    def open(self, task: Task) -> World:
+        gl_backend()  # MuJoCo reads it on import.
+        from galahad.sim.stock import StockWorld
+
+        return StockWorld(task)

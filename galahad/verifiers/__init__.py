@@ -1,0 +1,1 @@
+"""Judges that watch an episode and may refute what the policy believes."""

@@ -1,0 +1,32 @@
+"""A worker hosts one object, and calls its methods for us."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+from galahad.errors import GalahadError
+
+
+class WorkerLost(GalahadError):
+    """The worker died, or didn't answer in time."""
+
+
+class Worker(Protocol):
+    def call(self, method: str, *arguments: Any) -> Any:
+        """Call the hosted object. Raises WorkerLost, or the method's failure as a GalahadError."""
+
+    def stop(self, wait: bool) -> None:
+        """End the worker, from any thread. With `wait`, its object gets time to `close`."""
+
+
+class Executor(Protocol):
+    """The `executor` config group."""
+
+    workers: int
+    retries: int
+    """How many more attempts a job gets after it has lost a worker."""
+
+    def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> Worker:
+        """Start worker number `index`, which hosts what the picklable `make_host` returns."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,33 @@
+"""The program of a local worker: answer calls on a socket until the parent closes it."""
+
+import faulthandler
+import os
+import signal
+import sys
+import threading
+from multiprocessing.connection import Connection
+
+from galahad.workers.host import Host
+
+
+def _die_with_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)  # Nothing is ever written: this returns when the parent is gone.
+    os.killpg(0, signal.SIGKILL)
+
+
+def main(socket: int, lifeline: int) -> None:
+    faulthandler.enable()
+    for descriptor in (socket, lifeline):
+        os.set_inheritable(descriptor, False)
+    threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
+    connection = Connection(socket)
+    sys.path[:] = connection.recv()
+    host = Host(connection.recv())
+    while (request := connection.recv()) is not None:
+        connection.send(host.call(*request))
+    host.close()
+    os._exit(0)  # Tearing down GL and MuJoCo is slow, and gains nothing.
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,30 @@
+"""The worker's side of a call, whatever carries it."""
+
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from galahad.errors import FatalError, GalahadError, InputError, describe
+
+
+class Host:
+    """Builds its object at the first call, so that a failure to build it is that call's error."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+        self._hosted: Any = None
+
+    def call(self, method: str, arguments: tuple[Any, ...]) -> tuple[Any, GalahadError | None]:
+        """The result and None, or None and an error of a type that the caller can unpickle."""
+        try:
+            if self._hosted is None:
+                self._hosted = self._make()
+            return getattr(self._hosted, method)(*arguments), None
+        except Exception as error:
+            traceback.print_exc()
+            kind = next((k for k in (InputError, FatalError) if isinstance(error, k)), GalahadError)
+            return None, kind(describe(error))
+
+    def close(self) -> None:
+        if hasattr(self._hosted, "close"):
+            self._hosted.close()

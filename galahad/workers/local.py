@@ -1,0 +1,105 @@
+"""`executor=local`: worker processes on this machine."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import Any
+
+from galahad.options import Count, Positive, PositiveCount
+from galahad.workers.base import WorkerLost
+
+SECONDS_TO_CLOSE = 10
+
+
+@dataclass(frozen=True)
+class LocalExecutor:
+    workers: PositiveCount = 1
+    retries: Count = 2
+    timeout: Positive = 3900.0
+    """Seconds that one call may take."""
+    gpus: list[Count] | None = None
+    """GPUs to deal out to the workers in turn, for the policy and for rendering."""
+
+    def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> "LocalWorker":
+        # Threads in the arm's 7 x 7 matrix products would only spin, and slow the other workers.
+        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONUNBUFFERED": "1"}
+        if self.gpus:
+            gpu = str(self.gpus[index % len(self.gpus)])
+            environment |= {"CUDA_VISIBLE_DEVICES": gpu, "MUJOCO_EGL_DEVICE_ID": gpu}
+        return LocalWorker(make_host, log_dir / f"worker-{index}.log", self.timeout, environment)
+
+    def close(self) -> None:
+        pass
+
+
+class LocalWorker:
+    """A new interpreter rather than a fork, since a GL context doesn't survive one.
+
+    All that it prints goes to its log. It has a session of its own, so Ctrl-C reaches only us.
+    """
+
+    def __init__(
+        self, make_host: Callable[[], Any], log: Path, timeout: float, environment: dict[str, str]
+    ) -> None:
+        self._log, self._timeout = log, timeout
+        self._connection, theirs = Pipe()
+        their_lifeline, self._lifeline = Pipe(duplex=False)
+        self._stopping = threading.Lock()
+        self._stopped = False
+        descriptors = (theirs.fileno(), their_lifeline.fileno())
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with theirs, their_lifeline, log.open("ab") as output:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", "galahad.workers.child", *map(str, descriptors)],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=descriptors,
+                env=environment,
+                start_new_session=True,
+            )
+        self._unsent: list[Any] = [sys.path, make_host]
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        messages, self._unsent = [*self._unsent, (method, arguments)], []
+        try:
+            for message in messages:
+                self._connection.send(message)
+            if not self._connection.poll(self._timeout):
+                self.stop(wait=False)
+                raise WorkerLost(f"The worker hung past executor.timeout={self._timeout:g} s.")
+            result, error = self._connection.recv()
+        except (EOFError, OSError) as broken:
+            self.stop(wait=True)
+            raise WorkerLost(
+                f"The worker {self._how_it_ended()}. See {self._log.name}."
+            ) from broken
+        if error is not None:
+            raise error
+        return result
+
+    def stop(self, wait: bool) -> None:
+        with self._stopping:
+            if self._stopped:
+                return
+            self._stopped = True
+            if wait:
+                with contextlib.suppress(OSError):
+                    self._connection.send(None)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._process.wait(SECONDS_TO_CLOSE)
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)  # With whatever the policy started.
+            self._process.wait()
+            self._lifeline.close()
+
+    def _how_it_ended(self) -> str:
+        code = self._process.returncode
+        return f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"

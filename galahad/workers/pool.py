@@ -1,0 +1,146 @@
+"""Deal jobs out to an executor's workers, and replace the workers that are lost."""
+
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from galahad.errors import FatalError
+from galahad.workers.base import Executor, Worker, WorkerLost
+
+
+@dataclass(frozen=True)
+class Try[Job]:
+    """One attempt at a job."""
+
+    job: Job
+    result: Any
+    lost: str | None
+    """Why the worker was lost, in which case there is no result."""
+    final: bool
+    """False when the job will be tried again."""
+    seconds: float
+
+
+class DeadlinePassed(FatalError):
+    pass
+
+
+class _Backlog[Job]:
+    """Jobs by key. A worker keeps to its last key, and so to the simulator that it has built."""
+
+    def __init__(self, jobs: Iterable[Job], key: Callable[[Job], Hashable]) -> None:
+        self._jobs: dict[Hashable, deque[Job]] = {}
+        for job in jobs:
+            self._jobs.setdefault(key(job), deque()).append(job)
+        self._key_of_worker: dict[int, Hashable] = {}
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return sum(map(len, self._jobs.values()))
+
+    def take(self, worker: int) -> Job | None:
+        with self._lock:
+            if not self._jobs:
+                return None
+            key = self._key_of_worker.get(worker)
+            if key not in self._jobs:
+                taken = list(self._key_of_worker.values())
+                key = self._key_of_worker[worker] = min(self._jobs, key=taken.count)
+            job = self._jobs[key].popleft()
+            if not self._jobs[key]:
+                del self._jobs[key]
+            return job
+
+
+class Pool:
+    """Workers that each host a `make_host()`. Leaving the `with` block ends them all."""
+
+    def __init__(self, executor: Executor, make_host: Callable[[], Any], log_dir: Path) -> None:
+        self._executor, self._make_host, self._log_dir = executor, make_host, log_dir
+        self._workers: dict[int, Worker] = {}
+        self._busy: set[int] = set()
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        with self._lock:
+            self._closed = True
+            workers = dict(self._workers)
+        for index, worker in workers.items():
+            worker.stop(wait=index not in self._busy)
+        self._executor.close()
+
+    def call(self, method: str, *arguments: Any, index: int = 0) -> Any:
+        """Call one worker, which is started if need be."""
+        with self._lock:
+            if self._closed:
+                raise FatalError("The pool is closed.")
+            if index not in self._workers:
+                self._workers[index] = self._executor.start(self._make_host, index, self._log_dir)
+            self._busy.add(index)
+        try:
+            result = self._workers[index].call(method, *arguments)
+        except WorkerLost:
+            with self._lock:
+                del self._workers[index]
+            raise
+        self._busy.discard(index)
+        return result
+
+    def map[Job](
+        self,
+        method: str,
+        jobs: Iterable[Job],
+        *more_arguments: Any,
+        key: Callable[[Job], Hashable],
+        deadline: float | None = None,
+    ) -> Iterator[Try[Job]]:
+        """Yield each attempt at `method(job, *more_arguments)` as it ends.
+
+        An error that the method raises is raised here. `deadline` is on `time.monotonic`'s clock.
+        """
+        backlog = _Backlog(jobs, key)
+        remaining = len(backlog)
+        events: queue.SimpleQueue[Try[Job] | Exception] = queue.SimpleQueue()
+
+        def work(index: int) -> None:
+            try:
+                while (job := backlog.take(index)) is not None:
+                    for attempt in self._attempts(index, method, job, more_arguments):
+                        events.put(attempt)
+            except Exception as error:
+                events.put(error)
+
+        for index in range(min(self._executor.workers, remaining)):
+            threading.Thread(target=work, args=(index,), daemon=True).start()
+        while remaining:
+            seconds_left = None if deadline is None else max(0.0, deadline - time.monotonic())
+            try:
+                event = events.get(timeout=seconds_left)
+            except queue.Empty:
+                raise DeadlinePassed("The deadline passed.") from None
+            if isinstance(event, Exception):
+                raise event
+            remaining -= event.final
+            yield event
+
+    def _attempts[Job](
+        self, index: int, method: str, job: Job, more_arguments: tuple[Any, ...]
+    ) -> Iterator[Try[Job]]:
+        for retries_left in range(self._executor.retries, -1, -1):
+            started = time.monotonic()
+            try:
+                result = self.call(method, job, *more_arguments, index=index)
+            except WorkerLost as lost:
+                yield Try(job, None, str(lost), retries_left == 0, time.monotonic() - started)
+            else:
+                yield Try(job, result, None, True, time.monotonic() - started)
+                return
