@@ -1,0 +1,46 @@
+"""What the serving contracts of all learned policies share, apart from the env's contract."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from galahad.errors import InputError
+from galahad.sim.observation import Observation
+
+Requirements = dict[str, Any]
+"""`policy.require`: the values that the serving record must have, nested or by dotted key."""
+
+
+def policy_state(observation: Observation, zero_state: bool) -> np.ndarray:
+    """The contract's state vector, or as many zeros for a policy that is served without one."""
+    return np.zeros_like(observation.state) if zero_state else observation.state
+
+
+def enforce(require: Requirements, record: Mapping[str, Any]) -> None:
+    """Refuse to run unless `record`, a policy's `Serving.record`, has every required value."""
+    served = _flatten(record)
+    for key, wanted in _flatten(require).items():
+        demand = f"policy.require asks for {key}={_show(wanted)}"
+        if key not in served:
+            raise InputError(
+                f"{demand}, but this policy's serving contract has no such key. "
+                f"It has: {', '.join(sorted(served))}."
+            )
+        if served[key] != wanted:
+            raise InputError(f"{demand}, but the policy is served with {key}={_show(served[key])}.")
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= _flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = list(value) if isinstance(value, tuple) else value
+    return flat
+
+
+def _show(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
