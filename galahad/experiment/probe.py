@@ -1,13 +1,22 @@
 """The `probe` config group: one controlled change to what a policy hears, sees or does."""
 
-import numpy as np
+import re
+from typing import Annotated, Literal
 
+import numpy as np
+from pydantic import Field
+
+from galahad.errors import InputError
 from galahad.records.schema import PolicyTraits
-from galahad.sim.catalog import Task
+from galahad.sim.catalog import PERTURBED_SUITE, Task
 
 
 class Probe:
     """Changes nothing. A probe overrides the methods that it needs."""
+
+    def suite(self, asked: str) -> str:
+        """The suite to run when `task.suite` is `asked`."""
+        return asked
 
     def reword(self, instruction: str, task: Task, seed: int) -> str:
         """The sentence to send in place of `instruction`. `seed` follows from the scene alone."""
@@ -23,4 +32,75 @@ class Probe:
 
     def caveat(self, traits: PolicyTraits) -> str | None:
         """Why the probe means nothing for such a policy, if that is so."""
+        return None
+
+
+class Nonsense(Probe):
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def reword(self, instruction: str, task: Task, seed: int) -> str:
+        return self._text
+
+
+class Paraphrase(Probe):
+    """Says the same in other words. The names of objects and places stay."""
+
+    def __init__(self, phrases: dict[str, Annotated[list[str], Field(min_length=1)]]) -> None:
+        self._phrases = {phrase.lower(): others for phrase, others in phrases.items()}
+        longest_first = sorted(self._phrases, key=len, reverse=True)
+        self._pattern = re.compile(rf"\b({'|'.join(map(re.escape, longest_first))})\b", re.I)
+
+    def reword(self, instruction: str, task: Task, seed: int) -> str:
+        generator = np.random.default_rng(seed)
+
+        def another(match: re.Match[str]) -> str:
+            others = self._phrases[match[0].lower()]
+            other = others[generator.integers(len(others))]
+            return other[:1].upper() + other[1:] if match[0][0].isupper() else other
+
+        reworded = self._pattern.sub(another, instruction) if self._phrases else instruction
+        if reworded == instruction:
+            raise InputError(f"probe.phrases changes no word of {instruction!r}. Add a phrase.")
+        return reworded
+
+
+class Occlusion(Probe):
+    def alter_image(self, image: np.ndarray) -> np.ndarray:
+        return np.zeros_like(image)
+
+    def caveat(self, traits: PolicyTraits) -> str | None:
+        if traits.privileged:
+            return "OCC means nothing for a privileged policy, which is told where objects are."
+        return None
+
+
+class DoNothing(Probe):
+    def alter_actions(self, actions: np.ndarray) -> np.ndarray:
+        return np.zeros_like(actions)
+
+
+class Perturbation(Probe):
+    """Runs one of LIBERO-PRO's versions of the suite."""
+
+    def __init__(self, kind: Literal["task", "lan", "object", "swap"]) -> None:
+        self._kind = kind
+
+    def suite(self, asked: str) -> str:
+        family = asked.rpartition("_")[0] if PERTURBED_SUITE.fullmatch(asked) else asked
+        perturbed = f"{family}_{self._kind}"
+        if not PERTURBED_SUITE.fullmatch(perturbed):
+            raise InputError(
+                f"LIBERO-PRO has no _{self._kind} version of {asked}. It perturbs "
+                "libero_spatial, libero_object, libero_goal and libero_10."
+            )
+        return perturbed
+
+    def caveat(self, traits: PolicyTraits) -> str | None:
+        changed = {"object": "how objects look", "swap": "where objects stand"}.get(self._kind)
+        if traits.privileged and changed:
+            return (
+                f"A change in {changed} means nothing for a privileged policy, which is told "
+                "their names and poses."
+            )
         return None
