@@ -1,6 +1,6 @@
 """The env contract: all that stands between LIBERO and a policy, in both directions."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -9,42 +9,72 @@ from pydantic import Field
 from galahad.errors import InputError
 from galahad.hashing import hash_value
 from galahad.options import Count, PositiveCount
-from galahad.sim.catalog import Task
+from galahad.sim import transforms
+from galahad.sim.catalog import PERTURBED_SUITE, Task
 from galahad.sim.world import RobotState
 
+Pixels = Annotated[int, Field(ge=16, le=2048, strict=True)]
+ActionValue = Annotated[float, Field(ge=-1, le=1)]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Contract:
-    """The `env` config group."""
+    """The `env` config group. docs/contracts.md explains each key."""
 
     name: str
-    render_size: Annotated[int, Field(ge=16, le=2048, strict=True)]
+    render_size: Pixels
+    flip: transforms.Flip = "rotate_180"
+    jpeg_quality: Annotated[int, Field(ge=1, le=100, strict=True)] | None = None
+    resize: Pixels | None = None
+    resample: transforms.Resample = "bilinear"
+    crop_area: Annotated[float, Field(gt=0, le=1)] = 1.0
+    state_layout: transforms.StateLayout = "axis_angle"
+    gripper: transforms.Gripper = "as_is"
     settle_steps: Count
-    settle_action: Annotated[
-        list[Annotated[float, Field(ge=-1, le=1)]], Field(min_length=7, max_length=7)
-    ]
+    settle_action: Annotated[list[ActionValue], Field(min_length=7, max_length=7)]
     chunk_size: PositiveCount | None
-    max_steps: PositiveCount
+    """Actions that run for each query; None leaves it to the policy."""
+    max_steps: PositiveCount | None
+    """None takes the suite's budget from `suite_steps`."""
+    suite_steps: dict[str, PositiveCount] = field(default_factory=dict)
     post_done: Count
-    language: Literal["bddl", "filename"]
+    language: Literal["bddl", "filename", "auto"]
+    """`auto` is the file's name, except on perturbed suites, where only the BDDL is right."""
+
+    @property
+    def image_size(self) -> int:
+        """The side of the images that the policy gets."""
+        return self.resize or self.render_size
 
     def image(self, frame: np.ndarray) -> np.ndarray:
         """LIBERO's frame as the policy gets it."""
-        return np.ascontiguousarray(frame[::-1, ::-1])
+        image = transforms.flip(frame, self.flip)
+        if self.jpeg_quality is not None:
+            image = transforms.jpeg_round_trip(image, self.jpeg_quality)
+        if self.resize is not None:
+            image = transforms.resize(image, self.resize, self.resample)
+        if self.crop_area < 1:
+            image = transforms.center_crop(image, self.crop_area)
+        return image
 
     def state(self, robot: RobotState) -> np.ndarray:
-        """(8,): the hand's position and axis-angle, and the fingers' positions."""
-        return np.concatenate([robot.eef_pos, _axis_angle(robot.eef_quat), robot.gripper_qpos])
+        return transforms.state_vector(robot, self.state_layout)
 
     def to_simulator(self, actions: np.ndarray) -> np.ndarray:
         """A policy's float64 (n, 7) actions as the simulator gets them."""
-        return actions
+        return transforms.libero_gripper(actions, self.gripper)
 
     def sentence(self, task: Task) -> str:
-        return task.bddl_sentence if self.language == "bddl" else task.file_sentence
+        return task.bddl_sentence if self._language(task.suite) == "bddl" else task.file_sentence
 
     def step_budget(self, suite: str) -> int:
-        return self.max_steps
+        """A variant, such as libero_goal_task, has the budget of the suite that it varies."""
+        if self.max_steps is not None:
+            return self.max_steps
+        families = [name for name in self.suite_steps if f"{suite}_".startswith(f"{name}_")]
+        if not families:
+            raise InputError(f"env={self.name} has no step budget for {suite}. Set env.max_steps.")
+        return self.suite_steps[max(families, key=len)]
 
     def for_policy(self, own_chunk_size: int | None) -> "Contract":
         """This contract, with what it leaves open filled in by the policy."""
@@ -57,14 +87,20 @@ class Contract:
     def record(
         self, suite: str, own_chunk_size: int | None, overridden: set[str]
     ) -> dict[str, Any]:
-        """The manifest's entry: `name`, `hash`, the effective `values` and their `sources`."""
+        """The manifest's entry: `name`, the effective `values`, their `hash` and `sources`."""
         values = asdict(self.for_policy(own_chunk_size))
+        values |= {"max_steps": self.step_budget(suite), "language": self._language(suite)}
+        del values["name"], values["suite_steps"]
         sources = {key: "override" if key in overridden else "contract" for key in values}
+        if self.chunk_size is None:
+            sources["chunk_size"] = "policy"
+        if self.max_steps is None:
+            sources["max_steps"] = "override" if "suite_steps" in overridden else "suite"
+        if self.language == "auto" and values["language"] == "bddl":
+            sources["language"] = "suite"
         return {"name": self.name, "hash": hash_value(values), "values": values, "sources": sources}
 
-
-def _axis_angle(quat: np.ndarray) -> np.ndarray:
-    """A negative w is not flipped, since policies were trained on states where it wasn't."""
-    w = np.clip(quat[3], -1.0, 1.0)
-    sine = np.sqrt(1.0 - w * w)
-    return np.zeros(3) if sine == 0 else quat[:3] * 2.0 * np.arccos(w) / sine
+    def _language(self, suite: str) -> str:
+        if self.language != "auto":
+            return self.language
+        return "bddl" if PERTURBED_SUITE.fullmatch(suite) else "filename"

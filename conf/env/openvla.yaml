@@ -1,0 +1,23 @@
+# As in OpenVLA-OFT's LIBERO evaluation.
+_target_: galahad.sim.contract.Contract
+name: openvla
+render_size: 256
+flip: rotate_180
+jpeg_quality: 95
+resize: 224
+resample: lanczos
+crop_area: 0.9  # Set it to 1 if your policy crops for itself.
+state_layout: axis_angle
+gripper: one_is_open
+settle_steps: 10
+settle_action: [0, 0, 0, 0, 0, 0, -1]
+chunk_size: 8
+max_steps: null
+suite_steps:
+  libero_spatial: 220
+  libero_object: 280
+  libero_goal: 300
+  libero_10: 520
+  libero_90: 400
+post_done: 0
+language: auto

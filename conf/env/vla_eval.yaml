@@ -1,0 +1,23 @@
+# As in vla-eval's LIBERO benchmark, whose servers resize for themselves.
+_target_: galahad.sim.contract.Contract
+name: vla_eval
+render_size: 256
+flip: rotate_180
+jpeg_quality: null
+resize: null
+resample: bilinear
+crop_area: 1.0
+state_layout: axis_angle
+gripper: as_is
+settle_steps: 10
+settle_action: [0, 0, 0, 0, 0, 0, -1]
+chunk_size: null  # The server keeps the queue; see policy.server_queue.
+max_steps: null
+suite_steps:
+  libero_spatial: 220
+  libero_object: 280
+  libero_goal: 300
+  libero_10: 520
+  libero_90: 400
+post_done: 0
+language: auto
