@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from galahad import terminal
 from galahad.errors import InputError, explain
 from galahad.records.files import reading
 
@@ -36,6 +37,8 @@ class Entry(BaseModel):
     """A row of a user's file. Its fields are the columns."""
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, extra="forbid")
+    expected: ClassVar[tuple[str, ...]] = ()
+    """Columns that must be there, although their cells may be empty."""
 
 
 def read_text(path: Path) -> str:
@@ -65,6 +68,9 @@ def read_sheet[Model: Entry](path: Path, model: type[Model]) -> dict[str, Model]
         if name in model.model_fields and count > 1:
             raise InputError(f"{path} has {count} columns named {name}.")
 
+    if unread := [name for name in header if name and name not in model.model_fields]:
+        terminal.stderr.print(f"{path}: not reading the column(s) {', '.join(unread)}.")
+
     entries = {}
     for place, cells in rows:
         if not any(cell.strip() for cell in cells) or _names(cells) == header:
@@ -88,6 +94,7 @@ Rows = Iterator[tuple[str, list[str]]]
 def _find_header(path: Path, text: str, model: type[Entry]) -> tuple[list[str], Rows]:
     """The first row that names every required column, and the rows below it."""
     required = [name for name, field in model.model_fields.items() if field.is_required()]
+    required += model.expected
     fewest_missing = required
     for delimiter in DELIMITERS:
         rows = _rows(path, text, delimiter, strict=False)

@@ -1,0 +1,92 @@
+"""Read another harness's episodes from a CSV file. docs/alignment.md lists the columns."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from galahad.alignment.judgments import Judgment
+from galahad.alignment.sheets import Entry, WholeNumber, read_sheet
+from galahad.errors import InputError
+from galahad.hashing import hash_value
+
+FLAGS = {
+    **dict.fromkeys(("true", "yes", "t", "y", "1", "1.0", "1,0", "1.00", "1,00"), True),
+    **dict.fromkeys(("false", "no", "f", "n", "0", "0.0", "0,0", "0.00", "0,00"), False),
+    **dict.fromkeys(("na", "n/a", "nan", "null", "none", "-"), None),
+}
+
+
+def _flag(text: str) -> bool | None:
+    if text.strip().lower() not in FLAGS:
+        raise ValueError("Write true or false, yes or no, or 1 or 0")
+    return FLAGS[text.strip().lower()]
+
+
+def _lower(text: Any) -> str:
+    return text.strip().lower()
+
+
+Flag = Annotated[bool | None, BeforeValidator(_flag)]
+
+
+class ImportedRow(Entry):
+    expected: ClassVar = ("success", "claimed_complete")
+
+    task: str
+    trial: WholeNumber
+    success: Flag = None
+    claimed_complete: Flag = None
+    suite: str = ""
+    stage: WholeNumber = 0
+    seed: WholeNumber = 0
+    arm: str = "imported"
+    status: Annotated[Literal["ok", "error"], BeforeValidator(_lower)] = "ok"
+    episode_id: str | None = None
+    instruction: str | None = None
+    clip: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_verdict(self) -> Self:
+        if self.status == "ok" and self.success is None:
+            raise ValueError("success is empty. If the attempt broke down, give it status=error")
+        return self
+
+    @property
+    def name(self) -> str:
+        parts = (self.arm, self.suite, self.task, f"t{self.trial}-seed{self.seed}-s{self.stage}")
+        return self.episode_id or "-".join(filter(None, parts))
+
+
+def read_imported(path: Path) -> list[Judgment]:
+    rows = read_sheet(path, ImportedRow)
+    _refuse_gaps(rows)
+    claiming = {row.arm for row in rows.values() if row.claimed_complete is not None}
+    return [
+        Judgment(
+            source=path,
+            episode_id=row.name,
+            arm=row.arm,
+            stage=row.stage,
+            suite=row.suite,
+            task=row.task,
+            trial=row.trial,
+            variant=(row.seed,),
+            status=row.status,
+            can_claim=row.arm in claiming,
+            success=row.success if row.status == "ok" else None,
+            claim=row.claimed_complete,
+            instruction=row.instruction,
+            clip=path.parent / row.clip if row.clip else None,
+            checksum=hash_value(row.model_dump(exclude={"clip"})),
+        )
+        for row in rows.values()
+    ]
+
+
+def _refuse_gaps(rows: dict[str, ImportedRow]) -> None:
+    """Merged cells are saved as one value and then blanks, which must not become the default."""
+    for column in ("suite", "stage", "seed", "arm"):
+        empty = [place for place, row in rows.items() if column not in row.model_fields_set]
+        if 0 < len(empty) < len(rows):
+            raise InputError(f"{empty[0]}: {column} is empty. Fill it in on every row, or on none.")
