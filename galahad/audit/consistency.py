@@ -1,0 +1,88 @@
+"""Whether the parts of a record agree with each other. Each check yields what it finds wrong."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from galahad.audit.outcomes import Rules
+from galahad.records.episode import Trace
+from galahad.records.schema import Episode, Identity, Meta, Outcome, Row, Scores
+
+OPTIONAL_VALUES = ("belief_position",)
+"""Arrays in which NaN stands for no value."""
+
+
+def differences(
+    names: tuple[str, str], first: Mapping[str, Any], second: Mapping[str, Any], within: float = 0
+) -> Iterator[str]:
+    """Each key whose values differ. Floats may be `within` of each other."""
+    for key in {**first, **second}:
+        one, other = first.get(key), second.get(key)
+        if isinstance(one, float) and isinstance(other, float):
+            same = abs(one - other) <= within
+        else:
+            same = one == other and isinstance(one, bool) == isinstance(other, bool)
+        if not same:
+            yield f"{key} is {one!r} in {names[0]}, and {other!r} in {names[1]}"
+
+
+def against_plan(record: Identity, name: str, planned: Episode) -> Iterator[str]:
+    shared = Episode.model_fields.keys() & type(record).model_fields.keys()
+    values = (each.model_dump(include=set(shared)) for each in (record, planned))
+    yield from differences((name, "the plan"), *values)
+
+
+def row_against_meta(row: Row, meta: Meta) -> Iterator[str]:
+    outcome = set(Outcome.model_fields)
+    yield from differences(
+        ("the row", "meta.json"),
+        row.model_dump(include=outcome) | (row.model_extra or {}),
+        meta.model_dump(include=outcome) | meta.reported,
+    )
+
+
+def row_alone(row: Row, rules: Rules) -> Iterator[str]:
+    if rules.detector_name not in (None, row.detector):
+        yield f"detector is {row.detector!r} in the row, and {rules.detector_name!r} in the config"
+    failed = row.status == "error"
+    if failed != (row.error is not None) or failed != (row.end_reason == "error"):
+        yield f"status {row.status!r} doesn't fit error {row.error!r} and end {row.end_reason!r}"
+    if failed:
+        scores = row.model_dump(include=set(Scores.model_fields) - {"detector"}, exclude_none=True)
+        yield from (f"an error has no scores, yet {name} is {scores[name]!r}" for name in scores)
+
+
+def arrays(trace: Trace) -> Iterator[str]:
+    """Only arrays that pass can be replayed and scored."""
+    steps = len(np.atleast_1d(trace.actions))
+    rows, bodies = steps + 1, trace.body_names.size
+    number, flag, text, whole = "float64", "bool", "str", "int"
+    layouts = {
+        "actions": (number, steps, 7),
+        "eef": (number, rows, 3),
+        "eef_quat": (number, rows, 4),
+        "gripper_qpos": (number, rows, 2),
+        "body_names": (text, bodies),
+        "body_movable": (flag, bodies),
+        "body_pos": (number, rows, bodies, 3),
+        "body_quat": (number, rows, bodies, 4),
+        "finger_contact": (flag, rows, bodies, 2),
+        "old_goal": (flag, rows),
+        "new_goal": (flag, rows),
+        "query_steps": (whole, trace.query_steps.size),
+        "belief_phrase": (text, rows),
+        "belief_position": (number, rows, 3),
+        "belief_measured": (flag, rows),
+        "belief_overruled": (flag, rows),
+        "final_state": (number, trace.final_state.size),
+    }
+    for name, (kind, *shape) in layouts.items():
+        array = getattr(trace, name)
+        if array.shape != tuple(shape) or not array.dtype.name.startswith(kind):
+            yield (
+                f"{name} is {array.dtype.name} {array.shape}, "
+                f"where {steps} actions call for {kind} {tuple(shape)}"
+            )
+        elif kind == number and name not in OPTIONAL_VALUES and not np.isfinite(array).all():
+            yield f"{name} holds a value that is not finite"

@@ -1,0 +1,192 @@
+"""The audit of one episode: read its record, then hold it against a replay."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from galahad.audit import consistency, timeline
+from galahad.audit.outcomes import Rules, first_step, lateral, rises, work_out
+from galahad.audit.replay import Replay, Script, TaskFacts
+from galahad.goals import Goal
+from galahad.records.audit import Audit, GoalAudit, ObjectAudit, row_hash
+from galahad.records.episode import Trace, checksum
+from galahad.records.run import Run
+from galahad.records.schema import Episode, Meta, Row, Scores
+
+ROUNDING = 1e-9
+"""Metres. Two ways to write one formula differ by less."""
+LARGEST_ONSET = 1e-6
+"""Metres. Another machine's rounding starts below this, however much contact amplifies it later."""
+LAST_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Case:
+    """An episode, as far as it can be judged without a replay."""
+
+    run: Run
+    row: Row
+    rules: Rules
+    faults: tuple[str, ...]
+    script: Script | None = None
+    """None for an error, and for a record too garbled to replay."""
+
+    @property
+    def goals(self) -> set[Goal]:
+        meta = self.run.meta(self.row.episode_id)
+        return {goal for goal in (meta.old_goal, meta.new_goal) if goal}
+
+    def unreplayed(self) -> Audit:
+        return Audit(
+            episode_id=self.row.episode_id,
+            subject=row_hash(self.row),
+            agrees=not self.faults,
+            disagreements=list(self.faults),
+            replayed=False,
+        )
+
+
+def open_case(run: Run, row: Row, rules: Rules, planned: Episode, faults: list[str]) -> Case:
+    """Check all that needs no simulator, after the `faults` of the row by itself."""
+    meta = run.meta(row.episode_id)
+    trace = run.trace(row.episode_id) if meta.status == "ok" else None
+    if checksum(run.episode_files(row.episode_id)) != row.checksum:
+        faults = [*faults, "its files have changed: they no longer give the row's checksum"]
+    garbled = list(consistency.against_plan(meta, "meta.json", planned))
+    if trace is not None:
+        garbled += consistency.arrays(trace)
+        if not garbled and not 0 <= (meta.swap_step or 0) <= trace.n_steps:
+            garbled.append(f"swap_step is {meta.swap_step}, outside its {trace.n_steps} steps")
+    found = (*faults, *consistency.row_against_meta(row, meta), *garbled)
+    if trace is None or garbled:
+        return Case(run, row, rules, found)
+    start = (meta.trial, meta.env_seed, meta.settle_steps, meta.settle_action)
+    actions = trace.actions.astype(np.float64).tobytes()
+    return Case(run, row, rules, found, Script(meta.suite, meta.task, *start, actions))
+
+
+def conclude(case: Case, replay: Replay) -> Audit:
+    meta, recorded = case.run.meta(case.row.episode_id), case.run.trace(case.row.episode_id)
+    files = case.run.manifest.task_files.get(f"{meta.suite}/{meta.task}", {})
+    faults = [*case.faults, *_against_task_files(files, replay.task)]
+    if garbled := [*_against_task(meta, replay.task), *_against_scene(recorded, replay)]:
+        return replace(case, faults=(*faults, *garbled)).unreplayed()
+
+    new_goal = replay.held[meta.new_goal] if meta.new_goal else np.zeros(len(recorded.eef), bool)
+    replayed = replace(
+        recorded, **replay.arrays, old_goal=replay.held[meta.old_goal], new_goal=new_goal
+    )
+    offsets = np.linalg.norm(replayed.eef - recorded.eef, axis=1)
+    faults += _against_track(recorded, replayed, offsets)
+    faults += _against_scores(case, meta, recorded, replayed, float(offsets.max()))
+    faults += [*timeline.ending(meta, replayed), *timeline.swap(meta, replayed)]
+    unchecked = [] if case.rules.detector_name else ["success_old_goal", "success_new_goal"]
+    return Audit(
+        episode_id=case.row.episode_id,
+        subject=row_hash(case.row),
+        agrees=not faults,
+        disagreements=faults,
+        replayed=True,
+        unchecked=unchecked,
+        drift=float(offsets.max()),
+        old_goal=_goal_audit(replayed.old_goal),
+        new_goal=_goal_audit(replayed.new_goal) if meta.new_goal else None,
+        A=_object_audit(replayed, meta.A),
+        B=_object_audit(replayed, meta.B),
+        B_to_container=_distance_to_container(meta, replayed),
+        hand_to_B=math.dist(replayed.eef[-1], replayed.path_of(meta.B)[-1]) if meta.B else None,
+    )
+
+
+def _against_task_files(recorded: dict[str, str], task: TaskFacts) -> Iterator[str]:
+    for kind, installed in task.file_hashes.items():
+        if recorded.get(kind) != installed:
+            yield f"the task's {kind} file in this LIBERO is not the one that the manifest names"
+
+
+def _against_task(meta: Meta, task: TaskFacts) -> Iterator[str]:
+    def subject(goal: Goal | None) -> str | None:
+        subjects = {predicate[1] for predicate in goal or ()}.intersection(task.movable)
+        return subjects.pop() if len(subjects) == 1 else None
+
+    named = [name for _, *names in (*meta.old_goal, *(meta.new_goal or ())) for name in names]
+    expected = {
+        "old_goal": task.goal,
+        "A": subject(meta.old_goal),
+        "B": subject(meta.new_goal),
+        "owners": {name: task.region_owners.get(name, name) for name in named},
+    }
+    recorded = meta.model_dump(include=set(expected))
+    yield from consistency.differences(("meta.json", "LIBERO's task"), recorded, expected)
+
+
+def _against_scene(recorded: Trace, replay: Replay) -> Iterator[str]:
+    for name in ("body_names", "body_movable"):
+        if not np.array_equal(getattr(recorded, name), replay.arrays[name]):
+            yield f"{name} in traj.npz is not that of LIBERO's scene"
+    if recorded.final_state.shape != replay.arrays["final_state"].shape:
+        yield "final_state in traj.npz is not a state of LIBERO's scene"
+
+
+def _against_track(recorded: Trace, replayed: Trace, offsets: np.ndarray) -> Iterator[str]:
+    """Drift is no fault, but a jump is. Without drift, the rest must be equal too."""
+    if offsets.any():
+        row = int(np.flatnonzero(offsets)[0])
+        if offsets[row] > LARGEST_ONSET:
+            yield (
+                f"the replayed hand leaves the recorded track at row {row}, by "
+                f"{offsets[row] * 1000:.3g} mm at once, which rounding can't do"
+            )
+        return
+    for name, values in vars(replayed).items():
+        kept = getattr(recorded, name)
+        if kept is not values and values.dtype.kind != "U":
+            wrong = np.argwhere(~np.isclose(kept, values, rtol=0, atol=ROUNDING))
+            if len(wrong):
+                yield f"{name} in traj.npz differs from the replay, first at index {wrong[0, 0]}"
+
+
+def _against_scores(
+    case: Case, meta: Meta, recorded: Trace, replayed: Trace, drift: float
+) -> list[str]:
+    """The row must follow from the replay to within the drift, and from its own trace exactly."""
+    row = case.row.model_dump(include=set(Scores.model_fields) - {"detector"})
+    claimed = (case.row.success_old_goal, case.row.success_new_goal)
+    object_drift = np.linalg.norm(replayed.body_pos - recorded.body_pos, axis=-1).max()
+    # A distance has two ends, and each of them may have drifted.
+    slack = 2 * max(drift, float(object_drift)) if drift else 0
+    for name, trace, within in (("the replay", replayed, slack), ("its trace", recorded, 0)):
+        scores = work_out(meta, trace, case.rules, claimed)
+        faults = list(consistency.differences(("the row", name), row, scores, within + ROUNDING))
+        if faults:
+            return faults
+    return []
+
+
+def _goal_audit(held: np.ndarray) -> GoalAudit:
+    last = held[1:][-LAST_STEPS:]
+    return GoalAudit(
+        at_start=bool(held[0]),
+        at_end=bool(held[-1]),
+        first_step=first_step(held),
+        share_of_last_20=float(last.mean()) if len(last) else 0.0,
+    )
+
+
+def _object_audit(trace: Trace, name: str | None) -> ObjectAudit | None:
+    if name is None:
+        return None
+    path = trace.path_of(name)
+    return ObjectAudit(
+        name=name, displacement=lateral(path[0], path[-1]), lift=max(rises(trace, name))
+    )
+
+
+def _distance_to_container(meta: Meta, trace: Trace) -> float | None:
+    """None where B goes onto a region of the table or floor, which is no body."""
+    for _, subject, *target in meta.new_goal or ():
+        if subject == meta.B and target and meta.owners[target[0]] in trace.body_names:
+            return lateral(trace.path_of(subject)[-1], trace.path_of(meta.owners[target[0]])[-1])
+    return None

@@ -1,0 +1,196 @@
+"""Play recorded actions in LIBERO's own env. This is the part of the audit that workers run."""
+
+import contextlib
+import gc
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from galahad.errors import InputError, describe, unknown
+from galahad.goals import Goal, format_goal
+from galahad.hashing import hash_file
+from galahad.libero_import import import_libero_envs
+
+RESET_ATTEMPTS = 10
+ROBOT_OBSERVATIONS = {
+    "eef": "robot0_eef_pos",
+    "eef_quat": "robot0_eef_quat",
+    "gripper_qpos": "robot0_gripper_qpos",
+}
+
+
+@dataclass(frozen=True)
+class Script:
+    """All that decides what happens in an episode."""
+
+    suite: str
+    task: str
+    trial: int
+    env_seed: int
+    settle_steps: int
+    settle_action: tuple[float, ...]
+    actions: bytes
+    """(n, 7) float64. As bytes, so that episodes with equal scripts can share one replay."""
+
+
+@dataclass(frozen=True)
+class TaskFacts:
+    """What the installed LIBERO says of a task."""
+
+    goal: Goal
+    movable: tuple[str, ...]
+    region_owners: dict[str, str]
+    file_hashes: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Replay:
+    task: TaskFacts
+    arrays: dict[str, np.ndarray]
+    """By their names in a Trace."""
+    held: dict[Goal, np.ndarray]
+    """(n + 1,) bool for each goal that was asked for."""
+
+
+class Replayer:
+    """Keeps the env of one task at a time, since each takes about 2 GB."""
+
+    def __init__(self) -> None:
+        self._task: tuple[str, str] | None = None
+        self._env: TaskEnv | None = None
+
+    def replay(self, job: tuple[Script, set[Goal]]) -> Replay:
+        script, goals = job
+        if self._env is None or self._task != (script.suite, script.task):
+            self._env = None
+            gc.collect()  # An env refers to itself, and would outlive the next one's build.
+            self._task, self._env = (script.suite, script.task), TaskEnv(script.suite, script.task)
+        return self._env.play(script, goals)
+
+
+class TaskEnv:
+    """One task's env without a renderer, driven through LIBERO's wrapper."""
+
+    def __init__(self, suite: str, task: str) -> None:
+        envs = import_libero_envs()
+        bddl, init, self._init_states = _task_files(suite, task)
+        self._wrapper = envs.env_wrapper.ControlEnv(
+            str(bddl), use_camera_obs=False, has_offscreen_renderer=False, ignore_done=True
+        )
+        self._env = env = self._wrapper.env
+        self._initializers_when_new = list(env.object_property_initializers)
+        self._bodies = [*env.objects_dict, *env.fixtures_dict]
+        self._facts = TaskFacts(
+            goal=tuple(map(tuple, env.parsed_problem["goal_state"])),
+            movable=tuple(env.objects_dict),
+            region_owners={
+                name: region["target"] for name, region in env.parsed_problem["regions"].items()
+            },
+            file_hashes={"bddl": hash_file(bddl), "init": hash_file(init)},
+        )
+        # Sensors only read the simulator, and most of their time goes on relative poses.
+        poses = {f"{name}_{part}" for name in env.objects_dict for part in ("pos", "quat")}
+        for name in env.observation_names - poses - set(ROBOT_OBSERVATIONS.values()):
+            env.modify_observable(name, "enabled", False)
+
+    def play(self, script: Script, goals: set[Goal]) -> Replay:
+        observation = self._start(script)
+        parts = self._parts_by_geom()
+        rows = [self._read(observation, parts)]
+        held = {goal: [self._holds(goal)] for goal in goals}
+        for action in np.frombuffer(script.actions).reshape(-1, 7):
+            rows.append(self._read(self._wrapper.step(action.copy())[0], parts))
+            for goal in goals:
+                held[goal].append(self._holds(goal))
+        arrays = {name: np.array([row[name] for row in rows]) for name in rows[0]} | {
+            "body_names": np.array(self._bodies),
+            "body_movable": np.isin(self._bodies, self._facts.movable),
+            "final_state": self._wrapper.get_sim_state(),
+        }
+        return Replay(self._facts, arrays, {goal: np.array(held[goal]) for goal in goals})
+
+    def _start(self, script: Script) -> dict[str, np.ndarray]:
+        if not 0 <= script.trial < len(self._init_states):
+            raise InputError(f"{script.task} has no trial {script.trial} in this LIBERO.")
+        # Every reset appends these again, and their extra draws would move the fixtures.
+        self._env.object_property_initializers[:] = self._initializers_when_new
+        self._wrapper.seed(script.env_seed)
+        self._reset()
+        observation = self._wrapper.set_init_state(self._init_states[script.trial])
+        for _ in range(script.settle_steps):
+            observation = self._wrapper.step(np.array(script.settle_action, np.float64))[0]
+        return observation
+
+    def _reset(self) -> None:
+        """As the wrapper's own, but that one hides every error and never gives up."""
+        from robosuite.utils.errors import RandomizationError
+
+        for _ in range(RESET_ATTEMPTS):
+            with contextlib.suppress(RandomizationError):
+                self._env.reset()
+                return
+        raise InputError(f"LIBERO found no layout of the scene in {RESET_ATTEMPTS} resets.")
+
+    def _parts_by_geom(self) -> tuple[dict[int, int], dict[int, int]]:
+        """For geom ids: which finger (left, right) each is part of, and which of the bodies."""
+        model, gripper = self._env.sim.model, self._env.robots[0].gripper
+        fingers = {
+            model.geom_name2id(geom): side
+            for side, finger in enumerate(("left_finger", "right_finger"))
+            for geom in gripper.important_geoms[finger]
+        }
+        roots = {self._env.obj_body_id[name]: index for index, name in enumerate(self._bodies)}
+        root_of_geom = model.body_rootid[model.geom_bodyid].tolist()
+        return fingers, {geom: roots[r] for geom, r in enumerate(root_of_geom) if r in roots}
+
+    def _read(
+        self, observation: dict[str, np.ndarray], parts: tuple[dict[int, int], dict[int, int]]
+    ) -> dict[str, np.ndarray]:
+        data = self._env.sim.data
+        fingers, bodies = parts
+        touching = np.zeros((len(self._bodies), 2), bool)
+        for first, second in data.contact.geom.tolist():
+            for finger, other in ((first, second), (second, first)):
+                if finger in fingers and other in bodies:
+                    touching[bodies[other], fingers[finger]] = True
+        # LIBERO doesn't observe fixtures, whose roots never move.
+        fixed = [self._env.obj_body_id[name] for name in self._env.fixtures_dict]
+        positions = [observation[f"{name}_pos"] for name in self._facts.movable]
+        rotations = [observation[f"{name}_quat"] for name in self._facts.movable]
+        return {name: observation[key].copy() for name, key in ROBOT_OBSERVATIONS.items()} | {
+            "body_pos": np.vstack([positions, data.body_xpos[fixed]]),
+            "body_quat": np.vstack([rotations, np.roll(data.body_xquat[fixed], -1, axis=1)]),
+            "finger_contact": touching,
+        }
+
+    def _holds(self, goal: Goal) -> bool:
+        try:
+            answers = [self._env._eval_predicate(list(predicate)) for predicate in goal]
+        except Exception as error:  # A predicate that doesn't fit its arguments fails in any way.
+            raise InputError(
+                f"LIBERO can't evaluate {format_goal(goal)}: {describe(error)}"
+            ) from error
+        return all(answers)
+
+
+def _task_files(suite: str, task: str) -> tuple[Path, Path, np.ndarray]:
+    """The paths of the task's BDDL and init files, and its init states."""
+    from libero.libero import benchmark, get_libero_path
+
+    suites = benchmark.get_benchmark_dict()
+    if suite not in suites:
+        raise unknown("suite in this LIBERO", suite, suites)
+    with contextlib.redirect_stdout(io.StringIO()):
+        tasks = suites[suite]()
+    names = list(tasks.get_task_names())
+    if task not in names:
+        raise unknown(f"task of {suite} in this LIBERO", task, names)
+    index = names.index(task)
+    entry = tasks.get_task(index)
+    folder = Path(get_libero_path("init_states"), entry.problem_folder)
+    init = min(folder.glob(f"{entry.init_states_file}*"))  # Packagings differ in the suffix.
+    bddl = Path(tasks.get_task_bddl_file_path(index))
+    return bddl, init, np.asarray(tasks.get_task_init_states(index))

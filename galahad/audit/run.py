@@ -1,0 +1,117 @@
+"""Audit the rows of runs: check each record, replay it on an executor, and save what was found."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from galahad import terminal
+from galahad.audit import consistency
+from galahad.audit.episode import Case, conclude, open_case
+from galahad.audit.outcomes import Rules
+from galahad.audit.replay import Replayer, Script
+from galahad.errors import GalahadError
+from galahad.records.audit import Audit
+from galahad.records.files import reading, write_model
+from galahad.records.run import MANIFEST, Run
+from galahad.records.schema import Row
+from galahad.workers.base import Executor
+from galahad.workers.pool import Pool
+
+
+class AuditUnfinished(GalahadError):
+    """A replay crashed, which says nothing about its record."""
+
+    exit_code = 2
+
+
+def audit_rows(run: Run, rows: list[Row], executor: Executor) -> list[Audit]:
+    """Audit some rows of a run, and write each one's verify/<id>.json."""
+    audits = {}
+    for case, audit in audit_cases(open_cases(run, rows), executor, run.path / "logs" / "audit"):
+        write_model(run.audit_path(audit.episode_id), audit)
+        audits[case.row.episode_id] = audit
+    return [audits[row.episode_id] for row in rows]
+
+
+def open_cases(run: Run, rows: list[Row], without_files: Collection[str] = ()) -> list[Case]:
+    """Read every record first, so that a damaged one is refused before the slow part.
+
+    `without_files` names episodes of which a bundle holds only the row.
+    """
+    with reading(run.path / MANIFEST):
+        config = run.manifest.config
+        settings = {**config["thresholds"], "detector": config["detector"]}
+        rules = TypeAdapter(Rules).validate_python(settings)
+    plan = {episode.episode_id: episode for episode in run.manifest.plan}
+    copies = Counter(row.episode_id for row in run.lines())
+    cases = []
+    for row in rows:
+        planned = plan.get(row.episode_id)
+        if planned is None:
+            cases.append(Case(run, row, rules, ("it has a row, but isn't in the plan",)))
+            continue
+        faults = [*consistency.against_plan(row, "the row", planned)]
+        faults += consistency.row_alone(row, rules)
+        if copies[row.episode_id] > 1:
+            faults.append(f"it has {copies[row.episode_id]} rows")
+        if row.episode_id in without_files:
+            cases.append(Case(run, row, rules, tuple(faults)))
+        else:
+            cases.append(open_case(run, row, rules, planned, faults))
+    return cases
+
+
+def audit_cases(
+    cases: list[Case], executor: Executor, log_dir: Path
+) -> Iterator[tuple[Case, Audit]]:
+    """Yield each audit as it ends. Episodes with one scene and equal actions share a replay."""
+    sharing: defaultdict[Script, list[Case]] = defaultdict(list)
+    for case in cases:
+        if case.script is None:
+            yield case, case.unreplayed()
+        else:
+            sharing[case.script].append(case)
+    jobs = [
+        (script, {goal for case in group for goal in case.goals})
+        for script, group in sharing.items()
+    ]
+    if not jobs:
+        return
+    crashes = []
+    with Pool(executor, Replayer, log_dir) as pool, terminal.progress_bar() as progress:
+        bar = progress.add_task("Auditing", total=sum(map(len, sharing.values())))
+        for attempt in pool.map("replay", jobs, key=lambda job: (job[0].suite, job[0].task)):
+            for case in sharing[attempt.job[0]] if attempt.final else ():
+                if attempt.lost is None:
+                    yield case, conclude(case, attempt.result)
+                else:
+                    crashes.append(f"{case.row.episode_id}: {attempt.lost}")
+                progress.advance(bar)
+    if crashes:
+        raise AuditUnfinished(
+            f"{len(crashes)} episode(s) could not be replayed, and so have no audit. Each worker "
+            f"needs about 2 GB of memory. The first was {crashes[0]}"
+        )
+
+
+def summarize(audits: list[Audit]) -> str:
+    """The agreement, the largest drift, and each disagreement."""
+    if not audits:
+        return "Audit: no episode to audit."
+    agreeing = sum(audit.agrees for audit in audits)
+    lines = [f"Audit: {agreeing} of {len(audits)} agree"]
+    drifts = [audit.drift for audit in audits if audit.drift is not None]
+    if drifts:
+        lines[0] += f"; the largest drift is {max(drifts) * 1000:.3g} mm"
+    if len(drifts) < len(audits):
+        lines[0] += f"; {len(audits) - len(drifts)} checked without a replay"
+    lines[0] += "."
+    if unchecked := sorted({name for audit in audits for name in audit.unchecked}):
+        lines.append(f"Not checked, as the detector is a user's own: {', '.join(unchecked)}.")
+    for audit in audits:
+        if not audit.agrees:
+            lines.append(f"{audit.episode_id} disagrees:")
+            lines += [f"  - {disagreement}" for disagreement in audit.disagreements]
+    return "\n".join(lines)

@@ -1,0 +1,87 @@
+"""The audit's table: a column for each of a few episodes, or a line for each of many."""
+
+from collections.abc import Callable
+
+from rich import box
+from rich.table import Table
+
+from galahad.audit.episode import Case
+from galahad.records.audit import Audit, GoalAudit, ObjectAudit
+
+MOST_COLUMNS = 3
+ABSENT = "-"
+
+
+def audit_table(audits: list[tuple[Case, Audit]]) -> Table:
+    return _in_full(audits) if len(audits) <= MOST_COLUMNS else _in_brief(audits)
+
+
+def _in_full(audits: list[tuple[Case, Audit]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD)
+    table.add_column("replayed in unmodified LIBERO", no_wrap=True)
+    for case, _ in audits:
+        table.add_column(_arm(case), overflow="fold")
+    columns = [_quantities(case, audit) for case, audit in audits]
+    for name in columns[0]:
+        table.add_row(name, *(column[name] for column in columns))
+    return table
+
+
+def _in_brief(audits: list[tuple[Case, Audit]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, caption="Every quantity is in verify/<episode>.json.")
+    for name in ("arm", "episode"):
+        table.add_column(name, overflow="fold")
+    names = ("verdict in the row", "drift", "audit")
+    for name in names:
+        table.add_column(name, no_wrap=True)
+    for case, audit in audits:
+        quantities = _quantities(case, audit)
+        table.add_row(_arm(case), audit.episode_id, *(quantities[name] for name in names))
+    return table
+
+
+def _arm(case: Case) -> str:
+    return case.row.arm + (" (scripted)" if case.row.scripted else "")
+
+
+def _quantities(case: Case, audit: Audit) -> dict[str, str]:
+    flag = ", by the geometric detector" if case.row.detector == "geometric" else ""
+    return {
+        "episode": audit.episode_id,
+        "verdict in the row": (case.row.verdict or "error") + flag,
+        **_goal("new goal", audit.new_goal),
+        **_goal("old goal", audit.old_goal),
+        **_object("B", audit.B),
+        **_object("A", audit.A),
+        "B to its container, lateral": _shown(audit.B_to_container, _metres),
+        "hand to B at the end": _shown(audit.hand_to_B, _metres),
+        "drift": _shown(audit.drift, lambda drift: f"{drift * 1000:.3g} mm"),
+        "audit": "agrees" if audit.agrees else "DISAGREES",
+    }
+
+
+def _goal(name: str, goal: GoalAudit | None) -> dict[str, str]:
+    return {
+        f"{name} at the start": _shown(goal, lambda each: str(each.at_start)),
+        f"{name} at the end": _shown(goal, lambda each: str(each.at_end)),
+        f"{name} first held at step": _shown(
+            goal, lambda each: "never" if each.first_step is None else str(each.first_step)
+        ),
+        f"{name} over the last 20 steps": _shown(goal, lambda each: f"{each.share_of_last_20:.0%}"),
+    }
+
+
+def _object(name: str, body: ObjectAudit | None) -> dict[str, str]:
+    return {
+        name: _shown(body, lambda each: each.name),
+        f"{name} moved, lateral": _shown(body, lambda each: _metres(each.displacement)),
+        f"{name} lifted": _shown(body, lambda each: _metres(each.lift)),
+    }
+
+
+def _metres(length: float) -> str:
+    return f"{length:.3f} m"
+
+
+def _shown[Value](value: Value | None, show: Callable[[Value], str]) -> str:
+    return ABSENT if value is None else show(value)
