@@ -82,7 +82,7 @@ def conclude(case: Case, replay: Replay) -> Audit:
     faults += _against_track(recorded, replayed, offsets)
     faults += _against_scores(case, meta, recorded, replayed, float(offsets.max()))
     faults += [*timeline.ending(meta, replayed), *timeline.swap(meta, replayed)]
-    unchecked = [] if case.rules.detector_name else ["success_old_goal", "success_new_goal"]
+    unchecked = () if case.rules.detector_name else ("success_old_goal", "success_new_goal")
     return Audit(
         episode_id=case.row.episode_id,
         subject=row_hash(case.row),

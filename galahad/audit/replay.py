@@ -5,7 +5,6 @@ import gc
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -81,6 +80,7 @@ class TaskEnv:
             str(bddl), use_camera_obs=False, has_offscreen_renderer=False, ignore_done=True
         )
         self._env = env = self._wrapper.env
+        self._stand_in_for_renderer()
         self._initializers_when_new = list(env.object_property_initializers)
         self._bodies = [*env.objects_dict, *env.fixtures_dict]
         self._facts = TaskFacts(
@@ -111,6 +111,20 @@ class TaskEnv:
             "final_state": self._wrapper.get_sim_state(),
         }
         return Replay(self._facts, arrays, {goal: np.array(held[goal]) for goal in goals})
+
+    def _stand_in_for_renderer(self) -> None:
+        """Creating a renderer in a reset calls `forward` once, which moves the solver's warm start.
+
+        Evaluators all have one, and that call is its whole effect on the physics. Making the call
+        ourselves gives their trajectories bit for bit, and spares each reset an upload of meshes.
+        """
+        env, reset_internal = self._env, self._env._reset_internal
+
+        def forward_then_reset() -> None:
+            env.sim.forward()
+            reset_internal()
+
+        env._reset_internal = forward_then_reset
 
     def _start(self, script: Script) -> dict[str, np.ndarray]:
         if not 0 <= script.trial < len(self._init_states):

@@ -31,7 +31,7 @@ class Audit(Record):
     agrees: bool
     disagreements: list[str]
     replayed: bool
-    unchecked: list[str] = []
+    unchecked: tuple[str, ...] = ()
     """Fields taken on trust, since a user's own detector decided them."""
     drift: float | None = None
     """The farthest that the replayed hand lay from the recorded track."""
