@@ -1,5 +1,6 @@
 """Render, on demand, the moment at which LIBERO would have rendered."""
 
+import atexit
 import functools
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from galahad.libero_import import GL_PACKAGES, gl_backend
 from galahad.sim.world import CAMERAS, Calibration
 
 POSE_FIELDS = (
+    *("qpos", "xpos", "xquat", "xmat", "xipos", "ximat"),
     *("geom_xpos", "geom_xmat", "site_xpos", "site_xmat"),
     *("cam_xpos", "cam_xmat", "light_xpos", "light_xdir"),
 )
@@ -20,7 +22,7 @@ MAX_SCENE_GEOMS = 1000  # As in robosuite.
 
 @dataclass(frozen=True)
 class Moment:
-    """All that changes a picture during an episode."""
+    """All that changes an observation or a picture during an episode."""
 
     poses: dict[str, np.ndarray]
     site_rgba: np.ndarray  # A stove that is on shows its burner's site.
@@ -37,12 +39,14 @@ def gl_context() -> Any:
     from robosuite.utils.binding_utils import GLContext
 
     try:
-        return GLContext(max_width=640, max_height=480, device_id=-1)
+        context = GLContext(max_width=640, max_height=480, device_id=-1)
     except Exception as error:  # Each back end fails with errors of its own.
         raise InputError(
             f"No GL context with MUJOCO_GL={gl_backend()}: {describe(error)}\n"
             f"If GL libraries are missing, run: sudo apt-get install -y {GL_PACKAGES}"
         ) from error
+    atexit.register(context.free)  # Its destructor would run after its display is gone.
+    return context
 
 
 def camera_id(model: mujoco.MjModel, camera: str) -> int:
@@ -109,6 +113,7 @@ class Renderer:
     def _pose(self, moment: Moment, camera: str, with_sites: bool = True) -> None:
         for field, values in moment.poses.items():
             getattr(self._data, field)[:] = values
+        self._place_geoms()
         self._camera.fixedcamid = camera_id(self._model, camera)
         self._options.sitegroup[:3] = with_sites
         current_rgba = self._model.site_rgba.copy()
@@ -118,6 +123,9 @@ class Renderer:
             self._model, self._data, self._options, None, self._camera, everything, self._scene
         )
         self._model.site_rgba[:] = current_rgba
+
+    def _place_geoms(self) -> None:
+        """Here the moment's own poses serve, since it comes from this very model."""
 
     def _draw(self, size: int, with_depth: bool = False) -> tuple[np.ndarray, np.ndarray]:
         gl_context().make_current()

@@ -13,3 +13,13 @@ class StockSimulator:
         from galahad.sim.stock import StockWorld
 
         return StockWorld(task)
+
+
+class FastSimulator:
+    """The same episodes, bit for bit, without the work that nothing reads."""
+
+    def open(self, task: Task) -> World:
+        gl_backend()
+        from galahad.sim.fast.world import FastWorld
+
+        return FastWorld(task)

@@ -1,0 +1,123 @@
+"""LIBERO's env on a physics-only model, reset without compiling it again."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from galahad.libero_import import import_libero_envs
+from galahad.sim.cameras import Renderer
+from galahad.sim.catalog import Task
+from galahad.sim.fast.checkpoint import Checkpoint
+from galahad.sim.fast.physics_model import strip_visuals
+from galahad.sim.fast.renderer import FastRenderer
+from galahad.sim.libero_world import WXYZ_TO_XYZW, LiberoWorld
+from galahad.sim.world import RobotState
+
+MAX_SETTLED_SCENES = 256  # A few kilobytes each.
+CHANGED_BY_AN_EPISODE = ("body_pos", "body_quat", "site_rgba")
+"""The model's fields that LIBERO writes to: where fixtures stand, and whether a burner glows."""
+
+
+def build_env(task: Task) -> Any:
+    """The env that `ControlEnv` builds, but on the physics-only model."""
+    envs = import_libero_envs()
+    from robosuite import load_controller_config
+
+    problem = envs.bddl_utils.get_problem_info(str(task.bddl_path))["problem_name"]
+    env_class = envs.TASK_MAPPING[problem]
+    # The constructor compiles the model, and offers no hook before it does.
+    env = env_class.__new__(env_class)
+    env._initialize_sim = lambda: env_class._initialize_sim(env, strip_visuals(env.model.get_xml()))
+    env._reset_internal = lambda: None  # It would move the fixtures before we can note their poses.
+    env._setup_observables = dict
+    env.__init__(
+        str(task.bddl_path),
+        robots=["Panda"],
+        controller_configs=load_controller_config(default_controller="OSC_POSE"),
+        initialization_noise=None,
+        use_camera_obs=False,
+        has_offscreen_renderer=False,
+    )
+    del env._reset_internal
+    env._setup_references()
+    return env
+
+
+class FastWorld(LiberoWorld):
+    def __init__(self, task: Task) -> None:
+        super().__init__(task, build_env(task))
+        env, robot = self._env, self._env.robots[0]
+        self._as_compiled = {f: getattr(self._model, f).copy() for f in CHANGED_BY_AN_EPISODE}
+        self._samplers_when_new = list(env.object_property_initializers)
+        self._hand = self._model.body(robot.robot_model.eef_name).id
+        self._tick = functools.partial(self._clock.update, env.model_timestep, {})
+        self._settled: dict[tuple[float, ...], Checkpoint] = {}
+
+    def start(
+        self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]
+    ) -> None:
+        from galahad.sim.fast.control import Control
+
+        env = self._env
+        env.object_property_initializers[:] = self._samplers_when_new
+        env.seed(env_seed)
+        self._reset()
+        env.sim.set_state_from_flattened(self.task.init_states[trial])
+        env.sim.forward()
+        env._post_process()
+        self._tick(force=True)
+        self._control = Control(env)
+        self._settle((trial, env_seed, settle_steps, *settle_action), settle_steps, settle_action)
+
+    def step(self, action: np.ndarray) -> None:
+        self._control.step(action, self._tick)
+        self._env._post_process()
+
+    def _settle(self, key: tuple[float, ...], steps: int, action: Sequence[float]) -> None:
+        """Settle once for all the episodes of a scene.
+
+        The last step is always taken, as it works out the contacts and the observation anew.
+        """
+        values = np.array(action, np.float64)
+        if key in self._settled:
+            self._settled[key].restore(self._env, self._clock)
+        elif steps > 1:
+            for _ in range(steps - 1):
+                self.step(values)
+            if len(self._settled) == MAX_SETTLED_SCENES:
+                del self._settled[next(iter(self._settled))]
+            self._settled[key] = Checkpoint.capture(self._env, self._clock)
+        if steps > 0:
+            self.step(values)
+
+    def _try_reset(self) -> None:
+        """A hard reset, but for the compiling: undo by hand all that a new model would undo."""
+        env = self._env
+        for field, values in self._as_compiled.items():
+            getattr(self._model, field)[:] = values
+        env.robots[0].gripper.current_action = np.zeros(1)
+        env.object_property_initializers += self._samplers_when_new  # As loading a model does.
+        env.sim.reset()
+        # Each forward() moves the solver's warm start. One follows the compiling, and one the
+        # making of OffScreenRenderEnv's renderer.
+        env.sim.forward()
+        env.sim.forward()
+        env._reset_internal()
+        env.sim.forward()
+        env.visualize(dict.fromkeys(env._visualizations, False))
+        self._tick(force=True)
+
+    def _robot_state(self) -> RobotState:
+        poses, robot = self._moment.poses, self._env.robots[0]
+        return RobotState(
+            poses["site_xpos"][robot.eef_site_id].copy(),
+            poses["xquat"][self._hand, WXYZ_TO_XYZW],
+            poses["qpos"][robot._ref_gripper_joint_pos_indexes],
+            poses["qpos"][robot._ref_joint_pos_indexes],
+        )
+
+    def _make_renderer(self) -> Renderer:
+        return FastRenderer(mujoco.MjModel.from_xml_string(self._env.model.get_xml()))

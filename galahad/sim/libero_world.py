@@ -1,0 +1,132 @@
+"""What the stock and the fast world share: reading a LIBERO env at the moments that LIBERO does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from galahad.errors import GalahadError, InputError, describe
+from galahad.goals import Goal, format_goal
+from galahad.sim.bodies import Bodies
+from galahad.sim.cameras import Moment, Renderer, calibrate
+from galahad.sim.catalog import Task
+from galahad.sim.world import Box, Calibration, RobotState, Snapshot
+
+MAX_RESET_ATTEMPTS = 10
+WXYZ_TO_XYZW = [1, 2, 3, 0]
+
+
+class LiberoWorld(ABC):
+    """A `World` over one of LIBERO's envs. A subclass resets it, steps it and makes a renderer."""
+
+    def __init__(self, task: Task, env: Any) -> None:
+        from robosuite.utils.observables import Observable, sensor
+
+        self.task = task
+        self._env = env
+        self._bodies = Bodies(env)
+        self.body_names = self._bodies.names
+        self.region_names = self._bodies.regions
+        self._renderer: Renderer | None = None
+
+        @sensor(modality="moment")
+        def keep_moment(_cache: dict[str, Any]) -> int:
+            self._moment = Moment.capture(self._model, self._data)
+            return 0
+
+        # LIBERO samples its observation part-way through a step. As one more observable, ours is
+        # taken by the same clock.
+        self._clock = Observable(
+            "moment", keep_moment, sampling_rate=env.control_freq, active=False
+        )
+        env.add_observable(self._clock)
+
+    @abstractmethod
+    def start(
+        self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]
+    ) -> None: ...
+
+    @abstractmethod
+    def step(self, action: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _robot_state(self) -> RobotState: ...
+
+    @abstractmethod
+    def _make_renderer(self) -> Renderer: ...
+
+    def snapshot(self) -> Snapshot:
+        roots, moment = self._bodies.root_ids, self._moment
+        return Snapshot(
+            self._robot_state(),
+            moment.poses["xpos"][roots],
+            moment.poses["xquat"][roots][:, WXYZ_TO_XYZW],
+            self._bodies.finger_contact(self._data),
+        )
+
+    def holds(self, goal: Goal) -> bool:
+        try:
+            # A list, so that a bad predicate raises even when an earlier one is false.
+            return all([self._env._eval_predicate(predicate) for predicate in goal])  # noqa: C419
+        except (AssertionError, AttributeError, KeyError, NotImplementedError, TypeError) as error:
+            raise InputError(
+                f"LIBERO can't evaluate {format_goal(goal)} in {self.task.name}: {describe(error)}"
+            ) from error
+
+    def state(self) -> np.ndarray:
+        return self._env.sim.get_state().flatten()
+
+    def boxes(self, name: str) -> list[Box]:
+        return self._bodies.boxes(self._model, self._data, name)
+
+    def render(self, camera: str, size: int) -> np.ndarray:
+        return self._open_renderer().rgb(self._moment, camera, size)
+
+    def depth(self, camera: str, size: int) -> np.ndarray:
+        return self._open_renderer().depth(self._moment, camera, size)
+
+    def segmentation(self, camera: str, size: int) -> np.ndarray:
+        return self._bodies.body_of_geom[self._open_renderer().geom_ids(self._moment, camera, size)]
+
+    def calibration(self, camera: str, size: int) -> Calibration:
+        return calibrate(self._model, self._moment, camera, size)
+
+    def close(self) -> None:
+        self._close_renderer()
+        self._env.close()
+
+    @property
+    def _model(self) -> Any:
+        return self._env.sim.model._model
+
+    @property
+    def _data(self) -> Any:
+        return self._env.sim.data._data
+
+    def _reset(self) -> None:
+        """LIBERO's wrapper would swallow every exception here, and try again for ever."""
+        from robosuite.utils.errors import RandomizationError
+
+        for _ in range(MAX_RESET_ATTEMPTS):
+            try:
+                self._try_reset()
+            except RandomizationError:
+                continue
+            return
+        raise GalahadError(
+            f"LIBERO could not lay out {self.task.name} in {MAX_RESET_ATTEMPTS} resets."
+        )
+
+    @abstractmethod
+    def _try_reset(self) -> None: ...
+
+    def _open_renderer(self) -> Renderer:
+        if self._renderer is None:
+            self._renderer = self._make_renderer()
+        return self._renderer
+
+    def _close_renderer(self) -> None:
+        if self._renderer is not None:
+            self._renderer.close()
+            self._renderer = None
