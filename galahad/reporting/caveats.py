@@ -1,0 +1,90 @@
+"""What the records themselves say that a reader must know."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from galahad.records.run import STATUS
+from galahad.reporting.arms import Arm
+from galahad.reporting.results import Results
+
+FLAG_MEANINGS = {
+    "scripted": "a programmed controller that calibrates the metrics, not a learned policy.",
+    "privileged": "it reads true object poses from the simulator.",
+    "unreproducible": "its randomness is not controlled, so a rerun may differ.",
+    "geometric": "this detector is known to be wrong. It fires on an object held high above its "
+    "container, so these are not completions.",
+    "audit disagrees": "a replay in unmodified LIBERO contradicts some of its rows, which are "
+    "still counted. Don't cite this arm before `galahad audit` agrees.",
+}
+MAX_LISTED = 5
+
+
+def caveats_of(results: Results) -> list[str]:
+    return [*_gaps(results), *_flags(results), *_recorded(results), *_left_out(results)]
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
+    return "; ".join(names[:MAX_LISTED]) + more
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _gaps(results: Results) -> Iterator[str]:
+    counts = results.counts
+    if counts.error or counts.missing:
+        yield (
+            f"Incomplete: of {counts.planned} planned, {counts.error} ended in an error and "
+            f"{counts.missing} did not run. They are in no rate, and may not be a random sample."
+        )
+    causes = Counter(e.row.error for e in results.entries if e.row and e.row.status == "error")
+    for cause, count in causes.most_common(MAX_LISTED):
+        yield f"{count_of(count, 'error')}: {cause}"
+    if len(causes) > MAX_LISTED:
+        yield f"episodes.jsonl has {count_of(len(causes) - MAX_LISTED, 'more cause')} of errors."
+    statuses = [run.status() for run in results.runs if (run.path / STATUS).is_file()]
+    if running := sum(status.state == "running" for status in statuses):
+        yield f"Still running, or killed: {count_of(running, 'run')}."
+    for cause, count in Counter(status.cause for status in statuses if status.cause).items():
+        yield f"{count_of(count, 'run')} did not end cleanly: {cause}"
+    for job in results.jobs_without_run:
+        yield f"Job {job.name} has no results ({job.status.state}): {job.status.cause}"
+
+
+def _flags(results: Results) -> Iterator[str]:
+    for flag, meaning in FLAG_MEANINGS.items():
+        if any(flag in arm.flags for arm in results.arms):
+            yield f"[{flag}]: {meaning}"
+
+
+def _recorded(results: Results) -> Iterator[str]:
+    arms: dict[str, dict[Arm, None]] = defaultdict(dict)
+    for arm in results.arms:
+        for run in arm.runs:
+            for caveat in run.manifest.caveats:
+                arms[caveat][arm] = None
+    for caveat, affected in arms.items():
+        yield f"[caveat] on {'; '.join(arm.label for arm in affected)}: {caveat}"
+
+
+def _left_out(results: Results) -> Iterator[str]:
+    if results.duplicates:
+        yield f"Given again, and counted once: {count_of(results.duplicates, 'episode')}."
+    if results.rescored:
+        detectors = sorted({arm.settings["detector"] for arm in results.arms})
+        yield f"These are re-scored rows (detector: {', '.join(detectors)})."
+    rows = [row for arm in results.arms if arm.has_new_goal for row in arm.rows]
+    if unrouted := sum(row.rerouted is None for row in rows):
+        yield (
+            f"Left out of the re-route rate: {count_of(unrouted, 'episode')} where the hand was "
+            "already at A, or the goals have no separate A and B."
+        )
+    if untold := sum(row.success_old_goal is None for row in rows):
+        yield (
+            f"Left out of the old-goal rate: {count_of(untold, 'episode')} that ended too soon "
+            "for the detector to tell. That rate is therefore too low."
+        )
+    if unaudited := sum(entry.status == "ok" and not entry.audit for entry in results.entries):
+        yield f"Not audited: {unaudited} of {count_of(results.counts.ok, 'episode')}."

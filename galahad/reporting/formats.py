@@ -1,0 +1,92 @@
+"""Tables as Markdown, CSV and LaTeX. In each, a user's text stays text."""
+
+import csv
+import io
+import re
+
+from galahad.reporting.table import Cell, Plain, Table, one_line, printable, shown
+
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*<>|&~$\[\]]|(?<![^\W_])_|_(?![^\W_])")
+_FORMULA_START = ("=", "+", "-", "@")
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # After the \\ that ends a row, a bare one of these would be read as its argument.
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+    }
+)
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(text))
+
+
+def to_markdown(table: Table) -> str:
+    def line(cells: list[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    def cell_text(cell: Cell) -> str:
+        return markdown_text(cell) if isinstance(cell, str) else one_line(cell)
+
+    grid = [
+        line([markdown_text(name) for name in table.columns]),
+        line(["---" if table.is_text(index) else "---:" for index in range(len(table.columns))]),
+        *(line([cell_text(cell) for cell in row]) for row in table.rows),
+    ]
+    notes = map(markdown_text, table.notes)
+    return "\n\n".join([f"## {markdown_text(table.title)}", "\n".join(grid), *notes])
+
+
+def to_csv(table: Table) -> str:
+    """Unrounded. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(cell: Plain) -> Plain:
+        is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_START)
+        return f"'{cell}" if is_formula else cell
+
+    columns, rows = table.flattened()
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(map(inert, columns))
+    writer.writerows(map(inert, row) for row in rows)
+    return file.getvalue()
+
+
+def latex_text(text: str) -> str:
+    return printable(text).translate(_LATEX)
+
+
+def to_latex(table: Table) -> str:
+    """A float that needs the booktabs and adjustbox packages."""
+
+    def cell_text(cell: Cell) -> str:
+        value, interval = map(latex_text, shown(cell))
+        return rf"\shortstack[r]{{{value}\\\scriptsize {interval}}}" if interval else value
+
+    alignment = "".join("l" if table.is_text(i) else "r" for i in range(len(table.columns)))
+    caption = " ".join(map(latex_text, [f"{table.title}.", *table.notes]))
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{caption}}}",
+        rf"\label{{tab:{table.name}}}",
+        r"\begin{adjustbox}{max width=\linewidth}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"\toprule",
+        " & ".join(map(latex_text, table.columns)) + r" \\",
+        r"\midrule",
+        *(" & ".join(map(cell_text, row)) + r" \\" for row in table.rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{adjustbox}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,125 @@
+"""Intervals and tests. Every interval is 95 %, and every test is two-sided."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from statistics import NormalDist
+
+Z = NormalDist().inv_cdf(0.975)
+Z_POWER = NormalDist().inv_cdf(0.8)
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Rate:
+    """k of n, with an interval. With n = 0 there is no rate, and the interval is 0 to 1."""
+
+    k: int
+    n: int
+    low: float
+    high: float
+
+    @property
+    def value(self) -> float | None:
+        return self.k / self.n if self.n else None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One rate less another, from -1 to 1, with an interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def wilson(k: float, n: float) -> Interval:
+    """Wilson's score interval. Unlike SciPy's, it takes an effective n that is not whole."""
+    if n == 0:
+        return 0.0, 1.0
+    centre = (k + Z**2 / 2) / (n + Z**2)
+    half = Z * math.sqrt(max(k * (n - k), 0) / n + Z**2 / 4) / (n + Z**2)
+    return (0.0 if k == 0 else centre - half), (1.0 if k == n else centre + half)
+
+
+def rate(k: int, n: int) -> Rate:
+    """k of n with Wilson's interval, which takes the n to be independent."""
+    return Rate(k, n, *wilson(k, n))
+
+
+def effective_size(clusters: Iterable[Hashable]) -> float:
+    """What outcomes are worth if those of one cluster all repeat each other.
+
+    Takes each outcome's cluster. It is Kish's effective number of clusters: their count where they
+    are of one size, and less where some outweigh the rest.
+    """
+    sizes = Counter(clusters).values()
+    return sum(sizes) ** 2 / sum(size**2 for size in sizes) if sizes else 0.0
+
+
+def clustered_rate(outcomes: Iterable[tuple[Hashable, bool]]) -> Rate:
+    """The rate of (cluster, outcome) pairs, with Wilson's interval on their effective size.
+
+    An estimated design effect would give narrower intervals, but it is undefined at 0 % and 100 %
+    and unsteady with few clusters, which is where most robot results lie.
+    """
+    pairs = list(outcomes)
+    k, n = sum(outcome for _, outcome in pairs), len(pairs)
+    size = effective_size(cluster for cluster, _ in pairs)
+    return Rate(k, n, *wilson(k / n * size if n else 0, size))
+
+
+def clustered_difference(pairs: Iterable[tuple[Hashable, bool, bool]]) -> Difference | None:
+    """First less second over (cluster, first, second), with Bonett and Price's paired interval."""
+    triples = list(pairs)
+    if not triples:
+        return None
+    size = effective_size(cluster for cluster, _, _ in triples)
+    only_first = sum(first and not second for _, first, second in triples) / len(triples)
+    only_second = sum(second and not first for _, first, second in triples) / len(triples)
+    gain, loss = ((share * size + 1) / (size + 2) for share in (only_first, only_second))
+    half = Z * math.sqrt((gain + loss - (gain - loss) ** 2) / (size + 2))
+    centre = gain - loss
+    return Difference(only_first - only_second, max(centre - half, -1.0), min(centre + half, 1.0))
+
+
+def mcnemar(only_first: int, only_second: int) -> float:
+    """The exact p of two discordant counts."""
+    from scipy.special import bdtr  # Slow to import, and the end of most runs needs no test.
+
+    discordant = only_first + only_second
+    return min(1.0, 2 * float(bdtr(min(only_first, only_second), discordant, 0.5)))
+
+
+def cluster_sign_test(pairs: Iterable[tuple[Hashable, bool, bool]]) -> float:
+    """McNemar's p where each cluster counts once, for the side that won more of its pairs."""
+    lead: Counter[Hashable] = Counter()
+    for cluster, first, second in pairs:
+        lead[cluster] += first - second
+    return mcnemar(sum(each > 0 for each in lead.values()), sum(each < 0 for each in lead.values()))
+
+
+def fisher(k1: int, n1: int, k2: int, n2: int) -> float:
+    """The exact p of k1 of n1 against k2 of n2."""
+    from scipy.stats import fisher_exact
+
+    return float(fisher_exact([[k1, n1 - k1], [k2, n2 - k2]]).pvalue)
+
+
+def detectable_difference(base: float, size: float) -> float | None:
+    """The least move from `base` towards the far end that two arms of this size would detect.
+
+    That is with 80 % power at the 5 % level, unpaired, by the normal approximation with a
+    continuity correction. None if no difference is large enough.
+    """
+    near = min(base, 1 - base)
+    for thousandths in range(1, int((1 - near) * 1000) + 1):
+        gap = thousandths / 1000
+        far, mean = min(near + gap, 1.0), near + gap / 2
+        null_spread = math.sqrt(2 * mean * (1 - mean) / size)
+        true_spread = math.sqrt((near * (1 - near) + far * (1 - far)) / size)
+        if gap - 1 / size >= Z * null_spread + Z_POWER * true_spread:
+            return gap
+    return None

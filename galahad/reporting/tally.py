@@ -1,0 +1,102 @@
+"""The tally: every outcome of every arm, as tally.txt and summary.json."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from galahad.records.files import write_atomically
+from galahad.records.run import Run
+from galahad.records.schema import FORMAT_VERSION, Row
+from galahad.reporting import text
+from galahad.reporting.arms import Arm, Counts, Test
+from galahad.reporting.caveats import caveats_of, count_of
+from galahad.reporting.results import Results, results_of
+from galahad.reporting.sections import section_tables
+from galahad.reporting.table import Cell, Share, Table, interval_text
+
+TALLY = "tally.txt"
+SUMMARY = "summary.json"
+
+
+def write_tally(run: Run, rows: Sequence[Row], out_dir: Path) -> str:
+    """Write summary.json and tally.txt for a run's re-scored rows, and return the tally."""
+    results = results_of([run], {run: rows})
+    return save_tally(results, section_tables(results), caveats_of(results), out_dir)
+
+
+def save_tally(
+    results: Results, tables: Sequence[Table], caveats: Sequence[str], out_dir: Path
+) -> str:
+    """Write the arms' outcomes, then those of `tables` that aren't details, then the caveats."""
+    shown = [*map(outcome_table, results.arms), *(table for table in tables if not table.detail)]
+    tally = text.join([*map(text.to_text, shown), text.bullets("Caveats", caveats)])
+    summary = summary_of(results) | {"caveats": caveats}
+    write_atomically(out_dir / SUMMARY, json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
+    write_atomically(out_dir / TALLY, tally)
+    return tally
+
+
+def outcome_table(arm: Arm) -> Table:
+    rows: list[list[Cell]] = []
+    for name, test in arm.outcomes().items():
+        rate, by_scene = arm.rate(test), arm.rate(test, clustered=True)
+        share = None if rate.value is None else Share(rate.value)
+        intervals = [interval_text(each) if each.n else None for each in (rate, by_scene)]
+        rows.append([name, rate.k, rate.n, share, *intervals])
+    counts = arm.counts
+    notes = [
+        f"{counts.planned} planned = {counts.ok} ok + {counts.error} error + {counts.missing} "
+        f"missing; {counts.not_swapped} NOT_SWAPPED; {count_of(counts.scenes, 'scene')}."
+    ]
+    if audits := [each.audit for each in arm.entries if each.audit and each.audit.replayed]:
+        drift = max(audit.drift or 0 for audit in audits)
+        agreeing = sum(audit.agrees for audit in audits)
+        notes.append(f"Audit: {agreeing} of {len(audits)} agree; largest drift {drift:.3g} m.")
+    columns = ["outcome", "count", "n", "rate", "Wilson 95%", "by scene 95%"]
+    return Table("tally", arm.title, columns, rows, notes)
+
+
+def summary_of(results: Results) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        **_counts(results.counts),
+        "duplicates": results.duplicates,
+        "jobs_without_run": [
+            {"job": job.name, **job.status.model_dump()} for job in results.jobs_without_run
+        ],
+        "arms": [_arm_summary(arm) for arm in results.arms],
+    }
+
+
+def _counts(counts: Counts) -> dict[str, int]:
+    return {"planned": counts.planned, "ok": counts.ok, **asdict(counts)}
+
+
+def _arm_summary(arm: Arm) -> dict[str, Any]:
+    audits = [entry.audit for entry in arm.entries if entry.audit]
+    verdicts = Counter(each.row.verdict for each in arm.entries if each.row and each.row.verdict)
+    return {
+        "arm": arm.name,
+        "label": arm.label,
+        "flags": arm.flags,
+        **_counts(arm.counts),
+        "verdicts": dict(sorted(verdicts.items())),
+        "rates": {name: _rate_summary(arm, test) for name, test in arm.outcomes().items()},
+        "audited": len(audits),
+        "audit_disagrees": sum(not audit.agrees for audit in audits),
+        "settings": arm.settings,
+    }
+
+
+def _rate_summary(arm: Arm, test: Test) -> dict[str, Any]:
+    rate, by_scene = arm.rate(test), arm.rate(test, clustered=True)
+    return {
+        "k": rate.k,
+        "n": rate.n,
+        "rate": rate.value,
+        "wilson": [rate.low, rate.high] if rate.n else None,
+        "clustered": [by_scene.low, by_scene.high] if rate.n else None,
+    }
