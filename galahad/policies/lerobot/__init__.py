@@ -1,0 +1,1 @@
+"""`policy=lerobot`. Only `policy`, `folders` and `objects` can be imported without the extra."""

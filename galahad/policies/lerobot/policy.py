@@ -1,0 +1,143 @@
+"""The `policy=lerobot` option. Building it loads nothing; `prepare` does."""
+
+import copy
+import importlib
+import importlib.util
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from galahad.errors import InputError, describe, missing_extra
+from galahad.hashing import derive_seed
+from galahad.policies.base import Event, Serving, Swap
+from galahad.policies.lerobot.folders import find_folder, hash_files
+from galahad.policies.normalizers import Normalizer
+from galahad.policies.serving import Requirements, enforce
+from galahad.records.schema import PolicyTraits
+from galahad.sim.contract import Contract
+from galahad.sim.observation import Observation
+
+if TYPE_CHECKING:
+    from galahad.policies.lerobot.processors import Processors
+
+
+@dataclass
+class LeRobotPolicy:
+    """Any lerobot checkpoint. conf/policy/lerobot.yaml explains the fields."""
+
+    path: Annotated[str, Field(min_length=1)]
+    cameras: dict[Literal["agentview", "wrist"], str | list[str] | None]
+    config: str | None = None
+    overrides: dict[str, Any] = field(default_factory=dict)
+    device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")] = "cpu"
+    unused_cameras: list[str] = field(default_factory=list)
+    objects: list[str] | None = None
+    zero_state: bool = False
+    require: Requirements = field(default_factory=dict)
+    plugins: list[str] = field(default_factory=list)
+    trust_remote_code: bool = False
+
+    def __post_init__(self) -> None:
+        if importlib.util.find_spec("lerobot") is None:
+            raise missing_extra("policy=lerobot", "lerobot")
+        self.traits = PolicyTraits(privileged=bool(self.objects), takes_normalizer=True)
+
+    def prepare(self, contract: Contract, normalizer: Normalizer) -> Serving:
+        # What is quick to refuse comes before lerobot's slow import, and that before the weights.
+        weights = find_folder(self.path, "policy.path", with_weights=True)
+        config_folder = find_folder(self.config, "policy.config") if self.config else weights
+        statistics = normalizer.statistics(weights)
+
+        from galahad.policies.lerobot.processors import load_processors
+        from galahad.policies.lerobot.runner import Runner
+        from galahad.policies.lerobot.weights import load_config, load_model, weight_files
+
+        self._import_plugins()
+        config = load_config(config_folder, self.overrides, self.device, self.trust_remote_code)
+        processors = load_processors(config, statistics)
+        self._connect_inputs(config, processors)
+        self._runner = Runner(load_model(weights, config), processors.pre, processors.post)
+        self._runner.rehearse(self._inputs.blank_batch(contract.image_size), contract.chunk_size)
+
+        record = {
+            "type": config.type,
+            "device": self.device,
+            "weights": {"sha256": hash_files(weight_files(weights))},
+            "config": {"sha256": hash_files([config_folder / "config.json"]), **self.overrides},
+            "normalizer": processors.record,
+            "cameras": self._inputs.cameras,
+            "objects": self.objects,
+            "zero_state": self.zero_state,
+            "n_action_steps": self._runner.own_chunk_size,
+            "asked_every_step": self._runner.every_step,
+        }
+        enforce(self.require, record)
+        log = self._log(record, processors.origin, config, contract.image_size)
+        return Serving(record, self._runner.own_chunk_size, log)
+
+    def reset(self, seed: int) -> None:
+        self._seed = seed
+        self._runner.reset()
+
+    def act(self, observation: Observation) -> np.ndarray:
+        # Seeded by the step, so that arms of a cell draw the same noise whatever came before.
+        seed = derive_seed(self._seed, observation.step)
+        return self._runner.actions(self._inputs.batch(observation), seed)
+
+    def notify(self, event: Event) -> None:
+        if not isinstance(event, Swap) or event.flush:
+            self._runner.flush()
+
+    def queued_actions(self) -> int:
+        return self._runner.queued()
+
+    def fork(self) -> "LeRobotPolicy":
+        """A policy with its own queues that shares these weights."""
+        twin = copy.copy(self)
+        twin._runner = self._runner.fork()
+        return twin
+
+    def _import_plugins(self) -> None:
+        from lerobot.utils.import_utils import register_third_party_plugins
+
+        register_third_party_plugins()
+        for name in self.plugins:
+            try:
+                importlib.import_module(name)
+            except Exception as error:  # A user's module may fail in any way as it is imported.
+                raise InputError(
+                    f"{name} in policy.plugins can't be imported: {describe(error)}"
+                ) from error
+
+    def _connect_inputs(self, config: Any, processors: "Processors") -> None:
+        from galahad.policies.lerobot.coverage import check_coverage
+        from galahad.policies.lerobot.inputs import Inputs, check_vectors, match_cameras
+
+        renames = processors.renames
+        given = {str(camera): names for camera, names in self.cameras.items()}
+        cameras = match_cameras(config, renames, given, self.unused_cameras)
+        self._inputs = Inputs(cameras, self.objects, self.zero_state)
+        check_vectors(config, renames, self._inputs)
+        fed = [renames.get(name, name) for name in self._inputs.names()]
+        check_coverage(config, processors, [name for name in fed if name in config.input_features])
+
+    def _log(self, record: dict[str, Any], origin: str, config: Any, size: int) -> tuple[str, ...]:
+        normalizer = record["normalizer"]
+        cameras = ", ".join(f"{camera} -> {name}" for camera, name in record["cameras"].items())
+        lines = [
+            f"policy=lerobot ({self.path}): {config.type} on {self.device}, "
+            f"sha256={record['weights']['sha256']:.12}, zero_state={str(self.zero_state).lower()}",
+            f"{origin}: {normalizer['tensors']} tensors, sha256={normalizer['sha256'] or '-':.12}, "
+            f"maxdiff={normalizer['maxdiff']:.3e}",
+            f"cameras: {cameras or 'none'}",
+        ]
+        shapes = {tuple(feature.shape[1:]) for feature in config.image_features.values()}
+        if shapes and (size, size) not in shapes:
+            height, width = min(shapes)
+            lines.append(
+                f"The checkpoint lists {height}x{width} images and gets {size}x{size}. "
+                "If it doesn't resize them itself, set env.render_size."
+            )
+        return tuple(lines)

@@ -1,0 +1,102 @@
+"""Load a checkpoint's config and weights, and make sure that every weight came from disk."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import torch
+from lerobot.configs import PreTrainedConfig
+from lerobot.policies import get_policy_class, safetensors_shard_names
+from safetensors import SafetensorError, safe_open
+
+from galahad.errors import InputError, describe
+from galahad.records.files import reading
+
+
+def load_config(
+    folder: Path, overrides: dict[str, Any], device: str, trust_remote_code: bool
+) -> Any:
+    file = folder / "config.json"
+    if not file.is_file():
+        raise InputError(
+            f"{file} is missing. If it is elsewhere, name its folder in policy.config."
+        )
+    if device != "cpu" and (torch.device(device).index or 0) >= torch.cuda.device_count():
+        # lerobot would switch to the CPU.
+        raise InputError(
+            f"policy.device={device}, but torch sees {torch.cuda.device_count()} CUDA device(s)."
+        )
+    flags = [
+        f"--{key}={value if isinstance(value, str) else json.dumps(value)}"
+        for key, value in {**overrides, "device": device}.items()
+    ]
+    try:
+        return PreTrainedConfig.from_pretrained(
+            folder, cli_overrides=flags, trust_remote_code=trust_remote_code
+        )
+    except SystemExit as error:  # Its parser exits on a flag that it doesn't know.
+        raise InputError(
+            f"policy.overrides has a key that {file} can't take, among: {', '.join(overrides)}."
+        ) from error
+    except Exception as error:
+        raise InputError(f"lerobot can't read {file}: {describe(error)}") from error
+
+
+def weight_files(folder: Path) -> list[Path]:
+    if (single := folder / "model.safetensors").is_file():
+        return [single]
+    if (index := folder / "model.safetensors.index.json").is_file():
+        with reading(index):
+            return [folder / name for name in safetensors_shard_names(index)]
+    if (folder / "adapter_config.json").is_file():
+        raise InputError(f"{folder} holds a PEFT adapter. Merge it into its base and save that.")
+    raise InputError(f"{single} is missing, so policy.path has no weights.")
+
+
+def open_tensors(file: Path) -> Any:
+    """A safetensors file, whose header has been checked against its length."""
+    try:
+        return safe_open(str(file), framework="pt")
+    except FileNotFoundError as error:
+        raise InputError(f"{file} is missing.") from error
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"{file} is cut off or damaged: {error}") from error
+
+
+def load_model(folder: Path, config: Any) -> Any:
+    with ExitStack() as stack:
+        files = [stack.enter_context(open_tensors(file)) for file in weight_files(folder)]
+        config.pretrained_path = folder
+        try:
+            policy_class = get_policy_class(config.type)
+            model = policy_class.from_pretrained(folder, config=config, strict=True)
+        except Exception as error:
+            raise InputError(
+                f"The weights in {folder} don't load into this {config.type} policy: "
+                f"{' '.join(describe(error).split()):.1000}"
+            ) from error
+        unloaded = _unloaded(model, {key: file for file in files for key in file.keys()})  # noqa: SIM118
+    if unloaded:
+        raise InputError(
+            f"The weights in {folder} loaded only in part: {len(unloaded)} tensor(s) of the "
+            f"{config.type} policy are not those on disk, such as {', '.join(unloaded[:3])}."
+        )
+    return model.to(config.device).eval()
+
+
+def _unloaded(model: Any, stored: dict[str, Any]) -> list[str]:
+    """Some loaders, as the pi0 family's, swallow their errors in spite of `strict=True`.
+
+    Loaders also rename tensors and a tied one is saved once, so a tensor whose name is not on disk
+    may equal any that is.
+    """
+    shapes = {key: tuple(file.get_slice(key).get_shape()) for key, file in stored.items()}
+
+    def on_disk(name: str, tensor: Any) -> bool:
+        keys = [name] if name in stored else [key for key in stored if shapes[key] == tensor.shape]
+        return any(
+            torch.equal(stored[key].get_tensor(key).to(tensor.dtype), tensor) for key in keys
+        )
+
+    return [name for name, tensor in model.state_dict().items() if not on_disk(name, tensor.cpu())]
