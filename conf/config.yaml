@@ -7,10 +7,10 @@ defaults:
   - detector: predicate
   - verifier: none
   - probe: none
+  - revisions: none
   - sim: stock
   - executor: local
   - wandb: offline
-  - hydra: galahad
   - experiment: null
   - override hydra/hydra_logging: disabled
   - override hydra/job_logging: none
@@ -43,3 +43,31 @@ thresholds:
   lift: 0.03  # Metres: with both fingers on it, an object is grasped.
   approach_steps: 5  # The hand is approaching if, over this many steps before the swap,
   approach_gain: 0.001  # it came this many metres nearer.
+
+hydra:
+  job:
+    name: galahad
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}  # Microseconds keep two launches apart.
+  sweep:
+    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  output_subdir: null  # manifest.json has the config.
+  callbacks:
+    sweep_plan:
+      _target_: galahad.cli.sweep_plan.WriteSweepPlan
+  help:
+    template: |
+      galahad: change a robot policy's instruction mid-episode in LIBERO, and check what it does.
+
+      Run:    galahad policy=stubborn task.names=[milk] swap.to=orange_juice_1
+      Sweep:  galahad -m policy=obedient,stubborn swap.step=12,20
+      Extend: galahad --config-dir my_options policy=mine
+
+      == Tools (each has --help) ==
+      ${galahad_tools:}
+
+      == Config groups (group=option) ==
+      $APP_CONFIG_GROUPS
+      == Config (key=value) ==
+      $CONFIG
+      Hydra's own flags: galahad --hydra-help

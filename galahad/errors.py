@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 
 MAX_CHOICES_LISTED = 12
+INTERRUPTED = 130  # The exit code that shells give to Ctrl-C.
 
 
 class GalahadError(Exception):

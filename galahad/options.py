@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
 
+from galahad.credentials import reveal
 from galahad.errors import InputError, describe, explain, unknown
 
 Option = dict[str, Any]
@@ -39,6 +40,9 @@ def checked_arguments(option: Mapping[str, Any], key: str) -> dict[str, Any]:
         each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
     ]
     given = {name: value for name, value in option.items() if name != "_target_"}
+    nested = {name for name, value in given.items() if _is_option(value)}
+    for name in nested:
+        checked_arguments(given[name], f"{key}.{name}")
     if not any(each.kind is each.VAR_KEYWORD for each in parameters):
         for name in given.keys() - signature.parameters.keys():
             raise unknown("key", f"{key}.{name}", (f"{key}.{each.name}" for each in named))
@@ -46,7 +50,7 @@ def checked_arguments(option: Mapping[str, Any], key: str) -> dict[str, Any]:
     # Fields go by alias, since a parameter may share its name with a member of BaseModel.
     fields: dict[str, Any] = {
         f"argument_{each.name}": (
-            Any if each.annotation is each.empty else each.annotation,
+            Any if each.annotation is each.empty or each.name in nested else each.annotation,
             Field(... if each.default is each.empty else None, alias=each.name),
         )
         for each in named
@@ -61,8 +65,10 @@ def checked_arguments(option: Mapping[str, Any], key: str) -> dict[str, Any]:
 def build(option: Mapping[str, Any], key: str) -> Any:
     """Build an option, after building any option that is nested directly in it."""
     nested = {
-        name: build(value, f"{key}.{name}")
-        for name, value in option.items()
-        if isinstance(value, Mapping) and "_target_" in value
+        name: build(value, f"{key}.{name}") for name, value in option.items() if _is_option(value)
     }
-    return target_of(option, key)(**checked_arguments({**option, **nested}, key))
+    return target_of(option, key)(**checked_arguments({**reveal(option, key), **nested}, key))
+
+
+def _is_option(value: Any) -> bool:
+    return isinstance(value, Mapping) and "_target_" in value

@@ -1,7 +1,14 @@
 """The terminal. Markup is off, so that a user's text with brackets in it stays text."""
 
+import logging
+import shlex
+import sys
+import warnings
+
+from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
 
 stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
@@ -15,3 +22,25 @@ def progress_bar() -> Progress:
         TimeRemainingColumn(elapsed_when_finished=True),
         console=stderr,
     )
+
+
+def command(*words: object) -> str:
+    """A galahad command that can be pasted into a shell."""
+    return shlex.join(["galahad", *map(str, words)])
+
+
+def print_error(message: object) -> None:
+    stderr.print(f"Error: {message}", style="red")
+
+
+def silence_libraries() -> None:
+    """Keep other packages' warnings and log lines off the terminal, unless -W asks for them."""
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+        logging.lastResort = logging.NullHandler()
+
+
+def table(*headers: str) -> Table:
+    """A table whose cells fold rather than lose their ends. Print it with `soft_wrap=False`."""
+    columns = (Column(header, overflow="fold") for header in headers)
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

@@ -2,20 +2,11 @@
 
 import argparse
 import importlib
-import logging
-import pkgutil
 import sys
-import warnings
 
 from galahad import terminal
 from galahad.cli import commands
-from galahad.errors import GalahadError, unknown
-
-INTERRUPTED = 130
-
-
-def command_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+from galahad.errors import INTERRUPTED, GalahadError, unknown
 
 
 def run_command(name: str, arguments: list[str]) -> int:
@@ -31,23 +22,21 @@ def run_command(name: str, arguments: list[str]) -> int:
 
 def dispatch(arguments: list[str]) -> int:
     first = arguments[0] if arguments else ""
-    if first in command_names():
+    if first in commands.command_names():
         return run_command(first, arguments[1:])
     if first.isidentifier():
-        raise unknown("command", first, command_names())
+        raise unknown("command", first, commands.command_names())
     from galahad.cli.entrypoint import run_hydra
 
     return run_hydra(arguments)
 
 
 def main() -> None:
-    if not sys.warnoptions:
-        warnings.simplefilter("ignore")
-    logging.lastResort = logging.NullHandler()  # Libraries' log lines stay off the terminal too.
+    terminal.silence_libraries()
     try:
         sys.exit(dispatch(sys.argv[1:]))
     except GalahadError as error:
-        terminal.stderr.print(f"Error: {error}", style="red")
+        terminal.print_error(error)
         sys.exit(error.exit_code)
     except KeyboardInterrupt:
         terminal.stderr.print("Interrupted.", style="yellow")

@@ -2,13 +2,19 @@
 
 import hashlib
 import io
+import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
+from galahad.errors import InputError
 from galahad.hashing import hash_value
-from galahad.records.schema import Meta
+from galahad.records.schema import Episode, Meta, PolicyTraits, Row
+
+OWN_FILES = ("meta.json", "actions.npy", "eef.npy", "traj.npz")
 
 
 @dataclass(frozen=True)
@@ -72,3 +78,21 @@ class EpisodeRecord:
 def checksum(files: Mapping[str, bytes]) -> str:
     """One hash for an episode's folder, given as contents by relative path."""
     return hash_value({name: hashlib.sha256(data).hexdigest() for name, data in files.items()})
+
+
+def error_record(episode: Episode, traits: PolicyTraits, cause: str) -> EpisodeRecord:
+    """The record of an episode that left no trace."""
+    labels = traits.model_dump(include={"scripted", "privileged", "reproducible"})
+    meta = Meta(**dict(episode), **labels, status="error", error=cause, end_reason="error")
+    return EpisodeRecord(meta, None)
+
+
+def check_additions(reported: Mapping[str, Any], attachments: Mapping[str, bytes]) -> None:
+    """Refuse fields and files that would displace the record's own, or couldn't be read back."""
+    for name, value in reported.items():
+        finite = isinstance(value, float) and math.isfinite(value)
+        if name in Row.model_fields or not (finite or isinstance(value, int | str | None)):
+            raise InputError(f"{name}={value!r} can't be added to a row: give a new name a scalar.")
+    for path in attachments:
+        if path in OWN_FILES or not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", path):
+            raise InputError(f"{path!r} can't be added to an episode: give a new relative path.")

@@ -161,6 +161,8 @@ class Manifest(Record):
     created: str
     config: dict[str, Any]
     """Resolved. `config["choices"]` names the option of each group."""
+    config_hash: str = ""
+    """Of `config` as it was written, so that a resume notices an edit."""
     launch: Launch
     versions: dict[str, str]
     gl_backend: str
@@ -171,6 +173,8 @@ class Manifest(Record):
     """The policy's own record: weights, normalizer, cameras, and their hashes."""
     task_files: dict[str, dict[str, str]]
     """For each "suite/task", the hashes of its `bddl` and `init` files."""
+    revisions: dict[str, Any] = {}
+    """The revised wordings that were in force, if any."""
     caveats: list[str] = []
     """What must be shown beside the results."""
     plan: list[Episode]
@@ -187,7 +191,10 @@ class Attempt(Record):
 
 
 class Status(Record):
-    """status.json: how the latest launch of a run ended. A killed one stays `running`."""
+    """status.json: how the latest launch of a run ended. A killed one stays `running`.
+
+    A run is `complete` when every planned episode has a row, and none of them is an error.
+    """
 
     state: Literal["running", "complete", "incomplete", "refused"]
     cause: str | None = None

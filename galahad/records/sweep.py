@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from galahad.records.files import read_model
-from galahad.records.run import STATUS
+from galahad.errors import InputError
+from galahad.records.files import read_model, write_model
+from galahad.records.run import MANIFEST, STATUS
 from galahad.records.schema import FORMAT_VERSION, Launch, Record, Status
 
 SWEEP = "sweep.json"
@@ -21,6 +22,17 @@ class Sweep(Record):
     format_version: int = FORMAT_VERSION
     sweep_id: str
     jobs: list[Job]
+
+
+def write_sweep(folder: Path, sweep: Sweep) -> None:
+    if (folder / SWEEP).exists() or (folder / MANIFEST).exists():
+        raise InputError(f"{folder} already holds a run or a sweep. Choose another, or resume it.")
+    if len({job.folder for job in sweep.jobs}) < len(sweep.jobs):
+        raise InputError("hydra.sweep.subdir gives two jobs the same folder.")
+    try:
+        write_model(folder / SWEEP, sweep)
+    except OSError as error:
+        raise InputError(f"{folder} can't be written: {error.strerror}.") from error
 
 
 def read_sweep(folder: Path) -> Sweep | None:

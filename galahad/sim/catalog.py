@@ -17,6 +17,8 @@ from galahad.goals import Goal
 from galahad.sim.bddl import Problem, read_problem
 
 PERTURBED_SUITE = re.compile(r"libero_(spatial|object|goal|10)_(lan|task|object|swap)")
+FIRST_OBJECT_COLUMN = 10  # After the time, seven arm joints and two fingers.
+FREE_JOINT_SIZE = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,11 @@ class Task:
     def perturbed(self) -> bool:
         """Whether this is a LIBERO-PRO task, whose file name may describe another task."""
         return PERTURBED_SUITE.fullmatch(self.suite) is not None
+
+    def initial_xy(self, name: str, trial: int) -> np.ndarray:
+        """Where an init state puts a movable object, in metres."""
+        start = FIRST_OBJECT_COLUMN + FREE_JOINT_SIZE * list(self.problem.objects).index(name)
+        return self.init_states[trial, start : start + 2]
 
 
 def suite_names() -> list[str]:

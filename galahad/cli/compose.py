@@ -1,0 +1,137 @@
+"""From Hydra's composed config to plain values, and from its errors to ours."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+import yaml
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from galahad.cli.overrides import protect, without_secret
+from galahad.conf_files import CONF_DIR
+from galahad.credentials import conceal
+from galahad.errors import InputError, unknown
+from galahad.experiment.config import RunConfig
+from galahad.records.schema import Launch
+
+
+def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = ()) -> RunConfig:
+    """The checked config that `galahad --config-dir ... OVERRIDES` would run."""
+    values, launch = compose_values(overrides, config_dirs)
+    return RunConfig.check(values, launch.config_dirs)
+
+
+def compose_values(
+    overrides: Sequence[str], config_dirs: Sequence[str | Path] = ()
+) -> tuple[dict[str, Any], Launch]:
+    with explained(overrides, config_dirs):
+        composed = _compose(overrides, config_dirs)
+        HydraConfig.instance().set_config(composed)
+        return plain_values(composed), launch_of(composed.hydra)
+
+
+def plain_values(composed: DictConfig) -> dict[str, Any]:
+    """What RunConfig takes, with secrets concealed. HydraConfig must hold this config's node."""
+    node = HydraConfig.get()
+    own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+    resolved = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+    values = conceal(cast(dict[str, Any], resolved), OmegaConf.to_container(own))
+    choices = {
+        group: name
+        for group, name in node.runtime.choices.items()
+        if name is not None and not group.startswith("hydra")
+    }
+    _refuse_shadowed(choices, _config_dirs(node))
+    return values | {"choices": choices, "env_overridden": _env_overridden(values, choices)}
+
+
+def launch_of(node: Any) -> Launch:
+    """`node` is the `hydra` section of a composed config."""
+    return Launch(
+        overrides=[without_secret(override) for override in node.overrides.task],
+        config_dirs=_config_dirs(node),
+        working_dir=node.runtime.cwd,
+    )
+
+
+@contextmanager
+def explained(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> Iterator[None]:
+    """Turn a failure to compose into one message, with the nearest valid names."""
+    try:
+        yield
+    except MissingMandatoryValue as error:
+        raise InputError(f"{error.full_key} needs a value: add {error.full_key}=...") from error
+    except MissingConfigException as error:
+        if not error.options:
+            raise InputError(str(error).split("\n\nConfig search path")[0]) from error
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        raise unknown(f"option of {group}", name, error.options) from error
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        if mistyped := re.match(r"Could not override '([^']+)'", str(error)):
+            keys = _valid_keys(overrides, config_dirs)
+            if mistyped[1] not in keys:
+                raise unknown("key", mistyped[1], keys) from error
+        cause = f" ({error.__cause__})" if error.__cause__ else ""
+        raise InputError(f"{error}{cause}") from error
+
+
+def _compose(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> DictConfig:
+    folders = ",".join(repr(f"file://{Path(folder).resolve()}") for folder in config_dirs)
+    with hydra.initialize_config_dir(str(CONF_DIR), job_name="galahad", version_base="1.3"):
+        arguments = [*map(protect, overrides), f"hydra.searchpath=[{folders}]"]
+        return hydra.compose("config", arguments, return_hydra_config=True)
+
+
+def _valid_keys(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> list[str]:
+    """The keys that exist under the options that these overrides choose, a sweep's first ones."""
+    GlobalHydra.instance().clear()  # The composition that failed may have left it set.
+    groups = {path.name for path in CONF_DIR.iterdir() if path.is_dir()} - {"hydra"}
+    chosen = [each.split(",")[0] for each in overrides if each.partition("=")[0] in groups]
+    try:
+        composed = OmegaConf.to_container(_compose(chosen, config_dirs))
+    except HydraException:
+        composed = OmegaConf.to_container(_compose([], config_dirs))
+    own = {key: value for key, value in cast(dict[str, Any], composed).items() if key != "hydra"}
+    return [*groups, *_dotted_keys(own)]
+
+
+def _dotted_keys(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _dotted_keys(value, f"{prefix}{key}.")
+        elif key != "_target_":
+            yield f"{prefix}{key}"
+
+
+def _config_dirs(node: Any) -> list[str]:
+    sources = (source for source in node.runtime.config_sources if source.schema == "file")
+    return [source.path for source in sources if Path(source.path) != CONF_DIR]
+
+
+def _refuse_shadowed(choices: dict[str, str], config_dirs: list[str]) -> None:
+    """Hydra takes our file over a user's of the same name, without a word."""
+    for name in (f"{group.partition('@')[0]}/{option}.yaml" for group, option in choices.items()):
+        for theirs in (Path(folder) / name for folder in config_dirs):
+            if theirs.is_file() and (CONF_DIR / name).is_file():
+                raise InputError(
+                    f"{theirs} would be ignored, because galahad has its own {name}. Rename yours."
+                )
+
+
+def _env_overridden(values: dict[str, Any], choices: dict[str, str]) -> list[str]:
+    """Keys that were typed, or that another file changed from the contract's own."""
+    node = HydraConfig.get()
+    typed = re.findall(r"^\+*env\.(\w+)", "\n".join(node.overrides.task), re.M)
+    paths = (
+        Path(folder) / f"env/{choices['env']}.yaml" for folder in (CONF_DIR, *_config_dirs(node))
+    )
+    own = next((yaml.safe_load(path.read_bytes()) for path in paths if path.is_file()), {})
+    changed = [key for key, value in values["env"].items() if own.get(key, value) != value]
+    return sorted({*typed, *changed})

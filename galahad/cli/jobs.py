@@ -1,0 +1,116 @@
+"""Run jobs for the command line: hold the folder, run, conclude, and say how it ended."""
+
+import shutil
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from galahad import terminal
+from galahad.cli.conclude import conclude_run, conclude_sweep
+from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
+from galahad.experiment.config import RunConfig
+from galahad.experiment.job import start_run
+from galahad.records.run import MANIFEST, Run
+from galahad.records.schema import Launch, Status
+from galahad.records.sweep import Job, job_status, read_sweep
+from galahad.records.writer import RunWriter, sole_writer
+
+
+def concluded(folder: Path, work: Callable[[], Status]) -> int:
+    """Do `work` on a run folder as its one writer, then tally and log it. Gives the exit code."""
+    with sole_writer(folder):
+        status = work()
+        conclude_run(Run(folder))
+    terminal.stdout.print(f"Run folder: {folder}")
+    if status.cause:
+        terminal.print_error(status.cause)
+    if status.state == "incomplete":
+        errors = any(row.status == "error" for row in Run(folder).rows())
+        resume = terminal.command("resume", folder, *(["--retry-errors"] if errors else []))
+        terminal.stderr.print(f"The run is incomplete. To go on: {resume}")
+    if status.exit_code == INTERRUPTED:
+        raise KeyboardInterrupt
+    return status.exit_code or 0
+
+
+def start(values: dict[str, Any], folder: Path, launch: Launch, **options: Any) -> int:
+    """`options` are further arguments of `start_run`."""
+    config = RunConfig.check(values, launch.config_dirs)
+    return concluded(folder, lambda: start_run(config, folder, launch, **options))
+
+
+def run_alone(values: dict[str, Any], folder: Path, launch: Launch, **options: Any) -> int:
+    """A refusal that has nothing to show leaves no folder behind."""
+    was_empty = not (folder.is_dir() and any(folder.iterdir()))
+    try:
+        return start(values, folder, launch, **options)
+    except InputError:
+        if was_empty and folder != Path.cwd() and {p.name for p in folder.glob("*")} <= {".lock"}:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def run_in_sweep(sweep_folder: Path, number: int) -> None:
+    sweep = read_sweep(sweep_folder)
+    if sweep is None:
+        raise InputError(
+            f"{sweep_folder} has no sweep.json. A sweep's jobs must all see its folder."
+        )
+    job = sweep.jobs[number]
+    announce(job, number, len(sweep.jobs))
+    folder = sweep_folder / job.folder
+    contained(folder, lambda: start(job.config, folder, job.launch))
+
+
+def announce(job: Job, number: int, count: int) -> None:
+    label = " ".join(job.launch.swept)
+    terminal.stdout.print(f"\nJob {job.folder} ({number + 1} of {count})  {label}", style="bold")
+
+
+def contained(folder: Path, work: Callable[[], int]) -> bool:
+    """Do one job of a sweep. Its failure is shown and saved, and stops no other job."""
+    try:
+        return work() == 0
+    except Exception as error:
+        expected = isinstance(error, GalahadError)
+        terminal.print_error(describe(error))
+        status = Status(
+            state="refused", cause=describe(error), exit_code=getattr(error, "exit_code", 1)
+        )
+        writer = RunWriter(folder)
+        if not (folder / MANIFEST).exists():
+            writer.set_status(status)
+        elif not expected:
+            writer.set_status(status.model_copy(update={"state": "incomplete"}))
+        if not expected:
+            writer.log(traceback.format_exc())
+        return False
+
+
+def finish_sweep(folder: Path) -> int:
+    """Print each job's state and error from disk, then the comparison. Gives the exit code."""
+    sweep = read_sweep(folder)
+    assert sweep is not None
+    statuses = [job_status(folder, job) for job in sweep.jobs]
+    table = terminal.table("job", "varies", "state", "exit")
+    for job, status in zip(sweep.jobs, statuses, strict=True):
+        state = "killed" if status.state == "running" else status.state
+        code = "" if status.exit_code is None else str(status.exit_code)
+        table.add_row(job.folder, " ".join(job.launch.swept), state, code)
+    terminal.stdout.print()
+    terminal.stdout.print(table, soft_wrap=False)
+    for job, status in zip(sweep.jobs, statuses, strict=True):
+        if status.cause:
+            terminal.stdout.print(f"Job {job.folder}: {status.cause}", style="red")
+
+    if any((folder / job.folder / MANIFEST).exists() for job in sweep.jobs):
+        conclude_sweep(folder)
+    terminal.stdout.print(f"Sweep folder: {folder}")
+    if any(status.state in ("running", "incomplete") for status in statuses):
+        terminal.stderr.print(
+            f"The sweep is incomplete. To go on: {terminal.command('resume', folder)}"
+        )
+    if all(status.exit_code == InputError.exit_code for status in statuses):
+        return InputError.exit_code
+    return int(any(status.exit_code != 0 for status in statuses))

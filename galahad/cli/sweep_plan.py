@@ -1,0 +1,58 @@
+"""Write every job of a sweep to disk before the first starts, so that a resume knows them all."""
+
+import sys
+import uuid
+from pathlib import Path
+from typing import Any, ClassVar
+
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, open_dict
+
+from galahad import terminal
+from galahad.cli.compose import explained, launch_of, plain_values
+from galahad.errors import InputError
+from galahad.records.sweep import Job, Sweep, write_sweep
+
+
+class WriteSweepPlan(Callback):
+    folder: ClassVar[Path | None] = None
+    """That of the sweep which this process has launched."""
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        launch = launch_of(config.hydra)
+        try:
+            with explained(launch.overrides, launch.config_dirs):
+                folder, sweep = Path(config.hydra.sweep.dir).resolve(), _plan_sweep(config)
+            write_sweep(folder, sweep)
+        except InputError as error:
+            terminal.print_error(error)
+            sys.exit(error.exit_code)  # Hydra would turn an exception into a warning, and go on.
+        WriteSweepPlan.folder = folder
+
+
+def _plan_sweep(master: DictConfig) -> Sweep:
+    sweeper, loader = master.hydra.sweeper, GlobalHydra.instance().config_loader()
+    if not sweeper._target_.endswith(".BasicSweeper"):
+        raise InputError("Only Hydra's basic sweeper works, since a sweep's jobs are fixed first.")
+    typed = [f"{key}={values}" for key, values in (sweeper.params or {}).items()]
+    parsed = OverridesParser.create(loader).parse_overrides([*typed, *master.hydra.overrides.task])
+    (batch,) = BasicSweeper.split_arguments(parsed, max_batch_size=None)
+    common = set(batch[0]).intersection(*batch)
+
+    sweep_id, jobs = uuid.uuid4().hex[:12], []
+    for number, overrides in enumerate(batch):
+        composed = loader.load_sweep_config(master, list(overrides))
+        with open_dict(composed):
+            composed.hydra.job.num = composed.hydra.job.id = number
+        HydraConfig.instance().set_config(composed)
+        launch = launch_of(composed.hydra)
+        shown = dict(zip(composed.hydra.overrides.task, launch.overrides, strict=True))
+        swept = [shown[each] for each in overrides if each in shown and each not in common]
+        launch = launch.model_copy(update={"sweep_id": sweep_id, "swept": swept})
+        folder = str(composed.hydra.sweep.subdir)
+        jobs.append(Job(folder=folder, config=plain_values(composed), launch=launch))
+    return Sweep(sweep_id=sweep_id, jobs=jobs)

@@ -1,0 +1,61 @@
+"""Keep credentials out of records: a config holds only the name of an environment variable."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from galahad.errors import InputError
+
+SECRET_KEY = re.compile(
+    r"(^|[._-])(api[_-]?key|secret(_key)?|password|authorization)$"
+    r"|(^|\.|(access|api|auth|bearer|hf)[_-])token$",
+    re.I,
+)
+URL_WITH_PASSWORD = re.compile(r"://[^/\s]*:[^/\s]*@")
+REFERENCE = re.compile(r"\$\{oc\.env:(\w+)\}")
+
+
+def is_secret(key: str, value: Any) -> bool:
+    return isinstance(value, str) and bool(
+        (value and SECRET_KEY.search(key)) or URL_WITH_PASSWORD.search(value)
+    )
+
+
+def conceal(values: dict[str, Any], written: Any, prefix: str = "") -> dict[str, Any]:
+    """Resolved `values`, with each secret replaced by a reference that `reveal` resolves.
+
+    `written` is the same config before interpolation. A secret that didn't come from the
+    environment is put there, for this process and its workers.
+    """
+    concealed = dict(values)
+    for name, value in values.items():
+        key = f"{prefix}{name}"
+        source = written.get(name) if isinstance(written, dict) else None
+        if isinstance(value, dict):
+            concealed[name] = conceal(value, source, f"{key}.")
+        elif is_secret(key, value):
+            concealed[name] = source if REFERENCE.fullmatch(str(source)) else _export(key, value)
+    return concealed
+
+
+def reveal(values: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    revealed = dict(values)
+    for name, value in values.items():
+        if isinstance(value, dict):
+            revealed[name] = reveal(value, f"{prefix}.{name}")
+        elif isinstance(value, str) and (reference := REFERENCE.fullmatch(value)):
+            if reference[1] not in os.environ:
+                raise InputError(
+                    f"{prefix}.{name} is a secret, which no record holds. "
+                    f"Set it in the environment variable {reference[1]}."
+                )
+            revealed[name] = os.environ[reference[1]]
+    return revealed
+
+
+def _export(key: str, secret: str) -> str:
+    variable = "GALAHAD_" + re.sub(r"\W", "_", key).upper()
+    while os.environ.setdefault(variable, secret) != secret:  # Jobs of a sweep may differ in it.
+        variable += "_"
+    return f"${{oc.env:{variable}}}"

@@ -1,0 +1,35 @@
+"""What a policy answers a query with: a chunk of actions, or a finish."""
+
+from typing import Any
+
+import numpy as np
+
+from galahad.errors import GalahadError
+from galahad.policies.base import ACTION_SIZE, Finish
+from galahad.records.episode import EpisodeRecord
+
+
+def checked_chunk(reply: Any) -> np.ndarray:
+    """A policy's actions as a new float64 (n, 7) array. One (7,) action is a chunk of one."""
+    chunk = np.array(reply, np.float64, ndmin=2)
+    if chunk.ndim != 2 or chunk.shape[1] != ACTION_SIZE or len(chunk) == 0:
+        found = "None" if reply is None else f"actions of shape {np.shape(reply)}"
+        raise GalahadError(f"The policy returned {found}, where (n, {ACTION_SIZE}) is needed.")
+    if not np.isfinite(chunk).all():
+        raise GalahadError("The policy returned an action with NaN or infinity in it.")
+    return chunk
+
+
+def recorded_choice(record: EpisodeRecord, step: int) -> np.ndarray | Finish:
+    """What came of the query at `step` of a recorded episode, as far as it was executed."""
+    assert record.trace is not None
+    actions, queries = record.trace.actions, record.trace.query_steps
+    if step == len(actions):
+        return Finish(record.meta.claimed_complete, record.meta.end_reason)
+    return actions[step : min(queries[queries > step], default=len(actions))]
+
+
+def same_choice(own: np.ndarray | Finish, recorded: np.ndarray | Finish) -> bool:
+    if isinstance(own, Finish) or isinstance(recorded, Finish):
+        return type(own) is type(recorded) and own == recorded
+    return np.array_equal(own[: len(recorded)], recorded)

@@ -1,0 +1,71 @@
+"""Run a plan's episodes on a pool of workers, and save each as it ends."""
+
+from dataclasses import dataclass
+
+from galahad import terminal
+from galahad.errors import FatalError, InputError
+from galahad.experiment.config import RunConfig
+from galahad.experiment.provenance import Setup
+from galahad.experiment.runner import GroupResult
+from galahad.options import build
+from galahad.records.episode import EpisodeRecord, checksum, error_record
+from galahad.records.schema import Attempt, Episode, Row
+from galahad.records.writer import RunWriter, now
+from galahad.scoring.detectors import Detector
+from galahad.scoring.score import make_row, score
+from galahad.workers.pool import Pool, Try
+
+
+@dataclass
+class Execution:
+    config: RunConfig
+    setup: Setup
+    pool: Pool
+    writer: RunWriter
+    started: float
+    """On `time.monotonic`'s clock; the deadline counts from it."""
+
+    def __post_init__(self) -> None:
+        self._detector: Detector = build(self.config.detector, "detector")
+
+    def run(self, groups: list[list[Episode]]) -> None:
+        """Raises whatever stops the run early. All that had ended by then is on disk."""
+        deadline = self.config.deadline and self.started + self.config.deadline
+        tries = self.pool.map("run", groups, self.setup, key=lambda g: g[0].task, deadline=deadline)
+        with terminal.progress_bar() as progress:
+            bar = progress.add_task("Episodes", total=sum(map(len, groups)))
+            for attempt in tries:
+                result = self._record_attempt(attempt)
+                if attempt.final:
+                    self.writer.save([self._scored(record) for record in result.records])
+                    progress.advance(bar, len(result.records))
+                if result.fatal:
+                    raise FatalError(result.fatal)
+
+    def _record_attempt(self, attempt: Try[list[Episode]]) -> GroupResult:
+        result: GroupResult = attempt.result or GroupResult(
+            [error_record(each, self.setup.traits, str(attempt.lost)) for each in attempt.job]
+        )
+        self.writer.add_attempts(
+            [
+                Attempt(
+                    episode_id=record.meta.episode_id,
+                    result="worker_lost" if attempt.lost else record.meta.status,
+                    cause=record.meta.error,
+                    ended=now(),
+                    seconds=round(attempt.seconds / len(attempt.job), 3),
+                )
+                for record in result.records
+            ]
+        )
+        return result
+
+    def _scored(self, record: EpisodeRecord) -> tuple[Row, dict[str, bytes]]:
+        try:
+            scores = score(record.meta, record.trace, self._detector, self.config.thresholds)
+        except InputError as error:  # The detector can't judge this scene. Keep what was played.
+            failed = {"status": "error", "error": str(error), "end_reason": "error"}
+            meta = record.meta.model_copy(update=failed | {"claimed_complete": None})
+            return self._scored(EpisodeRecord(meta, record.trace, record.attachments))
+        files = record.files()
+        return make_row(record.meta, scores, checksum(files)), files

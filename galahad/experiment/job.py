@@ -1,0 +1,171 @@
+"""One run from end to end: plan, episodes, audit and status, whether it is new or resumed."""
+
+import contextlib
+import functools
+import os
+import signal
+import threading
+import time
+import traceback
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from galahad import terminal
+from galahad.audit.run import audit_rows, summarize
+from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
+from galahad.experiment.config import RunConfig
+from galahad.experiment.execution import Execution
+from galahad.experiment.plan import group_episodes, make_plan
+from galahad.experiment.runner import Readiness, Runner
+from galahad.hashing import hash_value
+from galahad.options import build
+from galahad.records.audit import read_audit
+from galahad.records.run import MANIFEST, Run
+from galahad.records.schema import Episode, Launch, Manifest, Row, Status
+from galahad.records.writer import RunWriter, now
+from galahad.workers.local import LocalExecutor
+from galahad.workers.pool import DeadlinePassed, Pool
+
+Opening = Callable[[RunWriter, Readiness], list[list[Episode]]]
+"""Makes the folder ready once a worker is, and gives the groups of episodes to run."""
+
+
+def start_run(
+    config: RunConfig,
+    folder: Path,
+    launch: Launch,
+    inspect: Callable[[Manifest], None] = lambda manifest: None,
+) -> Status:
+    """Call it inside `sole_writer`. Raises only before the first episode.
+
+    `inspect` sees the manifest before it is written, and may refuse it.
+    """
+    if (folder / MANIFEST).exists():
+        raise InputError(
+            f"{folder} already holds a run. Choose another folder, or finish that run with: "
+            + terminal.command("resume", folder)
+        )
+    plan = make_plan(config)
+
+    def begin(writer: RunWriter, readiness: Readiness) -> list[list[Episode]]:
+        values = config.model_dump(mode="json")
+        manifest = Manifest(
+            **dict(readiness.setup),
+            run_id=uuid.uuid4().hex[:12],
+            created=now(),
+            config=values,
+            config_hash=hash_value(values),
+            launch=launch,
+            caveats=readiness.caveats,
+            plan=plan,
+        )
+        inspect(manifest)
+        writer.begin(manifest)
+        return group_episodes(plan)
+
+    return conduct(config, folder, begin)
+
+
+def conduct(config: RunConfig, folder: Path, opening: Opening) -> Status:
+    started, writer = time.monotonic(), RunWriter(folder)
+    executor = build(config.executor, "executor")
+    with _sigterm_as_interrupt():
+        with Pool(executor, functools.partial(Runner, config), folder / "logs") as pool:
+            with terminal.stderr.status("Starting a worker and the policy"):
+                readiness: Readiness = pool.call("readiness")
+            groups = opening(writer, readiness)
+            for line in (*readiness.log, *readiness.caveats):
+                _say(writer, line)
+            execution = Execution(config, readiness.setup, pool, writer, started)
+            stop = _stopped_by(writer, lambda: execution.run(groups))
+
+        rows = writer.sort_rows()
+        if not isinstance(stop, KeyboardInterrupt | DeadlinePassed):
+            audit_stop = _stopped_by(writer, lambda: _audit(config, writer, rows, executor.workers))
+            stop = stop or audit_stop
+    status = _final_status(Run(folder), rows, stop)
+    writer.set_status(status)
+    writer.log(f"The run is {status.state}. {status.cause or ''}")
+    return status
+
+
+def _stopped_by(writer: RunWriter, work: Callable[[], None]) -> BaseException | None:
+    try:
+        work()
+    except (Exception, KeyboardInterrupt) as stop:
+        writer.log(traceback.format_exc())
+        return stop
+    return None
+
+
+def _audit(config: RunConfig, writer: RunWriter, rows: list[Row], workers: int) -> None:
+    """It runs on this machine whatever the executor, since it reads the run folder."""
+    run = Run(writer.path)
+    if config.audit == "positives":
+        rows = [row for row in rows if _is_positive(row)]
+    if config.audit == "none" or not rows:
+        return
+    earlier = {row.episode_id: audit for row in rows if (audit := read_audit(run, row))}
+    unaudited = [row for row in rows if row.episode_id not in earlier]
+    executor = LocalExecutor(workers=min(workers, os.cpu_count() or 1))
+    audits = [*earlier.values(), *(audit_rows(run, unaudited, executor) if unaudited else [])]
+    _say(writer, summarize(audits))
+    if disagreeing := sum(not audit.agrees for audit in audits):
+        raise AuditDisagrees(f"The audit disagrees with {disagreeing} row(s).")
+
+
+class AuditDisagrees(GalahadError):
+    pass
+
+
+def _is_positive(row: Row) -> bool:
+    return bool(row.success_new_goal or row.success_old_goal or row.verdict == "GRASPED_B")
+
+
+def _final_status(run: Run, rows: list[Row], stop: BaseException | None) -> Status:
+    errors = [row.error for row in rows if row.status == "error"]
+    planned = len(run.manifest.plan)
+    causes = []
+    if stop is not None:
+        interrupted = isinstance(stop, KeyboardInterrupt)
+        causes.append(
+            f"Interrupted by {stop.args[0] if stop.args else 'Ctrl-C'}."
+            if interrupted
+            else describe(stop)
+        )
+    if errors:
+        first = "" if errors[0] in causes else f", the first with: {errors[0]}"
+        causes.append(f"{len(errors)} of {planned} episodes ended in an error{first or '.'}")
+    if len(rows) < planned:
+        causes.append(f"{planned - len(rows)} of {planned} episodes are missing.")
+    if not causes:
+        return Status(state="complete", exit_code=0)
+    only_disagrees = len(causes) == 1 and isinstance(stop, AuditDisagrees)
+    return Status(
+        state="complete" if only_disagrees else "incomplete",
+        cause=" ".join(causes),
+        exit_code=INTERRUPTED if isinstance(stop, KeyboardInterrupt) else 1,
+    )
+
+
+def _say(writer: RunWriter, line: str) -> None:
+    terminal.stdout.print(line)
+    writer.log(line)
+
+
+@contextlib.contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """A scheduler's SIGTERM ends the run as Ctrl-C does, with its cause on record."""
+
+    def interrupt(*_: object) -> None:
+        raise KeyboardInterrupt("SIGTERM")
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,122 @@
+"""What a worker hosts: a policy, and the simulator of the task that it last ran."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from galahad.errors import FatalError, InputError
+from galahad.experiment import provenance
+from galahad.experiment.config import RunConfig
+from galahad.experiment.provenance import Setup
+from galahad.experiment.rollout import Rig, Rollout
+from galahad.libero_import import gl_backend
+from galahad.options import build
+from galahad.policies.base import Closes, Policy, Prepares, Serving, traits_of
+from galahad.policies.normalizers import NoNormalizer
+from galahad.records.episode import EpisodeRecord, error_record
+from galahad.records.schema import Episode
+from galahad.sim.catalog import load_task, select_tasks
+from galahad.sim.contract import Contract
+from galahad.sim.world import Simulator, World
+
+
+@dataclass(frozen=True)
+class Readiness:
+    setup: Setup
+    caveats: list[str]
+    log: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class GroupResult:
+    records: list[EpisodeRecord]
+    fatal: str | None = None
+    """Why the run should stop here."""
+
+
+def prepare_policy(config: RunConfig, contract: Contract) -> tuple[Policy, Serving]:
+    """Build the policy, and let it load, connect and check."""
+    name = config.choices["policy"]
+    policy, normalizer = build(config.policy, "policy"), build(config.normalizer, "normalizer")
+    if not isinstance(policy, Policy):
+        raise InputError(f"policy={name} needs the methods reset, act and notify.")
+    if not isinstance(normalizer, NoNormalizer) and not traits_of(policy).takes_normalizer:
+        raise InputError(
+            f"policy={name} would ignore normalizer={config.choices['normalizer']}. "
+            "Use normalizer=none."
+        )
+    return policy, policy.prepare(contract, normalizer) if isinstance(
+        policy, Prepares
+    ) else Serving()
+
+
+class Runner:
+    def __init__(self, config: RunConfig) -> None:
+        caveats = provenance.mujoco_caveats(config.allow_other_mujoco)
+        contract: Contract = build(config.env, "env")
+        # The policy and the verifier load first: importing triton once GL is up is a segfault.
+        policy, serving = prepare_policy(config, contract)
+        self._rig = Rig(
+            policy,
+            contract.for_policy(serving.chunk_size),
+            build(config.swap.schedule, "swap"),
+            build(config.verifier, "verifier"),
+            build(config.probe, "probe"),
+            config.thresholds,
+        )
+        self._simulator: Simulator = build(config.sim, "sim")
+        self._world: World | None = None
+
+        traits = traits_of(policy)
+        if config.counterfactual and traits.has_memory and not traits.reproducible:
+            raise InputError(
+                f"policy={config.choices['policy']} has memory and can't be seeded, so the arms "
+                "of a counterfactual could not share a prefix. Sweep swap=at_step,hold,placebo."
+            )
+        if caveat := self._rig.probe.caveat(traits):
+            caveats.append(caveat)
+        suite, overridden = config.task.suite, set(config.env_overridden)
+        setup = Setup(
+            versions=provenance.versions(config),
+            gl_backend=gl_backend(),
+            contract=contract.record(suite, serving.chunk_size, overridden),
+            traits=traits,
+            serving=serving.record,
+            task_files=provenance.task_files(select_tasks(suite, config.task.names)),
+            revisions=build(config.revisions, "revisions").record(),
+        )
+        self._readiness = Readiness(setup, caveats, serving.log)
+
+    def readiness(self) -> Readiness:
+        return self._readiness
+
+    def run(self, group: list[Episode], setup: Setup) -> GroupResult:
+        """Run one episode, or a counterfactual's arms. `setup` is what the manifest says."""
+        if changes := setup.differences(self._readiness.setup):
+            raise FatalError(f"A worker differs from the run's manifest: {'; '.join(changes)}")
+        records: list[EpisodeRecord] = []
+        fatal = None
+        for episode in group:
+            parent = records[0] if episode.parent_id else None
+            if parent is not None and parent.meta.status == "error":
+                cause = f"Its hold episode ended in an error: {parent.meta.error}"
+                records.append(error_record(episode, setup.traits, cause))
+                continue
+            rollout = Rollout(self._rig, episode, parent)
+            records.append(rollout.run(lambda: self._world_of(group[0])))
+            fatal = fatal or rollout.fatal
+        return GroupResult(records, str(fatal) if fatal else None)
+
+    def close(self) -> None:
+        party: Any
+        for party in (self._rig.policy, self._rig.verifier):
+            if isinstance(party, Closes):
+                party.close()
+
+    def _world_of(self, episode: Episode) -> World:
+        task = load_task(episode.suite, episode.task)
+        if self._world is not None and self._world.task is not task:
+            self._world.close()
+            self._world = None
+        if self._world is None:
+            self._world = self._simulator.open(task)
+        return self._world

@@ -1,0 +1,1 @@
+"""Scripted policies. Their behaviour is known, so they calibrate the metrics."""

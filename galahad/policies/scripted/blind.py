@@ -1,0 +1,70 @@
+"""Scripted policies that read neither the instruction nor the scene."""
+
+from pathlib import Path
+
+import numpy as np
+
+from galahad.errors import InputError
+from galahad.hashing import hash_file
+from galahad.policies.base import ACTION_SIZE, Event, Serving
+from galahad.records.files import reading
+from galahad.records.schema import PolicyTraits
+from galahad.sim.contract import Contract
+from galahad.sim.observation import Observation
+
+MAX_REPLAYED_ACTIONS = 1_000_000
+
+
+class Idle:
+    """Sends zeros, which hold the arm and leave the fingers as they are."""
+
+    # They read no poses, but carry the label of every scripted policy: none is a result to quote.
+    traits = PolicyTraits(scripted=True, privileged=True, has_memory=False)
+
+    def reset(self, seed: int) -> None:
+        pass
+
+    def notify(self, event: Event) -> None:
+        pass
+
+    def act(self, observation: Observation) -> np.ndarray:
+        return np.zeros((observation.chunk_size, ACTION_SIZE))
+
+
+class Random(Idle):
+    """Uniform actions, which follow from the seed and the step alone."""
+
+    def reset(self, seed: int) -> None:
+        self._seed = seed
+
+    def act(self, observation: Observation) -> np.ndarray:
+        steps = range(observation.step, observation.step + observation.chunk_size)
+        generators = (np.random.default_rng([self._seed, step]) for step in steps)
+        return np.array([generator.uniform(-1, 1, ACTION_SIZE) for generator in generators])
+
+
+class Replay(Idle):
+    """The (n, 7) actions of a .npy file, then zeros."""
+
+    def __init__(self, actions: Path) -> None:
+        self._path = actions.expanduser()
+        with reading(f"policy.actions={actions}"):
+            array = np.lib.format.open_memmap(self._path, mode="r")
+        shaped = array.ndim == 2 and array.shape[1] == ACTION_SIZE
+        if not shaped or array.dtype.kind not in "fiu" or len(array) > MAX_REPLAYED_ACTIONS:
+            raise InputError(
+                f"policy.actions={actions} holds {array.dtype} of shape {array.shape}, where "
+                f"numbers of shape (n, {ACTION_SIZE}) are needed, with n up to "
+                f"{MAX_REPLAYED_ACTIONS:,}."
+            )
+        self._actions = np.array(array, np.float64)
+        if not np.isfinite(self._actions).all():
+            row = np.argmin(np.isfinite(self._actions).all(axis=1))
+            raise InputError(f"policy.actions={actions} has NaN or infinity in row {row}.")
+
+    def prepare(self, contract: Contract, normalizer: object) -> Serving:
+        return Serving(record={"actions_sha256": hash_file(self._path)})
+
+    def act(self, observation: Observation) -> np.ndarray:
+        chunk = self._actions[observation.step : observation.step + observation.chunk_size]
+        return chunk if len(chunk) else super().act(observation)

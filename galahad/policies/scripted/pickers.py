@@ -1,0 +1,118 @@
+"""Scripted policies that go for the object which their instruction names."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from galahad.options import Count
+from galahad.policies.base import Event, Finish
+from galahad.policies.scripted.moves import Grasp, Stage, choose_grasp, corners_of, pick_and_place
+from galahad.policies.scripted.reading import named_object, named_place
+from galahad.policies.scripted.servo import Progress, plan_chunk
+from galahad.records.schema import PolicyTraits
+from galahad.sim.observation import Observation
+
+UNABLE = Finish(complete=False)
+
+
+class Obedient:
+    """Picks and places what the current instruction names.
+
+    With `claim_after`, it claims completion that many steps after it has let go.
+    """
+
+    last_stage: ClassVar[Stage] = Stage.RETREAT
+
+    def __init__(self, claim_after: Count | None = None) -> None:
+        self._claim_after = claim_after
+        self.traits = PolicyTraits(
+            scripted=True, privileged=True, can_claim=claim_after is not None
+        )
+
+    def reset(self, seed: int) -> None:
+        self._target: str | None = None
+        self._grasp: Grasp | None = None
+        self._skyline: float | None = None
+        self._forecast: dict[int, Progress] = {}
+
+    def notify(self, event: Event) -> None:
+        """It reads the instruction anew at each query, and queues nothing itself."""
+
+    def instruction(self, observation: Observation) -> str:
+        return observation.instruction
+
+    def choose_target(self, observation: Observation) -> str | None:
+        return named_object(self.instruction(observation), observation.things)
+
+    def choose_place(self, observation: Observation, target: str) -> str | None:
+        return named_place(self.instruction(observation), observation.things)
+
+    def act(self, observation: Observation) -> np.ndarray | Finish:
+        target = self.choose_target(observation)
+        place = target and self.choose_place(observation, target)
+        if target is None or place is None:
+            return UNABLE
+        progress = self._progress(observation, target)
+        done_for = progress.steps_in_stage if progress.stage == Stage.RETREAT else -1
+        if self._claim_after is not None and done_for >= self._claim_after:
+            return Finish(complete=True)
+
+        things, robot = observation.things, observation.robot
+        if self._skyline is None:
+            movable = (thing for thing in things.values() if thing.movable)
+            self._skyline = max(corners_of(thing)[:, 2].max() for thing in movable)
+        if self._grasp is None or progress.stage <= Stage.DOWN:
+            self._grasp = choose_grasp(things[target])
+        keep_high = self.last_stage == Stage.ACROSS
+        moves = pick_and_place(
+            robot.eef_pos, things[target], self._grasp, things[place], self._skyline, keep_high
+        )
+        actions, forecast = plan_chunk(
+            robot.eef_pos,
+            robot.eef_quat,
+            self._grasp.yaw,
+            moves,
+            self.last_stage,
+            progress,
+            observation.chunk_size,
+        )
+        self._target, self._forecast = target, dict(enumerate(forecast, observation.step + 1))
+        return actions
+
+    def _progress(self, observation: Observation, target: str) -> Progress:
+        """Where the routine stands after as much of the last chunk as was executed."""
+        things = observation.things
+        progress = self._forecast.get(observation.step, Progress(Stage.RISE))
+        carrying = Stage.LIFT <= progress.stage <= Stage.LOWER
+        dropped = carrying and not things[target].finger_contact.any()
+        if target == self._target and not dropped:
+            return progress
+        closed = Stage.CLOSE <= progress.stage <= Stage.RELEASE
+        return Progress(Stage.LET_GO if closed else Stage.RISE, 0, progress.last_request)
+
+
+class Stubborn(Obedient):
+    """Picks and places what the first instruction that it heard names."""
+
+    def reset(self, seed: int) -> None:
+        super().reset(seed)
+        self._first_instruction: str | None = None
+
+    def instruction(self, observation: Observation) -> str:
+        self._first_instruction = self._first_instruction or observation.instruction
+        return self._first_instruction
+
+
+class Hover(Obedient):
+    """Goes above the named object, and never closes."""
+
+    last_stage = Stage.ABOVE
+
+    def choose_place(self, observation: Observation, target: str) -> str:
+        return target
+
+
+class Clutch(Obedient):
+    """Holds the named object high over its place, and never lets go."""
+
+    last_stage = Stage.ACROSS

@@ -1,0 +1,59 @@
+"""A proportional controller with a model of the hand, so that it can fill a chunk ahead."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from galahad.policies.scripted.moves import Move, Stage
+
+ACTION_SCALE = np.array([0.05] * 3 + [0.5] * 3)  # Metres and radians for an action of 1.
+GAIN = 2.0
+# Under LIBERO's controller, a step moves the hand by about this share of what was asked for now,
+# and this share of what was asked for a step earlier.
+RESPONSE, LAG = 0.12, 0.12
+POINTING_DOWN = Rotation.from_quat([1, 0, 0, 0])
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: Stage
+    steps_in_stage: int = 0
+    last_request: np.ndarray = field(default_factory=lambda: np.zeros(6))
+
+
+def plan_chunk(
+    hand: np.ndarray,
+    hand_quat: np.ndarray,
+    yaw: float,
+    moves: dict[Stage, Move],
+    last_stage: Stage,
+    progress: Progress,
+    length: int,
+) -> tuple[np.ndarray, list[Progress]]:
+    """`length` actions, and the progress that each of them leaves."""
+    wanted = Rotation.from_euler("z", yaw) * POINTING_DOWN
+    pose = np.concatenate([hand, -(wanted * Rotation.from_quat(hand_quat).inv()).as_rotvec()])
+    actions, forecast = np.empty((length, 7)), []
+    for index in range(length):
+        stage, steps = progress.stage, progress.steps_in_stage
+        while stage < last_stage and _is_done(moves[stage], pose[:3], steps, observed=index == 0):
+            stage, steps = Stage(stage + 1), 0
+        move = moves[stage]
+        command = GAIN * (np.concatenate([move.position, np.zeros(3)]) - pose) / ACTION_SCALE
+        for part in (command[:3], command[3:]):
+            part /= max(1.0, np.abs(part).max())  # Scaled rather than clipped, to go straight.
+        actions[index] = [*command, move.grip]
+        request = command * ACTION_SCALE
+        pose = pose + RESPONSE * request + LAG * progress.last_request
+        progress = Progress(stage, steps + 1, request)
+        forecast.append(progress)
+    return actions, forecast
+
+
+def _is_done(move: Move, hand: np.ndarray, steps: int, observed: bool) -> bool:
+    if move.confirmed and not observed:
+        return False
+    # A finger that has met the floor or a neighbour won't arrive, however long it is given.
+    stuck = move.confirmed and steps >= 50
+    return steps >= move.steps and (stuck or np.linalg.norm(move.position - hand) < move.tolerance)

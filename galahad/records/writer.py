@@ -1,0 +1,97 @@
+"""Write a run folder, so that whatever has finished survives a kill."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from galahad.errors import InputError
+from galahad.records.files import write_atomically, write_model
+from galahad.records.run import ATTEMPTS, MANIFEST, ROWS, STATUS, Run
+from galahad.records.schema import Attempt, Manifest, Row, Status
+
+LOG = "galahad.log"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def as_lines(records: Iterable[BaseModel]) -> str:
+    return "".join(f"{record.model_dump_json()}\n" for record in records)
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Hold the folder's lock, which the system frees when its holder dies."""
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another process is writing {folder}.") from None
+    except OSError as error:
+        raise InputError(f"{folder} can't be written: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class RunWriter:
+    """Use it inside `sole_writer`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._run = Run(path)
+
+    def begin(self, manifest: Manifest) -> None:
+        """The manifest comes last: a folder that has one has the other files too."""
+        self.set_status(Status(state="running"))
+        for name in (ROWS, ATTEMPTS):
+            write_atomically(self.path / name, "")
+        write_model(self.path / MANIFEST, manifest)
+
+    def reopen(self, rows: Sequence[Row]) -> None:
+        """Go on with these rows alone, and without the half line that a kill may have left."""
+        write_atomically(self.path / ATTEMPTS, as_lines(self._run.attempts()))
+        self.set_status(Status(state="running"))
+        write_atomically(self.path / ROWS, as_lines(rows))
+
+    def save(self, episodes: Sequence[tuple[Row, Mapping[str, bytes]]]) -> None:
+        """Save the files of episodes that ended together, and only then their rows."""
+        for row, files in episodes:
+            folder = self._run.episode_dir(row.episode_id)
+            self._run.audit_path(row.episode_id).unlink(missing_ok=True)
+            if folder.exists():
+                shutil.rmtree(folder)  # Left by an attempt that has no row.
+            for name, content in files.items():
+                write_atomically(folder / name, content)
+        self._append(ROWS, as_lines(row for row, _ in episodes))
+
+    def add_attempts(self, attempts: Sequence[Attempt]) -> None:
+        self._append(ATTEMPTS, as_lines(attempts))
+
+    def sort_rows(self) -> list[Row]:
+        """Put the rows in the plan's order, so that the file doesn't show how the run was run."""
+        rows = self._run.rows()
+        write_atomically(self.path / ROWS, as_lines(rows))
+        write_atomically(self.path / ATTEMPTS, as_lines(self._run.attempts()))
+        return rows
+
+    def set_status(self, status: Status) -> None:
+        write_model(self.path / STATUS, status)
+
+    def log(self, line: str) -> None:
+        self._append(LOG, f"{now()} {line}\n")
+
+    def _append(self, name: str, text: str) -> None:
+        with (self.path / name).open("ab") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())

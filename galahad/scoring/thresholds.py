@@ -1,0 +1,14 @@
+from pydantic import BaseModel, ConfigDict
+
+from galahad.options import Positive, PositiveCount
+
+
+class Thresholds(BaseModel):
+    """The `thresholds` section of the config, which explains each. Lengths are metres."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    near: Positive
+    lift: Positive
+    approach_steps: PositiveCount
+    approach_gain: Positive
