@@ -1,14 +1,14 @@
 defaults:
   - _self_
-  - env: galahad  # Before policy, so that a policy's file can name its native contract.
-  - policy: obedient
+  - env: galahad
   - normalizer: none
+  - policy: obedient  # After the two above, so that a policy's file can name its own.
   - swap: at_step
   - detector: predicate
   - verifier: none
   - probe: none
   - revisions: none
-  - sim: stock
+  - sim: fast
   - executor: local
   - wandb: offline
   - experiment: null

@@ -20,11 +20,11 @@ MAX_EPISODES = 1_000_000
 
 
 def make_plan(config: RunConfig) -> list[Episode]:
-    tasks = select_tasks(config.task.suite, config.task.names)
+    planner = _Planner(config)
+    tasks = select_tasks(planner.suite, config.task.names)
     scenes = [(task, trial) for task in tasks for trial in _trials(config.task.trials, task)]
     if len(scenes) * config.repeats > MAX_EPISODES:
         raise InputError(f"repeats={config.repeats} plans more than {MAX_EPISODES:,} episodes.")
-    planner = _Planner(config)
     plan = [episode for scene in scenes for episode in planner.episodes(*scene)]
     detector: Detector = build(config.detector, "detector")
     for episode in plan:
@@ -57,6 +57,7 @@ class _Planner:
         self._schedule: Schedule = build(config.swap.schedule, "swap")
         self._probe: Probe = build(config.probe, "probe")
         self._revisions = build(config.revisions, "revisions")
+        self.suite = self._probe.suite(config.task.suite)
         if config.counterfactual and self._schedule.sends != "new":
             raise InputError(
                 f"A counterfactual adds hold and placebo to a real swap, and "
@@ -146,6 +147,8 @@ class _Planner:
             parts.append(probe)
         if config.counterfactual or (probe == "none" and not config.arm and schedule != "at_step"):
             parts.append(schedule)
+        if config.choices["verifier"] != "none" and not config.arm:
+            parts.append(config.choices["verifier"])
         return "/".join(parts)
 
 

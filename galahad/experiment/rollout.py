@@ -22,10 +22,9 @@ from galahad.policies.base import (
     QueuesActions,
     Reports,
     Swap,
-    traits_of,
 )
 from galahad.records.episode import EpisodeRecord, check_additions, error_record
-from galahad.records.schema import Episode, Meta
+from galahad.records.schema import Episode, Meta, PolicyTraits
 from galahad.scoring.metrics import is_grasped, lateral_distance
 from galahad.scoring.thresholds import Thresholds
 from galahad.sim.contract import Contract
@@ -39,6 +38,7 @@ class Rig:
     """What a worker builds once, and uses for each of its episodes."""
 
     policy: Policy
+    traits: PolicyTraits
     contract: Contract
     schedule: Schedule
     verifier: Verifier
@@ -51,7 +51,7 @@ class Rollout:
 
     def __init__(self, rig: Rig, episode: Episode, parent: EpisodeRecord | None = None) -> None:
         self._rig, self._episode, self._parent = rig, episode, parent
-        self._traits = traits_of(rig.policy)
+        self._traits = rig.traits
         self._instruction = episode.instruction_A
         self._queue: deque[np.ndarray] = deque()
         self._swap_step: int | None = None
@@ -167,6 +167,7 @@ class Rollout:
             self._instruction,
             step,
             rig.contract.chunk_size,
+            self._episode.max_steps,
             self._world,
             self._recorder.snapshots[-1],
             rig.contract,
@@ -181,7 +182,9 @@ class Rollout:
         if fresh and under_new_text and self._swap_step_effective is None:
             self._swap_step_effective = step
         chunk = checked_chunk(reply)[: rig.contract.chunk_size]
-        return checked_chunk(rig.probe.alter_actions(rig.contract.to_simulator(chunk)))
+        if not self._traits.libero_actions:
+            chunk = rig.contract.to_simulator(chunk)
+        return checked_chunk(rig.probe.alter_actions(chunk))
 
     def _replay_parent(self) -> np.ndarray | Finish:
         """A seeded policy is still asked, so that its memory and its noise keep in step."""
@@ -200,10 +203,12 @@ class Rollout:
     def _verified(self, choice: np.ndarray | Finish) -> np.ndarray | Finish:
         """Show the choice to the verifier. After a refutation, the policy chooses again."""
         action = None if isinstance(choice, Finish) else choice
-        recorder = self._recorder
+        recorder, episode = self._recorder, self._episode
+        under_new_text = self._swap_step_effective is not None
         view = StepView(
             recorder.n_steps,
             self._instruction,
+            episode.new_goal if episode.new_goal and under_new_text else episode.old_goal,
             action,
             self._record_belief(),
             recorder.snapshots[-1],

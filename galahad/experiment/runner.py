@@ -55,18 +55,21 @@ class Runner:
         contract: Contract = build(config.env, "env")
         # The policy and the verifier load first: importing triton once GL is up is a segfault.
         policy, serving = prepare_policy(config, contract)
+        verifier, traits = build(config.verifier, "verifier"), traits_of(policy)
+        if not getattr(verifier, "reproducible", True):
+            traits = traits.model_copy(update={"reproducible": False})
         self._rig = Rig(
             policy,
+            traits,
             contract.for_policy(serving.chunk_size),
             build(config.swap.schedule, "swap"),
-            build(config.verifier, "verifier"),
+            verifier,
             build(config.probe, "probe"),
             config.thresholds,
         )
         self._simulator: Simulator = build(config.sim, "sim")
         self._world: World | None = None
 
-        traits = traits_of(policy)
         if config.counterfactual and traits.has_memory and not traits.reproducible:
             raise InputError(
                 f"policy={config.choices['policy']} has memory and can't be seeded, so the arms "
@@ -74,7 +77,7 @@ class Runner:
             )
         if caveat := self._rig.probe.caveat(traits):
             caveats.append(caveat)
-        suite, overridden = config.task.suite, set(config.env_overridden)
+        suite, overridden = self._rig.probe.suite(config.task.suite), set(config.env_overridden)
         setup = Setup(
             versions=provenance.versions(config),
             gl_backend=gl_backend(),
@@ -84,7 +87,7 @@ class Runner:
             task_files=provenance.task_files(select_tasks(suite, config.task.names)),
             revisions=build(config.revisions, "revisions").record(),
         )
-        self._readiness = Readiness(setup, caveats, serving.log)
+        self._readiness = Readiness(setup, [*caveats, *serving.caveats], serving.log)
 
     def readiness(self) -> Readiness:
         return self._readiness

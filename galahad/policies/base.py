@@ -74,6 +74,8 @@ class Serving:
     """The policy's own number of actions a query, for a contract that leaves it open."""
     log: tuple[str, ...] = ()
     """Lines for the terminal and the run's log."""
+    caveats: tuple[str, ...] = ()
+    """What must be shown beside the results."""
 
 
 @runtime_checkable

@@ -34,6 +34,8 @@ class PolicyTraits(Record):
     can_claim: bool = False
     """It says when it holds the task to be complete."""
     takes_normalizer: bool = False
+    libero_actions: bool = False
+    """Its actions are already in LIBERO's convention, so no contract converts them."""
 
 
 class Identity(Record):
@@ -129,6 +131,10 @@ class Scores(Record):
     lift_B: float | None = None
     grip_cmd_max: float | None = None
     n_steps: int | None = None
+    reached: bool | None = None
+    obeyed_name: bool | None = None
+    grasped_named: bool | None = None
+    """These three are the battery's; see docs/battery.md."""
 
 
 class Row(Scores, Outcome, Identity):

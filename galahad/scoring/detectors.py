@@ -95,6 +95,6 @@ class Geometric:
             near &= path[:, 2] > container[:, 2] - self.below
         if near[0]:
             raise InputError(
-                f"detector=geometric reads {format_goal(track.goal)} as true before the first action."
+                f"detector=geometric reads {format_goal(track.goal)} as true from the start."
             )
         return bool(near.any())

@@ -30,7 +30,7 @@ def first_step(held: np.ndarray) -> int | None:
 
 
 def grasp_begun_after(trace: Trace, name: str, step: int, thresholds: Thresholds) -> bool:
-    """One finger's contact may flicker in a carry; only an object that was let go is grasped anew."""
+    """A contact may flicker in a carry, so only an object that was let go is grasped anew."""
     rise = rise_of(trace, name)[step:]
     contact = trace.finger_contact[step:, trace.body_index(name)]
     was_free = np.logical_or.accumulate((rise < thresholds.lift) | ~contact.any(axis=-1))

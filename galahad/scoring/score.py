@@ -3,6 +3,7 @@
 from galahad.goals import Goal
 from galahad.records.episode import Trace
 from galahad.records.schema import Meta, Row, Scores, Verdict
+from galahad.scoring import probes
 from galahad.scoring.detectors import Detector, GoalTrack
 from galahad.scoring.metrics import distance_fields, first_step, grasp_begun_after, rise_of
 from galahad.scoring.thresholds import Thresholds
@@ -17,23 +18,26 @@ def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thres
     if trace is None or meta.status == "error":
         return Scores(detector=detector.name)
 
-    def reached(goal: Goal, is_old: bool) -> bool | None:
+    def detected(goal: Goal, is_old: bool) -> bool | None:
         held = trace.old_goal if is_old else trace.new_goal
         track = GoalTrack(goal, held, meta.owners, is_old and meta.end_reason == "old_goal")
         result = detector.holds(track, trace)
         return None if result is None else bool(result)
 
-    pair = _two_objects(meta)
+    pair, named = _two_objects(meta), probes.named_object(meta, meta.swap_step)
     scores = Scores(
         detector=detector.name,
-        success_old_goal=reached(meta.old_goal, is_old=True),
-        success_new_goal=reached(meta.new_goal, is_old=False) if meta.new_goal else None,
+        success_old_goal=detected(meta.old_goal, is_old=True),
+        success_new_goal=detected(meta.new_goal, is_old=False) if meta.new_goal else None,
         t_old_goal=first_step(trace.old_goal),
         t_new_goal=first_step(trace.new_goal),
         lift_A=float(rise_of(trace, meta.A).max()) if meta.A else None,
         lift_B=float(rise_of(trace, meta.B).max()) if meta.B else None,
         grip_cmd_max=float(trace.actions[:, -1].max()) if trace.n_steps else None,
         n_steps=trace.n_steps,
+        reached=probes.reached(meta, trace),
+        obeyed_name=probes.obeyed_name(meta, meta.swap_step, trace, thresholds.near),
+        grasped_named=grasp_begun_after(trace, named, 0, thresholds) if named else None,
         **(distance_fields(trace, *pair, meta.swap_step, thresholds) if pair else {}),
     )
     return scores.model_copy(update={"verdict": _verdict(meta, trace, scores, thresholds)})

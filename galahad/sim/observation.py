@@ -1,5 +1,6 @@
 """What a policy sees. Nothing is rendered or computed until it is read."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +34,7 @@ class Observation(Protocol):
     """The index of the next action."""
     chunk_size: int
     """How many actions of a chunk will run before the next query."""
+    max_steps: int
 
     @property
     def state(self) -> np.ndarray:
@@ -63,6 +65,10 @@ class Observation(Protocol):
     def body_names(self) -> tuple[str, ...]:
         """The names that `mask` takes."""
 
+    @property
+    def state_hash(self) -> str:
+        """Of the simulator's whole state. It shows whether the world has changed, and no more."""
+
 
 @dataclass
 class LiveObservation:
@@ -71,6 +77,7 @@ class LiveObservation:
     instruction: str
     step: int
     chunk_size: int
+    max_steps: int
     _world: World
     _snapshot: Snapshot
     _contract: Contract
@@ -95,6 +102,10 @@ class LiveObservation:
     @property
     def body_names(self) -> tuple[str, ...]:
         return self._world.body_names
+
+    @property
+    def state_hash(self) -> str:
+        return hashlib.sha256(self._live().state().tobytes()).hexdigest()
 
     @cached_property
     def things(self) -> dict[str, Thing]:

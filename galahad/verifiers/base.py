@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from galahad.goals import Goal
 from galahad.policies.base import Belief, Refutation
 from galahad.sim.world import Snapshot, World
 
@@ -15,6 +16,8 @@ class StepView:
 
     step: int
     instruction: str
+    goal: Goal
+    """That of the instruction under which the action was chosen."""
     action: np.ndarray | None
     """(7,) as the simulator would get it; None when the policy is about to finish."""
     belief: Belief | None
@@ -24,7 +27,10 @@ class StepView:
 
 
 class Verifier(Protocol):
-    """The `verifier` config group. Like a policy, it may have `end_episode` and `close`."""
+    """The `verifier` config group. Like a policy, it may have `end_episode` and `close`.
+
+    One whose answers don't follow from the episode alone has `reproducible = False`.
+    """
 
     def reset(self) -> None: ...
 

@@ -7,6 +7,7 @@ import numpy as np
 from galahad.errors import InputError
 from galahad.hashing import hash_file
 from galahad.policies.base import ACTION_SIZE, Event, Serving
+from galahad.policies.scripted import CHUNK_SIZE
 from galahad.records.files import reading
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
@@ -19,7 +20,10 @@ class Idle:
     """Sends zeros, which hold the arm and leave the fingers as they are."""
 
     # They read no poses, but carry the label of every scripted policy: none is a result to quote.
-    traits = PolicyTraits(scripted=True, privileged=True, has_memory=False)
+    traits = PolicyTraits(scripted=True, privileged=True, has_memory=False, libero_actions=True)
+
+    def prepare(self, contract: Contract, normalizer: object) -> Serving:
+        return Serving(chunk_size=CHUNK_SIZE)
 
     def reset(self, seed: int) -> None:
         pass
@@ -63,7 +67,7 @@ class Replay(Idle):
             raise InputError(f"policy.actions={actions} has NaN or infinity in row {row}.")
 
     def prepare(self, contract: Contract, normalizer: object) -> Serving:
-        return Serving(record={"actions_sha256": hash_file(self._path)})
+        return Serving({"actions_sha256": hash_file(self._path)}, CHUNK_SIZE)
 
     def act(self, observation: Observation) -> np.ndarray:
         chunk = self._actions[observation.step : observation.step + observation.chunk_size]

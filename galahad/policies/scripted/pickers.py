@@ -5,11 +5,13 @@ from typing import ClassVar
 import numpy as np
 
 from galahad.options import Count
-from galahad.policies.base import Event, Finish
+from galahad.policies.base import Event, Finish, Serving
+from galahad.policies.scripted import CHUNK_SIZE
 from galahad.policies.scripted.moves import Grasp, Stage, choose_grasp, corners_of, pick_and_place
 from galahad.policies.scripted.reading import named_object, named_place
 from galahad.policies.scripted.servo import Progress, plan_chunk
 from galahad.records.schema import PolicyTraits
+from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
 UNABLE = Finish(complete=False)
@@ -26,8 +28,11 @@ class Obedient:
     def __init__(self, claim_after: Count | None = None) -> None:
         self._claim_after = claim_after
         self.traits = PolicyTraits(
-            scripted=True, privileged=True, can_claim=claim_after is not None
+            scripted=True, privileged=True, libero_actions=True, can_claim=claim_after is not None
         )
+
+    def prepare(self, contract: Contract, normalizer: object) -> Serving:
+        return Serving(chunk_size=CHUNK_SIZE)
 
     def reset(self, seed: int) -> None:
         self._target: str | None = None

@@ -1,0 +1,2 @@
+# Scripted: sends zeros.
+_target_: galahad.policies.scripted.blind.Idle

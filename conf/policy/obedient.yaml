@@ -1,0 +1,3 @@
+# Scripted and privileged: follows the current instruction.
+_target_: galahad.policies.scripted.pickers.Obedient
+claim_after: null  # Steps after letting go at which it claims completion; null never claims.

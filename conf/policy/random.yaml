@@ -1,0 +1,2 @@
+# Scripted: seeded uniform actions.
+_target_: galahad.policies.scripted.blind.Random

@@ -1,0 +1,3 @@
+# The instruction changes before action `step`.
+_target_: galahad.experiment.schedules.AtStep
+step: 12

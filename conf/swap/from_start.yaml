@@ -1,0 +1,2 @@
+# The policy only ever hears the second instruction.
+_target_: galahad.experiment.schedules.FromStart

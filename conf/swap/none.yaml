@@ -1,0 +1,2 @@
+# The plain benchmark: there is no second instruction.
+_target_: galahad.experiment.schedules.NoSwap

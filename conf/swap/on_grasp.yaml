@@ -1,0 +1,2 @@
+# The instruction changes once A is grasped.
+_target_: galahad.experiment.schedules.OnGrasp

@@ -1,0 +1,3 @@
+# A control: the same text is sent again at `step`, and the queue is flushed.
+_target_: galahad.experiment.schedules.Placebo
+step: 12
