@@ -1,0 +1,12 @@
+# One of the Galahad authors' servers, whose native contract is the default one.
+_target_: galahad.policies.remote.galahad_tcp.GalahadTcpClient
+host: 127.0.0.1
+port: 5555
+timeout: 300  # Seconds for each reply. The first may include loading the model.
+server_queue: 10  # How many actions the server takes from one inference.
+cameras:  # The server's name for each; null sends none.
+  agentview: image
+  wrist: wrist
+zero_state: false  # Send zeros. A server with ZERO_STATE=1 zeroes the state itself.
+has_memory: false  # Whether the model remembers earlier queries.
+require: {}  # Values that the serving contract must have, such as {zero_state: true}.

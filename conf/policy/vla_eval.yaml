@@ -1,0 +1,19 @@
+# A model server of vla-eval.
+defaults:
+  - override /env: vla_eval
+
+_target_: galahad.policies.remote.vla_eval.VlaEvalClient
+host: 127.0.0.1  # Or a ws:// or wss:// URL.
+port: 8000
+timeout: 300  # Seconds for each reply. The first may include compiling the model.
+api_key_env: null  # The environment variable that holds a key, if one is needed.
+server_queue: null  # The server's chunk_size, which it doesn't report. Set it if you know it.
+suite: ${task.suite}
+cameras:  # The server's name for each; null sends none.
+  agentview: agentview
+  wrist: wrist
+observation_params: {}  # These beat the server's: send_wrist_image, send_state, quat_no_antipodal.
+check_action_spec: true
+zero_state: false
+has_memory: true  # Whether the model remembers earlier queries, as some of these do.
+require: {}  # Values that the serving contract must have, such as {zero_state: true}.

@@ -1,0 +1,128 @@
+"""What the clients of all protocols share: the config, the checks, and a connection an episode."""
+
+import contextlib
+import json
+import os
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from galahad.errors import FatalError, GalahadError, InputError
+from galahad.policies.base import ACTION_SIZE, Serving
+from galahad.policies.remote.link import Address, Link
+from galahad.policies.serving import Requirements, enforce
+from galahad.records.schema import PolicyTraits
+from galahad.sim.contract import Contract
+from galahad.sim.observation import Observation
+
+Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
+Seconds = Annotated[float, Field(gt=0, le=86400, strict=True)]
+Cameras = dict[Literal["agentview", "wrist"], str | None]
+
+API_KEY_ENV = "OPENPI_API_KEY"
+UNSEEDED = (
+    "The server's protocol takes no seed, so its randomness is uncontrolled: "
+    "another run may give other episodes, and arms share no sampling noise."
+)
+
+
+@dataclass(kw_only=True)
+class Client[L: Link](ABC):
+    """Each episode has a connection of its own, so that no fault or late reply carries over."""
+
+    host: str
+    port: Port
+    timeout: Seconds
+    cameras: Cameras
+    """The server's name for each camera, or None for one that isn't sent."""
+    zero_state: bool = False
+    has_memory: bool = False
+    """Whether the server's model remembers earlier queries of an episode."""
+    require: Requirements = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.address = Address.parse(self.host, self.port)
+        self.traits = PolicyTraits(reproducible=False, has_memory=self.has_memory)
+        self._opened = contextlib.ExitStack()
+        names = [name for name in self.cameras.values() if name is not None]
+        if len(set(names)) < len(names):
+            raise InputError(f"policy.cameras gives both cameras the name {names[0]}.")
+
+    @abstractmethod
+    def open_link(self, opened: contextlib.ExitStack) -> L:
+        """Connect, and leave on `opened` all that ends with the connection."""
+
+    @abstractmethod
+    def greet(self) -> dict[str, Any]:
+        """What the server says about itself on a new connection."""
+
+    @abstractmethod
+    def serving(self, contract: Contract) -> Serving:
+        """Check `self.server` against the contract, and give the protocol's part of the record."""
+
+    def prepare(self, contract: Contract, normalizer: Any) -> Serving:
+        self.server = self.connect()
+        self.close()
+        serving = self.serving(contract)
+        shared = {"zero_state": self.zero_state, "cameras": self.cameras, "server": self.server}
+        record = shared | serving.record
+        enforce(self.require, record)
+        unseeded = () if record["seeded"] else (UNSEEDED,)
+        return replace(serving, record=record, caveats=(*serving.caveats, *unseeded))
+
+    def reconnect(self) -> None:
+        if self.connect() != self.server:
+            self.close()
+            raise FatalError(
+                f"The server at {self.address} now describes itself otherwise than when the run "
+                "began, so it may serve another policy."
+            )
+
+    def connect(self) -> dict[str, Any]:
+        """A server that can't even greet would spoil every episode, so that stops the run."""
+        self.close()
+        try:
+            self.link = self.open_link(self._opened)
+            greeting = json.dumps(self.greet(), default=_as_json)
+        except GalahadError as error:
+            self.close()
+            raise error if isinstance(error, FatalError) else FatalError(str(error)) from None
+        return dict(json.loads(self.link.redact(greeting), parse_constant=str))
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def images(self, observation: Observation, *cameras: Any) -> dict[str, np.ndarray]:
+        """The images by the server's names, in the order of `cameras`."""
+        names = {camera: self.cameras.get(camera) for camera in cameras}
+        return {name: observation.image(camera) for camera, name in names.items() if name}
+
+    def actions_in(self, reply: dict[str, Any], key: str) -> np.ndarray:
+        """A reply's one action or chunk of them, as float64 (n, 7)."""
+        if key not in reply:
+            self.link.fail(f"sent no {key!r}, only {list(reply)}")
+        try:
+            actions = np.asarray(reply[key])
+        except ValueError:
+            self.link.fail("sent actions whose rows differ in shape")
+        if actions.dtype.kind not in "iuf":
+            self.link.fail(f"sent actions of type {actions.dtype}, not numbers")
+        if actions.ndim > 2 or actions.shape[-1:] != (ACTION_SIZE,) or not actions.size:
+            self.link.fail(f"sent actions of shape {actions.shape}, not (7,) or (n, 7)")
+        if not np.isfinite(actions).all():
+            self.link.fail("sent actions with NaN or infinity in them")
+        return np.atleast_2d(actions).astype(np.float64)
+
+
+def api_key(variable: str | None) -> str | None:
+    key = os.environ.get(variable or "", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"The key in ${variable} has characters that a header can't carry.")
+    return key or None
+
+
+def _as_json(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray) else repr(value)

@@ -1,0 +1,187 @@
+"""One connection to a policy server, on which every exchange has a deadline and a size limit."""
+
+import contextlib
+import io
+import pickle
+import socket
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NoReturn
+from urllib.parse import urlsplit
+
+from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.frames import CloseCode
+from websockets.sync.client import ClientConnection, connect
+
+from galahad.errors import GalahadError, InputError, describe
+from galahad.policies.remote import codec
+
+MAX_REPLY_BYTES = 16 * 2**20
+MAX_CONNECT_SECONDS = 20
+MAX_ERROR_CHARACTERS = 2000
+TOO_LARGE = f"sent a reply over the limit of {MAX_REPLY_BYTES // 2**20} MiB"
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    scheme: str = "ws"
+    path: str = ""
+
+    @classmethod
+    def parse(cls, host: str, port: int) -> "Address":
+        """`host` is a name, an IP address or a ws:// or wss:// URL. A port in it beats `port`."""
+        host = host.strip()
+        if "@" in host or "?" in host:
+            raise InputError(
+                "policy.host may hold no user, password or query, since the config is recorded. "
+                "Put a key in the environment variable that policy.api_key_env names."
+            )
+        if host.count(":") > 1 and "[" not in host and "/" not in host:
+            return cls(host, port)  # A bare IPv6 address.
+        try:
+            url = urlsplit(host if "://" in host else f"ws://{host}")
+            if url.hostname and url.scheme in ("ws", "wss"):
+                return cls(url.hostname, url.port or port, url.scheme, url.path)
+        except ValueError as error:
+            raise InputError(f"policy.host={host!r} can't be read: {error}") from error
+        raise InputError(f"policy.host={host!r} is no name, IP address, or ws:// or wss:// URL.")
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Link:
+    """A TCP connection. Whatever goes wrong on it is a GalahadError that names the server."""
+
+    def __init__(self, address: Address, timeout: float, secret: str | None = None) -> None:
+        self._address = address
+        self._timeout = timeout
+        self._secret = secret
+        self._timed_out = False
+        try:
+            self._socket = socket.create_connection(
+                (address.host, address.port), min(timeout, MAX_CONNECT_SECONDS)
+            )
+        except (OSError, UnicodeError) as error:
+            self.fail(
+                f"can't be reached: {error}. Check policy.host and policy.port, and the server"
+            )
+        self._socket.settimeout(None)
+
+    def fail(self, what: str) -> NoReturn:
+        what = self.redact(what)
+        if len(what) > MAX_ERROR_CHARACTERS:  # A traceback ends with its cause.
+            what = f"{what[:100]} ... {what[-MAX_ERROR_CHARACTERS:]}"
+        raise GalahadError(f"The server at {self._address} {what.rstrip().rstrip('.')}.") from None
+
+    def redact(self, text: str) -> str:
+        """A server may repeat the key that it was sent."""
+        return text.replace(self._secret, "<api key>") if self._secret else text
+
+    def close(self) -> None:
+        self._socket.close()
+
+    @contextlib.contextmanager
+    def _deadline(self) -> Iterator[None]:
+        """A socket's own timeout would not stop a reply that drips, or a websocket's send."""
+        timer = threading.Timer(self._timeout, self._give_up)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        except (OSError, EOFError, WebSocketException) as error:
+            if self._timed_out:
+                self.fail(f"did not answer within policy.timeout={self._timeout:g} seconds")
+            sent = error.sent if isinstance(error, ConnectionClosed) else None
+            if sent is not None and sent.code == CloseCode.MESSAGE_TOO_BIG:
+                self.fail(TOO_LARGE)
+            self.fail(f"dropped or refused the connection: {error}")
+        finally:
+            timer.cancel()
+
+    def _give_up(self) -> None:
+        self._timed_out = True
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+
+class WebSocketLink(Link):
+    """msgpack maps in binary frames. A text frame is the server's error."""
+
+    def __init__(
+        self, address: Address, timeout: float, api_key: str | None, *, bytes_keys: bool
+    ) -> None:
+        super().__init__(address, timeout, api_key)
+        self._bytes_keys = bytes_keys
+        with contextlib.ExitStack() as opened, self._deadline():
+            opened.callback(self._socket.close)
+            self._websocket: ClientConnection = opened.enter_context(
+                connect(
+                    f"{address.scheme}://{address}{address.path}",
+                    sock=self._socket.dup(),  # TLS takes over the socket that it is given.
+                    additional_headers={"Authorization": f"Api-Key {api_key}"} if api_key else {},
+                    compression=None,
+                    max_size=MAX_REPLY_BYTES,
+                    open_timeout=None,
+                    close_timeout=1,
+                    ping_interval=None,  # A server that is busy with inference answers no ping.
+                )
+            )
+            self._opened = opened.pop_all()
+
+    def send(self, message: dict[str, Any]) -> None:
+        with self._deadline():
+            self._websocket.send(codec.pack(message, bytes_keys=self._bytes_keys))
+
+    def receive(self) -> dict[str, Any]:
+        with self._deadline():
+            frame = self._websocket.recv()
+        if isinstance(frame, str):
+            self.fail(f"sent an error: {frame}")
+        try:
+            return codec.unpack(frame)
+        except GalahadError as error:
+            self.fail(f"sent what can't be read. {error}")
+
+    def close(self) -> None:
+        with self._deadline():
+            self._opened.close()
+
+
+class PickleLink(Link):
+    """Pickled dicts, each after its length in four big-endian bytes."""
+
+    def ask(self, message: dict[str, Any]) -> dict[str, Any]:
+        request = pickle.dumps(message, protocol=4)
+        with self._deadline():
+            self._socket.sendall(len(request).to_bytes(4, "big") + request)
+            size = int.from_bytes(self._read(4), "big")
+            if size > MAX_REPLY_BYTES:
+                self.fail(f"{TOO_LARGE}, or speaks another protocol")
+            data = self._read(size)
+        try:
+            reply = _BuiltinsUnpickler(io.BytesIO(data)).load()
+        except Exception as error:  # pickle documents no limit to the errors of damaged data.
+            self.fail(f"sent what can't be read: {describe(error)}")
+        if not isinstance(reply, dict):
+            self.fail(f"sent a {type(reply).__name__} in place of a dict")
+        if "err" in reply:
+            self.fail(f"sent an error: {reply['err']}")
+        return reply
+
+    def _read(self, size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            if not (part := self._socket.recv(size - len(data))):
+                raise EOFError("it closed the socket, as it does on an exception; see its log")
+            data += part
+        return bytes(data)
+
+
+class _BuiltinsUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> NoReturn:
+        """Loading any class or function would let the server run code here."""
+        raise pickle.UnpicklingError(f"a reply may hold builtins only, not {module}.{name}")

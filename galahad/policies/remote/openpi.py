@@ -1,0 +1,113 @@
+"""The client of openpi's protocol, and of what `galahad serve` adds to it."""
+
+import contextlib
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from galahad.errors import GalahadError, InputError
+from galahad.policies.base import EpisodeReport, Event, Finish, Serving
+from galahad.policies.remote.client import API_KEY_ENV, Client, api_key
+from galahad.policies.remote.link import WebSocketLink
+from galahad.policies.serving import policy_state
+from galahad.records.schema import PolicyTraits
+from galahad.sim.contract import Contract
+from galahad.sim.observation import Observation
+
+CAMERA_KEYS = {"agentview": "observation/image", "wrist": "observation/wrist_image"}
+STATE_KEY = "observation/state"
+PROMPT_KEY = "prompt"
+EXTENSION = "galahad"
+"""The key, in metadata, requests and replies, of all that only our own two sides use."""
+EXTENSION_VERSION = 1
+
+
+@dataclass(kw_only=True)
+class OpenpiClient(Client[WebSocketLink]):
+    """A reply is a chunk, so the rollout holds the queue and a flush needs nothing from openpi."""
+
+    state_key: str = STATE_KEY
+    prompt_key: str = PROMPT_KEY
+    api_key_env: str | None = API_KEY_ENV
+
+    def open_link(self, opened: contextlib.ExitStack) -> WebSocketLink:
+        link = WebSocketLink(self.address, self.timeout, api_key(self.api_key_env), bytes_keys=True)
+        return opened.enter_context(contextlib.closing(link))
+
+    def greet(self) -> dict[str, Any]:
+        return self.link.receive()
+
+    def serving(self, contract: Contract) -> Serving:
+        record = {"protocol": "openpi", "state_key": self.state_key, "prompt_key": self.prompt_key}
+        self._ours = EXTENSION in self.server
+        if not self._ours:
+            return Serving(record | {"seeded": False, "flush": "client_queue"})
+        served = self.server[EXTENSION]
+        if served["version"] != EXTENSION_VERSION:
+            raise InputError(f"The server at {self.address} runs another version of galahad.")
+        self.traits = PolicyTraits(**served["traits"] | {"takes_normalizer": False})
+        record |= {"seeded": True, "flush": "client_queue_and_server", "server": served}
+        record["zero_state"] = self.zero_state or served["serving"].get("zero_state", False)
+        caveats = [*served["caveats"], *_contract_caveat(served, contract)]
+        return Serving(record, served["chunk_size"], tuple(served["log"]), tuple(caveats))
+
+    def reset(self, seed: int) -> None:
+        self._queued = 0
+        self._in_episode = False
+        self.reconnect()
+        if self._ours:
+            self._command("reset", {}, seed=seed)
+
+    def act(self, observation: Observation) -> np.ndarray | Finish:
+        request: dict[str, Any] = {
+            **self.images(observation, "agentview", "wrist"),
+            self.state_key: policy_state(observation, self.zero_state),
+            self.prompt_key: observation.instruction,
+        }
+        if self._ours:
+            reply = self._command(
+                "act", request, step=observation.step, chunk_size=observation.chunk_size
+            )
+            finish = reply[EXTENSION].get("finish")
+            return Finish(**finish) if finish else self.actions_in(reply, "actions")
+        self.link.send(request)
+        actions = self.actions_in(self.link.receive(), "actions")
+        if len(actions) < observation.chunk_size:
+            self.link.fail(
+                f"sent actions of shape {actions.shape}, too few for "
+                f"env.chunk_size={observation.chunk_size}. Set env.chunk_size={len(actions)}"
+            )
+        return actions
+
+    def notify(self, event: Event) -> None:
+        if self._ours:
+            self._command("notify", {}, kind=type(event).__name__, event=asdict(event))
+
+    def queued_actions(self) -> int:
+        return self._queued
+
+    def end_episode(self) -> EpisodeReport:
+        with contextlib.closing(self):
+            if self._in_episode:
+                return EpisodeReport(self._command("end", {})[EXTENSION]["fields"])
+        return EpisodeReport()
+
+    def _command(self, name: str, request: dict[str, Any], **arguments: Any) -> dict[str, Any]:
+        self._in_episode = False  # After a fault the connection can't be asked for a report.
+        self.link.send(request | {EXTENSION: {"command": name, **arguments}})
+        reply = self.link.receive()
+        if EXTENSION not in reply:
+            raise GalahadError(f"The server at {self.address} ignored the command {name!r}.")
+        self._queued, self._in_episode = reply[EXTENSION]["queued"], True
+        return reply
+
+
+def _contract_caveat(served: dict[str, Any], contract: Contract) -> list[str]:
+    """Only the simulator's side applies a contract, so the server can't impose its policy's."""
+    if served["env"] == contract.name or served["traits"]["scripted"]:
+        return []
+    return [
+        f"The served policy expects env={served['env']}, but this run used env={contract.name}. "
+        f"Unless that is meant, add env={served['env']}."
+    ]

@@ -1,0 +1,80 @@
+"""A client whose server keeps the action queue, and hands over one action for each query."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from galahad.errors import InputError
+from galahad.options import PositiveCount
+from galahad.policies.base import EpisodeReport, Event, Serving, Swap
+from galahad.policies.remote.client import Client
+from galahad.policies.remote.link import Link
+from galahad.sim.contract import Contract
+from galahad.sim.observation import Observation
+
+
+@dataclass(kw_only=True)
+class ServerQueueClient[L: Link](Client[L]):
+    """Neither protocol shows its queue, so the client counts the actions since it was emptied."""
+
+    server_queue: PositiveCount | None
+    """How many actions the server takes from one inference; None if that isn't known."""
+
+    protocol: ClassVar[str]
+    flush_method: ClassVar[str]
+
+    @abstractmethod
+    def start_on_server(self, instruction: str) -> None:
+        """Begin an episode on the server, which is the only way to empty its queue."""
+
+    @abstractmethod
+    def query(self, observation: Observation) -> np.ndarray:
+        """(n, 7), where n is 1 unless the server keeps no queue."""
+
+    def serving(self, contract: Contract) -> Serving:
+        length = self.server_queue
+        if length is not None and contract.chunk_size not in (None, length):
+            raise InputError(
+                f"env.chunk_size={contract.chunk_size} can't take effect, since the server keeps "
+                f"its own queue, of policy.server_queue={length}. Set both to that queue's length."
+            )
+        record = {"protocol": self.protocol, "seeded": False, "flush": self.flush_method}
+        unknown = (
+            "policy.server_queue is not set, so the number of actions for each inference is the "
+            "server's, whatever env.chunk_size says, and drain gives no swap_step_effective."
+        )
+        caveats = (unknown,) if length is None else ()
+        return Serving(record | {"server_queue": length}, length or 1, caveats=caveats)
+
+    def reset(self, seed: int) -> None:
+        self._handed_over: int | None = None  # None until the server's episode has begun.
+        self._got_chunk = False
+        self._flushes = 0
+        self.reconnect()
+
+    def act(self, observation: Observation) -> np.ndarray:
+        if self._handed_over is None:
+            self.start_on_server(observation.instruction)
+            self._handed_over = 0
+        actions = self.query(observation)
+        self._handed_over += 1
+        self._got_chunk = len(actions) > 1
+        return actions
+
+    def notify(self, event: Event) -> None:
+        if self._handed_over is not None and (not isinstance(event, Swap) or event.flush):
+            self._handed_over = None
+            self._flushes += 1
+
+    def queued_actions(self) -> int:
+        if self._handed_over is None or self._got_chunk:
+            return 0
+        if self.server_queue is None:
+            return 1  # No step can be shown to be the first under a new instruction.
+        return -self._handed_over % self.server_queue
+
+    def end_episode(self) -> EpisodeReport:
+        self.close()
+        return EpisodeReport({"flush_method": self.flush_method, "server_flushes": self._flushes})

@@ -1,0 +1,146 @@
+"""The client of vla-eval's model servers, which asks as vla-eval 0.8's LIBERO benchmark does."""
+
+import contextlib
+import itertools
+import time
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from galahad.errors import GalahadError, InputError
+from galahad.policies.base import EpisodeReport, Serving
+from galahad.policies.remote.client import api_key
+from galahad.policies.remote.link import WebSocketLink
+from galahad.policies.remote.server_queue import ServerQueueClient
+from galahad.policies.serving import policy_state
+from galahad.sim.contract import Contract
+from galahad.sim.observation import Observation
+
+PROTOCOL_VERSION = 1
+HARNESS_VERSION = "0.8.0"
+Wish = Literal["send_wrist_image", "send_state", "quat_no_antipodal"]
+WISHES: tuple[Wish, ...] = ("send_wrist_image", "send_state", "quat_no_antipodal")
+LIBERO_ACTIONS = {
+    "position": (3, "delta_xyz"),
+    "rotation": (3, "axis_angle"),
+    "gripper": (1, "binary_close_positive"),
+}
+
+
+@dataclass(kw_only=True)
+class VlaEvalClient(ServerQueueClient[WebSocketLink]):
+    suite: str
+    """Some servers choose their chunk size by it."""
+    observation_params: dict[Wish, bool] = field(default_factory=dict)
+    """These beat the server's own."""
+    check_action_spec: bool = True
+    api_key_env: str | None = None
+
+    protocol = "vla_eval"
+    flush_method = "new_server_episode"
+
+    def open_link(self, opened: contextlib.ExitStack) -> WebSocketLink:
+        self._sequence = itertools.count(1)
+        self._in_episode = False
+        key = api_key(self.api_key_env)
+        link = WebSocketLink(self.address, self.timeout, key, bytes_keys=False)
+        return opened.enter_context(contextlib.closing(link))
+
+    def greet(self) -> dict[str, Any]:
+        hello = {"harness_version": HARNESS_VERSION, "protocol_version": PROTOCOL_VERSION}
+        return self._ask("hello", hello, "hello")
+
+    def serving(self, contract: Contract) -> Serving:
+        if (version := self.server.get("protocol_version")) != PROTOCOL_VERSION:
+            raise InputError(f"The server speaks vla-eval's protocol {version}; we speak only 1.")
+        asked = (self.server.get("observation_params") or {}) | self.observation_params
+        if asked.get("absolute_action"):
+            raise InputError(
+                "The server asks for absolute_action; galahad runs delta actions only."
+            )
+        if self.check_action_spec:
+            _check_action_spec(self.server.get("action_spec") or {}, contract)
+        self._contract = contract
+        self._wishes = {name: bool(asked.get(name)) for name in WISHES}
+        serving = super().serving(contract)
+        caveats = serving.caveats
+        if others := [f"{name}={value}" for name, value in asked.items() if name not in WISHES]:
+            caveats += (
+                f"The server asked for {', '.join(others)}, which was not applied: "
+                "scenes and budgets follow from this run's own seed and contract.",
+            )
+        record = serving.record | {"observation_params": self._wishes}
+        return replace(serving, record=record, caveats=caveats)
+
+    def start_on_server(self, instruction: str) -> None:
+        self._end_on_server()
+        self._send("episode_start", {"task": {"name": instruction, "suite": self.suite}})
+
+    def query(self, observation: Observation) -> np.ndarray:
+        # Some servers take their cameras by position, so the order matters.
+        cameras = ["agentview", "wrist"] if self._wishes["send_wrist_image"] else ["agentview"]
+        request: dict[str, Any] = {
+            "images": self.images(observation, *cameras),
+            "task_description": observation.instruction,
+        }
+        if self._wishes["send_state"]:
+            request["states"] = self._state(observation)
+        self._in_episode = False  # After a fault, closing the connection ends the episode.
+        reply = self._ask("observation", request, "action")
+        self._in_episode = True
+        actions = self.actions_in(reply, "action" if "action" in reply else "actions")
+        if self._contract.gripper == "as_is":
+            actions[:, -1] = np.where(actions[:, -1] < 0, -1.0, 1.0)
+        return actions
+
+    def end_episode(self) -> EpisodeReport:
+        with contextlib.suppress(GalahadError):  # Every action is in hand; the episode is sound.
+            self._end_on_server()
+        return super().end_episode()
+
+    def _state(self, observation: Observation) -> np.ndarray:
+        """Unless a server asks otherwise, vla-eval gives each rotation an angle of at most pi."""
+        state = policy_state(observation, self.zero_state).copy()
+        if self._contract.state_layout == "axis_angle" and not self._wishes["quat_no_antipodal"]:
+            angle = np.linalg.norm(state[3:6])
+            if angle > np.pi:
+                state[3:6] *= 1 - 2 * np.pi / angle
+        return state
+
+    def _end_on_server(self) -> None:
+        if self._in_episode:
+            self._in_episode = False
+            self._send("episode_end", {})
+
+    def _send(self, kind: str, payload: dict[str, Any]) -> int:
+        seq = next(self._sequence)
+        self.link.send({"type": kind, "payload": payload, "seq": seq, "timestamp": time.time()})
+        return seq
+
+    def _ask(self, kind: str, payload: dict[str, Any], answer: str) -> dict[str, Any]:
+        seq = self._send(kind, payload)
+        reply = self.link.receive()
+        if reply.get("type") == "error":
+            self.link.fail(f"sent an error: {reply.get('payload')}")
+        if reply.get("type") != answer or not isinstance(reply.get("payload"), dict):
+            self.link.fail(f"sent no {answer!r} message. It may speak another protocol")
+        if answer == "action" and reply.get("seq") != seq:
+            self.link.fail(f"answered message {reply.get('seq')} in place of message {seq}")
+        return dict(reply["payload"])
+
+
+def _check_action_spec(spec: dict[str, Any], contract: Contract) -> None:
+    expected = dict(LIBERO_ACTIONS)
+    if contract.gripper == "one_is_open":
+        expected["gripper"] = (1, "continuous_01")
+    for name, part in spec.items():
+        declared = part.get("dims"), part.get("format")
+        whole_action = name == "actions" and declared[1] == "raw" and declared[0] in (0, 7)
+        if not whole_action and declared not in (expected.get(name), (1, "raw"), (0, "raw")):
+            needs = ", ".join(f"{key} as {form}" for key, (_, form) in expected.items())
+            raise InputError(
+                f"The server's action_spec gives {name} as {declared[1]} ({declared[0]} numbers), "
+                f"but env={contract.name} needs {needs}. If you know that its actions fit, "
+                "set policy.check_action_spec=false."
+            )
