@@ -2,15 +2,22 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from galahad.errors import InputError
+from galahad.policies.base import Policy
 from galahad.sim.observation import Observation
 
 Requirements = dict[str, Any]
 """`policy.require`: the values that the serving record must have, nested or by dotted key."""
+
+
+@runtime_checkable
+class Forks(Protocol):
+    def fork(self) -> Policy:
+        """A prepared copy with the same weights and its own state, for one more connection."""
 
 
 def policy_state(observation: Observation, zero_state: bool) -> np.ndarray:

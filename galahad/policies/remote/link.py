@@ -58,7 +58,7 @@ class Link:
 
     def __init__(self, address: Address, timeout: float, secret: str | None = None) -> None:
         self._address = address
-        self._timeout = timeout
+        self.timeout = timeout
         self._secret = secret
         self._timed_out = False
         try:
@@ -87,14 +87,14 @@ class Link:
     @contextlib.contextmanager
     def _deadline(self) -> Iterator[None]:
         """A socket's own timeout would not stop a reply that drips, or a websocket's send."""
-        timer = threading.Timer(self._timeout, self._give_up)
+        timer = threading.Timer(self.timeout, self._give_up)
         timer.daemon = True
         timer.start()
         try:
             yield
         except (OSError, EOFError, WebSocketException) as error:
             if self._timed_out:
-                self.fail(f"did not answer within policy.timeout={self._timeout:g} seconds")
+                self.fail(f"did not answer within policy.timeout={self.timeout:g} seconds")
             sent = error.sent if isinstance(error, ConnectionClosed) else None
             if sent is not None and sent.code == CloseCode.MESSAGE_TOO_BIG:
                 self.fail(TOO_LARGE)

@@ -1,0 +1,45 @@
+"""Clients, contracts and observations for tests that need no simulator."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from galahad.options import build
+
+CONF = Path(__file__).parents[3] / "conf"
+NATIVE = {"openpi": "openpi", "vla_eval": "vla_eval", "galahad_tcp": "galahad"}
+
+
+def option(group, name, **changes):
+    values = yaml.safe_load((CONF / group / f"{name}.yaml").read_text())
+    values.pop("defaults", None)
+    return build(values | changes, group)
+
+
+def prepared(protocol, port, env=None, **changes):
+    """A client of the server at `port`, and its `Serving`."""
+    if protocol == "vla_eval":
+        changes = {"suite": "libero_goal", "server_queue": 10} | changes
+    client = option("policy", protocol, port=port, **{"timeout": 60} | changes)
+    return client, client.prepare(env or option("env", NATIVE[protocol]), None)
+
+
+def started(protocol, port, seed=0, **changes):
+    client, _ = prepared(protocol, port, **changes)
+    client.reset(seed)
+    return client
+
+
+@dataclass
+class MadeUpObservation:
+    instruction: str = "lift the cup"
+    step: int = 0
+    chunk_size: int = 5
+    size: int = 16
+    state: np.ndarray = field(default_factory=lambda: np.arange(1, 9) / 8)
+
+    def image(self, camera):
+        generator = np.random.default_rng(len(camera))
+        return generator.integers(256, size=(self.size, self.size, 3), dtype=np.uint8)

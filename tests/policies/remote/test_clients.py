@@ -1,0 +1,304 @@
+import json
+import pickle
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import msgpack
+import numpy as np
+import pytest
+
+from galahad.errors import FatalError, GalahadError, InputError
+from galahad.policies.base import Refutation, Swap
+from galahad.policies.remote.link import MAX_REPLY_BYTES, Address
+from tests.policies.remote.spies import SPIES, OpenpiSpy, TcpSpy, VlaEvalSpy, mark
+from tests.policies.remote.support import MadeUpObservation, option, prepared, started
+
+each_protocol = pytest.mark.parametrize("protocol", SPIES)
+STILL = [0.0] * 7
+
+
+@each_protocol
+@pytest.mark.parametrize("zero_state", [False, True])
+def test_each_camera_and_the_state_reach_their_named_input_unchanged(protocol, zero_state):
+    observation = MadeUpObservation('say "é", then [stop]')
+    with SPIES[protocol]() as spy:
+        client, serving = prepared(protocol, spy.port, zero_state=zero_state)
+        client.reset(0)
+        client.act(observation)
+        client.end_episode()
+    [query] = spy.queries
+    assert query.sentence == observation.instruction
+    assert np.array_equal(query.agentview, observation.image("agentview"))
+    assert np.array_equal(query.wrist, observation.image("wrist"))
+    assert np.array_equal(query.state, np.zeros(8) if zero_state else observation.state)
+    assert serving.record["zero_state"] is zero_state
+
+
+@each_protocol
+def test_the_record_says_how_it_flushes_and_that_randomness_is_uncontrolled(protocol):
+    flush = {
+        "openpi": "client_queue",
+        "vla_eval": "new_server_episode",
+        "galahad_tcp": "server_reset",
+    }
+    with SPIES[protocol]() as spy:
+        client, serving = prepared(protocol, spy.port)
+    assert serving.record["flush"] == flush[protocol]
+    assert not serving.record["seeded"] and not client.traits.reproducible
+    assert "uncontrolled" in serving.caveats[-1]
+
+
+@each_protocol
+def test_a_required_value_refuses_any_other(protocol):
+    with SPIES[protocol]() as spy:
+        prepared(protocol, spy.port, zero_state=True, require={"zero_state": True})
+        with pytest.raises(InputError, match=r"asks for zero_state=true.*with zero_state=false"):
+            prepared(protocol, spy.port, require={"zero_state": True})
+        with pytest.raises(InputError, match=r"no such key.*zero_state"):
+            prepared(protocol, spy.port, require={"zero_stat": True})
+
+
+FAULTS = {
+    "error": (lambda spy, to: spy.send_error(to, "x" * 9000 + " out of memory"), "out of memory"),
+    "drop": (lambda spy, to: spy.drop(to), "dropped"),
+    "nan": (lambda spy, to: spy.reply(to, [*STILL[:6], float("nan")]), "NaN"),
+    "narrow": (lambda spy, to: spy.reply(to, STILL[:6]), r"shape \(6,\)"),
+    "batched": (lambda spy, to: spy.reply(to, [[STILL] * 10]), r"shape \(1, 10, 7\)"),
+    "empty": (lambda spy, to: spy.reply(to, []), r"shape \(0,\)"),
+    "garbage": (lambda spy, to: spy.send_raw(to, b"\xc1 no"), "can't be read"),
+    "huge": (lambda spy, to: spy.send_raw(to, bytes(MAX_REPLY_BYTES + 1)), "limit of 16 MiB"),
+}
+
+
+@each_protocol
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_bad_reply_is_that_episodes_error_and_the_next_is_sound(protocol, name):
+    fault, cause = FAULTS[name]
+    with SPIES[protocol](fault) as spy:
+        client = started(protocol, spy.port)
+        with pytest.raises(GalahadError, match=cause) as raised:
+            client.act(MadeUpObservation())
+        assert not isinstance(raised.value, FatalError) and len(str(raised.value)) < 2500
+        client.end_episode()
+        spy.fault = None
+        client.reset(1)
+        assert client.act(MadeUpObservation("go"))[0, 0] == mark("go")
+        client.close()
+
+
+@each_protocol
+def test_a_slow_reply_is_fine_and_a_hung_server_fails_at_the_timeout(protocol):
+    def slow(spy, to):
+        time.sleep(1.5)
+        spy.reply(to, [STILL] * 10)
+
+    with SPIES[protocol](slow) as spy:
+        client = started(protocol, spy.port)
+        assert client.act(MadeUpObservation()).shape == (10, 7)
+        spy.fault = lambda spy, _: spy.stopped.wait()
+        client.link.timeout = 0.3
+        with pytest.raises(GalahadError, match=r"policy.timeout=0.3 seconds"):
+            client.act(MadeUpObservation())
+        client.end_episode()
+
+
+def test_a_reply_that_drips_still_meets_the_timeout():
+    def drip(spy, to):
+        to.sendall((2**20).to_bytes(4, "big"))
+        while not spy.stopped.wait(0.02):
+            to.sendall(b"x")
+
+    with TcpSpy(drip) as spy:
+        client = started("galahad_tcp", spy.port)
+        client.link.timeout = 1
+        with pytest.raises(GalahadError, match=r"policy\.timeout"):
+            client.act(MadeUpObservation())
+        client.close()
+
+
+@each_protocol
+def test_a_server_that_is_down_or_mute_stops_the_run(protocol):
+    with SPIES[protocol]() as spy:
+        client, _ = prepared(protocol, spy.port)
+    with pytest.raises(FatalError, match=f"127.0.0.1:{spy.port} can't be reached"):
+        client.reset(0)
+    client.end_episode()
+    with (
+        socket.create_server(("127.0.0.1", 0)) as mute,
+        pytest.raises(FatalError, match=r"policy\.timeout"),
+    ):
+        prepared(protocol, mute.getsockname()[1], timeout=0.3)
+
+
+def test_a_server_that_has_become_another_stops_the_run():
+    with OpenpiSpy(greeting={"checkpoint": "a", "gain": float("nan")}) as spy:
+        client = started("openpi", spy.port)
+        spy.greeting["checkpoint"] = "b"
+        with pytest.raises(FatalError, match="another policy"):
+            client.reset(0)
+
+
+def test_a_pickle_may_hold_builtins_only(tmp_path):
+    class Toucher:
+        def __reduce__(self):
+            return open, (str(tmp_path / "touched"), "w")
+
+    for action in Toucher(), np.zeros(7):
+        with TcpSpy(lambda spy, to, a=action: spy.send_raw(to, pickle.dumps({"action": a}))) as spy:
+            client = started("galahad_tcp", spy.port)
+            with pytest.raises(GalahadError, match="builtins only"):
+                client.act(MadeUpObservation())
+            client.close()
+    assert not (tmp_path / "touched").exists()
+
+
+@pytest.mark.parametrize(
+    ("actions", "cause"),
+    [
+        ({b"__ndarray__": True, b"data": bytes(56), b"dtype": "O", b"shape": [7]}, "not object"),
+        ({b"__ndarray__": True, b"data": bytes(5), b"dtype": "<f4", b"shape": [7]}, "be read"),
+        ([STILL, STILL[:3]], "differ in shape"),
+        ([["0"] * 7] * 5, "not numbers"),
+        ([STILL] * 3, "Set env.chunk_size=3"),
+    ],
+)
+def test_openpi_actions_must_be_a_long_enough_chunk_of_numbers(actions, cause):
+    with OpenpiSpy(lambda _, to: to.send(msgpack.packb({"actions": actions}))) as spy:
+        client = started("openpi", spy.port)
+        with pytest.raises(GalahadError, match=cause):
+            client.act(MadeUpObservation())
+        client.close()
+
+
+def test_openpi_gets_its_four_keys_or_the_names_given():
+    with OpenpiSpy() as spy:
+        for changes in {}, {"cameras": {"agentview": "front", "wrist": None}, "state_key": "q"}:
+            client = started("openpi", spy.port, **changes)
+            client.act(MadeUpObservation())
+            client.notify(Swap(5, "other", flush=True))
+            client.end_episode()
+    assert spy.messages == [
+        ["observation/image", "observation/state", "observation/wrist_image", "prompt"],
+        ["front", "prompt", "q"],
+    ]
+
+
+def test_the_key_is_sent_and_reaches_no_record(monkeypatch):
+    monkeypatch.setenv("OPENPI_API_KEY", "hush-hush\n")
+    echo = {"seen": "Api-Key hush-hush"}
+    with OpenpiSpy(lambda spy, to: spy.send_error(to, "bad key hush-hush"), echo) as spy:
+        client, serving = prepared("openpi", spy.port)
+        client.reset(0)
+        with pytest.raises(GalahadError, match="bad key <api key>"):
+            client.act(MadeUpObservation())
+        client.close()
+    assert spy.headers[0]["Authorization"] == "Api-Key hush-hush"
+    assert "hush" not in json.dumps(serving.record)
+
+
+@pytest.mark.parametrize(
+    ("host", "address"),
+    [
+        (" gpu-1 ", Address("gpu-1", 80)),
+        ("gpu-1:9000", Address("gpu-1", 9000)),
+        ("::1", Address("::1", 80)),
+        ("[::1]:9000", Address("::1", 9000)),
+        ("wss://gpu-1/policy", Address("gpu-1", 80, "wss", "/policy")),
+    ],
+)
+def test_a_host_may_be_typed_in_the_usual_ways(host, address):
+    assert Address.parse(host, 80) == address
+
+
+@pytest.mark.parametrize("host", ["ws://me:hush@gpu-1", "gpu-1/?key=hush", "", "a:b", "ftp://a"])
+def test_a_host_that_is_unusable_or_holds_a_secret_is_refused(host):
+    with pytest.raises(InputError, match=r"policy\.host") as raised:
+        Address.parse(host, 80)
+    assert "hush" not in str(raised.value)
+
+
+@pytest.mark.parametrize("protocol", ["vla_eval", "galahad_tcp"])
+def test_a_refutation_flushes_the_servers_queue(protocol):
+    with SPIES[protocol]() as spy:
+        client = started(protocol, spy.port)
+        client.act(MadeUpObservation())
+        assert client.queued_actions() == 9
+        client.notify(Refutation(1, "cup", np.zeros(3), 0.9))
+        assert client.queued_actions() == 0
+        client.act(MadeUpObservation())
+        assert client.end_episode().fields["server_flushes"] == 1
+    assert [query.inferred for query in spy.queries] == [True, True]
+
+
+@pytest.mark.parametrize("protocol", ["vla_eval", "galahad_tcp"])
+def test_a_chunk_size_that_the_server_would_ignore_is_refused(protocol):
+    with SPIES[protocol]() as spy, pytest.raises(InputError, match=r"policy\.server_queue=10"):
+        prepared(protocol, spy.port, option("env", "galahad", chunk_size=4))
+
+
+def test_workers_take_turns_at_a_server_with_one_queue():
+    def episode(sentence):
+        client = started("galahad_tcp", spy.port)
+        marks = {client.act(MadeUpObservation(sentence))[0, 0] for _ in range(13)}
+        client.end_episode()
+        return marks
+
+    sentences = ["a" * length for length in range(1, 5)]
+    with TcpSpy() as spy, ThreadPoolExecutor(4) as workers:
+        assert list(workers.map(episode, sentences)) == [{mark(each)} for each in sentences]
+
+
+def test_vla_eval_flushes_by_a_new_episode_that_names_the_suite():
+    with VlaEvalSpy() as spy:
+        client = started("vla_eval", spy.port)
+        client.act(MadeUpObservation("first"))
+        client.notify(Swap(1, "second", flush=True))
+        client.act(MadeUpObservation("second"))
+        client.close()
+    assert spy.messages[2:] == [
+        ("episode_start", {"name": "first", "suite": "libero_goal"}),
+        ("observation", None),
+        ("episode_end", None),
+        ("episode_start", {"name": "second", "suite": "libero_goal"}),
+        ("observation", None),
+    ]
+
+
+def test_vla_eval_sends_only_what_the_server_asks_for_and_says_what_it_did_not_apply():
+    with VlaEvalSpy(greeting={"observation_params": {"env_seed": 0}}, gripper=0.0) as spy:
+        client, serving = prepared("vla_eval", spy.port)
+        client.reset(0)
+        assert client.act(MadeUpObservation())[0, 6] == 1
+        client.close()
+    assert spy.queries[0].wrist is None and spy.queries[0].state is None
+    assert "env_seed=0" in serving.caveats[0]
+
+
+@pytest.mark.parametrize(("own", "angle"), [({}, 4 - 2 * np.pi), ({"quat_no_antipodal": True}, 4)])
+def test_vla_eval_flips_a_negative_w_unless_told_not_to(own, angle):
+    with VlaEvalSpy(greeting={"observation_params": {"send_state": True}}) as spy:
+        client = started("vla_eval", spy.port, observation_params=own)
+        client.act(MadeUpObservation(state=np.array([1, 2, 3, 4.0, 0, 0, 5, 6])))
+        client.close()
+    assert spy.queries[0].state == pytest.approx([1, 2, 3, angle, 0, 0, 5, 6])
+
+
+def spec(name, dims, form):
+    return {"action_spec": {name: {"name": name, "dims": dims, "format": form}}}
+
+
+@pytest.mark.parametrize(
+    ("greeting", "env", "cause"),
+    [
+        ({"protocol_version": 2}, "vla_eval", "protocol 2"),
+        ({"observation_params": {"absolute_action": True}}, "vla_eval", "delta actions only"),
+        (spec("position", 3, "absolute_xyz"), "vla_eval", "absolute_xyz"),
+        (spec("gripper", 1, "binary_close_negative"), "vla_eval", "binary_close_negative"),
+        (spec("gripper", 1, "binary_close_positive"), "openvla", "continuous_01"),
+        (spec("actions", 14, "raw"), "vla_eval", "14 numbers"),
+    ],
+)
+def test_a_vla_eval_server_that_does_not_fit_is_refused(greeting, env, cause):
+    with VlaEvalSpy(greeting=greeting) as spy, pytest.raises(InputError, match=cause):
+        prepared("vla_eval", spy.port, option("env", env), server_queue=None)

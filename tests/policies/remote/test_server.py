@@ -1,0 +1,140 @@
+import http.client
+import socket
+
+import numpy as np
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+from galahad.errors import FatalError, GalahadError, InputError
+from galahad.policies.base import Finish, Refutation, Swap
+from galahad.policies.remote import codec
+from galahad.policies.remote.server import open_listener
+from galahad.records.schema import PolicyTraits
+from tests.policies.remote.served import Stateful, serving
+from tests.policies.remote.support import MadeUpObservation, prepared, started
+
+
+def episode(policy, seed):
+    """Yields after each call, so that episodes can be interleaved."""
+    policy.reset(seed)
+    events = [None, Swap(1, "b", flush=False), Swap(2, "cc", flush=True)]
+    for step, event in enumerate([*events, Refutation(3, "cup", np.ones(3), 0.9), None]):
+        if event is not None:
+            policy.notify(event)
+        queued = policy.queued_actions()
+        yield queued, policy.act(MadeUpObservation("x" * step, step)).tolist()
+    yield policy.end_episode().fields
+
+
+def plain_request(observation):
+    request = {
+        "observation/image": observation.image("agentview"),
+        "observation/wrist_image": observation.image("wrist"),
+        "observation/state": observation.state,
+        "prompt": observation.instruction,
+    }
+    return codec.pack(request, bytes_keys=True)
+
+
+class Forking(Stateful):
+    def fork(self):
+        return Stateful()
+
+
+@pytest.mark.parametrize(("kind", "loads"), [(Stateful, 2), (Forking, 1)])
+def test_interleaved_connections_each_act_as_the_policy_does_in_process(kind, loads):
+    made = []
+    with serving(lambda: made.append(kind()) or made[-1]) as port:
+        first, second = (prepared("openpi", port)[0] for _ in range(2))
+        for seeds in (1, 2), (2, 1):
+            served = zip(episode(first, seeds[0]), episode(second, seeds[1]), strict=True)
+            direct = zip(*(episode(Stateful(), seed) for seed in seeds), strict=True)
+            assert list(served) == list(direct)
+    assert len(made) == loads
+
+
+def test_the_client_records_the_serving_contract_and_can_require_its_values():
+    require = {"zero_state": True, "server": {"serving": {"weights": "made up"}}}
+    with serving() as port:
+        client, served = prepared("openpi", port, require=require)
+        with pytest.raises(InputError, match="made up"):
+            prepared("openpi", port, require={"server.serving.weights": "other"})
+    assert served.record["seeded"] and client.traits.reproducible
+    assert (served.log, served.caveats) == (("loaded",), ())
+
+
+def test_a_run_under_another_contract_than_the_served_policys_gets_a_caveat():
+    with serving(env="lerobot") as port:
+        _, served = prepared("openpi", port)
+    assert "add env=lerobot" in served.caveats[0]
+    assert served.chunk_size == 2
+
+
+def test_a_finish_arrives_and_a_policys_fault_spoils_one_episode_only():
+    with serving() as port:
+        client = started("openpi", port)
+        with pytest.raises(GalahadError, match=r"can't read observation\.depth"):
+            client.act(MadeUpObservation("look deep"))
+        client.end_episode()
+        client.reset(0)
+        assert client.act(MadeUpObservation("give up")) == Finish(False, "unable")
+        client.end_episode()
+
+
+def test_a_client_without_our_commands_gets_no_stale_action_for_a_new_prompt():
+    with serving() as port, connect(f"ws://127.0.0.1:{port}", proxy=None) as connection:
+        connection.recv()
+        for prompt in "a", "bb":
+            connection.send(plain_request(MadeUpObservation(prompt)))
+            assert codec.unpack(connection.recv())["actions"][0, 0] == len(prompt) / 100
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [
+        ("hello", "binary frame"),
+        (b"\xc1", "not valid msgpack"),
+        (codec.pack({"prompt": "a"}, bytes_keys=True), "no 'observation/image'"),
+        (codec.pack({"prompt": "a", "observation/image": np.ones(3)}, bytes_keys=True), "uint8"),
+        (codec.pack({"galahad": {"command": "dance"}}, bytes_keys=True), "Unknown command"),
+    ],
+)
+def test_a_bad_request_gets_a_text_frame_and_code_1011(frame, cause):
+    with serving() as port, connect(f"ws://127.0.0.1:{port}", proxy=None) as connection:
+        connection.recv()
+        connection.send(frame)
+        assert cause in connection.recv()
+        with pytest.raises(ConnectionClosed, match="1011"):
+            connection.recv()
+
+
+def test_a_key_guards_all_but_the_health_check(monkeypatch):
+    with serving(api_key="right") as port:
+        health = http.client.HTTPConnection("127.0.0.1", port)
+        health.request("GET", "/healthz")
+        assert health.getresponse().status == 200
+        monkeypatch.setenv("OPENPI_API_KEY", "wrong")
+        with pytest.raises(FatalError, match="401"):
+            prepared("openpi", port)
+        monkeypatch.setenv("OPENPI_API_KEY", "right")
+        assert prepared("openpi", port)[1].record["seeded"]
+
+
+def test_a_web_page_is_not_served():
+    with (
+        serving() as port,
+        pytest.raises(InvalidStatus, match="403"),
+        connect(f"ws://127.0.0.1:{port}", origin="http://localhost", proxy=None),
+    ):
+        pass
+
+
+def test_a_privileged_policy_and_a_taken_port_are_refused():
+    class Privileged(Stateful):
+        traits = PolicyTraits(privileged=True)
+
+    with pytest.raises(InputError, match="true object poses"), serving(Privileged):
+        pass
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="in use"):
+        open_listener(*taken.getsockname())
