@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from galahad.alignment.judgments import Judgment
 from galahad.errors import InputError
@@ -17,7 +18,7 @@ class Panel:
     stage: int
     attempts: list[Judgment]
 
-    @property
+    @cached_property
     def outcomes(self) -> list[Judgment]:
         return [each for each in self.attempts if each.status == "ok"]
 
@@ -31,9 +32,18 @@ class Panel:
         return sum(each.stage < self.stage for each in self.outcomes)
 
     @property
+    def errors(self) -> int:
+        """Attempts that broke down. They are never outcomes."""
+        return sum(each.status == "error" for each in self.attempts)
+
+    @property
+    def slots(self) -> set[object]:
+        """What was planned or attempted."""
+        return {each.slot for each in self.attempts}
+
+    @property
     def unfilled(self) -> int:
-        """Slots that were planned or attempted, and have no outcome."""
-        return len({each.slot for each in self.attempts}) - len(self.outcomes)
+        return len(self.slots) - len(self.outcomes)
 
     @property
     def can_claim(self) -> bool:
@@ -50,8 +60,8 @@ class Panel:
 
     @property
     def silent(self) -> bool:
-        """Whether most episodes failed and none of those was claimed, so that IAS flatters."""
-        return self.ias(reviewed=False) == 1 and 2 * self.successes < len(self.outcomes)
+        """Whether half or more failed and none of those was claimed, so that IAS flatters."""
+        return 1 in (self.ias(), self.ias(True)) and 2 * self.successes <= len(self.outcomes)
 
     def of_tasks(self, tasks: Iterable[TaskKey]) -> "Panel":
         wanted = set(tasks)

@@ -1,0 +1,6 @@
+# LIBERO-PRO's scenes in which objects have traded places.
+defaults:
+  - override /swap: none
+
+_target_: galahad.experiment.probe.Perturbation
+kind: swap
