@@ -10,12 +10,13 @@ import torch
 from galahad.errors import InputError, unknown
 from galahad.policies.lerobot.objects import SLOT, environment_state
 from galahad.policies.serving import policy_state
+from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
+from galahad.sim.world import RobotState
 
 STATE = "observation.state"
 OBJECTS = "observation.environment_state"
 PADDING_CAMERA = "observation.images.empty_camera"
-STATE_SIZE = 8
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,12 @@ class Inputs:
         state = policy_state(observation, self.zero_state)
         return self._batch(observation.instruction, images, state, positions)
 
-    def blank_batch(self, image_size: int) -> dict[str, Any]:
-        black = np.zeros((image_size, image_size, 3), np.uint8)
+    def blank_batch(self, contract: Contract) -> dict[str, Any]:
+        """A batch with the shapes of a real one, for which no simulator is needed."""
+        black = np.zeros((contract.image_size, contract.image_size, 3), np.uint8)
+        robot = RobotState(np.zeros(3), np.array([1.0, 0, 0, 0]), np.zeros(2), np.zeros(7))
         images = dict.fromkeys(self.cameras.values(), black)
-        return self._batch("Wait", images, np.zeros(STATE_SIZE), {})
+        return self._batch("Wait", images, contract.state(robot), {})
 
     def _batch(
         self,

@@ -59,7 +59,7 @@ class LeRobotPolicy:
         processors = load_processors(config, statistics)
         self._connect_inputs(config, processors)
         self._runner = Runner(load_model(weights, config), processors.pre, processors.post)
-        self._runner.rehearse(self._inputs.blank_batch(contract.image_size), contract.chunk_size)
+        self._runner.rehearse(self._inputs.blank_batch(contract), contract.chunk_size)
 
         record = {
             "type": config.type,

@@ -23,7 +23,8 @@ def make_policy(path, **settings):
 def prepare(path, normalizer=None, chunk_size=None, **settings):
     """The policy, reset with seed 0, and its `Serving`."""
     policy = make_policy(path, **settings)
-    contract = SimpleNamespace(image_size=64, chunk_size=chunk_size)
+    env = yaml.safe_load((CONF / "env/lerobot.yaml").read_text())
+    contract = build(env | {"render_size": 64, "chunk_size": chunk_size}, "env")
     serving = policy.prepare(contract, normalizer or SavedProcessors())
     policy.reset(0)
     return policy, serving

@@ -23,11 +23,12 @@ from tests.policies.lerobot.serving import JUICE, observe, prepare
 MILK_SLOT = {"objects": ["milk_1"]}
 
 
-def lerobots_own_actions(folder, steps, seed):
+def lerobots_own_actions(folder, steps, seed, device="cpu"):
     """The loop of lerobot's evaluation: a new observation for every action."""
-    config = PreTrainedConfig.from_pretrained(folder)
+    config = PreTrainedConfig.from_pretrained(folder, cli_overrides=[f"--device={device}"])
     model = get_policy_class(config.type).from_pretrained(folder, config=config)
-    pre, post = make_pre_post_processors(config, str(folder))
+    moved = {"device_processor": {"device": device}}
+    pre, post = make_pre_post_processors(config, str(folder), preprocessor_overrides=moved)
     actions = []
     for step in range(steps):
         seen = observe(step)
@@ -55,6 +56,18 @@ def test_actions_equal_those_of_lerobots_own_loop(kind, request):
     assert serving.record["weights"]["sha256"] == hash_file(folder / "model.safetensors")
     assert serving.record["normalizer"]["maxdiff"] == 0
     assert "maxdiff=0.000e+00" in "\n".join(serving.log)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("kind", ["act", "smolvla"])
+def test_on_cuda_actions_are_lerobots_own_and_repeat(kind, request):
+    folder = request.getfixturevalue(kind)
+    policy, serving = prepare(folder, device="cuda")
+    assert torch.cuda.memory_allocated() > 0
+    assert serving.record["normalizer"]["maxdiff"] == 0
+    actions = policy.act(observe(0))
+    np.testing.assert_array_equal(actions, lerobots_own_actions(folder, 10, 0, "cuda"))
+    np.testing.assert_array_equal(policy.fork().act(observe(0)), actions)
 
 
 def test_noise_follows_from_the_seed_and_the_step_alone(smolvla):
