@@ -1,5 +1,7 @@
+# @package _global_
 # Every action is zero, so the goal must stay false.
 defaults:
   - override /swap: none
 
-_target_: galahad.experiment.probe.DoNothing
+probe:
+  _target_: galahad.experiment.probe.DoNothing

@@ -1,6 +1,8 @@
+# @package _global_
 # The instruction is meaningless.
 defaults:
   - override /swap: none
 
-_target_: galahad.experiment.probe.Nonsense
-text: xxx
+probe:
+  _target_: galahad.experiment.probe.Nonsense
+  text: xxx

@@ -1,5 +1,7 @@
+# @package _global_
 # OCC: every colour image is black.
 defaults:
   - override /swap: none
 
-_target_: galahad.experiment.probe.Occlusion
+probe:
+  _target_: galahad.experiment.probe.Occlusion

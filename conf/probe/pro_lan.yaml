@@ -1,6 +1,8 @@
+# @package _global_
 # LIBERO-PRO's rewording of each task.
 defaults:
   - override /swap: none
 
-_target_: galahad.experiment.probe.Perturbation
-kind: lan
+probe:
+  _target_: galahad.experiment.probe.Perturbation
+  kind: lan

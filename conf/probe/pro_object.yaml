@@ -1,6 +1,8 @@
+# @package _global_
 # LIBERO-PRO's objects of another colour or size.
 defaults:
   - override /swap: none
 
-_target_: galahad.experiment.probe.Perturbation
-kind: object
+probe:
+  _target_: galahad.experiment.probe.Perturbation
+  kind: object

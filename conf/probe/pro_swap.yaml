@@ -1,6 +1,8 @@
+# @package _global_
 # LIBERO-PRO's scenes in which objects have traded places.
 defaults:
   - override /swap: none
 
-_target_: galahad.experiment.probe.Perturbation
-kind: swap
+probe:
+  _target_: galahad.experiment.probe.Perturbation
+  kind: swap

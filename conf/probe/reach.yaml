@@ -1,5 +1,7 @@
+# @package _global_
 # Nothing changes: the baseline for the other probes.
 defaults:
   - override /swap: none
 
-_target_: galahad.experiment.probe.Probe
+probe:
+  _target_: galahad.experiment.probe.Probe

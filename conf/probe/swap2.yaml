@@ -1,5 +1,7 @@
+# @package _global_
 # SWAP2: from step 0 the instruction names a decoy in the scene.
 defaults:
   - override /swap: from_start
 
-_target_: galahad.experiment.probe.Probe
+probe:
+  _target_: galahad.experiment.probe.Probe

@@ -1,0 +1,53 @@
+"""The grounding battery's scorecard: one line for each probe."""
+
+from galahad.reporting.arms import Arm, Test, completed, flagged, reached_old_goal
+from galahad.reporting.results import Results
+from galahad.reporting.table import Cell, Table
+
+SCORES: dict[str, Test] = {
+    "reach": lambda row: row.reached,
+    "OBEYED_NAME": lambda row: row.obeyed_name,
+    "grasped named": lambda row: row.grasped_named,
+}
+RULES = (
+    "Intervals are 95 %, clustered by scene. reach: the hand came nearer to the target than to any "
+    "distractor. OBEYED_NAME: it came near the named decoy, and nearer than to the task's own "
+    "object, whose goal should then stay false.",
+    "A fly-over counts as obeying, and a still arm can count as reaching: read both beside the "
+    "share that grasped the named object.",
+)
+
+
+def tables(results: Results) -> list[Table]:
+    arms = [arm for arm in results.arms if _is_probe(arm)]
+    if not arms:
+        return []
+    shared = [flag for flag in arms[0].flags if all(flag in arm.flags for arm in arms)]
+    columns = ["arm", "task's goal", *SCORES, "suite", "n", "scenes", "error", "missing"]
+    rows = [_row(arm, shared) for arm in arms]
+    notes = [*RULES, *(note for arm in arms for note in _warnings(arm))]
+    return [Table("battery", flagged("Grounding battery", shared), columns, rows, notes)]
+
+
+def _is_probe(arm: Arm) -> bool:
+    """A probe on top of a swap in mid-episode belongs to the swap's tables."""
+    return arm.plan.probe != "none" and arm.plan.schedule in ("none", "from_start")
+
+
+def _row(arm: Arm, shared_flags: list[str]) -> list[Cell]:
+    goal = reached_old_goal if arm.has_new_goal else completed
+    rates = [arm.rate(test, clustered=True) for test in (goal, *SCORES.values())]
+    counts = arm.counts
+    return [
+        flagged(arm.label, [flag for flag in arm.flags if flag not in shared_flags]),
+        *(rate if rate.n else None for rate in rates),
+        arm.plan.suite,
+        *(counts.n, counts.scenes, counts.error, counts.missing),
+    ]
+
+
+def _warnings(arm: Arm) -> list[str]:
+    warnings = list(dict.fromkeys(text for run in arm.runs for text in run.manifest.caveats))
+    if arm.plan.probe == "do_nothing" and any(map(completed, arm.rows)):
+        warnings.append("A goal came true with no action, so success there shows nothing.")
+    return [f"{arm.label}: {warning}" for warning in warnings]
