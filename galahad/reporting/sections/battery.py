@@ -23,10 +23,12 @@ def tables(results: Results) -> list[Table]:
     if not arms:
         return []
     shared = [flag for flag in arms[0].flags if all(flag in arm.flags for arm in arms)]
-    columns = ["arm", "task's goal", *SCORES, "suite", "n", "scenes", "error", "missing"]
+    columns = ["arm", "task's goal", *SCORES, "scenes", "suite", "error", "missing"]
     rows = [_row(arm, shared) for arm in arms]
     notes = [*RULES, *(note for arm in arms for note in _warnings(arm))]
-    return [Table("battery", flagged("Grounding battery", shared), columns, rows, notes)]
+    one_job = len(results.runs) == 1 and results.runs[0].manifest.launch.sweep_id is not None
+    title = flagged("Grounding battery", shared)
+    return [Table("battery", title, columns, rows, notes, detail=one_job)]
 
 
 def _is_probe(arm: Arm) -> bool:
@@ -37,12 +39,11 @@ def _is_probe(arm: Arm) -> bool:
 def _row(arm: Arm, shared_flags: list[str]) -> list[Cell]:
     goal = reached_old_goal if arm.has_new_goal else completed
     rates = [arm.rate(test, clustered=True) for test in (goal, *SCORES.values())]
-    counts = arm.counts
+    own_flags = [flag for flag in arm.flags if flag not in (*shared_flags, "caveat")]
     return [
-        flagged(arm.label, [flag for flag in arm.flags if flag not in shared_flags]),
+        flagged(arm.label, own_flags) + "*" * bool(_warnings(arm)),
         *(rate if rate.n else None for rate in rates),
-        arm.plan.suite,
-        *(counts.n, counts.scenes, counts.error, counts.missing),
+        *(arm.counts.scenes, arm.plan.suite, arm.counts.error, arm.counts.missing),
     ]
 
 
@@ -50,4 +51,4 @@ def _warnings(arm: Arm) -> list[str]:
     warnings = list(dict.fromkeys(text for run in arm.runs for text in run.manifest.caveats))
     if arm.plan.probe == "do_nothing" and any(map(completed, arm.rows)):
         warnings.append("A goal came true with no action, so success there shows nothing.")
-    return [f"{arm.label}: {warning}" for warning in warnings]
+    return [f"* {arm.label}: {warning}" for warning in warnings]
