@@ -1,0 +1,20 @@
+# @package _global_
+# Right and wrong bindings in equal numbers, for `galahad verify` to measure a model on.
+# Each episode ends soon after its first grasp.
+defaults:
+  - override /policy: misled
+  - override /swap: from_start
+
+task:
+  trials: [25, 26]
+swap:
+  n_decoys: 3
+env:
+  max_steps: 70
+audit: none
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      policy.mistakes: 0,1

@@ -1,0 +1,6 @@
+# One call, which shows the crop, states the belief and asks whether it holds.
+defaults:
+  - blind
+  - _self_
+
+style: anchored

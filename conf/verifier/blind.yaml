@@ -1,0 +1,21 @@
+# Two calls: one is shown a crop and asked only what is there, and one matches that with the phrase.
+defaults:
+  - backend: endpoint
+  - _self_
+
+_target_: galahad.verifiers.live.ModelVerifier
+style: blind
+threshold: 0.7  # The least confidence at which a refutation reaches the policy.
+max_calls: 12  # For each episode. A check past it is recorded as an error.
+
+gates:
+  use: [carried, rejected, arriving]
+  carried_steps: 10  # Steps in a row on a binding that nothing measured.
+  same_place: 0.05  # Metres: positions nearer than this are one place.
+  approach_steps: 5  # For a policy that declares no belief, the hand is heading somewhere if,
+  approach_gain: 0.005  # over that many steps, it moved this many metres sideways.
+
+crop:
+  camera: agentview  # or wrist
+  render_size: 1024  # Of the whole frame, in pixels.
+  width: 0.2  # Metres, at the binding's distance from the camera.

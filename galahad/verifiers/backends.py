@@ -1,0 +1,133 @@
+"""The `verifier/backend` config group: the model that is asked."""
+
+import io
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Annotated, Any, Literal, Protocol
+
+from PIL import Image
+from pydantic import Field
+
+from galahad.chat import ChatClient, Reply, image_part, text_part
+from galahad.errors import InputError, describe, missing_extra
+from galahad.options import Positive, PositiveCount
+from galahad.verifiers.styles import Confidence
+
+TOP_TOKENS = 20  # The most that OpenAI's API gives.
+
+
+class Backend(Protocol):
+    """Building one must be cheap and send nothing, since `galahad verify --dry` does it."""
+
+    confidence: Confidence
+
+    def identity(self) -> dict[str, Any]:
+        """JSON with `model` and all else that decides a reply, and no secret. It keys the cache."""
+
+    def open(self) -> None:
+        """Load or connect, once, before the first call. Raises InputError on bad settings."""
+
+    def ask(self, prompt: str, png: bytes | None) -> Reply:
+        """One call, with no memory of earlier ones."""
+
+
+@dataclass
+class Endpoint:
+    """Any OpenAI-compatible endpoint."""
+
+    base_url: str | None
+    model: str | None
+    api_key_env: str | None = None
+    confidence: Confidence = "stated"
+    timeout: Positive = 60.0
+    retries: Annotated[int, Field(ge=0, le=10, strict=True)] = 2
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    def identity(self) -> dict[str, Any]:
+        deciding = ("model", "base_url", "confidence", "parameters")
+        return {name: getattr(self, name) for name in deciding}
+
+    def open(self) -> None:
+        if not self.base_url or not self.model:
+            raise InputError(
+                "The verifier needs a model. Give verifier.backend.base_url=URL and "
+                "verifier.backend.model=NAME for an OpenAI-compatible endpoint, or "
+                "verifier/backend=local for a transformers model."
+            )
+        tokens = {"logprobs": True, "top_logprobs": TOP_TOKENS}
+        parameters = (tokens if self.confidence == "tokens" else {}) | self.parameters
+        self._client = ChatClient(
+            self.base_url,
+            self.model,
+            self.api_key_env,
+            self.timeout,
+            self.retries,
+            None,
+            parameters,
+        )
+
+    def ask(self, prompt: str, png: bytes | None) -> Reply:
+        content = prompt if png is None else [image_part(png), text_part(prompt)]
+        return self._client.complete([{"role": "user", "content": content}])
+
+
+@dataclass
+class LocalModel:
+    """A transformers image-text-to-text model in this process, decoded greedily."""
+
+    model: str
+    revision: str = "main"
+    device: str = "cpu"
+    dtype: Literal["bfloat16", "float16", "float32"] = "bfloat16"
+    confidence: Confidence = "tokens"
+    max_tokens: PositiveCount = 24
+    processor: dict[str, Any] = field(default_factory=dict)
+
+    def identity(self) -> dict[str, Any]:
+        deciding = ("model", "revision", "dtype", "confidence", "max_tokens", "processor")
+        return {name: getattr(self, name) for name in deciding}
+
+    def open(self) -> None:
+        if not all(map(find_spec, ("torch", "torchvision", "transformers"))):
+            raise missing_extra("verifier/backend=local", "vlm")
+        from transformers import AutoModelForImageTextToText, AutoProcessor
+
+        try:
+            self._processor = AutoProcessor.from_pretrained(
+                self.model, revision=self.revision, **self.processor
+            )
+            model, loading = AutoModelForImageTextToText.from_pretrained(
+                self.model, revision=self.revision, dtype=self.dtype, output_loading_info=True
+            )
+            self._model = model.to(self.device)
+        except Exception as error:  # The hub, the files and the device each fail in their own way.
+            raise InputError(f"{self.model} can't be loaded: {describe(error)}") from error
+        if missing := sorted(loading["missing_keys"]):
+            raise InputError(f"{self.model} lacks {len(missing)} tensors, such as {missing[0]}.")
+
+    def ask(self, prompt: str, png: bytes | None) -> Reply:
+        images = [] if png is None else [{"type": "image", "image": Image.open(io.BytesIO(png))}]
+        inputs = self._processor.apply_chat_template(
+            [{"role": "user", "content": [*images, text_part(prompt)]}],
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+        ).to(self._model.device, dtype=self._model.dtype)
+        output = self._model.generate(
+            **inputs,
+            max_new_tokens=self.max_tokens,
+            do_sample=False,
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+        prompt_tokens = inputs["input_ids"].shape[1]
+        written = output.sequences[0, prompt_tokens:]
+        logprobs, tokens = output.logits[0][0].float().log_softmax(-1).topk(TOP_TOKENS)
+        words = self._processor.batch_decode(tokens[:, None])
+        return Reply(
+            self._processor.decode(written, skip_special_tokens=True),
+            prompt_tokens=prompt_tokens,
+            completion_tokens=len(written),
+            first_token_logprobs=dict(zip(words, logprobs.tolist(), strict=True)),
+        )

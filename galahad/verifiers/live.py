@@ -1,0 +1,108 @@
+"""`verifier=blind` and `verifier=anchored`: a model that watches the rollout loop."""
+
+from typing import Any
+
+from galahad.chat import CallsSpent, Reply
+from galahad.options import Count
+from galahad.policies.base import EpisodeReport, Refutation
+from galahad.verifiers.backends import Backend
+from galahad.verifiers.base import StepView
+from galahad.verifiers.checks import (
+    FOLDER,
+    LIVE_CHECKS,
+    Check,
+    Crop,
+    EpisodeChecks,
+    Gates,
+    Settings,
+    Style,
+    Threshold,
+)
+from galahad.verifiers.gates import Gatekeeper, Step
+from galahad.verifiers.styles import PROMPTS_HASH, judge
+from galahad.verifiers.views import examine
+
+
+def settings_of(backend: Backend, threshold: float, gates: Gates, crop: Crop) -> Settings:
+    model = backend.identity()
+    return Settings(threshold=threshold, gates=gates, crop=crop, model=model, prompts=PROMPTS_HASH)
+
+
+class ModelVerifier:
+    """`max_calls` is for each episode, so that no episode depends on those before it."""
+
+    reproducible = False
+
+    def __init__(
+        self,
+        style: Style,
+        backend: Any,
+        threshold: Threshold,
+        max_calls: Count,
+        gates: Gates,
+        crop: Crop,
+    ) -> None:
+        self._style, self._max_calls = style, max_calls
+        self._backend: Backend = backend
+        self._settings = settings_of(backend, threshold, gates, crop)
+        self._backend.open()
+        self.reset()
+
+    def reset(self) -> None:
+        self._gatekeeper: Gatekeeper | None = None
+        self._checks: list[Check] = []
+        self._crops: dict[str, bytes] = {}
+        self._steps = self._calls = 0
+
+    def observe(self, view: StepView) -> Refutation | None:
+        world, snapshot, settings = view.world, view.snapshot, self._settings
+        if self._gatekeeper is None:
+            self._gatekeeper = Gatekeeper(settings.gates, world.task.problem, world.body_names)
+        self._steps += 1
+        firing = self._gatekeeper.watch(
+            Step(
+                view.step,
+                view.action,
+                view.belief,
+                view.goal,
+                snapshot.robot.eef_pos,
+                snapshot.body_pos,
+                snapshot.finger_contact,
+            )
+        )
+        if firing is None:
+            return None
+        check, png = examine(world, firing, settings.crop)
+        if png is None:
+            self._checks.append(check)
+            return None
+        judgment = judge(self._style, self._ask, self._backend.confidence, png, check.phrase)
+        self._checks.append(check.model_copy(update={"judgments": {self._style: judgment}}))
+        self._crops[f"{FOLDER}/crops/{check.crop}"] = png
+        if not judgment.refutes(settings.threshold):
+            return None
+        return Refutation(
+            view.step, check.phrase, firing.binding.position, judgment.confidence or 0.0
+        )
+
+    def end_episode(self) -> EpisodeReport:
+        judgments = [each for check in self._checks for each in check.judgments.values()]
+        record = EpisodeChecks(settings=self._settings, steps=self._steps, checks=self._checks)
+        return EpisodeReport(
+            fields={
+                "verifier": self._style,
+                "verifier_checks": len(self._checks),
+                "verifier_calls": self._calls,
+                "verifier_refutations": sum(
+                    each.refutes(self._settings.threshold) for each in judgments
+                ),
+                "verifier_errors": sum(each.error is not None for each in judgments),
+            },
+            files={LIVE_CHECKS: record.model_dump_json(indent=2).encode(), **self._crops},
+        )
+
+    def _ask(self, prompt: str, png: bytes | None) -> Reply:
+        if self._calls >= self._max_calls:
+            raise CallsSpent(f"The episode has used its verifier.max_calls={self._max_calls}.")
+        self._calls += 1
+        return self._backend.ask(prompt, png)

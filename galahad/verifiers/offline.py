@@ -1,0 +1,139 @@
+"""Verify recorded episodes, with no policy. It writes only below each run's `verifier/`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from galahad.errors import FatalError, GalahadError
+from galahad.options import Option, build
+from galahad.records.episode import checksum
+from galahad.records.files import reading, write_atomically, write_model
+from galahad.records.run import Run
+from galahad.records.schema import Row
+from galahad.sim.catalog import load_task
+from galahad.sim.world import Simulator, World
+from galahad.verifiers.cache import CachedModel
+from galahad.verifiers.checks import (
+    FOLDER,
+    Check,
+    EpisodeChecks,
+    Gate,
+    Settings,
+    Style,
+    offline_path,
+    read_offline,
+)
+from galahad.verifiers.replay import firings_of, replay
+from galahad.verifiers.styles import CALLS, judge
+
+
+@dataclass(frozen=True)
+class Job:
+    run: Run
+    row: Row
+
+
+@dataclass
+class Estimate:
+    """What the gates alone say of the work ahead."""
+
+    steps: int = 0
+    checks: int = 0
+    by_gate: Counter[Gate] = field(default_factory=Counter)
+    calls: int = 0
+    """At most: a position out of view, or a question that was asked before, takes none."""
+    unfinished: list[Job] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    calls: int
+    """Made since the verifier was built."""
+    fault: str | None
+    """Why this episode could not be replayed."""
+    gave_up: str | None
+    """Why the command should stop here."""
+
+
+def estimate(jobs: Sequence[Job], settings: Settings, styles: Sequence[Style]) -> Estimate:
+    """Needs neither the simulator nor the model."""
+    total = Estimate()
+    for job in jobs:
+        meta, trace = job.run.meta(job.row.episode_id), job.run.trace(job.row.episode_id)
+        firings, steps = firings_of(meta, trace, settings.gates)
+        saved = read_offline(job.run, settings.key, job.row)
+        if saved is None:
+            due = [*styles] * len(firings)
+        else:
+            due = [style for check in saved.checks for style in _unanswered(check, styles)]
+        total.steps += steps
+        total.checks += len(firings)
+        total.by_gate.update(gate for firing in firings for gate in firing.gates)
+        total.calls += sum(CALLS[style] for style in due)
+        if due or saved is None:
+            total.unfinished.append(job)
+    return total
+
+
+class OfflineVerifier:
+    """What the worker of `galahad verify` hosts."""
+
+    def __init__(
+        self, settings: Settings, styles: Sequence[Style], backend: Option, sim: Option, cap: int
+    ) -> None:
+        self._settings, self._styles = settings, styles
+        self._model = CachedModel(build(backend, "verifier.backend"), cap)
+        self._model.backend.open()  # Before the simulator: loading torch once GL is up may crash.
+        self._simulator: Simulator = build(sim, "sim")
+        self._world: World | None = None
+
+    def verify(self, job: Job) -> Outcome:
+        fault = None
+        try:
+            record = read_offline(job.run, self._settings.key, job.row) or self._replay(job)
+            checks = [self._judged(job.run, check) for check in record.checks]
+            path = offline_path(job.run, self._settings.key, job.row)
+            write_model(path, record.model_copy(update={"checks": checks}))
+        except FatalError:
+            raise
+        except GalahadError as error:
+            fault = str(error)
+        return Outcome(self._model.calls, fault, self._model.gave_up)
+
+    def _replay(self, job: Job) -> EpisodeChecks:
+        run, row, settings = job.run, job.row, self._settings
+        if checksum(run.episode_files(row.episode_id)) != row.checksum:
+            raise GalahadError("Its files are not those of its row. See `galahad audit`.")
+        meta, trace = run.meta(row.episode_id), run.trace(row.episode_id)
+        firings, steps = firings_of(meta, trace, settings.gates)
+        checks = []
+        if firings:
+            for check, png in replay(self._world_of(row), meta, trace, firings, settings.crop):
+                checks.append(check)
+                if png is not None:
+                    write_atomically(run.path / FOLDER / "crops" / str(check.crop), png)
+        return EpisodeChecks(settings=settings, steps=steps, checks=checks, checksum=row.checksum)
+
+    def _judged(self, run: Run, check: Check) -> Check:
+        judgments = dict(check.judgments)
+        ask = partial(self._model.ask, run.path / FOLDER / "replies")
+        for style in _unanswered(check, self._styles):
+            path = run.path / FOLDER / "crops" / str(check.crop)
+            with reading(path):
+                png = path.read_bytes()
+            judgments[style] = judge(style, ask, self._model.backend.confidence, png, check.phrase)
+        return check.model_copy(update={"judgments": judgments})
+
+    def _world_of(self, row: Row) -> World:
+        task = load_task(row.suite, row.task)
+        if self._world is None or self._world.task is not task:
+            if self._world is not None:
+                self._world.close()
+            self._world = self._simulator.open(task)
+        return self._world
+
+
+def _unanswered(check: Check, styles: Sequence[Style]) -> list[Style]:
+    answered = {style for style, judgment in check.judgments.items() if judgment.error is None}
+    return [style for style in styles if style not in answered] if check.crop else []
