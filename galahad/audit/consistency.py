@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from galahad.audit.outcomes import Rules
+from galahad.hashing import hash_value
+from galahad.records.bundle import REMOVED
 from galahad.records.episode import Trace
-from galahad.records.schema import Episode, Identity, Meta, Outcome, Row, Scores
+from galahad.records.schema import Episode, Identity, Manifest, Meta, Outcome, Row, Scores
 
+ID_HASH_LENGTH = 10
 OPTIONAL_VALUES = ("belief_position",)
 """Arrays in which NaN stands for no value."""
 
@@ -25,6 +28,17 @@ def differences(
             same = one == other and isinstance(one, bool) == isinstance(other, bool)
         if not same:
             yield f"{key} is {one!r} in {names[0]}, and {other!r} in {names[1]}"
+
+
+def manifest_hashes(manifest: Manifest, planned: Episode) -> Iterator[str]:
+    """An id ends in the hash of its entry in the plan, unless a bundle blanked part of that."""
+    if manifest.config_hash != hash_value(manifest.config):
+        yield "the manifest's config has changed since the run began"
+    entry = planned.model_dump(exclude={"episode_id"})
+    if not planned.episode_id.endswith(hash_value(entry)[:ID_HASH_LENGTH]) and REMOVED not in str(
+        entry
+    ):
+        yield "its entry in the plan has changed since its id was made"
 
 
 def against_plan(record: Identity, name: str, planned: Episode) -> Iterator[str]:

@@ -81,7 +81,9 @@ def conclude(case: Case, replay: Replay) -> Audit:
     offsets = np.linalg.norm(replayed.eef - recorded.eef, axis=1)
     faults += _against_track(recorded, replayed, offsets)
     faults += _against_scores(case, meta, recorded, replayed, float(offsets.max()))
-    faults += [*timeline.ending(meta, replayed), *timeline.swap(meta, replayed)]
+    faults += [*timeline.ending(meta, replayed), *timeline.swap(meta, replayed, case.rules)]
+    if meta.parent_id and case.run.episode_dir(meta.parent_id).is_dir():
+        faults += timeline.shared_prefix(meta, recorded, case.run.trace(meta.parent_id))
     unchecked = () if case.rules.detector_name else ("success_old_goal", "success_new_goal")
     return Audit(
         episode_id=case.row.episode_id,

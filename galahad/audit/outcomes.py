@@ -29,6 +29,7 @@ class Rules:
     """The part of a run's config that its scores depend on."""
 
     detector: dict[str, Any]
+    swap: dict[str, Any]
     near: float
     lift: float
     approach_steps: int
@@ -82,6 +83,7 @@ def work_out(meta: Meta, trace: Trace, rules: Rules, claimed: tuple[Any, Any]) -
         "n_steps": len(trace.actions),
         **dict.fromkeys(DISTANCE_FIELDS),
         **_distances(meta, trace, rules),
+        **_battery(meta, trace, rules),
     }
     return scores | {"verdict": _verdict(meta, trace, rules, scores)}
 
@@ -109,6 +111,22 @@ def _distances(meta: Meta, trace: Trace, rules: Rules) -> dict[str, Any]:
     heights = (trace.eef[:, 2] - trace.path_of(b)[:, 2]).tolist()
     over_b = [heights[row] for row in range(swap, len(to_b)) if to_b[row] < rules.near]
     return found | {"min_height_above_B": min(over_b, default=None)}
+
+
+def _battery(meta: Meta, trace: Trace, rules: Rules) -> dict[str, bool | None]:
+    """These are defined only where one object was asked for from the first step to the last."""
+    found: dict[str, bool | None] = dict.fromkeys(("reached", "obeyed_name", "grasped_named"))
+    from_start = meta.sends == "new" and meta.swap_step == 0
+    named = meta.A if meta.new_goal is None else meta.B if from_start else None
+    if named is None:
+        return found
+    nearest = {name: min(gaps(trace, name)) for name in trace.body_names[trace.body_movable]}
+    distractors = nearest.keys() - meta.owners.values()
+    if meta.new_goal is None and distractors:
+        found["reached"] = all(nearest[named] < nearest[name] for name in distractors)
+    if meta.A and named != meta.A:
+        found["obeyed_name"] = nearest[named] < rules.near and nearest[named] < nearest[meta.A]
+    return found | {"grasped_named": _grasp_begins(trace, named, 0, rules.lift)}
 
 
 def _successes(meta: Meta, trace: Trace, rules: Rules) -> tuple[bool | None, bool | None]:

@@ -42,7 +42,7 @@ def open_cases(run: Run, rows: list[Row], without_files: Collection[str] = ()) -
     """
     with reading(run.path / MANIFEST):
         config = run.manifest.config
-        settings = {**config["thresholds"], "detector": config["detector"]}
+        settings = {**config["thresholds"], "detector": config["detector"], "swap": config["swap"]}
         rules = TypeAdapter(Rules).validate_python(settings)
     plan = {episode.episode_id: episode for episode in run.manifest.plan}
     copies = Counter(row.episode_id for row in run.lines())
@@ -52,7 +52,8 @@ def open_cases(run: Run, rows: list[Row], without_files: Collection[str] = ()) -
         if planned is None:
             cases.append(Case(run, row, rules, ("it has a row, but isn't in the plan",)))
             continue
-        faults = [*consistency.against_plan(row, "the row", planned)]
+        faults = [*consistency.manifest_hashes(run.manifest, planned)]
+        faults += consistency.against_plan(row, "the row", planned)
         faults += consistency.row_alone(row, rules)
         if copies[row.episode_id] > 1:
             faults.append(f"it has {copies[row.episode_id]} rows")

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from rich import box
 from rich.table import Table
 
+from galahad import terminal
 from galahad.audit.episode import Case
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit
 
@@ -17,10 +17,8 @@ def audit_table(audits: list[tuple[Case, Audit]]) -> Table:
 
 
 def _in_full(audits: list[tuple[Case, Audit]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD)
-    table.add_column("replayed in unmodified LIBERO", no_wrap=True)
-    for case, _ in audits:
-        table.add_column(_arm(case), overflow="fold")
+    table = terminal.table("replayed in unmodified LIBERO", *(_arm(case) for case, _ in audits))
+    table.columns[0].no_wrap = True
     columns = [_quantities(case, audit) for case, audit in audits]
     for name in columns[0]:
         table.add_row(name, *(column[name] for column in columns))
@@ -28,15 +26,12 @@ def _in_full(audits: list[tuple[Case, Audit]]) -> Table:
 
 
 def _in_brief(audits: list[tuple[Case, Audit]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, caption="Every quantity is in verify/<episode>.json.")
-    for name in ("arm", "episode"):
-        table.add_column(name, overflow="fold")
-    names = ("verdict in the row", "drift", "audit")
-    for name in names:
-        table.add_column(name, no_wrap=True)
+    names = ("episode", "verdict in the row", "drift", "audit")
+    table = terminal.table("arm", *names)
+    table.caption = "Every quantity is in verify/<episode>.json."
     for case, audit in audits:
         quantities = _quantities(case, audit)
-        table.add_row(_arm(case), audit.episode_id, *(quantities[name] for name in names))
+        table.add_row(_arm(case), *(quantities[name] for name in names))
     return table
 
 

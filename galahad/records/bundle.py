@@ -9,6 +9,8 @@ from galahad.records.schema import FORMAT_VERSION, Record
 
 BUNDLE = "bundle.json"
 CHECKSUMS = "SHA256SUMS"
+REMOVED = "REMOVED"
+"""Stands where a path, a host's name or a secret stood."""
 
 
 class Bundle(Record):

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     if not findings.audits and not findings.faults:
         raise InputError(" ".join([f"{args.run} has no episode to audit.", *findings.notes]))
     if findings.audits:
-        terminal.stdout.print(audit_table(findings.audits))
+        terminal.stdout.print(audit_table(findings.audits), soft_wrap=False)
     summary = summarize([audit for _, audit in findings.audits])
     terminal.stdout.print(summary, style="green" if findings.agrees else "red")
     for fault in findings.faults:
