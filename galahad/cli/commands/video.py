@@ -1,0 +1,33 @@
+"""Render one episode, or two side by side, by replaying their records with no policy.
+
+Unless episodes are named, it shows the pair of arms on one cell whose verdicts differ most,
+then the one with the widest A-B separation, then the shortest. With one arm, it shows the
+episode with the best verdict. The caption says so, and gives each arm's base rates.
+"""
+
+import argparse
+from pathlib import Path
+
+from galahad import terminal
+from galahad.cli.clip_arguments import add_clip_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", metavar="RUN", type=Path, nargs="+", help="runs or sweeps")
+    add_clip_arguments(parser)
+    parser.add_argument("--stills-only", action="store_true", help="skip the clip, which is slow")
+    parser.add_argument("--out", metavar="DIR", type=Path, help="where to write (default: clips/)")
+
+
+def run(args: argparse.Namespace) -> int:
+    from galahad.reporting.results import load_results
+    from galahad.reporting.video.clip import CLIPS, make_clip
+    from galahad.reporting.video.selection import select
+
+    selection = select(load_results(args.runs), args.episode, args.arm)
+    terminal.stdout.print(selection.describe())
+    takes = selection.takes
+    folder = args.out or (takes[0].run.path if len(takes) == 1 else args.runs[0]) / CLIPS
+    for path in make_clip(selection, args.size, folder, args.stills_only):
+        terminal.stdout.print(str(path))
+    return 0
