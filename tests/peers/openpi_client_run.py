@@ -14,7 +14,9 @@ request = {
     "observation/wrist_image": resize_with_pad(given["wrist"][::-1, ::-1], 224, 224),
     "observation/state": given["state"],
 }
-actions = [client.infer(request | {"prompt": each})["actions"] for each in given["prompts"].tolist()]
+actions = [
+    client.infer(request | {"prompt": each})["actions"] for each in given["prompts"].tolist()
+]
 error = ""
 try:
     client.infer({})

@@ -1,4 +1,4 @@
-"""A scripted model in vla-eval's own server, on loopback. Prints its port. Runs in a peer's venv."""
+"""A scripted model in vla-eval's own server, on loopback. It prints its port."""
 
 import anyio
 import numpy as np

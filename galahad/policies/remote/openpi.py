@@ -21,6 +21,10 @@ PROMPT_KEY = "prompt"
 EXTENSION = "galahad"
 """The key, in metadata, requests and replies, of all that only our own two sides use."""
 EXTENSION_VERSION = 1
+POLICY_FACING = (
+    *("render_size", "flip", "jpeg_quality", "resize", "resample", "crop_area"),
+    *("state_layout", "gripper", "chunk_size"),
+)
 
 
 @dataclass(kw_only=True)
@@ -49,8 +53,10 @@ class OpenpiClient(Client[WebSocketLink]):
         self.traits = PolicyTraits(**served["traits"] | {"takes_normalizer": False})
         record |= {"seeded": True, "flush": "client_queue_and_server", "server": served}
         record["zero_state"] = self.zero_state or served["serving"].get("zero_state", False)
-        caveats = [*served["caveats"], *_contract_caveat(served, contract)]
-        return Serving(record, served["chunk_size"], tuple(served["log"]), tuple(caveats))
+        caveats = [*served["caveats"], *_contract_caveats(served, contract)]
+        return Serving(
+            record, served["contract"]["chunk_size"], tuple(served["log"]), tuple(caveats)
+        )
 
     def reset(self, seed: int) -> None:
         self._queued = 0
@@ -66,9 +72,10 @@ class OpenpiClient(Client[WebSocketLink]):
             self.prompt_key: observation.instruction,
         }
         if self._ours:
-            reply = self._command(
-                "act", request, step=observation.step, chunk_size=observation.chunk_size
-            )
+            counts = {
+                name: getattr(observation, name) for name in ("step", "chunk_size", "max_steps")
+            }
+            reply = self._command("act", request, **counts)
             finish = reply[EXTENSION].get("finish")
             return Finish(**finish) if finish else self.actions_in(reply, "actions")
         self.link.send(request)
@@ -103,11 +110,15 @@ class OpenpiClient(Client[WebSocketLink]):
         return reply
 
 
-def _contract_caveat(served: dict[str, Any], contract: Contract) -> list[str]:
+def _contract_caveats(served: dict[str, Any], contract: Contract) -> list[str]:
     """Only the simulator's side applies a contract, so the server can't impose its policy's."""
-    if served["env"] == contract.name or served["traits"]["scripted"]:
+    theirs = served["contract"]
+    ours = asdict(contract.for_policy(theirs["chunk_size"]))
+    keys = [key for key in POLICY_FACING if theirs[key] != ours[key]]
+    if not keys or served["traits"]["scripted"]:
         return []
+    differences = ", ".join(f"{key} {ours[key]} for {theirs[key]}" for key in keys)
     return [
-        f"The served policy expects env={served['env']}, but this run used env={contract.name}. "
-        f"Unless that is meant, add env={served['env']}."
+        f"The policy is served for env={theirs['name']}, but this run's contract has "
+        f"{differences}. Unless that is meant, give both sides the same env and env overrides."
     ]

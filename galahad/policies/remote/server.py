@@ -5,6 +5,7 @@ import hmac
 import socket
 import threading
 from collections.abc import Callable
+from dataclasses import asdict
 from http import HTTPStatus
 from typing import Any
 
@@ -17,7 +18,7 @@ from galahad import terminal
 from galahad.errors import GalahadError, InputError, describe
 from galahad.policies.base import Closes, Policy, Serving, traits_of
 from galahad.policies.remote import codec
-from galahad.policies.remote.openpi import EXTENSION, EXTENSION_VERSION
+from galahad.policies.remote.openpi import EXTENSION, EXTENSION_VERSION, POLICY_FACING
 from galahad.policies.remote.session import Session
 from galahad.policies.serving import Forks
 from galahad.sim.contract import Contract
@@ -47,12 +48,12 @@ class PolicyServer:
                 f"policy={name} reads true object poses, which no request carries, so it can't be "
                 "served. Name another, as in: galahad serve policy=lerobot policy.path=FOLDER"
             )
-        self._chunk_size = contract.for_policy(self.serving.chunk_size).chunk_size or 1
+        expected = asdict(contract.for_policy(self.serving.chunk_size))
+        self._chunk_size = expected["chunk_size"]
         self._metadata = {
             "version": EXTENSION_VERSION,
             "policy": name,
-            "env": contract.name,
-            "chunk_size": self._chunk_size,
+            "contract": {key: expected[key] for key in ("name", *POLICY_FACING)},
             "traits": traits.model_dump(),
             "serving": self.serving.record,
             "log": self.serving.log,

@@ -64,7 +64,13 @@ class ServerQueueClient[L: Link](Client[L]):
         return actions
 
     def notify(self, event: Event) -> None:
-        if self._handed_over is not None and (not isinstance(event, Swap) or event.flush):
+        drains = isinstance(event, Swap) and not event.flush
+        if drains and self._handed_over is None and self._flushes == 0:
+            raise InputError(
+                "The server chose none of the actions before the swap, as in a counterfactual, "
+                "so it has no queue to drain. Use swap.queue=flush."
+            )
+        if not drains and self._handed_over is not None:
             self._handed_over = None
             self._flushes += 1
 

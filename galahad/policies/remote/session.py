@@ -19,6 +19,8 @@ class RequestObservation:
     request: dict[str, Any]
     step: int
     chunk_size: int
+    max_steps: int | None = None
+    """None when the client isn't ours."""
 
     @property
     def instruction(self) -> str:
@@ -70,8 +72,8 @@ class Session:
         match request[EXTENSION]:
             case {"command": "reset", "seed": int(seed)}:
                 self._reset(seed)
-            case {"command": "act", "step": int(step), "chunk_size": int(size)} if self._in_episode:
-                result = self._act(RequestObservation(request, step, size))
+            case {"command": "act", **counts} if self._in_episode:
+                result = self._act(RequestObservation(request, **counts))
                 if isinstance(result, Finish):
                     extras["finish"] = asdict(result)
                 else:

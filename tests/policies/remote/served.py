@@ -47,7 +47,7 @@ class Stateful:
 
 
 @contextlib.contextmanager
-def serving(make=Stateful, env="openpi", api_key=None):
+def serving(make=Stateful, env="galahad", api_key=None):
     """Yields the port."""
     contract = option("env", env)
 

@@ -37,6 +37,7 @@ class MadeUpObservation:
     instruction: str = "lift the cup"
     step: int = 0
     chunk_size: int = 5
+    max_steps: int = 400
     size: int = 16
     state: np.ndarray = field(default_factory=lambda: np.arange(1, 9) / 8)
 

@@ -237,6 +237,14 @@ def test_a_chunk_size_that_the_server_would_ignore_is_refused(protocol):
         prepared(protocol, spy.port, option("env", "galahad", chunk_size=4))
 
 
+def test_a_queue_that_the_server_never_filled_cannot_drain():
+    with TcpSpy() as spy:
+        client = started("galahad_tcp", spy.port)
+        with pytest.raises(InputError, match=r"swap\.queue=flush"):
+            client.notify(Swap(12, "after a replayed prefix", flush=False))
+        client.close()
+
+
 def test_workers_take_turns_at_a_server_with_one_queue():
     def episode(sentence):
         client = started("galahad_tcp", spy.port)

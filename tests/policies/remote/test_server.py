@@ -12,7 +12,7 @@ from galahad.policies.remote import codec
 from galahad.policies.remote.server import open_listener
 from galahad.records.schema import PolicyTraits
 from tests.policies.remote.served import Stateful, serving
-from tests.policies.remote.support import MadeUpObservation, prepared, started
+from tests.policies.remote.support import MadeUpObservation, option, prepared, started
 
 
 def episode(policy, seed):
@@ -57,7 +57,7 @@ def test_interleaved_connections_each_act_as_the_policy_does_in_process(kind, lo
 def test_the_client_records_the_serving_contract_and_can_require_its_values():
     require = {"zero_state": True, "server": {"serving": {"weights": "made up"}}}
     with serving() as port:
-        client, served = prepared("openpi", port, require=require)
+        client, served = prepared("openpi", port, option("env", "galahad"), require=require)
         with pytest.raises(InputError, match="made up"):
             prepared("openpi", port, require={"server.serving.weights": "other"})
     assert served.record["seeded"] and client.traits.reproducible
@@ -67,7 +67,8 @@ def test_the_client_records_the_serving_contract_and_can_require_its_values():
 def test_a_run_under_another_contract_than_the_served_policys_gets_a_caveat():
     with serving(env="lerobot") as port:
         _, served = prepared("openpi", port)
-    assert "add env=lerobot" in served.caveats[0]
+    assert "env=lerobot" in served.caveats[0]
+    assert "render_size 256 for 360, resize 224 for None, chunk_size 5 for 2" in served.caveats[0]
     assert served.chunk_size == 2
 
 

@@ -1,0 +1,66 @@
+"""Put a policy behind openpi's protocol, so that the simulator can run on another machine.
+
+    galahad serve policy=lerobot policy.path=FOLDER policy.device=cuda
+
+It prints the command that evaluates it. If $OPENPI_API_KEY is set, clients must send that key.
+"""
+
+import argparse
+import contextlib
+import ipaddress
+import signal
+import socket
+
+from galahad import terminal
+from galahad.cli.arguments import add_config_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="the address to listen on (default: loopback only)"
+    )
+    parser.add_argument("--port", type=int, default=8000, help="0 picks a free one (default: 8000)")
+
+
+def run(args: argparse.Namespace) -> int:
+    from galahad.cli.compose import compose
+    from galahad.experiment.runner import prepare_policy
+    from galahad.options import build
+    from galahad.policies.remote.client import API_KEY_ENV, api_key
+    from galahad.policies.remote.server import PolicyServer, open_listener
+
+    config = compose(args.overrides, args.config_dir)
+    name, contract, key = config.choices["policy"], build(config.env, "env"), api_key(API_KEY_ENV)
+    listener = open_listener(args.host, args.port)  # Before the slow load, to fail early.
+    with terminal.stderr.status("Loading the policy"):
+        server = PolicyServer(
+            lambda: prepare_policy(config, contract),
+            name=name,
+            contract=contract,
+            seed=config.seed,
+            api_key=key,
+        )
+    for line in (*server.serving.log, *server.serving.caveats):
+        terminal.stdout.print(line)
+
+    host, port = listener.getsockname()[:2]
+    address = ipaddress.ip_address(host)
+    if not address.is_loopback and key is None:
+        warning = f"Anyone who can reach this port can use the policy. Set {API_KEY_ENV} for a key."
+        terminal.stderr.print(warning, style="yellow")
+    env_overrides = [each for each in args.overrides if each.lstrip("+").startswith("env.")]
+    evaluate = terminal.command(
+        "policy=openpi",
+        f"policy.host={socket.gethostname() if address.is_unspecified else host}",
+        f"policy.port={port}",
+        f"env={config.choices['env']}",
+        *env_overrides,
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), server.listen(listener) as listening:
+        terminal.stdout.print(f"Serving policy={name} on {host}, port {port}. To evaluate it:")
+        terminal.stdout.print(f"  {evaluate}")
+        listening.serve_forever()
+    server.close()
+    return 0

@@ -1,0 +1,160 @@
+"""What a policy gets at the start of a run's first episode, and what it answers."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from galahad.doctor.finding import Finding
+from galahad.experiment.choices import checked_chunk
+from galahad.experiment.config import RunConfig
+from galahad.experiment.runner import prepare_policy
+from galahad.options import build
+from galahad.policies.base import ACTION_SIZE, Closes, Finish, Reports, traits_of
+from galahad.policies.serving import policy_state
+from galahad.records.schema import Episode
+from galahad.sim.catalog import load_task
+from galahad.sim.observation import LiveObservation
+from galahad.sim.world import CAMERAS
+
+AXES = ("x", "y", "z", "rx", "ry", "rz", "gripper")
+OTHER_SENTENCE = "move away from everything"
+NOISY_SAMPLES = 4
+NOISE_MARGIN = 1.5
+"""A change counts if it moves the actions this many times as far as asking again does."""
+USUAL_LIMIT = 1.5
+"""LIBERO clips at 1, which trained policies pass by a little."""
+
+
+class OneCameraBlack(LiveObservation):
+    black: str | None = None
+
+    def image(self, camera: str) -> np.ndarray:
+        return super().image(camera) * (camera != self.black)
+
+    def rgb(self, camera: str, size: int) -> np.ndarray:
+        return super().rgb(camera, size) * (camera != self.black)
+
+
+class Joint:
+    """Hosted by a worker, as in a run."""
+
+    def __init__(self, config: RunConfig, episode: Episode) -> None:
+        contract = build(config.env, "env")
+        self._policy, self._serving = prepare_policy(config, contract)
+        self._contract = contract.for_policy(self._serving.chunk_size)
+        self._entry = contract.record(
+            episode.suite, self._serving.chunk_size, set(config.env_overridden)
+        )
+        self._episode, self._probe = episode, build(config.probe, "probe")
+        self._traits = traits_of(self._policy)
+        self._world = build(config.sim, "sim").open(load_task(episode.suite, episode.task))
+        self._world.start(
+            episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action
+        )
+
+    def inputs(self, folder: Path) -> list[Finding]:
+        """Save the images in `folder`, and describe all else that the policy gets."""
+        episode, entry = self._episode, self._entry
+        values = ", ".join(
+            f"{key}={entry['values'][key]} (from the {entry['sources'][key]})"
+            for key in ("chunk_size", "max_steps", "language")
+        )
+        observation = self._observe(episode.instruction_A)
+        state = policy_state(observation, self._serving.record.get("zero_state", False))
+        findings = [
+            Finding("", "contract", f"{entry['name']} {entry['hash']:.12}: {values}"),
+            *(Finding("", "serving", line) for line in self._serving.log),
+            *(Finding("warning", "serving", line) for line in self._serving.caveats),
+            Finding("", "scene", f"{episode.suite}/{episode.task}, trial {episode.trial}"),
+            Finding("", "prompt", repr(episode.instruction_A)),
+            Finding("", "state", " ".join(f"{value:.4f}" for value in state)),
+        ]
+        for camera in CAMERAS:
+            image, path = observation.image(camera), folder / f"{camera}.png"
+            Image.fromarray(image).save(path)
+            text = f"{path}: {len(image)} x {len(image)}, values {image.min()} to {image.max()}"
+            findings.append(Finding("" if np.ptp(image) else "warning", camera, text))
+        return findings
+
+    def answers(self) -> list[Finding]:
+        """Ask at the same first step again and again, with one input changed at a time."""
+        first, second = self._episode.instruction_A, self._episode.instruction_B
+        second = second if second and second != first else OTHER_SENTENCE
+        usual = [self._chunk(first), self._chunk(first)]
+        if not len(usual[0]):
+            return [Finding("warning", "actions", "The policy finished without one action.")]
+        findings = list(self._judge(usual[0]))
+        samples = 1 if np.array_equal(*usual) else NOISY_SAMPLES
+        usual += [self._chunk(first) for _ in range(samples - 2)]
+        if samples > 1 and self._traits.reproducible:
+            text = "Two queries with one seed gave different actions. Is all randomness seeded?"
+            findings.append(Finding("warning", "seed", text))
+        noise = np.mean([_distance(*pair) for pair in itertools.combinations(usual, 2)])
+
+        changes = [("instruction", f"the instruction ({second!r})", second, None)]
+        changes += [(each, f"the {each} image (made black)", first, each) for each in CAMERAS]
+        for topic, change, sentence, black in changes:
+            changed = [self._chunk(sentence, black) for _ in range(samples)]
+            shift = np.mean([_distance(*pair) for pair in itertools.product(usual, changed)])
+            figures = f"by {shift:.3g} on average; asking again moves them by {noise:.3g}"
+            if shift > NOISE_MARGIN * noise:
+                findings.append(Finding("ok", topic, f"Actions change with {change}, {figures}."))
+            else:
+                beyond = f" beyond their noise: they move {figures}" if noise else ""
+                text = f"Actions don't change with {change}{beyond}."
+                findings.append(Finding("warning", topic, text))
+        return findings
+
+    def close(self) -> None:
+        if isinstance(self._policy, Closes):
+            self._policy.close()
+
+    def _observe(self, instruction: str) -> OneCameraBlack:
+        return OneCameraBlack(
+            instruction,
+            0,
+            self._contract.chunk_size,
+            self._episode.max_steps,
+            self._world,
+            self._world.snapshot(),
+            self._contract,
+            self._traits.privileged,
+            self._probe.alter_image,
+        )
+
+    def _chunk(self, instruction: str, black: str | None = None) -> np.ndarray:
+        """A new episode's first chunk, which a policy with a queue hands over piece by piece."""
+        observation = self._observe(instruction)
+        observation.black = black
+        actions = np.empty((0, ACTION_SIZE))
+        self._policy.reset(self._episode.policy_seed)
+        while len(actions) < observation.chunk_size:
+            observation.step = len(actions)
+            if isinstance(reply := self._policy.act(observation), Finish):
+                break
+            actions = np.concatenate([actions, checked_chunk(reply)])
+        if isinstance(self._policy, Reports):
+            self._policy.end_episode()
+        return actions[: observation.chunk_size]
+
+    def _judge(self, actions: np.ndarray) -> Iterator[Finding]:
+        """`actions` are the policy's own, before the contract maps their gripper."""
+        ranges = zip(AXES, actions.min(0), actions.max(0), strict=True)
+        text = ", ".join(f"{axis} {low:.3f} to {high:.3f}" for axis, low, high in ranges)
+        yield Finding("", "actions", f"The first {len(actions)}: {text}")
+        if np.abs(actions).max() > USUAL_LIMIT:
+            text = "LIBERO clips actions to between -1 and 1. Check the normalizer."
+            yield Finding("warning", "actions", text)
+        sent = actions if self._traits.libero_actions else self._contract.to_simulator(actions)
+        if (sent[:, -1] > 0).all():
+            text = "It closes from the first step. Check env.gripper: in LIBERO, -1 opens."
+            yield Finding("warning", "gripper", text)
+
+
+def _distance(first: np.ndarray, second: np.ndarray) -> float:
+    """The mean absolute difference. Where one chunk has ended, it counts as standing still."""
+    pairs = itertools.zip_longest(first.flat, second.flat, fillvalue=0.0)
+    return float(np.mean([abs(one - other) for one, other in pairs] or [0.0]))
