@@ -99,13 +99,13 @@ def _valid_keys(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> 
     except HydraException:
         composed = OmegaConf.to_container(_compose([], config_dirs))
     own = {key: value for key, value in cast(dict[str, Any], composed).items() if key != "hydra"}
-    return [*groups, *_dotted_keys(own)]
+    return [*groups, *dotted_keys(own)]
 
 
-def _dotted_keys(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def dotted_keys(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
     for key, value in values.items():
         if isinstance(value, dict):
-            yield from _dotted_keys(value, f"{prefix}{key}.")
+            yield from dotted_keys(value, f"{prefix}{key}.")
         elif key != "_target_":
             yield f"{prefix}{key}"
 

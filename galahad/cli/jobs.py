@@ -14,7 +14,12 @@ from galahad.experiment.job import start_run
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Launch, Status
 from galahad.records.sweep import Job, job_status, read_sweep
-from galahad.records.writer import RunWriter, sole_writer
+from galahad.records.writer import CONCLUDED, RunWriter, sole_writer
+
+
+def is_concluded(run: Run) -> bool:
+    """Whether it ended well, and wasn't killed as it wrote its tally or logged to W&B."""
+    return run.status().exit_code == 0 and (run.path / CONCLUDED).exists()
 
 
 def concluded(folder: Path, work: Callable[[], Status]) -> int:
@@ -22,6 +27,7 @@ def concluded(folder: Path, work: Callable[[], Status]) -> int:
     with sole_writer(folder):
         status = work()
         conclude_run(Run(folder))
+        (folder / CONCLUDED).touch()
     terminal.stdout.print(f"Run folder: {folder}")
     if status.cause:
         terminal.print_error(status.cause)

@@ -126,6 +126,21 @@ class RunConfig(Section):
     env_overridden: list[str] = []
     """The keys of `env` that didn't come from the contract's own file."""
 
+    @field_validator("choices")
+    @classmethod
+    def _every_group(cls, choices: dict[str, str]) -> dict[str, str]:
+        if missing := [group for group in GROUPS if group not in choices]:
+            raise ValueError(f"it names no option for {', '.join(missing)}")
+        return choices
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Check all but the options' own keys. Imports nothing."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise _refusal(error) from error
+
     @classmethod
     def check(cls, values: Mapping[str, Any], config_dirs: Sequence[str] = ()) -> Self:
         """Check every key and value, those of the options included. Builds none of them.
@@ -133,10 +148,7 @@ class RunConfig(Section):
         A user's class may lie beside the YAML file that names it, in one of `config_dirs`.
         """
         sys.path.extend(folder for folder in config_dirs if folder not in sys.path)
-        try:
-            config = cls.model_validate(values)
-        except ValidationError as error:
-            raise _refusal(error) from error
+        config = cls.parse(values)
         for group in GROUPS:
             checked_arguments(config.option(group), group)
         return config

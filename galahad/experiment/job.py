@@ -70,21 +70,26 @@ def start_run(
 def conduct(config: RunConfig, folder: Path, opening: Opening) -> Status:
     started, writer = time.monotonic(), RunWriter(folder)
     executor = build(config.executor, "executor")
-    with _sigterm_as_interrupt():
-        with Pool(executor, functools.partial(Runner, config), folder / "logs") as pool:
-            with terminal.stderr.status("Starting a worker and the policy"):
-                readiness: Readiness = pool.call("readiness")
-            groups = opening(writer, readiness)
-            for line in (*readiness.log, *readiness.caveats):
-                _say(writer, line)
-            execution = Execution(config, readiness.setup, pool, writer, started)
-            stop = _stopped_by(writer, lambda: execution.run(groups))
+    with Pool(executor, functools.partial(Runner, config), folder / "logs") as pool:
+        with terminal.stderr.status("Starting a worker and the policy"):
+            readiness: Readiness = pool.call("readiness")
+        groups = opening(writer, readiness)
+        for line in readiness.log:
+            _say(writer, line)
+        for line in readiness.caveats:
+            _say(writer, f"Note: {line}")
+        execution = Execution(config, readiness.setup, pool, writer, started)
+        stop = _stopped_by(writer, lambda: execution.run(groups))
+    return settle(config, writer, stop)
 
-        rows = writer.sort_rows()
-        if not isinstance(stop, KeyboardInterrupt | DeadlinePassed):
-            audit_stop = _stopped_by(writer, lambda: _audit(config, writer, rows, executor.workers))
-            stop = stop or audit_stop
-    status = _final_status(Run(folder), rows, stop)
+
+def settle(config: RunConfig, writer: RunWriter, stop: BaseException | None) -> Status:
+    """Audit what has ended, and record how the run did. `stop` is what cut it short, if anything."""
+    rows = writer.sort_rows()
+    if not isinstance(stop, KeyboardInterrupt | DeadlinePassed):
+        audit_stop = _stopped_by(writer, lambda: _audit(config, writer, rows))
+        stop = stop or audit_stop
+    status = _final_status(Run(writer.path), rows, stop)
     writer.set_status(status)
     writer.log(f"The run is {status.state}. {status.cause or ''}")
     return status
@@ -92,14 +97,15 @@ def conduct(config: RunConfig, folder: Path, opening: Opening) -> Status:
 
 def _stopped_by(writer: RunWriter, work: Callable[[], None]) -> BaseException | None:
     try:
-        work()
+        with _sigterm_as_interrupt():
+            work()
     except (Exception, KeyboardInterrupt) as stop:
         writer.log(traceback.format_exc())
         return stop
     return None
 
 
-def _audit(config: RunConfig, writer: RunWriter, rows: list[Row], workers: int) -> None:
+def _audit(config: RunConfig, writer: RunWriter, rows: list[Row]) -> None:
     """It runs on this machine whatever the executor, since it reads the run folder."""
     run = Run(writer.path)
     if config.audit == "positives":
@@ -108,10 +114,11 @@ def _audit(config: RunConfig, writer: RunWriter, rows: list[Row], workers: int) 
         return
     earlier = {row.episode_id: audit for row in rows if (audit := read_audit(run, row))}
     unaudited = [row for row in rows if row.episode_id not in earlier]
-    executor = LocalExecutor(workers=min(workers, os.cpu_count() or 1))
+    executor = LocalExecutor(workers=min(config.executor.get("workers", 1), os.cpu_count() or 1))
     audits = [*earlier.values(), *(audit_rows(run, unaudited, executor) if unaudited else [])]
-    _say(writer, summarize(audits))
+    writer.log(summarize(audits))
     if disagreeing := sum(not audit.agrees for audit in audits):
+        terminal.stderr.print(summarize(audits))
         raise AuditDisagrees(f"The audit disagrees with {disagreeing} row(s).")
 
 

@@ -50,7 +50,7 @@ def differences(then: Any, now: Any, key: str = "") -> Iterator[str]:
 
 def versions(config: RunConfig) -> dict[str, str]:
     """The versions of packages, and the hash of the file of each class from outside galahad."""
-    found = {"galahad": __version__, "python": platform.python_version()}
+    found = {"galahad": __version__, "python": ".".join(platform.python_version_tuple()[:2])}
     for name in SIMULATOR_PACKAGES + NUMERIC_PACKAGES:
         for distribution in metadata.distributions(name=name):
             found.setdefault(name, distribution.version)

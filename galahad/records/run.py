@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from galahad.errors import InputError, unknown
-from galahad.records.episode import Trace
+from galahad.records.episode import Trace, checksum
 from galahad.records.files import read_model, reading
 from galahad.records.schema import FORMAT_VERSION, Attempt, Manifest, Meta, Row, Status
 
@@ -100,6 +100,12 @@ class Run:
         with reading(folder):
             paths = (path for path in folder.rglob("[!.]*") if path.is_file())
             return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+    def check_files(self, row: Row) -> None:
+        if checksum(self.episode_files(row.episode_id)) != row.checksum:
+            raise InputError(
+                f"{self.episode_dir(row.episode_id)} is damaged: its files don't match its checksum."
+            )
 
     def _checked(self, episode_id: str) -> str:
         """A folder may come from anyone, and an id must not lead out of it."""

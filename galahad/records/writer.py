@@ -16,6 +16,7 @@ from galahad.records.run import ATTEMPTS, MANIFEST, ROWS, STATUS, Run
 from galahad.records.schema import Attempt, Manifest, Row, Status
 
 LOG = "galahad.log"
+CONCLUDED = ".concluded"
 
 
 def now() -> str:
@@ -85,6 +86,7 @@ class RunWriter:
         return rows
 
     def set_status(self, status: Status) -> None:
+        (self.path / CONCLUDED).unlink(missing_ok=True)
         write_model(self.path / STATUS, status)
 
     def log(self, line: str) -> None:

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 from galahad.errors import GalahadError
 
+SECONDS_TO_CLOSE = 10
+
 
 class WorkerLost(GalahadError):
     """The worker died, or didn't answer in time."""

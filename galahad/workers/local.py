@@ -13,9 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from galahad.options import Count, Positive, PositiveCount
-from galahad.workers.base import WorkerLost
-
-SECONDS_TO_CLOSE = 10
+from galahad.workers.base import SECONDS_TO_CLOSE, WorkerLost
 
 
 @dataclass(frozen=True)

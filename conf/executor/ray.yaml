@@ -1,0 +1,8 @@
+# Needs the `ray` extra here, and galahad on every node.
+_target_: galahad.workers.ray_cluster.RayExecutor
+address: null  # A running cluster, such as auto or HOST:6379; null starts one here for the run.
+workers: 2
+retries: 2  # Further attempts at an episode whose worker died or hung.
+timeout: 3900  # Seconds after which an episode, or a counterfactual's three, counts as hung.
+gpus_per_worker: 0
+runtime_env: {}  # Ray's own, such as {working_dir: my_options} to ship your classes.

@@ -1,0 +1,11 @@
+# @package _global_
+# Four scripted policies whose behaviour is known, on 60 cells of libero_object.
+task:
+  trials: 3
+swap:
+  n_decoys: 2
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      policy: obedient,stubborn,hover,clutch

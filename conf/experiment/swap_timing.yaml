@@ -1,0 +1,7 @@
+# @package _global_
+# How late can the instruction change? The same cells, with the swap at seven steps.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      swap.step: 0,6,12,20,30,45,60

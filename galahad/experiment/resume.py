@@ -1,0 +1,49 @@
+"""Finish a run that was killed, stopped or left with errors."""
+
+from pathlib import Path
+
+from galahad.errors import InputError
+from galahad.experiment.config import RunConfig
+from galahad.experiment.job import conduct, settle
+from galahad.experiment.plan import group_episodes, make_plan
+from galahad.experiment.provenance import Setup
+from galahad.experiment.runner import Readiness
+from galahad.hashing import hash_value
+from galahad.records.run import Run
+from galahad.records.schema import Episode, Status
+from galahad.records.writer import RunWriter
+
+
+def resume_run(folder: Path, config: RunConfig, retry_errors: bool) -> Status:
+    """Call it inside `sole_writer`. `config` is the manifest's, but for how the run is executed."""
+    run = Run(folder)
+    manifest = run.manifest
+    if hash_value(manifest.config) != manifest.config_hash:
+        raise _changed(folder, ["the config in manifest.json has been edited"])
+
+    rows = {row.episode_id: row for row in run.rows() if row.status == "ok" or not retry_errors}
+    groups = group_episodes(manifest.plan)
+    # A counterfactual's arms share a prefix, so they are run again together or not at all.
+    to_run = [group for group in groups if any(each.episode_id not in rows for each in group)]
+    for episode in (episode for group in to_run for episode in group):
+        rows.pop(episode.episode_id, None)
+    if not to_run:
+        writer = RunWriter(folder)
+        writer.reopen(list(rows.values()))
+        return settle(config, writer, None)
+
+    def reopen(writer: RunWriter, readiness: Readiness) -> list[list[Episode]]:
+        if changes := Setup.of(manifest).differences(readiness.setup):
+            raise _changed(folder, changes)
+        if make_plan(config) != manifest.plan:
+            raise _changed(folder, ["its config no longer gives the plan in manifest.json"])
+        writer.reopen(list(rows.values()))
+        writer.log(f"Resuming, with {len(rows)} of {len(manifest.plan)} episodes kept.")
+        return to_run
+
+    return conduct(config, folder, reopen)
+
+
+def _changed(folder: Path, changes: list[str]) -> InputError:
+    listed = "".join(f"\n  {change}" for change in changes)
+    return InputError(f"{folder} can't be resumed, since it would mix two experiments:{listed}")

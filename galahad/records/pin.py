@@ -1,0 +1,164 @@
+"""A pin: one YAML file from which a run or a sweep can be run again, and checked."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from galahad.errors import InputError, explain
+from galahad.goals import format_goal
+from galahad.records.files import reading
+from galahad.records.run import MANIFEST, Run, find_runs
+from galahad.records.schema import FORMAT_VERSION, Episode, Row
+from galahad.records.sweep import read_sweep
+
+MAX_PIN_BYTES = 50 * 2**20
+HEADER = "# A galahad pin. To run it again and compare: galahad reproduce THIS_FILE\n"
+ENVIRONMENT = ("versions", "gl_backend", "contract", "traits", "serving", "task_files", "revisions")
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class Expected(Part):
+    status: str
+    verdict: str | None
+    n_steps: int | None
+    track: str | None
+    """A hash of the actions, the hand's path and the final state."""
+
+
+class PinnedEpisode(Part):
+    episode_id: str
+    task: str
+    trial: int
+    schedule: str
+    repeat: int
+    instruction_A: str
+    instruction_B: str | None
+    new_goal: str | None
+    env_seed: int
+    policy_seed: int
+    expected: Expected | None
+    """None for an episode that never ended."""
+
+    @property
+    def slot(self) -> tuple[Any, ...]:
+        """What it is compared by, so that it has a match when a setting is overridden."""
+        return self.task, self.trial, self.new_goal, self.schedule, self.repeat
+
+
+class PinnedJob(Part):
+    folder: str = Field(pattern=r"^\w[\w.-]*$")
+    swept: list[str]
+    config: dict[str, Any]
+    environment: dict[str, Any]
+    """The manifest's versions and hashes. Empty for a job of a sweep that never started."""
+    episodes: list[PinnedEpisode]
+
+
+class Pin(Part):
+    format_version: int
+    sweep: bool
+    jobs: list[PinnedJob] = Field(min_length=1)
+    n_episodes: int
+    """Last in the file, so that one which was cut off between two lines is noticed."""
+
+
+def pin_of(folder: Path) -> Pin:
+    if (folder / MANIFEST).is_file():
+        jobs = [pinned_job(Run(folder), "run")]
+    elif sweep := read_sweep(folder):
+        jobs = [
+            pinned_job(Run(folder / job.folder), str(number))
+            if (folder / job.folder / MANIFEST).is_file()
+            else PinnedJob(
+                folder=str(number),
+                swept=job.launch.swept,
+                config=job.config,
+                environment={},
+                episodes=[],
+            )
+            for number, job in enumerate(sweep.jobs)
+        ]
+    else:
+        jobs = [pinned_job(run, str(number)) for number, run in enumerate(find_runs(folder))]
+    return Pin(
+        format_version=FORMAT_VERSION,
+        sweep=not (folder / MANIFEST).is_file(),
+        jobs=jobs,
+        n_episodes=sum(len(job.episodes) for job in jobs),
+    )
+
+
+def pinned_job(run: Run, name: str) -> PinnedJob:
+    manifest, rows = run.manifest, {row.episode_id: row for row in run.rows()}
+    return PinnedJob(
+        folder=name,
+        swept=manifest.launch.swept,
+        config=manifest.config,
+        environment=manifest.model_dump(mode="json", include=set(ENVIRONMENT)),
+        episodes=[_pinned(run, each, rows.get(each.episode_id)) for each in manifest.plan],
+    )
+
+
+def pin_text(folder: Path) -> str:
+    values = pin_of(folder).model_dump(mode="json")
+    return HEADER + yaml.dump(
+        values, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=100
+    )
+
+
+def read_pin(path: Path) -> Pin:
+    with reading(path):
+        if path.stat().st_size > MAX_PIN_BYTES:
+            raise InputError(
+                f"{path} is larger than {MAX_PIN_BYTES >> 20} MiB, the limit for a pin."
+            )
+        text = path.read_bytes()
+    try:
+        values = yaml.load(text, _StrictLoader)
+        if not isinstance(values, dict) or "format_version" not in values:
+            raise InputError(f"{path} is not a pin: it has no format_version.")
+        if values["format_version"] != FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {values['format_version']}, and this galahad reads "
+                f"version {FORMAT_VERSION}."
+            )
+        if "n_episodes" not in values:
+            raise InputError(f"{path} is cut off: its last line, n_episodes, is missing.")
+        return Pin.model_validate(values)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged: {explain(error)}") from error
+
+
+class _StrictLoader(yaml.CSafeLoader):
+    """PyYAML would let the second of two equal keys win, without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives {key.value} again.")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _pinned(run: Run, episode: Episode, row: Row | None) -> PinnedEpisode:
+    shared = {name: value for name, value in episode if name in PinnedEpisode.model_fields}
+    goal = format_goal(episode.new_goal) if episode.new_goal else None
+    return PinnedEpisode(**shared | {"new_goal": goal}, expected=row and _expected(run, row))
+
+
+def _expected(run: Run, row: Row) -> Expected:
+    track = None
+    if row.status == "ok":
+        trace = run.trace(row.episode_id)
+        arrays = (trace.actions, trace.eef, trace.final_state)
+        track = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:32]
+    return Expected(status=row.status, verdict=row.verdict, n_steps=row.n_steps, track=track)

@@ -1,0 +1,140 @@
+"""`executor=ray`: workers on a Ray cluster. Records come back over Ray, so no disk is shared."""
+
+import contextlib
+import io
+import logging
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+from unittest import mock
+
+from pydantic import Field
+
+from galahad.errors import FatalError, describe, missing_extra
+from galahad.options import Count, Positive, PositiveCount
+from galahad.workers.base import SECONDS_TO_CLOSE, WorkerLost
+from galahad.workers.host import Host
+
+
+@dataclass
+class RayExecutor:
+    address: str | None = None
+    """A running cluster's; None starts one on this machine for the run."""
+    workers: PositiveCount = 2
+    retries: Count = 2
+    timeout: Positive = 3900.0
+    gpus_per_worker: Annotated[float, Field(ge=0)] = 0.0
+    runtime_env: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        try:
+            import ray
+        except ImportError as error:
+            raise missing_extra("executor=ray", "ray") from error
+        self._ray = ray
+        self._home: Path | None = None
+        self._connected = False
+
+    def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> "RayWorker":
+        if not self._connected:
+            self._connect()
+        actor_class = self._ray.remote(num_cpus=1, num_gpus=self.gpus_per_worker)(_Actor)
+        # On a cluster of our own, a policy needs the user's home back, with its caches.
+        own = self._home is not None
+        actor = actor_class.remote(
+            make_host, sys.path if own else [], str(Path.home()) if own else None
+        )
+        return RayWorker(self._ray, actor, log_dir / f"worker-{index}.log", self.timeout)
+
+    def close(self) -> None:
+        self._ray.shutdown()
+        self._connected = False
+        if self._home is not None:
+            shutil.rmtree(self._home, ignore_errors=True)
+
+    def _connect(self) -> None:
+        settings: dict[str, Any] = {"address": self.address}
+        environment = {"RAY_USAGE_STATS_ENABLED": "0"}
+        if self.address is None:
+            # A new cluster asks the clouds' metadata addresses where it is, even with usage
+            # statistics off, unless it finds this file in its home.
+            self._home = Path(tempfile.mkdtemp(prefix="ray-"))
+            (self._home / "ray_bootstrap_config.yaml").write_text("{}\n")
+            environment |= {"HOME": str(self._home), "OPENBLAS_NUM_THREADS": "1"}
+            settings = {
+                "address": "local",
+                "num_cpus": self.workers,
+                "include_dashboard": False,
+                "_node_ip_address": "127.0.0.1",
+                "_temp_dir": str(self._home),
+            }
+        try:
+            with mock.patch.dict(os.environ, environment):
+                self._ray.init(
+                    **settings,
+                    runtime_env=self.runtime_env or None,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                )
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            raise FatalError(
+                f"No Ray cluster at {settings['address']}: {describe(error)}"
+            ) from error
+        self._connected = True
+        if self.gpus_per_worker > self._ray.cluster_resources().get("GPU", 0) and self._home:
+            raise FatalError(
+                f"executor.gpus_per_worker={self.gpus_per_worker:g}, but Ray finds no GPU."
+            )
+
+
+class _Actor:
+    def __init__(self, make_host: Callable[[], Any], path: list[str], home: str | None) -> None:
+        sys.path.extend(folder for folder in path if folder not in sys.path)
+        if home is not None:
+            os.environ["HOME"] = home
+        self._host = Host(make_host)
+
+    def call(self, method: str, arguments: tuple[Any, ...]) -> tuple[Any, Any, str]:
+        """The host's answer, and what it printed meanwhile."""
+        output = io.StringIO()
+        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
+            return *self._host.call(method, arguments), output.getvalue()
+
+    def close(self) -> None:
+        self._host.close()
+
+
+class RayWorker:
+    def __init__(self, ray: Any, actor: Any, log: Path, timeout: float) -> None:
+        self._ray, self._actor, self._log, self._timeout = ray, actor, log, timeout
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        ray = self._ray
+        try:
+            answer = self._actor.call.remote(method, arguments)
+            result, error, output = ray.get(answer, timeout=self._timeout)
+        except ray.exceptions.GetTimeoutError as timeout:
+            self.stop(wait=False)
+            raise WorkerLost(
+                f"The worker hung past executor.timeout={self._timeout:g} s."
+            ) from timeout
+        except ray.exceptions.RayError as lost:
+            self.stop(wait=False)
+            raise WorkerLost(f"Ray lost the worker: {str(lost).splitlines()[0]}") from lost
+        self._log.parent.mkdir(parents=True, exist_ok=True)
+        with self._log.open("a", encoding="utf-8") as log:
+            log.write(output)
+        if error is not None:
+            raise error
+        return result
+
+    def stop(self, wait: bool) -> None:
+        if wait:
+            with contextlib.suppress(self._ray.exceptions.RayError):
+                self._ray.get(self._actor.close.remote(), timeout=SECONDS_TO_CLOSE)
+        self._ray.kill(self._actor)
