@@ -20,7 +20,10 @@ ANCHORED = (
     'is the "{phrase}". Is its belief right? {form}'
 )
 LOOK = "What is the object in the centre of this image? Answer in one short sentence."
-MATCH = 'An object was described as: "{description}"\nIs that object the "{phrase}"? {form}'
+MATCH = (
+    'Someone looked at an object and said: "{description}"\n'
+    "Question: Is the object {phrase}? {form}"
+)
 FORMS: dict[Confidence, str] = {
     "tokens": "Answer Yes, No or Unsure.",
     "stated": "Answer Yes, No or Unsure, then your confidence in that answer, from 0 to 1. "
