@@ -127,15 +127,19 @@ class Renderer:
     def _place_geoms(self) -> None:
         """Here the moment's own poses serve, since it comes from this very model."""
 
+    def _render(self, viewport: mujoco.MjrRect) -> None:
+        mujoco.mjr_render(viewport, self._scene, self._context)
+
     def _draw(self, size: int, with_depth: bool = False) -> tuple[np.ndarray, np.ndarray]:
         gl_context().make_current()
         context = self._context
         if size > min(context.offWidth, context.offHeight):
             width, height = max(size, context.offWidth), max(size, context.offHeight)
             mujoco.mjr_resizeOffscreen(width, height, context)
-            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
+        # MuJoCo draws into whichever buffer is bound, and that may be another world's.
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
         viewport = mujoco.MjrRect(0, 0, size, size)
-        mujoco.mjr_render(viewport, self._scene, context)
+        self._render(viewport)
         rgb = np.empty((size, size, 3), np.uint8)
         depth = np.empty((size, size), np.float32)
         mujoco.mjr_readPixels(rgb, depth if with_depth else None, viewport, context)

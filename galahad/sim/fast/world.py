@@ -4,15 +4,13 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import mujoco
 import numpy as np
 
 from galahad.libero_import import import_libero_envs
 from galahad.sim.cameras import Renderer
 from galahad.sim.catalog import Task
 from galahad.sim.fast.checkpoint import Checkpoint
-from galahad.sim.fast.physics_model import strip_visuals
-from galahad.sim.fast.renderer import FastRenderer
+from galahad.sim.fast.stubs import physics_only
 from galahad.sim.libero_world import WXYZ_TO_XYZW, LiberoWorld
 from galahad.sim.world import RobotState
 
@@ -30,7 +28,7 @@ def build_env(task: Task) -> Any:
     env_class = envs.TASK_MAPPING[problem]
     # The constructor compiles the model, and offers no hook before it does.
     env = env_class.__new__(env_class)
-    env._initialize_sim = lambda: env_class._initialize_sim(env, strip_visuals(env.model.get_xml()))
+    env._initialize_sim = lambda: env_class._initialize_sim(env, physics_only(env.model.get_xml()))
     env._reset_internal = lambda: None  # It would move the fixtures before we can note their poses.
     env._setup_observables = dict
     env.__init__(
@@ -120,4 +118,6 @@ class FastWorld(LiberoWorld):
         )
 
     def _make_renderer(self) -> Renderer:
-        return FastRenderer(mujoco.MjModel.from_xml_string(self._env.model.get_xml()))
+        from galahad.sim.fast.renderer import FastRenderer
+
+        return FastRenderer(self._env.model.get_xml())
