@@ -124,9 +124,9 @@ def encode(images: Iterable[Image.Image], size: tuple[int, int], path: Path) -> 
     with tempfile.NamedTemporaryFile(suffix=".mp4") as partial:
         with av.open(partial.name, "w", options={"movflags": "faststart"}) as container:
             stream = container.add_stream("libx264", FPS, {"crf": "18", "preset": "veryfast"})
-            stream.width, stream.height = size
-            stream.pix_fmt = "yuv420p"
             codec = stream.codec_context
+            codec.width, codec.height = size
+            codec.pix_fmt = "yuv420p"
             codec.colorspace = codec.color_primaries = codec.color_trc = BT709
             for image in images:
                 frame = av.VideoFrame.from_image(image)

@@ -57,21 +57,21 @@ def ending(row: Row) -> str:
     return f"{row.verdict}: {MEANINGS[str(row.verdict)]}"
 
 
-def base_rates(take: Take) -> str:
-    """How often the arm completes, and how often it ends as this episode did."""
+def base_rates(take: Take) -> tuple[str, str]:
+    """Two lines: how often the arm completes, and how often it ends as this episode did."""
     arm, row = take.arm, take.row
     verdicts = ["COMPLETED_B" if arm.has_new_goal else "SUCCESS", str(row.verdict)]
     parts = []
     for verdict in dict.fromkeys(each for each in verdicts if each != "NOT_SWAPPED"):
         rate = arm.rate(has_verdict(verdict), clustered=True)
-        spread = f" (95% CI {100 * rate.low:.0f}-{rate.high:.0%})" if rate.n else ""
+        spread = f" ({100 * rate.low:.0f} to {rate.high:.0%})" if rate.n else ""
         parts.append(f"{verdict} {rate.k}/{rate.n}{spread}")
     counts = arm.counts
     apart = {"error": counts.error, "missing": counts.missing, "NOT_SWAPPED": counts.not_swapped}
-    text = f"Base rates over {count_of(counts.scenes, 'scene')}: {', '.join(parts)}"
     if left_out := ", ".join(f"{count} {name}" for name, count in apart.items() if count):
-        text += f"; not counted: {left_out}"
-    return text
+        parts.append(f"not counted: {left_out}")
+    scenes = count_of(counts.scenes, "scene")
+    return f"Base rates of this arm over {scenes}, with 95% intervals:", " · ".join(parts)
 
 
 def caption(selection: Selection) -> str:
@@ -79,7 +79,7 @@ def caption(selection: Selection) -> str:
     scene = f"{row.suite}, trial {row.trial}"
     if row.separation is not None:
         scene += f", A to B {row.separation:.3f} m"
-    text = f"{selection.reason} {scene}. Replayed from the recorded actions, with no policy."
+    text = f"{selection.reason} Replayed from the recorded actions: {scene}."
     plans = [take.arm.plan for take in selection.takes]
     if len({(plan.settle_steps, plan.settle_action) for plan in plans}) > 1:
         text += " The arms settle differently, so their first frames differ."

@@ -68,12 +68,16 @@ def draw_flash(picture: Image.Image, strength: float) -> None:
     """Mark the moment of the swap. `strength` fades from 1 to 0 while the picture is held."""
     width, height = picture.size
     draw = ImageDraw.Draw(picture, "RGBA")
-    draw.rectangle((0, 0, width, height), (*CYAN, round(80 * strength)))
+    draw.rectangle((0, 0, width, height), (*CYAN, round(60 * strength)))
     draw.rectangle((0, 0, width - 1, height - 1), outline=CYAN, width=round(0.012 * width))
-    draw_chip(picture, "INSTRUCTION CHANGED", (width / 2, height - 0.12 * width), 0.046, CYAN, INK)
+    draw_headline(picture, "INSTRUCTION CHANGED", CYAN)
+
+
+def draw_headline(picture: Image.Image, text: str, fill: Color) -> None:
+    """At the top, where it hides the robot's base rather than the objects."""
+    draw_chip(picture, text, (picture.width / 2, 0.045 * picture.width), 0.034, fill, INK)
 
 
 def draw_note(picture: Image.Image, text: str) -> None:
     """Say that the picture is not running in step with the episode."""
-    center = (picture.width / 2, picture.height - 0.045 * picture.width)
-    draw_chip(picture, text, center, 0.027, (*INK, 215), WHITE)
+    draw_chip(picture, text, (picture.width / 2, 0.1 * picture.width), 0.025, (*INK, 200), WHITE)

@@ -14,8 +14,8 @@ from galahad.reporting.video.overlay import (
     INK,
     WHITE,
     Ring,
-    draw_chip,
     draw_flash,
+    draw_headline,
     draw_marks,
     draw_note,
 )
@@ -26,7 +26,7 @@ NARROWEST_PANEL = 560  # Pixels. The caption would be unreadable beside a narrow
 PAUSE_SECONDS = 0.5
 
 # Heights from the top down, in hundredths of a panel's width.
-MARGIN, BANNER, TITLE, TIMELINE, RATES, CAPTION = 2.2, 12.0, 10.5, 7.5, 6.4, 6.4
+MARGIN, BANNER, TITLE, TIMELINE, RATES, CAPTION = 2.2, 12.0, 10.5, 8.0, 7.0, 6.4
 
 
 class Page:
@@ -68,10 +68,9 @@ class Page:
         )
         draw_marks(picture, row, self._hands[index], changed_at, self._rings[index])
         if step >= end and step > 0:
-            center = (picture.width / 2, 0.045 * picture.width)
-            draw_chip(picture, labels.ending(footage.take.row), center, 0.032, WHITE, INK)
+            draw_headline(picture, labels.ending(footage.take.row), WHITE)
         if step > end:
-            draw_note(picture, f"ended at step {end}; last frame held to stay in step")
+            draw_note(picture, f"episode ended; last frame held to stay in step")
         elif flash is not None:
             if step == changed_at:
                 draw_flash(picture, flash)
@@ -94,8 +93,9 @@ class Page:
             write(draw, take.arm.label, title, 3.9 * unit, INK, bold=True)
             subtitle = (left, top - 4.4 * unit, right, top - 0.8 * unit)
             write(draw, labels.subtitle(take), subtitle, 2.6 * unit, GREY)
-            rates = (left, bottom + TIMELINE * unit, right, bottom + (TIMELINE + RATES) * unit)
-            write(draw, labels.base_rates(take), rates, 2.4 * unit, INK)
+            for line, text in enumerate(labels.base_rates(take)):
+                start = bottom + (TIMELINE + line * RATES / 2) * unit
+                write(draw, text, (left, start, right, start + RATES / 2 * unit), 2.5 * unit, INK)
         top = self.panels[0][3] + (TIMELINE + RATES) * unit
         caption = (whole[0], top, whole[1], self.size[1] - MARGIN / 2 * unit)
         write(draw, self._caption, caption, 2.3 * unit, GREY)
