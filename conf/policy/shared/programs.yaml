@@ -1,0 +1,13 @@
+# @package policy
+tier: t1  # t0: true poses; t1: masks and locate(); t2: masks and depth; t3: cameras alone.
+depth_noise: 0.0  # The standard deviation in metres at a range of 1 m. It grows with its square.
+max_requests: 5000  # For an episode.
+
+sandbox:  # The limits are for one program.
+  _target_: galahad.agents.sandbox.Sandbox
+  enabled: true
+  seconds: 60  # Not counting the simulator's time.
+  memory_mb: 2048
+  output_kb: 256
+  workspace_mb: 256
+  processes: 32

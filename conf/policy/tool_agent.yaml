@@ -1,0 +1,9 @@
+defaults:
+  - shared/agent
+  - shared/model
+  - _self_
+  - override /env@_global_.env: agent
+
+_target_: galahad.agents.tool_calling.ToolAgent
+max_tool_calls: 750  # The budget of control steps is env.max_steps.
+keep_views: 3  # How many of the latest looks keep their images in the prompt.

@@ -1,0 +1,1 @@
+"""The folder that is on a program's PYTHONPATH. Nothing in it imports galahad."""

@@ -1,0 +1,75 @@
+"""An episode's exchange with a model, and its record."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from galahad.agents.base import Fields
+from galahad.agents.journal import to_jsonl
+from galahad.agents.session import Session
+from galahad.chat import ChatClient, EndpointDown, Message, Reply, image_part, text_part
+from galahad.errors import FatalError
+
+
+class Conversation:
+    """Only the last `keep_views` messages with images are sent with them, to bound the prompt."""
+
+    def __init__(
+        self, client: ChatClient, session: Session, system_prompt: str, keep_views: int = 1
+    ) -> None:
+        self._client, self._session, self._keep_views = client, session, keep_views
+        self._entries: list[dict[str, Any]] = []
+        self._images: dict[str, bytes] = {}
+        self._replies: list[Reply] = []
+        self.add({"role": "system", "content": system_prompt})
+
+    def add(self, message: Message, **notes: Any) -> None:
+        self._entries.append({"step": self._session.observation.step, "message": message, **notes})
+
+    def tell(self, text: str, images: Mapping[str, bytes] | None = None) -> None:
+        """`images` are PNG files, by their path in the record."""
+        self._images |= images or {}
+        self.add({"role": "user", "content": text}, images=list(images or ()))
+
+    def ask(self, tools: Sequence[Mapping[str, Any]] = ()) -> Reply:
+        self._session.check_clock()
+        try:
+            reply = self._client.complete(self._messages(), tools)
+        except EndpointDown as error:
+            raise FatalError(str(error)) from error
+        self._replies.append(reply)
+        self.add(
+            reply.message(),
+            finish_reason=reply.finish_reason,
+            prompt_tokens=reply.prompt_tokens,
+            completion_tokens=reply.completion_tokens,
+        )
+        self._session.check_clock()  # A reply that comes too late is recorded, and not acted on.
+        return reply
+
+    def fields(self) -> Fields:
+        return {
+            "turns": len(self._replies),
+            "prompt_tokens": _total([reply.prompt_tokens for reply in self._replies]),
+            "completion_tokens": _total([reply.completion_tokens for reply in self._replies]),
+        }
+
+    def files(self) -> dict[str, bytes]:
+        return self._images | {"transcript.jsonl": to_jsonl(self._entries)}
+
+    def _messages(self) -> list[Message]:
+        messages = [entry["message"] for entry in self._entries]
+        views = [index for index, entry in enumerate(self._entries) if entry.get("images")]
+        for index in views[-self._keep_views :]:
+            images = [image_part(self._images[name]) for name in self._entries[index]["images"]]
+            content = [text_part(messages[index]["content"]), *images]
+            messages[index] = messages[index] | {"content": content}
+        return messages
+
+
+def describe_model(client: ChatClient, system_prompt: str) -> dict[str, Any]:
+    return {"model": client.model, "parameters": client.parameters, "system_prompt": system_prompt}
+
+
+def _total(counts: list[int | None]) -> int | None:
+    """None if the server left any call uncounted, since a part would pass for the whole."""
+    return None if None in counts else sum(count or 0 for count in counts)

@@ -1,0 +1,116 @@
+"""`policy=tool_agent`: a model sees both cameras, calls primitives, and says when it is done."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from galahad.agents import prompts
+from galahad.agents.arm import Steps
+from galahad.agents.base import Agent
+from galahad.agents.conversation import Conversation, describe_model
+from galahad.agents.failures import BudgetSpent
+from galahad.agents.journal import to_json
+from galahad.agents.senses import png
+from galahad.agents.session import Rules, Session
+from galahad.agents.verbs import VERBS, Arguments
+from galahad.chat import ChatClient, ToolCall
+from galahad.options import PositiveCount
+from galahad.records.schema import PolicyTraits
+from galahad.sim.world import CAMERAS
+
+TOOL_VERBS = (
+    *("move_to", "move_by", "rotate", "open_gripper", "close_gripper"),
+    *("wait", "declare_target", "finish"),
+)
+LOOK = "See both cameras, with their calibration and the robot's state. It takes no control step."
+SKIPPED = {"ok": False, "kind": "skipped", "message": "An earlier call of this reply failed."}
+
+
+def _tool(name: str, description: str, arguments: type[Arguments]) -> dict[str, Any]:
+    schema = arguments.model_json_schema()
+    function = {"name": name, "description": description, "parameters": schema}
+    return {"type": "function", "function": function}
+
+
+TOOLS = [
+    _tool("look", LOOK, Arguments),
+    *(_tool(verb, prompts.verb_summary(verb), VERBS[verb]) for verb in TOOL_VERBS),
+]
+
+
+@dataclass(kw_only=True)
+class ToolAgent(Agent):
+    traits = PolicyTraits(reproducible=False, can_claim=True, libero_actions=True)
+
+    client: ChatClient
+    max_tool_calls: PositiveCount = 750
+    keep_views: PositiveCount = 3
+    prompt_suffix: str = ""
+
+    @property
+    def rules(self) -> Rules:
+        return Rules("t3", TOOL_VERBS, self.image_size, self.legible, self.max_seconds)
+
+    @property
+    def system_prompt(self) -> str:
+        return prompts.tool_prompt(self.orientation_hint, self.prompt_suffix)
+
+    def serving(self) -> dict[str, Any]:
+        return describe_model(self.client, self.system_prompt)
+
+    def play(self, session: Session) -> Steps[str]:
+        conversation = Conversation(self.client, session, self.system_prompt, self.keep_views)
+        self._calls = 0
+        try:
+            self._show(session, conversation, prompts.task_prompt(session))
+            while self._calls < self.max_tool_calls:
+                session.inbox.news(session.observation.step)  # It is in a call's result.
+                if calls := conversation.ask(TOOLS).tool_calls:
+                    yield from self._answer(calls, session, conversation)
+                else:  # It costs a call, or a model that only talks would never be stopped.
+                    self._calls += 1
+                    conversation.tell(prompts.USE_TOOLS)
+            return "tool_call_budget"
+        finally:
+            self.fields |= conversation.fields() | {"tool_calls": self._calls}
+            self.files |= conversation.files()
+
+    def close(self) -> None:
+        self.client.close()
+
+    def _answer(
+        self, calls: tuple[ToolCall, ...], session: Session, conversation: Conversation
+    ) -> Steps[None]:
+        """Calls after a failed one are skipped: they were chosen without knowing of it."""
+        result: dict[str, Any] = {"ok": True}
+        views = []
+        for call in calls:
+            if self._calls == self.max_tool_calls:
+                raise BudgetSpent("tool_call_budget")
+            self._calls += 1
+            if not result["ok"]:
+                result = SKIPPED
+            elif call.name == "look":
+                session.note("request", verb="look", arguments={})
+                views.append(self._view(session))
+                result = {"ok": True, "result": "The views follow."}
+            else:
+                result = yield from session.request(call.name, call.arguments.strip() or "{}")
+            conversation.add({"role": "tool", "tool_call_id": call.id, "content": to_json(result)})
+        for text, images in views:  # Most servers take images from the user alone.
+            conversation.tell(text, images)
+
+    def _show(self, session: Session, conversation: Conversation, opening: str) -> None:
+        text, images = self._view(session)
+        conversation.tell(f"{opening}\n{text}", images)
+
+    def _view(self, session: Session) -> tuple[str, dict[str, bytes]]:
+        observation, size = session.observation, self.image_size
+        calibration = {name: asdict(observation.calibration(name, size)) for name in CAMERAS}
+        text = (
+            f"State: {to_json(session.state())}\nCalibration: {to_json(calibration)}\n"
+            f"The images are {' and '.join(CAMERAS)}, in that order, at {size} x {size} pixels."
+        )
+        return text, {
+            f"views/{observation.step:04d}_{name}.png": png(observation.rgb(name, size))
+            for name in CAMERAS
+        }
