@@ -69,10 +69,20 @@ def read_versions(path: Path) -> list[Version]:
     return [versions[key] for key in sorted(versions)]
 
 
+class _TextLoader(yaml.BaseLoader):
+    """Keeps "no" and "1:30" as text, and refuses the repeated keys that a forgotten dash makes."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        if repeated := [key for key in keys if keys.count(key) > 1]:
+            line = node.start_mark.line + 1
+            raise yaml.YAMLError(f"the entry at line {line} has {repeated[0]} twice.")
+        return super().construct_mapping(node, deep)
+
+
 def _read_yaml(path: Path) -> dict[str, Version]:
     try:
-        # Every value stays text, so that "on" and "1:30" are not turned into something else.
-        entries = yaml.load(read_text(path), yaml.BaseLoader)
+        entries = yaml.load(read_text(path), _TextLoader)
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if not entries or not isinstance(entries, list):
