@@ -1,6 +1,6 @@
 defaults:
-  - override /env: lerobot
-  - override /normalizer: saved_processors
+  - override /env@_global_.env: lerobot
+  - override /normalizer@_global_.normalizer: saved_processors
 
 _target_: galahad.policies.lerobot.policy.LeRobotPolicy
 path: ???  # The weights: a folder, or a hub name such as owner/name or owner/name@revision.
