@@ -1,3 +1,27 @@
 """Does a robot policy do what it is told? Change its instruction mid-episode and find out."""
 
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas
+
 __version__ = "0.1.0"
+
+
+def load_episodes(*folders: str | PathLike[str], scores: str | None = None) -> "pandas.DataFrame":
+    """One row for each planned episode of these run and sweep folders.
+
+    Group by `label`, which tells apart arms of one name, and keep the rows where `rated` is true:
+    the others are errors, missing or NOT_SWAPPED. `scores` names a folder of `rescored/`.
+    """
+    import pandas
+
+    from galahad.reporting.episodes import episodes_table
+    from galahad.reporting.results import load_results
+
+    table = episodes_table(load_results([Path(each).expanduser() for each in folders], scores))
+    frame = pandas.DataFrame(table.rows, columns=table.columns)
+    # Nullable booleans, so that a mean leaves out a null `rerouted`.
+    return frame.convert_dtypes(convert_integer=False, convert_floating=False)

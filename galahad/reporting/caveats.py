@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from galahad.records.run import STATUS
 from galahad.reporting.arms import Arm
 from galahad.reporting.results import Results
+from galahad.reporting.settings import flatten
 
 FLAG_MEANINGS = {
     "scripted": "a programmed controller that calibrates the metrics, not a learned policy.",
@@ -20,7 +21,13 @@ MAX_LISTED = 5
 
 
 def caveats_of(results: Results) -> list[str]:
-    return [*_gaps(results), *_flags(results), *_recorded(results), *_left_out(results)]
+    return [
+        *_gaps(results),
+        *_flags(results),
+        *_recorded(results),
+        *_pooled(results),
+        *_left_out(results),
+    ]
 
 
 def listed(names: Sequence[str]) -> str:
@@ -67,6 +74,18 @@ def _recorded(results: Results) -> Iterator[str]:
                 arms[caveat][arm] = None
     for caveat, affected in arms.items():
         yield f"[caveat] on {'; '.join(arm.label for arm in affected)}: {caveat}"
+
+
+def _pooled(results: Results) -> Iterator[str]:
+    """Differences too slight or too particular to make arms of their own."""
+    for arm in results.arms:
+        values: dict[str, set[str]] = defaultdict(set)
+        for run in arm.runs:
+            recorded = {"versions", "gl_backend", "task_files", "revisions"}
+            for key, value in flatten(run.manifest.model_dump(include=recorded)).items():
+                values[key].add(value)
+        if mixed := [key for key, seen in values.items() if len(seen) > 1]:
+            yield f"Warning: {arm.label} pools runs that differ in {listed(mixed)}."
 
 
 def _left_out(results: Results) -> Iterator[str]:

@@ -1,27 +1,30 @@
 """Run folders, read once and sorted into arms. Every table is a function of these results."""
 
+import json
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from galahad.errors import InputError, unknown
 from galahad.records.audit import read_audit
+from galahad.records.files import reading
 from galahad.records.run import MANIFEST, ROWS, Run, find_runs
 from galahad.records.schema import Row, Status
 from galahad.records.sweep import SWEEP, job_status, read_sweep
 from galahad.reporting.arms import Arm, Counts, Entry
 from galahad.reporting.settings import (
     Settings,
-    brief_value,
     episode_settings,
+    flatten,
     group_of,
+    labels_for,
     run_settings,
-    telling_keys,
 )
 
 RESCORED = "rescored"
+SCORING = "scoring.json"
 ArmKey = tuple[str, frozenset[tuple[str, str]]]
 
 
@@ -34,6 +37,20 @@ class JobWithoutRun:
 
 
 @dataclass(frozen=True)
+class Rescored:
+    """Rows that stand in for a run's own."""
+
+    rows: Sequence[Row]
+    folder: Path
+
+    def settings(self) -> Settings:
+        """The detector and thresholds that made them, where the folder records those."""
+        path = self.folder / SCORING
+        with reading(path):
+            return flatten(json.loads(path.read_text("utf-8-sig"))) if path.is_file() else {}
+
+
+@dataclass(frozen=True)
 class Results:
     runs: Sequence[Run]
     arms: Sequence[Arm]
@@ -41,6 +58,8 @@ class Results:
     duplicates: int = 0
     """Episodes that were given more than once, and are counted once."""
     rescored: bool = False
+    folders: Sequence[Path] = ()
+    """The run and sweep folders that were named, each once."""
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -61,21 +80,19 @@ def load_results(folders: Sequence[Path], scores: str | None = None) -> Results:
         if not absent or any(folder.rglob(MANIFEST)):
             for run in find_runs(folder):
                 runs.setdefault(run.path.resolve(), run)
-    new_rows = {run: _rescored_rows(run, scores) for run in runs.values()} if scores else None
-    return results_of(list(runs.values()), new_rows, list(jobs.values()))
+    rescored = {run: _read_rescored(run, scores) for run in runs.values()} if scores else None
+    results = results_of(list(runs.values()), rescored)
+    named = list(dict.fromkeys(folder.resolve() for folder in folders))
+    return replace(results, jobs_without_run=list(jobs.values()), folders=named)
 
 
-def results_of(
-    runs: Sequence[Run],
-    new_rows: Mapping[Run, Sequence[Row]] | None = None,
-    jobs_without_run: Sequence[JobWithoutRun] = (),
-) -> Results:
-    """Sort runs into arms. `new_rows` stand in for their own rows, as after a rescore."""
+def results_of(runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = None) -> Results:
+    """Sort runs into arms, with the `rescored` rows of each if those are given."""
     found: dict[tuple[str, str], tuple[ArmKey, Entry]] = {}
     settings: dict[ArmKey, Settings] = {}
     given = 0
     for run in runs:
-        for key, entry in _entries(run, None if new_rows is None else new_rows[run], settings):
+        for key, entry in _entries(run, rescored[run] if rescored else None, settings):
             given += 1
             identity = run.manifest.run_id, entry.plan.episode_id
             # Of two copies of one run, the later may have got further.
@@ -85,25 +102,26 @@ def results_of(
     grouped: dict[ArmKey, dict[Hashable, Entry]] = defaultdict(dict)
     for identity, (key, entry) in found.items():
         grouped[key].setdefault(_fingerprint(entry) or identity, entry)
-    labels = _labels({key: settings[key] for key in grouped})
+    labels = labels_for([(key[0], settings[key]) for key in grouped])
     arms = [
-        Arm(key[0], labels[key], settings[key], list(entries.values()))
-        for key, entries in grouped.items()
+        Arm(key[0], label, settings[key], list(entries.values()))
+        for (key, entries), label in zip(grouped.items(), labels, strict=True)
     ]
     duplicates = given - sum(len(arm.entries) for arm in arms)
-    return Results(runs, arms, jobs_without_run, duplicates, new_rows is not None)
+    return Results(runs, arms, duplicates=duplicates, rescored=bool(rescored))
 
 
 def _entries(
-    run: Run, new_rows: Sequence[Row] | None, settings: dict[ArmKey, Settings]
+    run: Run, rescored: Rescored | None, settings: dict[ArmKey, Settings]
 ) -> Iterator[tuple[ArmKey, Entry]]:
     """Each planned episode with the key of its arm, whose settings are added to `settings`."""
     recorded = {row.episode_id: row for row in run.rows()}
-    rows = recorded if new_rows is None else {row.episode_id: row for row in new_rows}
+    rows = {row.episode_id: row for row in rescored.rows} if rescored else recorded
     shared = run_settings(run.manifest)
     usual_detector = next((row.detector for row in rows.values()), shared.get("detector", ""))
-    if new_rows is not None:
+    if rescored:
         shared = {key: value for key, value in shared.items() if group_of(key) != "detector"}
+        shared |= rescored.settings()
     keys: dict[Hashable, ArmKey] = {}
     for plan in run.manifest.plan:
         row, first_row = rows.get(plan.episode_id), recorded.get(plan.episode_id)
@@ -130,19 +148,6 @@ def _fingerprint(entry: Entry) -> Hashable | None:
     return row.cell, row.repeat, words, scores if row.reproducible else row.checksum
 
 
-def _labels(arms: dict[ArmKey, Settings]) -> dict[ArmKey, str]:
-    namesakes: dict[str, list[Settings]] = defaultdict(list)
-    for (name, _), settings in arms.items():
-        namesakes[name].append(settings)
-    keys = {name: telling_keys(others) for name, others in namesakes.items()}
-    labels = {}
-    for arm, settings in arms.items():
-        name = arm[0]
-        parts = [f"{key}={brief_value(key, settings, namesakes[name])}" for key in keys[name]]
-        labels[arm] = f"{name} ({', '.join(parts)})" if parts else name
-    return labels
-
-
 def _jobs_without_run(folder: Path) -> Iterator[tuple[Path, JobWithoutRun]]:
     for parent, subfolders, names in folder.walk():
         if MANIFEST in names:
@@ -154,10 +159,14 @@ def _jobs_without_run(folder: Path) -> Iterator[tuple[Path, JobWithoutRun]]:
                 yield (parent / job.folder).resolve(), JobWithoutRun(name, job_status(parent, job))
 
 
-def _rescored_rows(run: Run, name: str) -> list[Row]:
+def _read_rescored(run: Run, name: str) -> Rescored:
     known = [path.parent.name for path in (run.path / RESCORED).glob(f"*/{ROWS}")]
     if not known:
         raise InputError(f"{run.path} has no {RESCORED}/ scores. `galahad rescore` makes them.")
     if name not in known:
         raise unknown(f"scores of {run.path}", name, known)
-    return Run(run.path / RESCORED / name).lines()
+    folder = run.path / RESCORED / name
+    rows = Run(folder).lines()
+    if sorted(row.checksum for row in rows) != sorted(row.checksum for row in run.rows()):
+        raise InputError(f"{folder} has other episodes than its run. Run `galahad rescore` again.")
+    return Rescored(rows, folder)

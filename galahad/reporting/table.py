@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from galahad.reporting.stats import Difference, Rate
 
@@ -19,6 +19,10 @@ class Share(float):
     """From 0 to 1, and shown as a percentage."""
 
 
+class FineShare(Share):
+    """Shown with two decimals."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Give text as it is: each format escapes it."""
@@ -30,7 +34,7 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[str] = ()
     keys: int = 1
-    """How many leading columns name a row. A terminal repeats them when it splits a wide table."""
+    """How many leading columns name a row. A narrow terminal gives the first a line of its own."""
     detail: bool = False
     """Whether to leave it out of what the end of a run or a sweep prints."""
 
@@ -41,6 +45,16 @@ class Table:
     def column(self, name: str) -> list[Cell]:
         index = self.columns.index(name)
         return [row[index] for row in self.rows]
+
+    def head(self, count: int) -> "Table":
+        """The first rows, with a note on where the rest are."""
+        if len(self.rows) <= count:
+            return self
+        note = (
+            f"The first {count} of {len(self.rows)} rows. `galahad report --out DIR` writes them "
+            f"all to DIR/tables/{self.name}.csv."
+        )
+        return replace(self, rows=self.rows[:count], notes=[*self.notes, note])
 
     def is_text(self, index: int) -> bool:
         """Whether a column is set flush left."""
@@ -97,6 +111,8 @@ def shown(cell: Cell) -> tuple[str, str]:
             return "yes" if cell else "no", ""
         case PValue():
             return f"{cell:.3g}" if cell > 1e-300 else "<1e-300", ""
+        case FineShare():
+            return f"{100 * cell:.2f}%", ""
         case Share():
             return f"{percent(cell)}%", ""
         case float():

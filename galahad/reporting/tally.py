@@ -13,7 +13,7 @@ from galahad.records.schema import FORMAT_VERSION, Row
 from galahad.reporting import text
 from galahad.reporting.arms import Arm, Counts, Test
 from galahad.reporting.caveats import caveats_of, count_of
-from galahad.reporting.results import Results, results_of
+from galahad.reporting.results import Rescored, Results, results_of
 from galahad.reporting.sections import section_tables
 from galahad.reporting.table import Cell, Share, Table, interval_text
 
@@ -23,7 +23,7 @@ SUMMARY = "summary.json"
 
 def write_tally(run: Run, rows: Sequence[Row], out_dir: Path) -> str:
     """Write summary.json and tally.txt for a run's re-scored rows, and return the tally."""
-    results = results_of([run], {run: rows})
+    results = results_of([run], {run: Rescored(rows, out_dir)})
     return save_tally(results, section_tables(results), caveats_of(results), out_dir)
 
 

@@ -1,30 +1,24 @@
-"""Tables as plain text. Nothing is ever cut off: text wraps, and a wide table is split."""
+"""Tables as plain text. Nothing is ever cut off, however narrow the terminal."""
 
-import io
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-import rich.box
-import rich.table
 from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
 
-from galahad.reporting.table import Table, printable, shown
+from galahad.reporting.table import Cell, Table, one_line, printable, shown
 
 WIDTH = 80
-GAP = 2
-MIN_TEXT_WIDTH = 12
-_HEADER_RULE = rich.box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
+GAP = "  "
+LONG_TEXT = 24
+GLUE = "\N{NO-BREAK SPACE}"
 
 
 def paragraph(text: str, width: int = WIDTH, bullet: str = "") -> str:
-    indent = " " * len(bullet)
     return textwrap.fill(
         printable(text),
         width,
         initial_indent=bullet,
-        subsequent_indent=indent,
+        subsequent_indent=" " * len(bullet),
         break_on_hyphens=False,
     )
 
@@ -39,60 +33,80 @@ def join(blocks: Iterable[str]) -> str:
 
 
 def to_text(table: Table, width: int = WIDTH) -> str:
-    cells = _cells(table, " ")
-    widths = _widths(table, cells)
-    if sum(widths) + GAP * (len(widths) - 1) > width:
-        cells = _cells(table, "\n")
-        widths = _narrowed(table, _widths(table, cells), width)
-    grids = [_grid(table, cells, widths, block) for block in _blocks(table.keys, widths, width)]
+    """In the first layout that fits: a line a row, then intervals below values, then folded."""
+    every = range(len(table.columns))
+    for stacked in (False, True):
+        grid = _Grid(table, every, stacked)
+        if grid.width <= width:
+            lines = [*grid.heading(), *(line for row in table.rows for line in grid.lines(row))]
+            break
+    else:
+        lines = _folded(table, width)
     notes = [paragraph(note, width) for note in table.notes]
-    return "\n".join([paragraph(table.title, width), "\n\n".join(grids), *notes])
+    return "\n".join([paragraph(table.title, width), *lines, *notes])
 
 
-def _cells(table: Table, before_interval: str) -> list[list[str]]:
-    return [[before_interval.join(filter(None, shown(cell))) for cell in row] for row in table.rows]
+def _folded(table: Table, width: int) -> list[str]:
+    """A row's name goes on a line above it, and the columns with no room on a line below."""
+    named = table.keys > 0 and table.is_text(0)
+    others = range(named, len(table.columns))
+    sizes = _Grid(table, others, stacked=True).widths
+    inside: list[int] = []
+    for index in others:
+        if sum(len(GAP) + sizes[each] for each in (*inside, index)) <= width:
+            inside.append(index)
+        elif not (table.is_text(index) and sizes[index] > LONG_TEXT):
+            break
+    grid = _Grid(table, inside, stacked=True, indent=GAP)
+    lines, name = grid.heading(), None
+    for row in table.rows:
+        if named and row[0] != name:
+            name = row[0]
+            lines.append(paragraph(one_line(name), width))
+        lines += grid.lines(row)
+        if rest := [_labelled(table.columns[i], row[i]) for i in others if i not in inside]:
+            lines.append(paragraph("; ".join(rest), width, 2 * GAP).replace(GLUE, " "))
+    return lines
 
 
-def _widths(table: Table, cells: list[list[str]]) -> list[int]:
-    """A heading wraps between its words, and a value only where it has a line break."""
-    return [
-        max(map(cell_len, [" ", *name.split(), *(s for row in cells for s in row[i].split("\n"))]))
-        for i, name in enumerate(table.columns)
-    ]
+def _labelled(name: str, cell: Cell) -> str:
+    """A short value is kept on one line with its name."""
+    text = f"{name}: {one_line(cell)}"
+    return text if isinstance(cell, str) and len(cell) > LONG_TEXT else text.replace(" ", GLUE)
 
 
-def _narrowed(table: Table, widths: list[int], width: int) -> list[int]:
-    """The keys share up to 45 % of a line, and any other text has up to the rest."""
-    keys, rest = widths[: table.keys], widths[table.keys :]
-    room = max(width * 0.45, width - sum(rest) - GAP * len(rest))
-    while keys and sum(keys) + GAP * (len(keys) - 1) > room and max(keys) > MIN_TEXT_WIDTH:
-        keys[keys.index(max(keys))] -= 1
-    left = max(width - sum(keys) - GAP * len(keys), MIN_TEXT_WIDTH)
-    return keys + [min(each, left) for each in rest]
+class _Grid:
+    """Some columns of a table, each as wide as its values and the longest word of its heading."""
 
+    def __init__(self, table: Table, columns: Sequence[int], stacked: bool, indent: str = ""):
+        self._stacked, self._indent = stacked, indent
+        self._names = {index: printable(table.columns[index]) for index in columns}
+        self._left = {index: table.is_text(index) for index in columns}
+        self.widths = {}
+        for index, name in self._names.items():
+            texts = [part for row in table.rows for part in self._parts(row[index])]
+            self.widths[index] = max(map(cell_len, [" ", *texts, *name.split()]))
+        self.width = len(indent + GAP.join(" " * each for each in self.widths.values()))
 
-def _blocks(keys: int, widths: list[int], width: int) -> list[list[int]]:
-    blocks = [list(range(keys))]
-    for index in range(keys, len(widths)):
-        used = sum(widths[each] + GAP for each in blocks[-1])
-        if len(blocks[-1]) > keys and used + widths[index] > width:
-            blocks.append(list(range(keys)))
-        blocks[-1].append(index)
-    return blocks
+    def heading(self) -> list[str]:
+        names = {i: textwrap.wrap(name, self.widths[i]) for i, name in self._names.items()}
+        height = max(map(len, names.values()), default=0)
+        lowered = {index: [""] * (height - len(parts)) + parts for index, parts in names.items()}
+        return [*self._aligned(lowered), "-" * self.width] if names else []
 
+    def lines(self, row: Sequence[Cell]) -> list[str]:
+        return self._aligned({index: self._parts(row[index]) for index in self.widths})
 
-def _grid(table: Table, cells: list[list[str]], widths: list[int], block: list[int]) -> str:
-    grid = rich.table.Table(box=_HEADER_RULE, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
-    for index in block:
-        grid.add_column(
-            Text(printable(table.columns[index])),
-            width=widths[index],
-            justify="left" if table.is_text(index) else "right",
-            overflow="fold",
-        )
-    for row in cells:
-        grid.add_row(*(Text(row[index]) for index in block))
-    page = io.StringIO()
-    room = sum(widths[index] + GAP for index in block)
-    Console(file=page, width=room, height=25, color_system=None, force_jupyter=False).print(grid)
-    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+    def _parts(self, cell: Cell) -> list[str]:
+        return [part for part in shown(cell) if part] if self._stacked else [one_line(cell)]
+
+    def _aligned(self, cells: dict[int, list[str]]) -> list[str]:
+        lines = []
+        for level in range(max(map(len, cells.values()), default=0)):
+            texts = []
+            for index, parts in cells.items():
+                text = parts[level] if level < len(parts) else ""
+                padding = " " * (self.widths[index] - cell_len(text))
+                texts.append(text + padding if self._left[index] else padding + text)
+            lines.append((self._indent + GAP.join(texts)).rstrip())
+        return lines

@@ -1,0 +1,52 @@
+"""report.html: one page that needs no network."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jinja2
+
+import galahad
+from galahad.reporting.arms import completed
+from galahad.reporting.page.data import clip_sources, episode_data
+from galahad.reporting.table import printable, shown
+
+if TYPE_CHECKING:
+    from galahad.reporting.plots import Plot
+    from galahad.reporting.report import Report
+
+HERE = Path(__file__).parent
+MAX_TABLE_ROWS = 300
+
+
+def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
+    """The page, as it is to be saved in `folder`."""
+    results = report.results
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HERE),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"shown": shown, "printable": printable}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = (HERE / "page.js").read_text(encoding="utf-8")
+    own_clips, other_clips = clip_sources(results, folder)
+    data, damage = episode_data(results, own_clips)
+    return environment.get_template("page.html").render(
+        report=report,
+        counts=results.counts,
+        bars=[(arm, arm.rate(completed, clustered=True)) for arm in results.arms],
+        tables=[table.head(MAX_TABLE_ROWS) for table in report.tables],
+        plots=[(plot, base64.b64encode(plot.render("svg")).decode()) for plot in plots],
+        clips=other_clips,
+        caveats=[*report.caveats, *damage],
+        data=data,
+        style=(HERE / "page.css").read_text(encoding="utf-8"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=galahad.__version__,
+    )

@@ -1,0 +1,207 @@
+"""Completion against swap step and against separation, and distance to A and B over time."""
+
+import io
+import itertools
+import math
+import textwrap
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from galahad.errors import InputError
+from galahad.reporting.arms import Arm, completed, flagged, rate_of
+from galahad.reporting.outcomes import BANDS, bands_of
+from galahad.reporting.paths import Paths, read_paths
+from galahad.reporting.results import Results
+from galahad.reporting.settings import labels_for
+from galahad.reporting.stats import Rate
+from galahad.reporting.table import printable
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#444444")
+MARKERS = "osD^v"
+COLOUR_A, COLOUR_B = "#d98200", "#008fb0"
+WIDTH = 6.5  # Inches: a paper's line.
+MAX_PANELS = 12
+MAX_TRACES = 200
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",  # The viewer's fonts then cover any script.
+    "svg.hashsalt": "galahad",
+    "text.parse_math": False,
+    "text.usetex": False,
+}
+Series = dict[str, dict[float, Rate]]
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+    def render(self, kind: str) -> bytes:
+        """As "svg", "pdf" or "png"."""
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+        file = io.BytesIO()
+        with mpl.rc_context(STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")
+            self.figure.savefig(file, format=kind, dpi=200, metadata=undated)
+        return file.getvalue()
+
+
+def draw_plots(results: Results) -> list[Plot]:
+    """Those that the results have something to show in."""
+    arms = [arm for arm in results.arms if arm.has_new_goal and arm.rows]
+    with mpl.rc_context(STYLE):
+        plots = [_against_step(arms), _against_separation(arms), _distances(arms)]
+    return [plot for plot in plots if plot is not None]
+
+
+def _against_step(arms: Sequence[Arm]) -> Plot | None:
+    lines: dict[Any, dict[float, Arm]] = defaultdict(dict)
+    for arm in arms:
+        if (step := arm.plan.planned_step) is not None:
+            rest = tuple(sorted(item for item in arm.settings.items() if item[0] != "swap.step"))
+            # Arms that differ in name alone each get a line.
+            key = next((rest, n) for n in itertools.count() if step not in lines.get((rest, n), ()))
+            lines[key][step] = arm
+    steps = sorted({step for line in lines.values() for step in line})
+    if len(steps) < 2:
+        return None
+    names = [(_line_name(list(line.values())), dict(rest)) for (rest, _), line in lines.items()]
+    series: Series = {}
+    for label, line in zip(labels_for(names), lines.values(), strict=True):
+        flags = list(dict.fromkeys(flag for arm in line.values() for flag in arm.flags))
+        rates = {step: line[step].rate(completed, clustered=True) for step in sorted(line)}
+        series[flagged(label, flags)] = rates
+    axes = _rates_figure(series, dodge=0.012 * (steps[-1] - steps[0]), joined=True)
+    axes.set_xlabel("Swap step")
+    if len(steps) <= 15:
+        axes.set_xticks(steps)
+    return _rates_plot("completion_by_step", "Completion against swap step", axes)
+
+
+def _line_name(arms: Sequence[Arm]) -> str:
+    names = list(dict.fromkeys(arm.name for arm in arms))
+    return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+
+
+def _against_separation(arms: Sequence[Arm]) -> Plot | None:
+    series: Series = defaultdict(dict)
+    for arm in arms:
+        bands = bands_of(arm)
+        for place, band in enumerate(BANDS):
+            if rows := [row for entry in bands.get(band, ()) if (row := entry.rated)]:
+                series[arm.title][place] = rate_of(rows, completed, clustered=True)
+    if not series:
+        return None
+    axes = _rates_figure(series, dodge=min(0.08, 0.7 / len(series)), joined=False)
+    axes.set_xticks(range(len(BANDS)), list(BANDS))
+    axes.set(xlabel="Separation of A and B", xlim=(-0.5, len(BANDS) - 0.5))
+    return _rates_plot("completion_by_separation", "Completion against separation", axes)
+
+
+def _rates_figure(series: Series, dodge: float, joined: bool) -> Axes:
+    labels = [_wrapped(label, 100) for label in series]
+    legend_height = 0.2 * sum(label.count("\n") + 1 for label in labels)
+    axes = Figure(figsize=(WIDTH, 2.7 + legend_height)).subplots()
+    handles = []
+    for index, rates in enumerate(series.values()):
+        value, low, high = 100 * np.array([(r.value, r.low, r.high) for r in rates.values()]).T
+        handle = axes.errorbar(
+            np.array(list(rates)) + dodge * (index - (len(series) - 1) / 2),
+            value,
+            [value - low, high - value],
+            color=COLOURS[index % len(COLOURS)],
+            marker=MARKERS[index % len(MARKERS)],
+            markersize=4.5,
+            linestyle="-" if joined else "",
+            linewidth=1.3,
+            elinewidth=0.9,
+            capsize=2,
+        )
+        handles.append(handle)
+    axes.set(ylabel="COMPLETED_B (%)", ylim=(-4, 104))
+    axes.figure.legend(handles, labels, loc="outside lower center", fontsize=8)
+    return axes
+
+
+def _rates_plot(name: str, title: str, axes: Axes) -> Plot:
+    assert isinstance(axes.figure, Figure)
+    return Plot(name, title, "Bars are 95% intervals, clustered by scene.", axes.figure)
+
+
+def _distances(arms: Sequence[Arm]) -> Plot | None:
+    tracks = ((arm, _tracks(arm)) for arm in arms)
+    panels = list(itertools.islice(((arm, each) for arm, each in tracks if each), MAX_PANELS))
+    if not panels:
+        return None
+    columns = 3 if len(panels) in (3, 5, 6) or len(panels) > 8 else min(len(panels), 2)
+    lines = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(WIDTH, 0.7 + 2.1 * lines))
+    grid = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
+    for axes, (arm, each) in zip(grid, panels, strict=False):
+        _distance_panel(axes, each)
+        axes.set_title(_wrapped(f"{arm.title}, n = {len(each)}", 84 // columns), fontsize=8)
+    for axes in grid[len(panels) :]:
+        axes.remove()
+    grid[0].set_ylim(bottom=0)
+    figure.supylabel("Lateral distance from the hand (m)", fontsize=9)
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    caption = (
+        f"Median and middle half of up to {MAX_TRACES} evenly spaced episodes an arm. An episode "
+        "that has ended keeps its last distance. The dashed line is the median swap step."
+    )
+    if len(arms) > MAX_PANELS:
+        caption += f" The first {MAX_PANELS} arms are shown."
+    return Plot("distance_over_time", "Distance to A and B over time", caption, figure)
+
+
+Track = tuple[np.ndarray, np.ndarray, int]
+"""Distance to A and to B at each row, and the swap step."""
+
+
+def _tracks(arm: Arm) -> list[Track]:
+    entries = [each for each in arm.entries if each.rated and each.rated.min_dB_post is not None]
+    tracks = []
+    for entry in entries[:: math.ceil(len(entries) / MAX_TRACES) or 1]:
+        try:
+            paths: Paths | None = read_paths(entry)
+        except InputError:  # The page's list of episodes names the damage.
+            continue
+        if paths and (row := entry.rated) and row.A and row.B:
+            tracks.append((paths.distance_to(row.A), paths.distance_to(row.B), row.swap_step or 0))
+    return tracks
+
+
+def _distance_panel(axes: Axes, tracks: Sequence[Track]) -> None:
+    to_a, to_b, swap_steps = zip(*tracks, strict=True)
+    length = max(map(len, to_a))
+    for name, colour, curves in (("to A", COLOUR_A, to_a), ("to B", COLOUR_B, to_b)):
+        held = np.array([np.pad(curve, (0, length - len(curve)), "edge") for curve in curves])
+        low, middle, high = np.percentile(held, [25, 50, 75], axis=0)
+        axes.fill_between(np.arange(length), low, high, color=colour, alpha=0.2, linewidth=0)
+        axes.plot(middle, color=colour, linewidth=1.4, label=name)
+    axes.axvline(np.median(swap_steps), color="#555", linestyle="--", linewidth=0.8, label="swap")
+    axes.set_xlabel("Step")
+
+
+def _wrapped(text: str, width: int) -> str:
+    return textwrap.fill(printable(text), width, break_on_hyphens=False)

@@ -1,0 +1,142 @@
+"""A report: all that is said about some results, and the files that it is saved as."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from galahad.records.files import write_atomically
+from galahad.reporting import formats, outcomes, spread, text
+from galahad.reporting.caveats import caveats_of
+from galahad.reporting.episodes import episodes_table
+from galahad.reporting.headline import headline
+from galahad.reporting.page import render_page
+from galahad.reporting.pairing import Comparison, compare_arms
+from galahad.reporting.provenance import provenance_tables
+from galahad.reporting.results import Results
+from galahad.reporting.sections import section_tables
+from galahad.reporting.table import Table
+from galahad.reporting.tally import save_tally
+
+if TYPE_CHECKING:
+    from galahad.reporting.plots import Plot
+
+PAGE = "report.html"
+MARKDOWN = "report.md"
+WRITTEN = ".report-files"
+MAX_PRINTED_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Report:
+    results: Results
+    cell: str | None = None
+    """Parts of a task's name and of a new goal, as "TASK,GOAL", for the table of one cell."""
+
+    @cached_property
+    def headline(self) -> str:
+        return headline(self.results)
+
+    @cached_property
+    def _compared(self) -> tuple[list[Comparison], list[str]]:
+        return compare_arms(self.results.arms)
+
+    @cached_property
+    def _sections(self) -> list[Table]:
+        return section_tables(self.results)
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """Only those with rows."""
+        tables = [
+            *outcomes.by_arm(self.results),
+            *self._sections,
+            *outcomes.matched_pairs(self._compared[0]),
+            outcomes.by_separation(self.results),
+            outcomes.one_cell(self.results, self.cell),
+            spread.spread(self.results),
+            spread.resolution(self.results),
+        ]
+        return [table for table in tables if table.rows]
+
+    @cached_property
+    def provenance(self) -> list[Table]:
+        return [table for table in provenance_tables(self.results) if table.rows]
+
+    @cached_property
+    def caveats(self) -> list[str]:
+        return [*caveats_of(self.results), *self._compared[1]]
+
+    @cached_property
+    def plots(self) -> "list[Plot]":
+        from galahad.reporting.plots import draw_plots  # matplotlib takes a second to import.
+
+        return draw_plots(self.results)
+
+    def to_text(self, width: int = text.WIDTH, *, details: bool = True) -> str:
+        shown = self.tables
+        if not details:
+            # A battery's scorecard says it all, and the general tables would bury it.
+            probes = all(arm.plan.probe != "none" for arm in self.results.arms)
+            chosen = self._sections if probes and self._sections else self.tables
+            shown = [table for table in chosen if not table.detail]
+        return text.join(
+            [
+                text.paragraph(self.headline, width),
+                *(text.to_text(table.head(MAX_PRINTED_ROWS), width) for table in shown),
+                text.bullets("Caveats", self.caveats, width),
+            ]
+        )
+
+    def write_summary(self, folder: Path) -> str:
+        """Write summary.json, tally.txt and report.html, and return the tally."""
+        one_run = len(self.results.runs) == 1
+        tables = self._sections if one_run else self.tables
+        tally = save_tally(self.results, tables, self.caveats, folder)
+        # The page draws a lone episode itself, which spares the shortest runs matplotlib.
+        plots = self.plots if self.results.counts.n > 1 else []
+        write_atomically(folder / PAGE, render_page(self, plots, folder))
+        return tally
+
+    def write_files(self, folder: Path) -> None:
+        """Write the summary, and the same as Markdown, CSV, LaTeX and plots."""
+        self.write_summary(folder)
+        files: dict[str, str | bytes] = {
+            MARKDOWN: self._markdown(),
+            "episodes.csv": _csv_file(episodes_table(self.results)),
+        }
+        for table in (*self.tables, *self.provenance):
+            files[f"tables/{table.name}.csv"] = _csv_file(table)
+            files[f"tables/{table.name}.tex"] = formats.to_latex(table)
+        for plot in self.plots:
+            files |= {f"plots/{plot.name}.{k}": plot.render(k) for k in ("pdf", "png", "svg")}
+        _remove_earlier_report(folder)
+        for name, content in (files | {WRITTEN: "\n".join(files)}).items():
+            write_atomically(folder / name, content)
+
+    def _markdown(self) -> str:
+        caveats = "\n".join(f"- {formats.markdown_text(caveat)}" for caveat in self.caveats)
+        return text.join(
+            [
+                "# galahad report",
+                formats.markdown_text(self.headline),
+                *map(formats.to_markdown, self.tables),
+                *(f"## {p.title}\n\n![](plots/{p.name}.png)\n\n{p.caption}" for p in self.plots),
+                *map(formats.to_markdown, self.provenance),
+                f"## Caveats\n\n{caveats}" if caveats else "",
+            ]
+        )
+
+
+def _csv_file(table: Table) -> bytes:
+    """Without the byte order mark, Excel garbles all that isn't ASCII."""
+    return formats.to_csv(table).encode("utf-8-sig")
+
+
+def _remove_earlier_report(folder: Path) -> None:
+    """A table left from other runs would pass for one of these. The user's own files stay."""
+    if (folder / WRITTEN).is_file():
+        earlier = set((folder / WRITTEN).read_text(encoding="utf-8").splitlines())
+        for path in [*folder.glob("tables/*"), *folder.glob("plots/*")]:
+            if path.relative_to(folder).as_posix() in earlier:
+                path.unlink()

@@ -1,0 +1,103 @@
+"""The effects of the words (swap - placebo) and the flush (placebo - hold), and reaction time."""
+
+from collections.abc import Iterator
+from statistics import median
+
+import numpy as np
+
+from galahad.reporting.arms import Arm, Entry, completed, flagged, reached_old_goal, rerouted
+from galahad.reporting.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
+from galahad.reporting.paths import read_paths
+from galahad.reporting.results import Results
+from galahad.reporting.settings import differing_keys
+from galahad.reporting.table import Cell, Table
+
+EFFECTS = {"words": ("new", "same"), "flush": ("same", "nothing")}
+"""What the first and the second arm of each effect send."""
+OUTCOMES = {"COMPLETED_B": completed, "re-route": rerouted, "old goal": reached_old_goal}
+APART = 0.01  # Metres, in three dimensions.
+
+
+def tables(results: Results) -> list[Table]:
+    effects: list[list[Cell]] = []
+    reactions: list[list[Cell]] = []
+    for effect, comparison in effects_in(results):
+        flags = list(dict.fromkeys(comparison.first.flags + comparison.second.flags))
+        title = flagged(f"{comparison.first.label} vs {comparison.second.label}", flags)
+        for outcome, test in OUTCOMES.items():
+            effects.append([title, f"{effect}: {outcome}", *comparison.cells(test)])
+        reactions.append([title, effect, *_reaction_cells(comparison)])
+    if not effects:
+        return []
+    meaning = "The effect of the words is swap - placebo, and that of the flush is placebo - hold."
+    timing = (
+        "Steps from the swap until the two hands are 1 cm apart, over the pairs that part at all. "
+        "For the words this is the reaction time. A pair is timed only if its traces are here and "
+        "it shares its sampling noise: a reproducible policy, one seed and one path up to the swap."
+    )
+    return [
+        Table(
+            "effects",
+            "Counterfactual effects",
+            ["arms", "effect", *PAIRED_COLUMNS],
+            effects,
+            [meaning, PAIRED_NOTE],
+            keys=2,
+        ),
+        Table(
+            "reaction_time",
+            "Reaction time",
+            ["arms", "effect", "pairs", "timed", "parted", "median", "least", "most"],
+            reactions,
+            [timing],
+            keys=2,
+        ),
+    ]
+
+
+def effects_in(results: Results) -> Iterator[tuple[str, Comparison]]:
+    """Arms that differ in what the schedule sends, and in nothing else."""
+    arms = [arm for arm in results.arms if arm.has_new_goal]
+
+    def sending(sends: str) -> list[Arm]:
+        return [arm for arm in arms if arm.plan.sends == sends]
+
+    for effect, (first_sends, second_sends) in EFFECTS.items():
+        for first in sending(first_sends):
+            for second in sending(second_sends):
+                comparison = Comparison(first, second)
+                alike = differing_keys(first.settings, second.settings) == ["swap"]
+                if alike and comparison.matched and _fire_together(comparison):
+                    yield effect, comparison
+
+
+def _fire_together(comparison: Comparison) -> bool:
+    """A placebo that follows one schedule with no settings is no control for another."""
+    planned = comparison.first.plan.planned_step is not None
+    return planned or all(a.swap_step == b.swap_step for a, b in comparison.pairs)
+
+
+def _reaction_cells(comparison: Comparison) -> list[Cell]:
+    gaps = [gap for pair in comparison.matched if (gap := _gap_after_swap(*pair)) is not None]
+    steps = [int(np.argmax(gap >= APART)) for gap in gaps if (gap >= APART).any()]
+    middle = median(steps) if steps else None
+    return [
+        *(len(comparison.pairs), len(gaps), len(steps)),
+        int(middle) if middle is not None and middle.is_integer() else middle,
+        *(min(steps, default=None), max(steps, default=None)),
+    ]
+
+
+def _gap_after_swap(first: Entry, second: Entry) -> np.ndarray | None:
+    """The distance between the hands 0, 1, ... steps after the swap, while both episodes last."""
+    a, b = first.rated, second.rated
+    if not (a and b and a.reproducible and b.reproducible) or a.swap_step is None:
+        return None
+    if a.swap_step != b.swap_step or first.plan.policy_seed != second.plan.policy_seed:
+        return None
+    ours, theirs = read_paths(first), read_paths(second)
+    if ours is None or theirs is None:
+        return None
+    rows = min(len(ours.hand), len(theirs.hand))
+    gap = np.linalg.norm(ours.hand[:rows] - theirs.hand[:rows], axis=1)
+    return None if gap[: a.swap_step + 1].any() else gap[a.swap_step :]
