@@ -7,11 +7,12 @@ import numpy as np
 
 from galahad.sim.cameras import Renderer
 from galahad.sim.fast.cache import load_scenery
-from galahad.sim.fast.culling import mark_visible
-from galahad.sim.fast.scenery import CORNER_FIELDS, SHOWN_GROUPS
+from galahad.sim.fast.culling import mark_visible, outline_faces, record_cover
+from galahad.sim.fast.scenery import CORNER_FIELDS, SHOWN_GROUPS, Mesh
 from galahad.sim.fast.stubs import stub_textures
-from galahad.sim.fast.views import pose_of, views_of
+from galahad.sim.fast.views import OPAQUE, View, pose_of, views_of
 
+MESH = mujoco.mjtGeom.mjGEOM_MESH.value
 PIXEL_CENTRE = np.array([[0.5, 0.5]])
 
 
@@ -25,7 +26,7 @@ class FastRenderer(Renderer):
         if not casts_shadows:
             model.vis.quality.shadowsize = 0  # Else a shadow map takes 64 MB.
         super().__init__(model)
-        self._mesh_geoms = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_MESH)
+        self._mesh_geoms = np.flatnonzero(model.geom_type == MESH)
         self._upload_textures(xml)
 
         for index_field in CORNER_FIELDS.values():
@@ -36,7 +37,7 @@ class FastRenderer(Renderer):
         self._samples = None if casts_shadows else self._software_samples()
         if self._samples is None:
             for mesh_id, mesh in self._meshes.items():
-                self._upload_faces(mesh_id, np.arange(mesh.n_faces))
+                self._upload_faces(mesh, np.ones(mesh.n_faces, bool), mesh_id)
 
     def _place_geoms(self) -> None:
         """MuJoCo centres each mesh on its own mass, so a stub's pose is not its mesh's."""
@@ -54,46 +55,53 @@ class FastRenderer(Renderer):
 
     def _render(self, viewport: mujoco.MjrRect) -> None:
         if self._samples is not None:
+            geoms = self._scene.geoms[: self._scene.ngeom]
             segmenting = self._scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT]
             samples = PIXEL_CENTRE if segmenting else self._samples
-            for mesh_id, visible in self._visible_faces(viewport.width, samples).items():
-                self._upload_faces(mesh_id, np.flatnonzero(visible))
+            views = views_of(self._scene, geoms, viewport.width, samples)
+            mesh_geoms = [geom for geom in geoms if geom.type == MESH]
+            # A fixed camera sees much the same faces in each frame. The spare meshes keep them.
+            fixed = self._model.cam_bodyid[self._camera.fixedcamid] == 0
+            offset = self._model.nmesh // 2 if fixed else 0
+            for mesh_id, visible in self._visible_faces(mesh_geoms, views, viewport.width).items():
+                self._upload_faces(self._meshes[mesh_id], visible, mesh_id + offset)
+            for geom in mesh_geoms:
+                geom.dataid += 2 * offset
         super()._render(viewport)
 
-    def _visible_faces(self, size: int, samples: np.ndarray) -> dict[int, np.ndarray]:
+    def _visible_faces(
+        self, geoms: list[mujoco.MjvGeom], views: list[View], size: int
+    ) -> dict[int, np.ndarray]:
         visible = {mesh_id: np.zeros(mesh.n_faces, bool) for mesh_id, mesh in self._meshes.items()}
-        geoms = self._scene.geoms[: self._scene.ngeom]
-        views = views_of(self._scene, geoms, size)
+        nearness = np.zeros((size, size, len(views[0].samples)), np.float32)
+        found = []
         for geom in geoms:
-            if geom.type != mujoco.mjtGeom.mjGEOM_MESH:
-                continue
             mesh_id = geom.dataid // 2  # The odd ids are convex hulls.
-            mesh, pose = self._meshes[mesh_id], pose_of(geom)
+            mesh, pose, marks = self._meshes[mesh_id], pose_of(geom), visible[mesh_id]
             for view in views:
-                mark_visible(
-                    visible[mesh_id],
-                    mesh.values["vert"],
-                    mesh.indexes["vert"],
-                    view.projection @ pose,
-                    view.window,
-                    view.near,
-                    view.focal,
-                    samples,
-                    not view.mirrored,  # The mirror's plane cuts faces too.
+                outlines = outline_faces(
+                    view, pose, mesh.values["vert"], mesh.indexes["vert"], marks
                 )
+                if geom.rgba[3] >= OPAQUE:
+                    record_cover(view, outlines, nearness)
+                found.append((view, outlines, marks))
+        for view, outlines, marks in found:
+            mark_visible(view, outlines, nearness, marks)
         return visible
 
-    def _upload_faces(self, mesh_id: int, faces: np.ndarray) -> None:
-        """Make these faces the whole mesh. They keep their order, which settles ties in depth."""
-        if mesh_id in self._uploaded and np.array_equal(faces, self._uploaded[mesh_id]):
+    def _upload_faces(self, mesh: Mesh, wanted: np.ndarray, slot: int) -> None:
+        """Put the wanted faces in a slot. They keep their order, which settles ties in depth."""
+        model, faces = self._model, np.flatnonzero(wanted)
+        # Uploading a face costs more than drawing it, and a face too many changes no pixel.
+        few_to_spare = model.mesh_facenum[slot] <= 2 * len(faces)
+        if slot in self._uploaded and few_to_spare and self._uploaded[slot][faces].all():
             return
-        mesh, model = self._meshes[mesh_id], self._model
         for field, values in mesh.values.items():
             corners = mesh.indexes[field].take(faces, axis=0).ravel()
             getattr(model, f"mesh_{field}")[: len(corners)] = values.take(corners, axis=0)
-        model.mesh_facenum[mesh_id] = len(faces)
-        mujoco.mjr_uploadMesh(model, self._context, mesh_id)
-        self._uploaded[mesh_id] = faces
+        model.mesh_facenum[slot] = len(faces)
+        mujoco.mjr_uploadMesh(model, self._context, slot)
+        self._uploaded[slot] = wanted
 
     def _upload_textures(self, xml: str) -> None:
         """Decode the textures that are in use one by one, so that only GL keeps a copy."""

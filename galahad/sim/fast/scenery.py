@@ -36,7 +36,7 @@ class Mesh:
 @dataclass(frozen=True)
 class Scenery:
     model: mujoco.MjModel
-    """Its meshes all share one buffer, which has room for the largest."""
+    """Its meshes share one buffer with room for the largest. Each has a spare, `nmesh // 2` on."""
     meshes: dict[int, Mesh]
 
     @classmethod
@@ -97,6 +97,8 @@ def _mesh_arrays(model: mujoco.MjModel, mesh: int) -> dict[str, np.ndarray]:
 def _hollow_model(stubbed_xml: str, whole: mujoco.MjModel) -> mujoco.MjModel:
     corners = 3 * int(whole.mesh_facenum[shown_meshes(whole)].max())
     spec = mujoco.MjSpec.from_string(stubbed_xml)
+    for spare in range(whole.nmesh):
+        spec.add_mesh(name=f"spare{spare}", uservert=np.eye(4, 3).ravel())
     # A model's arrays can't be resized, so a mesh of loose triangles reserves the room.
     points = np.random.default_rng(0).random((corners, 3))
     spec.add_mesh(
@@ -113,7 +115,7 @@ def _hollow_model(stubbed_xml: str, whole: mujoco.MjModel) -> mujoco.MjModel:
         if name.startswith(("mesh_", "bvh_")):
             getattr(model, name)[:] = 0  # Nothing reads what was there, and zeros compress well.
     model.mesh_graphadr[:] = -1
-    model.mesh_texcoordadr[:-1] = np.minimum(whole.mesh_texcoordadr, 0)
+    model.mesh_texcoordadr[:-1] = np.tile(np.minimum(whole.mesh_texcoordadr, 0), 2)
     for field in SHAPED_BY_MESHES:
         getattr(model, field)[:] = getattr(whole, field)
     model.stat.extent = whole.stat.extent  # It sets the clipping planes.

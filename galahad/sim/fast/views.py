@@ -1,6 +1,6 @@
 """The views from which `mjr_render` draws a scene: the camera's own, and one in a mirror."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -9,15 +9,15 @@ OPAQUE = 0.995  # mjr_render's threshold on alpha.
 MIRROR_SHAPES = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX)
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """Pixels count from the bottom left corner of a square frame."""
 
     projection: np.ndarray  # (3, 4), from the world to (x * depth, y * depth, depth)
     window: tuple[float, float, float, float]  # left, right, bottom, top
     near: float  # metres
     focal: float  # pixels
-    mirrored: bool = False
+    samples: np.ndarray  # (n, 2): where within a pixel the frame is sampled
+    mirrored: bool
 
 
 def pose_of(geom: mujoco.MjvGeom) -> np.ndarray:
@@ -27,9 +27,11 @@ def pose_of(geom: mujoco.MjvGeom) -> np.ndarray:
     return pose
 
 
-def views_of(scene: mujoco.MjvScene, geoms: list[mujoco.MjvGeom], size: int) -> list[View]:
+def views_of(
+    scene: mujoco.MjvScene, geoms: list[mujoco.MjvGeom], size: int, samples: np.ndarray
+) -> list[View]:
     camera = mujoco.mjv_averageCamera(*scene.camera)
-    direct = _camera_view(camera, size)
+    direct = _camera_view(camera, size, samples)
     # Only the first reflective geom reflects, and only on its upper side.
     for geom in geoms:
         if geom.reflectance > 0 and geom.type in MIRROR_SHAPES and geom.rgba[3] >= OPAQUE:
@@ -37,14 +39,15 @@ def views_of(scene: mujoco.MjvScene, geoms: list[mujoco.MjvGeom], size: int) -> 
     return [direct]
 
 
-def _camera_view(camera: mujoco.MjvGLCamera, size: int) -> View:
+def _camera_view(camera: mujoco.MjvGLCamera, size: int, samples: np.ndarray) -> View:
     forward = _unit(camera.forward.astype(np.float64))
     right = _unit(np.cross(forward, camera.up))
     axes = np.array([right, np.cross(right, forward), forward])
     focal = size * camera.frustum_near / (camera.frustum_top - camera.frustum_bottom)
     intrinsics = np.array([[focal, 0, size / 2], [0, focal, size / 2], [0, 0, 1]])
     projection = intrinsics @ np.column_stack([axes, -axes @ camera.pos])
-    return View(projection, (0.0, float(size), 0.0, float(size)), camera.frustum_near, focal)
+    window = (0.0, float(size), 0.0, float(size))
+    return View(projection, window, camera.frustum_near, focal, samples, mirrored=False)
 
 
 def _mirror_view(direct: View, geom: mujoco.MjvGeom) -> View:
@@ -61,7 +64,7 @@ def _mirror_view(direct: View, geom: mujoco.MjvGeom) -> View:
     normal = pose[:3, 2]
     reflection = np.eye(4)
     reflection[:3] -= 2 * np.outer(normal, [*normal, -normal @ pose[:3, 3]])
-    return View(direct.projection @ reflection, window, direct.near, direct.focal, mirrored=True)
+    return direct._replace(projection=direct.projection @ reflection, window=window, mirrored=True)
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:
