@@ -84,7 +84,7 @@ def conduct(config: RunConfig, folder: Path, opening: Opening) -> Status:
 
 
 def settle(config: RunConfig, writer: RunWriter, stop: BaseException | None) -> Status:
-    """Audit what has ended, and record how the run did. `stop` is what cut it short, if anything."""
+    """Audit what has ended, and record how the run did. `stop` is whatever cut it short."""
     rows = writer.sort_rows()
     if not isinstance(stop, KeyboardInterrupt | DeadlinePassed):
         audit_stop = _stopped_by(writer, lambda: _audit(config, writer, rows))

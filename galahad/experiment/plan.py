@@ -125,7 +125,7 @@ class _Planner:
 
     def _arms(self, shared: dict[str, Any]) -> Iterator[Episode]:
         def episode(schedule: str, sends: Sends, parent: Episode | None = None) -> Episode:
-            fields = shared | {
+            fields: dict[str, Any] = shared | {
                 "arm": self._arm_name(schedule),
                 "schedule": schedule,
                 "sends": sends,

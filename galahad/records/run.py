@@ -104,7 +104,7 @@ class Run:
     def check_files(self, row: Row) -> None:
         if checksum(self.episode_files(row.episode_id)) != row.checksum:
             raise InputError(
-                f"{self.episode_dir(row.episode_id)} is damaged: its files don't match its checksum."
+                f"{self.episode_dir(row.episode_id)} is damaged: it fails its checksum."
             )
 
     def _checked(self, episode_id: str) -> str:

@@ -11,7 +11,7 @@ from galahad.scoring.thresholds import Thresholds
 
 def make_row(meta: Meta, scores: Scores, checksum: str) -> Row:
     shared = {name: value for name, value in meta if name in Row.model_fields}
-    return Row(**shared, **dict(scores), **meta.reported, checksum=checksum)
+    return Row.model_validate(shared | dict(scores) | {"checksum": checksum} | meta.reported)
 
 
 def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thresholds) -> Scores:

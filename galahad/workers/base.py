@@ -24,9 +24,12 @@ class Worker(Protocol):
 class Executor(Protocol):
     """The `executor` config group."""
 
-    workers: int
-    retries: int
-    """How many more attempts a job gets after it has lost a worker."""
+    @property
+    def workers(self) -> int: ...
+
+    @property
+    def retries(self) -> int:
+        """How many more attempts a job gets after it has lost a worker."""
 
     def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> Worker:
         """Start worker number `index`, which hosts what the picklable `make_host` returns."""

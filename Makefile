@@ -1,0 +1,59 @@
+# Every target sets up what it needs. `make help` lists them.
+BIN := .venv/bin
+EXTRAS := .venv-extras/bin
+STAMP := $(shell date +%Y-%m-%d/%H-%M-%S)
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate pyproject.toml
+EXTRAS_TESTS := tests/policies/lerobot tests/workers/test_ray.py
+
+.PHONY: help install install-extras test-tools demo test test-extras test-wheel lint pins
+.PHONY: calibration test-kills bench-workers
+
+help:  ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s%s\n", $$1, $$2 }' Makefile
+
+install: .venv/.installed  ## Make .venv with the pinned packages, and get the GL libraries
+	@scripts/system-packages.sh gl
+
+install-extras: install .venv-extras/.installed  ## Make .venv-extras, with lerobot, Ray and torch
+
+.venv/.installed: pyproject.toml requirements/dev.txt
+	@scripts/make-venv.sh .venv requirements/dev.txt
+
+.venv-extras/.installed: pyproject.toml requirements/extras.txt
+	@scripts/make-venv.sh .venv-extras requirements/extras.txt
+
+test-tools:
+	@scripts/system-packages.sh test
+
+demo: install  ## Two scripted policies get the same swap; one follows it
+	$(BIN)/galahad experiment=demo hydra.sweep.dir=multirun/$(STAMP)
+
+test: install test-tools  ## The tests that need no extra
+	$(BIN)/pytest -n 2 --dist loadfile
+
+test-extras: install-extras test-tools  ## The tests of lerobot and Ray
+	$(EXTRAS)/pytest -n 2 --dist loadfile $(EXTRAS_TESTS)
+
+test-wheel: install  ## Install the wheel afresh, and run the demo cell outside the checkout
+	scripts/check-wheel.sh
+
+lint: install  ## ruff on all code, mypy on the source
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+pins: install  ## Bring requirements/ in line with pyproject.toml
+	$(PIN) --extra dev --output-file requirements/dev.txt
+	$(PIN) --all-extras --output-file requirements/extras.txt
+
+calibration: install  ## The table of docs/calibration.md
+	$(BIN)/galahad experiment=calibration executor.workers=2 hydra.sweep.dir=multirun/$(STAMP)
+	$(BIN)/galahad rescore multirun/$(STAMP) detector=settled > /dev/null
+	$(BIN)/galahad rescore multirun/$(STAMP) detector=geometric > /dev/null
+	$(BIN)/python scripts/calibration_table.py multirun/$(STAMP)
+
+test-kills: install  ## Kill a sweep of 400 episodes three times, and compare it with an unbroken one
+	$(BIN)/pytest -m long tests/experiment/test_resume.py
+
+bench-workers: install  ## Two workers against one; resume and memory as a run grows
+	$(BIN)/python scripts/bench_workers.py
