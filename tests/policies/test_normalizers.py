@@ -66,6 +66,13 @@ def test_a_path_beside_the_checkpoint_gets_the_way_to_it(tmp_path):
             find_folder(str(tmp_path / name), "policy.path")
 
 
+def test_a_mistyped_folder_is_not_looked_for_on_the_hub(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "outputs").mkdir()
+    with pytest.raises(InputError, match="outputs has no such folder"):
+        find_folder("outputs/tiny", "policy.path")
+
+
 def test_object_slots_go_by_name_and_not_by_the_scenes_order():
     positions = {"milk_1": np.array([1, 2, 3]), "butter_1": np.array([4, 5, 6])}
     state = environment_state(["butter_1", "ketchup_1", "milk_1"], positions)

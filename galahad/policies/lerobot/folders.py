@@ -24,6 +24,11 @@ def find_folder(name: str, key: str, *, with_weights: bool = False) -> Path:
         raise InputError(f"{key}={name} is a file. Give the folder that holds it.")
     if not (hub := HUB_NAME.fullmatch(name)):
         raise InputError(f"{key}={name} is neither a folder nor a hub name such as owner/name.")
+    if folder.parent.is_dir() and not hub["revision"]:
+        # Most likely a typo, which must not fetch a stranger's model of that name.
+        raise InputError(
+            f"{key}={name}: {folder.parent} has no such folder. For the hub, give {name}@main."
+        )
 
     from huggingface_hub import snapshot_download
 

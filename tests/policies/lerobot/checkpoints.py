@@ -1,6 +1,6 @@
 """Small checkpoints with random weights, saved by lerobot itself, with no download.
 
-python -m tests.policies.lerobot.checkpoints act|smolvla FOLDER
+python tests/policies/lerobot/checkpoints.py act|smolvla FOLDER
 """
 
 import sys
