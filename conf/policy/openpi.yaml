@@ -1,6 +1,6 @@
 # A server of openpi's protocol, such as openpi's serve_policy.py or `galahad serve`.
 defaults:
-  - override /env: openpi
+  - override /env@_global_.env: openpi
 
 _target_: galahad.policies.remote.openpi.OpenpiClient
 host: 127.0.0.1  # Or a ws:// or wss:// URL.

@@ -1,6 +1,6 @@
 # A model server of vla-eval.
 defaults:
-  - override /env: vla_eval
+  - override /env@_global_.env: vla_eval
 
 _target_: galahad.policies.remote.vla_eval.VlaEvalClient
 host: 127.0.0.1  # Or a ws:// or wss:// URL.

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from http import HTTPStatus
 from typing import Any
 
+import numpy as np
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
@@ -18,8 +19,15 @@ from galahad import terminal
 from galahad.errors import GalahadError, InputError, describe
 from galahad.policies.base import Closes, Policy, Serving, traits_of
 from galahad.policies.remote import codec
-from galahad.policies.remote.openpi import EXTENSION, EXTENSION_VERSION, POLICY_FACING
-from galahad.policies.remote.session import Session
+from galahad.policies.remote.openpi import (
+    CAMERA_KEYS,
+    EXTENSION,
+    EXTENSION_VERSION,
+    POLICY_FACING,
+    PROMPT_KEY,
+    STATE_KEY,
+)
+from galahad.policies.remote.session import NotInRequest, Session
 from galahad.policies.serving import Forks
 from galahad.sim.contract import Contract
 
@@ -42,14 +50,11 @@ class PolicyServer:
         self._lock = threading.Lock()
         self._first, self.serving = load()
         self._idle = [] if isinstance(self._first, Forks) else [self._first]
-        traits = traits_of(self._first)
-        if traits.privileged:
-            raise InputError(
-                f"policy={name} reads true object poses, which no request carries, so it can't be "
-                "served. Name another, as in: galahad serve policy=lerobot policy.path=FOLDER"
-            )
         expected = asdict(contract.for_policy(self.serving.chunk_size))
         self._chunk_size = expected["chunk_size"]
+        traits = traits_of(self._first)
+        if traits.privileged:
+            self._rehearse(name, contract.image_size)
         self._metadata = {
             "version": EXTENSION_VERSION,
             "policy": name,
@@ -74,6 +79,20 @@ class PolicyServer:
         for policy in self._idle:
             if isinstance(policy, Closes):
                 policy.close()
+
+    def _rehearse(self, name: str, image_size: int) -> None:
+        """A policy that may read true object poses can be served only if it doesn't."""
+        black = np.zeros((image_size, image_size, 3), np.uint8)
+        request = dict.fromkeys(CAMERA_KEYS.values(), black) | {STATE_KEY: np.zeros(8)}
+        session = Session(self._first, self._seed, self._chunk_size)
+        try:
+            session.answer(request | {PROMPT_KEY: "pick up the milk"})
+        except NotInRequest as error:
+            raise InputError(
+                f"policy={name} can't be served. {error} Name another, as in: "
+                "galahad serve policy=lerobot policy.path=FOLDER"
+            ) from error
+        session.end_episode()
 
     def _admit(self, connection: ServerConnection, request: Request) -> Response | None:
         if request.path == "/healthz":

@@ -12,6 +12,10 @@ from galahad.policies.remote.openpi import CAMERA_KEYS, EXTENSION, PROMPT_KEY, S
 EVENTS = {event.__name__: event for event in (Swap, Refutation)}
 
 
+class NotInRequest(GalahadError, AttributeError):
+    pass
+
+
 @dataclass(frozen=True)
 class RequestObservation:
     """What a request tells of an `Observation`. The client has applied the env contract."""
@@ -42,9 +46,9 @@ class RequestObservation:
         return image
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(
-            f"A served policy can't read observation.{name}: "
-            "openpi's protocol carries only the images, the state and the prompt."
+        raise NotInRequest(
+            f"The policy reads observation.{name}, "
+            "but openpi's protocol carries only the images, the state and the prompt."
         )
 
     def _get(self, key: str) -> Any:
