@@ -1,12 +1,16 @@
-"""A scripted policy with randomness, memory and a queue, and `galahad serve` in a thread."""
+"""A scripted policy with randomness, memory and a queue, and two ways to serve it."""
 
 import contextlib
+import re
+import shlex
+import subprocess
 import threading
 
 import numpy as np
 
 from galahad.policies.base import EpisodeReport, Finish, Serving
 from galahad.policies.remote.server import PolicyServer, open_listener
+from tests.command import command_line, environment
 from tests.policies.remote.support import option
 
 
@@ -60,3 +64,16 @@ def serving(make=Stateful, env="galahad", api_key=None):
     with server.listen(listener) as listening:
         threading.Thread(target=listening.serve_forever, daemon=True).start()
         yield listener.getsockname()[1]
+
+
+@contextlib.contextmanager
+def serve_command(*arguments):
+    """Run `galahad serve`. Yields the overrides of the command that it prints for its client."""
+    line = command_line("serve", "--port", 0, *arguments)
+    with subprocess.Popen(line, env=environment(), stdout=subprocess.PIPE, text=True) as process:
+        try:
+            printed = (each for each in process.stdout if re.match(r"\s+galahad ", each))
+            yield shlex.split(next(printed))[1:]
+        finally:
+            process.terminate()
+    assert process.returncode == 0

@@ -10,7 +10,8 @@ from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import Finish, Refutation, Swap
 from galahad.policies.remote import codec
 from galahad.policies.remote.server import open_listener
-from galahad.records.schema import PolicyTraits
+from galahad.policies.scripted.blind import Random
+from galahad.policies.scripted.pickers import Obedient
 from tests.policies.remote.served import Stateful, serving
 from tests.policies.remote.support import MadeUpObservation, option, prepared, started
 
@@ -75,7 +76,7 @@ def test_a_run_under_another_contract_than_the_served_policys_gets_a_caveat():
 def test_a_finish_arrives_and_a_policys_fault_spoils_one_episode_only():
     with serving() as port:
         client = started("openpi", port)
-        with pytest.raises(GalahadError, match=r"can't read observation\.depth"):
+        with pytest.raises(GalahadError, match=r"reads observation\.depth"):
             client.act(MadeUpObservation("look deep"))
         client.end_episode()
         client.reset(0)
@@ -131,11 +132,10 @@ def test_a_web_page_is_not_served():
         pass
 
 
-def test_a_privileged_policy_and_a_taken_port_are_refused():
-    class Privileged(Stateful):
-        traits = PolicyTraits(privileged=True)
-
-    with pytest.raises(InputError, match="true object poses"), serving(Privileged):
+def test_a_policy_that_reads_object_poses_and_a_taken_port_are_refused():
+    with serving(Random):
+        pass
+    with pytest.raises(InputError, match=r"reads observation\.things"), serving(Obedient):
         pass
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="in use"):
         open_listener(*taken.getsockname())

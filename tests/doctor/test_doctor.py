@@ -1,0 +1,89 @@
+from unittest import mock
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from galahad.cli.compose import compose
+from galahad.doctor import joint
+from galahad.doctor.machine import check_libero, check_mujoco
+from galahad.experiment.plan import make_plan
+from galahad.policies.base import Serving
+from galahad.records.schema import PolicyTraits
+from tests.command import DEMO_CELL, galahad
+from tests.policies.remote.episodes import shared_world
+from tests.policies.remote.spies import OpenpiSpy
+
+
+class Attends:
+    """Scripted: its actions depend on the named inputs, and on noise that no seed controls."""
+
+    def __init__(self, inputs=(), noise=0.0, offset=0.0, says_seeded=False):
+        self.inputs, self.noise, self.offset = inputs, noise, offset
+        self.generator = np.random.default_rng(0)
+        self.traits = PolicyTraits(reproducible=says_seeded)
+
+    def reset(self, seed):
+        pass
+
+    def act(self, observation):
+        seen = {camera: observation.image(camera).mean() / 255 for camera in ("agentview", "wrist")}
+        seen["instruction"] = len(observation.instruction) / 100
+        action = np.append(np.full(6, sum(seen[name] for name in self.inputs) / 2), -1.0)
+        return action + self.offset + self.generator.normal(0, self.noise, 7)
+
+
+@pytest.fixture(scope="module")
+def config():
+    return compose([*DEMO_CELL, "env.settle_steps=0", "env.render_size=16"])
+
+
+def warnings_about(policy, config):
+    with shared_world(), mock.patch.object(joint, "prepare_policy", lambda *_: (policy, Serving())):
+        findings = joint.Joint(config, make_plan(config)[0]).answers()
+    return {finding.topic for finding in findings if finding.level == "warning"}
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize("ignored", [set(), {"instruction"}, {"wrist"}, {"agentview", "wrist"}])
+def test_it_warns_of_exactly_the_inputs_that_are_ignored(config, ignored, noise):
+    policy = Attends({"instruction", "agentview", "wrist"} - ignored, noise)
+    assert warnings_about(policy, config) == ignored
+
+
+def test_it_warns_of_large_actions_a_closing_gripper_and_unseeded_noise(config):
+    policy = Attends({"instruction", "agentview", "wrist"}, 0.001, offset=3, says_seeded=True)
+    assert warnings_about(policy, config) == {"actions", "gripper", "seed"}
+
+
+def pretend_installed(folder, monkeypatch, name, version):
+    info = folder / f"{name.replace('-', '_')}-{version}.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    monkeypatch.syspath_prepend(folder)
+
+
+def test_it_names_a_clash_of_libero_packages(tmp_path, monkeypatch):
+    assert check_libero().level == "ok"
+    pretend_installed(tmp_path, monkeypatch, "hf-libero", "0.1.4")
+    finding = check_libero()
+    assert finding.level == "FAILED" and "0.1.1 and hf-libero 0.1.4 clash" in finding.text
+
+
+def test_another_mujoco_fails_unless_it_is_allowed(tmp_path, monkeypatch):
+    assert check_mujoco(allow_other=False).level == "ok"
+    pretend_installed(tmp_path, monkeypatch, "mujoco", "3.4.0")
+    assert [check_mujoco(allowed).level for allowed in (False, True)] == ["FAILED", "warning"]
+
+
+def test_the_command_saves_and_prints_what_the_server_got(tmp_path):
+    with OpenpiSpy() as spy:
+        client = "policy=openpi", f"policy.port={spy.port}"
+        printed = galahad("doctor", *client, *DEMO_CELL, "--out", tmp_path)
+    query = spy.queries[0]
+    assert np.array_equal(Image.open(tmp_path / "agentview.png"), query.agentview)
+    assert np.array_equal(Image.open(tmp_path / "wrist.png"), query.wrist)
+    assert repr(query.sentence) in printed
+    assert " ".join(f"{value:.4f}" for value in query.state) in printed
+    assert "Actions change with the instruction" in printed
+    assert "Actions don't change with the wrist image" in printed

@@ -1,0 +1,81 @@
+"""The `galahad` command against servers."""
+
+import json
+
+import numpy as np
+import pytest
+
+from tests.command import DEMO_CELL, rows_of, run_into
+from tests.policies.remote.served import serve_command
+from tests.policies.remote.spies import OpenpiSpy
+
+BLIND = ("policy.cameras.agentview=null", "policy.cameras.wrist=null")
+
+
+def actions_of(folder):
+    rows = rows_of(folder)
+    return [np.load(folder / "episodes" / row["episode_id"] / "actions.npy") for row in rows]
+
+
+def test_a_server_that_dies_gives_one_error_and_stops_the_run_and_no_file_has_the_key(tmp_path):
+    def die_at_the_second_query(spy, connection):
+        if len(spy.queries) == 1:
+            return spy.reply(connection, np.zeros((5, 7)))
+        spy.stop()
+        return spy.send_error(connection, "out of memory; your key was hush-hush")
+
+    with OpenpiSpy(die_at_the_second_query) as spy:
+        printed = run_into(
+            tmp_path,
+            *("policy=openpi", f"policy.port={spy.port}", *BLIND, "env.max_steps=5"),
+            *("task.names=[milk]", "task.trials=40", "swap=none"),
+            code=1,
+            env={"OPENPI_API_KEY": "hush-hush"},
+        )
+    rows = rows_of(tmp_path)
+    assert [(row["status"], row["verdict"]) for row in rows[:2]] == [
+        ("ok", "FAILURE"),
+        ("error", None),
+    ]
+    assert "out of memory" in rows[1]["error"] and "can't be reached" in printed
+    assert len(rows) < 40 and all(row["status"] == "error" for row in rows[1:])
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    assert manifest["contract"]["name"] == "openpi" and "uncontrolled" in manifest["caveats"][0]
+    assert spy.headers[0]["Authorization"] == "Api-Key hush-hush"
+    assert not [path for path in tmp_path.rglob("*.*") if b"hush-hush" in path.read_bytes()]
+
+
+@pytest.mark.long
+def test_a_stateful_policy_acts_the_same_in_process_and_served_with_one_worker_and_four(tmp_path):
+    (tmp_path / "policy").mkdir()
+    (tmp_path / "policy/own.yaml").write_text("_target_: tests.policies.remote.served.Stateful")
+    own = ("policy=own", f"--config-dir={tmp_path}")
+    env = ("env.render_size=32", "env.settle_steps=2", "env.max_steps=16")
+    cell = (DEMO_CELL[0], DEMO_CELL[2], "task.trials=4", "swap.step=9")
+    run_into(tmp_path / "direct", *own, *env, *cell)
+    with serve_command(*own, *env) as client:
+        for workers in 1, 4:
+            run_into(tmp_path / str(workers), *client, *cell, f"executor.workers={workers}")
+            assert np.array_equal(
+                actions_of(tmp_path / str(workers)), actions_of(tmp_path / "direct")
+            )
+            assert all(row["reproducible"] for row in rows_of(tmp_path / str(workers)))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", ["act", "smolvla"])
+def test_a_lerobot_checkpoint_acts_the_same_in_process_and_served(kind, tmp_path):
+    checkpoints = pytest.importorskip("tests.policies.lerobot.checkpoints")
+    folder = getattr(checkpoints, f"save_{kind}")(tmp_path / "checkpoint")
+    policy = ("policy=lerobot", f"policy.path={folder}", "env.render_size=64", "env.max_steps=24")
+    run_into(tmp_path / "direct", *policy, *DEMO_CELL, "swap.step=7")
+    with serve_command(*policy) as client:
+        run_into(tmp_path / "served", *client, *DEMO_CELL, "swap.step=7")
+
+    runs = tmp_path / "direct", tmp_path / "served"
+    [direct], [served] = map(actions_of, runs)
+    assert direct.shape == (24, 7) and direct.std() > 0 and np.array_equal(direct, served)
+    assert [row["swap_step_effective"] for run in runs for row in rows_of(run)] == [7, 7]
+    own, clients = (json.loads((run / "manifest.json").read_text()) for run in runs)
+    assert clients["serving"]["server"]["serving"] == own["serving"]
+    assert clients["contract"] == own["contract"] and clients["caveats"] == []
