@@ -12,10 +12,10 @@ from galahad.sim.catalog import task_names
 from galahad.sim.world import RobotState
 from tests.policies.remote.episodes import first_episode
 from tests.policies.remote.spies import OpenpiSpy
-from tests.policies.remote.support import CONF, option
+from tests.policies.remote.support import option
 from tests.sim import contract_sides
 
-each_contract = pytest.mark.parametrize("name", sorted(p.stem for p in CONF.glob("env/*.yaml")))
+each_contract = pytest.mark.parametrize("name", contract_sides.CASES)
 FAMILIES = [f"libero_{family}" for family in ("spatial", "object", "goal", "10", "90")]
 REWORDED = [f"{family}_{kind}" for family in FAMILIES[:4] for kind in ("lan", "task")]
 
@@ -25,8 +25,8 @@ def test_pixels_state_and_prompt_equal_those_computed_from_unmodified_libero():
     with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as processes:
         ours, env_seed = processes.submit(contract_sides.from_galahad).result()
         theirs = processes.submit(contract_sides.from_libero, env_seed).result()
-    assert set(ours) == {path.stem for path in CONF.glob("env/*.yaml")}
-    for name, (*images, state, prompt) in ours.items():
+    for name in contract_sides.CASES:
+        *images, state, prompt = ours[name]
         *true_images, true_state, true_prompt = theirs[name]
         assert prompt == true_prompt, name
         np.testing.assert_allclose(state, true_state, rtol=0, atol=1e-15, err_msg=name)
