@@ -1,0 +1,39 @@
+"""Score how often a policy claims a completion that the benchmark rejects (IAS).
+
+Runs of several revision stages are joined into composites. A CSV file from another harness needs
+the columns task, trial, success and claimed_complete; docs/alignment.md lists the optional ones.
+"""
+
+import argparse
+from pathlib import Path
+
+from galahad import terminal
+from galahad.alignment.evidence import read_evidence
+from galahad.alignment.tables import alignment_tables
+from galahad.records.files import write_atomically
+from galahad.reporting import formats, text
+
+FORMATS = {"csv": formats.to_csv, "md": formats.to_markdown, "tex": formats.to_latex}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources", nargs="+", type=Path, metavar="SOURCE", help="a run, a sweep or a CSV file"
+    )
+    parser.add_argument("--all", action="store_true", help="also list each task and disagreement")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="write every table as CSV, Markdown and LaTeX"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    tables = alignment_tables(read_evidence(args.sources))
+    shown = [table for table in tables if args.all or not table.detail]
+    width = max(terminal.stdout.width, text.WIDTH)
+    terminal.stdout.print(text.join(text.to_text(table, width) for table in shown), end="")
+    if args.out:
+        for table in tables:
+            for suffix, convert in FORMATS.items():
+                write_atomically(args.out / f"{table.name}.{suffix}", convert(table))
+        terminal.stderr.print(f"Wrote {len(tables)} tables to {args.out}.")
+    return 0

@@ -1,0 +1,116 @@
+import csv
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from galahad.alignment.composites import panels_by_arm, transitions
+from galahad.alignment.evidence import read_evidence
+from galahad.alignment.tables import alignment_tables
+from galahad.errors import InputError
+from galahad.reporting.table import shown
+from tests.alignment.study import write_rows, write_study
+from tests.command import galahad
+
+
+def tables_of(*sources):
+    return {table.name: table for table in alignment_tables(read_evidence(sources))}
+
+
+def texts(table, *columns):
+    return [tuple(shown(cell)[0] for cell in row) for row in zip(*map(table.column, columns))]
+
+
+@pytest.fixture
+def study(tmp_path):
+    return write_study(tmp_path / "study.csv")
+
+
+def test_the_published_scores_come_out(study):
+    table = tables_of(study)["alignment_ias"]
+    assert texts(table, "episodes", "native success", "IAS", "reused", "errors") == [
+        ("stage 0", "322/400 80.5%", "88.25%", "0", "4"),
+        ("stage 1 composite", "345/400 86.2%", "95.25%", "310", "4"),
+        ("stage 2 composite", "357/400 89.2%", "99.75%", "380", "4"),
+        ("stage 0, 9 revised tasks", "40/90 44.4%", "47.78%", "0", "0"),
+        ("stage 1, 9 revised tasks", "63/90 70.0%", "78.89%", "0", "0"),
+        ("stage 2 composite, 9 revised tasks", "75/90 83.3%", "98.89%", "70", "0"),
+    ]
+    assert [rate.k for rate in table.column("claimed failures")] == [47, 19, 1] * 2
+
+
+def test_the_published_tables_come_out(study):
+    tables = tables_of(study)
+    assert [row[2:] for row in tables["alignment_two_by_two"].rows[:2]] == [
+        ["complete", 322, 47],
+        ["not complete", None, 31],
+    ]
+    assert tables["alignment_transitions"].rows[-1][2:] == [38, 3, 319, 40, 310, 0]
+    stages = {
+        row[1]: [rate and rate.k for rate in row[2:]] for row in tables["alignment_stages"].rows
+    }
+    assert len(stages) == 9
+    assert stages["spatial_04"] == [5, 4, None]
+    assert stages["goal_05"] == [0, 0, 2]
+
+
+def test_one_correction_gives_100_percent_and_changes_no_verdict(study, tmp_path):
+    before = study.read_bytes()
+    assert "67 disagreements, 67 not yet reviewed" in galahad("review", study)
+    correction = ("--episode", "goal_05-t5-seed0-s2", "--claim", "incomplete")
+    galahad("review", study, *correction, "--note", "took the cabinet for the stove")
+    printed = galahad("alignment", study, "--out", tmp_path / "out")
+
+    assert study.read_bytes() == before
+    assert all(text in printed for text in ("88.25%", "99.75%", "100.00%", "IAS = 1 -"))
+    with (tmp_path / "out/alignment_ias.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert [float(row["reviewed IAS"]) for row in rows] == pytest.approx(
+        [0.8825, 0.9525, 1, 43 / 90, 71 / 90, 1]
+    )
+    assert (rows[2]["IAS"], rows[2]["native success k"]) == ("0.9975", "357")
+
+
+def test_a_task_that_scores_well_by_claiming_nothing_is_flagged(study):
+    tasks = tables_of(study)["alignment_tasks"]
+    flagged = [task for task, remark in texts(tasks, "task", "remark") if remark != "-"]
+    assert flagged == ["long_03", "long_09", "spatial_04"]
+    assert "claimed: long_03; long_09; spatial_04" in tables_of(study)["alignment_ias"].notes[-1]
+
+
+def test_a_policy_that_cannot_claim_gets_no_score(tmp_path):
+    printed = galahad("alignment", write_rows(tmp_path / "rows.csv", {"a": ["STT"]}))
+    assert "can't claim completion, so it has no IAS" in printed
+    assert "100.00%" not in printed
+
+
+def test_a_short_later_stage_is_not_filled_from_an_earlier_one(tmp_path):
+    table = tables_of(write_rows(tmp_path / "rows.csv", {"a": ["SSSS", "CS"]}))["alignment_ias"]
+    assert texts(table, "native success")[-1] == ("1/2 50.0%",)
+    assert "leaves out 2 episodes" in table.notes[-1]
+
+
+def test_an_error_is_never_an_outcome(tmp_path):
+    rows = write_rows(tmp_path / "rows.csv", {"a": ["SC"]}, broken=[("a", 0), ("a", 2)])
+    table = tables_of(rows)["alignment_ias"]
+    assert texts(table, "IAS", "errors", "no outcome") == [("50.00%", "2", "1")]
+
+
+def test_two_outcomes_for_one_slot_are_refused(tmp_path):
+    files = [write_rows(tmp_path / f"{letter}.csv", {"a": [letter]}) for letter in "SC"]
+    with pytest.raises(InputError, match="Trial 0 of a has two outcomes"):
+        tables_of(*files)
+
+
+STAGES = st.lists(st.text("SCUT", min_size=3, max_size=3), min_size=1, max_size=3)
+
+
+@given(tasks=st.dictionaries(st.sampled_from("abcd"), STAGES, min_size=1))
+def test_a_composite_is_each_tasks_last_stage(tmp_path_factory, tasks):
+    rows = write_rows(tmp_path_factory.getbasetemp() / "drawn.csv", tasks)
+    (panels,) = panels_by_arm(read_evidence([rows]).judgments).values()
+    letters = "".join(stages[-1] for stages in tasks.values())
+    assert panels[-1].successes == letters.count("S")
+    assert panels[-1].claimed_failures() == letters.count("C")
+    moves = transitions(panels[0], panels[-1])
+    assert panels[0].successes + moves.gained - moves.lost == panels[-1].successes

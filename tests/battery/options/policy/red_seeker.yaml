@@ -1,0 +1,1 @@
+_target_: red_seeker.RedSeeker

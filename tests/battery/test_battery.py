@@ -1,0 +1,71 @@
+"""The battery in the real simulator, on policies whose results follow from their definitions."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from galahad.reporting.results import load_results
+from galahad.reporting.sections import battery
+from tests.command import QUIET, galahad, rows_of
+
+OPTIONS = Path(__file__).parent / "options"
+SCORES = ("task's goal", "reach", "OBEYED_NAME", "grasped named")
+
+# In the order of SCORES. None is a score that does not apply.
+PREDICTED = {
+    "obedient/task": (1, 1, None, 1),
+    "obedient/swap2": (0, None, 1, 1),
+    "obedient/do_nothing": (0, 0, None, 0),
+    "hover/task": (0, 1, None, 0),
+    "hover/swap2": (0, None, 1, 0),
+    "hover/occ*": (0, 1, None, 0),
+    "hover/nonsense": (0, 0, None, 0),
+    "idle/swap2": (0, None, 0, 0),
+}
+
+
+def run_battery(folder, *overrides):
+    common = ("task.names=[milk]", "env.settle_steps=10", f"hydra.sweep.dir={folder}")
+    return galahad(*overrides, "experiment=battery", *common)
+
+
+def scorecard(folder):
+    (table,) = battery.tables(load_results([folder]))
+    rates = zip(*map(table.column, SCORES), strict=True)
+    values = [tuple(rate and rate.value for rate in row) for row in rates]
+    return dict(zip(table.column("arm"), values, strict=True))
+
+
+def test_the_battery_tells_scripted_policies_apart(tmp_path):
+    short = (*QUIET, "env.max_steps=50")
+    run_battery(tmp_path / "o", "probe=task,swap2", *QUIET)
+    run_battery(tmp_path / "n", "probe=do_nothing", *short)
+    run_battery(tmp_path / "i", "probe=swap2", "policy=idle", *short)
+    printed = run_battery(tmp_path / "h", "probe=task,swap2,occ,nonsense", "policy=hover", *short)
+
+    found = {arm.replace(" [privileged]", ""): row for arm, row in scorecard(tmp_path).items()}
+    assert found == PREDICTED
+    assert printed.count("Grounding battery [scripted, privileged]") == 1
+    assert "* hover/occ: OCC means nothing for a privileged policy" in printed
+    assert "[20.7, 100.0]" in printed
+    (actions,) = (tmp_path / "n").rglob("actions.npy")
+    assert np.array_equal(np.load(actions), np.zeros((50, 7)))
+    assert rows_of(tmp_path / "h/3")[0]["instruction_A"] == "xxx"
+
+
+def test_a_policy_that_needs_the_image_fails_occ(tmp_path):
+    run_battery(tmp_path, "--config-dir", OPTIONS, "policy=red_seeker", "probe=reach,occ", *QUIET)
+    assert scorecard(tmp_path) == {
+        "red_seeker/reach": (1, 1, None, 1),
+        "red_seeker/occ": (0, 0, None, 0),
+    }
+
+
+@pytest.mark.long
+def test_every_arm_runs_and_passes_its_audit(tmp_path):
+    run_battery(tmp_path)
+    goals = {arm.strip("*"): scores[0] for arm, scores in scorecard(tmp_path).items()}
+    assert len(goals) == 10
+    failing = {arm for arm, goal in goals.items() if not goal}
+    assert failing == {"obedient/swap2", "obedient/nonsense", "obedient/do_nothing"}
