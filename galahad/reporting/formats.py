@@ -65,7 +65,7 @@ def latex_text(text: str) -> str:
 
 
 def to_latex(table: Table) -> str:
-    """A float that needs the booktabs and adjustbox packages."""
+    """A float that needs the booktabs and graphicx packages, and shrinks to fit the line."""
 
     def cell_text(cell: Cell) -> str:
         value, interval = map(latex_text, shown(cell))
@@ -78,15 +78,14 @@ def to_latex(table: Table) -> str:
         r"\centering",
         rf"\caption{{{caption}}}",
         rf"\label{{tab:{table.name}}}",
-        r"\begin{adjustbox}{max width=\linewidth}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         " & ".join(map(latex_text, table.columns)) + r" \\",
         r"\midrule",
         *(" & ".join(map(cell_text, row)) + r" \\" for row in table.rows),
         r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{adjustbox}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -1,0 +1,200 @@
+"""Made-up run folders, so that a table can be checked against counts that are known."""
+
+import itertools
+import uuid
+from dataclasses import fields
+
+import numpy as np
+
+from galahad.hashing import hash_value
+from galahad.records.audit import Audit, row_hash
+from galahad.records.episode import EpisodeRecord, Trace
+from galahad.records.run import Run
+from galahad.records.schema import (
+    Episode,
+    Identity,
+    Launch,
+    Manifest,
+    Meta,
+    Outcome,
+    PolicyTraits,
+    Row,
+    Status,
+)
+from galahad.records.writer import as_lines
+from galahad.reporting.report import Report
+from galahad.reporting.results import load_results
+
+HOSTILE = '=1+1 </script><img src=x onerror="window.hacked=1"> $x_1$ & 50% {\\bad} | [b] 把牛奶'
+PLACES = {"milk_1": (-0.12, -0.24), "juice_1": (0.1, 0.06), "basket_1": (0.0, 0.26)}
+STEPS = 60
+
+
+def goal(name):
+    return (("in", name, "basket_1_contain_region"),)
+
+
+def episodes(verdict, count, **values):
+    """`count` episodes, each in a scene of its own. "error" and "missing" are verdicts here."""
+    return in_turn((verdict, count), **values)
+
+
+def in_turn(*groups, **values):
+    """Episodes from (verdict, count) or (verdict, count, fields), on consecutive trials."""
+    trials = itertools.count()
+    return [
+        {"verdict": verdict, "trial": next(trials), **values, **dict(*more)}
+        for verdict, count, *more in groups
+        for _ in range(count)
+    ]
+
+
+def make_run(
+    folder, specs, policy="mine", config=None, traces=False, audits=False, status=None, **manifest
+):
+    """A run folder. Each spec has a `verdict` and any fields of the plan or the row."""
+    traits = manifest.setdefault("traits", PolicyTraits())
+    plan = [_planned(spec, policy) for spec in specs]
+    ended = [(e, spec) for e, spec in zip(plan, specs, strict=True) if spec["verdict"] != "missing"]
+    rows = [_row(episode, spec, traits) for episode, spec in ended]
+    defaults = {
+        "run_id": uuid.uuid4().hex[:12],
+        "created": "2026-01-01T00:00:00+00:00",
+        "launch": Launch(),
+        "versions": {"mujoco": "3.3.2", "numpy": "2.0"},
+        "gl_backend": "egl",
+        "contract": {"name": "galahad", "hash": "abc", "values": {"chunk_size": 10}},
+        "serving": {},
+        "task_files": {},
+    }
+    choices = {"policy": policy, "normalizer": "none", "env": "galahad", "detector": "predicate"}
+    values = {
+        "choices": choices,
+        "policy": {"_target_": f"made.up.{policy}"},
+        "wandb": {"_target_": "galahad.reporting.tracking.Wandb", "mode": "offline"},
+    }
+    for group, changes in (config or {}).items():
+        values[group] = values.get(group, {}) | changes if isinstance(changes, dict) else changes
+
+    run = Run(folder)
+    folder.mkdir(parents=True)
+    record = Manifest(config=values, plan=plan, **defaults | manifest)
+    (folder / "manifest.json").write_text(record.model_dump_json())
+    (folder / "episodes.jsonl").write_text(as_lines(rows))
+    status = status or Status(state="complete", exit_code=0)
+    (folder / "status.json").write_text(status.model_dump_json())
+    for row, (episode, spec) in zip(rows, ended, strict=True):
+        if traces and row.status == "ok":
+            _write_episode(run, episode, row, spec.get("hand"))
+        if audits:
+            _write_audit(run, row, spec.get("agrees", True))
+    return run
+
+
+def report_of(*runs, **options):
+    return Report(load_results([run.path for run in runs]), **options)
+
+
+def table_of(report, name):
+    """A table's rows as dicts."""
+    (table,) = [each for each in report.tables if each.name == name]
+    return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+
+
+def count(rate):
+    return rate.k, rate.n
+
+
+def _planned(spec, policy):
+    decoy = spec.get("B", "juice_1")
+    values = {
+        "suite": "libero_object",
+        "task": "pick_up_the_milk",
+        "trial": 0,
+        "seed": 0,
+        "A": "milk_1",
+        "B": decoy,
+        "old_goal": goal("milk_1"),
+        "new_goal": decoy and goal(decoy),
+        "arm": policy,
+        "policy": policy,
+        "schedule": "at_step",
+        "queue": "flush",
+        "planned_step": 12,
+        "probe": "none",
+        "repeat": 0,
+        "parent_id": None,
+        "instruction_A": "Pick the milk",
+        "instruction_B": "Pick the juice",
+        "env_seed": 1,
+        "policy_seed": 2,
+        "sends": "new",
+        "settle_steps": 0,
+        "settle_action": (0.0,) * 7,
+        "max_steps": 400,
+        "post_done": 20,
+        "owners": {},
+    }
+    values |= {name: spec[name] for name in values.keys() & spec.keys()}
+    return Episode(episode_id=f"t{values['trial']}-{hash_value(values)[:10]}", **values)
+
+
+def _row(episode, spec, traits):
+    verdict = spec["verdict"]
+    values = {name: getattr(episode, name) for name in Identity.model_fields}
+    values |= traits.model_dump(include={"scripted", "privileged", "reproducible"})
+    values |= {"detector": "predicate", "checksum": hash_value([episode.episode_id, verdict])}
+    if verdict == "error":
+        values |= {"status": "error", "error": "The server died.", "end_reason": "error"}
+    else:
+        done = verdict == "COMPLETED_B"
+        values |= {
+            "status": "ok",
+            "end_reason": "max_steps",
+            "verdict": verdict,
+            "swap_step": episode.planned_step,
+            "success_new_goal": done,
+            "success_old_goal": verdict == "KEPT_A",
+            "rerouted": done,
+            "separation": 0.372,
+            "min_dB_post": 0.002 if done else 0.2,
+            "lift_B": 0.2 if done else 0.0,
+            "n_steps": STEPS,
+        }
+    not_of_the_row = {"verdict", "hand", "agrees", *Episode.model_fields}
+    return Row(**values | {name: spec[name] for name in spec.keys() - not_of_the_row})
+
+
+def _write_episode(run, episode, row, hand):
+    if hand is None:
+        target = PLACES["juice_1" if row.verdict == "COMPLETED_B" else "milk_1"]
+        corners = np.array([(-0.15, 0.0), (-0.13, -0.12), target, PLACES["basket_1"]])
+        steps = np.arange(STEPS + 1)
+        xy = [np.interp(steps, [0, 12, 30, STEPS], corners[:, axis]) for axis in (0, 1)]
+        hand = np.stack([*xy, np.full(STEPS + 1, 0.2)], axis=1)
+    places = np.array([(*place, 0.05) for place in PLACES.values()])
+    arrays = {each.name: np.zeros(1) for each in fields(Trace)} | {
+        "actions": np.zeros((len(hand) - 1, 7)),
+        "eef": hand,
+        "body_names": np.array(list(PLACES)),
+        "body_pos": np.tile(places, (len(hand), 1, 1)),
+    }
+    meta = Meta(**dict(episode), **{name: getattr(row, name) for name in Outcome.model_fields})
+    folder = run.episode_dir(row.episode_id)
+    folder.mkdir(parents=True)
+    for name, content in EpisodeRecord(meta, Trace(**arrays)).files().items():
+        (folder / name).write_bytes(content)
+
+
+def _write_audit(run, row, agrees):
+    audit = Audit(
+        episode_id=row.episode_id,
+        subject=row_hash(row),
+        agrees=agrees,
+        disagreements=[] if agrees else ["The new goal never held."],
+        replayed=True,
+        drift=0.0,
+    )
+    path = run.audit_path(row.episode_id)
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(audit.model_dump_json())
