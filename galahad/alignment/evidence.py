@@ -11,7 +11,7 @@ from galahad.alignment.review import apply_log, read_log
 from galahad.records.run import ATTEMPTS, Run
 from galahad.reporting.arms import Arm, Entry, flagged
 from galahad.reporting.results import Results, load_results
-from galahad.reporting.settings import Settings, brief_value, group_of, telling_keys
+from galahad.reporting.settings import Settings, group_of, labels_for
 
 
 @dataclass(frozen=True)
@@ -67,16 +67,11 @@ def _titles(arms: Sequence[Arm]) -> dict[Arm, str]:
         settings = arm.settings.items()
         return {key: value for key, value in settings if group_of(key) not in ("task", "revisions")}
 
-    titles = {}
-    for arm in arms:
-        own = lasting(arm)
-        namesakes = [other for other in arms if other.name == arm.name]
-        rivals = [lasting(other) for other in namesakes]
-        parts = [f"{key}={brief_value(key, own, rivals)}" for key in telling_keys(rivals)]
-        flags = [flag for other in namesakes if lasting(other) == own for flag in other.flags]
-        label = f"{arm.name} ({', '.join(parts)})" if parts else arm.name
-        titles[arm] = flagged(label, list(dict.fromkeys(flags)))
-    return titles
+    labels = dict(zip(arms, labels_for([(arm.name, lasting(arm)) for arm in arms]), strict=True))
+    flags: dict[str, dict[str, None]] = defaultdict(dict)
+    for arm, label in labels.items():
+        flags[label] |= dict.fromkeys(arm.flags)
+    return {arm: flagged(label, list(flags[label])) for arm, label in labels.items()}
 
 
 def _judgment(entry: Entry, arm: str) -> Judgment:

@@ -22,7 +22,8 @@ REVISIONS = {
   instruction: no
 - {{suite: libero_object, task: butter, stage: 1, instruction: take the butter}}
 """,
-    "wording.csv": "\ufeffSuite;Task;Stage;Instruction\r\nlibero_object;butter;1;take the butter\r\n"
+    "wording.csv": "\ufeffSuite;Task;Stage;Instruction\r\n"
+    "libero_object;butter;1;take the butter\r\n"
     'libero_object;milk;1;no\r\nlibero_object;milk;2;"=Grab the ""milk"", then: 牛奶 ${x}"\r\n',
 }
 

@@ -18,7 +18,8 @@ def tables_of(*sources):
 
 
 def texts(table, *columns):
-    return [tuple(shown(cell)[0] for cell in row) for row in zip(*map(table.column, columns))]
+    rows = zip(*map(table.column, columns), strict=True)
+    return [tuple(shown(cell)[0] for cell in row) for row in rows]
 
 
 @pytest.fixture
