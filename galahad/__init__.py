@@ -24,4 +24,5 @@ def load_episodes(*folders: str | PathLike[str], scores: str | None = None) -> "
     table = episodes_table(load_results([Path(each).expanduser() for each in folders], scores))
     frame = pandas.DataFrame(table.rows, columns=table.columns)
     # Nullable booleans, so that a mean leaves out a null `rerouted`.
-    return frame.convert_dtypes(convert_integer=False, convert_floating=False)
+    is_boolean = frame.apply(pandas.api.types.infer_dtype) == "boolean"
+    return frame.astype(dict.fromkeys(frame.columns[is_boolean], "boolean"))

@@ -8,18 +8,18 @@ every run, so it imports anything slow only once it has something to show.
 import importlib
 import pkgutil
 
-from galahad.errors import GalahadError
+from galahad.errors import describe
 from galahad.reporting.results import Results
 from galahad.reporting.table import Table
 
 
 def section_tables(results: Results) -> list[Table]:
-    """A section that can't read its files says so in its place, and costs no other table."""
+    """A section that fails says so in its place, and costs no other table."""
     tables = []
     for module in pkgutil.iter_modules(__path__):
         try:
             tables += importlib.import_module(f"{__name__}.{module.name}").tables(results)
-        except GalahadError as error:
+        except Exception as error:  # This runs after hours of episodes, whose tally must survive.
             title = f"The {module.name} tables could not be computed"
-            tables.append(Table(module.name, title, ["cause"], [[str(error)]], keys=0))
+            tables.append(Table(module.name, title, ["cause"], [[describe(error)]], keys=0))
     return tables
