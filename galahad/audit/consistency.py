@@ -43,8 +43,8 @@ def manifest_hashes(manifest: Manifest, planned: Episode) -> Iterator[str]:
 
 def against_plan(record: Identity, name: str, planned: Episode) -> Iterator[str]:
     shared = Episode.model_fields.keys() & type(record).model_fields.keys()
-    values = (each.model_dump(include=set(shared)) for each in (record, planned))
-    yield from differences((name, "the plan"), *values)
+    one, other = (each.model_dump(include=shared) for each in (record, planned))
+    yield from differences((name, "the plan"), one, other)
 
 
 def row_against_meta(row: Row, meta: Meta) -> Iterator[str]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from galahad.audit.episode import Case
-from galahad.audit.run import audit_cases, open_cases
-from galahad.records.audit import Audit
+from galahad.audit.run import audit_cases, open_cases, summarize
+from galahad.records.audit import Audit, read_audit
 from galahad.records.bundle import changed_files, enclosing_bundle, read_bundle
 from galahad.records.files import write_model
 from galahad.records.run import MANIFEST, Run, find_runs
@@ -29,9 +29,16 @@ class Findings:
     def agrees(self) -> bool:
         return not self.faults and all(audit.agrees for _, audit in self.audits)
 
+    def summary(self) -> str:
+        lines = [summarize([audit for _, audit in self.audits])]
+        return "\n".join(lines + [f"The folder disagrees: {fault}." for fault in self.faults])
 
-def audit_folder(path: Path, executor: Executor) -> Findings:
-    """Audits are saved beside their episodes, except in a bundle or a read-only folder."""
+
+def audit_folder(path: Path, executor: Executor, replay_again: bool = True) -> Findings:
+    """Audits are saved beside their episodes, except in a bundle or a read-only folder.
+
+    Without `replay_again`, a record that is intact keeps the audit that it has.
+    """
     runs = find_runs(path)
     findings = Findings()
     bundle = enclosing_bundle(path)
@@ -43,10 +50,15 @@ def audit_folder(path: Path, executor: Executor) -> Findings:
     saving = bundle is None and all(os.access(run.path, os.W_OK) for run in runs)
     if bundle is None and not saving:
         findings.notes.append("The folder is read-only, so these audits were not saved.")
-    audits = {}
+    audits = {
+        id(case): audit
+        for case in ([] if replay_again else cases)
+        if case.script and not case.faults and (audit := read_audit(case.run, case.row))
+    }
+    pending = [case for case in cases if id(case) not in audits]
     with tempfile.TemporaryDirectory(prefix="galahad-audit-") as scratch:
         log_dir = path / "logs" / "audit" if saving else Path(scratch)
-        for case, audit in audit_cases(cases, executor, log_dir):
+        for case, audit in audit_cases(pending, executor, log_dir):
             audits[id(case)] = audit
             if saving:
                 write_model(case.run.audit_path(audit.episode_id), audit)

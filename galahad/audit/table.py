@@ -43,7 +43,7 @@ def _quantities(case: Case, audit: Audit) -> dict[str, str]:
     flag = ", by the geometric detector" if case.row.detector == "geometric" else ""
     return {
         "episode": audit.episode_id,
-        "verdict in the row": (case.row.verdict or "error") + flag,
+        "verdict in the row": str(case.row.verdict) + flag,
         **_goal("new goal", audit.new_goal),
         **_goal("old goal", audit.old_goal),
         **_object("B", audit.B),
