@@ -1,0 +1,1 @@
+"""`galahad bench`: our loop beside the one that other evaluators run."""

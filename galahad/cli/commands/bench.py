@@ -1,0 +1,90 @@
+"""Time our loop beside stock LIBERO's on the same actions, and check that the results are equal.
+
+galahad bench               about three minutes on one core; exit 1 if any result differs
+galahad bench --markdown    the same tables, as docs/speed.md has them
+galahad bench --level       time and memory over 200 episodes, with a task change at every second
+"""
+
+import argparse
+
+from galahad import terminal
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--suite", default="libero_object", help="default: %(default)s")
+    parser.add_argument("--task", default="milk", help="a part of its name; default: %(default)s")
+    parser.add_argument(
+        "--rounds", type=_positive, default=3, help="episodes in each loop; default: %(default)s"
+    )
+    parser.add_argument(
+        "--steps", type=_positive, default=170, help="in an episode; default: %(default)s"
+    )
+    parser.add_argument(
+        "--clock",
+        choices=("wall", "cpu"),
+        default="wall",
+        help="cpu suits a busy machine, but leaves out a GPU's time; default: %(default)s",
+    )
+    parser.add_argument("--level", action="store_true", help="play ten laps of the whole suite")
+    parser.add_argument("--markdown", action="store_true", help="print Markdown tables")
+
+
+def run(args: argparse.Namespace) -> int:
+    return _level(args) if args.level else _compare(args)
+
+
+def _compare(args: argparse.Namespace) -> int:
+    from galahad.bench import tables
+    from galahad.bench.rounds import play_rounds
+    from galahad.bench.workload import SETTLE_STEPS, workers_on_one_core
+    from galahad.sim.catalog import find_task
+
+    task = find_task(args.suite, args.task)
+    with workers_on_one_core() as start, terminal.progress_bar() as progress:
+        played = play_rounds(start, task.suite, task.name, args.rounds, args.steps, args.clock)
+        rounds = list(progress.track(played, total=args.rounds, description="Rounds"))
+    terminal.stdout.print(
+        f"{task.suite}, {task.name}: reset, {SETTLE_STEPS} steps of settling and {args.steps} "
+        f"steps.\nOne core, {args.clock} time; median (least-most) of {args.rounds} rounds.\n"
+    )
+    _print(tables.speed_table(rounds), args.markdown)
+    _print(tables.footprint_table(rounds), args.markdown)
+    differences = tables.differences(rounds)
+    listed = ", ".join(f"{kind} {value:g}" for kind, value in differences.items())
+    terminal.stdout.print(f"Largest difference from the stock loop: {listed}.")
+    if any(differences.values()):
+        terminal.print_error("sim=fast is not exact on this machine. Run with sim=stock.")
+        return 1
+    return 0
+
+
+def _level(args: argparse.Namespace) -> int:
+    from galahad.bench.level import LAPS, play_laps
+    from galahad.bench.workload import workers_on_one_core
+
+    with workers_on_one_core() as start, terminal.progress_bar() as progress:
+        laps = play_laps(start, args.suite, args.steps, args.clock)
+        rows = [
+            (str(episodes), f"{seconds:.2f} s", f"{megabytes:.0f} MB")
+            for episodes, seconds, megabytes in progress.track(laps, LAPS, description="Laps")
+        ]
+    _print([("episodes", "each of the last lap's", "peak memory"), *rows], args.markdown)
+    return 0
+
+
+def _print(rows: list[tuple[str, ...]], markdown: bool) -> None:
+    from galahad.bench import tables
+
+    if markdown:
+        terminal.stdout.print(tables.markdown(rows), end="\n\n")
+        return
+    table = terminal.table(*rows[0])
+    for row in rows[1:]:
+        table.add_row(*row)
+    terminal.stdout.print(table, "", soft_wrap=False)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number above 0")
+    return int(text)
