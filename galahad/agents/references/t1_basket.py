@@ -20,9 +20,9 @@ def put_in_basket(name: str) -> None:
     robot.close_gripper()
     robot.move_to([x, y, CARRYING_HEIGHT], tolerance=0.03)
     robot.move_to([*basket.center[:2], CARRYING_HEIGHT], tolerance=0.015)
-    robot.move_to([*basket.center[:2], basket.high[2] + 0.06], tolerance=0.02)
+    robot.move_to([*basket.center[:2], basket.high[2]], tolerance=0.02)
     robot.open_gripper()
-    robot.wait(10)
+    robot.wait(5)
 
 
 while True:
