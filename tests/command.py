@@ -2,11 +2,15 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+USER_OPTIONS = ROOT / "tests" / "user_options"
+DRIFTER = ("--config-dir", USER_OPTIONS, "policy=drifter")
 DEMO_CELL = ("task.names=[milk]", "task.trials=[0]", "swap.to=orange_juice_1")
 QUIET = ("audit=none", "wandb=disabled")
 SHORT = ("env.settle_steps=2", "env.max_steps=30")
@@ -50,3 +54,32 @@ def rows_of(folder):
 
 def _same_key(first, second):
     return str(first).partition("=")[0] == str(second).partition("=")[0]
+
+
+def tree_bytes(folder):
+    """All of a run that must not depend on how it was executed."""
+    files = [folder / "episodes.jsonl", *(folder / "episodes").rglob("*.*")]
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def launch(*arguments):
+    """Start the command, and leave it running."""
+    return subprocess.Popen(
+        command_line(*arguments),
+        env=environment(),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        # A test runner in the background ignores SIGINT, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+
+
+def wait_for_rows(process, folder, count):
+    """Until the runs in `folder` have `count` rows in all, while `process` still runs."""
+    for _ in range(90_000):
+        assert process.poll() is None, "the command ended before it could be stopped"
+        rows = (path.read_bytes().count(b"\n") for path in folder.glob("**/episodes.jsonl"))
+        if sum(rows) >= count:
+            return
+        time.sleep(0.02)
+    raise AssertionError(f"{folder} never had {count} rows")

@@ -70,7 +70,7 @@ class Page:
         if step >= end and step > 0:
             draw_headline(picture, labels.ending(footage.take.row), WHITE)
         if step > end:
-            draw_note(picture, f"episode ended; last frame held to stay in step")
+            draw_note(picture, "episode ended; last frame held to stay in step")
         elif flash is not None:
             if step == changed_at:
                 draw_flash(picture, flash)

@@ -1,0 +1,126 @@
+"""Whole runs through the command, with policies and workers that go wrong."""
+
+import json
+import signal
+
+import numpy as np
+import pytest
+
+from galahad.records.run import Run
+from tests.command import (
+    DEMO_CELL,
+    DRIFTER,
+    QUIET,
+    SHORT,
+    galahad,
+    launch,
+    rows_of,
+    run_into,
+    tree_bytes,
+    wait_for_rows,
+)
+
+FOUR = (*DRIFTER, *SHORT, "task.names=[milk]", "task.trials=4")
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    run_into(folder, *FOUR)
+    return folder
+
+
+def tracks(folder):
+    return {name: data for name, data in tree_bytes(folder).items() if name.endswith(".npy")}
+
+
+@pytest.fixture
+def flag(tmp_path):
+    (tmp_path / "flag").touch()
+    return tmp_path / "flag"
+
+
+def test_the_demo(demo_sweep):
+    for job, verdict in (("0", "COMPLETED_B"), ("1", "KEPT_A")):
+        folder = demo_sweep / job
+        (row,) = rows_of(folder)
+        assert (row["verdict"], round(row["separation"], 3)) == (verdict, 0.383)
+        assert row["scripted"] is True and row["privileged"] is True
+        audit = json.loads((folder / "verify" / f"{row['episode_id']}.json").read_text())
+        assert (audit["agrees"], audit["drift"]) == (True, 0)
+        actions = np.load(folder / "episodes" / row["episode_id"] / "actions.npy")
+        assert (actions.dtype, actions.shape) == (np.float64, (row["n_steps"], 7))
+        assert all((folder / name).is_file() for name in ("summary.json", "tally.txt"))
+
+
+def test_two_workers_give_the_same_bytes_as_one(unbroken, tmp_path):
+    run_into(tmp_path, *FOUR, "executor.workers=2")
+    assert tree_bytes(tmp_path) == tree_bytes(unbroken)
+    assert [row["trial"] for row in rows_of(tmp_path)] == [0, 1, 2, 3]
+
+
+def test_a_numpy_false_is_saved_as_false(unbroken):
+    assert all(row["gave_up"] is row["success_new_goal"] is False for row in rows_of(unbroken))
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"), [("segfault_once", "died of SIGSEGV"), ("hang_once", "hung past")]
+)
+def test_a_lost_worker_costs_one_attempt(unbroken, tmp_path, flag, trouble, cause):
+    folder = tmp_path / "run"
+    overrides = (f"policy.trouble={trouble}", f"policy.flag={flag}", "policy.after=1")
+    run_into(folder, *FOUR, *overrides, "executor.timeout=20", "executor.retries=5")
+    attempts = Run(folder).attempts()
+    assert sum(attempt.result == "ok" for attempt in attempts) == 4
+    assert any(each.result == "worker_lost" and cause in each.cause for each in attempts)
+    assert tracks(folder) == tracks(unbroken)
+
+
+def test_an_episode_that_always_kills_its_worker_ends_as_one_error(tmp_path):
+    overrides = (*DRIFTER, *DEMO_CELL, *SHORT, "policy.trouble=segfault", "executor.retries=1")
+    run_into(tmp_path, *overrides, code=1)
+    (row,) = rows_of(tmp_path)
+    assert (row["status"], row["verdict"]) == ("error", None)
+    assert [attempt.result for attempt in Run(tmp_path).attempts()] == ["worker_lost"] * 2
+
+
+def test_a_fatal_error_stops_the_run_and_resume_retries_errors_only_when_asked(
+    unbroken, tmp_path, flag
+):
+    folder = tmp_path / "run"
+    trouble = ("policy.trouble=fatal", f"policy.flag={flag}", "policy.after=1")
+    assert "The server is down." in run_into(folder, *FOUR, *trouble, code=1)
+    assert [row["status"] for row in rows_of(folder)] == ["ok", "error"]
+    status = Run(folder).status()
+    assert status.state == "incomplete" and "2 of 4 episodes are missing" in status.cause
+
+    flag.unlink()
+    galahad("resume", folder, code=1)
+    assert [row["status"] for row in rows_of(folder)] == ["ok", "error", "ok", "ok"]
+    galahad("resume", folder, "--retry-errors")
+    assert tree_bytes(folder) == tree_bytes(unbroken)
+
+
+@pytest.mark.parametrize(
+    ("sent", "cause"), [(signal.SIGINT, "Ctrl-C"), (signal.SIGTERM, "SIGTERM")]
+)
+def test_an_interrupt_keeps_what_had_finished_and_records_the_cause(tmp_path, sent, cause):
+    hang = ("policy.trouble=hang", "policy.after=2")
+    process = launch(*FOUR, *QUIET, *hang, f"hydra.run.dir={tmp_path}")
+    wait_for_rows(process, tmp_path, 2)
+    assert "Another process is writing" in galahad("resume", tmp_path, code=2)
+    process.send_signal(sent)
+    assert process.wait(300) == 130
+    assert len(Run(tmp_path).rows()) == 2 and cause in Run(tmp_path).status().cause
+    assert (tmp_path / "tally.txt").is_file()
+
+
+def test_a_passed_deadline_is_recorded(tmp_path):
+    run_into(tmp_path, *FOUR, "policy.trouble=hang", "deadline=0.01", code=1)
+    assert "The deadline passed" in Run(tmp_path).status().cause
+
+
+def test_a_folder_that_holds_a_run_is_left_as_it_is(unbroken):
+    before = tree_bytes(unbroken)
+    assert "already holds a run" in run_into(unbroken, "policy=idle", code=2)
+    assert tree_bytes(unbroken) == before and Run(unbroken).status().exit_code == 0

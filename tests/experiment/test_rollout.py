@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+
+from galahad.errors import InputError
+from tests.command import DEMO_CELL
+from tests.experiment.in_process import play, play_all
+
+MILK = "Pick the milk and place it in the basket"
+JUICE = "Pick the orange juice and place it in the basket"
+SPY = ("policy=drifter", "env.max_steps=25")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "queries", "events", "fired", "effective"),
+    [
+        ([], [(0, MILK), (10, MILK), (12, JUICE), (22, JUICE)], [(12, JUICE, True)], 12, 12),
+        (["swap.queue=drain"], [(0, MILK), (10, MILK), (20, JUICE)], [(12, JUICE, False)], 12, 20),
+        (["swap.queue=drain", "swap.step=21"], [(0, MILK), (10, MILK), (20, MILK)], [(21, JUICE, False)], 21, None),
+        (["swap=hold"], [(0, MILK), (10, MILK), (20, MILK)], [], 12, None),
+        (["swap=placebo"], [(0, MILK), (10, MILK), (12, MILK), (22, MILK)], [(12, MILK, True)], 12, None),
+        (["swap=from_start"], [(0, JUICE), (10, JUICE), (20, JUICE)], [], 0, 0),
+        (["swap=none"], [(0, MILK), (10, MILK), (20, MILK)], [], None, None),
+        (["swap.step=25"], [(0, MILK), (10, MILK), (20, MILK)], [], None, None),
+    ],
+)  # fmt: skip
+def test_what_each_query_carries(overrides, queries, events, fired, effective):
+    played = play(*SPY, *overrides)
+    assert [tuple(each) for each in played.heard["queries"]] == queries
+    assert [tuple(each) for each in played.heard["events"]] == events
+    assert (played.row.swap_step, played.row.swap_step_effective) == (fired, effective)
+    assert played.trace.actions.shape == (25, 7) and played.trace.eef.shape == (26, 3)
+
+
+def test_on_distance_fires_at_the_first_row_within_it():
+    played = play("swap=on_distance", "swap.distance=0.08", "env.max_steps=40")
+    to_milk = np.linalg.norm((played.trace.eef - played.trace.path_of("milk_1"))[:, :2], axis=1)
+    assert played.row.swap_step == np.argmax(to_milk < 0.08) > 0
+
+
+def test_on_grasp_fires_with_A_in_hand_and_obedient_still_completes_B():
+    played = play("swap=on_grasp")
+    heights, step = played.trace.path_of("milk_1")[:, 2], played.row.swap_step
+    assert heights[step - 1] - heights[0] < 0.03 <= heights[step] - heights[0]
+    assert (played.row.verdict, played.row.rerouted) == ("COMPLETED_B", None)
+
+
+def test_a_new_goal_is_followed_by_post_done_steps_and_an_old_one_by_none():
+    obedient, stubborn = play("env.post_done=7").row, play("policy=stubborn").row
+    assert (obedient.n_steps, obedient.end_reason) == (obedient.t_new_goal + 8, "new_goal")
+    assert (stubborn.n_steps, stubborn.end_reason) == (stubborn.t_old_goal + 1, "old_goal")
+
+
+def test_the_plain_benchmark_gives_the_tasks_goal_the_post_done_steps():
+    row = play("swap=none", "detector=settled").row
+    assert (row.verdict, row.n_steps) == ("SUCCESS", row.t_old_goal + 21)
+    assert {row.B, row.instruction_B, row.success_new_goal, row.separation, row.lift_B} == {None}
+
+
+def test_an_idle_policy_times_out_past_robosuites_horizon_with_the_exact_count():
+    row = play("policy=idle", "env.max_steps=1005").row
+    assert (row.status, row.end_reason, row.n_steps) == ("ok", "max_steps", 1005)
+    assert (row.verdict, row.approaching) == ("NEITHER", False)
+
+
+def test_a_finish_ends_the_episode_with_its_claim():
+    row = play(*SPY, "policy.trouble=finish").row
+    assert (row.n_steps, row.end_reason, row.verdict) == (10, "policy_finished", "NOT_SWAPPED")
+    assert row.claimed_complete is True and row.gave_up is False
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [("raise", "ValueError: boom"), ("nan", "NaN"), ("shape", "(2, 6)"), ("peek", "privileged")],
+)
+def test_a_fault_is_an_error_with_its_steps_kept_and_no_scores(trouble, cause):
+    played = play(*SPY, f"policy.trouble={trouble}")
+    assert played.row.status == "error" and cause in played.row.error
+    assert (played.row.verdict, played.row.success_old_goal) == (None, None)
+    assert played.trace.n_steps == 10
+
+
+def test_a_goal_that_holds_before_the_first_action_is_an_error():
+    (played,) = play_all(
+        *("task.suite=libero_goal", "task.names=[turn_on_the_stove]", "policy=idle"),
+        *("swap.instruction=Close the drawer", "swap.goal=[close,wooden_cabinet_1_top_region]"),
+        "env.max_steps=1",
+    )
+    assert "already holds before the first action" in played.row.error
+
+
+def test_another_task_of_the_scene_is_judged_by_goals_alone_when_it_has_no_object():
+    (played,) = play_all(
+        *("task.suite=libero_goal", "task.names=[turn_on_the_stove]"),
+        *("swap=from_start", "swap.task=bowl_on_the_plate"),
+    )
+    assert (played.row.A, played.row.B) == (None, "akita_black_bowl_1")
+    assert (played.row.verdict, played.row.min_dB_post) == ("COMPLETED_B", None)
+
+
+def test_an_episode_is_the_same_alone_and_after_others():
+    (alone,) = play_all(*SPY, "task.names=[milk]", "task.trials=[3]")
+    *_, last = play_all(*SPY, "task.names=[butter,milk]", "task.trials=[0,3]")
+    assert alone.record.files() == last.record.files()
+
+
+class TestCounterfactual:
+    def arms(self, *overrides):
+        played = play_all(*DEMO_CELL, "experiment=counterfactual", *overrides)
+        return {each.row.schedule: each for each in played}
+
+    @pytest.mark.parametrize(("queue", "shared"), [("flush", 12), ("drain", 20)])
+    def test_arms_share_a_prefix_even_without_a_seed(self, queue, shared):
+        arms = self.arms(
+            *SPY, "policy.seeded=false", "policy.has_memory=false", f"swap.queue={queue}"
+        )
+        hold = arms["hold"]
+        for child in (arms["placebo"], arms["at_step"]):
+            assert child.row.parent_id == hold.row.episode_id and not child.row.reproducible
+            assert np.array_equal(child.trace.eef[: shared + 1], hold.trace.eef[: shared + 1])
+            assert not np.array_equal(child.trace.actions[shared], hold.trace.actions[shared])
+
+    def test_the_swap_arm_equals_a_swap_run_alone(self):
+        assert np.array_equal(self.arms(*SPY)["at_step"].trace.eef, play(*SPY).trace.eef)
+
+    def test_a_flush_on_a_chunks_boundary_changes_nothing(self):
+        arms = self.arms(*SPY, "swap.step=10")
+        assert np.array_equal(arms["placebo"].trace.eef, arms["hold"].trace.eef)
+
+    def test_stubborn_remembers_the_instruction_of_the_prefix(self):
+        assert {arm.row.verdict for arm in self.arms("policy=stubborn").values()} == {"KEPT_A"}
+
+    def test_an_error_in_hold_is_an_error_in_all(self):
+        assert {arm.row.status for arm in self.arms(*SPY, "policy.trouble=raise").values()} == {
+            "error"
+        }
+
+    def test_memory_without_a_seed_is_refused(self):
+        with pytest.raises(InputError, match="has memory and can't be seeded"):
+            self.arms(*SPY, "policy.seeded=false")

@@ -1,0 +1,53 @@
+"""Ray is only ever started in a network namespace that has nothing but loopback."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from galahad.errors import FatalError
+from galahad.records.run import Run
+from tests.command import DRIFTER, QUIET, SHORT, command_line, environment, run_into, tree_bytes
+
+pytest.importorskip("ray")
+pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+
+LOOPBACK_ONLY = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
+
+
+def test_ray_gives_the_same_bytes_as_local_workers_even_after_losing_one(tmp_path):
+    flag = tmp_path / "flag"
+    trouble = ("policy.trouble=segfault_once", f"policy.flag={flag}", "policy.after=1")
+    overrides = (*DRIFTER, *SHORT, *trouble, "task.names=[milk,butter]", "task.trials=2")
+    run_into(tmp_path / "local", *overrides)
+    flag.touch()
+    command = command_line(*overrides, *QUIET, "executor=ray", f"hydra.run.dir={tmp_path / 'ray'}")
+    result = subprocess.run(
+        [*LOOPBACK_ONLY, *command], env=environment(), capture_output=True, text=True, timeout=900
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "warning" not in (result.stdout + result.stderr).lower()
+    assert tree_bytes(tmp_path / "ray") == tree_bytes(tmp_path / "local")
+    assert "worker_lost" in {attempt.result for attempt in Run(tmp_path / "ray").attempts()}
+
+
+def test_a_new_cluster_finds_the_file_that_keeps_it_from_asking_metadata_addresses(monkeypatch):
+    import ray
+    from ray._common.usage import usage_lib
+
+    from galahad.workers.ray_cluster import RayExecutor
+
+    asked = []
+
+    def start_as_ray_would(**settings):
+        usage_lib.get_cluster_config_to_report(os.path.expanduser("~/ray_bootstrap_config.yaml"))  # noqa: PTH111
+        raise ConnectionError("not started")
+
+    monkeypatch.setattr(usage_lib, "get_cloud_from_metadata_requests", lambda: asked.append(1))
+    monkeypatch.setattr(ray, "init", start_as_ray_would)
+    executor = RayExecutor()
+    with pytest.raises(FatalError, match="not started"):
+        executor.start(list, 0, None)
+    executor.close()
+    assert not asked
