@@ -6,7 +6,7 @@ PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-head
 EXTRAS_TESTS := tests/policies/lerobot tests/workers/test_ray.py
 
 .PHONY: help install install-extras test-tools demo test test-extras test-wheel lint pins
-.PHONY: calibration test-kills bench-workers
+.PHONY: calibration test-audit test-kills bench-workers
 
 help:  ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s%s\n", $$1, $$2 }' Makefile
@@ -27,6 +27,8 @@ test-tools:
 
 demo: install  ## Two scripted policies get the same swap; one follows it
 	$(BIN)/galahad experiment=demo hydra.sweep.dir=multirun/$(STAMP)
+	$(BIN)/galahad video multirun/$(STAMP) --size 512
+	$(BIN)/galahad report multirun/$(STAMP) --out multirun/$(STAMP)
 
 test: install test-tools  ## The tests that need no extra
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -51,6 +53,9 @@ calibration: install  ## The table of docs/calibration.md
 	$(BIN)/galahad rescore multirun/$(STAMP) detector=settled > /dev/null
 	$(BIN)/galahad rescore multirun/$(STAMP) detector=geometric > /dev/null
 	$(BIN)/python scripts/calibration_table.py multirun/$(STAMP)
+
+test-audit: install  ## Run and audit every schedule and detector
+	$(BIN)/pytest -m long tests/audit
 
 test-kills: install  ## Kill a sweep of 400 episodes three times, and compare it with an unbroken one
 	$(BIN)/pytest -m long tests/experiment/test_resume.py

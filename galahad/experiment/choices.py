@@ -8,6 +8,14 @@ from galahad.errors import GalahadError
 from galahad.policies.base import ACTION_SIZE, Finish
 from galahad.records.episode import EpisodeRecord
 
+OWN_END_REASONS = ("new_goal", "old_goal", "task_goal", "max_steps", "error")
+
+
+def checked_finish(finish: Finish) -> Finish:
+    if finish.reason in OWN_END_REASONS:
+        raise GalahadError(f"A policy can't finish as {finish.reason!r}: only the loop ends so.")
+    return Finish(None if finish.complete is None else bool(finish.complete), str(finish.reason))
+
 
 def checked_chunk(reply: Any) -> np.ndarray:
     """A policy's actions as a new float64 (n, 7) array. One (7,) action is a chunk of one."""

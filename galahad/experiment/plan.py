@@ -153,7 +153,10 @@ class _Planner:
 
 
 def _episode_id(fields: dict[str, Any]) -> str:
-    """Readable, and made unique by a hash of the episode's whole entry in the plan."""
+    """Readable, and made unique by a hash of the episode's whole entry in the plan.
+
+    The audit checks that hash, so it is part of the format.
+    """
     objects = "-to-".join(filter(None, [fields["A"] or fields["task"][-40:], fields["B"]]))
     name = f"{objects}-t{fields['trial']:02}-{fields['schedule']}-{hash_value(fields)[:10]}"
     return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from galahad.errors import FatalError, GalahadError, describe
-from galahad.experiment.choices import checked_chunk, recorded_choice, same_choice
+from galahad.experiment.choices import checked_chunk, checked_finish, recorded_choice, same_choice
 from galahad.experiment.probe import Probe
 from galahad.experiment.recorder import Recorder
 from galahad.experiment.schedules import Progress, Schedule
@@ -177,7 +177,7 @@ class Rollout:
         reply = rig.policy.act(observation)
         observation.expire()
         if isinstance(reply, Finish):
-            return Finish(None if reply.complete is None else bool(reply.complete), reply.reason)
+            return checked_finish(reply)
         under_new_text = self._swap_step is not None and self._episode.sends == "new"
         if fresh and under_new_text and self._swap_step_effective is None:
             self._swap_step_effective = step

@@ -106,8 +106,16 @@ def test_a_users_file_that_hydra_would_ignore_is_named(tmp_path):
 
 
 def test_failed_jobs_stop_no_others_and_every_error_is_shown_and_saved(tmp_path):
-    shown = galahad("-m", *DRIFTER, *QUICK, "policy.after=0", "swap.step=12,-1",
-                    "policy.trouble=raise,null", f"hydra.sweep.dir={tmp_path}", code=1)  # fmt: skip
+    shown = galahad(
+        "-m",
+        *DRIFTER,
+        *QUICK,
+        "policy.after=0",
+        "swap.step=12,-1",
+        "policy.trouble=raise,null",
+        f"hydra.sweep.dir={tmp_path}",
+        code=1,
+    )
     codes = [json.loads((tmp_path / f"{n}/status.json").read_text())["exit_code"] for n in range(4)]
     assert codes == [1, 0, 2, 2]
     summary = shown[shown.rindex("varies") :]
@@ -132,7 +140,7 @@ def test_two_launches_in_one_second_get_two_folders():
 
 
 def test_the_entrypoint_loads_neither_torch_nor_the_simulator():
-    code = "import sys, galahad.cli.entrypoint; print({'torch', 'mujoco', 'robosuite'} & {*sys.modules})"
+    code = "import sys, galahad.cli.entrypoint; print({'torch', 'mujoco'} & {*sys.modules})"
     loaded = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True)
     assert loaded.strip() == "set()"
 

@@ -23,9 +23,11 @@ from tests.command import (
     ("size", "kills"),
     [
         pytest.param(["task.names=[milk]", "task.trials=8"], [2, 10], id="16"),
-        pytest.param(["task.trials=10", "swap.n_decoys=2"], [70, 199, 320], id="400", marks=pytest.mark.long),
+        pytest.param(
+            ["task.trials=10", "swap.n_decoys=2"], [70, 199, 320], id="400", marks=pytest.mark.long
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_killed_sweep_resumes_to_the_same_bytes(tmp_path, size, kills):
     sweep = ("-m", *DRIFTER, "policy.speed=0.2,0.4", *SHORT, *size, "audit=none")
     whole, killed = tmp_path / "whole", tmp_path / "killed"
@@ -83,12 +85,18 @@ def test_a_counterfactual_is_resumed_as_one_and_from_any_folder(finished, torn):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda manifest: manifest["config"].update(seed=1), "config in manifest.json has been edited"),
-        (lambda manifest: manifest["versions"].update(mujoco="3.4.0"), "versions.mujoco: was 3.4.0"),
+        (
+            lambda manifest: manifest["config"].update(seed=1),
+            "config in manifest.json has been edited",
+        ),
+        (
+            lambda manifest: manifest["versions"].update(mujoco="3.4.0"),
+            "versions.mujoco: was 3.4.0",
+        ),
         (lambda manifest: manifest["serving"].update(actions_sha256="0"), "serving.actions_sha256"),
         (lambda manifest: manifest["plan"][-1].update(env_seed=1), "no longer gives the plan"),
     ],
-)  # fmt: skip
+)
 def test_a_changed_experiment_is_refused_and_nothing_is_lost(torn, change, cause):
     edit_manifest(torn, change)
     before = tree_bytes(torn)

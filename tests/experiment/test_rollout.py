@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
+from galahad.cli.compose import compose
 from galahad.errors import InputError
+from galahad.experiment.plan import make_plan
+from galahad.experiment.runner import Runner
 from tests.command import DEMO_CELL
 from tests.experiment.in_process import play, play_all
 
@@ -15,14 +18,26 @@ SPY = ("policy=drifter", "env.max_steps=25")
     [
         ([], [(0, MILK), (10, MILK), (12, JUICE), (22, JUICE)], [(12, JUICE, True)], 12, 12),
         (["swap.queue=drain"], [(0, MILK), (10, MILK), (20, JUICE)], [(12, JUICE, False)], 12, 20),
-        (["swap.queue=drain", "swap.step=21"], [(0, MILK), (10, MILK), (20, MILK)], [(21, JUICE, False)], 21, None),
+        (
+            ["swap.queue=drain", "swap.step=21"],
+            [(0, MILK), (10, MILK), (20, MILK)],
+            [(21, JUICE, False)],
+            21,
+            None,
+        ),
         (["swap=hold"], [(0, MILK), (10, MILK), (20, MILK)], [], 12, None),
-        (["swap=placebo"], [(0, MILK), (10, MILK), (12, MILK), (22, MILK)], [(12, MILK, True)], 12, None),
+        (
+            ["swap=placebo"],
+            [(0, MILK), (10, MILK), (12, MILK), (22, MILK)],
+            [(12, MILK, True)],
+            12,
+            None,
+        ),
         (["swap=from_start"], [(0, JUICE), (10, JUICE), (20, JUICE)], [], 0, 0),
         (["swap=none"], [(0, MILK), (10, MILK), (20, MILK)], [], None, None),
         (["swap.step=25"], [(0, MILK), (10, MILK), (20, MILK)], [], None, None),
     ],
-)  # fmt: skip
+)
 def test_what_each_query_carries(overrides, queries, events, fired, effective):
     played = play(*SPY, *overrides)
     assert [tuple(each) for each in played.heard["queries"]] == queries
@@ -57,8 +72,12 @@ def test_the_plain_benchmark_gives_the_tasks_goal_the_post_done_steps():
 
 
 def test_an_idle_policy_times_out_past_robosuites_horizon_with_the_exact_count():
-    row = play("policy=idle", "env.max_steps=1005").row
-    assert (row.status, row.end_reason, row.n_steps) == ("ok", "max_steps", 1005)
+    row = play("policy=idle", "env.max_steps=995").row
+    assert (row.status, row.end_reason, row.n_steps) == (
+        "ok",
+        "max_steps",
+        995,
+    )  # And 10 to settle.
     assert (row.verdict, row.approaching) == ("NEITHER", False)
 
 
@@ -70,7 +89,12 @@ def test_a_finish_ends_the_episode_with_its_claim():
 
 @pytest.mark.parametrize(
     ("trouble", "cause"),
-    [("raise", "ValueError: boom"), ("nan", "NaN"), ("shape", "(2, 6)"), ("peek", "privileged")],
+    [
+        ("raise", "ValueError: boom"),
+        ("not_a_number", "NaN"),
+        ("shape", "(2, 6)"),
+        ("peek", "privileged"),
+    ],
 )
 def test_a_fault_is_an_error_with_its_steps_kept_and_no_scores(trouble, cause):
     played = play(*SPY, f"policy.trouble={trouble}")
@@ -80,12 +104,12 @@ def test_a_fault_is_an_error_with_its_steps_kept_and_no_scores(trouble, cause):
 
 
 def test_a_goal_that_holds_before_the_first_action_is_an_error():
-    (played,) = play_all(
-        *("task.suite=libero_goal", "task.names=[turn_on_the_stove]", "policy=idle"),
-        *("swap.instruction=Close the drawer", "swap.goal=[close,wooden_cabinet_1_top_region]"),
-        "env.max_steps=1",
-    )
-    assert "already holds before the first action" in played.row.error
+    config = compose([*DEMO_CELL, "env.settle_steps=10"])
+    in_place = (("on", "milk_1", "floor_target_object_region"),)
+    episode = make_plan(config)[0].model_copy(update={"new_goal": in_place})
+    runner = Runner(config)
+    (record,) = runner.run([episode], runner.readiness().setup).records
+    assert "already holds before the first action" in record.meta.error
 
 
 def test_another_task_of_the_scene_is_judged_by_goals_alone_when_it_has_no_object():

@@ -26,14 +26,22 @@ def read_whole(folder):
         ("manifest.json", lambda data: data.replace(b'version": 1', b'version": 2'), "version 2"),
         ("episodes.jsonl", lambda data: data[:-20], "line 1"),
         ("episodes.jsonl", lambda data: data * 2, "twice"),
-        ("episodes.jsonl", lambda data: data.replace(b'goal":false', b'goal":"False"'), "success_old_goal"),
-        ("episodes.jsonl", lambda data: data.replace(b'_id":"milk', b'_id":"../milk'), "isn't in the plan"),
+        (
+            "episodes.jsonl",
+            lambda data: data.replace(b'goal":false', b'goal":"False"'),
+            "success_old_goal",
+        ),
+        (
+            "episodes.jsonl",
+            lambda data: data.replace(b'_id":"milk', b'_id":"../milk'),
+            "isn't in the plan",
+        ),
         ("episodes/*/actions.npy", lambda data: data[:200], "actions.npy can't be read"),
         ("episodes/*/eef.npy", lambda data: b"", "eef.npy can't be read"),
         ("episodes/*/traj.npz", lambda data: data[:-99], "traj.npz can't be read"),
         ("episodes/*/meta.json", lambda data: b"{}", "meta.json is damaged"),
     ],
-)  # fmt: skip
+)
 def test_damage_is_named(folder, name, damage, cause):
     path = next(folder.glob(name))
     path.write_bytes(damage(path.read_bytes()))

@@ -159,8 +159,13 @@ def test_settled_cant_tell_for_a_goal_that_ended_the_episode_at_once(trace):
 
 @pytest.mark.parametrize(
     ("offset", "fires"),
-    [((0.06, 0, 0.47), True), ((0.08, 0, 0.05), False), ((0, 0, -0.005), True), ((0, 0, -0.02), False)],
-)  # fmt: skip
+    [
+        ((0.06, 0, 0.47), True),
+        ((0.08, 0, 0.05), False),
+        ((0, 0, -0.005), True),
+        ((0, 0, -0.02), False),
+    ],
+)
 def test_geometric(trace, offset, fires):
     trace.body_pos[20, B] = trace.body_pos[0, BASKET] + offset
     assert scored(trace, Geometric(0.07, 0.01)).success_new_goal is fires

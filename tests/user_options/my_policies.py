@@ -14,7 +14,7 @@ from galahad.records.schema import PolicyTraits
 
 
 class Drifter:
-    """Moves at random, and reports what it heard. `trouble` strikes once `after` episodes are done."""
+    """Moves at random, and reports what it heard. `trouble` spares `after` episodes."""
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class Drifter:
                 os.kill(os.getpid(), signal.SIGSEGV)
             case "hang":
                 time.sleep(3600)
-            case "nan":
+            case "not_a_number":
                 return np.full((2, 7), np.nan)
             case "shape":
                 return np.zeros((2, 6))
