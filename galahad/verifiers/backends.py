@@ -3,7 +3,7 @@
 import io
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
 from PIL import Image
 from pydantic import Field
@@ -16,6 +16,7 @@ from galahad.verifiers.styles import Confidence
 TOP_TOKENS = 20  # The most that OpenAI's API gives.
 
 
+@runtime_checkable
 class Backend(Protocol):
     """Building one must be cheap and send nothing, since `galahad verify --dry` does it."""
 

@@ -55,7 +55,7 @@ class Gatekeeper:
         # A policy that has declared a belief and now has none isn't given one by guesswork.
         self._declares |= step.belief is not None
         binding = step.belief if self._declares else self._infer(step)
-        if binding is None:
+        if binding is None or not binding.phrase or not np.isfinite(binding.position).all():
             self._unmeasured_steps = 0
             return None
         if not self._continues(binding, step.hand):

@@ -1,7 +1,5 @@
 """`verifier=blind` and `verifier=anchored`: a model that watches the rollout loop."""
 
-from typing import Any
-
 from galahad.chat import CallsSpent, Reply
 from galahad.options import Count
 from galahad.policies.base import EpisodeReport, Refutation
@@ -36,14 +34,14 @@ class ModelVerifier:
     def __init__(
         self,
         style: Style,
-        backend: Any,
+        backend: Backend,
         threshold: Threshold,
         max_calls: Count,
         gates: Gates,
         crop: Crop,
     ) -> None:
         self._style, self._max_calls = style, max_calls
-        self._backend: Backend = backend
+        self._backend = backend
         self._settings = settings_of(backend, threshold, gates, crop)
         self._backend.open()
         self.reset()

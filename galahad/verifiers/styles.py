@@ -33,12 +33,9 @@ PROMPTS_HASH = hash_value([ANCHORED, LOOK, MATCH, FORMS])[:12]
 CALLS: dict[Style, int] = {"anchored": 1, "blind": 2}
 
 MEANINGS: dict[str, Answer] = {"yes": "holds", "no": "refuted", "unsure": "abstain"}
-FIRST_WORD = re.compile(
-    r"\W*(?:answer\W+)?(yes|no|unsure)\b(?! (?:idea|way|clue)\b)", re.IGNORECASE
-)
-NUMBER = re.compile(
-    r"(?:[^\w.-]|\.(?!\d)|- |confidence)*(\d*[.,]?\d+)\s*(%?)(?![\w/]|[.,]\d)", re.IGNORECASE
-)
+FIRST_WORD = re.compile(r"\W*(?:answer\W+)?(yes|no|unsure)\b(?! (?:idea|way|clue)\b)", re.I)
+NUMBER = re.compile(r"\.?(?:[\s*(:=,;]|- |confidence)+(\d*[.,]?\d+) ?(%?)[^\w\n]*$", re.I | re.M)
+"""It must end its line, so that the 1 of "No, 1 can is there" is no confidence."""
 
 
 def judge(style: Style, ask: Ask, confidence: Confidence, png: bytes, phrase: str) -> Judgment:
