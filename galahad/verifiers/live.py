@@ -1,5 +1,9 @@
 """`verifier=blind` and `verifier=anchored`: a model that watches the rollout loop."""
 
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
 from galahad.chat import CallsSpent, Reply
 from galahad.options import Count
 from galahad.policies.base import EpisodeReport, Refutation
@@ -26,6 +30,12 @@ def settings_of(backend: Backend, threshold: float, gates: Gates, crop: Crop) ->
     return Settings(threshold=threshold, gates=gates, crop=crop, model=model, prompts=PROMPTS_HASH)
 
 
+def _not_a_name(backend: object) -> object:
+    if isinstance(backend, str):
+        raise ValueError(f"a back end is chosen with a slash: verifier/backend={backend}")
+    return backend
+
+
 class ModelVerifier:
     """`max_calls` is for each episode, so that no episode depends on those before it."""
 
@@ -34,7 +44,7 @@ class ModelVerifier:
     def __init__(
         self,
         style: Style,
-        backend: Backend,
+        backend: Annotated[Backend, BeforeValidator(_not_a_name)],
         threshold: Threshold,
         max_calls: Count,
         gates: Gates,

@@ -22,7 +22,8 @@ BRIEF = "env.max_steps=14"
 def play(world, *overrides):
     config = compose([*MISLED, *overrides])
     groups = ("policy", "env", "swap", "verifier", "probe")
-    rig = Rig(*(build(config.option(group), group) for group in groups), config.thresholds)
+    policy, *rest = (build(config.option(group), group) for group in groups)
+    rig = Rig(policy, policy.traits, *rest, config.thresholds)
     record = Rollout(rig, make_plan(config)[0]).run(lambda: world)
     assert record.meta.status == "ok", record.meta.error
     return record
@@ -95,9 +96,9 @@ def test_a_refutation_acts_at_its_own_step_and_the_cap_holds(world, unwatched):
 
 
 def test_offline_gates_fire_where_live_ones_did(world):
-    """With a policy that declares nothing, and can't re-ground."""
+    """With a policy that declares nothing."""
     overrides = ("policy=stubborn", "swap=at_step", "swap.to=orange_juice_1", "env.max_steps=60")
-    with ChatServer(["No 1"]) as server:
+    with ChatServer(["Unsure 1"]) as server:
         record = play(world, *overrides, "verifier=anchored", *endpoint(server.url))
     live = checks_of(record)
     offline, steps = firings_of(record.meta, record.trace, GATES)
