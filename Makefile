@@ -3,10 +3,11 @@ BIN := .venv/bin
 EXTRAS := .venv-extras/bin
 STAMP := $(shell date +%Y-%m-%d/%H-%M-%S)
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate pyproject.toml
+PEERS := vla-eval==0.8.0 openpi-client==0.1.2 tensorflow-cpu==2.22.0
 EXTRAS_TESTS := tests/policies/lerobot tests/workers/test_ray.py
 
 .PHONY: help install install-extras test-tools demo test test-extras test-wheel lint pins
-.PHONY: calibration test-audit test-kills bench-workers
+.PHONY: calibration test-peers test-serving bench-report test-audit test-kills bench-workers
 
 help:  ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s%s\n", $$1, $$2 }' Makefile
@@ -57,8 +58,21 @@ calibration: install  ## The table of docs/calibration.md
 test-audit: install  ## Run and audit every schedule and detector
 	$(BIN)/pytest -m long tests/audit
 
+test-peers: install  ## vla-eval's server, openpi's client and TensorFlow's images, each in its own venv
+	for peer in $(PEERS); do \
+	  $(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-peers/$${peer%==*} && \
+	  $(BIN)/uv pip install --quiet --python .venv-peers/$${peer%==*} $$peer || exit 1; \
+	done
+	$(BIN)/pytest -m long -rP tests/peers
+
+test-serving: install-extras  ## Checkpoints in process and served; 1 and 4 workers; reworded tasks
+	$(EXTRAS)/pytest -m long tests/policies/remote tests/sim/test_contract.py
+
 test-kills: install  ## Kill a sweep of 400 episodes three times, and compare it with an unbroken one
 	$(BIN)/pytest -m long tests/experiment/test_resume.py
+
+bench-report: install  ## Reports and W&B logging at 2,000 and 20,000 rows
+	$(BIN)/python -m scripts.bench_report
 
 bench-workers: install  ## Two workers against one; resume and memory as a run grows
 	$(BIN)/python scripts/bench_workers.py

@@ -60,9 +60,7 @@ def memory(scratch: Path) -> None:
         while len(list(folder.glob("episodes/*"))) < mark and process.poll() is None:
             time.sleep(0.2)
         main, worker = resident_megabytes(process.pid)
-        print(
-            f"After {mark} episodes: {main:.0f} MB in the main process, {worker:.0f} MB in its worker."
-        )
+        print(f"After {mark} episodes: {main:.0f} MB, and {worker:.0f} MB in the worker.")
     process.wait()
 
 

@@ -4,7 +4,7 @@ import signal
 
 import numpy as np
 import pytest
-from tests.reporting.wandb_reader import logged_runs
+from tests.reporting.wandb_reader import read_wandb
 
 from galahad.records.run import Run, find_runs
 from tests.command import (
@@ -44,8 +44,7 @@ def test_a_killed_sweep_resumes_to_the_same_bytes(tmp_path, size, kills):
 
     for unbroken, resumed in zip(find_runs(whole), find_runs(killed), strict=True):
         assert tree_bytes(resumed.path) == tree_bytes(unbroken.path)
-        (logged,) = logged_runs(resumed.path)
-        logged_ids = [row["episode_id"] for row in logged.table("episodes")]
+        logged_ids = [row["episode_id"] for row in read_wandb(resumed.path).table()]
         assert sorted(logged_ids) == sorted(each.episode_id for each in resumed.manifest.plan)
 
 

@@ -85,7 +85,7 @@ def pick_and_place(
     return {
         Stage.LET_GO: Move(hand, OPEN, steps=8),
         Stage.RISE: Move(at(hand, max(hand[2], travel)), OPEN, CLEARANCE),
-        Stage.ABOVE: Move(at(grasp.position, travel), OPEN, 0.012),
+        Stage.ABOVE: Move(at(grasp.position, travel), OPEN, 0.015, confirmed=True),
         Stage.DOWN: Move(grasp.position, OPEN, 0.01, confirmed=True),
         Stage.CLOSE: Move(grasp.position, CLOSED, steps=12),
         Stage.LIFT: Move(at(grasp.position, carry), CLOSED, 0.04),

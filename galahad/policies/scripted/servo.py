@@ -9,9 +9,12 @@ from galahad.policies.scripted.moves import Move, Stage
 
 ACTION_SCALE = np.array([0.05] * 3 + [0.5] * 3)  # Metres and radians for an action of 1.
 GAIN = 2.0
+FASTEST_TURN = 0.5  # A faster one throws the hand off its course.
+TURN_TOLERANCE = 0.15
 # Under LIBERO's controller, a step moves the hand by about this share of what was asked for now,
 # and this share of what was asked for a step earlier.
-RESPONSE, LAG = 0.12, 0.12
+RESPONSE, LAG = 0.15, 0.10
+PATIENCE = 60  # Steps.
 POINTING_DOWN = Rotation.from_quat([1, 0, 0, 0])
 
 
@@ -37,12 +40,12 @@ def plan_chunk(
     actions, forecast = np.empty((length, 7)), []
     for index in range(length):
         stage, steps = progress.stage, progress.steps_in_stage
-        while stage < last_stage and _is_done(moves[stage], pose[:3], steps, observed=index == 0):
+        while stage < last_stage and _is_done(moves[stage], pose, steps, observed=index == 0):
             stage, steps = Stage(stage + 1), 0
         move = moves[stage]
         command = GAIN * (np.concatenate([move.position, np.zeros(3)]) - pose) / ACTION_SCALE
-        for part in (command[:3], command[3:]):
-            part /= max(1.0, np.abs(part).max())  # Scaled rather than clipped, to go straight.
+        for part, limit in ((command[:3], 1.0), (command[3:], FASTEST_TURN)):
+            part /= max(1.0, np.abs(part).max() / limit)  # Not clipped, so that it goes straight.
         actions[index] = [*command, move.grip]
         request = command * ACTION_SCALE
         pose = pose + RESPONSE * request + LAG * progress.last_request
@@ -51,9 +54,11 @@ def plan_chunk(
     return actions, forecast
 
 
-def _is_done(move: Move, hand: np.ndarray, steps: int, observed: bool) -> bool:
-    if move.confirmed and not observed:
-        return False
+def _is_done(move: Move, pose: np.ndarray, steps: int, observed: bool) -> bool:
+    """`pose` is the hand's position, and its rotation vector from the wanted orientation."""
+    arrived = steps >= move.steps and np.linalg.norm(move.position - pose[:3]) < move.tolerance
+    if not move.confirmed:
+        return bool(arrived)
+    turned = np.linalg.norm(pose[3:]) < TURN_TOLERANCE
     # A finger that has met the floor or a neighbour won't arrive, however long it is given.
-    stuck = move.confirmed and steps >= 50
-    return steps >= move.steps and (stuck or np.linalg.norm(move.position - hand) < move.tolerance)
+    return observed and bool((arrived and turned) or steps >= PATIENCE)
