@@ -61,7 +61,7 @@ test-audit: install  ## Run and audit every schedule and detector
 test-peers: install  ## vla-eval's server, openpi's client and TensorFlow's images, each in its own venv
 	for peer in $(PEERS); do \
 	  $(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-peers/$${peer%==*} && \
-	  $(BIN)/uv pip install --quiet --python .venv-peers/$${peer%==*} $$peer || exit 1; \
+	  $(BIN)/uv pip install --quiet --python .venv-peers/$${peer%==*} $$peer typing_extensions || exit 1; \
 	done
 	$(BIN)/pytest -m long -rP tests/peers
 

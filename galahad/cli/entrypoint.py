@@ -14,6 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from galahad import terminal
 from galahad.cli.commands import describe_commands
 from galahad.cli.compose import explained, launch_of, plain_values
+from galahad.cli.exits import exiting_on_error
 from galahad.cli.jobs import finish_sweep, run_alone, run_in_sweep
 from galahad.cli.overrides import protect
 from galahad.cli.sweep_plan import WriteSweepPlan
@@ -48,8 +49,12 @@ def run_job(composed: DictConfig) -> None:
     node = HydraConfig.get()
     if node.mode == RunMode.MULTIRUN:
         run_in_sweep(Path(node.runtime.cwd) / node.sweep.dir, int(node.job.num))
-    else:
-        sys.exit(run_alone(plain_values(composed), Path(node.runtime.output_dir), launch_of(node)))
+        return
+    launch = launch_of(node)
+    with exiting_on_error():  # Hydra would put a line of its own before the message.
+        with explained(launch.overrides, launch.config_dirs):
+            values = plain_values(composed)
+        sys.exit(run_alone(values, Path(node.runtime.output_dir), launch))
 
 
 def _overrides_first(arguments: list[str]) -> list[str]:

@@ -6,7 +6,8 @@ import sys
 
 from galahad import terminal
 from galahad.cli import commands
-from galahad.errors import INTERRUPTED, GalahadError, unknown
+from galahad.cli.exits import exiting_on_error
+from galahad.errors import INTERRUPTED, unknown
 
 
 def run_command(name: str, arguments: list[str]) -> int:
@@ -34,10 +35,8 @@ def dispatch(arguments: list[str]) -> int:
 def main() -> None:
     terminal.silence_libraries()
     try:
-        sys.exit(dispatch(sys.argv[1:]))
-    except GalahadError as error:
-        terminal.print_error(error)
-        sys.exit(error.exit_code)
+        with exiting_on_error():
+            sys.exit(dispatch(sys.argv[1:]))
     except KeyboardInterrupt:
         terminal.stderr.print("Interrupted.", style="yellow")
         sys.exit(INTERRUPTED)

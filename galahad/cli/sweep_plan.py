@@ -1,6 +1,5 @@
 """Write every job of a sweep to disk before the first starts, so that a resume knows them all."""
 
-import sys
 import uuid
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,8 +11,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, open_dict
 
-from galahad import terminal
 from galahad.cli.compose import explained, launch_of, plain_values
+from galahad.cli.exits import exiting_on_error
 from galahad.errors import InputError
 from galahad.records.sweep import Job, Sweep, write_sweep
 
@@ -24,13 +23,10 @@ class WriteSweepPlan(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         launch = launch_of(config.hydra)
-        try:
+        with exiting_on_error():  # Hydra would turn an exception into a warning, and go on.
             with explained(launch.overrides, launch.config_dirs):
                 folder, sweep = Path(config.hydra.sweep.dir).resolve(), _plan_sweep(config)
             write_sweep(folder, sweep)
-        except InputError as error:
-            terminal.print_error(error)
-            sys.exit(error.exit_code)  # Hydra would turn an exception into a warning, and go on.
         WriteSweepPlan.folder = folder
 
 

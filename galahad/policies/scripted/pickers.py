@@ -81,7 +81,9 @@ class Obedient:
             progress,
             observation.chunk_size,
         )
-        self._target, self._forecast = target, dict(enumerate(forecast, observation.step + 1))
+        # This step is kept too: after a refutation, the policy is asked for it again.
+        self._forecast = dict(enumerate([progress, *forecast], observation.step))
+        self._target = target
         return actions
 
     def _progress(self, observation: Observation, target: str) -> Progress:
