@@ -1,15 +1,13 @@
 """MuJoCo's renderer, given only the textures and triangles that a frame can show."""
 
-import xml.etree.ElementTree as ET
-
 import mujoco
 import numpy as np
 
 from galahad.sim.cameras import Renderer
 from galahad.sim.fast.cache import load_scenery
 from galahad.sim.fast.culling import mark_visible, outline_faces, record_cover
-from galahad.sim.fast.scenery import CORNER_FIELDS, SHOWN_GROUPS, Mesh
-from galahad.sim.fast.stubs import stub_textures
+from galahad.sim.fast.scenery import CORNER_FIELDS, Mesh
+from galahad.sim.fast.textures import upload_textures
 from galahad.sim.fast.views import OPAQUE, View, pose_of, views_of
 
 MESH = mujoco.mjtGeom.mjGEOM_MESH.value
@@ -25,9 +23,10 @@ class FastRenderer(Renderer):
         casts_shadows = model.light_castshadow.any()
         if not casts_shadows:
             model.vis.quality.shadowsize = 0  # Else a shadow map takes 64 MB.
+        model.vis.global_.offwidth = model.vis.global_.offheight = 1  # It grows when drawn in.
         super().__init__(model)
         self._mesh_geoms = np.flatnonzero(model.geom_type == MESH)
-        self._upload_textures(xml)
+        upload_textures(xml, model, self._context)
 
         for index_field in CORNER_FIELDS.values():
             indexes = getattr(model, f"mesh_{index_field}")
@@ -102,25 +101,6 @@ class FastRenderer(Renderer):
         model.mesh_facenum[slot] = len(faces)
         mujoco.mjr_uploadMesh(model, self._context, slot)
         self._uploaded[slot] = wanted
-
-    def _upload_textures(self, xml: str) -> None:
-        """Decode the textures that are in use one by one, so that only GL keeps a copy."""
-        model = self._model
-        shown = model.geom_matid[np.isin(model.geom_group, SHOWN_GROUPS)]
-        materials = np.concatenate([shown, model.site_matid])
-        in_use = np.isin(np.arange(model.ntex), model.mat_texid[materials[materials >= 0]])
-        in_use |= model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX
-        scene = ET.fromstring(xml)
-        textures = [dict(texture.attrib) for texture in scene.iter("texture")]
-        for index in np.flatnonzero(in_use):
-            root = ET.Element("mujoco")
-            assets = ET.SubElement(root, "asset")
-            for earlier in textures[:index]:
-                ET.SubElement(assets, "texture", earlier)
-            stub_textures(root)
-            ET.SubElement(assets, "texture", textures[index])
-            holder = mujoco.MjModel.from_xml_string(ET.tostring(root, encoding="unicode"))
-            mujoco.mjr_uploadTexture(holder, self._context, index)
 
     def _software_samples(self) -> np.ndarray | None:
         """(n, 2) where llvmpipe samples a pixel. None on a GPU, which needs no help."""

@@ -1,6 +1,7 @@
 """LIBERO's env on a physics-only model, reset without compiling it again."""
 
 import functools
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from galahad.libero_import import import_libero_envs
 from galahad.sim.cameras import Renderer
 from galahad.sim.catalog import Task
+from galahad.sim.fast.assumptions import check_env, check_versions
 from galahad.sim.fast.checkpoint import Checkpoint
 from galahad.sim.fast.stubs import physics_only
 from galahad.sim.libero_world import WXYZ_TO_XYZW, LiberoWorld
@@ -26,18 +28,21 @@ def build_env(task: Task) -> Any:
 
     problem = envs.bddl_utils.get_problem_info(str(task.bddl_path))["problem_name"]
     env_class = envs.TASK_MAPPING[problem]
+    defaults = inspect.signature(envs.env_wrapper.ControlEnv).parameters
+    controller = load_controller_config(default_controller=defaults["controller"].default)
+    passed_on = ("robots", "gripper_types", "initialization_noise", "control_freq")
+
     # The constructor compiles the model, and offers no hook before it does.
     env = env_class.__new__(env_class)
     env._initialize_sim = lambda: env_class._initialize_sim(env, physics_only(env.model.get_xml()))
     env._reset_internal = lambda: None  # It would move the fixtures before we can note their poses.
-    env._setup_observables = dict
+    env._setup_observables = dict  # robosuite's would be polled at every sub-step.
     env.__init__(
         str(task.bddl_path),
-        robots=["Panda"],
-        controller_configs=load_controller_config(default_controller="OSC_POSE"),
-        initialization_noise=None,
+        controller_configs=controller,
         use_camera_obs=False,
         has_offscreen_renderer=False,
+        **{name: defaults[name].default for name in passed_on},
     )
     del env._reset_internal
     env._setup_references()
@@ -46,6 +51,7 @@ def build_env(task: Task) -> Any:
 
 class FastWorld(LiberoWorld):
     def __init__(self, task: Task) -> None:
+        check_versions()
         super().__init__(task, build_env(task))
         env, robot = self._env, self._env.robots[0]
         self._as_compiled = {f: getattr(self._model, f).copy() for f in CHANGED_BY_AN_EPISODE}
@@ -53,11 +59,13 @@ class FastWorld(LiberoWorld):
         self._hand = self._model.body(robot.robot_model.eef_name).id
         self._tick = functools.partial(self._clock.update, env.model_timestep, {})
         self._settled: dict[tuple[float, ...], Checkpoint] = {}
+        self._reset()
+        check_env(env)
 
     def start(
         self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]
     ) -> None:
-        from galahad.sim.fast.control import Control
+        from galahad.sim.fast.control import Control  # It needs robosuite, imported our way.
 
         env = self._env
         env.object_property_initializers[:] = self._samplers_when_new

@@ -1,0 +1,56 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from galahad.bench import tables
+from galahad.bench.played import Played, largest_differences
+from galahad.bench.rounds import Round
+from tests.command import galahad
+
+
+def played(seconds=1.0, **arrays):
+    return Played(seconds, seconds / 2, 100, arrays, floor_seconds=seconds / 20)
+
+
+def test_differences_pair_each_frame_with_its_step_and_do_not_wrap():
+    frames = np.arange(20, dtype=np.uint8)
+    stock = played(final_state=np.zeros(3), eef=np.zeros(3), frames=frames)
+    ours = played(final_state=np.zeros(3), eef=np.full(3, 1e-16), frames=np.uint8([0, 9]))
+    assert largest_differences(ours, stock, 10) == {"states": 0, "observations": 1e-16, "pixels": 1}
+
+
+def test_an_episode_of_another_length_is_no_match():
+    with pytest.raises(ValueError, match="eef has shape"):
+        largest_differences(played(eef=np.zeros(1)), played(eef=np.zeros(3)), 10)
+
+
+def test_ratios_are_taken_within_a_round_and_any_difference_shows():
+    exact = {"states": 0.0, "observations": 0.0, "pixels": 0.0}
+    one = Round(played(30), played(3), played(2), played(1), played(20), 1, 2, [exact])
+    slow = dataclasses.replace(
+        one, stock=played(80), ours=played(4), differences=[{"states": np.nan}]
+    )
+    rows = tables.speed_table([one, slow])
+    assert rows[1][1:4] == ("55.00 s", "3.00 s", "17.5x (15.0-20.0)")
+    assert rows[2][3] == "13.0x (10.0-16.0)"
+    assert not any(tables.differences([one]).values())
+    assert any(tables.differences([one, slow]).values())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--rounds", "0"], "whole number above 0"),
+        (["--task", "mlik"], "Nearest: pick_up_the_milk"),
+    ],
+)
+def test_bad_input_is_refused(arguments, message):
+    assert message in galahad("bench", *arguments, code=2)
+
+
+@pytest.mark.long
+def test_the_command_finds_no_difference():
+    output = galahad("bench", "--rounds", 1, "--steps", 12, "--markdown")
+    assert "| two cameras, chunk of 10 |" in output
+    assert "states 0, observations 0, pixels 0." in output

@@ -1,0 +1,121 @@
+"""Both simulators against unmodified LIBERO, bit for bit: states, observations and pixels."""
+
+import contextlib
+import random
+
+import numpy as np
+import pytest
+
+from galahad.sim.catalog import find_task, task_names
+from galahad.sim.simulators import FastSimulator, StockSimulator
+from tests.sim.episodes import (
+    Script,
+    assert_same_bits,
+    obedient_actions,
+    play_in_libero,
+    play_in_world,
+    rough_actions,
+)
+
+MAIN_SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
+WITH_FIXTURES = [
+    ("libero_goal", "turn_on_the_stove"),  # A cabinet, a glass rack and a stove that mirrors.
+    ("libero_spatial", "in_the_top_drawer"),  # A drawer that each reset opens at random.
+    ("libero_10", "both_moka_pots"),  # A burner that glows from the start.
+]
+BEYOND_THE_MAIN_SUITES = [
+    "libero_90",
+    "libero_10_object",
+    "libero_goal_swap",
+    "libero_object_task",
+    "libero_spatial_lan",
+]
+
+
+def drawn_from(suite):
+    return suite, random.Random(suite).choice(task_names(suite))
+
+
+def opened(simulator, task):
+    return contextlib.closing(simulator().open(task))
+
+
+def play_another_episode(world):
+    world.start(3, 99, 2, [0, 0, 0, 0, 0, 0, 1])
+    rough_actions(world, 15, seed=1)
+
+
+def scripted_then_rough(task, scripted_steps, rough_steps, frame_every):
+    """The script, and the world's snapshots of it."""
+    start, scripted = obedient_actions(task, scripted_steps)
+    with opened(FastSimulator, task) as world:
+        world.start(*start)
+        for action in scripted:
+            world.step(action)
+        actions = np.concatenate([scripted, rough_actions(world, rough_steps, seed=0)])
+        world.start(*start)
+        snapshots = [world.step(action) or world.snapshot() for action in actions]
+    return Script(task, start, actions, range(0, len(actions) + 1, frame_every)), snapshots
+
+
+def has_grasp(snapshots):
+    rest = snapshots[0].body_pos[:, 2]
+    return any(
+        (now.finger_contact.all(axis=1) & (now.body_pos[:, 2] > rest + 0.03)).any()
+        for now in snapshots
+    )
+
+
+def check_fast(script, expected):
+    with opened(FastSimulator, script.task) as world:
+        assert_same_bits(play_in_world(world, script), expected)
+    with opened(FastSimulator, script.task) as world:
+        for _settled_before in (False, True):
+            play_another_episode(world)
+            assert_same_bits(play_in_world(world, script.without_frames()), expected)
+
+
+@pytest.mark.parametrize(("suite", "name"), WITH_FIXTURES)
+def test_rough_motion_among_fixtures_alone_and_after_other_episodes(suite, name):
+    script, snapshots = scripted_then_rough(find_task(suite, name), 1, 80, frame_every=27)
+    assert any(now.finger_contact.any() for now in snapshots)
+    expected = play_in_libero(script)
+    check_fast(script, expected)
+    with opened(StockSimulator, script.task) as world:
+        assert_same_bits(play_in_world(world, script.without_frames()), expected)
+        play_another_episode(world)
+        assert_same_bits(play_in_world(world, script), expected)
+
+
+def test_a_grasp_in_a_drawn_task():
+    task = find_task(*drawn_from("libero_object"))
+    script, snapshots = scripted_then_rough(task, 130, 0, frame_every=30)
+    assert has_grasp(snapshots)
+    expected = play_in_libero(script)
+    assert expected[-1]["success"]
+    check_fast(script, expected)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("suite", "name"),
+    [(suite, name) for suite in MAIN_SUITES for name in task_names(suite)]
+    + [drawn_from(suite) for suite in BEYOND_THE_MAIN_SUITES],
+)
+def test_every_task(suite, name, record_property):
+    script, snapshots = scripted_then_rough(find_task(suite, name), 100, 90, frame_every=20)
+    assert any(now.finger_contact.any() for now in snapshots)
+    assert has_grasp(snapshots) or suite != "libero_object"
+    record_property("grasp", has_grasp(snapshots))
+    record_property("steps", len(script.actions))
+    expected = play_in_libero(script)
+    with opened(FastSimulator, script.task) as world:
+        play_another_episode(world)
+        assert_same_bits(play_in_world(world, script), expected)
+
+
+def test_the_comparison_sees_one_bit():
+    row = {"state": np.array([1.0, 0.0])}
+    for other in ([np.nextafter(1, 2), 0.0], [1.0, -0.0]):
+        with pytest.raises(AssertionError, match="state differs"):
+            assert_same_bits([row], [{"state": np.array(other)}])

@@ -1,0 +1,44 @@
+"""Memory stays level over resets and task changes. Each case has a process of its own."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.command import environment
+
+LAPS = """
+import sys
+import numpy as np
+from galahad.bench.played import peak_megabytes
+from galahad.sim import simulators
+from galahad.sim.catalog import find_task
+
+simulator, laps, pixels = getattr(simulators, sys.argv[1])(), int(sys.argv[2]), int(sys.argv[3])
+tasks = [find_task("libero_object", "milk"), find_task("libero_goal", "turn_on_the_stove")]
+for lap in range(laps):
+    for task in tasks:
+        world = simulator.open(task)
+        for trial in range(10):
+            world.start(trial, lap, 2, np.zeros(7))
+            if pixels:
+                world.render("wrist", 256)
+        world.close()
+    print(peak_megabytes())
+"""
+
+
+@pytest.mark.parametrize(
+    ("simulator", "pixels", "allowance"),
+    [
+        ("FastSimulator", False, 10),
+        pytest.param("FastSimulator", True, 50, marks=pytest.mark.long),
+        pytest.param("StockSimulator", False, 200, marks=pytest.mark.long),
+    ],
+)
+def test_100_resets_and_10_task_changes_add_no_memory(simulator, pixels, allowance):
+    # A shell forks, so that the peak that it hands on is its own and not this process's.
+    command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", LAPS, simulator]
+    output = subprocess.check_output([*command, "7", str(int(pixels))], env=environment())
+    peaks = [float(line) for line in output.splitlines()]
+    assert peaks[-1] - peaks[1] < allowance, peaks
