@@ -76,6 +76,8 @@ def _titles(arms: Sequence[Arm]) -> dict[Arm, str]:
 
 def _judgment(entry: Entry, arm: str) -> Judgment:
     run, plan, row = entry.run, entry.plan, entry.row
+    # The verdict is on the goal last asked for, by LIBERO's predicates whatever the detector.
+    swapped = plan.sends == "new" and (row is None or row.verdict != "NOT_SWAPPED")
     planned = Judgment(
         source=run.path,
         episode_id=plan.episode_id,
@@ -87,12 +89,10 @@ def _judgment(entry: Entry, arm: str) -> Judgment:
         variant=(plan.cell, plan.repeat),
         status="missing" if row is None else row.status,
         can_claim=run.manifest.traits.can_claim,
-        instruction=plan.instruction_A,
+        instruction=plan.instruction_B if swapped else plan.instruction_A,
     )
     if row is None or row.status != "ok":
         return planned
-    # The verdict is on the goal last asked for, by LIBERO's predicates whatever the detector.
-    swapped = plan.sends == "new" and row.swap_step is not None
     return replace(
         planned,
         success=(row.t_new_goal if swapped else row.t_old_goal) is not None,

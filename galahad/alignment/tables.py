@@ -71,18 +71,20 @@ def _scores(arms: Arms, reviewed: bool, stale_reviews: Sequence[str]) -> Table:
 
 
 def _score_columns(reviewed: bool) -> list[str]:
-    after = ["reviewed claimed failures", "reviewed IAS"] if reviewed else []
-    return ["native success", "claimed failures", "IAS", *after, "remark", "scenes"]
+    scores = ["IAS", "reviewed IAS"] if reviewed else ["IAS"]
+    return ["native success", *scores, "claimed failures", "remark", "scenes"]
 
 
 def _score_cells(panel: Panel, reviewed: bool) -> list[Cell]:
-    cells: list[Cell] = [_native_success(panel)]
-    for corrected in (False, True) if reviewed else (False,):
-        ias = panel.ias(corrected)
-        claims = ((each.scene, each.claimed_failure(corrected)) for each in panel.outcomes)
-        cells += [None, None] if ias is None else [clustered_rate(claims), FineShare(ias)]
-    remark = CANNOT_CLAIM if not panel.can_claim else SILENT if panel.silent else None
-    return [*cells, remark, len({each.scene for each in panel.outcomes})]
+    scores = [panel.ias(), panel.ias(reviewed=True)] if reviewed else [panel.ias()]
+    claims = clustered_rate((each.scene, each.claimed_failure()) for each in panel.outcomes)
+    return [
+        _native_success(panel),
+        *(None if score is None else FineShare(score) for score in scores),
+        claims if panel.can_claim else None,
+        CANNOT_CLAIM if not panel.can_claim else SILENT if panel.silent else None,
+        len({each.scene for each in panel.outcomes}),
+    ]
 
 
 def _native_success(panel: Panel) -> Rate:
@@ -99,6 +101,8 @@ def _warnings(arm: str, panels: list[Panel]) -> Iterator[str]:
             f"claimed: {listed(silent)}."
         )
     first = panels[0].by_task()
+    if added := [_task_name(task) for task in latest.by_task() if task not in first]:
+        yield f"{arm}: stage {panels[0].stage} lacks tasks that a later one has: {listed(added)}."
     for task, part in latest.by_task().items():
         if task in first and (lost := first[task].slots - part.slots):
             yield (
@@ -112,11 +116,14 @@ def _two_by_two(arms: Arms, reviewed: bool) -> Table:
     for arm, panels in arms.items():
         for panel in (each for each in panels if each.can_claim):
             failures = len(panel.outcomes) - panel.successes
-            claimed = [panel.claimed_failures(), *([panel.claimed_failures(True)] * reviewed)]
+            claimed = [panel.claimed_failures()]
+            if reviewed:
+                claimed.append(panel.claimed_failures(reviewed=True))
             rows.append([arm, _name(panel), "complete", panel.successes, *claimed])
             rows.append([arm, _name(panel), "not complete", None, *(failures - n for n in claimed)])
     columns = ["arm", "episodes", "policy", "benchmark success", "benchmark failure"]
-    columns += ["benchmark failure, reviewed"] * reviewed
+    if reviewed:
+        columns.append("benchmark failure, reviewed")
     return Table("alignment_two_by_two", "The policy against the benchmark", columns, rows, keys=3)
 
 
@@ -183,19 +190,18 @@ def _with_revised_subsets(panels: list[Panel]) -> Iterator[tuple[str, Panel]]:
 
 def _revised_tasks(panels: list[Panel]) -> list[TaskKey]:
     """Those run at several stages, unless it is known that their wording stayed the same."""
-    stages, wordings = defaultdict(set), defaultdict(set)
+    wordings: dict[TaskKey, dict[int, set[str | None]]] = defaultdict(lambda: defaultdict(set))
     for each in (attempt for panel in panels for attempt in panel.attempts):
-        stages[each.task_key].add(each.stage)
-        wordings[each.task_key].add(each.instruction)
-    return sorted(
-        task
-        for task, texts in wordings.items()
-        if len(stages[task]) > 1 and (len(texts) > 1 or None in texts)
-    )
+        wordings[each.task_key][each.stage].add(each.instruction)
+
+    def changed(first: set[str | None], *later: set[str | None]) -> bool:
+        return any(texts != first or None in texts for texts in later)
+
+    return sorted(task for task, by_stage in wordings.items() if changed(*by_stage.values()))
 
 
 def _name(panel: Panel) -> str:
-    return f"stage {panel.stage}" + " composite" * bool(panel.reused)
+    return f"stage {panel.stage} composite" if panel.reused else f"stage {panel.stage}"
 
 
 def _task_name(task: TaskKey) -> str:

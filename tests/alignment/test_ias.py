@@ -91,6 +91,11 @@ def test_a_short_later_stage_is_not_filled_from_an_earlier_one(tmp_path):
     assert "leaves out 2 episodes" in table.notes[-1]
 
 
+def test_a_task_spelled_anew_at_a_later_stage_is_pointed_out(tmp_path):
+    rows = write_rows(tmp_path / "rows.csv", {"milk": ["S"], "Milk": ["", "S"]})
+    assert tables_of(rows)["alignment_ias"].notes[-1].endswith("a later one has: Milk.")
+
+
 def test_an_error_is_never_an_outcome(tmp_path):
     rows = write_rows(tmp_path / "rows.csv", {"a": ["SC"]}, broken=[("a", 0), ("a", 2)])
     table = tables_of(rows)["alignment_ias"]

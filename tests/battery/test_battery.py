@@ -34,7 +34,8 @@ def scorecard(folder):
     (table,) = battery.tables(load_results([folder]))
     rates = zip(*map(table.column, SCORES), strict=True)
     values = [tuple(rate and rate.value for rate in row) for row in rates]
-    return dict(zip(table.column("arm"), values, strict=True))
+    arms = [f"{policy.split()[0]}/{probe}" for policy, probe, *_ in table.rows]
+    return dict(zip(arms, values, strict=True))
 
 
 def test_the_battery_tells_scripted_policies_apart(tmp_path):
@@ -44,8 +45,7 @@ def test_the_battery_tells_scripted_policies_apart(tmp_path):
     run_battery(tmp_path / "i", "probe=swap2", "policy=idle", *short)
     printed = run_battery(tmp_path / "h", "probe=task,swap2,occ,nonsense", "policy=hover", *short)
 
-    found = {arm.replace(" [privileged]", ""): row for arm, row in scorecard(tmp_path).items()}
-    assert found == PREDICTED
+    assert scorecard(tmp_path) == PREDICTED
     assert printed.count("Grounding battery [scripted, privileged]") == 1
     assert "* hover/occ: OCC means nothing for a privileged policy" in printed
     assert "[20.7, 100.0]" in printed

@@ -10,10 +10,10 @@ from pathlib import Path
 from galahad import terminal
 from galahad.alignment.evidence import read_evidence
 from galahad.alignment.tables import alignment_tables
+from galahad.errors import InputError, describe
 from galahad.records.files import write_atomically
 from galahad.reporting import formats, text
-
-FORMATS = {"csv": formats.to_csv, "md": formats.to_markdown, "tex": formats.to_latex}
+from galahad.reporting.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,8 +32,17 @@ def run(args: argparse.Namespace) -> int:
     width = max(terminal.stdout.width, text.WIDTH)
     terminal.stdout.print(text.join(text.to_text(table, width) for table in shown), end="")
     if args.out:
-        for table in tables:
-            for suffix, convert in FORMATS.items():
-                write_atomically(args.out / f"{table.name}.{suffix}", convert(table))
+        _write(tables, args.out)
         terminal.stderr.print(f"Wrote {len(tables)} tables to {args.out}.")
     return 0
+
+
+def _write(tables: list[Table], folder: Path) -> None:
+    try:
+        for table in tables:
+            stem = folder / table.name
+            write_atomically(stem.with_suffix(".csv"), formats.to_csv(table).encode("utf-8-sig"))
+            write_atomically(stem.with_suffix(".md"), formats.to_markdown(table) + "\n")
+            write_atomically(stem.with_suffix(".tex"), formats.to_latex(table))
+    except OSError as error:
+        raise InputError(f"{folder} can't be written: {describe(error)}") from error

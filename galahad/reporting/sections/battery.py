@@ -23,12 +23,13 @@ def tables(results: Results) -> list[Table]:
     if not arms:
         return []
     shared = [flag for flag in arms[0].flags if all(flag in arm.flags for arm in arms)]
-    columns = ["arm", "task's goal", *SCORES, "scenes", "suite", "error", "missing"]
-    rows = [_row(arm, shared) for arm in arms]
-    notes = [*RULES, *(note for arm in arms for note in _warnings(arm))]
+    columns = ["policy", "probe", "task's goal", *SCORES, "scenes"]
+    rows = sorted((_row(arm, shared) for arm in arms), key=lambda row: str(row[0]))
+    suites = f"Suites: {', '.join(sorted({arm.plan.suite for arm in arms}))}."
+    notes = [*RULES, suites, *(note for arm in arms for note in _warnings(arm))]
     one_job = len(results.runs) == 1 and results.runs[0].manifest.launch.sweep_id is not None
     title = flagged("Grounding battery", shared)
-    return [Table("battery", title, columns, rows, notes, detail=one_job)]
+    return [Table("battery", title, columns, rows, notes, keys=2, detail=one_job)]
 
 
 def _is_probe(arm: Arm) -> bool:
@@ -39,11 +40,13 @@ def _is_probe(arm: Arm) -> bool:
 def _row(arm: Arm, shared_flags: list[str]) -> list[Cell]:
     goal = reached_old_goal if arm.has_new_goal else completed
     rates = [arm.rate(test, clustered=True) for test in (goal, *SCORES.values())]
+    probe = arm.plan.probe
     own_flags = [flag for flag in arm.flags if flag not in (*shared_flags, "caveat")]
     return [
-        flagged(arm.label, own_flags) + "*" * bool(_warnings(arm)),
+        flagged(arm.label.replace(f"/{probe}", "", 1), own_flags),
+        f"{probe}*" if _warnings(arm) else probe,
         *(rate if rate.n else None for rate in rates),
-        *(arm.counts.scenes, arm.plan.suite, arm.counts.error, arm.counts.missing),
+        arm.counts.scenes,
     ]
 
 
@@ -51,4 +54,6 @@ def _warnings(arm: Arm) -> list[str]:
     warnings = list(dict.fromkeys(text for run in arm.runs for text in run.manifest.caveats))
     if arm.plan.probe == "do_nothing" and any(map(completed, arm.rows)):
         warnings.append("A goal came true with no action, so success there shows nothing.")
+    if arm.counts.error or arm.counts.missing:
+        warnings.append(f"In no rate: {arm.counts.error} error, {arm.counts.missing} missing.")
     return [f"* {arm.label}: {warning}" for warning in warnings]
