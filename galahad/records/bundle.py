@@ -32,6 +32,7 @@ def read_bundle(folder: Path) -> Bundle:
 def write_checksums(folder: Path) -> None:
     """List every file, in the format that `sha256sum --check` reads."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    paths = [path for path in paths if path != folder / CHECKSUMS]
     lines = (f"{hash_file(path)}  {path.relative_to(folder).as_posix()}\n" for path in paths)
     write_atomically(folder / CHECKSUMS, "".join(lines))
 

@@ -9,7 +9,8 @@ import argparse
 from pathlib import Path
 
 from galahad import terminal
-from galahad.cli.clip_arguments import add_clip_arguments
+from galahad.cli.replay_arguments import DEFAULT_SIZE, add_clip_arguments
+from galahad.errors import InputError, describe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +29,12 @@ def run(args: argparse.Namespace) -> int:
     terminal.stdout.print(selection.describe())
     takes = selection.takes
     folder = args.out or (takes[0].run.path if len(takes) == 1 else args.runs[0]) / CLIPS
-    for path in make_clip(selection, args.size, folder, args.stills_only):
+    try:
+        paths = make_clip(
+            selection, args.size or DEFAULT_SIZE, folder.expanduser(), args.stills_only
+        )
+    except OSError as error:
+        raise InputError(f"The clip can't be written to {folder}: {describe(error)}") from error
+    for path in paths:
         terminal.stdout.print(str(path))
     return 0

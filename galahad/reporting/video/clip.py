@@ -46,6 +46,7 @@ def make_clip(
     """Render at `size` pixels into `folder`. Returns the clip's path, then the stills'."""
     for warning in font_warnings(labels.user_texts(selection)):
         terminal.stderr.print(warning, style="yellow")
+    folder.mkdir(parents=True, exist_ok=True)  # A folder that can't be made fails before the work.
     stem = folder / clip_name(selection)
     with tempfile.TemporaryDirectory(prefix="galahad-video-") as scratch:
         takes = enumerate(selection.takes)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from galahad.errors import GalahadError, InputError
+from galahad.errors import InputError
 from galahad.records.episode import Trace, checksum
 from galahad.records.schema import Meta
 from galahad.reporting.video.framing import Framing
@@ -51,7 +51,7 @@ class Footage:
                 world.step(self.trace.actions[row - 1])
             drift = np.linalg.norm(world.snapshot().robot.eef_pos - self.trace.eef[row])
             if drift > LARGEST_DRIFT:
-                raise GalahadError(
+                raise InputError(
                     f"At step {row} the replay of {self.take.address} is {drift * 1000:.1f} mm "
                     "off its record, so a clip would not show that episode. `galahad audit` "
                     "compares the two."

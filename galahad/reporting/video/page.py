@@ -96,8 +96,8 @@ class Page:
             for line, text in enumerate(labels.base_rates(take)):
                 start = bottom + (TIMELINE + line * RATES / 2) * unit
                 write(draw, text, (left, start, right, start + RATES / 2 * unit), 2.5 * unit, INK)
-        top = self.panels[0][3] + (TIMELINE + RATES) * unit
-        caption = (whole[0], top, whole[1], self.size[1] - MARGIN / 2 * unit)
+        start = self.panels[0][3] + (TIMELINE + RATES) * unit
+        caption = (whole[0], start, whole[1], self.size[1] - MARGIN / 2 * unit)
         write(draw, self._caption, caption, 2.3 * unit, GREY)
         return frame
 
