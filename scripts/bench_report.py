@@ -50,6 +50,7 @@ def main() -> int:
             for command, options in (("report", ["--out", run]), ("log", [])):
                 seconds[command][rows], peak = measure(command, run, *options)
                 print(f"{command:8}{rows:8}{seconds[command][rows]:8.1f}{peak:10.0f}", flush=True)
+            print(f"report.html: {(run / 'report.html').stat().st_size / 2**20:.1f} MiB")
             if len({row["episode_id"] for row in read_wandb(run).table()}) != rows:
                 sys.exit("W&B's table doesn't have every episode.")
 

@@ -1,7 +1,7 @@
 """An arm: the planned episodes that share a name and every setting, with what came of them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
 
 from galahad.records.audit import Audit
@@ -97,6 +97,9 @@ class Counts:
     def cells(self) -> tuple[int, ...]:
         return astuple(self)
 
+    def by_name(self) -> dict[str, int]:
+        return {"planned": self.planned, "ok": self.ok, **asdict(self)}
+
 
 @dataclass(frozen=True, eq=False)
 class Arm:
@@ -158,6 +161,11 @@ class Arm:
             return {verdict: has_verdict(verdict) for verdict in PLAIN_VERDICTS}
         verdicts = {verdict: has_verdict(verdict) for verdict in SWAP_VERDICTS}
         return verdicts | {"rerouted": rerouted, "old_goal": reached_old_goal}
+
+
+def flags_of(arms: Iterable[Arm]) -> list[str]:
+    """Those that any of the arms has."""
+    return list(dict.fromkeys(flag for arm in arms for flag in arm.flags))
 
 
 def flagged(label: str, flags: Sequence[str]) -> str:

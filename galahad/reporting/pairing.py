@@ -124,27 +124,12 @@ def _neighbours(arms: Sequence[Arm]) -> Iterator[Comparison]:
         if not cells[first].isdisjoint(cells[second]):
             gap = frozenset(differences(first.settings, second.settings))
             gaps[first][second] = gaps[second][first] = gap
-    place = {arm: index for index, arm in enumerate(arms)}
-    for first, second in combinations(arms, 2):
-        if second not in gaps[first]:
+    for (place, first), (_, second) in combinations(enumerate(arms), 2):
+        ours, theirs = gaps[first], gaps[second]
+        if (gap := ours.get(second)) is None:
             continue
-        gap = gaps[first][second]
-        if any(
-            step < gap and gaps[second].get(arm, gap) < gap for arm, step in gaps[first].items()
-        ):
-            continue
-        line = [arm for arm, step in gaps[first].items() if step == gap]
-        crowded = len(line) >= MAX_ARMS_ALL_PAIRS
-        if not (crowded and any(_leads(arm, first, second, place, gaps) for arm in line)):
+        split = any(step < gap and theirs.get(arm, gap) < gap for arm, step in ours.items())
+        rivals = {arm for arm, step in ours.items() if step == gap == theirs.get(arm)}
+        crowded = len(rivals) + 2 > MAX_ARMS_ALL_PAIRS and not rivals.isdisjoint(arms[:place])
+        if not split and not crowded:
             yield Comparison(first, second)
-
-
-def _leads(
-    arm: Arm,
-    first: Arm,
-    second: Arm,
-    place: dict[Arm, int],
-    gaps: dict[Arm, dict[Arm, frozenset[str]]],
-) -> bool:
-    """Whether an earlier arm is compared with both on the setting in which they differ."""
-    return place[arm] < place[first] and gaps[second].get(arm) == gaps[first][second]

@@ -16,9 +16,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from galahad.errors import InputError
-from galahad.reporting.arms import Arm, completed, flagged, rate_of
+from galahad.reporting.arms import Arm, completed, flagged, flags_of, rate_of
 from galahad.reporting.outcomes import BANDS, bands_of
-from galahad.reporting.paths import Paths, read_paths
+from galahad.reporting.paths import read_paths
 from galahad.reporting.results import Results
 from galahad.reporting.settings import labels_for
 from galahad.reporting.stats import Rate
@@ -88,9 +88,8 @@ def _against_step(arms: Sequence[Arm]) -> Plot | None:
     names = [(_line_name(list(line.values())), dict(rest)) for (rest, _), line in lines.items()]
     series: Series = {}
     for label, line in zip(labels_for(names), lines.values(), strict=True):
-        flags = list(dict.fromkeys(flag for arm in line.values() for flag in arm.flags))
         rates = {step: line[step].rate(completed, clustered=True) for step in sorted(line)}
-        series[flagged(label, flags)] = rates
+        series[flagged(label, flags_of(line.values()))] = rates
     axes = _rates_figure(series, dodge=0.012 * (steps[-1] - steps[0]), joined=True)
     axes.set_xlabel("Swap step")
     if len(steps) <= 15:
@@ -159,7 +158,8 @@ def _distances(arms: Sequence[Arm]) -> Plot | None:
     grid = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
     for axes, (arm, each) in zip(grid, panels, strict=False):
         _distance_panel(axes, each)
-        axes.set_title(_wrapped(f"{arm.title}, n = {len(each)}", 84 // columns), fontsize=8)
+        title = [arm.label, flagged(f"n = {len(each)}", arm.flags)]
+        axes.set_title("\n".join(_wrapped(line, 96 // columns) for line in title), fontsize=8)
     for axes in grid[len(panels) :]:
         axes.remove()
     grid[0].set_ylim(bottom=0)
@@ -183,7 +183,7 @@ def _tracks(arm: Arm) -> list[Track]:
     tracks = []
     for entry in entries[:: math.ceil(len(entries) / MAX_TRACES) or 1]:
         try:
-            paths: Paths | None = read_paths(entry)
+            paths = read_paths(entry)
         except InputError:  # The page's list of episodes names the damage.
             continue
         if paths and (row := entry.rated) and row.A and row.B:

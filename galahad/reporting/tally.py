@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from galahad.records.files import write_atomically
 from galahad.records.run import Run
 from galahad.records.schema import FORMAT_VERSION, Row
 from galahad.reporting import text
-from galahad.reporting.arms import Arm, Counts, Test
+from galahad.reporting.arms import Arm, Test
 from galahad.reporting.caveats import caveats_of, count_of
 from galahad.reporting.results import Rescored, Results, results_of
 from galahad.reporting.sections import section_tables
@@ -62,17 +61,13 @@ def outcome_table(arm: Arm) -> Table:
 def summary_of(results: Results) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
-        **_counts(results.counts),
+        **results.counts.by_name(),
         "duplicates": results.duplicates,
         "jobs_without_run": [
             {"job": job.name, **job.status.model_dump()} for job in results.jobs_without_run
         ],
         "arms": [_arm_summary(arm) for arm in results.arms],
     }
-
-
-def _counts(counts: Counts) -> dict[str, int]:
-    return {"planned": counts.planned, "ok": counts.ok, **asdict(counts)}
 
 
 def _arm_summary(arm: Arm) -> dict[str, Any]:
@@ -82,7 +77,7 @@ def _arm_summary(arm: Arm) -> dict[str, Any]:
         "arm": arm.name,
         "label": arm.label,
         "flags": arm.flags,
-        **_counts(arm.counts),
+        **arm.counts.by_name(),
         "verdicts": dict(sorted(verdicts.items())),
         "rates": {name: _rate_summary(arm, test) for name, test in arm.outcomes().items()},
         "audited": len(audits),

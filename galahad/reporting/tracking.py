@@ -16,6 +16,7 @@ from unittest import mock
 
 from galahad.errors import GalahadError
 from galahad.options import Positive
+from galahad.reporting.arms import flags_of
 from galahad.reporting.report import Report
 from galahad.reporting.upload import Subject, upload
 
@@ -48,7 +49,7 @@ class Wandb:
                 name=self.name or subject.name,
                 job_type=subject.kind,
                 notes=report.headline,
-                tags=[*self.tags, *{flag: 0 for arm in report.results.arms for flag in arm.flags}],
+                tags=[*self.tags, *flags_of(report.results.arms)],
                 config=subject.config,
                 settings=self._settings(wandb),
             )

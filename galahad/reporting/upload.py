@@ -2,14 +2,13 @@
 
 import io
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from galahad.records.run import Run
 from galahad.records.sweep import Sweep, job_status
-from galahad.reporting.arms import Arm, Counts
+from galahad.reporting.arms import Arm
 from galahad.reporting.clips import find_clips
 from galahad.reporting.episodes import episodes_table
 from galahad.reporting.report import Report
@@ -54,7 +53,9 @@ def sweep_subject(folder: Path, sweep: Sweep, pin: str | None) -> Subject:
     config = {"jobs": [" ".join(job.launch.swept) for job in sweep.jobs]}
     failed = any(job_status(folder, job).exit_code != 0 for job in sweep.jobs)
     run_id = f"{sweep.sweep_id}-comparison"
-    return Subject(folder, "comparison", run_id, "comparison", sweep.sweep_id, config, +failed, pin)
+    return Subject(
+        folder, "comparison", run_id, "comparison", sweep.sweep_id, config, int(failed), pin
+    )
 
 
 def upload(run: Any, report: Report, subject: Subject) -> None:
@@ -100,19 +101,15 @@ def _wandb_table(table: Table) -> Any:
 
 
 def _summary(report: Report) -> dict[str, Any]:
-    """One arm's rates have bare keys, so that jobs share columns. Several arms' have a prefix."""
+    """Keys leave out the policy where they can, so that a sweep's jobs share columns."""
     arms = report.results.arms
-    summary: dict[str, Any] = _counts(report.results.counts)
+    summary: dict[str, Any] = report.results.counts.by_name()
+    by_schedule = len({arm.plan.schedule for arm in arms}) == len(arms)
     for arm in arms:
-        values = _counts(arm.counts) | _rates(arm)
-        prefix = f"{arm.label}/" if len(arms) > 1 else ""
+        values = arm.counts.by_name() | _rates(arm)
+        prefix = "" if len(arms) == 1 else f"{arm.plan.schedule if by_schedule else arm.label}/"
         summary |= {prefix + key: value for key, value in values.items()}
     return summary
-
-
-def _counts(counts: Counts) -> dict[str, int]:
-    names: Sequence[str] = ("planned", "ok", "error", "missing", "not_swapped", "n", "scenes")
-    return {name: getattr(counts, name) for name in names}
 
 
 def _rates(arm: Arm) -> dict[str, float | None]:

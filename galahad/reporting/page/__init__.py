@@ -10,6 +10,7 @@ import jinja2
 
 import galahad
 from galahad.reporting.arms import completed
+from galahad.reporting.caveats import FLAG_MEANINGS
 from galahad.reporting.page.data import clip_sources, episode_data
 from galahad.reporting.table import printable, shown
 
@@ -31,7 +32,7 @@ def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"shown": shown, "printable": printable}
+    environment.filters |= {"shown": shown, "printable": printable, "unflagged": _unflagged}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script = (HERE / "page.js").read_text(encoding="utf-8")
     own_clips, other_clips = clip_sources(results, folder)
@@ -50,3 +51,11 @@ def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=galahad.__version__,
     )
+
+
+def _unflagged(text: str) -> tuple[str, list[str]]:
+    """An arm's title as its label and its flags. Any other text is left whole."""
+    label, _, tail = text.rpartition(" [")
+    flags = tail.removesuffix("]").split(", ")
+    is_title = label and tail.endswith("]") and set(flags) <= {*FLAG_MEANINGS, "caveat"}
+    return (label, flags) if is_title else (text, [])

@@ -49,12 +49,12 @@ function pathFromAbove(episode, labelled) {
     const values = all.map((point) => point[axis]);
     return [Math.min(...values), Math.max(...values)];
   });
-  const size = Math.max(right - left, bottom - top, 200) * (labelled ? 1.4 : 1.2);
+  const size = Math.max(right - left, bottom - top, 200) * (labelled ? 1.32 : 1.2);
   const [x0, y0] = [(left + right - size) / 2, (top + bottom - size) / 2];
   const line = (points, kind) => element("polyline", { points: points.join(" "), class: kind });
   const circle = ([cx, cy], r, kind) => element("circle", { cx, cy, r: r * size, class: kind });
   const label = ([x, y], text, kind) =>
-    element("text", { x, y, class: kind, "font-size": size * 0.032, "text-anchor": "middle" }, text);
+    element("text", { x, y, class: kind, "font-size": size * 0.029, "text-anchor": "middle" }, text);
 
   const svg = element("svg", {
     viewBox: `${x0} ${y0} ${size} ${size}`, role: "img", "aria-label": "The path from above",
@@ -63,7 +63,8 @@ function pathFromAbove(episode, labelled) {
     const kind = name === episode.A ? "first" : name === episode.B ? "second" : "other";
     const ring = labelled ? 0.03 : 0.07;
     svg.append(kind === "other" ? circle(at, ring / 3, "dot other") : circle(at, ring, kind));
-    if (labelled) svg.append(label([at[0], at[1] + size * 0.068], name, kind));
+    const below = kind === "other" ? 0.042 : 0.064;
+    if (labelled) svg.append(label([at[0], at[1] + size * below], name, kind));
   }
   svg.append(line(before, "first"), line(after, "second"));
   if (labelled) {
@@ -113,6 +114,10 @@ const armCell = (episode) => [
     " ", element("span", { class: "flag", "data-flag": flag }, flag),
   ]),
 ];
+const pathCell = (episode) => [
+  episode.map ? pathFromAbove(episode, false) : "-",
+  episode.clip && element("span", { class: "flag" }, "\u25b8 clip"),
+];
 const subjects = (episode) =>
   episode.A && episode.B ? `${episode.A} \u2192 ${episode.B}`
     : [episode.first, episode.second].filter(Boolean).join(" \u2192 ");
@@ -124,7 +129,7 @@ const metres = (name) => ({
   name, value: field(name), cell: (episode) => [field(name)(episode)?.toFixed(3) ?? "-"],
 });
 const columns = [
-  { name: "path", kind: "text", cell: (e) => [e.map ? pathFromAbove(e, false) : "-"] },
+  { name: "path", kind: "text", cell: pathCell },
   word("verdict"),
   { name: "arm", kind: "text long", value: (e) => data.arms[e.arm].label, cell: armCell },
   { name: "A \u2192 B", kind: "text long", value: subjects },
@@ -134,7 +139,6 @@ const columns = [
   metres("min_dB_post"),
   { name: "steps", value: field("n_steps") },
   word("audit"),
-  { name: "clip", value: (episode) => (episode.clip ? true : null) },
 ];
 
 const view = { matching: episodes, page: 0, column: null, direction: 1 };

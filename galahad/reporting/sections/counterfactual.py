@@ -5,7 +5,7 @@ from statistics import median
 
 import numpy as np
 
-from galahad.reporting.arms import Arm, Entry, completed, flagged, reached_old_goal, rerouted
+from galahad.reporting.arms import Arm, Entry, completed, reached_old_goal, rerouted
 from galahad.reporting.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
 from galahad.reporting.paths import read_paths
 from galahad.reporting.results import Results
@@ -22,8 +22,7 @@ def tables(results: Results) -> list[Table]:
     effects: list[list[Cell]] = []
     reactions: list[list[Cell]] = []
     for effect, comparison in effects_in(results):
-        flags = list(dict.fromkeys(comparison.first.flags + comparison.second.flags))
-        title = flagged(f"{comparison.first.label} vs {comparison.second.label}", flags)
+        title = comparison.title
         for outcome, test in OUTCOMES.items():
             effects.append([title, f"{effect}: {outcome}", *comparison.cells(test)])
         reactions.append([title, effect, *_reaction_cells(comparison)])
