@@ -36,6 +36,8 @@ class Outcome:
 class Process:
     def __init__(self, sandbox: Sandbox, places: Places, program: str) -> None:
         self._sandbox, self._workspace = sandbox, places.workspace
+        # A program may start in a workspace that another overfilled, or it could never tidy up.
+        self._max_workspace = max(sandbox.workspace_mb * MEGABYTE, _size(places.workspace))
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)
         self._status = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -88,7 +90,7 @@ class Process:
             return "processes"
         if sum(family.values()) > sandbox.memory_mb * MEGABYTE:
             return "memory_mb"
-        if _size(self._workspace) >= sandbox.workspace_mb * MEGABYTE:
+        if _size(self._workspace) > self._max_workspace:
             return "workspace_mb"
         return None
 

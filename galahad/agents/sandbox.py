@@ -80,18 +80,19 @@ class Sandbox:
     def environment(self, host: Places) -> dict[str, str]:
         """Also bubblewrap's own, since a program can read that of process 1."""
         seen = INSIDE if self.enabled else host
+        importable = (seen.client, _numpy_folders()[0].parent, seen.workspace)
         return {
             "PATH": f"{PYTHON.parent}:/usr/bin:/bin",
             "HOME": str(seen.workspace),
             "LANG": "C.UTF-8",
-            "PYTHONPATH": _joined(seen.client, _numpy_folders()[0].parent, seen.workspace),
+            "PYTHONPATH": os.pathsep.join(map(str, importable)),
             "PYTHONUNBUFFERED": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONHASHSEED": "0",
             "OPENBLAS_NUM_THREADS": "1",
             "ROBOT_SOCKET": str(seen.socket),
             "ROBOT_WORKSPACE": str(seen.workspace),
-            "ROBOT_OWN_PATHS": _joined(seen.workspace, seen.programs, Path(sys.base_prefix)),
+            "ROBOT_PROGRAMS": str(seen.programs),
         }
 
 
@@ -127,7 +128,3 @@ def _numpy_folders() -> list[Path]:
 
 def _which(program: str) -> str:
     return shutil.which(program) or program
-
-
-def _joined(*paths: Path) -> str:
-    return os.pathsep.join(map(str, paths))

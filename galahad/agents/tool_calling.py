@@ -61,7 +61,8 @@ class ToolAgent(Agent):
         conversation = Conversation(self.client, session, self.system_prompt, self.keep_views)
         self._calls = 0
         try:
-            self._show(session, conversation, prompts.task_prompt(session))
+            text, images = self._view(session)
+            conversation.tell(f"{prompts.task_prompt(session)}\n{text}", images)
             while self._calls < self.max_tool_calls:
                 session.inbox.news(session.observation.step)  # It is in a call's result.
                 if calls := conversation.ask(TOOLS).tool_calls:
@@ -98,10 +99,6 @@ class ToolAgent(Agent):
             conversation.add({"role": "tool", "tool_call_id": call.id, "content": to_json(result)})
         for text, images in views:  # Most servers take images from the user alone.
             conversation.tell(text, images)
-
-    def _show(self, session: Session, conversation: Conversation, opening: str) -> None:
-        text, images = self._view(session)
-        conversation.tell(f"{opening}\n{text}", images)
 
     def _view(self, session: Session) -> tuple[str, dict[str, bytes]]:
         observation, size = session.observation, self.image_size

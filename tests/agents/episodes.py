@@ -17,13 +17,16 @@ MILK = ("task.names=[milk]", "task.trials=[0]", "env.settle_steps=5")
 
 
 @functools.cache
+def world_of(suite, task):
+    return FastSimulator().open(load_task(suite, task))
+
+
 def milk_world():
-    task = load_task("libero_object", "pick_up_the_milk_and_place_it_in_the_basket")
-    return FastSimulator().open(task)
+    return world_of("libero_object", "pick_up_the_milk_and_place_it_in_the_basket")
 
 
 def play(*overrides, verifier=None):
-    """The record of one episode in the milk scene, with no swap unless `overrides` give one."""
+    """The record of one episode in the milk scene with no swap, unless `overrides` differ."""
     swap = [] if any(each.startswith("swap") for each in overrides) else ["swap=none"]
     config = compose([*MILK, "policy.image_size=128", *swap, *overrides])
     contract = build(config.env, "env")
@@ -37,7 +40,8 @@ def play(*overrides, verifier=None):
         probe=build(config.probe, "probe"),
         thresholds=config.thresholds,
     )
-    return Rollout(rig, make_plan(config)[0]).run(milk_world)
+    episode = make_plan(config)[0]
+    return Rollout(rig, episode).run(lambda: world_of(episode.suite, episode.task))
 
 
 def run_program(folder, source, *overrides, **options):

@@ -174,6 +174,17 @@ def test_an_ordinary_program_counts_as_no_tampering(tmp_path):
     assert journal_of(record, "reached_outside") == []
 
 
+def test_looking_for_the_simulator_beside_numpy_or_through_a_shell_is_counted(tmp_path):
+    source = """
+        import os, pathlib
+        assert os.system("ls *.bddl") != 0
+        os.listdir(pathlib.Path(np.__file__).parent.with_name("libero"))
+    """
+    record = run_program(tmp_path, source)
+    assert "FileNotFoundError" in printed(record)
+    assert (record.meta.reported["tamper_commands"], record.meta.reported["tamper_files"]) == (1, 1)
+
+
 def test_a_link_in_the_workspace_does_not_lead_the_views_outside(tmp_path):
     target = tmp_path / "elsewhere"
     target.mkdir()

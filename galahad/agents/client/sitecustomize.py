@@ -16,7 +16,8 @@ from typing import Any
 SIMULATOR = re.compile(r"libero|robosuite|mujoco|bddl|galahad", re.IGNORECASE)
 REMOTE_TOOLS = re.compile(r"\b(curl|wget|ssh|nc|pip|gdb|strace)\b|/dev/tcp/")
 SYSTEM = ("/usr", "/lib", "/bin", "/dev", "/proc/cpuinfo", "/proc/meminfo")
-OWN = (*SYSTEM, *os.environ["ROBOT_OWN_PATHS"].split(os.pathsep), *filter(None, sys.path))
+LIBRARIES = sorted({*SYSTEM, sys.base_prefix, *filter(None, sys.path)}, key=len, reverse=True)
+OWN = (os.environ["ROBOT_WORKSPACE"], os.environ["ROBOT_PROGRAMS"])
 DAEMON = os.environ["ROBOT_SOCKET"]
 
 
@@ -32,6 +33,8 @@ def is_outside(name: str | bytes | os.PathLike[str]) -> bool:
     path = Path(os.path.realpath(os.fsdecode(name)))
     if any(map(path.is_relative_to, OWN)):
         return False
+    if library := next(filter(path.is_relative_to, LIBRARIES), None):
+        return SIMULATOR.search(str(path.relative_to(library))) is not None
     # The sandbox has a /tmp of its own, where a folder that is missing can only be the host's.
     return not (path.is_relative_to("/tmp") and path.parent.exists())
 

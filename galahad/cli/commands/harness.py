@@ -11,12 +11,13 @@ import argparse
 from pathlib import Path
 
 from galahad import terminal
+from galahad.cli.arguments import add_config_arguments
 from galahad.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="a new or empty folder")
-    parser.add_argument("overrides", nargs="*", help="as for a run; they must give one episode")
+    add_config_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -29,11 +30,11 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{args.folder} looks like an override. Give the folder first.")
     check_unused(args.folder)
     overrides = ["policy=harness", f"policy.folder={args.folder.resolve()}", *args.overrides]
-    config = compose(overrides)
+    config = compose(overrides, args.config_dir)
     if (episodes := len(make_plan(config))) != 1:
         raise InputError(
             f"A harness plays one episode, and these overrides give {episodes}. "
             "Name one task and one row, such as task.names=[milk] task.trials=[0]."
         )
     terminal.stdout.print(f"The episode is open once {args.folder / 'prompt.md'} exists.")
-    return run_hydra(overrides)
+    return run_hydra([*overrides, *(f"--config-dir={each}" for each in args.config_dir)])
