@@ -46,7 +46,7 @@ def play_another_episode(world):
 
 
 def scripted_then_rough(task, scripted_steps, rough_steps, frame_every):
-    """The script, and the world's snapshots of it."""
+    """The script; the bodies that the robot touches in it; and whether it grasps one."""
     start, scripted = obedient_actions(task, scripted_steps)
     with opened(FastSimulator, task) as world:
         world.start(*start)
@@ -54,16 +54,23 @@ def scripted_then_rough(task, scripted_steps, rough_steps, frame_every):
             world.step(action)
         actions = np.concatenate([scripted, rough_actions(world, rough_steps, seed=0)])
         world.start(*start)
-        snapshots = [world.step(action) or world.snapshot() for action in actions]
-    return Script(task, start, actions, range(0, len(actions) + 1, frame_every)), snapshots
+        rest, touched, grasped = world.snapshot().body_pos[:, 2], set(), False
+        for action in actions:
+            world.step(action)
+            now = world.snapshot()
+            touched |= touched_by_robot(world)
+            grasped |= any(now.finger_contact.all(axis=1) & (now.body_pos[:, 2] > rest + 0.03))
+    return Script(task, start, actions, range(0, len(actions) + 1, frame_every)), touched, grasped
 
 
-def has_grasp(snapshots):
-    rest = snapshots[0].body_pos[:, 2]
-    return any(
-        (now.finger_contact.all(axis=1) & (now.body_pos[:, 2] > rest + 0.03)).any()
-        for now in snapshots
-    )
+def touched_by_robot(world):
+    pairs = world._data.contact.geom
+    return {
+        world.body_names[world._bodies.body_of_geom[other]]
+        for geom, other in (*pairs, *pairs[:, ::-1])
+        if world._model.geom(geom).name.startswith(("robot0", "gripper0"))
+        and world._bodies.body_of_geom[other] >= 0
+    }
 
 
 def check_fast(script, expected):
@@ -77,8 +84,8 @@ def check_fast(script, expected):
 
 @pytest.mark.parametrize(("suite", "name"), WITH_FIXTURES)
 def test_rough_motion_among_fixtures_alone_and_after_other_episodes(suite, name):
-    script, snapshots = scripted_then_rough(find_task(suite, name), 1, 80, frame_every=27)
-    assert any(now.finger_contact.any() for now in snapshots)
+    script, touched, _ = scripted_then_rough(find_task(suite, name), 1, 80, frame_every=27)
+    assert touched & set(script.task.problem.fixtures)
     expected = play_in_libero(script)
     check_fast(script, expected)
     with opened(StockSimulator, script.task) as world:
@@ -89,8 +96,8 @@ def test_rough_motion_among_fixtures_alone_and_after_other_episodes(suite, name)
 
 def test_a_grasp_in_a_drawn_task():
     task = find_task(*drawn_from("libero_object"))
-    script, snapshots = scripted_then_rough(task, 130, 0, frame_every=30)
-    assert has_grasp(snapshots)
+    script, _, grasped = scripted_then_rough(task, 130, 0, frame_every=30)
+    assert grasped
     expected = play_in_libero(script)
     assert expected[-1]["success"]
     check_fast(script, expected)
@@ -103,10 +110,11 @@ def test_a_grasp_in_a_drawn_task():
     + [drawn_from(suite) for suite in BEYOND_THE_MAIN_SUITES],
 )
 def test_every_task(suite, name, record_property):
-    script, snapshots = scripted_then_rough(find_task(suite, name), 100, 90, frame_every=20)
-    assert any(now.finger_contact.any() for now in snapshots)
-    assert has_grasp(snapshots) or suite != "libero_object"
-    record_property("grasp", has_grasp(snapshots))
+    script, touched, grasped = scripted_then_rough(find_task(suite, name), 100, 90, frame_every=20)
+    assert touched
+    assert grasped or suite != "libero_object"
+    record_property("grasp", grasped)
+    record_property("fixture", bool(touched & set(script.task.problem.fixtures)))
     record_property("steps", len(script.actions))
     expected = play_in_libero(script)
     with opened(FastSimulator, script.task) as world:
