@@ -87,15 +87,17 @@ class Joint:
         if not len(usual[0]):
             return [Finding("warning", "actions", "The policy finished without one action.")]
         findings = list(self._judge(usual[0]))
-        samples = 1 if np.array_equal(*usual) else NOISY_SAMPLES
+        samples = 1 if np.array_equal(usual[0], usual[1]) else NOISY_SAMPLES
         usual += [self._chunk(first) for _ in range(samples - 2)]
         if samples > 1 and self._traits.reproducible:
             text = "Two queries with one seed gave different actions. Is all randomness seeded?"
             findings.append(Finding("warning", "seed", text))
         noise = np.mean([_distance(*pair) for pair in itertools.combinations(usual, 2)])
 
-        changes = [("instruction", f"the instruction ({second!r})", second, None)]
-        changes += [(each, f"the {each} image (made black)", first, each) for each in CAMERAS]
+        changes = [
+            ("instruction", f"the instruction ({second!r})", second, None),
+            *((each, f"the {each} image (made black)", first, each) for each in CAMERAS),
+        ]
         for topic, change, sentence, black in changes:
             changed = [self._chunk(sentence, black) for _ in range(samples)]
             shift = np.mean([_distance(*pair) for pair in itertools.product(usual, changed)])

@@ -11,7 +11,8 @@ from PIL import Image
 from galahad.errors import GalahadError
 from galahad.sim.transforms import axis_angle
 from tests.command import DEMO_CELL, ROOT, galahad, rows_of, run_into
-from tests.policies.remote.served import Stateful, serving
+from tests.policies.remote.served import serving
+from tests.policies.remote.stateful import Stateful
 from tests.policies.remote.support import MadeUpObservation, option, started
 
 pytestmark = pytest.mark.long
@@ -20,7 +21,7 @@ CAMERAS = "agentview", "wrist"
 
 
 def peer(environment, script, *arguments):
-    python = Path(os.environ.get("PEERS", ROOT / ".peers")) / environment / "bin/python"
+    python = Path(os.environ.get("PEERS", ROOT / ".venv-peers")) / environment / "bin/python"
     assert python.exists(), f"{python} is missing. Run: make test-peers"
     return [python, HERE / script, *map(str, arguments)]
 

@@ -5,7 +5,7 @@ import json
 import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -43,6 +43,8 @@ class Client[L: Link](ABC):
     """Whether the server's model remembers earlier queries of an episode."""
     require: Requirements = field(default_factory=dict)
 
+    protocol: ClassVar[str]
+
     def __post_init__(self) -> None:
         self.address = Address.parse(self.host, self.port)
         self.traits = PolicyTraits(reproducible=False, has_memory=self.has_memory)
@@ -67,8 +69,13 @@ class Client[L: Link](ABC):
         self.server = self.connect()
         self.close()
         serving = self.serving(contract)
-        shared = {"zero_state": self.zero_state, "cameras": self.cameras, "server": self.server}
-        record = shared | serving.record
+        record = {
+            "protocol": self.protocol,
+            "cameras": self.cameras,
+            "zero_state": self.zero_state,
+            "server": self.server,
+            **serving.record,
+        }
         enforce(self.require, record)
         unseeded = () if record["seeded"] else (UNSEEDED,)
         return replace(serving, record=record, caveats=(*serving.caveats, *unseeded))
@@ -87,9 +94,14 @@ class Client[L: Link](ABC):
         try:
             self.link = self.open_link(self._opened)
             greeting = json.dumps(self.greet(), default=_as_json)
+        except FatalError:
+            raise
         except GalahadError as error:
             self.close()
-            raise error if isinstance(error, FatalError) else FatalError(str(error)) from None
+            raise FatalError(
+                f"{error} Is a server of the {self.protocol} protocol up at policy.host and "
+                "policy.port?"
+            ) from None
         return dict(json.loads(self.link.redact(greeting), parse_constant=str))
 
     def close(self) -> None:

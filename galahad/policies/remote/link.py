@@ -66,10 +66,9 @@ class Link:
                 (address.host, address.port), min(timeout, MAX_CONNECT_SECONDS)
             )
         except (OSError, UnicodeError) as error:
-            self.fail(
-                f"can't be reached: {error}. Check policy.host and policy.port, and the server"
-            )
+            self.fail(f"can't be reached: {error}")
         self._socket.settimeout(None)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
     def fail(self, what: str) -> NoReturn:
         what = self.redact(what)

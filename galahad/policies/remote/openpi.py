@@ -35,6 +35,8 @@ class OpenpiClient(Client[WebSocketLink]):
     prompt_key: str = PROMPT_KEY
     api_key_env: str | None = API_KEY_ENV
 
+    protocol = "openpi"
+
     def open_link(self, opened: contextlib.ExitStack) -> WebSocketLink:
         link = WebSocketLink(self.address, self.timeout, api_key(self.api_key_env), bytes_keys=True)
         return opened.enter_context(contextlib.closing(link))
@@ -43,7 +45,7 @@ class OpenpiClient(Client[WebSocketLink]):
         return self.link.receive()
 
     def serving(self, contract: Contract) -> Serving:
-        record = {"protocol": "openpi", "state_key": self.state_key, "prompt_key": self.prompt_key}
+        record: dict[str, Any] = {"state_key": self.state_key, "prompt_key": self.prompt_key}
         self._ours = EXTENSION in self.server
         if not self._ours:
             return Serving(record | {"seeded": False, "flush": "client_queue"})
@@ -75,7 +77,7 @@ class OpenpiClient(Client[WebSocketLink]):
             counts = {
                 name: getattr(observation, name) for name in ("step", "chunk_size", "max_steps")
             }
-            reply = self._command("act", request, **counts)
+            reply = self._command("act", request, counts=counts)
             finish = reply[EXTENSION].get("finish")
             return Finish(**finish) if finish else self.actions_in(reply, "actions")
         self.link.send(request)

@@ -76,7 +76,7 @@ class PolicyServer:
         )
 
     def close(self) -> None:
-        for policy in self._idle:
+        for policy in [self._first] if isinstance(self._first, Forks) else self._idle:
             if isinstance(policy, Closes):
                 policy.close()
 

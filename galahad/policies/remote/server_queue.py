@@ -22,7 +22,6 @@ class ServerQueueClient[L: Link](Client[L]):
     server_queue: PositiveCount | None
     """How many actions the server takes from one inference; None if that isn't known."""
 
-    protocol: ClassVar[str]
     flush_method: ClassVar[str]
 
     @abstractmethod
@@ -40,13 +39,13 @@ class ServerQueueClient[L: Link](Client[L]):
                 f"env.chunk_size={contract.chunk_size} can't take effect, since the server keeps "
                 f"its own queue, of policy.server_queue={length}. Set both to that queue's length."
             )
-        record = {"protocol": self.protocol, "seeded": False, "flush": self.flush_method}
+        record = {"seeded": False, "flush": self.flush_method, "server_queue": length}
         unknown = (
             "policy.server_queue is not set, so the number of actions for each inference is the "
             "server's, whatever env.chunk_size says, and drain gives no swap_step_effective."
         )
         caveats = (unknown,) if length is None else ()
-        return Serving(record | {"server_queue": length}, length or 1, caveats=caveats)
+        return Serving(record, length or 1, caveats=caveats)
 
     def reset(self, seed: int) -> None:
         self._handed_over: int | None = None  # None until the server's episode has begun.

@@ -76,7 +76,7 @@ class Session:
         match request[EXTENSION]:
             case {"command": "reset", "seed": int(seed)}:
                 self._reset(seed)
-            case {"command": "act", **counts} if self._in_episode:
+            case {"command": "act", "counts": counts} if self._in_episode:
                 result = self._act(RequestObservation(request, **counts))
                 if isinstance(result, Finish):
                     extras["finish"] = asdict(result)
@@ -114,7 +114,7 @@ class Session:
 
     def _act(self, observation: Any) -> np.ndarray | Finish:
         result = self.policy.act(observation)
-        return result if isinstance(result, Finish) else np.asarray(result)
+        return result if isinstance(result, Finish) else np.atleast_2d(result)
 
     def _reset(self, seed: int) -> None:
         self.end_episode()

@@ -124,7 +124,7 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
         if reply.get("type") == "error":
             self.link.fail(f"sent an error: {reply.get('payload')}")
         if reply.get("type") != answer or not isinstance(reply.get("payload"), dict):
-            self.link.fail(f"sent no {answer!r} message. It may speak another protocol")
+            self.link.fail(f"sent no {answer!r} message")
         if answer == "action" and reply.get("seq") != seq:
             self.link.fail(f"answered message {reply.get('seq')} in place of message {seq}")
         return dict(reply["payload"])

@@ -1,6 +1,8 @@
 """The `galahad` command against servers."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -48,7 +50,8 @@ def test_a_server_that_dies_gives_one_error_and_stops_the_run_and_no_file_has_th
 @pytest.mark.long
 def test_a_stateful_policy_acts_the_same_in_process_and_served_with_one_worker_and_four(tmp_path):
     (tmp_path / "policy").mkdir()
-    (tmp_path / "policy/own.yaml").write_text("_target_: tests.policies.remote.served.Stateful")
+    (tmp_path / "policy/own.yaml").write_text("_target_: stateful.Stateful")
+    shutil.copy(Path(__file__).with_name("stateful.py"), tmp_path)
     own = ("policy=own", f"--config-dir={tmp_path}")
     env = ("env.render_size=32", "env.settle_steps=2", "env.max_steps=16")
     cell = (DEMO_CELL[0], DEMO_CELL[2], "task.trials=4", "swap.step=9")

@@ -12,7 +12,8 @@ from galahad.policies.remote import codec
 from galahad.policies.remote.server import open_listener
 from galahad.policies.scripted.blind import Random
 from galahad.policies.scripted.pickers import Obedient
-from tests.policies.remote.served import Stateful, serving
+from tests.policies.remote.served import serving
+from tests.policies.remote.stateful import Stateful
 from tests.policies.remote.support import MadeUpObservation, option, prepared, started
 
 
