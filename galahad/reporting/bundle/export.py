@@ -8,10 +8,8 @@ from typing import Literal
 import yaml
 
 from galahad import terminal
-from galahad.audit.episode import Case
 from galahad.audit.folder import audit_folder
 from galahad.errors import GalahadError, InputError
-from galahad.records.audit import Audit
 from galahad.records.bundle import BUNDLE, Bundle, enclosing_bundle, write_checksums
 from galahad.records.files import write_atomically, write_model
 from galahad.records.pin import HEADER, pin_of
@@ -49,7 +47,7 @@ def export_bundle(source: Path, out: Path, request: Request, executor: Executor)
     with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
         bundle = Path(scratch, "bundle")
         removed = _copy_records(source, bundle, results, selection, request.include)
-        included = _audit(bundle, executor)
+        _audit(bundle, executor)
         # From here on only the scrubbed copy is read, so nothing private can be drawn or printed.
         public = load_results([bundle])
         media = []
@@ -59,11 +57,11 @@ def export_bundle(source: Path, out: Path, request: Request, executor: Executor)
         report = Report(public)
         report.write_summary(bundle)
         relative = [path.relative_to(bundle) for path in media]
-        write_atomically(bundle / "README.md", readme(report, included, selection.reason, relative))
+        write_atomically(bundle / "README.md", readme(report, selection.reason, relative))
         write_checksums(bundle)
         bundle.replace(out)
     terminal.stdout.print(
-        f"Wrote {out}, with the files of {len(included)} episode(s) and every row. "
+        f"Wrote {out}, with every row and the files of {len(takes_of(public))} episode(s). "
         f"Removed {removed} path(s), host name(s) or secret(s).\n"
         f"To check it: {terminal.command('audit', out)}"
     )
@@ -115,19 +113,14 @@ def _copy_records(
     return scrubber.removed
 
 
-def _audit(bundle: Path, executor: Executor) -> list[tuple[Case, Audit]]:
-    """Check the copy as a reviewer would, and give the audits of the included episodes."""
+def _audit(bundle: Path, executor: Executor) -> None:
+    """Check the copy as a reviewer would, and save the audits of the included episodes."""
     findings = audit_folder(bundle, executor, replay_again=False)
     if not findings.agrees:
         raise GalahadError(f"No bundle was made, as it would fail its audit.\n{findings.summary()}")
-    included = [
-        (case, audit)
-        for case, audit in findings.audits
-        if case.run.episode_dir(audit.episode_id).is_dir()
-    ]
-    for case, audit in included:
-        write_model(case.run.audit_path(audit.episode_id), audit)
-    return included
+    for case, audit in findings.audits:
+        if case.run.episode_dir(audit.episode_id).is_dir():
+            write_model(case.run.audit_path(audit.episode_id), audit)
 
 
 def _in_bundle(

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from galahad.audit.episode import Case
 from galahad.audit.run import summarize
-from galahad.records.audit import Audit
 from galahad.records.bundle import CHECKSUMS, REMOVED
 from galahad.reporting import formats, text
+from galahad.reporting.arms import Arm, Entry
 from galahad.reporting.report import Report
 from galahad.reporting.table import Table
 from galahad.reporting.tally import outcome_table
@@ -43,11 +42,15 @@ Paths, host names and secrets of the original machine were replaced by names tha
 `{REMOVED}_`. To reproduce a run, override each of them that the pin holds."""
 
 
-def readme(
-    report: Report, included: Sequence[tuple[Case, Audit]], reason: str, media: Sequence[Path]
-) -> str:
+def readme(report: Report, reason: str, media: Sequence[Path]) -> str:
     """`media` are the clip and its stills, relative to the bundle."""
     results = report.results
+    included = [
+        (arm, entry)
+        for arm in results.arms
+        for entry in arm.entries
+        if entry.run.episode_dir(entry.plan.episode_id).is_dir()
+    ]
     versions = dict.fromkeys(
         f"{name} {run.manifest.versions[name]}"
         for name in PACKAGES
@@ -83,11 +86,12 @@ def _clip(reason: str, media: Sequence[Path]) -> str:
     )
 
 
-def _episodes(included: Sequence[tuple[Case, Audit]]) -> Table:
+def _episodes(included: Sequence[tuple[Arm, Entry]]) -> Table:
     rows = [
-        [case.row.episode_id, case.row.arm, case.row.scripted, case.row.verdict, audit.agrees]
-        for case, audit in included
+        [each.plan.episode_id, arm.title, each.row.verdict or "error"]
+        for arm, each in included
+        if each.row
     ]
-    notes = summarize([audit for _, audit in included]).splitlines()
-    columns = ["episode", "arm", "scripted", "verdict", "audit agrees"]
-    return Table("included", "Included episodes", columns, rows, notes).head(MOST_EPISODES_LISTED)
+    notes = summarize([each.audit for _, each in included if each.audit]).splitlines()
+    table = Table("included", "Included episodes", ["episode", "arm", "verdict"], rows, notes)
+    return table.head(MOST_EPISODES_LISTED)

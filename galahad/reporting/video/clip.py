@@ -36,7 +36,7 @@ def clip_name(selection: Selection) -> str:
     first, last = selection.takes[0], selection.takes[-1]
     if first is last:
         return first.row.episode_id
-    words = (re.sub(r"\W+", "_", t.arm.label, flags=re.ASCII)[-40:] for t in selection.takes)
+    words = (re.sub(r"\W+", "_", t.arm.label, flags=re.ASCII)[-24:] for t in selection.takes)
     return "-vs-".join(word.strip("_") or "arm" for word in words) + f"-{first.row.episode_id}"
 
 

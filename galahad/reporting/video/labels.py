@@ -79,7 +79,7 @@ def caption(selection: Selection) -> str:
     scene = f"{row.suite}, trial {row.trial}"
     if row.separation is not None:
         scene += f", A to B {row.separation:.3f} m"
-    text = f"{selection.reason} Replayed from the recorded actions: {scene}."
+    text = f"{selection.reason} Replay of {scene}."
     plans = [take.arm.plan for take in selection.takes]
     if len({(plan.settle_steps, plan.settle_action) for plan in plans}) > 1:
         text += " The arms settle differently, so their first frames differ."

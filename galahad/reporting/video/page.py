@@ -26,7 +26,7 @@ NARROWEST_PANEL = 560  # Pixels. The caption would be unreadable beside a narrow
 PAUSE_SECONDS = 0.5
 
 # Heights from the top down, in hundredths of a panel's width.
-MARGIN, BANNER, TITLE, TIMELINE, RATES, CAPTION = 2.2, 12.0, 10.5, 8.0, 7.0, 6.4
+MARGIN, BANNER, TITLE, TIMELINE, RATES, CAPTION = 2.2, 12.0, 10.5, 8.0, 7.0, 7.6
 
 
 class Page:
@@ -44,7 +44,7 @@ class Page:
         lefts = [margin + index * (width + margin) for index in range(len(footage))]
         self.panels = [(x, above, x + width, above + height) for x in lefts]
         """Where each picture lies in a frame."""
-        caption_lines = 1 if len(footage) == 2 else 1.6
+        caption_lines = 1 if len(footage) == 2 else 1.4
         below = (TIMELINE + RATES + CAPTION * caption_lines + MARGIN / 2) * unit
         # H.264 stores colour at half size, so both sides must be even.
         self.size = (_even(lefts[-1] + width + margin), _even(above + height + below))

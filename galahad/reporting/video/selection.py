@@ -16,7 +16,7 @@ PROGRESS = {
     **{"GRASPED_B": 2, "COMPLETED_B": 3, "SUCCESS": 3},
 }
 """How far each verdict is on the way to doing what was last asked."""
-PAIR_RULE = "the pair whose verdicts differ most, then the widest A-B separation, then the shortest"
+PAIR_RULE = "the most different verdicts, then the widest A-B separation, then the shortest"
 SINGLE_RULE = "the best verdict, then the widest A-B separation, then the shortest"
 NAMED = "by name"
 EXAMPLES = 4

@@ -43,7 +43,7 @@ def ids(selection):
 def test_the_widest_of_the_most_different_pairs_is_proposed_worse_arm_first(results):
     selection = select(results)
     assert ids(selection) == ["stubborn-t2", "obedient-t2"]
-    assert selection.reason.startswith("Selected from 5 pairs: the pair whose verdicts differ")
+    assert selection.reason.startswith("Selected from 5 pairs: the most different verdicts")
 
 
 def test_the_base_rates_are_those_of_the_whole_arm(results):
