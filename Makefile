@@ -4,10 +4,9 @@ EXTRAS := .venv-extras/bin
 STAMP := $(shell date +%Y-%m-%d/%H-%M-%S)
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate pyproject.toml
 PEERS := vla-eval==0.8.0 openpi-client==0.1.2 tensorflow-cpu==2.22.0
-EXTRAS_TESTS := tests/policies/lerobot tests/workers/test_ray.py
+EXTRAS_TESTS := tests/policies/lerobot tests/reporting/test_lerobot_dataset.py tests/workers/test_ray.py
 
-.PHONY: help install install-extras test-tools demo test test-extras test-wheel lint pins
-.PHONY: calibration test-peers test-serving bench-report test-audit test-kills bench-workers
+.PHONY: $(shell awk -F: '/^[a-z-]+:/ { print $$1 }' Makefile)
 
 help:  ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s%s\n", $$1, $$2 }' Makefile
@@ -70,6 +69,18 @@ test-serving: install-extras  ## Checkpoints in process and served; 1 and 4 work
 
 test-kills: install  ## Kill a sweep of 400 episodes three times, and compare it with an unbroken one
 	$(BIN)/pytest -m long tests/experiment/test_resume.py
+
+validate-agents: install test-tools  ## The reference programs on the held-out rows; random commands
+	$(BIN)/galahad experiment=validate_agents executor.workers=2 hydra.sweep.dir=multirun/$(STAMP)
+	$(BIN)/galahad experiment=validate_agents policy.program=random_commands task.trials=5 \
+	  executor.workers=2 hydra.sweep.dir=multirun/$(STAMP)-random
+	$(BIN)/pytest -m long -s tests/agents
+
+study: install-extras  ## The tables of docs/study.md; run it again to resume
+	$(EXTRAS)/python -m study full
+
+test-study: install-extras  ## Every step of the study, at a tiny size
+	$(EXTRAS)/pytest -m long tests/study
 
 bench-report: install  ## Reports and W&B logging at 2,000 and 20,000 rows
 	$(BIN)/python -m scripts.bench_report
