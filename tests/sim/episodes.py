@@ -37,7 +37,7 @@ def obedient_actions(task, steps):
 
 
 def rough_actions(world, steps, seed):
-    """Ram the nearest object and fixture in turn, with a jerking wrist and gripper, in `world`."""
+    """Ram the nearest fixture and object in turn, with a jerking wrist and gripper, in `world`."""
     rng, actions, problem = np.random.default_rng(seed), [], world.task.problem
 
     def offset_to(name):
@@ -46,7 +46,7 @@ def rough_actions(world, steps, seed):
 
     kinds = [
         [name for name in world.body_names if name in kind]
-        for kind in (problem.objects, problem.fixtures)
+        for kind in (problem.fixtures, problem.objects)
     ]
     targets = [min(k, key=lambda name: np.linalg.norm(offset_to(name))) for k in kinds if k]
     for step in range(steps):
