@@ -19,7 +19,8 @@ def seconds_to_first_step(episode: Episode) -> float:
         rows = Path(folder, ROWS)
         overrides = [
             *(f"task.suite={episode.suite}", f"task.names=[{episode.task}]", "swap=none"),
-            *("env.settle_steps=0", "env.max_steps=1", "audit=none", f"hydra.run.dir={folder}"),
+            *("env.settle_steps=0", "env.max_steps=1", "audit=none", "wandb=disabled"),
+            f"hydra.run.dir={folder}",
         ]
         started = time.perf_counter()
         command = [sys.executable, "-m", "galahad", *overrides]
