@@ -10,7 +10,7 @@ import yaml
 from galahad import terminal
 from galahad.audit.folder import audit_folder
 from galahad.errors import GalahadError, InputError
-from galahad.records.bundle import BUNDLE, Bundle, enclosing_bundle, write_checksums
+from galahad.records.bundle import BUNDLE, Bundle, enclosing_bundle, read_bundle, write_checksums
 from galahad.records.files import write_atomically, write_model
 from galahad.records.pin import HEADER, pin_of
 from galahad.records.sweep import read_sweep
@@ -60,8 +60,9 @@ def export_bundle(source: Path, out: Path, request: Request, executor: Executor)
         write_atomically(bundle / "README.md", readme(report, selection.reason, relative))
         write_checksums(bundle)
         bundle.replace(out)
+    included = sum(map(len, read_bundle(out).episodes.values()))
     terminal.stdout.print(
-        f"Wrote {out}, with every row and the files of {len(takes_of(public))} episode(s). "
+        f"Wrote {out}, with every row and the files of {included} episode(s). "
         f"Removed {removed} path(s), host name(s) or secret(s).\n"
         f"To check it: {terminal.command('audit', out)}"
     )

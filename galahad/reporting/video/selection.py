@@ -70,6 +70,8 @@ def select(results: Results, episodes: Sequence[str] = (), arms: Sequence[str] =
     takes = takes_of(results)
     if episodes:
         named = tuple(find_take(takes, part) for part in episodes)
+        if len(named) == 2 and named[0] is named[1]:
+            raise InputError(f"Both names mean {named[0].address}. Name it once, or two episodes.")
         _require_one_cell(named)
         return Selection(named, NAMED, len(takes))
     wanted = [_find_arm(results.arms, part) for part in arms]

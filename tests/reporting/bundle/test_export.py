@@ -122,7 +122,8 @@ def test_an_altered_record_is_not_laundered(demo_sweep, tmp_path):
 
 def test_clean_records_are_copied_byte_for_byte_and_not_replayed_again(demo_sweep, tmp_path):
     run = demo_sweep / "0"
-    assert "Auditing" not in galahad("export", run, "--out", tmp_path, "--no-clip")
+    output = galahad("export", run, "--out", tmp_path, "--no-clip")
+    assert "the files of 1 episode" in output and "Auditing" not in output
     for path in [run / "episodes.jsonl", *run.glob("episodes/*/*"), *run.glob("verify/*")]:
         assert (tmp_path / path.relative_to(run)).read_bytes() == path.read_bytes()
 
