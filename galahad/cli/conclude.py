@@ -25,7 +25,7 @@ def conclude_sweep(folder: Path) -> None:
     """Call it after the last job."""
     report = Report(load_results([folder]))
     report.write_summary(folder)
-    terminal.stdout.print(report.to_text(details=False))
+    terminal.stdout.print(f"\n{report.to_text(details=False)}")
     _announce(folder)
     if report.results.runs:
         log_folder(folder, report, report.results.runs[0].manifest.config["wandb"])

@@ -21,13 +21,8 @@ MAX_LISTED = 5
 
 
 def caveats_of(results: Results) -> list[str]:
-    return [
-        *_gaps(results),
-        *_flags(results),
-        *_recorded(results),
-        *_pooled(results),
-        *_left_out(results),
-    ]
+    kinds = (_gaps, _flags, _recorded, _pooled, _left_out, _audits)
+    return [caveat for kind in kinds for caveat in kind(results)]
 
 
 def listed(names: Sequence[str]) -> str:
@@ -93,7 +88,7 @@ def _left_out(results: Results) -> Iterator[str]:
         yield f"Given again, and counted once: {count_of(results.duplicates, 'episode')}."
     if results.rescored:
         detectors = sorted({arm.settings["detector"] for arm in results.arms})
-        yield f"These are re-scored rows (detector: {', '.join(detectors)})."
+        yield f"Re-scored with {', '.join(detectors)}. Audits are of the first scores."
     rows = [row for arm in results.arms if arm.has_new_goal for row in arm.rows]
     if unrouted := sum(row.rerouted is None for row in rows):
         yield (
@@ -105,5 +100,14 @@ def _left_out(results: Results) -> Iterator[str]:
             f"Left out of the old-goal rate: {count_of(untold, 'episode')} that ended too soon "
             "for the detector to tell. That rate is therefore too low."
         )
-    if unaudited := sum(entry.status == "ok" and not entry.audit for entry in results.entries):
-        yield f"Not audited: {unaudited} of {count_of(results.counts.ok, 'episode')}."
+
+
+def _audits(results: Results) -> Iterator[str]:
+    unaudited = [entry for entry in results.entries if entry.status == "ok" and not entry.audit]
+    if unaudited:
+        yield f"Not audited: {len(unaudited)} of {count_of(results.counts.ok, 'episode')}."
+    if changed := sum(each.run.audit_path(each.plan.episode_id).is_file() for each in unaudited):
+        yield f"Warning: {count_of(changed, 'row')} changed after the audit. Run `galahad audit`."
+    audits = [entry.audit for entry in results.entries if entry.audit]
+    if trusted := sorted({field for audit in audits for field in audit.unchecked}):
+        yield f"A detector that the audit doesn't know decided these: {', '.join(trusted)}."

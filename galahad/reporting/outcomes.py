@@ -99,7 +99,8 @@ def by_separation(results: Results) -> Table:
 
 def matched_pairs(comparisons: Sequence[Comparison]) -> list[Table]:
     columns = ["arms", *PAIRED_COLUMNS, "differ in"]
-    completions, reroutes, wholes = [], [], []
+    completions, reroutes = [], []
+    wholes: list[list[Cell]] = []
     for each in comparisons:
         differ = ", ".join(each.keys) or "name only"
         completions.append([each.title, *each.cells(completed), differ])

@@ -82,7 +82,7 @@ class Comparison:
 
 def _by_cell(arm: Arm) -> dict[Hashable, list[Entry]]:
     """Rated episodes come first, so that the rerun of an error is the one to be paired."""
-    cells = defaultdict(list)
+    cells: dict[Hashable, list[Entry]] = defaultdict(list)
     for entry in sorted(arm.entries, key=lambda each: each.rated is None):
         cells[entry.plan.cell, entry.plan.repeat].append(entry)
     return cells
@@ -126,8 +126,9 @@ def _neighbours(arms: Sequence[Arm]) -> Iterator[Comparison]:
             gaps[first][second] = gaps[second][first] = gap
     for (place, first), (_, second) in combinations(enumerate(arms), 2):
         ours, theirs = gaps[first], gaps[second]
-        if (gap := ours.get(second)) is None:
+        if second not in ours:
             continue
+        gap = ours[second]
         split = any(step < gap and theirs.get(arm, gap) < gap for arm, step in ours.items())
         rivals = {arm for arm, step in ours.items() if step == gap == theirs.get(arm)}
         crowded = len(rivals) + 2 > MAX_ARMS_ALL_PAIRS and not rivals.isdisjoint(arms[:place])

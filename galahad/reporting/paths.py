@@ -27,7 +27,8 @@ def read_paths(entry: Entry) -> Paths | None:
         return None
     with reading(folder / "eef.npy"), (folder / "eef.npy").open("rb") as file:
         hand = np.lib.format.read_array(file, allow_pickle=False)
-    with reading(folder / "traj.npz"), np.lib.npyio.NpzFile(folder / "traj.npz") as packed:
+    with reading(folder / "traj.npz"), (folder / "traj.npz").open("rb") as file:
+        packed = np.lib.npyio.NpzFile(file)
         names, positions = packed["body_names"].tolist(), packed["body_pos"]
         if hand.shape != (len(positions), 3) or not np.isfinite(hand).all():
             raise ValueError("it doesn't fit eef.npy")

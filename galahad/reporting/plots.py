@@ -121,7 +121,7 @@ def _rates_figure(series: Series, dodge: float, joined: bool) -> Axes:
     labels = [_wrapped(label, 100) for label in series]
     legend_height = 0.2 * sum(label.count("\n") + 1 for label in labels)
     axes = Figure(figsize=(WIDTH, 2.7 + legend_height)).subplots()
-    handles = []
+    handles: list[Any] = []
     for index, rates in enumerate(series.values()):
         value, low, high = 100 * np.array([(r.value, r.low, r.high) for r in rates.values()]).T
         handle = axes.errorbar(

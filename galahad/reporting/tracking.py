@@ -69,6 +69,7 @@ class Wandb:
             project=self.project,
             entity=self.entity,
             init_timeout=self.timeout,
+            login_timeout=self.timeout,  # Or its prompt for a key would hold up a whole sweep.
             finish_timeout=self.timeout * UPLOAD_PATIENCE,
             finish_timeout_raises=True,
             console="off",

@@ -113,7 +113,7 @@ def _summary(report: Report) -> dict[str, Any]:
 
 
 def _rates(arm: Arm) -> dict[str, float | None]:
-    rates = {}
+    rates: dict[str, float | None] = {}
     for name, test in arm.outcomes().items():
         rate = arm.rate(test, clustered=True)
         low, high = (rate.low, rate.high) if rate.n else (None, None)

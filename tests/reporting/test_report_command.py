@@ -33,6 +33,7 @@ def test_report_on_the_demo(demo_sweep, tmp_path, capsys):
         ("COMPLETED_B", "agrees"),
         ("KEPT_A", "agrees"),
     ]
+    assert "could not be computed" not in (tmp_path / "report.md").read_text()
     assert (tmp_path / "plots/distance_over_time.pdf").read_bytes().startswith(b"%PDF")
     for path in [*tmp_path.glob("*.*"), *tmp_path.glob("tables/*")]:
         assert str(demo_sweep) not in path.read_text()
@@ -93,7 +94,10 @@ def test_bad_input_is_refused_with_its_cause(tmp_path):
     first, second = (make_run(tmp_path / name, episodes("KEPT_A", 1), name) for name in "ab")
     (second.path / "episodes.jsonl").write_text('{"episode_id": 3}\n')
     (tmp_path / "empty").mkdir()
+    bundled = make_run(tmp_path / "bundle/run", episodes("KEPT_A", 1))
+    (tmp_path / "bundle/bundle.json").write_text("{}")
     refusals = {
+        "would replace": [bundled.path, "--out", bundled.path],
         "is not a folder": [tmp_path / "absent"],
         "is not a run or a sweep": [tmp_path / "empty"],
         "line 1, is damaged": [second.path],

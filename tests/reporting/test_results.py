@@ -125,6 +125,14 @@ def test_flags_follow_an_arm_into_every_table(tmp_path):
     assert "Not audited: 2 of 4 episodes." in report.caveats
 
 
+def test_a_row_edited_after_its_audit_is_called_out(tmp_path):
+    run = make_run(tmp_path / "run", episodes("KEPT_A", 2), audits=True)
+    assert not report_of(run).caveats
+    rows = run.path / "episodes.jsonl"
+    rows.write_text(rows.read_text().replace("KEPT_A", "COMPLETED_B", 1))
+    assert "1 row changed after the audit" in report_of(run).caveats[-1]
+
+
 @pytest.mark.parametrize("first_ran", [True, False])
 def test_jobs_that_never_ran_are_shown(tmp_path, first_ran):
     jobs = [Job(folder=str(n), config={}, launch=Launch(swept=[f"seed={n}"])) for n in range(3)]

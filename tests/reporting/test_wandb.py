@@ -1,4 +1,4 @@
-"""Real W&B runs, offline, read back. The one online run is aimed at a closed loopback port."""
+"""Real W&B runs, offline, read back. Online runs are aimed at a closed loopback port."""
 
 import socket
 
@@ -76,19 +76,21 @@ def test_logging_again_gives_one_run_with_each_episode_once(tmp_path):
     assert not before.artifacts["pin"]["pin.yaml"].exists()
 
 
-def test_an_outage_is_reported_and_loses_nothing(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("key", ["0" * 40, ""], ids=["outage", "no login"])
+def test_a_failure_is_reported_and_loses_nothing(tmp_path, monkeypatch, capsys, key):
     online = {"wandb": {"mode": "online", "timeout": 2}}
     run = make_run(tmp_path / "run", episodes("KEPT_A", 1), config=online, traces=True)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))  # Bound and never listening, so it refuses.
         monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{reserved.getsockname()[1]}")
-        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+        monkeypatch.setenv("WANDB_API_KEY", key)
+        monkeypatch.setenv("NETRC", str(tmp_path / "no-netrc"))
         conclude_run(run)
     printed = capsys.readouterr()
     assert "1 planned = 1 ok" in printed.out
     assert "Logging to W&B failed" in printed.err
     assert f"galahad log {run.path}" in printed.err
-    assert dispatch(["log", str(run.path), "wandb=offline"]) == 0
+    assert dispatch(["log", str(run.path), "wandb=offline", "wandb.timeout=120"]) == 0
     assert len(read_wandb(run.path).table()) == 1
 
 

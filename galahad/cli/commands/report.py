@@ -51,15 +51,16 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_out(out: Path, args: argparse.Namespace) -> None:
-    """A run's summary.json and tally.txt must stay those of its own rows."""
+    """A run's tally must stay that of its own rows, and a bundle must stay unchanged."""
+    from galahad.records.bundle import BUNDLE, enclosing_bundle
     from galahad.records.run import MANIFEST
     from galahad.records.sweep import SWEEP
 
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file. Name a folder.")
-    holds_records = (out / MANIFEST).is_file() or (out / SWEEP).is_file()
+    holds_records = any((out / name).is_file() for name in (MANIFEST, SWEEP, BUNDLE))
     is_its_own = {folder.resolve() for folder in args.runs} == {out.resolve()} and not args.scores
-    if holds_records and not is_its_own:
+    if holds_records and (not is_its_own or enclosing_bundle(out)):
         raise InputError(
             f"{out} has a tally of its own, which this report would replace. Name another --out."
         )

@@ -112,7 +112,7 @@ def _facts(entry: Entry, shared: _Shared) -> dict[str, Any]:
 
 def _packed(values: dict[str, Any], shared: _Shared) -> list[Any]:
     """The place of the (dotted) names, then the values."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         inner = value.items() if isinstance(value, dict) else [("", value)]
         flat |= {f"{name}.{key}".rstrip("."): _rounded(each) for key, each in inner}
