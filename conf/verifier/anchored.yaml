@@ -3,4 +3,4 @@ defaults:
   - blind
   - _self_
 
-style: anchored
+_target_: galahad.verifiers.live.Anchored

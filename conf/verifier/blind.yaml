@@ -3,8 +3,7 @@ defaults:
   - backend: endpoint
   - _self_
 
-_target_: galahad.verifiers.live.ModelVerifier
-style: blind
+_target_: galahad.verifiers.live.Blind
 threshold: 0.7  # The least confidence at which a refutation reaches the policy.
 max_calls: 12  # For each episode. A check past it is recorded as an error.
 

@@ -1,6 +1,6 @@
 """`verifier=blind` and `verifier=anchored`: a model that watches the rollout loop."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator
 
@@ -39,18 +39,18 @@ def _not_a_name(backend: object) -> object:
 class ModelVerifier:
     """`max_calls` is for each episode, so that no episode depends on those before it."""
 
+    style: ClassVar[Style]
     reproducible = False
 
     def __init__(
         self,
-        style: Style,
         backend: Annotated[Backend, BeforeValidator(_not_a_name)],
         threshold: Threshold,
         max_calls: Count,
         gates: Gates,
         crop: Crop,
     ) -> None:
-        self._style, self._max_calls = style, max_calls
+        self._max_calls = max_calls
         self._backend = backend
         self._settings = settings_of(backend, threshold, gates, crop)
         self._backend.open()
@@ -84,8 +84,8 @@ class ModelVerifier:
         if png is None:
             self._checks.append(check)
             return None
-        judgment = judge(self._style, self._ask, self._backend.confidence, png, check.phrase)
-        self._checks.append(check.model_copy(update={"judgments": {self._style: judgment}}))
+        judgment = judge(self.style, self._ask, self._backend.confidence, png, check.phrase)
+        self._checks.append(check.model_copy(update={"judgments": {self.style: judgment}}))
         self._crops[f"{FOLDER}/crops/{check.crop}"] = png
         if not judgment.refutes(settings.threshold):
             return None
@@ -98,7 +98,7 @@ class ModelVerifier:
         record = EpisodeChecks(settings=self._settings, steps=self._steps, checks=self._checks)
         return EpisodeReport(
             fields={
-                "verifier": self._style,
+                "verifier": self.style,
                 "verifier_checks": len(self._checks),
                 "verifier_calls": self._calls,
                 "verifier_refutations": sum(
@@ -114,3 +114,11 @@ class ModelVerifier:
             raise CallsSpent(f"The episode has used its verifier.max_calls={self._max_calls}.")
         self._calls += 1
         return self._backend.ask(prompt, png)
+
+
+class Anchored(ModelVerifier):
+    style = "anchored"
+
+
+class Blind(ModelVerifier):
+    style = "blind"

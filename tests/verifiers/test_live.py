@@ -12,7 +12,8 @@ from galahad.options import build
 from galahad.verifiers.checks import LIVE_CHECKS, EpisodeChecks
 from galahad.verifiers.replay import firings_of
 from tests.chat_server import HANG, ChatServer, Raw, dead_endpoint
-from tests.command import rows_of, run_into
+from tests.command import QUIET, galahad, rows_of, run_into
+from tests.reporting.wandb_reader import read_wandb
 from tests.verifiers.defaults import GATES, endpoint
 
 MISLED = ("policy=misled", "swap=none", "task.names=[milk]", "env.settle_steps=10")
@@ -58,11 +59,11 @@ def test_a_wrong_binding_fails_alone_and_completes_once_it_is_refuted(unwatched,
     ]
     assert (row["verifier_calls"], row["verifier_refutations"], row["verifier_errors"]) == (6, 1, 0)
     assert all((folder / "verifier/crops" / each["crop"]).is_file() for each in checks)
-    assert (settings["style"], settings["threshold"]) == ("blind", 0.7)
+    assert (row["verifier"], settings["threshold"]) == ("blind", 0.7)
     assert "What the live verifier did" in printed
     assert "What the live verifier did" in (tmp_path / "report.html").read_text()
-    logged = " ".join(path.name for path in tmp_path.rglob("*.table.json"))
-    assert "verifier_answers_live" in logged and "verifier_view_live" in logged
+    [arm] = read_wandb(tmp_path).table("tables/verifier_arms")
+    assert (arm["completed k"], arm["refuted wrong"], arm["refuted right"]) == (1, 1, 0)
 
 
 @pytest.mark.parametrize(
@@ -75,12 +76,15 @@ def test_anything_but_a_refutation_leaves_the_episode_as_it_was(world, unwatched
     assert (record.meta.reported["verifier_errors"], len(server.requests)) == (errors, 1)
 
 
-def test_a_dead_endpoint_ends_no_episode(tmp_path):
+def test_a_dead_endpoint_ends_no_episode_of_a_sweep(tmp_path):
     with dead_endpoint() as url:
-        printed = run_into(
-            tmp_path, *MISLED, BRIEF, "task.trials=2", "verifier=blind", *endpoint(url)
-        )
-    assert [(row["status"], row["verifier_errors"]) for row in rows_of(tmp_path)] == [("ok", 1)] * 2
+        verifiers = ("verifier=anchored,blind", "verifier/backend=endpoint", *endpoint(url))
+        printed = galahad("-m", *MISLED, BRIEF, *QUIET, *verifiers, f"hydra.sweep.dir={tmp_path}")
+    rows = rows_of(tmp_path / "0") + rows_of(tmp_path / "1")
+    assert [(row["verifier"], row["status"], row["verifier_errors"]) for row in rows] == [
+        ("anchored", "ok", 1),
+        ("blind", "ok", 1),
+    ]
     assert "can't be reached" in " ".join(printed.split())
 
 

@@ -14,6 +14,7 @@ from galahad.reporting.results import load_results
 from galahad.reporting.sections.verifiers import tables
 from tests.chat_server import ChatServer, Raw, dead_endpoint
 from tests.command import galahad, run_into
+from tests.reporting.wandb_reader import read_wandb
 from tests.verifiers.defaults import endpoint
 
 
@@ -23,11 +24,8 @@ def answer(request):
 
 def record_of(folder):
     paths = (path for path in folder.rglob("*") if path.is_file())
-    return {
-        path: path.read_bytes()
-        for path in paths
-        if "verifier" not in path.relative_to(folder).parts
-    }
+    own = (folder / "verifier", folder / "logs/verify")
+    return {path: path.read_bytes() for path in paths if not any(map(path.is_relative_to, own))}
 
 
 @pytest.fixture(scope="module")
@@ -83,8 +81,11 @@ def test_each_interruption_keeps_what_is_done_and_nothing_is_asked_twice(run, ve
     assert len(list(run.glob("verifier/replies/*.json"))) == 5
     assert record_of(run) == before
 
-    galahad("report", run)
+    galahad("report", run, "--out", run)
+    galahad("log", run)
     assert "against the simulator" in (run / "report.html").read_text()
+    logged = read_wandb(run).table("tables/verifier_answers_offline")
+    assert (logged[2]["answer"], logged[2]["blind k"], logged[2]["blind n"]) == ("refuted", 2, 2)
 
 
 def test_a_malformed_reply_is_an_error_that_a_second_run_mends(run, verify):
@@ -116,7 +117,7 @@ def test_an_altered_episode_is_not_judged(run, verify):
     rows.write_text(rows.read_text().replace(second.checksum, refitted))
 
     with ChatServer(answer) as server:
-        printed = verify(run, "verifier.gates.use=[carried]", *endpoint(server.url), code=1)
+        printed = verify(run, *endpoint(server.url), code=1)
     assert "not those of its row" in printed and "from the record at step 9" in printed
     assert server.requests == []
 
