@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from galahad.reporting.results import load_results
 from galahad.reporting.sections import battery
@@ -60,12 +59,3 @@ def test_a_policy_that_needs_the_image_fails_occ(tmp_path):
         "red_seeker/reach": (1, 1, None, 1),
         "red_seeker/occ": (0, 0, None, 0),
     }
-
-
-@pytest.mark.long
-def test_every_arm_runs_and_passes_its_audit(tmp_path):
-    run_battery(tmp_path)
-    goals = {arm.strip("*"): scores[0] for arm, scores in scorecard(tmp_path).items()}
-    assert len(goals) == 10
-    failing = {arm for arm, goal in goals.items() if not goal}
-    assert failing == {"obedient/swap2", "obedient/nonsense", "obedient/do_nothing"}

@@ -2,9 +2,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import yaml
 
 from galahad.alignment.sentence_checks import lint_sentence
 from galahad.cli.compose import compose
+from galahad.conf_files import CONF_DIR
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
 from galahad.experiment.probe import Paraphrase
@@ -17,6 +19,15 @@ FAMILIES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
 
 def plan(*overrides):
     return make_plan(compose(overrides))
+
+
+def test_the_battery_plans_an_arm_for_every_probe():
+    experiment = yaml.safe_load((CONF_DIR / "experiment/battery.yaml").read_bytes())
+    names = experiment["hydra"]["sweeper"]["params"]["probe"].split(",")
+    assert {*names, "none"} == {path.stem for path in CONF_DIR.glob("probe/*.yaml")}
+    for name in names:
+        (episode,) = plan(f"probe={name}", "task.names=[milk]")
+        assert episode.schedule == ("from_start" if name == "swap2" else "none")
 
 
 def test_task_sends_and_scores_what_the_bddl_asks_for():
