@@ -42,7 +42,7 @@ def train(data: Path, out: Path, seed: int, steps: int) -> None:
     torch.set_num_threads(1)  # The weights would otherwise depend on the number of cores.
     torch.manual_seed(seed)
     datasets.disable_progress_bars()
-    dataset = LeRobotDataset("galahad/export", root=data)
+    dataset = LeRobotDataset("galahad/export", root=data, video_backend="pyav")
     config = _config(dataset.meta)
     frames = load_frames(dataset, config.chunk_size)
     policy = WordMLPPolicy(config)

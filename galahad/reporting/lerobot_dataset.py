@@ -94,7 +94,10 @@ def _create(root: Path, features: dict[str, Any]) -> Any:
     from lerobot.datasets import LeRobotDataset
 
     datasets.disable_progress_bars()
-    return LeRobotDataset.create("galahad/export", FPS, features, root, robot_type="panda")
+    # Nothing is decoded here, and looking for a decoder warns where FFmpeg is absent.
+    return LeRobotDataset.create(
+        "galahad/export", FPS, features, root, robot_type="panda", video_backend="pyav"
+    )
 
 
 def _features(cameras: bool, slots: list[str]) -> dict[str, Any]:
