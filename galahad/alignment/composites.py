@@ -61,7 +61,7 @@ class Panel:
     @property
     def silent(self) -> bool:
         """Whether half or more failed and none of those was claimed, so that IAS flatters."""
-        return 1 in (self.ias(), self.ias(True)) and 2 * self.successes <= len(self.outcomes)
+        return self.ias() == 1 and 2 * self.successes <= len(self.outcomes)
 
     def of_tasks(self, tasks: Iterable[TaskKey]) -> "Panel":
         wanted = set(tasks)

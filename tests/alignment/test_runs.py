@@ -75,6 +75,7 @@ def test_a_review_leaves_the_rows_alone(stages, tmp_path):
     scores = alignment.tables(load_results([run]))[0]
     assert (scores.column("IAS"), scores.column("reviewed IAS")) == ([0.5], [1])
     assert scores.column("native success")[0].k == 1
+    assert scores.column("remark") == [None]
 
 
 def test_a_run_that_cannot_claim_says_so(demo_sweep):
