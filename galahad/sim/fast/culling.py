@@ -7,6 +7,7 @@ of vertices to a sub-pixel grid. "Nearness" is 1 / depth, which is linear across
 """
 
 import math
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -24,87 +25,116 @@ TOO_NEAR, CUT, OUTSIDE = 0b1, 0b10, 0b1111100
 """Bits of a vertex's code: the near plane may cut its faces; another plane may; and one bit for
 each plane that it surely lies beyond."""
 
-OUTLINE = np.dtype(
-    [(name, np.float64) for name in ("ax", "ay", "bx", "by", "cx", "cy", "margin", "most", "least")]
-    + [("face", np.int64)]
-)
-"""A face on screen: its corners, counter-clockwise; how far GL's may lie from them; and the bounds
-on its nearness. `least` is 0 for a face that can't be relied on to hide another."""
+CLAIM = np.dtype([("face", np.int32), ("sample", np.int32), ("nearness", np.float32)])
+"""A face may cover a sample, at no more than this nearness."""
+CLAIMS_PER_SAMPLE = 4
 
 compiled = numba.njit(cache=True, error_model="numpy")
 inlined = numba.njit(cache=True, error_model="numpy", inline="always")
 
 
+class Frame(NamedTuple):
+    """What is known of a frame so far. Faces are numbered across all meshes."""
+
+    visible: np.ndarray  # (faces,) bool
+    nearness: np.ndarray  # (size, size, samples): an opaque face is surely this near
+    claims: np.ndarray  # CLAIM
+    n_claims: np.ndarray  # (1,)
+
+    @classmethod
+    def blank(cls, n_faces: int, size: int, n_samples: int) -> "Frame":
+        nearness = np.zeros((size, size, n_samples), np.float32)
+        claims = np.empty(CLAIMS_PER_SAMPLE * nearness.size, CLAIM)
+        return cls(np.zeros(n_faces, bool), nearness, claims, np.zeros(1, np.int64))
+
+
 @compiled
-def outline_faces(
-    view: View, pose: np.ndarray, vertices: np.ndarray, faces: np.ndarray, visible: np.ndarray
-) -> np.ndarray:
-    """The `OUTLINE` of each face near a sample. One at the near plane is set `visible` at once."""
+def add_mesh(
+    frame: Frame,
+    view: View,
+    pose: np.ndarray,
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    first_face: int,
+    opaque: bool,
+) -> None:
+    """Note the samples that each face may cover, and those at which it hides what is behind it."""
     points, codes = _project(view, pose, vertices)
-    shortlist = _shortlist(view, points, codes, faces)
-    outlines = np.empty(len(shortlist), OUTLINE)
-    count = 0
-    for face in shortlist:
+    for face in _shortlist(view, points, codes, faces):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         code = codes[a] | codes[b] | codes[c]
         if code & TOO_NEAR:
-            visible[face] = True
-            continue
-        area, blur, margin = _measure(points, a, b, c)
-        if area < 0:
-            b, c = c, b
-        outline = outlines[count]
-        outline.face, outline.margin = face, margin
-        outline.ax, outline.ay = points[a, 0], points[a, 1]
-        outline.bx, outline.by = points[b, 0], points[b, 1]
-        outline.cx, outline.cy = points[c, 0], points[c, 1]
-        outline.most, outline.least = np.inf, 0.0
-        if area > 2 * blur and not code & CUT:
-            most = max(points[a, 2], points[b, 2], points[c, 2])
-            least = min(points[a, 2], points[b, 2], points[c, 2])
-            # Within the margin GL may extend the face's plane, which on a sliver is steep.
-            error = (most - least) * 4 * blur / area
-            error += most * (ROUNDING_OF_NEARNESS + most * ROUNDING_METRES)
-            outline.most, outline.least = most + error, least - error
-        count += 1
-    return outlines[:count]
+            frame.visible[first_face + face] = True
+        else:
+            _add_face(frame, view, points, a, b, c, first_face + face, code == 0, opaque)
 
 
 @compiled
-def record_cover(view: View, outlines: np.ndarray, nearness: np.ndarray) -> None:
-    """Raise `nearness` (rows, columns, samples) wherever one of these faces surely covers it."""
-    for outline in outlines:
-        if outline.least <= 0:
-            continue
-        for sample in range(len(view.samples)):
-            dx, dy = view.samples[sample, 0], view.samples[sample, 1]
-            rows, columns = _pixels_near(view, outline, dx, dy)
-            for row in rows:
-                for column in columns:
-                    inside = _covers(outline, column + dx, row + dy, -outline.margin)
-                    known = nearness[row, column, sample]
-                    nearness[row, column, sample] = max(known, outline.least * inside)
+def visible_faces(frame: Frame) -> np.ndarray:
+    """(faces,) bool, once every mesh has been added."""
+    nearness = frame.nearness.ravel()
+    for claim in frame.claims[: frame.n_claims[0]]:
+        frame.visible[claim.face] |= claim.nearness >= nearness[claim.sample]
+    return frame.visible
 
 
-@compiled
-def mark_visible(
-    view: View, outlines: np.ndarray, nearness: np.ndarray, visible: np.ndarray
+@inlined
+def _add_face(
+    frame: Frame,
+    view: View,
+    points: np.ndarray,
+    a: int,
+    b: int,
+    c: int,
+    face: int,
+    uncut: bool,
+    opaque: bool,
 ) -> None:
-    """Set `visible[face]` for each face that may cover a sample, and may be the nearest there."""
-    for outline in outlines:
-        shows = False
-        for sample in range(len(view.samples)):
-            dx, dy = view.samples[sample, 0], view.samples[sample, 1]
-            rows, columns = _pixels_near(view, outline, dx, dy)
-            for row in rows:
-                for column in columns:
-                    in_front = view.mirrored | (outline.most >= nearness[row, column, sample])
-                    shows |= in_front & _covers(outline, column + dx, row + dy, outline.margin)
-                if shows:
-                    break
-            if shows:
-                visible[outline.face] = True
-                break
+    area, blur, margin = _measure(points, a, b, c)
+    error = _nearness_error(points, a, b, c, area, blur) if uncut else np.inf
+    hides = opaque & (error < np.inf)
+    if area < 0:
+        b, c = c, b
+    # Over the area, an edge's value at a point is the weight of the opposite corner there.
+    edge_a, edge_b, edge_c = _edge(points, b, c), _edge(points, c, a), _edge(points, a, b)
+    scale = 1 / area if error < np.inf else 0.0
+    near_a, near_b, near_c = points[a, 2] * scale, points[b, 2] * scale, points[c, 2] * scale
+
+    left, right, bottom, top = view.window
+    x0, x1 = _span(points[a, 0], points[b, 0], points[c, 0], margin)
+    y0, y1 = _span(points[a, 1], points[b, 1], points[c, 1], margin)
+    x0, x1, y0, y1 = max(x0, left), min(x1, right), max(y0, bottom), min(y1, top)
+    claims, count, (_, size, n_samples) = frame.claims, frame.n_claims[0], frame.nearness.shape
+    if count + (abs(x1 - x0) + 1) * (abs(y1 - y0) + 1) * n_samples >= len(claims):
+        frame.visible[face] = True
+        return
+    for sample in range(n_samples):
+        dx, dy = view.samples[sample, 0], view.samples[sample, 1]
+        for row in range(math.ceil(y0 - dy), math.floor(y1 - dy) + 1):
+            for column in range(math.ceil(x0 - dx), math.floor(x1 - dx) + 1):
+                u, reach_u = _side(edge_a, column + dx, row + dy, margin)
+                v, reach_v = _side(edge_b, column + dx, row + dy, margin)
+                w, reach_w = _side(edge_c, column + dx, row + dy, margin)
+                nearness = u * near_a + v * near_b + w * near_c
+                claims[count].face, claims[count].nearness = face, nearness + error
+                claims[count].sample = (row * size + column) * n_samples + sample
+                count += min(u + reach_u, v + reach_v, w + reach_w) >= 0
+                surely = hides & (min(u - reach_u, v - reach_v, w - reach_w) > 0)
+                least = nearness - error if surely else 0.0
+                frame.nearness[row, column, sample] = max(
+                    frame.nearness[row, column, sample], least
+                )
+    frame.n_claims[0] = count
+
+
+@inlined
+def _nearness_error(points: np.ndarray, a: int, b: int, c: int, area: float, blur: float) -> float:
+    """How far GL's nearness may be from ours: on a sliver, moving a corner tilts it steeply."""
+    if area <= 2 * blur:
+        return np.inf
+    most = max(points[a, 2], points[b, 2], points[c, 2])
+    least = min(points[a, 2], points[b, 2], points[c, 2])
+    return (most - least) * 4 * blur / area + most * (ROUNDING_OF_NEARNESS + most * ROUNDING_METRES)
 
 
 @compiled
@@ -181,27 +211,15 @@ def _span(a: float, b: float, c: float, margin: float) -> tuple[float, float]:
 
 
 @inlined
-def _pixels_near(view: View, outline: np.record, dx: float, dy: float) -> tuple[range, range]:
-    """The rows and columns whose sample at (dx, dy) is in the face's bounding box."""
-    left, right, bottom, top = view.window
-    x0, x1 = _span(outline.ax, outline.bx, outline.cx, outline.margin)
-    y0, y1 = _span(outline.ay, outline.by, outline.cy, outline.margin)
-    return (
-        range(math.ceil(max(y0, bottom) - dy), math.floor(min(y1, top) - dy) + 1),
-        range(math.ceil(max(x0, left) - dx), math.floor(min(x1, right) - dx) + 1),
-    )
+def _edge(points: np.ndarray, start: int, end: int) -> tuple[float, float, float, float]:
+    x, y = points[start, 0], points[start, 1]
+    return x, y, points[end, 0] - x, points[end, 1] - y
 
 
 @inlined
-def _covers(outline: np.record, x: float, y: float, reach: float) -> bool:
-    """Whether the face covers a point once its edges are moved out by `reach`."""
-    return (
-        _is_left(x, y, outline.ax, outline.ay, outline.bx, outline.by, reach)
-        & _is_left(x, y, outline.bx, outline.by, outline.cx, outline.cy, reach)
-        & _is_left(x, y, outline.cx, outline.cy, outline.ax, outline.ay, reach)
-    )
-
-
-@inlined
-def _is_left(x: float, y: float, x0: float, y0: float, x1: float, y1: float, reach: float) -> bool:
-    return (x1 - x0) * (y - y0) - (y1 - y0) * (x - x0) >= -reach * (abs(x1 - x0) + abs(y1 - y0))
+def _side(
+    edge: tuple[float, float, float, float], x: float, y: float, margin: float
+) -> tuple[float, float]:
+    """How far a point is to the left of an edge, and the margin, both times the edge's length."""
+    x0, y0, along_x, along_y = edge
+    return along_x * (y - y0) - along_y * (x - x0), margin * (abs(along_x) + abs(along_y))

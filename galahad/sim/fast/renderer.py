@@ -5,7 +5,7 @@ import numpy as np
 
 from galahad.sim.cameras import Renderer
 from galahad.sim.fast.cache import load_scenery
-from galahad.sim.fast.culling import mark_visible, outline_faces, record_cover
+from galahad.sim.fast.culling import Frame, add_mesh, visible_faces
 from galahad.sim.fast.scenery import CORNER_FIELDS, Mesh
 from galahad.sim.fast.textures import upload_textures
 from galahad.sim.fast.views import OPAQUE, View, pose_of, views_of
@@ -28,9 +28,6 @@ class FastRenderer(Renderer):
         self._mesh_geoms = np.flatnonzero(model.geom_type == MESH)
         upload_textures(xml, model, self._context)
 
-        for index_field in CORNER_FIELDS.values():
-            indexes = getattr(model, f"mesh_{index_field}")
-            indexes[:] = np.arange(indexes.size).reshape(-1, 3)
         self._uploaded: dict[int, np.ndarray] = {}
         # A face that is out of view can still cast a shadow into it.
         self._samples = None if casts_shadows else self._software_samples()
@@ -71,22 +68,17 @@ class FastRenderer(Renderer):
     def _visible_faces(
         self, geoms: list[mujoco.MjvGeom], views: list[View], size: int
     ) -> dict[int, np.ndarray]:
-        visible = {mesh_id: np.zeros(mesh.n_faces, bool) for mesh_id, mesh in self._meshes.items()}
-        nearness = np.zeros((size, size, len(views[0].samples)), np.float32)
-        found = []
+        """For each mesh, (faces,) bool."""
+        ends = np.cumsum([mesh.n_faces for mesh in self._meshes.values()])
+        starts = dict(zip(self._meshes, [0, *ends.tolist()], strict=False))
+        frame = Frame.blank(ends[-1], size, len(views[0].samples))
         for geom in geoms:
             mesh_id = geom.dataid // 2  # The odd ids are convex hulls.
-            mesh, pose, marks = self._meshes[mesh_id], pose_of(geom), visible[mesh_id]
+            mesh, pose, opaque = self._meshes[mesh_id], pose_of(geom), bool(geom.rgba[3] >= OPAQUE)
+            vertices, faces = mesh.values["vert"], mesh.indexes["vert"]
             for view in views:
-                outlines = outline_faces(
-                    view, pose, mesh.values["vert"], mesh.indexes["vert"], marks
-                )
-                if geom.rgba[3] >= OPAQUE:
-                    record_cover(view, outlines, nearness)
-                found.append((view, outlines, marks))
-        for view, outlines, marks in found:
-            mark_visible(view, outlines, nearness, marks)
-        return visible
+                add_mesh(frame, view, pose, vertices, faces, starts[mesh_id], opaque)
+        return dict(zip(self._meshes, np.split(visible_faces(frame), ends[:-1]), strict=True))
 
     def _upload_faces(self, mesh: Mesh, wanted: np.ndarray, slot: int) -> None:
         """Put the wanted faces in a slot. They keep their order, which settles ties in depth."""
@@ -96,11 +88,12 @@ class FastRenderer(Renderer):
         if slot in self._uploaded and few_to_spare and self._uploaded[slot][faces].all():
             return
         for field, values in mesh.values.items():
-            corners = mesh.indexes[field].take(faces, axis=0).ravel()
-            getattr(model, f"mesh_{field}")[: len(corners)] = values.take(corners, axis=0)
+            indexes = mesh.indexes[field].take(faces, axis=0)
+            getattr(model, f"mesh_{field}")[: len(values)] = values
+            getattr(model, f"mesh_{CORNER_FIELDS[field]}")[: len(faces)] = indexes
         model.mesh_facenum[slot] = len(faces)
         mujoco.mjr_uploadMesh(model, self._context, slot)
-        self._uploaded[slot] = wanted
+        self._uploaded[slot] = wanted.copy()
 
     def _software_samples(self) -> np.ndarray | None:
         """(n, 2) where llvmpipe samples a pixel. None on a GPU, which needs no help."""
