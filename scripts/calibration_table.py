@@ -4,7 +4,6 @@ import json
 import sys
 from pathlib import Path
 
-from galahad.records.audit import read_audit
 from galahad.records.run import ROWS, Run, find_runs
 
 Count = tuple[int, int]
@@ -21,14 +20,12 @@ def completions(run: Run, detector: str) -> Count:
 
 def counts_of(run: Run) -> dict[str, Count]:
     rows = run.rows()
-    audits = [read_audit(run, row) for row in rows]
     return {
         "B by `predicate`": count([row.success_new_goal for row in rows]),
         "B by `settled`": completions(run, "settled"),
         "B by `geometric`": completions(run, "geometric"),
         "re-routed": count([row.rerouted for row in rows]),
         "old goal": count([row.success_old_goal for row in rows]),
-        "audit agrees, drift 0": count([a and a.agrees and a.drift == 0 for a in audits]),
     }
 
 

@@ -4,6 +4,7 @@ task:
   trials: 3
 swap:
   n_decoys: 2
+audit: none  # `galahad audit` can replay the sweep afterwards.
 hydra:
   mode: MULTIRUN
   sweeper:
