@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class Gatekeeper:
             return None
         if not self._continues(binding, step.hand):
             self._begin_binding()
-        self._binding = binding
+        self._binding = replace(binding, position=np.array(binding.position))
         self._confirmed |= binding.measured
         self._unmeasured_steps = 0 if binding.measured else self._unmeasured_steps + 1
 

@@ -74,7 +74,9 @@ def body_at(world: World, position: np.ndarray) -> str | None:
         if np.allclose(origin, position, rtol=0, atol=1e-3):
             return name
     ranked = [
-        (*_distance_and_volume(world.boxes(name), position), name) for name in world.body_names
+        (*_distance_and_volume(boxes, position), name)
+        for name in world.body_names
+        if (boxes := world.boxes(name))
     ]
     distance, _volume, name = min(ranked)
     return name if distance <= AT_BODY else None

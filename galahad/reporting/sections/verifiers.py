@@ -14,9 +14,9 @@ def tables(results: Results) -> list[Table]:
     groups: dict[str, dict[str, list[Watched]]] = defaultdict(lambda: defaultdict(list))
     live: dict[Arm, list[Watched]] = defaultdict(list)
     for arm in results.arms:
-        for run, row in (
-            (each.run, each.row) for each in arm.entries if each.row and each.status == "ok"
-        ):
+        for run, row in ((entry.run, entry.row) for entry in arm.entries):
+            if row is None or row.status != "ok":
+                continue
             if record := read_live(run, row):
                 live[arm].append(Watched(row, record))
                 groups["live"][record.settings.key].append(Watched(row, record))
