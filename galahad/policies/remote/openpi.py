@@ -119,7 +119,7 @@ def _contract_caveats(served: dict[str, Any], contract: Contract) -> list[str]:
     keys = [key for key in POLICY_FACING if theirs[key] != ours[key]]
     if not keys or served["traits"]["scripted"]:
         return []
-    differences = ", ".join(f"{key} {ours[key]} for {theirs[key]}" for key in keys)
+    differences = ", ".join(f"{key}={ours[key]} (not {theirs[key]})" for key in keys)
     return [
         f"The policy is served for env={theirs['name']}, but this run's contract has "
         f"{differences}. Unless that is meant, give both sides the same env and env overrides."

@@ -70,7 +70,7 @@ def test_a_run_under_another_contract_than_the_served_policys_gets_a_caveat():
     with serving(env="lerobot") as port:
         _, served = prepared("openpi", port)
     assert "env=lerobot" in served.caveats[0]
-    assert "render_size 256 for 360, resize 224 for None, chunk_size 5 for 2" in served.caveats[0]
+    assert "=256 (not 360), resize=224 (not None), chunk_size=5 (not 2)" in served.caveats[0]
     assert served.chunk_size == 2
 
 
