@@ -69,7 +69,10 @@ def to_latex(table: Table) -> str:
 
     def cell_text(cell: Cell) -> str:
         value, interval = map(latex_text, shown(cell))
-        return rf"\shortstack[r]{{{value}\\\scriptsize {interval}}}" if interval else value
+        if not interval:
+            return value
+        stacked = rf"{value}\\[-3pt]\scriptsize {interval}"
+        return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}"
 
     alignment = "".join("l" if table.is_text(i) else "r" for i in range(len(table.columns)))
     caption = " ".join(map(latex_text, [f"{table.title}.", *table.notes]))

@@ -13,6 +13,7 @@ from galahad.reporting.arms import (
     Counts,
     Entry,
     completed,
+    has_verdict,
     rate_of,
     reached_old_goal,
     rerouted,
@@ -35,7 +36,8 @@ def by_arm(results: Results) -> list[Table]:
         key = [arm.title, arm.plan.planned_step]
         tests = (completed, rerouted, reached_old_goal)
         rates.append([*key, *(arm.rate(t, clustered=True) for t in tests), *arm.counts.cells()])
-        verdicts.append([*key, *(arm.rate(arm.outcomes()[name]) for name in SWAP_VERDICTS)])
+        shares = [arm.rate(has_verdict(name)) for name in SWAP_VERDICTS]
+        verdicts.append([*key, *shares, *arm.counts.cells()])
     plain: list[list[Cell]] = [
         [arm.title, arm.rate(completed, clustered=True), arm.rate(completed), *arm.counts.cells()]
         for arm in results.arms
@@ -53,7 +55,7 @@ def by_arm(results: Results) -> list[Table]:
         Table(
             "verdicts",
             "Verdicts",
-            ["arm", "swap step", *SWAP_VERDICTS],
+            ["arm", "swap step", *SWAP_VERDICTS, *COUNT_COLUMNS],
             verdicts,
             ["In brackets: Wilson's 95% interval, which takes episodes as independent."],
             keys=2,
@@ -109,16 +111,19 @@ def matched_pairs(comparisons: Sequence[Comparison]) -> list[Table]:
         first, second = each.first.rate(completed), each.second.rate(completed)
         if first.n and second.n:
             p = PValue(stats.fisher(first.k, first.n, second.k, second.n))
-            wholes.append([each.title, first, second, p])
+            both = Counts.of([*each.first.entries, *each.second.entries])
+            wholes.append([each.title, first, second, p, *both.cells()])
     return [
         Table("pairs", "Matched pairs: completion", columns, completions, [PAIRED_NOTE]),
         Table("pairs_rerouted", "Matched pairs: re-route", columns, reroutes, detail=True),
         Table(
             "unpaired",
             "Whole arms, unpaired: completion",
-            ["arms", "first", "second", "Fisher p"],
+            ["arms", "first", "second", "Fisher p", *COUNT_COLUMNS],
             wholes,
-            ["Fisher's exact p and these Wilson intervals take episodes as independent."],
+            [
+                "Fisher's p and Wilson's intervals take episodes as independent. Counts are sums."
+            ],
             detail=True,
         ),
     ]

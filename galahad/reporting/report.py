@@ -45,12 +45,17 @@ class Report:
     def _sections(self) -> list[Table]:
         return section_tables(self.results)
 
+    @property
+    def _only_probes(self) -> bool:
+        """As in a battery, whose scorecard the general tables would bury."""
+        return all(arm.plan.probe != "none" for arm in self.results.arms)
+
     @cached_property
     def tables(self) -> list[Table]:
         """Only those with rows."""
+        by_arm = outcomes.by_arm(self.results)
         tables = [
-            *outcomes.by_arm(self.results),
-            *self._sections,
+            *(self._sections + by_arm if self._only_probes else by_arm + self._sections),
             *outcomes.matched_pairs(self._compared[0]),
             outcomes.by_separation(self.results),
             outcomes.one_cell(self.results, self.cell),
@@ -76,9 +81,7 @@ class Report:
     def to_text(self, width: int = text.WIDTH, *, details: bool = True) -> str:
         shown = self.tables
         if not details:
-            # A battery's scorecard says it all, and the general tables would bury it.
-            probes = all(arm.plan.probe != "none" for arm in self.results.arms)
-            chosen = self._sections if probes and self._sections else self.tables
+            chosen = self._sections if self._only_probes and self._sections else self.tables
             shown = [table for table in chosen if not table.detail]
         return text.join(
             [

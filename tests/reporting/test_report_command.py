@@ -58,10 +58,8 @@ def test_a_real_counterfactual(tmp_path, policy, words):
     assert effects["words: COMPLETED_B"]["first - second"].value == words
     assert effects["flush: COMPLETED_B"]["first - second"].value == 0
     assert count(effects["flush: old goal"]["first"]) == (1, 1)
-    assert [(row["timed"], row["parted"]) for row in table_of(made, "reaction_time")] == [
-        (1, words),
-        (1, 0),
-    ]
+    reaction = table_of(made, "reaction_time")[0]
+    assert (reaction["effect"], reaction["timed"], reaction["parted"]) == ("words", 1, words)
 
 
 def test_users_text_stays_text_in_every_file(tmp_path, capsys):

@@ -15,6 +15,12 @@ from tests.reporting.folders import HOSTILE, episodes, in_turn, make_run
 from tests.reporting.wandb_reader import read_wandb
 
 
+@pytest.fixture(autouse=True)
+def no_error_reports(monkeypatch):
+    """For a test that imports wandb before galahad does."""
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+
+
 def test_a_sweep_is_one_run_a_job_and_a_comparison(demo_sweep):
     obedient, stubborn, both = (read_wandb(demo_sweep / name) for name in ("0", "1", "."))
     runs = [obedient, stubborn, both]
@@ -42,7 +48,9 @@ def test_a_sweep_is_one_run_a_job_and_a_comparison(demo_sweep):
     assert both.summary["obedient/COMPLETED_B"] == 1
 
 
-def test_logging_again_gives_one_run_with_each_episode_once(tmp_path):
+def test_logging_again_gives_one_run_with_each_episode_once(tmp_path, monkeypatch):
+    for limit in ("MAX_ROWS", "MAX_ARTIFACT_ROWS"):  # As if the run had outgrown W&B's limits.
+        monkeypatch.setattr(f"wandb.Table.{limit}", 50)
     killed = Status(state="incomplete", cause="Interrupted.", exit_code=130)
     specs = in_turn(
         ("COMPLETED_B", 150), ("KEPT_A", 99, {"note": HOSTILE}), ("error", 1, {"note": 3})
@@ -53,6 +61,7 @@ def test_logging_again_gives_one_run_with_each_episode_once(tmp_path):
     conclude_run(run)
     before = read_wandb(run.path)
     assert (before.exit_code, before.summary["ok"], before.summary["missing"]) == (130, 100, 150)
+    assert len(before.table()) == 250
 
     (run.path / "episodes.jsonl").write_text(as_lines(rows))
     (run.path / "status.json").write_text(Status(state="incomplete", exit_code=1).model_dump_json())
