@@ -121,9 +121,7 @@ def matched_pairs(comparisons: Sequence[Comparison]) -> list[Table]:
             "Whole arms, unpaired: completion",
             ["arms", "first", "second", "Fisher p", *COUNT_COLUMNS],
             wholes,
-            [
-                "Fisher's p and Wilson's intervals take episodes as independent. Counts are sums."
-            ],
+            ["Fisher's p and Wilson's intervals take episodes as independent. Counts are sums."],
             detail=True,
         ),
     ]
