@@ -10,6 +10,7 @@ from galahad.sim.catalog import find_task
 from galahad.sim.libero_world import MAX_RESET_ATTEMPTS
 from galahad.sim.simulators import FastSimulator, StockSimulator
 from galahad.sim.world import CAMERAS
+from tests.command import DEMO_CELL, SHORT, rows_of, run_into
 
 REST = np.zeros(7)
 SIZE = 256
@@ -123,3 +124,11 @@ def points_seen(world, camera):
     local = rays * world.depth(camera, SIZE)[::-1, :, None]
     pose = calibration.camera_to_world
     return local @ pose[:3, :3].T + pose[:3, 3], world.segmentation(camera, SIZE)[::-1]
+
+
+def test_a_run_has_the_same_bytes_under_both_options(tmp_path):
+    for sim in ("fast", "stock"):
+        run_into(tmp_path / sim, *DEMO_CELL, *SHORT, f"sim={sim}")
+    (fast,), (stock,) = (rows_of(tmp_path / sim) for sim in ("fast", "stock"))
+    assert fast["status"] == "ok"
+    assert fast == stock  # With the checksum of the episode's files.
