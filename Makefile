@@ -1,7 +1,8 @@
 # Every target sets up what it needs. `make help` lists them.
 BIN := .venv/bin
 EXTRAS := .venv-extras/bin
-STAMP := $(shell date +%Y-%m-%d/%H-%M-%S)
+STAMP := $(shell echo $$(date +%Y-%m-%d/%H-%M-%S)-$$$$)
+SWEEP = multirun/$(STAMP)-$@
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate pyproject.toml
 PEERS := vla-eval==0.8.0 openpi-client==0.1.2 tensorflow-cpu==2.22.0
 EXTRAS_TESTS := tests/policies/lerobot tests/reporting/test_lerobot_dataset.py tests/workers/test_ray.py
@@ -26,9 +27,9 @@ test-tools:
 	@scripts/system-packages.sh test
 
 demo: install  ## Two scripted policies get the same swap; one follows it
-	$(BIN)/galahad experiment=demo hydra.sweep.dir=multirun/$(STAMP)
-	$(BIN)/galahad video multirun/$(STAMP) --size 512
-	$(BIN)/galahad report multirun/$(STAMP) --out multirun/$(STAMP)
+	$(BIN)/galahad experiment=demo hydra.sweep.dir=$(SWEEP)
+	$(BIN)/galahad video $(SWEEP) --size 512
+	$(BIN)/galahad report $(SWEEP) --out $(SWEEP)
 
 test: install test-tools  ## The tests that need no extra
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -49,10 +50,10 @@ pins: install  ## Bring requirements/ in line with pyproject.toml
 	$(PIN) --all-extras --output-file requirements/extras.txt
 
 calibration: install  ## The table of docs/calibration.md
-	$(BIN)/galahad experiment=calibration executor.workers=2 hydra.sweep.dir=multirun/$(STAMP)
-	$(BIN)/galahad rescore multirun/$(STAMP) detector=settled > /dev/null
-	$(BIN)/galahad rescore multirun/$(STAMP) detector=geometric > /dev/null
-	$(BIN)/python scripts/calibration_table.py multirun/$(STAMP)
+	$(BIN)/galahad experiment=calibration executor.workers=2 hydra.sweep.dir=$(SWEEP)
+	$(BIN)/galahad rescore $(SWEEP) detector=settled > /dev/null
+	$(BIN)/galahad rescore $(SWEEP) detector=geometric > /dev/null
+	$(BIN)/python scripts/calibration_table.py $(SWEEP)
 
 test-audit: install  ## Run and audit every schedule and detector
 	$(BIN)/pytest -m long tests/audit
@@ -71,9 +72,9 @@ test-kills: install  ## Kill a sweep of 400 episodes three times, and compare it
 	$(BIN)/pytest -m long tests/experiment/test_resume.py
 
 validate-agents: install test-tools  ## The reference programs on the held-out rows; random commands
-	$(BIN)/galahad experiment=validate_agents executor.workers=2 hydra.sweep.dir=multirun/$(STAMP)
+	$(BIN)/galahad experiment=validate_agents executor.workers=2 hydra.sweep.dir=$(SWEEP)
 	$(BIN)/galahad experiment=validate_agents policy.program=random_commands task.trials=5 \
-	  executor.workers=2 hydra.sweep.dir=multirun/$(STAMP)-random
+	  executor.workers=2 hydra.sweep.dir=$(SWEEP)-random
 	$(BIN)/pytest -m long -s tests/agents
 
 study: install-extras  ## The tables of docs/study.md; run it again to resume
@@ -81,6 +82,12 @@ study: install-extras  ## The tables of docs/study.md; run it again to resume
 
 test-study: install-extras  ## Every step of the study, at a tiny size
 	$(EXTRAS)/pytest -m long tests/study
+
+test-equality: install  ## All 40 main tasks against unmodified LIBERO; level memory
+	$(BIN)/pytest -n 2 -m long tests/sim/test_equality.py tests/sim/test_memory.py tests/bench
+
+bench: install  ## The tables of docs/speed.md
+	$(BIN)/galahad bench --markdown
 
 bench-report: install  ## Reports and W&B logging at 2,000 and 20,000 rows
 	$(BIN)/python -m scripts.bench_report

@@ -8,12 +8,16 @@ from typing import Any
 from galahad.errors import InputError
 
 SECRET_KEY = re.compile(
-    r"(^|[._-])(api[_-]?key|secret(_key)?|password|authorization)$"
-    r"|(^|\.|(access|api|auth|bearer|hf)[_-])token$",
+    r"(^|[._-])((api|access|secret|private)[_-]?key|secret|password|authorization)$"
+    # Not every key that ends so: a tokenizer's eos_token is no secret.
+    r"|(^|\.|(access|api|auth|bearer|hf|hub|session)[_-])token$|(?-i:_TOKEN)$",
     re.I,
 )
 URL_WITH_PASSWORD = re.compile(r"://[^/\s]*:[^/\s]*@")
 REFERENCE = re.compile(r"\$\{oc\.env:(\w+)\}")
+
+
+_revealed: set[str] = set()
 
 
 def is_secret(key: str, value: Any) -> bool:
@@ -51,7 +55,15 @@ def reveal(values: Mapping[str, Any], prefix: str) -> dict[str, Any]:
                     f"Set it in the environment variable {reference[1]}."
                 )
             revealed[name] = os.environ[reference[1]]
+            _revealed.add(revealed[name])
     return revealed
+
+
+def redact(message: str) -> str:
+    """An error's message, less any secret that this process has handed to an option."""
+    for secret in filter(None, _revealed):
+        message = message.replace(secret, "...")
+    return message
 
 
 def _export(key: str, secret: str) -> str:

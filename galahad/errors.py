@@ -54,10 +54,10 @@ def explain(error: ValidationError, prefix: str = "") -> str:
             problems[key] = f"{key} is missing"
         elif problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             problems[key] = f"{key} is not a known key"
-        elif problem["loc"]:
+        elif problem["loc"] and not isinstance(problem["input"], dict):
             problems[key] = f"{key}={problem['input']!r:.80}: {rule}"
         else:
-            problems[key] = rule
+            problems[key] = f"{key}: {rule}" if key else rule
     return "; ".join(problems.values())
 
 

@@ -72,6 +72,9 @@ def nearly_finished(template: Run, folder: Path, size: int) -> None:
     write_model(folder / MANIFEST, template.manifest.model_copy(update=changes))
     identities = (each.model_dump(include=set(Identity.model_fields)) for each in plan[:-1])
     (folder / ROWS).write_text(as_lines(row.model_copy(update=each) for each in identities))
+    (folder / "episodes").mkdir()
+    for each in plan[:-1]:
+        Run(folder).episode_dir(each.episode_id).symlink_to(template.episode_dir(row.episode_id))
     shutil.copy(template.path / ATTEMPTS, folder)
     RunWriter(folder).set_status(Status(state="running"))
 

@@ -10,7 +10,8 @@ from galahad.cli.compose import compose_values, dotted_keys, explained
 from galahad.cli.overrides import protect
 from galahad.credentials import conceal
 from galahad.errors import InputError, unknown
-from galahad.experiment.config import GROUPS, SwapConfig
+from galahad.experiment.config import GROUPS
+from galahad.options import Option
 
 
 def amend(
@@ -37,8 +38,7 @@ def amend(
             if each.lstrip("+").startswith((f"{group}=", f"{group}.", f"{group}/"))
         ]
         fresh, _ = compose_values(own, config_dirs)
-        kept = {key: values["swap"][key] for key in SwapConfig.model_fields if group == "swap"}
-        values[group] = fresh[group] | kept
+        values[group] = fresh[group] | _carried_over(values, group, fresh[group])
         values["choices"][group] = fresh["choices"][group]
     for override in parsed:
         if override.key_or_group not in GROUPS and "/" not in override.key_or_group:
@@ -51,6 +51,12 @@ def amend(
     return conceal(values, values)
 
 
+def _carried_over(values: dict[str, Any], group: str, option: Option) -> Option:
+    """What another option of a group keeps: a placebo's step is the swap's, for example."""
+    keys = {"swap": values["swap"], "env": values.get("env_overridden", [])}.get(group, [])
+    return {key: values[group][key] for key in keys if key in option and key != "_target_"}
+
+
 def _set(values: dict[str, Any], key: str, value: Any, may_add: bool) -> None:
     *path, name = key.split(".")
     section: Any = values
@@ -60,4 +66,4 @@ def _set(values: dict[str, Any], key: str, value: Any, may_add: bool) -> None:
         raise unknown("key", key, [*GROUPS, *dotted_keys(values)])
     section[name] = value
     if path == ["env"]:
-        values["env_overridden"] = sorted({*values["env_overridden"], name})
+        values["env_overridden"] = sorted({*values.get("env_overridden", []), name})

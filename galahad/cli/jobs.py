@@ -32,9 +32,7 @@ def concluded(folder: Path, work: Callable[[], Status]) -> int:
     if status.cause:
         terminal.print_error(status.cause)
     if status.state == "incomplete":
-        errors = any(row.status == "error" for row in Run(folder).rows())
-        resume = terminal.command("resume", folder, *(["--retry-errors"] if errors else []))
-        terminal.stderr.print(f"The run is incomplete. To go on: {resume}")
+        _suggest_resume("run", folder, [Run(folder)])
     if status.exit_code == INTERRUPTED:
         raise KeyboardInterrupt
     return status.exit_code or 0
@@ -110,13 +108,19 @@ def finish_sweep(folder: Path) -> int:
         if status.cause:
             terminal.stdout.print(f"Job {job.folder}: {status.cause}", style="red")
 
-    if any((folder / job.folder / MANIFEST).exists() for job in sweep.jobs):
+    folders = (folder / job.folder for job in sweep.jobs)
+    runs = [Run(each) for each in folders if (each / MANIFEST).exists()]
+    if runs:
         conclude_sweep(folder)
     terminal.stdout.print(f"Sweep folder: {folder}")
     if any(status.state in ("running", "incomplete") for status in statuses):
-        terminal.stderr.print(
-            f"The sweep is incomplete. To go on: {terminal.command('resume', folder)}"
-        )
+        _suggest_resume("sweep", folder, runs)
     if all(status.exit_code == InputError.exit_code for status in statuses):
         return InputError.exit_code
     return int(any(status.exit_code != 0 for status in statuses))
+
+
+def _suggest_resume(kind: str, folder: Path, runs: list[Run]) -> None:
+    errors = any(row.status == "error" for run in runs for row in run.rows())
+    resume = terminal.command("resume", folder, *(["--retry-errors"] if errors else []))
+    terminal.stderr.print(f"The {kind} is incomplete. To go on: {resume}")

@@ -34,7 +34,8 @@ def protect(argument: str) -> str:
 
 def without_secret(override: str) -> str:
     key, _, value = override.partition("=")
-    return f"{key}=..." if is_secret(key.lstrip("+"), value) else override
+    keys = [key.lstrip("+"), *re.findall(r"[{,]\s*([\w.-]+)\s*:", value)]  # A dict's too.
+    return f"{key}=..." if any(is_secret(each, value) for each in keys) else override
 
 
 def _is_path_with_comma(key: str, value: str) -> bool:

@@ -11,9 +11,12 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, open_dict
 
+from galahad import terminal
 from galahad.cli.compose import explained, launch_of, plain_values
 from galahad.cli.exits import exiting_on_error
-from galahad.errors import InputError
+from galahad.errors import InputError, describe
+from galahad.experiment.config import RunConfig
+from galahad.experiment.plan import make_plan
 from galahad.records.sweep import Job, Sweep, write_sweep
 
 
@@ -28,6 +31,18 @@ class WriteSweepPlan(Callback):
                 folder, sweep = Path(config.hydra.sweep.dir).resolve(), _plan_sweep(config)
             write_sweep(folder, sweep)
         WriteSweepPlan.folder = folder
+        _warn_of_refusals(sweep)
+
+
+def _warn_of_refusals(sweep: Sweep) -> None:
+    """A mistyped value in a late job should not wait for hours of earlier ones to be noticed."""
+    for job in sweep.jobs[1:]:
+        try:
+            make_plan(RunConfig.check(job.config, job.launch.config_dirs))
+        except Exception as error:  # The job itself will fail in the same way, and record it.
+            terminal.stderr.print(
+                f"Job {job.folder} will be refused: {describe(error)}", style="red"
+            )
 
 
 def _plan_sweep(master: DictConfig) -> Sweep:

@@ -88,7 +88,9 @@ class SwapConfig(Section):
         keys = ("to", "n_decoys", "task", "n_tasks", "instruction")
         given = [f"swap.{key}" for key in keys if getattr(self, key) is not None]
         if len(given) > 1:
-            raise ValueError(f"{' and '.join(given)} each give a second instruction; keep one")
+            raise ValueError(
+                f"{' and '.join(given)} each give an instruction; keep one, and null the rest"
+            )
         if (self.instruction is None) != (self.goal is None):
             raise ValueError("swap.instruction and swap.goal need each other")
         return self

@@ -21,8 +21,9 @@ from galahad.experiment.runner import Readiness, Runner
 from galahad.hashing import hash_value
 from galahad.options import build
 from galahad.records.audit import read_audit
-from galahad.records.run import MANIFEST, Run
+from galahad.records.run import MANIFEST, ROWS, Run
 from galahad.records.schema import Episode, Launch, Manifest, Row, Status
+from galahad.records.sweep import SWEEP
 from galahad.records.writer import RunWriter, now
 from galahad.workers.local import LocalExecutor
 from galahad.workers.pool import DeadlinePassed, Pool
@@ -45,6 +46,10 @@ def start_run(
         raise InputError(
             f"{folder} already holds a run. Choose another folder, or finish that run with: "
             + terminal.command("resume", folder)
+        )
+    if (folder / SWEEP).exists() or any(folder.glob(f"*/**/{ROWS}")):
+        raise InputError(
+            f"{folder} holds other runs, which a run there would hide. Choose another."
         )
     plan = make_plan(config)
 

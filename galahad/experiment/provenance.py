@@ -1,17 +1,15 @@
 """What results depend on besides the config: packages, task files and users' own code."""
 
-import inspect
 import platform
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 from galahad import __version__
 from galahad.errors import InputError
 from galahad.experiment.config import GROUPS, RunConfig
+from galahad.experiment.outside_code import outside_hashes
 from galahad.hashing import hash_file
-from galahad.options import target_of
 from galahad.records.schema import PolicyTraits, Record
 from galahad.sim.catalog import Task
 
@@ -49,15 +47,13 @@ def differences(then: Any, now: Any, key: str = "") -> Iterator[str]:
 
 
 def versions(config: RunConfig) -> dict[str, str]:
-    """The versions of packages, and the hash of the file of each class from outside galahad."""
+    """The versions of packages, and hashes of the code and weights of classes from outside."""
     found = {"galahad": __version__, "python": ".".join(platform.python_version_tuple()[:2])}
     for name in SIMULATOR_PACKAGES + NUMERIC_PACKAGES:
         for distribution in metadata.distributions(name=name):
             found.setdefault(name, distribution.version)
     for group in GROUPS:
-        target = target_of(config.option(group), group)
-        if not target.__module__.startswith("galahad.") and (file := inspect.getsourcefile(target)):
-            found[target.__module__] = f"sha256:{hash_file(Path(file))}"
+        found.update(outside_hashes(config.option(group), group))
     return found
 
 

@@ -6,11 +6,11 @@ from galahad.errors import InputError
 from galahad.experiment.config import RunConfig
 from galahad.experiment.job import conduct, settle
 from galahad.experiment.plan import group_episodes, make_plan
-from galahad.experiment.provenance import Setup
+from galahad.experiment.provenance import SIMULATOR_PACKAGES, Setup, differences
 from galahad.experiment.runner import Readiness
 from galahad.hashing import hash_value
-from galahad.records.run import Run
-from galahad.records.schema import Episode, Status
+from galahad.records.run import MANIFEST, Run
+from galahad.records.schema import Episode, Manifest, Status
 from galahad.records.writer import RunWriter
 
 
@@ -42,6 +42,24 @@ def resume_run(folder: Path, config: RunConfig, retry_errors: bool) -> Status:
         return to_run
 
     return conduct(config, folder, reopen)
+
+
+def check_against_siblings(sweep: Path, manifest: Manifest) -> None:
+    """A job that never started has no manifest of its own, so it is held to those of the others."""
+    for path in sweep.glob(f"*/{MANIFEST}"):
+        other = Run(path.parent).manifest
+        same = all(
+            other.config[key] == manifest.config[key] for key in ("policy", "normalizer", "env")
+        )
+        names = other.versions.keys() & (manifest.versions if same else SIMULATOR_PACKAGES)
+        then, now = (
+            {name: each.versions.get(name) for name in names} for each in (other, manifest)
+        )
+        changes = [*differences(then, now, "versions")]
+        if same:
+            changes += differences(other.serving, manifest.serving, "serving")
+        if changes:
+            raise _changed(sweep, changes)
 
 
 def _changed(folder: Path, changes: list[str]) -> InputError:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from galahad.credentials import redact
 from galahad.errors import FatalError, GalahadError, describe
 from galahad.experiment.choices import checked_chunk, checked_finish, recorded_choice, same_choice
 from galahad.experiment.probe import Probe
@@ -243,7 +244,7 @@ class Rollout:
         return {"status": "error", "error": self._note(error), "end_reason": "error"}
 
     def _note(self, error: Exception) -> str:
-        traceback.print_exception(error)  # Into the worker's log.
+        print(redact("".join(traceback.format_exception(error))))  # Into the worker's log.
         if isinstance(error, FatalError):
             self.fatal = error
-        return describe(error)
+        return redact(describe(error))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from galahad.credentials import redact
 from galahad.errors import FatalError, InputError
 from galahad.experiment import provenance
 from galahad.experiment.config import RunConfig
@@ -107,7 +108,7 @@ class Runner:
             rollout = Rollout(self._rig, episode, parent)
             records.append(rollout.run(lambda: self._world_of(group[0])))
             fatal = fatal or rollout.fatal
-        return GroupResult(records, str(fatal) if fatal else None)
+        return GroupResult(records, redact(str(fatal)) if fatal else None)
 
     def close(self) -> None:
         party: Any

@@ -52,10 +52,10 @@ def second_instructions(
 
 def _check(task: Task, second: Instruction) -> None:
     task.problem.check_goal(second.goal)
-    if set(second.goal) == set(task.goal):
+    if set(second.goal) <= set(task.goal):
         raise InputError(
             f"The swap asks for {format_goal(second.goal)}, which is already the goal of "
-            f"{task.name}. Choose another goal, or swap=placebo to repeat the instruction."
+            f"{task.name}, or part of it. Choose another, or use swap=placebo."
         )
     if set(second.goal) <= set(task.problem.init):
         raise InputError(f"{format_goal(second.goal)} holds at the start of {task.name}.")
@@ -142,7 +142,7 @@ def _sibling_names(task: Task, at_least: int = 0) -> list[str]:
     names = [
         other.name
         for other in others
-        if set(other.goal) != set(task.goal) and _shares_scene(task, other)
+        if not set(other.goal) <= set(task.goal) and _shares_scene(task, other)
     ]
     if len(names) < at_least:
         raise InputError(

@@ -55,6 +55,10 @@ class Problem:
             for argument in arguments:
                 if argument not in names:
                     raise unknown("object or region", argument, names)
+                if argument in self.fixtures and not argument[-1].isdigit():  # A table or floor.
+                    raise unknown(f"region in {written}", argument, self.regions)
+            if name != "up" and len(arguments) == 1 and self.owner(arguments[0]) in self.objects:
+                raise InputError(f"{written}: only a fixture, or a part of one, has such a state.")
             if len(arguments) == 2 and arguments[0] not in self.objects:
                 raise unknown(f"movable object in {written}", arguments[0], self.objects)
             # LIBERO would raise on this only once the two objects touch, late in an episode.

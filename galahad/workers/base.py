@@ -2,11 +2,17 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
+
+from pydantic import Field
 
 from galahad.errors import GalahadError
+from galahad.options import Positive
 
 SECONDS_TO_CLOSE = 10
+
+Timeout = Annotated[Positive, Field(le=2_000_000)]
+"""Seconds, up to about the longest wait that the operating system takes."""
 
 
 class WorkerLost(GalahadError):

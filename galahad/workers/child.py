@@ -15,19 +15,16 @@ def _die_with_parent(lifeline: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def main(socket: int, lifeline: int) -> None:
+def main() -> None:
+    socket, lifeline = map(int, sys.argv[1:3])
+    del sys.argv[1:]
     faulthandler.enable()
     for descriptor in (socket, lifeline):
         os.set_inheritable(descriptor, False)
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
     connection = Connection(socket)
-    sys.path[:] = connection.recv()
     host = Host(connection.recv())
     while (request := connection.recv()) is not None:
         connection.send(host.call(*request))
     host.close()
     os._exit(0)  # Tearing down GL and MuJoCo is slow, and gains nothing.
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]))

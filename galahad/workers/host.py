@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from galahad.credentials import redact
 from galahad.errors import FatalError, GalahadError, InputError, describe
 
 
@@ -21,9 +22,9 @@ class Host:
                 self._hosted = self._make()
             return getattr(self._hosted, method)(*arguments), None
         except Exception as error:
-            traceback.print_exc()
+            print(redact(traceback.format_exc()))
             kind = next((k for k in (InputError, FatalError) if isinstance(error, k)), GalahadError)
-            return None, kind(describe(error))
+            return None, kind(redact(describe(error)))
 
     def close(self) -> None:
         if hasattr(self._hosted, "close"):

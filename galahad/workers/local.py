@@ -12,15 +12,18 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
-from galahad.options import Count, Positive, PositiveCount
-from galahad.workers.base import SECONDS_TO_CLOSE, WorkerLost
+from galahad.options import Count, PositiveCount
+from galahad.workers.base import SECONDS_TO_CLOSE, Timeout, WorkerLost
+
+# The worker imports from where we do, and not from whatever lies in the current folder.
+BOOTSTRAP = "import sys; sys.path[:] = sys.argv[3:]; import galahad.workers.child as c; c.main()"
 
 
 @dataclass(frozen=True)
 class LocalExecutor:
     workers: PositiveCount = 1
     retries: Count = 2
-    timeout: Positive = 3900.0
+    timeout: Timeout = 3900.0
     """Seconds that one call may take."""
     gpus: list[Count] | None = None
     """GPUs to deal out to the workers in turn, for the policy and for rendering."""
@@ -55,7 +58,7 @@ class LocalWorker:
         log.parent.mkdir(parents=True, exist_ok=True)
         with theirs, their_lifeline, log.open("ab") as output:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "galahad.workers.child", *map(str, descriptors)],
+                [sys.executable, "-P", "-c", BOOTSTRAP, *map(str, descriptors), *sys.path],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -63,7 +66,7 @@ class LocalWorker:
                 env=environment,
                 start_new_session=True,
             )
-        self._unsent: list[Any] = [sys.path, make_host]
+        self._unsent: list[Any] = [make_host]
 
     def call(self, method: str, *arguments: Any) -> Any:
         messages, self._unsent = [*self._unsent, (method, arguments)], []

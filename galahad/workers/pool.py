@@ -116,6 +116,7 @@ class Pool:
                 while (job := backlog.take(index)) is not None:
                     for attempt in self._attempts(index, method, job, more_arguments):
                         events.put(attempt)
+                self._release(index)
             except Exception as error:
                 events.put(error)
 
@@ -131,6 +132,12 @@ class Pool:
                 raise event
             remaining -= event.final
             yield event
+
+    def _release(self, index: int) -> None:
+        """On a full cluster, another worker may be waiting for this one's place."""
+        with self._lock:
+            if not self._closed and index in self._workers:
+                self._workers.pop(index).stop(wait=True)
 
     def _attempts[Job](
         self, index: int, method: str, job: Job, more_arguments: tuple[Any, ...]

@@ -16,8 +16,8 @@ from unittest import mock
 from pydantic import Field
 
 from galahad.errors import FatalError, describe, missing_extra
-from galahad.options import Count, Positive, PositiveCount
-from galahad.workers.base import SECONDS_TO_CLOSE, WorkerLost
+from galahad.options import Count, PositiveCount
+from galahad.workers.base import SECONDS_TO_CLOSE, Timeout, WorkerLost
 from galahad.workers.host import Host
 
 
@@ -27,11 +27,13 @@ class RayExecutor:
     """A running cluster's; None starts one on this machine for the run."""
     workers: PositiveCount = 2
     retries: Count = 2
-    timeout: Positive = 3900.0
+    timeout: Timeout = 3900.0
     gpus_per_worker: Annotated[float, Field(ge=0)] = 0.0
     runtime_env: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        # Otherwise a late call would start a cluster of Ray's own making, with the user's home.
+        os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
         try:
             import ray
         except ImportError as error:
@@ -86,9 +88,10 @@ class RayExecutor:
                 f"No Ray cluster at {settings['address']}: {describe(error)}"
             ) from error
         self._connected = True
-        if self.gpus_per_worker > self._ray.cluster_resources().get("GPU", 0) and self._home:
+        gpus = self._ray.cluster_resources().get("GPU", 0)
+        if self._home and self.workers * self.gpus_per_worker > gpus:
             raise FatalError(
-                f"executor.gpus_per_worker={self.gpus_per_worker:g}, but Ray finds no GPU."
+                f"{self.workers} workers want {self.gpus_per_worker:g} GPUs each; Ray has {gpus:g}."
             )
 
 
@@ -116,6 +119,7 @@ class RayWorker:
     def call(self, method: str, *arguments: Any) -> Any:
         ray = self._ray
         try:
+            ray.get(self._actor.__ray_ready__.remote())  # Waiting for a place is no hang.
             answer = self._actor.call.remote(method, arguments)
             result, error, output = ray.get(answer, timeout=self._timeout)
         except ray.exceptions.GetTimeoutError as timeout:

@@ -48,6 +48,18 @@ OWN = (MILK, "swap.instruction=Take it")
         (OWN, "need each other"),
         ([*OWN, "swap.goal=[[inside,butter_1,basket_1_contain_region]]"], "Unknown predicate"),
         ([*OWN, "swap.goal=[[in,butter_1,basket_1]]"], "basket_1_contain_region"),
+        ([*OWN, "swap.goal=[[on,butter_1,floor]]"], "Unknown region"),
+        ([*OWN, "swap.goal=[[open,butter_1]]"], "only a fixture"),
+        (
+            [
+                "task.suite=libero_10",
+                "task.names=[soup_and_the_tomato]",
+                OWN[1],
+                "swap.goal=[in,tomato_sauce_1,basket_1_contain_region]",
+            ],
+            "or part of it",
+        ),
+        (["executor.timeout=1e7"], "executor.timeout"),
         ([*OWN, "swap.goal=[[in,butter_1]]"], "takes 2"),
         ([*OWN, "swap.goal=[[on,butter_1,floor_other_object_region_2]]"], "holds at the start"),
         ([GOAL, "task.names=[turn_on]"], "swap.n_tasks"),

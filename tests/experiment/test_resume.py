@@ -4,11 +4,12 @@ import signal
 
 import numpy as np
 import pytest
-from tests.reporting.wandb_reader import read_wandb
 
 from galahad.records.run import Run, find_runs
 from tests.command import (
+    DEMO_CELL,
     DRIFTER,
+    QUIET,
     SHORT,
     galahad,
     launch,
@@ -17,6 +18,7 @@ from tests.command import (
     tree_bytes,
     wait_for_rows,
 )
+from tests.reporting.wandb_reader import read_wandb
 
 
 @pytest.mark.parametrize(
@@ -105,3 +107,18 @@ def test_a_changed_experiment_is_refused_and_nothing_is_lost(torn, change, cause
 
 def test_an_override_that_would_change_results_is_refused(torn):
     assert "seed can't be changed" in galahad("resume", torn, "seed=1", code=2)
+
+
+def test_a_damaged_episode_is_refused(torn):
+    shutil.rmtree(Run(torn).episode_dir(Run(torn).rows()[0].episode_id))
+    assert "is damaged" in galahad("resume", torn, code=2)
+
+
+def test_a_job_that_never_started_is_held_to_the_weights_of_the_others(tmp_path):
+    np.save(tmp_path / "actions.npy", np.zeros((5, 7)))
+    overrides = ("policy=replay", "policy.actions=actions.npy", *DEMO_CELL, *SHORT, *QUIET)
+    galahad("-m", *overrides, "swap.step=5,15", "hydra.sweep.dir=sweep", cwd=tmp_path)
+    shutil.rmtree(tmp_path / "sweep" / "1")
+    np.save(tmp_path / "actions.npy", np.ones((5, 7)))
+    assert "serving.actions_sha256" in galahad("resume", tmp_path / "sweep", code=1)
+    assert "holds other runs" in run_into(tmp_path / "sweep", code=2)

@@ -103,6 +103,11 @@ def test_a_fault_is_an_error_with_its_steps_kept_and_no_scores(trouble, cause):
     assert played.trace.n_steps == 10
 
 
+def test_a_secret_that_an_error_repeats_is_not_recorded():
+    row = play(*SPY, "policy.trouble=raise", "policy.api_key=hunter2").row
+    assert row.error == "ValueError: boom ..."
+
+
 def test_a_goal_that_holds_before_the_first_action_is_an_error():
     config = compose([*DEMO_CELL, "env.settle_steps=10"])
     in_place = (("on", "milk_1", "floor_target_object_region"),)

@@ -61,7 +61,7 @@ class Drifter:
             self.flag.unlink()
         match self.trouble.removesuffix("_once"):
             case "raise":
-                raise ValueError("boom")
+                raise ValueError(f"boom {self.api_key}")
             case "fatal":
                 raise FatalError("The server is down.")
             case "segfault":

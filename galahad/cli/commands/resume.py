@@ -17,7 +17,7 @@ from galahad import terminal
 from galahad.cli.amend import amend
 from galahad.cli.jobs import announce, concluded, contained, finish_sweep, is_concluded, start
 from galahad.experiment.config import RunConfig
-from galahad.experiment.resume import resume_run
+from galahad.experiment.resume import check_against_siblings, resume_run
 from galahad.records.run import MANIFEST, Run, open_run
 from galahad.records.schema import Launch
 from galahad.records.sweep import Job, read_sweep
@@ -39,22 +39,27 @@ def run(args: argparse.Namespace) -> int:
     succeeded = []
     for number, job in enumerate(sweep.jobs):
         announce(job, number, len(sweep.jobs))
-        work = functools.partial(_resume_job, folder / job.folder, job, args)
+        work = functools.partial(_resume_job, folder, job, args)
         succeeded.append(contained(folder / job.folder, work))
     return finish_sweep(folder) or int(not all(succeeded))
 
 
-def _resume_job(folder: Path, job: Job, args: argparse.Namespace) -> int:
+def _resume_job(sweep: Path, job: Job, args: argparse.Namespace) -> int:
+    folder = sweep / job.folder
     if (folder / MANIFEST).exists():
         return _resume(Run(folder), args)
     with _in_working_dir(job.launch):
-        return start(_amended(job.config, job.launch, args), folder, job.launch)
+        inspect = functools.partial(check_against_siblings, sweep)
+        return start(_amended(job.config, job.launch, args), folder, job.launch, inspect=inspect)
 
 
 def _resume(run: Run, args: argparse.Namespace) -> int:
     launch = run.manifest.launch
     values = _amended(run.manifest.config, launch, args)
-    if is_concluded(run) and len(run.rows()) == len(run.manifest.plan):
+    rows = run.rows()
+    for row in rows:
+        run.check_files(row)
+    if is_concluded(run) and len(rows) == len(run.manifest.plan):
         terminal.stdout.print(f"{run.path} is already complete.")
         return 0
     with _in_working_dir(launch):
