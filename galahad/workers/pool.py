@@ -106,9 +106,11 @@ class Pool:
         """Yield each attempt at `method(job, *more_arguments)` as it ends.
 
         An error that the method raises is raised here. `deadline` is on `time.monotonic`'s clock.
+        A lone worker stays for the next call. Each of several ends when no job is left for it.
         """
         backlog = _Backlog(jobs, key)
         remaining = len(backlog)
+        workers = min(self._executor.workers, remaining)
         events: queue.SimpleQueue[Try[Job] | Exception] = queue.SimpleQueue()
 
         def work(index: int) -> None:
@@ -116,11 +118,12 @@ class Pool:
                 while (job := backlog.take(index)) is not None:
                     for attempt in self._attempts(index, method, job, more_arguments):
                         events.put(attempt)
-                self._release(index)
+                if workers > 1:
+                    self._release(index)
             except Exception as error:
                 events.put(error)
 
-        for index in range(min(self._executor.workers, remaining)):
+        for index in range(workers):
             threading.Thread(target=work, args=(index,), daemon=True).start()
         while remaining:
             seconds_left = None if deadline is None else max(0.0, deadline - time.monotonic())
