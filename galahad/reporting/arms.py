@@ -32,6 +32,11 @@ def reached_old_goal(row: Row) -> bool | None:
     return row.success_old_goal
 
 
+def ended_untold(row: Row) -> bool:
+    """It is NEITHER only because the old goal ended it too soon for the detector to tell."""
+    return row.verdict == "NEITHER" and row.success_old_goal is None
+
+
 def has_verdict(verdict: str) -> Test:
     return lambda row: row.verdict == verdict
 

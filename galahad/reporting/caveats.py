@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from galahad.records.run import STATUS
-from galahad.reporting.arms import Arm
+from galahad.reporting.arms import Arm, ended_untold
 from galahad.reporting.results import Results
 from galahad.reporting.settings import flatten
 
@@ -99,6 +99,13 @@ def _left_out(results: Results) -> Iterator[str]:
         yield (
             f"Left out of the old-goal rate: {count_of(untold, 'episode')} that ended too soon "
             "for the detector to tell. That rate is therefore too low."
+        )
+    untold_by_arm = ((arm, sum(map(ended_untold, arm.rows))) for arm in results.arms)
+    if arms := [f"{count} of {arm.label}" for arm, count in untold_by_arm if count]:
+        yield (
+            "Counted as NEITHER, though the old goal's predicates held and ended the episode too "
+            f"soon for the detector to tell: {listed(arms)}. KEPT_A is therefore too low; "
+            "detector=predicate counts them there."
         )
 
 

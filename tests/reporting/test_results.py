@@ -14,6 +14,7 @@ from galahad.reporting.arms import completed, rerouted
 from galahad.reporting.report import Report
 from galahad.reporting.results import load_results
 from galahad.reporting.tally import write_tally
+from galahad.reporting.video.labels import ending
 from tests.reporting.folders import count, episodes, in_turn, make_run, report_of, table_of
 
 MIXED = in_turn(
@@ -123,6 +124,18 @@ def test_flags_follow_an_arm_into_every_table(tmp_path):
     assert all(title in table.rows[0][0] for table in report.tables)
     assert "[caveat] on odd: Mind." in report.caveats
     assert "Not audited: 2 of 4 episodes." in report.caveats
+
+
+def test_a_neither_that_the_detector_could_not_tell_is_called_out(tmp_path):
+    untold = {"success_old_goal": None, "end_reason": "old_goal"}
+    specs = in_turn(
+        ("NEITHER", 2, untold), ("NEITHER", 1), ("KEPT_A", 4, untold), detector="settled"
+    )
+    run = make_run(tmp_path / "a", specs)
+    (caveat,) = [each for each in report_of(run).caveats if "NEITHER" in each]
+    assert "too soon for the detector to tell: 2 of mine. KEPT_A is therefore too low" in caveat
+    assert ["followed neither" in ending(row) for row in run.rows()[1:3]] == [False, True]
+    assert "NEITHER" not in "".join(report_of(make_run(tmp_path / "b", specs[2:])).caveats)
 
 
 def test_a_row_edited_after_its_audit_is_called_out(tmp_path):

@@ -1,7 +1,7 @@
 """The words of a clip. All of them come from the record."""
 
 from galahad.records.schema import Meta, Row
-from galahad.reporting.arms import has_verdict
+from galahad.reporting.arms import ended_untold, has_verdict
 from galahad.reporting.caveats import count_of
 from galahad.reporting.video.selection import Selection, Take
 
@@ -54,6 +54,8 @@ def subtitle(take: Take) -> str:
 
 
 def ending(row: Row) -> str:
+    if ended_untold(row):
+        return "NEITHER: old goal held, too briefly to tell"
     return f"{row.verdict}: {MEANINGS[str(row.verdict)]}"
 
 
