@@ -14,13 +14,22 @@ Replicates = dict[Hashable, dict[Hashable, list[bool]]]
 
 
 def _replicates(arm: Arm) -> Replicates:
-    """A replicate is one pass over the scenes: a seed and a repeat, or a rerun of those."""
-    replicates: Replicates = defaultdict(lambda: defaultdict(list))
+    """A replicate is one pass over the scenes: a seed and a repeat, or a rerun of those.
+
+    It has a scene only if it rated all of the scene's cells. Otherwise an error on one decoy
+    would move the scene's rate, and a policy that never varies would seem to.
+    """
+    cells = {(each.plan.seed, each.plan.scene, each.plan.cell) for each in arm.entries}
+    planned = Counter((seed, scene) for seed, scene, _ in cells)
+    passes: dict[tuple[int, int, int, Hashable], list[bool]] = defaultdict(list)
     reruns: Counter[Hashable] = Counter()
     for row in arm.rows:
         reruns[row.cell, row.repeat] += 1
-        replicate = row.seed, row.repeat, reruns[row.cell, row.repeat]
-        replicates[replicate][row.scene].append(completed(row))
+        passes[row.seed, row.repeat, reruns[row.cell, row.repeat], row.scene].append(completed(row))
+    replicates: Replicates = defaultdict(dict)
+    for (seed, repeat, rerun, scene), outcomes in passes.items():
+        if len(outcomes) == planned[seed, scene]:
+            replicates[seed, repeat, rerun][scene] = outcomes
     return replicates
 
 
@@ -55,7 +64,8 @@ def spread(results: Results) -> Table:
     ]
     note = (
         "Completion over repeats and seeds. Scene SD is the mean, over scenes, of one scene's "
-        "standard deviation. The corpus is the scenes that every repeat has."
+        "standard deviation. A repeat has a scene only if it rated all of that scene's cells, and "
+        "the corpus is the scenes that every repeat has."
     )
     return Table("spread", "Spread between repeats", columns, rows, [note], detail=True)
 
@@ -71,8 +81,8 @@ def resolution(results: Results) -> Table:
         rows.append([arm.title, arm.counts.n, arm.counts.scenes, Share(base), *shares])
     columns = ["arm", "n", "scenes", "completion", "by scene", "by episode"]
     note = (
-        "The least difference in completion, in points, that an unpaired test against a second arm "
-        "of this size would find, with 80% power at the 5% level. By episode takes episodes as "
-        "independent. A dash: no difference is large enough."
+        "The least rise in completion, in points (from above 50%, the least fall), that an "
+        "unpaired test against a second arm of this size would find, with 80% power at the 5% "
+        "level. By episode takes episodes as independent. A dash: no difference is large enough."
     )
     return Table("detectable", "Smallest detectable difference", columns, rows, [note], detail=True)

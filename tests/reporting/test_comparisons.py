@@ -129,6 +129,18 @@ def test_spread_between_repeats(tmp_path):
     assert row["scene SD"] == pytest.approx(np.std([0, 1], ddof=1) / 4)
 
 
+def test_an_error_on_one_decoy_is_no_spread(tmp_path):
+    specs = [
+        spec
+        for repeat, last in enumerate([KEPT, "error"])
+        for spec in episodes(DONE, 3, repeat=repeat)
+        + in_turn((KEPT, 2), (last, 1), repeat=repeat, B="butter_1")
+    ]
+    (row,) = table_of(report_of(make_run(tmp_path / "a", specs)), "spread")
+    assert (count(row["scenes that vary"]), row["corpus scenes"]) == ((0, 2), 2)
+    assert (row["scene SD"], row["corpus lowest"], row["corpus highest"]) == (0, 0.5, 0.5)
+
+
 def test_the_plain_benchmark_has_its_own_table(tmp_path):
     plain = {"B": None, "schedule": "none", "sends": "nothing", "separation": None}
     report = report_of(make_run(tmp_path / "a", in_turn(("SUCCESS", 3), ("FAILURE", 1), **plain)))
