@@ -1,5 +1,6 @@
 """An arm: the planned episodes that share a name and every setting, with what came of them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from galahad.records.audit import Audit
 from galahad.records.run import Run
 from galahad.records.schema import Episode, Row
 from galahad.reporting import stats
-from galahad.reporting.settings import Settings
+from galahad.reporting.settings import Settings, flatten
 
 Test = Callable[[Row], bool | None]
 """Whether an episode had some outcome. None leaves the episode out of the denominator."""
@@ -123,6 +124,17 @@ class Arm:
     @cached_property
     def runs(self) -> list[Run]:
         return list(dict.fromkeys(entry.run for entry in self.entries))
+
+    @cached_property
+    def circumstances(self) -> dict[str, set[str]]:
+        """Each value that its runs have of what is too slight or too particular to be a setting."""
+        values: dict[str, set[str]] = defaultdict(set)
+        for run in self.runs:
+            recorded = run.manifest.model_dump(include={"versions", "gl_backend", "task_files"})
+            for key, value in flatten(recorded).items():
+                if key not in self.settings:
+                    values[key].add(value)
+        return dict(values)
 
     @cached_property
     def counts(self) -> Counts:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from galahad.records.run import STATUS
 from galahad.reporting.arms import Arm, ended_untold
 from galahad.reporting.results import Results
-from galahad.reporting.settings import flatten
 
 FLAG_MEANINGS = {
     "scripted": "a programmed controller that calibrates the metrics, not a learned policy.",
@@ -72,15 +71,16 @@ def _recorded(results: Results) -> Iterator[str]:
 
 
 def _pooled(results: Results) -> Iterator[str]:
-    """Differences too slight or too particular to make arms of their own."""
     for arm in results.arms:
-        values: dict[str, set[str]] = defaultdict(set)
-        for run in arm.runs:
-            recorded = {"versions", "gl_backend", "task_files", "revisions"}
-            for key, value in flatten(run.manifest.model_dump(include=recorded)).items():
-                values[key].add(value)
-        if mixed := [key for key, seen in values.items() if len(seen) > 1]:
+        if mixed := [key for key, seen in arm.circumstances.items() if len(seen) > 1]:
             yield f"Warning: {arm.label} pools runs that differ in {listed(mixed)}."
+        # A server may say nothing of its weights, so two checkpoints can have equal settings.
+        if again := len(arm.rows) - len({(row.cell, row.repeat) for row in arm.rows}):
+            yield (
+                f"Warning: {arm.label} pools, as repeats, {count_of(again, 'episode')} that "
+                "another of its runs also has, with other results. If those runs had different "
+                "policies, as behind one server's address, give each its own `arm=`."
+            )
 
 
 def _left_out(results: Results) -> Iterator[str]:

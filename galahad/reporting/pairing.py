@@ -9,6 +9,7 @@ from itertools import combinations
 from galahad.records.schema import Row
 from galahad.reporting import stats
 from galahad.reporting.arms import Arm, Entry, Test, flagged
+from galahad.reporting.caveats import listed
 from galahad.reporting.settings import differences
 from galahad.reporting.table import Cell, PValue
 
@@ -35,6 +36,11 @@ class Comparison:
     @cached_property
     def factors(self) -> dict[str, list[str]]:
         return differences(self.first.settings, self.second.settings)
+
+    @property
+    def confounded(self) -> bool:
+        """Whether the arms differ in too much to be paired."""
+        return len(self.factors) > 1 and not self.factors.keys() <= SERVED_TOGETHER
 
     @cached_property
     def matched(self) -> list[tuple[Entry, Entry]]:
@@ -93,7 +99,7 @@ def compare_arms(arms: Sequence[Arm]) -> tuple[list[Comparison], list[str]]:
     comparisons, warnings = [], []
     for each in _neighbours(arms):
         names, keys = f"{each.first.label} and {each.second.label}", ", ".join(each.keys)
-        if len(each.factors) > 1 and not each.factors.keys() <= SERVED_TOGETHER:
+        if each.confounded:
             warnings.append(f"Warning: {names} are not paired, since they differ in {keys}.")
             continue
         comparisons.append(each)
@@ -102,6 +108,9 @@ def compare_arms(arms: Sequence[Arm]) -> tuple[list[Comparison], list[str]]:
                 f"Warning: {names} differ in more than one setting ({keys}), so a difference "
                 "between them can't be put down to any one."
             )
+        ours, theirs = each.first.circumstances, each.second.circumstances
+        if others := [key for key, seen in ours.items() if theirs.get(key, seen) != seen]:
+            warnings.append(f"Warning: {names} also differ in {listed(others)}.")
         if not len(each.matched) == len(each.first.entries) == len(each.second.entries):
             warnings.append(
                 f"Warning: {names} planned {len(each.first.entries)} and "

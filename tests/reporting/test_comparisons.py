@@ -84,6 +84,42 @@ def test_policies_served_their_own_ways_are_paired_with_a_warning(tmp_path):
     assert "differ in more than one setting (policy, normalizer)" in warnings_of(report)[0]
 
 
+def served_from(folder, path, weights, normalizer="x", **manifest):
+    config = {"policy": {"path": path}, "normalizer": {"path": normalizer}}
+    serving = {"weights": {"sha256": weights}, "normalizer": {"sha256": normalizer}}
+    return make_run(folder, episodes(DONE, 2), config=config, serving=serving, **manifest)
+
+
+def test_weights_that_changed_under_one_path_are_named(tmp_path):
+    first = served_from(tmp_path / "a", "last", "aa")
+    alike = report_of(first, served_from(tmp_path / "b", "last", "aa", "y"))
+    assert (compared(alike)[0][1], warnings_of(alike)) == ("normalizer.path", [])
+    retrained = report_of(first, served_from(tmp_path / "c", "last", "bb", "y"))
+    assert "(normalizer.path, serving.weights.sha256)" in warnings_of(retrained)[0]
+
+
+def test_two_checkpoints_differ_in_one_setting(tmp_path):
+    runs = [
+        served_from(tmp_path / name, name, name, versions={"policy.path": f"sha256:{name}"})
+        for name in "ab"
+    ]
+    report = report_of(*runs)
+    assert (compared(report)[0][1], warnings_of(report)) == ("policy.path", [])
+
+
+def test_arms_from_other_machines_or_task_files_are_warned_of(tmp_path):
+    first = make_run(tmp_path / "a", episodes(DONE, 2), "a", task_files={"milk": {"init": "aa"}})
+    elsewhere = {
+        "gl_backend": "osmesa",
+        "task_files": {"milk": {"init": "bb"}},
+        "versions": {"mujoco": "3.3.2", "numpy": "2.0", "torch": "2.9"},
+    }
+    second = make_run(tmp_path / "b", episodes(KEPT, 2), "b", **elsewhere)
+    assert warnings_of(report_of(first, second)) == [
+        "Warning: a and b also differ in gl_backend; task_files.milk.init."
+    ]
+
+
 def test_other_decoys_and_seeds_are_other_cells(tmp_path):
     first = make_run(tmp_path / "a", episodes(DONE, 2), "a")
     others = episodes(KEPT, 2, B="butter_1") + episodes(KEPT, 2, seed=1)

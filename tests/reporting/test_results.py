@@ -110,8 +110,10 @@ def test_reruns_of_an_unreproducible_policy_are_repeats(tmp_path):
         make_run(tmp_path / name, episodes("KEPT_A", 2, checksum=name), traits=loose)
         for name in "ab"
     ]
-    (arm,) = report_of(*runs).results.arms
+    report = report_of(*runs)
+    (arm,) = report.results.arms
     assert (arm.counts.n, arm.counts.scenes) == (4, 2)
+    assert "Warning: mine pools, as repeats, 2 episodes" in "".join(report.caveats)
 
 
 def test_flags_follow_an_arm_into_every_table(tmp_path):
