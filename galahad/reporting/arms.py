@@ -103,6 +103,12 @@ class Counts:
     def cells(self) -> tuple[int, ...]:
         return astuple(self)
 
+    def left_out(self) -> str:
+        """Such as "not counted: 2 error, 1 NOT_SWAPPED"; empty if every episode is rated."""
+        apart = {"error": self.error, "missing": self.missing, "NOT_SWAPPED": self.not_swapped}
+        parts = [f"{count} {name}" for name, count in apart.items() if count]
+        return f"not counted: {', '.join(parts)}" if parts else ""
+
     def by_name(self) -> dict[str, int]:
         return {"planned": self.planned, "ok": self.ok, **asdict(self)}
 

@@ -43,8 +43,8 @@ def _sentence(setting: str, deed: str, arms: list[Arm]) -> str:
 
 def _rate(arm: Arm) -> str:
     rate = arm.rate(completed, clustered=True)
-    scenes = count_of(arm.counts.scenes, "scene")
+    basis = "; ".join(filter(None, [count_of(arm.counts.scenes, "scene"), arm.counts.left_out()]))
     return (
         f"{rate.k} of {count_of(rate.n, 'episode')} ({percent(rate.k / rate.n)}%; 95% interval "
-        f"{100 * rate.low:.1f} to {100 * rate.high:.1f} over {scenes})"
+        f"{100 * rate.low:.1f} to {100 * rate.high:.1f} over {basis})"
     )

@@ -68,11 +68,9 @@ def base_rates(take: Take) -> tuple[str, str]:
         rate = arm.rate(has_verdict(verdict), clustered=True)
         spread = f" ({100 * rate.low:.0f} to {rate.high:.0%})" if rate.n else ""
         parts.append(f"{verdict} {rate.k}/{rate.n}{spread}")
-    counts = arm.counts
-    apart = {"error": counts.error, "missing": counts.missing, "NOT_SWAPPED": counts.not_swapped}
-    if left_out := ", ".join(f"{count} {name}" for name, count in apart.items() if count):
-        parts.append(f"not counted: {left_out}")
-    scenes = count_of(counts.scenes, "scene")
+    if left_out := arm.counts.left_out():
+        parts.append(left_out)
+    scenes = count_of(arm.counts.scenes, "scene")
     return f"Base rates of this arm over {scenes}, with 95% intervals:", " · ".join(parts)
 
 
