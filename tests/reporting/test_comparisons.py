@@ -213,6 +213,14 @@ def test_effects_of_the_words_and_the_flush(tmp_path):
     assert (flush["timed"], flush["parted"], flush["median"]) == (8, 0, None)
 
 
+def test_a_damaged_trace_costs_one_timing_and_no_effect(tmp_path):
+    (run,) = counterfactual(tmp_path / "a").results.runs
+    (run.episode_dir(run.rows()[-1].episode_id) / "eef.npy").write_bytes(b"cut")
+    report = report_of(run)
+    assert table_of(report, "effects")[0]["first - second"].value == 7 / 8
+    assert table_of(report, "reaction_time")[0]["timed"] == 7
+
+
 @pytest.mark.parametrize(
     "options", [{"traits": PolicyTraits(reproducible=False)}, {"parts_at": 12}]
 )

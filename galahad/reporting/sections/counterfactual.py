@@ -5,6 +5,7 @@ from statistics import median
 
 import numpy as np
 
+from galahad.errors import InputError
 from galahad.reporting.arms import Arm, Entry, completed, reached_old_goal, rerouted
 from galahad.reporting.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
 from galahad.reporting.paths import read_paths
@@ -31,7 +32,7 @@ def tables(results: Results) -> list[Table]:
     meaning = "The effect of the words is swap - placebo, and that of the flush is placebo - hold."
     timing = (
         "Steps from the swap until the two hands are 1 cm apart, over the pairs that part at all. "
-        "For the words this is the reaction time. A pair is timed only if its traces are here and "
+        "For the words this is the reaction time. A pair is timed only if its traces are whole and "
         "it shares its sampling noise: a reproducible policy, one seed and one path up to the swap."
     )
     return [
@@ -94,7 +95,10 @@ def _gap_after_swap(first: Entry, second: Entry) -> np.ndarray | None:
         return None
     if a.swap_step != b.swap_step or first.plan.policy_seed != second.plan.policy_seed:
         return None
-    ours, theirs = read_paths(first), read_paths(second)
+    try:
+        ours, theirs = read_paths(first), read_paths(second)
+    except InputError:  # The page names the damage, and the effects need no trace.
+        return None
     if ours is None or theirs is None:
         return None
     rows = min(len(ours.hand), len(theirs.hand))
