@@ -95,13 +95,14 @@ def results_of(runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = No
         for key, entry in _entries(run, rescored[run] if rescored else None, settings):
             given += 1
             identity = run.manifest.run_id, entry.plan.episode_id
-            # Of two copies of one run, the later may have got further.
-            if identity not in found or _progress(entry) > _progress(found[identity][1]):
+            if identity not in found or _worth(entry) > _worth(found[identity][1]):
                 found[identity] = key, entry
 
     grouped: dict[ArmKey, dict[Hashable, Entry]] = defaultdict(dict)
     for identity, (key, entry) in found.items():
-        grouped[key].setdefault(_fingerprint(entry) or identity, entry)
+        entries, same = grouped[key], _fingerprint(entry) or identity
+        if same not in entries or _worth(entry) > _worth(entries[same]):
+            entries[same] = entry
     labels = labels_for([(key[0], settings[key]) for key in grouped])
     arms = [
         Arm(key[0], label, settings[key], list(entries.values()))
@@ -134,8 +135,17 @@ def _entries(
         yield keys[kind], Entry(run, plan, row, audit)
 
 
-def _progress(entry: Entry) -> int:
-    return ("missing", "error", "ok").index(entry.status)
+def _worth(entry: Entry) -> tuple[int, bool, bool, bool]:
+    """Which copy of an episode is kept: one may have got further, and a bundle's may lack files.
+
+    A failed audit is never hidden by another copy.
+    """
+    return (
+        ("missing", "error", "ok").index(entry.status),
+        entry.audit is not None and not entry.audit.agrees,
+        entry.run.episode_dir(entry.plan.episode_id).is_dir(),
+        entry.audit is not None,
+    )
 
 
 def _fingerprint(entry: Entry) -> Hashable | None:

@@ -105,6 +105,14 @@ def test_an_episode_given_twice_counts_once(tmp_path):
     assert (results.counts.planned, results.counts.ok, results.duplicates) == (3, 3, 6)
 
 
+def test_the_copy_that_is_kept_has_the_files_or_the_failed_audit(tmp_path):
+    bare = make_run(tmp_path / "bare", episodes("KEPT_A", 1))
+    whole = make_run(tmp_path / "whole", episodes("KEPT_A", 1), traces=True)
+    failed = make_run(tmp_path / "failed", episodes("KEPT_A", 1, agrees=False), audits=True)
+    for runs, kept in [((bare, whole), whole), ((whole, bare), whole), ((whole, failed), failed)]:
+        assert [entry.run for entry in report_of(*runs).results.entries] == [kept]
+
+
 def test_reruns_of_an_unreproducible_policy_are_repeats(tmp_path):
     loose = PolicyTraits(reproducible=False)
     runs = [
