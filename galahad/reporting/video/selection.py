@@ -9,6 +9,7 @@ from galahad.errors import InputError, unknown
 from galahad.records.run import Run
 from galahad.records.schema import Row
 from galahad.reporting.arms import Arm
+from galahad.reporting.pairing import Comparison
 from galahad.reporting.results import Results
 
 PROGRESS = {
@@ -142,11 +143,15 @@ def _require_one_cell(takes: Sequence[Take]) -> None:
 
 
 def _pairs(takes: Sequence[Take]) -> list[tuple[Take, Take]]:
+    """Two arms on one cell: arms that a report would pair, if there are any such."""
     cells: defaultdict[Hashable, list[Take]] = defaultdict(list)
     for take in takes:
         cells[take.row.cell, take.row.repeat].append(take)
-    pairs = (pair for cell in cells.values() for pair in itertools.combinations(cell, 2))
-    return [(first, second) for first, second in pairs if first.arm is not second.arm]
+    every = (pair for cell in cells.values() for pair in itertools.combinations(cell, 2))
+    pairs = [(first, second) for first, second in every if first.arm is not second.arm]
+    arms = {(first.arm, second.arm) for first, second in pairs}
+    fair = {both for both in arms if not Comparison(*both).confounded}
+    return [(first, second) for first, second in pairs if (first.arm, second.arm) in fair] or pairs
 
 
 def _tie(takes: Sequence[Take]) -> tuple[int, float, int]:

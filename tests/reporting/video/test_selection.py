@@ -9,6 +9,7 @@ from galahad.records.run import Run
 from galahad.reporting.results import load_results
 from galahad.reporting.video import labels
 from galahad.reporting.video.selection import select
+from tests.reporting.folders import episodes, make_run, report_of
 
 CELLS = [  # Separation, then the verdicts of obedient and of stubborn. The index is the trial.
     (0.40, "GRASPED_B", "KEPT_A"),
@@ -44,6 +45,17 @@ def test_the_widest_of_the_most_different_pairs_is_proposed_worse_arm_first(resu
     selection = select(results)
     assert ids(selection) == ["stubborn-t2", "obedient-t2"]
     assert selection.reason.startswith("Selected from 5 pairs: the most different verdicts")
+
+
+def test_a_pair_that_differs_in_two_settings_is_not_proposed(tmp_path):
+    grid = {("a", 12): "KEPT_A", ("a", 20): "NEITHER", ("b", 20): "COMPLETED_B"}
+    runs = [
+        make_run(tmp_path / f"{name}{t}", episodes(verdict, 1, planned_step=t), name, traces=True)
+        for (name, t), verdict in grid.items()
+    ]
+    takes = select(report_of(*runs).results).takes
+    assert [take.arm.label for take in takes] == ["a (swap.step=20)", "b"]
+    assert len(select(report_of(runs[0], runs[2]).results).takes) == 2
 
 
 def test_the_base_rates_are_those_of_the_whole_arm(results):
