@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from galahad.records.bundle import enclosing_bundle
     from galahad.reporting.results import load_results
     from galahad.reporting.video.clip import CLIPS, make_clip
     from galahad.reporting.video.selection import select
@@ -29,10 +30,14 @@ def run(args: argparse.Namespace) -> int:
     terminal.stdout.print(selection.describe())
     takes = selection.takes
     folder = args.out or (takes[0].run.path if len(takes) == 1 else args.runs[0]) / CLIPS
-    try:
-        paths = make_clip(
-            selection, args.size or DEFAULT_SIZE, folder.expanduser(), args.stills_only
+    folder = folder.expanduser()
+    if bundle := enclosing_bundle(folder):
+        raise InputError(
+            f"{bundle} is a bundle, which would fail its audit if its clip were replaced. "
+            "Give --out a folder outside it."
         )
+    try:
+        paths = make_clip(selection, args.size or DEFAULT_SIZE, folder, args.stills_only)
     except OSError as error:
         raise InputError(f"The clip can't be written to {folder}: {describe(error)}") from error
     for path in paths:

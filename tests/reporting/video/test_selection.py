@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from galahad.cli.main import dispatch
 from galahad.errors import InputError
 from galahad.records.run import Run
 from galahad.reporting.results import load_results
@@ -95,3 +96,10 @@ def test_arms_and_episodes_can_be_named(results):
 def test_a_bad_choice_is_refused(choice, message, results):
     with pytest.raises(InputError, match=message):
         select(results, **choice)
+
+
+def test_a_bundles_own_clip_is_never_replaced(tmp_path):
+    make_run(tmp_path / "0", episodes("KEPT_A", 1), traces=True)
+    (tmp_path / "bundle.json").write_text("{}")
+    with pytest.raises(InputError, match="is a bundle"):
+        dispatch(["video", str(tmp_path)])
