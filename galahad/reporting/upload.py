@@ -14,7 +14,7 @@ from galahad.reporting.episodes import episodes_table
 from galahad.reporting.report import Report
 from galahad.reporting.table import Table
 
-LARGE_RECORDS = ("episodes", "verify", "rescored")
+LARGE_RECORDS = ("episodes", "verify", "verifier", "rescored")
 MAX_NAME_LENGTH = 120
 
 

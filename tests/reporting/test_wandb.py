@@ -8,8 +8,10 @@ import yaml
 from galahad.cli.conclude import conclude_run
 from galahad.cli.main import dispatch
 from galahad.errors import InputError
-from galahad.records.schema import Status
+from galahad.records.schema import Launch, Status
+from galahad.records.sweep import Job, Sweep
 from galahad.records.writer import as_lines
+from galahad.reporting.upload import job_subject, sweep_subject
 from tests.command import galahad
 from tests.reporting.folders import HOSTILE, episodes, in_turn, make_run
 from tests.reporting.wandb_reader import read_wandb
@@ -67,6 +69,8 @@ def test_logging_again_gives_one_run_with_each_episode_once(tmp_path, monkeypatc
     (run.path / "status.json").write_text(Status(state="incomplete", exit_code=1).model_dump_json())
     (run.path / "clips").mkdir()
     (run.path / f"clips/{rows[0].episode_id}.mp4").write_bytes(b"a clip")
+    (run.path / "verifier/blind").mkdir(parents=True)
+    (run.path / "verifier/blind/judged.json").write_text("{}")
     home = tmp_path / "home"
     home.mkdir()
     folders = ("HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "WANDB_DIR")
@@ -80,9 +84,19 @@ def test_logging_again_gives_one_run_with_each_episode_once(tmp_path, monkeypatc
     assert after.table()[200]["note"] == HOSTILE
     assert (after.exit_code, after.summary["COMPLETED_B"]) == (1, 150 / 249)
     assert [path.read_bytes() for path in after.folder.rglob("*.mp4")] == [b"a clip"]
+    assert "verifier/blind/judged.json" in after.artifacts["records"]
     needed = {path for files in after.artifacts.values() for path in files.values()}
     assert all(path.exists() for path in needed)
     assert not before.artifacts["pin"]["pin.yaml"].exists()
+
+
+def test_a_killed_job_and_its_sweep_never_show_as_finished(tmp_path):
+    make_run(tmp_path / "0", episodes("KEPT_A", 1))
+    killed = make_run(tmp_path / "1", episodes("missing", 1), status=Status(state="running"))
+    assert job_subject(killed, None).exit_code == 1
+    for folders, exit_code in [("0", 0), ("01", 1), ("02", 1)]:  # Job 2 never started.
+        jobs = [Job(folder=folder, config={}, launch=Launch()) for folder in folders]
+        assert sweep_subject(tmp_path, Sweep(sweep_id="s", jobs=jobs), None).exit_code == exit_code
 
 
 @pytest.mark.parametrize("key", ["0" * 40, ""], ids=["outage", "no login"])
