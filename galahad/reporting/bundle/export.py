@@ -21,7 +21,7 @@ from galahad.reporting.bundle.scrubber import Scrubber
 from galahad.reporting.report import Report
 from galahad.reporting.results import Results, load_results
 from galahad.reporting.video.clip import CLIPS, make_clip
-from galahad.reporting.video.selection import Selection, select, takes_of
+from galahad.reporting.video.selection import Selection, Take, select, takes_of
 from galahad.workers.base import Executor
 
 Include = Literal["shown", "completed", "all"]
@@ -52,7 +52,9 @@ def export_bundle(source: Path, out: Path, request: Request, executor: Executor)
         public = load_results([bundle])
         media = []
         if request.clip_size is not None:
-            shown = _in_bundle(selection, public, bundle, places(source))
+            place = places(source)
+            takes = (copy_of(t, bundle / place[t.run.path], public) for t in selection.takes)
+            shown = replace(selection, takes=tuple(takes))
             media = make_clip(shown, request.clip_size, bundle / CLIPS)
         report = Report(public)
         report.write_summary(bundle)
@@ -124,9 +126,10 @@ def _audit(bundle: Path, executor: Executor) -> None:
             write_model(case.run.audit_path(audit.episode_id), audit)
 
 
-def _in_bundle(
-    selection: Selection, public: Results, bundle: Path, place: dict[Path, str]
-) -> Selection:
-    copies = {(take.run.path, take.row.episode_id): take for take in takes_of(public)}
-    takes = (copies[bundle / place[t.run.path], t.row.episode_id] for t in selection.takes)
-    return replace(selection, takes=tuple(takes))
+def copy_of(take: Take, folder: Path, public: Results) -> Take:
+    """The take as it is in `folder` of the bundle, whose report may count another copy of it."""
+    takes = takes_of(load_results([folder]))
+    (copy,) = (each for each in takes if each.row.episode_id == take.row.episode_id)
+    identity = copy.arm.name, copy.arm.settings
+    (arm,) = (each for each in public.arms if (each.name, each.settings) == identity)
+    return replace(copy, arm=arm)

@@ -9,7 +9,10 @@ import numpy as np
 import pytest
 
 from galahad.records.pin import read_pin
+from galahad.reporting.bundle.export import copy_of
+from galahad.reporting.video.selection import select
 from tests.command import DEMO_CELL, ROOT, galahad, rows_of
+from tests.reporting.folders import episodes, make_run, report_of
 
 SECRET = "correct-horse-battery"
 INSTRUCTION = "=Возьми <b>сок</b> 100% $x_1$"
@@ -126,6 +129,13 @@ def test_clean_records_are_copied_byte_for_byte_and_not_replayed_again(demo_swee
     assert "the files of 1 episode" in output and "Auditing" not in output
     for path in [run / "episodes.jsonl", *run.glob("episodes/*/*"), *run.glob("verify/*")]:
         assert (tmp_path / path.relative_to(run)).read_bytes() == path.read_bytes()
+
+
+def test_an_episode_that_two_jobs_share_is_shown_with_the_rates_of_both(tmp_path):
+    runs = [make_run(tmp_path / str(n), episodes("KEPT_A", n), traces=True) for n in (2, 1)]
+    (take,) = select(report_of(runs[1]).results).takes
+    copy = copy_of(take, runs[1].path, report_of(*runs).results)
+    assert (copy.run, copy.arm.counts.n) == (runs[1], 2)
 
 
 def test_bad_requests_are_refused(sweep, bundle, tmp_path):
