@@ -46,6 +46,7 @@ def test_private_things_are_removed_from_a_message(text, expected, scrubber):
         "Pick the <b>milk</b> and/or the juice, 1/2 of it / all of it",
         "libero_object/pick_up_the_milk",
         "lerobot/smolvla_libero",
+        "lerobot/smolvla_libero@main",
         "obedient/at_step",
         "2026-01-02T03:04:05+00:00",
         "sha256:0123456789abcdef",
