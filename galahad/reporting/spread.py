@@ -21,7 +21,7 @@ def _replicates(arm: Arm) -> Replicates:
     """
     cells = {(each.plan.seed, each.plan.scene, each.plan.cell) for each in arm.entries}
     planned = Counter((seed, scene) for seed, scene, _ in cells)
-    passes: dict[tuple[int, int, int, Hashable], list[bool]] = defaultdict(list)
+    passes: dict[tuple[int, int, int, tuple[str, str, int]], list[bool]] = defaultdict(list)
     reruns: Counter[Hashable] = Counter()
     for row in arm.rows:
         reruns[row.cell, row.repeat] += 1

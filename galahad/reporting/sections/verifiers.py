@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from galahad.reporting.arms import Arm, completed
+from galahad.reporting.outcomes import CLUSTERED_NOTE
 from galahad.reporting.results import Results
 from galahad.reporting.table import Cell, Table
 from galahad.verifiers.checks import FOLDER, all_offline, read_live
@@ -40,11 +41,13 @@ def _arms_table(results: Results, live: dict[Arm, list[Watched]]) -> Table:
             for check in each.record.checks
             for judgment in check.judgments.values()
         ]
-        refuted = [truth for truth, refutes, _ in judged if refutes]
+        refuted: list[str] = [truth for truth, refutes, _ in judged if refutes]
         failed = sum(error is not None for *_, error in judged)
         counts = [len(judged), failed, *map(refuted.count, ("wrong", "right", "ungraded"))]
-        rows.append([arm.title, arm.rate(completed), *(counts if arm in live else [None] * 5)])
+        rate = arm.rate(completed, clustered=True)
+        rows.append([arm.title, rate, *(counts if arm in live else [None] * 5)])
     columns = ["arm", "completed", "checks", "failed"]
     columns += ["refuted wrong", "refuted right", "refuted ungraded"]
     note = "A refutation counts here if it reached the policy. A failed check changed nothing."
-    return Table("verifier_arms", "What the live verifier did", columns, rows, [note])
+    notes = [CLUSTERED_NOTE, note]
+    return Table("verifier_arms", "What the live verifier did", columns, rows, notes)
