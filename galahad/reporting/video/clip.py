@@ -28,6 +28,7 @@ CLIPS = "clips"
 FPS = 20  # LIBERO's control rate, so the clip runs in real time.
 CLOSING_SECONDS = 1.5
 STEPS_AFTER_SWAP = 20
+MOVED = 0.01  # Metres.
 BT709 = 1  # Its number in each of H.264's colour tags.
 
 
@@ -79,11 +80,16 @@ def still_steps(footage: Sequence[Footage]) -> dict[str, int]:
 
 
 def _closest_to_B(footage: Footage) -> tuple[float, int] | None:
-    """The row's `min_dB_post`, and the step at which it was reached."""
+    """The least lateral distance to B after the swap, and its step.
+
+    Only until B has moved: once it is carried, the hand is at it all the way to the basket.
+    """
     meta, trace = footage.meta, footage.trace
     if meta.B is None or meta.swap_step is None:
         return None
-    gaps = np.linalg.norm((trace.eef - trace.path_of(meta.B))[meta.swap_step :, :2], axis=1)
+    hand, path = trace.eef[meta.swap_step :], trace.path_of(meta.B)[meta.swap_step :]
+    waiting = np.logical_and.accumulate(np.linalg.norm(path - path[0], axis=1) < MOVED)
+    gaps = np.linalg.norm((hand - path)[waiting, :2], axis=1)
     return float(gaps.min()), meta.swap_step + int(gaps.argmin())
 
 

@@ -56,8 +56,9 @@ def test_the_panels_start_pixel_identical_and_part_after_the_swap(filmed):
 def test_the_stills_are_at_the_moments_that_they_name(filmed):
     (_, obedient), _, _, stills = filmed
     trace, row = obedient.trace, obedient.take.row
-    gap = (trace.eef - trace.path_of(row.B))[stills["closest_to_B"], :2]
-    assert np.linalg.norm(gap) == pytest.approx(row.min_dB_post)
+    step, path = stills["closest_to_B"], trace.path_of(row.B)
+    assert np.linalg.norm((trace.eef - path)[step, :2]) < 0.005
+    assert np.linalg.norm(path[step] - path[0]) < 0.01  # An approach, and not B being carried.
     assert (stills["start"], stills["before_swap"], stills["end"]) == (0, 11, row.n_steps)
 
 
