@@ -18,8 +18,10 @@ from galahad.cli.overrides import protect, without_secret
 from galahad.conf_files import CONF_DIR
 from galahad.credentials import conceal
 from galahad.errors import InputError, unknown
-from galahad.experiment.config import RunConfig
+from galahad.experiment.config import GROUPS, RunConfig
 from galahad.records.schema import Launch
+
+GLOBAL_HEADER = "The very first line of an experiment's file must be: # @package _global_"
 
 
 def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = ()) -> RunConfig:
@@ -48,6 +50,10 @@ def plain_values(composed: DictConfig) -> dict[str, Any]:
         for group, name in node.runtime.choices.items()
         if name is not None and not group.startswith("hydra")
     }
+    if "experiment" in values:
+        raise InputError(GLOBAL_HEADER)
+    if absent := [group for group in GROUPS if group not in choices]:
+        raise InputError(f"A run needs an option of {absent[0]}, so that group can't be removed.")
     _refuse_shadowed(choices, _config_dirs(node))
     return values | {"choices": choices, "env_overridden": _env_overridden(values, choices)}
 
@@ -74,12 +80,23 @@ def explained(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> It
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         raise unknown(f"option of {group}", name, error.options) from error
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        if re.search(r"Could not override '[\w/]+@experiment\.", str(error)):
+            raise InputError(GLOBAL_HEADER) from error
         if mistyped := re.match(r"Could not override '([^']+)'", str(error)):
             keys = _valid_keys(overrides, config_dirs)
             if mistyped[1] not in keys:
                 raise unknown("key", mistyped[1], keys) from error
         cause = f" ({error.__cause__})" if error.__cause__ else ""
         raise InputError(f"{error}{cause}") from error
+    except UnicodeDecodeError as error:
+        for path in (path for folder in config_dirs for path in Path(folder).rglob("*.yaml")):
+            if path.is_file() and error.object in path.read_bytes():
+                raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise
+    except ValueError as error:
+        if not str(error).startswith("Config group override must be"):
+            raise
+        raise InputError("A group takes the name of an option, never null or a number.") from error
 
 
 def _compose(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> DictConfig:

@@ -163,7 +163,7 @@ def _refusal(error: ValidationError) -> InputError:
     for problem in error.errors():
         if problem["type"] == "extra_forbidden":
             keys = [
-                *RunConfig.model_fields,
+                *RunConfig.model_fields.keys() - {"choices", "env_overridden"},
                 *(f"task.{key}" for key in TaskConfig.model_fields),
                 *(f"thresholds.{key}" for key in Thresholds.model_fields),
             ]

@@ -125,7 +125,7 @@ def read_pin(path: Path) -> Pin:
             raise InputError(f"{path} is not a pin: it has no format_version.")
         if values["format_version"] != FORMAT_VERSION:
             raise InputError(
-                f"{path} has format version {values['format_version']}, and this galahad reads "
+                f"{path} has format version {values['format_version']!r}, and this galahad reads "
                 f"version {FORMAT_VERSION}."
             )
         if "n_episodes" not in values:

@@ -37,7 +37,7 @@ class Run:
             version = content.get("format_version") if isinstance(content, dict) else None
             if version != FORMAT_VERSION:
                 raise InputError(
-                    f"{path} has format version {version}, and this galahad reads "
+                    f"{path} has format version {version!r}, and this galahad reads "
                     f"version {FORMAT_VERSION}."
                 )
             return Manifest.model_validate_json(text)

@@ -105,6 +105,30 @@ def test_a_users_file_that_hydra_would_ignore_is_named(tmp_path):
         compose(["policy=idle"], [tmp_path])
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"seed: 3", "# @package _global_"),
+        (b"---\n# @package _global_\ndefaults: [override /policy: idle]", "very first line"),
+        ("# @package _global_\narm: café".encode("cp1252"), "mine.yaml is not UTF-8"),
+        ("# @package _global_\nseed: 3".encode("utf-16"), "mine.yaml is not UTF-8"),
+    ],
+)
+def test_a_users_experiment_that_hydra_cannot_read_is_explained(tmp_path, content, message):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "mine.yaml").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        compose(["experiment=mine"], [tmp_path])
+
+
+@pytest.mark.parametrize(
+    ("override", "message"), [("verifier=null", "name of an option"), ("~env", "option of env")]
+)
+def test_a_group_cannot_be_left_without_an_option(override, message):
+    with pytest.raises(InputError, match=message):
+        compose([override])
+
+
 def test_failed_jobs_stop_no_others_and_every_error_is_shown_and_saved(tmp_path):
     shown = galahad(
         "-m",
