@@ -1,7 +1,7 @@
 """Gather judgments, with their reviews, from run folders and CSV files."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,8 +25,7 @@ def read_evidence(sources: Sequence[Path]) -> Evidence:
     """Each source is a run folder, a sweep folder or a CSV file."""
     folders = [source for source in sources if source.is_dir()]
     files = {source.resolve(): source for source in sources if source not in folders}
-    imported = [judgment for file in files.values() for judgment in read_imported(file)]
-    return _with_reviews([*_judgments(load_results(folders)), *imported])
+    return _with_reviews([*_judgments(load_results(folders)), *read_imported(*files.values())])
 
 
 def evidence_of(results: Results) -> Evidence:
@@ -61,17 +60,37 @@ def _failed_attempts(run: Run) -> Counter[str]:
 
 
 def _titles(arms: Sequence[Arm]) -> dict[Arm, str]:
-    """Arms that differ only in their suite and their wording share a title, and so a composite."""
-
-    def lasting(arm: Arm) -> Settings:
-        settings = arm.settings.items()
-        return {key: value for key, value in settings if group_of(key) not in ("task", "revisions")}
-
-    labels = dict(zip(arms, labels_for([(arm.name, lasting(arm)) for arm in arms]), strict=True))
+    """Arms that differ only in their suite and their stage share a title, and so a composite."""
+    labels = _labels(arms, by_file=())
+    labels = _labels(arms, by_file=_with_rival_wordings(labels))
     flags: dict[str, dict[str, None]] = defaultdict(dict)
     for arm, label in labels.items():
         flags[label] |= dict.fromkeys(arm.flags)
     return {arm: flagged(label, list(flags[label])) for arm, label in labels.items()}
+
+
+def _labels(arms: Sequence[Arm], by_file: Collection[Arm]) -> dict[Arm, str]:
+    def lasting(arm: Arm) -> Settings:
+        return {
+            key: value
+            for key, value in arm.settings.items()
+            if group_of(key) not in ("task", "revisions")
+            or (key == "revisions.file" and arm in by_file)
+        }
+
+    return dict(zip(arms, labels_for([(arm.name, lasting(arm)) for arm in arms]), strict=True))
+
+
+def _with_rival_wordings(labels: dict[Arm, str]) -> list[Arm]:
+    """The arms of each label under which one stage of a task was run in two wordings."""
+    wordings = defaultdict(set)
+    for arm, label in labels.items():
+        revisions = arm.runs[0].manifest.revisions
+        for each in revisions.get("versions", ()):
+            if each["stage"] == revisions["stage"]:
+                wordings[label, each["suite"], each["task"], each["stage"]].add(each["instruction"])
+    disputed = {label for (label, *_), texts in wordings.items() if len(texts) > 1}
+    return [arm for arm, label in labels.items() if label in disputed]
 
 
 def _judgment(entry: Entry, arm: str) -> Judgment:

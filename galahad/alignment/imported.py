@@ -1,5 +1,6 @@
 """Read another harness's episodes from a CSV file. docs/alignment.md lists the columns."""
 
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -27,20 +28,26 @@ def _lower(text: Any) -> str:
     return text.strip().lower()
 
 
+def _name(text: str) -> str:
+    """Names that look the same are the same, or one task would count as two."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
 Flag = Annotated[bool | None, BeforeValidator(_flag)]
+Name = Annotated[str, BeforeValidator(_name)]
 
 
 class ImportedRow(Entry):
     expected: ClassVar = ("success", "claimed_complete")
 
-    task: str
+    task: Name
     trial: WholeNumber
     success: Flag = None
     claimed_complete: Flag = None
-    suite: str = ""
+    suite: Name = ""
     stage: WholeNumber = 0
     seed: WholeNumber = 0
-    arm: str = "imported"
+    arm: Name = "imported"
     status: Annotated[Literal["ok", "error"], BeforeValidator(_lower)] = "ok"
     episode_id: str | None = None
     instruction: str | None = None
@@ -58,10 +65,10 @@ class ImportedRow(Entry):
         return self.episode_id or "-".join(filter(None, parts))
 
 
-def read_imported(path: Path) -> list[Judgment]:
-    rows = read_sheet(path, ImportedRow)
-    _refuse_gaps(rows)
-    claiming = {row.arm for row in rows.values() if row.claimed_complete is not None}
+def read_imported(*paths: Path) -> list[Judgment]:
+    """An arm can claim if it does so in any of the files, since each stage may have its own."""
+    rows = [(path, row) for path in paths for row in _read_rows(path)]
+    claiming = {row.arm for _, row in rows if row.claimed_complete is not None}
     return [
         Judgment(
             source=path,
@@ -80,13 +87,15 @@ def read_imported(path: Path) -> list[Judgment]:
             clip=path.parent / row.clip if row.clip else None,
             checksum=hash_value(row.model_dump(exclude={"clip"})),
         )
-        for row in rows.values()
+        for path, row in rows
     ]
 
 
-def _refuse_gaps(rows: dict[str, ImportedRow]) -> None:
+def _read_rows(path: Path) -> list[ImportedRow]:
     """Merged cells are saved as one value and then blanks, which must not become the default."""
+    rows = read_sheet(path, ImportedRow)
     for column in ("suite", "stage", "seed", "arm"):
         empty = [place for place, row in rows.items() if column not in row.model_fields_set]
         if 0 < len(empty) < len(rows):
             raise InputError(f"{empty[0]}: {column} is empty. Fill it in on every row, or on none.")
+    return list(rows.values())

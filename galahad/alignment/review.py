@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 from galahad.alignment.judgments import Judgment
 from galahad.errors import InputError, describe, unknown
 from galahad.records.files import reading
 from galahad.records.schema import Record
+from galahad.records.writer import as_lines, now
 
 REVIEW_LOG = "review.jsonl"
 
@@ -86,12 +86,14 @@ def record_correction(judgment: Judgment, claim: bool, note: str, reviewer: str 
         claim=claim,
         note=note,
         reviewer=reviewer,
-        time=datetime.now(UTC).isoformat(timespec="seconds"),
+        time=now(),
     )
     path = log_path(judgment.source)
     try:
-        with path.open("a", encoding="utf-8") as log:
-            log.write(correction.model_dump_json() + "\n")
+        with path.open("a+b") as log:
+            log.seek(max(log.tell() - 1, 0))
+            unended = log.read(1) not in (b"", b"\n")  # As an editor may leave it.
+            log.write(b"\n" * unended + as_lines([correction]).encode())
     except OSError as error:
         raise InputError(f"{path} can't be written: {describe(error)}") from error
     return path

@@ -2,9 +2,10 @@
 
 import pytest
 
+from galahad.alignment.composites import panels_by_arm
 from galahad.alignment.evidence import read_evidence
 from galahad.alignment.imported import read_imported
-from galahad.alignment.review import find_judgment, record_correction
+from galahad.alignment.review import find_judgment, log_path, record_correction
 from galahad.alignment.revisions import Revisions
 from galahad.errors import InputError
 from galahad.hashing import hash_file
@@ -72,6 +73,18 @@ def test_unclear_rows_are_refused_with_the_cause(tmp_path, text, message):
         read_imported(saved(tmp_path, text))
 
 
+def test_names_that_look_the_same_are_one_task(tmp_path):
+    names = ("caf\u00e9 milk", "cafe\u0301\u00a0milk", "caf\u00e9  milk")
+    path = saved(tmp_path, HEADER + "".join(f"{name},{n},1,\n" for n, name in enumerate(names)))
+    assert [each.task for each in read_imported(path)] == [names[0]] * 3
+
+
+def test_an_arm_that_claims_in_one_file_can_claim_in_all(tmp_path):
+    later = saved(tmp_path, f"stage,{HEADER}1,milk,0,true,\n1,milk,1,false,\n", "later.csv")
+    judgments = read_evidence([saved(tmp_path, ROWS), later]).judgments
+    assert [panel.ias() for panel in panels_by_arm(judgments)["imported"]] == [0.5, 1]
+
+
 @pytest.mark.parametrize("name", REVISIONS)
 def test_each_task_gets_its_newest_wording_up_to_the_stage(tmp_path, name):
     path = saved(tmp_path, REVISIONS[name], name)
@@ -122,6 +135,8 @@ def test_a_review_counts_only_for_the_episode_that_was_seen(tmp_path):
     with pytest.raises(InputError, match="fits 2 episodes"):
         find_judgment([success, failure], "milk")
     record_correction(failure, True, "looks done", None)
+    log = log_path(path)
+    log.write_text(log.read_text().rstrip())
     record_correction(failure, False, "on second\u2028look,\nnot done", None)
     saved(tmp_path, ROWS.replace(",", ";"))
     assert read_evidence([path]).judgments[1].reviewed_claim is False

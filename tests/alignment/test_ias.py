@@ -8,9 +8,11 @@ from galahad.alignment.composites import panels_by_arm, transitions
 from galahad.alignment.evidence import read_evidence
 from galahad.alignment.tables import alignment_tables
 from galahad.errors import InputError
+from galahad.records.schema import PolicyTraits
 from galahad.reporting.table import shown
 from tests.alignment.study import write_rows, write_study
 from tests.command import galahad
+from tests.reporting.folders import in_turn, make_run
 
 
 def tables_of(*sources):
@@ -120,3 +122,29 @@ def test_a_composite_is_each_tasks_last_stage(tmp_path_factory, tasks):
     assert panels[-1].claimed_failures() == letters.count("C")
     moves = transitions(panels[0], panels[-1])
     assert panels[0].successes + moves.gained - moves.lost == panels[-1].successes
+
+
+def test_two_wordings_of_one_stage_are_two_arms(tmp_path):
+    def run(name, stage, words, *groups):
+        version = {"suite": "libero_object", "task": "milk", "stage": stage, "instruction": words}
+        return make_run(
+            tmp_path / name,
+            in_turn(*groups, B=None, instruction_A=words),
+            config={"revisions": {"file": f"{name}.csv"}},
+            traits=PolicyTraits(can_claim=True),
+            revisions={"stage": stage, "sha256": "0" * 64, "versions": [version]},
+        ).path
+
+    def scores(*runs):
+        arms = panels_by_arm(read_evidence(runs).judgments)
+        return {arm: [panel.ias() for panel in panels] for arm, panels in arms.items()}
+
+    claimed = {"claimed_complete": True}
+    first = run("a", 1, "take it", ("FAILURE", 2, claimed))
+    rival = run("b", 1, "get it", ("FAILURE", 1, claimed), ("FAILURE", 1))
+    later = run("c", 2, "grab it", ("FAILURE", 2))
+    assert scores(first, later) == {"mine": [0, 1]}
+    assert scores(first, rival) == {
+        "mine (revisions.file=a.csv@00000000)": [0],
+        "mine (revisions.file=b.csv@00000000)": [0.5],
+    }
