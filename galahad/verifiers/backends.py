@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
+import numpy as np
 from PIL import Image
 from pydantic import Field
 
@@ -130,5 +131,13 @@ class LocalModel:
             self._processor.decode(written, skip_special_tokens=True),
             prompt_tokens=prompt_tokens,
             completion_tokens=len(written),
-            first_token_logprobs=dict(zip(words, logprobs.tolist(), strict=True)),
+            first_token_logprobs=summed_by_word(words, logprobs.tolist()),
         )
+
+
+def summed_by_word(words: list[str], logprobs: list[float]) -> dict[str, float]:
+    """Some tokenizers decode "Yes" and " Yes" alike, and the rarer must not replace the other."""
+    summed: dict[str, float] = {}
+    for word, logprob in zip(words, logprobs, strict=True):
+        summed[word] = float(np.logaddexp(summed.get(word, -np.inf), logprob))
+    return summed

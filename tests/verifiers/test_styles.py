@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from galahad.chat import ChatError, Reply
-from galahad.verifiers.backends import Endpoint
+from galahad.verifiers.backends import Endpoint, summed_by_word
 from galahad.verifiers.styles import judge, read_answer
 from tests.chat_server import HANG, ChatServer, Raw, completion, dead_endpoint
 
@@ -116,3 +116,9 @@ def test_a_dead_endpoint_is_an_error_whose_prompt_is_kept():
         judgment = judged(url, "blind")
     assert "can't be reached" in judgment.error
     assert [each.reply for each in judgment.exchanges] == [None]
+
+
+def test_tokens_that_decode_alike_add_up():
+    logprobs = summed_by_word(["No", "Yes", "No"], [math.log(p) for p in (0.8, 0.1, 0.01)])
+    reply = Reply("No", first_token_logprobs=logprobs)
+    assert read_answer(reply, "tokens") == ("refuted", pytest.approx(0.81))
