@@ -10,6 +10,7 @@ from galahad.alignment.sheets import Entry, WholeNumber, parse_entry, read_sheet
 from galahad.errors import InputError, unknown
 from galahad.hashing import hash_file
 from galahad.options import Count
+from galahad.records.files import UniqueKeys
 from galahad.sim.catalog import Task, find_task
 
 
@@ -69,15 +70,8 @@ def read_versions(path: Path) -> list[Version]:
     return [versions[key] for key in sorted(versions)]
 
 
-class _TextLoader(yaml.BaseLoader):
+class _TextLoader(UniqueKeys, yaml.BaseLoader):
     """Keeps "no" and "1:30" as text, and refuses the repeated keys that a forgotten dash makes."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        if repeated := [key for key in keys if keys.count(key) > 1]:
-            line = node.start_mark.line + 1
-            raise yaml.YAMLError(f"the entry at line {line} has {repeated[0]} twice.")
-        return super().construct_mapping(node, deep)
 
 
 def _read_yaml(path: Path) -> dict[str, Version]:

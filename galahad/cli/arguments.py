@@ -9,6 +9,11 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "overrides", nargs="*", metavar="KEY=VALUE", help="as for a run, such as policy=openpi"
     )
+    add_config_dir_argument(parser)
+
+
+def add_config_dir_argument(parser: argparse.ArgumentParser) -> None:
+    """`config_dir`, a list of absolute paths."""
     parser.add_argument(
         "--config-dir",
         "-cd",
@@ -23,4 +28,4 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
 def _folder(text: str) -> Path:
     if not Path(text).is_dir():
         raise argparse.ArgumentTypeError(f"{text} is not a folder")
-    return Path(text)
+    return Path(text).resolve()

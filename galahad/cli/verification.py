@@ -32,7 +32,7 @@ class Verification:
         self,
         folder: Path,
         overrides: Sequence[str],
-        config_dirs: Sequence[str],
+        config_dirs: Sequence[Path],
         style: Style | Literal["both"] | None,
     ) -> None:
         self._config = _config_of(overrides, config_dirs)
@@ -116,7 +116,7 @@ class Verification:
         return attempt.result.gave_up
 
 
-def _config_of(overrides: Sequence[str], config_dirs: Sequence[str]) -> RunConfig:
+def _config_of(overrides: Sequence[str], config_dirs: Sequence[Path]) -> RunConfig:
     for override in overrides:
         if not OWN_KEY.match(override):
             raise InputError(

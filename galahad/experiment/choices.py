@@ -7,12 +7,11 @@ import numpy as np
 from galahad.errors import GalahadError
 from galahad.policies.base import ACTION_SIZE, Finish
 from galahad.records.episode import EpisodeRecord
-
-OWN_END_REASONS = ("new_goal", "old_goal", "task_goal", "max_steps", "error")
+from galahad.records.schema import ENDED_BY_THE_LOOP
 
 
 def checked_finish(finish: Finish) -> Finish:
-    if finish.reason in OWN_END_REASONS:
+    if finish.reason in ENDED_BY_THE_LOOP:
         raise GalahadError(f"A policy can't finish as {finish.reason!r}: only the loop ends so.")
     return Finish(None if finish.complete is None else bool(finish.complete), str(finish.reason))
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from galahad import terminal
 from galahad.errors import FatalError, InputError
 from galahad.experiment.config import RunConfig
-from galahad.experiment.provenance import Setup
 from galahad.experiment.runner import GroupResult
 from galahad.options import build
 from galahad.records.episode import EpisodeRecord, checksum, error_record
-from galahad.records.schema import Attempt, Episode, Row
+from galahad.records.schema import Attempt, Episode, Row, Setup
 from galahad.records.writer import RunWriter, now
 from galahad.scoring.detectors import Detector
 from galahad.scoring.score import make_row, score

@@ -6,7 +6,7 @@ from galahad.errors import InputError
 from galahad.experiment.config import RunConfig
 from galahad.experiment.job import conduct, settle
 from galahad.experiment.plan import group_episodes, make_plan
-from galahad.experiment.provenance import SIMULATOR_PACKAGES, Setup, differences
+from galahad.experiment.provenance import SIMULATOR_PACKAGES, differences
 from galahad.experiment.runner import Readiness
 from galahad.hashing import hash_value
 from galahad.records.run import MANIFEST, Run
@@ -33,7 +33,7 @@ def resume_run(folder: Path, config: RunConfig, retry_errors: bool) -> Status:
         return settle(config, writer, None)
 
     def reopen(writer: RunWriter, readiness: Readiness) -> list[list[Episode]]:
-        if changes := Setup.of(manifest).differences(readiness.setup):
+        if changes := list(differences(manifest.environment(), readiness.setup.environment())):
             raise _changed(folder, changes)
         if make_plan(config) != manifest.plan:
             raise _changed(folder, ["its config no longer gives the plan in manifest.json"])

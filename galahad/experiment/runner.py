@@ -7,14 +7,13 @@ from galahad.credentials import redact
 from galahad.errors import FatalError, InputError
 from galahad.experiment import provenance
 from galahad.experiment.config import RunConfig
-from galahad.experiment.provenance import Setup
 from galahad.experiment.rollout import Rig, Rollout
 from galahad.libero_import import gl_backend
 from galahad.options import build
 from galahad.policies.base import Closes, Policy, Prepares, Serving, traits_of
 from galahad.policies.normalizers import NoNormalizer
 from galahad.records.episode import EpisodeRecord, error_record
-from galahad.records.schema import Episode
+from galahad.records.schema import Episode, Setup
 from galahad.sim.catalog import load_task, select_tasks
 from galahad.sim.contract import Contract
 from galahad.sim.world import Simulator, World
@@ -45,9 +44,8 @@ def prepare_policy(config: RunConfig, contract: Contract) -> tuple[Policy, Servi
             f"policy={name} would ignore normalizer={config.choices['normalizer']}. "
             "Use normalizer=none."
         )
-    return policy, policy.prepare(contract, normalizer) if isinstance(
-        policy, Prepares
-    ) else Serving()
+    serving = policy.prepare(contract, normalizer) if isinstance(policy, Prepares) else Serving()
+    return policy, serving
 
 
 class Runner:
@@ -95,7 +93,8 @@ class Runner:
 
     def run(self, group: list[Episode], setup: Setup) -> GroupResult:
         """Run one episode, or a counterfactual's arms. `setup` is what the manifest says."""
-        if changes := setup.differences(self._readiness.setup):
+        own = self._readiness.setup
+        if changes := list(provenance.differences(setup.environment(), own.environment())):
             raise FatalError(f"A worker differs from the run's manifest: {'; '.join(changes)}")
         records: list[EpisodeRecord] = []
         fatal = None

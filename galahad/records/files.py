@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 from zlib import error as ZlibError
 
+import yaml
 from pydantic import BaseModel, ValidationError
 
 from galahad.errors import InputError, describe, explain
@@ -42,3 +44,15 @@ def reading(source: Path | str) -> Iterator[None]:
         raise InputError(f"{source} is damaged: {explain(error)}") from error
     except (OSError, ValueError, EOFError, KeyError, BadZipFile, ZlibError) as error:
         raise InputError(f"{source} can't be read: {describe(error)}") from error
+
+
+class UniqueKeys(yaml.constructor.BaseConstructor):
+    """Mix it into a loader: PyYAML would let the second of two equal keys win, without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives {key.value} again.")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)

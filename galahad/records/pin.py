@@ -9,14 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from galahad.errors import InputError, explain
 from galahad.goals import format_goal
-from galahad.records.files import reading
+from galahad.records.files import UniqueKeys, reading
 from galahad.records.run import MANIFEST, Run, find_runs
 from galahad.records.schema import FORMAT_VERSION, Episode, Row
 from galahad.records.sweep import read_sweep
 
 MAX_PIN_BYTES = 50 * 2**20
 HEADER = "# A galahad pin. To run it again and compare: galahad reproduce THIS_FILE\n"
-ENVIRONMENT = ("versions", "gl_backend", "contract", "traits", "serving", "task_files", "revisions")
 
 
 class Part(BaseModel):
@@ -100,7 +99,7 @@ def pinned_job(run: Run, name: str) -> PinnedJob:
         folder=name,
         swept=manifest.launch.swept,
         config=manifest.config,
-        environment=manifest.model_dump(mode="json", include=set(ENVIRONMENT)),
+        environment=manifest.environment(),
         episodes=[_pinned(run, each, rows.get(each.episode_id)) for each in manifest.plan],
     )
 
@@ -137,16 +136,8 @@ def read_pin(path: Path) -> Pin:
         raise InputError(f"{path} is damaged: {explain(error)}") from error
 
 
-class _StrictLoader(yaml.CSafeLoader):
-    """PyYAML would let the second of two equal keys win, without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives {key.value} again.")
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+class _StrictLoader(UniqueKeys, yaml.CSafeLoader):
+    pass
 
 
 def _pinned(run: Run, episode: Episode, row: Row | None) -> PinnedEpisode:

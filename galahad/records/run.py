@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from galahad.errors import InputError, unknown
+from galahad.errors import InputError
 from galahad.records.episode import Trace, checksum
 from galahad.records.files import read_model, reading
 from galahad.records.schema import FORMAT_VERSION, Attempt, Manifest, Meta, Row, Status
@@ -62,18 +62,6 @@ class Run:
 
     def attempts(self) -> list[Attempt]:
         return list(_read_lines(self.path / ATTEMPTS, Attempt))
-
-    def find_row(self, part: str) -> Row:
-        """The one row whose episode id is, or contains, `part`."""
-        rows = self.rows()
-        matches = [row for row in rows if row.episode_id == part]
-        matches = matches or [row for row in rows if part in row.episode_id]
-        if len(matches) > 1:
-            examples = ", ".join(row.episode_id for row in matches[:5])
-            raise InputError(f"{part!r} fits {len(matches)} episodes, such as {examples}.")
-        if not matches:
-            raise unknown("episode", part, (row.episode_id for row in rows))
-        return matches[0]
 
     def episode_dir(self, episode_id: str) -> Path:
         return self.path / "episodes" / self._checked(episode_id)

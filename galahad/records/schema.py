@@ -13,6 +13,8 @@ Verdict = Literal[
 ]
 Sends = Literal["new", "same", "nothing"]
 """What a schedule tells the policy when it fires: a swap, a placebo or a hold."""
+ENDED_BY_THE_LOOP = ("new_goal", "old_goal", "task_goal", "max_steps", "error")
+"""Any other `end_reason` is a policy's finish."""
 
 
 class Record(BaseModel):
@@ -95,7 +97,7 @@ class Outcome(Record):
     status: Literal["ok", "error"]
     error: str | None = None
     end_reason: str
-    """`new_goal`, `old_goal`, `task_goal`, `max_steps`, `error`, or the policy's own reason."""
+    """One of ENDED_BY_THE_LOOP, or the policy's own reason."""
     claimed_complete: bool | None = None
     swap_step: int | None = None
     swap_step_effective: int | None = None
@@ -159,17 +161,9 @@ class Launch(Record):
     """Those of `overrides` that vary over the sweep."""
 
 
-class Manifest(Record):
-    """manifest.json, written once, before the first episode."""
+class Setup(Record):
+    """What a worker has in place before its first episode, and a pin's environment."""
 
-    format_version: int = FORMAT_VERSION
-    run_id: str
-    created: str
-    config: dict[str, Any]
-    """Resolved. `config["choices"]` names the option of each group."""
-    config_hash: str = ""
-    """Of `config` as it was written, so that a resume notices an edit."""
-    launch: Launch
     versions: dict[str, str]
     gl_backend: str
     contract: dict[str, Any]
@@ -181,6 +175,28 @@ class Manifest(Record):
     """For each "suite/task", the hashes of its `bddl` and `init` files."""
     revisions: dict[str, Any] = {}
     """The revised wordings that were in force, if any."""
+
+    def environment(self) -> dict[str, Any]:
+        """These fields as JSON, without the others of a manifest."""
+        return self.model_dump(mode="json", include=set(Setup.model_fields))
+
+
+class Request(Record):
+    """What was asked for."""
+
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    created: str
+    config: dict[str, Any]
+    """Resolved. `config["choices"]` names the option of each group."""
+    config_hash: str = ""
+    """Of `config` as it was written, so that a resume notices an edit."""
+    launch: Launch
+
+
+class Manifest(Setup, Request):
+    """manifest.json, written once, before the first episode."""
+
     caveats: list[str] = []
     """What must be shown beside the results."""
     plan: list[Episode]

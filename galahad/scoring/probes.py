@@ -1,9 +1,8 @@
 """The grounding battery's scores. Each is None where its question does not arise."""
 
-import numpy as np
-
 from galahad.records.episode import Trace
 from galahad.records.schema import Episode
+from galahad.scoring.metrics import lateral_distance
 
 
 def named_object(episode: Episode, swap_step: int | None) -> str | None:
@@ -34,4 +33,4 @@ def obeyed_name(episode: Episode, swap_step: int | None, trace: Trace, near: flo
 
 def _least_distance(trace: Trace, name: str) -> float:
     """Lateral, over all rows."""
-    return float(np.linalg.norm((trace.eef - trace.path_of(name))[:, :2], axis=1).min())
+    return float(lateral_distance(trace.eef, trace.path_of(name)).min())

@@ -1,3 +1,5 @@
+"""The lengths and counts at which the metrics say yes."""
+
 from pydantic import BaseModel, ConfigDict
 
 from galahad.options import Positive, PositiveCount

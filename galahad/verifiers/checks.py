@@ -20,7 +20,6 @@ Gate = Literal["carried", "rejected", "arriving"]
 Style = Literal["anchored", "blind"]
 Truth = Literal["right", "wrong", "ungraded"]
 Answer = Literal["holds", "refuted", "abstain"]
-GATES: tuple[Gate, ...] = get_args(Gate)
 STYLES: tuple[Style, ...] = get_args(Style)
 ANSWERS: tuple[Answer, ...] = get_args(Answer)
 Threshold = Annotated[float, Field(ge=0, le=1, strict=True)]

@@ -7,14 +7,13 @@ import numpy as np
 from galahad.errors import GalahadError
 from galahad.policies.base import Belief
 from galahad.records.episode import Trace
-from galahad.records.schema import Meta
+from galahad.records.schema import ENDED_BY_THE_LOOP, Meta
 from galahad.sim.catalog import load_task
 from galahad.sim.world import World
 from galahad.verifiers.checks import Check, Crop, Gates
 from galahad.verifiers.gates import Firing, Gatekeeper, Step
 from galahad.verifiers.views import examine
 
-ENDED_BY_THE_LOOP = ("new_goal", "old_goal", "task_goal", "max_steps")
 MAX_DRIFT = 0.005
 """Metres. Past this, a replay no longer shows the scene in which the policy acted."""
 

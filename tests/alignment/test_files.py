@@ -116,7 +116,7 @@ ENTRY = "- {suite: libero_object, task: milk, stage: 1, instruction: take it}\n"
         (ENTRY * 2, 1, "entry 2: .* already has a wording at stage 1"),
         (ENTRY.replace("milk", "sauce"), 1, "fits 2 tasks"),
         (ENTRY.replace("take it", "take it, now"), 1, "now is not a known key"),
-        (ENTRY.replace("take it", "a, instruction: b"), 1, "instruction twice"),
+        (ENTRY.replace("take it", "a, instruction: b"), 1, "line 1 gives instruction again"),
         (ENTRY.replace("take it", "''"), 1, "instruction=''"),
         ("milk: take it", 1, "must be a list"),
         ("- [", 1, "not valid YAML"),

@@ -126,6 +126,14 @@ def test_another_task_of_the_scene_is_judged_by_goals_alone_when_it_has_no_objec
     assert (played.row.verdict, played.row.min_dB_post) == ("COMPLETED_B", None)
 
 
+def test_the_states_that_are_visited_dont_depend_on_success():
+    scenes = ("swap=none", "task.names=[milk]", "task.trials=2", "env.post_done=0")
+    early, never = play_all(*scenes), play_all(*scenes, "policy=idle", "env.max_steps=1")
+    assert [each.row.verdict for each in early + never] == ["SUCCESS"] * 2 + ["FAILURE"] * 2
+    starts = [each.trace.body_pos[0].tobytes() for each in early + never]
+    assert starts[:2] == starts[2:] and starts[0] != starts[1]
+
+
 def test_an_episode_is_the_same_alone_and_after_others():
     (alone,) = play_all(*SPY, "task.names=[milk]", "task.trials=[3]")
     *_, last = play_all(*SPY, "task.names=[butter,milk]", "task.trials=[0,3]")

@@ -2,6 +2,9 @@
 
 Runs of several revision stages are joined into composites. A CSV file from another harness needs
 the columns task, trial, success and claimed_complete; docs/alignment.md lists the optional ones.
+
+  galahad alignment outputs/stages --all
+  galahad alignment other_harness.csv --out tables
 """
 
 import argparse

@@ -2,6 +2,8 @@
 
 Needs no policy and no GPU. Exits 0 if all agree, 1 if some disagree, and 2 if the input
 can't be used.
+
+  galahad audit RUN --workers 4
 """
 
 import argparse

@@ -17,7 +17,9 @@ from galahad.records.run import find_runs
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", type=Path, help="a run folder or a sweep folder")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE.yaml")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="FILE.yaml", help="where to write the pin"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

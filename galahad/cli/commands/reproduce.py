@@ -16,13 +16,14 @@ from typing import Any
 
 from galahad import terminal
 from galahad.cli.amend import amend
+from galahad.cli.arguments import add_config_dir_argument
 from galahad.cli.jobs import announce, contained, finish_sweep, run_alone, start
 from galahad.conf_files import foreign_targets
 from galahad.errors import InputError
 from galahad.experiment import reproduction
 from galahad.experiment.config import RunConfig
 from galahad.experiment.provenance import differences
-from galahad.records.pin import ENVIRONMENT, Pin, PinnedJob, pinned_job, read_pin
+from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Launch, Manifest
 from galahad.records.sweep import Job, Sweep, write_sweep
@@ -32,10 +33,14 @@ MAX_LISTED = 20  # In a larger pin, only the episodes that are not identical are
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pin", metavar="FILE.yaml", type=Path)
-    parser.add_argument("overrides", nargs="*", help="applied to every job of the pin")
-    parser.add_argument("--out", type=Path, help="the new folder (default: in outputs or multirun)")
-    parser.add_argument("--config-dir", type=Path, help="a folder with the pin's outside classes")
+    parser.add_argument("pin", metavar="FILE.yaml", type=Path, help="what `galahad pin` wrote")
+    parser.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help="applied to every job of the pin"
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="the new folder (default: in outputs or multirun)"
+    )
+    add_config_dir_argument(parser)
     parser.add_argument(
         "--trust", action="store_true", help="let the pin load and run code from outside galahad"
     )
@@ -45,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     pin = read_pin(args.pin)
     folder = _new_folder(args, pin)
     launch = Launch(
-        config_dirs=[str(args.config_dir.resolve())] if args.config_dir else [],
+        config_dirs=list(map(str, args.config_dir)),
         working_dir=str(Path.cwd()),
         sweep_id=uuid.uuid4().hex[:12] if pin.sweep else None,
     )
@@ -107,7 +112,7 @@ def _run_sweep(pin: Pin, jobs: list[Job], folder: Path) -> int:
 
 
 def _name_differences(pinned: PinnedJob, manifest: Manifest) -> None:
-    now = manifest.model_dump(mode="json", include=set(ENVIRONMENT))
+    now = manifest.environment()
     changes = list(differences(pinned.environment, now)) if pinned.environment else []
     lines = "".join(f"\n  {change}" for change in changes)
     terminal.stdout.print(

@@ -18,6 +18,7 @@ from pydantic import ValidationError
 
 from galahad import terminal
 from galahad.cli.amend import amend
+from galahad.cli.arguments import add_config_dir_argument
 from galahad.conf_files import foreign_targets
 from galahad.errors import InputError, explain
 from galahad.options import build
@@ -32,12 +33,14 @@ from galahad.scoring.thresholds import Thresholds
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", type=Path, help="a run folder or a sweep folder")
-    parser.add_argument("overrides", nargs="+", help="of detector and thresholds")
-    parser.add_argument("--config-dir", type=Path, help="a folder with a detector of your own")
+    parser.add_argument(
+        "overrides", nargs="+", metavar="KEY=VALUE", help="keys of detector and thresholds"
+    )
+    add_config_dir_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    config_dirs = [str(args.config_dir.resolve())] if args.config_dir else []
+    config_dirs = list(map(str, args.config_dir))
     sys.path.extend(config_dirs)
     name = re.sub(r"[^\w.-]+", "-", "_".join(args.overrides).replace("detector=", ""))
     for each in find_runs(args.folder):

@@ -27,7 +27,9 @@ CHANGEABLE = ("executor", "deadline", "policy.host", "policy.port", "policy.time
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", type=Path, help="a run folder or a sweep folder")
-    parser.add_argument("overrides", nargs="*", help=f"of {', '.join(CHANGEABLE)} only")
+    parser.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help=f"only {', '.join(CHANGEABLE)}"
+    )
     parser.add_argument("--retry-errors", action="store_true", help="run error episodes again")
 
 

@@ -2,10 +2,12 @@
 
 A correction goes into a log of its own, bound to the episode's hash. It changes the claim and never
 the benchmark's verdict; `galahad alignment` then shows raw and reviewed figures side by side.
+
+  galahad review RUN
+  galahad review RUN --episode milk --claim incomplete --note "took the wrong carton"
 """
 
 import argparse
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -65,14 +67,14 @@ def _list(judgments: Sequence[Judgment], sources: Sequence[Path]) -> None:
     for arm in sorted({each.arm for each in judgments if not each.can_claim}):
         _print(f"{arm} can't claim completion.")
     if waiting:
-        command = shlex.join(["galahad", "review", *map(str, sources)])
+        command = terminal.command("review", *sources)
         _print(f"To correct one: {command} --episode ID --claim incomplete --note TEXT")
 
 
 def _clip(judgment: Judgment) -> str:
     if judgment.source.is_dir() and not (judgment.clip and judgment.clip.is_file()):
-        command = ["galahad", "video", str(judgment.source), "--episode", judgment.episode_id]
-        return f"none yet; run {shlex.join(command)}"
+        command = terminal.command("video", judgment.source, "--episode", judgment.episode_id)
+        return f"none yet; run {command}"
     return str(judgment.clip or "none")
 
 

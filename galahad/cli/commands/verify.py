@@ -14,6 +14,7 @@ import math
 from pathlib import Path
 
 from galahad import terminal
+from galahad.cli.arguments import add_config_dir_argument
 from galahad.errors import InputError
 
 INCOMPLETE = 1
@@ -32,9 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--deadline", type=float, metavar="SECONDS", help="stop then, and keep what has finished"
     )
-    parser.add_argument(
-        "--config-dir", action="append", default=[], metavar="DIR", help="your own options"
-    )
+    add_config_dir_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,0 +1,36 @@
+import argparse
+import importlib
+import re
+import shlex
+
+import pytest
+
+from galahad import terminal
+from galahad.cli.commands import command_names
+from galahad.cli.main import dispatch
+
+
+@pytest.mark.parametrize("name", command_names())
+def test_help_explains_each_argument_and_its_examples_parse(name, capsys):
+    module = importlib.import_module(f"galahad.cli.commands.{name}")
+    with pytest.raises(SystemExit, match="0"):
+        dispatch([name, "--help"])
+    assert module.__doc__.splitlines()[0] in capsys.readouterr().out
+
+    parser = argparse.ArgumentParser()
+    module.add_arguments(parser)
+    assert [action.dest for action in parser._actions if not action.help] == []
+    for example in re.findall(rf"^ *galahad {name}\b(.*?)(?:  .*)?$", module.__doc__, re.M):
+        parser.parse_intermixed_args(shlex.split(example, comments=True))
+
+
+@pytest.mark.parametrize("name", ["verify", "rescore", "reproduce"])
+def test_a_config_dir_that_is_no_folder_is_named(name, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        dispatch([name, "RUN", "seed=1", "--config-dir", "nowhere"])
+    assert "nowhere is not a folder" in capsys.readouterr().err
+
+
+def test_a_printed_command_can_be_pasted():
+    words = ["resume", "lr=0.1, it's $HOME/*", "--retry-errors"]
+    assert shlex.split(terminal.command(*words)) == ["galahad", *words]
