@@ -1,6 +1,8 @@
 """A client for any OpenAI-compatible chat endpoint, for verifiers and agents alike."""
 
 import base64
+import contextlib
+import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +18,8 @@ Message = dict[str, Any]
 """One message in the format of the chat completions API."""
 
 MAX_ERROR_LENGTH = 300
+BROKEN_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
+"""The `finish_reason`s with which servers and gateways report their own fault under HTTP 200."""
 
 
 class ChatError(GalahadError):
@@ -37,6 +41,14 @@ class ToolCall:
     arguments: str
     """As the model wrote them: meant to be JSON, and not checked."""
 
+    def resent_arguments(self) -> str:
+        """vLLM refuses a conversation with broken arguments in it, which would turn a model's
+        mistake into a service error, and so keep the episode out of the rates."""
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(json.loads(self.arguments), dict):
+                return self.arguments
+        return json.dumps({"malformed": self.arguments} if self.arguments.strip() else {})
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -55,7 +67,7 @@ class Reply:
             {
                 "id": call.id,
                 "type": "function",
-                "function": {"name": call.name, "arguments": call.arguments},
+                "function": {"name": call.name, "arguments": call.resent_arguments()},
             }
             for call in self.tool_calls
         ]
@@ -132,7 +144,7 @@ class ChatClient:
                 extra_headers=self._unsent_headers,
                 timeout=self._client.timeout if timeout is None else timeout,
             )
-            return _Completion.model_validate_json(response.content).reply()
+            reply = _Completion.model_validate_json(response.content).reply()
         except openai.APITimeoutError:
             raise EndpointDown(f"{self.base_url} did not answer in time.") from None
         except openai.APIConnectionError as error:
@@ -145,6 +157,9 @@ class ChatClient:
         except ValidationError as error:
             fault = self._safe(explain(error))
             raise ChatError(f"{self.base_url} sent a malformed reply: {fault}") from None
+        if reply.finish_reason in BROKEN_OFF:
+            raise ChatError(f"{self.base_url} broke off its reply: {reply.finish_reason}.")
+        return reply
 
     def close(self) -> None:
         self._client.close()
@@ -172,7 +187,10 @@ def _checked_url(base_url: str) -> str:
 def _key_from(variable: str | None) -> str:
     if variable is None:
         return ""
-    if key := os.environ.get(variable, "").strip():
+    key = os.environ.get(variable, "").strip()
+    if not (key.isascii() and key.isprintable()):  # The HTTP library's error would quote it.
+        raise InputError(f"The key in ${variable} has characters that a header can't carry.")
+    if key:
         return key
     # What was given may be the key itself, so only what looks like a variable's name is repeated.
     named = f" ({variable})" if variable.isidentifier() and variable.isupper() else ""

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from galahad.chat import (
@@ -5,6 +7,7 @@ from galahad.chat import (
     ChatClient,
     ChatError,
     EndpointDown,
+    Reply,
     ToolCall,
     image_part,
     text_part,
@@ -64,6 +67,35 @@ def test_retries_are_bounded_and_calls_are_capped():
 def test_a_malformed_reply_is_named(body):
     with ChatServer([Raw(body)]) as server, pytest.raises(ChatError, match="malformed reply"):
         ChatClient(server.url, "m").complete(HELLO)
+
+
+@pytest.mark.parametrize("reason", ["error", "abort"])
+def test_a_reply_that_the_service_broke_off_is_an_error_and_one_cut_for_length_is_not(reason):
+    replies = [completion("Half a"), completion("Half a")]
+    replies[0]["choices"][0]["finish_reason"] = reason
+    replies[1]["choices"][0]["finish_reason"] = "length"
+    with ChatServer(replies) as server:
+        client = ChatClient(server.url, "m")
+        with pytest.raises(ChatError, match=f"broke off its reply: {reason}"):
+            client.complete(HELLO)
+        assert client.complete(HELLO).text == "Half a"
+
+
+@pytest.mark.parametrize(
+    ("written", "resent"),
+    [('{"x": [0', {"malformed": '{"x": [0'}), ("[1]", {"malformed": "[1]"}), ("", {})],
+)
+def test_broken_arguments_go_back_to_the_server_as_an_object(written, resent):
+    [call] = Reply("", (ToolCall("1", "move", written),)).message()["tool_calls"]
+    assert json.loads(call["function"]["arguments"]) == resent
+
+
+@pytest.mark.parametrize("key", ["secret\nsecond line", "secret\u2026"])
+def test_a_key_that_no_header_can_carry_is_refused_unseen(key, monkeypatch):
+    monkeypatch.setenv("MY_KEY", key)
+    with pytest.raises(InputError, match="MY_KEY") as refusal:
+        ChatClient("http://127.0.0.1/v1", "m", api_key_env="MY_KEY")
+    assert "secret" not in str(refusal.value)
 
 
 def test_a_dead_or_hung_endpoint_is_named():
