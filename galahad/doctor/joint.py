@@ -11,9 +11,10 @@ from galahad.doctor.finding import Finding
 from galahad.experiment.choices import checked_chunk
 from galahad.experiment.config import RunConfig
 from galahad.experiment.runner import prepare_policy
+from galahad.experiment.schedules import Progress
 from galahad.options import build
 from galahad.policies.base import ACTION_SIZE, Closes, Finish, Reports, traits_of
-from galahad.policies.serving import policy_state
+from galahad.policies.serving import SendsState, policy_state
 from galahad.records.schema import Episode
 from galahad.sim.catalog import load_task
 from galahad.sim.observation import LiveObservation
@@ -50,6 +51,7 @@ class Joint:
         )
         self._episode, self._probe = episode, build(config.probe, "probe")
         self._traits = traits_of(self._policy)
+        self._first, self._second = _sentences(config, episode)
         self._world = build(config.sim, "sim").open(load_task(episode.suite, episode.task))
         self._world.start(
             episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action
@@ -62,17 +64,20 @@ class Joint:
             f"{key}={entry['values'][key]} (from the {entry['sources'][key]})"
             for key in ("chunk_size", "max_steps", "language")
         )
-        observation = self._observe(episode.instruction_A)
-        state = policy_state(observation, self._serving.record.get("zero_state", False))
+        observation = self._observe(self._first)
         findings = [
             Finding("", "contract", f"{entry['name']} {entry['hash']:.12}: {values}"),
             *(Finding("", "serving", line) for line in self._serving.log),
             *(Finding("warning", "serving", line) for line in self._serving.caveats),
             Finding("", "scene", f"{episode.suite}/{episode.task}, trial {episode.trial}"),
-            Finding("", "prompt", repr(episode.instruction_A)),
-            Finding("", "state", " ".join(f"{value:.4f}" for value in state)),
+            Finding("", "prompt", repr(self._first)),
+            Finding("", "state", self._describe_state(observation)),
         ]
+        cameras = self._serving.record.get("cameras")
         for camera in CAMERAS:
+            if isinstance(cameras, dict) and not cameras.get(camera):
+                findings.append(Finding("", camera, "not sent"))
+                continue
             image, path = observation.image(camera), folder / f"{camera}.png"
             Image.fromarray(image).save(path)
             text = f"{path}: {len(image)} x {len(image)}, values {image.min()} to {image.max()}"
@@ -81,8 +86,7 @@ class Joint:
 
     def answers(self) -> list[Finding]:
         """Ask at the same first step again and again, with one input changed at a time."""
-        first, second = self._episode.instruction_A, self._episode.instruction_B
-        second = second if second and second != first else OTHER_SENTENCE
+        first, second = self._first, self._second
         usual = [self._chunk(first), self._chunk(first)]
         if not len(usual[0]):
             return [Finding("warning", "actions", "The policy finished without one action.")]
@@ -113,6 +117,14 @@ class Joint:
     def close(self) -> None:
         if isinstance(self._policy, Closes):
             self._policy.close()
+
+    def _describe_state(self, observation: LiveObservation) -> str:
+        state = (
+            self._policy.sent_state(observation)
+            if isinstance(self._policy, SendsState)
+            else policy_state(observation, self._serving.record.get("zero_state", False))
+        )
+        return "not sent" if state is None else " ".join(f"{value:.4f}" for value in state)
 
     def _observe(self, instruction: str) -> OneCameraBlack:
         return OneCameraBlack(
@@ -154,6 +166,15 @@ class Joint:
         if (sent[:, -1] > 0).all():
             text = "It closes from the first step. Check env.gripper: in LIBERO, -1 opens."
             yield Finding("warning", "gripper", text)
+
+
+def _sentences(config: RunConfig, episode: Episode) -> tuple[str, str]:
+    """What the episode's first query carries, and another sentence to try in its place."""
+    old, new = episode.instruction_A, episode.instruction_B
+    if not new or new == old:
+        return old, OTHER_SENTENCE
+    at_once = build(config.swap.schedule, "swap").fires(Progress(0, None, False))
+    return (new, old) if at_once and episode.sends == "new" else (old, new)
 
 
 def _distance(first: np.ndarray, second: np.ndarray) -> float:

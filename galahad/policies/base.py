@@ -76,6 +76,8 @@ class Serving:
     """Lines for the terminal and the run's log."""
     caveats: tuple[str, ...] = ()
     """What must be shown beside the results."""
+    chunk_limits: tuple[int, int] | None = None
+    """The least and most actions a query that it can now run, if a client can't choose freely."""
 
 
 @runtime_checkable

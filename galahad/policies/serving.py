@@ -20,6 +20,12 @@ class Forks(Protocol):
         """A prepared copy with the same weights and its own state, for one more connection."""
 
 
+@runtime_checkable
+class SendsState(Protocol):
+    def sent_state(self, observation: Observation) -> np.ndarray | None:
+        """The state as its model gets it, if that isn't `policy_state`. None if it gets none."""
+
+
 def policy_state(observation: Observation, zero_state: bool) -> np.ndarray:
     """The contract's state vector, or as many zeros for a policy that is served without one."""
     return np.zeros_like(observation.state) if zero_state else observation.state

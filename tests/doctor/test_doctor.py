@@ -12,7 +12,7 @@ from galahad.policies.base import Serving
 from galahad.records.schema import PolicyTraits
 from tests.command import DEMO_CELL, galahad
 from tests.policies.remote.episodes import shared_world
-from tests.policies.remote.spies import OpenpiSpy
+from tests.policies.remote.spies import OpenpiSpy, VlaEvalSpy
 
 
 class Attends:
@@ -54,6 +54,25 @@ def test_it_warns_of_exactly_the_inputs_that_are_ignored(config, ignored, noise)
 def test_it_warns_of_large_actions_a_closing_gripper_and_unseeded_noise(config):
     policy = Attends({"instruction", "agentview", "wrist"}, 0.001, offset=3, says_seeded=True)
     assert warnings_about(policy, config) == {"actions", "gripper", "seed"}
+
+
+@pytest.mark.parametrize("send_state", [True, False])
+def test_it_shows_what_a_vla_eval_server_gets_when_the_swap_is_at_the_start(send_state, tmp_path):
+    with VlaEvalSpy(greeting={"observation_params": {"send_state": send_state}}) as spy:
+        client = "policy=vla_eval", f"policy.port={spy.port}"
+        config = compose([*client, *DEMO_CELL, "swap=from_start", "env.render_size=16"])
+        with shared_world():
+            checked = joint.Joint(config, make_plan(config)[0])
+            shown = {finding.topic: finding.text for finding in checked.inputs(tmp_path)}
+            checked.answers()
+    query = spy.queries[0]
+    assert shown["prompt"] == repr(query.sentence) and "orange juice" in query.sentence
+    assert shown["wrist"] == "not sent" and query.wrist is None
+    if send_state:
+        assert query.state[3] < 0, "The hand must start where vla-eval flips the quaternion."
+        assert shown["state"] == " ".join(f"{value:.4f}" for value in query.state)
+    else:
+        assert shown["state"] == "not sent"
 
 
 def pretend_installed(folder, monkeypatch, name, version):

@@ -50,7 +50,9 @@ def run(args: argparse.Namespace) -> int:
         warning = f"Anyone who can reach this port can use the policy. Set {API_KEY_ENV} for a key."
         terminal.stderr.print(warning, style="yellow")
     env_overrides = [each for each in args.overrides if each.lstrip("+").startswith("env.")]
+    env_file = f"env/{config.choices['env']}.yaml"
     evaluate = terminal.command(
+        *(f"--config-dir={each}" for each in args.config_dir if (each / env_file).is_file()),
         "policy=openpi",
         f"policy.host={socket.gethostname() if address.is_unspecified else host}",
         f"policy.port={port}",

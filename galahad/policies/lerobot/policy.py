@@ -56,6 +56,12 @@ class LeRobotPolicy:
 
         self._import_plugins()
         config = load_config(config_folder, self.overrides, self.device, self.trust_remote_code)
+        if getattr(config, "per_episode_seed", False):  # MolmoAct2's.
+            raise InputError(
+                "With per_episode_seed, the checkpoint seeds its noise by a count of its episodes, "
+                "so each would depend on those before it, and arms would share no noise. "
+                "Add +policy.overrides.per_episode_seed=false."
+            )
         processors = load_processors(config, statistics)
         self._connect_inputs(config, processors)
         self._runner = Runner(load_model(weights, config), processors.pre, processors.post)
@@ -75,7 +81,8 @@ class LeRobotPolicy:
         }
         enforce(self.require, record)
         log = self._log(record, processors.origin, config, contract.image_size)
-        return Serving(record, self._runner.own_chunk_size, log)
+        runner = self._runner
+        return Serving(record, runner.own_chunk_size, log, chunk_limits=runner.chunk_limits)
 
     def reset(self, seed: int) -> None:
         self._seed = seed

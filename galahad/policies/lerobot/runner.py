@@ -30,6 +30,11 @@ class Runner:
     def every_step(self) -> bool:
         return self._horizon is None
 
+    @property
+    def chunk_limits(self) -> tuple[int, int]:
+        """The caller can cut a chunk short, but not one that stays in the policy's own queue."""
+        return self._chunk_size if self.every_step else 1, self._chunk_size
+
     def rehearse(self, batch: dict[str, Any], chunk_size: int | None) -> None:
         """Try one inference and one flush, then settle on `chunk_size` or the policy's own."""
         config = self._model.config

@@ -52,6 +52,7 @@ class OpenpiClient(Client[WebSocketLink]):
         served = self.server[EXTENSION]
         if served["version"] != EXTENSION_VERSION:
             raise InputError(f"The server at {self.address} runs another version of galahad.")
+        _check_chunk_size(served, contract)
         self.traits = PolicyTraits(**served["traits"] | {"takes_normalizer": False})
         record |= {"seeded": True, "flush": "client_queue_and_server", "server": served}
         record["zero_state"] = self.zero_state or served["serving"].get("zero_state", False)
@@ -110,6 +111,17 @@ class OpenpiClient(Client[WebSocketLink]):
             raise GalahadError(f"The server at {self.address} ignored the command {name!r}.")
         self._queued, self._in_episode = reply[EXTENSION]["queued"], True
         return reply
+
+
+def _check_chunk_size(served: dict[str, Any], contract: Contract) -> None:
+    """Else the record would state a number of actions a query that never took effect."""
+    size, limits = contract.chunk_size, served.get("chunk_limits")
+    if size is not None and limits and not limits[0] <= size <= limits[1]:
+        raise InputError(
+            f"env.chunk_size={size} can't take effect, since the served policy chooses "
+            f"{limits[1]} action(s) at a time. Use that number, or give `galahad serve` "
+            f"env.chunk_size={size} too."
+        )
 
 
 def _contract_caveats(served: dict[str, Any], contract: Contract) -> list[str]:

@@ -59,6 +59,7 @@ class PolicyServer:
             "version": EXTENSION_VERSION,
             "policy": name,
             "contract": {key: expected[key] for key in ("name", *POLICY_FACING)},
+            "chunk_limits": self.serving.chunk_limits,
             "traits": traits.model_dump(),
             "serving": self.serving.record,
             "log": self.serving.log,

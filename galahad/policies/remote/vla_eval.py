@@ -26,6 +26,8 @@ LIBERO_ACTIONS = {
     "rotation": (3, "axis_angle"),
     "gripper": (1, "binary_close_positive"),
 }
+EULER_ANGLES = (3, "euler_xyz")
+"""What vla-eval's GR00T server declares for every checkpoint, those for LIBERO included."""
 
 
 @dataclass(kw_only=True)
@@ -59,18 +61,28 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
             raise InputError(
                 "The server asks for absolute_action; galahad runs delta actions only."
             )
+        spec = dict(self.server.get("action_spec") or {})
+        in_euler_angles = _declared(spec.get("rotation", {})) == EULER_ANGLES
+        if in_euler_angles:
+            del spec["rotation"]
         if self.check_action_spec:
-            _check_action_spec(self.server.get("action_spec") or {}, contract)
+            _check_action_spec(spec, contract)
         self._contract = contract
         self._wishes = {name: bool(asked.get(name)) for name in WISHES}
         serving = super().serving(contract)
         caveats = serving.caveats
+        if in_euler_angles:
+            caveats += (
+                "The server declares its rotations as euler_xyz. As in vla-eval, they go to "
+                "LIBERO unchanged, which reads them as axis-angle.",
+            )
         if others := [f"{name}={value}" for name, value in asked.items() if name not in WISHES]:
             caveats += (
                 f"The server asked for {', '.join(others)}, which was not applied: "
                 "scenes and budgets follow from this run's own seed and contract.",
             )
-        record = serving.record | {"observation_params": self._wishes}
+        cameras = self.cameras | ({} if self._wishes["send_wrist_image"] else {"wrist": None})
+        record = serving.record | {"observation_params": self._wishes, "cameras": cameras}
         return replace(serving, record=record, caveats=caveats)
 
     def start_on_server(self, instruction: str) -> None:
@@ -84,8 +96,8 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
             "images": self.images(observation, *cameras),
             "task_description": observation.instruction,
         }
-        if self._wishes["send_state"]:
-            request["states"] = self._state(observation)
+        if (state := self.sent_state(observation)) is not None:
+            request["states"] = state
         self._in_episode = False  # After a fault, closing the connection ends the episode.
         reply = self._ask("observation", request, "action")
         self._in_episode = True
@@ -99,8 +111,10 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
             self._end_on_server()
         return super().end_episode()
 
-    def _state(self, observation: Observation) -> np.ndarray:
+    def sent_state(self, observation: Observation) -> np.ndarray | None:
         """Unless a server asks otherwise, vla-eval gives each rotation an angle of at most pi."""
+        if not self._wishes["send_state"]:
+            return None
         state = policy_state(observation, self.zero_state).copy()
         if self._contract.state_layout == "axis_angle" and not self._wishes["quat_no_antipodal"]:
             angle = np.linalg.norm(state[3:6])
@@ -130,12 +144,16 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
         return dict(reply["payload"])
 
 
+def _declared(part: dict[str, Any]) -> tuple[Any, Any]:
+    return part.get("dims"), part.get("format")
+
+
 def _check_action_spec(spec: dict[str, Any], contract: Contract) -> None:
     expected = dict(LIBERO_ACTIONS)
     if contract.gripper == "one_is_open":
         expected["gripper"] = (1, "continuous_01")
     for name, part in spec.items():
-        declared = part.get("dims"), part.get("format")
+        declared = _declared(part)
         whole_action = name == "actions" and declared[1] == "raw" and declared[0] in (0, 7)
         if not whole_action and declared not in (expected.get(name), (1, "raw"), (0, "raw")):
             needs = ", ".join(f"{key} as {form}" for key, (_, form) in expected.items())

@@ -10,14 +10,15 @@ pytest.importorskip("lerobot.policies")  # On collection: its triton crashes aft
 import torch
 from lerobot.configs import PreTrainedConfig
 from lerobot.envs.utils import preprocess_observation
-from lerobot.policies import get_policy_class, make_pre_post_processors
+from lerobot.policies import get_policy_class, make_policy_config, make_pre_post_processors
 from lerobot.policies.act.modeling_act import ACTPolicy
 from lerobot.policies.chunk import ChunkPolicySpec
 
 from galahad.errors import InputError
 from galahad.hashing import derive_seed, hash_file
 from galahad.policies.base import Swap
-from galahad.policies.normalizers import SavedProcessors
+from galahad.policies.lerobot.weights import load_config
+from galahad.policies.normalizers import NoNormalizer, SavedProcessors
 from tests.policies.lerobot.serving import JUICE, observe, prepare
 
 MILK_SLOT = {"objects": ["milk_1"]}
@@ -80,6 +81,14 @@ def test_noise_follows_from_the_seed_and_the_step_alone(smolvla):
     torch.rand(5)
     np.testing.assert_array_equal(policy.act(observe(10)), first)
     assert not np.array_equal(policy.act(observe(10, JUICE)), first)
+
+
+def test_a_checkpoint_that_seeds_itself_by_a_count_of_episodes_is_refused(tmp_path):
+    make_policy_config("molmoact2", device="cpu", per_episode_seed=True).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"Add \+policy\.overrides\.per_episode_seed=false"):
+        prepare(tmp_path, NoNormalizer())
+    mended = load_config(tmp_path, {"per_episode_seed": False}, "cpu", trust_remote_code=False)
+    assert mended.per_episode_seed is False
 
 
 def test_a_marker_reaches_the_named_input_the_right_way_round(checkpoints, tmp_path, monkeypatch):
@@ -172,7 +181,7 @@ def test_a_chunk_has_the_contracts_length_and_leaves_nothing_queued(blind, size)
     for step in (0, size):
         np.testing.assert_array_equal(policy.act(observe(step)), longest.act(observe(step))[:size])
         assert policy.queued_actions() == 0
-    assert serving.chunk_size == 10
+    assert (serving.chunk_size, serving.chunk_limits) == (10, (1, size))
 
 
 def test_more_actions_than_the_checkpoint_predicts_are_refused(blind):
@@ -182,7 +191,8 @@ def test_more_actions_than_the_checkpoint_predicts_are_refused(blind):
 
 @pytest.mark.parametrize("flush", [True, False])
 def test_a_swap_empties_the_policys_own_queue_unless_it_drains(blind, with_history, flush):
-    policy, _ = prepare(blind, **MILK_SLOT)
+    policy, serving = prepare(blind, **MILK_SLOT)
+    assert serving.chunk_limits == (10, 10)
     fresh = policy.fork().act(observe(1))
     assert policy.act(observe(0)).shape == (1, 7)
     assert policy.queued_actions() == 9

@@ -280,6 +280,7 @@ def test_vla_eval_sends_only_what_the_server_asks_for_and_says_what_it_did_not_a
         assert client.act(MadeUpObservation())[0, 6] == 1
         client.close()
     assert spy.queries[0].wrist is None and spy.queries[0].state is None
+    assert serving.record["cameras"] == {"agentview": "agentview", "wrist": None}
     assert "env_seed=0" in serving.caveats[0]
 
 
@@ -296,6 +297,11 @@ def spec(name, dims, form):
     return {"action_spec": {name: {"name": name, "dims": dims, "format": form}}}
 
 
+def test_euler_rotations_as_groots_server_declares_them_run_with_a_caveat():
+    with VlaEvalSpy(greeting=spec("rotation", 3, "euler_xyz")) as spy:
+        assert "euler_xyz" in prepared("vla_eval", spy.port)[1].caveats[0]
+
+
 @pytest.mark.parametrize(
     ("greeting", "env", "cause"),
     [
@@ -304,6 +310,7 @@ def spec(name, dims, form):
         (spec("position", 3, "absolute_xyz"), "vla_eval", "absolute_xyz"),
         (spec("gripper", 1, "binary_close_negative"), "vla_eval", "binary_close_negative"),
         (spec("gripper", 1, "binary_close_positive"), "openvla", "continuous_01"),
+        (spec("rotation", 6, "rot6d_interleaved"), "vla_eval", "rot6d"),
         (spec("actions", 14, "raw"), "vla_eval", "14 numbers"),
     ],
 )

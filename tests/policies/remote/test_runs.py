@@ -10,6 +10,7 @@ import pytest
 from tests.command import DEMO_CELL, rows_of, run_into
 from tests.policies.remote.served import serve_command
 from tests.policies.remote.spies import OpenpiSpy
+from tests.policies.remote.support import CONF
 
 BLIND = ("policy.cameras.agentview=null", "policy.cameras.wrist=null")
 
@@ -45,6 +46,13 @@ def test_a_server_that_dies_gives_one_error_and_stops_the_run_and_no_file_has_th
     assert manifest["contract"]["name"] == "openpi" and "uncontrolled" in manifest["caveats"][0]
     assert spy.headers[0]["Authorization"] == "Api-Key hush-hush"
     assert not [path for path in tmp_path.rglob("*.*") if b"hush-hush" in path.read_bytes()]
+
+
+def test_the_command_that_serve_prints_finds_a_contract_of_the_users_own(tmp_path):
+    (tmp_path / "env").mkdir()
+    shutil.copy(CONF / "env/openvla.yaml", tmp_path / "env/own.yaml")
+    with serve_command("policy=random", "env=own", f"--config-dir={tmp_path}") as client:
+        assert client[0] == f"--config-dir={tmp_path}" and "env=own" in client
 
 
 @pytest.mark.long

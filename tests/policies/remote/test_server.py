@@ -7,7 +7,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from galahad.errors import FatalError, GalahadError, InputError
-from galahad.policies.base import Finish, Refutation, Swap
+from galahad.policies.base import Finish, Refutation, Serving, Swap
 from galahad.policies.remote import codec
 from galahad.policies.remote.server import open_listener
 from galahad.policies.scripted.blind import Random
@@ -72,6 +72,19 @@ def test_a_run_under_another_contract_than_the_served_policys_gets_a_caveat():
     assert "env=lerobot" in served.caveats[0]
     assert "=256 (not 360), resize=224 (not None), chunk_size=5 (not 2)" in served.caveats[0]
     assert served.chunk_size == 2
+
+
+@pytest.mark.parametrize(("limits", "refused"), [((1, 4), 5), ((4, 4), 3)])
+def test_a_chunk_size_that_the_served_policy_would_not_run_is_refused(limits, refused):
+    class Limited(Stateful):
+        def prepare(self, contract, normalizer):
+            return Serving(chunk_size=4, chunk_limits=limits)
+
+    with serving(Limited, env="lerobot") as port:
+        for size in None, *limits:
+            prepared("openpi", port, option("env", "lerobot", chunk_size=size))
+        with pytest.raises(InputError, match=f"chunk_size={refused} can't take effect.*chooses 4"):
+            prepared("openpi", port, option("env", "lerobot", chunk_size=refused))
 
 
 def test_a_finish_arrives_and_a_policys_fault_spoils_one_episode_only():
