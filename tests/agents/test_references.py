@@ -7,7 +7,7 @@ from galahad.cli.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
 from galahad.hashing import hash_file
-from tests.agents.episodes import play, printed
+from tests.agents.episodes import play, printed, run_program
 
 FROZEN = {
     "t0_cheese_in_bowl": "4584320b6bdf",
@@ -52,8 +52,18 @@ def test_random_commands_go_on_to_the_last_step_and_an_episode_repeats_byte_for_
 
 
 @pytest.mark.parametrize(
-    ("program", "message"), [("t1_baskte", "Did you mean t1_basket"), ("absent.py", "is missing")]
+    ("program", "message"),
+    [
+        ("t1_baskte", "Did you mean t1_basket"),
+        ("absent.py", "is missing"),
+        ("t2_basket", "Add policy.tier=t2"),
+    ],
 )
-def test_a_program_that_does_not_exist_is_named(program, message):
+def test_a_program_that_cannot_run_is_refused_and_not_scored(program, message):
     with pytest.raises(InputError, match=message):
         play("policy=reference", f"policy.program={program}")
+
+
+def test_a_syntax_error_in_a_fixed_program_is_refused_and_not_scored(tmp_path):
+    with pytest.raises(InputError, match=r"not valid Python.*line 2"):
+        run_program(tmp_path, "robot.wait(")
