@@ -12,9 +12,10 @@ from typing import Any
 from galahad.agents import prompts, wire
 from galahad.agents.arm import Steps
 from galahad.agents.daemon import Daemon
+from galahad.agents.failures import BudgetSpent
 from galahad.agents.programs import ProgramAgent
 from galahad.agents.session import Session
-from galahad.errors import InputError
+from galahad.errors import GalahadError, InputError
 from galahad.options import PositiveCount
 from galahad.records.files import write_atomically
 
@@ -56,11 +57,22 @@ class HarnessAgent(ProgramAgent):
         ):
             self._invite(session, folder, Path(private, "socket"))
             while daemon.programs < self.turns:
-                session.check_clock()
+                self._check_clock(daemon)
                 if connection := wire.accept(listener):
                     with connection:
                         yield from self._serve(connection, daemon)
         return "turn_budget"
+
+    def _check_clock(self, daemon: Daemon) -> None:
+        """A harness that never came has not tried the task, and so has not failed it."""
+        try:
+            daemon.session.check_clock()
+        except BudgetSpent:
+            if daemon.programs:
+                raise
+            raise GalahadError(
+                f"No harness sent a program within policy.max_seconds={self.max_seconds:g}."
+            ) from None
 
     def _invite(self, session: Session, folder: Path, address: Path) -> None:
         run = folder / "run"

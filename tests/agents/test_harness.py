@@ -2,7 +2,7 @@ import subprocess
 import time
 
 from galahad.records.run import Run
-from tests.agents.episodes import MILK
+from tests.agents.episodes import MILK, play
 from tests.command import QUIET, command_line, environment, galahad, rows_of
 
 
@@ -42,3 +42,8 @@ def test_a_used_folder_and_several_episodes_are_refused(tmp_path):
     assert "these overrides give 10" in galahad("harness", tmp_path, "swap=none", code=2)
     (tmp_path / "notes.txt").touch()
     assert "not an empty folder" in galahad("harness", tmp_path, *MILK, code=2)
+
+
+def test_a_harness_that_never_comes_is_an_error_and_no_failure(tmp_path):
+    record = play("policy=harness", f"policy.folder={tmp_path}", "policy.max_seconds=1")
+    assert record.meta.status == "error" and "No harness sent a program" in record.meta.error
