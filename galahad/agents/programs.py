@@ -48,6 +48,10 @@ class ProgramAgent(Agent):
         )
 
     @property
+    def reads_depth(self) -> bool:
+        return self.tier != "t0"
+
+    @property
     def rules(self) -> Rules:
         allowed = verbs_of(self.tier, self.orientation_hint)
         return Rules(

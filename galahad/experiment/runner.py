@@ -7,6 +7,7 @@ from galahad.credentials import redact
 from galahad.errors import FatalError, InputError
 from galahad.experiment import provenance
 from galahad.experiment.config import RunConfig
+from galahad.experiment.probe import Occlusion
 from galahad.experiment.rollout import Rig, Rollout
 from galahad.libero_import import gl_backend
 from galahad.options import build
@@ -48,12 +49,23 @@ def prepare_policy(config: RunConfig, contract: Contract) -> tuple[Policy, Servi
     return policy, serving
 
 
+def _check_time_budget(policy: Policy, config: RunConfig) -> None:
+    """Else the slow episodes, which are mostly failures, would be tried again or left out."""
+    budget, timeout = getattr(policy, "max_seconds", None), config.executor.get("timeout")
+    if isinstance(budget, int | float) and timeout is not None and budget >= timeout:
+        raise InputError(
+            f"An episode would count as hung at executor.timeout={timeout:g}, before it has used "
+            f"policy.max_seconds={budget:g}. Add executor.timeout={budget + 300:.0f}."
+        )
+
+
 class Runner:
     def __init__(self, config: RunConfig) -> None:
         caveats = provenance.mujoco_caveats(config.allow_other_mujoco)
         contract: Contract = build(config.env, "env")
         # The policy and the verifier load first: importing triton once GL is up is a segfault.
         policy, serving = prepare_policy(config, contract)
+        _check_time_budget(policy, config)
         verifier, traits = build(config.verifier, "verifier"), traits_of(policy)
         if not getattr(verifier, "reproducible", True):
             traits = traits.model_copy(update={"reproducible": False})
@@ -76,6 +88,8 @@ class Runner:
             )
         if caveat := self._rig.probe.caveat(traits):
             caveats.append(caveat)
+        elif isinstance(self._rig.probe, Occlusion) and getattr(policy, "reads_depth", False):
+            caveats.append("OCC does not blind this policy, which also reads depth.")
         suite, overridden = self._rig.probe.suite(config.task.suite), set(config.env_overridden)
         setup = Setup(
             versions=provenance.versions(config),

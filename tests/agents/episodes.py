@@ -9,6 +9,7 @@ from galahad.experiment.plan import make_plan
 from galahad.experiment.rollout import Rig, Rollout
 from galahad.experiment.runner import prepare_policy
 from galahad.options import build
+from galahad.policies.base import Refutation
 from galahad.sim.catalog import load_task
 from galahad.sim.simulators import FastSimulator
 from galahad.verifiers.base import NoVerifier
@@ -48,6 +49,16 @@ def run_program(folder, source, *overrides, **options):
     path = folder / "program.py"
     path.write_text("import robot, json, numpy as np\n" + textwrap.dedent(source))
     return play("policy=reference", f"policy.program={path}", *overrides, **options)
+
+
+class RefuteOnce(NoVerifier):
+    def __init__(self, when):
+        self.when = when
+
+    def observe(self, view):
+        if not (view.belief and self.when(view)):  # A refutation clears the belief.
+            return None
+        return Refutation(view.step, view.belief.phrase, view.belief.position, 0.9)
 
 
 def endpoint(server):

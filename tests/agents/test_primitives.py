@@ -3,9 +3,14 @@ import json
 import numpy as np
 import pytest
 
-from galahad.policies.base import Refutation
-from galahad.verifiers.base import NoVerifier
-from tests.agents.episodes import assert_ran, journal_of, milk_world, printed, run_program
+from tests.agents.episodes import (
+    RefuteOnce,
+    assert_ran,
+    journal_of,
+    milk_world,
+    printed,
+    run_program,
+)
 
 
 def test_the_hand_goes_where_it_is_sent(tmp_path):
@@ -82,16 +87,6 @@ def test_a_swap_is_the_result_of_the_running_primitive(tmp_path, schedule, word)
     record = run_program(tmp_path, source, f"swap={schedule}", "swap.to=orange_juice_1")
     assert f"Interrupted at step 12. Your instruction is now: Pick the {word}" in printed(record)
     assert record.meta.reported["swap_known_step"] == record.trace.n_steps == 12
-
-
-class RefuteOnce(NoVerifier):
-    def __init__(self, when):
-        self.when = when
-
-    def observe(self, view):
-        if not (view.belief and self.when(view)):  # A refutation clears the belief.
-            return None
-        return Refutation(view.step, view.belief.phrase, view.belief.position, 0.9)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,10 @@ import pytest
 
 from galahad.agents import prompts, verbs
 from galahad.agents.client import robot
+from galahad.cli.compose import compose
 from galahad.errors import InputError
-from tests.agents.episodes import assert_ran, journal_of, play, printed, run_program
+from galahad.experiment.runner import Runner
+from tests.agents.episodes import MILK, assert_ran, journal_of, play, printed, run_program
 
 GIVEN = {
     "t0": {"objects", "regions", "pose"},
@@ -82,3 +84,9 @@ def test_the_orientation_hint_can_be_withheld(tmp_path):
     assert "gripper_down is not available" in printed(record)
     assert "[1.0, 0.0" in prompts.tool_prompt(True, "")
     assert "[1.0, 0.0" not in prompts.tool_prompt(False, "")
+
+
+def test_black_images_carry_a_caveat_at_t3_which_still_sees_depth():
+    t3 = ("policy=reference", "policy.program=t3_bowl_on_plate", "policy.tier=t3")
+    (caveat,) = Runner(compose([*t3, *MILK, "probe=occ"])).readiness().caveats
+    assert "also reads depth" in caveat

@@ -3,11 +3,16 @@
 import base64
 import io
 import json
+import time
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
-from tests.agents.episodes import endpoint, play
+from galahad.cli.compose import compose
+from galahad.errors import InputError
+from galahad.experiment.runner import Runner
+from tests.agents.episodes import RefuteOnce, endpoint, play
 from tests.chat_server import ChatServer, Raw, completion
 
 MILK, ORANGE_JUICE, BASKET = (-0.12, -0.24), (0.15, 0.03), (0.0, 0.26)
@@ -29,9 +34,9 @@ def into_basket(place):
     ]
 
 
-def play_back(replies, *overrides):
+def play_back(replies, *overrides, **options):
     with ChatServer(replies) as server:
-        return play("policy=tool_agent", *endpoint(server), *overrides), server.requests
+        return play("policy=tool_agent", *endpoint(server), *overrides, **options), server.requests
 
 
 def results_in(request):
@@ -87,6 +92,34 @@ def test_each_budget_ends_the_episode_with_its_own_reason(reply, budget, reason,
     record, _ = play_back([reply], budget)
     assert (record.meta.end_reason, record.trace.n_steps) == (reason, steps)
     assert (record.meta.status, record.meta.claimed_complete) == ("ok", None)
+
+
+def test_a_reply_that_comes_after_the_time_budget_is_not_acted_on(monkeypatch):
+    def late(_request):
+        later = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600)
+        monkeypatch.setattr("galahad.agents.session.time", later)
+        return call("finish", complete=True)
+
+    record, _ = play_back(late)
+    assert (record.meta.end_reason, record.meta.claimed_complete) == ("time_budget", None)
+    assert record.meta.reported["turns"] == 1
+
+
+def test_a_time_budget_that_the_executor_would_cut_short_is_refused():
+    with ChatServer([]) as server:
+        config = compose(["policy=tool_agent", *endpoint(server), "policy.max_seconds=7200"])
+        with pytest.raises(InputError, match=r"Add executor\.timeout=7500"):
+            Runner(config)
+
+
+def test_a_refutation_is_the_result_of_the_running_call():
+    declare = call("declare_target", phrase="milk", position=[0.1, 0.2, 0.3])
+    replies = [declare, call("wait", steps=9), call("finish", complete=False)]
+    record, requests = play_back(replies, verifier=RefuteOnce(lambda view: view.step == 4))
+    assert "'milk' is not at" in results_in(requests[2])[-1]["message"]
+    reported = record.meta.reported
+    assert reported["refutation_known_step"] == reported["refutation_prompted_step"] == 4
+    assert record.trace.n_steps == 4
 
 
 def test_bad_calls_are_answered_and_the_episode_goes_on():
