@@ -68,6 +68,13 @@ class ImportedRow(Entry):
 def read_imported(*paths: Path) -> list[Judgment]:
     """An arm can claim if it does so in any of the files, since each stage may have its own."""
     rows = [(path, row) for path in paths for row in _read_rows(path)]
+    spellings: dict[str, str] = {}
+    for path, row in rows:
+        if (first := spellings.setdefault(row.arm.casefold(), row.arm)) != row.arm:
+            raise InputError(
+                f"{path}: the arms {first!r} and {row.arm!r} differ only in case. "
+                "Spell one arm one way, or name two apart."
+            )
     claiming = {row.arm for _, row in rows if row.claimed_complete is not None}
     return [
         Judgment(

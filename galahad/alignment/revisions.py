@@ -1,10 +1,11 @@
 """The `revisions` config group: new wording for some tasks, by stage. Goals and scenes stay."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from galahad.alignment.sheets import Entry, WholeNumber, parse_entry, read_sheet, read_text
 from galahad.errors import InputError, unknown
@@ -13,6 +14,18 @@ from galahad.options import Count
 from galahad.records.files import UniqueKeys
 from galahad.sim.catalog import Task, find_task
 
+UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\xa0\xad\u200b\ufeff]")
+
+
+def _as_it_looks(sentence: str) -> str:
+    """Pasted text may look like plain words, and reach a policy as other tokens."""
+    if unseen := UNSEEN.search(sentence):
+        raise ValueError(
+            f"Character {unseen.start() + 1} is U+{ord(unseen[0]):04X}, which doesn't show and "
+            "would be sent to the policy. Type the sentence again"
+        )
+    return sentence
+
 
 class Version(Entry):
     """One wording of one task."""
@@ -20,7 +33,7 @@ class Version(Entry):
     suite: str
     task: str
     stage: Annotated[WholeNumber, Field(ge=1)]
-    instruction: Annotated[str, Field(min_length=1)]
+    instruction: Annotated[str, Field(min_length=1), AfterValidator(_as_it_looks)]
 
 
 class Revisions:

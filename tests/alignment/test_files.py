@@ -65,6 +65,7 @@ def test_rows_read_the_same_however_they_were_saved(tmp_path, text):
         (HEADER + "milk, cold,0,true,true\n", "more cells"),
         (HEADER + '"milk,0,true,\nmilk,1,true,\n', "Check its quotes"),
         ("stage," + HEADER + "1,milk,0,true,\n,milk,1,true,\n", "line 3: stage is empty"),
+        ("arm," + HEADER + "pi,milk,0,true,\nPi,milk,1,true,\n", "differ only in case"),
         (ROWS.encode("utf-16"), "CSV UTF-8"),
     ],
 )
@@ -118,6 +119,7 @@ ENTRY = "- {suite: libero_object, task: milk, stage: 1, instruction: take it}\n"
         (ENTRY.replace("take it", "take it, now"), 1, "now is not a known key"),
         (ENTRY.replace("take it", "a, instruction: b"), 1, "line 1 gives instruction again"),
         (ENTRY.replace("take it", "''"), 1, "instruction=''"),
+        (ENTRY.replace("take it", "take\u00a0it"), 1, r"entry 1: .*Character 5 is U\+00A0"),
         ("milk: take it", 1, "must be a list"),
         ("- [", 1, "not valid YAML"),
     ],
