@@ -42,7 +42,13 @@ def test_a_server_that_dies_gives_one_error_and_stops_the_run_and_no_file_has_th
     ]
     assert "out of memory" in rows[1]["error"] and "can't be reached" in printed
     assert len(rows) < 40 and all(row["status"] == "error" for row in rows[1:])
-    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    summary, status, manifest = (
+        json.loads((tmp_path / f"{name}.json").read_text())
+        for name in ("summary", "status", "manifest")
+    )
+    counts = [summary[key] for key in ("planned", "n", "ok", "error", "missing")]
+    assert counts == [40, 1, 1, len(rows) - 1, 40 - len(rows)]
+    assert status["state"] == "incomplete"
     assert manifest["contract"]["name"] == "openpi" and "uncontrolled" in manifest["caveats"][0]
     assert spy.headers[0]["Authorization"] == "Api-Key hush-hush"
     assert not [path for path in tmp_path.rglob("*.*") if b"hush-hush" in path.read_bytes()]
