@@ -21,7 +21,10 @@ from galahad.errors import InputError, unknown
 from galahad.experiment.config import GROUPS, RunConfig
 from galahad.records.schema import Launch
 
-GLOBAL_HEADER = "The very first line of an experiment's file must be: # @package _global_"
+GLOBAL_HEADER = (
+    "The very first line of an experiment's file must be: # @package _global_\n"
+    'If it is, save the file as plain "UTF-8", with no byte-order mark (BOM).'
+)
 
 
 def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = ()) -> RunConfig:
@@ -75,6 +78,7 @@ def explained(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> It
     except MissingMandatoryValue as error:
         raise InputError(f"{error.full_key} needs a value: add {error.full_key}=...") from error
     except MissingConfigException as error:
+        _refuse_misnamed(str(error.missing_cfg_file), config_dirs)
         if not error.options:
             raise InputError(str(error).split("\n\nConfig search path")[0]) from error
         group, _, name = str(error.missing_cfg_file).rpartition("/")
@@ -130,6 +134,13 @@ def dotted_keys(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
 def _config_dirs(node: Any) -> list[str]:
     sources = (source for source in node.runtime.config_sources if source.schema == "file")
     return [source.path for source in sources if Path(source.path) != CONF_DIR]
+
+
+def _refuse_misnamed(option: str, config_dirs: Sequence[str | Path]) -> None:
+    for folder in config_dirs:
+        for suffix in (".yml", ".YAML", ".YML", ".yaml.txt"):
+            if (path := Path(folder, option + suffix)).is_file():
+                raise InputError(f"Hydra reads only files that end in .yaml. Rename {path}.")
 
 
 def _refuse_shadowed(choices: dict[str, str], config_dirs: list[str]) -> None:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -98,6 +99,13 @@ def test_a_policy_from_outside_the_project_runs_and_its_secret_reaches_no_record
     assert set(tmp_path.iterdir()) == {mine, folder}
 
 
+def test_a_users_file_with_another_ending_is_named(tmp_path):
+    (tmp_path / "policy").mkdir()
+    (tmp_path / "policy" / "mine.yml").write_text("_target_: mine.Mine")
+    with pytest.raises(InputError, match=r"end in \.yaml\. Rename .*mine\.yml"):
+        compose(["policy=mine"], [tmp_path])
+
+
 def test_a_users_file_that_hydra_would_ignore_is_named(tmp_path):
     (tmp_path / "policy").mkdir()
     (tmp_path / "policy" / "idle.yaml").write_text("_target_: mine.Idle")
@@ -109,6 +117,7 @@ def test_a_users_file_that_hydra_would_ignore_is_named(tmp_path):
     ("content", "message"),
     [
         (b"seed: 3", "# @package _global_"),
+        ("# @package _global_\nseed: 3".encode("utf-8-sig"), "byte-order mark"),
         (b"---\n# @package _global_\ndefaults: [override /policy: idle]", "very first line"),
         ("# @package _global_\narm: café".encode("cp1252"), "mine.yaml is not UTF-8"),
         ("# @package _global_\nseed: 3".encode("utf-16"), "mine.yaml is not UTF-8"),
@@ -160,8 +169,10 @@ def test_the_slurm_config_composes():
 
 
 def test_two_launches_in_one_second_get_two_folders():
-    dirs = {galahad("--cfg", "hydra", "-p", "hydra.run", "--resolve") for _ in range(2)}
-    assert len(dirs) == 2 and all(len(each.strip().rpartition("-")[2]) == 6 for each in dirs)
+    shown = [galahad("--cfg", "hydra", "--resolve") for _ in range(2)]
+    for parent in ("outputs", "multirun"):
+        stamp = rf"dir: {parent}/[\d-]+/\d\d-\d\d-\d\d-(\d{{6}})$"
+        assert len({re.search(stamp, each, re.M)[1] for each in shown}) == 2
 
 
 def test_the_entrypoint_loads_neither_torch_nor_the_simulator():
