@@ -157,9 +157,8 @@ def _env_overridden(values: dict[str, Any], choices: dict[str, str]) -> list[str
     """Keys that were typed, or that another file changed from the contract's own."""
     node = HydraConfig.get()
     typed = re.findall(r"^\+*env\.(\w+)", "\n".join(node.overrides.task), re.M)
-    paths = (
-        Path(folder) / f"env/{choices['env']}.yaml" for folder in (CONF_DIR, *_config_dirs(node))
-    )
-    own = next((yaml.safe_load(path.read_bytes()) for path in paths if path.is_file()), {})
+    folders = [CONF_DIR, *map(Path, _config_dirs(node))]
+    paths = (folder / f"env/{choices['env']}.yaml" for folder in folders)
+    own: Any = next((yaml.safe_load(path.read_bytes()) for path in paths if path.is_file()), {})
     changed = [key for key, value in values["env"].items() if own.get(key, value) != value]
     return sorted({*typed, *changed})

@@ -78,7 +78,8 @@ class Run:
         for name in ("actions", "eef"):
             with reading(folder / f"{name}.npy"), (folder / f"{name}.npy").open("rb") as file:
                 arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
-        with reading(folder / "traj.npz"), np.lib.npyio.NpzFile(folder / "traj.npz") as packed:
+        path = folder / "traj.npz"
+        with reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as packed:
             rest = (each.name for each in fields(Trace) if each.name not in arrays)
             return Trace(**{name: packed[name] for name in rest}, **arrays)
 

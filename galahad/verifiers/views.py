@@ -31,7 +31,7 @@ def examine(world: World, firing: Firing, crop: Crop) -> tuple[Check, bytes | No
         if body is not None:
             bodies = world.segmentation(crop.camera, crop.render_size)[::-1]
             mask = Image.fromarray(bodies == world.body_names.index(body))
-            pixels = int(np.sum(mask.crop(window)))
+            pixels = int(np.asarray(mask.crop(window)).sum())
     check = Check(
         step=firing.step,
         gates=firing.gates,
@@ -43,7 +43,7 @@ def examine(world: World, firing: Firing, crop: Crop) -> tuple[Check, bytes | No
         camera_distance=float(np.linalg.norm(position - calibration.camera_to_world[:3, 3])),
         hand_distance=float(np.linalg.norm(position - world.snapshot().robot.eef_pos)),
         pixels=pixels,
-        crop=png and f"{hashlib.sha256(png).hexdigest()[:16]}.png",
+        crop=f"{hashlib.sha256(png).hexdigest()[:16]}.png" if png else None,
     )
     return check, png
 
