@@ -57,7 +57,9 @@ def plain_values(composed: DictConfig) -> dict[str, Any]:
         raise InputError(GLOBAL_HEADER)
     if absent := [group for group in GROUPS if group not in choices]:
         raise InputError(f"A run needs an option of {absent[0]}, so that group can't be removed.")
-    _refuse_shadowed(choices, _config_dirs(node))
+    for name, path in _users_files(choices, _config_dirs(node)):
+        _refuse_shadowed(name, path)
+        _refuse_other_bases(path)
     return values | {"choices": choices, "env_overridden": _env_overridden(values, choices)}
 
 
@@ -143,14 +145,29 @@ def _refuse_misnamed(option: str, config_dirs: Sequence[str | Path]) -> None:
                 raise InputError(f"Hydra reads only files that end in .yaml. Rename {path}.")
 
 
-def _refuse_shadowed(choices: dict[str, str], config_dirs: list[str]) -> None:
-    """Hydra takes our file over a user's of the same name, without a word."""
+def _users_files(choices: dict[str, str], config_dirs: list[str]) -> Iterator[tuple[str, Path]]:
     for name in (f"{group.partition('@')[0]}/{option}.yaml" for group, option in choices.items()):
-        for theirs in (Path(folder) / name for folder in config_dirs):
-            if theirs.is_file() and (CONF_DIR / name).is_file():
-                raise InputError(
-                    f"{theirs} would be ignored, because galahad has its own {name}. Rename yours."
-                )
+        paths = (Path(folder) / name for folder in config_dirs)
+        yield from ((name, path) for path in paths if path.is_file())
+
+
+def _refuse_shadowed(name: str, path: Path) -> None:
+    """Hydra takes our file over a user's of the same name, without a word."""
+    if (CONF_DIR / name).is_file():
+        raise InputError(
+            f"{path} would be ignored, because galahad has its own {name}. Rename yours."
+        )
+
+
+def _refuse_other_bases(path: Path) -> None:
+    """YAML 1.1 has octal and base 60, so `trials: [025]` would quietly run row 21."""
+    for token in yaml.scan(path.read_bytes()):
+        plain = isinstance(token, yaml.ScalarToken) and token.plain
+        if plain and re.fullmatch(r"[-+]?(0+[1-7][0-7]+|[1-9]\d*(:[0-5]?\d)+)", token.value):
+            raise InputError(
+                f"{path}, line {token.start_mark.line + 1}: YAML reads {token.value} as "
+                f"{yaml.safe_load(token.value)}. Write a plain decimal number, or quote it as text."
+            )
 
 
 def _env_overridden(values: dict[str, Any], choices: dict[str, str]) -> list[str]:

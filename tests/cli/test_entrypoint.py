@@ -121,6 +121,8 @@ def test_a_users_file_that_hydra_would_ignore_is_named(tmp_path):
         (b"---\n# @package _global_\ndefaults: [override /policy: idle]", "very first line"),
         ("# @package _global_\narm: café".encode("cp1252"), "mine.yaml is not UTF-8"),
         ("# @package _global_\nseed: 3".encode("utf-16"), "mine.yaml is not UTF-8"),
+        (b"# @package _global_\ntask: {trials: [0, 025]}", "line 2: YAML reads 025 as 21"),
+        (b"# @package _global_\nseed: 0\ndeadline: 1:30", "line 3: YAML reads 1:30 as 90"),
     ],
 )
 def test_a_users_experiment_that_hydra_cannot_read_is_explained(tmp_path, content, message):
@@ -153,7 +155,8 @@ def test_failed_jobs_stop_no_others_and_every_error_is_shown_and_saved(tmp_path)
     assert codes == [1, 0, 2, 2]
     assert shown.index("Job 3 will be refused") < shown.index("Job 0 (1 of 4)")
     summary = shown[shown.rindex("varies") :]
-    assert "ValueError: boom" in summary and summary.count("greater than or equal to 0") == 2
+    assert "ValueError: boom" in summary
+    assert re.findall(r"Job (\d): swap.step=-1: Input should be greater", summary) == ["2", "3"]
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
