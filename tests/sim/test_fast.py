@@ -132,6 +132,19 @@ def test_a_damaged_or_deleted_cache_is_made_again(scene, compilings):
     assert len(compilings) == 1 + len(damages)
 
 
+def test_damage_to_an_entrys_list_of_arrays_is_seen(scene):
+    cache.load_scenery(scene())
+    (path,) = cache.cache_folder().glob("*.npz")
+    whole = path.read_bytes()
+    assert cache._read(path) is not None
+    name = whole.rindex(b"1/texcoord.npy")
+    for place in range(name - 46, name + 10):  # Its record in the zip's directory.
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        assert cache._read(path) is None, place
+    path.write_bytes(bytes(4))  # The checksum of nothing.
+    assert cache._read(path) is None
+
+
 def test_a_cache_that_cannot_be_written_is_reported_and_done_without(scene, tmp_path, caplog):
     (tmp_path / "cache").write_text("a file where the folder should be")
     assert cache.load_scenery(scene()).meshes[0].n_faces == 400

@@ -1,6 +1,5 @@
 """Keep compiled scenery on disk. The folder can be deleted at any time."""
 
-import contextlib
 import logging
 import os
 import platform
@@ -8,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 import xml.etree.ElementTree as ET
-import zipfile
 import zlib
 from pathlib import Path
 
@@ -21,6 +19,7 @@ from galahad.sim.fast import scenery, stubs
 from galahad.sim.fast.scenery import Scenery
 
 MAX_SCENES = 64
+CHECKSUM_BYTES = 4
 
 log = logging.getLogger(__name__)
 
@@ -56,15 +55,23 @@ def load_scenery(xml: str) -> Scenery:
 
 
 def _read(path: Path) -> Scenery | None:
-    """None if the file is missing or damaged. Each array in it has a checksum."""
-    with contextlib.suppress(OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error):
-        return Scenery.unpack(path.read_bytes())
-    return None
+    """None if the file is missing or damaged."""
+    try:
+        entry = path.read_bytes()
+    except OSError:
+        return None
+    archive, checksum = entry[:-CHECKSUM_BYTES], entry[-CHECKSUM_BYTES:]
+    return Scenery.unpack(archive) if archive and checksum == _checksum(archive) else None
+
+
+def _checksum(archive: bytes) -> bytes:
+    """Zip's own leave out the list of names, where damage can lose a mesh its texture."""
+    return zlib.crc32(archive).to_bytes(CHECKSUM_BYTES)
 
 
 def _write(path: Path, archive: bytes) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".npz", delete=False) as file:
-        file.write(archive)
+        file.write(archive + _checksum(archive))
     Path(file.name).replace(path)
     for old in sorted(path.parent.glob("*.npz"), key=os.path.getmtime)[:-MAX_SCENES]:
         old.unlink()
