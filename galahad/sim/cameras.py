@@ -41,9 +41,14 @@ def gl_context() -> Any:
     try:
         context = GLContext(max_width=640, max_height=480, device_id=-1)
     except Exception as error:  # Each back end fails with errors of its own.
+        advice = f"If GL libraries are missing, run: sudo apt-get install -y {GL_PACKAGES}"
+        if "MUJOCO_EGL_DEVICE_ID" in str(error):
+            advice = (
+                "EGL has no such device. Check executor.gpus, which sets that variable. "
+                "Without either, the first of CUDA_VISIBLE_DEVICES is taken."
+            )
         raise InputError(
-            f"No GL context with MUJOCO_GL={gl_backend()}: {describe(error)}\n"
-            f"If GL libraries are missing, run: sudo apt-get install -y {GL_PACKAGES}"
+            f"No GL context with MUJOCO_GL={gl_backend()}: {describe(error)}\n{advice}"
         ) from error
     atexit.register(context.free)  # Its destructor would run after its display is gone.
     return context
