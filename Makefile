@@ -5,6 +5,7 @@ STAMP := $(shell echo $$(date +%Y-%m-%d/%H-%M-%S)-$$$$)
 SWEEP = multirun/$(STAMP)-$@
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate pyproject.toml
 PEERS := vla-eval==0.8.0 openpi-client==0.1.2 tensorflow-cpu==2.22.0
+LIVE := -m policy=misled policy.mistakes=0,1 swap=none 'task.trials=[25]' audit=positives
 EXTRAS_TESTS := tests/policies/lerobot tests/reporting/test_lerobot_dataset.py tests/workers/test_ray.py
 
 .PHONY: $(shell awk -F: '/^[a-z-]+:/ { print $$1 }' Makefile)
@@ -70,6 +71,13 @@ test-serving: install-extras  ## Checkpoints in process and served; 1 and 4 work
 
 test-kills: install  ## Kill a sweep of 400 episodes three times, and compare it with an unbroken one
 	$(BIN)/pytest -m long tests/experiment/test_resume.py
+
+measure-verifier: install-extras  ## The tables of docs/verifier-measurements.md
+	$(EXTRAS)/galahad experiment=bindings hydra.sweep.dir=$(SWEEP)
+	$(EXTRAS)/galahad verify $(SWEEP) verifier/backend=local
+	$(EXTRAS)/galahad $(LIVE) hydra.sweep.dir=$(SWEEP)-none
+	$(EXTRAS)/galahad $(LIVE) verifier=anchored,blind verifier/backend=local hydra.sweep.dir=$(SWEEP)-live
+	$(EXTRAS)/galahad report $(SWEEP)-none $(SWEEP)-live
 
 validate-agents: install test-tools  ## The reference programs on the held-out rows; random commands
 	$(BIN)/galahad experiment=validate_agents executor.workers=2 hydra.sweep.dir=$(SWEEP)

@@ -6,7 +6,7 @@ defaults:
   - override /swap: from_start
 
 task:
-  trials: [25, 26]
+  trials: [25, 26, 27]
 swap:
   n_decoys: 3
 env:
