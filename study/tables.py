@@ -1,6 +1,7 @@
 """The study's tables, from its run folders alone."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +69,7 @@ def _pair(results: Path, audited: int) -> Table:
 
 
 def _seeds(results: Path) -> Table:
-    rows = []
+    rows: list[list[Cell]] = []
     for name in SETS:
         for folder in sorted((results / "swap" / name).iterdir()):
             plain = _pooled(results / "plain" / name / folder.name)
@@ -111,9 +112,6 @@ def _battery(results: Path) -> Table:
     for folder in sorted((results / "battery").iterdir()):
         arms = [_pooled(folder / name) for name in SETS]
         approach = "obeyed_name" if arms[0].has_new_goal else "reached"
-        for score, test in {
-            "completed": completed,
-            approach: lambda row, field=approach: getattr(row, field),
-        }.items():
+        for score, test in (("completed", completed), (approach, attrgetter(approach))):
             rows.append([folder.name, score, *(arm.rate(test) for arm in arms)])
     return Table("battery", "The battery", ["probe", "score", *SETS], rows, keys=2)

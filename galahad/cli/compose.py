@@ -162,8 +162,9 @@ def _refuse_shadowed(name: str, path: Path) -> None:
 def _refuse_other_bases(path: Path) -> None:
     """YAML 1.1 has octal and base 60, so `trials: [025]` would quietly run row 21."""
     for token in yaml.scan(path.read_bytes()):
-        plain = isinstance(token, yaml.ScalarToken) and token.plain
-        if plain and re.fullmatch(r"[-+]?(0+[1-7][0-7]+|[1-9]\d*(:[0-5]?\d)+)", token.value):
+        if not (isinstance(token, yaml.ScalarToken) and token.plain):
+            continue
+        if re.fullmatch(r"[-+]?(0+[1-7][0-7]+|[1-9]\d*(:[0-5]?\d)+)", token.value):
             raise InputError(
                 f"{path}, line {token.start_mark.line + 1}: YAML reads {token.value} as "
                 f"{yaml.safe_load(token.value)}. Write a plain decimal number, or quote it as text."
