@@ -58,15 +58,24 @@ def add_mesh(
     first_face: int,
     opaque: bool,
 ) -> None:
-    """Note the samples that each face may cover, and those at which it hides what is behind it."""
+    """Note the samples that each face may cover, and those at which it hides what is behind it.
+
+    Mesa drops back faces before snapping if their batch needs clipping, and else after it. So
+    whether a sliver that snapping turns round is drawn depends on the faces batched with it. A
+    clipped mesh with such a sliver on a sample is kept whole, which keeps its batches as they were.
+    """
     points, codes = _project(view, pose, vertices)
+    has_fickle_face = False
     for face in _shortlist(view, points, codes, faces):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         code = codes[a] | codes[b] | codes[c]
         if code & TOO_NEAR:
             frame.visible[first_face + face] = True
-        else:
-            _add_face(frame, view, points, a, b, c, first_face + face, code == 0, opaque)
+        elif _add_face(frame, view, points, a, b, c, first_face + face, code == 0, opaque):
+            area, blur, _ = _measure(points, a, b, c)
+            has_fickle_face |= abs(area) <= blur
+    if has_fickle_face and codes.any():
+        frame.visible[first_face : first_face + len(faces)] = True
 
 
 @compiled
@@ -89,7 +98,8 @@ def _add_face(
     face: int,
     uncut: bool,
     opaque: bool,
-) -> None:
+) -> bool:
+    """Whether the face may cover a sample."""
     area, blur, margin = _measure(points, a, b, c)
     error = _nearness_error(points, a, b, c, area, blur) if uncut else np.inf
     hides = opaque & (error < np.inf)
@@ -107,7 +117,7 @@ def _add_face(
     claims, count, (_, size, n_samples) = frame.claims, frame.n_claims[0], frame.nearness.shape
     if count + (abs(x1 - x0) + 1) * (abs(y1 - y0) + 1) * n_samples >= len(claims):
         frame.visible[face] = True
-        return
+        return True
     for sample in range(n_samples):
         dx, dy = view.samples[sample, 0], view.samples[sample, 1]
         for row in range(math.ceil(y0 - dy), math.floor(y1 - dy) + 1):
@@ -124,7 +134,9 @@ def _add_face(
                 frame.nearness[row, column, sample] = max(
                     frame.nearness[row, column, sample], least
                 )
+    covers = count > frame.n_claims[0]
     frame.n_claims[0] = count
+    return covers
 
 
 @inlined
