@@ -27,10 +27,10 @@ class Script:
         return dataclasses.replace(self, frame_rows=range(0))
 
 
-def obedient_actions(task, steps):
-    """The start of the task's first scene, and up to `steps` of what `obedient` does there."""
-    config = workload(task.suite, task.name, 1, steps)
-    (episode,) = make_plan(config)
+def obedient_actions(task, steps, trial=0):
+    """The start of one of the task's scenes, and up to `steps` of what `obedient` does there."""
+    config = workload(task.suite, task.name, trial + 1, steps)
+    episode = make_plan(config)[trial]
     actions = OurLoop(config, "cpu").choose_actions(episode)
     start = (episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)
     return start, actions[: max(np.flatnonzero(actions.any(axis=1)), default=-1) + 1]

@@ -122,6 +122,23 @@ def test_every_task(suite, name, record_property):
         assert_same_bits(play_in_world(world, script), expected)
 
 
+def test_a_sliver_that_snapping_turns_round_is_drawn_as_libero_draws_it():
+    """At row 22 one lies on a sample of agentview's pixel (227, 66), in a link that is clipped."""
+    task = find_task("libero_object", "milk")
+    script = Script(task, *obedient_actions(task, 22, trial=1), frame_rows=range(22, 23))
+    with opened(FastSimulator, task) as world:
+        assert_same_bits(play_in_world(world, script), play_in_libero(script))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("suite", "name"), WITH_FIXTURES + list(map(drawn_from, MAIN_SUITES)))
+def test_every_frame(suite, name):
+    """A fault of culling may touch one pixel in hundreds of frames, which a sample would miss."""
+    script, _, _ = scripted_then_rough(find_task(suite, name), 100, 90, frame_every=1)
+    with opened(FastSimulator, script.task) as world:
+        assert_same_bits(play_in_world(world, script), play_in_libero(script))
+
+
 def test_the_comparison_sees_one_bit():
     row = {"state": np.array([1.0, 0.0])}
     for other in ([np.nextafter(1, 2), 0.0], [1.0, -0.0]):

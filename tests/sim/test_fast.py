@@ -33,6 +33,7 @@ SCENE = """
     <material name="mirror" reflectance="0.6"/>
     <mesh name="shards" file="{folder}/shards.obj" inertia="shell"/>
     <mesh name="dust" file="{folder}/dust.obj" inertia="shell"/>
+    {crumbs}
   </asset>
   <worldbody>
     <light pos="0 0 3" castshadow="{shadows}"/>
@@ -51,6 +52,9 @@ LOOKS = (
     'mesh="dust" rgba="1 0 0 1"',
     'mesh="shards" rgba="0 1 0 0.4"',
 )
+
+CRUMBS = 40
+"""One sliver can keep its mesh whole, so most of the culling is tried on these small meshes."""
 
 
 def write_soup(path, faces, size, seed):
@@ -72,8 +76,13 @@ def scene(tmp_path, monkeypatch):
     write_soup(tmp_path / "dust.obj", 4000, 0.004, seed=1)
     noise = np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)
     Image.fromarray(noise).save(tmp_path / "noise.png")
-    bodies = "".join(map(BODY.format, LOOKS))
-    return lambda shadows="false": SCENE.format(folder=tmp_path, bodies=bodies, shadows=shadows)
+    looks, crumbs = list(LOOKS), ""
+    for n in range(CRUMBS):
+        write_soup(tmp_path / f"crumb{n}.obj", 60, (0.004, 0.02)[n % 2], seed=10 + n)
+        crumbs += f'<mesh name="crumb{n}" file="{tmp_path}/crumb{n}.obj" inertia="shell"/>'
+        looks.append(f'mesh="crumb{n}" material="noise"')
+    parts = {"folder": tmp_path, "crumbs": crumbs, "bodies": "".join(map(BODY.format, looks))}
+    return lambda shadows="false": SCENE.format(shadows=shadows, **parts)
 
 
 @pytest.fixture
@@ -86,7 +95,7 @@ def compilings(monkeypatch):
 @pytest.mark.parametrize(("shadows", "poses"), [("false", 20), ("true", 1)])
 def test_culling_changes_no_pixel(scene, shadows, poses):
     model = mujoco.MjModel.from_xml_string(scene(shadows))
-    data, rng = mujoco.MjData(model), np.random.default_rng(0)
+    data, rng, shares_drawn = mujoco.MjData(model), np.random.default_rng(0), []
     with (
         contextlib.closing(Renderer(model)) as plain,
         contextlib.closing(FastRenderer(scene(shadows))) as fast,
@@ -101,7 +110,10 @@ def test_culling_changes_no_pixel(scene, shadows, poses):
                         getattr(each, kind)(moment, camera, 96) for each in (fast, plain)
                     )
                     assert np.array_equal(ours, theirs), (camera, kind)
+                    shares_drawn += [faces.mean() for faces in fast._uploaded.values()]
             assert len(np.unique(plain.rgb(moment, "agentview", 96))) > 50
+    if fast._samples is not None:
+        assert np.mean(np.array(shares_drawn) < 1) > 0.3, "Whole meshes would test no culling."
 
 
 def test_workers_that_start_together_compile_once(scene, compilings):
