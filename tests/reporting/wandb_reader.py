@@ -1,5 +1,6 @@
 """Read a real offline W&B run back, with W&B's own reader."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -27,6 +28,14 @@ class OfflineRun:
         return [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]
 
 
+def entries(manifest):
+    """Past 100,000 files, W&B lists them in a file of its own."""
+    if "contents" in manifest:
+        return manifest["contents"]
+    with gzip.open(manifest["manifest_file_path"], "rt") as lines:
+        return [json.loads(line) for line in lines]
+
+
 def read_wandb(folder):
     """The one offline W&B run of a run or sweep folder. It fails if there is not exactly one."""
     (log,) = Path(folder).glob("wandb/offline-run-*/*.wandb")
@@ -49,9 +58,7 @@ def read_wandb(folder):
     (info,), (ending,) = bodies("run"), bodies("exit")
     artifacts = {}
     for artifact in bodies("artifact"):
-        files = {
-            each["path"]: Path(each["local_path"]) for each in artifact["manifest"]["contents"]
-        }
+        files = {each["path"]: Path(each["local_path"]) for each in entries(artifact["manifest"])}
         artifacts.setdefault(artifact["type"], {}).update(files)
     return OfflineRun(
         log.parent,
