@@ -72,8 +72,7 @@ def add_mesh(
         if code & TOO_NEAR:
             frame.visible[first_face + face] = True
         elif _add_face(frame, view, points, a, b, c, first_face + face, code == 0, opaque):
-            area, blur, _ = _measure(points, a, b, c)
-            has_fickle_face |= abs(area) <= blur
+            has_fickle_face = True
     if has_fickle_face and codes.any():
         frame.visible[first_face : first_face + len(faces)] = True
 
@@ -99,8 +98,9 @@ def _add_face(
     uncut: bool,
     opaque: bool,
 ) -> bool:
-    """Whether the face may cover a sample."""
+    """Whether the face is a sliver that may cover a sample."""
     area, blur, margin = _measure(points, a, b, c)
+    is_sliver = abs(area) <= blur
     error = _nearness_error(points, a, b, c, area, blur) if uncut else np.inf
     hides = opaque & (error < np.inf)
     if area < 0:
@@ -117,7 +117,7 @@ def _add_face(
     claims, count, (_, size, n_samples) = frame.claims, frame.n_claims[0], frame.nearness.shape
     if count + (abs(x1 - x0) + 1) * (abs(y1 - y0) + 1) * n_samples >= len(claims):
         frame.visible[face] = True
-        return True
+        return is_sliver
     for sample in range(n_samples):
         dx, dy = view.samples[sample, 0], view.samples[sample, 1]
         for row in range(math.ceil(y0 - dy), math.floor(y1 - dy) + 1):
@@ -136,7 +136,7 @@ def _add_face(
                 )
     covers = count > frame.n_claims[0]
     frame.n_claims[0] = count
-    return covers
+    return is_sliver and covers
 
 
 @inlined
