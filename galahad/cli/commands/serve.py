@@ -10,9 +10,11 @@ import contextlib
 import ipaddress
 import signal
 import socket
+import time
 
 from galahad import terminal
 from galahad.cli.arguments import add_config_arguments
+from galahad.errors import GalahadError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,10 +61,12 @@ def run(args: argparse.Namespace) -> int:
         f"env={config.choices['env']}",
         *env_overrides,
     )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt), server.listen(listener) as listening:
-        terminal.stdout.print(f"Serving policy={name} on {host}, port {port}. To evaluate it:")
-        terminal.stdout.print(f"  {evaluate}")
-        listening.serve_forever()
-    server.close()
+    with contextlib.closing(server):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with contextlib.suppress(KeyboardInterrupt), server.accepting(listener) as accepting:
+            terminal.stdout.print(f"Serving policy={name} on {host}, port {port}. To evaluate it:")
+            terminal.stdout.print(f"  {evaluate}")
+            while accepting.is_alive():
+                time.sleep(0.1)  # A wait with no end can miss a signal that comes as it begins.
+            raise GalahadError(f"The system stopped handing over connections on port {port}.")
     return 0

@@ -4,7 +4,7 @@ import contextlib
 import hmac
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from http import HTTPStatus
 from typing import Any
@@ -75,6 +75,19 @@ class PolicyServer:
             max_size=MAX_REQUEST_BYTES,
             ping_interval=None,  # A client that is busy with its simulator may answer no ping.
         )
+
+    @contextlib.contextmanager
+    def accepting(self, listener: socket.socket) -> Iterator[threading.Thread]:
+        """Accept connections in the thread that this yields, until the block ends.
+
+        websockets' shutdown waits for the accept loop to end, even if it never began. So the loop
+        starts first, and in a thread, where no interrupt reaches it.
+        """
+        listening = self.listen(listener)
+        thread = threading.Thread(target=listening.serve_forever, daemon=True)
+        thread.start()
+        with listening:
+            yield thread
 
     def close(self) -> None:
         for policy in [self._first] if isinstance(self._first, Forks) else self._idle:

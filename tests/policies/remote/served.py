@@ -4,7 +4,6 @@ import contextlib
 import re
 import shlex
 import subprocess
-import threading
 
 from galahad.policies.remote.server import PolicyServer, open_listener
 from tests.command import command_line, environment
@@ -23,8 +22,7 @@ def serving(make=Stateful, env="galahad", api_key=None):
 
     server = PolicyServer(load, name="stateful", contract=contract, seed=7, api_key=api_key)
     listener = open_listener("127.0.0.1", 0)
-    with server.listen(listener) as listening:
-        threading.Thread(target=listening.serve_forever, daemon=True).start()
+    with server.accepting(listener):
         yield listener.getsockname()[1]
 
 

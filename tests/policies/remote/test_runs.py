@@ -2,17 +2,27 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.command import DEMO_CELL, rows_of, run_into
+from tests.command import DEMO_CELL, environment, rows_of, run_into
 from tests.policies.remote.served import serve_command
 from tests.policies.remote.spies import OpenpiSpy
 from tests.policies.remote.support import CONF
 
 BLIND = ("policy.cameras.agentview=null", "policy.cameras.wrist=null")
+STOPPED_ON_ITS_BANNER = """
+import signal
+from galahad import terminal
+from galahad.cli.main import main
+
+terminal.stdout.print = lambda line: "Serving" in line and signal.raise_signal(signal.SIGTERM)
+main()
+"""
 
 
 def actions_of(folder):
@@ -59,6 +69,12 @@ def test_the_command_that_serve_prints_finds_a_contract_of_the_users_own(tmp_pat
     shutil.copy(CONF / "env/openvla.yaml", tmp_path / "env/own.yaml")
     with serve_command("policy=random", "env=own", f"--config-dir={tmp_path}") as client:
         assert client[0] == f"--config-dir={tmp_path}" and "env=own" in client
+
+
+def test_a_server_that_is_stopped_as_it_announces_itself_ends():
+    command = [sys.executable, "-c", STOPPED_ON_ITS_BANNER, "serve", "--port=0", "policy=random"]
+    result = subprocess.run(command, env=environment(), capture_output=True, timeout=60)
+    assert (result.returncode, result.stderr) == (0, b"")
 
 
 @pytest.mark.long
