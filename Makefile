@@ -6,6 +6,8 @@ SWEEP = multirun/$(STAMP)-$@
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate pyproject.toml
 PEERS := vla-eval==0.8.0 openpi-client==0.1.2 tensorflow-cpu==2.22.0
 LIVE := -m policy=misled policy.mistakes=0,1 swap=none 'task.trials=[25]' audit=positives
+# A test that hangs prints its stacks and ends the run.
+WATCHDOG := -o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true --max-worker-restart 0
 EXTRAS_TESTS := tests/policies/lerobot tests/reporting/test_lerobot_dataset.py tests/workers/test_ray.py
 
 .PHONY: $(shell awk -F: '/^[a-z-]+:/ { print $$1 }' Makefile)
@@ -33,10 +35,10 @@ demo: install  ## Two scripted policies get the same swap; one follows it
 	$(BIN)/galahad report $(SWEEP) --out $(SWEEP)
 
 test: install test-tools  ## The tests that need no extra
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest $(WATCHDOG) -n 2 --dist loadfile
 
 test-extras: install-extras test-tools  ## The tests of lerobot and Ray
-	$(EXTRAS)/pytest -n 2 --dist loadfile $(EXTRAS_TESTS)
+	$(EXTRAS)/pytest $(WATCHDOG) -n 2 --dist loadfile $(EXTRAS_TESTS)
 
 test-wheel: install  ## Install the wheel afresh, and run the demo cell outside the checkout
 	scripts/check-wheel.sh
@@ -89,7 +91,7 @@ study: install-extras  ## The tables of docs/study.md; run it again to resume
 	$(EXTRAS)/python -m study full
 
 test-study: install-extras  ## Every step of the study, at a tiny size
-	$(EXTRAS)/pytest -m long tests/study
+	$(EXTRAS)/pytest $(WATCHDOG) -m long tests/study
 
 test-equality: install  ## All 40 main tasks against unmodified LIBERO; level memory
 	$(BIN)/pytest -n 2 -m long tests/sim/test_equality.py tests/sim/test_memory.py tests/bench
