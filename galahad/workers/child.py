@@ -23,6 +23,8 @@ def main() -> None:
         os.set_inheritable(descriptor, False)
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
     connection = Connection(socket)
+    # A process that the policy forks would hold the socket open, and so hide our death.
+    os.register_at_fork(after_in_child=connection.close)
     host = Host(connection.recv())
     while (request := connection.recv()) is not None:
         connection.send(host.call(*request))
