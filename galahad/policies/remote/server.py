@@ -32,6 +32,7 @@ from galahad.policies.serving import Forks
 from galahad.sim.contract import Contract
 
 MAX_REQUEST_BYTES = 32 * 2**20  # Two images of the largest size that a contract allows.
+SECONDS_TO_STOP = 10.0  # For calls in progress: a policy may be stuck in one.
 
 
 class PolicyServer:
@@ -86,8 +87,12 @@ class PolicyServer:
         listening = self.listen(listener)
         thread = threading.Thread(target=listening.serve_forever, daemon=True)
         thread.start()
-        with listening:
+        try:
             yield thread
+        finally:
+            stopping = threading.Thread(target=listening.shutdown, daemon=True)
+            stopping.start()
+            stopping.join(SECONDS_TO_STOP)
 
     def close(self) -> None:
         for policy in [self._first] if isinstance(self._first, Forks) else self._idle:

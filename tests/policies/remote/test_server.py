@@ -1,5 +1,6 @@
 import http.client
 import socket
+import threading
 
 import numpy as np
 import pytest
@@ -135,6 +136,25 @@ def test_a_key_guards_all_but_the_health_check(monkeypatch):
             prepared("openpi", port)
         monkeypatch.setenv("OPENPI_API_KEY", "right")
         assert prepared("openpi", port)[1].record["seeded"]
+
+
+def test_a_stuck_policy_does_not_keep_the_server_from_stopping(monkeypatch):
+    monkeypatch.setattr("galahad.policies.remote.server.SECONDS_TO_STOP", 0.1)
+    stuck, released, returned = threading.Event(), threading.Event(), threading.Event()
+
+    class Stuck(Stateful):
+        def act(self, observation):
+            stuck.set()
+            released.wait(60)
+            returned.set()
+            return super().act(observation)
+
+    with serving(Stuck) as port, connect(f"ws://127.0.0.1:{port}", proxy=None) as connection:
+        connection.recv()
+        connection.send(plain_request(MadeUpObservation()))
+        assert stuck.wait(60)
+    assert not returned.is_set()
+    released.set()
 
 
 def test_a_web_page_is_not_served():
