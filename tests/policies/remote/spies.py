@@ -70,10 +70,13 @@ class WebSocketSpy(Spy):
         self.server = serve(self.handle, sock=self.listener, max_size=None, compression=None)
         threading.Thread(target=self.server.serve_forever, daemon=True).start()
 
+    def refuse_new_connections(self):
+        with contextlib.suppress(OSError):
+            self.listener.shutdown(socket.SHUT_RDWR)
+
     def stop(self):
         self.stopped.set()
-        with contextlib.suppress(OSError):
-            self.listener.shutdown(socket.SHUT_RDWR)  # No more connections, at once.
+        self.refuse_new_connections()
         threading.Thread(target=self.server.shutdown, daemon=True).start()
 
     def handle(self, connection):

@@ -34,7 +34,7 @@ def test_a_server_that_dies_gives_one_error_and_stops_the_run_and_no_file_has_th
     def die_at_the_second_query(spy, connection):
         if len(spy.queries) == 1:
             return spy.reply(connection, np.zeros((5, 7)))
-        spy.stop()
+        spy.refuse_new_connections()
         return spy.send_error(connection, "out of memory; your key was hush-hush")
 
     with OpenpiSpy(die_at_the_second_query) as spy:
