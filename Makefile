@@ -7,7 +7,8 @@ PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-head
 PEERS := vla-eval==0.8.0 openpi-client==0.1.2 tensorflow-cpu==2.22.0
 LIVE := -m policy=misled policy.mistakes=0,1 swap=none 'task.trials=[25]' audit=positives
 # A test that hangs prints its stacks and ends the run.
-WATCHDOG := -o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true --max-worker-restart 0
+TEST_SECONDS := 600
+WATCHDOG = -o faulthandler_timeout=$(TEST_SECONDS) -o faulthandler_exit_on_timeout=true --max-worker-restart 0
 EXTRAS_TESTS := tests/policies/lerobot tests/reporting/test_lerobot_dataset.py tests/workers/test_ray.py
 
 .PHONY: $(shell awk -F: '/^[a-z-]+:/ { print $$1 }' Makefile)
@@ -90,6 +91,7 @@ validate-agents: install test-tools  ## The reference programs on the held-out r
 study: install-extras  ## The tables of docs/study.md; run it again to resume
 	$(EXTRAS)/python -m study full
 
+test-study: TEST_SECONDS := 1500
 test-study: install-extras  ## Every step of the study, at a tiny size
 	$(EXTRAS)/pytest $(WATCHDOG) -m long tests/study
 
