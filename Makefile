@@ -10,6 +10,8 @@ LIVE := -m policy=misled policy.mistakes=0,1 swap=none 'task.trials=[25]' audit=
 TEST_SECONDS := 600
 WATCHDOG = -o faulthandler_timeout=$(TEST_SECONDS) -o faulthandler_exit_on_timeout=true --max-worker-restart 0
 EXTRAS_TESTS := tests/policies/lerobot tests/reporting/test_lerobot_dataset.py tests/workers/test_ray.py
+# The targets start many interpreters, each of which would otherwise compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: $(shell awk -F: '/^[a-z-]+:/ { print $$1 }' Makefile)
 
@@ -22,8 +24,9 @@ install: .venv/.installed  ## Make .venv with the pinned packages, and get the G
 install-extras: install .venv-extras/.installed  ## Make .venv-extras, with lerobot, Ray and torch
 
 .venv/.installed: pyproject.toml requirements/dev.txt
-	@scripts/make-venv.sh .venv requirements/dev.txt
+	@scripts/make-venv.sh .venv requirements/dev.txt --compile-bytecode
 
+# Not compiled ahead: that takes minutes, and most of these modules are never imported.
 .venv-extras/.installed: pyproject.toml requirements/extras.txt
 	@scripts/make-venv.sh .venv-extras requirements/extras.txt
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# make-venv.sh FOLDER PINS: a Python 3.12 environment with the pinned packages and this checkout.
+# make-venv.sh FOLDER PINS [UV OPTIONS]: Python 3.12 with the pinned packages and this checkout.
 set -euo pipefail
 venv=$1 pins=$2
 
@@ -28,5 +28,5 @@ if [ ! -x "$venv/bin/uv" ]; then
 fi
 
 echo "Installing $pins into $venv" >&2
-"$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --compile-bytecode -r "$pins" -e .
+"$venv/bin/uv" pip install --quiet --python "$venv/bin/python" "${@:3}" -r "$pins" -e .
 touch "$venv/.installed"

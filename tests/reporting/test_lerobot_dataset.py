@@ -12,7 +12,7 @@ from galahad.records.run import Run
 from galahad.reporting.lerobot_dataset import export_dataset
 from galahad.sim.catalog import load_task
 from galahad.sim.simulators import FastSimulator
-from tests.command import DEMO_CELL, galahad, run_into
+from tests.command import DEMO_CELL, QUIET, galahad, run_into
 
 SLOTS = ["basket", "butter", "chocolate_pudding", "cream_cheese", "milk", "orange_juice"]
 
@@ -60,8 +60,10 @@ def test_lerobot_reads_each_action_with_what_came_before_it(drained, tmp_path):
     world.close()
 
 
-def test_successes_leaves_out_the_policy_that_kept_its_old_goal(demo_sweep, tmp_path):
-    obedient, stubborn = Run(demo_sweep / "0"), Run(demo_sweep / "1")
+def test_successes_leaves_out_the_policy_that_kept_its_old_goal(tmp_path):
+    sweep = tmp_path / "sweep"
+    galahad("-m", "policy=obedient,stubborn", *DEMO_CELL, *QUIET, f"hydra.sweep.dir={sweep}")
+    obedient, stubborn = Run(sweep / "0"), Run(sweep / "1")
     export([obedient, stubborn], tmp_path / "data", only_successes=True)
     dataset = LeRobotDataset("any/name", root=tmp_path / "data")
     assert (dataset.num_episodes, dataset.num_frames) == (1, obedient.rows()[0].n_steps)
