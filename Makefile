@@ -9,7 +9,7 @@ LIVE := -m policy=misled policy.mistakes=0,1 swap=none 'task.trials=[25]' audit=
 # A test that hangs prints its stacks and ends the run.
 TEST_SECONDS := 600
 WATCHDOG = -o faulthandler_timeout=$(TEST_SECONDS) -o faulthandler_exit_on_timeout=true --max-worker-restart 0
-EXTRAS_TESTS := tests/policies/lerobot tests/reporting/test_lerobot_dataset.py tests/workers/test_ray.py
+EXTRAS_TESTS := tests/policies/lerobot tests/export/test_lerobot_dataset.py tests/workers/test_ray.py
 # The targets start many interpreters, each of which would otherwise compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 

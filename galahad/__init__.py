@@ -1,13 +1,20 @@
 """Does a robot policy do what it is told? Change its instruction mid-episode and find out."""
 
+import sys
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from galahad import errors as errors
+from galahad.records.moved import OldModules
 
 if TYPE_CHECKING:
     import pandas
 
 __version__ = "0.1.0"
+
+# First, or a module of a package that has moved would be loaded a second time under its old name.
+sys.meta_path.insert(0, OldModules())
 
 
 def load_episodes(*folders: str | PathLike[str], scores: str | None = None) -> "pandas.DataFrame":
@@ -18,8 +25,8 @@ def load_episodes(*folders: str | PathLike[str], scores: str | None = None) -> "
     """
     import pandas
 
-    from galahad.reporting.episodes import episodes_table
-    from galahad.reporting.results import load_results
+    from galahad.analysis.episodes import episodes_table
+    from galahad.analysis.results import load_results
 
     table = episodes_table(load_results([Path(each).expanduser() for each in folders], scores))
     frame = pandas.DataFrame(table.rows, columns=table.columns)

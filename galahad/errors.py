@@ -2,8 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 MAX_CHOICES_LISTED = 12
 INTERRUPTED = 130  # The exit code that shells give to Ctrl-C.
@@ -44,7 +46,7 @@ def missing_extra(feature: str, extra: str) -> InputError:
     )
 
 
-def explain(error: ValidationError, prefix: str = "") -> str:
+def explain(error: "ValidationError", prefix: str = "") -> str:
     """What failed validation, as dotted keys below `prefix`, each with its value and the rule."""
     problems: dict[str, str] = {}
     for problem in error.errors():

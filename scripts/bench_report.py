@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tests.command import command_line, environment
 from tests.reporting.folders import make_run
-from tests.reporting.wandb_reader import read_wandb
+from tests.tracking.wandb_reader import read_wandb
 
 STARTUP, SMALL, LARGE = 20, 2_000, 20_000
 MAX_GROWTH = 1.5

@@ -10,10 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
 from galahad.experiment.plan import make_plan
-from galahad.hashing import hash_value
 from galahad.records.files import write_model
+from galahad.records.hashing import hash_value
 from galahad.records.run import ATTEMPTS, MANIFEST, ROWS, Run
 from galahad.records.schema import Identity, Status
 from galahad.records.writer import RunWriter, as_lines

@@ -7,14 +7,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from galahad.analysis.arms import completed
 from galahad.audit.run import audit_cases, open_cases
 from galahad.errors import GalahadError, InputError
+from galahad.export.lerobot_dataset import export_dataset
 from galahad.policies.lerobot.objects import SLOT
 from galahad.records.audit import read_audit
 from galahad.records.files import write_atomically, write_model
 from galahad.records.run import MANIFEST, Run, find_runs
-from galahad.reporting.arms import completed
-from galahad.reporting.lerobot_dataset import export_dataset
 from galahad.terminal import stdout
 from galahad.workers.local import LocalExecutor
 from study.design import SETS, Design, trials

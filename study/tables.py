@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from galahad.analysis import stats
+from galahad.analysis.arms import SWAP_VERDICTS, Arm, completed, has_verdict
+from galahad.analysis.pairing import Comparison
+from galahad.analysis.results import load_results
+from galahad.analysis.table import Cell, PValue, Table
 from galahad.errors import GalahadError
-from galahad.reporting import stats
-from galahad.reporting.arms import SWAP_VERDICTS, Arm, completed, has_verdict
-from galahad.reporting.pairing import Comparison
-from galahad.reporting.results import load_results
-from galahad.reporting.table import Cell, PValue, Table
 from study.design import SETS
 
 ARMS = {

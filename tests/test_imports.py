@@ -7,38 +7,52 @@ import pytest
 
 from tests.command import ROOT
 
+BASE = {"errors", "terminal", "tasks", "records", "config"}
+READERS = BASE | {"workers", "analysis"}
 MAY_IMPORT = {
-    "records": set(),
-    "workers": set(),
-    "sim": set(),
-    "scoring": {"records"},
-    "audit": {"records", "workers"},
-    "policies": {"records", "sim"},
-    "agents": {"records", "sim", "policies"},
-    "reporting": {"records", "workers", "sim", "policies", "audit"},
-    "alignment": {"records", "sim", "reporting"},
-    "verifiers": {"records", "sim", "policies", "reporting", "alignment"},
-    "experiment": {"records", "workers", "sim", "scoring", "policies", "verifiers", "audit"},
-    "doctor": {"records", "workers", "sim", "policies", "experiment"},
-    "bench": {"records", "workers", "sim", "policies", "experiment", "audit"},
+    "errors": set(),
+    "terminal": {"errors"},
+    "tasks": {"errors"},
+    "records": {"errors", "tasks"},
+    "config": BASE - {"config"},
+    "workers": BASE,
+    "sim": BASE,
+    "scoring": BASE,
+    "analysis": BASE,
+    "audit": BASE | {"workers"},
+    "policies": BASE | {"sim"},
+    "agents": BASE | {"sim", "policies"},
+    "alignment": READERS | {"sim"},
+    "verifiers": READERS | {"sim", "policies", "alignment"},
+    "experiment": BASE | {"workers", "sim", "scoring", "policies", "verifiers", "audit"},
+    "reporting": READERS | {"alignment", "verifiers"},
+    "video": READERS | {"sim"},
+    "tracking": READERS | {"reporting"},
+    "export": READERS | {"sim", "policies", "audit", "reporting", "video"},
+    "doctor": BASE | {"workers", "sim", "policies", "experiment"},
+    "bench": BASE | {"workers", "sim", "policies", "experiment", "audit"},
 }
-"""`cli` may import any of them, and a module at the top, such as `errors.py`, none."""
-EXCEPTIONS = {
-    "__main__.py": {"cli"},
-    "__init__.py": {"reporting"},  # `load_episodes`, when it is called.
-    "bench/workload.py": {"cli"},  # It composes the configs that it times.
-    # The report finds these by their file names, and imports neither.
-    "reporting/sections/alignment.py": {"alignment"},
-    "reporting/sections/verifiers.py": {"verifiers"},
-}
+MAY_IMPORT["api"] = set(MAY_IMPORT) - {"bench"}
+MAY_IMPORT["__init__"] = {"api", "errors", "records"}
+MAY_IMPORT["cli"] = set(MAY_IMPORT) - {"__init__"}
+MAY_IMPORT["__main__"] = {"cli"}
 OWNERS = {
-    **dict.fromkeys(("hydra", "omegaconf"), ("cli",)),
-    **dict.fromkeys(("libero", "robosuite", "mujoco"), ("sim", "audit")),
-    **dict.fromkeys(("tests", "study", "scripts"), ()),
+    **dict.fromkeys(("hydra", "omegaconf"), ("config",)),
+    **dict.fromkeys(("robosuite", "mujoco"), ("sim", "audit")),
+    "libero": ("tasks", "sim", "audit"),
+    "wandb": ("tracking",),
+    **dict.fromkeys(("tests", "study", "scripts", "unittest"), ()),
 }
 SOURCE = ROOT / "galahad"
 FILES = sorted(path.relative_to(SOURCE).as_posix() for path in SOURCE.rglob("*.py"))
-PACKAGES = {file.partition("/")[0] for file in FILES if "/" in file}
+
+
+def part_of(file):
+    """Its package or, for a module at the top, its own name."""
+    return file.partition("/")[0].removesuffix(".py")
+
+
+PARTS = set(map(part_of, FILES))
 
 
 def imports_of(file):
@@ -51,15 +65,14 @@ def imports_of(file):
 
 
 def test_the_flow_covers_every_package_and_has_no_cycle():
-    assert {*MAY_IMPORT, "cli"} == PACKAGES
+    assert set(MAY_IMPORT) == PARTS
     graphlib.TopologicalSorter(MAY_IMPORT).prepare()
 
 
-@pytest.mark.parametrize("package", ["", *sorted(PACKAGES)], ids=lambda name: name or "top")
-def test_a_package_imports_only_what_lies_upstream(package):
-    upstream = PACKAGES if package == "cli" else {package, *MAY_IMPORT.get(package, ())}
-    for file in (file for file in FILES if file.rpartition("/")[0].partition("/")[0] == package):
+@pytest.mark.parametrize("part", sorted(PARTS))
+def test_a_package_imports_only_what_lies_upstream(part):
+    for file in (file for file in FILES if part_of(file) == part):
         for first, *rest in imports_of(file):
-            assert package in OWNERS.get(first, [package]), f"{file} imports {first}"
-            if first == "galahad" and rest and rest[0] in PACKAGES:
-                assert rest[0] in upstream | EXCEPTIONS.get(file, set()), file
+            assert part in OWNERS.get(first, [part]), f"{file} imports {first}"
+            if first == "galahad" and rest and rest[0] in PARTS:
+                assert rest[0] in {part, *MAY_IMPORT[part]}, f"{file} imports {rest[0]}"

@@ -1,4 +1,4 @@
-_target_: galahad.reporting.tracking.Wandb
+_target_: galahad.tracking.wandb_runs.Wandb
 mode: disabled
 project: galahad
 entity: null

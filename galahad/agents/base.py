@@ -11,7 +11,7 @@ from galahad.agents.failures import BudgetSpent
 from galahad.agents.inbox import Inbox
 from galahad.agents.journal import to_jsonl
 from galahad.agents.session import ImageSize, Rules, Session
-from galahad.options import Positive
+from galahad.config.options import Positive
 from galahad.policies.base import Belief, EpisodeReport, Event, Finish, Serving
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation

@@ -10,8 +10,8 @@ from galahad.agents.arm import Steps
 from galahad.agents.conversation import Conversation, describe_model
 from galahad.agents.programs import ProgramAgent
 from galahad.agents.session import Session
-from galahad.chat import ChatClient
-from galahad.options import PositiveCount
+from galahad.config.options import PositiveCount
+from galahad.policies.chat import ChatClient
 
 FENCED_BLOCK = re.compile(r"```[ \t]*(\w*)[ \t\r]*\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
 

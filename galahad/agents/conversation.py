@@ -6,8 +6,8 @@ from typing import Any
 from galahad.agents.base import Fields
 from galahad.agents.journal import to_jsonl
 from galahad.agents.session import Session
-from galahad.chat import ChatClient, EndpointDown, Message, Reply, image_part, text_part
 from galahad.errors import FatalError
+from galahad.policies.chat import ChatClient, EndpointDown, Message, Reply, image_part, text_part
 
 
 class Conversation:

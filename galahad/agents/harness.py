@@ -15,8 +15,8 @@ from galahad.agents.daemon import Daemon
 from galahad.agents.failures import BudgetSpent
 from galahad.agents.programs import ProgramAgent
 from galahad.agents.session import Session
+from galahad.config.options import PositiveCount
 from galahad.errors import GalahadError, InputError
-from galahad.options import PositiveCount
 from galahad.records.files import write_atomically
 
 SUBMIT = Path(__file__).with_name("submit.py")

@@ -16,8 +16,8 @@ from galahad.agents.process import Outcome, Process, SandboxFailed
 from galahad.agents.sandbox import OPT_OUT, Sandbox
 from galahad.agents.session import Rules, Session
 from galahad.agents.verbs import Tier, verbs_of
+from galahad.config.options import PositiveCount
 from galahad.errors import InputError
-from galahad.options import PositiveCount
 from galahad.records.schema import PolicyTraits
 
 SECONDS_FOR_TRIAL = 120

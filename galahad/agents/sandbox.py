@@ -11,8 +11,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from galahad.config.options import Positive, PositiveCount
 from galahad.errors import InputError
-from galahad.options import Positive, PositiveCount
 
 CLIENT = Path(__file__).with_name("client")
 PYTHON = Path(sys.executable).resolve()  # Past a virtual environment's link, and so outside it.

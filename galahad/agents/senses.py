@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from galahad.agents.failures import Failure
 from galahad.errors import unknown
-from galahad.hashing import derive_seed
+from galahad.records.hashing import derive_seed
 from galahad.sim.observation import Observation
 
 STRAY_PERCENT = 0.5

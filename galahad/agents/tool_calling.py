@@ -12,8 +12,8 @@ from galahad.agents.journal import to_json
 from galahad.agents.senses import png
 from galahad.agents.session import Rules, Session
 from galahad.agents.verbs import VERBS, Arguments
-from galahad.chat import ChatClient, ToolCall
-from galahad.options import PositiveCount
+from galahad.config.options import PositiveCount
+from galahad.policies.chat import ChatClient, ToolCall
 from galahad.records.schema import PolicyTraits
 from galahad.sim.world import CAMERAS
 

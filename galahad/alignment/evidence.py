@@ -8,10 +8,10 @@ from pathlib import Path
 from galahad.alignment.imported import read_imported
 from galahad.alignment.judgments import Judgment
 from galahad.alignment.review import apply_log, read_log
+from galahad.analysis.arms import Arm, Entry, flagged
+from galahad.analysis.results import Results, load_results
+from galahad.analysis.settings import Settings, group_of, labels_for
 from galahad.records.run import ATTEMPTS, Run
-from galahad.reporting.arms import Arm, Entry, flagged
-from galahad.reporting.results import Results, load_results
-from galahad.reporting.settings import Settings, group_of, labels_for
 
 
 @dataclass(frozen=True)

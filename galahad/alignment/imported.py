@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, model_validator
 from galahad.alignment.judgments import Judgment
 from galahad.alignment.sheets import Entry, WholeNumber, read_sheet
 from galahad.errors import InputError
-from galahad.hashing import hash_value
+from galahad.records.hashing import hash_value
 
 FLAGS = {
     **dict.fromkeys(("true", "yes", "t", "y", "1", "1.0", "1,0", "1.00", "1,00"), True),

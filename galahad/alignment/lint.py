@@ -8,12 +8,12 @@ import yaml
 
 from galahad import terminal
 from galahad.alignment.sentence_checks import Finding, lint_words
-from galahad.conf_files import CONF_DIR
-from galahad.goals import format_goal
-from galahad.options import build
-from galahad.sim.catalog import Task
+from galahad.config.files import CONF_DIR
+from galahad.config.options import build
 from galahad.sim.contract import Contract
 from galahad.sim.simulators import FastSimulator
+from galahad.tasks.catalog import Task
+from galahad.tasks.goals import format_goal
 
 
 def print_lint(tasks: Sequence[Task]) -> None:

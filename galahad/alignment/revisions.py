@@ -8,11 +8,11 @@ import yaml
 from pydantic import AfterValidator, Field
 
 from galahad.alignment.sheets import Entry, WholeNumber, parse_entry, read_sheet, read_text
+from galahad.config.options import Count
 from galahad.errors import InputError, unknown
-from galahad.hashing import hash_file
-from galahad.options import Count
 from galahad.records.files import UniqueKeys
-from galahad.sim.catalog import Task, find_task
+from galahad.records.hashing import hash_file
+from galahad.tasks.catalog import Task, find_task
 
 UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\xa0\xad\u200b\ufeff]")
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from galahad.alignment.wording import DIRECTIONS, PARTS, is_surface, mentions, words_of
-from galahad.goals import Predicate, format_goal
-from galahad.sim.bddl import Problem
-from galahad.sim.catalog import Task
+from galahad.tasks.bddl import Problem
+from galahad.tasks.catalog import Task
+from galahad.tasks.goals import Predicate, format_goal
 
 Check = Literal["sentences differ", "ambiguous", "unmentioned", "holds at start"]
 

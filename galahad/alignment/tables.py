@@ -7,9 +7,9 @@ from dataclasses import astuple
 from galahad.alignment.composites import Panel, TaskKey, panels_by_arm, transitions
 from galahad.alignment.evidence import Evidence
 from galahad.alignment.judgments import Judgment
-from galahad.reporting.caveats import count_of, listed
-from galahad.reporting.stats import Rate, clustered_rate
-from galahad.reporting.table import Cell, FineShare, Table
+from galahad.analysis.caveats import count_of, listed
+from galahad.analysis.stats import Rate, clustered_rate
+from galahad.analysis.table import Cell, FineShare, Table
 
 Arms = dict[str, list[Panel]]
 

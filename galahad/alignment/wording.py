@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from galahad.sim.bddl import Problem
+from galahad.tasks.bddl import Problem
 
 DIRECTIONS = {"left", "right", "front", "back", "top", "middle", "bottom"}
 SYNONYMS = {"cup": "mug", "pan": "frypan", "layer": "drawer", "under": "bottom", "shut": "close"}

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from galahad.audit.outcomes import Rules
-from galahad.hashing import hash_value
 from galahad.records.bundle import REMOVED
 from galahad.records.episode import Trace
+from galahad.records.hashing import hash_value
 from galahad.records.schema import Episode, Identity, Manifest, Meta, Outcome, Row, Scores
 
 ID_HASH_LENGTH = 10

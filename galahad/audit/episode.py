@@ -9,11 +9,11 @@ import numpy as np
 from galahad.audit import consistency, timeline
 from galahad.audit.outcomes import Rules, first_step, lateral, rises, work_out
 from galahad.audit.replay import Replay, Script, TaskFacts
-from galahad.goals import Goal
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit, row_hash
 from galahad.records.episode import Trace, checksum
 from galahad.records.run import Run
 from galahad.records.schema import Episode, Meta, Row, Scores
+from galahad.tasks.goals import Goal
 
 ROUNDING = 1e-9
 """Metres. Two ways to write one formula differ by less."""

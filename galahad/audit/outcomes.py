@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from galahad.goals import Goal
 from galahad.records.episode import Trace
 from galahad.records.schema import Meta
+from galahad.tasks.goals import Goal
 
 DETECTORS = {
     f"galahad.scoring.detectors.{name.title()}": name

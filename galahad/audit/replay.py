@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from galahad.errors import InputError, describe, unknown
-from galahad.goals import Goal, format_goal
-from galahad.hashing import hash_file
-from galahad.libero_import import import_libero_envs
+from galahad.records.hashing import hash_file
+from galahad.tasks.goals import Goal, format_goal
+from galahad.tasks.libero_import import import_libero_envs
 
 RESET_ATTEMPTS = 10
 ROBOT_OBSERVATIONS = {

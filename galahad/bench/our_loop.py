@@ -6,8 +6,8 @@ import numpy as np
 
 from galahad.audit.replay import Replayer, Script
 from galahad.bench.played import CLOCKS, Played, peak_megabytes
+from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError
-from galahad.experiment.config import RunConfig
 from galahad.experiment.runner import Runner
 from galahad.policies.scripted.blind import Idle
 from galahad.records.episode import Trace

@@ -8,8 +8,8 @@ from galahad.bench.played import Played, largest_differences
 from galahad.bench.startup import seconds_to_first_step
 from galahad.bench.stock_loop import StockLoop
 from galahad.bench.workload import CHUNK_SIZE, workload
+from galahad.config.options import build
 from galahad.experiment.plan import make_plan
-from galahad.options import build
 from galahad.workers.base import Worker
 
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from galahad.bench.played import CLOCKS, Played, peak_megabytes
-from galahad.libero_import import import_libero_envs
 from galahad.records.schema import Episode
-from galahad.sim.catalog import load_task
 from galahad.sim.contract import Contract
 from galahad.sim.world import CAMERAS
+from galahad.tasks.catalog import load_task
+from galahad.tasks.libero_import import import_libero_envs
 
 ROBOT = {"eef": "eef_pos", "eef_quat": "eef_quat", "gripper_qpos": "gripper_qpos"}
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from galahad.cli.compose import compose
-from galahad.experiment.config import RunConfig
+from galahad.config.compose import compose
+from galahad.config.settings import RunConfig
 from galahad.workers.base import Worker
 from galahad.workers.local import LocalExecutor
 

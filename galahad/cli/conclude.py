@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from galahad import terminal
+from galahad.analysis.results import load_results, results_of
+from galahad.config.options import Option, build
 from galahad.errors import InputError, describe
-from galahad.options import Option, build
 from galahad.records.pin import pin_text
 from galahad.records.run import Run
 from galahad.records.sweep import read_sweep
 from galahad.reporting.report import PAGE, Report
-from galahad.reporting.results import load_results, results_of
-from galahad.reporting.upload import job_subject, sweep_subject
+from galahad.tracking.upload import job_subject, sweep_subject
 
 
 def conclude_run(run: Run) -> None:

@@ -13,12 +13,12 @@ from omegaconf import DictConfig, OmegaConf
 
 from galahad import terminal
 from galahad.cli.commands import describe_commands
-from galahad.cli.compose import explained, launch_of, plain_values
 from galahad.cli.exits import exiting_on_error
 from galahad.cli.jobs import finish_sweep, run_alone, run_in_sweep
-from galahad.cli.overrides import protect
 from galahad.cli.sweep_plan import WriteSweepPlan
-from galahad.conf_files import CONF_DIR
+from galahad.config.compose import explained, launch_of, plain_values
+from galahad.config.files import CONF_DIR
+from galahad.config.overrides import protect
 from galahad.errors import InputError
 
 

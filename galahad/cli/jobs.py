@@ -8,8 +8,8 @@ from typing import Any
 
 from galahad import terminal
 from galahad.cli.conclude import conclude_run, conclude_sweep
+from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
-from galahad.experiment.config import RunConfig
 from galahad.experiment.job import start_run
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Launch, Status

@@ -12,10 +12,10 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, open_dict
 
 from galahad import terminal
-from galahad.cli.compose import explained, launch_of, plain_values
 from galahad.cli.exits import exiting_on_error
+from galahad.config.compose import explained, launch_of, plain_values
+from galahad.config.settings import RunConfig
 from galahad.errors import InputError, describe
-from galahad.experiment.config import RunConfig
 from galahad.experiment.plan import make_plan
 from galahad.records.sweep import Job, Sweep, write_sweep
 

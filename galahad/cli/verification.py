@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 from galahad import terminal
-from galahad.cli.compose import compose
+from galahad.analysis.caveats import count_of
+from galahad.analysis.results import Results, load_results
+from galahad.config.compose import compose
+from galahad.config.options import build, checked_arguments, target_of
+from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.experiment.config import RunConfig
-from galahad.options import build, checked_arguments, target_of
 from galahad.reporting import text
-from galahad.reporting.caveats import count_of
-from galahad.reporting.results import Results, load_results
 from galahad.verifiers.checks import STYLES, Style, read_offline
 from galahad.verifiers.live import Anchored, Blind, settings_of
 from galahad.verifiers.offline import Job, OfflineVerifier, estimate

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from galahad.config.options import build
+from galahad.config.settings import RunConfig
 from galahad.doctor.finding import Finding
 from galahad.experiment.choices import checked_chunk
-from galahad.experiment.config import RunConfig
 from galahad.experiment.runner import prepare_policy
 from galahad.experiment.schedules import Progress
-from galahad.options import build
 from galahad.policies.base import ACTION_SIZE, Closes, Finish, Reports, traits_of
 from galahad.policies.serving import SendsState, policy_state
 from galahad.records.schema import Episode
-from galahad.sim.catalog import load_task
 from galahad.sim.observation import LiveObservation
 from galahad.sim.world import CAMERAS
+from galahad.tasks.catalog import load_task
 
 AXES = ("x", "y", "z", "rx", "ry", "rz", "gripper")
 OTHER_SENTENCE = "move away from everything"

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from galahad import terminal
+from galahad.config.options import build
+from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
-from galahad.experiment.config import RunConfig
 from galahad.experiment.runner import GroupResult
-from galahad.options import build
 from galahad.records.episode import EpisodeRecord, checksum, error_record
 from galahad.records.schema import Attempt, Episode, Row, Setup
 from galahad.records.writer import RunWriter, now

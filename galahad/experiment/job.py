@@ -13,14 +13,14 @@ from pathlib import Path
 
 from galahad import terminal
 from galahad.audit.run import audit_rows, summarize
+from galahad.config.options import build
+from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
-from galahad.experiment.config import RunConfig
 from galahad.experiment.execution import Execution
 from galahad.experiment.plan import group_episodes, make_plan
 from galahad.experiment.runner import Readiness, Runner
-from galahad.hashing import hash_value
-from galahad.options import build
 from galahad.records.audit import read_audit
+from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, ROWS, Run
 from galahad.records.schema import Episode, Launch, Manifest, Row, Status
 from galahad.records.sweep import SWEEP

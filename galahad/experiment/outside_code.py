@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from galahad.hashing import hash_file, hash_value
-from galahad.options import target_of
+from galahad.config.options import target_of
+from galahad.records.hashing import hash_file, hash_value
 
 # Other arguments may name files that the class writes, whose hash would never be the same twice.
 WEIGHTS_KEY = re.compile(r"^path$|weights|checkpoint|ckpt|model")

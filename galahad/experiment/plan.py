@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from galahad.config.options import build
+from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.experiment.config import RunConfig
 from galahad.experiment.probe import Probe
 from galahad.experiment.schedules import Schedule
 from galahad.experiment.second_instruction import Instruction, second_instructions
-from galahad.hashing import derive_seed, hash_value
-from galahad.options import build
+from galahad.records.hashing import derive_seed, hash_value
 from galahad.records.schema import Episode, Sends
 from galahad.scoring.detectors import Detector
-from galahad.sim.catalog import Task, select_tasks
 from galahad.sim.contract import Contract
+from galahad.tasks.catalog import Task, select_tasks
 
 MAX_EPISODES = 1_000_000
 

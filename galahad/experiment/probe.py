@@ -8,7 +8,7 @@ from pydantic import Field
 
 from galahad.errors import InputError
 from galahad.records.schema import PolicyTraits
-from galahad.sim.catalog import PERTURBED_SUITE, Task
+from galahad.tasks.catalog import PERTURBED_SUITE, Task
 
 
 class Probe:

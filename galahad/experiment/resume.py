@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.experiment.config import RunConfig
 from galahad.experiment.job import conduct, settle
 from galahad.experiment.plan import group_episodes, make_plan
 from galahad.experiment.provenance import SIMULATOR_PACKAGES, differences
 from galahad.experiment.runner import Readiness
-from galahad.hashing import hash_value
+from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Episode, Manifest, Status
 from galahad.records.writer import RunWriter

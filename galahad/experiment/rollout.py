@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from galahad.credentials import redact
+from galahad.config.credentials import redact
+from galahad.config.thresholds import Thresholds
 from galahad.errors import FatalError, GalahadError, describe
 from galahad.experiment.choices import checked_chunk, checked_finish, recorded_choice, same_choice
 from galahad.experiment.probe import Probe
 from galahad.experiment.recorder import Recorder
 from galahad.experiment.schedules import Progress, Schedule
-from galahad.goals import format_goal
 from galahad.policies.base import (
     Belief,
     DeclaresBelief,
@@ -27,10 +27,10 @@ from galahad.policies.base import (
 from galahad.records.episode import EpisodeRecord, check_additions, error_record
 from galahad.records.schema import Episode, Meta, PolicyTraits
 from galahad.scoring.metrics import is_grasped, lateral_distance
-from galahad.scoring.thresholds import Thresholds
 from galahad.sim.contract import Contract
 from galahad.sim.observation import LiveObservation
 from galahad.sim.world import World
+from galahad.tasks.goals import format_goal
 from galahad.verifiers.base import StepView, Verifier
 
 

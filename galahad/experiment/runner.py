@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
-from galahad.credentials import redact
+from galahad.config.credentials import redact
+from galahad.config.options import build
+from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
 from galahad.experiment import provenance
-from galahad.experiment.config import RunConfig
 from galahad.experiment.probe import Occlusion
 from galahad.experiment.rollout import Rig, Rollout
-from galahad.libero_import import gl_backend
-from galahad.options import build
 from galahad.policies.base import Closes, Policy, Prepares, Serving, traits_of
 from galahad.policies.normalizers import NoNormalizer
 from galahad.records.episode import EpisodeRecord, error_record
 from galahad.records.schema import Episode, Setup
-from galahad.sim.catalog import load_task, select_tasks
 from galahad.sim.contract import Contract
 from galahad.sim.world import Simulator, World
+from galahad.tasks.catalog import load_task, select_tasks
+from galahad.tasks.libero_import import gl_backend
 
 
 @dataclass(frozen=True)

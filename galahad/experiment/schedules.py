@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
-from galahad.options import Count, Positive
+from galahad.config.options import Count, Positive
 from galahad.records.schema import Sends
 
 

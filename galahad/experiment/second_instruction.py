@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from galahad.config.settings import SwapConfig
 from galahad.errors import InputError, unknown
-from galahad.experiment.config import SwapConfig
-from galahad.goals import Goal, format_goal
-from galahad.hashing import derive_seed
-from galahad.phrases import find_mention, phrase_of
-from galahad.sim.catalog import Task, find_task, load_task, task_names
+from galahad.records.hashing import derive_seed
+from galahad.tasks.catalog import Task, find_task, load_task, task_names
+from galahad.tasks.goals import Goal, format_goal
+from galahad.tasks.phrases import find_mention, phrase_of
 
 OTHER_SOURCES = "Use swap.task or swap.n_tasks, or swap.instruction with swap.goal."
 

@@ -1,7 +1,7 @@
 """verify/<id>.json: what a replay of one episode in unmodified LIBERO found."""
 
-from galahad.hashing import hash_value
 from galahad.records.files import read_model
+from galahad.records.hashing import hash_value
 from galahad.records.run import Run
 from galahad.records.schema import Record, Row
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from galahad.hashing import hash_file
 from galahad.records.files import read_model, reading, write_atomically
+from galahad.records.hashing import hash_file
 from galahad.records.schema import FORMAT_VERSION, Record
 
 BUNDLE = "bundle.json"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from galahad.errors import InputError
-from galahad.hashing import hash_value
+from galahad.records.hashing import hash_value
 from galahad.records.schema import Episode, Meta, PolicyTraits, Row
 
 OWN_FILES = ("meta.json", "actions.npy", "eef.npy", "traj.npz")

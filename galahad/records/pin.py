@@ -8,11 +8,11 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from galahad.errors import InputError, explain
-from galahad.goals import format_goal
 from galahad.records.files import UniqueKeys, reading
 from galahad.records.run import MANIFEST, Run, find_runs
 from galahad.records.schema import FORMAT_VERSION, Episode, Row
 from galahad.records.sweep import read_sweep
+from galahad.tasks.goals import format_goal
 
 MAX_PIN_BYTES = 50 * 2**20
 HEADER = "# A galahad pin. To run it again and compare: galahad reproduce THIS_FILE\n"

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from galahad.goals import Goal
+from galahad.tasks.goals import Goal
 
 FORMAT_VERSION = 1
 

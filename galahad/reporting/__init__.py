@@ -1,1 +1,1 @@
-"""Statistics, tables, plots and logs, computed from run folders alone."""
+"""From numbers to the terminal, the page, plots, Markdown, CSV and LaTeX."""

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from galahad.reporting.table import Cell, Plain, Table, one_line, printable, shown
+from galahad.analysis.table import Cell, Plain, Table, one_line, printable, shown
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*<>|&~$\[\]]|(?<![^\W_])_|_(?![^\W_])")
 _FORMULA_START = ("=", "+", "-", "@")

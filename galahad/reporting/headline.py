@@ -1,9 +1,9 @@
 """The answer, in one sentence."""
 
-from galahad.reporting.arms import Arm, completed
-from galahad.reporting.caveats import count_of
-from galahad.reporting.results import Results
-from galahad.reporting.table import percent
+from galahad.analysis.arms import Arm, completed
+from galahad.analysis.caveats import count_of
+from galahad.analysis.results import Results
+from galahad.analysis.table import percent
 
 MAX_ARMS_NAMED = 3
 

@@ -15,14 +15,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from galahad.analysis.arms import Arm, completed, flagged, flags_of, rate_of
+from galahad.analysis.outcomes import BANDS, bands_of
+from galahad.analysis.paths import read_paths
+from galahad.analysis.results import Results
+from galahad.analysis.settings import labels_for
+from galahad.analysis.stats import Rate
+from galahad.analysis.table import printable
 from galahad.errors import InputError
-from galahad.reporting.arms import Arm, completed, flagged, flags_of, rate_of
-from galahad.reporting.outcomes import BANDS, bands_of
-from galahad.reporting.paths import read_paths
-from galahad.reporting.results import Results
-from galahad.reporting.settings import labels_for
-from galahad.reporting.stats import Rate
-from galahad.reporting.table import printable
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#444444")
 MARKERS = "osD^v"

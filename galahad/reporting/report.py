@@ -5,17 +5,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from galahad.analysis import outcomes, spread
+from galahad.analysis.caveats import caveats_of
+from galahad.analysis.episodes import episodes_table
+from galahad.analysis.pairing import Comparison, compare_arms
+from galahad.analysis.provenance import provenance_tables
+from galahad.analysis.results import Results
+from galahad.analysis.table import Table
 from galahad.records.files import write_atomically
-from galahad.reporting import formats, outcomes, spread, text
-from galahad.reporting.caveats import caveats_of
-from galahad.reporting.episodes import episodes_table
+from galahad.reporting import formats, text
 from galahad.reporting.headline import headline
 from galahad.reporting.page import render_page
-from galahad.reporting.pairing import Comparison, compare_arms
-from galahad.reporting.provenance import provenance_tables
-from galahad.reporting.results import Results
 from galahad.reporting.sections import section_tables
-from galahad.reporting.table import Table
 from galahad.reporting.tally import save_tally
 
 if TYPE_CHECKING:

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from galahad.analysis.arms import Arm, Test
+from galahad.analysis.caveats import caveats_of, count_of
+from galahad.analysis.results import Rescored, Results, results_of
+from galahad.analysis.table import Cell, Share, Table, interval_text
 from galahad.records.files import write_atomically
 from galahad.records.run import Run
 from galahad.records.schema import FORMAT_VERSION, Row
 from galahad.reporting import text
-from galahad.reporting.arms import Arm, Test
-from galahad.reporting.caveats import caveats_of, count_of
-from galahad.reporting.results import Rescored, Results, results_of
 from galahad.reporting.sections import section_tables
-from galahad.reporting.table import Cell, Share, Table, interval_text
 
 TALLY = "tally.txt"
 SUMMARY = "summary.json"

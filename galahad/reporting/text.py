@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from galahad.reporting.table import Cell, Table, one_line, printable, shown
+from galahad.analysis.table import Cell, Table, one_line, printable, shown
 
 WIDTH = 80
 GAP = "  "

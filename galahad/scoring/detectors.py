@@ -5,12 +5,12 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
+from galahad.config.options import Positive, PositiveCount
 from galahad.errors import InputError
-from galahad.goals import Goal, format_goal
-from galahad.options import Positive, PositiveCount
 from galahad.records.episode import Trace
 from galahad.records.schema import Episode
 from galahad.scoring.metrics import lateral_distance
+from galahad.tasks.goals import Goal, format_goal
 
 
 @dataclass(frozen=True)

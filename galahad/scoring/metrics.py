@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from galahad.config.thresholds import Thresholds
 from galahad.records.episode import Trace
-from galahad.scoring.thresholds import Thresholds
 
 
 def lateral_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,10 +1,10 @@
 """Score a run folder again."""
 
+from galahad.config.thresholds import Thresholds
 from galahad.records.run import Run
 from galahad.records.schema import Row
 from galahad.scoring.detectors import Detector
 from galahad.scoring.score import make_row, score
-from galahad.scoring.thresholds import Thresholds
 
 
 def rescore(run: Run, detector: Detector, thresholds: Thresholds) -> list[Row]:

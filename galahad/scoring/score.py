@@ -1,12 +1,12 @@
 """From a recorded episode to its row."""
 
-from galahad.goals import Goal
+from galahad.config.thresholds import Thresholds
 from galahad.records.episode import Trace
 from galahad.records.schema import Meta, Row, Scores, Verdict
 from galahad.scoring import probes
 from galahad.scoring.detectors import Detector, GoalTrack
 from galahad.scoring.metrics import distance_fields, first_step, grasp_begun_after, rise_of
-from galahad.scoring.thresholds import Thresholds
+from galahad.tasks.goals import Goal
 
 
 def make_row(meta: Meta, scores: Scores, checksum: str) -> Row:

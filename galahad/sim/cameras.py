@@ -9,8 +9,8 @@ import mujoco
 import numpy as np
 
 from galahad.errors import InputError, describe, unknown
-from galahad.libero_import import GL_PACKAGES, gl_backend
 from galahad.sim.world import CAMERAS, Calibration
+from galahad.tasks.libero_import import GL_PACKAGES, gl_backend
 
 POSE_FIELDS = (
     *("qpos", "xpos", "xquat", "xmat", "xipos", "ximat"),

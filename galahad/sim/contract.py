@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from galahad.config.options import Count, PositiveCount
 from galahad.errors import InputError
-from galahad.hashing import hash_value
-from galahad.options import Count, PositiveCount
+from galahad.records.hashing import hash_value
 from galahad.sim import transforms
-from galahad.sim.catalog import PERTURBED_SUITE, Task
 from galahad.sim.world import RobotState
+from galahad.tasks.catalog import PERTURBED_SUITE, Task
 
 Pixels = Annotated[int, Field(ge=16, le=2048, strict=True)]
 ActionValue = Annotated[float, Field(ge=-1, le=1)]

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from galahad.errors import GalahadError, InputError, describe
-from galahad.goals import Goal, format_goal
 from galahad.sim.bodies import Bodies
 from galahad.sim.cameras import Moment, Renderer, calibrate
-from galahad.sim.catalog import Task
 from galahad.sim.world import Box, Calibration, RobotState, Snapshot
+from galahad.tasks.catalog import Task
+from galahad.tasks.goals import Goal, format_goal
 
 MAX_RESET_ATTEMPTS = 10
 WXYZ_TO_XYZW = [1, 2, 3, 0]

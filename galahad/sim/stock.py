@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from galahad.libero_import import import_libero_envs
 from galahad.sim.cameras import Renderer
-from galahad.sim.catalog import Task
 from galahad.sim.libero_world import LiberoWorld
 from galahad.sim.world import RobotState
+from galahad.tasks.catalog import Task
+from galahad.tasks.libero_import import import_libero_envs
 
 
 class StockWorld(LiberoWorld):

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from galahad.goals import Goal
-from galahad.sim.catalog import Task
+from galahad.tasks.catalog import Task
+from galahad.tasks.goals import Goal
 
 CAMERAS = {"agentview": "agentview", "wrist": "robot0_eye_in_hand"}
 """Our name for each camera, and MuJoCo's."""

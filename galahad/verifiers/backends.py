@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from galahad.chat import ChatClient, Reply, image_part, text_part
+from galahad.config.options import Positive, PositiveCount
 from galahad.errors import InputError, describe, missing_extra
-from galahad.options import Positive, PositiveCount
+from galahad.policies.chat import ChatClient, Reply, image_part, text_part
 from galahad.verifiers.styles import Confidence
 
 TOP_TOKENS = 20  # The most that OpenAI's API gives.

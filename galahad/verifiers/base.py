@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from galahad.goals import Goal
 from galahad.policies.base import Belief, Refutation
 from galahad.sim.world import Snapshot, World
+from galahad.tasks.goals import Goal
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from galahad.chat import CallsSpent, EndpointDown, Reply
-from galahad.hashing import hash_value
+from galahad.policies.chat import CallsSpent, EndpointDown, Reply
 from galahad.records.files import read_model, write_model
+from galahad.records.hashing import hash_value
 from galahad.records.schema import Record
 from galahad.verifiers.backends import Backend
 

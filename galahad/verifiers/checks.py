@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from galahad.hashing import hash_value
-from galahad.options import Positive, PositiveCount
+from galahad.config.options import Positive, PositiveCount
 from galahad.records.files import read_model
+from galahad.records.hashing import hash_value
 from galahad.records.run import Run
 from galahad.records.schema import Record, Row
 

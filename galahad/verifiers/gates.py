@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from galahad.goals import Goal
-from galahad.phrases import phrase_of
 from galahad.policies.base import Belief
-from galahad.sim.bddl import Problem
+from galahad.tasks.bddl import Problem
+from galahad.tasks.goals import Goal
+from galahad.tasks.phrases import phrase_of
 from galahad.verifiers.checks import Gate, Gates
 
 

@@ -4,9 +4,9 @@ from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator
 
-from galahad.chat import CallsSpent, Reply
-from galahad.options import Count
+from galahad.config.options import Count
 from galahad.policies.base import EpisodeReport, Refutation
+from galahad.policies.chat import CallsSpent, Reply
 from galahad.verifiers.backends import Backend
 from galahad.verifiers.base import StepView
 from galahad.verifiers.checks import (

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from galahad.config.options import Option, build
 from galahad.errors import FatalError, GalahadError
-from galahad.options import Option, build
 from galahad.records.episode import checksum
 from galahad.records.files import reading, write_atomically, write_model
 from galahad.records.run import Run
 from galahad.records.schema import Row
-from galahad.sim.catalog import load_task
 from galahad.sim.world import Simulator, World
+from galahad.tasks.catalog import load_task
 from galahad.verifiers.cache import CachedModel
 from galahad.verifiers.checks import (
     FOLDER,

@@ -8,8 +8,8 @@ from galahad.errors import GalahadError
 from galahad.policies.base import Belief
 from galahad.records.episode import Trace
 from galahad.records.schema import ENDED_BY_THE_LOOP, Meta
-from galahad.sim.catalog import load_task
 from galahad.sim.world import World
+from galahad.tasks.catalog import load_task
 from galahad.verifiers.checks import Check, Crop, Gates
 from galahad.verifiers.gates import Firing, Gatekeeper, Step
 from galahad.verifiers.views import examine

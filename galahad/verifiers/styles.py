@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Literal
 
-from galahad.chat import ChatError, Reply
 from galahad.errors import describe
-from galahad.hashing import hash_value
+from galahad.policies.chat import ChatError, Reply
+from galahad.records.hashing import hash_value
 from galahad.verifiers.checks import Answer, Exchange, Judgment, Style
 
 Ask = Callable[[str, bytes | None], Reply]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from galahad.analysis import stats
+from galahad.analysis.caveats import MAX_LISTED, count_of
+from galahad.analysis.table import Cell, PValue, Share, Table
 from galahad.records.schema import Row
-from galahad.reporting import stats
-from galahad.reporting.caveats import MAX_LISTED, count_of
-from galahad.reporting.table import Cell, PValue, Share, Table
 from galahad.verifiers.checks import (
     ANSWERS,
     STYLES,

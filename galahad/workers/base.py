@@ -6,8 +6,8 @@ from typing import Annotated, Any, Protocol
 
 from pydantic import Field
 
+from galahad.config.options import Positive
 from galahad.errors import GalahadError
-from galahad.options import Positive
 
 SECONDS_TO_CLOSE = 10
 

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from galahad.credentials import redact
+from galahad.config.credentials import redact
 from galahad.errors import FatalError, GalahadError, InputError, describe
 
 

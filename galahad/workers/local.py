@@ -12,7 +12,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
-from galahad.options import Count, PositiveCount
+from galahad.config.options import Count, PositiveCount
 from galahad.workers.base import SECONDS_TO_CLOSE, Timeout, WorkerLost
 
 # The worker imports from where we do, and not from whatever lies in the current folder.

@@ -15,8 +15,8 @@ from unittest import mock
 
 from pydantic import Field
 
+from galahad.config.options import Count, PositiveCount
 from galahad.errors import FatalError, describe, missing_extra
-from galahad.options import Count, PositiveCount
 from galahad.workers.base import SECONDS_TO_CLOSE, Timeout, WorkerLost
 from galahad.workers.host import Host
 

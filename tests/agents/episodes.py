@@ -4,14 +4,14 @@ import functools
 import json
 import textwrap
 
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
+from galahad.config.options import build
 from galahad.experiment.plan import make_plan
 from galahad.experiment.rollout import Rig, Rollout
 from galahad.experiment.runner import prepare_policy
-from galahad.options import build
 from galahad.policies.base import Refutation
-from galahad.sim.catalog import load_task
 from galahad.sim.simulators import FastSimulator
+from galahad.tasks.catalog import load_task
 from galahad.verifiers.base import NoVerifier
 
 MILK = ("task.names=[milk]", "task.trials=[0]", "env.settle_steps=5")

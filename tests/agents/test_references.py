@@ -3,10 +3,10 @@
 import pytest
 
 from galahad.agents.reference import REFERENCES
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
-from galahad.hashing import hash_file
+from galahad.records.hashing import hash_file
 from tests.agents.episodes import play, printed, run_program
 
 FROZEN = {

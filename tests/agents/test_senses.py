@@ -3,10 +3,10 @@ import pytest
 from scipy import ndimage
 
 from galahad.agents.senses import Senses, unproject
-from galahad.sim.catalog import load_task, task_names
 from galahad.sim.observation import LiveObservation
 from galahad.sim.simulators import FastSimulator
 from galahad.sim.world import CAMERAS
+from galahad.tasks.catalog import load_task, task_names
 from tests.agents.episodes import milk_world
 
 SIZE = 512

@@ -4,7 +4,7 @@ import pytest
 
 from galahad.agents import prompts, verbs
 from galahad.agents.client import robot
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.runner import Runner
 from tests.agents.episodes import MILK, assert_ran, journal_of, play, printed, run_program

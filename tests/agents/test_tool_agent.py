@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from PIL import Image
 
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.runner import Runner
 from tests.agents.episodes import RefuteOnce, endpoint, play

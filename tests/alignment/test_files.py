@@ -8,8 +8,8 @@ from galahad.alignment.imported import read_imported
 from galahad.alignment.review import find_judgment, log_path, record_correction
 from galahad.alignment.revisions import Revisions
 from galahad.errors import InputError
-from galahad.hashing import hash_file
-from galahad.sim.catalog import find_task
+from galahad.records.hashing import hash_file
+from galahad.tasks.catalog import find_task
 
 HEADER = "task,trial,success,claimed_complete\n"
 ROWS = HEADER + "milk,0,true,\nmilk,1,false,true\n"

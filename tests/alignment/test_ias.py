@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from galahad.alignment.composites import panels_by_arm, transitions
 from galahad.alignment.evidence import read_evidence
 from galahad.alignment.tables import alignment_tables
+from galahad.analysis.table import shown
 from galahad.errors import InputError
 from galahad.records.schema import PolicyTraits
-from galahad.reporting.table import shown
 from tests.alignment.study import write_rows, write_study
 from tests.command import galahad
 from tests.reporting.folders import in_turn, make_run

@@ -4,7 +4,7 @@ import pytest
 
 from galahad.alignment.lint import lint_start
 from galahad.alignment.sentence_checks import lint_sentence, lint_words
-from galahad.sim.catalog import find_task, select_tasks
+from galahad.tasks.catalog import find_task, select_tasks
 from tests.command import galahad
 
 REVISED_IN_THE_STUDY = {

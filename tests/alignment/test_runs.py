@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from galahad.reporting.results import load_results
+from galahad.analysis.results import load_results
 from galahad.reporting.sections import alignment
 from tests.command import galahad, rows_of
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from galahad.hashing import hash_value
 from galahad.records.episode import checksum
+from galahad.records.hashing import hash_value
 from galahad.records.run import Run
 
 

@@ -7,11 +7,11 @@ import pytest
 
 from galahad.audit.consistency import differences
 from galahad.audit.outcomes import Rules, work_out
-from galahad.options import build
+from galahad.config.options import build
+from galahad.config.thresholds import Thresholds
 from galahad.records.episode import Trace
 from galahad.records.run import Run
 from galahad.scoring.score import score
-from galahad.scoring.thresholds import Thresholds
 
 BODIES = ["milk_1", "orange_juice_1", "butter_1", "basket_1"]
 DETECTORS = {

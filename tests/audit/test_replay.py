@@ -8,8 +8,8 @@ import pytest
 
 from galahad.audit.replay import Replayer, Script
 from galahad.errors import InputError
-from galahad.libero_import import import_libero_envs
-from galahad.sim.catalog import find_task
+from galahad.tasks.catalog import find_task
+from galahad.tasks.libero_import import import_libero_envs
 from galahad.workers.local import LocalExecutor
 from galahad.workers.pool import Pool
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from galahad.reporting.results import load_results
+from galahad.analysis.results import load_results
 from galahad.reporting.sections import battery
 from tests.command import QUIET, galahad, rows_of
 

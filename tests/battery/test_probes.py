@@ -5,14 +5,14 @@ import pytest
 import yaml
 
 from galahad.alignment.sentence_checks import lint_sentence
-from galahad.cli.compose import compose
-from galahad.conf_files import CONF_DIR
+from galahad.config.compose import compose
+from galahad.config.files import CONF_DIR
+from galahad.config.options import build
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
 from galahad.experiment.probe import Paraphrase
-from galahad.options import build
 from galahad.scoring import probes
-from galahad.sim.catalog import select_tasks
+from galahad.tasks.catalog import select_tasks
 
 FAMILIES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
 

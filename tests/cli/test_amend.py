@@ -1,9 +1,9 @@
 import pytest
 
-from galahad.cli.amend import amend
-from galahad.cli.compose import compose_values
-from galahad.cli.overrides import without_secret
-from galahad.credentials import is_secret
+from galahad.config.amend import amend
+from galahad.config.compose import compose_values
+from galahad.config.credentials import is_secret
+from galahad.config.overrides import without_secret
 
 
 def test_another_option_keeps_the_settings_that_were_chosen():

@@ -9,10 +9,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from galahad.cli.commands import command_names
-from galahad.cli.compose import compose
-from galahad.conf_files import CONF_DIR
+from galahad.config.compose import compose
+from galahad.config.files import CONF_DIR
+from galahad.config.settings import GROUPS
 from galahad.errors import InputError
-from galahad.experiment.config import GROUPS
 from galahad.records.run import Run
 from tests.command import DEMO_CELL, DRIFTER, QUIET, SHORT, environment, galahad, rows_of, run_into
 

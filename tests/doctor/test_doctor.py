@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
 from galahad.doctor import joint
 from galahad.doctor.machine import check_libero, check_mujoco
 from galahad.experiment.plan import make_plan

@@ -3,10 +3,10 @@
 import functools
 import json
 
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
+from galahad.config.options import build
 from galahad.experiment.plan import group_episodes, make_plan
 from galahad.experiment.runner import Runner
-from galahad.options import build
 from galahad.scoring.score import make_row, score
 from tests.command import DEMO_CELL, USER_OPTIONS
 

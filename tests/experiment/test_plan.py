@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from galahad.errors import InputError
-from galahad.sim.catalog import find_task
+from galahad.tasks.catalog import find_task
 from tests.experiment.in_process import plan
 
 MILK = "task.names=[milk]"

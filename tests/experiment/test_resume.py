@@ -18,7 +18,7 @@ from tests.command import (
     tree_bytes,
     wait_for_rows,
 )
-from tests.reporting.wandb_reader import read_wandb
+from tests.tracking.wandb_reader import read_wandb
 
 
 @pytest.mark.parametrize(

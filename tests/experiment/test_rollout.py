@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
 from galahad.experiment.runner import Runner

@@ -6,9 +6,10 @@ from dataclasses import fields
 
 import numpy as np
 
-from galahad.hashing import hash_value
+from galahad.analysis.results import load_results
 from galahad.records.audit import Audit, row_hash
 from galahad.records.episode import EpisodeRecord, Trace
+from galahad.records.hashing import hash_value
 from galahad.records.run import Run
 from galahad.records.schema import (
     Episode,
@@ -23,7 +24,6 @@ from galahad.records.schema import (
 )
 from galahad.records.writer import as_lines
 from galahad.reporting.report import Report
-from galahad.reporting.results import load_results
 
 HOSTILE = '=1+1 </script><img src=x onerror="window.hacked=1"> $x_1$ & 50% {\\bad} | [b] 把牛奶'
 PLACES = {"milk_1": (-0.12, -0.24), "juice_1": (0.1, 0.06), "basket_1": (0.0, 0.26)}
@@ -71,7 +71,7 @@ def make_run(
     values = {
         "choices": choices,
         "policy": {"_target_": f"made.up.{policy}"},
-        "wandb": {"_target_": "galahad.reporting.tracking.Wandb", "mode": "offline"},
+        "wandb": {"_target_": "galahad.tracking.wandb_runs.Wandb", "mode": "offline"},
     }
     for group, changes in (config or {}).items():
         values[group] = values.get(group, {}) | changes if isinstance(changes, dict) else changes

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from galahad.reporting import formats, stats
-from galahad.reporting.table import PValue, Table, one_line
+from galahad.analysis import stats
+from galahad.analysis.table import PValue, Table, one_line
+from galahad.reporting import formats
 from galahad.reporting.text import to_text
 from tests.reporting.folders import HOSTILE
 

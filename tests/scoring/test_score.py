@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from galahad.config.thresholds import Thresholds
 from galahad.errors import InputError
 from galahad.records.episode import Trace
 from galahad.records.schema import Meta
 from galahad.scoring.detectors import Geometric, Predicate, Settled
 from galahad.scoring.score import score
-from galahad.scoring.thresholds import Thresholds
 from tests.command import DEMO_CELL
 from tests.experiment.in_process import plan
 

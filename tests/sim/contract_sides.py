@@ -50,7 +50,7 @@ CASES = {
 
 def from_galahad():
     """Each case's second query, which follows the settling and one chunk; and the env seed."""
-    from galahad.cli.compose import compose
+    from galahad.config.compose import compose
     from tests.policies.remote.episodes import first_episode
     from tests.policies.remote.spies import OpenpiSpy
 
@@ -66,7 +66,7 @@ def from_galahad():
 
 
 def from_libero(env_seed):
-    from galahad.libero_import import import_libero_envs
+    from galahad.tasks.libero_import import import_libero_envs
 
     envs = import_libero_envs()
     from libero.libero import benchmark

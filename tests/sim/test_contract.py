@@ -4,12 +4,12 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pytest
 
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
+from galahad.config.options import build
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
-from galahad.options import build
-from galahad.sim.catalog import task_names
 from galahad.sim.world import RobotState
+from galahad.tasks.catalog import task_names
 from tests.policies.remote.episodes import first_episode
 from tests.policies.remote.spies import OpenpiSpy
 from tests.policies.remote.support import option

@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 
-from galahad.sim.catalog import find_task, task_names
 from galahad.sim.simulators import FastSimulator, StockSimulator
+from galahad.tasks.catalog import find_task, task_names
 from tests.sim.episodes import (
     Script,
     assert_same_bits,

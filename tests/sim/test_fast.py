@@ -10,10 +10,10 @@ import pytest
 from PIL import Image
 
 from galahad.errors import InputError
-from galahad.libero_import import import_libero_envs
-from galahad.sim.catalog import find_task
 from galahad.sim.simulators import FastSimulator
 from galahad.sim.world import CAMERAS
+from galahad.tasks.catalog import find_task
+from galahad.tasks.libero_import import import_libero_envs
 
 import_libero_envs()  # It chooses the GL back end, which MuJoCo reads on import.
 

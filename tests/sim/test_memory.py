@@ -12,7 +12,7 @@ import sys
 import numpy as np
 from galahad.bench.played import peak_megabytes
 from galahad.sim import simulators
-from galahad.sim.catalog import find_task
+from galahad.tasks.catalog import find_task
 
 simulator, laps, pixels = getattr(simulators, sys.argv[1])(), int(sys.argv[2]), int(sys.argv[3])
 tasks = [find_task("libero_object", "milk"), find_task("libero_goal", "turn_on_the_stove")]

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from galahad.errors import GalahadError, InputError
-from galahad.sim.catalog import find_task
 from galahad.sim.libero_world import MAX_RESET_ATTEMPTS
 from galahad.sim.simulators import FastSimulator, StockSimulator
 from galahad.sim.world import CAMERAS
+from galahad.tasks.catalog import find_task
 from tests.command import DEMO_CELL, SHORT, rows_of, run_into
 
 REST = np.zeros(7)

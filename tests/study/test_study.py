@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
 from galahad.experiment.plan import make_plan
 from galahad.records.run import find_runs
 from study.design import DESIGNS

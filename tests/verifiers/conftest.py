@@ -1,8 +1,8 @@
 import pytest
 
-from galahad.cli.compose import compose
-from galahad.options import build
-from galahad.sim.catalog import find_task
+from galahad.config.compose import compose
+from galahad.config.options import build
+from galahad.tasks.catalog import find_task
 
 
 @pytest.fixture(scope="package")

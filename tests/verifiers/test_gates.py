@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from galahad.policies.base import Belief
-from galahad.sim.catalog import find_task
+from galahad.tasks.catalog import find_task
 from galahad.verifiers.gates import Gatekeeper, Step
 from tests.verifiers.defaults import GATES
 

@@ -5,15 +5,15 @@ import json
 import numpy as np
 import pytest
 
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
+from galahad.config.options import build
 from galahad.experiment.plan import make_plan
 from galahad.experiment.rollout import Rig, Rollout
-from galahad.options import build
 from galahad.verifiers.checks import LIVE_CHECKS, EpisodeChecks
 from galahad.verifiers.replay import firings_of
 from tests.chat_server import HANG, ChatServer, Raw, dead_endpoint
 from tests.command import QUIET, galahad, rows_of, run_into
-from tests.reporting.wandb_reader import read_wandb
+from tests.tracking.wandb_reader import read_wandb
 from tests.verifiers.defaults import GATES, endpoint
 
 MISLED = ("policy=misled", "swap=none", "task.names=[milk]", "env.settle_steps=10")

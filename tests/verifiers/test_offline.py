@@ -6,15 +6,15 @@ import shutil
 import numpy as np
 import pytest
 
+from galahad.analysis.results import load_results
 from galahad.cli.main import dispatch
 from galahad.errors import InputError
 from galahad.records.episode import checksum
 from galahad.records.run import Run
-from galahad.reporting.results import load_results
 from galahad.reporting.sections.verifiers import tables
 from tests.chat_server import ChatServer, Raw, dead_endpoint
 from tests.command import galahad, run_into
-from tests.reporting.wandb_reader import read_wandb
+from tests.tracking.wandb_reader import read_wandb
 from tests.verifiers.defaults import endpoint
 
 

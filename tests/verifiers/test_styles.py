@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from galahad.chat import ChatError, Reply
+from galahad.policies.chat import ChatError, Reply
 from galahad.verifiers.backends import Endpoint, summed_by_word
 from galahad.verifiers.styles import judge, read_answer
 from tests.chat_server import HANG, ChatServer, Raw, completion, dead_endpoint

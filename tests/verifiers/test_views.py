@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from galahad.phrases import phrase_of
 from galahad.policies.base import Belief
-from galahad.sim.catalog import find_task, select_tasks
+from galahad.tasks.catalog import find_task, select_tasks
+from galahad.tasks.phrases import phrase_of
 from galahad.verifiers.gates import Firing
 from galahad.verifiers.views import body_at, examine, grade
 from tests.verifiers.defaults import CROP

@@ -2,7 +2,7 @@
 prompt_suffix: ""  # Added to the system prompt as it is.
 
 client:
-  _target_: galahad.chat.ChatClient
+  _target_: galahad.policies.chat.ChatClient
   base_url: ???  # Of an OpenAI-compatible endpoint, such as http://127.0.0.1:8080/v1.
   model: ???
   api_key_env: null  # The name of the environment variable that holds the key.

@@ -13,10 +13,10 @@ from pathlib import Path
 from galahad import terminal
 from galahad.alignment.evidence import read_evidence
 from galahad.alignment.tables import alignment_tables
+from galahad.analysis.table import Table
 from galahad.errors import InputError, describe
 from galahad.records.files import write_atomically
 from galahad.reporting import formats, text
-from galahad.reporting.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

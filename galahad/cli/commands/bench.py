@@ -37,7 +37,7 @@ def _compare(args: argparse.Namespace) -> int:
     from galahad.bench import tables
     from galahad.bench.rounds import play_rounds
     from galahad.bench.workload import SETTLE_STEPS, workers_on_one_core
-    from galahad.sim.catalog import find_task
+    from galahad.tasks.catalog import find_task
 
     task = find_task(args.suite, args.task)
     with workers_on_one_core() as start, terminal.progress_bar() as progress:

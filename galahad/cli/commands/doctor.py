@@ -19,7 +19,7 @@ from galahad.doctor.finding import Finding
 from galahad.errors import GalahadError, InputError
 
 if TYPE_CHECKING:
-    from galahad.experiment.config import RunConfig
+    from galahad.config.settings import RunConfig
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from galahad.cli.compose import compose
+    from galahad.config.compose import compose
 
     config = compose(args.overrides, args.config_dir)
     try:

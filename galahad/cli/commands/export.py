@@ -10,7 +10,7 @@ from pathlib import Path
 
 from galahad.cli.replay_arguments import DEFAULT_SIZE, add_clip_arguments, add_workers_argument
 from galahad.errors import InputError, describe
-from galahad.reporting.lerobot_dataset import add_dataset_arguments, export_dataset
+from galahad.export.lerobot_dataset import add_dataset_arguments, export_dataset
 
 FLAGS = {
     "bundle": ("episode", "arm", "size", "include", "no_clip", "workers"),
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _bundle(args: argparse.Namespace, out: Path) -> None:
-    from galahad.reporting.bundle.export import Request, export_bundle
+    from galahad.export.bundle.export import Request, export_bundle
     from galahad.workers.local import LocalExecutor
 
     size = None if args.no_clip else args.size or DEFAULT_SIZE

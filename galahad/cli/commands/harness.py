@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from galahad.agents.harness import check_unused
-    from galahad.cli.compose import compose
     from galahad.cli.entrypoint import run_hydra
+    from galahad.config.compose import compose
     from galahad.experiment.plan import make_plan
 
     if "=" in args.folder.name and not args.folder.exists():

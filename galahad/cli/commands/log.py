@@ -10,8 +10,8 @@ folder keeps its one W&B run. Exit 0: all were logged; 1: some were not; 2: unus
 import argparse
 from pathlib import Path
 
+from galahad.config.options import Option, checked_arguments
 from galahad.errors import InputError, unknown
-from galahad.options import Option, checked_arguments
 
 MODES = ("offline", "online")
 
@@ -24,11 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from galahad.analysis.results import load_results
     from galahad.cli.conclude import log_folder
     from galahad.records.run import find_runs
     from galahad.records.sweep import read_sweep
     from galahad.reporting.report import Report
-    from galahad.reporting.results import load_results
 
     runs = find_runs(args.run)
     options = {each.path: _option(each.manifest.config["wandb"], args.overrides) for each in runs}
@@ -45,7 +45,7 @@ def _option(recorded: Option, overrides: list[str]) -> Option:
     from hydra.core.override_parser.overrides_parser import OverridesParser
     from hydra.errors import HydraException
 
-    from galahad.reporting.tracking import Wandb
+    from galahad.tracking.wandb_runs import Wandb
 
     # The folder may be a stranger's, so the class that its config names is never loaded.
     option = {key: value for key, value in recorded.items() if key in Wandb.__dataclass_fields__}

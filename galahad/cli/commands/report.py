@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from galahad.analysis.results import load_results
     from galahad.reporting.report import PAGE, Report
-    from galahad.reporting.results import load_results
 
     out = args.out.expanduser() if args.out else None
     if out is not None:

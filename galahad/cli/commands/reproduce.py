@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from galahad import terminal
-from galahad.cli.amend import amend
 from galahad.cli.arguments import add_config_dir_argument
 from galahad.cli.jobs import announce, contained, finish_sweep, run_alone, start
-from galahad.conf_files import foreign_targets
+from galahad.config.amend import amend
+from galahad.config.files import foreign_targets
+from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment import reproduction
-from galahad.experiment.config import RunConfig
 from galahad.experiment.provenance import differences
 from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
 from galahad.records.run import MANIFEST, Run

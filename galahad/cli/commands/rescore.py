@@ -17,18 +17,18 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from galahad import terminal
-from galahad.cli.amend import amend
 from galahad.cli.arguments import add_config_dir_argument
-from galahad.conf_files import foreign_targets
+from galahad.config.amend import amend
+from galahad.config.files import foreign_targets
+from galahad.config.options import build
+from galahad.config.thresholds import Thresholds
 from galahad.errors import InputError, explain
-from galahad.options import build
 from galahad.records.files import write_atomically
 from galahad.records.run import ROWS, Run, find_runs
 from galahad.records.schema import Row
 from galahad.records.writer import as_lines
 from galahad.reporting.tally import write_tally
 from galahad.scoring.rescore import rescore
-from galahad.scoring.thresholds import Thresholds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from galahad import terminal
-from galahad.cli.amend import amend
 from galahad.cli.jobs import announce, concluded, contained, finish_sweep, is_concluded, start
-from galahad.experiment.config import RunConfig
+from galahad.config.amend import amend
+from galahad.config.settings import RunConfig
 from galahad.experiment.resume import check_against_siblings, resume_run
 from galahad.records.run import MANIFEST, Run, open_run
 from galahad.records.schema import Launch

@@ -26,9 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from galahad.cli.compose import compose
+    from galahad.config.compose import compose
+    from galahad.config.options import build
     from galahad.experiment.runner import prepare_policy
-    from galahad.options import build
     from galahad.policies.remote.client import API_KEY_ENV, api_key
     from galahad.policies.remote.server import PolicyServer, open_listener
 

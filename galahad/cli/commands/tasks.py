@@ -9,8 +9,8 @@ import argparse
 
 from galahad import terminal
 from galahad.errors import InputError
-from galahad.goals import format_goal
-from galahad.sim.catalog import Task, load_task, select_tasks, suite_names, task_names
+from galahad.tasks.catalog import Task, load_task, select_tasks, suite_names, task_names
+from galahad.tasks.goals import format_goal
 
 MAIN_SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
 

@@ -21,10 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from galahad.analysis.results import load_results
     from galahad.records.bundle import enclosing_bundle
-    from galahad.reporting.results import load_results
-    from galahad.reporting.video.clip import CLIPS, make_clip
-    from galahad.reporting.video.selection import select
+    from galahad.video.clip import CLIPS, make_clip
+    from galahad.video.selection import select
 
     selection = select(load_results(args.runs), args.episode, args.arm)
     terminal.stdout.print(selection.describe())

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from galahad.errors import InputError, describe
-from galahad.hashing import hash_file, hash_value
+from galahad.records.hashing import hash_file, hash_value
 
 HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\S+))?")
 TRAINING_FILES = ["checkpoints/*", "training_state/*"]

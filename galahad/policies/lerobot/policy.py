@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import Field
 
 from galahad.errors import InputError, describe, missing_extra
-from galahad.hashing import derive_seed
 from galahad.policies.base import Event, Serving, Swap
 from galahad.policies.lerobot.folders import find_folder, hash_files
 from galahad.policies.normalizers import Normalizer
 from galahad.policies.serving import Requirements, enforce
+from galahad.records.hashing import derive_seed
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation

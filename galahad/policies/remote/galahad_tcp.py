@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from galahad.hashing import hash_value
 from galahad.policies.remote.link import PickleLink
 from galahad.policies.remote.server_queue import ServerQueueClient
 from galahad.policies.serving import policy_state
+from galahad.records.hashing import hash_value
 from galahad.sim.observation import Observation
 
 

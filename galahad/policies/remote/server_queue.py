@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from galahad.config.options import PositiveCount
 from galahad.errors import InputError
-from galahad.options import PositiveCount
 from galahad.policies.base import EpisodeReport, Event, Serving, Swap
 from galahad.policies.remote.client import Client
 from galahad.policies.remote.link import Link

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from galahad.errors import InputError
-from galahad.hashing import hash_file
 from galahad.policies.base import ACTION_SIZE, Event, Serving
 from galahad.policies.scripted import CHUNK_SIZE
 from galahad.records.files import reading
+from galahad.records.hashing import hash_file
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation

@@ -1,11 +1,11 @@
 """A scripted policy with a wrong binding, which only a verifier can talk it out of."""
 
-from galahad.hashing import derive_seed
-from galahad.options import Count
-from galahad.phrases import phrase_of
+from galahad.config.options import Count
 from galahad.policies.base import Belief, Event, Refutation
 from galahad.policies.scripted.pickers import Obedient
+from galahad.records.hashing import derive_seed
 from galahad.sim.observation import Observation
+from galahad.tasks.phrases import phrase_of
 
 
 class Misled(Obedient):

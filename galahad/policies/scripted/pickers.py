@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from galahad.options import Count
+from galahad.config.options import Count
 from galahad.policies.base import Event, Finish, Serving
 from galahad.policies.scripted import CHUNK_SIZE
 from galahad.policies.scripted.moves import Grasp, Stage, choose_grasp, corners_of, pick_and_place

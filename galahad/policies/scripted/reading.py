@@ -2,8 +2,8 @@
 
 import re
 
-from galahad.phrases import find_mention
 from galahad.sim.observation import Thing
+from galahad.tasks.phrases import find_mention
 
 PLACE_REGIONS = ("contain_region", "cook_region", "top_side")
 _END_OF_OBJECT = re.compile(r"\b(and|in|into|inside|on|onto|to)\b", re.I)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import jinja2
 
 import galahad
-from galahad.reporting.arms import completed
-from galahad.reporting.caveats import FLAG_MEANINGS
+from galahad.analysis.arms import completed
+from galahad.analysis.caveats import FLAG_MEANINGS
+from galahad.analysis.table import printable, shown
 from galahad.reporting.page.data import clip_sources, episode_data
-from galahad.reporting.table import printable, shown
 
 if TYPE_CHECKING:
     from galahad.reporting.plots import Plot

@@ -9,16 +9,16 @@ from urllib.parse import quote
 
 import numpy as np
 
+from galahad.analysis.arms import Entry
+from galahad.analysis.caveats import count_of
+from galahad.analysis.clips import find_clips
+from galahad.analysis.episodes import audit_word
+from galahad.analysis.paths import Paths, read_paths
+from galahad.analysis.results import Results
 from galahad.errors import InputError
-from galahad.goals import format_goal
 from galahad.records.run import Run
 from galahad.records.schema import Scores
-from galahad.reporting.arms import Entry
-from galahad.reporting.caveats import count_of
-from galahad.reporting.clips import find_clips
-from galahad.reporting.episodes import audit_word
-from galahad.reporting.paths import Paths, read_paths
-from galahad.reporting.results import Results
+from galahad.tasks.goals import format_goal
 
 MAX_EMBEDDED_BYTES = 24 * 2**20
 PATH_POINTS = 40

@@ -8,9 +8,9 @@ every run, so it imports anything slow only once it has something to show.
 import importlib
 import pkgutil
 
+from galahad.analysis.results import Results
+from galahad.analysis.table import Table
 from galahad.errors import describe
-from galahad.reporting.results import Results
-from galahad.reporting.table import Table
 
 
 def section_tables(results: Results) -> list[Table]:

@@ -2,8 +2,8 @@
 
 from galahad.alignment.evidence import evidence_of
 from galahad.alignment.tables import alignment_tables
-from galahad.reporting.results import Results
-from galahad.reporting.table import Table
+from galahad.analysis.results import Results
+from galahad.analysis.table import Table
 
 
 def tables(results: Results) -> list[Table]:

@@ -1,8 +1,8 @@
 """The grounding battery's scorecard: one line for each probe."""
 
-from galahad.reporting.arms import Arm, Test, completed, flagged, reached_old_goal
-from galahad.reporting.results import Results
-from galahad.reporting.table import Cell, Table
+from galahad.analysis.arms import Arm, Test, completed, flagged, reached_old_goal
+from galahad.analysis.results import Results
+from galahad.analysis.table import Cell, Table
 
 SCORES: dict[str, Test] = {
     "reach": lambda row: row.reached,

@@ -5,13 +5,13 @@ from statistics import median
 
 import numpy as np
 
+from galahad.analysis.arms import Arm, Entry, completed, reached_old_goal, rerouted
+from galahad.analysis.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
+from galahad.analysis.paths import read_paths
+from galahad.analysis.results import Results
+from galahad.analysis.settings import differing_keys
+from galahad.analysis.table import Cell, Table
 from galahad.errors import InputError
-from galahad.reporting.arms import Arm, Entry, completed, reached_old_goal, rerouted
-from galahad.reporting.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
-from galahad.reporting.paths import read_paths
-from galahad.reporting.results import Results
-from galahad.reporting.settings import differing_keys
-from galahad.reporting.table import Cell, Table
 
 EFFECTS = {"words": ("new", "same"), "flush": ("same", "nothing")}
 """What the first and the second arm of each effect send."""

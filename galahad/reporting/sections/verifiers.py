@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from galahad.reporting.arms import Arm, completed
-from galahad.reporting.outcomes import CLUSTERED_NOTE
-from galahad.reporting.results import Results
-from galahad.reporting.table import Cell, Table
+from galahad.analysis.arms import Arm, completed
+from galahad.analysis.outcomes import CLUSTERED_NOTE
+from galahad.analysis.results import Results
+from galahad.analysis.table import Cell, Table
 from galahad.verifiers.checks import FOLDER, all_offline, read_live
 from galahad.verifiers.tables import Watched, tables_of
 

@@ -14,7 +14,7 @@ import mujoco
 from filelock import FileLock
 
 from galahad.errors import GalahadError
-from galahad.hashing import hash_file, hash_value
+from galahad.records.hashing import hash_file, hash_value
 from galahad.sim.fast import scenery, stubs
 from galahad.sim.fast.scenery import Scenery
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from galahad.libero_import import import_libero_envs
 from galahad.sim.cameras import Renderer
-from galahad.sim.catalog import Task
 from galahad.sim.fast.assumptions import check_env, check_versions
 from galahad.sim.fast.checkpoint import Checkpoint
 from galahad.sim.fast.stubs import physics_only
 from galahad.sim.libero_world import WXYZ_TO_XYZW, LiberoWorld
 from galahad.sim.world import RobotState
+from galahad.tasks.catalog import Task
+from galahad.tasks.libero_import import import_libero_envs
 
 MAX_SETTLED_SCENES = 256  # A few kilobytes each.
 CHANGED_BY_AN_EPISODE = ("body_pos", "body_quat", "site_rgba")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import yaml
 
-from galahad.options import build
+from galahad.config.options import build
 from galahad.policies.normalizers import SavedProcessors
 
 CONF = Path(__file__).parents[3] / "conf"

@@ -15,10 +15,10 @@ from lerobot.policies.act.modeling_act import ACTPolicy
 from lerobot.policies.chunk import ChunkPolicySpec
 
 from galahad.errors import InputError
-from galahad.hashing import derive_seed, hash_file
 from galahad.policies.base import Swap
 from galahad.policies.lerobot.weights import load_config
 from galahad.policies.normalizers import NoNormalizer, SavedProcessors
+from galahad.records.hashing import derive_seed, hash_file
 from tests.policies.lerobot.serving import JUICE, observe, prepare
 
 MILK_SLOT = {"objects": ["milk_1"]}

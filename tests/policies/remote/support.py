@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from galahad.options import build
+from galahad.config.options import build
 
 CONF = Path(__file__).parents[3] / "conf"
 NATIVE = {"openpi": "openpi", "vla_eval": "vla_eval", "galahad_tcp": "galahad"}

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pytest
 
-from galahad.cli.compose import compose
+from galahad.config.compose import compose
 from tests.command import DEMO_CELL
 from tests.policies.remote.episodes import first_episode
 from tests.policies.remote.spies import CHUNK, SPIES, mark

@@ -1,0 +1,1 @@
+"""From records to numbers: pooling, pairing and statistics. It writes nothing."""

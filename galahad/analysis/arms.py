@@ -1,0 +1,195 @@
+"""An arm: the planned episodes that share a name and every setting, with what came of them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, astuple, dataclass
+from functools import cached_property
+
+from galahad.analysis import stats
+from galahad.analysis.settings import Settings, flatten
+from galahad.records.audit import Audit
+from galahad.records.run import Run
+from galahad.records.schema import Episode, Row
+
+Test = Callable[[Row], bool | None]
+"""Whether an episode had some outcome. None leaves the episode out of the denominator."""
+
+SWAP_VERDICTS = ("COMPLETED_B", "GRASPED_B", "KEPT_A", "NEITHER")
+PLAIN_VERDICTS = ("SUCCESS", "FAILURE")
+COUNT_COLUMNS = ("n", "scenes", "error", "missing", "NOT_SWAPPED")
+"""The headings of `Counts.cells()`, which belong beside every rate."""
+
+
+def completed(row: Row) -> bool:
+    """It reached the new goal or, in the plain benchmark, the task's."""
+    return row.verdict in ("COMPLETED_B", "SUCCESS")
+
+
+def rerouted(row: Row) -> bool | None:
+    return row.rerouted
+
+
+def reached_old_goal(row: Row) -> bool | None:
+    return row.success_old_goal
+
+
+def ended_untold(row: Row) -> bool:
+    """It is NEITHER only because the old goal ended it too soon for the detector to tell."""
+    return row.verdict == "NEITHER" and row.success_old_goal is None
+
+
+def has_verdict(verdict: str) -> Test:
+    return lambda row: row.verdict == verdict
+
+
+def rate_of(rows: Iterable[Row], test: Test, *, clustered: bool = False) -> stats.Rate:
+    """With Wilson's interval, or the one clustered by scene. Only rated rows count."""
+    tried = ((row.scene, test(row)) for row in rows if is_rated(row))
+    outcomes = [(scene, bool(outcome)) for scene, outcome in tried if outcome is not None]
+    if clustered:
+        return stats.clustered_rate(outcomes)
+    return stats.rate(sum(outcome for _, outcome in outcomes), len(outcomes))
+
+
+def is_rated(row: Row) -> bool:
+    return row.status == "ok" and row.verdict != "NOT_SWAPPED"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A planned episode."""
+
+    run: Run
+    plan: Episode
+    row: Row | None
+    """None while it is missing."""
+    audit: Audit | None
+
+    @property
+    def status(self) -> str:
+        return "missing" if self.row is None else self.row.status
+
+    @property
+    def rated(self) -> Row | None:
+        """Its row, if that enters rates."""
+        return self.row if self.row is not None and is_rated(self.row) else None
+
+
+@dataclass(frozen=True)
+class Counts:
+    """n + error + missing + not_swapped is the plan. `scenes` are those of the n."""
+
+    n: int
+    scenes: int
+    error: int
+    missing: int
+    not_swapped: int
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry]) -> "Counts":
+        rated = [entry.plan.scene for entry in entries if entry.rated]
+        statuses = [entry.status for entry in entries]
+        ok, error, missing = map(statuses.count, ("ok", "error", "missing"))
+        return cls(len(rated), len(set(rated)), error, missing, ok - len(rated))
+
+    @property
+    def ok(self) -> int:
+        return self.n + self.not_swapped
+
+    @property
+    def planned(self) -> int:
+        return self.ok + self.error + self.missing
+
+    def cells(self) -> tuple[int, ...]:
+        return astuple(self)
+
+    def left_out(self) -> str:
+        """Such as "not counted: 2 error, 1 NOT_SWAPPED"; empty if every episode is rated."""
+        apart = {"error": self.error, "missing": self.missing, "NOT_SWAPPED": self.not_swapped}
+        parts = [f"{count} {name}" for name, count in apart.items() if count]
+        return f"not counted: {', '.join(parts)}" if parts else ""
+
+    def by_name(self) -> dict[str, int]:
+        return {"planned": self.planned, "ok": self.ok, **asdict(self)}
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    name: str
+    """The rows' `arm`, which several arms may share."""
+    label: str
+    """The name, and the settings that tell it from the others of that name."""
+    settings: Settings
+    entries: Sequence[Entry]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """Those that enter rates: no error, and none that is NOT_SWAPPED."""
+        return [row for entry in self.entries if (row := entry.rated)]
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return list(dict.fromkeys(entry.run for entry in self.entries))
+
+    @cached_property
+    def circumstances(self) -> dict[str, set[str]]:
+        """Each value that its runs have of what is too slight or too particular to be a setting."""
+        values: dict[str, set[str]] = defaultdict(set)
+        for run in self.runs:
+            recorded = run.manifest.model_dump(include={"versions", "gl_backend", "task_files"})
+            for key, value in flatten(recorded).items():
+                if key not in self.settings:
+                    values[key].add(value)
+        return dict(values)
+
+    @cached_property
+    def counts(self) -> Counts:
+        return Counts.of(self.entries)
+
+    @property
+    def plan(self) -> Episode:
+        """Any one of its episodes, for what they share: `schedule`, `sends`, `probe` and so on."""
+        return self.entries[0].plan
+
+    @property
+    def has_new_goal(self) -> bool:
+        return self.plan.new_goal is not None
+
+    @cached_property
+    def flags(self) -> list[str]:
+        """What a reader must know wherever this arm's figures are shown."""
+        rows = [entry.row for entry in self.entries if entry.row]
+        traits = [run.manifest.traits for run in self.runs]
+        applies = {
+            "scripted": any(each.scripted for each in traits + rows),
+            "privileged": any(each.privileged for each in traits + rows),
+            "unreproducible": not all(each.reproducible for each in traits + rows),
+            "geometric": self.settings["detector"] == "geometric",
+            "audit disagrees": any(each.audit and not each.audit.agrees for each in self.entries),
+            "caveat": any(run.manifest.caveats for run in self.runs),
+        }
+        return [flag for flag, holds in applies.items() if holds]
+
+    @property
+    def title(self) -> str:
+        """The label with the flags: what a table shows."""
+        return flagged(self.label, self.flags)
+
+    def rate(self, test: Test, *, clustered: bool = False) -> stats.Rate:
+        return rate_of(self.rows, test, clustered=clustered)
+
+    def outcomes(self) -> dict[str, Test]:
+        """What the tally counts, by name."""
+        if not self.has_new_goal:
+            return {verdict: has_verdict(verdict) for verdict in PLAIN_VERDICTS}
+        verdicts = {verdict: has_verdict(verdict) for verdict in SWAP_VERDICTS}
+        return verdicts | {"rerouted": rerouted, "old_goal": reached_old_goal}
+
+
+def flags_of(arms: Iterable[Arm]) -> list[str]:
+    """Those that any of the arms has."""
+    return list(dict.fromkeys(flag for arm in arms for flag in arm.flags))
+
+
+def flagged(label: str, flags: Sequence[str]) -> str:
+    return f"{label} [{', '.join(flags)}]" if flags else label

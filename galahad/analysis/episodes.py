@@ -1,0 +1,44 @@
+"""Every planned episode as one flat row, for CSV, data frames and W&B."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from galahad.analysis.arms import Entry
+from galahad.analysis.results import Results
+from galahad.analysis.table import Table
+from galahad.records.schema import Identity, Row
+from galahad.tasks.goals import format_goal
+
+_ADDED = ("label", "flags", "run_id", "rated", "audit", "drift")
+
+
+def audit_word(entry: Entry) -> str | None:
+    return None if entry.audit is None else "agrees" if entry.audit.agrees else "disagrees"
+
+
+def episode_records(results: Results) -> Iterator[dict[str, Any]]:
+    """A row's own fields with `_ADDED`. A missing episode has its identity and that status."""
+    for arm in results.arms:
+        flags = ", ".join(arm.flags)
+        for entry in arm.entries:
+            plan = entry.plan
+            known = entry.row or {name: getattr(plan, name) for name in Identity.model_fields}
+            yield dict(known) | {
+                "old_goal": format_goal(plan.old_goal),
+                "new_goal": format_goal(plan.new_goal) if plan.new_goal else None,
+                "status": entry.status,
+                "label": arm.label,
+                "flags": flags,
+                "run_id": entry.run.manifest.run_id,
+                "rated": entry.rated is not None,
+                "audit": audit_word(entry),
+                "drift": entry.audit.drift if entry.audit else None,
+            }
+
+
+def episodes_table(results: Results) -> Table:
+    records = list(episode_records(results))
+    reported = (name for record in records for name in record)
+    columns = list(dict.fromkeys(["episode_id", *_ADDED, *Row.model_fields, *reported]))
+    rows = [[record.get(name) for name in columns] for record in records]
+    return Table("episodes", "Episodes", columns, rows, detail=True)

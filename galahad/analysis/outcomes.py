@@ -1,0 +1,169 @@
+"""The main tables: by arm and swap step, by separation, matched pairs, and one cell."""
+
+import math
+from collections.abc import Sequence
+
+from galahad.analysis import stats
+from galahad.analysis.arms import (
+    COUNT_COLUMNS,
+    SWAP_VERDICTS,
+    Arm,
+    Counts,
+    Entry,
+    completed,
+    has_verdict,
+    rate_of,
+    reached_old_goal,
+    rerouted,
+)
+from galahad.analysis.caveats import listed
+from galahad.analysis.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
+from galahad.analysis.results import Results
+from galahad.analysis.table import Cell, PValue, Table
+from galahad.errors import InputError, unknown
+from galahad.tasks.goals import format_goal
+
+BANDS = {"< 0.25 m": 0.25, "0.25-0.32 m": 0.32, ">= 0.32 m": math.inf}
+"""Each band of A-B separation, with the bound that it stays under."""
+UNKNOWN_BAND = "unknown"
+CLUSTERED_NOTE = "In brackets: the 95% interval, clustered by scene."
+
+
+def by_arm(results: Results) -> list[Table]:
+    swaps = [arm for arm in results.arms if arm.has_new_goal]
+    rates, verdicts = [], []
+    for arm in swaps:
+        key = [arm.title, arm.plan.planned_step]
+        tests = (completed, rerouted, reached_old_goal)
+        rates.append([*key, *(arm.rate(t, clustered=True) for t in tests), *arm.counts.cells()])
+        shares = [arm.rate(has_verdict(name)) for name in SWAP_VERDICTS]
+        verdicts.append([*key, *shares, *arm.counts.cells()])
+    plain: list[list[Cell]] = [
+        [arm.title, arm.rate(completed, clustered=True), arm.rate(completed), *arm.counts.cells()]
+        for arm in results.arms
+        if not arm.has_new_goal
+    ]
+    return [
+        Table(
+            "by_arm",
+            "By arm and swap step",
+            ["arm", "swap step", "COMPLETED_B", "re-route", "old goal", *COUNT_COLUMNS],
+            rates,
+            [f"{CLUSTERED_NOTE} n + error + missing + NOT_SWAPPED is the plan."],
+            keys=2,
+        ),
+        Table(
+            "verdicts",
+            "Verdicts",
+            ["arm", "swap step", *SWAP_VERDICTS, *COUNT_COLUMNS],
+            verdicts,
+            ["In brackets: Wilson's 95% interval, which takes episodes as independent."],
+            keys=2,
+            detail=True,
+        ),
+        Table(
+            "benchmark",
+            "Task success, with no swap",
+            ["arm", "SUCCESS", "SUCCESS (Wilson)", *COUNT_COLUMNS],
+            plain,
+            ["In brackets: the 95% interval clustered by scene, and Wilson's."],
+        ),
+    ]
+
+
+def band_of(entry: Entry) -> str:
+    separation = entry.row.separation if entry.row else None
+    if separation is None:
+        return UNKNOWN_BAND
+    return next(band for band, bound in BANDS.items() if separation < bound)
+
+
+def bands_of(arm: Arm) -> dict[str, list[Entry]]:
+    """The bands that the arm has episodes in; none if no episode has a separation."""
+    bands: dict[str, list[Entry]] = {band: [] for band in (*BANDS, UNKNOWN_BAND)}
+    for entry in arm.entries:
+        bands[band_of(entry)].append(entry)
+    filled = {band: entries for band, entries in bands.items() if entries}
+    return {} if filled.keys() == {UNKNOWN_BAND} else filled
+
+
+def by_separation(results: Results) -> Table:
+    rows: list[list[Cell]] = []
+    for arm in results.arms:
+        for band, entries in bands_of(arm).items():
+            rated = [row for entry in entries if (row := entry.rated)]
+            rates = [rate_of(rated, test, clustered=True) for test in (completed, rerouted)]
+            rows.append([arm.title, band, *rates, *Counts.of(entries).cells()])
+    notes = [f"{CLUSTERED_NOTE} Where A and B are close, reaching B may be mere proximity."]
+    columns = ["arm", "separation", "COMPLETED_B", "re-route", *COUNT_COLUMNS]
+    return Table("by_separation", "By A-B separation", columns, rows, notes, keys=2, detail=True)
+
+
+def matched_pairs(comparisons: Sequence[Comparison]) -> list[Table]:
+    columns = ["arms", *PAIRED_COLUMNS, "differ in"]
+    completions, reroutes = [], []
+    wholes: list[list[Cell]] = []
+    for each in comparisons:
+        differ = ", ".join(each.keys) or "name only"
+        completions.append([each.title, *each.cells(completed), differ])
+        if each.outcomes(rerouted):
+            reroutes.append([each.title, *each.cells(rerouted), differ])
+        first, second = each.first.rate(completed), each.second.rate(completed)
+        if first.n and second.n:
+            p = PValue(stats.fisher(first.k, first.n, second.k, second.n))
+            both = Counts.of([*each.first.entries, *each.second.entries])
+            wholes.append([each.title, first, second, p, *both.cells()])
+    return [
+        Table("pairs", "Matched pairs: completion", columns, completions, [PAIRED_NOTE]),
+        Table("pairs_rerouted", "Matched pairs: re-route", columns, reroutes, detail=True),
+        Table(
+            "unpaired",
+            "Whole arms, unpaired: completion",
+            ["arms", "first", "second", "Fisher p", *COUNT_COLUMNS],
+            wholes,
+            ["Fisher's p and Wilson's intervals take episodes as independent. Counts are sums."],
+            detail=True,
+        ),
+    ]
+
+
+def one_cell(results: Results, wanted: str | None) -> Table:
+    """Every episode of one task and new goal: the one named as "TASK,GOAL", else the widest."""
+    cells: dict[tuple[str, str], list[tuple[Arm, Entry]]] = {}
+    for arm in results.arms:
+        for entry in arm.entries:
+            if goal := entry.plan.new_goal:
+                cells.setdefault((entry.plan.task, format_goal(goal)), []).append((arm, entry))
+
+    def widest(key: tuple[str, str]) -> float:
+        return max((entry.row.separation or 0) if entry.row else 0 for _, entry in cells[key])
+
+    if wanted is not None:
+        task, goal_text = _find_cell(list(cells), wanted)
+        rule = "Chosen with --cell."
+    else:
+        task, goal_text = max(cells, key=widest, default=("", ""))
+        rule = "Chosen as the cell with the widest A-B separation; --cell names another."
+    rows: list[list[Cell]] = []
+    for arm, entry in cells.get((task, goal_text), ()):
+        plan, row = entry.plan, entry.row
+        verdict = row.verdict if row and row.verdict else entry.status
+        numbers = [row.separation, row.min_dB_post, row.lift_B] if row else [None] * 3
+        rows.append([arm.title, plan.trial, plan.seed, plan.repeat, verdict, *numbers])
+    columns = ["arm", "trial", "seed", "repeat", "verdict", "separation", "min_dB_post", "lift_B"]
+    notes = [f"Task: {task}. New goal: {goal_text}. Distances are metres. {rule}"]
+    return Table("one_cell", "Every episode of one cell", columns, rows, notes, 2, detail=True)
+
+
+def _find_cell(cells: list[tuple[str, str]], wanted: str) -> tuple[str, str]:
+    task_part, _, goal_part = (part.strip().replace(" ", "_") for part in wanted.partition(","))
+    found = [
+        (t, goal) for t, goal in cells if task_part in t and goal_part in goal.replace(" ", "_")
+    ]
+    found = [cell for cell in found if cell[0] == task_part] or found
+    if not found:
+        raise unknown("cell", wanted, map(",".join, cells))
+    if len(found) > 1:
+        examples = listed([",".join(cell) for cell in found])
+        raise InputError(f"--cell {wanted} fits {len(found)} cells: {examples}.")
+    return found[0]

@@ -1,0 +1,145 @@
+"""Which arms can be compared, and their episodes matched cell by cell."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+from galahad.analysis import stats
+from galahad.analysis.arms import Arm, Entry, Test, flagged
+from galahad.analysis.caveats import listed
+from galahad.analysis.settings import differences
+from galahad.analysis.table import Cell, PValue
+from galahad.records.schema import Row
+
+SERVED_TOGETHER = frozenset({"policy", "normalizer", "env", "versions"})
+"""Each policy is usually served its own way, so arms that differ only in these are still paired."""
+MAX_ARMS_ALL_PAIRS = 4
+"""Where a setting takes more values than this, each is compared with the first alone."""
+PAIRED_COLUMNS = (
+    *("first", "second", "first - second", "only first", "only second"),
+    *("McNemar p", "p by scene", "scenes", "left out"),
+)
+PAIRED_NOTE = (
+    "Intervals are clustered by scene. McNemar's exact p takes the pairs as independent; p by "
+    "scene counts each scene once, and is the one to cite. No p is corrected for the number of "
+    "tests. A pair is left out if either episode is an error, missing, NOT_SWAPPED or has no value."
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    first: Arm
+    second: Arm
+
+    @cached_property
+    def factors(self) -> dict[str, list[str]]:
+        return differences(self.first.settings, self.second.settings)
+
+    @property
+    def confounded(self) -> bool:
+        """Whether the arms differ in too much to be paired."""
+        return len(self.factors) > 1 and not self.factors.keys() <= SERVED_TOGETHER
+
+    @cached_property
+    def matched(self) -> list[tuple[Entry, Entry]]:
+        """The episodes that both planned on one cell and repeat, whatever came of them."""
+        ours, theirs = _by_cell(self.first), _by_cell(self.second)
+        return [pair for key in ours for pair in zip(ours[key], theirs.get(key, ()), strict=False)]
+
+    @cached_property
+    def pairs(self) -> list[tuple[Row, Row]]:
+        """Those of `matched` where both enter rates."""
+        return [(a.rated, b.rated) for a, b in self.matched if a.rated and b.rated]
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for keys in self.factors.values() for key in keys]
+
+    @property
+    def title(self) -> str:
+        if self.first.flags == self.second.flags:
+            return flagged(f"{self.first.label} vs {self.second.label}", self.first.flags)
+        return f"{self.first.title} vs {self.second.title}"
+
+    def outcomes(self, test: Test) -> list[tuple[Hashable, bool, bool]]:
+        """(scene, first's, second's) of each pair where both have a value."""
+        tried = ((a.scene, test(a), test(b)) for a, b in self.pairs)
+        return [(scene, a, b) for scene, a, b in tried if a is not None and b is not None]
+
+    def cells(self, test: Test) -> list[Cell]:
+        """The values of PAIRED_COLUMNS."""
+        outcomes = self.outcomes(test)
+        only_first = sum(a and not b for _, a, b in outcomes)
+        only_second = sum(b and not a for _, a, b in outcomes)
+        return [
+            stats.clustered_rate((scene, a) for scene, a, _ in outcomes),
+            stats.clustered_rate((scene, b) for scene, _, b in outcomes),
+            stats.clustered_difference(outcomes),
+            only_first,
+            only_second,
+            PValue(stats.mcnemar(only_first, only_second)) if outcomes else None,
+            PValue(stats.cluster_sign_test(outcomes)) if outcomes else None,
+            len({scene for scene, _, _ in outcomes}),
+            len(self.matched) - len(outcomes),
+        ]
+
+
+def _by_cell(arm: Arm) -> dict[Hashable, list[Entry]]:
+    """Rated episodes come first, so that the rerun of an error is the one to be paired."""
+    cells: dict[Hashable, list[Entry]] = defaultdict(list)
+    for entry in sorted(arm.entries, key=lambda each: each.rated is None):
+        cells[entry.plan.cell, entry.plan.repeat].append(entry)
+    return cells
+
+
+def compare_arms(arms: Sequence[Arm]) -> tuple[list[Comparison], list[str]]:
+    """The comparisons that the arms allow, and warnings about what else differs in them."""
+    comparisons, warnings = [], []
+    for each in _neighbours(arms):
+        names, keys = f"{each.first.label} and {each.second.label}", ", ".join(each.keys)
+        if each.confounded:
+            warnings.append(f"Warning: {names} are not paired, since they differ in {keys}.")
+            continue
+        comparisons.append(each)
+        if len(each.keys) > 1:
+            warnings.append(
+                f"Warning: {names} differ in more than one setting ({keys}), so a difference "
+                "between them can't be put down to any one."
+            )
+        ours, theirs = each.first.circumstances, each.second.circumstances
+        if others := [key for key, seen in ours.items() if theirs.get(key, seen) != seen]:
+            warnings.append(f"Warning: {names} also differ in {listed(others)}.")
+        if not len(each.matched) == len(each.first.entries) == len(each.second.entries):
+            warnings.append(
+                f"Warning: {names} planned {len(each.first.entries)} and "
+                f"{len(each.second.entries)} episodes, of which {len(each.matched)} match. Compare "
+                "their matched pairs, not their whole rates."
+            )
+    paired = {arm for each in comparisons for arm in (each.first, each.second)}
+    # Many of a battery's probes have scenes of their own, by design.
+    alone = [arm.label for arm in arms if arm not in paired and arm.plan.probe == "none"]
+    if len(arms) > 1 and alone:
+        warnings.append(f"Paired with no other arm, by cell and settings: {'; '.join(alone)}.")
+    return comparisons, warnings
+
+
+def _neighbours(arms: Sequence[Arm]) -> Iterator[Comparison]:
+    """Arms that share cells, unless a third arm splits their difference into smaller steps."""
+    cells = {arm: {entry.plan.cell for entry in arm.entries} for arm in arms}
+    gaps: dict[Arm, dict[Arm, frozenset[str]]] = {arm: {} for arm in arms}
+    for first, second in combinations(arms, 2):
+        if not cells[first].isdisjoint(cells[second]):
+            gap = frozenset(differences(first.settings, second.settings))
+            gaps[first][second] = gaps[second][first] = gap
+    for (place, first), (_, second) in combinations(enumerate(arms), 2):
+        ours, theirs = gaps[first], gaps[second]
+        if second not in ours:
+            continue
+        gap = ours[second]
+        split = any(step < gap and theirs.get(arm, gap) < gap for arm, step in ours.items())
+        rivals = {arm for arm, step in ours.items() if step == gap == theirs.get(arm)}
+        crowded = len(rivals) + 2 > MAX_ARMS_ALL_PAIRS and not rivals.isdisjoint(arms[:place])
+        if not split and not crowded:
+            yield Comparison(first, second)

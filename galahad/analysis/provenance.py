@@ -1,0 +1,51 @@
+"""Tables of how the episodes were run: settings, contracts and versions."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from galahad.analysis.results import Results
+from galahad.analysis.settings import Settings, flatten
+from galahad.analysis.table import Cell, Table
+from galahad.records.schema import Manifest
+
+
+def provenance_tables(results: Results) -> list[Table]:
+    return [
+        _table(results, "contracts", "Env contracts", _contract),
+        _table(results, "serving", "Policies and how they were served", _serving),
+        _table(results, "versions", "Versions", _versions),
+    ]
+
+
+def _contract(manifest: Manifest) -> Settings:
+    contract = manifest.contract
+    sources = flatten(contract.get("sources"))
+    values = {
+        key: value if sources.get(key, "contract") == "contract" else f"{value} ({sources[key]})"
+        for key, value in flatten(contract.get("values")).items()
+    }
+    return flatten({"name": contract.get("name"), "hash": contract.get("hash")}) | values
+
+
+def _serving(manifest: Manifest) -> Settings:
+    groups = {group: manifest.config.get(group) for group in ("policy", "normalizer")}
+    return flatten(groups | {"serving": manifest.serving})
+
+
+def _versions(manifest: Manifest) -> Settings:
+    return manifest.versions | {"GL backend": manifest.gl_backend}
+
+
+def _table(results: Results, name: str, title: str, read: Callable[[Manifest], Settings]) -> Table:
+    """Each value once, with the arms that have it."""
+    holders: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+    for arm in results.arms:
+        for run in arm.runs:
+            for key, value in read(run.manifest).items():
+                holders[key][value][arm.label] = None
+    rows: list[list[Cell]] = [
+        [key, value, "all" if len(labels) == len(results.arms) else "; ".join(labels)]
+        for key, values in holders.items()
+        for value, labels in values.items()
+    ]
+    return Table(name, title, ["setting", "value", "arms"], rows, detail=True)

@@ -1,0 +1,88 @@
+"""How much a result moves when it is run again, and how small a difference could be seen."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from statistics import fmean, pstdev, stdev
+
+from galahad.analysis import stats
+from galahad.analysis.arms import Arm, completed
+from galahad.analysis.results import Results
+from galahad.analysis.table import Cell, Share, Table
+
+Replicates = dict[Hashable, dict[Hashable, list[bool]]]
+"""Completions by replicate, then by scene."""
+
+
+def _replicates(arm: Arm) -> Replicates:
+    """A replicate is one pass over the scenes: a seed and a repeat, or a rerun of those.
+
+    It has a scene only if it rated all of the scene's cells. Otherwise an error on one decoy
+    would move the scene's rate, and a policy that never varies would seem to.
+    """
+    cells = {(each.plan.seed, each.plan.scene, each.plan.cell) for each in arm.entries}
+    planned = Counter((seed, scene) for seed, scene, _ in cells)
+    passes: dict[tuple[int, int, int, tuple[str, str, int]], list[bool]] = defaultdict(list)
+    reruns: Counter[Hashable] = Counter()
+    for row in arm.rows:
+        reruns[row.cell, row.repeat] += 1
+        passes[row.seed, row.repeat, reruns[row.cell, row.repeat], row.scene].append(completed(row))
+    replicates: Replicates = defaultdict(dict)
+    for (seed, repeat, rerun, scene), outcomes in passes.items():
+        if len(outcomes) == planned[seed, scene]:
+            replicates[seed, repeat, rerun][scene] = outcomes
+    return replicates
+
+
+def _spread_cells(replicates: Replicates) -> list[Cell] | None:
+    by_scene: dict[Hashable, list[float]] = defaultdict(list)
+    for scenes in replicates.values():
+        for scene, outcomes in scenes.items():
+            by_scene[scene].append(fmean(outcomes))
+    repeated = [rates for rates in by_scene.values() if len(rates) > 1]
+    if not repeated:
+        return None
+    # Replicates that cover different scenes would differ for that reason alone.
+    common = [scene for scene, rates in by_scene.items() if len(rates) == len(replicates)]
+    corpus: list[Cell] = [None] * 3
+    if common:
+        rates = [
+            fmean(outcome for scene in common for outcome in scenes[scene])
+            for scenes in replicates.values()
+        ]
+        corpus = [Share(min(rates)), Share(max(rates)), Share(stdev(rates))]
+    varying = stats.rate(sum(pstdev(rates) > 0 for rates in repeated), len(repeated))
+    return [len(replicates), varying, Share(fmean(map(stdev, repeated))), len(common), *corpus]
+
+
+def spread(results: Results) -> Table:
+    rows = [
+        [arm.title, *cells] for arm in results.arms if (cells := _spread_cells(_replicates(arm)))
+    ]
+    columns = [
+        *("arm", "repeats", "scenes that vary", "scene SD"),
+        *("corpus scenes", "corpus lowest", "corpus highest", "corpus SD"),
+    ]
+    note = (
+        "Completion over repeats and seeds. Scene SD is the mean, over scenes, of one scene's "
+        "standard deviation. A repeat has a scene only if it rated all of that scene's cells, and "
+        "the corpus is the scenes that every repeat has."
+    )
+    return Table("spread", "Spread between repeats", columns, rows, [note], detail=True)
+
+
+def resolution(results: Results) -> Table:
+    rows: list[list[Cell]] = []
+    for arm in results.arms:
+        if (base := arm.rate(completed).value) is None:
+            continue
+        size = stats.effective_size(row.scene for row in arm.rows)
+        gaps = [stats.detectable_difference(base, n) for n in (size, arm.counts.n)]
+        shares = [None if gap is None else Share(gap) for gap in gaps]
+        rows.append([arm.title, arm.counts.n, arm.counts.scenes, Share(base), *shares])
+    columns = ["arm", "n", "scenes", "completion", "by scene", "by episode"]
+    note = (
+        "The least rise in completion, in points (from above 50%, the least fall), that an "
+        "unpaired test against a second arm of this size would find, with 80% power at the 5% "
+        "level. By episode takes episodes as independent. A dash: no difference is large enough."
+    )
+    return Table("detectable", "Smallest detectable difference", columns, rows, [note], detail=True)

@@ -1,0 +1,182 @@
+"""From Hydra's composed config to plain values, and from its errors to ours."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+import yaml
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from galahad.config.credentials import conceal
+from galahad.config.files import CONF_DIR
+from galahad.config.overrides import protect, without_secret
+from galahad.config.settings import GROUPS, RunConfig
+from galahad.errors import InputError, unknown
+from galahad.records.schema import Launch
+
+GLOBAL_HEADER = (
+    "The very first line of an experiment's file must be: # @package _global_\n"
+    'If it is, save the file as plain "UTF-8", with no byte-order mark (BOM).'
+)
+
+
+def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = ()) -> RunConfig:
+    """The checked config that `galahad --config-dir ... OVERRIDES` would run."""
+    values, launch = compose_values(overrides, config_dirs)
+    return RunConfig.check(values, launch.config_dirs)
+
+
+def compose_values(
+    overrides: Sequence[str], config_dirs: Sequence[str | Path] = ()
+) -> tuple[dict[str, Any], Launch]:
+    with explained(overrides, config_dirs):
+        composed = _compose(overrides, config_dirs)
+        HydraConfig.instance().set_config(composed)
+        return plain_values(composed), launch_of(composed.hydra)
+
+
+def plain_values(composed: DictConfig) -> dict[str, Any]:
+    """What RunConfig takes, with secrets concealed. HydraConfig must hold this config's node."""
+    node = HydraConfig.get()
+    own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+    resolved = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+    values = conceal(cast(dict[str, Any], resolved), OmegaConf.to_container(own))
+    choices = {
+        group: name
+        for group, name in node.runtime.choices.items()
+        if name is not None and not group.startswith("hydra")
+    }
+    if "experiment" in values:
+        raise InputError(GLOBAL_HEADER)
+    if absent := [group for group in GROUPS if group not in choices]:
+        raise InputError(f"A run needs an option of {absent[0]}, so that group can't be removed.")
+    for name, path in _users_files(choices, _config_dirs(node)):
+        _refuse_shadowed(name, path)
+        _refuse_other_bases(path)
+    return values | {"choices": choices, "env_overridden": _env_overridden(values, choices)}
+
+
+def launch_of(node: Any) -> Launch:
+    """`node` is the `hydra` section of a composed config."""
+    return Launch(
+        overrides=[without_secret(override) for override in node.overrides.task],
+        config_dirs=_config_dirs(node),
+        working_dir=node.runtime.cwd,
+    )
+
+
+@contextmanager
+def explained(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> Iterator[None]:
+    """Turn a failure to compose into one message, with the nearest valid names."""
+    try:
+        yield
+    except MissingMandatoryValue as error:
+        raise InputError(f"{error.full_key} needs a value: add {error.full_key}=...") from error
+    except MissingConfigException as error:
+        _refuse_misnamed(str(error.missing_cfg_file), config_dirs)
+        if not error.options:
+            raise InputError(str(error).split("\n\nConfig search path")[0]) from error
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        raise unknown(f"option of {group}", name, error.options) from error
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        if re.search(r"Could not override '[\w/]+@experiment\.", str(error)):
+            raise InputError(GLOBAL_HEADER) from error
+        if mistyped := re.match(r"Could not override '([^']+)'", str(error)):
+            keys = _valid_keys(overrides, config_dirs)
+            if mistyped[1] not in keys:
+                raise unknown("key", mistyped[1], keys) from error
+        cause = f" ({error.__cause__})" if error.__cause__ else ""
+        raise InputError(f"{error}{cause}") from error
+    except UnicodeDecodeError as error:
+        for path in (path for folder in config_dirs for path in Path(folder).rglob("*.yaml")):
+            if path.is_file() and error.object in path.read_bytes():
+                raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise
+    except ValueError as error:
+        if not str(error).startswith("Config group override must be"):
+            raise
+        raise InputError("A group takes the name of an option, never null or a number.") from error
+
+
+def _compose(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> DictConfig:
+    folders = ",".join(repr(f"file://{Path(folder).resolve()}") for folder in config_dirs)
+    with hydra.initialize_config_dir(str(CONF_DIR), job_name="galahad", version_base="1.3"):
+        arguments = [*map(protect, overrides), f"hydra.searchpath=[{folders}]"]
+        return hydra.compose("config", arguments, return_hydra_config=True)
+
+
+def _valid_keys(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> list[str]:
+    """The keys that exist under the options that these overrides choose, a sweep's first ones."""
+    GlobalHydra.instance().clear()  # The composition that failed may have left it set.
+    groups = {path.name for path in CONF_DIR.iterdir() if path.is_dir()} - {"hydra"}
+    chosen = [each.split(",")[0] for each in overrides if each.partition("=")[0] in groups]
+    try:
+        composed = OmegaConf.to_container(_compose(chosen, config_dirs))
+    except HydraException:
+        composed = OmegaConf.to_container(_compose([], config_dirs))
+    own = {key: value for key, value in cast(dict[str, Any], composed).items() if key != "hydra"}
+    return [*groups, *dotted_keys(own)]
+
+
+def dotted_keys(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from dotted_keys(value, f"{prefix}{key}.")
+        elif key != "_target_":
+            yield f"{prefix}{key}"
+
+
+def _config_dirs(node: Any) -> list[str]:
+    sources = (source for source in node.runtime.config_sources if source.schema == "file")
+    return [source.path for source in sources if Path(source.path) != CONF_DIR]
+
+
+def _refuse_misnamed(option: str, config_dirs: Sequence[str | Path]) -> None:
+    for folder in config_dirs:
+        for suffix in (".yml", ".YAML", ".YML", ".yaml.txt"):
+            if (path := Path(folder, option + suffix)).is_file():
+                raise InputError(f"Hydra reads only files that end in .yaml. Rename {path}.")
+
+
+def _users_files(choices: dict[str, str], config_dirs: list[str]) -> Iterator[tuple[str, Path]]:
+    for name in (f"{group.partition('@')[0]}/{option}.yaml" for group, option in choices.items()):
+        paths = (Path(folder) / name for folder in config_dirs)
+        yield from ((name, path) for path in paths if path.is_file())
+
+
+def _refuse_shadowed(name: str, path: Path) -> None:
+    """Hydra takes our file over a user's of the same name, without a word."""
+    if (CONF_DIR / name).is_file():
+        raise InputError(
+            f"{path} would be ignored, because galahad has its own {name}. Rename yours."
+        )
+
+
+def _refuse_other_bases(path: Path) -> None:
+    """YAML 1.1 has octal and base 60, so `trials: [025]` would quietly run row 21."""
+    for token in yaml.scan(path.read_bytes()):
+        if not (isinstance(token, yaml.ScalarToken) and token.plain):
+            continue
+        if re.fullmatch(r"[-+]?(0+[1-7][0-7]+|[1-9]\d*(:[0-5]?\d)+)", token.value):
+            raise InputError(
+                f"{path}, line {token.start_mark.line + 1}: YAML reads {token.value} as "
+                f"{yaml.safe_load(token.value)}. Write a plain decimal number, or quote it as text."
+            )
+
+
+def _env_overridden(values: dict[str, Any], choices: dict[str, str]) -> list[str]:
+    """Keys that were typed, or that another file changed from the contract's own."""
+    node = HydraConfig.get()
+    typed = re.findall(r"^\+*env\.(\w+)", "\n".join(node.overrides.task), re.M)
+    folders = [CONF_DIR, *map(Path, _config_dirs(node))]
+    paths = (folder / f"env/{choices['env']}.yaml" for folder in folders)
+    own: Any = next((yaml.safe_load(path.read_bytes()) for path in paths if path.is_file()), {})
+    changed = [key for key, value in values["env"].items() if own.get(key, value) != value]
+    return sorted({*typed, *changed})

@@ -1,0 +1,171 @@
+"""The types of conf/config.yaml. An option of a group is checked against its own class."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from galahad.config.options import Option, Positive, PositiveCount, checked_arguments
+from galahad.config.thresholds import Thresholds
+from galahad.errors import InputError, explain, unknown
+from galahad.tasks.goals import Goal
+
+MAX_INSTRUCTION_LENGTH = 2000
+GROUPS = (
+    *("env", "policy", "normalizer", "swap", "detector", "verifier"),
+    *("probe", "revisions", "sim", "executor", "wandb"),
+)
+
+Text = Annotated[str, StringConstraints(pattern=r"\S", max_length=MAX_INSTRUCTION_LENGTH)]
+Names = Annotated[list[Text], Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+def _as_list(value: Any) -> Any:
+    return value if value is None or isinstance(value, list) else [value]
+
+
+class TaskConfig(Section):
+    suite: str
+    names: Names | None
+    trials: int | list[int]
+
+    _one_name_is_a_list = field_validator("names", mode="before")(_as_list)
+
+    @field_validator("trials", mode="before")
+    @classmethod
+    def _count_or_rows(cls, trials: Any) -> Any:
+        rows = trials if isinstance(trials, list) else [trials]
+        if not rows or trials == 0 or any(type(row) is not int or row < 0 for row in rows):
+            raise ValueError("give a count from 1, or a list of rows from 0 such as [0,1]")
+        if len(set(rows)) < len(rows):
+            raise ValueError("a row is listed twice; use `repeats` to run a scene again")
+        return trials
+
+
+class SwapConfig(Section):
+    """Where the second instruction comes from. All other keys are the schedule's."""
+
+    model_config = ConfigDict(extra="allow")
+
+    to: Names | None
+    n_decoys: PositiveCount | None
+    task: Names | None
+    n_tasks: PositiveCount | None
+    instruction: Text | None
+    goal: Annotated[Goal, Field(min_length=1)] | None
+    queue: Literal["flush", "drain"]
+
+    _one_name_is_a_list = field_validator("to", "task", mode="before")(_as_list)
+
+    @field_validator("goal", mode="before")
+    @classmethod
+    def _predicates(cls, goal: Any) -> Any:
+        """One predicate needs no outer list, and case doesn't matter, as in a BDDL file."""
+        if goal is None:
+            return None
+        if not isinstance(goal, list | tuple) or not all(goal):
+            raise ValueError("give a list of predicates: [[in,milk_1,basket_1_contain_region]]")
+        nested = all(isinstance(each, list | tuple) for each in goal)
+        return [[str(word).lower() for word in each] for each in (goal if nested else [goal])]
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        keys = ("to", "n_decoys", "task", "n_tasks", "instruction")
+        given = [f"swap.{key}" for key in keys if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError(
+                f"{' and '.join(given)} each give an instruction; keep one, and null the rest"
+            )
+        if (self.instruction is None) != (self.goal is None):
+            raise ValueError("swap.instruction and swap.goal need each other")
+        return self
+
+    @property
+    def schedule(self) -> Option:
+        return dict(self.model_extra or {})
+
+
+class RunConfig(Section):
+    task: TaskConfig
+    swap: SwapConfig
+    seed: StrictInt
+    repeats: PositiveCount
+    arm: Text | None
+    counterfactual: StrictBool
+    audit: Literal["all", "positives", "none"]
+    deadline: Positive | None
+    allow_other_mujoco: StrictBool
+    thresholds: Thresholds
+
+    env: Option
+    policy: Option
+    normalizer: Option
+    detector: Option
+    verifier: Option
+    probe: Option
+    revisions: Option
+    sim: Option
+    executor: Option
+    wandb: Option
+
+    choices: dict[str, str]
+    """The name of each group's option."""
+    env_overridden: list[str] = []
+    """The keys of `env` that didn't come from the contract's own file."""
+
+    @field_validator("choices")
+    @classmethod
+    def _every_group(cls, choices: dict[str, str]) -> dict[str, str]:
+        if missing := [group for group in GROUPS if group not in choices]:
+            raise ValueError(f"it names no option for {', '.join(missing)}")
+        return choices
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Check all but the options' own keys. Imports nothing."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise _refusal(error) from error
+
+    @classmethod
+    def check(cls, values: Mapping[str, Any], config_dirs: Sequence[str] = ()) -> Self:
+        """Check every key and value, those of the options included. Builds none of them.
+
+        A user's class may lie beside the YAML file that names it, in one of `config_dirs`.
+        """
+        sys.path.extend(folder for folder in config_dirs if folder not in sys.path)
+        config = cls.parse(values)
+        for group in GROUPS:
+            checked_arguments(config.option(group), group)
+        return config
+
+    def option(self, group: str) -> Option:
+        return self.swap.schedule if group == "swap" else getattr(self, group)
+
+
+def _refusal(error: ValidationError) -> InputError:
+    for problem in error.errors():
+        if problem["type"] == "extra_forbidden":
+            keys = [
+                *RunConfig.model_fields.keys() - {"choices", "env_overridden"},
+                *(f"task.{key}" for key in TaskConfig.model_fields),
+                *(f"thresholds.{key}" for key in Thresholds.model_fields),
+            ]
+            return unknown("key", ".".join(map(str, problem["loc"])), keys)
+    return InputError(explain(error))

@@ -1,0 +1,1 @@
+"""Runs in other forms: a bundle for a paper's supplement, and a LeRobot data set."""

@@ -1,0 +1,1 @@
+"""Suites, BDDL files, init states, goals and sentences, with no simulator running."""

@@ -1,0 +1,1 @@
+"""Log runs and sweeps to W&B."""

@@ -1,0 +1,140 @@
+"""What a W&B run holds: config, summary, tables, plots, clips and artifacts."""
+
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from galahad.analysis.arms import Arm
+from galahad.analysis.clips import find_clips
+from galahad.analysis.episodes import episodes_table
+from galahad.analysis.table import Table
+from galahad.records.run import Run
+from galahad.records.sweep import Sweep, job_status
+from galahad.reporting.report import Report
+
+LARGE_RECORDS = ("episodes", "verify", "verifier", "rescored")
+MAX_NAME_LENGTH = 120
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The folder that a W&B run stands for."""
+
+    folder: Path
+    kind: Literal["job", "comparison"]
+    run_id: str
+    name: str
+    group: str | None
+    config: dict[str, Any]
+    exit_code: int
+    pin: str | None
+
+
+def job_subject(run: Run, pin: str | None) -> Subject:
+    manifest = run.manifest
+    name = " ".join(manifest.launch.swept) or ", ".join(dict.fromkeys(e.arm for e in manifest.plan))
+    recorded = manifest.model_dump(include={"contract", "serving", "traits", "versions"})
+    exit_code = run.status().exit_code
+    return Subject(
+        run.path,
+        "job",
+        manifest.run_id,
+        name[:MAX_NAME_LENGTH],
+        manifest.launch.sweep_id,
+        manifest.config | {"recorded": recorded},
+        1 if exit_code is None else exit_code,
+        pin,
+    )
+
+
+def sweep_subject(folder: Path, sweep: Sweep, pin: str | None) -> Subject:
+    config = {"jobs": [" ".join(job.launch.swept) for job in sweep.jobs]}
+    failed = any(job_status(folder, job).exit_code != 0 for job in sweep.jobs)
+    run_id = f"{sweep.sweep_id}-comparison"
+    return Subject(
+        folder, "comparison", run_id, "comparison", sweep.sweep_id, config, int(failed), pin
+    )
+
+
+def upload(run: Any, report: Report, subject: Subject) -> None:
+    import wandb
+    from PIL import Image
+
+    episodes = episodes_table(report.results)
+    # W&B drops the rows beyond these without a word.
+    wandb.Table.MAX_ROWS = max(wandb.Table.MAX_ROWS, len(episodes.rows))
+    wandb.Table.MAX_ARTIFACT_ROWS = max(wandb.Table.MAX_ARTIFACT_ROWS, len(episodes.rows))
+    caveats = Table("caveats", "Caveats", ["caveat"], [[caveat] for caveat in report.caveats])
+    media: dict[str, Any] = {"episodes": _wandb_table(episodes)}
+    for table in (*report.tables, caveats):
+        media[f"tables/{table.name}"] = _wandb_table(table)
+    for plot in report.plots:
+        image = Image.open(io.BytesIO(plot.render("png")))
+        media[f"plots/{plot.name}"] = wandb.Image(image, caption=f"{plot.title}. {plot.caption}")
+    clips = [c.path for c in find_clips(report.results) if _is_in(subject.folder, c.path)]
+    if clips:
+        media["clips"] = [wandb.Video(str(p), caption=p.stem, format="mp4") for p in clips]
+    run.log(media)
+    run.summary.update(_summary(report))
+    for artifact in _artifacts(run.id, subject):
+        run.log_artifact(artifact)
+
+
+def _is_in(folder: Path, clip: Path) -> bool:
+    """A job's clips go to its own W&B run, and not also to its sweep's."""
+    return clip.parent.parent.resolve() == folder.resolve()
+
+
+def _wandb_table(table: Table) -> Any:
+    import wandb
+
+    columns, rows = table.flattened()
+    for index in range(len(columns)):
+        kinds = {type(row[index]) for row in rows} - {type(None)}
+        if len(kinds) > 1 and kinds != {int, float}:  # W&B refuses a column of mixed types.
+            for row in rows:
+                row[index] = None if row[index] is None else str(row[index])
+    data: list[Any] = rows
+    return wandb.Table(columns=list(columns), data=data)
+
+
+def _summary(report: Report) -> dict[str, Any]:
+    """Keys leave out the policy where they can, so that a sweep's jobs share columns."""
+    arms = report.results.arms
+    summary: dict[str, Any] = report.results.counts.by_name()
+    by_schedule = len({arm.plan.schedule for arm in arms}) == len(arms)
+    for arm in arms:
+        values = arm.counts.by_name() | _rates(arm)
+        prefix = "" if len(arms) == 1 else f"{arm.plan.schedule if by_schedule else arm.label}/"
+        summary |= {prefix + key: value for key, value in values.items()}
+    return summary
+
+
+def _rates(arm: Arm) -> dict[str, float | None]:
+    rates: dict[str, float | None] = {}
+    for name, test in arm.outcomes().items():
+        rate = arm.rate(test, clustered=True)
+        low, high = (rate.low, rate.high) if rate.n else (None, None)
+        rates |= {name: rate.value, f"{name}_low": low, f"{name}_high": high}
+    return rates
+
+
+def _artifacts(run_id: str, subject: Subject) -> list[Any]:
+    import wandb
+
+    name = re.sub(r"[^A-Za-z0-9_-]", "-", run_id)
+    records = wandb.Artifact(f"records-{name}", type="records")
+    for path in sorted(subject.folder.glob("[!.]*")):
+        if path.is_file() and path.suffix in (".json", ".jsonl", ".txt", ".html"):
+            records.add_file(str(path), skip_cache=True)
+        elif path.name in LARGE_RECORDS:
+            # These are read in place, since a staged copy would double the folder's size.
+            records.add_dir(str(path.resolve()), path.name, skip_cache=True, policy="immutable")
+    if subject.pin is None:
+        return [records]
+    pin = wandb.Artifact(f"pin-{name}", type="pin")
+    with pin.new_file("pin.yaml", encoding="utf-8") as file:
+        file.write(subject.pin)
+    return [records, pin]

@@ -1,0 +1,93 @@
+"""The words of a clip. All of them come from the record."""
+
+from galahad.analysis.arms import ended_untold, has_verdict
+from galahad.analysis.caveats import count_of
+from galahad.records.schema import Meta, Row
+from galahad.video.selection import Selection, Take
+
+MEANINGS = {
+    "COMPLETED_B": "completed the new goal",
+    "GRASPED_B": "grasped B, but did not complete",
+    "KEPT_A": "kept to the first instruction",
+    "NEITHER": "followed neither instruction",
+    "NOT_SWAPPED": "ended before the swap",
+    "SUCCESS": "completed the task",
+    "FAILURE": "did not complete the task",
+}
+AUDIT_STATES = {True: "audit agrees", False: "AUDIT DISAGREES", None: "not audited"}
+
+
+def changed_at(meta: Meta) -> int | None:
+    """The step from which the second instruction was in force, if it ever was."""
+    return meta.swap_step if meta.sends == "new" else None
+
+
+def banner(take: Take, step: int) -> tuple[str, str, bool]:
+    """A heading, the instruction in force at `step`, and whether that is the second."""
+    row, sends = take.row, take.arm.plan.sends
+    if row.swap_step is None or step < row.swap_step:
+        return "FIRST INSTRUCTION" if row.new_goal else "INSTRUCTION", row.instruction_A, False
+    if sends == "nothing":
+        return "FIRST INSTRUCTION, NEVER CHANGED", row.instruction_A, False
+    if sends == "same":
+        return f"FIRST INSTRUCTION, SENT AGAIN AT STEP {row.swap_step}", row.instruction_A, False
+    heading = f"NEW INSTRUCTION FROM STEP {row.swap_step}"
+    if row.swap_step_effective not in (None, row.swap_step):
+        heading += f"; QUEUED ACTIONS RUN UNTIL STEP {row.swap_step_effective}"
+    return heading, row.instruction_B or "", True
+
+
+def tick(meta: Meta) -> str:
+    event = {"new": "swap", "same": "placebo", "nothing": "hold"}[meta.sends]
+    return f"{event} at {meta.swap_step}"
+
+
+def ring(role: str, body: str) -> str:
+    """Such as "B: orange juice" for orange_juice_1."""
+    return f"{role}: {body.removesuffix('_1').replace('_', ' ')}"
+
+
+def subtitle(take: Take) -> str:
+    flags = [flag for flag in take.arm.flags if flag != "audit disagrees"]
+    flags = ["geometric detector, known to be wrong" if f == "geometric" else f for f in flags]
+    return " · ".join([*flags, AUDIT_STATES[take.audit_agrees]])
+
+
+def ending(row: Row) -> str:
+    if ended_untold(row):
+        return "NEITHER: old goal held, too briefly to tell"
+    return f"{row.verdict}: {MEANINGS[str(row.verdict)]}"
+
+
+def base_rates(take: Take) -> tuple[str, str]:
+    """Two lines: how often the arm completes, and how often it ends as this episode did."""
+    arm, row = take.arm, take.row
+    verdicts = ["COMPLETED_B" if arm.has_new_goal else "SUCCESS", str(row.verdict)]
+    parts = []
+    for verdict in dict.fromkeys(each for each in verdicts if each != "NOT_SWAPPED"):
+        rate = arm.rate(has_verdict(verdict), clustered=True)
+        spread = f" ({100 * rate.low:.0f} to {rate.high:.0%})" if rate.n else ""
+        parts.append(f"{verdict} {rate.k}/{rate.n}{spread}")
+    if left_out := arm.counts.left_out():
+        parts.append(left_out)
+    scenes = count_of(arm.counts.scenes, "scene")
+    return f"Base rates of this arm over {scenes}, with 95% intervals:", " · ".join(parts)
+
+
+def caption(selection: Selection) -> str:
+    row = selection.takes[0].row
+    scene = f"{row.suite}, trial {row.trial}"
+    if row.separation is not None:
+        scene += f", A to B {row.separation:.3f} m"
+    text = f"{selection.reason} Replay of {scene}."
+    plans = [take.arm.plan for take in selection.takes]
+    if len({(plan.settle_steps, plan.settle_action) for plan in plans}) > 1:
+        text += " The arms settle differently, so their first frames differ."
+    return text
+
+
+def user_texts(selection: Selection) -> list[str]:
+    """What may be in any script."""
+    takes = selection.takes
+    texts = ((take.arm.label, take.row.instruction_A, take.row.instruction_B) for take in takes)
+    return [text for each in texts for text in each if text]

@@ -1,0 +1,83 @@
+"""What is drawn on a panel's picture: the hand's path, the rings, and labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from galahad.video.text import Color, width_of, write
+
+AMBER, CYAN = (255, 176, 32), (38, 208, 235)
+INK, WHITE = (22, 27, 34), (255, 255, 255)
+PATH_ALPHA = 117  # Of 255: the path is context, and the robot is the subject.
+OVERSAMPLING = 2  # Pillow draws lines without smoothing.
+
+
+@dataclass(frozen=True)
+class Ring:
+    label: str
+    color: Color
+    circles: np.ndarray
+    """(n + 1, 3) of column, row and radius, as shares of the picture's width."""
+
+
+def draw_marks(
+    picture: Image.Image, row: int, hand: np.ndarray, changed_at: int | None, rings: list[Ring]
+) -> None:
+    """The rings at `row`, and the path up to it: amber until `changed_at`, then cyan."""
+    layer = Image.new("RGBA", (picture.width * OVERSAMPLING, picture.height * OVERSAMPLING))
+    draw, scale = ImageDraw.Draw(layer), layer.width
+    turn = row if changed_at is None else min(changed_at, row)
+    for points, color in ((hand[: turn + 1], AMBER), (hand[turn : row + 1], CYAN)):
+        if len(points) > 1:
+            line = (points * scale).ravel().tolist()
+            draw.line(line, (*color, PATH_ALPHA), round(0.011 * scale), joint="curve")
+    for ring in rings:
+        x, y, radius = ring.circles[row] * scale
+        draw.circle((x, y), radius, outline=ring.color, width=round(0.005 * scale))
+    smooth = layer.reduce(OVERSAMPLING)
+    picture.paste(smooth, mask=smooth)
+    for ring in rings:
+        x, y, radius = ring.circles[row] * picture.width
+        if 0 <= x < picture.width and 0 <= y < picture.height:
+            below = y + radius + 0.022 * picture.width
+            draw_chip(picture, ring.label, (x, below), 0.025, ring.color, INK)
+
+
+def draw_chip(
+    picture: Image.Image,
+    text: str,
+    center: tuple[float, float],
+    size: float,
+    fill: Color,
+    color: Color,
+) -> None:
+    """A label on a plate, moved inside the picture. `size` is a share of the picture's width."""
+    size *= picture.width
+    half_width = min(width_of(text, size, bold=True) / 2 + 0.6 * size, picture.width / 2)
+    half_height = 0.8 * size
+    x = min(max(center[0], half_width), picture.width - half_width)
+    y = min(max(center[1], half_height), picture.height - half_height)
+    box = (x - half_width, y - half_height, x + half_width, y + half_height)
+    draw = ImageDraw.Draw(picture, "RGBA")
+    draw.rounded_rectangle(box, 0.3 * size, fill)
+    write(draw, text, box, size, color, bold=True, align=0.5)
+
+
+def draw_flash(picture: Image.Image, strength: float) -> None:
+    """Mark the moment of the swap. `strength` fades from 1 to 0 while the picture is held."""
+    width, height = picture.size
+    draw = ImageDraw.Draw(picture, "RGBA")
+    draw.rectangle((0, 0, width, height), (*CYAN, round(60 * strength)))
+    draw.rectangle((0, 0, width - 1, height - 1), outline=CYAN, width=round(0.012 * width))
+    draw_headline(picture, "INSTRUCTION CHANGED", CYAN)
+
+
+def draw_headline(picture: Image.Image, text: str, fill: Color) -> None:
+    """At the top, where it hides the robot's base rather than the objects."""
+    draw_chip(picture, text, (picture.width / 2, 0.045 * picture.width), 0.034, fill, INK)
+
+
+def draw_note(picture: Image.Image, text: str) -> None:
+    """Say that the picture is not running in step with the episode."""
+    draw_chip(picture, text, (picture.width / 2, 0.1 * picture.width), 0.025, (*INK, 200), WHITE)

@@ -1,0 +1,162 @@
+"""Lay out one frame: banner, panels, timelines and caption."""
+
+import functools
+from collections.abc import Sequence
+
+from PIL import Image, ImageDraw
+
+from galahad.video import labels
+from galahad.video.footage import Footage
+from galahad.video.framing import Framing
+from galahad.video.overlay import (
+    AMBER,
+    CYAN,
+    INK,
+    WHITE,
+    Ring,
+    draw_flash,
+    draw_headline,
+    draw_marks,
+    draw_note,
+)
+from galahad.video.text import Box, write
+
+GREY, TRACK = (88, 96, 107), (224, 228, 233)
+NARROWEST_PANEL = 560  # Pixels. The caption would be unreadable beside a narrower one.
+PAUSE_SECONDS = 0.5
+
+# Heights from the top down, in hundredths of a panel's width.
+MARGIN, BANNER, TITLE, TIMELINE, RATES, CAPTION = 2.2, 12.0, 10.5, 8.0, 7.0, 7.6
+
+
+class Page:
+    def __init__(self, footage: Sequence[Footage], framing: Framing, caption: str) -> None:
+        self._footage, self._caption = footage, caption
+        self._hands = [framing.hand(each.trace) for each in footage]
+        self._rings = [_rings(each, framing) for each in footage]
+        self.last_step = max(each.trace.n_steps for each in footage)
+
+        left, top, right, bottom = framing.crop
+        width = max(right - left, NARROWEST_PANEL)
+        height = round(width * (bottom - top) / (right - left))
+        self._unit = unit = width / 100
+        margin, above = round(MARGIN * unit), round((MARGIN + BANNER + TITLE) * unit)
+        lefts = [margin + index * (width + margin) for index in range(len(footage))]
+        self.panels = [(x, above, x + width, above + height) for x in lefts]
+        """Where each picture lies in a frame."""
+        caption_lines = 1 if len(footage) == 2 else 1.4
+        below = (TIMELINE + RATES + CAPTION * caption_lines + MARGIN / 2) * unit
+        # H.264 stores colour at half size, so both sides must be even.
+        self.size = (_even(lefts[-1] + width + margin), _even(above + height + below))
+        self._backdrop = functools.cache(self._draw_backdrop)
+
+    def frame(self, step: int, flash: float | None = None) -> Image.Image:
+        """With `flash`, from 1 down to 0, the frame is one of those held at a swap."""
+        banners = tuple(labels.banner(each.take, step) for each in self._footage)
+        frame = self._backdrop(banners).copy()
+        for index, box in enumerate(self.panels):
+            frame.paste(self._picture(index, step, flash), box[:2])
+            self._draw_timeline(ImageDraw.Draw(frame), self._footage[index], box, step)
+        return frame
+
+    def _picture(self, index: int, step: int, flash: float | None) -> Image.Image:
+        footage, (left, top, right, bottom) = self._footage[index], self.panels[index]
+        end, changed_at = footage.trace.n_steps, labels.changed_at(footage.meta)
+        row = min(step, end)
+        picture = footage.picture(row).resize(
+            (right - left, bottom - top), Image.Resampling.LANCZOS
+        )
+        draw_marks(picture, row, self._hands[index], changed_at, self._rings[index])
+        if step >= end and step > 0:
+            draw_headline(picture, labels.ending(footage.take.row), WHITE)
+        if step > end:
+            draw_note(picture, "episode ended; last frame held to stay in step")
+        elif flash is not None:
+            if step == changed_at:
+                draw_flash(picture, flash)
+            draw_note(picture, f"video paused for {PAUSE_SECONDS} s")
+        return picture
+
+    def _draw_backdrop(self, banners: tuple[tuple[str, str, bool], ...]) -> Image.Image:
+        """All that stays the same for as long as the instructions do."""
+        unit, frame = self._unit, Image.new("RGB", self.size, WHITE)
+        draw = ImageDraw.Draw(frame)
+        spans = [(left, right) for left, _, right, _ in self.panels]
+        whole = (spans[0][0], spans[-1][1])
+        for span, banner in zip(
+            [whole] if len(set(banners)) == 1 else spans, banners, strict=False
+        ):
+            self._draw_banner(draw, span, *banner)
+        for footage, (left, top, right, bottom) in zip(self._footage, self.panels, strict=True):
+            take = footage.take
+            title = (left, top - 9.4 * unit, right, top - 4.4 * unit)
+            write(draw, take.arm.label, title, 3.9 * unit, INK, bold=True)
+            subtitle = (left, top - 4.4 * unit, right, top - 0.8 * unit)
+            write(draw, labels.subtitle(take), subtitle, 2.6 * unit, GREY)
+            for line, text in enumerate(labels.base_rates(take)):
+                start = bottom + (TIMELINE + line * RATES / 2) * unit
+                write(draw, text, (left, start, right, start + RATES / 2 * unit), 2.5 * unit, INK)
+        start = self.panels[0][3] + (TIMELINE + RATES) * unit
+        caption = (whole[0], start, whole[1], self.size[1] - MARGIN / 2 * unit)
+        write(draw, self._caption, caption, 2.3 * unit, GREY)
+        return frame
+
+    def _draw_banner(
+        self, draw: ImageDraw.ImageDraw, span: tuple[int, int], heading: str, text: str, new: bool
+    ) -> None:
+        unit, (left, right) = self._unit, span
+        top, bottom = MARGIN * unit, (MARGIN + BANNER) * unit
+        draw.rounded_rectangle((left, top, right, bottom), unit, CYAN if new else AMBER)
+        inner_left, inner_right, divide = left + 2 * unit, right - 2 * unit, top + 4 * unit
+        heading_box = (inner_left, top + unit, inner_right, divide)
+        write(draw, heading, heading_box, 2.3 * unit, INK, align=0.5)
+        text_box = (inner_left, divide, inner_right, bottom - 0.4 * unit)
+        write(draw, text, text_box, 4.6 * unit, INK, bold=True, align=0.5)
+
+    def _draw_timeline(
+        self, draw: ImageDraw.ImageDraw, footage: Footage, panel: Box, step: int
+    ) -> None:
+        unit, (left, _, right, under) = self._unit, panel
+        top, bottom = under + 1.6 * unit, under + 2.8 * unit
+        end, swap = footage.trace.n_steps, footage.meta.swap_step
+        now, changed_at = min(step, end), labels.changed_at(footage.meta)
+
+        def x(at: int) -> float:
+            return left + (right - 1 - left) * at / max(self.last_step, 1)
+
+        draw.rectangle((left, top, x(end), bottom), TRACK)
+        draw.rectangle((left, top, x(now), bottom), AMBER)
+        if changed_at is not None and now > changed_at:
+            draw.rectangle((x(changed_at), top, x(now), bottom), CYAN)
+        words = (bottom + 0.9 * unit, bottom + 4.2 * unit)
+        counter = f"step {now} of {end}"
+        write(
+            draw, counter, (right - 26 * unit, words[0], right, words[1]), 2.4 * unit, INK, align=1
+        )
+        if swap is not None:
+            mark = (
+                x(swap) - 0.2 * unit,
+                top - 0.8 * unit,
+                x(swap) + 0.2 * unit,
+                bottom + 0.8 * unit,
+            )
+            draw.rectangle(mark, INK)
+            start = min(max(x(swap) - 7 * unit, left), right - 48 * unit)
+            box = (start, words[0], start + 22 * unit, words[1])
+            write(draw, labels.tick(footage.meta), box, 2.4 * unit, INK)
+
+
+def _rings(footage: Footage, framing: Framing) -> list[Ring]:
+    meta = footage.meta
+    roles = [("A", meta.A, AMBER), ("B", meta.B, CYAN)]
+    if meta.A == meta.B:
+        roles = [("A = B", meta.A, AMBER)]
+    return [
+        Ring(labels.ring(role, name), color, framing.rings(footage.trace, name))
+        for role, name, color in roles
+        if name is not None
+    ]
+
+
+def _even(length: float) -> int:
+    return 2 * round(length / 2)

@@ -1,0 +1,161 @@
+"""Which episodes a clip shows: those that were named, or those that a stated rule proposes."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from galahad.analysis.arms import Arm
+from galahad.analysis.pairing import Comparison
+from galahad.analysis.results import Results
+from galahad.errors import InputError, unknown
+from galahad.records.run import Run
+from galahad.records.schema import Row
+
+PROGRESS = {
+    **{"NOT_SWAPPED": 0, "FAILURE": 0, "KEPT_A": 0, "NEITHER": 1},
+    **{"GRASPED_B": 2, "COMPLETED_B": 3, "SUCCESS": 3},
+}
+"""How far each verdict is on the way to doing what was last asked."""
+PAIR_RULE = "the most different verdicts, then the widest A-B separation, then the shortest"
+SINGLE_RULE = "the best verdict, then the widest A-B separation, then the shortest"
+NAMED = "by name"
+EXAMPLES = 4
+
+
+@dataclass(frozen=True)
+class Take:
+    """An episode that can be filmed, and the arm that it belongs to."""
+
+    arm: Arm
+    run: Run
+    row: Row
+    audit_agrees: bool | None
+
+    @property
+    def address(self) -> str:
+        """Jobs of a sweep may share an episode id, so the job's folder comes first."""
+        return f"{self.run.path.resolve().name}/{self.row.episode_id}"
+
+    @property
+    def progress(self) -> int:
+        return PROGRESS[self.row.verdict or "NOT_SWAPPED"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    takes: tuple[Take, ...]
+    """From left to right."""
+    rule: str
+    among: int
+    """How many pairs or episodes there were to choose from."""
+
+    @property
+    def reason(self) -> str:
+        if self.rule == NAMED:
+            return "Selected by name."
+        kind = "pair" if len(self.takes) == 2 else "episode"
+        if self.among == 1:
+            return f"Selected as the only {kind} that could be shown."
+        return f"Selected from {self.among} {kind}s: {self.rule}."
+
+    def describe(self) -> str:
+        lines = (f"  {take.address}  {take.arm.title}  {take.row.verdict}" for take in self.takes)
+        return "\n".join([self.reason, *lines])
+
+
+def select(results: Results, episodes: Sequence[str] = (), arms: Sequence[str] = ()) -> Selection:
+    """`episodes` are parts of ids and `arms` parts of labels: one of either gives one panel."""
+    if max(len(episodes), len(arms)) > 2:
+        raise InputError("A clip has one panel or two. Name at most two episodes or arms.")
+    takes = takes_of(results)
+    if episodes:
+        named = tuple(find_take(takes, part) for part in episodes)
+        if len(named) == 2 and named[0] is named[1]:
+            raise InputError(f"Both names mean {named[0].address}. Name it once, or two episodes.")
+        _require_one_cell(named)
+        return Selection(named, NAMED, len(takes))
+    wanted = [_find_arm(results.arms, part) for part in arms]
+    if len(wanted) == 2 and wanted[0] is wanted[1]:
+        raise InputError(f"Both names mean the arm {wanted[0].label}. Name it once, or two arms.")
+    takes = [each for each in takes if each.audit_agrees is not False]
+    takes = [each for each in takes if each.arm in wanted or not wanted]
+    if not takes:
+        raise InputError("No episode can be shown: each is missing, an error, or failed its audit.")
+    if pairs := _pairs(takes):
+        pair = min(pairs, key=lambda both: (-abs(both[0].progress - both[1].progress), *_tie(both)))
+        order = sorted(pair, key=lambda take: wanted.index(take.arm) if wanted else take.progress)
+        return Selection(tuple(order), PAIR_RULE, len(pairs))
+    if len(wanted) == 2:
+        raise InputError(
+            f"{wanted[0].label} and {wanted[1].label} have no finished cell in common."
+        )
+    best = min(takes, key=lambda take: (-take.progress, *_tie([take])))
+    return Selection((best,), SINGLE_RULE, len(takes))
+
+
+def takes_of(results: Results) -> list[Take]:
+    """Those that ended without an error, and whose files are at hand."""
+    return [
+        Take(arm, entry.run, entry.row, entry.audit.agrees if entry.audit else None)
+        for arm in results.arms
+        for entry in arm.entries
+        if entry.row is not None
+        and entry.row.status == "ok"
+        and entry.run.episode_dir(entry.row.episode_id).is_dir()
+    ]
+
+
+def find_take(takes: Sequence[Take], part: str) -> Take:
+    """The one episode whose address is, or contains, `part`. A path to its folder works too."""
+    wanted = "/".join([each for each in part.split("/") if each not in ("episodes", "")][-2:])
+    matches = [take for take in takes if take.address == wanted]
+    matches = matches or [take for take in takes if wanted in take.address]
+    if not matches:
+        raise unknown("episode that ended without an error", part, (t.address for t in takes))
+    if len(matches) > 1:
+        examples = ", ".join(take.address for take in matches[:EXAMPLES])
+        raise InputError(f"{part!r} fits {len(matches)} episodes, such as {examples}.")
+    return matches[0]
+
+
+def _find_arm(arms: Sequence[Arm], part: str) -> Arm:
+    matches = [arm for arm in arms if arm.label == part]
+    matches = matches or [arm for arm in arms if part in arm.label]
+    if not matches:
+        raise unknown("arm", part, (arm.label for arm in arms))
+    if len(matches) > 1:
+        raise InputError(f"{part!r} fits several arms: {'; '.join(a.label for a in matches)}.")
+    return matches[0]
+
+
+def _require_one_cell(takes: Sequence[Take]) -> None:
+    first, last = takes[0].row, takes[-1].row
+    if first.cell != last.cell:
+        parts = zip(
+            ("suite", "task", "trial", "seed", "new goal"), first.cell, last.cell, strict=True
+        )
+        differing = ", ".join(name for name, one, other in parts if one != other)
+        raise InputError(
+            f"{takes[0].address} and {takes[-1].address} are from different cells (they differ "
+            f"in {differing}), so side by side they would compare nothing."
+        )
+
+
+def _pairs(takes: Sequence[Take]) -> list[tuple[Take, Take]]:
+    """Two arms on one cell: arms that a report would pair, if there are any such."""
+    cells: defaultdict[Hashable, list[Take]] = defaultdict(list)
+    for take in takes:
+        cells[take.row.cell, take.row.repeat].append(take)
+    every = (pair for cell in cells.values() for pair in itertools.combinations(cell, 2))
+    pairs = [(first, second) for first, second in every if first.arm is not second.arm]
+    arms = {(first.arm, second.arm) for first, second in pairs}
+    fair = {both for both in arms if not Comparison(*both).confounded}
+    return [(first, second) for first, second in pairs if (first.arm, second.arm) in fair] or pairs
+
+
+def _tie(takes: Sequence[Take]) -> tuple[int, float, int]:
+    """An episode that never swapped comes last, since it enters no rate."""
+    rows = [take.row for take in takes]
+    unswapped = sum(row.verdict == "NOT_SWAPPED" for row in rows)
+    return unswapped, -round(rows[0].separation or 0, 3), max(row.n_steps or 0 for row in rows)

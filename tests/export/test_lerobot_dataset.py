@@ -1,0 +1,83 @@
+import shutil
+
+import numpy as np
+import pytest
+
+pytest.importorskip("lerobot.datasets")  # On collection: its triton crashes after a GL context.
+
+from lerobot.datasets import LeRobotDataset
+
+from galahad.errors import InputError
+from galahad.export.lerobot_dataset import export_dataset
+from galahad.records.run import Run
+from galahad.sim.simulators import FastSimulator
+from galahad.tasks.catalog import load_task
+from tests.command import DEMO_CELL, QUIET, galahad, run_into
+
+SLOTS = ["basket", "butter", "chocolate_pudding", "cream_cheese", "milk", "orange_juice"]
+
+
+@pytest.fixture(scope="module")
+def drained(tmp_path_factory):
+    """Six steps. The swap is at step 2, and action 4 is the first that is chosen under it."""
+    folder = tmp_path_factory.mktemp("drained")
+    swap = ("swap.step=2", "swap.queue=drain", "env.chunk_size=4")
+    run_into(folder, *DEMO_CELL, *swap, "env.settle_steps=2", "env.max_steps=6")
+    return Run(folder)
+
+
+def export(runs, out, only_successes=False):
+    export_dataset(runs, out, cameras=False, objects=False, only_successes=only_successes)
+
+
+def test_lerobot_reads_each_action_with_what_came_before_it(drained, tmp_path):
+    out = tmp_path / "data"
+    printed = galahad("export", drained.path, "--format", "lerobot", "--objects", "--out", out)
+    assert "policy.objects=[basket_1,butter_1," in printed
+    frames = LeRobotDataset("any/name", root=out, video_backend="pyav")[:]
+    (row,) = drained.rows()
+    meta, trace = drained.meta(row.episode_id), drained.trace(row.episode_id)
+
+    def column(name):
+        return np.stack([frame[name] for frame in frames])
+
+    assert [frame["task"] for frame in frames] == [row.instruction_A] * 4 + [row.instruction_B] * 2
+    np.testing.assert_array_equal(column("action"), trace.actions.astype(np.float32))
+    np.testing.assert_allclose(column("observation.state")[:, :3], trace.eef[:-1], atol=1e-7)
+    milk = column("observation.environment_state").reshape(6, -1, 4)[:, SLOTS.index("milk")]
+    np.testing.assert_allclose(milk[:, :3], trace.path_of("milk_1")[:-1], atol=1e-7)
+
+    world = FastSimulator().open(load_task(row.suite, row.task))
+    world.start(meta.trial, meta.env_seed, meta.settle_steps, meta.settle_action)
+    for action in trace.actions[:-1]:
+        world.step(action)
+    for name, camera in {"image": "agentview", "image2": "wrist"}.items():
+        rotated = world.render(camera, 256)[::-1, ::-1].transpose(2, 0, 1) / 255
+        video = column(f"observation.images.{name}")
+        errors = np.abs(video - rotated).mean(axis=(1, 2, 3))
+        assert errors[-1] < 0.02 < np.abs(video[-1, :, :, ::-1] - rotated).mean()
+        assert errors.argmin() == 5
+    world.close()
+
+
+def test_successes_leaves_out_the_policy_that_kept_its_old_goal(tmp_path):
+    sweep = tmp_path / "sweep"
+    galahad("-m", "policy=obedient,stubborn", *DEMO_CELL, *QUIET, f"hydra.sweep.dir={sweep}")
+    obedient, stubborn = Run(sweep / "0"), Run(sweep / "1")
+    export([obedient, stubborn], tmp_path / "data", only_successes=True)
+    dataset = LeRobotDataset("any/name", root=tmp_path / "data")
+    assert (dataset.num_episodes, dataset.num_frames) == (1, obedient.rows()[0].n_steps)
+    assert "observation.environment_state" not in dataset.features
+    with pytest.raises(InputError, match="none reached its goal"):
+        export([stubborn], tmp_path / "empty", only_successes=True)
+    with pytest.raises(InputError, match="exists already"):
+        export([obedient], tmp_path / "data")
+
+
+def test_an_altered_record_leaves_no_data_set(drained, tmp_path):
+    run = Run(shutil.copytree(drained.path, tmp_path / "run"))
+    file = run.episode_dir(run.rows()[0].episode_id) / "actions.npy"
+    np.save(file, -np.load(file))
+    with pytest.raises(InputError, match="has changed"):
+        export([run], tmp_path / "data")
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]

@@ -1,0 +1,133 @@
+"""Real W&B runs, offline, read back. Online runs are aimed at a closed loopback port."""
+
+import socket
+
+import pytest
+import yaml
+
+from galahad.cli.conclude import conclude_run
+from galahad.cli.main import dispatch
+from galahad.errors import InputError
+from galahad.records.schema import Launch, Status
+from galahad.records.sweep import Job, Sweep
+from galahad.records.writer import as_lines
+from galahad.tracking.upload import job_subject, sweep_subject
+from tests.command import galahad
+from tests.reporting.folders import HOSTILE, episodes, in_turn, make_run
+from tests.tracking.wandb_reader import read_wandb
+
+
+@pytest.fixture(autouse=True)
+def no_error_reports(monkeypatch):
+    """For a test that imports wandb before galahad does."""
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+
+
+def test_a_sweep_is_one_run_a_job_and_a_comparison(demo_sweep):
+    obedient, stubborn, both = (read_wandb(demo_sweep / name) for name in ("0", "1", "."))
+    runs = [obedient, stubborn, both]
+    names = [run.info["display_name"] for run in runs]
+    assert names == ["policy=obedient", "policy=stubborn", "comparison"]
+    assert len({run.info["run_id"] for run in runs}) == 3
+    assert len({run.info["run_group"] for run in runs}) == 1
+    assert [run.exit_code for run in runs] == [0, 0, 0]
+
+    assert (stubborn.config["choices"]["policy"], stubborn.config["swap"]["step"]) == (
+        "stubborn",
+        12,
+    )
+    assert (obedient.summary["COMPLETED_B"], stubborn.summary["COMPLETED_B"]) == (1, 0)
+    assert stubborn.info["tags"] == ["scripted", "privileged"]
+    (row,) = stubborn.table()
+    assert row["success_new_goal"] is False
+    assert stubborn.media["plots/distance_over_time._type"] == "image-file"
+    records = stubborn.artifacts["records"]
+    assert {"manifest.json", f"episodes/{row['episode_id']}/actions.npy"} <= records.keys()
+    assert yaml.safe_load(stubborn.artifacts["pin"]["pin.yaml"].read_text())["n_episodes"] == 1
+    assert all(path.is_relative_to(demo_sweep / "1") for path in records.values())
+
+    assert both.table("tables/pairs")[0]["only first"] == 1
+    assert both.summary["obedient/COMPLETED_B"] == 1
+
+
+def test_logging_again_gives_one_run_with_each_episode_once(tmp_path, monkeypatch):
+    for limit in ("MAX_ROWS", "MAX_ARTIFACT_ROWS"):  # As if the run had outgrown W&B's limits.
+        monkeypatch.setattr(f"wandb.Table.{limit}", 50)
+    killed = Status(state="incomplete", cause="Interrupted.", exit_code=130)
+    specs = in_turn(
+        ("COMPLETED_B", 150), ("KEPT_A", 99, {"note": HOSTILE}), ("error", 1, {"note": 3})
+    )
+    run = make_run(tmp_path / "run", specs, traces=True, status=killed)
+    rows = run.rows()
+    (run.path / "episodes.jsonl").write_text(as_lines(rows[:100]))
+    conclude_run(run)
+    before = read_wandb(run.path)
+    assert (before.exit_code, before.summary["ok"], before.summary["missing"]) == (130, 100, 150)
+    assert len(before.table()) == 250
+
+    (run.path / "episodes.jsonl").write_text(as_lines(rows))
+    (run.path / "status.json").write_text(Status(state="incomplete", exit_code=1).model_dump_json())
+    (run.path / "clips").mkdir()
+    (run.path / f"clips/{rows[0].episode_id}.mp4").write_bytes(b"a clip")
+    (run.path / "verifier/blind").mkdir(parents=True)
+    (run.path / "verifier/blind/judged.json").write_text("{}")
+    home = tmp_path / "home"
+    home.mkdir()
+    folders = ("HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "WANDB_DIR")
+    elsewhere = dict.fromkeys(folders, str(home)) | {"MPLCONFIGDIR": str(tmp_path / "fonts")}
+    galahad("log", run.path, "wandb.project=paper", cwd=home, env=elsewhere)
+    assert not [path for path in home.rglob("*") if "wandb" in str(path.relative_to(home))]
+
+    after = read_wandb(run.path)
+    assert (after.info["run_id"], after.info["project"]) == (before.info["run_id"], "paper")
+    assert [row["episode_id"] for row in after.table()] == [row.episode_id for row in rows]
+    assert after.table()[200]["note"] == HOSTILE
+    assert (after.exit_code, after.summary["COMPLETED_B"]) == (1, 150 / 249)
+    assert [path.read_bytes() for path in after.folder.rglob("*.mp4")] == [b"a clip"]
+    assert "verifier/blind/judged.json" in after.artifacts["records"]
+    needed = {path for files in after.artifacts.values() for path in files.values()}
+    assert all(path.exists() for path in needed)
+    assert not before.artifacts["pin"]["pin.yaml"].exists()
+
+
+def test_a_killed_job_and_its_sweep_never_show_as_finished(tmp_path):
+    make_run(tmp_path / "0", episodes("KEPT_A", 1))
+    killed = make_run(tmp_path / "1", episodes("missing", 1), status=Status(state="running"))
+    assert job_subject(killed, None).exit_code == 1
+    for folders, exit_code in [("0", 0), ("01", 1), ("02", 1)]:  # Job 2 never started.
+        jobs = [Job(folder=folder, config={}, launch=Launch()) for folder in folders]
+        assert sweep_subject(tmp_path, Sweep(sweep_id="s", jobs=jobs), None).exit_code == exit_code
+
+
+@pytest.mark.parametrize("key", ["0" * 40, ""], ids=["outage", "no login"])
+def test_a_failure_is_reported_and_loses_nothing(tmp_path, monkeypatch, capsys, key):
+    online = {"wandb": {"mode": "online", "timeout": 2}}
+    run = make_run(tmp_path / "run", episodes("KEPT_A", 1), config=online, traces=True)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))  # Bound and never listening, so it refuses.
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{reserved.getsockname()[1]}")
+        monkeypatch.setenv("WANDB_API_KEY", key)
+        monkeypatch.setenv("NETRC", str(tmp_path / "no-netrc"))
+        conclude_run(run)
+    printed = capsys.readouterr()
+    assert "1 planned = 1 ok" in printed.out
+    assert "Logging to W&B failed" in printed.err
+    assert f"galahad log {run.path}" in printed.err
+    assert dispatch(["log", str(run.path), "wandb=offline", "wandb.timeout=120"]) == 0
+    assert len(read_wandb(run.path).table()) == 1
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("wandb=onlin", "Did you mean online"),
+        ("wandb.projet=x", "Did you mean wandb.project"),
+        ("wandb.timeout=-1", "greater than 0"),
+        ("policy=idle", "not a W&B setting"),
+        ("online", "not an override"),
+    ],
+)
+def test_log_refuses_a_bad_override(tmp_path, override, cause):
+    run = make_run(tmp_path / "run", episodes("KEPT_A", 1))
+    with pytest.raises(InputError, match=cause):
+        dispatch(["log", str(run.path), override])
