@@ -12,9 +12,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from galahad import terminal
+from galahad.api.jobs import finish_sweep, run_alone, run_in_sweep
 from galahad.cli.commands import describe_commands
 from galahad.cli.exits import exiting_on_error
-from galahad.cli.jobs import finish_sweep, run_alone, run_in_sweep
 from galahad.cli.sweep_plan import WriteSweepPlan
 from galahad.config.compose import explained, launch_of, plain_values
 from galahad.config.files import CONF_DIR

@@ -11,6 +11,8 @@ MOVED = {
     "galahad.chat": "galahad.policies.chat",
     "galahad.cli.amend": "galahad.config.amend",
     "galahad.cli.compose": "galahad.config.compose",
+    "galahad.cli.conclude": "galahad.api.conclude",
+    "galahad.cli.jobs": "galahad.api.jobs",
     "galahad.cli.overrides": "galahad.config.overrides",
     "galahad.conf_files": "galahad.config.files",
     "galahad.credentials": "galahad.config.credentials",

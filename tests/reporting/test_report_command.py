@@ -113,7 +113,7 @@ def test_the_end_of_a_short_run_imports_nothing_slow(tmp_path):
     config = {"wandb": {"mode": "disabled"}}
     run = make_run(tmp_path / "run", episodes("KEPT_A", 1), config=config, traces=True)
     program = (
-        "import sys, pathlib; from galahad.cli.conclude import Run, conclude_run;"
+        "import sys, pathlib; from galahad.api.conclude import Run, conclude_run;"
         "conclude_run(Run(pathlib.Path(sys.argv[1])));"
         "assert not {'matplotlib', 'pandas', 'scipy', 'wandb', 'mujoco'} & set(sys.modules)"
     )

@@ -5,7 +5,7 @@ import socket
 import pytest
 import yaml
 
-from galahad.cli.conclude import conclude_run
+from galahad.api.conclude import conclude_run
 from galahad.cli.main import dispatch
 from galahad.errors import InputError
 from galahad.records.schema import Launch, Status

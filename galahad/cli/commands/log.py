@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from galahad.analysis.results import load_results
-    from galahad.cli.conclude import log_folder
+    from galahad.api.conclude import log_folder
     from galahad.records.run import find_runs
     from galahad.records.sweep import read_sweep
     from galahad.reporting.report import Report

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from galahad import terminal
+from galahad.api.jobs import announce, contained, finish_sweep, run_alone, start
 from galahad.cli.arguments import add_config_dir_argument
-from galahad.cli.jobs import announce, contained, finish_sweep, run_alone, start
 from galahad.config.amend import amend
 from galahad.config.files import foreign_targets
 from galahad.config.settings import RunConfig

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from galahad import terminal
-from galahad.cli.jobs import announce, concluded, contained, finish_sweep, is_concluded, start
+from galahad.api.jobs import announce, concluded, contained, finish_sweep, is_concluded, start
 from galahad.config.amend import amend
 from galahad.config.settings import RunConfig
 from galahad.experiment.resume import check_against_siblings, resume_run

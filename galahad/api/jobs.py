@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from galahad import terminal
-from galahad.cli.conclude import conclude_run, conclude_sweep
+from galahad.api.conclude import conclude_run, conclude_sweep
 from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
 from galahad.experiment.job import start_run
