@@ -1,6 +1,10 @@
+import contextlib
+
 import numpy as np
 import pytest
 
+from galahad.config.compose import compose
+from galahad.config.options import build
 from galahad.errors import InputError
 from galahad.policies.scripted.blind import Replay
 from tests.experiment.in_process import play, play_all
@@ -79,3 +83,26 @@ def test_an_unusable_actions_file_is_refused(tmp_path, write, cause):
     write(tmp_path / "actions.npy")
     with pytest.raises(InputError, match=cause):
         Replay(tmp_path / "actions.npy")
+
+
+@pytest.mark.parametrize(
+    "name", ["obedient", "stubborn", "misled", "hover", "clutch", "idle", "random", "replay"]
+)
+def test_a_script_is_labelled_privileged_only_if_it_reads_true_poses(name, tmp_path):
+    class Peeked(Exception):
+        pass
+
+    class Watchful:
+        instruction, step, chunk_size = "Pick the milk", 0, 10
+
+        @property
+        def things(self):
+            raise Peeked
+
+    np.save(tmp_path / "a.npy", np.zeros((1, 7)))
+    extra = [f"policy.actions={tmp_path}/a.npy"] if name == "replay" else []
+    policy = build(compose([f"policy={name}", *extra]).policy, "policy")
+    policy.reset(0)
+    assert policy.traits.scripted
+    with pytest.raises(Peeked) if policy.traits.privileged else contextlib.nullcontext():
+        policy.act(Watchful())

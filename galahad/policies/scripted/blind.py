@@ -19,8 +19,7 @@ MAX_REPLAYED_ACTIONS = 1_000_000
 class Idle:
     """Sends zeros, which hold the arm and leave the fingers as they are."""
 
-    # They read no poses, but carry the label of every scripted policy: none is a result to quote.
-    traits = PolicyTraits(scripted=True, privileged=True, has_memory=False, libero_actions=True)
+    traits = PolicyTraits(scripted=True, has_memory=False, libero_actions=True)
 
     def prepare(self, contract: Contract, normalizer: object) -> Serving:
         return Serving(chunk_size=CHUNK_SIZE)
