@@ -1,12 +1,21 @@
 """Run the `galahad` command as a user would."""
 
+import contextlib
+import io
 import json
+import logging
 import os
 import signal
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
+from unittest import mock
+
+from galahad import terminal
+from galahad.cli.main import main
+from galahad.cli.sweep_plan import WriteSweepPlan
 
 ROOT = Path(__file__).parent.parent
 USER_OPTIONS = ROOT / "tests" / "user_options"
@@ -14,6 +23,7 @@ DRIFTER = ("--config-dir", USER_OPTIONS, "policy=drifter")
 DEMO_CELL = ("task.names=[milk]", "task.trials=[0]", "swap.to=orange_juice_1")
 QUIET = ("audit=none", "wandb=disabled")
 SHORT = ("env.settle_steps=2", "env.max_steps=30")
+FAKE = ("sim=fake", "executor=inline")
 
 
 def command_line(*arguments):
@@ -41,15 +51,55 @@ def galahad(*arguments, code=0, cwd=None, env=None):
     return result.stdout
 
 
+def galahad_here(*arguments, code=0, cwd=None, env=None):
+    """As `galahad`, but in this process, which saves the seconds that its imports take."""
+    printed = io.StringIO()
+    with contextlib.ExitStack() as stack:
+        for context in (
+            contextlib.chdir(cwd or Path.cwd()),
+            contextlib.redirect_stdout(printed),
+            contextlib.redirect_stderr(printed),
+            warnings.catch_warnings(),
+            mock.patch.dict(os.environ, environment(**(env or {}))),
+            mock.patch.object(sys, "argv", ["galahad", *map(str, arguments)]),
+            mock.patch.object(logging, "lastResort", logging.lastResort),
+            mock.patch.object(WriteSweepPlan, "folder", None),
+            mock.patch.object(terminal.stdout, "_width", 200),
+            mock.patch.object(terminal.stderr, "_width", 200),
+        ):
+            stack.enter_context(context)
+        try:
+            main()
+        except SystemExit as end:
+            exit_code = end.code or 0
+    assert code is None or exit_code == code, printed.getvalue()
+    return printed.getvalue()
+
+
 def run_into(folder, *overrides, **options):
     """One run, with no audit or W&B unless `overrides` ask for them."""
-    defaults = [each for each in QUIET if not any(_same_key(each, o) for o in overrides)]
-    return galahad(*defaults, *overrides, f"hydra.run.dir={folder}", **options)
+    return galahad(*_unless_given(QUIET, overrides), f"hydra.run.dir={folder}", **options)
+
+
+def fake(*overrides):
+    """The arguments of a quiet run in the fake world, on inline workers, but for `overrides`."""
+    folder = () if USER_OPTIONS in overrides else ("--config-dir", USER_OPTIONS)
+    return (*folder, *_unless_given((*FAKE, *QUIET), overrides))
+
+
+def fake_run(folder, *overrides, **options):
+    """One `fake` run, through the command but in this process."""
+    return galahad_here(*fake(*overrides), f"hydra.run.dir={folder}", **options)
 
 
 def rows_of(folder):
     """The rows as an outside script would read them."""
     return [json.loads(line) for line in (folder / "episodes.jsonl").read_text().splitlines()]
+
+
+def _unless_given(defaults, overrides):
+    kept = [each for each in defaults if not any(_same_key(each, given) for given in overrides)]
+    return [*kept, *overrides]
 
 
 def _same_key(first, second):

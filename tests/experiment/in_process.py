@@ -1,4 +1,4 @@
-"""Episodes run in the test's own process, which saves starting a worker for each."""
+"""Episodes run in the test's own process. With "sim=fake", one takes milliseconds."""
 
 import functools
 import json

@@ -66,6 +66,10 @@ class Drifter:
                 raise FatalError("The server is down.")
             case "segfault":
                 os.kill(os.getpid(), signal.SIGSEGV)
+            case "die":
+                from tests.inline_executor import Death
+
+                raise Death
             case "hang":
                 time.sleep(3600)
             case "not_a_number":

@@ -1,0 +1,47 @@
+"""`--config-dir tests/user_options executor=inline`: workers that are objects of this process."""
+
+import pickle
+from dataclasses import dataclass
+
+from galahad.workers.base import WorkerLost
+from galahad.workers.host import Host
+
+
+class Death(BaseException):
+    """Raised in an inline worker, it stands for a crash of the worker's process."""
+
+
+@dataclass(frozen=True)
+class InlineExecutor:
+    workers: int = 1
+    retries: int = 2
+
+    def start(self, make_host, index, log_dir):
+        return InlineWorker(make_host)
+
+    def close(self):
+        pass
+
+
+class InlineWorker:
+    """All that goes in or out is pickled, as it is for a real worker."""
+
+    def __init__(self, make_host):
+        self._host = Host(_sent(make_host))
+
+    def call(self, method, *arguments):
+        try:
+            result, error = _sent(self._host.call(method, _sent(arguments)))
+        except Death as death:
+            raise WorkerLost("The worker died.") from death
+        if error is not None:
+            raise error
+        return result
+
+    def stop(self, wait):
+        if wait:
+            self._host.close()
+
+
+def _sent(value):
+    return pickle.loads(pickle.dumps(value))

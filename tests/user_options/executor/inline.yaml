@@ -1,0 +1,3 @@
+_target_: fakes.InlineExecutor
+workers: 1
+retries: 2
