@@ -31,7 +31,8 @@ def command_line(*arguments):
 
 
 def environment(**more):
-    return os.environ | {"PYTHONPATH": str(ROOT), "COLUMNS": "200"} | more
+    paths = filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths), "COLUMNS": "200"} | more
 
 
 def galahad(*arguments, code=0, cwd=None, env=None):

@@ -6,6 +6,8 @@ from hypothesis import settings
 
 from tests.command import DEMO_CELL, galahad
 
+pytest_plugins = ["tests.quick"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

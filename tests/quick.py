@@ -1,0 +1,53 @@
+"""`pytest --quick`: leave out the tests marked `simulator`, and fail any other that loads it."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+STAND_IN = Path(__file__).parent / "no_simulator"
+SIMULATED_FIXTURES = {"demo_sweep"}
+ADVICE = (
+    "This test loaded the real simulator. Move it to the fake world (tests/fake_world.py) or, "
+    "if the simulator is its subject, mark it with @pytest.mark.simulator. It was loaded from:\n"
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the tests without a simulator")
+
+
+def pytest_configure(config):
+    if config.getoption("quick"):
+        config.pluginmanager.register(Guard(config))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if SIMULATED_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("simulator")
+    if config.getoption("quick"):
+        marked = [item for item in items if item.get_closest_marker("simulator")]
+        config.hook.pytest_deselected(items=marked)
+        items[:] = [item for item in items if not item.get_closest_marker("simulator")]
+
+
+class Guard:
+    def __init__(self, config):
+        folder, patch = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
+        config.add_cleanup(folder.cleanup)
+        config.add_cleanup(patch.undo)
+        self._load = Path(folder.name, "load")
+        patch.setenv("GALAHAD_TEST_SIMULATOR_LOAD", str(self._load))
+        patch.setenv("PYTHONPATH", str(STAND_IN), prepend=os.pathsep)
+        patch.syspath_prepend(STAND_IN)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self):
+        report = yield
+        if self._load.exists():
+            report.outcome, report.longrepr = "failed", ADVICE + self._load.read_text()
+            self._load.unlink()
+        return report
