@@ -4,29 +4,28 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-
 from galahad.config.compose import compose_values, dotted_keys, explained
 from galahad.config.credentials import conceal
+from galahad.config.guest import as_guest
 from galahad.config.options import Option
-from galahad.config.overrides import protect
+from galahad.config.overrides import Overrides, as_arguments, parse, unescaped
 from galahad.config.settings import GROUPS
 from galahad.errors import InputError, unknown
 
 
 def amend(
     values: dict[str, Any],
-    overrides: Sequence[str],
+    overrides: Overrides,
     config_dirs: Sequence[str] = (),
     only: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """A copy of `values`. With `only`, an override outside those keys or sections is refused."""
-    values = copy.deepcopy(values)
-    with explained(overrides, config_dirs):
-        parsed = OverridesParser.create().parse_overrides([protect(each) for each in overrides])
+    values, arguments = copy.deepcopy(values), as_arguments(overrides)
+    with as_guest(), explained(arguments, config_dirs):
+        parsed = parse(arguments)
     for override in parsed:
         key = override.key_or_group
-        if override.is_sweep_override() or override.is_delete():
+        if override.is_delete():
             raise InputError(f"{override.input_line}: give one value for {key}.")
         if only is not None and not any(f"{key}.".startswith(f"{each}.") for each in only):
             raise InputError(f"{key} can't be changed here. These can: {', '.join(only)}.")
@@ -34,7 +33,7 @@ def amend(
     for group in (each.key_or_group for each in parsed if each.key_or_group in GROUPS):
         own = [
             each
-            for each in overrides
+            for each in arguments
             if each.lstrip("+").startswith((f"{group}=", f"{group}.", f"{group}/"))
         ]
         fresh, _ = compose_values(own, config_dirs)
@@ -45,7 +44,7 @@ def amend(
             _set(
                 values,
                 override.key_or_group,
-                override.value(),
+                unescaped(override.value()),
                 may_add=override.is_add() or override.is_force_add(),
             )
     return conceal(values, values)
@@ -57,6 +56,12 @@ def _carried_over(values: dict[str, Any], group: str, option: Option) -> Option:
     return {key: values[group][key] for key in keys if key in option and key != "_target_"}
 
 
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), each) for key, each in new.items()}
+    return new
+
+
 def _set(values: dict[str, Any], key: str, value: Any, may_add: bool) -> None:
     *path, name = key.split(".")
     section: Any = values
@@ -64,6 +69,8 @@ def _set(values: dict[str, Any], key: str, value: Any, may_add: bool) -> None:
         section = section.get(part) if isinstance(section, dict) else None
     if not isinstance(section, dict) or not (may_add or name in section):
         raise unknown("key", key, [*GROUPS, *dotted_keys(values)])
+    if isinstance(value, dict) and isinstance(section.get(name), dict):  # Merged, as by Hydra.
+        value = _merged(section[name], value)
     section[name] = value
     if path == ["env"]:
         values["env_overridden"] = sorted({*values.get("env_overridden", []), name})

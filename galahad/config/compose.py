@@ -6,17 +6,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
-import hydra
 import yaml
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from galahad.config.credentials import conceal
 from galahad.config.files import CONF_DIR
-from galahad.config.overrides import protect, without_secret
+from galahad.config.guest import as_guest, loader
+from galahad.config.overrides import Overrides, as_arguments, parse, without_secret
 from galahad.config.settings import GROUPS, RunConfig
 from galahad.errors import InputError, unknown
 from galahad.records.schema import Launch
@@ -27,27 +26,36 @@ GLOBAL_HEADER = (
 )
 
 
-def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = ()) -> RunConfig:
+def compose(overrides: Overrides = (), config_dirs: Sequence[str | Path] = ()) -> RunConfig:
     """The checked config that `galahad --config-dir ... OVERRIDES` would run."""
     values, launch = compose_values(overrides, config_dirs)
     return RunConfig.check(values, launch.config_dirs)
 
 
 def compose_values(
-    overrides: Sequence[str], config_dirs: Sequence[str | Path] = ()
+    overrides: Overrides, config_dirs: Sequence[str | Path] = ()
 ) -> tuple[dict[str, Any], Launch]:
-    with explained(overrides, config_dirs):
-        composed = _compose(overrides, config_dirs)
-        HydraConfig.instance().set_config(composed)
-        return plain_values(composed), launch_of(composed.hydra)
+    """The unchecked values, and what was asked for. A caller's own Hydra app is left as it was."""
+    arguments = as_arguments(overrides)
+    check_folders(config_dirs)
+    with as_guest(), explained(arguments, config_dirs):
+        parse(arguments)
+        composed = _compose(arguments, config_dirs)
+        return plain_values(composed, composed.hydra), launch_of(composed.hydra)
 
 
-def plain_values(composed: DictConfig) -> dict[str, Any]:
-    """What RunConfig takes, with secrets concealed. HydraConfig must hold this config's node."""
-    node = HydraConfig.get()
-    own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-    resolved = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
-    values = conceal(cast(dict[str, Any], resolved), OmegaConf.to_container(own))
+def check_folders(config_dirs: Sequence[str | Path]) -> None:
+    if isinstance(config_dirs, str | Path):
+        raise InputError(f"config_dirs is a list of folders: write [{str(config_dirs)!r}].")
+    for folder in config_dirs:
+        if not Path(folder).is_dir():
+            raise InputError(f"--config-dir {folder} is not a folder.")
+
+
+def plain_values(composed: DictConfig, node: Any) -> dict[str, Any]:
+    """What RunConfig takes, with secrets concealed. `node` is the config's `hydra` section."""
+    resolved = {str(key): _resolved(composed[key]) for key in composed if key != "hydra"}
+    values = conceal(resolved, OmegaConf.to_container(composed))
     choices = {
         group: name
         for group, name in node.runtime.choices.items()
@@ -56,17 +64,24 @@ def plain_values(composed: DictConfig) -> dict[str, Any]:
     if "experiment" in values:
         raise InputError(GLOBAL_HEADER)
     if absent := [group for group in GROUPS if group not in choices]:
-        raise InputError(f"A run needs an option of {absent[0]}, so that group can't be removed.")
+        raise InputError(
+            f"A run needs one option of {absent[0]}, so that group can't be removed or be a list."
+        )
     for name, path in _users_files(choices, _config_dirs(node)):
         _refuse_shadowed(name, path)
         _refuse_other_bases(path)
-    return values | {"choices": choices, "env_overridden": _env_overridden(values, choices)}
+    return values | {"choices": choices, "env_overridden": _env_overridden(values, node)}
+
+
+def typed_overrides(node: Any) -> list[str]:
+    """As they were typed: reading them one by one would resolve each `${...}` in them."""
+    return cast(list[str], OmegaConf.to_container(node.overrides.task))
 
 
 def launch_of(node: Any) -> Launch:
     """`node` is the `hydra` section of a composed config."""
     return Launch(
-        overrides=[without_secret(override) for override in node.overrides.task],
+        overrides=[without_secret(override) for override in typed_overrides(node)],
         config_dirs=_config_dirs(node),
         working_dir=node.runtime.cwd,
     )
@@ -106,15 +121,18 @@ def explained(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> It
 
 
 def _compose(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> DictConfig:
-    folders = ",".join(repr(f"file://{Path(folder).resolve()}") for folder in config_dirs)
-    with hydra.initialize_config_dir(str(CONF_DIR), job_name="galahad", version_base="1.3"):
-        arguments = [*map(protect, overrides), f"hydra.searchpath=[{folders}]"]
-        return hydra.compose("config", arguments, return_hydra_config=True)
+    with as_guest():
+        return loader(config_dirs).load_configuration("config", list(overrides), RunMode.RUN)
+
+
+def _resolved(value: Any) -> Any:
+    if OmegaConf.is_config(value):
+        return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+    return value
 
 
 def _valid_keys(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> list[str]:
     """The keys that exist under the options that these overrides choose, a sweep's first ones."""
-    GlobalHydra.instance().clear()  # The composition that failed may have left it set.
     groups = {path.name for path in CONF_DIR.iterdir() if path.is_dir()} - {"hydra"}
     chosen = [each.split(",")[0] for each in overrides if each.partition("=")[0] in groups]
     try:
@@ -171,12 +189,11 @@ def _refuse_other_bases(path: Path) -> None:
             )
 
 
-def _env_overridden(values: dict[str, Any], choices: dict[str, str]) -> list[str]:
+def _env_overridden(values: dict[str, Any], node: Any) -> list[str]:
     """Keys that were typed, or that another file changed from the contract's own."""
-    node = HydraConfig.get()
-    typed = re.findall(r"^\+*env\.(\w+)", "\n".join(node.overrides.task), re.M)
+    typed = re.findall(r"^\+*env\.(\w+)", "\n".join(typed_overrides(node)), re.M)
     folders = [CONF_DIR, *map(Path, _config_dirs(node))]
-    paths = (folder / f"env/{choices['env']}.yaml" for folder in folders)
+    paths = (folder / f"env/{node.runtime.choices.env}.yaml" for folder in folders)
     own: Any = next((yaml.safe_load(path.read_bytes()) for path in paths if path.is_file()), {})
     changed = [key for key, value in values["env"].items() if own.get(key, value) != value]
     return sorted({*typed, *changed})
