@@ -1,11 +1,12 @@
 """An arm: the planned episodes that share a name and every setting, with what came of them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from galahad.analysis import stats
+from galahad.analysis.left_out import NOT_SWAPPED, LeftOut, Reason, count_reasons, in_words
 from galahad.analysis.settings import Settings, flatten
 from galahad.records.audit import Audit
 from galahad.records.run import Run
@@ -42,17 +43,37 @@ def has_verdict(verdict: str) -> Test:
     return lambda row: row.verdict == verdict
 
 
-def rate_of(rows: Iterable[Row], test: Test, *, clustered: bool = False) -> stats.Rate:
-    """With Wilson's interval, or the one clustered by scene. Only rated rows count."""
-    tried = ((row.scene, test(row)) for row in rows if is_rated(row))
-    outcomes = [(scene, bool(outcome)) for scene, outcome in tried if outcome is not None]
-    if clustered:
-        return stats.clustered_rate(outcomes)
-    return stats.rate(sum(outcome for _, outcome in outcomes), len(outcomes))
+def rate_of(rows: Iterable[Row | None], test: Test, *, clustered: bool = False) -> stats.Rate:
+    """Over every planned episode, with None for a missing one, so that none drops out unseen.
+
+    The interval is Wilson's, or the one clustered by scene.
+    """
+    return stats.rate_over((outcome_of(row, test) for row in rows), clustered=clustered)
+
+
+def outcome_of(row: Row | None, test: Test) -> tuple[Hashable, bool] | Reason:
+    """The episode's scene and outcome, or the reason why it is left out of this rate."""
+    if row is None:
+        return "missing"
+    if reason := why_left_out(row):
+        return reason
+    outcome = test(row)
+    return "no_value" if outcome is None else (row.scene, bool(outcome))
+
+
+def why_left_out(row: Row | None) -> Reason | None:
+    """Why the episode is in no rate at all; None if it is rated."""
+    if row is None:
+        return "missing"
+    return "error" if row.status == "error" else why_not_swapped(row)
+
+
+def why_not_swapped(row: Row) -> Reason | None:
+    return "never_fired" if row.verdict == "NOT_SWAPPED" else None
 
 
 def is_rated(row: Row) -> bool:
-    return row.status == "ok" and row.verdict != "NOT_SWAPPED"
+    return why_left_out(row) is None
 
 
 @dataclass(frozen=True)
@@ -84,13 +105,16 @@ class Counts:
     error: int
     missing: int
     not_swapped: int
+    reasons: LeftOut = ()
+    """Those three again, with NOT_SWAPPED split by its reason."""
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> "Counts":
         rated = [entry.plan.scene for entry in entries if entry.rated]
         statuses = [entry.status for entry in entries]
         ok, error, missing = map(statuses.count, ("ok", "error", "missing"))
-        return cls(len(rated), len(set(rated)), error, missing, ok - len(rated))
+        reasons = count_reasons(filter(None, (why_left_out(entry.row) for entry in entries)))
+        return cls(len(rated), len(set(rated)), error, missing, ok - len(rated), reasons)
 
     @property
     def ok(self) -> int:
@@ -101,16 +125,25 @@ class Counts:
         return self.ok + self.error + self.missing
 
     def cells(self) -> tuple[int, ...]:
-        return astuple(self)
+        return self.n, self.scenes, self.error, self.missing, self.not_swapped
 
     def left_out(self) -> str:
-        """Such as "not counted: 2 error, 1 NOT_SWAPPED"; empty if every episode is rated."""
-        apart = {"error": self.error, "missing": self.missing, "NOT_SWAPPED": self.not_swapped}
-        parts = [f"{count} {name}" for name, count in apart.items() if count]
-        return f"not counted: {', '.join(parts)}" if parts else ""
+        """Such as "not counted: 2 error, 1 missing"; empty if every episode is rated."""
+        return f"not counted: {in_words(self.reasons)}" if self.reasons else ""
 
     def by_name(self) -> dict[str, int]:
-        return {"planned": self.planned, "ok": self.ok, **asdict(self)}
+        reasons = dict(self.reasons)
+        return {
+            "planned": self.planned,
+            "ok": self.ok,
+            "n": self.n,
+            "scenes": self.scenes,
+            "error": self.error,
+            "missing": self.missing,
+            "not_swapped": self.not_swapped,
+            **{f"not_swapped_{reason}": reasons.get(reason, 0) for reason in NOT_SWAPPED},
+            "left_out": self.planned - self.n,
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,7 +209,7 @@ class Arm:
         return flagged(self.label, self.flags)
 
     def rate(self, test: Test, *, clustered: bool = False) -> stats.Rate:
-        return rate_of(self.rows, test, clustered=clustered)
+        return rate_of((entry.row for entry in self.entries), test, clustered=clustered)
 
     def outcomes(self) -> dict[str, Test]:
         """What the tally counts, by name."""

@@ -1,15 +1,18 @@
 """Every planned episode as one flat row, for CSV, data frames and W&B."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from galahad.analysis.arms import Entry
+from galahad.analysis.arms import Entry, why_left_out
 from galahad.analysis.results import Results
 from galahad.analysis.table import Table
 from galahad.records.schema import Identity, Row
 from galahad.tasks.goals import format_goal
 
-_ADDED = ("label", "flags", "run_id", "rated", "audit", "drift")
+if TYPE_CHECKING:
+    import pandas
+
+_ADDED = ("label", "flags", "run_id", "rated", "left_out", "audit", "drift")
 
 
 def audit_word(entry: Entry) -> str | None:
@@ -31,6 +34,7 @@ def episode_records(results: Results) -> Iterator[dict[str, Any]]:
                 "flags": flags,
                 "run_id": entry.run.manifest.run_id,
                 "rated": entry.rated is not None,
+                "left_out": why_left_out(entry.row),
                 "audit": audit_word(entry),
                 "drift": entry.audit.drift if entry.audit else None,
             }
@@ -42,3 +46,14 @@ def episodes_table(results: Results) -> Table:
     columns = list(dict.fromkeys(["episode_id", *_ADDED, *Row.model_fields, *reported]))
     rows = [[record.get(name) for name in columns] for record in records]
     return Table("episodes", "Episodes", columns, rows, detail=True)
+
+
+def episodes_frame(results: Results) -> "pandas.DataFrame":
+    """`episodes_table` as a data frame."""
+    import pandas
+
+    table = episodes_table(results)
+    frame = pandas.DataFrame(table.rows, columns=table.columns)
+    # Nullable booleans, so that a mean leaves out a null `rerouted`.
+    is_boolean = frame.apply(pandas.api.types.infer_dtype) == "boolean"
+    return frame.astype(dict.fromkeys(frame.columns[is_boolean], "boolean"))

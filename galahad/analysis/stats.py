@@ -3,8 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
+
+from galahad.analysis.left_out import LeftOut, Reason, count_reasons
 
 Z = NormalDist().inv_cdf(0.975)
 Z_POWER = NormalDist().inv_cdf(0.8)
@@ -20,10 +22,21 @@ class Rate:
     n: int
     low: float
     high: float
+    left_out: LeftOut = ()
+    """What was tried too, and is not among the n. Whatever shows a rate shows these."""
 
     @property
     def value(self) -> float | None:
         return self.k / self.n if self.n else None
+
+    @property
+    def n_left_out(self) -> int:
+        return sum(count for _, count in self.left_out)
+
+    @property
+    def if_all_failed(self) -> float | None:
+        """The rate if none of those left out had the outcome. None where there is no rate."""
+        return self.k / (self.n + self.n_left_out) if self.n else None
 
 
 @dataclass(frozen=True)
@@ -69,6 +82,15 @@ def clustered_rate(outcomes: Iterable[tuple[Hashable, bool]]) -> Rate:
     k, n = sum(outcome for _, outcome in pairs), len(pairs)
     size = effective_size(cluster for cluster, _ in pairs)
     return Rate(k, n, *wilson(k / n * size if n else 0, size))
+
+
+def rate_over(tried: Iterable[tuple[Hashable, bool] | Reason], *, clustered: bool) -> Rate:
+    """The rate of all that was tried: each is (cluster, outcome), or the reason it has none."""
+    tried = list(tried)
+    outcomes = [each for each in tried if isinstance(each, tuple)]
+    k = sum(outcome for _, outcome in outcomes)
+    found = clustered_rate(outcomes) if clustered else rate(k, len(outcomes))
+    return replace(found, left_out=count_reasons(each for each in tried if isinstance(each, str)))
 
 
 def clustered_difference(pairs: Iterable[tuple[Hashable, bool, bool]]) -> Difference | None:

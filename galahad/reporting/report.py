@@ -92,11 +92,17 @@ class Report:
             ]
         )
 
-    def write_summary(self, folder: Path) -> str:
-        """Write summary.json, tally.txt and report.html, and return the tally."""
+    def write_summary(self, folder: Path, *, page: bool = True) -> str:
+        """Write summary.json, tally.txt and report.html, and return the tally.
+
+        Without `page`, nothing is drawn, and an earlier page is removed since it may be outdated.
+        """
         one_run = len(self.results.runs) == 1
         tables = self._sections if one_run else self.tables
         tally = save_tally(self.results, tables, self.caveats, folder)
+        if not page:
+            (folder / PAGE).unlink(missing_ok=True)
+            return tally
         # The page draws a lone episode itself, which spares the shortest runs matplotlib.
         plots = self.plots if self.results.counts.n > 1 else []
         write_atomically(folder / PAGE, render_page(self, plots, folder))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from galahad.analysis.arms import Arm
 from galahad.analysis.clips import find_clips
 from galahad.analysis.episodes import episodes_table
+from galahad.analysis.metrics import metrics_of
 from galahad.analysis.table import Table
 from galahad.records.run import Run
 from galahad.records.sweep import Sweep, job_status
@@ -77,7 +77,7 @@ def upload(run: Any, report: Report, subject: Subject) -> None:
     if clips:
         media["clips"] = [wandb.Video(str(p), caption=p.stem, format="mp4") for p in clips]
     run.log(media)
-    run.summary.update(_summary(report))
+    run.summary.update(metrics_of(report.results))
     for artifact in _artifacts(run.id, subject):
         run.log_artifact(artifact)
 
@@ -98,27 +98,6 @@ def _wandb_table(table: Table) -> Any:
                 row[index] = None if row[index] is None else str(row[index])
     data: list[Any] = rows
     return wandb.Table(columns=list(columns), data=data)
-
-
-def _summary(report: Report) -> dict[str, Any]:
-    """Keys leave out the policy where they can, so that a sweep's jobs share columns."""
-    arms = report.results.arms
-    summary: dict[str, Any] = report.results.counts.by_name()
-    by_schedule = len({arm.plan.schedule for arm in arms}) == len(arms)
-    for arm in arms:
-        values = arm.counts.by_name() | _rates(arm)
-        prefix = "" if len(arms) == 1 else f"{arm.plan.schedule if by_schedule else arm.label}/"
-        summary |= {prefix + key: value for key, value in values.items()}
-    return summary
-
-
-def _rates(arm: Arm) -> dict[str, float | None]:
-    rates: dict[str, float | None] = {}
-    for name, test in arm.outcomes().items():
-        rate = arm.rate(test, clustered=True)
-        low, high = (rate.low, rate.high) if rate.n else (None, None)
-        rates |= {name: rate.value, f"{name}_low": low, f"{name}_high": high}
-    return rates
 
 
 def _artifacts(run_id: str, subject: Subject) -> list[Any]:

@@ -33,7 +33,7 @@ def test_only_swapped_ok_episodes_enter_a_rate(tmp_path):
     (arm,) = report.results.arms
     assert count(arm.rate(completed)) == (3, 6)
     assert count(arm.rate(rerouted)) == (3, 5)
-    assert report.headline.endswith("6 scenes; not counted: 2 error, 5 missing, 4 NOT_SWAPPED).")
+    assert report.headline.count("6 scenes; not counted: 2 error, 5 missing, 4 NOT_SWAPPED") == 1
 
     tally = report.write_summary(tmp_path)
     assert "17 planned = 10 ok + 2 error + 5 missing; 4 NOT_SWAPPED; 6 scenes." in tally

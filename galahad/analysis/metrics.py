@@ -1,0 +1,34 @@
+"""Counts and rates under flat names, for W&B's summary and for any other logger."""
+
+from galahad.analysis.arms import Arm
+from galahad.analysis.results import Results
+
+
+def flat_metrics(results: Results) -> dict[str, float]:
+    """Finite numbers only: a rate of no episodes is absent, and its `_n` is 0."""
+    return {name: float(value) for name, value in metrics_of(results).items() if value is not None}
+
+
+def metrics_of(results: Results) -> dict[str, float | None]:
+    """Names leave out the policy where they can, so that jobs and checkpoints share them."""
+    arms = results.arms
+    metrics: dict[str, float | None] = dict(results.counts.by_name())
+    by_schedule = len({arm.plan.schedule for arm in arms}) == len(arms)
+    for arm in arms:
+        prefix = "" if len(arms) == 1 else f"{arm.plan.schedule if by_schedule else arm.label}/"
+        metrics |= {prefix + name: value for name, value in _arm_metrics(arm).items()}
+    return metrics
+
+
+def _arm_metrics(arm: Arm) -> dict[str, float | None]:
+    metrics: dict[str, float | None] = dict(arm.counts.by_name())
+    for name, test in arm.outcomes().items():
+        rate = arm.rate(test, clustered=True)
+        metrics |= {
+            name: rate.value,
+            f"{name}_low": rate.low if rate.n else None,
+            f"{name}_high": rate.high if rate.n else None,
+            f"{name}_n": rate.n,
+            f"{name}_if_all_failed": rate.if_all_failed,
+        }
+    return metrics
