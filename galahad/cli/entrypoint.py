@@ -53,7 +53,7 @@ def run_job(composed: DictConfig) -> None:
     launch = launch_of(node)
     with exiting_on_error():  # Hydra would put a line of its own before the message.
         with explained(launch.overrides, launch.config_dirs):
-            values = plain_values(composed, node)
+            values = plain_values(composed)
         sys.exit(run_alone(values, Path(node.runtime.output_dir), launch))
 
 

@@ -65,7 +65,5 @@ def _plan_sweep(master: DictConfig) -> Sweep:
         swept = [shown[each] for each in overrides if each in shown and each not in common]
         launch = launch.model_copy(update={"sweep_id": sweep_id, "swept": swept})
         folder = str(composed.hydra.sweep.subdir)
-        jobs.append(
-            Job(folder=folder, config=plain_values(composed, composed.hydra), launch=launch)
-        )
+        jobs.append(Job(folder=folder, config=plain_values(composed), launch=launch))
     return Sweep(sweep_id=sweep_id, jobs=jobs)

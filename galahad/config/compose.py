@@ -14,7 +14,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from galahad.config.credentials import conceal
 from galahad.config.files import CONF_DIR
-from galahad.config.guest import as_guest, loader
+from galahad.config.guest import as_guest, hydra_node, loader
 from galahad.config.overrides import Overrides, as_arguments, parse, without_secret
 from galahad.config.settings import GROUPS, RunConfig
 from galahad.errors import InputError, unknown
@@ -41,7 +41,7 @@ def compose_values(
     with as_guest(), explained(arguments, config_dirs):
         parse(arguments)
         composed = _compose(arguments, config_dirs)
-        return plain_values(composed, composed.hydra), launch_of(composed.hydra)
+        return plain_values(composed), launch_of(composed.hydra)
 
 
 def check_folders(config_dirs: Sequence[str | Path]) -> None:
@@ -52,8 +52,9 @@ def check_folders(config_dirs: Sequence[str | Path]) -> None:
             raise InputError(f"--config-dir {folder} is not a folder.")
 
 
-def plain_values(composed: DictConfig, node: Any) -> dict[str, Any]:
-    """What RunConfig takes, with secrets concealed. `node` is the config's `hydra` section."""
+def plain_values(composed: DictConfig) -> dict[str, Any]:
+    """What RunConfig takes, with secrets concealed."""
+    node = hydra_node(composed)
     resolved = {str(key): _resolved(composed[key]) for key in composed if key != "hydra"}
     values = conceal(resolved, OmegaConf.to_container(composed))
     choices = {

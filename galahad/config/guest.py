@@ -58,9 +58,14 @@ def as_guest() -> Iterator[None]:
             version.VersionBase.instance().version_base = base
 
 
+def hydra_node(composed: DictConfig) -> Any:
+    """A config's `hydra` section. Hydra takes it out of a running job's, and keeps it aside."""
+    return composed.hydra if "hydra" in composed else HydraConfig.get()
+
+
 def _hydra_key(key: str, *, _root_: DictConfig) -> Any:
-    """`${hydra:KEY}`. Another thread may ask meanwhile, of the app's config, which has no node."""
-    return OmegaConf.select(_root_.hydra if "hydra" in _root_ else HydraConfig.get(), key)
+    """`${hydra:KEY}`, in our config or, as another thread may ask meanwhile, in the app's."""
+    return OmegaConf.select(hydra_node(_root_), key)
 
 
 class _Repository(ConfigRepository):
