@@ -28,10 +28,17 @@ swap:
   n_tasks: null  # How many such tasks to draw for each scene.
   instruction: null  # Your own sentence, which needs a goal,
   goal: null  # such as [[in,butter_1,basket_1_contain_region]].
+  file: null  # A CSV or YAML file whose rows give a task, an instruction and a goal.
+  command: null  # stop or put_back. With it, `instruction` is the command's wording.
+  change: null  # What a drawn instruction changes: object, destination, twin or task.
+  unfit: refuse  # refuse or skip a task that the source doesn't fit.
+  then: []  # Further turns, such as [{step:90,to:milk_1}].
+  on_old_goal: end  # Whether the episode should end or continue once the first goal holds.
   queue: flush  # flush drops the actions chosen before the swap; drain runs them first.
 
 seed: 0
 repeats: 1  # Episodes for each cell, each with its own policy seed.
+sample: null  # Run only this many of the plan's cells, drawn evenly from the seed.
 arm: null  # The arm's name in tables; null makes one from the policy and the schedule.
 counterfactual: false  # Run hold and placebo beside each swap, from one shared prefix.
 audit: all  # all, positives or none
@@ -43,6 +50,11 @@ thresholds:
   lift: 0.03  # Metres: with both fingers on it, an object is grasped.
   approach_steps: 5  # The hand is approaching if, over this many steps before the swap,
   approach_gain: 0.001  # it came this many metres nearer.
+  drop: 0.03  # Metres: an object that falls farther once it is let go was dropped.
+  rest: 0.01  # Metres: a hand that stays this near one point is at rest.
+  halt_steps: 20  # After "stop", the hand must be at rest within this many steps.
+  put_back: 0.03  # Metres: an object that ends this near its first place is back,
+  tilt: 15.0  # if it also leans by no more than this many degrees.
 
 hydra:
   job:

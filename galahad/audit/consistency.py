@@ -8,10 +8,13 @@ import numpy as np
 from galahad.audit.outcomes import Rules
 from galahad.records.bundle import REMOVED
 from galahad.records.episode import Trace
+from galahad.records.formats import as_row_fields, entry_hash
 from galahad.records.hashing import hash_value
+from galahad.records.moved import names_moved_from
 from galahad.records.schema import Episode, Identity, Manifest, Meta, Outcome, Row, Scores
 
-ID_HASH_LENGTH = 10
+__getattr__ = names_moved_from(__name__)
+
 OPTIONAL_VALUES = ("belief_position",)
 """Arrays in which NaN stands for no value."""
 
@@ -34,10 +37,7 @@ def manifest_hashes(manifest: Manifest, planned: Episode) -> Iterator[str]:
     """An id ends in the hash of its entry in the plan, unless a bundle blanked part of that."""
     if manifest.config_hash != hash_value(manifest.config):
         yield "the manifest's config has changed since the run began"
-    entry = planned.model_dump(exclude={"episode_id"})
-    if not planned.episode_id.endswith(hash_value(entry)[:ID_HASH_LENGTH]) and REMOVED not in str(
-        entry
-    ):
+    if not planned.episode_id.endswith(entry_hash(planned)) and REMOVED not in str(planned):
         yield "its entry in the plan has changed since its id was made"
 
 
@@ -48,11 +48,11 @@ def against_plan(record: Identity, name: str, planned: Episode) -> Iterator[str]
 
 
 def row_against_meta(row: Row, meta: Meta) -> Iterator[str]:
-    outcome = set(Outcome.model_fields)
+    outcome = Outcome.model_fields.keys() - {"format_version"}
     yield from differences(
         ("the row", "meta.json"),
         row.model_dump(include=outcome) | (row.model_extra or {}),
-        meta.model_dump(include=outcome) | meta.reported,
+        meta.model_dump(include=outcome) | as_row_fields(meta.reported),
     )
 
 

@@ -11,6 +11,7 @@ from galahad.audit.outcomes import Rules, first_step, lateral, rises, work_out
 from galahad.audit.replay import Replay, Script, TaskFacts
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit, row_hash
 from galahad.records.episode import Trace, checksum
+from galahad.records.formats import FORMAT_1_ROW
 from galahad.records.run import Run
 from galahad.records.schema import Episode, Meta, Row, Scores
 from galahad.tasks.goals import Goal
@@ -154,7 +155,7 @@ def _against_scores(
     case: Case, meta: Meta, recorded: Trace, replayed: Trace, drift: float
 ) -> list[str]:
     """The row must follow from the replay to within the drift, and from its own trace exactly."""
-    row = case.row.model_dump(include=set(Scores.model_fields) - {"detector"})
+    row = case.row.model_dump(include=Scores.model_fields.keys() & FORMAT_1_ROW - {"detector"})
     claimed = (case.row.success_old_goal, case.row.success_new_goal)
     object_drift = np.linalg.norm(replayed.body_pos - recorded.body_pos, axis=-1).max()
     # A distance has two ends, and each of them may have drifted.

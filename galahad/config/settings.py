@@ -16,12 +16,13 @@ from pydantic import (
     model_validator,
 )
 
-from galahad.config.options import Option, Positive, PositiveCount, checked_arguments
+from galahad.config.options import Count, Option, Positive, PositiveCount, checked_arguments
 from galahad.config.thresholds import Thresholds
 from galahad.errors import InputError, explain, unknown
 from galahad.tasks.goals import Goal
 
 MAX_INSTRUCTION_LENGTH = 2000
+MAX_FURTHER_TURNS = 50
 GROUPS = (
     *("env", "policy", "normalizer", "swap", "detector", "verifier"),
     *("probe", "revisions", "sim", "executor", "wandb"),
@@ -57,18 +58,18 @@ class TaskConfig(Section):
         return trials
 
 
-class SwapConfig(Section):
-    """Where the second instruction comes from. All other keys are the schedule's."""
+class Source(Section):
+    """Where a turn's instruction comes from."""
 
-    model_config = ConfigDict(extra="allow")
-
-    to: Names | None
-    n_decoys: PositiveCount | None
-    task: Names | None
-    n_tasks: PositiveCount | None
-    instruction: Text | None
-    goal: Annotated[Goal, Field(min_length=1)] | None
-    queue: Literal["flush", "drain"]
+    to: Names | None = None
+    n_decoys: PositiveCount | None = None
+    task: Names | None = None
+    n_tasks: PositiveCount | None = None
+    instruction: Text | None = None
+    goal: Annotated[Goal, Field(min_length=1)] | None = None
+    file: Text | None = None
+    command: Literal["stop", "put_back"] | None = None
+    change: Literal["object", "destination", "twin", "task"] | None = None
 
     _one_name_is_a_list = field_validator("to", "task", mode="before")(_as_list)
 
@@ -85,15 +86,56 @@ class SwapConfig(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        keys = ("to", "n_decoys", "task", "n_tasks", "instruction")
+        keys = (
+            "to",
+            "n_decoys",
+            "task",
+            "n_tasks",
+            "file",
+            "command" if self.command else "instruction",
+        )
         given = [f"swap.{key}" for key in keys if getattr(self, key) is not None]
         if len(given) > 1:
             raise ValueError(
                 f"{' and '.join(given)} each give an instruction; keep one, and null the rest"
             )
-        if (self.instruction is None) != (self.goal is None):
+        if self.command is not None and (self.goal is not None or self.change is not None):
+            raise ValueError("swap.command has its own goal, so null swap.goal and swap.change")
+        if self.command is None and (self.instruction is None) != (self.goal is None):
             raise ValueError("swap.instruction and swap.goal need each other")
         return self
+
+
+class FurtherTurn(Source):
+    """An entry of `swap.then`: a source, and the key of one trigger."""
+
+    step: Count | None = None
+    distance: Positive | None = None
+    on_grasp: Literal[True] | None = None
+    after_goal: Literal[True] | None = None
+    delay: Count | None = None
+    """Steps after the goal, which it implies."""
+
+    @model_validator(mode="after")
+    def _one_trigger(self) -> Self:
+        triggers = (self.step, self.distance, self.on_grasp, self.after_goal or self.delay)
+        if sum(each is not None for each in triggers) != 1:
+            raise ValueError(
+                "a turn needs one trigger: step:N, distance:METRES, on_grasp:true, or "
+                "after_goal:true with or without delay:N"
+            )
+        return self
+
+
+class SwapConfig(Source):
+    """The first turn's source, and the further turns. All other keys are the schedule's."""
+
+    model_config = ConfigDict(extra="allow")
+
+    queue: Literal["flush", "drain"]
+    unfit: Literal["refuse", "skip"] = "refuse"
+    then: Annotated[list[FurtherTurn], Field(max_length=MAX_FURTHER_TURNS)] = []
+    on_old_goal: Literal["end", "continue"] = "end"
 
     @property
     def schedule(self) -> Option:
@@ -105,6 +147,7 @@ class RunConfig(Section):
     swap: SwapConfig
     seed: StrictInt
     repeats: PositiveCount
+    sample: PositiveCount | None = None
     arm: Text | None
     counterfactual: StrictBool
     audit: Literal["all", "positives", "none"]

@@ -14,3 +14,8 @@ class Thresholds(BaseModel):
     lift: Positive
     approach_steps: PositiveCount
     approach_gain: Positive
+    drop: Positive = 0.03
+    rest: Positive = 0.01
+    halt_steps: PositiveCount = 20
+    put_back: Positive = 0.03
+    tilt: Positive = 15.0

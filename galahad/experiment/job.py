@@ -1,14 +1,11 @@
 """One run from end to end: plan, episodes, audit and status, whether it is new or resumed."""
 
-import contextlib
 import functools
 import os
-import signal
-import threading
 import time
 import traceback
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from galahad import terminal
@@ -37,6 +34,7 @@ def start_run(
     folder: Path,
     launch: Launch,
     inspect: Callable[[Manifest], None] = lambda manifest: None,
+    policy: object = None,
 ) -> Status:
     """Call it inside `sole_writer`. Raises only before the first episode.
 
@@ -69,10 +67,10 @@ def start_run(
         writer.begin(manifest)
         return group_episodes(plan)
 
-    return conduct(config, folder, begin)
+    return conduct(config, folder, begin, policy)
 
 
-def conduct(config: RunConfig, folder: Path, opening: Opening) -> Status:
+def conduct(config: RunConfig, folder: Path, opening: Opening, policy: object = None) -> Status:
     started, writer = time.monotonic(), RunWriter(folder)
     executor = build(config.executor, "executor")
     with Pool(executor, functools.partial(Runner, config), folder / "logs") as pool:
@@ -102,7 +100,7 @@ def settle(config: RunConfig, writer: RunWriter, stop: BaseException | None) -> 
 
 def _stopped_by(writer: RunWriter, work: Callable[[], None]) -> BaseException | None:
     try:
-        with _sigterm_as_interrupt():
+        with terminal.sigterm_as_interrupt():
             work()
     except (Exception, KeyboardInterrupt) as stop:
         writer.log(traceback.format_exc())
@@ -164,20 +162,3 @@ def _final_status(run: Run, rows: list[Row], stop: BaseException | None) -> Stat
 def _say(writer: RunWriter, line: str) -> None:
     terminal.stdout.print(line)
     writer.log(line)
-
-
-@contextlib.contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
-    """A scheduler's SIGTERM ends the run as Ctrl-C does, with its cause on record."""
-
-    def interrupt(*_: object) -> None:
-        raise KeyboardInterrupt("SIGTERM")
-
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, interrupt)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -10,7 +10,8 @@ from galahad.errors import InputError
 from galahad.experiment.probe import Probe
 from galahad.experiment.schedules import Schedule
 from galahad.experiment.second_instruction import Instruction, second_instructions
-from galahad.records.hashing import derive_seed, hash_value
+from galahad.records.formats import entry_hash
+from galahad.records.hashing import derive_seed
 from galahad.records.schema import Episode, Sends
 from galahad.scoring.detectors import Detector
 from galahad.sim.contract import Contract
@@ -131,7 +132,7 @@ class _Planner:
                 "sends": sends,
                 "parent_id": parent.episode_id if parent else None,
             }
-            return Episode(episode_id=_episode_id(fields), **fields)
+            return _named(Episode(episode_id="", **fields))
 
         schedule = self._config.choices["swap"]
         if not self._config.counterfactual:
@@ -152,11 +153,8 @@ class _Planner:
         return "/".join(parts)
 
 
-def _episode_id(fields: dict[str, Any]) -> str:
-    """Readable, and made unique by a hash of the episode's whole entry in the plan.
-
-    The audit checks that hash, so it is part of the format.
-    """
-    objects = "-to-".join(filter(None, [fields["A"] or fields["task"][-40:], fields["B"]]))
-    name = f"{objects}-t{fields['trial']:02}-{fields['schedule']}-{hash_value(fields)[:10]}"
-    return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
+def _named(entry: Episode) -> Episode:
+    """With an id that is readable, and made unique by a hash of the entry."""
+    objects = "-to-".join(filter(None, [entry.A or entry.task[-40:], entry.B]))
+    name = f"{objects}-t{entry.trial:02}-{entry.schedule}-{entry_hash(entry)}"
+    return entry.model_copy(update={"episode_id": re.sub(r"[^\w-]", "_", name, flags=re.ASCII)})

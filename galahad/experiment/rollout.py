@@ -174,6 +174,7 @@ class Rollout:
             rig.contract,
             self._traits.privileged,
             rig.probe.alter_image,
+            self._episode.policy_seed,
         )
         reply = rig.policy.act(observation)
         observation.expire()

@@ -10,6 +10,7 @@ from galahad.errors import FatalError, InputError
 from galahad.experiment import provenance
 from galahad.experiment.probe import Occlusion
 from galahad.experiment.rollout import Rig, Rollout
+from galahad.policies.adapting import as_policy
 from galahad.policies.base import Closes, Policy, Prepares, Serving, traits_of
 from galahad.policies.normalizers import NoNormalizer
 from galahad.records.episode import EpisodeRecord, error_record
@@ -37,9 +38,8 @@ class GroupResult:
 def prepare_policy(config: RunConfig, contract: Contract) -> tuple[Policy, Serving]:
     """Build the policy, and let it load, connect and check."""
     name = config.choices["policy"]
-    policy, normalizer = build(config.policy, "policy"), build(config.normalizer, "normalizer")
-    if not isinstance(policy, Policy):
-        raise InputError(f"policy={name} needs the methods reset, act and notify.")
+    policy = as_policy(build(config.policy, "policy"))
+    normalizer = build(config.normalizer, "normalizer")
     if not isinstance(normalizer, NoNormalizer) and not traits_of(policy).takes_normalizer:
         raise InputError(
             f"policy={name} would ignore normalizer={config.choices['normalizer']}. "

@@ -1,6 +1,7 @@
 """verify/<id>.json: what a replay of one episode in unmodified LIBERO found."""
 
 from galahad.records.files import read_model
+from galahad.records.formats import stored_fields
 from galahad.records.hashing import hash_value
 from galahad.records.run import Run
 from galahad.records.schema import Record, Row
@@ -32,7 +33,7 @@ class Audit(Record):
     disagreements: list[str]
     replayed: bool
     unchecked: tuple[str, ...] = ()
-    """Fields taken on trust, since a user's own detector decided them."""
+    """Fields taken on trust, since a user's own detector or schedule decided them."""
     drift: float | None = None
     """The farthest that the replayed hand lay from the recorded track."""
     old_goal: GoalAudit | None = None
@@ -46,7 +47,7 @@ class Audit(Record):
 
 
 def row_hash(row: Row) -> str:
-    return hash_value(row.model_dump(mode="json"))
+    return hash_value(stored_fields(row))
 
 
 def read_audit(run: Run, row: Row) -> Audit | None:

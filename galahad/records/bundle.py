@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from galahad.records.files import read_model, reading, write_atomically
+from galahad.records.files import reading, write_atomically
+from galahad.records.formats import read_versioned
 from galahad.records.hashing import hash_file
 from galahad.records.schema import FORMAT_VERSION, Record
 
@@ -26,7 +27,7 @@ def enclosing_bundle(path: Path) -> Path | None:
 
 
 def read_bundle(folder: Path) -> Bundle:
-    return read_model(folder / BUNDLE, Bundle)
+    return read_versioned(folder / BUNDLE, Bundle)
 
 
 def write_checksums(folder: Path) -> None:

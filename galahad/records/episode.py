@@ -5,14 +5,15 @@ import io
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from galahad.errors import InputError
+from galahad.records.formats import FORMAT_1_ROW
 from galahad.records.hashing import hash_value
-from galahad.records.schema import Episode, Meta, PolicyTraits, Row
+from galahad.records.schema import Episode, Meta, PolicyTraits
 
 OWN_FILES = ("meta.json", "actions.npy", "eef.npy", "traj.npz")
 
@@ -41,6 +42,8 @@ class Trace:
     belief_measured: np.ndarray  # (n + 1,) bool
     belief_overruled: np.ndarray  # (n + 1,) bool
     final_state: np.ndarray  # time, qpos and qvel after the last action
+    earlier_goals: np.ndarray | None = None  # (n + 1, earlier turns) bool, if there are any
+    new_goal_wide: np.ndarray | None = None  # (n + 1,) bool, if the episode has `wide_on`
 
     @property
     def n_steps(self) -> int:
@@ -67,7 +70,7 @@ class EpisodeRecord:
         files = {**self.attachments, "meta.json": self.meta.model_dump_json(indent=2).encode()}
         if self.trace is None:
             return files
-        arrays = {each.name: getattr(self.trace, each.name) for each in fields(self.trace)}
+        arrays = {name: array for name, array in vars(self.trace).items() if array is not None}
         buffers = {name: io.BytesIO() for name in ("actions.npy", "eef.npy", "traj.npz")}
         np.save(buffers["actions.npy"], arrays.pop("actions"), allow_pickle=False)
         np.save(buffers["eef.npy"], arrays.pop("eef"), allow_pickle=False)
@@ -91,7 +94,7 @@ def check_additions(reported: Mapping[str, Any], attachments: Mapping[str, bytes
     """Refuse fields and files that would displace the record's own, or couldn't be read back."""
     for name, value in reported.items():
         finite = isinstance(value, float) and math.isfinite(value)
-        if name in Row.model_fields or not (finite or isinstance(value, int | str | None)):
+        if name in FORMAT_1_ROW or not (finite or isinstance(value, int | str | None)):
             raise InputError(f"{name}={value!r} can't be added to a row: give a new name a scalar.")
     for path in attachments:
         if path in OWN_FILES or not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", path):

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
+    "galahad.audit.consistency.ID_HASH_LENGTH": "galahad.records.formats.ID_HASH_LENGTH",
     "galahad.chat": "galahad.policies.chat",
     "galahad.cli.amend": "galahad.config.amend",
     "galahad.cli.compose": "galahad.config.compose",

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from galahad.errors import InputError, explain
 from galahad.records.files import UniqueKeys, reading
+from galahad.records.formats import check_version, upgrade_config
 from galahad.records.run import MANIFEST, Run, find_runs
 from galahad.records.schema import FORMAT_VERSION, Episode, Row
 from galahad.records.sweep import read_sweep
@@ -122,18 +123,16 @@ def read_pin(path: Path) -> Pin:
         values = yaml.load(text, _StrictLoader)
         if not isinstance(values, dict) or "format_version" not in values:
             raise InputError(f"{path} is not a pin: it has no format_version.")
-        if values["format_version"] != FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {values['format_version']!r}, and this galahad reads "
-                f"version {FORMAT_VERSION}."
-            )
+        check_version(path, values["format_version"])
         if "n_episodes" not in values:
             raise InputError(f"{path} is cut off: its last line, n_episodes, is missing.")
-        return Pin.model_validate(values)
+        pin = Pin.model_validate(values)
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     except ValidationError as error:
         raise InputError(f"{path} is damaged: {explain(error)}") from error
+    jobs = [job.model_copy(update={"config": upgrade_config(job.config)}) for job in pin.jobs]
+    return pin.model_copy(update={"jobs": jobs})
 
 
 class _StrictLoader(UniqueKeys, yaml.CSafeLoader):

@@ -1,19 +1,18 @@
 """Read a run folder, or the run folders of a sweep."""
 
-import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator
+from dataclasses import MISSING, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel
 
 from galahad.errors import InputError
 from galahad.records.episode import Trace, checksum
 from galahad.records.files import read_model, reading
-from galahad.records.schema import FORMAT_VERSION, Attempt, Manifest, Meta, Row, Status
+from galahad.records.formats import parse_meta, parse_row, read_versioned, upgrade_manifest
+from galahad.records.schema import Attempt, Manifest, Meta, Row, Status
 
 MANIFEST = "manifest.json"
 ROWS = "episodes.jsonl"
@@ -30,24 +29,14 @@ class Run:
 
     @cached_property
     def manifest(self) -> Manifest:
-        path = self.path / MANIFEST
-        with reading(path):
-            text = path.read_text(encoding="utf-8-sig")
-            content = json.loads(text)
-            version = content.get("format_version") if isinstance(content, dict) else None
-            if version != FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format version {version!r}, and this galahad reads "
-                    f"version {FORMAT_VERSION}."
-                )
-            return Manifest.model_validate_json(text)
+        return upgrade_manifest(read_versioned(self.path / MANIFEST, Manifest))
 
     def status(self) -> Status:
         return read_model(self.path / STATUS, Status)
 
     def lines(self) -> list[Row]:
         """The rows as they stand in the file, even if repeated or unplanned."""
-        return list(_read_lines(self.path / ROWS, Row))
+        return list(_read_lines(self.path / ROWS, parse_row))
 
     def rows(self) -> list[Row]:
         """One row for each planned episode that has ended, in the plan's order."""
@@ -61,7 +50,7 @@ class Run:
         return [rows[each.episode_id] for each in self.manifest.plan if each.episode_id in rows]
 
     def attempts(self) -> list[Attempt]:
-        return list(_read_lines(self.path / ATTEMPTS, Attempt))
+        return list(_read_lines(self.path / ATTEMPTS, Attempt.model_validate_json))
 
     def episode_dir(self, episode_id: str) -> Path:
         return self.path / "episodes" / self._checked(episode_id)
@@ -70,7 +59,9 @@ class Run:
         return self.path / "verify" / f"{self._checked(episode_id)}.json"
 
     def meta(self, episode_id: str) -> Meta:
-        return read_model(self.episode_dir(episode_id) / "meta.json", Meta)
+        path = self.episode_dir(episode_id) / "meta.json"
+        with reading(path):
+            return parse_meta(path.read_text(encoding="utf-8-sig"))
 
     def trace(self, episode_id: str) -> Trace:
         folder = self.episode_dir(episode_id)
@@ -80,7 +71,8 @@ class Run:
                 arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
         path = folder / "traj.npz"
         with reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as packed:
-            rest = (each.name for each in fields(Trace) if each.name not in arrays)
+            stored = (e for e in fields(Trace) if e.default is MISSING or e.name in packed)
+            rest = (each.name for each in stored if each.name not in arrays)
             return Trace(**{name: packed[name] for name in rest}, **arrays)
 
     def episode_files(self, episode_id: str) -> dict[str, bytes]:
@@ -115,23 +107,29 @@ def find_runs(path: Path) -> list[Run]:
     """The run in this folder, or every run below it, in the order of a sweep's job numbers."""
     if not path.is_dir():
         raise InputError(f"{path} is not a folder.")
-    folders = []
-    for folder, subfolders, names in path.walk():
-        if {MANIFEST, ROWS} & set(names):
+    folders, seen = [], set()
+    for folder, subfolders, names in path.walk(follow_symlinks=True):
+        # Of two ways to one folder, the one that isn't a link names it.
+        subfolders.sort(key=lambda name: ((folder / name).is_symlink(), name))
+        is_run = bool({MANIFEST, ROWS} & set(names))
+        is_new = folder.resolve() not in seen
+        seen.add(folder.resolve())
+        if is_run and is_new:
             folders.append(folder)
+        if is_run or not is_new:
             subfolders.clear()
     if not folders:
         raise InputError(f"{path} is not a run or a sweep: it has no {MANIFEST}, at any depth.")
     return [Run(folder) for folder in sorted(folders, key=lambda each: (len(str(each)), each))]
 
 
-def _read_lines[Line: BaseModel](path: Path, model: type[Line]) -> Iterator[Line]:
+def _read_lines[Line](path: Path, parse: Callable[[str], Line]) -> Iterator[Line]:
     with reading(path), path.open(encoding="utf-8-sig") as file:
         for number, line in enumerate(file, start=1):
             if not line.strip() or _cut_off_by_a_kill(line, path.parent):
                 continue
             with reading(f"{path}, line {number},"):
-                record = model.model_validate_json(line)
+                record = parse(line)
             yield record
 
 

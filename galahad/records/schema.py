@@ -1,4 +1,7 @@
-"""The JSON of a run folder. Distances are lateral, in metres; docs/definitions.md has the rules."""
+"""The JSON of a run folder. Distances are lateral, in metres; docs/definitions.md has the rules.
+
+A field that is added gets a default which is true of older records, and never changes.
+"""
 
 from typing import Any, Literal
 
@@ -6,13 +9,24 @@ from pydantic import BaseModel, ConfigDict
 
 from galahad.tasks.goals import Goal
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Verdict = Literal[
     "COMPLETED_B", "GRASPED_B", "KEPT_A", "NEITHER", "NOT_SWAPPED", "SUCCESS", "FAILURE"
 ]
 Sends = Literal["new", "same", "nothing"]
 """What a schedule tells the policy when it fires: a swap, a placebo or a hold."""
+NotSwapped = Literal[
+    "never_fired",
+    "never_heard",
+    "goal_before_heard",
+    "never_left",
+    "hand_at_rest",
+    "not_lifted",
+    "too_late",
+]
+"""Why an episode was no test of its last turn."""
+AtGoal = Literal["end", "continue"]
 ENDED_BY_THE_LOOP = ("new_goal", "old_goal", "task_goal", "max_steps", "error")
 """Any other `end_reason` is a policy's finish."""
 
@@ -40,8 +54,36 @@ class PolicyTraits(Record):
     """Its actions are already in LIBERO's convention, so no contract converts them."""
 
 
+class Turn(Record):
+    """One planned change of instruction."""
+
+    instruction: str
+    goal: Goal
+    subject: str | None
+    """The goal's one movable object; None if it has none or several."""
+    planned_step: int | None
+
+
+class TurnTime(Record):
+    step: int | None
+    """When the turn fired; None if it never did."""
+    heard: int | None
+    """The first query that the policy answered afresh under the turn's sentence."""
+
+
+class TurnScore(TurnTime):
+    instruction: str | None
+    """What the policy was told: a placebo repeats the first sentence, and a hold says nothing."""
+    goal: Goal
+    success: bool
+    verdict: Verdict
+
+
 class Identity(Record):
-    """Which episode this is and what was being tried: the fields that a plan and a row share."""
+    """Which episode this is and what was being tried: the fields that a plan and a row share.
+
+    A, `old_goal` and `instruction_A` are the task's. Their counterparts are the last turn's.
+    """
 
     episode_id: str
     suite: str
@@ -65,6 +107,10 @@ class Identity(Record):
     """The `hold` episode whose first actions this one replays."""
     instruction_A: str
     instruction_B: str | None
+    change: str | None = None
+    """What the last turn changes: object, destination, twin or task, or its command."""
+    tags: dict[str, str] = {}
+    """The further columns of the user's file that this episode came from."""
 
     @property
     def scene(self) -> tuple[str, str, int]:
@@ -89,11 +135,31 @@ class Episode(Identity):
     post_done: int
     owners: dict[str, str]
     """The object or fixture that each argument of the goals is, or is a region of."""
+    earlier_turns: tuple[Turn, ...] = ()
+    on_old_goal: AtGoal = "end"
+    on_new_goal: AtGoal = "end"
+    """`continue` where success also rests on what is not done later, as after "only the soup"."""
+    wide_on: float | None = None
+    """Metres. If set, the new goal is also recorded with `on` accepted this far off centre."""
+
+    @property
+    def planned_turns(self) -> tuple[Turn, ...]:
+        if self.new_goal is None or self.instruction_B is None:
+            return ()
+        last = Turn(
+            instruction=self.instruction_B,
+            goal=self.new_goal,
+            subject=self.B,
+            planned_step=self.planned_step,
+        )
+        return *self.earlier_turns, last
 
 
 class Outcome(Record):
     """What the rollout knows, and no replay could work out."""
 
+    format_version: int = FORMAT_VERSION
+    """A resumed run may hold episodes of several."""
     status: Literal["ok", "error"]
     error: str | None = None
     end_reason: str
@@ -111,6 +177,13 @@ class Meta(Episode, Outcome):
 
     reported: dict[str, bool | int | float | str | None] = {}
     """Fields that the policy and the verifier add to the row."""
+    earlier_times: tuple[TurnTime, ...] = ()
+    """One for each of `earlier_turns`, unless the episode failed before its first step."""
+
+    @property
+    def turn_times(self) -> tuple[TurnTime, ...]:
+        last = TurnTime(step=self.swap_step, heard=self.swap_step_effective)
+        return (*self.earlier_times, last) if self.new_goal else ()
 
 
 class Scores(Record):
@@ -137,6 +210,17 @@ class Scores(Record):
     obeyed_name: bool | None = None
     grasped_named: bool | None = None
     """These three are the battery's; see docs/battery.md."""
+    not_swapped_reason: NotSwapped | None = None
+    turns: tuple[TurnScore, ...] | None = None
+    success_wide_on: bool | None = None
+    hand_at_swap: Literal["reaching", "in_contact", "carrying", "done"] | None = None
+    released_A: Literal["put_down", "dropped", "kept"] | None = None
+    steps_to_halt: int | None = None
+    travel_after_swap: float | None = None
+    """The length of the hand's path, in three dimensions."""
+    action_max: float | None = None
+    actions_out_of_range: float | None = None
+    """The share of steps at which the simulator clipped a motion to [-1, 1]."""
 
 
 class Row(Scores, Outcome, Identity):
@@ -199,6 +283,8 @@ class Manifest(Setup, Request):
 
     caveats: list[str] = []
     """What must be shown beside the results."""
+    skipped: dict[str, str] = {}
+    """The tasks that `swap.unfit=skip` left out of the plan, each with its reason."""
     plan: list[Episode]
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from galahad.errors import InputError
 from galahad.records.files import read_model, write_model
+from galahad.records.formats import read_versioned, upgrade_config
 from galahad.records.run import MANIFEST, STATUS
 from galahad.records.schema import FORMAT_VERSION, Launch, Record, Status
 
@@ -37,7 +38,11 @@ def write_sweep(folder: Path, sweep: Sweep) -> None:
 
 def read_sweep(folder: Path) -> Sweep | None:
     """The sweep in this folder, or None for any other folder."""
-    return read_model(folder / SWEEP, Sweep) if (folder / SWEEP).is_file() else None
+    if not (folder / SWEEP).is_file():
+        return None
+    sweep = read_versioned(folder / SWEEP, Sweep)
+    jobs = [job.model_copy(update={"config": upgrade_config(job.config)}) for job in sweep.jobs]
+    return sweep.model_copy(update={"jobs": jobs})
 
 
 def job_status(sweep_folder: Path, job: Job) -> Status:

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from galahad.errors import InputError
 from galahad.records.files import write_atomically, write_model
+from galahad.records.formats import stored_fields
 from galahad.records.run import ATTEMPTS, MANIFEST, ROWS, STATUS, Run
 from galahad.records.schema import Attempt, Manifest, Row, Status
 
@@ -24,7 +26,9 @@ def now() -> str:
 
 
 def as_lines(records: Iterable[BaseModel]) -> str:
-    return "".join(f"{record.model_dump_json()}\n" for record in records)
+    """A row keeps the fields that it was stored with, whatever has been added since."""
+    lines = (to_json(stored_fields(each) if isinstance(each, Row) else each) for each in records)
+    return "".join(f"{line.decode()}\n" for line in lines)
 
 
 @contextmanager

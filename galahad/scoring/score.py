@@ -2,7 +2,8 @@
 
 from galahad.config.thresholds import Thresholds
 from galahad.records.episode import Trace
-from galahad.records.schema import Meta, Row, Scores, Verdict
+from galahad.records.formats import as_row_fields
+from galahad.records.schema import FORMAT_VERSION, Meta, Row, Scores, Verdict
 from galahad.scoring import probes
 from galahad.scoring.detectors import Detector, GoalTrack
 from galahad.scoring.metrics import distance_fields, first_step, grasp_begun_after, rise_of
@@ -11,7 +12,8 @@ from galahad.tasks.goals import Goal
 
 def make_row(meta: Meta, scores: Scores, checksum: str) -> Row:
     shared = {name: value for name, value in meta if name in Row.model_fields}
-    return Row.model_validate(shared | dict(scores) | {"checksum": checksum} | meta.reported)
+    own = dict(scores) | {"checksum": checksum, "format_version": FORMAT_VERSION}
+    return Row.model_validate(shared | own | as_row_fields(meta.reported))
 
 
 def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thresholds) -> Scores:

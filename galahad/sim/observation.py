@@ -1,5 +1,6 @@
 """What a policy sees. Nothing is rendered or computed until it is read."""
 
+import copy
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,6 +36,10 @@ class Observation(Protocol):
     chunk_size: int
     """How many actions of a chunk will run before the next query."""
     max_steps: int
+    seed: int
+    """The episode's seed for the policy, which `reset` also gets."""
+    slot: int
+    """The same all through an episode, and different for episodes that are in flight together."""
 
     @property
     def state(self) -> np.ndarray:
@@ -83,8 +88,11 @@ class LiveObservation:
     _contract: Contract
     _privileged: bool
     _alter_image: Callable[[np.ndarray], np.ndarray]
+    seed: int = 0
+    slot: int = 0
 
     def __post_init__(self) -> None:
+        self._snapshot = copy.deepcopy(self._snapshot)  # The original is a row of the trace.
         self._images: dict[str, np.ndarray] = {}
         self._expired = False
 

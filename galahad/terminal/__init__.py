@@ -2,8 +2,12 @@
 
 import logging
 import shlex
+import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
@@ -44,3 +48,30 @@ def table(*headers: str) -> Table:
     """A table whose cells fold rather than lose their ends. Print it with `soft_wrap=False`."""
     columns = (Column(header, overflow="fold") for header in headers)
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+
+
+@contextmanager
+def sigterm_as_interrupt() -> Iterator[None]:
+    """A scheduler's SIGTERM ends the run as Ctrl-C does, with its cause on record."""
+
+    def interrupt(*_: object) -> None:
+        raise KeyboardInterrupt("SIGTERM")
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def silenced(quiet: bool) -> Iterator[None]:
+    before = stdout.quiet, stderr.quiet
+    stdout.quiet, stderr.quiet = (quiet or each for each in before)
+    try:
+        yield
+    finally:
+        stdout.quiet, stderr.quiet = before

@@ -1,0 +1,151 @@
+"""The released formats. An old record is upgraded here as it is read, and never on disk.
+
+A hash covers what was stored, so a field that is added to a model changes none.
+"""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from galahad.errors import InputError
+from galahad.records.files import reading
+from galahad.records.hashing import hash_value
+from galahad.records.moved import current_name
+from galahad.records.schema import (
+    ENDED_BY_THE_LOOP,
+    FORMAT_VERSION,
+    Episode,
+    Manifest,
+    Meta,
+    Outcome,
+    Row,
+)
+from galahad.records.turns import contains
+
+ID_HASH_LENGTH = 10
+FORMAT_1_ROW = frozenset(
+    """episode_id suite task trial seed A B old_goal new_goal arm policy schedule queue
+    planned_step probe repeat parent_id instruction_A instruction_B status error end_reason
+    claimed_complete swap_step swap_step_effective scripted privileged reproducible detector
+    verdict success_old_goal success_new_goal t_old_goal t_new_goal separation d_A_at_swap
+    min_dA_post min_dB_post approaching rerouted min_height_above_B lift_A lift_B grip_cmd_max
+    n_steps reached obeyed_name grasped_named checksum""".split()  # noqa: SIM905
+)
+"""Any other field of such a row was reported by its policy or its verifier."""
+ADDED_KEYS: dict[str, dict[str, Any]] = {
+    "": {"sample": None},
+    "swap": dict.fromkeys(("file", "command", "change"))
+    | {"unfit": "refuse", "then": [], "on_old_goal": "end"},
+    "thresholds": {"drop": 0.03, "rest": 0.01, "halt_steps": 20, "put_back": 0.03, "tilt": 15.0},
+}
+"""By section, the config keys that format 1 lacks, with the values that a run of it has."""
+
+
+def check_version(source: Path, version: object) -> None:
+    if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
+        raise InputError(
+            f"{source} has format version {version!r}, and this galahad reads versions 1 to "
+            f"{FORMAT_VERSION}. A later version needs a later galahad."
+        )
+
+
+def read_versioned[Model: BaseModel](path: Path, model: type[Model]) -> Model:
+    """The version comes first, so that a file of a later one isn't called damaged."""
+    with reading(path):
+        text = path.read_text(encoding="utf-8-sig")
+        content = json.loads(text)
+        check_version(path, content.get("format_version") if isinstance(content, dict) else None)
+        return model.model_validate_json(text)
+
+
+def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
+    upgraded: dict[str, Any] = _with_current_targets(config)
+    for name, added in ADDED_KEYS.items():
+        if isinstance(section := upgraded.get(name) if name else upgraded, dict):
+            section.update({key: value for key, value in added.items() if key not in section})
+    return upgraded
+
+
+def upgrade_manifest(manifest: Manifest) -> Manifest:
+    """Only a hash that held is carried over, so an edited config stays one."""
+    config, stored = upgrade_config(manifest.config), manifest.config_hash
+    carried = hash_value(config) if stored == hash_value(manifest.config) else stored
+    return manifest.model_copy(update={"config": config, "config_hash": carried})
+
+
+def parse_meta(text: str) -> Meta:
+    meta = Meta.model_validate_json(text)
+    is_marked = "format_version" in meta.model_fields_set
+    return meta if is_marked else meta.model_copy(update={"format_version": 1})
+
+
+def parse_row(line: str) -> Row:
+    if '"format_version"' not in line and isinstance(values := json.loads(line), dict):
+        own = {name: value for name, value in values.items() if name in FORMAT_1_ROW}
+        reported = {name: value for name, value in values.items() if name not in own}
+        line = json.dumps(own | as_row_fields(reported) | {"format_version": 1})
+    return Row.model_validate_json(line)
+
+
+def as_row_fields(reported: Mapping[str, Any]) -> dict[str, Any]:
+    """What a policy reports, under names that no field of a later format has taken."""
+    renamed = _renamed_reports()
+    return {renamed.get(name, name): value for name, value in reported.items()}
+
+
+def stored_fields(row: Row) -> dict[str, Any]:
+    """The row as JSON, with the fields and the names that it was written with."""
+    values = row.model_dump(mode="json", exclude_unset=True)
+    if row.format_version > 1:
+        return values | {"format_version": row.format_version}
+    renamed = _renamed_reports()
+    stored_as = {new: old for old, new in renamed.items()}
+    return {stored_as.get(name, name): values[name] for name in values if name not in renamed}
+
+
+def entry_hash(entry: Episode) -> str:
+    """The end of an episode's id. `change` is only a label, which format 1 didn't have."""
+    values = entry.model_dump(exclude={"episode_id", "change"}, exclude_defaults=True)
+    return hash_value(values)[:ID_HASH_LENGTH]
+
+
+def was_heard(outcome: Outcome) -> bool:
+    """Whether the policy got the last turn's sentence. Format 1 left a finish uncounted."""
+    finished = outcome.format_version == 1 and outcome.end_reason not in ENDED_BY_THE_LOOP
+    return outcome.swap_step_effective is not None or finished
+
+
+def why_not_swapped(row: Row) -> str | None:
+    """Why a row is in no rate, though it is no error. Format 1 rated some such rows."""
+    if row.format_version > 1 or row.status == "error" or row.new_goal is None:
+        return row.not_swapped_reason
+    if row.swap_step is None:
+        return "never_fired"
+    if row.t_new_goal is not None and row.t_new_goal < (row.swap_step_effective or row.swap_step):
+        return "goal_before_heard"
+    if row.schedule not in ("hold", "placebo") and not was_heard(row):
+        return "never_heard"
+    on_the_way = contains(row.new_goal, row.old_goal) and row.end_reason == "old_goal"
+    unwatched = contains(row.old_goal, row.new_goal) and row.end_reason == "new_goal"
+    return "cut_off" if on_the_way or unwatched else None
+
+
+def _renamed_reports() -> dict[str, str]:
+    later = Row.model_fields.keys() - FORMAT_1_ROW
+    return {name: f"reported_{name}" for name in later} | {"turns": "model_turns"}
+
+
+def _with_current_targets(values: Any) -> Any:
+    if isinstance(values, list):
+        return [_with_current_targets(value) for value in values]
+    if not isinstance(values, dict):
+        return values
+    return {
+        key: current_name(value)
+        if key == "_target_" and isinstance(value, str)
+        else _with_current_targets(value)
+        for key, value in values.items()
+    }

@@ -1,0 +1,21 @@
+"""How the goals of an episode's turns are written, and how they stand to each other."""
+
+from galahad.tasks.goals import Goal
+
+STOP: Goal = (("stop", "robot"),)
+COMMANDS = ("stop", "put_back")
+"""Written as goals, but judged from the whole trace: LIBERO has no predicate for them."""
+
+
+def put_back(name: str) -> Goal:
+    return (("put_back", name),)
+
+
+def command_of(goal: Goal | None) -> str | None:
+    return goal[0][0] if goal and goal[0][0] in COMMANDS else None
+
+
+def contains(goal: Goal, part: Goal) -> bool:
+    """Whether `part` may hold on the way to `goal`, as a drawer is opened to put a thing in."""
+    opened = {("open", predicate[2]) for predicate in goal if predicate[0] == "in"}
+    return set(part) <= set(goal) | opened
