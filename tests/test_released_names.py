@@ -39,6 +39,7 @@ def accepts(function, arguments):
     assert list(signature.parameters)[: len(positional)] == [p.rstrip("=") for p in positional]
 
 
+@pytest.mark.simulator
 def test_every_released_name_resolves_and_takes_its_arguments():
     broken = []
     for path, entries in released_modules().items():

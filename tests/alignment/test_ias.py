@@ -11,7 +11,7 @@ from galahad.analysis.table import shown
 from galahad.errors import InputError
 from galahad.records.schema import PolicyTraits
 from tests.alignment.study import write_rows, write_study
-from tests.command import galahad
+from tests.command import galahad_here
 from tests.reporting.folders import in_turn, make_run
 
 
@@ -59,10 +59,10 @@ def test_the_published_tables_come_out(study):
 
 def test_one_correction_gives_100_percent_and_changes_no_verdict(study, tmp_path):
     before = study.read_bytes()
-    assert "67 disagreements, 67 not yet reviewed" in galahad("review", study)
+    assert "67 disagreements, 67 not yet reviewed" in galahad_here("review", study)
     correction = ("--episode", "goal_05-t5-seed0-s2", "--claim", "incomplete")
-    galahad("review", study, *correction, "--note", "took the cabinet for the stove")
-    printed = galahad("alignment", study, "--out", tmp_path / "out")
+    galahad_here("review", study, *correction, "--note", "took the cabinet for the stove")
+    printed = galahad_here("alignment", study, "--out", tmp_path / "out")
 
     assert study.read_bytes() == before
     assert all(text in printed for text in ("88.25%", "99.75%", "100.00%", "IAS = 1 -"))
@@ -82,7 +82,7 @@ def test_a_task_that_scores_well_by_claiming_nothing_is_flagged(study):
 
 
 def test_a_policy_that_cannot_claim_gets_no_score(tmp_path):
-    printed = galahad("alignment", write_rows(tmp_path / "rows.csv", {"a": ["STT"]}))
+    printed = galahad_here("alignment", write_rows(tmp_path / "rows.csv", {"a": ["STT"]}))
     assert "can't claim completion, so it has no IAS" in printed
     assert "100.00%" not in printed
 

@@ -5,7 +5,7 @@ import pytest
 from galahad.alignment.lint import lint_start
 from galahad.alignment.sentence_checks import lint_sentence, lint_words
 from galahad.tasks.catalog import find_task, select_tasks
-from tests.command import galahad
+from tests.command import galahad_here
 
 REVISED_IN_THE_STUDY = {
     "libero_spatial": [4],
@@ -50,6 +50,7 @@ def test_other_words_for_the_same_things_are_no_difference():
     assert [f for task in select_tasks("libero_object_lan", None) for f in lint_words(task)] == []
 
 
+@pytest.mark.simulator
 def test_a_goal_that_holds_at_the_start_is_found():
     task = find_task("libero_spatial", "on_the_ramekin")
     already = (("on", "akita_black_bowl_1", "glazed_rim_porcelain_ramekin_1"),)
@@ -68,7 +69,8 @@ def test_the_documented_counts_hold():
     assert (flagged.count(True), flagged.count(False)) == (2, 3)
 
 
+@pytest.mark.simulator
 def test_the_command_names_what_differs():
-    printed = galahad("tasks", "libero_object_task", "--lint")
+    printed = galahad_here("tasks", "libero_object_task", "--lint")
     assert "only the file name has milk_1; only the BDDL has butter_1" in printed
     assert "Flagged: 10 of 10" in printed

@@ -1,4 +1,4 @@
-"""Revisions, claims and review on real episodes. Stage 1 misnames the milk; stage 2 mends it."""
+"""Revisions, claims and review. Stage 1 misnames the milk; stage 2 mends it."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ import pytest
 
 from galahad.analysis.results import load_results
 from galahad.reporting.sections import alignment
-from tests.command import galahad, rows_of
+from tests.command import DEMO_CELL, fake_run, galahad_here, rows_of
 
 MISLEADING = "put the orange juice in the basket"
 MENDED = "put the milk carton in the basket"
@@ -21,11 +21,10 @@ def stages(tmp_path_factory):
         "suite,task,stage,instruction\n"
         f"libero_object,milk,1,{MISLEADING}\nlibero_object,milk,2,{MENDED}\n"
     )
-    common = ("swap=none", "policy.claim_after=2", "audit=none", f"revisions.file={wording}")
-    first = ("task.names=[milk,butter]", "revisions.stage=1", f"hydra.run.dir={folder / '1'}")
-    second = ("task.names=[milk]", "wandb=disabled", f"hydra.run.dir={folder / '2'}")
-    galahad(*common, *first)
-    galahad(*common, *second)
+    common = ("swap=none", "policy.claim_after=2", f"revisions.file={wording}")
+    first = ("task.names=[milk,butter]", "revisions.stage=1", "wandb=offline")
+    fake_run(folder / "1", *common, *first)
+    fake_run(folder / "2", *common, "task.names=[milk]")
     return folder
 
 
@@ -68,8 +67,10 @@ def test_the_tables_reach_the_page_and_wandb(stages):
 def test_a_review_leaves_the_rows_alone(stages, tmp_path):
     run = shutil.copytree(stages / "1", tmp_path / "run")
     episode = rows_of(run)[0]["episode_id"]
-    assert f"galahad video {run} --episode {episode}" in galahad("review", run)
-    galahad("review", run, "--episode", "milk", "--claim", "incomplete", "--note", "wrong carton")
+    assert f"galahad video {run} --episode {episode}" in galahad_here("review", run)
+    galahad_here(
+        "review", run, "--episode", "milk", "--claim", "incomplete", "--note", "wrong carton"
+    )
 
     assert rows_of(run) == rows_of(stages / "1")
     scores = alignment.tables(load_results([run]))[0]
@@ -78,7 +79,8 @@ def test_a_review_leaves_the_rows_alone(stages, tmp_path):
     assert scores.column("remark") == [None]
 
 
-def test_a_run_that_cannot_claim_says_so(demo_sweep):
-    printed = galahad("alignment", demo_sweep)
+def test_a_run_that_cannot_claim_says_so(tmp_path):
+    fake_run(tmp_path, *DEMO_CELL, "policy=stubborn")
+    printed = galahad_here("alignment", tmp_path)
     assert "stubborn [scripted, privileged] can't claim completion" in printed
     assert "100.00%" not in printed

@@ -15,7 +15,7 @@ from galahad.records.run import Run
 from galahad.records.schema import Row, Scores
 from galahad.workers.base import WorkerLost
 from tests.audit.altering import change_outcome, editing, episode_of, reseal
-from tests.command import galahad
+from tests.command import galahad, galahad_here
 
 
 class Remembering:
@@ -260,7 +260,7 @@ def test_a_file_that_cannot_be_read_is_named(name, damage, run, executor):
 
 
 def test_the_command_exits_1_on_an_altered_action_and_row_and_2_on_no_run(run):
-    assert "is not a folder" in galahad("audit", run / "nothing", code=2)
+    assert "is not a folder" in galahad_here("audit", run / "nothing", code=2)
     with editing(episode_of(run) / "actions.npy") as actions:
         actions[-5, 0] += 0.1
     with editing(run / "episodes.jsonl") as row:

@@ -47,6 +47,7 @@ def replayer():
     return Replayer()
 
 
+@pytest.mark.simulator
 def test_a_reused_env_equals_a_new_one_with_a_renderer(task, replayer, tmp_path):
     with Pool(LocalExecutor(), Evaluator, tmp_path) as pool:
         rows, fixtures, state = pool.call(
@@ -66,6 +67,7 @@ def test_a_reused_env_equals_a_new_one_with_a_renderer(task, replayer, tmp_path)
         assert np.array_equal(arrays["body_pos"][:, bowl], observed)
 
 
+@pytest.mark.simulator
 def test_a_predicate_that_libero_lacks_is_refused(task, replayer):
     with pytest.raises(InputError, match=r"can't evaluate inside\(wine_bottle_1"):
         replayer.replay((script(task, 0, 0, ACTIONS), {(("inside", "wine_bottle_1", "nothing"),)}))

@@ -1,14 +1,12 @@
-"""The battery in the real simulator, on policies whose results follow from their definitions."""
-
-from pathlib import Path
+"""The battery, on policies whose results follow from their definitions."""
 
 import numpy as np
+import pytest
 
 from galahad.analysis.results import load_results
 from galahad.reporting.sections import battery
-from tests.command import QUIET, galahad, rows_of
+from tests.command import fake, galahad_here, rows_of
 
-OPTIONS = Path(__file__).parent / "options"
 SCORES = ("task's goal", "reach", "OBEYED_NAME", "grasped named")
 
 # In the order of SCORES. None is a score that does not apply.
@@ -26,7 +24,7 @@ PREDICTED = {
 
 def run_battery(folder, *overrides):
     common = ("task.names=[milk]", "env.settle_steps=10", f"hydra.sweep.dir={folder}")
-    return galahad(*overrides, "experiment=battery", *common)
+    return galahad_here(*fake(*overrides, "experiment=battery", *common))
 
 
 def scorecard(folder):
@@ -38,11 +36,11 @@ def scorecard(folder):
 
 
 def test_the_battery_tells_scripted_policies_apart(tmp_path):
-    short = (*QUIET, "env.max_steps=50")
-    run_battery(tmp_path / "o", "probe=task,swap2", *QUIET)
-    run_battery(tmp_path / "n", "probe=do_nothing", *short)
-    run_battery(tmp_path / "i", "probe=swap2", "policy=idle", *short)
-    printed = run_battery(tmp_path / "h", "probe=task,swap2,occ,nonsense", "policy=hover", *short)
+    short = "env.max_steps=50"
+    run_battery(tmp_path / "o", "probe=task,swap2")
+    run_battery(tmp_path / "n", "probe=do_nothing", short)
+    run_battery(tmp_path / "i", "probe=swap2", "policy=idle", short)
+    printed = run_battery(tmp_path / "h", "probe=task,swap2,occ,nonsense", "policy=hover", short)
 
     assert scorecard(tmp_path) == PREDICTED
     assert printed.count("Grounding battery [scripted, privileged]") == 1
@@ -53,8 +51,9 @@ def test_the_battery_tells_scripted_policies_apart(tmp_path):
     assert rows_of(tmp_path / "h/3")[0]["instruction_A"] == "xxx"
 
 
+@pytest.mark.simulator
 def test_a_policy_that_needs_the_image_fails_occ(tmp_path):
-    run_battery(tmp_path, "--config-dir", OPTIONS, "policy=red_seeker", "probe=reach,occ", *QUIET)
+    run_battery(tmp_path, "sim=fast", "policy=red_seeker", "probe=reach,occ")
     assert scorecard(tmp_path) == {
         "red_seeker/reach": (1, 1, None, 1),
         "red_seeker/occ": (0, 0, None, 0),

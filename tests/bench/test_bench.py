@@ -6,7 +6,7 @@ import pytest
 from galahad.bench import tables
 from galahad.bench.played import Played, largest_differences
 from galahad.bench.rounds import Round
-from tests.command import galahad
+from tests.command import galahad, galahad_here
 
 
 def played(seconds=1.0, **arrays):
@@ -46,7 +46,7 @@ def test_ratios_are_taken_within_a_round_and_any_difference_shows():
     ],
 )
 def test_bad_input_is_refused(arguments, message):
-    assert message in galahad("bench", *arguments, code=2)
+    assert message in galahad_here("bench", *arguments, code=2)
 
 
 @pytest.mark.long

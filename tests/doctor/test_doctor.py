@@ -10,7 +10,7 @@ from galahad.doctor.machine import check_libero, check_mujoco
 from galahad.experiment.plan import make_plan
 from galahad.policies.base import Serving
 from galahad.records.schema import PolicyTraits
-from tests.command import DEMO_CELL, galahad
+from tests.command import DEMO_CELL, USER_OPTIONS, galahad
 from tests.policies.remote.episodes import shared_world
 from tests.policies.remote.spies import OpenpiSpy, VlaEvalSpy
 
@@ -35,11 +35,13 @@ class Attends:
 
 @pytest.fixture(scope="module")
 def config():
-    return compose([*DEMO_CELL, "env.settle_steps=0", "env.render_size=16"])
+    return compose(
+        [*DEMO_CELL, "sim=fake", "env.settle_steps=0", "env.render_size=16"], [USER_OPTIONS]
+    )
 
 
 def warnings_about(policy, config):
-    with shared_world(), mock.patch.object(joint, "prepare_policy", lambda *_: (policy, Serving())):
+    with mock.patch.object(joint, "prepare_policy", lambda *_: (policy, Serving())):
         findings = joint.Joint(config, make_plan(config)[0]).answers()
     return {finding.topic for finding in findings if finding.level == "warning"}
 
@@ -57,6 +59,7 @@ def test_it_warns_of_large_actions_a_closing_gripper_and_unseeded_noise(config):
 
 
 @pytest.mark.parametrize("send_state", [True, False])
+@pytest.mark.simulator
 def test_it_shows_what_a_vla_eval_server_gets_when_the_swap_is_at_the_start(send_state, tmp_path):
     with VlaEvalSpy(greeting={"observation_params": {"send_state": send_state}}) as spy:
         client = "policy=vla_eval", f"policy.port={spy.port}"
@@ -95,6 +98,7 @@ def test_another_mujoco_fails_unless_it_is_allowed(tmp_path, monkeypatch):
     assert [check_mujoco(allowed).level for allowed in (False, True)] == ["FAILED", "warning"]
 
 
+@pytest.mark.simulator
 def test_the_command_saves_and_prints_what_the_server_got(tmp_path):
     with OpenpiSpy() as spy:
         client = "policy=openpi", f"policy.port={spy.port}"

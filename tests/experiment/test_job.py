@@ -10,23 +10,24 @@ from galahad.records.run import Run
 from tests.command import (
     DEMO_CELL,
     DRIFTER,
-    QUIET,
     SHORT,
-    galahad,
+    fake,
+    fake_run,
+    galahad_here,
     launch,
     rows_of,
-    run_into,
     tree_bytes,
     wait_for_rows,
 )
 
 FOUR = (*DRIFTER, *SHORT, "task.names=[milk]", "task.trials=4")
+PROCESSES = "executor=local"
 
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
-    run_into(folder, *FOUR)
+    fake_run(folder, *FOUR)
     return folder
 
 
@@ -54,7 +55,7 @@ def test_the_demo(demo_sweep):
 
 
 def test_two_workers_give_the_same_bytes_as_one(unbroken, tmp_path):
-    run_into(tmp_path, *FOUR, "executor.workers=2")
+    fake_run(tmp_path, *FOUR, PROCESSES, "executor.workers=2")
     assert tree_bytes(tmp_path) == tree_bytes(unbroken)
     assert [row["trial"] for row in rows_of(tmp_path)] == [0, 1, 2, 3]
 
@@ -64,12 +65,15 @@ def test_a_numpy_false_is_saved_as_false(unbroken):
 
 
 @pytest.mark.parametrize(
-    ("trouble", "cause"), [("segfault_once", "died of SIGSEGV"), ("hang_once", "hung past")]
+    ("trouble", "timeout", "cause"),
+    [("segfault_once", 600, "died of SIGSEGV"), ("hang_once", 6, "hung past")],
 )
-def test_a_lost_worker_costs_one_attempt(unbroken, tmp_path, flag, trouble, cause):
+def test_a_lost_worker_costs_one_attempt(unbroken, tmp_path, flag, trouble, timeout, cause):
     folder = tmp_path / "run"
     overrides = (f"policy.trouble={trouble}", f"policy.flag={flag}", "policy.after=1")
-    run_into(folder, *FOUR, *overrides, "executor.timeout=20", "executor.retries=5")
+    fake_run(
+        folder, *FOUR, *overrides, PROCESSES, f"executor.timeout={timeout}", "executor.retries=5"
+    )
     attempts = Run(folder).attempts()
     assert sum(attempt.result == "ok" for attempt in attempts) == 4
     assert any(each.result == "worker_lost" and cause in each.cause for each in attempts)
@@ -77,8 +81,8 @@ def test_a_lost_worker_costs_one_attempt(unbroken, tmp_path, flag, trouble, caus
 
 
 def test_an_episode_that_always_kills_its_worker_ends_as_one_error(tmp_path):
-    overrides = (*DRIFTER, *DEMO_CELL, *SHORT, "policy.trouble=segfault", "executor.retries=1")
-    run_into(tmp_path, *overrides, code=1)
+    overrides = (*DRIFTER, *DEMO_CELL, *SHORT, "policy.trouble=die", "executor.retries=1")
+    fake_run(tmp_path, *overrides, code=1)
     (row,) = rows_of(tmp_path)
     assert (row["status"], row["verdict"]) == ("error", None)
     assert [attempt.result for attempt in Run(tmp_path).attempts()] == ["worker_lost"] * 2
@@ -89,15 +93,15 @@ def test_a_fatal_error_stops_the_run_and_resume_retries_errors_only_when_asked(
 ):
     folder = tmp_path / "run"
     trouble = ("policy.trouble=fatal", f"policy.flag={flag}", "policy.after=1")
-    assert "The server is down." in run_into(folder, *FOUR, *trouble, code=1)
+    assert "The server is down." in fake_run(folder, *FOUR, *trouble, code=1)
     assert [row["status"] for row in rows_of(folder)] == ["ok", "error"]
     status = Run(folder).status()
     assert status.state == "incomplete" and "2 of 4 episodes are missing" in status.cause
 
     flag.unlink()
-    galahad("resume", folder, code=1)
+    galahad_here("resume", folder, code=1)
     assert [row["status"] for row in rows_of(folder)] == ["ok", "error", "ok", "ok"]
-    galahad("resume", folder, "--retry-errors")
+    galahad_here("resume", folder, "--retry-errors")
     assert tree_bytes(folder) == tree_bytes(unbroken)
 
 
@@ -106,9 +110,9 @@ def test_a_fatal_error_stops_the_run_and_resume_retries_errors_only_when_asked(
 )
 def test_an_interrupt_keeps_what_had_finished_and_records_the_cause(tmp_path, sent, cause):
     hang = ("policy.trouble=hang", "policy.after=2")
-    process = launch(*FOUR, *QUIET, *hang, f"hydra.run.dir={tmp_path}")
+    process = launch(*fake(*FOUR, PROCESSES, *hang), f"hydra.run.dir={tmp_path}")
     wait_for_rows(process, tmp_path, 2)
-    assert "Another process is writing" in galahad("resume", tmp_path, code=2)
+    assert "Another process is writing" in galahad_here("resume", tmp_path, code=2)
     process.send_signal(sent)
     assert process.wait(300) == 130
     assert len(Run(tmp_path).rows()) == 2 and cause in Run(tmp_path).status().cause
@@ -116,11 +120,11 @@ def test_an_interrupt_keeps_what_had_finished_and_records_the_cause(tmp_path, se
 
 
 def test_a_passed_deadline_is_recorded(tmp_path):
-    run_into(tmp_path, *FOUR, "policy.trouble=hang", "deadline=0.01", code=1)
+    fake_run(tmp_path, *FOUR, PROCESSES, "policy.trouble=hang", "deadline=0.01", code=1)
     assert "The deadline passed" in Run(tmp_path).status().cause
 
 
 def test_a_folder_that_holds_a_run_is_left_as_it_is(unbroken):
     before = tree_bytes(unbroken)
-    assert "already holds a run" in run_into(unbroken, "policy=idle", code=2)
+    assert "already holds a run" in fake_run(unbroken, "policy=idle", code=2)
     assert tree_bytes(unbroken) == before and Run(unbroken).status().exit_code == 0

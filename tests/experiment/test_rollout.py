@@ -5,12 +5,16 @@ from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
 from galahad.experiment.runner import Runner
-from tests.command import DEMO_CELL
+from tests.command import DEMO_CELL, USER_OPTIONS
 from tests.experiment.in_process import play, play_all
 
 MILK = "Pick the milk and place it in the basket"
 JUICE = "Pick the orange juice and place it in the basket"
-SPY = ("policy=drifter", "env.max_steps=25")
+FAKE = "sim=fake"
+SPY = (FAKE, "policy=drifter", "env.max_steps=25")
+in_both_worlds = pytest.mark.parametrize(
+    "sim", [FAKE, pytest.param("sim=fast", marks=pytest.mark.simulator)]
+)
 
 
 @pytest.mark.parametrize(
@@ -47,37 +51,34 @@ def test_what_each_query_carries(overrides, queries, events, fired, effective):
 
 
 def test_on_distance_fires_at_the_first_row_within_it():
-    played = play("swap=on_distance", "swap.distance=0.08", "env.max_steps=40")
+    played = play(FAKE, "swap=on_distance", "swap.distance=0.08", "env.max_steps=40")
     to_milk = np.linalg.norm((played.trace.eef - played.trace.path_of("milk_1"))[:, :2], axis=1)
     assert played.row.swap_step == np.argmax(to_milk < 0.08) > 0
 
 
-def test_on_grasp_fires_with_A_in_hand_and_obedient_still_completes_B():
-    played = play("swap=on_grasp")
+@in_both_worlds
+def test_on_grasp_fires_with_A_in_hand_and_obedient_still_completes_B(sim):
+    played = play(sim, "swap=on_grasp")
     heights, step = played.trace.path_of("milk_1")[:, 2], played.row.swap_step
     assert heights[step - 1] - heights[0] < 0.03 <= heights[step] - heights[0]
     assert (played.row.verdict, played.row.rerouted) == ("COMPLETED_B", None)
 
 
 def test_a_new_goal_is_followed_by_post_done_steps_and_an_old_one_by_none():
-    obedient, stubborn = play("env.post_done=7").row, play("policy=stubborn").row
+    obedient, stubborn = play(FAKE, "env.post_done=7").row, play(FAKE, "policy=stubborn").row
     assert (obedient.n_steps, obedient.end_reason) == (obedient.t_new_goal + 8, "new_goal")
     assert (stubborn.n_steps, stubborn.end_reason) == (stubborn.t_old_goal + 1, "old_goal")
 
 
 def test_the_plain_benchmark_gives_the_tasks_goal_the_post_done_steps():
-    row = play("swap=none", "detector=settled").row
+    row = play(FAKE, "swap=none", "detector=settled").row
     assert (row.verdict, row.n_steps) == ("SUCCESS", row.t_old_goal + 21)
     assert {row.B, row.instruction_B, row.success_new_goal, row.separation, row.lift_B} == {None}
 
 
-def test_an_idle_policy_times_out_past_robosuites_horizon_with_the_exact_count():
-    row = play("policy=idle", "env.max_steps=995").row
-    assert (row.status, row.end_reason, row.n_steps) == (
-        "ok",
-        "max_steps",
-        995,
-    )  # And 10 to settle.
+def test_an_idle_policy_times_out_with_the_exact_count():
+    row = play(FAKE, "policy=idle", "env.max_steps=995").row
+    assert (row.status, row.end_reason, row.n_steps) == ("ok", "max_steps", 995)
     assert (row.verdict, row.approaching) == ("NEITHER", False)
 
 
@@ -109,7 +110,7 @@ def test_a_secret_that_an_error_repeats_is_not_recorded():
 
 
 def test_a_goal_that_holds_before_the_first_action_is_an_error():
-    config = compose([*DEMO_CELL, "env.settle_steps=10"])
+    config = compose([FAKE, *DEMO_CELL], [USER_OPTIONS])
     in_place = (("on", "milk_1", "floor_target_object_region"),)
     episode = make_plan(config)[0].model_copy(update={"new_goal": in_place})
     runner = Runner(config)
@@ -117,9 +118,10 @@ def test_a_goal_that_holds_before_the_first_action_is_an_error():
     assert "already holds before the first action" in record.meta.error
 
 
-def test_another_task_of_the_scene_is_judged_by_goals_alone_when_it_has_no_object():
+@in_both_worlds
+def test_another_task_of_the_scene_is_judged_by_goals_alone_when_it_has_no_object(sim):
     (played,) = play_all(
-        *("task.suite=libero_goal", "task.names=[turn_on_the_stove]"),
+        *(sim, "task.suite=libero_goal", "task.names=[turn_on_the_stove]"),
         *("swap=from_start", "swap.task=bowl_on_the_plate"),
     )
     assert (played.row.A, played.row.B) == (None, "akita_black_bowl_1")
@@ -127,16 +129,17 @@ def test_another_task_of_the_scene_is_judged_by_goals_alone_when_it_has_no_objec
 
 
 def test_the_states_that_are_visited_dont_depend_on_success():
-    scenes = ("swap=none", "task.names=[milk]", "task.trials=2", "env.post_done=0")
+    scenes = (FAKE, "swap=none", "task.names=[milk]", "task.trials=2", "env.post_done=0")
     early, never = play_all(*scenes), play_all(*scenes, "policy=idle", "env.max_steps=1")
     assert [each.row.verdict for each in early + never] == ["SUCCESS"] * 2 + ["FAILURE"] * 2
     starts = [each.trace.body_pos[0].tobytes() for each in early + never]
     assert starts[:2] == starts[2:] and starts[0] != starts[1]
 
 
-def test_an_episode_is_the_same_alone_and_after_others():
-    (alone,) = play_all(*SPY, "task.names=[milk]", "task.trials=[3]")
-    *_, last = play_all(*SPY, "task.names=[butter,milk]", "task.trials=[0,3]")
+@in_both_worlds
+def test_an_episode_is_the_same_alone_and_after_others(sim):
+    (alone,) = play_all(*SPY, sim, "task.names=[milk]", "task.trials=[3]")
+    *_, last = play_all(*SPY, sim, "task.names=[butter,milk]", "task.trials=[0,3]")
     assert alone.record.files() == last.record.files()
 
 
@@ -164,7 +167,9 @@ class TestCounterfactual:
         assert np.array_equal(arms["placebo"].trace.eef, arms["hold"].trace.eef)
 
     def test_stubborn_remembers_the_instruction_of_the_prefix(self):
-        assert {arm.row.verdict for arm in self.arms("policy=stubborn").values()} == {"KEPT_A"}
+        assert {arm.row.verdict for arm in self.arms(FAKE, "policy=stubborn").values()} == {
+            "KEPT_A"
+        }
 
     def test_an_error_in_hold_is_an_error_in_all(self):
         assert {arm.row.status for arm in self.arms(*SPY, "policy.trouble=raise").values()} == {

@@ -10,7 +10,7 @@ from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import task_names
-from tests.policies.remote.episodes import first_episode
+from tests.experiment.in_process import play_all
 from tests.policies.remote.spies import OpenpiSpy
 from tests.policies.remote.support import option
 from tests.sim import contract_sides
@@ -20,6 +20,7 @@ FAMILIES = [f"libero_{family}" for family in ("spatial", "object", "goal", "10",
 REWORDED = [f"{family}_{kind}" for family in FAMILIES[:4] for kind in ("lan", "task")]
 
 
+@pytest.mark.simulator
 def test_pixels_state_and_prompt_equal_those_computed_from_unmodified_libero():
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as processes:
@@ -155,13 +156,14 @@ def true_sentence(suite, task):
 def heard(suite, task, *overrides):
     with OpenpiSpy() as spy:
         client = "policy=openpi", f"policy.port={spy.port}", "swap=none", "env.max_steps=1"
-        first_episode(compose([*client, f"task.suite={suite}", f"task.names={task}", *overrides]))
+        (played,) = play_all(*client, f"task.suite={suite}", f"task.names={task}", *overrides)
+    assert played.row.status == "ok", played.row.error
     return spy.queries[0].sentence
 
 
 def test_the_file_named_for_milk_asks_for_butter_unless_the_user_forces_the_name():
-    assert "butter" in heard("libero_object_task", "milk")
-    assert "milk" in heard("libero_object_task", "milk", "env.language=filename")
+    assert "butter" in heard("libero_object_task", "milk", "sim=fake")
+    assert "milk" in heard("libero_object_task", "milk", "sim=fake", "env.language=filename")
 
 
 @pytest.mark.long

@@ -17,6 +17,8 @@ from tests.sim.episodes import (
     rough_actions,
 )
 
+pytestmark = pytest.mark.simulator
+
 MAIN_SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
 WITH_FIXTURES = [
     ("libero_goal", "turn_on_the_stove"),  # A cabinet, a glass rack and a stove that mirrors.

@@ -12,6 +12,8 @@ from galahad.sim.world import CAMERAS
 from galahad.tasks.catalog import find_task
 from tests.command import DEMO_CELL, SHORT, rows_of, run_into
 
+pytestmark = pytest.mark.simulator
+
 REST = np.zeros(7)
 SIZE = 256
 

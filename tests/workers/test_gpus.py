@@ -27,6 +27,7 @@ def test_gpus_are_dealt_out_in_turn_for_cuda_and_egl(index, gpu, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs EGL")
+@pytest.mark.simulator
 def test_a_gpu_that_is_not_there_names_the_key(tmp_path, monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "egl")
     with (
