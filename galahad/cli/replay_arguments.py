@@ -2,7 +2,7 @@
 
 import argparse
 
-SMALLEST_SIZE, DEFAULT_SIZE, LARGEST_SIZE = 128, 768, 1536
+from galahad.video.sizes import DEFAULT_SIZE, LARGEST_SIZE, SMALLEST_SIZE
 
 
 def add_clip_arguments(parser: argparse._ActionsContainer) -> None:

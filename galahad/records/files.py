@@ -15,13 +15,32 @@ from galahad.errors import InputError, describe, explain
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    with partial.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    partial = path.parent / f".{path.name}.{os.getpid()}.partial"
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Turn a failure to write the file or folder `target` into a message with its cause."""
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or describe(error)
+        if isinstance(error, FileExistsError | NotADirectoryError):
+            # The system says only "File exists" or "Not a directory", and not of which part.
+            parts = (*reversed(target.parents), target)
+            blocker = next((part for part in parts if not part.is_dir()), target)
+            cause = f"{blocker} is not a folder"
+        raise InputError(f"{target} can't be written: {cause}.") from error
 
 
 def write_model(path: Path, model: BaseModel) -> None:

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from galahad import terminal
 from galahad.cli.replay_arguments import add_workers_argument
-from galahad.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,13 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from galahad.audit.folder import audit_folder
+    from galahad.api.auditing import audit_folders
     from galahad.audit.table import audit_table
-    from galahad.workers.local import LocalExecutor
 
-    findings = audit_folder(args.run, LocalExecutor(workers=args.workers or 1))
-    if not findings.audits and not findings.faults:
-        raise InputError(" ".join([f"{args.run} has no episode to audit.", *findings.notes]))
+    findings = audit_folders([args.run], args.workers or 1)
     if replayed := [(case, audit) for case, audit in findings.audits if audit.replayed]:
         terminal.stdout.print(audit_table(replayed), soft_wrap=False)
     terminal.stdout.print(findings.summary(), style="green" if findings.agrees else "red")

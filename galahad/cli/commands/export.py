@@ -9,8 +9,9 @@ import argparse
 from pathlib import Path
 
 from galahad.cli.replay_arguments import DEFAULT_SIZE, add_clip_arguments, add_workers_argument
-from galahad.errors import InputError, describe
+from galahad.errors import InputError
 from galahad.export.lerobot_dataset import add_dataset_arguments, export_dataset
+from galahad.records.files import writing
 
 FLAGS = {
     "bundle": ("episode", "arm", "size", "include", "no_clip", "workers"),
@@ -41,10 +42,8 @@ def run(args: argparse.Namespace) -> int:
             if form != args.format and getattr(args, flag):
                 raise InputError(f"--{flag.replace('_', '-')} needs --format {form}.")
     out = args.out.expanduser()
-    try:
+    with writing(out):
         (_bundle if args.format == "bundle" else _dataset)(args, out)
-    except OSError as error:
-        raise InputError(f"{out} can't be written: {describe(error)}") from error
     return 0
 
 

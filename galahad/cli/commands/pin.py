@@ -9,10 +9,6 @@ import argparse
 from pathlib import Path
 
 from galahad import terminal
-from galahad.errors import InputError
-from galahad.records.files import write_atomically
-from galahad.records.pin import HEADER, pin_text
-from galahad.records.run import find_runs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,17 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    for each in find_runs(args.folder):
-        rows = each.rows()
-        for row in rows:
-            each.check_files(row)
-        if missing := len(each.manifest.plan) - len(rows):
-            terminal.stderr.print(f"{each.path} lacks {missing} episodes, so they have no outcome.")
-    try:
-        if args.out.exists() and HEADER.strip().encode() not in args.out.read_bytes():
-            raise InputError(f"{args.out} exists and is not a pin. Choose another name.")
-        write_atomically(args.out, pin_text(args.folder))
-    except OSError as error:
-        raise InputError(f"{args.out} can't be written: {error.strerror}.") from error
+    from galahad.api.products import write_pin
+
+    write_pin(args.folder, args.out)
     terminal.stdout.print(f"Pinned. To run it again: {terminal.command('reproduce', args.out)}")
     return 0

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from galahad import terminal
 from galahad.cli.replay_arguments import DEFAULT_SIZE, add_clip_arguments
-from galahad.errors import InputError, describe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,24 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from galahad.analysis.results import load_results
-    from galahad.records.bundle import enclosing_bundle
-    from galahad.video.clip import CLIPS, make_clip
-    from galahad.video.selection import select
+    from galahad.api.filming import plan_clip
 
-    selection = select(load_results(args.runs), args.episode, args.arm)
-    terminal.stdout.print(selection.describe())
-    takes = selection.takes
-    folder = args.out or (takes[0].run.path if len(takes) == 1 else args.runs[0]) / CLIPS
-    folder = folder.expanduser()
-    if bundle := enclosing_bundle(folder):
-        raise InputError(
-            f"{bundle} is a bundle, which would fail its audit if its clip were replaced. "
-            "Give --out a folder outside it."
-        )
-    try:
-        paths = make_clip(selection, args.size or DEFAULT_SIZE, folder, args.stills_only)
-    except OSError as error:
-        raise InputError(f"The clip can't be written to {folder}: {describe(error)}") from error
-    for path in paths:
+    results, size = load_results(args.runs), args.size or DEFAULT_SIZE
+    clip = plan_clip(results, args.episode, args.arm, size, args.out, args.stills_only)
+    for path in clip.render():
         terminal.stdout.print(str(path))
     return 0

@@ -1,0 +1,32 @@
+"""Audit folders. The replays run in workers, so LIBERO stays out of this process."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from galahad.audit.folder import Findings, audit_folder
+from galahad.errors import InputError
+from galahad.workers.local import LocalExecutor
+
+
+class AuditFindings(Findings):
+    """What an audit found. It is true if everything agrees, so it can be asserted."""
+
+    def __bool__(self) -> bool:
+        return self.agrees
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary(), *self.notes])
+
+
+def audit_folders(folders: Sequence[Path], workers: int = 1) -> AuditFindings:
+    if type(workers) is not int or workers < 1:
+        raise InputError(f"workers={workers!r}: give a whole number from 1.")
+    findings = AuditFindings()
+    for folder in folders:
+        found = audit_folder(folder, LocalExecutor(workers=workers))
+        if not found.audits and not found.faults:
+            raise InputError(" ".join([f"{folder} has no episode to audit.", *found.notes]))
+        findings.audits += found.audits
+        findings.faults += found.faults
+        findings.notes += found.notes
+    return findings

@@ -1,0 +1,52 @@
+"""Write a report or a pin, and refuse a place where it would replace a record."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from galahad import terminal
+from galahad.errors import InputError
+from galahad.records.bundle import BUNDLE, enclosing_bundle
+from galahad.records.files import write_atomically, writing
+from galahad.records.pin import HEADER, pin_text
+from galahad.records.run import MANIFEST, find_runs
+from galahad.records.sweep import SWEEP
+from galahad.reporting.report import PAGE, Report
+
+
+def check_report_folder(out: Path, folders: Sequence[Path], rescored: bool) -> None:
+    """A run's tally must stay that of its own rows, and a bundle must stay unchanged."""
+    with writing(out):
+        if out.exists() and not out.is_dir():
+            raise InputError(f"--out {out} is a file. Name a folder.")
+        holds_records = any((out / name).is_file() for name in (MANIFEST, SWEEP, BUNDLE))
+    is_its_own = {folder.resolve() for folder in folders} == {out.resolve()} and not rescored
+    if holds_records and (not is_its_own or enclosing_bundle(out)):
+        raise InputError(
+            f"{out} has a tally of its own, which this report would replace. Name another --out."
+        )
+
+
+def write_report(report: Report, out: Path) -> Path:
+    """Gives the page's path. Call `check_report_folder` first."""
+    with terminal.stderr.status("Writing the page, tables and plots"), writing(out):
+        report.write_files(out)
+    return out / PAGE
+
+
+def write_pin(folder: Path, file: Path) -> None:
+    for run in find_runs(folder):
+        rows = run.rows()
+        for row in rows:
+            try:
+                run.check_files(row)
+            except InputError as error:
+                if enclosing_bundle(folder):
+                    raise InputError(f"{folder} is a bundle, which has its own pin.") from error
+                redo = terminal.command("resume", run.path)
+                raise InputError(f"{error} To run that episode again: {redo}") from error
+        if missing := len(run.manifest.plan) - len(rows):
+            terminal.stderr.print(f"{run.path} lacks {missing} episodes, so they have no outcome.")
+    with writing(file):
+        if file.exists() and HEADER.strip().encode() not in file.read_bytes():
+            raise InputError(f"{file} exists and is not a pin. Choose another name.")
+    write_atomically(file, pin_text(folder))
