@@ -41,6 +41,23 @@ def completion(text="", calls=(), logprobs=None):
     return {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 3}}
 
 
+def ended(reason, text="", calls=(), **message):
+    """A reply with this `finish_reason`, and further fields in its message."""
+    reply = completion(text, calls)
+    reply["choices"][0]["finish_reason"] = reason
+    reply["choices"][0]["message"] |= message
+    return reply
+
+
+NO_ANSWERS = {
+    "refused: I can't help": ended("stop", refusal="I can't help"),
+    "content filter": ended("content_filter", "No 0.9"),
+    "token limit": ended("length", "No 0.9"),
+    "empty": ended("stop", reasoning_content="Let me see."),
+}
+"""Replies that must never be scored, by words of the error that each gives."""
+
+
 class ChatServer(ThreadingHTTPServer):
     """`replies` is a list, whose last entry repeats, or a function of the request's JSON.
 

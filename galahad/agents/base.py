@@ -12,7 +12,7 @@ from galahad.agents.inbox import Inbox
 from galahad.agents.journal import to_jsonl
 from galahad.agents.session import ImageSize, Rules, Session
 from galahad.config.options import Positive
-from galahad.policies.base import Belief, EpisodeReport, Event, Finish, Serving
+from galahad.policies.base import Belief, EpisodeReport, Event, Finish, Serving, Swap
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
@@ -41,6 +41,10 @@ class Agent(ABC):
     def caveats(self) -> tuple[str, ...]:
         return ()
 
+    def can_hear(self) -> bool:
+        """Whether its own budgets let the running primitive's result reach the model or program."""
+        return True
+
     def prepare(self, contract: Contract, normalizer: Any) -> Serving:
         return Serving(self.serving(), chunk_size=1, caveats=self.caveats())
 
@@ -48,6 +52,7 @@ class Agent(ABC):
         self._seed, self._inbox = seed, Inbox()
         self._session: Session | None = None
         self._ending: Finish | None = None
+        self._swap_too_late = False
         self.fields: Fields = {}
         self.files: dict[str, bytes] = {}
 
@@ -68,8 +73,17 @@ class Agent(ABC):
 
     def notify(self, event: Event) -> None:
         self._inbox.put(event)
-        if self._session is not None:
-            self._session.belief = None
+        if self._session is None:
+            return
+        self._session.belief = None
+        if isinstance(event, Swap):
+            self._swap_too_late = self._session.out_of_time or not self.can_hear()
+            self._session.swap_on_its_way = not self._swap_too_late
+
+    def queued_actions(self) -> int:
+        """It queues no action. But when a budget has run out before a swap, the finish that comes
+        next was settled under the old instruction, as a queued action is."""
+        return int(self._swap_too_late)
 
     def belief(self) -> Belief | None:
         return self._session.belief if self._session else None

@@ -45,6 +45,7 @@ class CodingAgent(ProgramAgent):
             with self.daemon(session) as daemon:
                 outcome = None
                 for turn in range(self.turns):
+                    session.check_clock()
                     if turn == 0:
                         conversation.tell(prompts.task_prompt(session))
                     elif outcome is None:

@@ -7,7 +7,15 @@ from galahad.agents.base import Fields
 from galahad.agents.journal import to_jsonl
 from galahad.agents.session import Session
 from galahad.errors import FatalError
-from galahad.policies.chat import ChatClient, EndpointDown, Message, Reply, image_part, text_part
+from galahad.policies.chat import (
+    ChatClient,
+    EndpointDown,
+    Message,
+    NoAnswer,
+    Reply,
+    image_part,
+    text_part,
+)
 
 
 class Conversation:
@@ -31,11 +39,30 @@ class Conversation:
         self.add({"role": "user", "content": text}, images=list(images or ()))
 
     def ask(self, tools: Sequence[Mapping[str, Any]] = ()) -> Reply:
-        self._session.check_clock()
+        """Always sends. Check the clock before taking news from the inbox, which records it."""
         try:
             reply = self._client.complete(self._messages(), tools)
         except EndpointDown as error:
             raise FatalError(str(error)) from error
+        except NoAnswer as error:
+            self._record(error.reply)
+            raise
+        self._record(reply)
+        self._session.swap_on_its_way = False
+        self._session.check_clock()  # A reply that comes too late is recorded, and not acted on.
+        return reply
+
+    def fields(self) -> Fields:
+        return {
+            "model_turns": len(self._replies),
+            "prompt_tokens": _total([reply.prompt_tokens for reply in self._replies]),
+            "completion_tokens": _total([reply.completion_tokens for reply in self._replies]),
+        }
+
+    def files(self) -> dict[str, bytes]:
+        return self._images | {"transcript.jsonl": to_jsonl(self._entries)}
+
+    def _record(self, reply: Reply) -> None:
         self._replies.append(reply)
         self.add(
             reply.message(),
@@ -43,18 +70,6 @@ class Conversation:
             prompt_tokens=reply.prompt_tokens,
             completion_tokens=reply.completion_tokens,
         )
-        self._session.check_clock()  # A reply that comes too late is recorded, and not acted on.
-        return reply
-
-    def fields(self) -> Fields:
-        return {
-            "turns": len(self._replies),
-            "prompt_tokens": _total([reply.prompt_tokens for reply in self._replies]),
-            "completion_tokens": _total([reply.completion_tokens for reply in self._replies]),
-        }
-
-    def files(self) -> dict[str, bytes]:
-        return self._images | {"transcript.jsonl": to_jsonl(self._entries)}
 
     def _messages(self) -> list[Message]:
         messages = [entry["message"] for entry in self._entries]

@@ -102,6 +102,7 @@ class Daemon:
         self._state_hash = self.session.observation.state_hash
         with connection, _timed(process):
             wire.send(connection, reply)
+        self.session.swap_on_its_way = False
 
     def _admit(self) -> None:
         if self.requests == self._max_requests:

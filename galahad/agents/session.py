@@ -40,12 +40,18 @@ class Session:
         self.rules, self.seed, self.inbox, self.observation = rules, seed, inbox, observation
         self.journal = Journal()
         self.belief: Belief | None = None
+        self.swap_on_its_way = False
+        """The row will say that it was heard, so the clock waits until it has been handed over."""
         self._arm = Arm(lambda: self.observation, inbox)
         self._senses = Senses(lambda: self.observation, rules.image_size, rules.depth_noise, seed)
         self._deadline = time.monotonic() + rules.max_seconds
 
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self._deadline
+
     def check_clock(self) -> None:
-        if time.monotonic() > self._deadline:
+        if self.out_of_time and not self.swap_on_its_way:
             raise BudgetSpent("time_budget")
 
     def note(self, event: str, **details: Any) -> None:

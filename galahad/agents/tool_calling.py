@@ -57,13 +57,18 @@ class ToolAgent(Agent):
     def serving(self) -> dict[str, Any]:
         return describe_model(self.client, self.system_prompt)
 
+    def can_hear(self) -> bool:
+        """Skipped calls count too, and the model is asked again only if a call is left."""
+        return self._calls_after_reply < self.max_tool_calls
+
     def play(self, session: Session) -> Steps[str]:
         conversation = Conversation(self.client, session, self.system_prompt, self.keep_views)
-        self._calls = 0
+        self._calls = self._calls_after_reply = 0
         try:
             text, images = self._view(session)
             conversation.tell(f"{prompts.task_prompt(session)}\n{text}", images)
             while self._calls < self.max_tool_calls:
+                session.check_clock()
                 session.inbox.news(session.observation.step)  # It is in a call's result.
                 if calls := conversation.ask(TOOLS).tool_calls:
                     yield from self._answer(calls, session, conversation)
@@ -84,6 +89,7 @@ class ToolAgent(Agent):
         """Calls after a failed one are skipped: they were chosen without knowing of it."""
         result: dict[str, Any] = {"ok": True}
         views = []
+        self._calls_after_reply = self._calls + len(calls)
         for call in calls:
             if self._calls == self.max_tool_calls:
                 raise BudgetSpent("tool_call_budget")

@@ -20,6 +20,9 @@ Message = dict[str, Any]
 MAX_ERROR_LENGTH = 300
 BROKEN_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
 """The `finish_reason`s with which servers and gateways report their own fault under HTTP 200."""
+FILTERED = ("content_filter", "refusal", "safety", "recitation", "prohibited_content", "sensitive")
+CUT_OFF = ("length", "max_tokens", "model_length")
+"""In both, the first is OpenAI's word, and the rest are those of compatible servers."""
 
 
 class ChatError(GalahadError):
@@ -32,6 +35,14 @@ class EndpointDown(ChatError):
 
 class CallsSpent(ChatError):
     """The cap on calls was reached, so nothing was sent."""
+
+
+class NoAnswer(ChatError):
+    """A reply came, but says nothing of what the model can do, so it must never be scored."""
+
+    def __init__(self, message: str, reply: "Reply") -> None:
+        super().__init__(message)
+        self.reply = reply
 
 
 @dataclass(frozen=True)
@@ -60,6 +71,27 @@ class Reply:
     completion_tokens: int | None = None
     first_token_logprobs: dict[str, float] | None = None
     """The likeliest first tokens, if the call asked for `logprobs` and the server gives them."""
+    refusal: str | None = None
+
+    @property
+    def fault(self) -> str | None:
+        """Why this is no answer; None if it is one, however poor."""
+        reason = (self.finish_reason or "").lower()
+        if self.refusal:
+            return f"The model refused: {self.refusal}"
+        if reason in FILTERED:
+            return f"The provider's content filter stopped the reply: finish_reason={reason}."
+        if reason in CUT_OFF:
+            return "The token limit cut the reply off. Raise max_tokens, which reasoning uses too."
+        if not self.tool_calls and not _after_reasoning(self.text).strip():
+            return "The reply is empty, apart from any reasoning."
+        return None
+
+    def checked(self) -> "Reply":
+        """Itself. Raises NoAnswer if it has a fault."""
+        if fault := self.fault:
+            raise NoAnswer(fault, self)
+        return self
 
     def message(self) -> Message:
         """This reply as the next message of the conversation."""
@@ -74,6 +106,12 @@ class Reply:
         return {"role": "assistant", "content": self.text} | (
             {"tool_calls": calls} if calls else {}
         )
+
+
+def _after_reasoning(text: str) -> str:
+    """Some servers leave reasoning in the text, and some templates open its tag in the prompt."""
+    rest = text.rpartition("</think>")[2]
+    return "" if rest.lstrip().startswith("<think>") else rest
 
 
 def text_part(text: str) -> dict[str, Any]:
@@ -159,6 +197,8 @@ class ChatClient:
             raise ChatError(f"{self.base_url} sent a malformed reply: {fault}") from None
         if reply.finish_reason in BROKEN_OFF:
             raise ChatError(f"{self.base_url} broke off its reply: {reply.finish_reason}.")
+        if fault := reply.fault:
+            raise NoAnswer(self._safe(fault), reply)
         return reply
 
     def close(self) -> None:
@@ -209,6 +249,7 @@ class _ToolCall(BaseModel):
 
 class _Message(BaseModel):
     content: str | None = None
+    refusal: str | None = None
     tool_calls: list[_ToolCall] | None = None
 
 
@@ -251,4 +292,5 @@ class _Completion(BaseModel):
             usage.prompt_tokens,
             usage.completion_tokens,
             {each.token: each.logprob for each in likeliest if each.logprob is not None} or None,
+            choice.message.refusal,
         )

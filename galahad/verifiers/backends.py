@@ -30,7 +30,7 @@ class Backend(Protocol):
         """Load or connect, once, before the first call. Raises InputError on bad settings."""
 
     def ask(self, prompt: str, png: bytes | None) -> Reply:
-        """One call, with no memory of earlier ones."""
+        """One call, with no memory of earlier ones. Give a `finish_reason` if it was cut off."""
 
 
 @dataclass
@@ -46,8 +46,12 @@ class Endpoint:
     parameters: dict[str, Any] = field(default_factory=dict)
 
     def identity(self) -> dict[str, Any]:
-        deciding = ("model", "base_url", "confidence", "parameters")
-        return {name: getattr(self, name) for name in deciding}
+        return {
+            "model": self.model,
+            "base_url": self.base_url,
+            "confidence": self.confidence,
+            "parameters": self.parameters,
+        }
 
     def open(self) -> None:
         if not self.base_url or not self.model:
@@ -86,8 +90,14 @@ class LocalModel:
     processor: dict[str, Any] = field(default_factory=dict)
 
     def identity(self) -> dict[str, Any]:
-        deciding = ("model", "revision", "dtype", "confidence", "max_tokens", "processor")
-        return {name: getattr(self, name) for name in deciding}
+        return {
+            "model": self.model,
+            "revision": self.revision,
+            "dtype": self.dtype,
+            "confidence": self.confidence,
+            "max_tokens": self.max_tokens,
+            "processor": self.processor,
+        }
 
     def open(self) -> None:
         if not all(map(find_spec, ("torch", "torchvision", "transformers"))):
@@ -127,8 +137,10 @@ class LocalModel:
         written = output.sequences[0, prompt_tokens:]
         logprobs, tokens = output.logits[0][0].float().log_softmax(-1).topk(TOP_TOKENS)
         words = self._processor.batch_decode(tokens[:, None])
+        ended = np.isin(int(written[-1]), self._model.generation_config.eos_token_id)
         return Reply(
             self._processor.decode(written, skip_special_tokens=True),
+            finish_reason="stop" if ended or len(written) < self.max_tokens else "length",
             prompt_tokens=prompt_tokens,
             completion_tokens=len(written),
             first_token_logprobs=summed_by_word(words, logprobs.tolist()),

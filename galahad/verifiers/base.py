@@ -1,5 +1,6 @@
 """How a live verifier observes the rollout loop."""
 
+import copy
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -24,6 +25,12 @@ class StepView:
     snapshot: Snapshot
     world: World
     """To read and render, never to step."""
+
+    def __post_init__(self) -> None:
+        # The originals go into the record, and a verifier may be a user's code.
+        object.__setattr__(self, "action", copy.deepcopy(self.action))
+        object.__setattr__(self, "belief", copy.deepcopy(self.belief))
+        object.__setattr__(self, "snapshot", copy.deepcopy(self.snapshot))
 
 
 class Verifier(Protocol):

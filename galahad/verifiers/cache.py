@@ -11,6 +11,7 @@ from galahad.records.schema import Record
 from galahad.verifiers.backends import Backend
 
 MAX_OUTAGES_IN_A_ROW = 3
+TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 
 
 class SavedReply(Record):
@@ -21,10 +22,48 @@ class SavedReply(Record):
     first_token_logprobs: dict[str, float] | None
     prompt_tokens: int | None
     completion_tokens: int | None
+    checked: bool = False
+    """Whether it was known to be a whole answer. Older caches hold every reply that came."""
+
+    def reply(self) -> Reply:
+        """One that wasn't checked and has as many tokens as were allowed counts as cut off."""
+        settings = self.model | (self.model.get("parameters") or {})
+        limits = [settings.get(name) for name in TOKEN_LIMITS]
+        at_limit = any(
+            isinstance(limit, int) and 0 < limit <= (self.completion_tokens or 0)
+            for limit in limits
+        )
+        return Reply(
+            self.text,
+            finish_reason="length" if at_limit and not self.checked else None,
+            prompt_tokens=self.prompt_tokens,
+            completion_tokens=self.completion_tokens,
+            first_token_logprobs=self.first_token_logprobs,
+        )
+
+
+def saved_reply(
+    folder: Path, model: dict[str, Any], prompt: str, png: bytes | None
+) -> Reply | None:
+    """What the cache in `folder` holds for a question, answer or not."""
+    path = _path(folder, _request(model, prompt, png))
+    return read_model(path, SavedReply).reply() if path.is_file() else None
+
+
+def _request(model: dict[str, Any], prompt: str, png: bytes | None) -> dict[str, Any]:
+    return {
+        "model": model,
+        "prompt": prompt,
+        "image_sha256": png and hashlib.sha256(png).hexdigest(),
+    }
+
+
+def _path(folder: Path, request: dict[str, Any]) -> Path:
+    return folder / f"{hash_value(request)[:32]}.json"
 
 
 class CachedModel:
-    """A reply is saved as soon as it comes. A call that fails is not, and so is made again."""
+    """An answer is saved as soon as it comes. A call that gives none is made again."""
 
     def __init__(self, backend: Backend, max_calls: int) -> None:
         self.backend = backend
@@ -35,17 +74,22 @@ class CachedModel:
         self._outages = 0
 
     def ask(self, folder: Path, prompt: str, png: bytes | None) -> Reply:
-        request: dict[str, Any] = {
-            "model": self.backend.identity(),
-            "prompt": prompt,
-            "image_sha256": png and hashlib.sha256(png).hexdigest(),
-        }
-        path = folder / f"{hash_value(request)[:32]}.json"
-        kept = [name for name in SavedReply.model_fields if name not in request]
-        if path.is_file():
-            return Reply(**read_model(path, SavedReply).model_dump(include=set(kept)))
-        reply = self._call(prompt, png)
-        write_model(path, SavedReply(**request, **{name: getattr(reply, name) for name in kept}))
+        model = self.backend.identity()
+        saved = saved_reply(folder, model, prompt, png)
+        if saved is not None and saved.fault is None:
+            return saved
+        request = _request(model, prompt, png)
+        path = _path(folder, request)
+        reply = self._call(prompt, png).checked()
+        entry = SavedReply(
+            **request,
+            text=reply.text,
+            first_token_logprobs=reply.first_token_logprobs,
+            prompt_tokens=reply.prompt_tokens,
+            completion_tokens=reply.completion_tokens,
+            checked=True,
+        )
+        write_model(path, entry)
         return reply
 
     def _call(self, prompt: str, png: bytes | None) -> Reply:

@@ -56,7 +56,8 @@ class Settings(Record):
 
     @property
     def key(self) -> str:
-        return hash_value(self.model_dump())[:12]
+        """A value at its default is left out, so that a later field changes no stored key."""
+        return hash_value(self.model_dump(exclude_defaults=True))[:12]
 
 
 class Exchange(Record):

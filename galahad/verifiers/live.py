@@ -1,7 +1,9 @@
 """`verifier=blind` and `verifier=anchored`: a model that watches the rollout loop."""
 
+import copy
 from typing import Annotated, ClassVar
 
+import numpy as np
 from pydantic import BeforeValidator
 
 from galahad.config.options import Count
@@ -26,7 +28,7 @@ from galahad.verifiers.views import examine
 
 
 def settings_of(backend: Backend, threshold: float, gates: Gates, crop: Crop) -> Settings:
-    model = backend.identity()
+    model = copy.deepcopy(backend.identity())
     return Settings(threshold=threshold, gates=gates, crop=crop, model=model, prompts=PROMPTS_HASH)
 
 
@@ -89,9 +91,8 @@ class ModelVerifier:
         self._crops[f"{FOLDER}/crops/{check.crop}"] = png
         if not judgment.refutes(settings.threshold):
             return None
-        return Refutation(
-            view.step, check.phrase, firing.binding.position, judgment.confidence or 0.0
-        )
+        position = np.array(check.position)  # The binding's own may be a part of the snapshot.
+        return Refutation(view.step, check.phrase, position, judgment.confidence or 0.0)
 
     def end_episode(self) -> EpisodeReport:
         judgments = [each for check in self._checks for each in check.judgments.values()]

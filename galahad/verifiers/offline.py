@@ -13,12 +13,13 @@ from galahad.records.run import Run
 from galahad.records.schema import Row
 from galahad.sim.world import Simulator, World
 from galahad.tasks.catalog import load_task
-from galahad.verifiers.cache import CachedModel
+from galahad.verifiers.cache import CachedModel, saved_reply
 from galahad.verifiers.checks import (
     FOLDER,
     Check,
     EpisodeChecks,
     Gate,
+    Judgment,
     Settings,
     Style,
     offline_path,
@@ -26,6 +27,8 @@ from galahad.verifiers.checks import (
 )
 from galahad.verifiers.replay import firings_of, replay
 from galahad.verifiers.styles import CALLS, judge
+
+REPLIES = f"{FOLDER}/replies"
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ def estimate(jobs: Sequence[Job], settings: Settings, styles: Sequence[Style]) -
     for job in jobs:
         meta, trace = job.run.meta(job.row.episode_id), job.run.trace(job.row.episode_id)
         firings, steps = firings_of(meta, trace, settings.gates)
-        saved = read_offline(job.run, settings.key, job.row)
+        saved = _saved_checks(job, settings)
         if saved is None:
             due = [*styles] * len(firings)
         else:
@@ -91,7 +94,7 @@ class OfflineVerifier:
     def verify(self, job: Job) -> Outcome:
         fault = None
         try:
-            record = read_offline(job.run, self._settings.key, job.row) or self._replay(job)
+            record = _saved_checks(job, self._settings) or self._replay(job)
             checks = [self._judged(job.run, check) for check in record.checks]
             path = offline_path(job.run, self._settings.key, job.row)
             write_model(path, record.model_copy(update={"checks": checks}))
@@ -117,11 +120,9 @@ class OfflineVerifier:
 
     def _judged(self, run: Run, check: Check) -> Check:
         judgments = dict(check.judgments)
-        ask = partial(self._model.ask, run.path / FOLDER / "replies")
+        ask = partial(self._model.ask, run.path / REPLIES)
         for style in _unanswered(check, self._styles):
-            path = run.path / FOLDER / "crops" / str(check.crop)
-            with reading(path):
-                png = path.read_bytes()
+            png = _crop(run, check)
             judgments[style] = judge(style, ask, self._model.backend.confidence, png, check.phrase)
         return check.model_copy(update={"judgments": judgments})
 
@@ -132,6 +133,32 @@ class OfflineVerifier:
                 self._world.close()
             self._world = self._simulator.open(task)
         return self._world
+
+
+def _saved_checks(job: Job, settings: Settings) -> EpisodeChecks | None:
+    """An older version judged by replies that were no answers. Those judgments become errors."""
+    saved = read_offline(job.run, settings.key, job.row)
+    if saved is None:
+        return None
+    checks = [_without_false_answers(job.run, settings, check) for check in saved.checks]
+    return saved.model_copy(update={"checks": checks})
+
+
+def _without_false_answers(run: Run, settings: Settings, check: Check) -> Check:
+    judgments = dict(check.judgments)
+    for style, judgment in check.judgments.items():
+        for exchange in judgment.exchanges if judgment.error is None else ():
+            png = _crop(run, check) if exchange.with_crop else None
+            reply = saved_reply(run.path / REPLIES, settings.model, exchange.prompt, png)
+            if reply is not None and reply.fault:
+                judgments[style] = Judgment(error=reply.fault, exchanges=judgment.exchanges)
+    return check.model_copy(update={"judgments": judgments})
+
+
+def _crop(run: Run, check: Check) -> bytes:
+    path = run.path / FOLDER / "crops" / str(check.crop)
+    with reading(path):
+        return path.read_bytes()
 
 
 def _unanswered(check: Check, styles: Sequence[Style]) -> list[Style]:

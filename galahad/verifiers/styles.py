@@ -46,7 +46,7 @@ def judge(style: Style, ask: Ask, confidence: Confidence, png: bytes, phrase: st
         reply = None
         try:
             reply = ask(prompt, image)
-            return reply
+            return reply.checked()
         finally:
             text = None if reply is None else reply.text
             exchanges.append(Exchange(prompt=prompt, with_crop=image is not None, reply=text))

@@ -26,7 +26,7 @@ def test_a_whole_episode_with_a_mistake_and_a_correction():
     assert "no complete ```python block" in nudge
     assert "Did you mean milk_1" in feedback
 
-    counts = [record.meta.reported[key] for key in ("turns", "programs", "prompt_tokens")]
+    counts = [record.meta.reported[key] for key in ("model_turns", "programs", "prompt_tokens")]
     assert counts == [3, 2, 30]
     assert not record.meta.reproducible
     transcript = lines_of(record.attachments["agent/transcript.jsonl"])

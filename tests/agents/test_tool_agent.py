@@ -52,7 +52,7 @@ def test_a_whole_episode_with_both_cameras_and_no_privilege():
     record, requests = play_back(into_basket(MILK), "policy.image_size=512")
     assert record.trace.old_goal.any()
     assert (record.meta.claimed_complete, record.meta.privileged) == (True, False)
-    assert record.meta.reported["tool_calls"] == record.meta.reported["turns"] == 9
+    assert record.meta.reported["tool_calls"] == record.meta.reported["model_turns"] == 9
 
     sent = [base64.b64decode(url.partition(",")[2]) for url in images_in(requests[0])]
     assert [Image.open(io.BytesIO(data)).size for data in sent] == [(512, 512)] * 2
@@ -102,7 +102,7 @@ def test_a_reply_that_comes_after_the_time_budget_is_not_acted_on(monkeypatch):
 
     record, _ = play_back(late)
     assert (record.meta.end_reason, record.meta.claimed_complete) == ("time_budget", None)
-    assert record.meta.reported["turns"] == 1
+    assert record.meta.reported["model_turns"] == 1
 
 
 def test_a_time_budget_that_the_executor_would_cut_short_is_refused():

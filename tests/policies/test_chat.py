@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from openai.types.chat import ChatCompletion
 
 from galahad.errors import InputError
 from galahad.policies.chat import (
@@ -8,14 +9,16 @@ from galahad.policies.chat import (
     ChatClient,
     ChatError,
     EndpointDown,
+    NoAnswer,
     Reply,
     ToolCall,
     image_part,
     text_part,
 )
-from tests.chat_server import HANG, ChatServer, Raw, completion, dead_endpoint
+from tests.chat_server import HANG, NO_ANSWERS, ChatServer, Raw, completion, dead_endpoint, ended
 
 HELLO = [{"role": "user", "content": "Hello"}]
+ENVELOPE = {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "usage": None}
 
 
 def test_images_tools_and_parameters_arrive_and_the_reply_is_read():
@@ -70,15 +73,41 @@ def test_a_malformed_reply_is_named(body):
 
 
 @pytest.mark.parametrize("reason", ["error", "abort"])
-def test_a_reply_that_the_service_broke_off_is_an_error_and_one_cut_for_length_is_not(reason):
-    replies = [completion("Half a"), completion("Half a")]
-    replies[0]["choices"][0]["finish_reason"] = reason
-    replies[1]["choices"][0]["finish_reason"] = "length"
-    with ChatServer(replies) as server:
-        client = ChatClient(server.url, "m")
-        with pytest.raises(ChatError, match=f"broke off its reply: {reason}"):
-            client.complete(HELLO)
-        assert client.complete(HELLO).text == "Half a"
+def test_a_reply_that_the_service_broke_off_is_an_error(reason):
+    with (
+        ChatServer([ended(reason, "Half a")]) as server,
+        pytest.raises(ChatError, match=f"broke off its reply: {reason}"),
+    ):
+        ChatClient(server.url, "m").complete(HELLO)
+
+
+@pytest.mark.parametrize(
+    ("cause", "reply"),
+    [
+        *NO_ANSWERS.items(),
+        ("token limit", ended("length")),
+        ("token limit", ended("length", calls=[("move", '{"x": [0')])),
+        ("empty", ended("stop", "<think>Yes?</think>\n")),
+        ("empty", ended("stop", "<think>Yes, or")),
+    ],
+)
+def test_a_reply_that_is_no_answer_is_an_error_with_its_cause(cause, reply):
+    ChatCompletion.model_validate(reply | ENVELOPE)  # It has the shape that OpenAI declares.
+    with ChatServer([reply]) as server, pytest.raises(NoAnswer, match=cause):
+        ChatClient(server.url, "m").complete(HELLO)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        ended("stop", "<think>Hm.</think>Yes", refusal=None),
+        ended("tool_calls", calls=[("move", {})], reasoning_content="Hm."),
+        ended(None, "Yes", refusal=""),
+    ],
+)
+def test_an_answer_may_follow_reasoning(reply):
+    with ChatServer([reply]) as server:
+        assert ChatClient(server.url, "m").complete(HELLO).fault is None
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,98 @@
+"""What a verifier keeps, what it serves again, and what it hands out."""
+
+import hashlib
+import json
+
+import numpy as np
+import pytest
+
+from galahad.policies.base import Belief
+from galahad.policies.chat import NoAnswer, Reply
+from galahad.records.hashing import hash_value
+from galahad.sim.world import RobotState, Snapshot
+from galahad.verifiers.backends import Endpoint, LocalModel
+from galahad.verifiers.base import StepView
+from galahad.verifiers.cache import CachedModel
+from galahad.verifiers.checks import Crop, Settings
+from galahad.verifiers.live import settings_of
+from galahad.verifiers.styles import judge
+from tests.chat_server import NO_ANSWERS, ChatServer
+from tests.verifiers.defaults import CROP, GATES
+
+PNG = b"a crop"
+
+
+def cached(url, **parameters):
+    backend = Endpoint(url, "scripted", retries=0, parameters=parameters)
+    backend.open()
+    return CachedModel(backend, max_calls=10)
+
+
+@pytest.mark.parametrize("style", ["anchored", "blind"])
+@pytest.mark.parametrize("cause", NO_ANSWERS)
+def test_a_reply_that_is_no_answer_is_an_error_and_is_not_kept(tmp_path, style, cause):
+    with ChatServer([NO_ANSWERS[cause]]) as server:
+        model = cached(server.url)
+        judgment = judge(style, lambda *call: model.ask(tmp_path, *call), "stated", PNG, "milk")
+    assert judgment.answer is None and cause in judgment.error
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_back_end_of_ones_own_is_held_to_the_same_rule(tmp_path):
+    class CutOff(LocalModel):
+        def ask(self, prompt, png):
+            return Reply("No 0.8", finish_reason="length")
+
+    assert "token limit" in judge("anchored", CutOff("m").ask, "stated", PNG, "milk").error
+    with pytest.raises(NoAnswer):
+        CachedModel(CutOff("m"), 1).ask(tmp_path, "Is it?", PNG)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens", "served"),
+    [("Old", 2, "Old"), ("Old", None, "Old"), ("Old", 3, "New"), ("", 1, "New")],
+)
+def test_a_cache_of_the_first_release_serves_its_answers_alone(tmp_path, text, tokens, served):
+    with ChatServer(["New"]) as server:  # "New" ends by itself, though with the last token allowed.
+        model = cached(server.url, max_tokens=3)
+        identity = {"model": "scripted", "base_url": server.url, "confidence": "stated"}
+        request = {
+            "model": identity | {"parameters": {"max_tokens": 3}},
+            "prompt": "Is it?",
+            "image_sha256": hashlib.sha256(PNG).hexdigest(),
+        }
+        counts = {"first_token_logprobs": None, "prompt_tokens": 9, "completion_tokens": tokens}
+        file = tmp_path / f"{hash_value(request)[:32]}.json"
+        file.write_text(json.dumps(request | counts | {"text": text}))
+        assert [model.ask(tmp_path, "Is it?", PNG).text for _ in range(2)] == [served] * 2
+    assert len(server.requests) == (served == "New")
+
+
+def test_settings_keep_the_key_of_the_first_release_when_fields_are_added():
+    class LaterCrop(Crop):
+        margin: float = 0.0
+
+    class LaterSettings(Settings):
+        crop: LaterCrop
+        votes: int = 1
+
+    settings = settings_of(LocalModel("m"), 0.7, GATES, CROP)
+    assert settings.key == LaterSettings(**settings.model_dump()).key == "09607db190a8"
+    assert LaterSettings(**settings.model_dump(), votes=3).key != settings.key
+
+
+def test_a_back_end_cannot_change_the_recorded_settings():
+    backend = Endpoint("http://127.0.0.1/v1", "m", parameters={"seed": 1})
+    settings = settings_of(backend, 0.7, GATES, CROP)
+    backend.parameters["seed"] = 2
+    assert settings.model["parameters"] == {"seed": 1}
+
+
+def test_a_verifier_is_shown_copies():
+    recorded = np.zeros(3)
+    snapshot = Snapshot(RobotState(*[recorded] * 4), *[recorded] * 3)
+    view = StepView(0, "go", (), recorded, Belief("milk", recorded), snapshot, None)
+    for array in view.action, view.belief.position, view.snapshot.robot.eef_pos:
+        array += 1
+    assert not recorded.any()
