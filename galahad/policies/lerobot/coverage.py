@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
+from lerobot.configs import NormalizationMode
 from lerobot.processor import NormalizerProcessorStep, UnnormalizerProcessorStep
 
 from galahad.errors import InputError
@@ -65,8 +66,7 @@ def _applies(step: Any, name: str) -> bool:
 
 
 def _mode(mapping: dict[Any, Any], feature: Any) -> str:
-    mode = mapping.get(feature.type, "IDENTITY")
-    return getattr(mode, "value", mode)
+    return str(NormalizationMode(mapping.get(feature.type, "IDENTITY")).value)
 
 
 def _check_inverse(forward: dict[str, Any], backward: dict[str, Any], origin: str) -> None:

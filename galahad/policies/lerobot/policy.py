@@ -50,6 +50,7 @@ class LeRobotPolicy:
         config_folder = find_folder(self.config, "policy.config") if self.config else weights
         statistics = normalizer.statistics(weights)
 
+        from galahad.policies.lerobot.hearing import hearing_of
         from galahad.policies.lerobot.processors import load_processors
         from galahad.policies.lerobot.runner import Runner
         from galahad.policies.lerobot.weights import load_config, load_model, weight_files
@@ -65,8 +66,14 @@ class LeRobotPolicy:
         processors = load_processors(config, statistics)
         self._connect_inputs(config, processors)
         self._runner = Runner(load_model(weights, config), processors.pre, processors.post)
-        self._runner.rehearse(self._inputs.blank_batch(contract), contract.chunk_size)
+        batch = self._inputs.blank_batch(contract)
+        self._runner.rehearse(batch, contract.chunk_size)
 
+        def load_again() -> Runner:
+            unused = load_processors(config, statistics)
+            return Runner(load_model(weights, config), unused.pre, unused.post)
+
+        self._hearing = hearing_of(self._runner, batch, load_again)
         record = {
             "type": config.type,
             "device": self.device,
@@ -78,17 +85,21 @@ class LeRobotPolicy:
             "zero_state": self.zero_state,
             "n_action_steps": self._runner.own_chunk_size,
             "asked_every_step": self._runner.every_step,
+            "new_instruction": self._hearing,
         }
         enforce(self.require, record)
         log = self._log(record, processors.origin, config, contract.image_size)
         runner = self._runner
-        return Serving(record, runner.own_chunk_size, log, chunk_limits=runner.chunk_limits)
+        return Serving(record, runner.own_chunk_size, log, self._caveats(), runner.chunk_limits)
 
     def reset(self, seed: int) -> None:
-        self._seed = seed
+        self._seed, self._reset_due = seed, False
         self._runner.reset()
 
     def act(self, observation: Observation) -> np.ndarray:
+        if self._reset_due and not self._runner.queued():
+            self._reset_due = False
+            self._runner.reset()
         # Seeded by the step, so that arms of a cell draw the same noise whatever came before.
         seed = derive_seed(self._seed, observation.step)
         return self._runner.actions(self._inputs.batch(observation), seed)
@@ -96,6 +107,8 @@ class LeRobotPolicy:
     def notify(self, event: Event) -> None:
         if not isinstance(event, Swap) or event.flush:
             self._runner.flush()
+        if isinstance(event, Swap):  # A placebo too, so that the arms differ in the words alone.
+            self._reset_due = self._hearing["flush" if event.flush else "drain"] == "reset"
 
     def queued_actions(self) -> int:
         return self._runner.queued()
@@ -105,6 +118,16 @@ class LeRobotPolicy:
         twin = copy.copy(self)
         twin._runner = self._runner.fork()
         return twin
+
+    def _caveats(self) -> tuple[str, ...]:
+        queues = [queue for queue, hearing in self._hearing.items() if hearing == "reset"]
+        if not queues:
+            return ()
+        return (
+            "In a trial, a new sentence did not reach this policy's model mid-episode, or was lost "
+            f"in noise that no seed controls. So with swap.queue={' or '.join(queues)} the policy "
+            "is reset at a swap or placebo, and forgets all that it has seen in the episode.",
+        )
 
     def _import_plugins(self) -> None:
         from lerobot.utils.import_utils import register_third_party_plugins

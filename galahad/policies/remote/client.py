@@ -27,6 +27,10 @@ UNSEEDED = (
     "The server's protocol takes no seed, so its randomness is uncontrolled: "
     "another run may give other episodes, and arms share no sampling noise."
 )
+UNVERIFIED = (
+    "With swap.queue={queues}, a new sentence is sent but nothing shows that the model reads it: "
+    "one that encodes its prompt once an episode would be scored as ignoring the swap."
+)
 
 
 @dataclass(kw_only=True)
@@ -77,8 +81,7 @@ class Client[L: Link](ABC):
             **serving.record,
         }
         enforce(self.require, record)
-        unseeded = () if record["seeded"] else (UNSEEDED,)
-        return replace(serving, record=record, caveats=(*serving.caveats, *unseeded))
+        return replace(serving, record=record, caveats=(*serving.caveats, *_unseen(record)))
 
     def reconnect(self) -> None:
         if self.connect() != self.server:
@@ -134,6 +137,15 @@ def api_key(variable: str | None) -> str | None:
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"The key in ${variable} has characters that a header can't carry.")
     return key or None
+
+
+def _unseen(record: dict[str, Any]) -> tuple[str, ...]:
+    """One caveat for all that the protocol hides, if it hides anything."""
+    limits = [] if record["seeded"] else [UNSEEDED]
+    hearing = record.get("new_instruction", {})
+    if queues := [queue for queue in hearing if hearing[queue] == "unverified"]:
+        limits.append(UNVERIFIED.format(queues=" or ".join(queues)))
+    return (" ".join(limits),) if limits else ()
 
 
 def _as_json(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import contextlib
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -27,6 +27,13 @@ POLICY_FACING = (
 )
 
 
+@runtime_checkable
+class _HasSlot(Protocol):
+    """An observation class that a caller wrote for an earlier version has none."""
+
+    slot: int
+
+
 @dataclass(kw_only=True)
 class OpenpiClient(Client[WebSocketLink]):
     """A reply is a chunk, so the rollout holds the queue and a flush needs nothing from openpi."""
@@ -48,6 +55,8 @@ class OpenpiClient(Client[WebSocketLink]):
         record: dict[str, Any] = {"state_key": self.state_key, "prompt_key": self.prompt_key}
         self._ours = EXTENSION in self.server
         if not self._ours:
+            # The protocol has no reset, and with no seed a trial can't tell a sentence from noise.
+            record["new_instruction"] = {"flush": "unverified", "drain": "unverified"}
             return Serving(record | {"seeded": False, "flush": "client_queue"})
         served = self.server[EXTENSION]
         if served["version"] != EXTENSION_VERSION:
@@ -76,9 +85,12 @@ class OpenpiClient(Client[WebSocketLink]):
         }
         if self._ours:
             counts = {
-                name: getattr(observation, name) for name in ("step", "chunk_size", "max_steps")
+                "step": observation.step,
+                "chunk_size": observation.chunk_size,
+                "max_steps": observation.max_steps,
             }
-            reply = self._command("act", request, counts=counts)
+            slot = observation.slot if isinstance(observation, _HasSlot) else 0
+            reply = self._command("act", request, counts=counts, slot=slot)
             finish = reply[EXTENSION].get("finish")
             return Finish(**finish) if finish else self.actions_in(reply, "actions")
         self.link.send(request)

@@ -1,6 +1,7 @@
 """`galahad serve`: a policy behind openpi's protocol."""
 
 import contextlib
+import copy
 import hmac
 import socket
 import threading
@@ -49,7 +50,8 @@ class PolicyServer:
     ) -> None:
         self._load, self._seed, self._api_key = load, seed, api_key
         self._lock = threading.Lock()
-        self._first, self.serving = load()
+        self._first, serving = load()
+        self.serving = copy.deepcopy(serving)  # The policy may go on using the record's parts.
         self._idle = [] if isinstance(self._first, Forks) else [self._first]
         expected = asdict(contract.for_policy(self.serving.chunk_size))
         self._chunk_size = expected["chunk_size"]

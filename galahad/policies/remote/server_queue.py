@@ -39,10 +39,16 @@ class ServerQueueClient[L: Link](Client[L]):
                 f"env.chunk_size={contract.chunk_size} can't take effect, since the server keeps "
                 f"its own queue, of policy.server_queue={length}. Set both to that queue's length."
             )
-        record = {"seeded": False, "flush": self.flush_method, "server_queue": length}
+        record = {
+            "seeded": False,
+            "flush": self.flush_method,
+            "server_queue": length,
+            "new_instruction": {"flush": "reset", "drain": "unverified"},
+        }
         unknown = (
             "policy.server_queue is not set, so the number of actions for each inference is the "
-            "server's, whatever env.chunk_size says, and drain gives no swap_step_effective."
+            "server's, whatever env.chunk_size says. With swap.queue=drain no step can be shown "
+            "to follow the new sentence, so those episodes are NOT_SWAPPED."
         )
         caveats = (unknown,) if length is None else ()
         return Serving(record, length or 1, caveats=caveats)

@@ -25,6 +25,8 @@ class RequestObservation:
     chunk_size: int
     max_steps: int | None = None
     """None when the client isn't ours."""
+    seed: int = 0
+    slot: int = 0
 
     @property
     def instruction(self) -> str:
@@ -34,7 +36,7 @@ class RequestObservation:
 
     @property
     def state(self) -> np.ndarray:
-        return np.asarray(self._get(STATE_KEY), np.float64)
+        return np.array(self._get(STATE_KEY), np.float64)  # A new array each time, as in process.
 
     def image(self, camera: str) -> np.ndarray:
         image = np.asarray(self._get(CAMERA_KEYS[camera]))
@@ -77,7 +79,9 @@ class Session:
             case {"command": "reset", "seed": int(seed)}:
                 self._reset(seed)
             case {"command": "act", "counts": counts} if self._in_episode:
-                result = self._act(RequestObservation(request, **counts))
+                slot = request[EXTENSION].get("slot", 0)
+                seen = RequestObservation(request, **counts, seed=self._seed, slot=slot)
+                result = self._act(seen)
                 if isinstance(result, Finish):
                     extras["finish"] = asdict(result)
                 else:
@@ -102,7 +106,7 @@ class Session:
         """Such a client tells of no swap, so a new prompt is one: no stale action answers it."""
         if not self._in_episode:
             self._reset(self._seed)
-        observation = RequestObservation(request, self._step, self._chunk_size)
+        observation = RequestObservation(request, self._step, self._chunk_size, seed=self._seed)
         if self._instruction not in (None, observation.instruction):
             self.policy.notify(Swap(self._step, observation.instruction, flush=True))
         self._instruction = observation.instruction
@@ -118,5 +122,5 @@ class Session:
 
     def _reset(self, seed: int) -> None:
         self.end_episode()
-        self._in_episode = True
+        self._in_episode, self._seed = True, seed
         self.policy.reset(seed)

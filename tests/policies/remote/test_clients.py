@@ -47,6 +47,10 @@ def test_the_record_says_how_it_flushes_and_that_randomness_is_uncontrolled(prot
     assert serving.record["flush"] == flush[protocol]
     assert not serving.record["seeded"] and not client.traits.reproducible
     assert "uncontrolled" in serving.caveats[-1]
+    hearing = serving.record["new_instruction"]
+    assert hearing["flush"] == ("unverified" if protocol == "openpi" else "reset")
+    assert hearing["drain"] == "unverified"
+    assert "drain, a new sentence is sent but nothing shows" in serving.caveats[-1]
 
 
 @each_protocol

@@ -57,6 +57,35 @@ def test_interleaved_connections_each_act_as_the_policy_does_in_process(kind, lo
     assert len(made) == loads
 
 
+class Echo(Stateful):
+    """It answers with what it read, and writes into all that it can reach."""
+
+    def prepare(self, contract, normalizer):
+        self.record = {"seen": []}
+        return Serving(self.record)
+
+    def act(self, observation):
+        self.record["seen"].append(observation.step)
+        observation.state[0] = -1
+        read = [observation.seed, observation.slot, observation.step, observation.state[0]]
+        return np.array([[*read, 0, 0, 0]])
+
+
+def test_a_served_policy_reads_the_episodes_seed_and_slot_and_changes_no_record():
+    with serving(Echo) as port:
+        client, _ = prepared("openpi", port)
+        for seed, slot in (2**31 - 1, 0), (5, 3):
+            client.reset(seed)  # It would stop if the server now described itself otherwise.
+            observation = MadeUpObservation(step=4)
+            observation.slot = slot
+            assert client.act(observation)[0, :4].tolist() == [seed, slot, 4, 1 / 8]
+            client.end_episode()
+        with connect(f"ws://127.0.0.1:{port}", proxy=None) as connection:
+            connection.recv()
+            connection.send(plain_request(MadeUpObservation()))
+            assert codec.unpack(connection.recv())["actions"][0, :2].tolist() == [7, 0]
+
+
 def test_the_client_records_the_serving_contract_and_can_require_its_values():
     require = {"zero_state": True, "server": {"serving": {"weights": "made up"}}}
     with serving() as port:
