@@ -13,6 +13,7 @@ from galahad.policies.base import Refutation
 from galahad.sim.simulators import FastSimulator
 from galahad.tasks.catalog import load_task
 from galahad.verifiers.base import NoVerifier
+from tests.fake_world import FakeWorld
 
 MILK = ("task.names=[milk]", "task.trials=[0]", "env.settle_steps=5")
 
@@ -26,7 +27,7 @@ def milk_world():
     return world_of("libero_object", "pick_up_the_milk_and_place_it_in_the_basket")
 
 
-def play(*overrides, verifier=None):
+def play(*overrides, verifier=None, fake=False):
     """The record of one episode in the milk scene with no swap, unless `overrides` differ."""
     swap = [] if any(each.startswith("swap") for each in overrides) else ["swap=none"]
     config = compose([*MILK, "policy.image_size=128", *swap, *overrides])
@@ -42,6 +43,8 @@ def play(*overrides, verifier=None):
         thresholds=config.thresholds,
     )
     episode = make_plan(config)[0]
+    if fake:
+        return Rollout(rig, episode).run(lambda: FakeWorld(load_task(episode.suite, episode.task)))
     return Rollout(rig, episode).run(lambda: world_of(episode.suite, episode.task))
 
 

@@ -10,13 +10,15 @@ from galahad.policies.base import Belief
 from galahad.policies.chat import NoAnswer, Reply
 from galahad.records.hashing import hash_value
 from galahad.sim.world import RobotState, Snapshot
+from galahad.tasks.catalog import load_task
 from galahad.verifiers.backends import Endpoint, LocalModel
 from galahad.verifiers.base import StepView
 from galahad.verifiers.cache import CachedModel
 from galahad.verifiers.checks import Crop, Settings
-from galahad.verifiers.live import settings_of
+from galahad.verifiers.live import Anchored, settings_of
 from galahad.verifiers.styles import judge
 from tests.chat_server import NO_ANSWERS, ChatServer
+from tests.fake_world import FakeWorld
 from tests.verifiers.defaults import CROP, GATES
 
 PNG = b"a crop"
@@ -96,3 +98,22 @@ def test_a_verifier_is_shown_copies():
     for array in view.action, view.belief.position, view.snapshot.robot.eef_pos:
         array += 1
     assert not recorded.any()
+
+
+def test_a_refutation_shares_no_array_with_the_scene():
+    class Refuting(LocalModel):
+        def open(self):
+            pass
+
+        def ask(self, prompt, png):
+            return Reply("No 1")
+
+    world = FakeWorld(load_task("libero_object", "pick_up_the_milk_and_place_it_in_the_basket"))
+    world.start(0, 0, 0, [0] * 7)
+    snapshot = world.snapshot()
+    snapshot.finger_contact[world.body_names.index("butter_1")] = True
+    goal = (("in", "milk_1", "basket_1_contain_region"),)
+    view = StepView(0, "go", goal, None, None, snapshot, world)
+    crop = CROP.model_copy(update={"render_size": 64})
+    refutation = Anchored(Refuting("m", confidence="stated"), 0.7, 1, GATES, crop).observe(view)
+    assert not np.shares_memory(refutation.position, view.snapshot.body_pos)

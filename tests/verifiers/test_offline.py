@@ -97,6 +97,18 @@ def test_a_malformed_reply_is_an_error_that_a_second_run_mends(run, verify):
     assert len(server.requests) == 3
 
 
+def test_a_judgment_that_an_older_version_based_on_a_cut_off_reply_is_made_again(run, verify):
+    with ChatServer(["No 0.8", "No 0.8", "Yes 0.8"]) as server:
+        arguments = (run, "--style", "anchored", *endpoint(server.url))
+        assert "refuted wrong 2/2" in verify(*arguments)
+        file = min(run.glob("verifier/replies/*.json"))
+        entry = json.loads(file.read_text()) | {"completion_tokens": 64}
+        del entry["checked"]
+        file.write_text(json.dumps(entry))
+        assert "refuted wrong 1/2" in verify(*arguments)
+    assert len(server.requests) == 3
+
+
 def test_a_dead_endpoint_stops_the_command_and_its_errors_are_saved(run, verify):
     before = record_of(run)
     with dead_endpoint() as url:

@@ -18,6 +18,7 @@ from websockets.sync.server import Server, ServerConnection, serve
 
 from galahad import terminal
 from galahad.errors import GalahadError, InputError, describe
+from galahad.policies.adapting import as_policy
 from galahad.policies.base import Closes, Policy, Serving, traits_of
 from galahad.policies.remote import codec
 from galahad.policies.remote.openpi import (
@@ -164,7 +165,7 @@ class PolicyServer:
         if self._idle:
             return self._idle.pop()
         if isinstance(self._first, Forks):
-            return self._first.fork()
+            return as_policy(self._first.fork())
         policy, serving = self._load()
         if serving.record != self.serving.record:
             raise GalahadError("The policy's files have changed since the server started.")

@@ -1,18 +1,23 @@
 import http.client
 import socket
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from galahad.config.compose import compose
+from galahad.config.options import build
 from galahad.errors import FatalError, GalahadError, InputError
+from galahad.experiment.runner import prepare_policy
 from galahad.policies.base import Finish, Refutation, Serving, Swap
 from galahad.policies.remote import codec
-from galahad.policies.remote.server import open_listener
+from galahad.policies.remote.server import PolicyServer, open_listener
 from galahad.policies.scripted.blind import Random
 from galahad.policies.scripted.pickers import Obedient
+from tests.policies.remote.episodes import first_episode
 from tests.policies.remote.served import serving
 from tests.policies.remote.stateful import Stateful
 from tests.policies.remote.support import MadeUpObservation, option, prepared, started
@@ -84,6 +89,39 @@ def test_a_served_policy_reads_the_episodes_seed_and_slot_and_changes_no_record(
             connection.recv()
             connection.send(plain_request(MadeUpObservation()))
             assert codec.unpack(connection.recv())["actions"][0, :2].tolist() == [7, 0]
+
+
+class Batched:
+    """It has no `reset`, `act` or `notify`, and draws from the observation alone."""
+
+    def act_batch(self, observations):
+        draws = (np.random.default_rng([each.seed, each.step]) for each in observations)
+        return [draw.uniform(-0.2, 0.2, (10, 7)) for draw in draws]
+
+
+class ForkingBatched(Batched):
+    def fork(self):
+        return Batched()
+
+
+@pytest.mark.parametrize("kind", ["Batched", "ForkingBatched"])
+def test_a_class_with_act_batch_alone_gives_the_same_episode_served(kind, tmp_path):
+    (tmp_path / "policy").mkdir()
+    (tmp_path / "policy/own.yaml").write_text(f"_target_: {__name__}.{kind}")
+    folders = [tmp_path, Path(__file__).parents[2] / "user_options"]
+    cell = ["task.names=[milk]", "sim=fake", "env=galahad", "env.max_steps=30", "swap.step=7"]
+    own = compose(["policy=own", *cell], folders)
+    contract = build(own.env, "env")
+    server = PolicyServer(
+        lambda: prepare_policy(own, contract), name="own", contract=contract, seed=0, api_key=None
+    )
+    listener = open_listener("127.0.0.1", 0)
+    with server.accepting(listener):
+        port = f"policy.port={listener.getsockname()[1]}"
+        served, _ = first_episode(compose(["policy=openpi", port, *cell], folders))
+    direct, _ = first_episode(own)
+    assert direct.trace.actions.shape == (30, 7) and direct.trace.actions.std() > 0
+    assert served.trace.actions.tobytes() == direct.trace.actions.tobytes()
 
 
 def test_the_client_records_the_serving_contract_and_can_require_its_values():
