@@ -7,30 +7,33 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from galahad.alignment.judgments import Judgment
-from galahad.alignment.sheets import Entry, WholeNumber, read_sheet
+from galahad.alignment.sheets import read_sheet
 from galahad.errors import InputError
 from galahad.records.hashing import hash_value
+from galahad.tasks.sheets import Entry, WholeNumber
 
 FLAGS = {
     **dict.fromkeys(("true", "yes", "t", "y", "1", "1.0", "1,0", "1.00", "1,00"), True),
+    **dict.fromkeys(("1e+00", "1.00e+00", "1,00e+00"), True),
+    **dict.fromkeys(("0e+00", "0.00e+00", "0,00e+00"), False),
     **dict.fromkeys(("false", "no", "f", "n", "0", "0.0", "0,0", "0.00", "0,00"), False),
     **dict.fromkeys(("na", "n/a", "nan", "null", "none", "-"), None),
 }
 
 
-def _flag(text: str) -> bool | None:
-    if text.strip().lower() not in FLAGS:
+def _flag(text: Any) -> bool | None:
+    if str(text).strip().lower() not in FLAGS:
         raise ValueError("Write true or false, yes or no, or 1 or 0")
     return FLAGS[text.strip().lower()]
 
 
 def _lower(text: Any) -> str:
-    return text.strip().lower()
+    return str(text).strip().lower()
 
 
-def _name(text: str) -> str:
+def _name(text: Any) -> str:
     """Names that look the same are the same, or one task would count as two."""
-    return " ".join(unicodedata.normalize("NFKC", text).split())
+    return " ".join(unicodedata.normalize("NFKC", str(text)).split())
 
 
 Flag = Annotated[bool | None, BeforeValidator(_flag)]

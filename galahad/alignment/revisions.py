@@ -1,30 +1,19 @@
 """The `revisions` config group: new wording for some tasks, by stage. Goals and scenes stay."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
-import yaml
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from galahad.alignment.sheets import Entry, WholeNumber, parse_entry, read_sheet, read_text
+from galahad.alignment.sheets import read_sheet
 from galahad.config.options import Count
 from galahad.errors import InputError, unknown
-from galahad.records.files import UniqueKeys
 from galahad.records.hashing import hash_file
+from galahad.records.moved import names_moved_from
 from galahad.tasks.catalog import Task, find_task
+from galahad.tasks.sheets import Entry, Sentence, WholeNumber
 
-UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\xa0\xad\u200b\ufeff]")
-
-
-def _as_it_looks(sentence: str) -> str:
-    """Pasted text may look like plain words, and reach a policy as other tokens."""
-    if unseen := UNSEEN.search(sentence):
-        raise ValueError(
-            f"Character {unseen.start() + 1} is U+{ord(unseen[0]):04X}, which doesn't show and "
-            "would be sent to the policy. Type the sentence again"
-        )
-    return sentence
+__getattr__ = names_moved_from(__name__)
 
 
 class Version(Entry):
@@ -33,7 +22,7 @@ class Version(Entry):
     suite: str
     task: str
     stage: Annotated[WholeNumber, Field(ge=1)]
-    instruction: Annotated[str, Field(min_length=1), AfterValidator(_as_it_looks)]
+    instruction: Sentence
 
 
 class Revisions:
@@ -67,9 +56,8 @@ class Revisions:
 
 def read_versions(path: Path) -> list[Version]:
     """The file's versions, with full task names."""
-    is_yaml = path.suffix.lower() in (".yaml", ".yml")
     versions: dict[tuple[str, str, int], Version] = {}
-    for place, version in (_read_yaml(path) if is_yaml else read_sheet(path, Version)).items():
+    for place, version in read_sheet(path, Version).items():
         try:
             task = find_task(version.suite, version.task)
         except InputError as error:
@@ -81,20 +69,3 @@ def read_versions(path: Path) -> list[Version]:
             )
         versions[key] = version.model_copy(update={"task": task.name})
     return [versions[key] for key in sorted(versions)]
-
-
-class _TextLoader(UniqueKeys, yaml.BaseLoader):
-    """Keeps "no" and "1:30" as text, and refuses the repeated keys that a forgotten dash makes."""
-
-
-def _read_yaml(path: Path) -> dict[str, Version]:
-    try:
-        entries = yaml.load(read_text(path), _TextLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from error
-    if not entries or not isinstance(entries, list):
-        raise InputError(
-            f"{path} must be a list of entries, each with {', '.join(Version.model_fields)}."
-        )
-    places = {f"{path}, entry {number}": entry for number, entry in enumerate(entries, start=1)}
-    return {place: parse_entry(entry, Version, place) for place, entry in places.items()}

@@ -81,7 +81,7 @@ def _region(predicate: Predicate, words: set[str], problem: Problem) -> Iterator
     name = predicate[-1]
     region = problem.regions[name]
     if region.ranges:
-        x0, y0, x1, y1 = map(float, re.findall(r"'([^']+)'", region.ranges)[:4])
+        x0, y0, x1, y1 = region.rectangle
         size = f"{abs(x1 - x0) * 100:.0f} by {abs(y1 - y0) * 100:.0f} cm"
         yield Finding("unmentioned", f"the goal needs {name}, an unmarked patch of {size}")
         return

@@ -1,161 +1,188 @@
-"""The second instruction of a scene: a decoy, another task, or the user's own sentence."""
+"""The second instructions of a scene: drawn, named, or the user's own."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from galahad.config.settings import SwapConfig
-from galahad.errors import InputError, unknown
+from galahad.config.settings import Source
+from galahad.errors import InputError
 from galahad.records.hashing import derive_seed
-from galahad.tasks.catalog import Task, find_task, load_task, task_names
-from galahad.tasks.goals import Goal, format_goal
-from galahad.tasks.phrases import find_mention, phrase_of
+from galahad.tasks import changes
+from galahad.tasks.catalog import Task
+from galahad.tasks.goals import Goal
+from galahad.tasks.instruction import Instruction, Unfit, check_switch
+from galahad.tasks.siblings import find_sibling, sibling_suites, siblings
+from galahad.tasks.switch_file import read_switches
+
+__all__ = ["OTHER_SOURCES", "Instruction", "Unfit", "second_instructions"]
 
 OTHER_SOURCES = "Use swap.task or swap.n_tasks, or swap.instruction with swap.goal."
+DEFAULT_ORDER = ("object", "task", "twin", "destination")
+EVERY_TASK = "all"
+_PLURALS = {"object": "decoys", "task": "other tasks of its scene"}
 
-
-@dataclass(frozen=True)
-class Instruction:
-    sentence: str
-    goal: Goal
+Candidate = Callable[[], Instruction]
+"""Makes an instruction, or raises Unfit."""
 
 
 def second_instructions(
-    swap: SwapConfig, task: Task, trial: int, seed: int, sentence_of: Callable[[Task], str]
+    swap: Source,
+    task: Task,
+    trial: int,
+    seed: int,
+    sentence_of: Callable[[Task], str],
+    *,
+    after: Goal | None = None,
 ) -> list[Instruction]:
-    """One for each cell of this scene. A draw depends on the seed and the scene alone."""
+    """One for each cell of this scene. A draw depends on the seed and the scene alone.
 
-    def draw(names: list[str], count: int) -> list[str]:
-        return sorted(
-            names, key=lambda name: derive_seed(seed, task.suite, task.name, trial, name)
-        )[:count]
-
+    For a further turn, `after` is the goal of the turn before. That goal is then left out, and
+    the task itself, or its own object, may be named. Raises Unfit if the source has nothing for
+    this task, and a plain InputError if the source is wrong whatever the task.
+    """
+    _check_change(swap)
+    scene = _Scene(task, trial, seed, sentence_of, after)
     if swap.instruction is not None and swap.goal is not None:
-        seconds = [Instruction(swap.instruction, swap.goal)]
-    elif swap.task is not None or swap.n_tasks is not None:
-        names = swap.task or draw(_sibling_names(task, swap.n_tasks or 0), swap.n_tasks or 0)
-        siblings = [_sibling(task, name) for name in names]
-        seconds = [Instruction(sentence_of(sibling), sibling.goal) for sibling in siblings]
-    else:
-        count = swap.n_decoys or 1
-        decoys = swap.to or draw(_drawable_decoys(task, trial, count), count)
-        seconds = [_with_decoy(task, sentence_of(task), decoy) for decoy in decoys]
-
-    for second in seconds:
-        _check(task, second)
-    if len({frozenset(second.goal) for second in seconds}) < len(seconds):
-        raise InputError(f"The same second goal is asked for twice in {task.name}.")
-    return seconds
-
-
-def _check(task: Task, second: Instruction) -> None:
-    task.problem.check_goal(second.goal)
-    if set(second.goal) <= set(task.goal):
-        raise InputError(
-            f"The swap asks for {format_goal(second.goal)}, which is already the goal of "
-            f"{task.name}, or part of it. Choose another, or use swap=placebo."
-        )
-    if set(second.goal) <= set(task.problem.init):
-        raise InputError(f"{format_goal(second.goal)} holds at the start of {task.name}.")
+        return [scene.checked(Instruction(swap.instruction, swap.goal))]
+    if swap.file is not None:
+        return scene.from_file(Path(swap.file).expanduser())
+    if swap.task == [EVERY_TASK]:
+        return scene.sound("task", scene.candidates("task", None), None)
+    if swap.task is not None:
+        return scene.named(scene.of_task(find_sibling(task, part)) for part in swap.task)
+    if swap.to is not None:
+        return scene.named(scene.of_object(name, swap.change) for name in swap.to)
+    change = swap.change or ("object" if swap.n_decoys else "task" if swap.n_tasks else None)
+    if change is not None:
+        return scene.draw(change, swap.n_decoys or swap.n_tasks or 1)
+    reasons = []
+    for each in DEFAULT_ORDER:
+        try:
+            return scene.draw(each, 1)
+        except Unfit as reason:
+            reasons.append(str(reason))
+    raise Unfit(" ".join([*dict.fromkeys(reasons), "Use swap.instruction with swap.goal."]))
 
 
-def _subject(task: Task) -> str:
-    subject = task.problem.subject(task.goal)
-    if subject is None:
-        raise InputError(
-            f"A decoy can't be put into {task.name}, whose goal is not about one movable object. "
-            + OTHER_SOURCES
-        )
-    return subject
+def _check_change(swap: Source) -> None:
+    for key, given, allowed in (
+        ("to", swap.to, ("object", "twin")),
+        ("n_decoys", swap.n_decoys, ("object", "twin", "destination")),
+        ("task", swap.task, ("task",)),
+        ("n_tasks", swap.n_tasks, ("task",)),
+        ("instruction", swap.instruction, ()),
+        ("file", swap.file, ()),
+    ):
+        if given is not None and swap.change not in (None, *allowed):
+            raise InputError(f"swap.{key} doesn't go with swap.change={swap.change}. Null one.")
 
 
-def _possible_decoys(task: Task) -> list[str]:
-    """Movable objects that the goal doesn't name, and whose name fits nothing else in the scene."""
-    problem = task.problem
-    in_goal = {problem.owner(name) for _, *names in task.goal for name in names}
-    kinds = list(problem.objects.values())
-    return [
-        name
-        for name, kind in problem.objects.items()
-        if name not in in_goal and kinds.count(kind) == 1
-    ]
+@dataclass(frozen=True)
+class _Scene:
+    task: Task
+    trial: int
+    seed: int
+    sentence_of: Callable[[Task], str]
+    after: Goal | None
 
+    def checked(self, second: Instruction) -> Instruction:
+        check_switch(self.task, second.goal, self.trial, self.after)
+        return second
 
-def _drawable_decoys(task: Task, trial: int, count: int) -> list[str]:
-    """Reaching the object nearest to A says least about the words, so no draw gives it."""
-    subject, decoys = _subject(task), _possible_decoys(task)
-    if count > len(decoys):
-        raise InputError(
-            f"swap.n_decoys={count}, but {task.name} has {len(decoys)} possible decoys: "
-            f"{', '.join(decoys) or 'none'}."
-        )
-    if count < len(decoys):
-        origin = task.initial_xy(subject, trial)
-        distances = [np.linalg.norm(task.initial_xy(name, trial) - origin) for name in decoys]
-        del decoys[int(np.argmin(distances))]
-    return decoys
+    def of_task(self, other: Task) -> Instruction:
+        sentence = self.sentence_of(other)
+        words = sentence if other is self.task else changes.mended(sentence)
+        return Instruction(words, other.goal, "task")
 
+    def of_object(self, name: str, change: str | None) -> Instruction:
+        task, sentence = self.task, self.sentence_of(self.task)
+        is_twin = change != "object" and name in changes.twins(task, sentence)
+        if name == changes.moved_object(task, sentence):
+            return Instruction(sentence, task.goal, change or "object")
+        if is_twin:
+            return changes.with_twin(task, sentence, name)
+        if change == "twin":
+            raise Unfit(f"{name} is no twin of the object that {task.name} moves.")
+        return changes.with_object(task, sentence, name)
 
-def _with_decoy(task: Task, sentence: str, decoy: str) -> Instruction:
-    problem, subject = task.problem, _subject(task)
-    if decoy not in problem.objects:
-        raise unknown(f"object in {task.name}", decoy, problem.objects)
-    if decoy != subject and decoy not in _possible_decoys(task):
-        raise InputError(
-            f"{decoy} can't be a decoy in {task.name}: the goal already names it, or its name "
-            f"fits two objects. Possible decoys: {', '.join(_possible_decoys(task))}."
-        )
-    start, end = _span_of_subject(task, sentence, problem.objects[subject])
-    goal = tuple(tuple(decoy if word == subject else word for word in each) for each in task.goal)
-    return Instruction(sentence[:start] + phrase_of(problem.objects[decoy]) + sentence[end:], goal)
+    def named(self, named: Iterable[Instruction]) -> list[Instruction]:
+        """One list serves every task of a run, so the entry for the task itself is passed over."""
+        seconds = list(named)
+        if len({frozenset(second.goal) for second in seconds}) < len(seconds):
+            raise InputError(f"The same second goal is asked for twice in {self.task.name}.")
+        current = set(self.after or self.task.goal)
+        others = [second for second in seconds if set(second.goal) != current]
+        return [self.checked(second) for second in others or seconds]
 
+    def from_file(self, path: Path) -> list[Instruction]:
+        rows = read_switches(path, self.task.suite).get(self.task)
+        if rows is None:
+            raise Unfit(f"{path} has no row for {self.task.name}.")
+        for place, second in rows.items():
+            try:
+                self.checked(second)
+            except Unfit as error:  # The row was written for this task, so it is never skipped.
+                raise InputError(f"{place}: {error}") from error
+        return list(rows.values())
 
-def _span_of_subject(task: Task, sentence: str, category: str) -> tuple[int, int]:
-    """The words to replace: the subject's name, and whatever says which of its kind is meant."""
-    mention = find_mention(sentence, category)
-    if mention is not None:
-        rest = sentence[mention.end() :]
-        if qualifier := re.match(r".*?(?=,? and (place|put|set)\b)", rest, re.I):
-            return mention.start(), mention.end() + qualifier.end()
-        if list(task.problem.objects.values()).count(category) == 1:
-            return mention.span()
-    raise InputError(
-        f"A decoy can't be put into {sentence!r}: it isn't clear which words name the "
-        f"{phrase_of(category)}. {OTHER_SOURCES}"
-    )
+    def draw(self, change: str, count: int) -> list[Instruction]:
+        return self.sound(change, self.candidates(change, count), count)
 
+    def candidates(self, change: str, count: int | None) -> Iterable[Candidate]:
+        """In the order of the draw, so that passing over an unsound one moves no other draw."""
+        task, sentence = self.task, self.sentence_of(self.task)
+        if change == "object":
+            for name in self._decoys(sentence, count):
+                yield partial(changes.with_object, task, sentence, name)
+        elif change == "twin":
+            for name in sorted(changes.twins(task, sentence), key=self._lot):
+                yield partial(changes.with_twin, task, sentence, name)
+        elif change == "destination":
+            places = changes.other_places(task, sentence)
+            for place in sorted(places, key=lambda place: self._lot(place.name)):
+                yield partial(changes.with_destination, task, sentence, place)
+        else:
+            for suite in sibling_suites(task.suite):
+                others = list(siblings(task, suite))
+                if count is not None:
+                    others.sort(key=lambda other: self._lot(other.name))
+                yield from (partial(self.of_task, other) for other in others)
 
-def _shares_scene(task: Task, other: Task) -> bool:
-    mine, theirs = task.problem, other.problem
-    in_goal = [name for _, *names in other.goal for name in names if name in theirs.regions]
-    return (
-        (mine.arena, mine.objects, mine.fixtures) == (theirs.arena, theirs.objects, theirs.fixtures)
-        and set(mine.init) == set(theirs.init)
-        and all(mine.regions.get(name) == theirs.regions[name] for name in in_goal)
-    )
+    def sound(
+        self, change: str, candidates: Iterable[Candidate], count: int | None
+    ) -> list[Instruction]:
+        """The first `count` of the candidates that fit and differ, or all of them for None."""
+        found: dict[frozenset[tuple[str, ...]], Instruction] = {}
+        reasons = []
+        for make in candidates:
+            try:
+                second = self.checked(make())
+            except Unfit as reason:
+                reasons.append(str(reason))
+                continue
+            found.setdefault(frozenset(second.goal), second)
+            if len(found) == count:
+                break
+        if len(found) < (count or 1):
+            what = _PLURALS.get(change, f"{change}s")
+            asked = f", fewer than the {count} asked for" if count and count > 1 else ""
+            shortage = f"{self.task.name} has {len(found) or 'no'} possible {what}{asked}."
+            raise Unfit(" ".join([shortage, *dict.fromkeys(reasons)]))
+        return list(found.values())
 
+    def _decoys(self, sentence: str, count: int | None) -> list[str]:
+        """Reaching the object nearest to A says least about the words, so it comes last."""
+        task, trial = self.task, self.trial
+        origin = task.initial_xy(changes.moved_object(task, sentence), trial)
+        names = changes.other_objects(task)
+        drawn = sorted(names, key=self._lot)
+        if count is not None and count < len(names):
+            nearest = min(names, key=lambda n: np.linalg.norm(task.initial_xy(n, trial) - origin))
+            drawn.sort(key=lambda name: name == nearest)
+        return drawn
 
-def _sibling_names(task: Task, at_least: int = 0) -> list[str]:
-    others = (load_task(task.suite, name) for name in task_names(task.suite))
-    names = [
-        other.name
-        for other in others
-        if not set(other.goal) <= set(task.goal) and _shares_scene(task, other)
-    ]
-    if len(names) < at_least:
-        raise InputError(
-            f"swap.n_tasks={at_least}, but {len(names)} other tasks share the scene of {task.name}."
-        )
-    return names
-
-
-def _sibling(task: Task, part: str) -> Task:
-    other = find_task(task.suite, part)
-    if not _shares_scene(task, other):
-        raise InputError(
-            f"{other.name} is set in another scene than {task.name}. "
-            f"Tasks that share it: {', '.join(_sibling_names(task)) or 'none'}."
-        )
-    return other
+    def _lot(self, name: str) -> int:
+        return derive_seed(self.seed, self.task.suite, self.task.name, self.trial, name)

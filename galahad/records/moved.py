@@ -8,6 +8,14 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
+    "galahad.alignment.revisions.UNSEEN": "galahad.tasks.sheets.UNSEEN",
+    "galahad.alignment.sheets.DELIMITERS": "galahad.tasks.sheets.DELIMITERS",
+    "galahad.alignment.sheets.HEADER_WITHIN": "galahad.tasks.sheets.HEADER_WITHIN",
+    "galahad.alignment.sheets.MAX_MEGABYTES": "galahad.tasks.sheets.MAX_MEGABYTES",
+    "galahad.alignment.sheets.Rows": "galahad.tasks.sheets.Rows",
+    "galahad.alignment.sheets.WholeNumber": "galahad.tasks.sheets.WholeNumber",
+    "galahad.alignment.sheets.parse_entry": "galahad.tasks.sheets.parse_entry",
+    "galahad.alignment.sheets.read_text": "galahad.tasks.sheets.read_text",
     "galahad.audit.consistency.ID_HASH_LENGTH": "galahad.records.formats.ID_HASH_LENGTH",
     "galahad.chat": "galahad.policies.chat",
     "galahad.cli.amend": "galahad.config.amend",

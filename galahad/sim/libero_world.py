@@ -1,20 +1,40 @@
 """What the stock and the fast world share: reading a LIBERO env at the moments that LIBERO does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from galahad.errors import GalahadError, InputError, describe
+from galahad.errors import GalahadError, InputError, describe, unknown
 from galahad.sim.bodies import Bodies
 from galahad.sim.cameras import Moment, Renderer, calibrate
 from galahad.sim.world import Box, Calibration, RobotState, Snapshot
 from galahad.tasks.catalog import Task
+from galahad.tasks.furniture import TABLES
 from galahad.tasks.goals import Goal, format_goal
+from galahad.tasks.init_states import check_width
+from galahad.tasks.libero_import import import_libero_envs
 
 MAX_RESET_ATTEMPTS = 10
 WXYZ_TO_XYZW = [1, 2, 3, 0]
+
+
+@contextmanager
+def building(task: Task) -> Iterator[None]:
+    """Turn LIBERO's failure to build a well-formed BDDL file into a message that names the file."""
+    envs, problem = import_libero_envs(), task.problem
+    try:
+        if problem.arena not in envs.TASK_MAPPING:
+            raise unknown("problem", problem.arena, envs.TASK_MAPPING)
+        known = envs.objects.OBJECTS_DICT
+        for category in (problem.objects | problem.fixtures).values():
+            if category not in known and category not in TABLES:
+                raise unknown("category", category, known)
+        yield
+    except (InputError, AssertionError, IndexError, KeyError, ValueError) as error:
+        raise InputError(f"LIBERO can't build {task.bddl_path}. {describe(error)}") from error
 
 
 class LiberoWorld(ABC):
@@ -25,6 +45,8 @@ class LiberoWorld(ABC):
 
         self.task = task
         self._env = env
+        # Planning has checked this already, unless the scene holds a user's own fixture.
+        check_width(task.init_states, 1 + self._model.nq + self._model.nv, task.init_path)
         self._bodies = Bodies(env)
         self.body_names = self._bodies.names
         self.region_names = self._bodies.regions

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from galahad.sim.cameras import Renderer
-from galahad.sim.libero_world import LiberoWorld
+from galahad.sim.libero_world import LiberoWorld, building
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import Task
 from galahad.tasks.libero_import import import_libero_envs
@@ -13,12 +13,13 @@ from galahad.tasks.libero_import import import_libero_envs
 
 class StockWorld(LiberoWorld):
     def __init__(self, task: Task) -> None:
-        self._wrapper = import_libero_envs().env_wrapper.ControlEnv(
-            bddl_file_name=str(task.bddl_path),
-            use_camera_obs=False,
-            has_offscreen_renderer=False,
-            ignore_done=True,  # Otherwise robosuite raises after 1,000 steps.
-        )
+        with building(task):
+            self._wrapper = import_libero_envs().env_wrapper.ControlEnv(
+                bddl_file_name=str(task.bddl_path),
+                use_camera_obs=False,
+                has_offscreen_renderer=False,
+                ignore_done=True,  # Otherwise robosuite raises after 1,000 steps.
+            )
         super().__init__(task, self._wrapper.env)
         self._samplers_when_new = list(self._env.object_property_initializers)
         self._observation: dict[str, np.ndarray] = {}

@@ -1,16 +1,27 @@
 """What a BDDL file declares. LIBERO's own reader lower-cases the sentence and imports robosuite."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bddl.parsing import scan_tokens
+from galahad.errors import InputError, describe, unknown
+from galahad.tasks.furniture import RegionKind, kind_of_site
+from galahad.tasks.goal_checks import check_arguments, check_goal
+from galahad.tasks.goals import PREDICATE_ARITY, Goal
 
-from galahad.errors import InputError, unknown
-from galahad.tasks.goals import Goal, format_goal
-
-PREDICATE_ARITY = {"in": 2, "on": 2, "up": 1, "open": 1, "close": 1, "turnon": 1, "turnoff": 1}
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 20
+SECTIONS = ("problem", ":language", ":regions", ":fixtures", ":objects", ":init", ":goal")
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
+_ANGLE = rf"({_NUMBER}|[-+]?(np\.)?pi)([*/]({_NUMBER}|(np\.)?pi))*"
+_NUMERIC_ATTRIBUTES = {
+    ":ranges": (rf"\(( ?\(({_NUMBER} ){{3}}{_NUMBER}\))+\)", "((x0 y0 x1 y1))"),
+    # LIBERO passes these words to `eval`, so nothing but arithmetic may get through.
+    ":yaw_rotation": (rf"\(( ?\({_ANGLE} {_ANGLE}\))+\)", "((least greatest))"),
+    ":rgba": (rf"\(({_NUMBER} ){{3}}{_NUMBER}\)", "(red green blue alpha)"),
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,11 @@ class Region:
     """The object or fixture that it is attached to."""
     ranges: str
     """Its rectangles on a table or floor, as written; empty for a site of its owner's model."""
+
+    @property
+    def rectangle(self) -> tuple[float, ...]:
+        """x0, y0, x1, y1 in metres from the table's centre. LIBERO scores only the first one."""
+        return tuple(map(float, re.findall(r"'([^']+)'", self.ranges)[:4]))
 
 
 @dataclass(frozen=True)
@@ -37,62 +53,165 @@ class Problem:
         """The object or fixture that a predicate's argument is, or is a region of."""
         return self.regions[name].owner if name in self.regions else name
 
+    def category(self, name: str) -> str:
+        """The category of a body, or of a region's owner. Empty if the scene has no such body."""
+        owner = self.owner(name)
+        return self.objects.get(owner) or self.fixtures.get(owner, "")
+
+    def part(self, name: str) -> str:
+        """A region's name without its owner's, such as "top_side". Empty for a body."""
+        return name.removeprefix(self.owner(name)).removeprefix("_")
+
+    def region_kind(self, name: str) -> RegionKind | None:
+        """None for a body, and for a region of a kind that LIBERO's own tasks don't have."""
+        if name not in self.regions or not self.category(name):
+            return None
+        if self.regions[name].ranges:
+            return "patch"
+        return kind_of_site(self.category(name), self.part(name))
+
     def subject(self, goal: Goal) -> str | None:
         """The goal's one movable subject; None if it has none or several."""
         subjects = {predicate[1] for predicate in goal if predicate[1] in self.objects}
         return subjects.pop() if len(subjects) == 1 else None
 
     def check_goal(self, goal: Goal) -> None:
-        """Refuse a goal that LIBERO could not evaluate in this scene."""
-        names = [*self.objects, *self.fixtures, *self.regions]
-        for predicate in goal:
-            name, *arguments = predicate
-            written = format_goal((predicate,))
-            if name not in PREDICATE_ARITY:
-                raise unknown("predicate", name, PREDICATE_ARITY)
-            if len(arguments) != PREDICATE_ARITY[name]:
-                raise InputError(f"{written}: '{name}' takes {PREDICATE_ARITY[name]} argument(s).")
-            for argument in arguments:
-                if argument not in names:
-                    raise unknown("object or region", argument, names)
-                if argument in self.fixtures and not argument[-1].isdigit():  # A table or floor.
-                    raise unknown(f"region in {written}", argument, self.regions)
-            if name != "up" and len(arguments) == 1 and self.owner(arguments[0]) in self.objects:
-                raise InputError(f"{written}: only a fixture, or a part of one, has such a state.")
-            if len(arguments) == 2 and arguments[0] not in self.objects:
-                raise unknown(f"movable object in {written}", arguments[0], self.objects)
-            # LIBERO would raise on this only once the two objects touch, late in an episode.
-            if name == "in" and arguments[1] not in self.regions:
-                raise unknown(f"region in {written}", arguments[1], self.regions)
+        """Refuse a goal that LIBERO could not evaluate in this scene, or that can never hold."""
+        check_goal(self, goal)
 
 
 def read_problem(path: Path) -> Problem:
-    text = path.read_text(encoding="utf-8")
-    sections = {section[0]: section[1:] for section in scan_tokens(string=text)[1:]}
-    sentence = re.findall(r"\(:language\s([^)]*)\)", text)[0]
-    goal = sections[":goal"][0]
-    return Problem(
-        arena=sections["problem"][0],
-        sentence=" ".join(sentence.split()),
-        objects=_typed_names(sections[":objects"]),
-        fixtures=_typed_names(sections[":fixtures"]),
+    """A file that is missing or malformed is refused, with its path and the cause."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"It is larger than the limit of {MAX_BYTES:,} bytes.")
+        return _problem(_sections(_parse(path.read_text(encoding="utf-8"))))
+    except (OSError, UnicodeDecodeError, InputError) as error:
+        raise InputError(f"{path} can't be read as a BDDL file. {describe(error)}") from error
+
+
+def _parse(text: str) -> list[Any]:
+    """The file's one bracketed expression, as nested lists of words. A semicolon ends a line."""
+    outermost: list[Any] = []
+    open_lists = [(outermost, 0)]
+    closed_on = 0
+    for number, line in enumerate(text.split("\n"), start=1):
+        for token in re.findall(r"[()]|[^\s()]+", line.partition(";")[0]):
+            if closed_on:
+                raise InputError(
+                    f"Its brackets close on line {closed_on}, yet {token!r:.40} follows on line "
+                    f'{number}. Look for a ")" too many, or a "(" too few.'
+                )
+            if token == "(":
+                if len(open_lists) > MAX_DEPTH:
+                    raise InputError(f"Line {number} is more than {MAX_DEPTH} brackets deep.")
+                open_lists[-1][0].append(inner := list[Any]())
+                open_lists.append((inner, number))
+            elif len(open_lists) == 1:
+                raise InputError(f'Line {number} has {token!r:.40} before "(define".')
+            elif token == ")":
+                open_lists.pop()
+                closed_on = number if len(open_lists) == 1 else 0
+            else:
+                open_lists[-1][0].append(token)
+    if len(open_lists) > 1:
+        raise InputError(
+            f'The "(" of line {open_lists[-1][1]} is never closed. From there on, look for a "(" '
+            'too many, or a ")" too few.'
+        )
+    return outermost[0] if outermost else []
+
+
+def _sections(tree: list[Any]) -> dict[str, list[Any]]:
+    """Each section's contents. As in LIBERO, case doesn't matter; the sentence keeps its own."""
+    if _lower(tree[:1]) != ["define"]:
+        raise InputError('It doesn\'t start with "(define".')
+    sections: dict[str, list[Any]] = {}
+    for section in tree[1:]:
+        name = _head(section, "a section, such as (:goal ...)").lower()
+        if name in sections:
+            raise InputError(f"It has two ({name} ...) sections.")
+        sections[name] = section[1:] if name == ":language" else _lower(section[1:])
+    if missing := [name for name in SECTIONS if name not in sections]:
+        raise InputError(f"It has no ({missing[0]} ...) section directly inside (define ...).")
+    if sections.get(":domain", ["robosuite"]) != ["robosuite"]:
+        raise InputError("Its domain must be (:domain robosuite).")
+    return sections
+
+
+def _problem(sections: dict[str, list[Any]]) -> Problem:
+    if len(sections[":goal"]) != 1:
+        raise InputError("(:goal ...) must hold one predicate, or one (And ...) of several.")
+    (goal,) = sections[":goal"]
+    problem = Problem(
+        arena=_words(sections["problem"], "(problem ...)")[0],
+        sentence=" ".join(_words(sections[":language"], "(:language ...)")),
+        objects=_typed_names(sections[":objects"], "(:objects ...)"),
+        fixtures=_typed_names(sections[":fixtures"], "(:fixtures ...)"),
         regions=_regions(sections[":regions"]),
-        init=tuple(map(tuple, sections[":init"])),
-        goal=tuple(map(tuple, goal[1:] if goal[0] == "and" else [goal])),
+        init=_predicates(sections[":init"], "(:init ...)"),
+        goal=_predicates(goal[1:] if goal[:1] == ["and"] else [goal], "(:goal ...)"),
     )
+    if not problem.goal:
+        raise InputError("Its goal is empty, and so would always hold.")
+    for predicate in problem.init + problem.goal:
+        if predicate[0] in PREDICATE_ARITY:  # Any other may be one that a user has registered.
+            check_arguments(problem, predicate)
+    return problem
 
 
-def _typed_names(tokens: list[str]) -> dict[str, str]:
+def _predicates(entries: list[Any], section: str) -> Goal:
+    predicates = tuple(tuple(_words(entry, f"A predicate of {section}")) for entry in entries)
+    if bare := [predicate[0] for predicate in predicates if len(predicate) == 1]:
+        raise InputError(f"({bare[0]}) in {section} has no argument.")
+    return predicates
+
+
+def _typed_names(tokens: list[Any], section: str) -> dict[str, str]:
     """Read `a b - kind c - other`. As in LIBERO, a kind given twice keeps its last names."""
-    groups = re.findall(r"(.+?) - (\S+)", " ".join(tokens))
-    by_category = {category: names.split() for names, category in groups}
+    text = " ".join(_words(tokens, section)) if tokens else ""
+    if not re.fullmatch(r"(((?!- )\S+ )+- (?!- )\S+ )*", text and f"{text} "):
+        raise InputError(f'{section} must give names and their category, as in "milk_1 - milk".')
+    by_category = {kind: names.split() for names, kind in re.findall(r"(.+?) - (\S+)", text)}
+    counts = Counter(name for names in by_category.values() for name in names)
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise InputError(f"{section} declares {twice[0]} twice.")
     return {name: category for category, names in by_category.items() for name in names}
 
 
 def _regions(declarations: list[Any]) -> dict[str, Region]:
     regions = {}
-    for name, *attributes in declarations:
-        values = {attribute[0]: attribute[1] for attribute in attributes}
-        owner = values[":target"]
-        regions[f"{owner}_{name}"] = Region(owner, str(values.get(":ranges", "")))
+    for declaration in declarations:
+        name = _head(declaration, "a region, such as (bin_region (:target floor))")
+        values = {_head(each, f"an attribute of {name}"): each[1:] for each in declaration[1:]}
+        if len(target := _words(values.pop(":target", []), f"(:target ...) of {name}")) > 1:
+            raise InputError(f"Region {name} has more than one target.")
+        for attribute, value in values.items():
+            if attribute not in _NUMERIC_ATTRIBUTES:
+                raise unknown(f"attribute of {name}", attribute, [":target", *_NUMERIC_ATTRIBUTES])
+            pattern, form = _NUMERIC_ATTRIBUTES[attribute]
+            if len(value) != 1 or not re.fullmatch(pattern, _written(value[0])):
+                raise InputError(f"Region {name} must give numbers, as in ({attribute} {form}).")
+        ranges = str(values[":ranges"][0]) if ":ranges" in values else ""
+        regions[f"{target[0]}_{name}"] = Region(target[0], ranges)
     return regions
+
+
+def _head(entry: Any, expected: str) -> str:
+    if isinstance(entry, list) and entry and isinstance(entry[0], str):
+        return entry[0]
+    raise InputError(f"It has {_written(entry):.80} in place of {expected}.")
+
+
+def _words(entry: Any, what: str) -> list[str]:
+    if isinstance(entry, list) and entry and all(isinstance(word, str) for word in entry):
+        return entry
+    raise InputError(f"{what} must be plain words in one pair of brackets: {_written(entry):.80}")
+
+
+def _lower(entry: Any) -> Any:
+    return entry.lower() if isinstance(entry, str) else [_lower(each) for each in entry]
+
+
+def _written(entry: Any) -> str:
+    return entry if isinstance(entry, str) else f"({' '.join(map(_written, entry))})"

@@ -8,17 +8,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
+from zipfile import BadZipFile
+from zlib import error as ZlibError
 
 import numpy as np
 
-from galahad.errors import InputError, unknown
+from galahad.errors import InputError, describe, unknown
 from galahad.tasks.bddl import Problem, read_problem
 from galahad.tasks.goals import Goal
+from galahad.tasks.init_states import FIRST_OBJECT_COLUMN as FIRST_OBJECT_COLUMN
+from galahad.tasks.init_states import FREE_JOINT_SIZE as FREE_JOINT_SIZE
+from galahad.tasks.init_states import check_init_states, pose_columns
+from galahad.tasks.installation import check_installation, path_setting
 
 PERTURBED_SUITE = re.compile(r"libero_(spatial|object|goal|10)_(lan|task|object|swap)")
-FIRST_OBJECT_COLUMN = 10  # After the time, seven arm joints and two fingers.
-FREE_JOINT_SIZE = 7
+_UNREADABLE = (OSError, ValueError, EOFError, KeyError, BadZipFile, ZlibError, UnpicklingError)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +55,12 @@ class Task:
 
     def initial_xy(self, name: str, trial: int) -> np.ndarray:
         """Where an init state puts a movable object, in metres."""
-        start = FIRST_OBJECT_COLUMN + FREE_JOINT_SIZE * list(self.problem.objects).index(name)
-        return self.init_states[trial, start : start + 2]
+        return self.init_states[trial, pose_columns(self.problem, name)][:2]
 
 
 def suite_names() -> list[str]:
     """The suites whose task files are installed."""
+    check_installation()
     from libero.libero import benchmark, get_libero_path
 
     root = Path(get_libero_path("bddl_files"))
@@ -63,12 +69,16 @@ def suite_names() -> list[str]:
 
 @functools.cache
 def _benchmark(suite: str) -> Any:
-    from libero.libero import benchmark
+    installed = suite_names()
+    from libero.libero import benchmark, get_libero_path
 
-    if suite not in suite_names():
+    if suite not in installed:
         if suite in benchmark.get_benchmark_dict():
-            raise InputError(f"Suite {suite} can't run: LIBERO ships no task files for it.")
-        raise unknown("suite", suite, suite_names())
+            raise InputError(
+                f"Suite {suite} can't run: LIBERO has no task files for it in "
+                f"{Path(get_libero_path('bddl_files'))}. {path_setting()}".strip()
+            )
+        raise unknown("suite", suite, installed)
     with contextlib.redirect_stdout(io.StringIO()):  # It announces its task order.
         return benchmark.get_benchmark_dict()[suite]()
 
@@ -80,23 +90,30 @@ def task_names(suite: str) -> list[str]:
 @functools.cache
 def load_task(suite: str, name: str) -> Task:
     """The task with this full name. One that can't run is refused, with the reason."""
+    names = task_names(suite)
     from libero.libero import get_libero_path
 
-    names = task_names(suite)
     if name not in names:
         raise unknown(f"task of {suite}", name, names)
     benchmark, index = _benchmark(suite), names.index(name)
     entry = benchmark.get_task(index)
     bddl_path = Path(benchmark.get_task_bddl_file_path(index))
+    init_stem = Path(get_libero_path("init_states"), entry.problem_folder, entry.init_states_file)
+    # Packagings differ in the suffix.
+    init_path = min(init_stem.parent.glob(f"{init_stem.name}*"), default=init_stem)
+    for path in (bddl_path, init_path):
+        if not path.exists():
+            raise InputError(
+                f"{suite}/{name} can't run: {path} is missing. {path_setting()}".strip()
+            )
+    problem = read_problem(bddl_path)
     try:
-        problem = read_problem(bddl_path)
         init_states = np.asarray(benchmark.get_task_init_states(index))
-    except FileNotFoundError as error:
-        raise InputError(f"{suite}/{name} can't run: its BDDL or init file is missing.") from error
-    if len(init_states) == 0:
+    except _UNREADABLE as error:
+        raise InputError(f"{init_path} can't be read: {describe(error)}") from error
+    if init_states.size == 0:
         raise InputError(f"{suite}/{name} can't run: its init file holds no states.")
-    init_folder = Path(get_libero_path("init_states")) / entry.problem_folder
-    init_path = min(init_folder.glob(f"{entry.init_states_file}*"))
+    check_init_states(init_states, problem, init_path)
     return Task(suite, name, entry.language, bddl_path, init_path, problem, init_states)
 
 

@@ -6,6 +6,7 @@ import sys
 from types import ModuleType
 
 from galahad.errors import InputError, describe
+from galahad.tasks.installation import check_installation
 
 GL_PACKAGES = "libegl1 libegl-mesa0 libgl1-mesa-dri libgl1 libglib2.0-0"
 
@@ -16,7 +17,8 @@ def gl_backend() -> str:
 
 
 def import_libero_envs() -> ModuleType:
-    """`libero.libero.envs`, unmodified."""
+    """`libero.libero.envs`, unmodified. For workers: it loads GL, and may set MUJOCO_GL."""
+    check_installation()
     backend = gl_backend()
     # Without private macros, robosuite prints warnings and opens /tmp/robosuite.log, which fails
     # where another user owns that file. A user's own macros could also change the physics.

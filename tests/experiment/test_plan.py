@@ -62,7 +62,7 @@ OWN = (MILK, "swap.instruction=Take it")
         (["executor.timeout=1e7"], "executor.timeout"),
         ([*OWN, "swap.goal=[[in,butter_1]]"], "takes 2"),
         ([*OWN, "swap.goal=[[on,butter_1,floor_other_object_region_2]]"], "holds at the start"),
-        ([GOAL, "task.names=[turn_on]"], "swap.n_tasks"),
+        ([GOAL, "task.names=[turn_on]", "swap.n_decoys=1"], "moves no object"),
         ([GOAL, "task.names=[turn_on]", "swap=on_grasp", "swap.n_tasks=1"], "none or several"),
         ([GOAL, "task.names=[turn_on]", "swap=none", "detector=geometric"], "no such pair"),
         (["detector=settled", "env.post_done=5"], "env.post_done=10"),

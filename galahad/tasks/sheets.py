@@ -1,0 +1,235 @@
+"""The one reader of users' tables: CSV as people and spreadsheets save it, or a list in YAML."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+import yaml
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from galahad.errors import InputError, describe, explain
+
+MAX_MEGABYTES = 50
+MAX_YAML_MEGABYTES = 2
+"""YAML is read a hundred times more slowly than CSV."""
+MAX_SENTENCE_LENGTH = 2000
+DELIMITERS = ",;\t|"
+HEADER_WITHIN = 20
+"""Rows: a title or notes may stand above the header."""
+UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\xa0\xad\u200b\ufeff]")
+
+
+def _whole(value: Any) -> Any:
+    """Spreadsheets write 3 as 3.0, 3,00 or 3E+00. In 3.000 the mark may group thousands."""
+    if isinstance(value, str) and re.fullmatch(r"\d([.,]\d+)?[eE]\+?0*\d", value.strip()):
+        written = Decimal(value.replace(",", "."))
+        # 1.23E+05 may be 123456, rounded for show. Only a number with all its digits is known.
+        if written == int(written) and int(written.as_tuple().exponent) <= 0:
+            return int(written)
+        raise ValueError("Write a whole number with all its digits, and no exponent")
+    if isinstance(value, str) and (number := re.fullmatch(r"(\d+)[.,]0{1,2}", value.strip())):
+        return number[1]
+    if isinstance(value, str) and not value.strip().isdecimal():
+        raise ValueError("Write a whole number, with no sign or separator")
+    return value
+
+
+def _as_it_looks(sentence: str) -> str:
+    """Pasted text may look like plain words, and reach a policy as other tokens."""
+    if unseen := UNSEEN.search(sentence):
+        raise ValueError(
+            f"Character {unseen.start() + 1} is U+{ord(unseen[0]):04X}, which doesn't show and "
+            "would be sent to the policy. Type the sentence again"
+        )
+    return sentence
+
+
+WholeNumber = Annotated[int, BeforeValidator(_whole), Field(ge=0)]
+Sentence = Annotated[
+    str, Field(min_length=1, max_length=MAX_SENTENCE_LENGTH), AfterValidator(_as_it_looks)
+]
+
+
+class Entry(BaseModel):
+    """A row of a user's file. Its fields are the columns."""
+
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, extra="forbid")
+    expected: ClassVar[tuple[str, ...]] = ()
+    """Columns that must be there, although their cells may be empty."""
+
+
+class TaggedEntry(Entry):
+    """A row that keeps the columns that aren't its fields."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, str] = Field(init=False)
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """Its other cells that aren't empty, by `column_name`."""
+        return {name: text for name, text in self.__pydantic_extra__.items() if text}
+
+
+def read_table[Model: Entry](
+    path: Path,
+    model: type[Model],
+    columns: Mapping[str, str] | None = None,
+    note: Callable[[str], object] | None = None,
+) -> dict[str, Model]:
+    """Each row by its place, such as "a.csv, line 3". An empty cell counts as not given.
+
+    `columns` gives the column of each field that the file calls something else. `note` is told
+    which columns of a CSV file were left unread.
+    """
+    fields = {column_name(column): field for field, column in (columns or {}).items()}
+    if path.suffix.lower() in (".yaml", ".yml"):
+        rows = _yaml_rows(path, model)
+    else:
+        rows = _csv_rows(path, model, fields, note)
+    entries = {}
+    for place, row in rows:
+        kept = {name: row[name] for name in row if name not in fields.values() or name in fields}
+        values = {fields.get(name, name): cell for name, cell in kept.items()}
+        entries[place] = parse_entry(values, model, place)
+    if not entries:
+        raise InputError(f"{path} has a header and no rows.")
+    return entries
+
+
+def column_name(heading: str) -> str:
+    """Case doesn't matter in a heading, nor whether spaces, dashes or underscores part words."""
+    return re.sub(r"[\s_-]+", "_", heading.strip().lower())
+
+
+def read_text(path: Path, max_megabytes: int = MAX_MEGABYTES) -> str:
+    try:
+        if path.stat().st_size > max_megabytes * 1e6:
+            raise InputError(f"{path} is larger than the limit of {max_megabytes} MB.")
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError as error:
+        raise InputError(f"{path} is missing.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f'{path} is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".'
+        ) from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} can't be read: {describe(error)}") from error
+
+
+def parse_entry[Model: Entry](values: Any, model: type[Model], place: str) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}.") from error
+
+
+Rows = Iterator[tuple[str, list[str]]]
+NamedRows = Iterator[tuple[str, dict[str, Any]]]
+
+
+def _yaml_rows(path: Path, model: type[Entry]) -> NamedRows:
+    """Every value stays text, so that "no" and "1:30" are what they look like."""
+    try:
+        root = yaml.compose(read_text(path, MAX_YAML_MEGABYTES), yaml.BaseLoader)
+        if not isinstance(root, yaml.SequenceNode) or not root.value:
+            raise InputError(
+                f"{path} must be a list of entries, each with {', '.join(model.model_fields)}."
+            )
+        for number, node in enumerate(root.value, start=1):
+            place = f"{path}, line {node.start_mark.line + 1}, entry {number}"
+            if not isinstance(node, yaml.MappingNode):
+                raise InputError(f"{place} must have the keys {', '.join(model.model_fields)}.")
+            row = {}
+            for key, value in node.value:
+                if not isinstance(key, yaml.ScalarNode):
+                    raise InputError(f"{place} has a key that isn't plain text.")
+                # PyYAML would let the second win, and a forgotten dash would lose an entry.
+                if (name := column_name(key.value)) in row:
+                    raise InputError(f"{path}: line {key.start_mark.line + 1} gives {name} again.")
+                row[name] = _yaml_value(value, place)
+            yield place, row
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+
+
+def _yaml_value(node: yaml.Node, place: str, depth: int = 0) -> Any:
+    """Text, or short lists of it. The bounds keep aliases from multiplying a small file."""
+    if isinstance(node, yaml.ScalarNode):
+        return node.value
+    if isinstance(node, yaml.MappingNode) or depth == 2 or len(node.value) > 20:
+        raise InputError(f"{place} has a value that is neither text nor a short list.")
+    return [_yaml_value(each, place, depth + 1) for each in node.value]
+
+
+def _csv_rows(
+    path: Path, model: type[Entry], fields: dict[str, str], note: Callable[[str], object] | None
+) -> NamedRows:
+    columns = {field: column for column, field in fields.items()}
+    required = [name for name, field in model.model_fields.items() if field.is_required()]
+    required = [columns.get(name, name) for name in (*required, *model.expected)]
+    header, rows = _find_header(path, read_text(path), required)
+    read = {columns.get(name, name) for name in model.model_fields}
+    if issubclass(model, TaggedEntry):
+        read |= set(filter(None, header))
+    for name, count in Counter(header).items():
+        if name in read and count > 1:
+            raise InputError(f"{path} has {count} columns named {name}.")
+    if note and (unread := [name for name in header if name and name not in read]):
+        note(f"{path}: not reading the column(s) {', '.join(unread)}.")
+
+    width = _width(header)
+    for place, cells in rows:
+        if not any(cell.strip() for cell in cells) or _names(cells) == header:
+            continue
+        if any(cell.strip() for cell in cells[width:]):
+            raise InputError(
+                f"{place} has more cells than the header has names. "
+                "Put double quotes around text that holds the separator."
+            )
+        named = zip(header, cells, strict=False)
+        yield place, {name: cell for name, cell in named if name in read and cell.strip()}
+
+
+def _find_header(path: Path, text: str, required: list[str]) -> tuple[list[str], Rows]:
+    """The first row that names every required column, and the rows below it."""
+    fewest_missing = required
+    for delimiter in DELIMITERS:
+        rows = _rows(path, text, delimiter, strict=False)
+        for index, (_, cells) in enumerate(islice(rows, HEADER_WITHIN)):
+            missing = [name for name in required if name not in _names(cells)]
+            if not missing:
+                below = islice(_rows(path, text, delimiter, strict=True), index + 1, None)
+                return _names(cells), below
+            fewest_missing = min(fewest_missing, missing, key=len)
+    raise InputError(
+        f"{path} has no column named {' or '.join(fewest_missing)}. "
+        f"It needs a header row with: {', '.join(required)}."
+    )
+
+
+def _rows(path: Path, text: str, delimiter: str, strict: bool) -> Rows:
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+    line = 1
+    try:
+        for cells in reader:
+            yield f"{path}, line {line}", cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}, is not CSV: {error}. Check its quotes.") from error
+
+
+def _names(cells: Iterable[str]) -> list[str]:
+    return [column_name(cell) for cell in cells]
+
+
+def _width(header: list[str]) -> int:
+    """Spreadsheets pad a header with empty cells."""
+    return max(index for index, name in enumerate(header) if name) + 1

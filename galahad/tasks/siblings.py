@@ -1,0 +1,52 @@
+"""The other tasks that are set in a task's scene."""
+
+import functools
+
+from galahad.errors import InputError
+from galahad.tasks.catalog import Task, find_task, select_tasks
+from galahad.tasks.instruction import Unfit
+
+
+def sibling_suites(suite: str) -> list[str]:
+    """The task's own suite first. libero_10 was cut from the same scenes as libero_90."""
+    return [suite, "libero_90"] if suite.startswith("libero_10") else [suite]
+
+
+@functools.cache
+def siblings(task: Task, suite: str) -> tuple[Task, ...]:
+    """The tasks of `suite` that share the scene of `task`, and ask for something else."""
+    return tuple(
+        other
+        for other in select_tasks(suite, None)
+        if not set(other.goal) <= set(task.goal) and shares_scene(task, other)
+    )
+
+
+@functools.cache
+def find_sibling(task: Task, part: str) -> Task:
+    """The task whose name contains `part`, which may be `task` itself."""
+    own, *further = sibling_suites(task.suite)
+    try:
+        other = find_task(own, part)
+    except InputError:
+        found = [each for suite in further for each in siblings(task, suite) if part in each.name]
+        if len(found) != 1:
+            raise
+        return found[0]
+    if not shares_scene(task, other):
+        names = [each.name for suite in (own, *further) for each in siblings(task, suite)]
+        raise Unfit(
+            f"{other.name} is set in another scene than {task.name}. "
+            f"Tasks that share it: {', '.join(names) or 'none'}."
+        )
+    return other
+
+
+def shares_scene(task: Task, other: Task) -> bool:
+    mine, theirs = task.problem, other.problem
+    in_goal = [name for _, *names in other.goal for name in names if name in theirs.regions]
+    return (
+        (mine.arena, mine.objects, mine.fixtures) == (theirs.arena, theirs.objects, theirs.fixtures)
+        and set(mine.init) == set(theirs.init)
+        and all(mine.regions.get(name) == theirs.regions[name] for name in in_goal)
+    )
