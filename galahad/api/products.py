@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from galahad import terminal
+from galahad.api.paths import check_links
 from galahad.errors import InputError
 from galahad.records.bundle import BUNDLE, enclosing_bundle
 from galahad.records.files import write_atomically, writing
 from galahad.records.pin import HEADER, pin_text
 from galahad.records.run import MANIFEST, find_runs
-from galahad.records.sweep import SWEEP
+from galahad.records.sweep import SWEEP, read_sweep
 from galahad.reporting.report import PAGE, Report
 
 
@@ -34,6 +35,11 @@ def write_report(report: Report, out: Path) -> Path:
 
 
 def write_pin(folder: Path, file: Path) -> None:
+    check_links(folder)
+    sweep = read_sweep(folder)
+    for job in sweep.jobs if sweep else ():
+        if not (folder / job.folder / MANIFEST).is_file():
+            terminal.stderr.print(f"Job {job.folder} has no records, so it has no outcomes.")
     for run in find_runs(folder):
         rows = run.rows()
         for row in rows:

@@ -8,8 +8,9 @@ from typing import Any
 from galahad import __version__
 from galahad.config.settings import GROUPS, RunConfig
 from galahad.errors import InputError
+from galahad.experiment.named_files import MORE, is_wider, watch
 from galahad.experiment.outside_code import outside_hashes
-from galahad.records.hashing import hash_file
+from galahad.records.hashing import hash_file, hash_value
 from galahad.tasks.catalog import Task
 
 MUJOCO_VERSION = "3.3.2"
@@ -24,6 +25,40 @@ def differences(then: Any, now: Any, key: str = "") -> Iterator[str]:
             yield from differences(then.get(name), now.get(name), f"{key}.{name}".lstrip("."))
     elif then != now:
         yield f"{key}: was {then!s:.80}, is {now!s:.80}"
+
+
+def as_stored(now: Any, then: Any) -> Any:
+    """The JSON value `now`, less the keys that `then` doesn't have, since records can grow."""
+    if isinstance(then, Mapping) and isinstance(now, Mapping):
+        return {name: as_stored(now[name], then[name]) for name in then if name in now}
+    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        return list(map(as_stored, now, then))
+    return now.partition(MORE)[0] if is_wider(now, then) else now
+
+
+def changes_since(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[str]:
+    """What has changed or gone of a stored environment. A key that it lacks is no change."""
+    known = as_stored(today, stored)
+    contract = known.get("contract", {})
+    if "hash" in contract and "values" in contract:
+        known["contract"] = contract | {"hash": hash_value(contract["values"])}
+    return list(differences(stored, known))
+
+
+def unrecorded(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[str]:
+    """The code, weights and serving keys of today that a stored environment can't vouch for."""
+    return [
+        f"{part}.{name}"
+        for part in ("versions", "serving")
+        for name, value in today[part].items()
+        if value is not None
+        and (name not in (then := stored.get(part) or {}) or is_wider(value, then[name]))
+    ]
+
+
+def watch_files(config: RunConfig) -> None:
+    """Call it in a worker before any option is built, so that `versions` knows what they read."""
+    watch([config.option(group) for group in GROUPS])
 
 
 def versions(config: RunConfig) -> dict[str, str]:

@@ -1,14 +1,20 @@
 """Compare a run with the pin that it was made from."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import Any
 
-from galahad.records.pin import Expected, PinnedJob
+from galahad.experiment.provenance import as_stored, differences
+from galahad.records.pin import PinnedEpisode, PinnedJob
 
 IDENTICAL = "identical"
 SAME_VERDICT = "same verdict, other track"
 DIFFERENT = "different"
 NOT_COMPARED = "not compared"
+
+_NOT_IN_THE_PLAN = frozenset(
+    ("executor", "wandb", "audit", "deadline", "sim", "policy", "normalizer", "detector")
+) | {"thresholds", "allow_other_mujoco", "choices"}
 
 
 @dataclass(frozen=True)
@@ -16,19 +22,27 @@ class Comparison:
     episode_id: str
     result: str
     detail: str = ""
+    job: str = ""
+    """The job's folder in the pin."""
 
 
 def compare(pinned: PinnedJob, again: PinnedJob | None) -> list[Comparison]:
     """One entry for each episode of either. `again` is None for a job that didn't start."""
-    new = {episode.slot: episode for episode in (again.episodes if again else [])}
+    # Unless an override has chosen other episodes, the pin's list must be just what was planned.
+    same_plan = again is not None and bool(pinned.episodes) and _plans_alike(pinned, again)
     comparisons = []
-    for episode in pinned.episodes:
-        match = new.pop(episode.slot, None)
-        result = _compare(episode.expected, match.expected) if match else (NOT_COMPARED, "not run")
-        comparisons.append(Comparison(episode.episode_id, *result))
-    return comparisons + [
-        Comparison(e.episode_id, NOT_COMPARED, "not in the pin") for e in new.values()
-    ]
+    for old, new in _paired(pinned.episodes, again.episodes if again else []):
+        if old and new:
+            result = _compare(old, new, same_plan)
+        elif same_plan:
+            lacking = "its config doesn't plan it" if old else "the pin doesn't list it"
+            result = DIFFERENT, lacking
+        else:
+            result = NOT_COMPARED, "not run" if old else "not in the pin"
+        episode = old or new
+        assert episode is not None
+        comparisons.append(Comparison(episode.episode_id, *result, pinned.folder))
+    return comparisons
 
 
 def count(comparisons: list[Comparison]) -> str:
@@ -45,14 +59,47 @@ def all_identical(comparisons: list[Comparison]) -> bool:
     return {comparison.result for comparison in comparisons} - {NOT_COMPARED} == {IDENTICAL}
 
 
-def _compare(expected: Expected | None, found: Expected | None) -> tuple[str, str]:
+def _plans_alike(pinned: PinnedJob, again: PinnedJob) -> bool:
+    def planning(config: dict[str, Any]) -> dict[str, Any]:
+        choices = config["choices"]
+        names = {key: choices[key] for key in choices.keys() - (_NOT_IN_THE_PLAN - {"policy"})}
+        return {key: config[key] for key in config.keys() - _NOT_IN_THE_PLAN} | {"choices": names}
+
+    then = planning(pinned.config)
+    return bool(then == as_stored(planning(again.config), then))
+
+
+def _paired(
+    pinned: list[PinnedEpisode], again: list[PinnedEpisode]
+) -> list[tuple[PinnedEpisode | None, PinnedEpisode | None]]:
+    """By id or, for those whose id an override has changed, by slot and in order."""
+    by_id = {episode.episode_id: episode for episode in again}
+    matches = [by_id.pop(episode.episode_id, None) for episode in pinned]
+    by_slot = defaultdict(list)
+    for episode in by_id.values():
+        by_slot[episode.slot].append(episode)
+    pairs: list[tuple[PinnedEpisode | None, PinnedEpisode | None]] = []
+    for episode, match in zip(pinned, matches, strict=True):
+        spare = by_slot[episode.slot]
+        pairs.append((episode, match or (spare.pop(0) if spare else None)))
+    return pairs + [(None, episode) for spare in by_slot.values() for episode in spare]
+
+
+def _compare(old: PinnedEpisode, new: PinnedEpisode, same_plan: bool) -> tuple[str, str]:
+    ignored = {"expected"} if same_plan else {"expected", "episode_id"}
+    then = old.model_dump(exclude=ignored, exclude_unset=True)
+    other_plan = "; ".join(differences(then, as_stored(new.model_dump(), then)))
+    expected, found = old.expected, new.expected
+    if other_plan and (same_plan or expected == found):
+        return DIFFERENT, other_plan
     if expected is None or expected.status != "ok":
         return NOT_COMPARED, "the pin has no outcome"
     if found is None or found.status != "ok":
         return NOT_COMPARED, "it ended in an error" if found else "it didn't end"
     if found == expected:
         return IDENTICAL, ""
-    detail = (
+    outcome = (
         f"{expected.verdict} in {expected.n_steps} steps, now {found.verdict} in {found.n_steps}"
     )
+    detail = f"{outcome}; {other_plan}" if other_plan else outcome
     return SAME_VERDICT if found.verdict == expected.verdict else DIFFERENT, detail

@@ -1,65 +1,156 @@
-"""Finish a run that was killed, stopped or left with errors."""
+"""Finish a run that was killed, stopped, damaged or left with errors."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from galahad import terminal
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.job import conduct, settle
 from galahad.experiment.plan import group_episodes, make_plan
-from galahad.experiment.provenance import SIMULATOR_PACKAGES, differences
+from galahad.experiment.provenance import SIMULATOR_PACKAGES, changes_since, unrecorded
 from galahad.experiment.runner import Readiness
+from galahad.records.audit import read_audit
 from galahad.records.hashing import hash_value
+from galahad.records.pin import stored_environment
 from galahad.records.run import MANIFEST, Run
-from galahad.records.schema import Episode, Manifest, Status
+from galahad.records.schema import Episode, Manifest, Row, Status
+from galahad.records.sweep import read_sweep
 from galahad.records.writer import RunWriter
 
+UNCHECKED_WEIGHTS = (
+    "The run was resumed with a policy whose weights could not be checked against those that it "
+    "began with."
+)
 
-def resume_run(folder: Path, config: RunConfig, retry_errors: bool) -> Status:
-    """Call it inside `sole_writer`. `config` is the manifest's, but for how the run is executed."""
+
+def resume_run(
+    folder: Path, config: RunConfig, retry_errors: bool, policy: object = None
+) -> Status:
+    """Call it inside `sole_writer`. `config` is the manifest's, but for how the run is executed.
+
+    `policy` is the object, for a run whose policy was in memory.
+    """
     run = Run(folder)
     manifest = run.manifest
     if hash_value(manifest.config) != manifest.config_hash:
         raise _changed(folder, ["the config in manifest.json has been edited"])
 
-    rows = {row.episode_id: row for row in run.rows() if row.status == "ok" or not retry_errors}
-    groups = group_episodes(manifest.plan)
+    recorded = run.rows()
+    damaged = {row.episode_id for row in recorded if not has_intact_files(run, row)}
+    usable = {row.episode_id for row in recorded if row.status == "ok" or not retry_errors}
+    usable -= damaged
     # A counterfactual's arms share a prefix, so they are run again together or not at all.
-    to_run = [group for group in groups if any(each.episode_id not in rows for each in group)]
-    for episode in (episode for group in to_run for episode in group):
-        rows.pop(episode.episode_id, None)
+    ids = [({each.episode_id for each in group}, group) for group in group_episodes(manifest.plan)]
+    to_run = [group for members, group in ids if not members <= usable]
+    again = {episode.episode_id for group in to_run for episode in group}
+    displaced = {name for members, _ in ids if members & damaged for name in members}
+    kept = [row for row in recorded if row.episode_id not in again]
+
+    def make_room(writer: RunWriter) -> None:
+        for row in recorded:
+            if row.episode_id in displaced:
+                fault = "is damaged" if row.episode_id in damaged else "has a damaged arm"
+                place = writer.set_aside(row)
+                _say(
+                    writer, f"{row.episode_id} {fault}, so it is run again. It was moved to {place}"
+                )
+            elif not has_readable_audit(run, row):
+                place = writer.set_aside(row, only_audit=True)
+                _say(writer, f"The audit of {row.episode_id} is damaged. It was moved to {place}")
+        writer.reopen(kept)
+
     if not to_run:
         writer = RunWriter(folder)
-        writer.reopen(list(rows.values()))
+        make_room(writer)
         return settle(config, writer, None)
 
     def reopen(writer: RunWriter, readiness: Readiness) -> list[list[Episode]]:
-        if changes := list(differences(manifest.environment(), readiness.setup.environment())):
+        then, now = stored_environment(manifest), readiness.setup.environment()
+        if changes := changes_since(_binding(then), now):
             raise _changed(folder, changes)
-        if make_plan(config) != manifest.plan:
+        if _unlabelled(make_plan(config)) != _unlabelled(manifest.plan):
             raise _changed(folder, ["its config no longer gives the plan in manifest.json"])
-        writer.reopen(list(rows.values()))
-        writer.log(f"Resuming, with {len(rows)} of {len(manifest.plan)} episodes kept.")
+        make_room(writer)
+        writer.log(f"Resuming, with {len(kept)} of {len(manifest.plan)} episodes kept.")
+        _note_what_is_unchecked(writer, then, now)
         return to_run
 
-    return conduct(config, folder, reopen)
+    return conduct(config, folder, reopen, policy)
+
+
+def has_intact_files(run: Run, row: Row) -> bool:
+    try:
+        run.check_files(row)
+    except InputError:
+        return False
+    return True
+
+
+def has_readable_audit(run: Run, row: Row) -> bool:
+    """True also where it has none."""
+    try:
+        read_audit(run, row)
+    except InputError:
+        return False
+    return True
 
 
 def check_against_siblings(sweep: Path, manifest: Manifest) -> None:
     """A job that never started has no manifest of its own, so it is held to those of the others."""
-    for path in sweep.glob(f"*/{MANIFEST}"):
+    planned = read_sweep(sweep)
+    paths = {sweep / job.folder / MANIFEST for job in (planned.jobs if planned else ())}
+    for path in sorted(paths.union(sweep.glob(f"*/{MANIFEST}"))):
+        if not path.is_file():
+            continue
         other = Run(path.parent).manifest
         same = all(
             other.config[key] == manifest.config[key] for key in ("policy", "normalizer", "env")
         )
         names = other.versions.keys() & (manifest.versions if same else SIMULATOR_PACKAGES)
-        then, now = (
-            {name: each.versions.get(name) for name in names} for each in (other, manifest)
-        )
-        changes = [*differences(then, now, "versions")]
-        if same:
-            changes += differences(other.serving, manifest.serving, "serving")
-        if changes:
+        then = {
+            "versions": {name: other.versions[name] for name in sorted(names)},
+            "serving": other.serving if same else {},
+        }
+        if changes := changes_since(_binding(then), manifest.environment()):
             raise _changed(sweep, changes)
+
+
+def _binding(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """What a resume is held to: all but galahad's own version, and weights that were unknown."""
+    free = {"versions": "galahad", "serving": "weights" if _weights_unknown(stored) else None}
+    return dict(stored) | {
+        part: {name: value for name, value in stored[part].items() if name != dropped}
+        for part, dropped in free.items()
+    }
+
+
+def _weights_unknown(environment: Mapping[str, Any]) -> bool:
+    return str(environment["serving"].get("weights")).startswith("unknown:")
+
+
+def _note_what_is_unchecked(
+    writer: RunWriter, then: Mapping[str, Any], now: Mapping[str, Any]
+) -> None:
+    first, this = (each["versions"].get("galahad") for each in (then, now))
+    if first != this:
+        _say(writer, f"Note: The run was begun by galahad {first}, and is resumed by {this}.")
+    if keys := unrecorded(then, now):
+        _say(writer, f"Note: Not fully in the manifest, so not fully checked: {', '.join(keys)}.")
+    if _weights_unknown(then):
+        writer.add_caveat(UNCHECKED_WEIGHTS)
+        _say(writer, f"Note: {UNCHECKED_WEIGHTS}")
+
+
+def _unlabelled(plan: list[Episode]) -> list[dict[str, Any]]:
+    """`change` only describes an episode, and format 1 didn't have it."""
+    return [episode.model_dump(exclude={"change"}) for episode in plan]
+
+
+def _say(writer: RunWriter, line: str) -> None:
+    terminal.stdout.print(line)
+    writer.log(line)
 
 
 def _changed(folder: Path, changes: list[str]) -> InputError:

@@ -19,6 +19,8 @@ MOVED = {
     "galahad.audit.consistency.ID_HASH_LENGTH": "galahad.records.formats.ID_HASH_LENGTH",
     "galahad.chat": "galahad.policies.chat",
     "galahad.cli.amend": "galahad.config.amend",
+    "galahad.cli.commands.reproduce.FOLDER_KEYS": "galahad.api.reproducing.FOLDER_KEYS",
+    "galahad.cli.commands.reproduce.MAX_LISTED": "galahad.api.reproducing.MAX_LISTED",
     "galahad.cli.compose": "galahad.config.compose",
     "galahad.cli.conclude": "galahad.api.conclude",
     "galahad.cli.jobs": "galahad.api.jobs",
@@ -26,6 +28,10 @@ MOVED = {
     "galahad.conf_files": "galahad.config.files",
     "galahad.credentials": "galahad.config.credentials",
     "galahad.experiment.config": "galahad.config.settings",
+    "galahad.experiment.outside_code.WEIGHTS_KEY": "galahad.experiment.named_files.WEIGHTS_KEY",
+    "galahad.experiment.outside_code.WEIGHTS_SUFFIXES": (
+        "galahad.experiment.named_files.WEIGHTS_SUFFIXES"
+    ),
     "galahad.goals": "galahad.tasks.goals",
     "galahad.hashing": "galahad.records.hashing",
     "galahad.libero_import": "galahad.tasks.libero_import",

@@ -1,6 +1,7 @@
 """A pin: one YAML file from which a run or a sweep can be run again, and checked."""
 
 import hashlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from galahad.errors import InputError, explain
 from galahad.records.files import UniqueKeys, reading
 from galahad.records.formats import check_version, upgrade_config
 from galahad.records.run import MANIFEST, Run, find_runs
-from galahad.records.schema import FORMAT_VERSION, Episode, Row
+from galahad.records.schema import FORMAT_VERSION, Episode, Manifest, Row, Setup
 from galahad.records.sweep import read_sweep
 from galahad.tasks.goals import format_goal
 
@@ -100,9 +101,14 @@ def pinned_job(run: Run, name: str) -> PinnedJob:
         folder=name,
         swept=manifest.launch.swept,
         config=manifest.config,
-        environment=manifest.environment(),
+        environment=stored_environment(manifest),
         episodes=[_pinned(run, each, rows.get(each.episode_id)) for each in manifest.plan],
     )
+
+
+def stored_environment(manifest: Manifest) -> dict[str, Any]:
+    """The environment of a manifest that was read, without the defaults of later fields."""
+    return manifest.model_dump(mode="json", include=set(Setup.model_fields), exclude_unset=True)
 
 
 def pin_text(folder: Path) -> str:
@@ -131,8 +137,26 @@ def read_pin(path: Path) -> Pin:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     except ValidationError as error:
         raise InputError(f"{path} is damaged: {explain(error)}") from error
+    if fault := next(_contradictions(pin), None):
+        raise InputError(f"{path} is damaged, or has been edited: {fault}.")
     jobs = [job.model_copy(update={"config": upgrade_config(job.config)}) for job in pin.jobs]
     return pin.model_copy(update={"jobs": jobs})
+
+
+def _contradictions(pin: Pin) -> Iterator[str]:
+    """What no run could have written. All else is checked by running it."""
+    listed = sum(len(job.episodes) for job in pin.jobs)
+    if listed != pin.n_episodes:
+        yield f"n_episodes is {pin.n_episodes}, but it lists {listed}"
+    if len(pin.jobs) > 1 and not pin.sweep:
+        yield f"sweep is false, but it has {len(pin.jobs)} jobs"
+    if len({job.folder for job in pin.jobs}) < len(pin.jobs):
+        yield "two jobs have the same folder"
+    for job in pin.jobs:
+        if bool(job.environment) != bool(job.episodes):
+            yield f"job {job.folder} has no {'episodes' if job.environment else 'environment'}"
+        if len({each.episode_id for each in job.episodes}) < len(job.episodes):
+            yield f"job {job.folder} lists an episode twice"
 
 
 class _StrictLoader(UniqueKeys, yaml.CSafeLoader):

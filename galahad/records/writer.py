@@ -1,5 +1,7 @@
 """Write a run folder, so that whatever has finished survives a kill."""
 
+import itertools
+import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,13 +14,14 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from galahad.errors import InputError
-from galahad.records.files import write_atomically, write_model
+from galahad.records.files import reading, write_atomically, write_model, writing
 from galahad.records.formats import stored_fields
 from galahad.records.run import ATTEMPTS, MANIFEST, ROWS, STATUS, Run
 from galahad.records.schema import Attempt, Manifest, Row, Status
 
 LOG = "galahad.log"
 CONCLUDED = ".concluded"
+DAMAGED = "damaged"
 
 
 def now() -> str:
@@ -35,13 +38,12 @@ def as_lines(records: Iterable[BaseModel]) -> str:
 def sole_writer(folder: Path) -> Iterator[None]:
     """Hold the folder's lock, which the system frees when its holder dies."""
     lock = FileLock(folder / ".lock")
-    try:
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another process is writing {folder}.") from None
-    except OSError as error:
-        raise InputError(f"{folder} can't be written: {error.strerror}.") from error
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another process is writing {folder}.") from None
     try:
         yield
     finally:
@@ -72,12 +74,34 @@ class RunWriter:
         """Save the files of episodes that ended together, and only then their rows."""
         for row, files in episodes:
             folder = self._run.episode_dir(row.episode_id)
-            self._run.audit_path(row.episode_id).unlink(missing_ok=True)
-            if folder.exists():
-                shutil.rmtree(folder)  # Left by an attempt that has no row.
+            _remove(self._run.audit_path(row.episode_id))
+            _remove(folder)  # Left by an attempt that has no row.
             for name, content in files.items():
                 write_atomically(folder / name, content)
         self._append(ROWS, as_lines(row for row, _ in episodes))
+
+    def set_aside(self, row: Row, *, only_audit: bool = False) -> Path:
+        """Move what is left of an episode to a new folder of `damaged/`, with its row."""
+        places = (self.path / DAMAGED / f"{row.episode_id}.{n}" for n in itertools.count(1))
+        place = next(each for each in places if not each.exists())
+        write_atomically(place / "row.json", as_lines([row]))
+        parts = {"audit.json": self._run.audit_path(row.episode_id)}
+        if not only_audit:
+            parts["files"] = self._run.episode_dir(row.episode_id)
+        for name, source in parts.items():
+            with writing(place / name):
+                if os.path.lexists(source):
+                    shutil.move(source, place / name)
+        return place
+
+    def add_caveat(self, caveat: str) -> None:
+        """The manifest's one change. Its other fields stay as they were stored."""
+        path = self.path / MANIFEST
+        with reading(path):
+            stored = json.loads(path.read_text(encoding="utf-8-sig"))
+        if caveat not in stored.setdefault("caveats", []):
+            stored["caveats"].append(caveat)
+            write_atomically(path, to_json(stored, indent=2) + b"\n")
 
     def add_attempts(self, attempts: Sequence[Attempt]) -> None:
         self._append(ATTEMPTS, as_lines(attempts))
@@ -90,14 +114,22 @@ class RunWriter:
         return rows
 
     def set_status(self, status: Status) -> None:
-        (self.path / CONCLUDED).unlink(missing_ok=True)
+        _remove(self.path / CONCLUDED)
         write_model(self.path / STATUS, status)
 
     def log(self, line: str) -> None:
         self._append(LOG, f"{now()} {line}\n")
 
     def _append(self, name: str, text: str) -> None:
-        with (self.path / name).open("ab") as file:
-            file.write(text.encode())
+        with writing(self.path / name), (self.path / name).open("ab") as file:
+            file.write(text.encode(errors="backslashreplace"))
             file.flush()
             os.fsync(file.fileno())
+
+
+def _remove(path: Path) -> None:
+    with writing(path):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)

@@ -8,8 +8,9 @@ from tests.command import (
     QUIET,
     SHORT,
     USER_OPTIONS,
-    galahad,
-    run_into,
+    fake,
+    fake_run,
+    galahad_here,
     tree_bytes,
 )
 
@@ -18,14 +19,14 @@ from tests.command import (
 def outside_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pinned")
     overrides = (*DRIFTER, *DEMO_CELL, *SHORT, "policy.api_key=${oc.env:MY_KEY}")
-    run_into(folder / "run", *overrides, env={"MY_KEY": "hunter2"})
-    galahad("pin", folder / "run", "--out", folder / "pin.yaml")
+    fake_run(folder / "run", *overrides, env={"MY_KEY": "hunter2"})
+    galahad_here("pin", folder / "run", "--out", folder / "pin.yaml")
     return folder
 
 
 def test_a_pinned_sweep_reproduces_to_the_same_bytes(demo_sweep, tmp_path):
-    galahad("pin", demo_sweep, "--out", tmp_path / "pin.yaml")
-    shown = galahad("reproduce", "pin.yaml", *QUIET, "--out", "again", cwd=tmp_path)
+    galahad_here("pin", demo_sweep, "--out", tmp_path / "pin.yaml")
+    shown = galahad_here("reproduce", "pin.yaml", *QUIET, "--out", "again", cwd=tmp_path)
     assert shown.index("Nothing in the environment differs") < shown.index(
         "2 of 2 episodes came out the same"
     )
@@ -44,7 +45,9 @@ def test_a_pin_holds_no_secret_and_no_path_of_the_machine(outside_run):
 def test_a_class_from_outside_is_named_and_needs_the_flag(outside_run, tmp_path, target):
     text = (outside_run / "pin.yaml").read_text().replace("my_policies.Drifter", target)
     (tmp_path / "pin.yaml").write_text(text)
-    shown = galahad("reproduce", "pin.yaml", "--config-dir", USER_OPTIONS, cwd=tmp_path, code=2)
+    shown = galahad_here(
+        "reproduce", "pin.yaml", "--config-dir", USER_OPTIONS, cwd=tmp_path, code=2
+    )
     assert target in shown and "--trust" in shown
 
 
@@ -52,12 +55,21 @@ def test_differences_in_the_environment_and_the_outcome_are_named(outside_run, t
     text = (outside_run / "pin.yaml").read_text().replace("mujoco: 3.3.2", "mujoco: 3.3.1")
     (tmp_path / "pin.yaml").write_text(text)
     command = ("reproduce", "pin.yaml", "--trust", "--config-dir", USER_OPTIONS, "policy.speed=0.1")
-    assert "environment variable MY_KEY" in galahad(*command, cwd=tmp_path, code=2)
-    shown = galahad(*command, cwd=tmp_path, env={"MY_KEY": "another"}, code=1)
+    command += ("executor=inline",)
+    assert "environment variable MY_KEY" in galahad_here(*command, cwd=tmp_path, code=2)
+    shown = galahad_here(*command, cwd=tmp_path, env={"MY_KEY": "another"}, code=1)
     assert (
         "versions.mujoco: was 3.3.1, is 3.3.2" in shown
         and "0 of 1 episodes came out the same" in shown
     )
+
+
+@pytest.fixture(scope="module")
+def text(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sweep")
+    jobs = fake("policy=idle", "swap.step=5,15", *DEMO_CELL, *SHORT)
+    galahad_here("-m", *jobs, f"hydra.sweep.dir={folder}")
+    return pin_text(folder)
 
 
 @pytest.mark.parametrize(
@@ -69,8 +81,7 @@ def test_differences_in_the_environment_and_the_outcome_are_named(outside_run, t
         lambda text: ("---\n" + text.replace("seed: 0\n", "seed: 0  # für Tabelle 2\n\n")).encode(),
     ],
 )
-def test_a_pin_loads_as_people_save_it(demo_sweep, tmp_path, edit):
-    text = pin_text(demo_sweep)
+def test_a_pin_loads_as_people_save_it(text, tmp_path, edit):
     (tmp_path / "clean.yaml").write_text(text)
     (tmp_path / "edited.yaml").write_bytes(edit(text))
     assert read_pin(tmp_path / "edited.yaml") == read_pin(tmp_path / "clean.yaml")
@@ -92,7 +103,7 @@ def test_a_pin_loads_as_people_save_it(demo_sweep, tmp_path, edit):
         ),
     ],
 )
-def test_a_damaged_pin_names_its_fault(demo_sweep, tmp_path, damage, cause):
-    (tmp_path / "pin.yaml").write_text(damage(pin_text(demo_sweep)))
+def test_a_damaged_pin_names_its_fault(text, tmp_path, damage, cause):
+    (tmp_path / "pin.yaml").write_text(damage(text))
     with pytest.raises(InputError, match=cause):
         read_pin(tmp_path / "pin.yaml")

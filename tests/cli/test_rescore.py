@@ -2,24 +2,31 @@ import shutil
 
 import pytest
 
-from tests.command import galahad, rows_of, tree_bytes
+from tests.command import DEMO_CELL, fake_run, galahad_here, rows_of, tree_bytes
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rescore") / "run"
+    fake_run(folder, "policy=stubborn", *DEMO_CELL)
+    return folder
 
 
 @pytest.fixture
-def stubborn(demo_sweep, tmp_path):
-    return shutil.copytree(demo_sweep / "1", tmp_path / "run")
+def stubborn(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "run")
 
 
 def test_the_first_scores_are_kept_beside_the_new(stubborn):
     before = tree_bytes(stubborn)
-    galahad("rescore", stubborn, "detector=settled")
+    galahad_here("rescore", stubborn, "detector=settled")
     assert tree_bytes(stubborn) == before
     (first,), (second,) = rows_of(stubborn), rows_of(stubborn / "rescored" / "settled")
     assert second == first | {"detector": "settled", "success_old_goal": None}
 
 
 def test_geometric_is_flagged(stubborn):
-    assert "wrong" in galahad("rescore", stubborn, "detector=geometric")
+    assert "wrong" in galahad_here("rescore", stubborn, "detector=geometric")
 
 
 @pytest.mark.parametrize(
@@ -31,9 +38,11 @@ def test_geometric_is_flagged(stubborn):
     ],
 )
 def test_refusals(stubborn, overrides, cause):
-    assert cause in galahad("rescore", stubborn, *overrides, code=2)
+    assert cause in galahad_here("rescore", stubborn, *overrides, code=2)
 
 
 def test_a_damaged_episode_is_not_scored(stubborn):
     next(stubborn.glob("episodes/*/traj.npz")).write_bytes(b"PK")
-    assert "is damaged" in galahad("rescore", stubborn, "detector=settled", code=2)
+    assert "1 from KEPT_A to error" in galahad_here("rescore", stubborn, "detector=settled")
+    (row,) = rows_of(stubborn / "rescored" / "settled")
+    assert row["status"] == "error" and row.get("verdict") is None

@@ -5,22 +5,27 @@ import signal
 import numpy as np
 import pytest
 
+from galahad.api.resuming import resume
+from galahad.records.pin import pin_of
 from galahad.records.run import Run, find_runs
 from tests.command import (
     DEMO_CELL,
     DRIFTER,
-    QUIET,
+    ROOT,
     SHORT,
+    fake,
+    fake_run,
     galahad,
+    galahad_here,
     launch,
     rows_of,
-    run_into,
     tree_bytes,
     wait_for_rows,
 )
 from tests.tracking.wandb_reader import read_wandb
 
 
+@pytest.mark.simulator
 @pytest.mark.parametrize(
     ("size", "kills"),
     [
@@ -33,7 +38,7 @@ from tests.tracking.wandb_reader import read_wandb
 def test_a_killed_sweep_resumes_to_the_same_bytes(tmp_path, size, kills):
     sweep = ("-m", *DRIFTER, "policy.speed=0.2,0.4", *SHORT, *size, "audit=none")
     whole, killed = tmp_path / "whole", tmp_path / "killed"
-    galahad(*sweep, "wandb=disabled", f"hydra.sweep.dir={whole}")
+    galahad_here(*sweep, "wandb=disabled", f"hydra.sweep.dir={whole}")
 
     arguments = (*sweep, "executor.workers=2", f"hydra.sweep.dir={killed}")
     for rows in kills:
@@ -55,7 +60,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("resume")
     np.save(folder / "actions.npy", np.random.default_rng(0).uniform(-1, 1, (20, 7)))
     overrides = ("policy=replay", "policy.actions=actions.npy", "task.names=[milk]", *SHORT)
-    run_into(folder / "run", *overrides, "task.trials=2", "experiment=counterfactual", cwd=folder)
+    fake_run(folder / "run", *overrides, "task.trials=2", "experiment=counterfactual", cwd=folder)
     return folder / "run"
 
 
@@ -76,11 +81,11 @@ def edit_manifest(folder, change):
 
 
 def test_a_counterfactual_is_resumed_as_one_and_from_any_folder(finished, torn):
-    galahad("resume", torn, "executor.workers=2")
+    galahad_here("resume", torn, "executor.workers=2")
     assert tree_bytes(torn) == tree_bytes(finished)
     rerun = [attempt.episode_id for attempt in Run(torn).attempts()[6:]]
     assert rerun == [row["episode_id"] for row in rows_of(torn)[3:]]
-    assert "already complete" in galahad("resume", torn)
+    assert "already complete" in galahad_here("resume", torn)
 
 
 @pytest.mark.parametrize(
@@ -101,24 +106,45 @@ def test_a_counterfactual_is_resumed_as_one_and_from_any_folder(finished, torn):
 def test_a_changed_experiment_is_refused_and_nothing_is_lost(torn, change, cause):
     edit_manifest(torn, change)
     before = tree_bytes(torn)
-    assert cause in galahad("resume", torn, code=2)
+    assert cause in galahad_here("resume", torn, code=2)
     assert tree_bytes(torn) == before
 
 
 def test_an_override_that_would_change_results_is_refused(torn):
-    assert "seed can't be changed" in galahad("resume", torn, "seed=1", code=2)
+    assert "seed can't be changed" in galahad_here("resume", torn, "seed=1", code=2)
 
 
-def test_a_damaged_episode_is_refused(torn):
+def test_an_episode_whose_folder_is_gone_is_run_again(finished, torn):
     shutil.rmtree(Run(torn).episode_dir(Run(torn).rows()[0].episode_id))
-    assert "is damaged" in galahad("resume", torn, code=2)
+    assert "is damaged, so it is run again" in galahad_here("resume", torn)
+    assert tree_bytes(torn) == tree_bytes(finished)
 
 
 def test_a_job_that_never_started_is_held_to_the_weights_of_the_others(tmp_path):
     np.save(tmp_path / "actions.npy", np.zeros((5, 7)))
-    overrides = ("policy=replay", "policy.actions=actions.npy", *DEMO_CELL, *SHORT, *QUIET)
-    galahad("-m", *overrides, "swap.step=5,15", "hydra.sweep.dir=sweep", cwd=tmp_path)
+    overrides = fake("policy=replay", "policy.actions=actions.npy", *DEMO_CELL, *SHORT)
+    galahad_here("-m", *overrides, "swap.step=5,15", "hydra.sweep.dir=sweep", cwd=tmp_path)
     shutil.rmtree(tmp_path / "sweep" / "1")
     np.save(tmp_path / "actions.npy", np.ones((5, 7)))
-    assert "serving.actions_sha256" in galahad("resume", tmp_path / "sweep", code=1)
-    assert "holds other runs" in run_into(tmp_path / "sweep", code=2)
+    assert "serving.actions_sha256" in galahad_here("resume", tmp_path / "sweep", code=1)
+    assert "holds other runs" in fake_run(tmp_path / "sweep", code=2)
+
+
+def test_other_weights_in_a_file_of_any_kind_are_refused(tmp_path):
+    (tmp_path / "params.msgpack").write_text("first")
+    fake_run(
+        tmp_path / "run", *DRIFTER, *DEMO_CELL, *SHORT, "policy.flag=params.msgpack", cwd=tmp_path
+    )
+    (tmp_path / "run" / "episodes.jsonl").write_text("")
+    (tmp_path / "params.msgpack").write_text("second")
+    assert "versions.policy.flag" in galahad_here("resume", tmp_path / "run", code=2)
+
+
+@pytest.mark.simulator
+def test_a_run_of_the_first_release_resumes_to_the_same_track(tmp_path):
+    released = ROOT / "tests" / "fixtures" / "format-1" / "sweep" / "0"
+    folder = shutil.copytree(released, tmp_path / "run")
+    next(folder.glob("episodes/*/traj.npz")).write_bytes(b"PK")
+    assert resume(folder).complete
+    assert pin_of(folder).jobs == pin_of(released).jobs
+    assert (folder / "manifest.json").read_bytes() == (released / "manifest.json").read_bytes()

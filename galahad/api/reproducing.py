@@ -1,0 +1,216 @@
+"""Run a pin again, and say which episodes came out the same."""
+
+import functools
+import html
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from galahad import terminal
+from galahad.api.guest import as_guest
+from galahad.api.jobs import announce, contained, finish_sweep, run_alone, start
+from galahad.api.paths import AnyPath, absolute
+from galahad.api.reruns import IN_MEMORY, was_in_memory, with_policy, without_wandb
+from galahad.api.results import Results
+from galahad.config.amend import amend
+from galahad.config.files import foreign_targets
+from galahad.config.overrides import Overrides, as_arguments
+from galahad.config.settings import RunConfig
+from galahad.errors import InputError
+from galahad.experiment import reproduction
+from galahad.experiment.provenance import changes_since, unrecorded
+from galahad.experiment.reproduction import IDENTICAL, Comparison
+from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
+from galahad.records.run import MANIFEST, Run
+from galahad.records.schema import Launch, Manifest
+from galahad.records.sweep import Job, Sweep, write_sweep
+
+FOLDER_KEYS = ("hydra.run.dir=", "hydra.sweep.dir=")
+MAX_LISTED = 20  # In a larger pin, only the episodes that are not identical are listed.
+
+
+class Reproduction(Results):
+    """The results of running a pin again, with how they compare to it."""
+
+    def __init__(self, folder: Path, comparisons: list[Comparison], differences: list[str]) -> None:
+        super().__init__(folder)
+        self.comparisons = comparisons
+        """One for each episode of either: `episode_id`, `result`, `detail`, `job`."""
+        self.differences = differences
+        """How the policy and the environment differ from the pin's, as lines."""
+
+    @property
+    def identical(self) -> bool:
+        """Whether every episode was compared, and came out the same bit for bit."""
+        return {each.result for each in self.comparisons} == {IDENTICAL}
+
+    def __repr__(self) -> str:
+        return f"<Reproduction: {self.folder}, {reproduction.count(self.comparisons)[:-1]}>"
+
+    def _repr_html_(self) -> str:
+        lines = [reproduction.count(self.comparisons), *self.differences]
+        return "".join(f"<p>{html.escape(line)}</p>\n" for line in lines) + super()._repr_html_()
+
+
+def reproduce(
+    pin: AnyPath,
+    policy: object = None,
+    overrides: Overrides = (),
+    *,
+    out: AnyPath | None = None,
+    config_dirs: Sequence[AnyPath] = (),
+    trust: bool = False,
+    quiet: bool = False,
+) -> Reproduction:
+    """Run the pin in the file `pin` again, into the new folder `out`, and compare.
+
+    `policy`, an object or an option's name, replaces the pinned one; a pin of an object in memory
+    needs it. `overrides` apply to every job, and W&B is off unless they name it. `trust` lets the
+    pin load code from outside galahad, which is looked for in `config_dirs`. Episodes that differ
+    raise nothing: see `.identical`.
+    """
+    with as_guest(quiet):
+        arguments = without_wandb(as_arguments(overrides))
+        if isinstance(policy, str):
+            arguments, policy = [*as_arguments({"policy": policy}), *arguments], None
+        elif policy is not None and any(_is_of_policy(each) for each in arguments):
+            raise InputError("The policy is an object, so no override can choose or change it.")
+        folders = [str(absolute(each)) for each in config_dirs]
+        new = None if out is None else absolute(out)
+        ending = run_pin(absolute(pin), arguments, new, folders, trust, policy)
+        results = ending.results
+        if ending.exit_code and not any(results.folder.glob(f"**/{MANIFEST}")):
+            raise InputError(f"No job of {pin} could start. {results.status.cause}")
+    return results
+
+
+@dataclass(frozen=True)
+class Ending:
+    results: Reproduction
+    exit_code: int
+
+
+def run_pin(
+    file: Path,
+    overrides: Sequence[str],
+    out: Path | None,
+    config_dirs: list[str],
+    trust: bool,
+    policy: object = None,
+) -> Ending:
+    """The command's work, with all that it prints."""
+    pin = read_pin(file)
+    folder = _new_folder(out, overrides, pin)
+    launch = Launch(
+        config_dirs=config_dirs,
+        working_dir=str(Path.cwd()),
+        sweep_id=uuid.uuid4().hex[:12] if pin.sweep else None,
+    )
+    jobs = []
+    for pinned in pin.jobs:
+        values = _config(pinned, overrides, config_dirs)
+        values = values if policy is None else with_policy(values, policy)
+        if not trust:
+            _refuse_outside_code(file, values)
+        own = launch.model_copy(update={"swept": pinned.swept})
+        jobs.append(Job(folder=pinned.folder if pin.sweep else ".", config=values, launch=own))
+
+    changes: list[str] = []
+
+    def options(pinned: PinnedJob) -> dict[str, Any]:
+        return {"inspect": lambda new: changes.extend(_announce(pinned, new)), "policy": policy}
+
+    if launch.sweep_id is None:
+        exit_code = run_alone(jobs[0].config, folder, launch, **options(pin.jobs[0]))
+    else:
+        write_sweep(folder, Sweep(sweep_id=launch.sweep_id, jobs=jobs))
+        for number, (pinned, job) in enumerate(zip(pin.jobs, jobs, strict=True)):
+            announce(job, number, len(jobs))
+            place = folder / job.folder
+            work = functools.partial(start, job.config, place, job.launch, **options(pinned))
+            contained(place, work)
+        exit_code = finish_sweep(folder)
+    comparisons = _compare(pin, [folder / job.folder for job in jobs])
+    _print(comparisons)
+    results = Reproduction(folder, comparisons, list(dict.fromkeys(changes)))
+    return Ending(results, exit_code or int(not reproduction.all_identical(comparisons)))
+
+
+def _is_of_policy(override: str) -> bool:
+    return override.lstrip("+").startswith(("policy=", "policy."))
+
+
+def _new_folder(out: Path | None, overrides: Sequence[str], pin: Pin) -> Path:
+    named = [each.partition("=")[2] for each in overrides if each.startswith(FOLDER_KEYS)]
+    stamp = datetime.now().strftime("%Y-%m-%d/%H-%M-%S-%f")
+    default = Path("multirun" if pin.sweep else "outputs", stamp)
+    return Path(out or (named[-1] if named else default)).resolve()
+
+
+def _config(pinned: PinnedJob, given: Sequence[str], config_dirs: list[str]) -> dict[str, Any]:
+    """The pinned config, less what ties it to its author's cluster and W&B account."""
+    config = RunConfig.parse(pinned.config)
+    overrides = [each for each in given if not each.startswith(FOLDER_KEYS)]
+    local = {
+        "executor": config.choices["executor"] != "local",
+        "wandb": config.choices["wandb"] == "online",
+    }
+    for group, option in (("executor", "local"), ("wandb", "offline")):
+        if local[group] and not any(each.startswith(f"{group}=") for each in overrides):
+            terminal.stdout.print(f"The pin has {group}={config.choices[group]}; using {option}.")
+            overrides.insert(0, f"{group}={option}")
+    return amend(pinned.config | {"deadline": None}, overrides, config_dirs)
+
+
+def _refuse_outside_code(file: Path, values: dict[str, Any]) -> None:
+    if outside := [target for target in foreign_targets(values) if target != IN_MEMORY]:
+        raise InputError(
+            f"{file} would load code from outside galahad: {', '.join(outside)}. "
+            "If you trust its author, add --trust, and --config-dir with the folder of that code."
+        )
+
+
+def _announce(pinned: PinnedJob, manifest: Manifest) -> list[str]:
+    """Print how a job that is about to start differs from the pin's, and give those lines."""
+    now = manifest.environment()
+    changes = changes_since(pinned.environment, now)
+    was, becomes = (_policy_name(config) for config in (pinned.config, manifest.config))
+    if was != becomes:
+        changes.insert(0, f"policy: was {was}, is {becomes}")
+    lines = "".join(f"\n  {change}" for change in changes)
+    terminal.stdout.print(
+        f"The environment differs from the pin's:{lines}"
+        if changes
+        else "Nothing in the environment differs from the pin's.",
+        style="yellow" if changes else None,
+    )
+    if pinned.environment and (keys := unrecorded(pinned.environment, now)):
+        terminal.stdout.print(f"Not fully in the pin, so not fully checked: {', '.join(keys)}.")
+    return changes
+
+
+def _policy_name(config: dict[str, Any]) -> str:
+    option = config["policy"]
+    return str(option.get("name") if was_in_memory(config) else config["choices"]["policy"])
+
+
+def _compare(pin: Pin, folders: list[Path]) -> list[Comparison]:
+    comparisons = []
+    for pinned, folder in zip(pin.jobs, folders, strict=True):
+        again = pinned_job(Run(folder), pinned.folder) if (folder / MANIFEST).is_file() else None
+        comparisons += reproduction.compare(pinned, again)
+    return comparisons
+
+
+def _print(comparisons: list[Comparison]) -> None:
+    table = terminal.table("job", "episode", "result")
+    for each in comparisons:
+        if each.result != IDENTICAL or len(comparisons) <= MAX_LISTED:
+            result = f"{each.result}: {each.detail}" if each.detail else each.result
+            table.add_row(each.job, each.episode_id, result)
+    if table.row_count:
+        terminal.stdout.print(table, soft_wrap=False)
+    terminal.stdout.print(reproduction.count(comparisons))

@@ -1,0 +1,175 @@
+"""Finish a run or a sweep that was killed, stopped, damaged or left with errors."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from galahad import terminal
+from galahad.analysis.results import load_results
+from galahad.api.conclude import log_folder
+from galahad.api.guest import as_guest
+from galahad.api.jobs import announce, concluded, contained, finish_sweep, is_concluded, start
+from galahad.api.paths import AnyPath, absolute, check_links
+from galahad.api.reruns import was_in_memory, without_wandb
+from galahad.api.results import Results
+from galahad.config.amend import amend
+from galahad.config.options import Option
+from galahad.config.overrides import Overrides, as_arguments
+from galahad.config.settings import RunConfig
+from galahad.errors import INTERRUPTED, GalahadError, InputError
+from galahad.experiment.resume import (
+    check_against_siblings,
+    has_intact_files,
+    has_readable_audit,
+    resume_run,
+)
+from galahad.records.bundle import enclosing_bundle
+from galahad.records.files import write_atomically
+from galahad.records.run import MANIFEST, Run, open_run
+from galahad.records.schema import Launch, Status
+from galahad.records.sweep import Job, Sweep, read_sweep
+from galahad.records.writer import CONCLUDED, sole_writer
+from galahad.reporting.report import Report
+
+CHANGEABLE = ("executor", "deadline", "policy.host", "policy.port", "policy.timeout")
+
+
+def resume(
+    folder: AnyPath,
+    policy: object = None,
+    overrides: Overrides = (),
+    *,
+    retry_errors: bool = False,
+    quiet: bool = False,
+) -> Results:
+    """Run what a run or a sweep lacks, and any episode whose files are damaged.
+
+    `policy` is needed, and allowed, only where the run's was an object in memory. `overrides` may
+    change `executor`, `deadline`, `wandb` and a server's address. W&B is off unless they name it.
+    Raises InputError if the config, weights, task files or simulator have changed. Errors in
+    episodes raise nothing: see `.status` of the results.
+    """
+    with as_guest(quiet):
+        arguments = without_wandb(as_arguments(overrides))
+        resumption = _CallersResumption(arguments, retry_errors, policy, (*CHANGEABLE, "wandb"))
+        resumption.finish(absolute(folder))
+    return Results(folder)
+
+
+@dataclass
+class Resumption:
+    """As the command does it: each run is logged to W&B as it was at first."""
+
+    overrides: Sequence[str]
+    retry_errors: bool
+    policy: object = None
+    changeable: Sequence[str] = CHANGEABLE
+    refusals: list[str] = field(default_factory=list, init=False)
+
+    def finish(self, folder: Path) -> int:
+        """Gives the exit code."""
+        folder = folder.resolve()
+        if bundle := enclosing_bundle(folder):
+            raise InputError(f"{bundle} is a bundle, which must stay as it is. Reproduce its pin.")
+        sweep = read_sweep(folder)
+        if sweep is None:
+            return self._resume(open_run(folder))
+        check_links(folder)
+        succeeded = []
+        for number, job in enumerate(sweep.jobs):
+            announce(job, number, len(sweep.jobs))
+            work = functools.partial(self._resume_job, folder, job)
+            succeeded.append(contained(folder / job.folder, work))
+        return self._conclude_sweep(folder, sweep) or int(not all(succeeded))
+
+    def _resume_job(self, sweep: Path, job: Job) -> int:
+        folder = sweep / job.folder
+        try:
+            if (folder / MANIFEST).exists():
+                return self._resume(Run(folder))
+            self._check_policy(folder, job.config)
+            with _in_working_dir(job.launch):
+                values = self._amended(job.config, job.launch)
+                inspect = functools.partial(check_against_siblings, sweep)
+                return start(values, folder, job.launch, inspect=inspect, policy=self._object)
+        except GalahadError as error:
+            self.refusals.append(f"Job {job.folder}: {error}")
+            raise
+
+    def _resume(self, run: Run) -> int:
+        launch = run.manifest.launch
+        self._check_policy(run.path, run.manifest.config)
+        values = self._amended(run.manifest.config, launch)
+        rows = run.rows()
+        whole = all(has_intact_files(run, row) and has_readable_audit(run, row) for row in rows)
+        if whole and is_concluded(run) and len(rows) == len(run.manifest.plan):
+            terminal.stdout.print(f"{run.path} is already complete.")
+            return 0
+        with _in_working_dir(launch):
+            config = RunConfig.check(values, launch.config_dirs)
+            work = functools.partial(resume_run, run.path, config, self.retry_errors, self._object)
+            return self._conclude_run(run.path, work, config.wandb)
+
+    def _conclude_run(self, folder: Path, work: Callable[[], Status], wandb: Option) -> int:
+        return concluded(folder, work)
+
+    def _conclude_sweep(self, folder: Path, sweep: Sweep) -> int:
+        return finish_sweep(folder)
+
+    @property
+    def _object(self) -> object:
+        return None if isinstance(self.policy, str) else self.policy
+
+    def _check_policy(self, folder: Path, config: dict[str, Any]) -> None:
+        name = config["choices"]["policy"]
+        if isinstance(self.policy, str):
+            fits = self.policy == name
+        else:
+            fits = self.policy is None or was_in_memory(config)
+        if not fits:
+            raise InputError(
+                f"{folder} was run with policy={name}, and another would mix two experiments. "
+                "Pass a policy only where the run's was an object in memory."
+            )
+
+    def _amended(self, values: dict[str, Any], launch: Launch) -> dict[str, Any]:
+        """The first launch's deadline is spent."""
+        values = values | {"deadline": None}
+        return amend(values, self.overrides, launch.config_dirs, self.changeable)
+
+
+class _CallersResumption(Resumption):
+    """From Python: W&B is as the overrides say, and a refused job of a sweep raises at the end."""
+
+    def _conclude_run(self, folder: Path, work: Callable[[], Status], wandb: Option) -> int:
+        with sole_writer(folder):
+            status = work()
+            _summarize(folder, wandb)
+            write_atomically(folder / CONCLUDED, "")
+        if status.cause:
+            terminal.print_error(status.cause)
+        if status.exit_code == INTERRUPTED:
+            raise KeyboardInterrupt
+        return status.exit_code or 0
+
+    def _conclude_sweep(self, folder: Path, sweep: Sweep) -> int:
+        if started := [job for job in sweep.jobs if (folder / job.folder / MANIFEST).exists()]:
+            _summarize(folder, self._amended(started[0].config, started[0].launch)["wandb"])
+        if self.refusals:
+            raise InputError("\n".join([f"Not all of {folder} was resumed.", *self.refusals]))
+        return 0
+
+
+def _summarize(folder: Path, wandb: Option) -> None:
+    report = Report(load_results([folder]))
+    terminal.stdout.print(report.write_summary(folder))
+    log_folder(folder, report, wandb)
+
+
+def _in_working_dir(launch: Launch) -> contextlib.AbstractContextManager[None]:
+    """Relative paths in the config start where the run was launched, if that is on this machine."""
+    known = launch.working_dir is not None and Path(launch.working_dir).is_dir()
+    return contextlib.chdir(launch.working_dir if known and launch.working_dir else Path.cwd())

@@ -1,0 +1,104 @@
+import json
+
+import pytest
+import yaml
+
+from galahad.api.reproducing import reproduce
+from galahad.errors import InputError
+from galahad.experiment.reproduction import DIFFERENT, IDENTICAL, NOT_COMPARED, compare
+from galahad.records.pin import Expected, PinnedEpisode, pin_of, pin_text
+from tests.command import USER_OPTIONS, galahad_here, tree_bytes
+
+TRUSTED = ("executor=inline", "--trust", "--config-dir", USER_OPTIONS)
+
+
+@pytest.fixture
+def pin(whole_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pin.yaml").write_text(pin_text(whole_run))
+    return tmp_path / "pin.yaml"
+
+
+def again(pin, policy=None, overrides=None):
+    overrides = {"executor": "inline", **(overrides or {})}
+    return reproduce(pin, policy, overrides, config_dirs=[USER_OPTIONS], trust=True, quiet=True)
+
+
+def edit(pin, change):
+    values = yaml.safe_load(pin.read_text())
+    change(values, values["jobs"][0])
+    pin.write_text(yaml.safe_dump(values))
+
+
+def test_a_pin_comes_out_the_same_in_silence_and_without_its_wandb(whole_run, pin, capfd):
+    edit(pin, lambda _, job: job["config"]["wandb"].update(mode="offline"))
+    results = again(pin)
+    assert results.identical and results.differences == [] and "6 of 6" in repr(results)
+    assert {each.episode_id for each in results.comparisons} == set(results.episodes.episode_id)
+    assert tree_bytes(results.folder) == tree_bytes(whole_run)
+    manifest = json.loads((results.folder / "manifest.json").read_text())
+    assert manifest["config"]["wandb"]["mode"] == "disabled"
+    assert capfd.readouterr() == ("", "")
+
+
+def test_outside_code_needs_trust(pin):
+    with pytest.raises(InputError, match=r"my_policies\.Drifter"):
+        reproduce(pin)
+
+
+@pytest.mark.parametrize(
+    "field", [*sorted(PinnedEpisode.model_fields.keys() - {"expected"}), *Expected.model_fields]
+)
+def test_no_edited_field_of_an_episode_passes_for_the_same(whole_run, field):
+    (real,) = pin_of(whole_run).jobs
+    values = real.model_dump()
+    episode = values["episodes"][2]
+    part = episode if field in episode else episode["expected"]
+    part[field] += 1 if isinstance(part[field], int) else "x"
+    results = [each.result for each in compare(real.model_validate(values), real)]
+    assert [number for number, result in enumerate(results) if result != IDENTICAL] == [2]
+
+
+def test_an_edited_sentence_and_a_removed_episode_fail_the_command(pin):
+    def change(values, job):
+        job["episodes"][2]["instruction_B"] = "dance"
+        del job["episodes"][5]
+        values["n_episodes"] = 5
+
+    edit(pin, change)
+    shown = galahad_here("reproduce", pin, *TRUSTED, code=1)
+    assert "instruction_B: was dance" in shown and "the pin doesn't list it" in shown
+    assert f"4 of 6 episodes came out the same, bit for bit; 2 {DIFFERENT}" in shown
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda pin, job: pin.update(n_episodes=600), "n_episodes is 600, but it lists 6"),
+        (lambda pin, job: job["episodes"].__setitem__(0, job["episodes"][1]), "episode twice"),
+        (lambda pin, job: job.update(environment={}), "has no environment"),
+        (lambda pin, job: pin.update(jobs=[job, job], n_episodes=12), "sweep is false"),
+        (lambda pin, job: pin.update(jobs=[job, job], n_episodes=12, sweep=True), "same folder"),
+    ],
+)
+def test_a_pin_that_contradicts_itself_is_refused(pin, change, cause):
+    edit(pin, change)
+    with pytest.raises(InputError, match=cause):
+        again(pin)
+
+
+def test_a_part_of_a_pin_is_not_the_whole(pin):
+    results = again(pin, overrides={"task.trials": [1], "arm": "renamed"})
+    assert [each.result for each in results.comparisons] == [NOT_COMPARED] * 3 + [IDENTICAL] * 3
+    assert not results.identical and "3 not compared" in repr(results)
+
+
+def test_another_option_is_named_among_the_differences(pin):
+    results = again(pin, "idle")
+    assert not results.identical and results.differences[0] == "policy: was drifter, is idle"
+
+
+def test_a_sweep_of_which_no_job_starts_is_refused(pin):
+    edit(pin, lambda values, _: values.update(sweep=True))
+    with pytest.raises(InputError, match=r"No job.*trials"):
+        again(pin, overrides={"task.trials": 999})
