@@ -1,4 +1,10 @@
-"""Run the `galahad` command as a user would."""
+"""Run the `galahad` command. Take the first of these that keeps the test's subject real.
+
+`fake_run`, or `galahad_here(*fake(...))`: in this process, with the fake world.
+`galahad_here`: in this process; any workers are real processes.
+`inline_run`, `galahad_inline`: in this process, with its workers and the real simulator.
+`run_into`, `galahad`, `launch`: in a new process, as a user would.
+"""
 
 import contextlib
 import io
@@ -16,6 +22,9 @@ from unittest import mock
 from galahad import terminal
 from galahad.cli.main import main
 from galahad.cli.sweep_plan import WriteSweepPlan
+from galahad.workers.local import LocalExecutor
+from tests.inline_executor import InlineExecutor, release_gl_context
+from tests.shared_worlds import sharing_worlds
 
 ROOT = Path(__file__).parent.parent
 USER_OPTIONS = ROOT / "tests" / "user_options"
@@ -75,6 +84,25 @@ def galahad_here(*arguments, code=0, cwd=None, env=None):
             exit_code = end.code or 0
     assert code is None or exit_code == code, printed.getvalue()
     return printed.getvalue()
+
+
+@contextlib.contextmanager
+def all_inline():
+    """Local workers, also those of an audit or a tool, are inline and use the shared worlds."""
+    release_gl_context()
+    with mock.patch.object(LocalExecutor, "start", InlineExecutor.start), sharing_worlds():
+        yield
+
+
+def galahad_inline(*arguments, **options):
+    """The command with the real simulator, all in this process. Use one worker."""
+    with all_inline():
+        return galahad_here(*arguments, **options)
+
+
+def inline_run(folder, *overrides, **options):
+    """As `run_into`, but through `galahad_inline`."""
+    return galahad_inline(*_unless_given(QUIET, overrides), f"hydra.run.dir={folder}", **options)
 
 
 def run_into(folder, *overrides, **options):

@@ -1,6 +1,7 @@
 """`--config-dir tests/user_options executor=inline`: workers that are objects of this process."""
 
 import pickle
+import sys
 from dataclasses import dataclass
 
 from galahad.workers.base import WorkerLost
@@ -34,6 +35,8 @@ class InlineWorker:
             result, error = _sent(self._host.call(method, _sent(arguments)))
         except Death as death:
             raise WorkerLost("The worker died.") from death
+        finally:
+            release_gl_context()
         if error is not None:
             raise error
         return result
@@ -41,6 +44,12 @@ class InlineWorker:
     def stop(self, wait):
         if wait:
             self._host.close()
+
+
+def release_gl_context():
+    """A pool calls its workers from threads, and EGL lends a context to one thread at a time."""
+    if egl := sys.modules.get("OpenGL.EGL"):
+        egl.eglReleaseThread()
 
 
 def _sent(value):

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 STAND_IN = Path(__file__).parent / "no_simulator"
-SIMULATED_FIXTURES = {"demo_sweep"}
 ADVICE = (
     "This test loaded the real simulator. Move it to the fake world (tests/fake_world.py) or, "
     "if the simulator is its subject, mark it with @pytest.mark.simulator. It was loaded from:\n"
@@ -23,10 +22,15 @@ def pytest_configure(config):
         config.pluginmanager.register(Guard(config))
 
 
+@pytest.fixture(scope="session")
+def simulator():
+    """A fixture that needs the real simulator asks for this one, which marks all of its tests."""
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if SIMULATED_FIXTURES.intersection(item.fixturenames):
+        if "simulator" in item.fixturenames:
             item.add_marker("simulator")
     if config.getoption("quick"):
         marked = [item for item in items if item.get_closest_marker("simulator")]

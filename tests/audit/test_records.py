@@ -15,7 +15,7 @@ from galahad.records.run import Run
 from galahad.records.schema import Row, Scores
 from galahad.workers.base import WorkerLost
 from tests.audit.altering import change_outcome, editing, episode_of, reseal
-from tests.command import galahad, galahad_here
+from tests.command import galahad_here, galahad_inline
 
 
 class Remembering:
@@ -265,6 +265,6 @@ def test_the_command_exits_1_on_an_altered_action_and_row_and_2_on_no_run(run):
         actions[-5, 0] += 0.1
     with editing(run / "episodes.jsonl") as row:
         row["verdict"] = "NEITHER"
-    output = galahad("audit", run, code=1)
+    output = galahad_inline("audit", run, code=1)
     assert "DISAGREES" in output and "no longer give the row's checksum" in output
     assert "verdict is 'NEITHER' in the row" in output

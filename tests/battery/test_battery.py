@@ -1,12 +1,16 @@
 """The battery, on policies whose results follow from their definitions."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from galahad.analysis.results import load_results
 from galahad.reporting.sections import battery
-from tests.command import fake, galahad_here, rows_of
+from tests.command import QUIET, fake, galahad_here, galahad_inline, rows_of
 
+OPTIONS = Path(__file__).parent / "options"
+BATTERY = ("experiment=battery", "task.names=[milk]", "env.settle_steps=10")
 SCORES = ("task's goal", "reach", "OBEYED_NAME", "grasped named")
 
 # In the order of SCORES. None is a score that does not apply.
@@ -23,8 +27,7 @@ PREDICTED = {
 
 
 def run_battery(folder, *overrides):
-    common = ("task.names=[milk]", "env.settle_steps=10", f"hydra.sweep.dir={folder}")
-    return galahad_here(*fake(*overrides, "experiment=battery", *common))
+    return galahad_here(*fake(*overrides, *BATTERY, f"hydra.sweep.dir={folder}"))
 
 
 def scorecard(folder):
@@ -53,7 +56,8 @@ def test_the_battery_tells_scripted_policies_apart(tmp_path):
 
 @pytest.mark.simulator
 def test_a_policy_that_needs_the_image_fails_occ(tmp_path):
-    run_battery(tmp_path, "sim=fast", "policy=red_seeker", "probe=reach,occ")
+    seeker = ("--config-dir", OPTIONS, "policy=red_seeker", "probe=reach,occ")
+    galahad_inline(*seeker, *BATTERY, *QUIET, f"hydra.sweep.dir={tmp_path}")
     assert scorecard(tmp_path) == {
         "red_seeker/reach": (1, 1, None, 1),
         "red_seeker/occ": (0, 0, None, 0),

@@ -10,9 +10,9 @@ from galahad.doctor.machine import check_libero, check_mujoco
 from galahad.experiment.plan import make_plan
 from galahad.policies.base import Serving
 from galahad.records.schema import PolicyTraits
-from tests.command import DEMO_CELL, USER_OPTIONS, galahad
-from tests.policies.remote.episodes import shared_world
+from tests.command import DEMO_CELL, USER_OPTIONS, galahad_inline
 from tests.policies.remote.spies import OpenpiSpy, VlaEvalSpy
+from tests.shared_worlds import sharing_worlds
 
 
 class Attends:
@@ -64,7 +64,7 @@ def test_it_shows_what_a_vla_eval_server_gets_when_the_swap_is_at_the_start(send
     with VlaEvalSpy(greeting={"observation_params": {"send_state": send_state}}) as spy:
         client = "policy=vla_eval", f"policy.port={spy.port}"
         config = compose([*client, *DEMO_CELL, "swap=from_start", "env.render_size=16"])
-        with shared_world():
+        with sharing_worlds():
             checked = joint.Joint(config, make_plan(config)[0])
             shown = {finding.topic: finding.text for finding in checked.inputs(tmp_path)}
             checked.answers()
@@ -102,7 +102,7 @@ def test_another_mujoco_fails_unless_it_is_allowed(tmp_path, monkeypatch):
 def test_the_command_saves_and_prints_what_the_server_got(tmp_path):
     with OpenpiSpy() as spy:
         client = "policy=openpi", f"policy.port={spy.port}"
-        printed = galahad("doctor", *client, *DEMO_CELL, "--out", tmp_path)
+        printed = galahad_inline("doctor", *client, *DEMO_CELL, "--out", tmp_path)
     query = spy.queries[0]
     assert np.array_equal(Image.open(tmp_path / "agentview.png"), query.agentview)
     assert np.array_equal(Image.open(tmp_path / "wrist.png"), query.wrist)

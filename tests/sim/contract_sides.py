@@ -1,7 +1,4 @@
-"""What a policy gets under each contract: from galahad, and from unmodified LIBERO alone.
-
-Each side needs a process of its own, since two GL contexts garble each other's frames.
-"""
+"""What a policy gets under each contract: from galahad, and from unmodified LIBERO alone."""
 
 import io
 import re

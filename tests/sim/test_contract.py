@@ -1,6 +1,3 @@
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-
 import numpy as np
 import pytest
 
@@ -22,10 +19,8 @@ REWORDED = [f"{family}_{kind}" for family in FAMILIES[:4] for kind in ("lan", "t
 
 @pytest.mark.simulator
 def test_pixels_state_and_prompt_equal_those_computed_from_unmodified_libero():
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as processes:
-        ours, env_seed = processes.submit(contract_sides.from_galahad).result()
-        theirs = processes.submit(contract_sides.from_libero, env_seed).result()
+    ours, env_seed = contract_sides.from_galahad()
+    theirs = contract_sides.from_libero(env_seed)
     for name in contract_sides.CASES:
         *images, state, prompt = ours[name]
         *true_images, true_state, true_prompt = theirs[name]

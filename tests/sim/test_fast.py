@@ -15,13 +15,7 @@ from galahad.sim.world import CAMERAS
 from galahad.tasks.catalog import find_task
 from galahad.tasks.libero_import import import_libero_envs
 
-import_libero_envs()  # It chooses the GL back end, which MuJoCo reads on import.
-
-import mujoco  # noqa: E402
-
-from galahad.sim.cameras import Moment, Renderer  # noqa: E402
-from galahad.sim.fast import cache  # noqa: E402
-from galahad.sim.fast.renderer import FastRenderer  # noqa: E402
+pytestmark = pytest.mark.simulator
 
 SCENE = """
 <mujoco>
@@ -69,6 +63,13 @@ def write_soup(path, faces, size, seed):
     path.write_text("\n".join(lines))
 
 
+@pytest.fixture(autouse=True)
+def cache():
+    """Imported only now, so that `--quick` can collect this file."""
+    import_libero_envs()  # It chooses the GL back end, which MuJoCo reads on import.
+    return importlib.import_module("galahad.sim.fast.cache")
+
+
 @pytest.fixture
 def scene(tmp_path, monkeypatch):
     monkeypatch.setenv("GALAHAD_CACHE_DIR", str(tmp_path / "cache"))
@@ -86,7 +87,7 @@ def scene(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def compilings(monkeypatch):
+def compilings(cache, monkeypatch):
     calls, compile_scene = [], cache._compile
     monkeypatch.setattr(cache, "_compile", lambda xml: calls.append(xml) or compile_scene(xml))
     return calls
@@ -94,6 +95,11 @@ def compilings(monkeypatch):
 
 @pytest.mark.parametrize(("shadows", "poses"), [("false", 20), ("true", 1)])
 def test_culling_changes_no_pixel(scene, shadows, poses):
+    import mujoco
+
+    from galahad.sim.cameras import Moment, Renderer
+    from galahad.sim.fast.renderer import FastRenderer
+
     model = mujoco.MjModel.from_xml_string(scene(shadows))
     data, rng, shares_drawn = mujoco.MjData(model), np.random.default_rng(0), []
     with (
@@ -116,20 +122,20 @@ def test_culling_changes_no_pixel(scene, shadows, poses):
         assert np.mean(np.array(shares_drawn) < 1) > 0.3, "Whole meshes would test no culling."
 
 
-def test_workers_that_start_together_compile_once(scene, compilings):
+def test_workers_that_start_together_compile_once(cache, scene, compilings):
     with concurrent.futures.ThreadPoolExecutor() as pool:
         loaded = list(pool.map(cache.load_scenery, [scene()] * 3))
     assert [each.meshes[1].n_faces for each in loaded] == [4000] * 3
     assert len(compilings) == 1
 
 
-def test_a_changed_mesh_file_is_not_served_from_the_cache(scene, tmp_path):
+def test_a_changed_mesh_file_is_not_served_from_the_cache(cache, scene, tmp_path):
     assert cache.load_scenery(scene()).meshes[0].n_faces == 400
     write_soup(tmp_path / "shards.obj", 50, 0.03, seed=2)
     assert cache.load_scenery(scene()).meshes[0].n_faces == 50
 
 
-def test_a_damaged_or_deleted_cache_is_made_again(scene, compilings):
+def test_a_damaged_or_deleted_cache_is_made_again(cache, scene, compilings):
     expected = cache.load_scenery(scene()).meshes[1].values["vert"]
     (path,) = cache.cache_folder().glob("*.npz")
     whole = path.read_bytes()
@@ -144,7 +150,7 @@ def test_a_damaged_or_deleted_cache_is_made_again(scene, compilings):
     assert len(compilings) == 1 + len(damages)
 
 
-def test_damage_to_an_entrys_list_of_arrays_is_seen(scene):
+def test_damage_to_an_entrys_list_of_arrays_is_seen(cache, scene):
     cache.load_scenery(scene())
     (path,) = cache.cache_folder().glob("*.npz")
     whole = path.read_bytes()
@@ -157,13 +163,15 @@ def test_damage_to_an_entrys_list_of_arrays_is_seen(scene):
     assert cache._read(path) is None
 
 
-def test_a_cache_that_cannot_be_written_is_reported_and_done_without(scene, tmp_path, caplog):
+def test_a_cache_that_cannot_be_written_is_reported_and_done_without(
+    cache, scene, tmp_path, caplog
+):
     (tmp_path / "cache").write_text("a file where the folder should be")
     assert cache.load_scenery(scene()).meshes[0].n_faces == 400
     assert "GALAHAD_CACHE_DIR" in caplog.text
 
 
-def test_the_cache_keeps_only_its_newest_scenes(scene, monkeypatch):
+def test_the_cache_keeps_only_its_newest_scenes(cache, scene, monkeypatch):
     monkeypatch.setattr(cache, "MAX_SCENES", 1)
     for shadows in ("false", "true"):
         cache.load_scenery(scene(shadows))

@@ -31,16 +31,16 @@ for lap in range(laps):
 
 
 @pytest.mark.parametrize(
-    ("simulator", "pixels", "allowance"),
+    ("name", "pixels", "allowance"),
     [
         ("FastSimulator", False, 10),
         pytest.param("FastSimulator", True, 50, marks=pytest.mark.long),
         pytest.param("StockSimulator", False, 200, marks=pytest.mark.long),
     ],
 )
-def test_100_resets_and_10_task_changes_add_no_memory(simulator, pixels, allowance):
+def test_100_resets_and_10_task_changes_add_no_memory(name, pixels, allowance):
     # A shell forks, so that the peak that it hands on is its own and not this process's.
-    command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", LAPS, simulator]
+    command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", LAPS, name]
     output = subprocess.check_output([*command, "7", str(int(pixels))], env=environment())
     peaks = [float(line) for line in output.splitlines()]
     assert peaks[-1] - peaks[1] < allowance, peaks

@@ -10,7 +10,7 @@ from galahad.sim.libero_world import MAX_RESET_ATTEMPTS
 from galahad.sim.simulators import FastSimulator, StockSimulator
 from galahad.sim.world import CAMERAS
 from galahad.tasks.catalog import find_task
-from tests.command import DEMO_CELL, SHORT, rows_of, run_into
+from tests.command import DEMO_CELL, SHORT, inline_run, rows_of
 
 pytestmark = pytest.mark.simulator
 
@@ -130,7 +130,7 @@ def points_seen(world, camera):
 
 def test_a_run_has_the_same_bytes_under_both_options(tmp_path):
     for sim in ("fast", "stock"):
-        run_into(tmp_path / sim, *DEMO_CELL, *SHORT, f"sim={sim}")
+        inline_run(tmp_path / sim, *DEMO_CELL, *SHORT, f"sim={sim}")
     (fast,), (stock,) = (rows_of(tmp_path / sim) for sim in ("fast", "stock"))
     assert fast["status"] == "ok"
     assert fast == stock  # With the checksum of the episode's files.
