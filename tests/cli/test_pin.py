@@ -94,7 +94,7 @@ def test_a_pin_loads_as_people_save_it(text, tmp_path, edit):
         (lambda text: text[: text.index("- folder: '1'")], "cut off"),
         (lambda text: text.replace("    seed: 0", "\tseed: 0"), "not valid YAML.*line"),
         (lambda text: text.replace("    seed: 0", "    seed: 0\n    seed: 1"), "gives seed again"),
-        (lambda text: text.replace("format_version: 1", "format_version: 9"), "format version 9"),
+        (lambda text: text.replace("format_version: ", "format_version: 9"), "format version 9"),
         (lambda text: text.replace("trial: 0", "trial: first"), "trial='first'"),
         (lambda text: text.replace("folder: '1'", "folder: ../up"), "folder="),
         (
