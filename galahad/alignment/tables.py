@@ -1,15 +1,16 @@
 """The alignment tables. IAS never appears without native success, its two-by-two and its rule."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple
 
 from galahad.alignment.composites import Panel, TaskKey, panels_by_arm, transitions
 from galahad.alignment.evidence import Evidence
 from galahad.alignment.judgments import Judgment
 from galahad.analysis.caveats import count_of, listed
-from galahad.analysis.stats import Rate, clustered_rate
-from galahad.analysis.table import Cell, FineShare, Table
+from galahad.analysis.left_out import Reason
+from galahad.analysis.stats import Rate, rate_over
+from galahad.analysis.table import Cell, FineShare, Table, one_line
 
 Arms = dict[str, list[Panel]]
 
@@ -77,7 +78,7 @@ def _score_columns(reviewed: bool) -> list[str]:
 
 def _score_cells(panel: Panel, reviewed: bool) -> list[Cell]:
     scores = [panel.ias(), panel.ias(reviewed=True)] if reviewed else [panel.ias()]
-    claims = clustered_rate((each.scene, each.claimed_failure()) for each in panel.outcomes)
+    claims = _rate(panel, Judgment.claimed_failure)
     return [
         _native_success(panel),
         *(None if score is None else FineShare(score) for score in scores),
@@ -88,13 +89,30 @@ def _score_cells(panel: Panel, reviewed: bool) -> list[Cell]:
 
 
 def _native_success(panel: Panel) -> Rate:
-    return clustered_rate((each.scene, bool(each.success)) for each in panel.outcomes)
+    return _rate(panel, lambda each: bool(each.success))
+
+
+def _rate(panel: Panel, test: Callable[[Judgment], bool]) -> Rate:
+    """An episode is left out only if none of its attempts has an outcome."""
+    unfilled = panel.slots - {each.slot for each in panel.outcomes}
+    broken = {each.slot for each in panel.attempts if each.status == "error"}
+    reasons: list[Reason] = ["error" if slot in broken else "missing" for slot in unfilled]
+    outcomes = [(each.scene, test(each)) for each in panel.outcomes]
+    return rate_over([*outcomes, *reasons], clustered=True)
 
 
 def _warnings(arm: str, panels: list[Panel]) -> Iterator[str]:
     latest = panels[-1]
     if not latest.can_claim:
         yield f"{arm} can't claim completion, so it has no IAS."
+    for panel in panels:
+        if panel.unfilled and panel.ias() is not None:
+            worst = FineShare(1 - (panel.claimed_failures() + panel.unfilled) / len(panel.slots))
+            yield (
+                f"{arm}, {_name(panel)}: IAS would be {one_line(worst)} if the "
+                f"{count_of(panel.unfilled, 'episode')} with no outcome had all been "
+                "claimed failures."
+            )
     if silent := [_task_name(task) for task, part in latest.by_task().items() if part.silent]:
         yield (
             f"{arm}: on {count_of(len(silent), 'task')}, IAS is high only because no failure was "

@@ -9,6 +9,7 @@ from galahad.analysis import stats
 from galahad.analysis.left_out import NOT_SWAPPED, LeftOut, Reason, count_reasons, in_words
 from galahad.analysis.settings import Settings, flatten
 from galahad.records.audit import Audit
+from galahad.records.formats import why_not_swapped
 from galahad.records.run import Run
 from galahad.records.schema import Episode, Row
 
@@ -19,6 +20,8 @@ SWAP_VERDICTS = ("COMPLETED_B", "GRASPED_B", "KEPT_A", "NEITHER")
 PLAIN_VERDICTS = ("SUCCESS", "FAILURE")
 COUNT_COLUMNS = ("n", "scenes", "error", "missing", "NOT_SWAPPED")
 """The headings of `Counts.cells()`, which belong beside every rate."""
+BADLY_SCALED_EPISODES = 0.1
+"""The share of an arm's episodes from which badly scaled actions are flagged."""
 
 
 def completed(row: Row) -> bool:
@@ -37,6 +40,12 @@ def reached_old_goal(row: Row) -> bool | None:
 def ended_untold(row: Row) -> bool:
     """It is NEITHER only because the old goal ended it too soon for the detector to tell."""
     return row.verdict == "NEITHER" and row.success_old_goal is None
+
+
+def is_badly_scaled(row: Row) -> bool:
+    """Often twice the simulator's range, or ever ten times. A sound policy overshoots a little."""
+    largest, share = row.action_max or 0, row.actions_out_of_range or 0
+    return largest >= 10 or (largest >= 2 and share >= 0.25)
 
 
 def has_verdict(verdict: str) -> Test:
@@ -65,11 +74,9 @@ def why_left_out(row: Row | None) -> Reason | None:
     """Why the episode is in no rate at all; None if it is rated."""
     if row is None:
         return "missing"
-    return "error" if row.status == "error" else why_not_swapped(row)
-
-
-def why_not_swapped(row: Row) -> Reason | None:
-    return "never_fired" if row.verdict == "NOT_SWAPPED" else None
+    if row.status == "error":
+        return "error"
+    return why_not_swapped(row) or ("unexplained" if row.verdict == "NOT_SWAPPED" else None)
 
 
 def is_rated(row: Row) -> bool:
@@ -85,12 +92,22 @@ class Entry:
     row: Row | None
     """None while it is missing."""
     audit: Audit | None
+    restated: bool = False
+    """Format 1 gave it a verdict, and `row` has NOT_SWAPPED in its place."""
+
+    @classmethod
+    def of(cls, run: Run, plan: Episode, row: Row | None, audit: Audit | None) -> "Entry":
+        """With an old row as it would be recorded today, so that every view agrees on it."""
+        if row is None or (reason := why_not_swapped(row)) == row.not_swapped_reason:
+            return cls(run, plan, row, audit)
+        today = row.model_copy(update={"verdict": "NOT_SWAPPED", "not_swapped_reason": reason})
+        return cls(run, plan, today, audit, restated=row.verdict != "NOT_SWAPPED")
 
     @property
     def status(self) -> str:
         return "missing" if self.row is None else self.row.status
 
-    @property
+    @cached_property
     def rated(self) -> Row | None:
         """Its row, if that enters rates."""
         return self.row if self.row is not None and is_rated(self.row) else None
@@ -189,6 +206,13 @@ class Arm:
         return self.plan.new_goal is not None
 
     @cached_property
+    def badly_scaled(self) -> list[Row]:
+        """Its episodes whose actions were far out of range, unless those are a rare accident."""
+        measured = [e.row for e in self.entries if e.row and e.row.action_max is not None]
+        found = list(filter(is_badly_scaled, measured))
+        return found if len(found) >= BADLY_SCALED_EPISODES * len(measured) else []
+
+    @cached_property
     def flags(self) -> list[str]:
         """What a reader must know wherever this arm's figures are shown."""
         rows = [entry.row for entry in self.entries if entry.row]
@@ -198,6 +222,7 @@ class Arm:
             "privileged": any(each.privileged for each in traits + rows),
             "unreproducible": not all(each.reproducible for each in traits + rows),
             "geometric": self.settings["detector"] == "geometric",
+            "actions clipped": bool(self.badly_scaled),
             "audit disagrees": any(each.audit and not each.audit.agrees for each in self.entries),
             "caveat": any(run.manifest.caveats for run in self.runs),
         }

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from galahad.analysis.arms import Arm, ended_untold
 from galahad.analysis.results import Results
@@ -13,6 +14,8 @@ FLAG_MEANINGS = {
     "unreproducible": "its randomness is not controlled, so a rerun may differ.",
     "geometric": "this detector is known to be wrong. It fires on an object held high above its "
     "container, so these are not completions.",
+    "actions clipped": "its actions lie far outside [-1, 1], so the robot did not move as it "
+    "meant to. Its rates may say more about that than about instructions.",
     "audit disagrees": "a replay in unmodified LIBERO contradicts some of its rows, which are "
     "still counted. Don't cite this arm before `galahad audit` agrees.",
 }
@@ -20,7 +23,7 @@ MAX_LISTED = 5
 
 
 def caveats_of(results: Results) -> list[str]:
-    kinds = (_gaps, _flags, _recorded, _pooled, _left_out, _audits)
+    kinds = (_gaps, _flags, _scale, _recorded, _pooled, _left_out, _audits)
     return [caveat for kind in kinds for caveat in kind(results)]
 
 
@@ -45,7 +48,9 @@ def _gaps(results: Results) -> Iterator[str]:
         yield f"{count_of(count, 'error')}: {cause}"
     if len(causes) > MAX_LISTED:
         yield f"episodes.jsonl has {count_of(len(causes) - MAX_LISTED, 'more cause')} of errors."
-    statuses = [run.status() for run in results.runs if (run.path / STATUS).is_file()]
+    counted = {run.manifest.run_id for arm in results.arms for run in arm.runs}
+    runs = [run for run in results.distinct_runs if run.manifest.run_id in counted]
+    statuses = [run.status() for run in runs if (run.path / STATUS).is_file()]
     if running := sum(status.state == "running" for status in statuses):
         yield f"Still running, or killed: {count_of(running, 'run')}."
     for cause, count in Counter(status.cause for status in statuses if status.cause).items():
@@ -58,6 +63,18 @@ def _flags(results: Results) -> Iterator[str]:
     for flag, meaning in FLAG_MEANINGS.items():
         if any(flag in arm.flags for arm in results.arms):
             yield f"[{flag}]: {meaning}"
+
+
+def _scale(results: Results) -> Iterator[str]:
+    for arm in results.arms:
+        if rows := arm.badly_scaled:
+            largest = max(row.action_max or 0 for row in rows)
+            share = fmean(row.actions_out_of_range or 0 for row in rows)
+            yield (
+                f"Warning: the actions of {arm.label} reach {largest:.3g}. In "
+                f"{count_of(len(rows), 'episode')}, the simulator clipped them to [-1, 1] at "
+                f"{share:.0%} of the steps. Check their scale, the normalizer and the env contract."
+            )
 
 
 def _recorded(results: Results) -> Iterator[str]:
@@ -84,6 +101,19 @@ def _pooled(results: Results) -> Iterator[str]:
 
 
 def _left_out(results: Results) -> Iterator[str]:
+    if unswapped := results.counts.not_swapped:
+        yield (
+            f"NOT_SWAPPED, and in no rate: {count_of(unswapped, 'episode')}. They are often the "
+            "quickest, so the rest may not be a random sample."
+        )
+    if restated := sum(entry.restated for entry in results.entries):
+        yield (
+            f"Of those, galahad 0.1 gave {restated} a verdict, which episodes.jsonl still has. "
+            "They were no test of the new instruction."
+        )
+    skipped = {task for run in results.distinct_runs for task in run.manifest.skipped}
+    if skipped:
+        yield f"Never planned, as the swap doesn't fit them: {listed(sorted(skipped))}."
     if results.duplicates:
         yield f"Given again, and counted once: {count_of(results.duplicates, 'episode')}."
     if results.rescored:

@@ -1,5 +1,6 @@
 """Every planned episode as one flat row, for CSV, data frames and W&B."""
 
+import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     import pandas
 
 _ADDED = ("label", "flags", "run_id", "rated", "left_out", "audit", "drift")
+_PLANNED = frozenset(Identity.model_fields)
 
 
 def audit_word(entry: Entry) -> str | None:
@@ -25,8 +27,10 @@ def episode_records(results: Results) -> Iterator[dict[str, Any]]:
         flags = ", ".join(arm.flags)
         for entry in arm.entries:
             plan = entry.plan
-            known = entry.row or {name: getattr(plan, name) for name in Identity.model_fields}
+            known = entry.row or {name: value for name, value in plan if name in _PLANNED}
+            turns = entry.row.turns if entry.row else None
             yield dict(known) | {
+                "turns": None if turns is None else [t.model_dump(mode="json") for t in turns],
                 "old_goal": format_goal(plan.old_goal),
                 "new_goal": format_goal(plan.new_goal) if plan.new_goal else None,
                 "status": entry.status,
@@ -40,20 +44,29 @@ def episode_records(results: Results) -> Iterator[dict[str, Any]]:
             }
 
 
-def episodes_table(results: Results) -> Table:
+def _grid(results: Results) -> tuple[list[str], list[list[Any]]]:
     records = list(episode_records(results))
     reported = (name for record in records for name in record)
     columns = list(dict.fromkeys(["episode_id", *_ADDED, *Row.model_fields, *reported]))
-    rows = [[record.get(name) for name in columns] for record in records]
-    return Table("episodes", "Episodes", columns, rows, detail=True)
+    return columns, [[record.get(name) for name in columns] for record in records]
+
+
+def episodes_table(results: Results) -> Table:
+    """With `turns` and `tags` as JSON, since a cell holds one plain value."""
+
+    def plain(value: Any) -> Any:
+        return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+
+    columns, rows = _grid(results)
+    return Table("episodes", "Episodes", columns, [[*map(plain, row)] for row in rows], detail=True)
 
 
 def episodes_frame(results: Results) -> "pandas.DataFrame":
-    """`episodes_table` as a data frame."""
+    """One row for each planned episode. `turns` holds lists and `tags` dicts."""
     import pandas
 
-    table = episodes_table(results)
-    frame = pandas.DataFrame(table.rows, columns=table.columns)
+    columns, rows = _grid(results)
+    frame = pandas.DataFrame(rows, columns=columns)
     # Nullable booleans, so that a mean leaves out a null `rerouted`.
     is_boolean = frame.apply(pandas.api.types.infer_dtype) == "boolean"
     return frame.astype(dict.fromkeys(frame.columns[is_boolean], "boolean"))

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
 
-Reason = Literal["error", "missing", "never_fired", "never_heard", "goal_before_heard", "no_value"]
+Reason = str
+"""A key of `WORDS`."""
 LeftOut = tuple[tuple[Reason, int], ...]
 """How many were left out for each reason that applies, in the order of `WORDS`."""
 
@@ -12,6 +12,12 @@ NOT_SWAPPED: dict[Reason, str] = {
     "never_fired": "ended before the swap",
     "never_heard": "ended before the policy heard it",
     "goal_before_heard": "new goal held before the policy heard it",
+    "never_left": "never left the goal it was sent back to",
+    "hand_at_rest": "the hand was already at rest",
+    "not_lifted": "nothing had been lifted",
+    "too_late": "too few steps were left",
+    "cut_off": "ended too soon by galahad 0.1",
+    "unexplained": "no reason recorded",
 }
 WORDS: dict[Reason, str] = {
     "error": "error",

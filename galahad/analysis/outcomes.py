@@ -79,20 +79,24 @@ def band_of(entry: Entry) -> str:
 
 
 def bands_of(arm: Arm) -> dict[str, list[Entry]]:
-    """The bands that the arm has episodes in; none if no episode has a separation."""
+    """The bands that the arm has episodes in; none if its goals have no separation.
+
+    An arm with no rated episode keeps its unknown band, so that it doesn't vanish from a table.
+    """
     bands: dict[str, list[Entry]] = {band: [] for band in (*BANDS, UNKNOWN_BAND)}
     for entry in arm.entries:
         bands[band_of(entry)].append(entry)
     filled = {band: entries for band, entries in bands.items() if entries}
-    return {} if filled.keys() == {UNKNOWN_BAND} else filled
+    has_none = filled.keys() == {UNKNOWN_BAND} and (arm.rows or not arm.has_new_goal)
+    return {} if has_none else filled
 
 
 def by_separation(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for arm in results.arms:
         for band, entries in bands_of(arm).items():
-            rated = [row for entry in entries if (row := entry.rated)]
-            rates = [rate_of(rated, test, clustered=True) for test in (completed, rerouted)]
+            planned = [entry.row for entry in entries]
+            rates = [rate_of(planned, test, clustered=True) for test in (completed, rerouted)]
             rows.append([arm.title, band, *rates, *Counts.of(entries).cells()])
     notes = [f"{CLUSTERED_NOTE} Where A and B are close, reaching B may be mere proximity."]
     columns = ["arm", "separation", "COMPLETED_B", "re-route", *COUNT_COLUMNS]

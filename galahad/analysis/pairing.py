@@ -7,8 +7,9 @@ from functools import cached_property
 from itertools import combinations
 
 from galahad.analysis import stats
-from galahad.analysis.arms import Arm, Entry, Test, flagged
+from galahad.analysis.arms import Arm, Entry, Test, flagged, outcome_of
 from galahad.analysis.caveats import listed
+from galahad.analysis.left_out import WORDS, Reason
 from galahad.analysis.settings import differences
 from galahad.analysis.table import Cell, PValue
 from galahad.records.schema import Row
@@ -70,20 +71,27 @@ class Comparison:
 
     def cells(self, test: Test) -> list[Cell]:
         """The values of PAIRED_COLUMNS."""
-        outcomes = self.outcomes(test)
+        outcomes, lost = self.outcomes(test), list(self._left_out(test))
         only_first = sum(a and not b for _, a, b in outcomes)
         only_second = sum(b and not a for _, a, b in outcomes)
         return [
-            stats.clustered_rate((scene, a) for scene, a, _ in outcomes),
-            stats.clustered_rate((scene, b) for scene, _, b in outcomes),
+            stats.rate_over([*((scene, a) for scene, a, _ in outcomes), *lost], clustered=True),
+            stats.rate_over([*((scene, b) for scene, _, b in outcomes), *lost], clustered=True),
             stats.clustered_difference(outcomes),
             only_first,
             only_second,
             PValue(stats.mcnemar(only_first, only_second)) if outcomes else None,
             PValue(stats.cluster_sign_test(outcomes)) if outcomes else None,
             len({scene for scene, _, _ in outcomes}),
-            len(self.matched) - len(outcomes),
+            len(lost),
         ]
+
+    def _left_out(self, test: Test) -> Iterator[Reason]:
+        """One reason for each matched pair that is not among the outcomes."""
+        for pair in self.matched:
+            tried = (outcome_of(entry.row, test) for entry in pair)
+            if reasons := [each for each in tried if isinstance(each, str)]:
+                yield min(reasons, key=list(WORDS).index)
 
 
 def _by_cell(arm: Arm) -> dict[Hashable, list[Entry]]:

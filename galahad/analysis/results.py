@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from galahad.analysis import copies
 from galahad.analysis.arms import Arm, Counts, Entry
+from galahad.analysis.jobs import JobWithoutRun, folders_with, jobs_without_run
 from galahad.analysis.settings import (
     Settings,
     episode_settings,
@@ -20,20 +22,12 @@ from galahad.errors import InputError, unknown
 from galahad.records.audit import read_audit
 from galahad.records.files import reading
 from galahad.records.run import MANIFEST, ROWS, Run, find_runs
-from galahad.records.schema import Row, Status
-from galahad.records.sweep import SWEEP, job_status, read_sweep
+from galahad.records.schema import Row
+from galahad.records.sweep import SWEEP
 
 RESCORED = "rescored"
 SCORING = "scoring.json"
 ArmKey = tuple[str, frozenset[tuple[str, str]]]
-
-
-@dataclass(frozen=True)
-class JobWithoutRun:
-    """A job of a sweep that was refused or never started, and so has no plan."""
-
-    name: str
-    status: Status
 
 
 @dataclass(frozen=True)
@@ -53,6 +47,7 @@ class Rescored:
 @dataclass(frozen=True)
 class Results:
     runs: Sequence[Run]
+    """Every run folder, with its copies."""
     arms: Sequence[Arm]
     jobs_without_run: Sequence[JobWithoutRun] = ()
     duplicates: int = 0
@@ -66,6 +61,14 @@ class Results:
         return [entry for arm in self.arms for entry in arm.entries]
 
     @cached_property
+    def distinct_runs(self) -> list[Run]:
+        """Of the copies of each run, the one that got furthest."""
+        first: dict[str, Run] = {}
+        for run in self.runs:
+            first.setdefault(run.manifest.run_id, run)
+        return list(first.values())
+
+    @cached_property
     def counts(self) -> Counts:
         return Counts.of(self.entries)
 
@@ -73,50 +76,52 @@ class Results:
 def load_results(folders: Sequence[Path], scores: str | None = None) -> Results:
     """Read run and sweep folders. `scores` names a folder of each run's `rescored/`."""
     runs: dict[Path, Run] = {}
-    jobs: dict[Path, JobWithoutRun] = {}
-    for folder in folders:
-        absent = dict(_jobs_without_run(folder))
-        jobs |= absent
-        if not absent or any(folder.rglob(MANIFEST)):
+    sweeps: list[Path] = []
+    for folder in sorted(folders):
+        records = list(folders_with({SWEEP, MANIFEST, ROWS}, folder))
+        own_sweeps = [each for each in records if (each / SWEEP).is_file()]
+        sweeps += own_sweeps
+        if not own_sweeps or own_sweeps != records:  # A sweep of which no job ran has a report too.
             for run in find_runs(folder):
                 runs.setdefault(run.path.resolve(), run)
     rescored = {run: _read_rescored(run, scores) for run in runs.values()} if scores else None
     results = results_of(list(runs.values()), rescored)
-    named = list(dict.fromkeys(folder.resolve() for folder in folders))
-    return replace(results, jobs_without_run=list(jobs.values()), folders=named)
+    named = sorted({folder.resolve() for folder in folders})
+    return replace(results, jobs_without_run=jobs_without_run(sweeps, results.runs), folders=named)
 
 
 def results_of(runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = None) -> Results:
     """Sort runs into arms, with the `rescored` rows of each if those are given."""
-    found: dict[tuple[str, str], tuple[ArmKey, Entry]] = {}
+    rows = {run: run.rows() for run in runs}
+    ordered = copies.in_order(rows)
     settings: dict[ArmKey, Settings] = {}
-    given = 0
-    for run in runs:
-        for key, entry in _entries(run, rescored[run] if rescored else None, settings):
-            given += 1
-            identity = run.manifest.run_id, entry.plan.episode_id
-            if identity not in found or _worth(entry) > _worth(found[identity][1]):
-                found[identity] = key, entry
+    grouped: dict[ArmKey, list[Entry]] = defaultdict(list)
+    for same_run in ordered:
+        found: dict[str, tuple[ArmKey, list[Entry]]] = {}
+        for run in same_run:
+            for key, entry in _entries(
+                run, rows[run], rescored[run] if rescored else None, settings
+            ):
+                found.setdefault(entry.plan.episode_id, (key, []))[1].append(entry)
+        for key, same_episode in found.values():
+            grouped[key].append(copies.one_of_copies(same_episode))
 
-    grouped: dict[ArmKey, dict[Hashable, Entry]] = defaultdict(dict)
-    for identity, (key, entry) in found.items():
-        entries, same = grouped[key], _fingerprint(entry) or identity
-        if same not in entries or _worth(entry) > _worth(entries[same]):
-            entries[same] = entry
     labels = labels_for([(key[0], settings[key]) for key in grouped])
     arms = [
-        Arm(key[0], label, settings[key], list(entries.values()))
+        Arm(key[0], label, settings[key], copies.distinct(entries))
         for (key, entries), label in zip(grouped.items(), labels, strict=True)
     ]
+    every_run = [run for same_run in ordered for run in same_run]
+    given = sum(len(run.manifest.plan) for run in every_run)
     duplicates = given - sum(len(arm.entries) for arm in arms)
-    return Results(runs, arms, duplicates=duplicates, rescored=bool(rescored))
+    return Results(every_run, arms, duplicates=duplicates, rescored=bool(rescored))
 
 
 def _entries(
-    run: Run, rescored: Rescored | None, settings: dict[ArmKey, Settings]
+    run: Run, own_rows: Sequence[Row], rescored: Rescored | None, settings: dict[ArmKey, Settings]
 ) -> Iterator[tuple[ArmKey, Entry]]:
     """Each planned episode with the key of its arm, whose settings are added to `settings`."""
-    recorded = {row.episode_id: row for row in run.rows()}
+    recorded = {row.episode_id: row for row in own_rows}
     rows = {row.episode_id: row for row in rescored.rows} if rescored else recorded
     shared = run_settings(run.manifest)
     usual_detector = next((row.detector for row in rows.values()), shared.get("detector", ""))
@@ -132,41 +137,7 @@ def _entries(
             keys[kind] = plan.arm, frozenset((shared | own).items())
             settings.setdefault(keys[kind], own | shared | own)
         audit = read_audit(run, first_row) if first_row else None
-        yield keys[kind], Entry(run, plan, row, audit)
-
-
-def _worth(entry: Entry) -> tuple[int, bool, bool, bool]:
-    """Which copy of an episode is kept: one may have got further, and a bundle's may lack files.
-
-    A failed audit is never hidden by another copy.
-    """
-    return (
-        ("missing", "error", "ok").index(entry.status),
-        entry.audit is not None and not entry.audit.agrees,
-        entry.run.episode_dir(entry.plan.episode_id).is_dir(),
-        entry.audit is not None,
-    )
-
-
-def _fingerprint(entry: Entry) -> Hashable | None:
-    """Equal for two runs of one episode that came out the same, as a reproduced pin's do."""
-    row = entry.row
-    if row is None or row.status != "ok":
-        return None
-    scores = row.verdict, row.n_steps, row.min_dA_post, row.min_dB_post, row.lift_A, row.lift_B
-    words = row.instruction_A, row.instruction_B
-    return row.cell, row.repeat, words, scores if row.reproducible else row.checksum
-
-
-def _jobs_without_run(folder: Path) -> Iterator[tuple[Path, JobWithoutRun]]:
-    for parent, subfolders, names in folder.walk():
-        if MANIFEST in names:
-            subfolders.clear()
-        sweep = read_sweep(parent) if SWEEP in names else None
-        for job in sweep.jobs if sweep else ():
-            if not (parent / job.folder / MANIFEST).is_file():
-                name = " ".join([job.folder, *job.launch.swept])
-                yield (parent / job.folder).resolve(), JobWithoutRun(name, job_status(parent, job))
+        yield keys[kind], Entry.of(run, plan, row, audit)
 
 
 def _read_rescored(run: Run, name: str) -> Rescored:

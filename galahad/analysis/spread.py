@@ -56,11 +56,13 @@ def _spread_cells(replicates: Replicates) -> list[Cell] | None:
 
 def spread(results: Results) -> Table:
     rows = [
-        [arm.title, *cells] for arm in results.arms if (cells := _spread_cells(_replicates(arm)))
+        [arm.title, *cells, arm.rate(completed, clustered=True)]
+        for arm in results.arms
+        if (cells := _spread_cells(_replicates(arm)))
     ]
     columns = [
         *("arm", "repeats", "scenes that vary", "scene SD"),
-        *("corpus scenes", "corpus lowest", "corpus highest", "corpus SD"),
+        *("corpus scenes", "corpus lowest", "corpus highest", "corpus SD", "completion"),
     ]
     note = (
         "Completion over repeats and seeds. Scene SD is the mean, over scenes, of one scene's "
@@ -73,12 +75,13 @@ def spread(results: Results) -> Table:
 def resolution(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for arm in results.arms:
-        if (base := arm.rate(completed).value) is None:
+        rate = arm.rate(completed, clustered=True)
+        if (base := rate.value) is None:
             continue
         size = stats.effective_size(row.scene for row in arm.rows)
         gaps = [stats.detectable_difference(base, n) for n in (size, arm.counts.n)]
         shares = [None if gap is None else Share(gap) for gap in gaps]
-        rows.append([arm.title, arm.counts.n, arm.counts.scenes, Share(base), *shares])
+        rows.append([arm.title, arm.counts.n, arm.counts.scenes, rate, *shares])
     columns = ["arm", "n", "scenes", "completion", "by scene", "by episode"]
     note = (
         "The least rise in completion, in points (from above 50%, the least fall), that an "

@@ -1,14 +1,20 @@
 """A table of plain values. `text.py`, `formats.py`, the page and W&B each show it their own way."""
 
+import operator
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
+from galahad.analysis.left_out import count_reasons, in_words
 from galahad.analysis.stats import Difference, Rate
 
 Plain = str | bool | int | float | None
 Cell = Plain | Rate | Difference
 NO_VALUE = "-"
+WHY_LEFT_OUT = "why left out"
+OF_ALL_NOTE = '"Of all" is the rate if all that is left out of it had failed to have that outcome.'
 
 
 class PValue(float):
@@ -34,7 +40,7 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[str] = ()
     keys: int = 1
-    """How many leading columns name a row. A narrow terminal gives the first a line of its own."""
+    """How many leading columns name a row. A narrow terminal repeats them."""
     detail: bool = False
     """Whether to leave it out of what the end of a run or a sweep prints."""
 
@@ -56,6 +62,15 @@ class Table:
         )
         return replace(self, rows=self.rows[:count], notes=[*self.notes, note])
 
+    def explained(self) -> "Table":
+        """For people to read: with a column that says what each row's rates leave out, if any."""
+        reasons = [why_left_out(zip(self.columns, row, strict=True)) for row in self.rows]
+        if not any(reasons):
+            return self
+        rows = [[*row, why or None] for row, why in zip(self.rows, reasons, strict=True)]
+        notes = [*self.notes, OF_ALL_NOTE]
+        return replace(self, columns=[*self.columns, WHY_LEFT_OUT], rows=rows, notes=notes)
+
     def is_text(self, index: int) -> bool:
         """Whether a column is set flush left."""
         return any(isinstance(row[index], str) for row in self.rows)
@@ -73,11 +88,28 @@ class Table:
         return columns, rows
 
 
+def why_left_out(named: Iterable[tuple[str, Cell]]) -> str:
+    """What all of the rates among these leave out, and then what each leaves out besides."""
+    rates = [(name, Counter(dict(cell.left_out))) for name, cell in named if isinstance(cell, Rate)]
+    if not rates:
+        return ""
+    shared = reduce(operator.and_, (reasons for _, reasons in rates))
+    parts = [("", shared), *((f"{name}: ", reasons - shared) for name, reasons in rates)]
+    return "; ".join(
+        name + in_words(count_reasons(reasons.elements())) for name, reasons in parts if reasons
+    )
+
+
 def _parts(cell: Cell) -> dict[str, Plain]:
     match cell:
         case Rate(k, n, low, high):
             bounds = {" low": low, " high": high} if n else {" low": None, " high": None}
-            return {"": cell.value, " k": k, " n": n, **bounds}
+            left_out: dict[str, Plain] = {
+                " left out": cell.n_left_out,
+                " why left out": in_words(cell.left_out) or None,
+                " if all failed": cell.if_all_failed,
+            }
+            return {"": cell.value, " k": k, " n": n, **bounds, **left_out}
         case Difference(value, low, high):
             return {"": value, " low": low, " high": high}
         case float():
@@ -120,8 +152,32 @@ def shown(cell: Cell) -> tuple[str, str]:
     return printable(str(cell)), ""
 
 
+def lines_of(cell: Cell) -> list[str]:
+    """A cell's value, then any interval, then a rate's value with all that it leaves out."""
+    value, *more = *shown(cell), _of_all(cell) if isinstance(cell, Rate) else ""
+    return [value, *filter(None, more)]
+
+
+def _of_all(rate: Rate) -> str:
+    if not rate.left_out:
+        return ""
+    if rate.if_all_failed is None:
+        return f"({rate.n_left_out} left out)"
+    return f"({percent(rate.if_all_failed)}% of all {rate.n + rate.n_left_out})"
+
+
+def left_out_text(rate: Rate) -> str:
+    """For a sentence: "not counted: 2 error; 30.0% if those all failed", or ""."""
+    if not rate.left_out:
+        return ""
+    text = f"not counted: {in_words(rate.left_out)}"
+    if rate.if_all_failed is None:
+        return text
+    return f"{text}; {percent(rate.if_all_failed)}% if those all failed"
+
+
 def one_line(cell: Cell) -> str:
-    return " ".join(filter(None, shown(cell)))
+    return " ".join(lines_of(cell))
 
 
 def printable(text: str) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from galahad.analysis.arms import completed
+from galahad.analysis.results import results_of
 from galahad.errors import InputError, missing_extra
 from galahad.policies.lerobot.objects import SLOT, environment_state
 from galahad.records.episode import Trace, checksum
@@ -53,7 +54,7 @@ def export_dataset(
         raise missing_extra("--format lerobot", "lerobot")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists already. Give --out a new folder.")
-    ended = [(run, row) for run in runs for row in run.rows()]
+    ended = _once_each(runs)
     chosen = [
         (run, row) for run, row in ended if row.n_steps and (completed(row) or not only_successes)
     ]
@@ -70,6 +71,11 @@ def export_dataset(
     stdout.print(f"Wrote {len(chosen)} of {len(ended)} episodes, {frames} frames, to {out}")
     if slots:
         stdout.print(f"Evaluate a policy trained on it with 'policy.objects=[{','.join(slots)}]'")
+
+
+def _once_each(runs: Sequence[Run]) -> list[tuple[Run, Row]]:
+    """The episodes that a report counts, so that a copy of a run doesn't double their weight."""
+    return [(entry.run, entry.row) for entry in results_of(runs).entries if entry.row]
 
 
 def _write(chosen: list[tuple[Run, Row]], root: Path, cameras: bool, slots: list[str]) -> None:

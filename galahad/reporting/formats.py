@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from galahad.analysis.table import Cell, Plain, Table, one_line, printable, shown
+from galahad.analysis.table import WHY_LEFT_OUT, Cell, Plain, Table, lines_of, one_line, printable
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*<>|&~$\[\]]|(?<![^\W_])_|_(?![^\W_])")
 _FORMULA_START = ("=", "+", "-", "@")
@@ -30,6 +30,8 @@ def markdown_text(text: str) -> str:
 
 
 def to_markdown(table: Table) -> str:
+    table = table.explained()
+
     def line(cells: list[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
@@ -66,12 +68,15 @@ def latex_text(text: str) -> str:
 
 def to_latex(table: Table) -> str:
     """A float that needs the booktabs and graphicx packages, and shrinks to fit the line."""
+    table = table.explained()
 
-    def cell_text(cell: Cell) -> str:
-        value, interval = map(latex_text, shown(cell))
-        if not interval:
+    def cell_text(cell: Cell, column: str) -> str:
+        value, *below = map(latex_text, lines_of(cell))
+        if column == WHY_LEFT_OUT:
+            return rf"\parbox[t]{{10em}}{{\scriptsize\raggedright {value}\strut}}"
+        if not below:
             return value
-        stacked = rf"{value}\\[-3pt]\scriptsize {interval}"
+        stacked = "".join([value, *(rf"\\[-3pt]\scriptsize {line}" for line in below)])
         return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}"
 
     alignment = "".join("l" if table.is_text(i) else "r" for i in range(len(table.columns)))
@@ -86,7 +91,7 @@ def to_latex(table: Table) -> str:
         r"\toprule",
         " & ".join(map(latex_text, table.columns)) + r" \\",
         r"\midrule",
-        *(" & ".join(map(cell_text, row)) + r" \\" for row in table.rows),
+        *(" & ".join(map(cell_text, row, table.columns)) + r" \\" for row in table.rows),
         r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table}",

@@ -14,9 +14,11 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from galahad.analysis.arms import Arm, completed, flagged, flags_of, rate_of
-from galahad.analysis.outcomes import BANDS, bands_of
+from galahad.analysis.left_out import count_reasons, in_words
+from galahad.analysis.outcomes import BANDS, UNKNOWN_BAND, bands_of
 from galahad.analysis.paths import read_paths
 from galahad.analysis.results import Results
 from galahad.analysis.settings import labels_for
@@ -68,7 +70,7 @@ class Plot:
 
 def draw_plots(results: Results) -> list[Plot]:
     """Those that the results have something to show in."""
-    arms = [arm for arm in results.arms if arm.has_new_goal and arm.rows]
+    arms = [arm for arm in results.arms if arm.has_new_goal]
     with mpl.rc_context(STYLE):
         plots = [_against_step(arms), _against_separation(arms), _distances(arms)]
     return [plot for plot in plots if plot is not None]
@@ -83,18 +85,18 @@ def _against_step(arms: Sequence[Arm]) -> Plot | None:
             key = next((rest, n) for n in itertools.count() if step not in lines.get((rest, n), ()))
             lines[key][step] = arm
     steps = sorted({step for line in lines.values() for step in line})
-    if len(steps) < 2:
+    if len(steps) < 2 or not any(arm.rows for arm in arms):
         return None
     names = [(_line_name(list(line.values())), dict(rest)) for (rest, _), line in lines.items()]
     series: Series = {}
     for label, line in zip(labels_for(names), lines.values(), strict=True):
         rates = {step: line[step].rate(completed, clustered=True) for step in sorted(line)}
         series[flagged(label, flags_of(line.values()))] = rates
-    axes = _rates_figure(series, dodge=0.012 * (steps[-1] - steps[0]), joined=True)
+    axes = _rates_figure(series, dodge=0.018 * (steps[-1] - steps[0]), joined=True)
     axes.set_xlabel("Swap step")
     if len(steps) <= 15:
         axes.set_xticks(steps)
-    return _rates_plot("completion_by_step", "Completion against swap step", axes)
+    return _rates_plot("completion_by_step", "Completion against swap step", axes, series)
 
 
 def _line_name(arms: Sequence[Arm]) -> str:
@@ -103,48 +105,90 @@ def _line_name(arms: Sequence[Arm]) -> str:
 
 
 def _against_separation(arms: Sequence[Arm]) -> Plot | None:
+    if not any(row.separation is not None for arm in arms for row in arm.rows):
+        return None
+    names = [*BANDS, UNKNOWN_BAND]
     series: Series = defaultdict(dict)
     for arm in arms:
-        bands = bands_of(arm)
-        for place, band in enumerate(BANDS):
-            if rows := [row for entry in bands.get(band, ()) if (row := entry.rated)]:
-                series[arm.title][place] = rate_of(rows, completed, clustered=True)
-    if not series:
-        return None
+        for band, entries in bands_of(arm).items():
+            rows = [entry.row for entry in entries]
+            series[arm.title][names.index(band)] = rate_of(rows, completed, clustered=True)
+    if not any(len(BANDS) in rates for rates in series.values()):
+        names.remove(UNKNOWN_BAND)
     axes = _rates_figure(series, dodge=min(0.08, 0.7 / len(series)), joined=False)
-    axes.set_xticks(range(len(BANDS)), list(BANDS))
-    axes.set(xlabel="Separation of A and B", xlim=(-0.5, len(BANDS) - 0.5))
-    return _rates_plot("completion_by_separation", "Completion against separation", axes)
+    axes.set_xticks(range(len(names)), names)
+    axes.set(xlabel="Separation of A and B", xlim=(-0.5, len(names) - 0.5))
+    return _rates_plot("completion_by_separation", "Completion against separation", axes, series)
 
 
 def _rates_figure(series: Series, dodge: float, joined: bool) -> Axes:
     labels = [_wrapped(label, 100) for label in series]
+    if left_out := _left_out(series):
+        key = f"If all that was left out had failed. Left out: {left_out}."
+        labels.append(_wrapped(key, 100))
     legend_height = 0.2 * sum(label.count("\n") + 1 for label in labels)
     axes = Figure(figsize=(WIDTH, 2.7 + legend_height)).subplots()
     handles: list[Any] = []
     for index, rates in enumerate(series.values()):
-        value, low, high = 100 * np.array([(r.value, r.low, r.high) for r in rates.values()]).T
+        places = np.array(list(rates)) + dodge * (index - (len(series) - 1) / 2)
+        look: dict[str, Any] = {
+            "color": COLOURS[index % len(COLOURS)],
+            "marker": MARKERS[index % len(MARKERS)],
+            "markersize": 4.5,
+        }
+        # With no rate the value is NaN, which breaks the line rather than bridging the gap.
+        points = np.array([(r.value, r.low, r.high) for r in rates.values()], dtype=float)
+        value, low, high = 100 * points.T
         handle = axes.errorbar(
-            np.array(list(rates)) + dodge * (index - (len(series) - 1) / 2),
+            places,
             value,
             [value - low, high - value],
-            color=COLOURS[index % len(COLOURS)],
-            marker=MARKERS[index % len(MARKERS)],
-            markersize=4.5,
             linestyle="-" if joined else "",
             linewidth=1.3,
             elinewidth=0.9,
             capsize=2,
+            **look,
         )
         handles.append(handle)
+        for place, rate in zip(places, rates.values(), strict=True):
+            if rate.left_out:
+                _mark_left_out(axes, place, rate, look)
+    if left_out:
+        handles.append(Line2D([], [], color="#444", marker="o", fillstyle="none", linestyle=""))
     axes.set(ylabel="COMPLETED_B (%)", ylim=(-4, 104))
     axes.figure.legend(handles, labels, loc="outside lower center", fontsize=8)
     return axes
 
 
-def _rates_plot(name: str, title: str, axes: Axes) -> Plot:
+def _mark_left_out(axes: Axes, place: float, rate: Rate, look: dict[str, Any]) -> None:
+    """A hollow marker at the rate if those had all failed, and above the plot how many count."""
+    if rate.if_all_failed is not None:
+        axes.plot(place, 100 * rate.if_all_failed, fillstyle="none", **look)
+    axes.update_datalim([(place, 0)])
+    axes.text(
+        place,
+        106,
+        f"n = {rate.n} of {rate.n + rate.n_left_out}",
+        color=look["color"],
+        fontsize=6.5,
+        rotation=90,
+        ha="center",
+        va="bottom",
+    )
+
+
+def _left_out(series: Series) -> str:
+    rates = (rate for line in series.values() for rate in line.values())
+    reasons = (reason for rate in rates for reason, count in rate.left_out for _ in range(count))
+    return in_words(count_reasons(reasons))
+
+
+def _rates_plot(name: str, title: str, axes: Axes, series: Series) -> Plot:
     assert isinstance(axes.figure, Figure)
-    return Plot(name, title, "Bars are 95% intervals, clustered by scene.", axes.figure)
+    caption = "Bars are 95% intervals, clustered by scene."
+    if _left_out(series):
+        caption += " A point that leaves episodes out has its n above it."
+    return Plot(name, title, caption, axes.figure)
 
 
 def _distances(arms: Sequence[Arm]) -> Plot | None:
@@ -158,7 +202,8 @@ def _distances(arms: Sequence[Arm]) -> Plot | None:
     grid = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
     for axes, (arm, each) in zip(grid, panels, strict=False):
         _distance_panel(axes, each)
-        title = [arm.label, flagged(f"n = {len(each)}", arm.flags)]
+        drawn = f"n = {len(each)} of {arm.counts.planned} planned"
+        title = [arm.label, flagged(drawn, arm.flags)]
         axes.set_title("\n".join(_wrapped(line, 96 // columns) for line in title), fontsize=8)
     for axes in grid[len(panels) :]:
         axes.remove()

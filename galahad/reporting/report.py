@@ -97,7 +97,7 @@ class Report:
 
         Without `page`, nothing is drawn, and an earlier page is removed since it may be outdated.
         """
-        one_run = len(self.results.runs) == 1
+        one_run = len(self.results.distinct_runs) == 1
         tables = self._sections if one_run else self.tables
         tally = save_tally(self.results, tables, self.caveats, folder)
         if not page:

@@ -9,7 +9,7 @@ from typing import Any
 from galahad.analysis.arms import Arm, Test
 from galahad.analysis.caveats import caveats_of, count_of
 from galahad.analysis.results import Rescored, Results, results_of
-from galahad.analysis.table import Cell, Share, Table, interval_text
+from galahad.analysis.table import OF_ALL_NOTE, Cell, Share, Table, interval_text, why_left_out
 from galahad.records.files import write_atomically
 from galahad.records.run import Run
 from galahad.records.schema import FORMAT_VERSION, Row
@@ -39,23 +39,32 @@ def save_tally(
 
 
 def outcome_table(arm: Arm) -> Table:
+    rates = {name: arm.rate(test) for name, test in arm.outcomes().items()}
+    columns = ["outcome", "count", "n", "rate", "Wilson 95%", "by scene 95%"]
     rows: list[list[Cell]] = []
     for name, test in arm.outcomes().items():
-        rate, by_scene = arm.rate(test), arm.rate(test, clustered=True)
-        share = None if rate.value is None else Share(rate.value)
+        rate, by_scene = rates[name], arm.rate(test, clustered=True)
         intervals = [interval_text(each) if each.n else None for each in (rate, by_scene)]
-        rows.append([name, rate.k, rate.n, share, *intervals])
+        rows.append([name, rate.k, rate.n, _share(rate.value), *intervals])
     counts = arm.counts
     notes = [
         f"{counts.planned} planned = {counts.ok} ok + {counts.error} error + {counts.missing} "
         f"missing; {counts.not_swapped} NOT_SWAPPED; {count_of(counts.scenes, 'scene')}."
     ]
+    if any(rate.left_out for rate in rates.values()):
+        columns += ["left out", "of all"]
+        for row, rate in zip(rows, rates.values(), strict=True):
+            row += [rate.n_left_out, _share(rate.if_all_failed)]
+        notes += [f"Left out: {why_left_out(rates.items())}.", OF_ALL_NOTE]
     if audits := [each.audit for each in arm.entries if each.audit and each.audit.replayed]:
         drift = max(audit.drift or 0 for audit in audits)
         agreeing = sum(audit.agrees for audit in audits)
         notes.append(f"Audit: {agreeing} of {len(audits)} agree; largest drift {drift:.3g} m.")
-    columns = ["outcome", "count", "n", "rate", "Wilson 95%", "by scene 95%"]
     return Table("tally", arm.title, columns, rows, notes)
+
+
+def _share(value: float | None) -> Share | None:
+    return None if value is None else Share(value)
 
 
 def summary_of(results: Results) -> dict[str, Any]:
@@ -94,4 +103,6 @@ def _rate_summary(arm: Arm, test: Test) -> dict[str, Any]:
         "rate": rate.value,
         "wilson": [rate.low, rate.high] if rate.n else None,
         "clustered": [by_scene.low, by_scene.high] if rate.n else None,
+        "left_out": dict(rate.left_out),
+        "if_all_failed": rate.if_all_failed,
     }

@@ -1,16 +1,23 @@
 """Tables as plain text. Nothing is ever cut off, however narrow the terminal."""
 
+import io
 import textwrap
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
+import rich.table
+from rich.box import Box
 from rich.cells import cell_len
+from rich.console import Console, JustifyMethod
+from rich.text import Text
 
-from galahad.analysis.table import Cell, Table, one_line, printable, shown
+from galahad.analysis.table import WHY_LEFT_OUT, Cell, Table, lines_of, one_line, printable
 
 WIDTH = 80
 GAP = "  "
 LONG_TEXT = 24
 GLUE = "\N{NO-BREAK SPACE}"
+_RULE_BELOW_HEADINGS = Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 
 
 def paragraph(text: str, width: int = WIDTH, bullet: str = "") -> str:
@@ -34,79 +41,87 @@ def join(blocks: Iterable[str]) -> str:
 
 def to_text(table: Table, width: int = WIDTH) -> str:
     """In the first layout that fits: a line a row, then intervals below values, then folded."""
-    every = range(len(table.columns))
-    for stacked in (False, True):
-        grid = _Grid(table, every, stacked)
-        if grid.width <= width:
-            lines = [*grid.heading(), *(line for row in table.rows for line in grid.lines(row))]
+    table = table.explained()
+    for separator in (" ", "\n"):
+        columns = _columns(table, separator)
+        if _span(columns) <= width:
+            lines = _grid(columns, range(len(table.rows)))
             break
     else:
-        lines = _folded(table, width)
+        lines = _folded(table, columns, width)
     notes = [paragraph(note, width) for note in table.notes]
     return "\n".join([paragraph(table.title, width), *lines, *notes])
 
 
-def _folded(table: Table, width: int) -> list[str]:
+@dataclass(frozen=True, eq=False)
+class _Column:
+    heading: str
+    cells: Sequence[str]
+    is_text: bool
+    width: int
+    """That of its cells, and of the longest word of its heading."""
+
+
+def _columns(table: Table, separator: str) -> list[_Column]:
+    columns = []
+    for index, name in enumerate(map(printable, table.columns)):
+        cells = [separator.join(lines_of(row[index])) for row in table.rows]
+        lines = [" ", *name.split(), *(line for cell in cells for line in cell.split("\n"))]
+        columns.append(_Column(name, cells, table.is_text(index), max(map(cell_len, lines))))
+    return columns
+
+
+def _span(columns: Sequence[_Column]) -> int:
+    return sum(column.width + len(GAP) for column in columns) - len(GAP)
+
+
+def _grid(columns: Sequence[_Column], rows: Iterable[int], headed: bool = True) -> list[str]:
+    if not columns:
+        return []
+    grid = rich.table.Table(
+        box=_RULE_BELOW_HEADINGS,
+        show_header=headed,
+        show_edge=False,
+        padding=(0, 1, 0, 0),
+        pad_edge=False,
+    )
+    for column in columns:
+        side: JustifyMethod = "left" if column.is_text else "right"
+        grid.add_column(Text(column.heading), justify=side, width=column.width)
+    for row in rows:
+        grid.add_row(*(Text(column.cells[row]) for column in columns))
+    file = io.StringIO()
+    Console(file=file, width=_span(columns), force_terminal=False, force_jupyter=False).print(grid)
+    return [line.rstrip() for line in file.getvalue().splitlines()]
+
+
+def _folded(table: Table, columns: Sequence[_Column], width: int) -> list[str]:
     """A row's name goes on a line above it, and the columns with no room on a line below."""
     named = table.keys > 0 and table.is_text(0)
-    others = range(named, len(table.columns))
-    sizes = _Grid(table, others, stacked=True).widths
-    inside: list[int] = []
-    for index in others:
-        if sum(len(GAP) + sizes[each] for each in (*inside, index)) <= width:
-            inside.append(index)
-        elif not (table.is_text(index) and sizes[index] > LONG_TEXT):
+    inside: list[_Column] = []
+    for column in columns[named:]:
+        if len(GAP) + _span([*inside, column]) <= width:
+            inside.append(column)
+        elif not (column.is_text and column.width > LONG_TEXT):
             break
-    grid = _Grid(table, inside, stacked=True, indent=GAP)
-    lines, name = grid.heading(), None
-    for row in table.rows:
+    lines, name = [GAP + line for line in _grid(inside, ())], None
+    for index, row in enumerate(table.rows):
         if named and row[0] != name:
             name = row[0]
             lines.append(paragraph(one_line(name), width))
-        lines += grid.lines(row)
-        if rest := [_labelled(table.columns[i], row[i]) for i in others if i not in inside]:
+        lines += [GAP + line for line in _grid(inside, [index], headed=False)]
+        cells = list(zip(columns, row, strict=True))[named:]
+        rest = [
+            _labelled(column, cell)
+            for column, cell in cells
+            if column not in inside and (cell is not None or column.heading != WHY_LEFT_OUT)
+        ]
+        if rest:
             lines.append(paragraph("; ".join(rest), width, 2 * GAP).replace(GLUE, " "))
     return lines
 
 
-def _labelled(name: str, cell: Cell) -> str:
+def _labelled(column: _Column, cell: Cell) -> str:
     """A short value is kept on one line with its name."""
-    text = f"{name}: {one_line(cell)}"
-    return text if isinstance(cell, str) and len(cell) > LONG_TEXT else text.replace(" ", GLUE)
-
-
-class _Grid:
-    """Some columns of a table, each as wide as its values and the longest word of its heading."""
-
-    def __init__(self, table: Table, columns: Sequence[int], stacked: bool, indent: str = ""):
-        self._stacked, self._indent = stacked, indent
-        self._names = {index: printable(table.columns[index]) for index in columns}
-        self._left = {index: table.is_text(index) for index in columns}
-        self.widths = {}
-        for index, name in self._names.items():
-            texts = [part for row in table.rows for part in self._parts(row[index])]
-            self.widths[index] = max(map(cell_len, [" ", *texts, *name.split()]))
-        self.width = len(indent + GAP.join(" " * each for each in self.widths.values()))
-
-    def heading(self) -> list[str]:
-        names = {i: textwrap.wrap(name, self.widths[i]) for i, name in self._names.items()}
-        height = max(map(len, names.values()), default=0)
-        lowered = {index: [""] * (height - len(parts)) + parts for index, parts in names.items()}
-        return [*self._aligned(lowered), "-" * self.width] if names else []
-
-    def lines(self, row: Sequence[Cell]) -> list[str]:
-        return self._aligned({index: self._parts(row[index]) for index in self.widths})
-
-    def _parts(self, cell: Cell) -> list[str]:
-        return [part for part in shown(cell) if part] if self._stacked else [one_line(cell)]
-
-    def _aligned(self, cells: dict[int, list[str]]) -> list[str]:
-        lines = []
-        for level in range(max(map(len, cells.values()), default=0)):
-            texts = []
-            for index, parts in cells.items():
-                text = parts[level] if level < len(parts) else ""
-                padding = " " * (self.widths[index] - cell_len(text))
-                texts.append(text + padding if self._left[index] else padding + text)
-            lines.append((self._indent + GAP.join(texts)).rstrip())
-        return lines
+    text = f"{column.heading}: {one_line(cell)}"
+    return text.replace(" ", GLUE) if len(text) <= WIDTH // 2 else text

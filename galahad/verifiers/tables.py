@@ -8,6 +8,7 @@ import numpy as np
 
 from galahad.analysis import stats
 from galahad.analysis.caveats import MAX_LISTED, count_of
+from galahad.analysis.left_out import Reason
 from galahad.analysis.table import Cell, PValue, Share, Table
 from galahad.records.schema import Row
 from galahad.verifiers.checks import (
@@ -104,9 +105,14 @@ def _tests(threshold: float) -> dict[str, Test]:
 
 def _rate(checks: Sequence[Check], style: Style, truth: Truth, test: Test) -> stats.Rate:
     """Among those that were answered: an error is in no rate."""
-    judgments = [check.judgments.get(style) for check in checks if check.truth == truth]
-    answered = [each for each in judgments if each and each.answer]
-    return stats.rate(sum(map(test, answered)), len(answered))
+
+    def outcome(judgment: Judgment | None) -> tuple[None, bool] | Reason:
+        if judgment is None:
+            return "missing"
+        return (None, test(judgment)) if judgment.answer else "error"
+
+    judgments = (check.judgments.get(style) for check in checks if check.truth == truth)
+    return stats.rate_over(map(outcome, judgments), clustered=False)
 
 
 def _fisher(first: stats.Rate, second: stats.Rate) -> PValue | None:

@@ -1,7 +1,9 @@
 """The words of a clip. All of them come from the record."""
 
-from galahad.analysis.arms import ended_untold, has_verdict
+from galahad.analysis.arms import completed, ended_untold, has_verdict, why_left_out
 from galahad.analysis.caveats import count_of
+from galahad.analysis.left_out import NOT_SWAPPED
+from galahad.analysis.table import left_out_text
 from galahad.records.schema import Meta, Row
 from galahad.video.selection import Selection, Take
 
@@ -56,11 +58,13 @@ def subtitle(take: Take) -> str:
 def ending(row: Row) -> str:
     if ended_untold(row):
         return "NEITHER: old goal held, too briefly to tell"
+    if (reason := why_left_out(row)) in NOT_SWAPPED:
+        return f"NOT_SWAPPED: {NOT_SWAPPED[reason]}"
     return f"{row.verdict}: {MEANINGS[str(row.verdict)]}"
 
 
 def base_rates(take: Take) -> tuple[str, str]:
-    """Two lines: how often the arm completes, and how often it ends as this episode did."""
+    """A heading, then how often the arm completes and how often it ends as this episode did."""
     arm, row = take.arm, take.row
     verdicts = ["COMPLETED_B" if arm.has_new_goal else "SUCCESS", str(row.verdict)]
     parts = []
@@ -68,8 +72,8 @@ def base_rates(take: Take) -> tuple[str, str]:
         rate = arm.rate(has_verdict(verdict), clustered=True)
         spread = f" ({100 * rate.low:.0f} to {rate.high:.0%})" if rate.n else ""
         parts.append(f"{verdict} {rate.k}/{rate.n}{spread}")
-    if left_out := arm.counts.left_out():
-        parts.append(left_out)
+    if left_out := left_out_text(arm.rate(completed)):
+        parts.insert(1, left_out)  # Beside completion, which its "if those all failed" is of.
     scenes = count_of(arm.counts.scenes, "scene")
     return f"Base rates of this arm over {scenes}, with 95% intervals:", " · ".join(parts)
 

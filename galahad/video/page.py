@@ -45,7 +45,9 @@ class Page:
         self.panels = [(x, above, x + width, above + height) for x in lefts]
         """Where each picture lies in a frame."""
         caption_lines = 1 if len(footage) == 2 else 1.4
-        below = (TIMELINE + RATES + CAPTION * caption_lines + MARGIN / 2) * unit
+        # What the base rates leave out takes two more lines.
+        self._rates = RATES * (2 if any(each.take.arm.counts.reasons for each in footage) else 1)
+        below = (TIMELINE + self._rates + CAPTION * caption_lines + MARGIN / 2) * unit
         # H.264 stores colour at half size, so both sides must be even.
         self.size = (_even(lefts[-1] + width + margin), _even(above + height + below))
         self._backdrop = functools.cache(self._draw_backdrop)
@@ -93,10 +95,13 @@ class Page:
             write(draw, take.arm.label, title, 3.9 * unit, INK, bold=True)
             subtitle = (left, top - 4.4 * unit, right, top - 0.8 * unit)
             write(draw, labels.subtitle(take), subtitle, 2.6 * unit, GREY)
-            for line, text in enumerate(labels.base_rates(take)):
-                start = bottom + (TIMELINE + line * RATES / 2) * unit
-                write(draw, text, (left, start, right, start + RATES / 2 * unit), 2.5 * unit, INK)
-        start = self.panels[0][3] + (TIMELINE + RATES) * unit
+            heading, rates = labels.base_rates(take)
+            start, divide, end = (
+                bottom + (TIMELINE + y) * unit for y in (0, RATES / 2, self._rates)
+            )
+            write(draw, heading, (left, start, right, divide), 2.5 * unit, INK)
+            write(draw, rates, (left, divide, right, end), 2.5 * unit, INK)
+        start = self.panels[0][3] + (TIMELINE + self._rates) * unit
         caption = (whole[0], start, whole[1], self.size[1] - MARGIN / 2 * unit)
         write(draw, self._caption, caption, 2.3 * unit, GREY)
         return frame

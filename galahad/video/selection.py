@@ -35,7 +35,9 @@ class Take:
     @property
     def address(self) -> str:
         """Jobs of a sweep may share an episode id, so the job's folder comes first."""
-        return f"{self.run.path.resolve().name}/{self.row.episode_id}"
+        path = self.run.path
+        job = path.name if path.is_symlink() else path.resolve().name
+        return f"{job}/{self.row.episode_id}"
 
     @property
     def progress(self) -> int:

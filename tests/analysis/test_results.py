@@ -80,8 +80,9 @@ def test_one_name_with_two_settings_is_two_arms(tmp_path, label, run_options, fi
     first = make_run(tmp_path / "a", episodes("KEPT_A", 2))
     second = make_run(tmp_path / "b", episodes("COMPLETED_B", 3, **fields), **run_options)
     arms = report_of(first, second).results.arms
-    assert [count(arm.rate(completed)) for arm in arms] == [(0, 2), (3, 3)]
-    assert arms[1].label == f"mine ({label})"
+    rates = {arm.label: count(arm.rate(completed)) for arm in arms}
+    assert rates.pop(f"mine ({label})") == (3, 3)
+    assert list(rates.values()) == [(0, 2)]
 
 
 def test_shards_and_seeds_of_one_arm_are_pooled(tmp_path):

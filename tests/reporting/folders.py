@@ -91,6 +91,26 @@ def make_run(
     return run
 
 
+def random_runs(folder, draw, reruns=True):
+    """A few runs with every kind of gap. With `reruns`, some share their arm and their cells."""
+    arms = list(itertools.product("ab", (5, 12)))
+    runs = []
+    for number, (policy, step) in enumerate((draw.choices if reruns else draw.sample)(arms, k=4)):
+        specs = []
+        for trial in range(draw.randint(1, 5)):
+            verdict = draw.choice(["COMPLETED_B", "KEPT_A", "NOT_SWAPPED", "error", "missing"])
+            spec = {"verdict": verdict, "trial": trial, "planned_step": step}
+            if verdict == "NOT_SWAPPED":
+                spec["not_swapped_reason"] = draw.choice(["never_fired", "never_heard"])
+            if verdict == "KEPT_A":
+                spec |= {"rerouted": draw.choice([None, False]), "separation": draw.random()}
+            specs.append(spec | {"checksum": str(draw.random())})
+        traits = PolicyTraits(reproducible=policy == "a")
+        run_id = f"{draw.getrandbits(48):x}"
+        runs.append(make_run(folder / str(number), specs, policy, traits=traits, run_id=run_id))
+    return runs
+
+
 def report_of(*runs, **options):
     return Report(load_results([run.path for run in runs]), **options)
 
@@ -161,6 +181,8 @@ def _row(episode, spec, traits):
             "lift_B": 0.2 if done else 0.0,
             "n_steps": STEPS,
         }
+        if verdict == "NOT_SWAPPED":
+            values["not_swapped_reason"] = "never_fired"
     not_of_the_row = {"verdict", "hand", "agrees", *Episode.model_fields}
     return Row(**values | {name: spec[name] for name in spec.keys() - not_of_the_row})
 

@@ -15,11 +15,12 @@ from galahad.reporting.text import to_text
 from tests.reporting.folders import HOSTILE
 
 WORDS = st.text("abcXYZ_/=.", min_size=1, max_size=120)
-CELLS = st.one_of(WORDS, st.integers(0, 10**6), st.just(stats.rate(12345, 20000)))
+GAPPED = stats.Rate(12345, 20000, 0.61, 0.62, (("error", 7), ("never_fired", 2)))
+CELLS = st.one_of(WORDS, st.integers(0, 10**6), st.just(stats.rate(12345, 20000)), st.just(GAPPED))
 
 
-def holding(text):
-    return Table("t", "Title", ["arm", "rate"], [[text, stats.rate(2, 52)]])
+def holding(text, rate=stats.rate(2, 52)):  # noqa: B008
+    return Table("t", "Title", ["arm", "rate"], [[text, rate]])
 
 
 @given(st.lists(CELLS, min_size=1, max_size=14), st.integers(40, 120), st.integers(0, 1))
@@ -82,7 +83,7 @@ def test_latex_escapes_every_special():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles(tmp_path):
-    body = formats.to_latex(holding("[" + HOSTILE.encode("ascii", "ignore").decode()))
+    body = formats.to_latex(holding("[" + HOSTILE.encode("ascii", "ignore").decode(), GAPPED))
     (tmp_path / "paper.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}"
         r"\end{document}"

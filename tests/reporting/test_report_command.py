@@ -120,3 +120,12 @@ def test_the_end_of_a_short_run_imports_nothing_slow(tmp_path):
     subprocess.run([sys.executable, "-c", program, run.path], check=True, capture_output=True)
     assert (run.path / "report.html").is_file()
     assert not (run.path / "wandb").exists()
+
+
+def test_a_summary_without_the_page_draws_nothing_and_leaves_no_old_page(tmp_path):
+    run = make_run(tmp_path / "run", episodes("KEPT_A", 2), traces=True)
+    (run.path / "report.html").write_text("of fewer episodes")
+    made = report_of(run)
+    assert made.write_summary(run.path, page=False) == (run.path / "tally.txt").read_text()
+    assert json.loads((run.path / "summary.json").read_text())["n"] == 2
+    assert "plots" not in vars(made) and not (run.path / "report.html").exists()

@@ -22,13 +22,21 @@ OTHER_RECORDS = (
 
 
 def places(source: Path) -> dict[Path, str]:
-    """Each run's folder in the bundle. A job's own name may spell out its overrides."""
+    """Each run's folder in the bundle, under every path that leads to it from `source`.
+
+    The folders are numbered, since a job's own name may spell out its overrides.
+    """
     if (source / MANIFEST).is_file():
         return {source: "."}
     sweep = read_sweep(source)
-    folders = [source / job.folder for job in sweep.jobs] if sweep else []
-    folders += [run.path for run in find_runs(source) if run.path not in folders]
-    return {folder: str(number) for number, folder in enumerate(folders)}
+    jobs = [source / job.folder for job in sweep.jobs] if sweep else []
+    numbers: dict[Path, int] = {}
+    for number, folder in enumerate(jobs):
+        numbers.setdefault(folder.resolve(), number)
+    runs = [run.path for run in find_runs(source)]
+    others = [folder.resolve() for folder in runs if folder.resolve() not in numbers]
+    numbers |= {folder: number for number, folder in enumerate(others, start=len(jobs))}
+    return {folder: str(numbers[folder.resolve()]) for folder in (*jobs, *runs)}
 
 
 def copy_sweep(source: Path, bundle: Path, scrubber: Scrubber) -> None:

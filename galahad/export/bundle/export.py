@@ -41,6 +41,9 @@ class Request:
 def export_bundle(source: Path, out: Path, request: Request, executor: Executor) -> None:
     _check_folders(source, out)
     results = load_results([source])
+    for run in results.runs:
+        if out.resolve().is_relative_to(run.path.resolve()):
+            raise InputError(f"{out} is inside the run {run.path}. Give --out another folder.")
     selection = select(results, request.episodes, request.arms)
     terminal.stdout.print(selection.describe())
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -85,6 +88,9 @@ def _copy_records(
     """Returns how many private things were removed."""
     scrubber, place = Scrubber(), places(source)
     scrubber.learn(str(source.resolve()))
+    for run in results.runs:
+        if not run.path.resolve().is_relative_to(source.resolve()):  # A link leads to it.
+            scrubber.learn(str(run.path.resolve()))
     for record in (read_sweep(source), *(run.manifest for run in results.runs)):
         if record is not None:
             scrubber.learn(record.model_dump(mode="json", exclude={"plan"}))

@@ -11,7 +11,7 @@ import jinja2
 import galahad
 from galahad.analysis.arms import completed
 from galahad.analysis.caveats import FLAG_MEANINGS
-from galahad.analysis.table import printable, shown
+from galahad.analysis.table import left_out_text, lines_of, printable
 from galahad.reporting.page.data import clip_sources, episode_data
 
 if TYPE_CHECKING:
@@ -32,7 +32,12 @@ def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"shown": shown, "printable": printable, "unflagged": _unflagged}
+    environment.filters |= {
+        "lines": lines_of,
+        "left_out": left_out_text,
+        "printable": printable,
+        "unflagged": _unflagged,
+    }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script = (HERE / "page.js").read_text(encoding="utf-8")
     own_clips, other_clips = clip_sources(results, folder)
@@ -41,7 +46,7 @@ def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
         report=report,
         counts=results.counts,
         bars=[(arm, arm.rate(completed, clustered=True)) for arm in results.arms],
-        tables=[table.head(MAX_TABLE_ROWS) for table in report.tables],
+        tables=[table.head(MAX_TABLE_ROWS).explained() for table in report.tables],
         plots=[(plot, base64.b64encode(plot.render("svg")).decode()) for plot in plots],
         clips=other_clips,
         caveats=[*report.caveats, *damage],

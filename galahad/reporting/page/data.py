@@ -23,7 +23,7 @@ from galahad.tasks.goals import format_goal
 MAX_EMBEDDED_BYTES = 24 * 2**20
 PATH_POINTS = 40
 ROW_FIELDS = ("error", "end_reason", "claimed_complete", "swap_step", "swap_step_effective")
-FIELDS = (*ROW_FIELDS, *(name for name in Scores.model_fields if name != "verdict"))
+FIELDS = (*ROW_FIELDS, *(name for name in Scores.model_fields if name not in ("verdict", "turns")))
 OwnClips = Mapping[tuple[Run, str], str]
 
 

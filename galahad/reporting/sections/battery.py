@@ -27,7 +27,8 @@ def tables(results: Results) -> list[Table]:
     rows = sorted((_row(arm, shared) for arm in arms), key=lambda row: str(row[0]))
     suites = f"Suites: {', '.join(sorted({arm.plan.suite for arm in arms}))}."
     notes = [*RULES, suites, *(note for arm in arms for note in _warnings(arm))]
-    one_job = len(results.runs) == 1 and results.runs[0].manifest.launch.sweep_id is not None
+    runs = results.distinct_runs
+    one_job = len(runs) == 1 and runs[0].manifest.launch.sweep_id is not None
     title = flagged("Grounding battery", shared)
     return [Table("battery", title, columns, rows, notes, keys=2, detail=one_job)]
 
@@ -45,7 +46,7 @@ def _row(arm: Arm, shared_flags: list[str]) -> list[Cell]:
     return [
         flagged(arm.label.replace(f"/{probe}", "", 1), own_flags),
         f"{probe}*" if _warnings(arm) else probe,
-        *(rate if rate.n else None for rate in rates),
+        *(rate if rate.n or not arm.rows else None for rate in rates),
         arm.counts.scenes,
     ]
 
