@@ -13,11 +13,12 @@ from galahad.reporting.report import PAGE, Report
 from galahad.tracking.upload import job_subject, sweep_subject
 
 
-def conclude_run(run: Run) -> None:
-    """Call it once status.json is final, however the run ended."""
+def conclude_run(run: Run, page: bool = True) -> None:
+    """Call it once status.json is final, however the run ended. `page` draws the page and plots."""
     report = Report(results_of([run]))
-    terminal.stdout.print(report.write_summary(run.path))
-    _announce(run.path)
+    terminal.stdout.print(report.write_summary(run.path, page=page))
+    if page:
+        _announce(run.path)
     log_folder(run.path, report, run.manifest.config["wandb"])
 
 

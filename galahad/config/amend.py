@@ -4,9 +4,8 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-from galahad.config.compose import compose_values, dotted_keys, explained
+from galahad.config.compose import compose_values, dotted_keys
 from galahad.config.credentials import conceal
-from galahad.config.guest import as_guest
 from galahad.config.options import Option
 from galahad.config.overrides import Overrides, as_arguments, parse, unescaped
 from galahad.config.settings import GROUPS
@@ -21,8 +20,7 @@ def amend(
 ) -> dict[str, Any]:
     """A copy of `values`. With `only`, an override outside those keys or sections is refused."""
     values, arguments = copy.deepcopy(values), as_arguments(overrides)
-    with as_guest(), explained(arguments, config_dirs):
-        parsed = parse(arguments)
+    parsed = parse(arguments)
     for override in parsed:
         key = override.key_or_group
         if override.is_delete():

@@ -38,8 +38,8 @@ def compose_values(
     """The unchecked values, and what was asked for. A caller's own Hydra app is left as it was."""
     arguments = as_arguments(overrides)
     check_folders(config_dirs)
+    parse(arguments)  # For a sweep, Hydra's own refusal would advise --multirun.
     with as_guest(), explained(arguments, config_dirs):
-        parse(arguments)
         composed = _compose(arguments, config_dirs)
         return plain_values(composed), launch_of(composed.hydra)
 

@@ -43,14 +43,20 @@ def as_arguments(overrides: Overrides) -> list[str]:
 
 def parse(arguments: list[str]) -> list[Override]:
     """Overrides that each give one value."""
-    parsed = OverridesParser.create().parse_overrides(arguments)
-    for override in parsed:
+    parsed = []
+    for argument in arguments:
+        try:
+            override = OverridesParser.create().parse_override(argument)
+        except HydraException as error:
+            shown = without_secret(argument)
+            raise InputError(f"{shown!r} is not an override such as KEY=VALUE.") from error
         if override.is_sweep_override():
             raise InputError(
-                f"{without_secret(str(override.input_line))} is a sweep, which only `galahad -m` "
+                f"{without_secret(argument)} is a sweep, which only `galahad -m` "
                 f"runs: give one value for {override.key_or_group}. A list is written [a,b], "
                 "and text with a comma goes in quotes."
             )
+        parsed.append(override)
     return parsed
 
 

@@ -2,26 +2,37 @@
 
 A folder is logged whole, after its records are on disk. So an outage can lose nothing, and logging
 again, as after a resume, gives the same W&B run with each episode once.
+
+W&B keeps its open run and its settings in globals and in the environment. So all of it happens in
+a child process, which knows nothing of any run that the caller has open.
 """
 
+import functools
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import tempfile
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
-from unittest import mock
 
 from galahad.analysis.arms import flags_of
 from galahad.config.options import Positive
 from galahad.errors import GalahadError
 from galahad.reporting.report import Report
 from galahad.tracking.upload import Subject, upload
+from galahad.workers.local import LocalWorker
 
 UPLOAD_PATIENCE = 10
 """How many times `timeout` the upload may take."""
+LONGEST_WAIT = 86_400
+"""Seconds for the child in all. W&B limits its own waits, but not its hashing of a run."""
+ACCOUNT_VARIABLE = re.compile(
+    r"WANDB_(API_KEY|(BASE|APP)_URL|ENTITY|ORGANIZATION|USER(NAME|_EMAIL)|CONFIG_DIR"
+    r"|(CREDENTIALS|IDENTITY_TOKEN)_FILE|INSECURE_DISABLE_SSL|\w*(PROXY|PROXIES|HEADERS)"
+    r"|(HTTP|FILE_PUSHER)_TIMEOUT|X?_SERVICE_WAIT)"
+)
+"""Who the user is, and how to reach the server. W&B's other variables describe the caller's run."""
 
 
 @dataclass(frozen=True)
@@ -40,38 +51,63 @@ class Wandb:
             return None
         root = subject.folder.resolve() / "wandb"
         earlier = [*root.glob("offline-run-*"), *root.glob("data/artifacts/staging/*")]
-        with _private_session(root) as wandb:
-            run = wandb.init(
-                dir=root.parent,
-                id=re.sub(r"[^\w-]", "-", subject.run_id),
-                resume="allow" if self.mode == "online" else None,
-                group=self.group or subject.group,
-                name=self.name or subject.name,
-                job_type=subject.kind,
-                notes=report.headline,
-                tags=[*self.tags, *flags_of(report.results.arms)],
-                config=subject.config,
-                settings=self._settings(wandb),
-            )
-            if self.mode == "online" and (run.offline or run.disabled):
-                raise GalahadError("W&B is not logged in. Run `wandb login`.")
-            place = str(run.url if self.mode == "online" else Path(run.dir).parent)
-            upload(run, report, subject)
-            run.finish(subject.exit_code)
+        root.mkdir(exist_ok=True)  # Given a folder that it can't write in, W&B would pick another.
+        session = functools.partial(_Session, self, root)
+        with tempfile.TemporaryDirectory() as scratch:  # A killed child can't clear its own.
+            environment = _environment(root) | {"TMPDIR": scratch}
+            child = LocalWorker(session, root / "galahad.log", LONGEST_WAIT, environment)
+            try:
+                place: str = child.call("log", replace(report), subject)  # Less its drawn plots.
+            finally:
+                child.stop(wait=False)
         # Syncing an earlier offline log would put its older rows back.
         for path in earlier:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         return place
 
+
+@dataclass(frozen=True)
+class _Session:
+    """The child's side."""
+
+    option: Wandb
+    root: Path
+
+    def log(self, report: Report, subject: Subject) -> str:
+        import wandb
+
+        online = self.option.mode == "online"
+        try:
+            run = wandb.init(
+                dir=self.root.parent,
+                id=re.sub(r"[^\w-]", "-", subject.run_id),
+                resume="allow" if online else None,
+                group=self.option.group or subject.group,
+                name=self.option.name or subject.name,
+                job_type=subject.kind,
+                notes=report.headline,
+                tags=[*self.option.tags, *flags_of(report.results.arms)],
+                config=subject.config,
+                settings=self._settings(wandb),
+            )
+            if online and (run.offline or run.disabled):
+                raise GalahadError("W&B is not logged in. Run `wandb login`.")
+            place = str(run.url if online else Path(run.dir).parent)
+            upload(run, report, subject)
+            run.finish(subject.exit_code)
+            return place
+        finally:
+            wandb.teardown(exit_code=1)  # Ends W&B's service. A run still open was cut short.
+
     def _settings(self, wandb: Any) -> Any:
         return wandb.Settings(
-            mode=self.mode,
-            project=self.project,
-            entity=self.entity,
-            init_timeout=self.timeout,
-            login_timeout=self.timeout,  # Or its prompt for a key would hold up a whole sweep.
-            finish_timeout=self.timeout * UPLOAD_PATIENCE,
+            mode=self.option.mode,
+            project=self.option.project,
+            entity=self.option.entity,
+            init_timeout=self.option.timeout,
+            finish_timeout=self.option.timeout * UPLOAD_PATIENCE,
             finish_timeout_raises=True,
+            sagemaker_disable=True,  # It would give this run the training job's id and config.
             console="off",
             symlink=False,
             save_code=False,
@@ -84,23 +120,17 @@ class Wandb:
         )
 
 
-@contextmanager
-def _private_session(root: Path) -> Iterator[Any]:
-    """The wandb module, writing only under `root` and talking to no one but the W&B server."""
-    root.mkdir(exist_ok=True)  # Given a folder that it can't write in, W&B would pick another.
-    variables = {
+def _environment(root: Path) -> dict[str, str]:
+    """In it, W&B writes only under `root`, and talks to no one but the W&B server."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("WANDB_") or ACCOUNT_VARIABLE.fullmatch(name)
+    }
+    return inherited | {
         "WANDB_DATA_DIR": str(root / "data"),
         "WANDB_CACHE_DIR": str(root / "cache"),
         "WANDB_ERROR_REPORTING": "false",
         "WANDB_SILENT": "true",
         "WANDB_DOCKER": "",  # If it is unset, W&B asks Kubernetes' metadata service for an image.
     }
-    with mock.patch.dict(os.environ, variables):
-        import wandb
-
-        try:
-            yield wandb
-        finally:
-            # W&B's service process keeps the folders that it started with, so it must not outlive
-            # a job. Any run that is still open was cut short.
-            wandb.teardown(exit_code=1)

@@ -7,11 +7,10 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
-from unittest import mock
 
 from pydantic import Field
 
@@ -76,7 +75,7 @@ class RayExecutor:
                 "_temp_dir": str(self._home),
             }
         try:
-            with mock.patch.dict(os.environ, environment):
+            with _exported(environment):
                 self._ray.init(
                     **settings,
                     runtime_env=self.runtime_env or None,
@@ -93,6 +92,19 @@ class RayExecutor:
             raise FatalError(
                 f"{self.workers} workers want {self.gpus_per_worker:g} GPUs each; Ray has {gpus:g}."
             )
+
+
+@contextlib.contextmanager
+def _exported(variables: dict[str, str]) -> Iterator[None]:
+    """Ray gives a new cluster's processes this one's environment, and takes no other."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables.keys() - before.keys():
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 class _Actor:

@@ -1,6 +1,9 @@
 """Real W&B runs, offline, read back. Online runs are aimed at a closed loopback port."""
 
+import os
 import socket
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -12,15 +15,30 @@ from galahad.records.schema import Launch, Status
 from galahad.records.sweep import Job, Sweep
 from galahad.records.writer import as_lines
 from galahad.tracking.upload import job_subject, sweep_subject
-from tests.command import galahad
+from tests.command import environment, galahad
 from tests.reporting.folders import HOSTILE, episodes, in_turn, make_run
 from tests.tracking.wandb_reader import read_wandb
 
+LOW_LIMITS = "import wandb; wandb.Table.MAX_ROWS = wandb.Table.MAX_ARTIFACT_ROWS = 50"
+"""As if a run had outgrown W&B's limits."""
+TRAINING = """
+import os, pathlib, sys, wandb
+from galahad.api.log import log
 
-@pytest.fixture(autouse=True)
-def no_error_reports(monkeypatch):
-    """For a test that imports wandb before galahad does."""
-    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+def children():
+    lists = pathlib.Path("/proc/self/task").glob("*/children")
+    return sorted(child for each in lists for child in each.read_text().split())
+
+settings = wandb.Settings(x_disable_stats=True, x_disable_meta=True, x_disable_machine_info=True)
+mine = wandb.init(mode="offline", settings=settings)
+mine.log({"before": 1})
+os.environ.update(WANDB_SWEEP_ID="theirs", WANDB_RUN_GROUP="theirs", WANDB_MODE="disabled")
+before = dict(os.environ), children()
+assert log(pathlib.Path(sys.argv[1]), {"wandb": "offline"})
+assert (dict(os.environ), children()) == before and wandb.run is mine
+mine.log({"after": 2})
+mine.finish()
+"""
 
 
 def test_a_sweep_is_one_run_a_job_and_a_comparison(demo_sweep):
@@ -51,8 +69,7 @@ def test_a_sweep_is_one_run_a_job_and_a_comparison(demo_sweep):
 
 
 def test_logging_again_gives_one_run_with_each_episode_once(tmp_path, monkeypatch):
-    for limit in ("MAX_ROWS", "MAX_ARTIFACT_ROWS"):  # As if the run had outgrown W&B's limits.
-        monkeypatch.setattr(f"wandb.Table.{limit}", 50)
+    (tmp_path / "sitecustomize.py").write_text(LOW_LIMITS)
     killed = Status(state="incomplete", cause="Interrupted.", exit_code=130)
     specs = in_turn(
         ("COMPLETED_B", 150), ("KEPT_A", 99, {"note": HOSTILE}), ("error", 1, {"note": 3})
@@ -60,7 +77,10 @@ def test_logging_again_gives_one_run_with_each_episode_once(tmp_path, monkeypatc
     run = make_run(tmp_path / "run", specs, traces=True, status=killed)
     rows = run.rows()
     (run.path / "episodes.jsonl").write_text(as_lines(rows[:100]))
-    conclude_run(run)
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        conclude_run(run, page=False)
+    assert not (run.path / "report.html").exists()
     before = read_wandb(run.path)
     assert (before.exit_code, before.summary["ok"], before.summary["missing"]) == (130, 100, 150)
     assert len(before.table()) == 250
@@ -88,6 +108,24 @@ def test_logging_again_gives_one_run_with_each_episode_once(tmp_path, monkeypatc
     needed = {path for files in after.artifacts.values() for path in files.values()}
     assert all(path.exists() for path in needed)
     assert not before.artifacts["pin"]["pin.yaml"].exists()
+
+
+def test_the_callers_open_run_neither_gets_our_log_nor_steers_it(tmp_path):
+    run = make_run(tmp_path / "run", episodes("KEPT_A", 1))
+    theirs = environment(
+        **dict.fromkeys(("WANDB_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"), str(tmp_path)),
+        **dict.fromkeys(("WANDB_RUN_ID", "WANDB_TAGS", "WANDB_PROJECT"), "theirs"),
+        WANDB_ENTITY="the-lab",
+        WANDB_ERROR_REPORTING="false",
+        WANDB_DOCKER="",
+    )
+    subprocess.run([sys.executable, "-c", TRAINING, run.path], env=theirs, cwd=tmp_path, check=True)
+
+    callers, ours = read_wandb(tmp_path), read_wandb(run.path)
+    assert {key for key in callers.media if not key.startswith("_")} == {"before", "after"}
+    assert (callers.info["run_id"], callers.exit_code, callers.artifacts) == ("theirs", 0, {})
+    assert "theirs" not in str(ours.info) and ours.info["entity"] == "the-lab"
+    assert len(ours.table()) == 1
 
 
 def test_a_killed_job_and_its_sweep_never_show_as_finished(tmp_path):

@@ -10,10 +10,9 @@ folder keeps its one W&B run. Exit 0: all were logged; 1: some were not; 2: unus
 import argparse
 from pathlib import Path
 
-from galahad.config.options import Option, checked_arguments
-from galahad.errors import InputError, unknown
+from galahad.records.moved import names_moved_from
 
-MODES = ("offline", "online")
+__getattr__ = names_moved_from(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,44 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from galahad.analysis.results import load_results
-    from galahad.api.conclude import log_folder
-    from galahad.records.run import find_runs
-    from galahad.records.sweep import read_sweep
-    from galahad.reporting.report import Report
+    from galahad.api.log import log
 
-    runs = find_runs(args.run)
-    options = {each.path: _option(each.manifest.config["wandb"], args.overrides) for each in runs}
-    if read_sweep(args.run):
-        options[args.run] = options[runs[0].path]
-    logged = [
-        log_folder(folder, Report(load_results([folder])), option)
-        for folder, option in options.items()
-    ]
-    return 0 if all(logged) else 1
-
-
-def _option(recorded: Option, overrides: list[str]) -> Option:
-    from hydra.core.override_parser.overrides_parser import OverridesParser
-    from hydra.errors import HydraException
-
-    from galahad.tracking.wandb_runs import Wandb
-
-    # The folder may be a stranger's, so the class that its config names is never loaded.
-    option = {key: value for key, value in recorded.items() if key in Wandb.__dataclass_fields__}
-    option["_target_"] = f"{Wandb.__module__}.{Wandb.__name__}"
-    if option.get("mode") not in MODES:
-        option["mode"] = "offline"
-    for text in overrides:
-        try:
-            override = OverridesParser.create().parse_override(text)
-        except HydraException as error:
-            raise InputError(f"{text!r} is not an override such as wandb=online.") from error
-        group, _, key = override.key_or_group.partition(".")
-        if group != "wandb" or key == "_target_" or override.is_sweep_override():
-            raise InputError(f"{text!r} is not a W&B setting, such as wandb.project=NAME.")
-        option[key or "mode"] = override.value()
-    if option["mode"] not in MODES:
-        raise unknown("W&B mode", str(option["mode"]), MODES)
-    checked_arguments(option, "wandb")
-    return option
+    return 0 if log(args.run, args.overrides) else 1
