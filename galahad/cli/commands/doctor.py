@@ -8,18 +8,13 @@ Exits 0 if no check failed, whatever the warnings, 1 if one did, and 2 on bad in
 """
 
 import argparse
-import functools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from galahad import terminal
 from galahad.cli.arguments import add_config_arguments
 from galahad.doctor.finding import Finding
-from galahad.errors import GalahadError, InputError
-
-if TYPE_CHECKING:
-    from galahad.config.settings import RunConfig
+from galahad.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,14 +33,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from galahad.config.compose import compose
+    from galahad.doctor.checks import check_joint, check_machine
 
     config = compose(args.overrides, args.config_dir)
     try:
         args.out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"--out {args.out} can't be used: {error.strerror}.") from error
-    sound = _show("Checking the machine", _check_machine(config, args.out)) and _show(
-        "Checking the policy", _check_joint(config, args.out, not args.no_queries)
+    sound = _show("Checking the machine", check_machine(config, args.out)) and _show(
+        "Checking the policy", check_joint(config, args.out, not args.no_queries)
     )
     return 0 if sound else 1
 
@@ -60,34 +56,3 @@ def _show(title: str, findings: Iterator[Finding]) -> bool:
             return sound
         finding.show()
         sound &= finding.level != "FAILED"
-
-
-def _check_machine(config: "RunConfig", folder: Path) -> Iterator[Finding]:
-    from galahad.doctor.machine import Graphics, check_libero, check_mujoco
-    from galahad.workers.local import LocalExecutor
-    from galahad.workers.pool import Pool
-
-    yield check_mujoco(config.allow_other_mujoco)
-    yield check_libero()
-    with Pool(LocalExecutor(), Graphics, folder / "logs") as pool:
-        try:
-            yield Finding("ok", "GL", pool.call("renderer"))
-        except GalahadError as error:
-            yield Finding("FAILED", "GL", str(error))
-
-
-def _check_joint(config: "RunConfig", folder: Path, query: bool) -> Iterator[Finding]:
-    from galahad.doctor.joint import Joint
-    from galahad.experiment.plan import make_plan
-    from galahad.workers.local import LocalExecutor
-    from galahad.workers.pool import Pool
-
-    make_joint = functools.partial(Joint, config, make_plan(config)[0])
-    with Pool(LocalExecutor(), make_joint, folder / "logs") as pool:
-        try:
-            yield from pool.call("inputs", folder)
-            yield from pool.call("answers") if query else ()
-        except InputError:
-            raise
-        except GalahadError as error:
-            yield Finding("FAILED", "policy", f"{error} The log is in {folder / 'logs'}.")
