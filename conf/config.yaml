@@ -66,7 +66,7 @@ hydra:
   output_subdir: null  # manifest.json has the config.
   callbacks:
     sweep_plan:
-      _target_: galahad.cli.sweep_plan.WriteSweepPlan
+      _target_: galahad.config.sweep_plan.WriteSweepPlan
   help:
     template: |
       galahad: change a robot policy's instruction mid-episode in LIBERO, and check what it does.

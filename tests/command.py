@@ -21,7 +21,6 @@ from unittest import mock
 
 from galahad import terminal
 from galahad.cli.main import main
-from galahad.cli.sweep_plan import WriteSweepPlan
 from galahad.workers.local import LocalExecutor
 from tests.inline_executor import InlineExecutor, release_gl_context
 from tests.shared_worlds import sharing_worlds
@@ -73,7 +72,6 @@ def galahad_here(*arguments, code=0, cwd=None, env=None):
             mock.patch.dict(os.environ, environment(**(env or {}))),
             mock.patch.object(sys, "argv", ["galahad", *map(str, arguments)]),
             mock.patch.object(logging, "lastResort", logging.lastResort),
-            mock.patch.object(WriteSweepPlan, "folder", None),
             mock.patch.object(terminal.stdout, "_width", 200),
             mock.patch.object(terminal.stderr, "_width", 200),
         ):

@@ -6,8 +6,8 @@ import sys
 
 from galahad import terminal
 from galahad.cli import commands
-from galahad.cli.exits import exiting_on_error
-from galahad.errors import INTERRUPTED, unknown
+from galahad.cli.exits import exiting_on_error, exiting_on_signal, outliving_the_terminal
+from galahad.errors import unknown
 
 
 def run_command(name: str, arguments: list[str]) -> int:
@@ -34,9 +34,5 @@ def dispatch(arguments: list[str]) -> int:
 
 def main() -> None:
     terminal.silence_libraries()
-    try:
-        with exiting_on_error():
-            sys.exit(dispatch(sys.argv[1:]))
-    except KeyboardInterrupt:
-        terminal.stderr.print("Interrupted.", style="yellow")
-        sys.exit(INTERRUPTED)
+    with outliving_the_terminal(), exiting_on_signal(), exiting_on_error():
+        sys.exit(dispatch(sys.argv[1:]))

@@ -58,6 +58,7 @@ def test_an_instruction_arrives_as_it_was_typed(text):
     assert compose([f"swap.instruction={sentence}", BUTTER_GOAL]).swap.instruction == sentence
 
 
+@pytest.mark.simulator
 def test_a_sentence_with_commas_is_one_job_in_a_folder_with_an_equals_sign(tmp_path):
     sentence, folder = 'No, take the "butter", it\'s [red]closer', tmp_path / "lr=0.1, b"
     overrides = ("task.names=[milk]", f"swap.instruction={sentence}", BUTTER_GOAL, *SHORT, *QUIET)
@@ -88,6 +89,7 @@ def test_bad_input_exits_2_with_its_cause_and_leaves_no_files(tmp_path, argument
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
+@pytest.mark.simulator
 def test_a_policy_from_outside_the_project_runs_and_its_secret_reaches_no_record(tmp_path):
     mine = shutil.copytree(DRIFTER[1], tmp_path / "mine")
     folder = tmp_path / "run"
@@ -140,6 +142,7 @@ def test_a_group_cannot_be_left_without_an_option(override, message):
         compose([override])
 
 
+@pytest.mark.simulator
 def test_failed_jobs_stop_no_others_and_every_error_is_shown_and_saved(tmp_path):
     shown = galahad(
         "-m",
@@ -159,6 +162,7 @@ def test_failed_jobs_stop_no_others_and_every_error_is_shown_and_saved(tmp_path)
     assert re.findall(r"Job (\d): swap.step=-1: Input should be greater", summary) == ["2", "3"]
 
 
+@pytest.mark.simulator
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_launchers(tmp_path, launcher):
     overrides = (*DRIFTER, *QUICK, "policy.trouble=raise,null", f"hydra/launcher={launcher}")
