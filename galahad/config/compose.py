@@ -1,5 +1,6 @@
 """From Hydra's composed config to plain values, and from its errors to ours."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -40,7 +41,10 @@ def compose_values(
     check_folders(config_dirs)
     parse(arguments)  # For a sweep, Hydra's own refusal would advise --multirun.
     with as_guest(), explained(arguments, config_dirs):
-        composed = _compose(arguments, config_dirs)
+        if config_dirs or re.search(r"\$\\?\{|hydra\.", " ".join(arguments)):
+            composed = _compose(arguments, config_dirs)  # What these read may have changed.
+        else:
+            composed = _compose_once(tuple(arguments), Path.cwd())
         return plain_values(composed), launch_of(composed.hydra)
 
 
@@ -124,6 +128,12 @@ def explained(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> It
 def _compose(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> DictConfig:
     with as_guest():
         return loader(config_dirs).load_configuration("config", list(overrides), RunMode.RUN)
+
+
+@functools.lru_cache(maxsize=8)
+def _compose_once(overrides: tuple[str, ...], working_dir: Path) -> DictConfig:
+    """Hydra takes 0.2 s, which a training loop would pay at each evaluation."""
+    return _compose(overrides, ())
 
 
 def _resolved(value: Any) -> Any:

@@ -53,10 +53,10 @@ def test_an_app_and_galahad_each_keep_their_own_config(in_app):
     seen = []
 
     def train(config):
+        assert "hidden" not in compose({"arm": "not composed before"}).policy
         OmegaConf.register_new_resolver("now", lambda _: "the app's", replace=True)
         before = surroundings(config)
         assert amend(compose_values({})[0], {"policy": "stubborn"}) == expected
-        assert "hidden" not in compose({}).policy
         assert compose(["arm=${hydra:job.name}${now:%%}"]).arm == "galahad%"
         for refused in ({"policy": "mlp"}, {"lr": 1}):
             with pytest.raises(InputError, match="Unknown"):
@@ -70,6 +70,21 @@ def test_an_app_and_galahad_each_keep_their_own_config(in_app):
 
     in_app(train)
     assert seen == [0, 1, 2, 0.1]
+
+
+def test_composing_again_sees_all_that_has_changed_since(tmp_path, monkeypatch):
+    (tmp_path / "experiment").mkdir()
+    for name in ("idle", "hover"):
+        (tmp_path / "experiment/mine.yaml").write_text(f"# @package _global_\narm: {name}")
+        monkeypatch.setenv("MY_POLICY", name)
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        values, launch = compose_values({})
+        assert (values["task"]["trials"], launch.working_dir) == (1, str(tmp_path / name))
+        values["task"]["trials"] = 7
+        monkeypatch.chdir(tmp_path)
+        assert compose(["policy=${oc.env:MY_POLICY}"]).choices["policy"] == name
+        assert compose(["experiment=mine"], [tmp_path]).arm == name
 
 
 def test_a_process_with_no_app_can_start_one_afterwards():
