@@ -93,22 +93,31 @@ class LeRobotPolicy:
         return Serving(record, runner.own_chunk_size, log, self._caveats(), runner.chunk_limits)
 
     def reset(self, seed: int) -> None:
-        self._seed, self._reset_due = seed, False
+        self._seed = seed
+        self._awaited: str | None = None  # The queue mode of a swap that no inference has followed.
         self._runner.reset()
 
     def act(self, observation: Observation) -> np.ndarray:
-        if self._reset_due and not self._runner.queued():
-            self._reset_due = False
-            self._runner.reset()
+        queued = self._runner.queued()
+        if self._awaited and not queued:
+            if self._hearing[self._awaited] == "reset":
+                self._runner.reset()
+            self._awaited = None
         # Seeded by the step, so that arms of a cell draw the same noise whatever came before.
         seed = derive_seed(self._seed, observation.step)
-        return self._runner.actions(self._inputs.batch(observation), seed)
+        actions = self._runner.actions(self._inputs.batch(observation), seed)
+        if self._awaited and self._runner.queued() != queued - 1:  # As LongWAM does.
+            raise InputError(
+                "This policy replaces its queued actions by itself after a swap, so it can't "
+                "drain them. Use swap.queue=flush."
+            )
+        return actions
 
     def notify(self, event: Event) -> None:
         if not isinstance(event, Swap) or event.flush:
             self._runner.flush()
         if isinstance(event, Swap):  # A placebo too, so that the arms differ in the words alone.
-            self._reset_due = self._hearing["flush" if event.flush else "drain"] == "reset"
+            self._awaited = "flush" if event.flush else "drain"
 
     def queued_actions(self) -> int:
         return self._runner.queued()

@@ -99,6 +99,23 @@ def test_a_prompt_that_outlasts_a_reset_is_refused(blind, monkeypatch):
         prepare(blind, **MILK_SLOT)
 
 
+def test_a_policy_that_drops_its_queue_on_a_new_sentence_cannot_drain(blind, monkeypatch):
+    give_a_prompt(monkeypatch, ["inference"])
+    select = ACTPolicy.select_action
+
+    def select_as_longwam(self, batch):
+        if vars(self).get("task") != batch["task"]:
+            self.reset()
+        self.task = batch["task"]
+        return select(self, batch)
+
+    monkeypatch.setattr(ACTPolicy, "select_action", select_as_longwam)
+    policy, _ = prepare(blind, **MILK_SLOT)
+    assert after_swap(policy, JUICE, flush=True)[1] == 0
+    with pytest.raises(InputError, match=r"Use swap\.queue=flush"):
+        after_swap(policy, JUICE, flush=False)
+
+
 def test_real_policies_are_left_as_they_are(blind, smolvla):
     for served, expected in (
         (prepare(blind, **MILK_SLOT)[1], "no_effect"),
