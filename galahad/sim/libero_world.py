@@ -33,7 +33,7 @@ def building(task: Task) -> Iterator[None]:
             if category not in known and category not in TABLES:
                 raise unknown("category", category, known)
         yield
-    except (InputError, AssertionError, IndexError, KeyError, ValueError) as error:
+    except (InputError, AssertionError, IndexError, KeyError, OSError, ValueError) as error:
         raise InputError(f"LIBERO can't build {task.bddl_path}. {describe(error)}") from error
 
 

@@ -10,7 +10,14 @@ from galahad.tasks.catalog import Task
 from galahad.tasks.goals import Goal
 from galahad.tasks.instruction import Instruction, Unfit
 from galahad.tasks.phrases import find_name, name_of, phrase_of
-from galahad.tasks.places import WIDER_THAN_A_BOWL, Place, free_places, lookalikes, whereabouts
+from galahad.tasks.places import (
+    WIDER_THAN_A_BOWL,
+    Place,
+    free_places,
+    lookalikes,
+    too_big,
+    whereabouts,
+)
 
 NAMED_BY_CATEGORY = {
     "akita_black_bowl",
@@ -81,6 +88,8 @@ def with_object(task: Task, sentence: str, decoy: str) -> Instruction:
     before, _, after = _split(task, mended(sentence), subject)
     if find_name(before + after, category):
         raise Unfit(f"{refusal}: {sentence!r} already uses it to say where.")
+    if any(too_big(problem, category, each[-1]) for each in task.goal if each[1] == subject):
+        raise Unfit(f"{refusal}: it is too big for that compartment.")
     if category in WIDER_THAN_A_BOWL:
         after = re.sub(r"\b(in|into|inside)(?= the (\w+ )?bowl\b)", "on", after)
     words = phrase_of(category) if category in NAMED_BY_CATEGORY else name_of(category)

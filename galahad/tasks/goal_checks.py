@@ -88,8 +88,8 @@ def _placement_fault(problem: "Problem", predicate: Predicate, goal: Goal) -> st
     if kind is not None and relation != (right := "in" if kind in ENCLOSED else "on"):
         return f"LIBERO scores that place with '{right}'"
     shut = not {("close", place), ("close", problem.owner(place))}.isdisjoint(goal)
-    if problem.objects[thing] in BULKY and (kind == "slot" or (kind == "drawer" and shut)):
-        return f"{thing} is too big for {'the closed drawer' if shut else 'that compartment'}"
+    if problem.objects[thing] in BULKY and kind == "drawer" and shut:
+        return f"{thing} is too big for the closed drawer"
     return None
 
 

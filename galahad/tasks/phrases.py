@@ -5,7 +5,6 @@ import re
 NAMES = {
     "akita_black_bowl": "black bowl",
     "bigger_akita_black_bowl": "black bowl",
-    "blue_red_sticker": "blue sticker",
     "chefmate_8_frypan": "frying pan",
     "cookies": "cookie box",
     "desk_caddy": "caddy",

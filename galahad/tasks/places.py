@@ -7,7 +7,7 @@ import numpy as np
 
 from galahad.tasks.bddl import Problem
 from galahad.tasks.catalog import Task
-from galahad.tasks.furniture import CABINETS, ENCLOSED
+from galahad.tasks.furniture import BULKY, CABINETS, ENCLOSED
 from galahad.tasks.init_states import pose_columns
 from galahad.tasks.phrases import name_of
 
@@ -39,6 +39,11 @@ def lookalikes(problem: Problem, name: str) -> list[str]:
         for other, category in bodies.items()
         if other != name and category not in apart and words <= set(name_of(category).split())
     ]
+
+
+def too_big(problem: Problem, category: str, place: str) -> bool:
+    """LIBERO would count a mug that is perched on a slot's walls, but it isn't in the slot."""
+    return category in BULKY and problem.region_kind(place) == "slot"
 
 
 def whereabouts(task: Task, name: str) -> str | None:
@@ -99,16 +104,15 @@ def _placing_words(problem: Problem, place: str, carried: str) -> str | None:
     category, kind = problem.category(place), problem.region_kind(place)
     whole = "cabinet" if category in CABINETS else name_of(category)
     is_open = any(("open", each) in problem.init for each in (place, problem.owner(place)))
-    too_wide = carried == "chefmate_8_frypan"
     if kind == "burner" or (kind == "rack" and carried.endswith("bottle")):
         return f"on the {whole}"
     if kind == "top" and category != "microwave":
         return f"on top of the {whole}"
-    if too_wide:
+    if carried == "chefmate_8_frypan":
         return None
     if kind == "drawer" and is_open:
         return f"in the {_level(problem, place)} drawer of the {whole}"
-    if category == "desk_caddy" and kind is not None:
+    if category == "desk_caddy" and kind is not None and not too_big(problem, carried, place):
         return f"in the {_level(problem, place)} compartment of the {whole}"
     if kind == "container" and (is_open or category != "microwave"):
         return f"in the {whole}"
