@@ -193,8 +193,8 @@ class ChatClient:
             body = self._safe(error.response.text)
             raise kind(f"{self.base_url} answered HTTP {error.status_code}: {body}") from None
         except ValidationError as error:
-            fault = self._safe(explain(error))
-            raise ChatError(f"{self.base_url} sent a malformed reply: {fault}") from None
+            cause = self._safe(explain(error))
+            raise ChatError(f"{self.base_url} sent a malformed reply: {cause}") from None
         if reply.finish_reason in BROKEN_OFF:
             raise ChatError(f"{self.base_url} broke off its reply: {reply.finish_reason}.")
         if fault := reply.fault:
