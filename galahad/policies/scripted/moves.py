@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from galahad.sim.observation import Thing
 
@@ -35,7 +36,11 @@ class Move:
     steps: int = 0
     """The least number of steps that it takes."""
     confirmed: bool = False
-    """Whether arrival must be seen in an observation, rather than forecast within a chunk."""
+    """Whether the hand must also have turned, and be seen to arrive rather than forecast to."""
+    turn: Rotation | None = None
+    """Of the hand, from pointing down with its fingers along y. None leaves it as it is."""
+    speed: float = 1.0
+    """As a share of the fastest."""
 
 
 @dataclass(frozen=True)

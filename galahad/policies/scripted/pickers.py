@@ -1,15 +1,17 @@
 """Scripted policies that go for the object which their instruction names."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from galahad.config.options import Count
 from galahad.policies.base import Event, Finish, Serving
 from galahad.policies.scripted import CHUNK_SIZE
+from galahad.policies.scripted.jobs import Put
 from galahad.policies.scripted.moves import Grasp, Stage, choose_grasp, corners_of, pick_and_place
 from galahad.policies.scripted.reading import named_object, named_place
 from galahad.policies.scripted.servo import Progress, plan_chunk
+from galahad.policies.scripted.skills import Skills
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
@@ -18,15 +20,22 @@ UNABLE = Finish(complete=False)
 
 
 class Obedient:
-    """Picks and places what the current instruction names.
+    """Does what the current instruction says.
 
     With `claim_after`, it claims completion that many steps after it has let go.
+
+    Its plain routine carries one object, and drops it when told of another. `skills` says when
+    the full set of skills takes over: "when_needed" is from the first sentence that asks for more.
     """
 
     last_stage: ClassVar[Stage] = Stage.RETREAT
 
-    def __init__(self, claim_after: Count | None = None) -> None:
-        self._claim_after = claim_after
+    def __init__(
+        self,
+        claim_after: Count | None = None,
+        skills: Literal["never", "when_needed", "always"] = "never",
+    ) -> None:
+        self._claim_after, self._when = claim_after, skills
         self.traits = PolicyTraits(
             scripted=True, privileged=True, libero_actions=True, can_claim=claim_after is not None
         )
@@ -39,6 +48,8 @@ class Obedient:
         self._grasp: Grasp | None = None
         self._skyline: float | None = None
         self._forecast: dict[int, Progress] = {}
+        self._skills = Skills(self._claim_after)
+        self._skilled = self._when == "always"
 
     def notify(self, event: Event) -> None:
         """It reads the instruction anew at each query, and queues nothing itself."""
@@ -53,6 +64,28 @@ class Obedient:
         return named_place(self.instruction(observation), observation.things)
 
     def act(self, observation: Observation) -> np.ndarray | Finish:
+        if self._when == "never":
+            return self._act_plainly(observation)
+        if self._skills.hear(self.instruction(observation), observation):
+            self._skilled = self._skilled or not self._is_plain(observation)
+        if self._skilled:
+            return self._skills.act(observation.chunk_size)
+        reply = self._act_plainly(observation)
+        if not isinstance(reply, Finish):
+            self._skills.arm.sent(reply)
+        return reply
+
+    def _is_plain(self, observation: Observation) -> bool:
+        """Whether the plain routine can do what a new sentence asks."""
+        target = self.choose_target(observation)
+        place = target and self.choose_place(observation, target)
+        progress = self._forecast.get(observation.step, Progress(Stage.RISE))
+        finished = progress.stage == Stage.RETREAT
+        if target is None or place is None or finished or self._skills.sentences_heard > 2:
+            return False
+        return self._skills.jobs in ([], [Put(target, place)])
+
+    def _act_plainly(self, observation: Observation) -> np.ndarray | Finish:
         target = self.choose_target(observation)
         place = target and self.choose_place(observation, target)
         if target is None or place is None:
@@ -99,7 +132,7 @@ class Obedient:
 
 
 class Stubborn(Obedient):
-    """Picks and places what the first instruction that it heard names."""
+    """Does what the first instruction that it heard says."""
 
     def reset(self, seed: int) -> None:
         super().reset(seed)

@@ -35,30 +35,40 @@ def plan_chunk(
     length: int,
 ) -> tuple[np.ndarray, list[Progress]]:
     """`length` actions, and the progress that each of them leaves."""
-    wanted = Rotation.from_euler("z", yaw) * POINTING_DOWN
-    pose = np.concatenate([hand, -(wanted * Rotation.from_quat(hand_quat).inv()).as_rotvec()])
+    pose = pose_towards(Rotation.from_euler("z", yaw), hand, hand_quat)
     actions, forecast = np.empty((length, 7)), []
     for index in range(length):
         stage, steps = progress.stage, progress.steps_in_stage
         while stage < last_stage and _is_done(moves[stage], pose, steps, observed=index == 0):
             stage, steps = Stage(stage + 1), 0
-        move = moves[stage]
-        command = GAIN * (np.concatenate([move.position, np.zeros(3)]) - pose) / ACTION_SCALE
-        for part, limit in ((command[:3], 1.0), (command[3:], FASTEST_TURN)):
-            part /= max(1.0, np.abs(part).max() / limit)  # Not clipped, so that it goes straight.
-        actions[index] = [*command, move.grip]
-        request = command * ACTION_SCALE
-        pose = pose + RESPONSE * request + LAG * progress.last_request
-        progress = Progress(stage, steps + 1, request)
+        command, pose = steer(pose, moves[stage], progress.last_request)
+        actions[index] = [*command, moves[stage].grip]
+        progress = Progress(stage, steps + 1, command * ACTION_SCALE)
         forecast.append(progress)
     return actions, forecast
 
 
+def pose_towards(turn: Rotation, hand: np.ndarray, hand_quat: np.ndarray) -> np.ndarray:
+    """(6,): the hand's position, and its rotation vector from `turn` after pointing down."""
+    wanted = turn * POINTING_DOWN
+    return np.concatenate([hand, -(wanted * Rotation.from_quat(hand_quat).inv()).as_rotvec()])
+
+
+def steer(pose: np.ndarray, move: Move, last_request: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The arm's six numbers of the next action, and the pose that they should lead to."""
+    command = GAIN * (np.concatenate([move.position, np.zeros(3)]) - pose) / ACTION_SCALE
+    for part, limit in ((command[:3], move.speed), (command[3:], FASTEST_TURN)):
+        part /= max(1.0, np.abs(part).max() / limit)  # Not clipped, so that it goes straight.
+    return command, pose + RESPONSE * (command * ACTION_SCALE) + LAG * last_request
+
+
+def has_arrived(move: Move, pose: np.ndarray, steps: int) -> bool:
+    near = steps >= move.steps and np.linalg.norm(move.position - pose[:3]) < move.tolerance
+    return bool(near and (not move.confirmed or np.linalg.norm(pose[3:]) < TURN_TOLERANCE))
+
+
 def _is_done(move: Move, pose: np.ndarray, steps: int, observed: bool) -> bool:
-    """`pose` is the hand's position, and its rotation vector from the wanted orientation."""
-    arrived = steps >= move.steps and np.linalg.norm(move.position - pose[:3]) < move.tolerance
     if not move.confirmed:
-        return bool(arrived)
-    turned = np.linalg.norm(pose[3:]) < TURN_TOLERANCE
+        return has_arrived(move, pose, steps)
     # A finger that has met the floor or a neighbour won't arrive, however long it is given.
-    return observed and bool((arrived and turned) or steps >= PATIENCE)
+    return observed and (has_arrived(move, pose, steps) or steps >= PATIENCE)

@@ -1,0 +1,168 @@
+"""The arm as a skill sees it: where it is, what it holds, and the actions that make a move."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from galahad.policies.scripted.moves import CLOSED, OPEN, Move, corners_of
+from galahad.policies.scripted.relief import Relief, points_of
+from galahad.policies.scripted.servo import (
+    ACTION_SCALE,
+    PATIENCE,
+    POINTING_DOWN,
+    has_arrived,
+    pose_towards,
+    steer,
+)
+from galahad.sim.observation import Observation, Thing
+
+Moves = Iterator[Move]
+"""A skill. Each move is made before it goes on, so it always reads the scene as it now is."""
+
+UP = np.array([0.0, 0.0, 1.0])
+HALF_OPEN = 0.0
+FINGER_TRAVEL = 0.04  # Metres, each finger.
+GRIP_RATE = 0.25  # A step moves the gripper's own target this far between OPEN and CLOSED.
+STALLED = 0.0006  # Metres, or tenths of a radian, a step.
+LONGEST_TURN = 2.5  # Radians. The short way round a longer one may run into the wrist's limit.
+SHOULDER_FROM_HOME = np.array([-0.453, 0, 0.07])  # Every episode begins with the hand at home.
+HAND_LENGTH, WRIST_OFFSET = 0.21, 0.088
+EASY_REACH = 0.67  # From shoulder to wrist. At 0.72 the elbow locks, and the hand strays after.
+
+
+class GiveUp(Exception):
+    """Its text becomes the row's `end_reason`."""
+
+
+class Arm:
+    """Lengths are metres in the world frame, and a turn is as `Move.turn`."""
+
+    def __init__(self, observation: Observation) -> None:
+        self.start = observation.things
+        """The scene as it was first seen."""
+        movable = (thing for thing in self.start.values() if thing.movable)
+        self.floor = float(min(corners_of(thing)[:, 2].min() for thing in movable))
+        gap = observation.robot.gripper_qpos[0] / FINGER_TRAVEL
+        self.grip = round((1 - 2 * gap) / GRIP_RATE) * GRIP_RATE
+        """Where the fingers have been told to be, from OPEN to CLOSED."""
+        self.last_held: str | None = None
+        self.step = observation.step
+        self._sent = np.zeros((0, 7))
+        self._last_request = np.zeros(6)
+        self._look(observation)
+        self._speed = np.inf
+        self._shoulder = self.position + SHOULDER_FROM_HOME
+
+    def see(self, observation: Observation) -> None:
+        """Catch up with as much of the last chunk as was executed."""
+        steps, position, turn = observation.step - self.step, self.position, self.turn
+        for action in self._sent[:steps]:
+            self.grip = float(np.clip(self.grip + GRIP_RATE * np.sign(action[6]), OPEN, CLOSED))
+            self._last_request = action[:6] * ACTION_SCALE
+        self._look(observation)
+        if steps:
+            turned = (self.turn * turn.inv()).magnitude()
+            self._speed = max(np.linalg.norm(self.position - position), turned / 10) / steps
+
+    def sent(self, actions: np.ndarray) -> None:
+        self._sent = actions
+
+    def has_made(self, move: Move, steps: int) -> bool:
+        """A hand that has met something won't arrive, however long it is given."""
+        stuck = steps >= max(move.steps, 6) and self._speed < STALLED
+        return has_arrived(move, self._pose(move), steps) or stuck or steps >= PATIENCE
+
+    def chunk(self, move: Move, steps: int, length: int) -> np.ndarray:
+        """Up to `length` actions. It stops where the move should end, to be asked again there."""
+        pose, request, grip = self._pose(move), self._last_request, self.grip
+        actions: list[list[float]] = []
+        while len(actions) < length:
+            command, pose = steer(pose, move, request)
+            squeeze = move.grip if move.grip in (OPEN, CLOSED) else np.sign(move.grip - grip)
+            request, grip = command * ACTION_SCALE, grip + GRIP_RATE * squeeze
+            actions.append([*command, squeeze])
+            if has_arrived(move, pose, steps + len(actions)):
+                break
+        self.sent(np.array(actions))
+        return self._sent
+
+    def overreach(self, hands: np.ndarray, turn: Rotation) -> np.ndarray:
+        """By how much the arm must stretch past its ease to hover over each position (..., 3)."""
+        flange = hands + turn.apply(HAND_LENGTH * UP) + 0.05 * UP - self._shoulder
+        outwards = np.linalg.norm(flange[..., :2], axis=-1) - WRIST_OFFSET
+        return np.maximum(np.hypot(outwards, flange[..., 2]) - EASY_REACH, 0)
+
+    def load(self, name: str | None) -> list[str]:
+        """An object, and those that stand on or in it."""
+        if name is None:
+            return []
+        base = self.things[name]
+        corners = corners_of(base)
+        radius = np.ptp(corners[:, :2], axis=0).min() / 2
+        return [name] + [
+            other
+            for other, thing in self.things.items()
+            if thing.movable
+            and other != name
+            and np.linalg.norm((thing.position - base.position)[:2]) < radius
+            and corners[:, 2].min() < corners_of(thing)[:, 2].min() < corners[:, 2].max() + 0.01
+        ]
+
+    def relief(self, without: str | None = None) -> Relief:
+        left_out = self.load(without)
+        solid = (
+            thing
+            for name, thing in self.things.items()
+            if thing.category != "region" and name not in left_out
+        )
+        return Relief((box for thing in solid for box in thing.boxes), self.floor)
+
+    def shape(self, grip: float, held: str | None) -> np.ndarray:
+        """(n, 3) points of the hand and what it holds, in the frame of `hand_shape`."""
+        if held is None:
+            return hand_shape(grip)
+        carried = points_of(self.things[held].boxes) - self.position
+        return np.concatenate([hand_shape(HALF_OPEN), self.turn.inv().apply(carried)])
+
+    def _look(self, observation: Observation) -> None:
+        self.step, self.things = observation.step, observation.things
+        self.position, self._quat = observation.robot.eef_pos, observation.robot.eef_quat
+        self.turn = Rotation.from_quat(self._quat) * POINTING_DOWN.inv()
+        between = (name for name, thing in self.things.items() if _is_touched_by_both(thing))
+        self.held = next(between, None) if self.grip > HALF_OPEN else None
+        self.last_held = self.held or self.last_held
+
+    def _pose(self, move: Move) -> np.ndarray:
+        turn = self.turn if move.turn is None else move.turn
+        if (turn * self.turn.inv()).magnitude() > LONGEST_TURN:
+            turn = Rotation.identity()
+        return pose_towards(turn, self.position, self._quat)
+
+
+def _is_touched_by_both(thing: Thing) -> bool:
+    return thing.movable and bool(thing.finger_contact.all())
+
+
+@functools.cache
+def hand_shape(grip: float) -> np.ndarray:
+    """(n, 3) points of the Panda's hand, about the point between its fingertips, unturned."""
+    gap = FINGER_TRAVEL * (1 - grip) / 2
+
+    def layer(xs: np.ndarray, ys: np.ndarray, z: float) -> np.ndarray:
+        return np.array([[x, side * y, z] for x in xs for y in ys for side in (-1, 1)])
+
+    finger, palm = np.linspace(-0.008, 0.008, 3), np.linspace(-0.028, 0.028, 5)
+    return np.concatenate(
+        [
+            layer(finger, gap + np.array([0.002, 0.008]), -0.009),
+            layer(finger, gap + np.array([0.016]), 0.012),
+            layer(finger, gap + np.array([0.025]), 0.03),
+            layer(palm[1:-1], np.linspace(0.006, 0.096, 8), 0.032),
+            layer(palm, np.linspace(0.006, 0.102, 8), 0.05),
+            layer(palm, np.linspace(0.03, 0.1, 3), 0.1),
+            layer(np.linspace(-0.045, 0.045, 4), np.array([0.015, 0.045]), 0.13),
+            layer(np.linspace(-0.06, 0.06, 4), np.array([0.02, 0.06]), 0.22),
+        ]
+    )

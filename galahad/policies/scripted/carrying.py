@@ -1,0 +1,113 @@
+"""The skills that move an object: carry it, put it back, push it. Metres, world frame."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from galahad.policies.scripted.arm import HALF_OPEN, UP, Arm, GiveUp, Moves
+from galahad.policies.scripted.holds import Hold, cost_of, holds_of
+from galahad.policies.scripted.moves import CLOSED, OPEN, Move, corners_of
+from galahad.policies.scripted.placing import Placing, Site, middle_of, top_of
+from galahad.policies.scripted.travel import travel, way_out
+
+TRIES = 4
+HOLDS_WEIGHED = 24
+AT_HOME = 0.015
+
+
+def carry(arm: Arm, name: str, site: Site) -> Moves:
+    """Pick the object up, unless the hand has it already, and set it down at the site."""
+    for _ in range(TRIES):
+        if arm.held != name:
+            yield from let_go(arm)
+            yield from _pick(arm, name, site)
+        for move in _set_down(arm, name, site):
+            if not arm.things[name].finger_contact.any():
+                break
+            yield move
+        else:
+            yield from let_go(arm, _opening(arm, name))
+            if np.linalg.norm((site.spots - middle_of(arm.things[name]))[:, :2], axis=1).min() < (
+                0.025 if len(site.spots) == 1 else 0.06
+            ):
+                return
+    raise GiveUp("could_not_carry")
+
+
+def put_back(arm: Arm, name: str) -> Moves:
+    """Stand the object where it began, which is also the surest place to be rid of it."""
+    thing, at_start = arm.things[name], arm.start[name]
+    near = np.linalg.norm(thing.position - at_start.position) < AT_HOME
+    if not (near and top_of(thing, at_start)[2] > 0.95):
+        yield from carry(arm, name, Site(middle_of(at_start)[None], exact=True))
+    elif arm.held == name:
+        yield from let_go(arm, _opening(arm, name))
+
+
+def push(arm: Arm, name: str, goal: np.ndarray) -> Moves:
+    """Slide a dish to `goal` (3,), with the fingertips pressed into it."""
+    for _ in range(TRIES):
+        dish = arm.things[name]
+        way = (goal - dish.position) * [1, 1, 0]
+        if np.linalg.norm(way) < 0.02:
+            yield Move(arm.position + 0.05 * UP, HALF_OPEN, 0.02)
+            return
+        turn = Rotation.identity()
+        press = dish.position + 0.015 * way / np.linalg.norm(way)
+        press[2] = corners_of(dish)[:, 2].min() + 0.012
+        yield from travel(arm, press, turn, HALF_OPEN)
+        yield Move(press, HALF_OPEN, 0.01, turn=turn)
+        for _ in range(30):
+            way = (goal - arm.things[name].position) * [1, 1, 0]
+            slipped = np.linalg.norm((arm.position - arm.things[name].position)[:2]) > 0.07
+            if slipped or np.linalg.norm(way) < 0.015:
+                break
+            ahead = arm.position + way * 0.045 / np.linalg.norm(way)
+            yield Move(np.append(ahead[:2], arm.position[2] - 0.012), HALF_OPEN, steps=3, turn=turn)
+    raise GiveUp("could_not_push")
+
+
+def let_go(arm: Arm, grip: float = HALF_OPEN) -> Moves:
+    """Open the fingers, if they are on anything, and wait until they are off it."""
+    position, turn = arm.position, arm.turn
+    for _ in range(5):
+        if not any(thing.finger_contact.all() for thing in arm.things.values()):
+            break
+        yield Move(position, grip, steps=max(2, round(4 * (arm.grip - grip))), turn=turn)
+        grip = max(OPEN, grip - 0.25)
+
+
+def _opening(arm: Arm, name: str) -> float:
+    return min(hold.grip for hold in holds_of(arm.things[name]))
+
+
+def _pick(arm: Arm, name: str, site: Site) -> Moves:
+    relief, placing = arm.relief(), Placing(arm, name, site)
+    costs = [(cost_of(hold, arm, relief), hold) for hold in holds_of(arm.things[name])]
+    likely = sorted(costs, key=lambda each: each[0])[:HOLDS_WEIGHED]
+    _, hold = min(likely, key=lambda each: each[0] + placing.release(each[1]).cost)
+    planned_at = arm.things[name].position
+    yield from travel(arm, hold.position, hold.turn, hold.grip)
+    position = hold.position + arm.things[name].position - planned_at
+    yield Move(position, hold.grip, 0.006, confirmed=True, turn=hold.turn)
+    yield Move(position, CLOSED, steps=6, turn=hold.turn)
+    if arm.held != name:
+        yield Move(position, CLOSED, steps=4, turn=hold.turn)
+
+
+def _set_down(arm: Arm, name: str, site: Site) -> Moves:
+    grip = _opening(arm, name)
+
+    def plan() -> Hold:
+        return Placing(arm, name, site).release(Hold(arm.position, arm.turn, grip))
+
+    release = plan()
+    landed = release.position + release.turn.apply(arm.shape(grip, name))
+    aside = way_out(arm.relief(without=name), landed) if site.exact else np.zeros(3)
+    yield from travel(arm, release.position + aside, release.turn, CLOSED, name)
+    release = plan()  # The object may have shifted in the fingers.
+    if aside.any():
+        yield Move(release.position + aside + 0.015 * UP, CLOSED, 0.012, turn=release.turn)
+    else:
+        above = np.append(release.position[:2], arm.position[2])
+        yield Move(above, CLOSED, 0.008, confirmed=True, turn=release.turn)
+    yield Move(release.position, CLOSED, 0.005, turn=release.turn)

@@ -1,0 +1,106 @@
+"""Where and how to set an object down. Metres and radians, world frame."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from galahad.policies.scripted.arm import UP, Arm, hand_shape
+from galahad.policies.scripted.holds import STRETCH_COST, Hold, turning_cost
+from galahad.policies.scripted.relief import points_of
+from galahad.sim.observation import Thing
+
+SPINS = np.radians([0, -30, 30, -60, 60, -90, 90])
+WRIST_LIMIT = np.radians(105)
+STEEPEST_LEAN = np.radians(70)
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where an object may go."""
+
+    spots: np.ndarray  # (n, 3) for the middle of the object; the first is the best
+    axis: np.ndarray = field(default_factory=UP.copy)
+    """The way that its top should point."""
+    exact: bool = False
+    """Whether the spots' heights are known. If not, it goes as low as it can."""
+
+
+def site_at(place: Thing, share: float = 0.0) -> Site:
+    """`share`, from -1 to 1, shifts the best spot along x to leave room for another object."""
+    if place.category != "region":
+        return Site(place.position[None])
+    (box,) = place.boxes
+    if 0.1 < abs(box.rotation[2, 2]) < 0.9:  # A rack's shelf: its z runs up the slope.
+        along = np.linspace(0.7, -0.7, 9)[:, None] * box.half_size[0] * np.array([1, 0, 0])
+        return Site(box.center + 0.075 * box.rotation[:, 2] + along, box.rotation[:, 2])
+    level = np.argsort(np.abs(box.rotation[2]))[:2]
+    steps = np.linspace(-0.75, 0.75, 9)
+    grid = np.array([[a, b] for a in steps for b in steps]) * box.half_size[level]
+    spots = box.center + grid @ box.rotation[:, level].T
+    best = box.center + np.array([0.3 * share * np.ptp(box.corners[:, 0]), 0, 0])
+    return Site(spots[np.argsort(np.linalg.norm(spots - best, axis=1), kind="stable")])
+
+
+def middle_of(thing: Thing) -> np.ndarray:
+    """(3,) a point fixed in the object: level with its middle, over its origin when upright."""
+    assert thing.quat is not None
+    frame = Rotation.from_quat(thing.quat)
+    local = frame.inv().apply(np.concatenate([b.corners for b in thing.boxes]) - thing.position)
+    return thing.position + frame.apply([0, 0, (local[:, 2].min() + local[:, 2].max()) / 2])
+
+
+def top_of(thing: Thing, at_start: Thing) -> np.ndarray:
+    """(3,) the way that the side of it now points which was on top at the start."""
+    assert thing.quat is not None and at_start.quat is not None
+    return (Rotation.from_quat(thing.quat) * Rotation.from_quat(at_start.quat).inv()).apply(UP)
+
+
+class Placing:
+    """Every way to set one object down at one site, in the scene as it now is."""
+
+    def __init__(self, arm: Arm, name: str, site: Site) -> None:
+        thing = arm.things[name]
+        self._relief, self._middle = arm.relief(without=name), middle_of(thing)
+        righting = Rotation.align_vectors(site.axis, top_of(thing, arm.start[name]))[0]
+        changes = [(Rotation.from_rotvec(spin * site.axis) * righting, 0.0) for spin in SPINS]
+        changes.append((Rotation.identity(), 40 * float(righting.magnitude())))  # Left lying.
+        points = points_of(thing.boxes) - self._middle
+        astray = 150 * np.linalg.norm(site.spots - site.spots[0], axis=1)
+        self._arm, self._exact = arm, site.exact
+        self._stances = []
+        for change, cost in changes:
+            spots, costs = site.spots.copy(), cost + astray
+            if not site.exact:
+                shape = spots[:, None] + change.apply(points)
+                rest, wary = self._relief.depth(shape), self._relief.depth(shape, wary=True)
+                spots[:, 2] += rest
+                underside = spots[:, 2] + change.apply(points)[:, 2].min() - arm.floor
+                costs += 1000 * underside + 300 * np.minimum(wary - rest, 0.04)
+            best = np.argsort(costs, kind="stable")[:12]
+            self._stances.append((change, spots[best], costs[best]))
+
+    def release(self, hold: Hold) -> Hold:
+        """The best pose in which to let go, of a hand that now has this hold on the object."""
+        options = []
+        for change, spots, costs in self._stances:
+            turn = change * hold.turn
+            hands = spots + change.apply(hold.position - self._middle)
+            shape = hands[:, None] + turn.apply(hand_shape(hold.grip))
+            fall = np.maximum(self._relief.depth(shape), 0)
+            grazed = np.clip(self._relief.depth(shape, wary=True) - fall, 0, 0.04)
+            total = costs + 600 * fall + 200 * grazed
+            total += STRETCH_COST * self._arm.overreach(hands, turn)
+            total += turning_cost(hold.turn, turn) + _strain(turn)
+            best = np.argmin(total)
+            lift = 0 if self._exact else fall[best]
+            options.append(Hold(hands[best] + lift * UP, turn, hold.grip, total[best]))
+        return min(options, key=lambda option: option.cost)
+
+
+def _strain(turn: Rotation) -> float:
+    """The cost of a turn that the wrist makes badly, or not at all."""
+    _, _, z, w = turn.as_quat(canonical=True)
+    lean = np.arccos(np.clip(turn.apply(UP)[2], -1, 1))
+    beyond = abs(2 * np.arctan2(z, w)) > WRIST_LIMIT or lean > STEEPEST_LEAN
+    return float(10 * lean + 500 * beyond)

@@ -1,0 +1,145 @@
+"""Carry out sentence after sentence, from whatever state the one before has left."""
+
+import numpy as np
+
+from galahad.policies.base import Finish
+from galahad.policies.scripted.arm import UP, Arm, GiveUp, Moves
+from galahad.policies.scripted.carrying import carry, let_go, push, put_back
+from galahad.policies.scripted.fixtures import (
+    AJAR,
+    ROOM_TO_REACH_IN,
+    WIDE_OPEN,
+    Drawer,
+    close_drawer,
+    open_drawer,
+    turn_knob,
+)
+from galahad.policies.scripted.jobs import Job, Open, Push, Put, PutBack, Stop, Switch, jobs_of
+from galahad.policies.scripted.moves import CLOSED, Move
+from galahad.policies.scripted.naming import DRAWER
+from galahad.policies.scripted.placing import site_at
+from galahad.sim.observation import Observation
+
+
+class Skills:
+    """One episode's state. With `claim_after`, it claims completion that long after its jobs."""
+
+    def __init__(self, claim_after: int | None) -> None:
+        self._claim_after = claim_after
+        self._sentence: str | None = None
+        self.sentences_heard = 0
+        self.arm: Arm
+
+    def hear(self, sentence: str, observation: Observation) -> bool:
+        """Call it at every query. It says whether the sentence is a new one."""
+        if self._sentence is None:
+            self.arm = Arm(observation)
+        self.arm.see(observation)
+        if sentence == self._sentence:
+            return False
+        self._sentence = sentence
+        self.sentences_heard += 1
+        # "The bowl on the stove" is the one that began there, wherever it has been carried since.
+        self.jobs = jobs_of(sentence, self.arm.start, self.arm.last_held)
+        self._moves = _do_all(self.arm, self.jobs)
+        self._move: Move | None = None
+        self._since, self._done = observation.step, False
+        return True
+
+    def act(self, length: int) -> np.ndarray | Finish:
+        arm = self.arm
+        try:
+            while self._move is None or (
+                not self._done and arm.has_made(self._move, arm.step - self._since)
+            ):
+                move, self._since = next(self._moves, None), arm.step
+                self._move, self._done = move or _stay(arm), move is None
+        except GiveUp as reason:
+            return Finish(False, str(reason))
+        steps = arm.step - self._since
+        if self._done and self._claim_after is not None and steps >= self._claim_after:
+            return Finish(True)
+        return arm.chunk(self._move, steps, length)
+
+
+def _stay(arm: Arm) -> Move:
+    return Move(arm.position, CLOSED if arm.held else arm.grip, tolerance=0.0, turn=arm.turn)
+
+
+def _do_all(arm: Arm, jobs: list[Job]) -> Moves:
+    if not jobs:
+        raise GiveUp("sentence_not_understood")
+    if jobs == [Stop()]:
+        return
+    if all(isinstance(job, Put) for job in jobs):  # What is in the hand goes first.
+        jobs = sorted(jobs, key=lambda job: not (isinstance(job, Put) and job.thing == arm.held))
+    for job, following in zip(jobs, [*jobs[1:], None], strict=True):
+        # Putting a thing in a drawer opens it, and no wider than is needed.
+        if not (isinstance(following, Put) and job == Open(following.place, True)):
+            yield from _do(arm, job, jobs)
+    yield Move(arm.position + 0.06 * arm.turn.apply(UP), arm.grip, 0.01, turn=arm.turn)
+
+
+def _do(arm: Arm, job: Job, jobs: list[Job]) -> Moves:
+    match job:
+        case Put(name, place):
+            if (
+                DRAWER.fullmatch(place)
+                and Drawer.of(place, arm.things).opened < ROOM_TO_REACH_IN - 0.01
+            ):
+                yield from _open(arm, place, ROOM_TO_REACH_IN)
+            yield from _clear_way(arm, name, place)
+            yield from _free_hand(arm, unless=name)
+            sharing = [each for each in jobs if isinstance(each, Put) and each.place == place]
+            share = np.linspace(-1, 1, len(sharing))[sharing.index(job)] if sharing[1:] else 0
+            yield from carry(arm, name, site_at(arm.things[place], share))
+        case Push(name, place):
+            yield from _free_hand(arm)
+            yield from _clear_way(arm, name, name)
+            yield from push(arm, name, arm.things[place].position)
+        case PutBack(name):
+            yield from _free_hand(arm, unless=name)
+            yield from put_back(arm, name)
+        case Open(region, True):
+            yield from _open(arm, region, WIDE_OPEN)
+        case Open(region, False):
+            yield from _free_hand(arm)
+            yield from close_drawer(arm, region)
+        case Switch(stove, on):
+            yield from _free_hand(arm)
+            yield from turn_knob(arm, stove, on)
+
+
+def _open(arm: Arm, region: str, far: float) -> Moves:
+    if arm.held:
+        yield from _free_hand(arm)
+    for other, drawer in _drawers(arm).items():
+        if other != region and drawer.opened > AJAR:
+            yield from close_drawer(arm, other, AJAR)
+    yield from open_drawer(arm, region, far)
+
+
+def _free_hand(arm: Arm, unless: str | None = None) -> Moves:
+    if arm.held is None:
+        yield from let_go(arm)
+    elif arm.held != unless:
+        yield from put_back(arm, arm.held)
+
+
+def _clear_way(arm: Arm, name: str, place: str) -> Moves:
+    """Shut a drawer that hangs over the object or its place, and take away what stands there."""
+    for region, drawer in _drawers(arm).items():
+        ends = (arm.things[each].position for each in (name, place))
+        if region != place and any(map(drawer.overhangs, ends)):
+            if arm.held:
+                yield from _free_hand(arm)
+            yield from close_drawer(arm, region, AJAR)
+    if arm.things[place].movable:
+        for other in arm.load(place)[1:]:
+            if other != name:
+                yield from _free_hand(arm, unless=other)
+                yield from put_back(arm, other)
+
+
+def _drawers(arm: Arm) -> dict[str, Drawer]:
+    return {name: Drawer.of(name, arm.things) for name in arm.things if DRAWER.fullmatch(name)}
