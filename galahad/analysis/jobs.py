@@ -52,7 +52,7 @@ def _names(launch: Launch) -> Iterator[Hashable]:
     if launch.sweep_id is not None:
         yield launch.sweep_id, *launch.swept
     if typed := frozenset(each for each in launch.overrides if not each.startswith("hydra")):
-        yield typed, *launch.config_dirs
+        yield typed, tuple(launch.config_dirs)
 
 
 def _without_run(sweep_folder: Path, job: Job) -> JobWithoutRun:
@@ -72,7 +72,7 @@ def job_numbers(runs: Sequence[Run]) -> dict[str, int]:
     paths = (path for run in jobs for path in (run.path.absolute(), run.path.resolve()))
     above = {parent for path in paths for parent in path.parents}
     sweeps = (read_sweep(folder) for folder in above if (folder / SWEEP).is_file())
-    numbers = {
+    numbers: dict[Hashable, int] = {
         (sweep.sweep_id, *job.launch.swept): number
         for sweep in filter(None, sweeps)
         for number, job in enumerate(sweep.jobs)

@@ -143,7 +143,7 @@ def _view_rows(checks: list[Check], styles: list[Style]) -> Iterator[list[Cell]]
     graded = [check for check in checks if check.truth in GRADES]
     holds = _tests(0.0)["holds"]
     for measure, (heading, form) in VIEWS.items() if graded else ():
-        values = np.array([getattr(check, measure) for check in graded])
+        values = np.array([dict(check)[measure] for check in graded])
         thirds = np.searchsorted(np.quantile(values, [1 / 3, 2 / 3]), values)
         for third in np.unique(thirds):
             inside = thirds == third

@@ -90,6 +90,7 @@ def episode_data(results: Results, clips: OwnClips) -> tuple[dict[str, Any], lis
 def _facts(entry: Entry, shared: _Shared) -> dict[str, Any]:
     plan, row, audit = entry.plan, entry.row, entry.audit
     goals = format_goal(plan.old_goal), format_goal(plan.new_goal or ())
+    fields = dict(row or ())
     words = plan.instruction_A, plan.instruction_B
     found = (
         audit.model_dump(exclude={"episode_id", "subject", "agrees"}, exclude_none=True)
@@ -103,7 +104,7 @@ def _facts(entry: Entry, shared: _Shared) -> dict[str, Any]:
         "seed": plan.seed,
         "repeat": plan.repeat,
         "verdict": row.verdict if row and row.verdict else entry.status,
-        "values": [_rounded(getattr(row, name)) for name in FIELDS] if row else None,
+        "values": [_rounded(fields[name]) for name in FIELDS] if row else None,
         "reported": _packed(row.model_extra or {} if row else {}, shared),
         "audit": audit_word(entry),
         "found": _packed(found, shared),
