@@ -57,7 +57,9 @@ def run_command_line(
         raise carrier.error from carrier.error.__cause__
     except ValueError as error:  # Flags that don't go together.
         raise InputError(str(error)) from error
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+    except OSError as error:
+        if error.filename is None:  # Not a folder of Hydra's making.
+            raise
         raise InputError(f"{error.filename} can't be used: {error.strerror}.") from error
     except (KeyError, RuntimeError) as error:  # As when there is no Slurm, or a job's process dies.
         raise FatalError(f"Hydra's launcher failed: {describe(error)}") from error

@@ -114,6 +114,8 @@ def explained(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> It
                 raise unknown("key", mistyped[1], keys) from error
         cause = f" ({error.__cause__})" if error.__cause__ else ""
         raise InputError(f"{error}{cause}") from error
+    except RecursionError as error:
+        raise InputError("The config is nested too deeply, or includes itself.") from error
     except UnicodeDecodeError as error:
         for path in (path for folder in config_dirs for path in Path(folder).rglob("*.yaml")):
             if path.is_file() and error.object in path.read_bytes():

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, cast
 
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -76,7 +76,3 @@ class _Repository(ConfigRepository):
         schemas = cast(StructuredConfigSource, self.get_schema_source())
         schemas.store = copy.copy(schemas.store)
         schemas.store.repo = {"hydra": schemas.store.repo["hydra"]}
-
-    def __deepcopy__(self, memo: Any) -> Self:
-        """Hydra copies it for each config, only to give the copy other sources."""
-        return copy.copy(self)

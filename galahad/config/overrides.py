@@ -65,6 +65,10 @@ def protect(argument: str) -> str:
 
     Values that are already quoted for Hydra stay as they are, so `"a","b"` still sweeps.
     """
+    if re.search("[\ud800-\udfff]", argument) and not argument.startswith("hydra."):
+        raise InputError(
+            f"{without_secret(argument)!a} is not UTF-8 text, so no record can hold it."
+        )
     match = OVERRIDE.fullmatch(argument)
     if match is None or match["value"] == "null" or QUOTED_VALUES.fullmatch(match["value"]):
         return argument
@@ -181,6 +185,6 @@ def _is_path_with_comma(key: str, value: str) -> bool:
 def _parses(override: str) -> bool:
     try:
         OverridesParser.create().parse_overrides([override])
-    except HydraException:
+    except (HydraException, RecursionError):
         return False
     return True

@@ -156,6 +156,7 @@ def test_failed_jobs_stop_no_others_and_every_error_is_shown_and_saved(tmp_path)
     )
     codes = [json.loads((tmp_path / f"{n}/status.json").read_text())["exit_code"] for n in range(4)]
     assert codes == [1, 0, 2, 2]
+    assert "[HYDRA]" not in shown  # Its lines would show each job's overrides, secrets and all.
     assert shown.index("Job 3 will be refused") < shown.index("Job 0 (1 of 4)")
     summary = shown[shown.rindex("varies") :]
     assert "ValueError: boom" in summary

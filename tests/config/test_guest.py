@@ -11,7 +11,9 @@ from hydra import version
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import OmegaConf
 from omegaconf.basecontainer import BaseContainer
 
@@ -70,6 +72,16 @@ def test_an_app_and_galahad_each_keep_their_own_config(in_app):
 
     in_app(train)
     assert seen == [0, 1, 2, 0.1]
+
+
+def test_an_apps_search_path_plugin_does_not_put_its_config_before_ours(tmp_path, monkeypatch):
+    class First(SearchPathPlugin):
+        def manipulate_search_path(self, search_path):
+            search_path.prepend("app", f"file://{tmp_path}")
+
+    (tmp_path / "config.yaml").write_text("lr: 0.1")
+    monkeypatch.setitem(Plugins.instance().plugin_type_to_subclass_list, SearchPathPlugin, [First])
+    assert compose({"arm": "beside a plugin"}).seed == 0
 
 
 def test_composing_again_sees_all_that_has_changed_since(tmp_path, monkeypatch):
