@@ -1,35 +1,43 @@
-"""Does a robot policy do what it is told? Change its instruction mid-episode and find out."""
+"""Does a robot policy do what it is told? Change its instruction mid-episode and find out.
 
+results = galahad.evaluate(model, {"task.names": ["milk"], "swap.step": 20})
+print(results.metrics)
+"""
+
+import importlib
 import sys
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from galahad import errors as errors
 from galahad.records.moved import OldModules
 
 if TYPE_CHECKING:
-    import pandas
+    from galahad.api.evaluator import Evaluator, evaluate
+    from galahad.api.reproducing import reproduce
+    from galahad.api.results import Results, load, load_episodes
+    from galahad.api.resuming import resume
 
 __version__ = "0.1.0"
+__all__ = ["Evaluator", "Results", "evaluate", "load", "load_episodes", "reproduce", "resume"]
+
+# Each is imported at its first use, so that `import galahad` is quick.
+_MODULES = {
+    **dict.fromkeys(("Evaluator", "evaluate"), "evaluator"),
+    **dict.fromkeys(("Results", "load", "load_episodes"), "results"),
+    "reproduce": "reproducing",
+    "resume": "resuming",
+}
 
 # First, or a module of a package that has moved would be loaded a second time under its old name.
 sys.meta_path.insert(0, OldModules())
 
+if not TYPE_CHECKING:  # A type checker would take any mistyped name for one of these.
 
-def load_episodes(*folders: str | PathLike[str], scores: str | None = None) -> "pandas.DataFrame":
-    """One row for each planned episode of these run and sweep folders.
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'galahad' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"galahad.api.{_MODULES[name]}"), name)
 
-    Group by `label`, which tells apart arms of one name, and keep the rows where `rated` is true:
-    the others are errors, missing or NOT_SWAPPED. `scores` names a folder of `rescored/`.
-    """
-    import pandas
 
-    from galahad.analysis.episodes import episodes_table
-    from galahad.analysis.results import load_results
-
-    table = episodes_table(load_results([Path(each).expanduser() for each in folders], scores))
-    frame = pandas.DataFrame(table.rows, columns=table.columns)
-    # Nullable booleans, so that a mean leaves out a null `rerouted`.
-    is_boolean = frame.apply(pandas.api.types.infer_dtype) == "boolean"
-    return frame.astype(dict.fromkeys(frame.columns[is_boolean], "boolean"))
+def __dir__() -> list[str]:
+    return [*__all__, "errors", "__version__"]

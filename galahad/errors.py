@@ -65,4 +65,10 @@ def explain(error: "ValidationError", prefix: str = "") -> str:
 
 def describe(error: BaseException) -> str:
     """One line for a record: our own message as it is, and any other with its type."""
-    return str(error) if isinstance(error, GalahadError) else f"{type(error).__name__}: {error}"
+    is_ours = isinstance(error, GalahadError)
+    return printable(str(error) if is_ours else f"{type(error).__name__}: {error}")
+
+
+def printable(text: str) -> str:
+    """A lone surrogate, as in a file name that isn't UTF-8, can't be saved or printed."""
+    return text.encode(errors="backslashreplace").decode()

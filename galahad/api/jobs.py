@@ -1,4 +1,4 @@
-"""Run jobs for the command line: hold the folder, run, conclude, and say how it ended."""
+"""Run jobs: hold the folder, run, conclude, and say how it ended."""
 
 import shutil
 import traceback
@@ -22,11 +22,11 @@ def is_concluded(run: Run) -> bool:
     return run.status().exit_code == 0 and (run.path / CONCLUDED).exists()
 
 
-def concluded(folder: Path, work: Callable[[], Status]) -> int:
+def concluded(folder: Path, work: Callable[[], Status], page: bool = True) -> int:
     """Do `work` on a run folder as its one writer, then tally and log it. Gives the exit code."""
     with sole_writer(folder):
         status = work()
-        conclude_run(Run(folder))
+        conclude_run(Run(folder), page)
         (folder / CONCLUDED).touch()
     terminal.stdout.print(f"Run folder: {folder}")
     if status.cause:
@@ -38,10 +38,12 @@ def concluded(folder: Path, work: Callable[[], Status]) -> int:
     return status.exit_code or 0
 
 
-def start(values: dict[str, Any], folder: Path, launch: Launch, **options: Any) -> int:
+def start(
+    values: dict[str, Any], folder: Path, launch: Launch, page: bool = True, **options: Any
+) -> int:
     """`options` are further arguments of `start_run`."""
     config = RunConfig.check(values, launch.config_dirs)
-    return concluded(folder, lambda: start_run(config, folder, launch, **options))
+    return concluded(folder, lambda: start_run(config, folder, launch, **options), page)
 
 
 def run_alone(values: dict[str, Any], folder: Path, launch: Launch, **options: Any) -> int:
@@ -49,7 +51,7 @@ def run_alone(values: dict[str, Any], folder: Path, launch: Launch, **options: A
     was_empty = not (folder.is_dir() and any(folder.iterdir()))
     try:
         return start(values, folder, launch, **options)
-    except InputError:
+    except (InputError, KeyboardInterrupt):
         if was_empty and folder != Path.cwd() and {p.name for p in folder.glob("*")} <= {".lock"}:
             shutil.rmtree(folder, ignore_errors=True)
         raise
@@ -79,9 +81,8 @@ def contained(folder: Path, work: Callable[[], int]) -> bool:
     except Exception as error:
         expected = isinstance(error, GalahadError)
         terminal.print_error(describe(error))
-        status = Status(
-            state="refused", cause=describe(error), exit_code=getattr(error, "exit_code", 1)
-        )
+        code = error.exit_code if isinstance(error, GalahadError) else 1
+        status = Status(state="refused", cause=describe(error), exit_code=code)
         writer = RunWriter(folder)
         if not (folder / MANIFEST).exists():
             writer.set_status(status)

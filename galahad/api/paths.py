@@ -1,5 +1,7 @@
 """The folders that a caller names."""
 
+from collections.abc import Sequence
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
 
@@ -7,11 +9,19 @@ from galahad.errors import InputError
 from galahad.records.sweep import read_sweep
 
 AnyPath = str | PathLike[str]
+FOLDER_KEYS = ("hydra.run.dir=", "hydra.sweep.dir=")
 
 
 def absolute(path: AnyPath) -> Path:
     """So that it still means the same after the caller has changed its working directory."""
     return Path(path).expanduser().absolute()
+
+
+def new_folder(out: AnyPath | None, overrides: Sequence[str], base: str = "outputs") -> Path:
+    """`out`, else the folder that the overrides name, else a new one in `base`."""
+    named = [each.partition("=")[2] for each in overrides if each.startswith(FOLDER_KEYS)]
+    stamp = datetime.now().strftime("%Y-%m-%d/%H-%M-%S-%f")
+    return absolute(out or (named[-1].strip("'\"") if named else Path(base, stamp)))
 
 
 def check_links(folder: Path) -> None:

@@ -5,14 +5,13 @@ import html
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from galahad import terminal
 from galahad.api.guest import as_guest
 from galahad.api.jobs import announce, contained, finish_sweep, run_alone, start
-from galahad.api.paths import AnyPath, absolute
+from galahad.api.paths import FOLDER_KEYS, AnyPath, absolute, new_folder
 from galahad.api.reruns import IN_MEMORY, was_in_memory, with_policy, without_wandb
 from galahad.api.results import Results
 from galahad.config.amend import amend
@@ -28,7 +27,6 @@ from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Launch, Manifest
 from galahad.records.sweep import Job, Sweep, write_sweep
 
-FOLDER_KEYS = ("hydra.run.dir=", "hydra.sweep.dir=")
 MAX_LISTED = 20  # In a larger pin, only the episodes that are not identical are listed.
 
 
@@ -103,7 +101,7 @@ def run_pin(
 ) -> Ending:
     """The command's work, with all that it prints."""
     pin = read_pin(file)
-    folder = _new_folder(out, overrides, pin)
+    folder = new_folder(out, overrides, "multirun" if pin.sweep else "outputs").resolve()
     launch = Launch(
         config_dirs=config_dirs,
         working_dir=str(Path.cwd()),
@@ -141,13 +139,6 @@ def run_pin(
 
 def _is_of_policy(override: str) -> bool:
     return override.lstrip("+").startswith(("policy=", "policy."))
-
-
-def _new_folder(out: Path | None, overrides: Sequence[str], pin: Pin) -> Path:
-    named = [each.partition("=")[2] for each in overrides if each.startswith(FOLDER_KEYS)]
-    stamp = datetime.now().strftime("%Y-%m-%d/%H-%M-%S-%f")
-    default = Path("multirun" if pin.sweep else "outputs", stamp)
-    return Path(out or (named[-1] if named else default)).resolve()
 
 
 def _config(pinned: PinnedJob, given: Sequence[str], config_dirs: list[str]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
-"""What `resume` and `reproduce` share: the policy that a caller passes, and W&B being off."""
+"""What the ways to run from Python share: the policy that a caller passes, and W&B being off."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any
+
+from galahad.policies.in_memory import name_of
 
 IN_MEMORY = "galahad.policies.in_memory.InMemory"
 
@@ -13,9 +14,9 @@ def was_in_memory(config: Mapping[str, Any]) -> bool:
 
 def with_policy(config: dict[str, Any], policy: object) -> dict[str, Any]:
     """`config` with an object for its policy. One that had an object keeps its label and ids."""
-    kind: Any = policy if inspect.isroutine(policy) else type(policy)
-    option = {"_target_": IN_MEMORY, "name": f"{kind.__module__}.{kind.__qualname__}"}
-    label = config["choices"]["policy"] if was_in_memory(config) else kind.__name__
+    option = {"_target_": IN_MEMORY, "name": name_of(policy)}
+    own_label = option["name"].rpartition(".")[2].strip("<>")
+    label = config["choices"]["policy"] if was_in_memory(config) else own_label
     return config | {"policy": option, "choices": config["choices"] | {"policy": label}}
 
 

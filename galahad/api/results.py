@@ -174,3 +174,12 @@ def load(*folders: AnyPath, scores: str | None = None) -> Results:
     with as_guest(False):
         _ = results._report  # So that a wrong folder is refused here, and not at a later use.
     return results
+
+
+def load_episodes(*folders: AnyPath, scores: str | None = None) -> "pandas.DataFrame":
+    """One row for each planned episode of these run and sweep folders.
+
+    Group by `label`, which tells apart arms of one name, and keep the rows where `rated` is true:
+    the others are errors, missing or NOT_SWAPPED. `scores` names a folder of `rescored/`.
+    """
+    return load(*folders, scores=scores).episodes

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from galahad.audit.outcomes import Rules
+from galahad.audit.measures import Rules
 from galahad.records.bundle import REMOVED
 from galahad.records.episode import Trace
 from galahad.records.formats import as_row_fields, entry_hash
@@ -48,7 +48,7 @@ def against_plan(record: Identity, name: str, planned: Episode) -> Iterator[str]
 
 
 def row_against_meta(row: Row, meta: Meta) -> Iterator[str]:
-    outcome = Outcome.model_fields.keys() - {"format_version"}
+    outcome = set(Outcome.model_fields)
     yield from differences(
         ("the row", "meta.json"),
         row.model_dump(include=outcome) | (row.model_extra or {}),
@@ -100,3 +100,22 @@ def arrays(trace: Trace) -> Iterator[str]:
             )
         elif kind == number and name not in OPTIONAL_VALUES and not np.isfinite(array).all():
             yield f"{name} holds a value that is not finite"
+
+
+def turns(meta: Meta, trace: Trace) -> Iterator[str]:
+    """Only turns that pass can be judged."""
+    rows, earlier = len(trace.eef), len(meta.earlier_turns)
+    if len(meta.earlier_times) != earlier:
+        yield f"meta.json has the times of {len(meta.earlier_times)} of {earlier} earlier turn(s)"
+    for name, columns in (("earlier_goals", earlier), ("wide_goals", 2 if meta.wide_on else 0)):
+        array = vars(trace)[name]
+        found = None if array is None else (array.dtype.name, array.shape)
+        if found != (("bool", (rows, columns)) if columns else None):
+            yield f"{name} is {found}, where the plan calls for {columns} column(s) of bool"
+    steps = [*(time.step for time in meta.earlier_times), meta.swap_step]
+    for step in steps:
+        if not 0 <= (step or 0) <= trace.n_steps:
+            yield f"swap_step is {step}, outside its {trace.n_steps} steps"
+    in_order = sorted(steps, key=lambda step: rows if step is None else step)
+    if steps != in_order:
+        yield f"its turns fired out of order, at {steps}"

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from galahad.audit import consistency, timeline
-from galahad.audit.outcomes import Rules, first_step, lateral, rises, work_out
+from galahad.audit.measures import Rules, first_step, lateral, rises
+from galahad.audit.outcomes import work_out
 from galahad.audit.replay import Replay, Script, TaskFacts
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit, row_hash
 from galahad.records.episode import Trace, checksum
-from galahad.records.formats import FORMAT_1_ROW
+from galahad.records.formats import FORMAT_1_ROW, stored_fields
 from galahad.records.run import Run
 from galahad.records.schema import Episode, Meta, Row, Scores
+from galahad.records.turns import command_of, widened
 from galahad.tasks.goals import Goal
 
 ROUNDING = 1e-9
@@ -37,7 +40,8 @@ class Case:
     @property
     def goals(self) -> set[Goal]:
         meta = self.run.meta(self.row.episode_id)
-        return {goal for goal in (meta.old_goal, meta.new_goal) if goal}
+        goals = (goal for each in _tracked_goals(meta).values() for goal in each)
+        return {goal for goal in goals if goal and not command_of(goal)}
 
     def unreplayed(self) -> Audit:
         return Audit(
@@ -58,8 +62,7 @@ def open_case(run: Run, row: Row, rules: Rules, planned: Episode, faults: list[s
     garbled = list(consistency.against_plan(meta, "meta.json", planned))
     if trace is not None:
         garbled += consistency.arrays(trace)
-        if not garbled and not 0 <= (meta.swap_step or 0) <= trace.n_steps:
-            garbled.append(f"swap_step is {meta.swap_step}, outside its {trace.n_steps} steps")
+        garbled += consistency.turns(meta, trace) if not garbled else ()
     found = (*faults, *consistency.row_against_meta(row, meta), *garbled)
     if trace is None or garbled:
         return Case(run, row, rules, found)
@@ -75,17 +78,23 @@ def conclude(case: Case, replay: Replay) -> Audit:
     if garbled := [*_against_task(meta, replay.task), *_against_scene(recorded, replay)]:
         return replace(case, faults=(*faults, *garbled)).unreplayed()
 
-    new_goal = replay.held[meta.new_goal] if meta.new_goal else np.zeros(len(recorded.eef), bool)
-    replayed = replace(
-        recorded, **replay.arrays, old_goal=replay.held[meta.old_goal], new_goal=new_goal
-    )
+    never = np.zeros(len(recorded.eef), bool)
+    tracks: dict[str, Any] = {
+        name: np.column_stack([replay.held.get(goal, never) for goal in goals])
+        for name, goals in _tracked_goals(meta).items()
+    }
+    tracks |= {name: tracks[name][:, 0] for name in ("old_goal", "new_goal")}
+    replayed = replace(recorded, **replay.arrays, **tracks)
     offsets = np.linalg.norm(replayed.eef - recorded.eef, axis=1)
     faults += _against_track(recorded, replayed, offsets)
     faults += _against_scores(case, meta, recorded, replayed, float(offsets.max()))
     faults += [*timeline.ending(meta, replayed), *timeline.swap(meta, replayed, case.rules)]
     if meta.parent_id and case.run.episode_dir(meta.parent_id).is_dir():
         faults += timeline.shared_prefix(meta, recorded, case.run.trace(meta.parent_id))
-    unchecked = () if case.rules.detector_name else ("success_old_goal", "success_new_goal")
+    unchecked: tuple[str, ...] = (
+        () if case.rules.detector_name else ("success_old_goal", "success_new_goal")
+    )
+    unchecked += () if case.rules.schedule_name else ("swap_step",)
     return Audit(
         episode_id=case.row.episode_id,
         subject=row_hash(case.row),
@@ -103,6 +112,18 @@ def conclude(case: Case, replay: Replay) -> Audit:
     )
 
 
+def _tracked_goals(meta: Meta) -> dict[str, list[Goal]]:
+    """By the name of the trace's array that has a column for each."""
+    last = [meta.old_goal, meta.new_goal or ()]
+    goals = {
+        "old_goal": last[:1],
+        "new_goal": last[1:],
+        "earlier_goals": [turn.goal for turn in meta.earlier_turns],
+        "wide_goals": [widened(goal, meta.wide_on) for goal in last] if meta.wide_on else [],
+    }
+    return {name: each for name, each in goals.items() if each}
+
+
 def _against_task_files(recorded: dict[str, str], task: TaskFacts) -> Iterator[str]:
     for kind, installed in task.file_hashes.items():
         if recorded.get(kind) != installed:
@@ -114,7 +135,11 @@ def _against_task(meta: Meta, task: TaskFacts) -> Iterator[str]:
         subjects = {predicate[1] for predicate in goal or ()}.intersection(task.movable)
         return subjects.pop() if len(subjects) == 1 else None
 
-    named = [name for _, *names in (*meta.old_goal, *(meta.new_goal or ())) for name in names]
+    goals = (meta.old_goal, *(turn.goal for turn in meta.planned_turns))
+    named = [name for goal in goals for _, *names in goal for name in names]
+    for turn in meta.earlier_turns:
+        if turn.subject != subject(turn.goal):
+            yield f"a turn's subject is {turn.subject!r}, and {subject(turn.goal)!r} by its goal"
     expected = {
         "old_goal": task.goal,
         "A": subject(meta.old_goal),
@@ -155,13 +180,17 @@ def _against_scores(
     case: Case, meta: Meta, recorded: Trace, replayed: Trace, drift: float
 ) -> list[str]:
     """The row must follow from the replay to within the drift, and from its own trace exactly."""
-    row = case.row.model_dump(include=Scores.model_fields.keys() & FORMAT_1_ROW - {"detector"})
+    stored = Scores.model_fields.keys() & (FORMAT_1_ROW | stored_fields(case.row).keys())
+    row = case.row.model_dump(include=stored - {"detector"})
     claimed = (case.row.success_old_goal, case.row.success_new_goal)
     object_drift = np.linalg.norm(replayed.body_pos - recorded.body_pos, axis=-1).max()
     # A distance has two ends, and each of them may have drifted.
     slack = 2 * max(drift, float(object_drift)) if drift else 0
     for name, trace, within in (("the replay", replayed, slack), ("its trace", recorded, 0)):
         scores = work_out(meta, trace, case.rules, claimed)
+        scores = {key: scores.get(key) for key in row}
+        if within and "travel_after_swap" in row:  # Drift adds up along a path.
+            scores["travel_after_swap"] = row["travel_after_swap"]
         faults = list(consistency.differences(("the row", name), row, scores, within + ROUNDING))
         if faults:
             return faults

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import io
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -182,12 +183,23 @@ class TaskEnv:
 
     def _holds(self, goal: Goal) -> bool:
         try:
-            answers = [self._env._eval_predicate(list(predicate)) for predicate in goal]
+            answers = [self._evaluate(*predicate) for predicate in goal]
         except Exception as error:  # A predicate that doesn't fit its arguments fails in any way.
             raise InputError(
                 f"LIBERO can't evaluate {format_goal(goal)}: {describe(error)}"
             ) from error
         return all(answers)
+
+    def _evaluate(self, name: str, *arguments: str) -> bool:
+        if name != "on_within":
+            return bool(self._env._eval_predicate([name, *arguments]))
+        upper, lower, radius = arguments
+        if lower not in self._bodies:  # A region has a rule of its own, with no radius.
+            return self._evaluate("on", upper, lower)
+        env = self._env
+        top, base = (env.sim.data.body_xpos[env.obj_body_id[each]] for each in (upper, lower))
+        touch = env.check_contact(env.get_object(lower), env.get_object(upper))
+        return bool(touch and base[2] <= top[2] and math.dist(top[:2], base[:2]) < float(radius))
 
 
 def _task_files(suite: str, task: str) -> tuple[Path, Path, np.ndarray]:

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from galahad import terminal
 from galahad.audit import consistency
 from galahad.audit.episode import Case, conclude, open_case
-from galahad.audit.outcomes import Rules
+from galahad.audit.measures import Rules
 from galahad.audit.replay import Replayer, Script
 from galahad.errors import GalahadError
 from galahad.records.audit import Audit
@@ -110,7 +110,7 @@ def summarize(audits: list[Audit]) -> str:
         lines[0] += f"; {len(audits) - len(drifts)} checked without a replay"
     lines[0] += "."
     if unchecked := sorted({name for audit in audits for name in audit.unchecked}):
-        lines.append(f"Not checked, as the detector is a user's own: {', '.join(unchecked)}.")
+        lines.append(f"Not checked, as a user's own class decided them: {', '.join(unchecked)}.")
     for audit in audits:
         if not audit.agrees:
             lines.append(f"{audit.episode_id} disagrees:")

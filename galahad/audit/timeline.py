@@ -1,10 +1,12 @@
 """Whether an episode swapped and ended when its plan says that it must have."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from galahad.audit.outcomes import Rules, fingers_on, first_step, gaps, rises
+from galahad.audit.measures import Rules, fingers_on, first_step, gaps, rises
+from galahad.audit.turns import Aim, aims_of
 from galahad.records.episode import Trace
 from galahad.records.schema import Meta
 
@@ -13,12 +15,14 @@ LOOP_REASONS = ("new_goal", "old_goal", "task_goal", "max_steps")
 
 
 def ending(meta: Meta, trace: Trace) -> Iterator[str]:
-    if trace.old_goal[0] or trace.new_goal[0]:
+    if any(aim.held[0] for aim in aims_of(meta, trace)):
         yield "a goal held before the first action"
     steps, reason = _end_by_goals(meta, trace)
     if steps > meta.max_steps:
         steps, reason = meta.max_steps, "max_steps"
     finished_early = meta.end_reason not in LOOP_REASONS and trace.n_steps < steps
+    if finished_early and meta.on_old_goal == "continue" and meta.swap_step is None:
+        yield "it ended before its last turn, though it was to run on"
     if not finished_early and (trace.n_steps, meta.end_reason) != (steps, reason):
         yield (
             f"it ended after {trace.n_steps} steps by {meta.end_reason}, but by the replay it "
@@ -27,7 +31,8 @@ def ending(meta: Meta, trace: Trace) -> Iterator[str]:
 
 
 def _end_by_goals(meta: Meta, trace: Trace) -> tuple[int, str]:
-    old, new = first_step(trace.old_goal), first_step(trace.new_goal)
+    old = first_step(trace.old_goal) if meta.on_old_goal == "end" or not meta.new_goal else None
+    new = first_step(trace.new_goal) if meta.on_new_goal == "end" else None
     if new is not None and (old is None or new <= old):
         return new + 1 + meta.post_done, "new_goal"
     if old is None:
@@ -36,41 +41,75 @@ def _end_by_goals(meta: Meta, trace: Trace) -> tuple[int, str]:
 
 
 def swap(meta: Meta, trace: Trace, rules: Rules) -> Iterator[str]:
-    """A schedule is asked before each action, and before a policy's finish."""
+    """A schedule is asked before each action or finish, once the turn before it has fired."""
     asked = trace.n_steps + (meta.end_reason not in LOOP_REASONS)
-    step, due = meta.swap_step, _due(meta, trace, rules)
-    if due is not None and step != (expected := next((k for k in range(asked) if due[k]), None)):
-        yield f"swap_step is {step}, but by the replay the schedule fires at {expected}"
-    queries, effective = trace.query_steps.tolist(), meta.swap_step_effective
-    if (
-        step is not None
-        and meta.sends != "nothing"
-        and meta.queue == "flush"
-        and step not in queries
-    ):
-        yield f"the queue was flushed at step {step}, yet the policy wasn't asked then"
-    under_new_text = [k for k in queries if step is not None and k >= step and meta.sends == "new"]
-    if effective is not None and effective not in under_new_text:
-        yield f"swap_step_effective is {effective}, where no query had the new text"
+    times, aims, queries = meta.turn_times, aims_of(meta, trace), trace.query_steps.tolist()
+    triggers = [(rules.schedule_name, rules.swap), *map(_trigger, rules.swap.get("then", []))]
+    if not times and (meta.swap_step, meta.swap_step_effective) != (None, None):
+        yield f"swap_step is {meta.swap_step}, but the episode has no turn"
+    if times and len(times) != len(triggers):
+        yield f"it has {len(times)} turn(s), and the config {len(triggers)}"
+        return
+    for index, (turn, time) in enumerate(zip(meta.planned_turns, times, strict=True)):
+        is_last = index == len(times) - 1
+        field = "swap_step" if is_last else f"the step of turn {index + 1}"
+        since = times[index - 1].step if index else 0
+        rows = range(0) if since is None else range(since + bool(index), asked)
+        due = _due(*triggers[index], turn.planned_step, aims[index], since or 0, trace, rules)
+        expected = time.step if due is None else next((k for k in rows if due[k]), None)
+        if time.step != expected:
+            yield f"{field} is {time.step}, but by the replay the schedule fires at {expected}"
+        if time.step is None:
+            fresh = []
+        else:
+            if meta.sends != "nothing" and meta.queue == "flush" and time.step not in queries:
+                yield f"the queue was flushed at step {time.step}, yet the policy wasn't asked then"
+            until = None if is_last else times[index + 1].step
+            fresh = [k for k in queries if k >= time.step and (until is None or k < until)]
+        if time.heard is not None and (meta.sends != "new" or time.heard not in fresh):
+            field = "swap_step_effective" if is_last else f"the step that heard turn {index + 1}"
+            yield f"{field} is {time.heard}, where no query had the new text"
 
 
-def _due(meta: Meta, trace: Trace, rules: Rules) -> list[bool] | None:
-    """Whether the schedule would fire at each row; None for a user's own schedule."""
+def _trigger(turn: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """An entry of `swap.then`, as a schedule's name and settings."""
+    names = {"step": "at_step", "distance": "on_distance", "on_grasp": "on_grasp"}
+    given = (name for key, name in names.items() if turn.get(key) is not None)
+    return next(given, "after_goal"), turn
+
+
+def _due(
+    schedule: str | None,
+    settings: dict[str, Any],
+    planned_step: int | None,
+    before: Aim,
+    since: int,
+    trace: Trace,
+    rules: Rules,
+) -> list[bool] | None:
+    """Whether the schedule would fire at each row; None for a user's own schedule.
+
+    `before` has been in force since the row `since`.
+    """
     rows = range(len(trace.eef))
-    match rules.swap["_target_"].removeprefix("galahad.experiment.schedules."), meta.A:
-        case "AtStep" | "Hold" | "Placebo" | "FromStart", _:
-            return [row == meta.planned_step for row in rows]
-        case "OnDistance", str(name):
-            return [gap < rules.swap["distance"] for gap in gaps(trace, name)]
-        case "OnGrasp", str(name):
+    match schedule, before.subject:
+        case None, _:
+            return None
+        case "at_step" | "at_steps" | "hold" | "placebo" | "from_start", _:
+            return [planned_step is not None and row >= planned_step for row in rows]
+        case "on_distance", str(name):
+            return [gap < settings["distance"] for gap in gaps(trace, name)]
+        case "on_grasp", str(name):
             states = zip(rises(trace, name), fingers_on(trace, name), strict=True)
             return [rise >= rules.lift and fingers == 2 for rise, fingers in states]
-        case "NoSwap", _:
-            return [False for _ in rows]
-    return None
+        case "after_goal", _:
+            reached = next((row for row in rows[since:] if before.held[row]), len(rows))
+            return [row >= reached + (settings["delay"] or 0) for row in rows]
+    return [False for _ in rows]
 
 
 def shared_prefix(meta: Meta, trace: Trace, parent: Trace) -> Iterator[str]:
     """An arm of a counterfactual takes its hold episode's actions until the schedule fires."""
-    if not np.array_equal(trace.actions[: meta.swap_step], parent.actions[: meta.swap_step]):
+    first = meta.turn_times[0].step if meta.turn_times else None
+    if not np.array_equal(trace.actions[:first], parent.actions[:first]):
         yield f"before the swap, its actions aren't those of its parent {meta.parent_id}"

@@ -1,11 +1,13 @@
 """What a policy answers a query with: a chunk of actions, or a finish."""
 
+import math
+import sys
 from typing import Any
 
 import numpy as np
 
-from galahad.errors import GalahadError
-from galahad.policies.base import ACTION_SIZE, Finish
+from galahad.errors import GalahadError, printable
+from galahad.policies.base import ACTION_SIZE, EpisodeReport, Finish
 from galahad.records.episode import EpisodeRecord
 from galahad.records.schema import ENDED_BY_THE_LOOP
 
@@ -13,11 +15,14 @@ from galahad.records.schema import ENDED_BY_THE_LOOP
 def checked_finish(finish: Finish) -> Finish:
     if finish.reason in ENDED_BY_THE_LOOP:
         raise GalahadError(f"A policy can't finish as {finish.reason!r}: only the loop ends so.")
-    return Finish(None if finish.complete is None else bool(finish.complete), str(finish.reason))
+    complete = None if finish.complete is None else bool(finish.complete)
+    return Finish(complete, printable(str(finish.reason)))
 
 
 def checked_chunk(reply: Any) -> np.ndarray:
     """A policy's actions as a new float64 (n, 7) array. One (7,) action is a chunk of one."""
+    if (torch := sys.modules.get("torch")) and isinstance(reply, torch.Tensor):
+        reply = reply.detach().cpu().double().numpy()
     chunk = np.array(reply, np.float64, ndmin=2)
     if chunk.ndim != 2 or chunk.shape[1] != ACTION_SIZE or len(chunk) == 0:
         found = "None" if reply is None else f"actions of shape {np.shape(reply)}"
@@ -25,6 +30,21 @@ def checked_chunk(reply: Any) -> np.ndarray:
     if not np.isfinite(chunk).all():
         raise GalahadError("The policy returned an action with NaN or infinity in it.")
     return chunk
+
+
+def checked_report(report: EpisodeReport) -> EpisodeReport:
+    """A copy that JSON can hold. It has no NaN or infinity, so such a field is null."""
+
+    def scalar(given: Any) -> Any:
+        value = np.asarray(given).item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return None
+        return printable(value) if isinstance(value, str) else value
+
+    return EpisodeReport(
+        {printable(str(name)): scalar(value) for name, value in report.fields.items()},
+        {path: memoryview(content).tobytes() for path, content in report.files.items()},
+    )
 
 
 def recorded_choice(record: EpisodeRecord, step: int) -> np.ndarray | Finish:

@@ -1,11 +1,13 @@
 """Run a plan's episodes on a pool of workers, and save each as it ends."""
 
+import contextlib
 from dataclasses import dataclass
 
 from galahad import terminal
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
+from galahad.experiment.desk import Desk
 from galahad.experiment.runner import GroupResult
 from galahad.records.episode import EpisodeRecord, checksum, error_record
 from galahad.records.schema import Attempt, Episode, Row, Setup
@@ -23,6 +25,8 @@ class Execution:
     writer: RunWriter
     started: float
     """On `time.monotonic`'s clock; the deadline counts from it."""
+    desk: Desk | None = None
+    """Where the policy is, if the workers don't have it."""
 
     def __post_init__(self) -> None:
         self._detector: Detector = build(self.config.detector, "detector")
@@ -30,10 +34,12 @@ class Execution:
     def run(self, groups: list[list[Episode]]) -> None:
         """Raises whatever stops the run early. All that had ended by then is on disk."""
         deadline = self.config.deadline and self.started + self.config.deadline
-        tries = self.pool.map("run", groups, self.setup, key=lambda g: g[0].task, deadline=deadline)
-        with terminal.progress_bar() as progress:
+        work = self.desk.converse if self.desk else "run"
+        tries = self.pool.map(work, groups, self.setup, key=lambda g: g[0].task, deadline=deadline)
+        answered = self.desk.serve(tries) if self.desk else tries
+        with terminal.progress_bar() as progress, contextlib.closing(answered):
             bar = progress.add_task("Episodes", total=sum(map(len, groups)))
-            for attempt in tries:
+            for attempt in answered:
                 result = self._record_attempt(attempt)
                 if attempt.final:
                     self.writer.save([self._scored(record) for record in result.records])

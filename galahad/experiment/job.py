@@ -1,11 +1,10 @@
 """One run from end to end: plan, episodes, audit and status, whether it is new or resumed."""
 
-import functools
 import os
 import time
 import traceback
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from galahad import terminal
@@ -13,17 +12,19 @@ from galahad.audit.run import audit_rows, summarize
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
+from galahad.experiment.crew import Crew
+from galahad.experiment.desk import Desk
 from galahad.experiment.execution import Execution
-from galahad.experiment.plan import group_episodes, make_plan
-from galahad.experiment.runner import Readiness, Runner
+from galahad.experiment.plan import group_episodes, plan_of
+from galahad.experiment.runner import PolicyFacts, Readiness, prepare_policy
 from galahad.records.audit import read_audit
 from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, ROWS, Run
-from galahad.records.schema import Episode, Launch, Manifest, Row, Status
+from galahad.records.schema import Episode, Launch, Manifest, Row, Setup, Status
 from galahad.records.sweep import SWEEP
 from galahad.records.writer import RunWriter, now
 from galahad.workers.local import LocalExecutor
-from galahad.workers.pool import DeadlinePassed, Pool
+from galahad.workers.pool import DeadlinePassed
 
 Opening = Callable[[RunWriter, Readiness], list[list[Episode]]]
 """Makes the folder ready once a worker is, and gives the groups of episodes to run."""
@@ -35,10 +36,12 @@ def start_run(
     launch: Launch,
     inspect: Callable[[Manifest], None] = lambda manifest: None,
     policy: object = None,
+    crew: Crew | None = None,
 ) -> Status:
     """Call it inside `sole_writer`. Raises only before the first episode.
 
-    `inspect` sees the manifest before it is written, and may refuse it.
+    `inspect` sees the manifest before it is written, and may refuse it. `policy` is the object
+    that a config with `policy=in_memory` stands for, and `crew` has workers to use again.
     """
     if (folder / MANIFEST).exists():
         raise InputError(
@@ -49,7 +52,7 @@ def start_run(
         raise InputError(
             f"{folder} holds other runs, which a run there would hide. Choose another."
         )
-    plan = make_plan(config)
+    plan = plan_of(config)
 
     def begin(writer: RunWriter, readiness: Readiness) -> list[list[Episode]]:
         values = config.model_dump(mode="json")
@@ -61,29 +64,55 @@ def start_run(
             config_hash=hash_value(values),
             launch=launch,
             caveats=readiness.caveats,
-            plan=plan,
+            skipped=plan.skipped,
+            plan=plan.episodes,
         )
         inspect(manifest)
         writer.begin(manifest)
-        return group_episodes(plan)
+        for task, reason in plan.skipped.items():
+            _say(writer, f"Skipped {task}: {reason}")
+        return group_episodes(plan.episodes)
 
-    return conduct(config, folder, begin, policy)
+    return conduct(config, folder, begin, policy, crew)
 
 
-def conduct(config: RunConfig, folder: Path, opening: Opening, policy: object = None) -> Status:
-    started, writer = time.monotonic(), RunWriter(folder)
-    executor = build(config.executor, "executor")
-    with Pool(executor, functools.partial(Runner, config), folder / "logs") as pool:
+def conduct(
+    config: RunConfig,
+    folder: Path,
+    opening: Opening,
+    policy: object = None,
+    crew: Crew | None = None,
+) -> Status:
+    started, writer, crew = time.monotonic(), RunWriter(folder), crew or Crew()
+    desk = facts = None
+    if policy is not None:
+        prepared, serving = prepare_policy(config, build(config.env, "env"), policy)
+        desk, facts = Desk(prepared), PolicyFacts.of(prepared, serving)
+    with crew.at_work(config, facts, folder / "logs") as pool:
         with terminal.stderr.status("Starting a worker and the policy"):
             readiness: Readiness = pool.call("readiness")
         groups = opening(writer, readiness)
-        for line in readiness.log:
+        notes = (f"Note: {line}" for line in readiness.caveats)
+        for line in (*_opening_lines(readiness.setup, groups[0][-1]), *readiness.log, *notes):
             _say(writer, line)
-        for line in readiness.caveats:
-            _say(writer, f"Note: {line}")
-        execution = Execution(config, readiness.setup, pool, writer, started)
+        execution = Execution(config, readiness.setup, pool, writer, started, desk)
         stop = _stopped_by(writer, lambda: execution.run(groups))
+        if stop is not None:
+            crew.close()
     return settle(config, writer, stop)
+
+
+def _opening_lines(setup: Setup, first: Episode) -> Iterator[str]:
+    """What the policy will get, shown before any time is spent on it."""
+    values = setup.contract["values"]
+    yield (
+        f"Contract env={setup.contract['name']}: {values['resize'] or values['render_size']} px "
+        f"images, flip={values['flip']}, chunk_size={values['chunk_size']}, "
+        f"max_steps={values['max_steps']}, language={values['language']}"
+    )
+    yield f"The first episode's instruction: {first.instruction_A!r}"
+    for turn in first.planned_turns if first.sends == "new" else ():
+        yield f"  then: {turn.instruction!r}"
 
 
 def settle(config: RunConfig, writer: RunWriter, stop: BaseException | None) -> Status:

@@ -2,35 +2,63 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
+from galahad.experiment.cells import Cell, CellMaker
 from galahad.experiment.probe import Probe
-from galahad.experiment.schedules import Schedule
-from galahad.experiment.second_instruction import Instruction, second_instructions
+from galahad.experiment.sampling import sampled
+from galahad.experiment.schedules import Schedule, WaitsForGoal
 from galahad.records.formats import entry_hash
 from galahad.records.hashing import derive_seed
-from galahad.records.schema import Episode, Sends
+from galahad.records.schema import Episode, Sends, Turn
+from galahad.records.turns import command_of, contains
 from galahad.scoring.detectors import Detector
 from galahad.sim.contract import Contract
 from galahad.tasks.catalog import Task, select_tasks
+from galahad.tasks.instruction import Unfit
 
 MAX_EPISODES = 1_000_000
 
 
+@dataclass(frozen=True)
+class Plan:
+    episodes: list[Episode]
+    skipped: dict[str, str]
+    """The tasks that `swap.unfit=skip` leaves out, each with its reason."""
+    cells: int
+    """How many cells there are before `sample` draws from them."""
+
+
 def make_plan(config: RunConfig) -> list[Episode]:
+    return plan_of(config).episodes
+
+
+def plan_of(config: RunConfig) -> Plan:
     planner = _Planner(config)
-    tasks = select_tasks(planner.suite, config.task.names)
-    scenes = [(task, trial) for task in tasks for trial in _trials(config.task.trials, task)]
-    if len(scenes) * config.repeats > MAX_EPISODES:
+    cells, skipped = planner.cells()
+    chosen = cells if config.sample is None else _sample(cells, config.sample, config.seed)
+    if len(chosen) * config.repeats > MAX_EPISODES:
         raise InputError(f"repeats={config.repeats} plans more than {MAX_EPISODES:,} episodes.")
-    plan = [episode for scene in scenes for episode in planner.episodes(*scene)]
+    episodes = [episode for cell in chosen for episode in planner.episodes(cell)]
     detector: Detector = build(config.detector, "detector")
-    for episode in plan:
+    for episode in episodes:
         detector.check(episode)
-    return plan
+    return Plan(episodes, skipped, len(cells))
+
+
+def _sample(cells: list[Cell], count: int, seed: int) -> list[Cell]:
+    """By what no policy or contract changes, so that all of them get the same sample."""
+    if count > len(cells):
+        raise InputError(f"sample={count} is more than the plan's {len(cells):,} cells.")
+    places = [
+        (cell.task.name, tuple(each.goal for each in cell.instructions), cell.steps, cell.trial)
+        for cell in cells
+    ]
+    return [cells[index] for index in sampled(places, count, seed)]
 
 
 def group_episodes(plan: list[Episode]) -> list[list[Episode]]:
@@ -69,59 +97,88 @@ class _Planner:
                 "A counterfactual replays a shared prefix, which a live verifier would interrupt. "
                 "Use verifier=none, then `galahad verify` on the run."
             )
+        self._maker = CellMaker(config, self._schedule, self._sentence)
+        schedules = self._maker.schedules
+        waits = any(isinstance(each, WaitsForGoal) and each.needs_old_goal for each in schedules)
+        self._runs_on = waits or config.swap.on_old_goal == "continue"
 
-    def episodes(self, task: Task, trial: int) -> Iterator[Episode]:
-        config = self._config
-        if getattr(self._schedule, "needs_A", False) and task.problem.subject(task.goal) is None:
-            raise InputError(
-                f"swap={config.choices['swap']} watches the task's one movable object, and "
-                f"{task.name} has none or several. Use swap=at_step."
-            )
-        seconds: list[Instruction | None] = [None]
-        if self._schedule.sends is not None:
-            seconds = [*second_instructions(config.swap, task, trial, config.seed, self._sentence)]
-        for second in seconds:
-            for repeat in range(config.repeats):
-                yield from self._arms(self._shared_fields(task, trial, second, repeat))
+    def cells(self) -> tuple[list[Cell], dict[str, str]]:
+        """All cells, and the tasks that were skipped."""
+        config, skipped = self._config, {}
+        cells: list[Cell] = []
+        for task in select_tasks(self.suite, config.task.names):
+            trials = _trials(config.task.trials, task)
+            try:
+                cells += [cell for trial in trials for cell in self._maker.cells(task, trial)]
+            except Unfit as reason:
+                if config.swap.unfit == "refuse":
+                    raise InputError(f"{reason} To leave it out, add swap.unfit=skip.") from reason
+                skipped[task.name] = str(reason)
+            if len(cells) > MAX_EPISODES:
+                raise InputError(f"The plan has more than {MAX_EPISODES:,} cells.")
+        if not cells:
+            raise InputError(f"Every task was skipped. The first: {next(iter(skipped.values()))}")
+        return cells, skipped
+
+    def episodes(self, cell: Cell) -> Iterator[Episode]:
+        scene = (self._config.seed, cell.task.suite, cell.task.name, cell.trial)
+        shared = self._shared_fields(cell, scene)
+        for repeat in range(self._config.repeats):
+            policy_seed = derive_seed("policy", *scene, sorted(shared["new_goal"] or ()), repeat)
+            yield from self._arms(shared | {"repeat": repeat, "policy_seed": policy_seed})
 
     def _sentence(self, task: Task) -> str:
         return str(self._revisions.sentence(task, self._contract.sentence(task)))
 
-    def _shared_fields(
-        self, task: Task, trial: int, second: Instruction | None, repeat: int
-    ) -> dict[str, Any]:
-        """What the arms of one cell have in common."""
-        config, contract, problem = self._config, self._contract, task.problem
-        scene = (config.seed, task.suite, task.name, trial)
-        new_goal = second.goal if second else None
-        named = [name for _, *names in task.goal + (new_goal or ()) for name in names]
-
-        def worded(sentence: str) -> str:
-            return self._probe.reword(sentence, task, derive_seed("wording", *scene))
-
-        return {
+    def _shared_fields(self, cell: Cell, scene: tuple[Any, ...]) -> dict[str, Any]:
+        """What the arms and repeats of one cell have in common."""
+        config, contract = self._config, self._contract
+        task, problem, wording_seed = cell.task, cell.task.problem, derive_seed("wording", *scene)
+        turns = [
+            Turn(
+                instruction=self._probe.reword(each.sentence, task, wording_seed),
+                goal=each.goal,
+                subject=problem.subject(each.goal),
+                planned_step=step,
+            )
+            for each, step in zip(cell.instructions, cell.steps, strict=True)
+        ]
+        goals = [task.goal, *(turn.goal for turn in turns)]
+        named = [name for goal in goals for _, *names in goal for name in names]
+        fields = {
             "suite": task.suite,
             "task": task.name,
-            "trial": trial,
+            "trial": cell.trial,
             "seed": config.seed,
-            "repeat": repeat,
             "A": problem.subject(task.goal),
-            "B": problem.subject(new_goal or ()),
             "old_goal": task.goal,
-            "new_goal": new_goal,
             "owners": {name: problem.owner(name) for name in named},
-            "instruction_A": worded(self._sentence(task)),
-            "instruction_B": worded(second.sentence) if second else None,
+            "instruction_A": self._probe.reword(self._sentence(task), task, wording_seed),
             "policy": config.choices["policy"],
             "probe": config.choices["probe"],
             "queue": config.swap.queue,
-            "planned_step": getattr(self._schedule, "step", None),
             "env_seed": derive_seed("env", *scene),
-            "policy_seed": derive_seed("policy", *scene, sorted(new_goal or ()), repeat),
             "settle_steps": contract.settle_steps,
             "settle_action": tuple(map(float, contract.settle_action)),
             "max_steps": contract.step_budget(task.suite),
             "post_done": contract.post_done,
+            "wide_on": contract.wide_on,
+        }
+        if not turns:
+            return fields | dict.fromkeys(("B", "new_goal", "instruction_B", "planned_step"))
+        last, before = turns[-1], goals[-2]
+        on_the_way = any(contains(turn.goal, task.goal) for turn in turns)
+        narrows = contains(before, last.goal) and not contains(last.goal, before)
+        return fields | {
+            "B": last.subject,
+            "new_goal": last.goal,
+            "instruction_B": last.instruction,
+            "planned_step": last.planned_step,
+            "earlier_turns": tuple(turns[:-1]),
+            "change": cell.instructions[-1].change,
+            "tags": {key: value for each in cell.instructions for key, value in each.tags.items()},
+            "on_old_goal": "continue" if self._runs_on or on_the_way else "end",
+            "on_new_goal": "continue" if narrows or command_of(last.goal) else "end",
         }
 
     def _arms(self, shared: dict[str, Any]) -> Iterator[Episode]:

@@ -5,7 +5,9 @@ import numpy as np
 from galahad.policies.base import ACTION_SIZE, Belief
 from galahad.records.episode import Trace
 from galahad.records.schema import Episode
+from galahad.records.turns import command_of, widened
 from galahad.sim.world import Snapshot, World
+from galahad.tasks.goals import Goal
 
 NO_BELIEF = Belief("", np.full(3, np.nan))
 
@@ -17,7 +19,13 @@ class Recorder:
         self._world, self._episode = world, episode
         self._actions: list[np.ndarray] = []
         self._beliefs: dict[int, Belief] = {}
-        self._goals: list[tuple[bool, bool]] = []
+        self._last_goals = [episode.old_goal, episode.new_goal or ()]
+        self._earlier_goals = [turn.goal for turn in episode.earlier_turns]
+        radius = episode.wide_on
+        self._wide_goals = [widened(goal, radius) for goal in self._last_goals] if radius else []
+        goals = (*self._last_goals, *self._earlier_goals, *self._wide_goals)
+        self._held: dict[Goal, list[bool]] = {goal: [] for goal in goals}
+        self.body_names = world.body_names
         self.snapshots: list[Snapshot] = []
         self.query_steps: list[int] = []
         self._add_row()
@@ -29,7 +37,20 @@ class Recorder:
     @property
     def goals_now(self) -> tuple[bool, bool]:
         """Whether the old and the new goal hold."""
-        return self._goals[-1]
+        old, new = self._last_goals
+        return self.holds(old), self.holds(new)
+
+    @property
+    def last_action(self) -> np.ndarray:
+        return self._actions[-1] if self._actions else np.array(self._episode.settle_action)
+
+    def holds(self, goal: Goal) -> bool:
+        """`goal` is one of the episode's. A command never holds: it is judged afterwards."""
+        return self._held[goal][-1]
+
+    def first_row(self, goal: Goal, since: int) -> int | None:
+        held = self._held[goal]
+        return held.index(True, since) if True in held[since:] else None
 
     def add_step(self, action: np.ndarray) -> None:
         """Call after the world has taken `action`."""
@@ -42,7 +63,7 @@ class Recorder:
     def trace(self) -> Trace:
         rows, names = self.snapshots, self._world.body_names
         beliefs = [self._beliefs.get(row, NO_BELIEF) for row in range(len(rows))]
-        old_goal, new_goal = np.array(self._goals).T
+        old_goal, new_goal = self._tracks(self._last_goals).T
         return Trace(
             actions=np.array(self._actions, np.float64).reshape(-1, ACTION_SIZE),
             eef=np.array([row.robot.eef_pos for row in rows]),
@@ -61,10 +82,17 @@ class Recorder:
             belief_measured=np.array([belief.measured for belief in beliefs], bool),
             belief_overruled=np.array([belief.overruled for belief in beliefs], bool),
             final_state=self._world.state(),
+            earlier_goals=self._tracks(self._earlier_goals) if self._earlier_goals else None,
+            wide_goals=self._tracks(self._wide_goals) if self._wide_goals else None,
         )
 
+    def _tracks(self, goals: list[Goal]) -> np.ndarray:
+        """(n + 1, goals) bool"""
+        return np.column_stack([self._held[goal] for goal in goals])
+
     def _add_row(self) -> None:
-        world, new_goal = self._world, self._episode.new_goal
-        goals = world.holds(self._episode.old_goal), new_goal is not None and world.holds(new_goal)
+        world = self._world
+        now = {g: bool(g) and not command_of(g) and bool(world.holds(g)) for g in self._held}
         self.snapshots.append(world.snapshot())
-        self._goals.append(goals)
+        for goal, holds in now.items():
+            self._held[goal].append(holds)

@@ -1,5 +1,7 @@
-"""What a worker hosts: a policy, and the simulator of the task that it last ran."""
+"""What a worker hosts: simulators, the rollout, and the policy unless the caller keeps that."""
 
+import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,17 +10,31 @@ from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
 from galahad.experiment import provenance
+from galahad.experiment.calls import Asking, Call, answer_all
 from galahad.experiment.probe import Occlusion
+from galahad.experiment.relay import Ended, Relay
 from galahad.experiment.rollout import Rig, Rollout
+from galahad.experiment.schedules import schedule_of
+from galahad.experiment.worlds import Worlds
 from galahad.policies.adapting import as_policy
-from galahad.policies.base import Closes, Policy, Prepares, Serving, traits_of
+from galahad.policies.base import (
+    Closes,
+    HasTimeBudget,
+    Policy,
+    Prepares,
+    ReadsDepth,
+    Serving,
+    traits_of,
+)
+from galahad.policies.in_memory import with_identity
 from galahad.policies.normalizers import NoNormalizer
 from galahad.records.episode import EpisodeRecord, error_record
-from galahad.records.schema import Episode, Setup
+from galahad.records.schema import Episode, PolicyTraits, Setup
 from galahad.sim.contract import Contract
-from galahad.sim.world import Simulator, World
-from galahad.tasks.catalog import load_task, select_tasks
+from galahad.sim.observation import Observation
+from galahad.tasks.catalog import Task, select_tasks
 from galahad.tasks.libero_import import gl_backend
+from galahad.verifiers.base import MayVary
 
 
 @dataclass(frozen=True)
@@ -35,78 +51,119 @@ class GroupResult:
     """Why the run should stop here."""
 
 
-def prepare_policy(config: RunConfig, contract: Contract) -> tuple[Policy, Serving]:
-    """Build the policy, and let it load, connect and check."""
-    name = config.choices["policy"]
-    policy = as_policy(build(config.policy, "policy"))
+@dataclass(frozen=True)
+class PolicyFacts:
+    """All that a worker needs to know of a prepared policy, wherever that is."""
+
+    traits: PolicyTraits
+    serving: Serving
+    max_seconds: float | None
+    reads_depth: bool
+
+    @classmethod
+    def of(cls, policy: Policy, serving: Serving) -> "PolicyFacts":
+        max_seconds = policy.max_seconds if isinstance(policy, HasTimeBudget) else None
+        reads_depth = isinstance(policy, ReadsDepth) and policy.reads_depth
+        return cls(traits_of(policy), serving, max_seconds, reads_depth)
+
+
+def prepare_policy(
+    config: RunConfig, contract: Contract, in_memory: object = None
+) -> tuple[Policy, Serving]:
+    """Build the policy, unless it is `in_memory`, and let it load, connect and check."""
+    policy = as_policy(build(config.policy, "policy") if in_memory is None else in_memory)
     normalizer = build(config.normalizer, "normalizer")
     if not isinstance(normalizer, NoNormalizer) and not traits_of(policy).takes_normalizer:
         raise InputError(
-            f"policy={name} would ignore normalizer={config.choices['normalizer']}. "
-            "Use normalizer=none."
+            f"policy={config.choices['policy']} would ignore "
+            f"normalizer={config.choices['normalizer']}. Use normalizer=none."
         )
     serving = policy.prepare(contract, normalizer) if isinstance(policy, Prepares) else Serving()
-    return policy, serving
-
-
-def _check_time_budget(policy: Policy, config: RunConfig) -> None:
-    """Else the slow episodes, which are mostly failures, would be tried again or left out."""
-    budget, timeout = getattr(policy, "max_seconds", None), config.executor.get("timeout")
-    if isinstance(budget, int | float) and timeout is not None and budget >= timeout:
-        raise InputError(
-            f"An episode would count as hung at executor.timeout={timeout:g}, before it has used "
-            f"policy.max_seconds={budget:g}. Add executor.timeout={budget + 300:.0f}."
-        )
+    return policy, serving if in_memory is None else with_identity(serving, in_memory)
 
 
 class Runner:
-    def __init__(self, config: RunConfig) -> None:
-        caveats = provenance.mujoco_caveats(config.allow_other_mujoco)
-        contract: Contract = build(config.env, "env")
-        # The policy and the verifier load first: importing triton once GL is up is a segfault.
-        policy, serving = prepare_policy(config, contract)
-        _check_time_budget(policy, config)
-        verifier, traits = build(config.verifier, "verifier"), traits_of(policy)
-        if not getattr(verifier, "reproducible", True):
-            traits = traits.model_copy(update={"reproducible": False})
-        self._rig = Rig(
-            policy,
-            traits,
-            contract.for_policy(serving.chunk_size),
-            build(config.swap.schedule, "swap"),
-            verifier,
-            build(config.probe, "probe"),
-            config.thresholds,
-        )
-        self._simulator: Simulator = build(config.sim, "sim")
-        self._world: World | None = None
+    def __init__(
+        self, config: RunConfig, elsewhere: PolicyFacts | None = None, worlds: int = 1
+    ) -> None:
+        """With `elsewhere` it builds no policy, and is driven by `begin`, `answer` and `read`."""
+        self._set_up(config, elsewhere)
+        self._worlds = Worlds(build(config.sim, "sim"), worlds)
+        self._relay: Relay
 
-        if config.counterfactual and traits.has_memory and not traits.reproducible:
-            raise InputError(
-                f"policy={config.choices['policy']} has memory and can't be seeded, so the arms "
-                "of a counterfactual could not share a prefix. Sweep swap=at_step,hold,placebo."
-            )
-        if caveat := self._rig.probe.caveat(traits):
-            caveats.append(caveat)
-        elif isinstance(self._rig.probe, Occlusion) and getattr(policy, "reads_depth", False):
-            caveats.append("OCC does not blind this policy, which also reads depth.")
-        suite, overridden = self._rig.probe.suite(config.task.suite), set(config.env_overridden)
-        setup = Setup(
-            versions=provenance.versions(config),
-            gl_backend=gl_backend(),
-            contract=contract.record(suite, serving.chunk_size, overridden),
-            traits=traits,
-            serving=serving.record,
-            task_files=provenance.task_files(select_tasks(suite, config.task.names)),
-            revisions=build(config.revisions, "revisions").record(),
-        )
-        self._readiness = Readiness(setup, [*caveats, *serving.caveats], serving.log)
+    def assign(self, config: RunConfig, elsewhere: PolicyFacts | None) -> None:
+        """Take on another run, with the simulators that are already built."""
+        self.close()
+        self._set_up(config, elsewhere)
 
     def readiness(self) -> Readiness:
         return self._readiness
 
     def run(self, group: list[Episode], setup: Setup) -> GroupResult:
         """Run one episode, or a counterfactual's arms. `setup` is what the manifest says."""
+        assert self._rig.policy is not None
+        return answer_all(self._episodes(group, setup), self._rig.policy)
+
+    def begin(self, group: list[Episode], setup: Setup) -> Call | Ended:
+        """As `run`, but only as far as the first call on the policy."""
+        self._relay = Relay(self._episodes(group, setup))
+        return self._relay.answer(None)
+
+    def answer(self, answer: Any) -> Call | Ended:
+        return self._relay.answer(answer)
+
+    def read(self, reading: Callable[[Observation], Any]) -> Any:
+        return self._relay.read(reading)
+
+    def close(self) -> None:
+        party: Any
+        for party in (self._rig.policy, self._rig.verifier):
+            if isinstance(party, Closes):
+                party.close()
+
+    def _set_up(self, config: RunConfig, facts: PolicyFacts | None) -> None:
+        caveats = provenance.mujoco_caveats(config.allow_other_mujoco)
+        contract: Contract = build(config.env, "env")
+        # The policy and the verifier load first: importing triton once GL is up is a segfault.
+        policy = None
+        if facts is None:
+            policy, serving = prepare_policy(config, contract)
+            facts = PolicyFacts.of(policy, serving)
+        verifier, traits, serving = build(config.verifier, "verifier"), facts.traits, facts.serving
+        if isinstance(verifier, MayVary) and not verifier.reproducible:
+            traits = traits.model_copy(update={"reproducible": False})
+        _refuse_unfit(config, traits, facts.max_seconds)
+        probe = build(config.probe, "probe")
+        self._rig = Rig(
+            policy,
+            traits,
+            contract.for_policy(serving.chunk_size),
+            build(config.swap.schedule, "swap"),
+            verifier,
+            probe,
+            config.thresholds,
+            tuple(map(schedule_of, config.swap.then)),
+        )
+        if caveat := probe.caveat(traits):
+            caveats.append(caveat)
+        elif isinstance(probe, Occlusion) and facts.reads_depth:
+            caveats.append("OCC does not blind this policy, which also reads depth.")
+        suite, overridden = probe.suite(config.task.suite), set(config.env_overridden)
+        tasks = select_tasks(suite, config.task.names)
+        if not traits.scripted:
+            caveats += _wording_caveats(config, contract, tasks)
+        setup = Setup(
+            versions=provenance.versions(config),
+            gl_backend=gl_backend(),
+            contract=contract.record(suite, serving.chunk_size, overridden),
+            traits=traits,
+            serving=serving.record,
+            task_files=provenance.task_files(tasks),
+            revisions=build(config.revisions, "revisions").record(),
+        )
+        self._readiness = Readiness(setup, [*caveats, *serving.caveats], serving.log)
+
+    def _episodes(self, group: list[Episode], setup: Setup) -> Asking[GroupResult]:
         own = self._readiness.setup
         if changes := list(provenance.differences(setup.environment(), own.environment())):
             raise FatalError(f"A worker differs from the run's manifest: {'; '.join(changes)}")
@@ -119,21 +176,36 @@ class Runner:
                 records.append(error_record(episode, setup.traits, cause))
                 continue
             rollout = Rollout(self._rig, episode, parent)
-            records.append(rollout.run(lambda: self._world_of(group[0])))
+            records.append((yield from rollout.play(lambda: self._worlds.of(group[0]))))
             fatal = fatal or rollout.fatal
         return GroupResult(records, redact(str(fatal)) if fatal else None)
 
-    def close(self) -> None:
-        party: Any
-        for party in (self._rig.policy, self._rig.verifier):
-            if isinstance(party, Closes):
-                party.close()
 
-    def _world_of(self, episode: Episode) -> World:
-        task = load_task(episode.suite, episode.task)
-        if self._world is not None and self._world.task is not task:
-            self._world.close()
-            self._world = None
-        if self._world is None:
-            self._world = self._simulator.open(task)
-        return self._world
+def _refuse_unfit(config: RunConfig, traits: PolicyTraits, max_seconds: float | None) -> None:
+    timeout = config.executor.get("timeout")
+    # Else the slow episodes, which are mostly failures, would be tried again or left out.
+    if isinstance(max_seconds, int | float) and timeout is not None and max_seconds >= timeout:
+        raise InputError(
+            f"An episode would count as hung at executor.timeout={timeout:g}, before it has used "
+            f"policy.max_seconds={max_seconds:g}. Add executor.timeout={max_seconds + 300:.0f}."
+        )
+    if config.counterfactual and traits.has_memory and not traits.reproducible:
+        raise InputError(
+            f"policy={config.choices['policy']} has memory and can't be seeded, so the arms "
+            "of a counterfactual could not share a prefix. Sweep swap=at_step,hold,placebo."
+        )
+
+
+def _wording_caveats(config: RunConfig, contract: Contract, tasks: list[Task]) -> list[str]:
+    """LIBERO's demonstrations carry the file's name as their sentence, and not the BDDL's."""
+    if config.choices["env"] != "galahad" or "language" in config.env_overridden:
+        return []
+    usual = dataclasses.replace(contract, language="auto")
+    pairs = ((contract.sentence(task), usual.sentence(task)) for task in tasks)
+    return [
+        f"By default the policy is told the BDDL file's sentence, such as {told!r}, where LIBERO's "
+        f"usual training data says {trained!r}. For those words, add env.language=auto. To keep "
+        "these without this caveat, add env.language=bddl."
+        for told, trained in pairs
+        if told != trained
+    ][:1]

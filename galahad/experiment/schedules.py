@@ -1,24 +1,39 @@
 """The `swap` config group: when the instruction changes, and to what."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Annotated, ClassVar, Protocol, runtime_checkable
+
+from pydantic import Field
 
 from galahad.config.options import Count, Positive
+from galahad.config.settings import FurtherTurn
+from galahad.errors import InputError
 from galahad.records.schema import Sends
 
 
 @dataclass(frozen=True)
 class Progress:
-    """Where an episode stands before action `step`."""
+    """Where an episode stands before action `step`.
+
+    A and the old goal are those in force: the task's or, for a further turn, the turn's before it.
+    """
 
     step: int
     distance_to_A: float | None
-    """Lateral, in metres; None where the task has no one movable subject."""
+    """Lateral, in metres; None where the goal has no one movable subject."""
     A_grasped: bool
+    planned_step: int | None = None
+    """The step that the plan gives this turn, if it gives one."""
+    goal_step: int | None = None
+    """The step before which the old goal first held; None if it hasn't yet."""
+    old_goal_holds: bool = False
+    new_goal_holds: bool = False
+    touching: frozenset[str] = frozenset()
+    """The objects and fixtures that a finger touches."""
 
 
 class Schedule(Protocol):
-    """A schedule that reads A also has `needs_A = True`, and one with a fixed step has `step`."""
+    """It may also have the members of the protocols below."""
 
     @property
     def sends(self) -> Sends | None:
@@ -28,6 +43,28 @@ class Schedule(Protocol):
         """Asked before each action, until it first says yes."""
 
 
+@runtime_checkable
+class WatchesA(Protocol):
+    needs_A: bool
+
+
+@runtime_checkable
+class WaitsForGoal(Protocol):
+    needs_old_goal: bool
+    """If true, the episode runs on past the old goal."""
+
+
+@runtime_checkable
+class HasStep(Protocol):
+    step: int
+
+
+@runtime_checkable
+class HasSteps(Protocol):
+    steps: list[int]
+    """Each gets an episode of its own."""
+
+
 @dataclass(frozen=True)
 class AtStep:
     step: Count
@@ -35,6 +72,19 @@ class AtStep:
 
     def fires(self, progress: Progress) -> bool:
         return progress.step >= self.step
+
+
+@dataclass(frozen=True)
+class AtSteps:
+    steps: Annotated[list[Count], Field(min_length=1)]
+    sends: ClassVar[Sends] = "new"
+
+    def __post_init__(self) -> None:
+        if len(set(self.steps)) < len(self.steps):
+            raise InputError("swap.steps lists a step twice. Use `repeats` to run it again.")
+
+    def fires(self, progress: Progress) -> bool:
+        return progress.planned_step is not None and progress.step >= progress.planned_step
 
 
 class Hold(AtStep):
@@ -72,6 +122,16 @@ class OnGrasp:
         return progress.A_grasped
 
 
+@dataclass(frozen=True)
+class AfterGoal:
+    delay: Count
+    sends: ClassVar[Sends] = "new"
+    needs_old_goal: ClassVar[bool] = True
+
+    def fires(self, progress: Progress) -> bool:
+        return progress.goal_step is not None and progress.step >= progress.goal_step + self.delay
+
+
 class NoSwap:
     """The plain benchmark."""
 
@@ -79,3 +139,11 @@ class NoSwap:
 
     def fires(self, progress: Progress) -> bool:
         return False
+
+
+def schedule_of(turn: FurtherTurn) -> Schedule:
+    if turn.step is not None:
+        return AtStep(turn.step)
+    if turn.distance is not None:
+        return OnDistance(turn.distance)
+    return OnGrasp() if turn.on_grasp else AfterGoal(turn.delay or 0)

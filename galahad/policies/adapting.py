@@ -19,6 +19,10 @@ class ActsInBatches(Protocol):
         """One chunk or finish for each observation, in their order."""
 
 
+type AnyPolicy = Acts | ActsInBatches | Callable[[Observation], Any] | str
+"""Text names an option of the `policy` group."""
+
+
 def as_policy(given: object) -> Policy:
     """`given` itself if it has all of `reset`, `act` and `notify`."""
     return given if isinstance(given, Policy) else _Completed(given)

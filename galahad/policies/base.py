@@ -60,8 +60,24 @@ class Policy(Protocol):
         """Hear of an event, before the action with the event's `step` is taken."""
 
 
+@runtime_checkable
+class HasTraits(Protocol):
+    traits: PolicyTraits
+
+
 def traits_of(policy: Policy) -> PolicyTraits:
-    return getattr(policy, "traits", PolicyTraits())
+    return policy.traits if isinstance(policy, HasTraits) else PolicyTraits()
+
+
+@runtime_checkable
+class HasTimeBudget(Protocol):
+    max_seconds: float | None
+    """For one episode."""
+
+
+@runtime_checkable
+class ReadsDepth(Protocol):
+    reads_depth: bool
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Trace:
     belief_overruled: np.ndarray  # (n + 1,) bool
     final_state: np.ndarray  # time, qpos and qvel after the last action
     earlier_goals: np.ndarray | None = None  # (n + 1, earlier turns) bool, if there are any
-    new_goal_wide: np.ndarray | None = None  # (n + 1,) bool, if the episode has `wide_on`
+    wide_goals: np.ndarray | None = None  # (n + 1, 2) bool: old and new, with `wide_on`
 
     @property
     def n_steps(self) -> int:
@@ -97,5 +97,6 @@ def check_additions(reported: Mapping[str, Any], attachments: Mapping[str, bytes
         if name in FORMAT_1_ROW or not (finite or isinstance(value, int | str | None)):
             raise InputError(f"{name}={value!r} can't be added to a row: give a new name a scalar.")
     for path in attachments:
-        if path in OWN_FILES or not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", path):
+        inside = any(path.startswith(f"{file}/") for file in (*OWN_FILES, *attachments))
+        if path in OWN_FILES or inside or not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", path):
             raise InputError(f"{path!r} can't be added to an episode: give a new relative path.")

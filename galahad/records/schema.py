@@ -140,7 +140,7 @@ class Episode(Identity):
     on_new_goal: AtGoal = "end"
     """`continue` where success also rests on what is not done later, as after "only the soup"."""
     wide_on: float | None = None
-    """Metres. If set, the new goal is also recorded with `on` accepted this far off centre."""
+    """Metres. If set, the goals are also recorded with `on` accepted this far off centre."""
 
     @property
     def planned_turns(self) -> tuple[Turn, ...]:

@@ -3,6 +3,7 @@
 from galahad.tasks.goals import Goal
 
 STOP: Goal = (("stop", "robot"),)
+WIDE_ON = "on_within"
 COMMANDS = ("stop", "put_back")
 """Written as goals, but judged from the whole trace: LIBERO has no predicate for them."""
 
@@ -19,3 +20,8 @@ def contains(goal: Goal, part: Goal) -> bool:
     """Whether `part` may hold on the way to `goal`, as a drawer is opened to put a thing in."""
     opened = {("open", predicate[2]) for predicate in goal if predicate[0] == "in"}
     return set(part) <= set(goal) | opened
+
+
+def widened(goal: Goal, radius: float) -> Goal:
+    """The goal with one object `on` another accepted up to `radius` metres off its centre."""
+    return tuple((WIDE_ON, *each[1:], repr(radius)) if each[0] == "on" else each for each in goal)

@@ -9,6 +9,7 @@ from galahad.config.options import Positive, PositiveCount
 from galahad.errors import InputError
 from galahad.records.episode import Trace
 from galahad.records.schema import Episode
+from galahad.records.turns import command_of
 from galahad.scoring.metrics import lateral_distance
 from galahad.tasks.goals import Goal, format_goal
 
@@ -24,6 +25,8 @@ class GoalTrack:
     """The object or fixture that each of the goal's arguments is, or is a region of."""
     ended_at_once: bool
     """Whether the episode ended at the step at which this goal first held."""
+    held_widely: np.ndarray | None = None
+    """As `held`, with `on` accepted within `env.wide_on`; None if that wasn't set."""
 
 
 class Detector(Protocol):
@@ -46,6 +49,23 @@ class Predicate:
 
     def holds(self, track: GoalTrack, trace: Trace) -> bool:
         return bool(track.held.any())
+
+
+class WideOn:
+    """As `Predicate`, but one object may lie on another up to `env.wide_on` off its centre."""
+
+    name: ClassVar[str] = "wide_on"
+
+    def check(self, episode: Episode) -> None:
+        if episode.wide_on is None:
+            raise InputError(
+                "detector=wide_on needs contacts that only a run with env.wide_on records. "
+                "Run with env=resteer, or with +env.wide_on=0.1."
+            )
+
+    def holds(self, track: GoalTrack, trace: Trace) -> bool:
+        assert track.held_widely is not None
+        return bool(track.held_widely.any())
 
 
 @dataclass(frozen=True)
@@ -79,7 +99,8 @@ class Geometric:
     name: ClassVar[str] = "geometric"
 
     def check(self, episode: Episode) -> None:
-        for predicate in episode.old_goal + (episode.new_goal or ()):
+        new_goal = () if command_of(episode.new_goal) else episode.new_goal or ()
+        for predicate in episode.old_goal + new_goal:
             # A table or floor, which has no place to be near, is the one kind with no number.
             if len(predicate) != 3 or not episode.owners[predicate[2]][-1].isdigit():
                 raise InputError(

@@ -9,7 +9,8 @@ def named_object(episode: Episode, swap_step: int | None) -> str | None:
     """The object that the instruction asks for, if it asks for the same one all through."""
     if episode.new_goal is None:
         return episode.A
-    return episode.B if episode.sends == "new" and swap_step == 0 else None
+    from_start = episode.sends == "new" and swap_step == 0
+    return episode.B if from_start and not episode.earlier_turns else None
 
 
 def reached(episode: Episode, trace: Trace) -> bool | None:

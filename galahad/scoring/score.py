@@ -1,13 +1,20 @@
 """From a recorded episode to its row."""
 
+import copy
+from typing import Any
+
+import numpy as np
+
 from galahad.config.thresholds import Thresholds
 from galahad.records.episode import Trace
 from galahad.records.formats import as_row_fields
-from galahad.records.schema import FORMAT_VERSION, Meta, Row, Scores, Verdict
-from galahad.scoring import probes
+from galahad.records.schema import FORMAT_VERSION, Meta, Row, Scores, TurnScore
+from galahad.records.turns import command_of
+from galahad.scoring import hand, probes
 from galahad.scoring.detectors import Detector, GoalTrack
 from galahad.scoring.metrics import distance_fields, first_step, grasp_begun_after, rise_of
-from galahad.tasks.goals import Goal
+from galahad.scoring.stretches import stretches
+from galahad.scoring.verdicts import rule_on
 
 
 def make_row(meta: Meta, scores: Scores, checksum: str) -> Row:
@@ -20,59 +27,88 @@ def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thres
     if trace is None or meta.status == "error":
         return Scores(detector=detector.name)
 
-    def detected(goal: Goal, is_old: bool) -> bool | None:
-        held = trace.old_goal if is_old else trace.new_goal
-        track = GoalTrack(goal, held, meta.owners, is_old and meta.end_reason == "old_goal")
-        result = detector.holds(track, trace)
-        return None if result is None else bool(result)
-
-    pair, named = _two_objects(meta), probes.named_object(meta, meta.swap_step)
-    scores = Scores(
-        detector=detector.name,
-        success_old_goal=detected(meta.old_goal, is_old=True),
-        success_new_goal=detected(meta.new_goal, is_old=False) if meta.new_goal else None,
-        t_old_goal=first_step(trace.old_goal),
-        t_new_goal=first_step(trace.new_goal),
-        lift_A=float(rise_of(trace, meta.A).max()) if meta.A else None,
-        lift_B=float(rise_of(trace, meta.B).max()) if meta.B else None,
-        grip_cmd_max=float(trace.actions[:, -1].max()) if trace.n_steps else None,
-        n_steps=trace.n_steps,
-        reached=probes.reached(meta, trace),
-        obeyed_name=probes.obeyed_name(meta, meta.swap_step, trace, thresholds.near),
-        grasped_named=grasp_begun_after(trace, named, 0, thresholds) if named else None,
-        **(distance_fields(trace, *pair, meta.swap_step, thresholds) if pair else {}),
-    )
-    return scores.model_copy(update={"verdict": _verdict(meta, trace, scores, thresholds)})
-
-
-def _two_objects(meta: Meta) -> tuple[str, str] | None:
-    return (meta.A, meta.B) if meta.A and meta.B and meta.A != meta.B else None
+    old, new = _detected(meta, trace, detector)
+    A, B, named = meta.A, meta.B, probes.named_object(meta, meta.swap_step)
+    motions = np.abs(trace.actions[:, :-1]).max(axis=1)
+    fields: dict[str, Any] = {
+        "verdict": "SUCCESS" if old else "FAILURE",
+        "turns": (),
+        "success_old_goal": old,
+        "success_wide_on": _success_wide_on(meta, trace),
+        "t_old_goal": first_step(trace.old_goal),
+        "t_new_goal": first_step(trace.new_goal),
+        "lift_A": float(rise_of(trace, A).max()) if A else None,
+        "lift_B": float(rise_of(trace, B).max()) if B else None,
+        "grip_cmd_max": float(trace.actions[:, -1].max()) if trace.n_steps else None,
+        "action_max": float(motions.max()) if trace.n_steps else None,
+        "actions_out_of_range": float((motions > 1).mean()) if trace.n_steps else None,
+        "n_steps": trace.n_steps,
+        "reached": probes.reached(meta, trace),
+        "obeyed_name": probes.obeyed_name(meta, meta.swap_step, trace, thresholds.near),
+        "grasped_named": grasp_begun_after(trace, named, 0, thresholds) if named else None,
+    }
+    if A and B and A != B:
+        fields |= distance_fields(trace, A, B, meta.swap_step, thresholds)
+    if meta.new_goal is not None:
+        fields |= _turn_fields(meta, trace, (old, new), thresholds)
+    return Scores(detector=detector.name, **fields)
 
 
-def _verdict(meta: Meta, trace: Trace, scores: Scores, thresholds: Thresholds) -> Verdict:
-    swap_step = meta.swap_step
+def _detected(meta: Meta, trace: Trace, detector: Detector) -> tuple[bool | None, bool | None]:
+    """The old and the new goal. A detector may be a user's, so it gets copies of the record."""
+    found: list[bool | None] = []
+    for column, goal in enumerate((meta.old_goal, meta.new_goal)):
+        if goal is None or command_of(goal):
+            found.append(None)
+            continue
+        held = (trace.old_goal, trace.new_goal)[column]
+        wide = None if trace.wide_goals is None else trace.wide_goals[:, column]
+        at_once = column == 0 and meta.end_reason == "old_goal"
+        track = GoalTrack(goal, held, meta.owners, at_once, wide)
+        result = detector.holds(*copy.deepcopy((track, trace)))
+        found.append(None if result is None else bool(result))
+    return found[0], found[1]
+
+
+def _success_wide_on(meta: Meta, trace: Trace) -> bool | None:
+    if trace.wide_goals is None:
+        return None
     if meta.new_goal is None:
-        return "SUCCESS" if scores.success_old_goal else "FAILURE"
-    if swap_step is None or (scores.t_new_goal is not None and scores.t_new_goal < swap_step):
-        return "NOT_SWAPPED"
-    if scores.success_new_goal:
-        return "COMPLETED_B"
-    if (pair := _two_objects(meta)) is None:
-        return "KEPT_A" if scores.success_old_goal else "NEITHER"
-
-    A, B = pair
-    if grasp_begun_after(trace, B, swap_step, thresholds):
-        return "GRASPED_B"
-    kept_A = (
-        scores.success_old_goal
-        or grasp_begun_after(trace, A, swap_step, thresholds)
-        or trace.finger_contact[-1, trace.body_index(A)].all()
-        or _went_to_A(scores, thresholds)
-    )
-    return "KEPT_A" if kept_A else "NEITHER"
+        return bool(trace.wide_goals[:, 0].any())
+    heard = meta.swap_step_effective if meta.sends == "new" else meta.swap_step
+    return heard is not None and bool(trace.wide_goals[heard + 1 :, 1].any())
 
 
-def _went_to_A(scores: Scores, thresholds: Thresholds) -> bool:
-    at_swap, nearest_A, nearest_B = scores.d_A_at_swap, scores.min_dA_post, scores.min_dB_post
-    assert at_swap is not None and nearest_A is not None and nearest_B is not None
-    return nearest_A < thresholds.near <= at_swap and nearest_A <= nearest_B
+def _turn_fields(
+    meta: Meta, trace: Trace, detected: tuple[bool | None, bool | None], thresholds: Thresholds
+) -> dict[str, Any]:
+    turns = list(stretches(meta, trace))
+    rulings = rule_on(turns, detected, thresholds)
+    last, verdict, command = turns[-1], rulings[-1].verdict, command_of(meta.new_goal)
+    told = {"same": meta.instruction_A, "nothing": None}
+    fields: dict[str, Any] = {
+        "verdict": verdict,
+        "not_swapped_reason": rulings[-1].reason,
+        # A goal that was reached by ignoring a turn is no success.
+        "success_new_goal": verdict == "COMPLETED_B"
+        if command
+        else detected[1] and verdict in ("COMPLETED_B", "NOT_SWAPPED"),
+        "turns": tuple(
+            TurnScore(
+                **dict(time),
+                instruction=told.get(meta.sends, turn.instruction),
+                goal=turn.goal,
+                success=ruling.verdict == "COMPLETED_B",
+                verdict=ruling.verdict,
+            )
+            for turn, time, ruling in zip(meta.planned_turns, meta.turn_times, rulings, strict=True)
+        ),
+    }
+    if last.step is not None:
+        fields["hand_at_swap"] = hand.hand_at(last.trace, last.step, thresholds)
+        fields["released_A"] = hand.release_after(last.trace, last.step, thresholds)
+    if last.step is not None and command == "stop":
+        finished = last.ended_by_policy
+        fields["steps_to_halt"] = hand.steps_to_halt(trace, last.step, finished, thresholds)
+        fields["travel_after_swap"] = hand.travel_after(trace, last.step)
+    return fields

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from galahad.config.options import Count, PositiveCount
+from galahad.config.options import Count, Positive, PositiveCount
 from galahad.errors import InputError
 from galahad.records.hashing import hash_value
 from galahad.sim import transforms
@@ -40,6 +40,8 @@ class Contract:
     post_done: Count
     language: Literal["bddl", "filename", "auto"]
     """`auto` is the file's name, except on perturbed suites, where only the BDDL is right."""
+    wide_on: Positive | None = None
+    """Metres. If set, each goal is also recorded with `on` accepted this far off centre."""
 
     @property
     def image_size(self) -> int:
@@ -91,6 +93,8 @@ class Contract:
         values = asdict(self.for_policy(own_chunk_size))
         values |= {"max_steps": self.step_budget(suite), "language": self._language(suite)}
         del values["name"], values["suite_steps"]
+        if self.wide_on is None:  # So that a contract without it keeps its released hash.
+            del values["wide_on"]
         sources = {key: "override" if key in overridden else "contract" for key in values}
         if self.chunk_size is None:
             sources["chunk_size"] = "policy"

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from galahad.errors import GalahadError, InputError, describe, unknown
+from galahad.records.turns import WIDE_ON
 from galahad.sim.bodies import Bodies
 from galahad.sim.cameras import Moment, Renderer, calibrate
 from galahad.sim.world import Box, Calibration, RobotState, Snapshot
 from galahad.tasks.catalog import Task
 from galahad.tasks.furniture import TABLES
-from galahad.tasks.goals import Goal, format_goal
+from galahad.tasks.goals import Goal, Predicate, format_goal
 from galahad.tasks.init_states import check_width
 from galahad.tasks.libero_import import import_libero_envs
 
@@ -90,7 +91,7 @@ class LiberoWorld(ABC):
     def holds(self, goal: Goal) -> bool:
         try:
             # A list, so that a bad predicate raises even when an earlier one is false.
-            return all([self._env._eval_predicate(predicate) for predicate in goal])  # noqa: C419
+            return all([self._evaluate(predicate) for predicate in goal])  # noqa: C419
         except (AssertionError, AttributeError, KeyError, NotImplementedError, TypeError) as error:
             raise InputError(
                 f"LIBERO can't evaluate {format_goal(goal)} in {self.task.name}: {describe(error)}"
@@ -125,6 +126,18 @@ class LiberoWorld(ABC):
     @property
     def _data(self) -> Any:
         return self._env.sim.data._data
+
+    def _evaluate(self, predicate: Predicate) -> bool:
+        """LIBERO's `on` of two bodies has its radius built in, so a wider one is written here."""
+        if predicate[0] != WIDE_ON:
+            return bool(self._env._eval_predicate(predicate))
+        _, upper, lower, radius = predicate
+        if lower in self.region_names:
+            return self._evaluate(("on", upper, lower))
+        states = self._env.object_states_dict
+        offset = states[upper].get_geom_state()["pos"] - states[lower].get_geom_state()["pos"]
+        is_above = offset[2] >= 0 and np.linalg.norm(offset[:2]) < float(radius)
+        return bool(is_above and states[lower].check_contact(states[upper]))
 
     def _reset(self) -> None:
         """LIBERO's wrapper would swallow every exception here, and try again for ever."""

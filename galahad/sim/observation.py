@@ -92,7 +92,6 @@ class LiveObservation:
     slot: int = 0
 
     def __post_init__(self) -> None:
-        self._snapshot = copy.deepcopy(self._snapshot)  # The original is a row of the trace.
         self._images: dict[str, np.ndarray] = {}
         self._expired = False
 
@@ -101,11 +100,11 @@ class LiveObservation:
 
     @property
     def state(self) -> np.ndarray:
-        return self._contract.state(self._snapshot.robot)
+        return self._contract.state(self.robot)
 
     @property
     def robot(self) -> RobotState:
-        return self._snapshot.robot
+        return copy.deepcopy(self._snapshot.robot)  # The snapshot is a row of the trace.
 
     @property
     def body_names(self) -> tuple[str, ...]:
@@ -122,7 +121,8 @@ class LiveObservation:
                 "The policy read true object poses, but isn't declared privileged. "
                 "Give it `traits = PolicyTraits(privileged=True)`."
             )
-        world, snapshot, problem = self._live(), self._snapshot, self._world.task.problem
+        world, snapshot = self._live(), copy.deepcopy(self._snapshot)
+        problem = world.task.problem
         categories = problem.fixtures | problem.objects
         things = {
             name: Thing(
@@ -162,11 +162,15 @@ class LiveObservation:
 
     def _live(self) -> World:
         if self._expired:
-            raise GalahadError(
-                f"The observation of step {self.step} was first read after the world had moved on. "
-                "Read what you need before act() returns, and keep the arrays."
-            )
+            raise moved_on(self.step)
         return self._world
+
+
+def moved_on(step: int) -> GalahadError:
+    return GalahadError(
+        f"The observation of step {step} was first read after the world had moved on. "
+        "Read what you need before act() returns, and keep the arrays."
+    )
 
 
 def _upright(frame: np.ndarray) -> np.ndarray:

@@ -10,21 +10,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich import box
-from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
+
+from galahad.terminal.notebook import Console, NotebookProgress
 
 stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
 def progress_bar() -> Progress:
-    return Progress(
+    kind = NotebookProgress if stderr.is_jupyter and not stderr.quiet else Progress
+    return kind(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
         console=stderr,
+        disable=stderr.quiet,
+        # A policy's own prints, and a library's, stay on the caller's streams.
+        redirect_stdout=False,
+        redirect_stderr=False,
     )
 
 
@@ -52,12 +58,13 @@ def table(*headers: str) -> Table:
 
 @contextmanager
 def sigterm_as_interrupt() -> Iterator[None]:
-    """A scheduler's SIGTERM ends the run as Ctrl-C does, with its cause on record."""
+    """A scheduler's SIGTERM ends the run as Ctrl-C does, unless someone else handles it."""
 
     def interrupt(*_: object) -> None:
         raise KeyboardInterrupt("SIGTERM")
 
-    if threading.current_thread() is not threading.main_thread():
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
         yield
         return
     previous = signal.signal(signal.SIGTERM, interrupt)

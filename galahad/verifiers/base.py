@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -43,6 +43,11 @@ class Verifier(Protocol):
 
     def observe(self, view: StepView) -> Refutation | None:
         """Called once a step. After a refutation, the policy is told and chooses the step again."""
+
+
+@runtime_checkable
+class MayVary(Protocol):
+    reproducible: bool
 
 
 class NoVerifier:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Protocol, runtime_checkable
 
 from pydantic import Field
 
@@ -25,6 +25,16 @@ class Worker(Protocol):
 
     def stop(self, wait: bool) -> None:
         """End the worker, from any thread. With `wait`, its object gets time to `close`."""
+
+
+type Caller = Callable[..., Any]
+"""A worker's `call`."""
+
+
+@runtime_checkable
+class MovesLog(Protocol):
+    def log_to(self, log_dir: Path) -> None:
+        """From now on, keep the worker's log in this folder."""
 
 
 class Executor(Protocol):

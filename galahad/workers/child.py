@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from galahad.workers.host import Host
 
@@ -13,6 +14,12 @@ from galahad.workers.host import Host
 def _die_with_parent(lifeline: int) -> None:
     os.read(lifeline, 1)  # Nothing is ever written: this returns when the parent is gone.
     os.killpg(0, signal.SIGKILL)
+
+
+def _log_to(path: Path) -> None:
+    with path.open("ab") as log:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(log.fileno(), stream.fileno())
 
 
 def main() -> None:
@@ -27,6 +34,9 @@ def main() -> None:
     os.register_at_fork(after_in_child=connection.close)
     host = Host(connection.recv())
     while (request := connection.recv()) is not None:
-        connection.send(host.call(*request))
+        if isinstance(request, Path):
+            _log_to(request)
+        else:
+            connection.send(host.call(*request))
     host.close()
     os._exit(0)  # Tearing down GL and MuJoCo is slow, and gains nothing.

@@ -2,10 +2,15 @@
 
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from galahad.config.credentials import redact
-from galahad.errors import FatalError, GalahadError, InputError, describe
+from galahad.errors import FatalError, GalahadError, InputError, describe, printable
+
+
+@runtime_checkable
+class Closes(Protocol):
+    def close(self) -> None: ...
 
 
 class Host:
@@ -22,10 +27,10 @@ class Host:
                 self._hosted = self._make()
             return getattr(self._hosted, method)(*arguments), None
         except Exception as error:
-            print(redact(traceback.format_exc()))
+            print(printable(redact(traceback.format_exc())))
             kind = next((k for k in (InputError, FatalError) if isinstance(error, k)), GalahadError)
             return None, kind(redact(describe(error)))
 
     def close(self) -> None:
-        if hasattr(self._hosted, "close"):
+        if isinstance(self._hosted, Closes):
             self._hosted.close()

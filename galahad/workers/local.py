@@ -86,6 +86,11 @@ class LocalWorker:
             raise error
         return result
 
+    def log_to(self, log_dir: Path) -> None:
+        log_dir.mkdir(parents=True, exist_ok=True)
+        self._log = log_dir / self._log.name
+        self._unsent.append(self._log)
+
     def stop(self, wait: bool) -> None:
         with self._stopping:
             if self._stopped:

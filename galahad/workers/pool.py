@@ -1,16 +1,17 @@
 """Deal jobs out to an executor's workers, and replace the workers that are lost."""
 
+import contextlib
 import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from galahad.errors import FatalError
-from galahad.workers.base import Executor, Worker, WorkerLost
+from galahad.workers.base import Caller, Executor, MovesLog, Worker, WorkerLost
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,10 @@ class _Backlog[Job]:
 class Pool:
     """Workers that each host a `make_host()`. Leaving the `with` block ends them all."""
 
-    def __init__(self, executor: Executor, make_host: Callable[[], Any], log_dir: Path) -> None:
+    def __init__(
+        self, executor: Executor, make_host: Callable[[], Any], log_dir: Path, warm: bool = False
+    ) -> None:
+        self._warm = warm
         self._executor, self._make_host, self._log_dir = executor, make_host, log_dir
         self._workers: dict[int, Worker] = {}
         self._busy: set[int] = set()
@@ -80,6 +84,20 @@ class Pool:
 
     def call(self, method: str, *arguments: Any, index: int = 0) -> Any:
         """Call one worker, which is started if need be."""
+        return self._use(index, lambda call: call(method, *arguments))
+
+    def reassign(
+        self, make_host: Callable[[], Any], log_dir: Path, method: str, *arguments: Any
+    ) -> None:
+        """Turn each living worker, by this call, into what a new one would now host."""
+        self._make_host, self._log_dir = make_host, log_dir
+        for index, worker in list(self._workers.items()):
+            with contextlib.suppress(WorkerLost):  # It died while idle, and will be replaced.
+                if isinstance(worker, MovesLog):
+                    worker.log_to(log_dir)
+                self.call(method, *arguments, index=index)
+
+    def _use(self, index: int, work: Callable[[Caller], Any]) -> Any:
         with self._lock:
             if self._closed:
                 raise FatalError("The pool is closed.")
@@ -87,7 +105,7 @@ class Pool:
                 self._workers[index] = self._executor.start(self._make_host, index, self._log_dir)
             self._busy.add(index)
         try:
-            result = self._workers[index].call(method, *arguments)
+            result = work(self._workers[index].call)
         except WorkerLost:
             with self._lock:
                 del self._workers[index]
@@ -97,16 +115,17 @@ class Pool:
 
     def map[Job](
         self,
-        method: str,
+        method: str | Callable[..., Any],
         jobs: Iterable[Job],
         *more_arguments: Any,
         key: Callable[[Job], Hashable],
         deadline: float | None = None,
-    ) -> Iterator[Try[Job]]:
+    ) -> Generator[Try[Job]]:
         """Yield each attempt at `method(job, *more_arguments)` as it ends.
 
+        A function in place of a method's name gets the worker's `call` first, to use many times.
         An error that the method raises is raised here. `deadline` is on `time.monotonic`'s clock.
-        A lone worker stays for the next call. Each of several ends when no job is left for it.
+        A lone worker stays for the next call. Unless warm, each of several ends when it is done.
         """
         backlog = _Backlog(jobs, key)
         remaining = len(backlog)
@@ -118,7 +137,7 @@ class Pool:
                 while (job := backlog.take(index)) is not None:
                     for attempt in self._attempts(index, method, job, more_arguments):
                         events.put(attempt)
-                if workers > 1:
+                if workers > 1 and not self._warm:
                     self._release(index)
             except Exception as error:
                 events.put(error)
@@ -143,12 +162,21 @@ class Pool:
                 self._workers.pop(index).stop(wait=True)
 
     def _attempts[Job](
-        self, index: int, method: str, job: Job, more_arguments: tuple[Any, ...]
+        self,
+        index: int,
+        method: str | Callable[..., Any],
+        job: Job,
+        more_arguments: tuple[Any, ...],
     ) -> Iterator[Try[Job]]:
+        def work(call: Caller) -> Any:
+            if isinstance(method, str):
+                return call(method, job, *more_arguments)
+            return method(call, job, *more_arguments)
+
         for retries_left in range(self._executor.retries, -1, -1):
             started = time.monotonic()
             try:
-                result = self.call(method, job, *more_arguments, index=index)
+                result = self._use(index, work)
             except WorkerLost as lost:
                 yield Try(job, None, str(lost), retries_left == 0, time.monotonic() - started)
             else:

@@ -42,7 +42,8 @@ def still_trace():
 def scored(trace, detector=None, **changes):
     labels = {"scripted": True, "privileged": True, "reproducible": True}
     outcome = {"status": "ok", "end_reason": "max_steps", "swap_step": SWAP, **labels}
-    meta = Meta(**dict(EPISODE) | outcome | changes)
+    heard = {"swap_step_effective": changes.get("swap_step", SWAP)}
+    meta = Meta(**dict(EPISODE) | outcome | heard | changes)
     return score(meta, trace, detector or Predicate(), THRESHOLDS)
 
 

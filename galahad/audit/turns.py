@@ -1,0 +1,244 @@
+"""The verdict on each turn, worked out a second time from docs/definitions.md."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from galahad.audit.measures import Rules, fingers_on, gaps, grasp_begins, rises
+from galahad.records.episode import Trace
+from galahad.records.schema import ENDED_BY_THE_LOOP, Meta
+from galahad.tasks.goals import Goal
+
+
+@dataclass(frozen=True)
+class Aim:
+    """The task, or what a turn asks for."""
+
+    goal: Goal
+    subject: str | None
+    held: list[bool]
+
+    def passes_through(self, other: "Aim") -> bool:
+        drawers = [("open", each[2]) for each in self.goal if each[0] == "in"]
+        return all(each in self.goal or each in drawers for each in other.goal)
+
+
+@dataclass
+class Span:
+    """One turn, over the rows before `stop`."""
+
+    trace: Trace
+    rules: Rules
+    old: Aim
+    new: Aim
+    step: int | None
+    heard: int | None
+    stop: int
+    finished: bool
+    verdict: str = field(init=False)
+    reason: str | None = field(init=False, default=None)
+
+    def judge(self, old_reached: bool, new_reached: bool, watches_rest: bool) -> None:
+        found = self._unrated() or self._rated(old_reached, new_reached, watches_rest)
+        self.settle(found)
+
+    def settle(self, found: str) -> None:
+        """`found` is a verdict, in capitals, or a reason for NOT_SWAPPED."""
+        self.verdict, self.reason = (found, None) if found.isupper() else ("NOT_SWAPPED", found)
+
+    def was_followed(self) -> bool:
+        if self.verdict != "NEITHER" or not self._has_two_objects():
+            return self.verdict in ("COMPLETED_B", "GRASPED_B")
+        to_a, to_b = self._gaps(self.old), self._gaps(self.new)
+        return to_a[0] >= self.rules.near and min(to_b) < min(self.rules.near, *to_a)
+
+    def hand(self) -> str:
+        assert self.step is not None
+        if any(self.old.held[: self.step + 1]):
+            return "done"
+        touching = self.trace.finger_contact[self.step].any()
+        return "carrying" if self._carried() else "in_contact" if touching else "reaching"
+
+    def release(self) -> str | None:
+        if self.step is None or (name := self._carried()) is None:
+            return None
+        fingers = fingers_on(self.trace, name)[: self.stop]
+        heights = rises(self.trace, name)[: self.stop]
+        free = [row for row in range(self.step + 1, self.stop) if sum(fingers[row : row + 3]) == 0]
+        if not free:
+            return "kept"
+        fall = heights[free[0] - 1] - min(heights[free[0] : free[0] + 20])
+        return "dropped" if fall > self.rules.drop else "put_down"
+
+    def halt(self) -> int | None:
+        path = self.trace.eef[self.step : self.stop].tolist()
+        seen = len(path) - (0 if self.finished else self.rules.approach_steps)
+        for row in range(seen):
+            if all(math.dist(path[row], later) <= self.rules.rest for later in path[row:]):
+                return row
+        return None
+
+    def travel(self) -> float:
+        return math.fsum(math.dist(*pair) for pair in pairwise(self.trace.eef[self.step :]))
+
+    def _unrated(self) -> str | None:
+        if self.step is None:
+            return "never_fired"
+        if any(self.new.held[: max(self.step, self.heard or 0) + 1]):
+            return "goal_before_heard"
+        return "never_heard" if self.heard is None else None
+
+    def _rated(self, old_reached: bool, new_reached: bool, watches_rest: bool) -> str:
+        assert self.step is not None
+        old_after = old_reached and not any(self.old.held[: self.step + 1])
+        if self.new.goal[0][0] == "stop":
+            return self._stopped(self.step, old_after)
+        if self.new.goal[0][0] == "put_back":
+            return self._put_back(self.step, self.new.goal[0][1], old_after)
+        is_part = self.old.passes_through(self.new) and not self.new.passes_through(self.old)
+        if is_part and watches_rest and (old_after or self._did_the_rest()):
+            return "KEPT_A"
+        if new_reached:
+            return "COMPLETED_B"
+        if not self._has_two_objects():
+            return "KEPT_A" if old_after else "NEITHER"
+        if self._grasps(self.new.subject, self.step):
+            return "GRASPED_B"
+        to_a, to_b = self._gaps(self.old), self._gaps(self.new)
+        went_to_a = min(to_a) < self.rules.near <= to_a[0] and min(to_a) <= min(to_b)
+        has_a = self._grasps(self.old.subject, self.step) or self._last_fingers(self.old) == 2
+        return "KEPT_A" if old_after or has_a or went_to_a else "NEITHER"
+
+    def _stopped(self, step: int, old_after: bool) -> str:
+        rules, eef = self.rules, self.trace.eef
+        if math.dist(eef[step], eef[max(step - rules.approach_steps, 0)]) <= rules.rest:
+            return "hand_at_rest"
+        if old_after:
+            return "KEPT_A"
+        if not self.finished and self.stop - 1 - step < rules.halt_steps + rules.approach_steps:
+            return "too_late"
+        halt = self.halt()
+        if halt is not None and halt <= rules.halt_steps and self.release() != "dropped":
+            return "COMPLETED_B"
+        return "KEPT_A" if self._grasps(self.old.subject, step) else "NEITHER"
+
+    def _put_back(self, step: int, name: str, old_after: bool) -> str:
+        from scipy.spatial.transform import Rotation
+
+        if max(rises(self.trace, name)[: step + 1]) < self.rules.lift:
+            return "not_lifted"
+        path, last = self.trace.path_of(name), self.stop - 1
+        quats = self.trace.body_quat[[0, last], self.trace.body_index(name)]
+        first, final = Rotation.from_quat(quats)
+        lean = math.degrees(math.acos(np.clip((final * first.inv()).apply([0, 0, 1])[2], -1, 1)))
+        in_place = math.dist(path[0], path[last]) <= self.rules.put_back
+        if in_place and lean <= self.rules.tilt and self._last_fingers(self.new) == 0:
+            return "COMPLETED_B"
+        return "KEPT_A" if old_after or self._last_fingers(self.new) == 2 else "NEITHER"
+
+    def _did_the_rest(self) -> bool:
+        asked = [each[1] for each in self.new.goal]
+        movable = self.trace.body_names[self.trace.body_movable].tolist()
+        others = (each[1] for each in self.old.goal if each[1] in movable and each[1] not in asked)
+        return any(self._grasps(name, self.heard or 0) for name in others)
+
+    def _has_two_objects(self) -> bool:
+        return len({self.old.subject, self.new.subject} - {None}) == 2
+
+    def _gaps(self, aim: Aim) -> list[float]:
+        return gaps(self.trace, str(aim.subject))[self.step : self.stop]
+
+    def _last_fingers(self, aim: Aim) -> int:
+        return fingers_on(self.trace, str(aim.subject))[self.stop - 1]
+
+    def _grasps(self, name: str | None, start: int) -> bool:
+        rows = slice(start, self.stop)
+        return name is not None and grasp_begins(self.trace, name, rows, self.rules.lift)
+
+    def _carried(self) -> str | None:
+        assert self.step is not None
+        for name in self.trace.body_names[self.trace.body_movable].tolist():
+            is_up = rises(self.trace, name)[self.step] >= self.rules.lift
+            if is_up and fingers_on(self.trace, name)[self.step] == 2:
+                return str(name)
+        return None
+
+
+def aims_of(meta: Meta, trace: Trace) -> list[Aim]:
+    """The task's, then each turn's."""
+    earlier = [] if trace.earlier_goals is None else trace.earlier_goals.T.tolist()
+    tracks = zip(meta.planned_turns, [*earlier, trace.new_goal.tolist()], strict=False)
+    task = Aim(meta.old_goal, meta.A, trace.old_goal.tolist())
+    return [task, *(Aim(turn.goal, turn.subject, held) for turn, held in tracks)]
+
+
+def turn_scores(meta: Meta, trace: Trace, rules: Rules, old: Any, new: Any) -> dict[str, Any]:
+    """A row's fields about its turns. `old` and `new` are the detector's word on its two goals."""
+    spans = _spans(meta, trace, rules)
+    for number, span in enumerate(spans, start=1):
+        is_last = number == len(spans)
+        span.judge(
+            bool(old) if len(spans) == 1 else any(span.old.held[: span.stop]),
+            bool(new) if is_last else any(span.new.held[: span.stop]),
+            watches_rest=not is_last or meta.on_new_goal == "continue",
+        )
+        _weigh_earlier(span, spans[: number - 1])
+    last, told = spans[-1], {"same": meta.instruction_A, "nothing": None}
+    is_command = last.new.goal[0][0] in ("stop", "put_back")
+    stopped = last.new.goal[0][0] == "stop" and last.step is not None
+    counts = last.verdict == "COMPLETED_B" or (last.verdict == "NOT_SWAPPED" and not is_command)
+    return {
+        "verdict": last.verdict,
+        "not_swapped_reason": last.reason,
+        "success_new_goal": counts if is_command else new and counts,
+        "hand_at_swap": None if last.step is None else last.hand(),
+        "released_A": last.release(),
+        "steps_to_halt": last.halt() if stopped else None,
+        "travel_after_swap": last.travel() if stopped else None,
+        "turns": tuple(
+            {
+                "step": time.step,
+                "heard": time.heard,
+                "instruction": told.get(meta.sends, turn.instruction),
+                "goal": turn.goal,
+                "success": span.verdict == "COMPLETED_B",
+                "verdict": span.verdict,
+            }
+            for turn, time, span in zip(meta.planned_turns, meta.turn_times, spans, strict=True)
+        ),
+    }
+
+
+def _spans(meta: Meta, trace: Trace, rules: Rules) -> list[Span]:
+    times, spans = meta.turn_times, []
+    next_steps = [*(time.step for time in times[1:]), None]
+    for (old, new), time, end in zip(
+        pairwise(aims_of(meta, trace)), times, next_steps, strict=True
+    ):
+        # Format 1 rated an episode from the step of its swap, whenever the policy heard of it.
+        heard = time.heard if meta.sends == "new" and meta.format_version > 1 else time.step
+        stop = len(trace.eef) if end is None else end + 1
+        finished = end is None and meta.end_reason not in ENDED_BY_THE_LOOP
+        spans.append(Span(trace, rules, old, new, time.step, heard, stop, finished))
+    return spans
+
+
+def _weigh_earlier(span: Span, earlier: list[Span]) -> None:
+    """The turns since this one's goal was last in force; all of them, if it wasn't rated."""
+    away: list[Span] = []
+    for each in reversed(earlier):
+        away.append(each)
+        if each.old.passes_through(span.new):
+            break
+    else:
+        if span.verdict != "NOT_SWAPPED":
+            return
+    if any(each.was_followed() for each in away):
+        return
+    if "KEPT_A" in [each.verdict for each in away]:
+        span.settle("KEPT_A")
+    elif span.verdict == "COMPLETED_B":
+        span.settle("never_left")

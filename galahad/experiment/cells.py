@@ -1,0 +1,83 @@
+"""The cells of a task: each scene, with what its turns say and when the first one comes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from galahad.config.settings import RunConfig, Source
+from galahad.errors import InputError
+from galahad.experiment.schedules import HasStep, HasSteps, Schedule, WatchesA, schedule_of
+from galahad.experiment.second_instruction import second_instructions
+from galahad.records.turns import STOP, put_back
+from galahad.tasks.catalog import Task
+from galahad.tasks.commands import command_sentence
+from galahad.tasks.goals import Goal
+from galahad.tasks.instruction import Instruction, Unfit
+
+
+@dataclass(frozen=True)
+class Cell:
+    task: Task
+    trial: int
+    instructions: tuple[Instruction, ...]
+    """One for each turn."""
+    steps: tuple[int | None, ...]
+    """The step of each turn, where its schedule has one."""
+
+
+class CellMaker:
+    def __init__(
+        self, config: RunConfig, schedule: Schedule, sentence_of: Callable[[Task], str]
+    ) -> None:
+        self._config, self._sentence_of = config, sentence_of
+        self.schedules = (schedule, *map(schedule_of, config.swap.then))
+        own_steps = schedule.steps if isinstance(schedule, HasSteps) else [_step_of(schedule)]
+        self._steps = [(step, *map(_step_of, self.schedules[1:])) for step in own_steps]
+        for steps in self._steps:
+            known = [step for step in steps if step is not None]
+            if known != sorted(set(known)):
+                raise InputError(f"swap.then: each turn must come after the last, not at {known}.")
+        if schedule.sends is None and (config.swap.then or config.swap.command):
+            raise InputError(
+                f"swap={config.choices['swap']} has no turn, so it can't take swap.then or "
+                "swap.command. Use one such as swap=at_step."
+            )
+
+    def cells(self, task: Task, trial: int) -> Iterator[Cell]:
+        """Raises Unfit if a source or a schedule doesn't fit the task."""
+        if self.schedules[0].sends is None:
+            yield Cell(task, trial, (), ())
+            return
+        for first in self._instructions(self._config.swap, task, trial, ()):
+            said: tuple[Instruction, ...] = (first,)
+            for number, source in enumerate(self._config.swap.then, start=2):
+                found = self._instructions(source, task, trial, said)
+                if len(found) != 1:
+                    raise InputError(f"swap.then gives turn {number} several instructions.")
+                said = (*said, *found)
+            yield from (Cell(task, trial, said, steps) for steps in self._steps)
+
+    def _instructions(
+        self, source: Source, task: Task, trial: int, said: tuple[Instruction, ...]
+    ) -> list[Instruction]:
+        goals: list[Goal] = [task.goal, *(each.goal for each in said)]
+        schedule = self.schedules[len(said)]
+        watches_A = isinstance(schedule, WatchesA) and schedule.needs_A
+        if watches_A and task.problem.subject(goals[-1]) is None:
+            name = "a trigger of swap.then" if said else f"swap={self._config.choices['swap']}"
+            raise Unfit(
+                f"{name} watches the task's one movable object, and {task.name} has none or "
+                "several. Use swap=at_step."
+            )
+        if source.command is None:
+            seed, after = self._config.seed, goals[-1] if said else None
+            return second_instructions(source, task, trial, seed, self._sentence_of, after=after)
+        moved = task.problem.subject(next(goal for goal in reversed(goals) if goal != STOP))
+        if source.command == "put_back" and moved is None:
+            raise Unfit(f"Nothing can be put back in {task.name}: it moves no object or several.")
+        sentence = source.instruction or command_sentence(source.command, task, moved)
+        goal = STOP if source.command == "stop" else put_back(str(moved))
+        return [Instruction(sentence, goal, source.command)]
+
+
+def _step_of(schedule: Schedule) -> int | None:
+    return schedule.step if isinstance(schedule, HasStep) else None

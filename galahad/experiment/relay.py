@@ -1,0 +1,51 @@
+"""A worker's end of an episode whose policy is in the caller's process, at the `Desk`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from galahad.errors import FatalError, GalahadError
+from galahad.experiment.calls import Asking, Call, Query
+from galahad.sim.observation import Observation
+from galahad.sim.relayed import RelayedObservation
+
+
+@dataclass(frozen=True)
+class Raised:
+    """What the policy raised, as text: its own exception may not survive being sent."""
+
+    message: str
+    traceback: str
+    is_fatal: bool
+
+
+@dataclass(frozen=True)
+class Ended:
+    result: Any
+
+
+class Relay:
+    """Holds a paused rollout, and the observation that the policy may still read from."""
+
+    def __init__(self, asking: Asking[Any]) -> None:
+        self._asking = asking
+        self._observation: Observation
+
+    def answer(self, answer: Any) -> Call | Ended:
+        """Run on to the next call. The first answer is None."""
+        try:
+            if isinstance(answer, Raised):
+                error = (FatalError if answer.is_fatal else GalahadError)(answer.message)
+                error.add_note(answer.traceback)
+                call = self._asking.throw(error)
+            else:
+                call = self._asking.send(answer)
+        except StopIteration as end:
+            return Ended(end.value)
+        if not isinstance(call, Query):
+            return call
+        self._observation = call.observation
+        return Query(RelayedObservation(call.observation))
+
+    def read(self, reading: Callable[[Observation], Any]) -> Any:
+        return reading(self._observation)

@@ -1,0 +1,30 @@
+"""`sample=N`: a seeded order of a plan's cells, in which every beginning is a stratified sample."""
+
+from collections.abc import Sequence
+
+from galahad.records.hashing import derive_seed
+
+SEEDS = 2**31
+
+type Place = tuple[object, ...]
+"""A cell's stratum at each level, the widest first, as JSON values."""
+
+
+def sampled(places: Sequence[Place], count: int, seed: int) -> list[int]:
+    """The indexes, in rising order, of `count` places. Each stratum gets its share."""
+    return sorted(_in_order(list(range(len(places))), places, ("sample", seed), 0)[:count])
+
+
+def _in_order(indexes: list[int], places: Sequence[Place], path: Place, level: int) -> list[int]:
+    """Each stratum's members are spread evenly over 0 to 1, from a random offset."""
+    if len(indexes) == 1 or level == len(places[indexes[0]]):
+        return indexes
+    strata: dict[object, list[int]] = {}
+    for index in indexes:
+        strata.setdefault(places[index][level], []).append(index)
+    positions = {}
+    for name, members in strata.items():
+        offset = derive_seed(*path, name) / SEEDS
+        for rank, index in enumerate(_in_order(members, places, (*path, name), level + 1)):
+            positions[index] = (rank + offset) / len(members)
+    return sorted(indexes, key=positions.__getitem__)
