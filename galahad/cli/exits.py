@@ -55,9 +55,9 @@ def exiting_on_signal() -> Iterator[None]:
 def outliving_the_terminal() -> Iterator[None]:
     """Drop what is printed once its reader has gone, as after `| head`, and let the work go on."""
     with ExitStack() as stack:
-        if sys.stdout is not None and sys.stdout is sys.__stdout__:
+        if sys.stdout is sys.__stdout__ and sys.stdout is not None:
             stack.enter_context(redirect_stdout(_forgiving(sys.stdout)))
-        if sys.stderr is not None and sys.stderr is sys.__stderr__:
+        if sys.stderr is sys.__stderr__ and sys.stderr is not None:
             stack.enter_context(redirect_stderr(_forgiving(sys.stderr)))
         yield
 

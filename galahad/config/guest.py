@@ -33,7 +33,8 @@ def loader(config_dirs: Sequence[str | Path]) -> ConfigLoaderImpl:
     """A loader of conf/ and then `config_dirs`, to use within `as_guest`."""
     search_path = create_config_search_path(str(CONF_DIR))
     # The app's search-path plugin may have put its own config.yaml first.
-    search_path.get_path().sort(key=lambda each: each.provider not in ("hydra", "main"))
+    paths = search_path.get_path()
+    paths[:] = sorted(paths, key=lambda each: each.provider not in ("hydra", "main"))
     for folder in config_dirs:
         path = f"file://{Path(folder).resolve()}"
         search_path.prepend("command-line", path, SearchPathQuery(provider="schema"))
