@@ -92,7 +92,9 @@ def video_width(video):
 def test_the_answer_comes_first(open_page, folder):
     page = open_page(folder)
     answer = page.inner_text("#answer")
-    assert "completed it in 21 of 29 episodes (72.4%; 95% interval 54.3 to 85.3" in answer
+    assert (
+        "plain [audit disagrees] in 21 of 29 episodes (72.4%; 95% interval 54.3 to 85.3" in answer
+    )
     assert "32 planned = 30 ok + 1 error + 1 missing" in page.inner_text("#counts.alert")
     sections = page.locator("main > section").evaluate_all("all => all.map((s) => s.id)")
     assert sections == ["tables", "plots", "clips", "episodes", "provenance", "caveats"]
@@ -103,8 +105,9 @@ def test_the_answer_comes_first(open_page, folder):
 def test_sorting_filtering_and_paging(open_page, folder):
     page = open_page(folder)
     assert page.inner_text("#showing") == "1 to 25 of 32"
+    assert column(page, 2)[1:3] == ["error", "missing"]
     page.click("#next")
-    assert column(page, 2)[-2:] == ["error", "missing"]
+    assert column(page, 2) == ["KEPT_A"] * 6 + ["COMPLETED_B"]
     assert page.is_disabled("#next")
 
     page.click("#list th:has-text('separation')")
