@@ -104,8 +104,8 @@ class Resumption:
         self._check_policy(run.path, run.manifest.config)
         values = self._amended(run.manifest.config, launch)
         rows = run.rows()
-        whole = all(has_intact_files(run, row) and has_readable_audit(run, row) for row in rows)
-        if whole and is_concluded(run) and len(rows) == len(run.manifest.plan):
+        intact = (has_intact_files(run, row) and has_readable_audit(run, row) for row in rows)
+        if is_concluded(run) and len(rows) == len(run.manifest.plan) and all(intact):
             terminal.stdout.print(f"{run.path} is already complete.")
             return 0
         with _in_working_dir(launch):
