@@ -12,7 +12,7 @@ from galahad import terminal
 from galahad.api.guest import as_guest
 from galahad.api.jobs import announce, contained, finish_sweep, run_alone, start
 from galahad.api.paths import FOLDER_KEYS, AnyPath, absolute, new_folder
-from galahad.api.reruns import IN_MEMORY, was_in_memory, with_policy, without_wandb
+from galahad.api.reruns import IN_MEMORY, check_endings, was_in_memory, with_policy, without_wandb
 from galahad.api.results import Results
 from galahad.config.amend import amend
 from galahad.config.files import foreign_targets
@@ -68,7 +68,7 @@ def reproduce(
     `policy`, an object or an option's name, replaces the pinned one; a pin of an object in memory
     needs it. `overrides` apply to every job, and W&B is off unless they name it. `trust` lets the
     pin load code from outside galahad, which is looked for in `config_dirs`. Episodes that differ
-    raise nothing: see `.identical`.
+    raise nothing: see `.identical`. As in `evaluate`, a run that has to stop raises RunStopped.
     """
     with as_guest(quiet):
         arguments = without_wandb(as_arguments(overrides))
@@ -82,6 +82,7 @@ def reproduce(
         results = ending.results
         if ending.exit_code and not any(results.folder.glob(f"**/{MANIFEST}")):
             raise InputError(f"No job of {pin} could start. {results.status.cause}")
+    check_endings(results, arguments)
     return results
 
 

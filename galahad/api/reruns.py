@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from galahad.api.endings import RunStopped, checked
+from galahad.api.results import Results
 from galahad.policies.in_memory import name_of
+from galahad.records.run import find_runs
 
 IN_MEMORY = "galahad.policies.in_memory.InMemory"
 
@@ -24,3 +27,13 @@ def without_wandb(arguments: list[str]) -> list[str]:
     """From Python, W&B is on only if an override speaks of it."""
     asked = any(each.lstrip("+").startswith(("wandb=", "wandb.")) for each in arguments)
     return arguments if asked else ["wandb=disabled", *arguments]
+
+
+def check_endings(results: Results, arguments: list[str]) -> None:
+    """Raise or warn of each run of `results`, as `evaluate` does of its one."""
+    has_deadline = any(a.startswith("deadline=") and a != "deadline=null" for a in arguments)
+    for run in find_runs(results.folder):
+        try:
+            checked(Results(run.path), has_deadline)
+        except RunStopped as stopped:
+            raise RunStopped(str(stopped), results) from None

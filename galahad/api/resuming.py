@@ -13,7 +13,7 @@ from galahad.api.conclude import log_folder
 from galahad.api.guest import as_guest
 from galahad.api.jobs import announce, concluded, contained, finish_sweep, is_concluded, start
 from galahad.api.paths import AnyPath, absolute, check_links
-from galahad.api.reruns import was_in_memory, without_wandb
+from galahad.api.reruns import check_endings, was_in_memory, without_wandb
 from galahad.api.results import Results
 from galahad.config.amend import amend
 from galahad.config.options import Option
@@ -49,14 +49,16 @@ def resume(
 
     `policy` is needed, and allowed, only where the run's was an object in memory. `overrides` may
     change `executor`, `deadline`, `wandb` and a server's address. W&B is off unless they name it.
-    Raises InputError if the config, weights, task files or simulator have changed. Errors in
-    episodes raise nothing: see `.status` of the results.
+    Raises InputError if the config, weights, task files or simulator have changed. As in
+    `evaluate`, a run that has to stop raises RunStopped, and error rows only warn.
     """
     with as_guest(quiet):
         arguments = without_wandb(as_arguments(overrides))
         resumption = _CallersResumption(arguments, retry_errors, policy, (*CHANGEABLE, "wandb"))
         resumption.finish(absolute(folder))
-    return Results(folder)
+    results = Results(folder)
+    check_endings(results, arguments)
+    return results
 
 
 @dataclass
@@ -149,8 +151,6 @@ class _CallersResumption(Resumption):
             status = work()
             _summarize(folder, wandb)
             write_atomically(folder / CONCLUDED, "")
-        if status.cause:
-            terminal.print_error(status.cause)
         if status.exit_code == INTERRUPTED:
             raise KeyboardInterrupt
         return status.exit_code or 0

@@ -4,12 +4,13 @@ import shutil
 import pytest
 
 from galahad.api import conclude
+from galahad.api.endings import RunStopped
 from galahad.api.results import load
 from galahad.api.resuming import resume
 from galahad.errors import InputError
 from galahad.records.hashing import hash_value
 from galahad.records.run import Run
-from tests.command import DEMO_CELL, DRIFTER, SHORT, fake, galahad_here, tree_bytes
+from tests.command import DEMO_CELL, DRIFTER, SHORT, fake, fake_run, galahad_here, tree_bytes
 
 
 def kill(folder, rows_left=3):
@@ -120,6 +121,15 @@ def test_a_stored_key_that_has_changed_or_gone_is_refused(run_copy, change, caus
 def test_another_policy_is_refused(run_copy, policy):
     with pytest.raises(InputError, match="was run with policy=drifter"):
         resume(run_copy, policy)
+
+
+def test_a_run_that_stops_again_raises_with_its_results(tmp_path):
+    fake_run(
+        tmp_path, *DRIFTER, *DEMO_CELL, *SHORT, "task.trials=3", "policy.trouble=fatal", code=1
+    )
+    with pytest.raises(RunStopped, match="The server is down") as stopped:
+        resume(tmp_path)
+    assert stopped.value.results.summary["missing"] == 1
 
 
 @pytest.fixture

@@ -1,0 +1,74 @@
+"""Resuming and reproducing where the policy is an object of the caller's."""
+
+import numpy as np
+import pytest
+
+import galahad
+from galahad.errors import InputError
+from galahad.experiment.resume import UNCHECKED_WEIGHTS
+from galahad.records.run import Run
+from tests.api.test_resuming import kill
+from tests.command import DEMO_CELL, FAKE, SHORT, USER_OPTIONS, galahad_here, tree_bytes
+
+HERE = {"config_dirs": [USER_OPTIONS], "quiet": True}
+
+
+class Steady:
+    def __init__(self, speed):
+        self.speed, self.fingerprint = speed, str(speed)
+
+    def act(self, observation):
+        return np.full((10, 7), self.speed)
+
+
+def still(observation):
+    return np.zeros((10, 7))
+
+
+def evaluated(policy, folder):
+    overrides = [*FAKE, *DEMO_CELL, *SHORT, "task.trials=2", "audit=none"]
+    return galahad.evaluate(policy, overrides, folder, **HERE)
+
+
+def reproduced(pin, policy, out):
+    return galahad.reproduce(pin, policy, ["executor=inline"], out=out, trust=True, **HERE)
+
+
+def test_a_resume_needs_the_policy_again_with_the_same_weights(tmp_path):
+    whole = tree_bytes(evaluated(Steady(0.1), tmp_path).folder)
+    kill(tmp_path, 1)
+    assert "galahad.resume(folder, policy)" in galahad_here("resume", tmp_path, code=2)
+    for other, cause in ((Steady(0.2), "serving.weights"), (still, "serving.class")):
+        with pytest.raises(InputError, match=cause):
+            galahad.resume(tmp_path, other)
+    results = galahad.resume(tmp_path, Steady(0.1))
+    assert tree_bytes(tmp_path) == whole and UNCHECKED_WEIGHTS not in str(results.summary)
+
+
+def test_unknown_weights_resume_with_a_caveat_and_keep_their_token(tmp_path):
+    evaluated(still, tmp_path)
+    before = Run(tmp_path).manifest
+    for _ in range(2):
+        kill(tmp_path, 1)
+        results = galahad.resume(tmp_path, still)
+    assert results.complete and UNCHECKED_WEIGHTS in str(results.summary["caveats"])
+    caveats = [*before.caveats, UNCHECKED_WEIGHTS]
+    assert Run(tmp_path).manifest == before.model_copy(update={"caveats": caveats})
+
+
+def test_a_pin_of_an_object_needs_it_again_and_names_other_weights(tmp_path):
+    pin = evaluated(Steady(0.1), tmp_path / "run").pin(tmp_path / "pin.yaml")
+    with pytest.raises(InputError, match=r"galahad\.reproduce\(pin, policy\)"):
+        reproduced(pin, None, tmp_path / "none")
+    same = reproduced(pin, Steady(0.1), tmp_path / "same")
+    assert same.identical and not same.differences
+    other = reproduced(pin, Steady(0.2), tmp_path / "other")
+    assert not other.identical
+    assert other.differences == ["serving.weights: was stated:0.1, is stated:0.2"]
+
+
+def test_an_object_replaces_a_pinned_option_and_is_named(whole_run, tmp_path):
+    pin = galahad.load(whole_run).pin(tmp_path / "pin.yaml")
+    results = reproduced(pin, Steady(0.1), tmp_path / "again")
+    assert results.differences[0] == f"policy: was drifter, is {__name__}.Steady"
+    assert results.complete and "0 of 6" in repr(results) and "not compared" not in repr(results)
