@@ -9,7 +9,8 @@ LIVE := -m policy=misled policy.mistakes=0,1 swap=none 'task.trials=[25]' audit=
 # A test that hangs prints its stacks and ends the run.
 TEST_SECONDS := 600
 WATCHDOG = -o faulthandler_timeout=$(TEST_SECONDS) -o faulthandler_exit_on_timeout=true --max-worker-restart 0
-EXTRAS_TESTS := tests/policies/lerobot tests/export/test_lerobot_dataset.py tests/workers/test_ray.py
+EXTRAS_TESTS := tests/policies/lerobot tests/export/test_lerobot_dataset.py tests/workers/test_ray.py \
+  tests/examples/test_torch_policies.py tests/examples/test_training_loop.py
 # The targets start many interpreters, each of which would otherwise compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -106,6 +107,9 @@ bench: install  ## The tables of docs/speed.md
 
 bench-report: install  ## Reports and W&B logging at 2,000 and 20,000 rows
 	$(BIN)/python -m scripts.bench_report
+
+bench-evaluator: install  ## What a warm Evaluator adds to a call and to a query; its memory
+	$(BIN)/python scripts/bench_evaluator.py
 
 bench-workers: install  ## Two workers against one; resume and memory as a run grows
 	$(BIN)/python scripts/bench_workers.py

@@ -1,6 +1,6 @@
 """The cells of a task: each scene, with what its turns say and when the first one comes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from galahad.config.settings import RunConfig, Source
@@ -30,7 +30,8 @@ class CellMaker:
     ) -> None:
         self._config, self._sentence_of = config, sentence_of
         self.schedules = (schedule, *map(schedule_of, config.swap.then))
-        own_steps = schedule.steps if isinstance(schedule, HasSteps) else [_step_of(schedule)]
+        many = isinstance(schedule, HasSteps) and schedule.planned_steps
+        own_steps: Sequence[int | None] = many or [_step_of(schedule)]
         self._steps = [(step, *map(_step_of, self.schedules[1:])) for step in own_steps]
         for steps in self._steps:
             known = [step for step in steps if step is not None]

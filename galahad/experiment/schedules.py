@@ -61,7 +61,7 @@ class HasStep(Protocol):
 
 @runtime_checkable
 class HasSteps(Protocol):
-    steps: list[int]
+    planned_steps: list[int]
     """Each gets an episode of its own."""
 
 
@@ -82,6 +82,10 @@ class AtSteps:
     def __post_init__(self) -> None:
         if len(set(self.steps)) < len(self.steps):
             raise InputError("swap.steps lists a step twice. Use `repeats` to run it again.")
+
+    @property
+    def planned_steps(self) -> list[int]:
+        return self.steps
 
     def fires(self, progress: Progress) -> bool:
         return progress.planned_step is not None and progress.step >= progress.planned_step

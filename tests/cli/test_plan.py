@@ -1,0 +1,16 @@
+import json
+
+from tests.command import galahad_here
+from tests.experiment.in_process import plan
+
+
+def test_it_lists_the_episodes_that_a_run_would_have():
+    keys = ("task.suite=libero_goal", "swap.command=put_back", "swap.unfit=skip", "sample=5")
+    listed = json.loads(galahad_here("plan", *keys, "--json"))
+    assert [each["episode_id"] for each in listed["episodes"]] == [
+        each.episode_id for each in plan(*keys)
+    ]
+    assert "back where it was" in listed["episodes"][0]["instruction_B"]
+    shown = galahad_here("plan", *keys)
+    for part in ("Episodes: 5", "5 of the 8 cells", "Skipped turn_on_the_stove", "back where"):
+        assert part in shown
