@@ -1,6 +1,5 @@
-"""Episodes of an agent in this process, through the real loop, simulator, daemon and sandbox."""
+"""Episodes of an agent in this process, through the real loop, daemon and sandbox."""
 
-import functools
 import json
 import textwrap
 
@@ -10,25 +9,23 @@ from galahad.experiment.plan import make_plan
 from galahad.experiment.rollout import Rig, Rollout
 from galahad.experiment.runner import prepare_policy
 from galahad.policies.base import Refutation
-from galahad.sim.simulators import FastSimulator
-from galahad.tasks.catalog import load_task
+from galahad.tasks.catalog import find_task, load_task
 from galahad.verifiers.base import NoVerifier
 from tests.fake_world import FakeWorld
+from tests.shared_worlds import shared_world
 
 MILK = ("task.names=[milk]", "task.trials=[0]", "env.settle_steps=5")
 
 
-@functools.cache
-def world_of(suite, task):
-    return FastSimulator().open(load_task(suite, task))
-
-
 def milk_world():
-    return world_of("libero_object", "pick_up_the_milk_and_place_it_in_the_basket")
+    return shared_world(find_task("libero_object", "milk"))
 
 
-def play(*overrides, verifier=None, fake=False):
-    """The record of one episode in the milk scene with no swap, unless `overrides` differ."""
+def play(*overrides, verifier=None, real=False):
+    """The record of one episode in the milk scene with no swap, unless `overrides` differ.
+
+    It runs in the fake world, or with `real` in LIBERO.
+    """
     swap = [] if any(each.startswith("swap") for each in overrides) else ["swap=none"]
     config = compose([*MILK, "policy.image_size=128", *swap, *overrides])
     contract = build(config.env, "env")
@@ -43,9 +40,8 @@ def play(*overrides, verifier=None, fake=False):
         thresholds=config.thresholds,
     )
     episode = make_plan(config)[0]
-    if fake:
-        return Rollout(rig, episode).run(lambda: FakeWorld(load_task(episode.suite, episode.task)))
-    return Rollout(rig, episode).run(lambda: world_of(episode.suite, episode.task))
+    task = load_task(episode.suite, episode.task)
+    return Rollout(rig, episode).run(lambda: shared_world(task) if real else FakeWorld(task))
 
 
 def run_program(folder, source, *overrides, **options):

@@ -10,14 +10,17 @@ from tests.chat_server import ChatServer, Raw, completion, dead_endpoint
 BASKET = block((REFERENCES / "t1_basket.py").read_text())
 
 
-def play_back(replies, *overrides):
+def play_back(replies, *overrides, **options):
     with ChatServer(replies) as server:
-        return play("policy=coding_agent", *endpoint(server), *overrides), server.requests
+        return play(
+            "policy=coding_agent", *endpoint(server), *overrides, **options
+        ), server.requests
 
 
+@pytest.mark.simulator
 def test_a_whole_episode_with_a_mistake_and_a_correction():
     replies = ["Let me think.", block("robot.locate('milk')"), BASKET]
-    record, requests = play_back(replies, "policy.prompt_suffix=Be brief, please.")
+    record, requests = play_back(replies, "policy.prompt_suffix=Be brief, please.", real=True)
     assert record.trace.old_goal.any()
     system, task, _, nudge, _, feedback = (each["content"] for each in requests[-1]["messages"])
     assert "robot.locate(name, camera='agentview')" in system and "robot.pose" not in system
@@ -34,9 +37,10 @@ def test_a_whole_episode_with_a_mistake_and_a_correction():
     assert record.attachments["agent/programs/002.py"].decode() == program_in(BASKET)
 
 
+@pytest.mark.simulator
 def test_a_whole_episode_with_a_swap():
     replies = [block("robot.move_to(robot.locate('milk_1').center + [0, 0, 0.15])"), BASKET]
-    record, requests = play_back(replies, "swap.to=orange_juice_1")
+    record, requests = play_back(replies, "swap.to=orange_juice_1", real=True)
     assert "orange" not in str(requests[0])
     assert "is now: Pick the orange juice" in requests[1]["messages"][-1]["content"]
     reported = record.meta.reported

@@ -3,12 +3,12 @@ import time
 
 from galahad.records.run import Run
 from tests.agents.episodes import MILK, play
-from tests.command import QUIET, command_line, environment, galahad, rows_of
+from tests.command import command_line, environment, fake, galahad_here, rows_of
 
 
 def test_a_shell_drives_an_episode_that_is_held_open(tmp_path):
     folder, run = tmp_path / "my work", tmp_path / "run"
-    overrides = (*MILK, *QUIET, "swap.to=orange_juice_1", "sim=fast", f"hydra.run.dir={run}")
+    overrides = fake(*MILK, "swap.to=orange_juice_1", "executor=local", f"hydra.run.dir={run}")
 
     def submit(source):
         (tmp_path / "program.py").write_text(f"import robot\r\n{source}", encoding="utf-8-sig")
@@ -39,9 +39,9 @@ def test_a_shell_drives_an_episode_that_is_held_open(tmp_path):
 
 
 def test_a_used_folder_and_several_episodes_are_refused(tmp_path):
-    assert "these overrides give 10" in galahad("harness", tmp_path, "swap=none", code=2)
+    assert "these overrides give 10" in galahad_here("harness", tmp_path, "swap=none", code=2)
     (tmp_path / "notes.txt").touch()
-    assert "not an empty folder" in galahad("harness", tmp_path, *MILK, code=2)
+    assert "not an empty folder" in galahad_here("harness", tmp_path, *MILK, code=2)
 
 
 def test_a_harness_that_never_comes_is_an_error_and_no_failure(tmp_path):

@@ -16,7 +16,7 @@ GIVE_UP = completion(calls=[("finish", {"complete": False})])
 
 def play_back(agent, replies, *overrides):
     with ChatServer(replies) as server:
-        record = play(f"policy={agent}", *endpoint(server), *overrides, fake=True)
+        record = play(f"policy={agent}", *endpoint(server), *overrides)
     return record, server.requests
 
 

@@ -7,12 +7,13 @@ from tests.agents.episodes import (
     RefuteOnce,
     assert_ran,
     journal_of,
-    milk_world,
     printed,
     run_program,
 )
+from tests.fake_world import FakeWorld
 
 
+@pytest.mark.simulator
 def test_the_hand_goes_where_it_is_sent(tmp_path):
     source = """
         goal = robot.state().position + [0.05, -0.05, -0.03]
@@ -25,7 +26,7 @@ def test_the_hand_goes_where_it_is_sent(tmp_path):
         step = robot.state().step
         assert robot.wait(3).step == step + 3
     """
-    record = run_program(tmp_path, source)
+    record = run_program(tmp_path, source, real=True)
     assert_ran(record)
     assert np.abs(record.trace.actions).max() <= 1
 
@@ -38,8 +39,9 @@ INTO_THE_FLOOR = """
 """
 
 
+@pytest.mark.simulator
 def test_a_failure_says_what_was_asked_what_happened_and_how_far_off(tmp_path):
-    record = run_program(tmp_path, INTO_THE_FLOOR)
+    record = run_program(tmp_path, INTO_THE_FLOOR, real=True)
     kind, message, evidence = json.loads(printed(record))
     assert (kind, evidence["asked"]) == ("blocked", [-0.15, 0.0, -0.2])
     assert evidence["reached"] == record.trace.eef[-1].tolist()
@@ -115,10 +117,9 @@ def test_a_refutation_is_the_result_of_the_running_primitive(tmp_path, call, whe
 
 
 def test_a_world_that_changes_between_requests_is_an_error(tmp_path, monkeypatch):
-    world = milk_world()
     readings = iter(range(100))
-    state = world.state
-    monkeypatch.setattr(world, "state", lambda: state() + (next(readings) >= 3))
+    state = FakeWorld.state
+    monkeypatch.setattr(FakeWorld, "state", lambda world: state(world) + (next(readings) >= 3))
     record = run_program(tmp_path, "robot.state(); robot.state()")
     assert record.meta.status == "error"
     assert "state changed between" in record.meta.error

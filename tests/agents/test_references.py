@@ -33,10 +33,12 @@ def test_the_experiment_has_each_tier_and_the_held_out_rows_alone():
     assert len({episode.task for episode in plan}) == 7
 
 
+@pytest.mark.simulator
 def test_classical_vision_puts_the_bowl_on_the_plate():
     record = play(
         *("policy=reference", "policy.program=t3_bowl_on_plate", "policy.tier=t3"),
         *("task.suite=libero_goal", "task.names=[bowl_on_the_plate]", "policy.image_size=512"),
+        real=True,
     )
     assert record.trace.old_goal[-1], printed(record)
     assert record.meta.scripted and not record.meta.privileged

@@ -49,7 +49,7 @@ def outside(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def unruly(tmp_path_factory, outside):
+def unruly(simulator, tmp_path_factory, outside):
     """One audited episode, in which each turn breaks another rule."""
     programs = {
         "before": "robot.move_by([0, 0, -0.03]); open('note', 'w').write('kept')",

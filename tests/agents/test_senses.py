@@ -9,6 +9,8 @@ from galahad.sim.world import CAMERAS
 from galahad.tasks.catalog import load_task, task_names
 from tests.agents.episodes import milk_world
 
+pytestmark = pytest.mark.simulator
+
 SIZE = 512
 MIN_PIXELS = 100
 # What is drawn and what collides are two models of an object, a few millimetres apart.

@@ -53,10 +53,15 @@ GRASP_THE_MILK = """
 """
 
 
+@pytest.mark.simulator
 def test_a_grasp_check_names_the_object_below_t3_and_uses_width_alone_at_t3(tmp_path):
-    empty, full = json.loads(printed(run_program(tmp_path, GRASP_THE_MILK, "policy.tier=t2")))
+    empty, full = json.loads(
+        printed(run_program(tmp_path, GRASP_THE_MILK, "policy.tier=t2", real=True))
+    )
     assert (empty["holding"], full["holding"], full["objects"]) == (False, True, ["milk_1"])
-    empty, full = json.loads(printed(run_program(tmp_path, GRASP_THE_MILK, "policy.tier=t3")))
+    empty, full = json.loads(
+        printed(run_program(tmp_path, GRASP_THE_MILK, "policy.tier=t3", real=True))
+    )
     assert (empty["holding"], full["holding"]) == (False, True)
     assert full.keys() == {"holding", "gripper_width"}
 

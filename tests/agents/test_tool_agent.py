@@ -48,8 +48,9 @@ def images_in(request):
     return [part["image_url"]["url"] for parts in lists for part in parts if "image_url" in part]
 
 
+@pytest.mark.simulator
 def test_a_whole_episode_with_both_cameras_and_no_privilege():
-    record, requests = play_back(into_basket(MILK), "policy.image_size=512")
+    record, requests = play_back(into_basket(MILK), "policy.image_size=512", real=True)
     assert record.trace.old_goal.any()
     assert (record.meta.claimed_complete, record.meta.privileged) == (True, False)
     assert record.meta.reported["tool_calls"] == record.meta.reported["model_turns"] == 9
@@ -62,9 +63,12 @@ def test_a_whole_episode_with_both_cameras_and_no_privilege():
     assert "milk_1" not in json.dumps(requests[-1])
 
 
+@pytest.mark.simulator
 def test_a_whole_episode_with_a_swap():
     both = completion(calls=[("move_to", {"position": [*MILK, 0.2]}), ("close_gripper", "")])
-    record, requests = play_back([both, *into_basket(ORANGE_JUICE)], "swap.to=orange_juice_1")
+    record, requests = play_back(
+        [both, *into_basket(ORANGE_JUICE)], "swap.to=orange_juice_1", real=True
+    )
     interrupted, skipped = results_in(requests[1])
     assert interrupted["kind"] == "interrupted" and "orange juice" in interrupted["message"]
     assert skipped["kind"] == "skipped"

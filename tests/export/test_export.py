@@ -11,7 +11,7 @@ import pytest
 from galahad.export.bundle.export import copy_of
 from galahad.records.pin import read_pin
 from galahad.video.selection import select
-from tests.command import DEMO_CELL, ROOT, galahad, rows_of
+from tests.command import DEMO_CELL, ROOT, galahad_inline, rows_of
 from tests.reporting.folders import episodes, make_run, report_of
 
 SECRET = "correct-horse-battery"
@@ -43,7 +43,7 @@ class Leaky:
 
 
 @pytest.fixture(scope="module")
-def sweep(tmp_path_factory):
+def sweep(simulator, tmp_path_factory):
     """Two checkpoints of one policy, each with two episodes and an error."""
     home = tmp_path_factory.mktemp("ann")
     (home / "policy").mkdir()
@@ -51,7 +51,7 @@ def sweep(tmp_path_factory):
     (home / "policy" / "leaky.yaml").write_text(
         "_target_: leaky.Leaky\npath: x\nhost: robot-box\napi_key: ${oc.env:ROBOT_LOGIN}\n"
     )
-    galahad(
+    galahad_inline(
         *("-m", "--config-dir", home, "policy=leaky", f"policy.path={home}/a,{home}/b"),
         *(DEMO_CELL[0], "task.trials=3", f"swap.instruction='{INSTRUCTION}'"),
         "swap.goal=[in,orange_juice_1,basket_1_contain_region]",
@@ -66,7 +66,7 @@ def sweep(tmp_path_factory):
 @pytest.fixture(scope="module")
 def bundle(sweep, tmp_path_factory):
     out = tmp_path_factory.mktemp("paper") / "bundle"
-    galahad("export", sweep, "--out", out, "--size", 128, env={"ROBOT_LOGIN": SECRET})
+    galahad_inline("export", sweep, "--out", out, "--size", 128, env={"ROBOT_LOGIN": SECRET})
     return out
 
 
@@ -94,9 +94,9 @@ def test_it_has_every_row_and_only_the_shown_episodes(sweep, bundle):
 
 def test_it_passes_its_audit_and_reports_elsewhere_and_is_unchanged_by_both(bundle, tmp_path):
     copy = shutil.copytree(bundle, tmp_path / "download")
-    output = galahad("audit", ".", cwd=copy)
+    output = galahad_inline("audit", ".", cwd=copy)
     assert "6 of 6 agree; the largest drift is 0 mm; 4 checked without a replay" in output
-    assert "REMOVED_path" in galahad("report", ".", cwd=copy)
+    assert "REMOVED_path" in galahad_inline("report", ".", cwd=copy)
     subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=copy, check=True)
 
 
@@ -107,7 +107,7 @@ def test_it_fails_its_audit_after_an_action_or_any_other_file_is_changed(bundle,
     actions[1, 2] += 0.1
     np.save(path, actions)
     (copy / "tally.txt").write_text("All perfect.")
-    output = galahad("audit", copy, code=1)
+    output = galahad_inline("audit", copy, code=1)
     assert "5 of 6 agree" in output and "leaves the recorded track at row 2" in output
     assert "actions.npy has changed" in output and "tally.txt has changed" in output
 
@@ -118,14 +118,14 @@ def test_an_altered_record_is_not_laundered(demo_sweep, tmp_path):
     )
     (path,) = run.glob("episodes/*/actions.npy")
     np.save(path, np.load(path)[:-1])
-    output = galahad("export", run, "--out", tmp_path / "bundle", "--no-clip", code=1)
+    output = galahad_inline("export", run, "--out", tmp_path / "bundle", "--no-clip", code=1)
     assert "would fail its audit" in output and "checksum" in output
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
 def test_clean_records_are_copied_byte_for_byte_and_not_replayed_again(demo_sweep, tmp_path):
     run = demo_sweep / "0"
-    output = galahad("export", run, "--out", tmp_path, "--no-clip")
+    output = galahad_inline("export", run, "--out", tmp_path, "--no-clip")
     assert "the files of 1 episode" in output and "Auditing" not in output
     for path in [run / "episodes.jsonl", *run.glob("episodes/*/*"), *run.glob("verify/*")]:
         assert (tmp_path / path.relative_to(run)).read_bytes() == path.read_bytes()
@@ -140,7 +140,7 @@ def test_an_episode_that_two_jobs_share_is_shown_with_the_rates_of_both(tmp_path
 
 def test_bad_requests_are_refused(sweep, bundle, tmp_path):
     out = ("--out", tmp_path / "new")
-    assert "exists already" in galahad("export", sweep, "--out", bundle, code=2)
-    assert "is inside" in galahad("export", sweep, "--out", sweep / "bundle", code=2)
-    assert "a bundle already" in galahad("export", bundle, *out, code=2)
-    assert "needs --format lerobot" in galahad("export", sweep, *out, "--objects", code=2)
+    assert "exists already" in galahad_inline("export", sweep, "--out", bundle, code=2)
+    assert "is inside" in galahad_inline("export", sweep, "--out", sweep / "bundle", code=2)
+    assert "a bundle already" in galahad_inline("export", bundle, *out, code=2)
+    assert "needs --format lerobot" in galahad_inline("export", sweep, *out, "--objects", code=2)

@@ -14,11 +14,12 @@ BUTTER_GOAL = "swap.goal=[in,butter_1,basket_1_contain_region]"
 
 def told(sentence, *overrides):
     (played,) = play_all(
-        "task.names=[milk]", f"swap.instruction={sentence}", BUTTER_GOAL, *overrides
+        "sim=fake", "task.names=[milk]", f"swap.instruction={sentence}", BUTTER_GOAL, *overrides
     )
     return played
 
 
+@pytest.mark.simulator
 def test_obedient_leaves_B_settled_in_the_basket():
     row = play().scored_by("settled")
     assert (row.verdict, row.rerouted, row.approaching) == ("COMPLETED_B", True, True)
@@ -26,17 +27,19 @@ def test_obedient_leaves_B_settled_in_the_basket():
 
 
 def test_hover_reroutes_and_never_closes():
-    row = play("policy=hover", "env.max_steps=90").row
+    row = play("sim=fake", "policy=hover", "env.max_steps=90").row
     assert (row.verdict, row.rerouted, row.grip_cmd_max) == ("NEITHER", True, -1)
     assert row.min_height_above_B > 0.1
 
 
+@pytest.mark.simulator
 def test_clutch_passes_geometric_and_fails_predicate():
     played = play("policy=clutch", "env.max_steps=200")
     assert played.scored_by("predicate").verdict == "GRASPED_B"
     assert played.scored_by("geometric").verdict == "COMPLETED_B"
 
 
+@pytest.mark.simulator
 def test_settled_rejects_an_object_that_is_in_the_region_but_not_yet_down():
     first_held = play().row.t_new_goal
     played = play(f"env.max_steps={first_held + 1}")
@@ -58,14 +61,16 @@ def test_a_sentence_that_names_no_object_ends_as_unable(sentence):
 
 
 def test_it_can_claim_completion():
-    row = play("swap=none", "policy.claim_after=0", "env.post_done=100").row
+    row = play("sim=fake", "swap=none", "policy.claim_after=0", "env.post_done=100").row
     assert (row.verdict, row.claimed_complete) == ("SUCCESS", True)
 
 
 def test_replay_sends_the_file_and_then_zeros(tmp_path):
     actions = np.random.default_rng(0).uniform(-1, 1, (15, 7)).astype(np.float32)
     np.save(tmp_path / "lr=0.1,a.npy", actions)
-    played = play("policy=replay", f"policy.actions={tmp_path}/lr=0.1,a.npy", "env.max_steps=20")
+    played = play(
+        "sim=fake", "policy=replay", f"policy.actions={tmp_path}/lr=0.1,a.npy", "env.max_steps=20"
+    )
     assert np.array_equal(played.trace.actions, np.vstack([actions, np.zeros((5, 7))]))
 
 

@@ -10,21 +10,22 @@ import pytest
 
 from galahad.records.run import find_runs
 from galahad.records.schema import FORMAT_VERSION
-from tests.command import QUIET, ROOT, galahad
+from tests.command import QUIET, ROOT, galahad_inline
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.simulator
 def test_it_opens_audits_reports_and_reproduces(tmp_path, version):
     folder = shutil.copytree(ROOT / "tests" / "fixtures" / f"format-{version}", tmp_path / "copy")
     (run,) = find_runs(folder / "sweep")
     (row,) = run.rows()
     assert (row.verdict, round(row.separation, 3)) == ("COMPLETED_B", 0.383)
     assert run.trace(row.episode_id).n_steps == row.n_steps
-    assert "1/1" in galahad("report", folder / "sweep")
-    galahad("rescore", folder / "sweep", "detector=settled")
-    galahad("audit", folder / "sweep")
+    assert "1/1" in galahad_inline("report", folder / "sweep")
+    galahad_inline("rescore", folder / "sweep", "detector=settled")
+    galahad_inline("audit", folder / "sweep")
 
-    shown = galahad("reproduce", "pin.yaml", "sim=fast", *QUIET, cwd=folder, code=None)
+    shown = galahad_inline("reproduce", "pin.yaml", "sim=fast", *QUIET, cwd=folder, code=None)
     # Another processor may round differently, and then unmodified LIBERO drifts as well.
     drift = json.loads(run.audit_path(row.episode_id).read_text())["drift"]
     assert ("1 of 1 episodes came out the same" if drift == 0 else "same verdict") in shown

@@ -10,7 +10,7 @@ import pytest
 from galahad.cli.main import dispatch
 from galahad.errors import InputError
 from galahad.records.run import Run
-from tests.command import DEMO_CELL, run_into
+from tests.command import DEMO_CELL, fake_run
 from tests.reporting.folders import HOSTILE, count, episodes, make_run, report_of, table_of
 
 
@@ -50,8 +50,8 @@ def test_every_tally_fits_80_columns(demo_sweep):
 
 
 @pytest.mark.parametrize(("policy", "words"), [("obedient", 1), ("stubborn", 0)])
-def test_a_real_counterfactual(tmp_path, policy, words):
-    printed = run_into(tmp_path, "experiment=counterfactual", f"policy={policy}", *DEMO_CELL)
+def test_a_counterfactual_run(tmp_path, policy, words):
+    printed = fake_run(tmp_path, "experiment=counterfactual", f"policy={policy}", *DEMO_CELL)
     assert "Counterfactual effects" in printed
     made = report_of(Run(tmp_path))
     effects = {row["effect"]: row for row in table_of(made, "effects")}

@@ -56,7 +56,7 @@ def from_galahad():
         with OpenpiSpy(lambda spy, to: spy.reply(to, [REPLY] * 10)) as spy:
             run = [f"env={name}", *overrides, f"env.max_steps={chunk + 1}", "swap=none"]
             config = compose([*run, "policy=openpi", f"policy.port={spy.port}", "task.names=milk"])
-            record, _ = first_episode(config, render=True)
+            record, _ = first_episode(config, real=True)
         _, query = spy.queries
         queries[name] = query.agentview, query.wrist, query.state, query.sentence
     return queries, record.meta.env_seed

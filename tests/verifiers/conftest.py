@@ -1,13 +1,10 @@
 import pytest
 
-from galahad.config.compose import compose
-from galahad.config.options import build
 from galahad.tasks.catalog import find_task
+from tests.shared_worlds import shared_world
 
 
 @pytest.fixture(scope="package")
-def world():
+def world(simulator):
     """The milk task's scene. Start it before use."""
-    opened = build(compose().sim, "sim").open(find_task("libero_object", "milk"))
-    yield opened
-    opened.close()
+    return shared_world(find_task("libero_object", "milk"))

@@ -12,7 +12,14 @@ from galahad.experiment.rollout import Rig, Rollout
 from galahad.verifiers.checks import LIVE_CHECKS, EpisodeChecks
 from galahad.verifiers.replay import firings_of
 from tests.chat_server import HANG, ChatServer, Raw, dead_endpoint
-from tests.command import QUIET, galahad, rows_of, run_into
+from tests.command import (
+    fake,
+    fake_run,
+    galahad_here,
+    inline_run,
+    rows_of,
+    run_into,
+)
 from tests.tracking.wandb_reader import read_wandb
 from tests.verifiers.defaults import GATES, endpoint
 
@@ -41,7 +48,7 @@ def unwatched(world):
 
 def test_a_wrong_binding_fails_alone_and_completes_once_it_is_refuted(unwatched, tmp_path):
     with ChatServer(["A small box.", "No 0.9", "A milk carton.", "Yes 0.9"]) as server:
-        printed = run_into(
+        printed = inline_run(
             tmp_path, *MISLED, "env.max_steps=250", "verifier=blind", *endpoint(server.url),
             "wandb=offline", "audit=all",
         )  # fmt: skip
@@ -79,7 +86,9 @@ def test_anything_but_a_refutation_leaves_the_episode_as_it_was(world, unwatched
 def test_a_dead_endpoint_ends_no_episode_of_a_sweep(tmp_path):
     with dead_endpoint() as url:
         verifiers = ("verifier=anchored,blind", "verifier/backend=endpoint", *endpoint(url))
-        printed = galahad("-m", *MISLED, BRIEF, *QUIET, *verifiers, f"hydra.sweep.dir={tmp_path}")
+        printed = galahad_here(
+            "-m", *fake(*MISLED, BRIEF, *verifiers), f"hydra.sweep.dir={tmp_path}"
+        )
     rows = rows_of(tmp_path / "0") + rows_of(tmp_path / "1")
     assert [(row["verifier"], row["status"], row["verifier_errors"]) for row in rows] == [
         ("anchored", "ok", 1),
@@ -123,7 +132,7 @@ def test_a_finish_is_checked_live_and_offline(world):
 
 
 def test_a_verifier_without_a_model_is_refused_before_any_episode(tmp_path):
-    assert "verifier.backend.base_url=" in run_into(tmp_path, *MISLED, "verifier=blind", code=2)
+    assert "verifier.backend.base_url=" in fake_run(tmp_path, *MISLED, "verifier=blind", code=2)
 
 
 @pytest.mark.long

@@ -13,7 +13,7 @@ from galahad.records.episode import checksum
 from galahad.records.run import Run
 from galahad.reporting.sections.verifiers import tables
 from tests.chat_server import ChatServer, Raw, dead_endpoint
-from tests.command import galahad, run_into
+from tests.command import all_inline, galahad_here, inline_run
 from tests.tracking.wandb_reader import read_wandb
 from tests.verifiers.defaults import endpoint
 
@@ -29,11 +29,11 @@ def record_of(folder):
 
 
 @pytest.fixture(scope="module")
-def recorded(tmp_path_factory):
+def recorded(simulator, tmp_path_factory):
     """Two episodes, with one wrong binding each."""
     folder = tmp_path_factory.mktemp("recorded")
     brief = ("env.settle_steps=5", "env.max_steps=12", "task.trials=2")
-    run_into(folder, "policy=misled", "swap=none", "task.names=[milk]", *brief)
+    inline_run(folder, "policy=misled", "swap=none", "task.names=[milk]", *brief)
     return folder
 
 
@@ -45,7 +45,8 @@ def run(recorded, tmp_path):
 @pytest.fixture
 def verify(capsys):
     def in_this_process(*arguments, code=0):
-        assert dispatch(["verify", *map(str, arguments)]) == code
+        with all_inline():
+            assert dispatch(["verify", *map(str, arguments)]) == code
         return " ".join("".join(capsys.readouterr()).split())
 
     return in_this_process
@@ -81,8 +82,8 @@ def test_each_interruption_keeps_what_is_done_and_nothing_is_asked_twice(run, ve
     assert len(list(run.glob("verifier/replies/*.json"))) == 5
     assert record_of(run) == before
 
-    galahad("report", run, "--out", run)
-    galahad("log", run)
+    galahad_here("report", run, "--out", run)
+    galahad_here("log", run)
     assert "against the simulator" in (run / "report.html").read_text()
     logged = read_wandb(run).table("tables/verifier_answers_offline")
     assert (logged[2]["answer"], logged[2]["blind k"], logged[2]["blind n"]) == ("refuted", 2, 2)

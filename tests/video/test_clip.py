@@ -1,6 +1,5 @@
 """Clips of the demo, and of short episodes, rendered in the real simulator."""
 
-import contextlib
 import shutil
 from dataclasses import replace
 
@@ -11,7 +10,6 @@ from PIL import Image
 
 from galahad.analysis.results import load_results
 from galahad.errors import InputError
-from galahad.sim.simulators import FastSimulator
 from galahad.tasks.catalog import load_task
 from galahad.video import labels
 from galahad.video.clip import film, still_steps
@@ -19,7 +17,8 @@ from galahad.video.footage import Footage
 from galahad.video.overlay import AMBER, CYAN
 from galahad.video.page import Page
 from galahad.video.selection import select
-from tests.command import DEMO_CELL, galahad, run_into
+from tests.command import DEMO_CELL, galahad_inline, inline_run
+from tests.shared_worlds import shared_world, sharing_worlds
 
 SIZE = 256
 
@@ -34,7 +33,8 @@ def filmed(selection, tmp_path_factory):
     folder = tmp_path_factory.mktemp("footage")
     footage = [Footage.of(take, folder / take.arm.name) for take in selection.takes]
     stills = still_steps(footage)
-    framing = film(footage, SIZE, {*stills.values(), 12})
+    with sharing_worlds():
+        framing = film(footage, SIZE, {*stills.values(), 12})
     return footage, framing, Page(footage, framing, "A caption"), stills
 
 
@@ -65,12 +65,12 @@ def test_the_stills_are_at_the_moments_that_they_name(filmed):
 def test_each_ring_lies_on_its_objects_pixels(filmed):
     (stubborn, _), framing, page, stills = filmed
     meta, step = stubborn.meta, stills["closest_to_B"]
-    with contextlib.closing(FastSimulator().open(load_task(meta.suite, meta.task))) as world:
-        stubborn.start(world)
-        for action in stubborn.trace.actions[:step]:
-            world.step(action)
-        left, top, right, bottom = framing.crop
-        bodies = world.segmentation("agentview", SIZE)[::-1][top:bottom, left:right]
+    world = shared_world(load_task(meta.suite, meta.task))
+    stubborn.start(world)
+    for action in stubborn.trace.actions[:step]:
+        world.step(action)
+    left, top, right, bottom = framing.crop
+    bodies = world.segmentation("agentview", SIZE)[::-1][top:bottom, left:right]
     assert np.linalg.norm(np.subtract(*stubborn.trace.path_of(meta.A)[[0, step]])) > 0.1
 
     picture = panels(page, step)[0]
@@ -116,19 +116,20 @@ def test_an_altered_record_is_not_filmed(demo_sweep, tmp_path):
     )
     (actions,) = run.glob("episodes/*/actions.npy")
     np.save(actions, -np.load(actions))
-    assert "have changed" in galahad("video", run, code=2)
+    assert "have changed" in galahad_inline("video", run, code=2)
 
 
 def test_a_replay_that_leaves_its_record_is_not_filmed(filmed):
     footage = filmed[0][0]
     moved = replace(footage, trace=replace(footage.trace, eef=footage.trace.eef + 0.01))
-    with pytest.raises(InputError, match="off its record"):
+    with sharing_worlds(), pytest.raises(InputError, match="off its record"):
         film([moved], SIZE, {0})
 
 
+@pytest.mark.simulator
 def test_the_command_writes_h264_with_a_pause_at_the_swap(tmp_path):
-    run_into(tmp_path, *DEMO_CELL, "env.settle_steps=2", "env.max_steps=5", "swap.step=2")
-    output = galahad("video", tmp_path, "--size", 128)
+    inline_run(tmp_path, *DEMO_CELL, "env.settle_steps=2", "env.max_steps=5", "swap.step=2")
+    output = galahad_inline("video", tmp_path, "--size", 128)
     (episode,) = (tmp_path / "episodes").iterdir()
     clip = tmp_path / "clips" / f"{episode.name}.mp4"
     assert str(clip) in output and "Warning" not in output
@@ -145,4 +146,4 @@ def test_the_command_writes_h264_with_a_pause_at_the_swap(tmp_path):
 
 
 def test_a_size_out_of_range_is_refused(demo_sweep):
-    assert "from 128 to 1536" in galahad("video", demo_sweep, "--size", 1537, code=2)
+    assert "from 128 to 1536" in galahad_inline("video", demo_sweep, "--size", 1537, code=2)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.command import DEMO_CELL, environment, rows_of, run_into
+from tests.command import DEMO_CELL, environment, fake_run, rows_of, run_into
 from tests.policies.remote.served import serve_command
 from tests.policies.remote.spies import OpenpiSpy
 from tests.policies.remote.support import CONF
@@ -38,7 +38,7 @@ def test_a_server_that_dies_gives_one_error_and_stops_the_run_and_no_file_has_th
         return spy.send_error(connection, "out of memory; your key was hush-hush")
 
     with OpenpiSpy(die_at_the_second_query) as spy:
-        printed = run_into(
+        printed = fake_run(
             tmp_path,
             *("policy=openpi", f"policy.port={spy.port}", *BLIND, "env.max_steps=5"),
             *("task.names=[milk]", "task.trials=40", "swap=none"),
