@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from tests.command import DEMO_CELL, galahad
 
-pytest_plugins = ["tests.quick"]
+pytest_plugins = ["tests.hydra_cache", "tests.quick"]
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
