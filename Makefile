@@ -39,8 +39,12 @@ demo: install  ## Two scripted policies get the same swap; one follows it
 	$(BIN)/galahad video $(SWEEP) --size 512
 	$(BIN)/galahad report $(SWEEP) --out $(SWEEP)
 
-test: install test-tools  ## The tests that need no extra
-	$(BIN)/pytest $(WATCHDOG) -n 2 --dist loadfile
+test: test-quick  ## The tests that need no extra
+	$(BIN)/pytest $(WATCHDOG) -n 2 --dist worksteal -m 'simulator and not long'
+
+# A third worker uses the time that the others spend waiting for servers and sandboxes.
+test-quick: install test-tools  ## Those of them that need no simulator
+	$(BIN)/pytest $(WATCHDOG) -n 3 --dist worksteal --quick
 
 test-extras: install-extras test-tools  ## The tests of lerobot and Ray
 	$(EXTRAS)/pytest $(WATCHDOG) -n 2 --dist loadfile $(EXTRAS_TESTS)

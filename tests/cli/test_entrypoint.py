@@ -14,7 +14,19 @@ from galahad.config.files import CONF_DIR
 from galahad.config.settings import GROUPS
 from galahad.errors import InputError
 from galahad.records.run import Run
-from tests.command import DEMO_CELL, DRIFTER, QUIET, SHORT, environment, galahad, rows_of, run_into
+from tests.command import (
+    DEMO_CELL,
+    DRIFTER,
+    FAKE,
+    QUIET,
+    SHORT,
+    environment,
+    fake,
+    galahad,
+    galahad_here,
+    rows_of,
+    run_into,
+)
 
 OPTIONS = [
     f"{group}={path.stem}"
@@ -22,7 +34,7 @@ OPTIONS = [
     for path in sorted((CONF_DIR / group).glob("*.yaml"))
 ]
 BUTTER_GOAL = "swap.goal=[in,butter_1,basket_1_contain_region]"
-QUICK = (*DEMO_CELL, *SHORT, *QUIET)
+QUICK = (*DEMO_CELL, *SHORT, *QUIET, *FAKE)
 
 
 def composed(option):
@@ -58,19 +70,18 @@ def test_an_instruction_arrives_as_it_was_typed(text):
     assert compose([f"swap.instruction={sentence}", BUTTER_GOAL]).swap.instruction == sentence
 
 
-@pytest.mark.simulator
 def test_a_sentence_with_commas_is_one_job_in_a_folder_with_an_equals_sign(tmp_path):
     sentence, folder = 'No, take the "butter", it\'s [red]closer', tmp_path / "lr=0.1, b"
-    overrides = ("task.names=[milk]", f"swap.instruction={sentence}", BUTTER_GOAL, *SHORT, *QUIET)
-    galahad("policy=idle", "-m", *overrides, f"hydra.sweep.dir={folder}")
+    overrides = ("task.names=[milk]", f"swap.instruction={sentence}", BUTTER_GOAL, *SHORT)
+    galahad_here("policy=idle", "-m", *fake(*overrides), f"hydra.sweep.dir={folder}")
     assert [row["instruction_B"] for row in rows_of(folder / "0")] == [sentence]
     assert not (folder / "1").exists()
 
 
 def test_help_lists_the_tools_and_groups_and_cfg_prints_the_config():
-    shown = galahad("--help")
+    shown = galahad_here("--help")
     assert all(f"\n{name} " in shown for name in command_names()) and "stubborn" in shown
-    assert "step: 20" in galahad("swap.step=20", "--cfg", "job")
+    assert "step: 20" in galahad_here("swap.step=20", "--cfg", "job")
 
 
 @pytest.mark.parametrize(
@@ -85,15 +96,21 @@ def test_help_lists_the_tools_and_groups_and_cfg_prints_the_config():
     ],
 )
 def test_bad_input_exits_2_with_its_cause_and_leaves_no_files(tmp_path, arguments, message):
-    assert message in galahad(*arguments, cwd=tmp_path, code=2)
+    assert message in galahad_here(*arguments, cwd=tmp_path, code=2)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
-@pytest.mark.simulator
 def test_a_policy_from_outside_the_project_runs_and_its_secret_reaches_no_record(tmp_path):
     mine = shutil.copytree(DRIFTER[1], tmp_path / "mine")
     folder = tmp_path / "run"
-    overrides = ("policy=drifter", "policy.api_key=hunter2", *DEMO_CELL, *SHORT, "wandb=offline")
+    overrides = (
+        "policy=drifter",
+        "policy.api_key=hunter2",
+        *DEMO_CELL,
+        *SHORT,
+        "wandb=offline",
+        "sim=fake",
+    )
     shown = run_into(folder, "--config-dir", "mine", *overrides, cwd=tmp_path)
     assert [(row["policy"], row["key_length"]) for row in rows_of(folder)] == [("drifter", 7)]
     assert "warn" not in shown.lower() and "my_policies" in Run(folder).manifest.versions
@@ -142,9 +159,8 @@ def test_a_group_cannot_be_left_without_an_option(override, message):
         compose([override])
 
 
-@pytest.mark.simulator
 def test_failed_jobs_stop_no_others_and_every_error_is_shown_and_saved(tmp_path):
-    shown = galahad(
+    shown = galahad_here(
         "-m",
         *DRIFTER,
         *QUICK,
@@ -163,7 +179,6 @@ def test_failed_jobs_stop_no_others_and_every_error_is_shown_and_saved(tmp_path)
     assert re.findall(r"Job (\d): swap.step=-1: Input should be greater", summary) == ["2", "3"]
 
 
-@pytest.mark.simulator
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_launchers(tmp_path, launcher):
     overrides = (*DRIFTER, *QUICK, "policy.trouble=raise,null", f"hydra/launcher={launcher}")
@@ -172,12 +187,12 @@ def test_launchers(tmp_path, launcher):
 
 
 def test_the_slurm_config_composes():
-    shown = galahad("hydra/launcher=slurm", "--cfg", "hydra", "-p", "hydra.launcher")
+    shown = galahad_here("hydra/launcher=slurm", "--cfg", "hydra", "-p", "hydra.launcher")
     assert "SlurmLauncher" in shown and "timeout_min: 240" in shown
 
 
 def test_two_launches_in_one_second_get_two_folders():
-    shown = [galahad("--cfg", "hydra", "--resolve") for _ in range(2)]
+    shown = [galahad_here("--cfg", "hydra", "--resolve") for _ in range(2)]
     for parent in ("outputs", "multirun"):
         stamp = rf"dir: {parent}/[\d-]+/\d\d-\d\d-\d\d-(\d{{6}})$"
         assert len({re.search(stamp, each, re.M)[1] for each in shown}) == 2
@@ -190,6 +205,6 @@ def test_the_entrypoint_loads_neither_torch_nor_the_simulator():
 
 
 def test_tasks_shows_both_spellings_the_objects_and_the_goal():
-    shown = galahad("tasks", "libero_object_task", "milk")
+    shown = galahad_here("tasks", "libero_object_task", "milk")
     assert "Pick the butter" in shown and "pick up the milk" in shown
     assert "in(butter_1, basket_1_contain_region)" in shown and "orange_juice_1" in shown

@@ -11,6 +11,7 @@ from tests.command import (
     fake,
     fake_run,
     galahad_here,
+    galahad_inline,
     tree_bytes,
 )
 
@@ -26,7 +27,7 @@ def outside_run(tmp_path_factory):
 
 def test_a_pinned_sweep_reproduces_to_the_same_bytes(demo_sweep, tmp_path):
     galahad_here("pin", demo_sweep, "--out", tmp_path / "pin.yaml")
-    shown = galahad_here("reproduce", "pin.yaml", *QUIET, "--out", "again", cwd=tmp_path)
+    shown = galahad_inline("reproduce", "pin.yaml", *QUIET, "--out", "again", cwd=tmp_path)
     assert shown.index("Nothing in the environment differs") < shown.index(
         "2 of 2 episodes came out the same"
     )

@@ -10,7 +10,14 @@ from pathlib import Path
 import pytest
 
 from galahad.records.run import Run
-from tests.command import DEMO_CELL, QUIET, SHORT, command_line, environment, run_into
+from tests.command import (
+    DEMO_CELL,
+    SHORT,
+    command_line,
+    environment,
+    fake,
+    fake_run,
+)
 
 SLOW_TO_LOAD = """
 import os, pathlib, time
@@ -39,14 +46,14 @@ def test_a_closed_pipe_changes_no_exit_code(arguments, code):
     assert unread(os.pipe(), *arguments) == code
 
 
-@pytest.mark.simulator
 def test_a_run_whose_terminal_has_gone_still_finishes(tmp_path):
-    overrides = ("policy=idle", *DEMO_CELL, *SHORT, *QUIET, f"hydra.run.dir={tmp_path}")
+    overrides = fake(
+        "policy=idle", "executor=local", *DEMO_CELL, *SHORT, f"hydra.run.dir={tmp_path}"
+    )
     assert unread(pty.openpty(), *overrides) == 0
     assert Run(tmp_path).status().state == "complete" and (tmp_path / "report.html").exists()
 
 
-@pytest.mark.simulator
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP], ids=lambda stop: stop.name)
 def test_a_signal_during_start_up_is_named_and_leaves_nothing_in_the_way(tmp_path, stop):
     (tmp_path / "policy").mkdir()
@@ -67,4 +74,4 @@ def test_a_signal_during_start_up_is_named_and_leaves_nothing_in_the_way(tmp_pat
     assert process.returncode == 130
     assert not Path("/proc", (tmp_path / "pid").read_text()).exists()
     if stop == signal.SIGTERM:
-        run_into(folder, "policy=idle", *DEMO_CELL, *SHORT)
+        fake_run(folder, "policy=idle", *DEMO_CELL, *SHORT)

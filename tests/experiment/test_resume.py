@@ -25,11 +25,14 @@ from tests.command import (
 from tests.tracking.wandb_reader import read_wandb
 
 
-@pytest.mark.simulator
 @pytest.mark.parametrize(
     ("size", "kills"),
     [
-        pytest.param(["task.names=[milk]", "task.trials=8"], [2, 10], id="16"),
+        pytest.param(
+            ["sim=fake", "env.max_steps=400", "task.names=[milk]", "task.trials=8"],
+            [2, 10],
+            id="16",
+        ),
         pytest.param(
             ["task.trials=10", "swap.n_decoys=2"], [70, 199, 320], id="400", marks=pytest.mark.long
         ),
