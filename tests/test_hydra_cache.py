@@ -6,7 +6,7 @@ from tests.hydra_cache import LOADER, hydras_merge
 
 OVERRIDES = [
     ["policy=drifter", "policy.speed=1", "+policy.more=2"],
-    ["policy=drifter", "~policy.flag"],
+    ["policy=drifter", "~policy.speed"],
     ["policy=openpi", "experiment=counterfactual"],
     ["policy=openpi", "experiment=counterfactual", "env=galahad", "seed=3"],
 ]
