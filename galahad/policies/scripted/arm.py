@@ -16,7 +16,7 @@ from galahad.policies.scripted.servo import (
     pose_towards,
     steer,
 )
-from galahad.sim.observation import Observation, Thing
+from galahad.sim.observation import Observation
 
 Moves = Iterator[Move]
 """A skill. Each move is made before it goes on, so it always reads the scene as it now is."""
@@ -30,6 +30,7 @@ LONGEST_TURN = 2.5  # Radians. The short way round a longer one may run into the
 SHOULDER_FROM_HOME = np.array([-0.453, 0, 0.07])  # Every episode begins with the hand at home.
 HAND_LENGTH, WRIST_OFFSET = 0.21, 0.088
 EASY_REACH = 0.67  # From shoulder to wrist. At 0.72 the elbow locks, and the hand strays after.
+WRIST_LIMIT, STEEPEST_LEAN = np.radians([105, 70])
 
 
 class GiveUp(Exception):
@@ -47,6 +48,7 @@ class Arm:
         gap = observation.robot.gripper_qpos[0] / FINGER_TRAVEL
         self.grip = round((1 - 2 * gap) / GRIP_RATE) * GRIP_RATE
         """Where the fingers have been told to be, from OPEN to CLOSED."""
+        self.held: str | None = None
         self.last_held: str | None = None
         self.step = observation.step
         self._sent = np.zeros((0, 7))
@@ -88,11 +90,21 @@ class Arm:
         self.sent(np.array(actions))
         return self._sent
 
-    def overreach(self, hands: np.ndarray, turn: Rotation) -> np.ndarray:
-        """By how much the arm must stretch past its ease to hover over each position (..., 3)."""
-        flange = hands + turn.apply(HAND_LENGTH * UP) + 0.05 * UP - self._shoulder
-        outwards = np.linalg.norm(flange[..., :2], axis=-1) - WRIST_OFFSET
-        return np.maximum(np.hypot(outwards, flange[..., 2]) - EASY_REACH, 0)
+    def strain(self, hands: np.ndarray, turn: Rotation) -> np.ndarray:
+        """The cost, in steps, of hovering over each position (..., 3) with this turn.
+
+        The arm's control goes astray near a straight elbow, a straight wrist, or a joint's limit.
+        """
+        back = turn.apply(UP)
+        flange = hands + HAND_LENGTH * back + 0.05 * UP - self._shoulder
+        outwards = np.linalg.norm(flange[..., :2], axis=-1)
+        reach = np.hypot(outwards - WRIST_OFFSET, flange[..., 2])
+        pointing_out = -(flange[..., :2] @ back[:2]) / outwards
+        straight_wrist = np.maximum(pointing_out - np.maximum(2 * (reach - 0.35), 0.1), 0)
+        _, _, z, w = turn.as_quat(canonical=True)
+        lean = np.arccos(np.clip(back[2], -1, 1))
+        beyond = abs(2 * np.arctan2(z, w)) > WRIST_LIMIT or lean > STEEPEST_LEAN
+        return 800 * np.maximum(reach - EASY_REACH, 0) + 200 * straight_wrist + 500 * beyond
 
     def load(self, name: str | None) -> list[str]:
         """An object, and those that stand on or in it."""
@@ -130,7 +142,12 @@ class Arm:
         self.step, self.things = observation.step, observation.things
         self.position, self._quat = observation.robot.eef_pos, observation.robot.eef_quat
         self.turn = Rotation.from_quat(self._quat) * POINTING_DOWN.inv()
-        between = (name for name, thing in self.things.items() if _is_touched_by_both(thing))
+        # One finger's contact may flicker on a thing that is being carried.
+        between = (
+            name
+            for name, thing in self.things.items()
+            if thing.movable and thing.finger_contact.sum() >= (1 if name == self.held else 2)
+        )
         self.held = next(between, None) if self.grip > HALF_OPEN else None
         self.last_held = self.held or self.last_held
 
@@ -139,10 +156,6 @@ class Arm:
         if (turn * self.turn.inv()).magnitude() > LONGEST_TURN:
             turn = Rotation.identity()
         return pose_towards(turn, self.position, self._quat)
-
-
-def _is_touched_by_both(thing: Thing) -> bool:
-    return thing.movable and bool(thing.finger_contact.all())
 
 
 @functools.cache

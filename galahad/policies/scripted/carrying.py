@@ -1,10 +1,12 @@
 """The skills that move an object: carry it, put it back, push it. Metres, world frame."""
 
+from functools import partial
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from galahad.policies.scripted.arm import HALF_OPEN, UP, Arm, GiveUp, Moves
-from galahad.policies.scripted.holds import Hold, cost_of, holds_of
+from galahad.policies.scripted.holds import YAWS, Hold, cost_of, holds_of
 from galahad.policies.scripted.moves import CLOSED, OPEN, Move, corners_of
 from galahad.policies.scripted.placing import Placing, Site, middle_of, top_of
 from galahad.policies.scripted.travel import travel, way_out
@@ -51,9 +53,11 @@ def push(arm: Arm, name: str, goal: np.ndarray) -> Moves:
         if np.linalg.norm(way) < 0.02:
             yield Move(arm.position + 0.05 * UP, HALF_OPEN, 0.02)
             return
-        turn = Rotation.identity()
         press = dish.position + 0.015 * way / np.linalg.norm(way)
         press[2] = corners_of(dish)[:, 2].min() + 0.012
+        relief = arm.relief(without=name)
+        ways_in = (Hold(press, Rotation.from_euler("z", yaw), HALF_OPEN) for yaw in YAWS)
+        turn = min(ways_in, key=partial(cost_of, arm=arm, relief=relief)).turn
         yield from travel(arm, press, turn, HALF_OPEN)
         yield Move(press, HALF_OPEN, 0.01, turn=turn)
         for _ in range(30):
@@ -85,6 +89,10 @@ def _pick(arm: Arm, name: str, site: Site) -> Moves:
     costs = [(cost_of(hold, arm, relief), hold) for hold in holds_of(arm.things[name])]
     likely = sorted(costs, key=lambda each: each[0])[:HOLDS_WEIGHED]
     _, hold = min(likely, key=lambda each: each[0] + placing.release(each[1]).cost)
+    yield from grasp(arm, name, hold)
+
+
+def grasp(arm: Arm, name: str, hold: Hold) -> Moves:
     planned_at = arm.things[name].position
     yield from travel(arm, hold.position, hold.turn, hold.grip)
     position = hold.position + arm.things[name].position - planned_at

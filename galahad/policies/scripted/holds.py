@@ -15,7 +15,6 @@ YAWS = np.radians(range(-90, 91, 15))
 LEAN = np.radians(30)
 KNOB = 0.015  # The height of what is pinched on top of an object that is too wide.
 RIM_DEPTH = 0.018
-STRETCH_COST = 800  # For each metre.
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,18 @@ def holds_of(thing: Thing) -> list[Hold]:
     )
 
 
+def is_dish(thing: Thing) -> bool:
+    """Whether it is open at the top, so that things ride in it and fingers fit inside."""
+    return thing.category.endswith(("plate", "bowl", "ramekin", "frypan", "basket", "tray"))
+
+
 def cost_of(hold: Hold, arm: Arm, relief: Relief) -> float:
     """Of getting there, and of what the hand would strike or pass close by on its way down."""
     points = hold.position + hold.turn.apply(hand_shape(hold.grip))
     struck, grazed = (max(0.0, float(relief.depth(points, wary))) for wary in (False, True))
     risk = 3000 * min(struck, 0.03) + 500 * struck + 300 * min(grazed, 0.05)
-    stretch = STRETCH_COST * float(arm.overreach(hold.position, hold.turn))
-    return hold.cost + risk + stretch + turning_cost(arm.turn, hold.turn)
+    strain = float(arm.strain(hold.position, hold.turn))
+    return hold.cost + risk + strain + turning_cost(arm.turn, hold.turn)
 
 
 def turning_cost(start: Rotation, end: Rotation) -> float:

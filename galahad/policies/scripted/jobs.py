@@ -27,7 +27,7 @@ class PutBack:
 @dataclass(frozen=True)
 class Open:
     part: str
-    """A drawer's region, or a microwave."""
+    """The region inside a drawer or a microwave."""
     opened: bool
 
 

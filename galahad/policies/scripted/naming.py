@@ -63,8 +63,10 @@ def place_named(phrase: str, things: dict[str, Thing]) -> str | None:
         return None
     if compartment := re.search(rf"\b({_DIRECTION}) compartment\b", phrase):
         parts: tuple[str, ...] = (f"{compartment[1]}_contain_region",)
+    elif things[body].category == "microwave" and not phrase.startswith("on"):
+        parts = ("heating_region",)
     else:
-        parts = (*PLACE_REGIONS, "heating_region", "top_region")
+        parts = (*PLACE_REGIONS, "top_region")
     return next((region for part in parts if (region := f"{body}_{part}") in things), body)
 
 

@@ -6,13 +6,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from galahad.policies.scripted.arm import UP, Arm, hand_shape
-from galahad.policies.scripted.holds import STRETCH_COST, Hold, turning_cost
+from galahad.policies.scripted.holds import Hold, turning_cost
 from galahad.policies.scripted.relief import points_of
 from galahad.sim.observation import Thing
 
-SPINS = np.radians([0, -30, 30, -60, 60, -90, 90])
-WRIST_LIMIT = np.radians(105)
-STEEPEST_LEAN = np.radians(70)
+SPINS = tuple(np.radians([0, -30, 30, -60, 60, -90, 90]))
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,8 @@ class Site:
     spots: np.ndarray  # (n, 3) for the middle of the object; the first is the best
     axis: np.ndarray = field(default_factory=UP.copy)
     """The way that its top should point."""
+    spins: tuple[float, ...] = SPINS
+    """The turns about that axis, from how it now stands, that will do."""
     exact: bool = False
     """Whether the spots' heights are known. If not, it goes as low as it can."""
 
@@ -40,6 +40,13 @@ def site_at(place: Thing, share: float = 0.0) -> Site:
     spots = box.center + grid @ box.rotation[:, level].T
     best = box.center + np.array([0.3 * share * np.ptp(box.corners[:, 0]), 0, 0])
     return Site(spots[np.argsort(np.linalg.norm(spots - best, axis=1), kind="stable")])
+
+
+def site_near(point: np.ndarray) -> Site:
+    """Anywhere a little way from the point. The lowest spot wins, which is bare table."""
+    angles = np.radians(range(0, 360, 20))
+    ring = np.stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)], axis=1)
+    return Site(point + np.concatenate([distance * ring for distance in (0.13, 0.17, 0.21)]))
 
 
 def middle_of(thing: Thing) -> np.ndarray:
@@ -63,8 +70,9 @@ class Placing:
         thing = arm.things[name]
         self._relief, self._middle = arm.relief(without=name), middle_of(thing)
         righting = Rotation.align_vectors(site.axis, top_of(thing, arm.start[name]))[0]
-        changes = [(Rotation.from_rotvec(spin * site.axis) * righting, 0.0) for spin in SPINS]
-        changes.append((Rotation.identity(), 40 * float(righting.magnitude())))  # Left lying.
+        changes = [(Rotation.from_rotvec(spin * site.axis) * righting, 0.0) for spin in site.spins]
+        if 0 in site.spins:  # It may be left lying, if the wrist can't stand it up.
+            changes.append((Rotation.identity(), 60 * float(righting.magnitude())))
         points = points_of(thing.boxes) - self._middle
         astray = 150 * np.linalg.norm(site.spots - site.spots[0], axis=1)
         self._arm, self._exact = arm, site.exact
@@ -90,17 +98,9 @@ class Placing:
             fall = np.maximum(self._relief.depth(shape), 0)
             grazed = np.clip(self._relief.depth(shape, wary=True) - fall, 0, 0.04)
             total = costs + 600 * fall + 200 * grazed
-            total += STRETCH_COST * self._arm.overreach(hands, turn)
-            total += turning_cost(hold.turn, turn) + _strain(turn)
+            total += self._arm.strain(hands, turn)
+            total += turning_cost(hold.turn, turn) + 10 * (1 - turn.apply(UP)[2])
             best = np.argmin(total)
             lift = 0 if self._exact else fall[best]
             options.append(Hold(hands[best] + lift * UP, turn, hold.grip, total[best]))
         return min(options, key=lambda option: option.cost)
-
-
-def _strain(turn: Rotation) -> float:
-    """The cost of a turn that the wrist makes badly, or not at all."""
-    _, _, z, w = turn.as_quat(canonical=True)
-    lean = np.arccos(np.clip(turn.apply(UP)[2], -1, 1))
-    beyond = abs(2 * np.arctan2(z, w)) > WRIST_LIMIT or lean > STEEPEST_LEAN
-    return float(10 * lean + 500 * beyond)

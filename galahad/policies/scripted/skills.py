@@ -14,11 +14,15 @@ from galahad.policies.scripted.fixtures import (
     open_drawer,
     turn_knob,
 )
+from galahad.policies.scripted.holds import is_dish
 from galahad.policies.scripted.jobs import Job, Open, Push, Put, PutBack, Stop, Switch, jobs_of
+from galahad.policies.scripted.microwave import put_in_microwave, shut_door
 from galahad.policies.scripted.moves import CLOSED, Move
 from galahad.policies.scripted.naming import DRAWER
-from galahad.policies.scripted.placing import site_at
+from galahad.policies.scripted.placing import site_at, site_near
 from galahad.sim.observation import Observation
+
+OVEN = "_heating_region"
 
 
 class Skills:
@@ -82,32 +86,48 @@ def _do_all(arm: Arm, jobs: list[Job]) -> Moves:
 
 def _do(arm: Arm, job: Job, jobs: list[Job]) -> Moves:
     match job:
+        case Put(name, place) if place.endswith(OVEN):
+            yield from _free_hand(arm)
+            yield from put_in_microwave(arm, name, place.removesuffix(OVEN))
         case Put(name, place):
-            if (
-                DRAWER.fullmatch(place)
-                and Drawer.of(place, arm.things).opened < ROOM_TO_REACH_IN - 0.01
-            ):
-                yield from _open(arm, place, ROOM_TO_REACH_IN)
-            yield from _clear_way(arm, name, place)
-            yield from _free_hand(arm, unless=name)
             sharing = [each for each in jobs if isinstance(each, Put) and each.place == place]
             share = np.linspace(-1, 1, len(sharing))[sharing.index(job)] if sharing[1:] else 0
-            yield from carry(arm, name, site_at(arm.things[place], share))
+            yield from _put(arm, name, place, share)
+        case Push(name, place) if not is_dish(arm.things[name]):  # It would topple or slip away.
+            yield from _put(arm, name, place)
         case Push(name, place):
             yield from _free_hand(arm)
-            yield from _clear_way(arm, name, name)
+            yield from _shut_drawers_over(arm, name, place)
+            yield from _unload(arm, name)
             yield from push(arm, name, arm.things[place].position)
         case PutBack(name):
             yield from _free_hand(arm, unless=name)
             yield from put_back(arm, name)
-        case Open(region, True):
-            yield from _open(arm, region, WIDE_OPEN)
-        case Open(region, False):
+        case Open(part, True) if DRAWER.fullmatch(part):
+            yield from _open(arm, part, WIDE_OPEN)
+        case Open(part, False) if DRAWER.fullmatch(part):
             yield from _free_hand(arm)
-            yield from close_drawer(arm, region)
+            yield from close_drawer(arm, part)
+        case Open(part, False) if part.endswith(OVEN):
+            yield from _free_hand(arm)
+            yield from shut_door(arm, part.removesuffix(OVEN))
         case Switch(stove, on):
             yield from _free_hand(arm)
             yield from turn_knob(arm, stove, on)
+        case _:
+            raise GiveUp("no_such_skill")
+
+
+def _put(arm: Arm, name: str, place: str, share: float = 0.0) -> Moves:
+    if DRAWER.fullmatch(place) and Drawer.of(place, arm.things).opened < ROOM_TO_REACH_IN - 0.01:
+        yield from _open(arm, place, ROOM_TO_REACH_IN)
+    yield from _shut_drawers_over(arm, name, place)
+    if arm.things[place].movable:
+        yield from _unload(arm, place, but=name)
+    if not arm.things[name].category.endswith("bowl"):  # Only there does a load ride safely.
+        yield from _unload(arm, name)
+    yield from _free_hand(arm, unless=name)
+    yield from carry(arm, name, site_at(arm.things[place], share))
 
 
 def _open(arm: Arm, region: str, far: float) -> Moves:
@@ -126,19 +146,21 @@ def _free_hand(arm: Arm, unless: str | None = None) -> Moves:
         yield from put_back(arm, arm.held)
 
 
-def _clear_way(arm: Arm, name: str, place: str) -> Moves:
-    """Shut a drawer that hangs over the object or its place, and take away what stands there."""
+def _shut_drawers_over(arm: Arm, name: str, place: str) -> Moves:
     for region, drawer in _drawers(arm).items():
         ends = (arm.things[each].position for each in (name, place))
         if region != place and any(map(drawer.overhangs, ends)):
             if arm.held:
                 yield from _free_hand(arm)
             yield from close_drawer(arm, region, AJAR)
-    if arm.things[place].movable:
-        for other in arm.load(place)[1:]:
-            if other != name:
-                yield from _free_hand(arm, unless=other)
-                yield from put_back(arm, other)
+
+
+def _unload(arm: Arm, base: str, but: str | None = None) -> Moves:
+    """Set aside whatever stands on an object."""
+    for other in arm.load(base)[1:]:
+        if other != but:
+            yield from _free_hand(arm, unless=other)
+            yield from carry(arm, other, site_near(arm.things[base].position))
 
 
 def _drawers(arm: Arm) -> dict[str, Drawer]:
