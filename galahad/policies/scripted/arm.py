@@ -90,6 +90,11 @@ class Arm:
         self.sent(np.array(actions))
         return self._sent
 
+    def rest(self, length: int) -> np.ndarray:
+        """Zeros, which halt the hand sooner than steering does, and keep what it holds."""
+        self.sent(np.tile([0, 0, 0, 0, 0, 0, CLOSED if self.held else 0.0], (length, 1)))
+        return self._sent
+
     def strain(self, hands: np.ndarray, turn: Rotation) -> np.ndarray:
         """The cost, in steps, of hovering over each position (..., 3) with this turn.
 

@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from galahad.policies.scripted.arm import HALF_OPEN, UP, Arm, GiveUp, Moves
+from galahad.policies.scripted.arm import GRIP_RATE, HALF_OPEN, UP, Arm, GiveUp, Moves
 from galahad.policies.scripted.holds import YAWS, Hold, cost_of, holds_of
 from galahad.policies.scripted.moves import CLOSED, OPEN, Move, corners_of
 from galahad.policies.scripted.placing import Placing, Site, middle_of, top_of
 from galahad.policies.scripted.travel import travel, way_out
+from galahad.sim.observation import Thing
 
 TRIES = 4
 HOLDS_WEIGHED = 24
@@ -27,10 +28,8 @@ def carry(arm: Arm, name: str, site: Site) -> Moves:
                 break
             yield move
         else:
-            yield from let_go(arm, _opening(arm, name))
-            if np.linalg.norm((site.spots - middle_of(arm.things[name]))[:, :2], axis=1).min() < (
-                0.025 if len(site.spots) == 1 else 0.06
-            ):
+            yield from let_go(arm)
+            if site.has(arm.things[name]):
                 return
     raise GiveUp("could_not_carry")
 
@@ -41,8 +40,8 @@ def put_back(arm: Arm, name: str) -> Moves:
     near = np.linalg.norm(thing.position - at_start.position) < AT_HOME
     if not (near and top_of(thing, at_start)[2] > 0.95):
         yield from carry(arm, name, Site(middle_of(at_start)[None], exact=True))
-    elif arm.held == name:
-        yield from let_go(arm, _opening(arm, name))
+    else:
+        yield from let_go(arm)
 
 
 def push(arm: Arm, name: str, goal: np.ndarray) -> Moves:
@@ -71,13 +70,22 @@ def push(arm: Arm, name: str, goal: np.ndarray) -> Moves:
 
 
 def let_go(arm: Arm, grip: float = HALF_OPEN) -> Moves:
-    """Open the fingers, if they are on anything, and wait until they are off it."""
+    """Open the fingers until they are off whatever they are on, or are closing on."""
     position, turn = arm.position, arm.turn
+    around = [name for name, thing in arm.things.items() if _is_at(thing, position)]
+    grip = min([grip, *(_opening(arm, name) for name in around)])
+    closing = bool(around) and arm.grip > grip
     for _ in range(5):
-        if not any(thing.finger_contact.all() for thing in arm.things.values()):
+        if not (closing or any(thing.finger_contact.all() for thing in arm.things.values())):
             break
-        yield Move(position, grip, steps=max(2, round(4 * (arm.grip - grip))), turn=turn)
-        grip = max(OPEN, grip - 0.25)
+        yield Move(position, grip, steps=max(2, round((arm.grip - grip) / GRIP_RATE)), turn=turn)
+        grip, closing = max(OPEN, grip - GRIP_RATE), False
+
+
+def _is_at(thing: Thing, hand: np.ndarray) -> bool:
+    corners = corners_of(thing)
+    within = (corners.min(axis=0) - 0.005 < hand) & (hand < corners.max(axis=0) + 0.005)
+    return thing.movable and bool(within.all())
 
 
 def _opening(arm: Arm, name: str) -> float:

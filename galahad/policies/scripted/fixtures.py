@@ -9,6 +9,7 @@ from galahad.policies.scripted.arm import HALF_OPEN, UP, Arm, GiveUp, Moves
 from galahad.policies.scripted.carrying import TRIES, let_go
 from galahad.policies.scripted.moves import CLOSED, OPEN, Move
 from galahad.policies.scripted.naming import DRAWER
+from galahad.policies.scripted.placing import orientation_of
 from galahad.policies.scripted.travel import travel
 from galahad.sim.observation import Thing
 
@@ -33,7 +34,7 @@ class Drawer:
         match = DRAWER.fullmatch(region)
         assert match is not None
         cabinet, inside = things[match["cabinet"]], things[region].position
-        outward = heading_of(cabinet).apply([0, -1, 0])
+        outward = orientation_of(cabinet).apply([0, -1, 0])
         level = [box.center for box in cabinet.boxes if abs(box.center[2] - inside[2]) < 0.02]
         handle = max(level, key=lambda center: center @ outward)
         opened = (inside - cabinet.position) @ outward - SHUT_OFFSET
@@ -102,12 +103,12 @@ def turn_knob(arm: Arm, stove: str, on: bool) -> Moves:
     for _ in range(TRIES):
         thing = arm.things[stove]
         fin = max(thing.boxes, key=lambda box: box.corners[:, 2].max())
-        x, y, _ = heading_of(thing).inv().apply(thing.position - fin.center)
+        x, y, _ = orientation_of(thing).inv().apply(thing.position - fin.center)
         angle = np.arctan2(y, x)
         if angle > 0.75 * KNOB_ON if on else angle < 0:
             return
         position = np.append(thing.position[:2], fin.corners[:, 2].max() - 0.018)
-        yaw = (heading_of(thing).as_rotvec()[2] + angle + np.pi / 2) % np.pi - np.pi / 2
+        yaw = (orientation_of(thing).as_rotvec()[2] + angle + np.pi / 2) % np.pi - np.pi / 2
         turn = Rotation.from_euler("z", yaw)
         yield from travel(arm, position, turn, OPEN)
         yield Move(position, OPEN, 0.008, turn=turn)
@@ -116,8 +117,3 @@ def turn_knob(arm: Arm, stove: str, on: bool) -> Moves:
         yield Move(position, CLOSED, 0.03, confirmed=True, turn=turned)
         yield from let_go(arm, OPEN)
     raise GiveUp("could_not_work_fixture")
-
-
-def heading_of(fixture: Thing) -> Rotation:
-    assert fixture.quat is not None
-    return Rotation.from_quat(fixture.quat)

@@ -14,6 +14,7 @@ from galahad.sim.observation import Thing
 YAWS = np.radians(range(-90, 91, 15))
 LEAN = np.radians(30)
 KNOB = 0.015  # The height of what is pinched on top of an object that is too wide.
+WIDEST_RIM = 0.115  # From the middle. Beyond it is a pan's handle.
 RIM_DEPTH = 0.018
 
 
@@ -32,11 +33,24 @@ def holds_of(thing: Thing) -> list[Hold]:
     corners = corners_of(thing)
     bottom, top = corners[:, 2].min(), corners[:, 2].max()
     crown = corners[corners[:, 2] > top - KNOB]
-    return (
-        list(_across(corners, max(top - 0.025, bottom + 0.011)))
-        or list(_across(crown, top - KNOB * 0.7))
-        or list(_by_rim(thing.position, crown, max(top - RIM_DEPTH, bottom + 0.011)))
-    )
+    if across := list(_across(corners, max(top - 0.025, bottom + 0.011))):
+        return across
+    center = foot_of(thing)
+    if np.linalg.norm((crown - center)[:, :2], axis=1).max() < WIDEST_GRASP / 2:
+        return list(_across(crown, top - KNOB * 0.7))
+    wall = corners[np.linalg.norm((corners - center)[:, :2], axis=1) < WIDEST_RIM]
+    top = wall[:, 2].max()
+    rim = wall[wall[:, 2] > top - KNOB]
+    return list(_by_rim(center, rim, max(top - RIM_DEPTH, bottom + 0.011)))
+
+
+def foot_of(thing: Thing) -> np.ndarray:
+    """(3,) the middle of what it stands on. A handle draws a mug's own origin to one side."""
+    corners = corners_of(thing)
+    if thing.category.endswith(("mug", "frypan")):
+        foot = corners[corners[:, 2] < corners[:, 2].min() + 0.006]
+        return (foot.min(axis=0) + foot.max(axis=0)) / 2
+    return thing.position
 
 
 def is_dish(thing: Thing) -> bool:

@@ -10,7 +10,7 @@ from galahad.policies.scripted.holds import Hold, turning_cost
 from galahad.policies.scripted.relief import points_of
 from galahad.sim.observation import Thing
 
-SPINS = tuple(np.radians([0, -30, 30, -60, 60, -90, 90]))
+SPINS = np.radians([0, -30, 30, -60, 60, -90, 90])
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,14 @@ class Site:
     spots: np.ndarray  # (n, 3) for the middle of the object; the first is the best
     axis: np.ndarray = field(default_factory=UP.copy)
     """The way that its top should point."""
-    spins: tuple[float, ...] = SPINS
-    """The turns about that axis, from how it now stands, that will do."""
+    orientation: Rotation | None = None
+    """The one orientation that will do, if it may not be spun about that axis."""
     exact: bool = False
     """Whether the spots' heights are known. If not, it goes as low as it can."""
+
+    def has(self, thing: Thing) -> bool:
+        miss = np.linalg.norm((self.spots - middle_of(thing))[:, :2], axis=1).min()
+        return bool(miss < (0.025 if len(self.spots) == 1 else 0.06))
 
 
 def site_at(place: Thing, share: float = 0.0) -> Site:
@@ -49,18 +53,21 @@ def site_near(point: np.ndarray) -> Site:
     return Site(point + np.concatenate([distance * ring for distance in (0.13, 0.17, 0.21)]))
 
 
+def orientation_of(thing: Thing) -> Rotation:
+    assert thing.quat is not None, "A region has none."
+    return Rotation.from_quat(thing.quat)
+
+
 def middle_of(thing: Thing) -> np.ndarray:
     """(3,) a point fixed in the object: level with its middle, over its origin when upright."""
-    assert thing.quat is not None
-    frame = Rotation.from_quat(thing.quat)
+    frame = orientation_of(thing)
     local = frame.inv().apply(np.concatenate([b.corners for b in thing.boxes]) - thing.position)
     return thing.position + frame.apply([0, 0, (local[:, 2].min() + local[:, 2].max()) / 2])
 
 
 def top_of(thing: Thing, at_start: Thing) -> np.ndarray:
     """(3,) the way that the side of it now points which was on top at the start."""
-    assert thing.quat is not None and at_start.quat is not None
-    return (Rotation.from_quat(thing.quat) * Rotation.from_quat(at_start.quat).inv()).apply(UP)
+    return (orientation_of(thing) * orientation_of(at_start).inv()).apply(UP)
 
 
 class Placing:
@@ -69,10 +76,7 @@ class Placing:
     def __init__(self, arm: Arm, name: str, site: Site) -> None:
         thing = arm.things[name]
         self._relief, self._middle = arm.relief(without=name), middle_of(thing)
-        righting = Rotation.align_vectors(site.axis, top_of(thing, arm.start[name]))[0]
-        changes = [(Rotation.from_rotvec(spin * site.axis) * righting, 0.0) for spin in site.spins]
-        if 0 in site.spins:  # It may be left lying, if the wrist can't stand it up.
-            changes.append((Rotation.identity(), 60 * float(righting.magnitude())))
+        changes = _reorientations(thing, arm.start[name], site)
         points = points_of(thing.boxes) - self._middle
         astray = 150 * np.linalg.norm(site.spots - site.spots[0], axis=1)
         self._arm, self._exact = arm, site.exact
@@ -104,3 +108,13 @@ class Placing:
             lift = 0 if self._exact else fall[best]
             options.append(Hold(hands[best] + lift * UP, turn, hold.grip, total[best]))
         return min(options, key=lambda option: option.cost)
+
+
+def _reorientations(thing: Thing, at_start: Thing, site: Site) -> list[tuple[Rotation, float]]:
+    """Each rotation that makes the object fit for the site, and its cost."""
+    if site.orientation is not None:
+        return [(site.orientation * orientation_of(thing).inv(), 0.0)]
+    righting = Rotation.align_vectors(site.axis, top_of(thing, at_start))[0]
+    upright = [(Rotation.from_rotvec(spin * site.axis) * righting, 0.0) for spin in SPINS]
+    left_lying = (Rotation.identity(), 60 * float(righting.magnitude()))
+    return [*upright, left_lying]

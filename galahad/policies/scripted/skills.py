@@ -17,7 +17,7 @@ from galahad.policies.scripted.fixtures import (
 from galahad.policies.scripted.holds import is_dish
 from galahad.policies.scripted.jobs import Job, Open, Push, Put, PutBack, Stop, Switch, jobs_of
 from galahad.policies.scripted.microwave import put_in_microwave, shut_door
-from galahad.policies.scripted.moves import CLOSED, Move
+from galahad.policies.scripted.moves import Move
 from galahad.policies.scripted.naming import DRAWER
 from galahad.policies.scripted.placing import site_at, site_near
 from galahad.sim.observation import Observation
@@ -52,22 +52,17 @@ class Skills:
 
     def act(self, length: int) -> np.ndarray | Finish:
         arm = self.arm
-        try:
-            while self._move is None or (
-                not self._done and arm.has_made(self._move, arm.step - self._since)
-            ):
-                move, self._since = next(self._moves, None), arm.step
-                self._move, self._done = move or _stay(arm), move is None
-        except GiveUp as reason:
-            return Finish(False, str(reason))
-        steps = arm.step - self._since
-        if self._done and self._claim_after is not None and steps >= self._claim_after:
+        while not self._done:
+            if self._move and not arm.has_made(self._move, arm.step - self._since):
+                return arm.chunk(self._move, arm.step - self._since, length)
+            try:
+                self._move = next(self._moves, None)
+            except GiveUp as reason:
+                return Finish(False, str(reason))
+            self._since, self._done = arm.step, self._move is None
+        if self._claim_after is not None and arm.step - self._since >= self._claim_after:
             return Finish(True)
-        return arm.chunk(self._move, steps, length)
-
-
-def _stay(arm: Arm) -> Move:
-    return Move(arm.position, CLOSED if arm.held else arm.grip, tolerance=0.0, turn=arm.turn)
+        return arm.rest(length)
 
 
 def _do_all(arm: Arm, jobs: list[Job]) -> Moves:
