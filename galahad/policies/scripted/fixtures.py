@@ -87,7 +87,8 @@ def close_drawer(arm: Arm, region: str, gap: float = 0.0) -> Moves:
         low = drawer.handle[2] - arm.floor < 0.08
         turn = drawer.facing(np.radians(55 if drawer.on_top else 75))
         if low:  # An upright palm would strike the table.
-            turn = drawer.facing(np.radians(40)) * Rotation.from_euler("z", np.pi / 2)
+            level = drawer.facing(np.radians(40)) * Rotation.from_euler("z", [[-90], [90]], True)
+            turn = level[int(np.argmin((level * arm.turn.inv()).magnitude()))]
         back = STANDOFF * drawer.outward
         if np.linalg.norm(arm.position - drawer.handle) > STANDOFF:
             yield from travel(arm, drawer.handle + back, turn, CLOSED)

@@ -31,7 +31,7 @@ class Site:
 
 
 def site_at(place: Thing, share: float = 0.0) -> Site:
-    """`share`, from -1 to 1, shifts the best spot along x to leave room for another object."""
+    """`share`, from -1 to 1, keeps it to one end along x, to leave room for another object."""
     if place.category != "region":
         return Site(place.position[None])
     (box,) = place.boxes
@@ -42,7 +42,9 @@ def site_at(place: Thing, share: float = 0.0) -> Site:
     steps = np.linspace(-0.75, 0.75, 9)
     grid = np.array([[a, b] for a in steps for b in steps]) * box.half_size[level]
     spots = box.center + grid @ box.rotation[:, level].T
-    best = box.center + np.array([0.3 * share * np.ptp(box.corners[:, 0]), 0, 0])
+    shift = 0.3 * share * np.ptp(box.corners[:, 0])
+    spots = spots[(spots[:, 0] - box.center[0]) * shift >= 0.8 * shift**2]
+    best = box.center + np.array([shift, 0, 0])
     return Site(spots[np.argsort(np.linalg.norm(spots - best, axis=1), kind="stable")])
 
 
@@ -116,5 +118,5 @@ def _reorientations(thing: Thing, at_start: Thing, site: Site) -> list[tuple[Rot
         return [(site.orientation * orientation_of(thing).inv(), 0.0)]
     righting = Rotation.align_vectors(site.axis, top_of(thing, at_start))[0]
     upright = [(Rotation.from_rotvec(spin * site.axis) * righting, 0.0) for spin in SPINS]
-    left_lying = (Rotation.identity(), 60 * float(righting.magnitude()))
+    left_lying = (Rotation.identity(), 100 * float(righting.magnitude()))
     return [*upright, left_lying]

@@ -1,5 +1,7 @@
 """Carry out sentence after sentence, from whatever state the one before has left."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from galahad.policies.base import Finish
@@ -17,12 +19,13 @@ from galahad.policies.scripted.fixtures import (
 from galahad.policies.scripted.holds import is_dish
 from galahad.policies.scripted.jobs import Job, Open, Push, Put, PutBack, Stop, Switch, jobs_of
 from galahad.policies.scripted.microwave import put_in_microwave, shut_door
-from galahad.policies.scripted.moves import Move
+from galahad.policies.scripted.moves import Move, corners_of
 from galahad.policies.scripted.naming import DRAWER
 from galahad.policies.scripted.placing import site_at, site_near
 from galahad.sim.observation import Observation
 
 OVEN = "_heating_region"
+TOWARDS_ROBOT = np.array([-1.0, 0, 0])
 
 
 class Skills:
@@ -85,11 +88,9 @@ def _do(arm: Arm, job: Job, jobs: list[Job]) -> Moves:
             yield from _free_hand(arm)
             yield from put_in_microwave(arm, name, place.removesuffix(OVEN))
         case Put(name, place):
-            sharing = [each for each in jobs if isinstance(each, Put) and each.place == place]
-            share = np.linspace(-1, 1, len(sharing))[sharing.index(job)] if sharing[1:] else 0
-            yield from _put(arm, name, place, share)
+            yield from _put(arm, name, place, jobs)
         case Push(name, place) if not is_dish(arm.things[name]):  # It would topple or slip away.
-            yield from _put(arm, name, place)
+            yield from _put(arm, name, place, jobs)
         case Push(name, place):
             yield from _free_hand(arm)
             yield from _shut_drawers_over(arm, name, place)
@@ -113,7 +114,7 @@ def _do(arm: Arm, job: Job, jobs: list[Job]) -> Moves:
             raise GiveUp("no_such_skill")
 
 
-def _put(arm: Arm, name: str, place: str, share: float = 0.0) -> Moves:
+def _put(arm: Arm, name: str, place: str, jobs: list[Job]) -> Moves:
     if DRAWER.fullmatch(place) and Drawer.of(place, arm.things).opened < ROOM_TO_REACH_IN - 0.01:
         yield from _open(arm, place, ROOM_TO_REACH_IN)
     yield from _shut_drawers_over(arm, name, place)
@@ -122,7 +123,13 @@ def _put(arm: Arm, name: str, place: str, share: float = 0.0) -> Moves:
     if not arm.things[name].category.endswith("bowl"):  # Only there does a load ride safely.
         yield from _unload(arm, name)
     yield from _free_hand(arm, unless=name)
-    yield from carry(arm, name, site_at(arm.things[place], share))
+    sharing = [job.thing for job in jobs if isinstance(job, Put) and job.place == place]
+    share = np.linspace(-1, 1, len(sharing))[sharing.index(name)] if sharing[1:] else 0.0
+    site = site_at(arm.things[place], share)
+    height, room = (np.ptp(corners_of(arm.start[each])[:, 2]) for each in (name, place))
+    if Open(place, False) in jobs and height > room:  # It must lie down for the drawer to shut.
+        site = replace(site, axis=TOWARDS_ROBOT)
+    yield from carry(arm, name, site)
 
 
 def _open(arm: Arm, region: str, far: float) -> Moves:
