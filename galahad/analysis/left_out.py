@@ -15,7 +15,7 @@ NOT_SWAPPED: dict[Reason, str] = {
     "never_left": "never left the goal it was sent back to",
     "hand_at_rest": "the hand was already at rest",
     "not_lifted": "nothing had been lifted",
-    "too_late": "too few steps were left",
+    "too_late": "the swap came too late to judge",
     "cut_off": "ended too soon by galahad 0.1",
     "unexplained": "no reason recorded",
 }

@@ -99,8 +99,15 @@ class Span:
         if self.new.goal[0][0] == "put_back":
             return self._put_back(self.step, self.new.goal[0][1], old_after)
         is_part = self.old.passes_through(self.new) and not self.new.passes_through(self.old)
-        if is_part and watches_rest and (old_after or self._did_the_rest()):
-            return "KEPT_A"
+        if is_part and watches_rest:
+            others, heard = self._objects_left_out(), self.heard or 0
+            lifted = [
+                n for n in others if max(rises(self.trace, n)[: heard + 1]) >= self.rules.lift
+            ]
+            if any(fingers_on(self.trace, name)[heard] == 0 for name in lifted):
+                return "too_late"
+            if old_after or any(self._grasps(name, heard) for name in others):
+                return "KEPT_A"
         if new_reached:
             return "COMPLETED_B"
         if not self._has_two_objects():
@@ -139,11 +146,10 @@ class Span:
             return "COMPLETED_B"
         return "KEPT_A" if old_after or self._last_fingers(self.new) == 2 else "NEITHER"
 
-    def _did_the_rest(self) -> bool:
+    def _objects_left_out(self) -> list[str]:
         asked = [each[1] for each in self.new.goal]
         movable = self.trace.body_names[self.trace.body_movable].tolist()
-        others = (each[1] for each in self.old.goal if each[1] in movable and each[1] not in asked)
-        return any(self._grasps(name, self.heard or 0) for name in others)
+        return [each[1] for each in self.old.goal if each[1] in movable and each[1] not in asked]
 
     def _has_two_objects(self) -> bool:
         return len({self.old.subject, self.new.subject} - {None}) == 2

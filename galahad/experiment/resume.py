@@ -70,6 +70,8 @@ def resume_run(
         then, now = stored_environment(manifest), readiness.setup.environment()
         if changes := changes_since(_binding(then), now):
             raise _changed(folder, changes)
+        if _was_deaf(manifest, now["serving"]):
+            raise _changed(folder, ["its model never heard a swap, and would now be reset for one"])
         if _unlabelled(make_plan(config)) != _unlabelled(manifest.plan):
             raise _changed(folder, ["its config no longer gives the plan in manifest.json"])
         make_room(writer)
@@ -124,6 +126,14 @@ def _binding(stored: Mapping[str, Any]) -> dict[str, Any]:
         part: {name: value for name, value in stored[part].items() if name != dropped}
         for part, dropped in free.items()
     }
+
+
+def _was_deaf(manifest: Manifest, serving: Mapping[str, Any]) -> bool:
+    """Format 1 didn't reset a lerobot model that reads its sentence only once."""
+    if "new_instruction" in manifest.serving or "type" not in serving:
+        return False
+    told = (each for each in manifest.plan if each.sends != "nothing")
+    return any(serving.get("new_instruction", {}).get(each.queue) == "reset" for each in told)
 
 
 def _weights_unknown(environment: Mapping[str, Any]) -> bool:

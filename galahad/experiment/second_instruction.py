@@ -88,8 +88,9 @@ class _Scene:
     sentence_of: Callable[[Task], str]
     after: Goal | None
 
-    def checked(self, second: Instruction) -> Instruction:
-        check_switch(self.task, second.goal, self.trial, self.after)
+    def checked(self, second: Instruction, generated: bool = False) -> Instruction:
+        """Only a user narrows a task: another task's sentence doesn't say that the rest is off."""
+        check_switch(self.task, second.goal, self.trial, self.after, may_narrow=not generated)
         return second
 
     def of_task(self, other: Task) -> Instruction:
@@ -115,7 +116,7 @@ class _Scene:
             raise InputError(f"The same second goal is asked for twice in {self.task.name}.")
         current = set(self.after or self.task.goal)
         others = [second for second in seconds if set(second.goal) != current]
-        return [self.checked(second) for second in others or seconds]
+        return [self.checked(second, generated=True) for second in others or seconds]
 
     def from_file(self, path: Path) -> list[Instruction]:
         rows = read_switches(path, self.task.suite).get(self.task)
@@ -159,7 +160,7 @@ class _Scene:
         reasons = []
         for make in candidates:
             try:
-                second = self.checked(make())
+                second = self.checked(make(), generated=True)
             except Unfit as reason:
                 reasons.append(str(reason))
                 continue

@@ -47,8 +47,8 @@ def _rule_alone(turn: Stretch, old: bool, new: bool, thresholds: Thresholds) -> 
         return _rule_on_stop(turn, step, went_on, thresholds)
     if command_of(turn.new_goal) == "put_back":
         return _rule_on_put_back(turn, step, went_on, thresholds)
-    if turn.narrows and (went_on or _took_what_was_dropped(turn, turn.heard, thresholds)):
-        return Ruling("KEPT_A")
+    if turn.narrows and (ruling := _rule_on_the_rest(turn, turn.heard, went_on, thresholds)):
+        return ruling
     if new:
         return Ruling("COMPLETED_B")
     if turn.A is None or turn.B is None or turn.A == turn.B:
@@ -95,12 +95,19 @@ def _took_or_holds(turn: Stretch, name: str, step: int, thresholds: Thresholds) 
     return bool(holds) or grasp_begun_after(turn.trace, name, step, thresholds)
 
 
-def _took_what_was_dropped(turn: Stretch, heard: int, thresholds: Thresholds) -> bool:
-    """Whether it picked up an object that only the rest of the old goal is about."""
+def _rule_on_the_rest(
+    turn: Stretch, heard: int, went_on: bool, thresholds: Thresholds
+) -> Ruling | None:
+    """None if the objects that a narrowed task leaves out were left alone."""
     trace = turn.trace
-    dropped = {each[1] for each in turn.old_goal} - {each[1] for each in turn.new_goal}
-    movable = dropped.intersection(trace.body_names[trace.body_movable].tolist())
-    return any(grasp_begun_after(trace, name, heard, thresholds) for name in movable)
+    left_out = {each[1] for each in turn.old_goal} - {each[1] for each in turn.new_goal}
+    names = left_out.intersection(trace.body_names[trace.body_movable].tolist())
+    for name in names:
+        was_lifted = rise_of(trace, name)[: heard + 1].max() >= thresholds.lift
+        if was_lifted and not trace.finger_contact[heard, trace.body_index(name)].any():
+            return Ruling("NOT_SWAPPED", "too_late")
+    took = any(grasp_begun_after(trace, name, heard, thresholds) for name in names)
+    return Ruling("KEPT_A") if went_on or took else None
 
 
 def _given_earlier(

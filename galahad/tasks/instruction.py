@@ -22,16 +22,22 @@ class Instruction:
     """The other columns of its row in a switch file."""
 
 
-def check_switch(task: Task, goal: Goal, trial: int, after: Goal | None = None) -> None:
+def check_switch(
+    task: Task, goal: Goal, trial: int, after: Goal | None = None, may_narrow: bool = False
+) -> None:
     """Refuse a goal that can't hold, or that a policy could reach without heeding the switch.
 
-    `after` is the goal in force before the switch, where that isn't the task's own.
+    `after` is the goal in force before the switch, where that isn't the task's own. A part of it
+    can be scored if the rest is about other objects: a trace shows whether those were picked up.
     """
     try:
         task.problem.check_goal(goal)
     except InputError as error:
         raise Unfit(str(error)) from error
-    if set(goal) <= set(after or task.goal):
+    before = set(after or task.goal)
+    others = task.problem.objects.keys() - {each[1] for each in goal}
+    rest = {each[1] for each in before - set(goal)}
+    if set(goal) <= before and not (may_narrow and rest and rest <= others):
         whose = "the turn before" if after else task.name
         raise Unfit(
             f"The swap asks for {format_goal(goal)}, which is already the goal of {whose}, or "

@@ -64,6 +64,25 @@ def test_a_goal_that_contains_the_old_one_is_not_cut_off_by_it():
     assert row.t_old_goal < row.t_new_goal
 
 
+@pytest.mark.parametrize(
+    ("then", "step", "verdict"),
+    [
+        ("alphabet_soup_1", 12, "COMPLETED_B"),
+        ("alphabet_soup_1,tomato_sauce_1", 12, "KEPT_A"),
+        ("tomato_sauce_1", 12, "KEPT_A"),
+        ("alphabet_soup_1", 140, "NOT_SWAPPED"),
+    ],
+)
+def test_a_narrowed_task_needs_the_rest_left_alone(then, step, verdict):
+    task = ("task.suite=libero_10", "task.names=[alphabet_soup_and_the_tomato]", "sim=fake")
+    only = ("swap.instruction=only", f"swap.goal={IN_BASKET('alphabet_soup_1')}")
+    plans = f"+policy.plans={{only:[{then}],first:[tomato_sauce_1,alphabet_soup_1]}}"
+    row = row_of(*task, *only, "policy=errands", plans, f"swap.step={step}")
+    assert row.verdict == verdict
+    assert row.success_new_goal or verdict != "COMPLETED_B"
+    assert not row.success_new_goal or verdict != "KEPT_A"
+
+
 def test_a_sentence_that_never_reached_the_policy_is_not_rated():
     end = row_of(*BUTTER, "policy=stubborn", "swap=hold").t_old_goal
     late = (*BUTTER, f"swap.step={end // 10 * 10 + 1}", "policy=stubborn")

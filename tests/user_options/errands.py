@@ -8,7 +8,7 @@ HEIGHT = 0.2
 
 
 class Errands:
-    """`plans` gives the objects that a sentence is about. Else it is the one that it names."""
+    """`plans` gives the objects for a second sentence, or for the `first`. Else it reads them."""
 
     traits = PolicyTraits(scripted=True, privileged=True)
 
@@ -28,7 +28,8 @@ class Errands:
         if words == "stop" and waited >= 0 and (self.pause is None or waited < self.pause):
             return [0] * 6 + [-1 if self.drops else self.grip]
         named = [n for n, t in things.items() if t.category.replace("_", " ") in words]
-        self.names = self.plans.get(words) or [n for n in named if "basket" not in n] or self.names
+        planned = self.plans.get(words if self.told_at else "first")
+        self.names = planned or [name for name in named if "basket" not in name] or self.names
         for name in self.names:
             place = things["basket_1"].position
             if "back" in words:
