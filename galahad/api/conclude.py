@@ -13,23 +13,26 @@ from galahad.reporting.report import PAGE, Report
 from galahad.tracking.upload import job_subject, sweep_subject
 
 
-def conclude_run(run: Run, page: bool = True) -> None:
-    """Call it once status.json is final, however the run ended. `page` draws the page and plots."""
+def conclude_run(run: Run, page: bool = True, wandb: Option | None = None) -> None:
+    """Call it once status.json is final, however the run ended.
+
+    `page` draws the page and plots. `wandb` takes the place of the run's own settings.
+    """
     report = Report(results_of([run]))
     terminal.stdout.print(report.write_summary(run.path, page=page))
     if page:
         _announce(run.path)
-    log_folder(run.path, report, run.manifest.config["wandb"])
+    log_folder(run.path, report, wandb or run.manifest.config["wandb"])
 
 
-def conclude_sweep(folder: Path) -> None:
+def conclude_sweep(folder: Path, wandb: Option | None = None) -> None:
     """Call it after the last job."""
     report = Report(load_results([folder]))
     report.write_summary(folder)
     terminal.stdout.print(f"\n{report.to_text(details=False)}")
     _announce(folder)
     if report.results.runs:
-        log_folder(folder, report, report.results.runs[0].manifest.config["wandb"])
+        log_folder(folder, report, wandb or report.results.runs[0].manifest.config["wandb"])
 
 
 def log_folder(folder: Path, report: Report, option: Option) -> bool:

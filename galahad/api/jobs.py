@@ -1,5 +1,6 @@
 """Run jobs: hold the folder, run, conclude, and say how it ended."""
 
+import contextlib
 import shutil
 import traceback
 from collections.abc import Callable
@@ -8,9 +9,11 @@ from typing import Any
 
 from galahad import terminal
 from galahad.api.conclude import conclude_run, conclude_sweep
+from galahad.config.options import Option
 from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
 from galahad.experiment.job import start_run
+from galahad.records.files import write_atomically
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Launch, Status
 from galahad.records.sweep import Job, job_status, read_sweep
@@ -22,12 +25,14 @@ def is_concluded(run: Run) -> bool:
     return run.status().exit_code == 0 and (run.path / CONCLUDED).exists()
 
 
-def concluded(folder: Path, work: Callable[[], Status], page: bool = True) -> int:
+def concluded(
+    folder: Path, work: Callable[[], Status], page: bool = True, wandb: Option | None = None
+) -> int:
     """Do `work` on a run folder as its one writer, then tally and log it. Gives the exit code."""
     with sole_writer(folder):
         status = work()
-        conclude_run(Run(folder), page)
-        (folder / CONCLUDED).touch()
+        conclude_run(Run(folder), page, wandb)
+        write_atomically(folder / CONCLUDED, "")
     terminal.stdout.print(f"Run folder: {folder}")
     if status.cause:
         terminal.print_error(status.cause)
@@ -84,16 +89,17 @@ def contained(folder: Path, work: Callable[[], int]) -> bool:
         code = error.exit_code if isinstance(error, GalahadError) else 1
         status = Status(state="refused", cause=describe(error), exit_code=code)
         writer = RunWriter(folder)
-        if not (folder / MANIFEST).exists():
-            writer.set_status(status)
-        elif not expected:
-            writer.set_status(status.model_copy(update={"state": "incomplete"}))
-        if not expected:
-            writer.log(traceback.format_exc())
+        with contextlib.suppress(InputError):  # Its folder can't be written, as was just shown.
+            if not (folder / MANIFEST).exists():
+                writer.set_status(status)
+            elif not expected:
+                writer.set_status(status.model_copy(update={"state": "incomplete"}))
+            if not expected:
+                writer.log(traceback.format_exc())
         return False
 
 
-def finish_sweep(folder: Path) -> int:
+def finish_sweep(folder: Path, wandb: Option | None = None) -> int:
     """Print each job's state and error from disk, then the comparison. Gives the exit code."""
     sweep = read_sweep(folder)
     assert sweep is not None
@@ -112,7 +118,7 @@ def finish_sweep(folder: Path) -> int:
     folders = (folder / job.folder for job in sweep.jobs)
     runs = [Run(each) for each in folders if (each / MANIFEST).exists()]
     if runs:
-        conclude_sweep(folder)
+        conclude_sweep(folder, wandb)
     terminal.stdout.print(f"Sweep folder: {folder}")
     if any(status.state in ("running", "incomplete") for status in statuses):
         _suggest_resume("sweep", folder, runs)

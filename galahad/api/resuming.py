@@ -2,24 +2,21 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from galahad import terminal
-from galahad.analysis.results import load_results
-from galahad.api.conclude import log_folder
 from galahad.api.guest import as_guest
 from galahad.api.jobs import announce, concluded, contained, finish_sweep, is_concluded, start
 from galahad.api.paths import AnyPath, absolute, check_links
 from galahad.api.reruns import check_endings, was_in_memory, without_wandb
 from galahad.api.results import Results
 from galahad.config.amend import amend
-from galahad.config.options import Option
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
-from galahad.errors import INTERRUPTED, GalahadError, InputError
+from galahad.errors import GalahadError, InputError
 from galahad.experiment.resume import (
     check_against_siblings,
     has_intact_files,
@@ -27,12 +24,9 @@ from galahad.experiment.resume import (
     resume_run,
 )
 from galahad.records.bundle import enclosing_bundle
-from galahad.records.files import write_atomically
 from galahad.records.run import MANIFEST, Run, open_run
-from galahad.records.schema import Launch, Status
-from galahad.records.sweep import Job, Sweep, read_sweep
-from galahad.records.writer import CONCLUDED, sole_writer
-from galahad.reporting.report import Report
+from galahad.records.schema import Launch
+from galahad.records.sweep import Job, read_sweep
 
 CHANGEABLE = ("executor", "deadline", "policy.host", "policy.port", "policy.timeout")
 
@@ -54,8 +48,10 @@ def resume(
     """
     with as_guest(quiet):
         arguments = without_wandb(as_arguments(overrides))
-        resumption = _CallersResumption(arguments, retry_errors, policy, (*CHANGEABLE, "wandb"))
+        resumption = Resumption(arguments, retry_errors, policy, (*CHANGEABLE, "wandb"))
         resumption.finish(absolute(folder))
+    if resumption.refusals:
+        raise InputError("\n".join([f"Not all of {folder} was resumed.", *resumption.refusals]))
     results = Results(folder)
     check_endings(results, arguments)
     return results
@@ -63,7 +59,7 @@ def resume(
 
 @dataclass
 class Resumption:
-    """As the command does it: each run is logged to W&B as it was at first."""
+    """Each run is logged to W&B as it was at first, unless the overrides change that."""
 
     overrides: Sequence[str]
     retry_errors: bool
@@ -85,7 +81,8 @@ class Resumption:
             announce(job, number, len(sweep.jobs))
             work = functools.partial(self._resume_job, folder, job)
             succeeded.append(contained(folder / job.folder, work))
-        return self._conclude_sweep(folder, sweep) or int(not all(succeeded))
+        wandb = self._amended(sweep.jobs[0].config, sweep.jobs[0].launch)["wandb"]
+        return finish_sweep(folder, wandb) or int(not all(succeeded))
 
     def _resume_job(self, sweep: Path, job: Job) -> int:
         folder = sweep / job.folder
@@ -113,13 +110,7 @@ class Resumption:
         with _in_working_dir(launch):
             config = RunConfig.check(values, launch.config_dirs)
             work = functools.partial(resume_run, run.path, config, self.retry_errors, self._object)
-            return self._conclude_run(run.path, work, config.wandb)
-
-    def _conclude_run(self, folder: Path, work: Callable[[], Status], wandb: Option) -> int:
-        return concluded(folder, work)
-
-    def _conclude_sweep(self, folder: Path, sweep: Sweep) -> int:
-        return finish_sweep(folder)
+            return concluded(run.path, work, wandb=config.wandb)
 
     @property
     def _object(self) -> object:
@@ -141,32 +132,6 @@ class Resumption:
         """The first launch's deadline is spent."""
         values = values | {"deadline": None}
         return amend(values, self.overrides, launch.config_dirs, self.changeable)
-
-
-class _CallersResumption(Resumption):
-    """From Python: W&B is as the overrides say, and a refused job of a sweep raises at the end."""
-
-    def _conclude_run(self, folder: Path, work: Callable[[], Status], wandb: Option) -> int:
-        with sole_writer(folder):
-            status = work()
-            _summarize(folder, wandb)
-            write_atomically(folder / CONCLUDED, "")
-        if status.exit_code == INTERRUPTED:
-            raise KeyboardInterrupt
-        return status.exit_code or 0
-
-    def _conclude_sweep(self, folder: Path, sweep: Sweep) -> int:
-        if started := [job for job in sweep.jobs if (folder / job.folder / MANIFEST).exists()]:
-            _summarize(folder, self._amended(started[0].config, started[0].launch)["wandb"])
-        if self.refusals:
-            raise InputError("\n".join([f"Not all of {folder} was resumed.", *self.refusals]))
-        return 0
-
-
-def _summarize(folder: Path, wandb: Option) -> None:
-    report = Report(load_results([folder]))
-    terminal.stdout.print(report.write_summary(folder))
-    log_folder(folder, report, wandb)
 
 
 def _in_working_dir(launch: Launch) -> contextlib.AbstractContextManager[None]:

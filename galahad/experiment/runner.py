@@ -122,6 +122,7 @@ class Runner:
                 party.close()
 
     def _set_up(self, config: RunConfig, facts: PolicyFacts | None) -> None:
+        provenance.watch_files(config)
         caveats = provenance.mujoco_caveats(config.allow_other_mujoco)
         contract: Contract = build(config.env, "env")
         # The policy and the verifier load first: importing triton once GL is up is a segfault.

@@ -30,10 +30,7 @@ def write_sweep(folder: Path, sweep: Sweep) -> None:
         raise InputError(f"{folder} already holds a run or a sweep. Choose another, or resume it.")
     if len({job.folder for job in sweep.jobs}) < len(sweep.jobs):
         raise InputError("hydra.sweep.subdir gives two jobs the same folder.")
-    try:
-        write_model(folder / SWEEP, sweep)
-    except OSError as error:
-        raise InputError(f"{folder} can't be written: {error.strerror}.") from error
+    write_model(folder / SWEEP, sweep)
 
 
 def read_sweep(folder: Path) -> Sweep | None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from galahad.config.options import Count, PositiveCount
+from galahad.records.files import writing
 from galahad.workers.base import SECONDS_TO_CLOSE, Timeout, WorkerLost
 
 # The worker imports from where we do, and not from whatever lies in the current folder.
@@ -55,8 +56,10 @@ class LocalWorker:
         self._stopping = threading.Lock()
         self._stopped = False
         descriptors = (theirs.fileno(), their_lifeline.fileno())
-        log.parent.mkdir(parents=True, exist_ok=True)
-        with theirs, their_lifeline, log.open("ab") as output:
+        with writing(log):
+            log.parent.mkdir(parents=True, exist_ok=True)
+            output = log.open("ab")
+        with theirs, their_lifeline, output:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", BOOTSTRAP, *map(str, descriptors), *sys.path],
                 stdin=subprocess.DEVNULL,
