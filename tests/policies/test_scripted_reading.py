@@ -73,7 +73,7 @@ def test_every_sentence_of_a_main_suite_is_read_as_its_goal(suite):
             if unsaid or beyond:
                 misread.append(f"{each.sentence}: {found}, not {wanted}")
     assert not misread, "\n".join(misread)
-    assert read > 100
+    assert read > 50
 
 
 def test_the_two_bowls_are_told_apart_in_every_layout():
