@@ -32,10 +32,11 @@ def _fixed_folders(repo):
 
 
 def _list_defaults(repo, overrides_list, **options):
-    if not (folders := _fixed_folders(repo)):
-        return defaults_list.create_defaults_list(repo, overrides_list=overrides_list, **options)
     values = defaults_list.Overrides(repo, overrides_list).config_overrides
     groups = [each for each in overrides_list if each not in values]
+    folders = _fixed_folders(repo)
+    if not folders or any("${" in each.input_line for each in groups):
+        return defaults_list.create_defaults_list(repo, overrides_list=overrides_list, **options)
     key = folders, str(options), *(each.input_line for each in groups)
     if key not in _lists:
         _lists[key] = defaults_list.create_defaults_list(repo, overrides_list=groups, **options)

@@ -134,12 +134,14 @@ def test_none_of_liberos_own_files_is_refused_wrongly():
     assert loaded == 612
 
 
+@pytest.mark.simulator
 def test_the_simulator_checks_the_width_too(milk):
     """Planning can't, where a scene has a fixture of the user's own."""
     with pytest.raises(InputError, match="rows of 109 numbers"):
         FastSimulator().open(dataclasses.replace(milk, init_states=milk.init_states[:, 1:]))
 
 
+@pytest.mark.simulator
 def test_a_category_that_libero_lacks_is_named_with_the_file(milk, tmp_path):
     path = edited(milk, tmp_path, "- butter", "- buter")
     with pytest.raises(InputError, match=r"edited.bddl.*Did you mean butter"):
