@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from galahad.errors import GalahadError, InputError
-from galahad.sim.libero_world import MAX_RESET_ATTEMPTS
 from galahad.sim.simulators import FastSimulator, StockSimulator
 from galahad.sim.world import CAMERAS
 from galahad.tasks.catalog import find_task
@@ -48,6 +47,8 @@ def test_an_episode_can_outlast_robosuites_horizon(world):
 
 def test_a_reset_that_keeps_failing_ends_in_a_named_error(world, monkeypatch):
     from robosuite.utils.errors import RandomizationError
+
+    from galahad.sim.libero_world import MAX_RESET_ATTEMPTS
 
     attempts = []
 
