@@ -30,8 +30,8 @@ class Site:
         return bool(miss < (0.025 if len(self.spots) == 1 else 0.06))
 
 
-def site_at(place: Thing, share: float = 0.0) -> Site:
-    """`share`, from -1 to 1, keeps it to one end along x, to leave room for another object."""
+def site_at(place: Thing, leave_room: bool = False) -> Site:
+    """`leave_room` keeps to the end that is nearer the robot, for another object."""
     if place.category != "region":
         return Site(place.position[None])
     (box,) = place.boxes
@@ -42,9 +42,10 @@ def site_at(place: Thing, share: float = 0.0) -> Site:
     steps = np.linspace(-0.75, 0.75, 9)
     grid = np.array([[a, b] for a in steps for b in steps]) * box.half_size[level]
     spots = box.center + grid @ box.rotation[:, level].T
-    shift = 0.3 * share * np.ptp(box.corners[:, 0])
-    spots = spots[(spots[:, 0] - box.center[0]) * shift >= 0.8 * shift**2]
-    best = box.center + np.array([shift, 0, 0])
+    best = box.center.copy()
+    if leave_room:
+        best[0] -= 0.3 * np.ptp(box.corners[:, 0])
+        spots = spots[spots[:, 0] < best[0] + 0.005]
     return Site(spots[np.argsort(np.linalg.norm(spots - best, axis=1), kind="stable")])
 
 
@@ -103,7 +104,7 @@ class Placing:
             shape = hands[:, None] + turn.apply(hand_shape(hold.grip))
             fall = np.maximum(self._relief.depth(shape), 0)
             grazed = np.clip(self._relief.depth(shape, wary=True) - fall, 0, 0.04)
-            total = costs + 600 * fall + 200 * grazed
+            total = costs + 1200 * fall + 200 * grazed
             total += self._arm.strain(hands, turn)
             total += turning_cost(hold.turn, turn) + 10 * (1 - turn.apply(UP)[2])
             best = np.argmin(total)

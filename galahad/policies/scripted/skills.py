@@ -1,7 +1,5 @@
 """Carry out sentence after sentence, from whatever state the one before has left."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from galahad.policies.base import Finish
@@ -21,11 +19,11 @@ from galahad.policies.scripted.jobs import Job, Open, Push, Put, PutBack, Stop, 
 from galahad.policies.scripted.microwave import put_in_microwave, shut_door
 from galahad.policies.scripted.moves import Move, corners_of
 from galahad.policies.scripted.naming import DRAWER
-from galahad.policies.scripted.placing import site_at, site_near
+from galahad.policies.scripted.placing import Site, site_at, site_near
 from galahad.sim.observation import Observation
 
 OVEN = "_heating_region"
-TOWARDS_ROBOT = np.array([-1.0, 0, 0])
+TOPPLING = np.array([-0.8, 0, 0.6])  # Let go at this slant, a bottle falls towards the robot.
 
 
 class Skills:
@@ -124,11 +122,13 @@ def _put(arm: Arm, name: str, place: str, jobs: list[Job]) -> Moves:
         yield from _unload(arm, name)
     yield from _free_hand(arm, unless=name)
     sharing = [job.thing for job in jobs if isinstance(job, Put) and job.place == place]
-    share = np.linspace(-1, 1, len(sharing))[sharing.index(name)] if sharing[1:] else 0.0
-    site = site_at(arm.things[place], share)
+    # A later sentence may send another object after the first that goes into a basket.
+    basket = place.removesuffix("_contain_region")
+    empty = "basket" in place and not set(arm.load(basket)) - {basket, name}
+    site = site_at(arm.things[place], leave_room=empty or name in sharing[:-1])
     height, room = (np.ptp(corners_of(arm.start[each])[:, 2]) for each in (name, place))
     if Open(place, False) in jobs and height > room:  # It must lie down for the drawer to shut.
-        site = replace(site, axis=TOWARDS_ROBOT)
+        site = Site(arm.things[place].position[None] - 0.015 * TOPPLING, TOPPLING)
     yield from carry(arm, name, site)
 
 
