@@ -89,7 +89,7 @@ def scene(*hand):
 def episode(**fields):
     owners = {"target": "target", "basket_region": "basket"}
     usual = {"A": "target", "B": None, "new_goal": None, "sends": "nothing", "owners": owners}
-    return SimpleNamespace(**usual | fields)
+    return SimpleNamespace(**usual | fields, earlier_turns=())
 
 
 @pytest.mark.parametrize(

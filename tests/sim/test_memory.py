@@ -7,14 +7,14 @@ import pytest
 
 from tests.command import environment
 
+pytestmark = pytest.mark.simulator
+
 LAPS = """
 import sys
 import numpy as np
 from galahad.bench.played import peak_megabytes
 from galahad.sim import simulators
 from galahad.tasks.catalog import find_task
-
-pytestmark = pytest.mark.simulator
 
 simulator, laps, pixels = getattr(simulators, sys.argv[1])(), int(sys.argv[2]), int(sys.argv[3])
 tasks = [find_task("libero_object", "milk"), find_task("libero_goal", "turn_on_the_stove")]
