@@ -72,7 +72,7 @@ def galahad_here(*arguments, code=0, cwd=None, env=None):
             mock.patch.dict(os.environ, environment(**(env or {}))),
             mock.patch.object(sys, "argv", ["galahad", *map(str, arguments)]),
             mock.patch.object(logging, "lastResort", logging.lastResort),
-            mock.patch("logging.config.dictConfig"),  # Hydra would turn our loggers off for good.
+            mock.patch("hydra._internal.logging_config.configure_logging"),  # It mutes our loggers.
             mock.patch.object(terminal.stdout, "_width", 200),
             mock.patch.object(terminal.stderr, "_width", 200),
         ):
