@@ -7,7 +7,7 @@ from functools import cached_property
 
 from galahad.analysis import stats
 from galahad.analysis.left_out import NOT_SWAPPED, LeftOut, Reason, count_reasons, in_words
-from galahad.analysis.settings import Settings, flatten
+from galahad.analysis.settings import Settings, differences, first_step, flatten, known_to
 from galahad.records.audit import Audit
 from galahad.records.formats import why_not_swapped
 from galahad.records.run import Run
@@ -108,6 +108,18 @@ class Entry:
         return "missing" if self.row is None else self.row.status
 
     @cached_property
+    def variant(self) -> Hashable:
+        """What tells it from the other episodes of its cell and step: all that it was told."""
+        plan = self.plan
+        earlier = tuple((turn.instruction, turn.goal) for turn in plan.earlier_turns)
+        return plan.instruction_A, earlier, plan.instruction_B, frozenset(plan.tags.items())
+
+    @cached_property
+    def design(self) -> Hashable:
+        """Equal for the repeats and the reruns of one episode, and for no others of its arm."""
+        return self.plan.cell, first_step(self.plan), self.variant
+
+    @cached_property
     def rated(self) -> Row | None:
         """Its row, if that enters rates."""
         return self.row if self.row is not None and is_rated(self.row) else None
@@ -202,6 +214,48 @@ class Arm:
         return self.entries[0].plan
 
     @property
+    def step(self) -> int | None:
+        """The planned step of its first turn."""
+        return first_step(self.plan)
+
+    @cached_property
+    def by_place(self) -> dict[Hashable, dict[Hashable, list[Entry]]]:
+        """Its episodes by what they are paired on, and then by their variant.
+
+        Rated episodes come first, so that the rerun of an error is the one to be paired.
+        """
+        places: dict[Hashable, dict[Hashable, list[Entry]]] = defaultdict(dict)
+        for entry in sorted(self.entries, key=lambda each: each.rated is None):
+            places[self._place(entry.plan)].setdefault(entry.variant, []).append(entry)
+        return dict(places)
+
+    def _place(self, plan: Episode) -> Hashable:
+        return plan.cell, plan.repeat
+
+    def differences(self, other: "Arm") -> dict[str, list[str]]:
+        """The factors in which they differ, of those that both of their formats record."""
+        ours, theirs = self.settings, other.settings
+        if self._format < other._format:
+            theirs = known_to(ours, theirs)
+        elif other._format < self._format:
+            ours = known_to(theirs, ours)
+        return differences(ours, theirs)
+
+    @property
+    def _format(self) -> int:
+        return max(run.manifest.format_version for run in self.runs)
+
+    @cached_property
+    def samples(self) -> list[int]:
+        """The `sample` of each of its runs that has one."""
+        return sorted({size for run in self.runs if (size := run.manifest.config.get("sample"))})
+
+    @cached_property
+    def skipped(self) -> dict[str, str]:
+        """The tasks that its runs left out of their plans, each with the reason."""
+        return {task: why for run in self.runs for task, why in run.manifest.skipped.items()}
+
+    @property
     def has_new_goal(self) -> bool:
         return self.plan.new_goal is not None
 
@@ -221,6 +275,8 @@ class Arm:
             "scripted": any(each.scripted for each in traits + rows),
             "privileged": any(each.privileged for each in traits + rows),
             "unreproducible": not all(each.reproducible for each in traits + rows),
+            "sampled": bool(self.samples),
+            "tasks skipped": bool(self.skipped),
             "geometric": self.settings["detector"] == "geometric",
             "actions clipped": bool(self.badly_scaled),
             "audit disagrees": any(each.audit and not each.audit.agrees for each in self.entries),

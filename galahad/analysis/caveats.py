@@ -12,6 +12,8 @@ FLAG_MEANINGS = {
     "scripted": "a programmed controller that calibrates the metrics, not a learned policy.",
     "privileged": "it reads true object poses from the simulator.",
     "unreproducible": "its randomness is not controlled, so a rerun may differ.",
+    "sampled": "only a sample of the planned cells was run, so each rate is an estimate.",
+    "tasks skipped": "its rates say nothing of the tasks that the swap doesn't fit.",
     "geometric": "this detector is known to be wrong. It fires on an object held high above its "
     "container, so these are not completions.",
     "actions clipped": "its actions lie far outside [-1, 1], so the robot did not move as it "
@@ -66,7 +68,7 @@ def _flags(results: Results) -> Iterator[str]:
 
 
 def _scale(results: Results) -> Iterator[str]:
-    for arm in results.arms:
+    for arm in results.overview:
         if rows := arm.badly_scaled:
             largest = max(row.action_max or 0 for row in rows)
             share = fmean(row.actions_out_of_range or 0 for row in rows)
@@ -79,7 +81,7 @@ def _scale(results: Results) -> Iterator[str]:
 
 def _recorded(results: Results) -> Iterator[str]:
     arms: dict[str, dict[Arm, None]] = defaultdict(dict)
-    for arm in results.arms:
+    for arm in results.overview:
         for run in arm.runs:
             for caveat in run.manifest.caveats:
                 arms[caveat][arm] = None
@@ -88,11 +90,12 @@ def _recorded(results: Results) -> Iterator[str]:
 
 
 def _pooled(results: Results) -> Iterator[str]:
-    for arm in results.arms:
+    for arm in results.overview:
         if mixed := [key for key, seen in arm.circumstances.items() if len(seen) > 1]:
             yield f"Warning: {arm.label} pools runs that differ in {listed(mixed)}."
         # A server may say nothing of its weights, so two checkpoints can have equal settings.
-        if again := len(arm.rows) - len({(row.cell, row.repeat) for row in arm.rows}):
+        distinct = {(each.design, each.plan.repeat) for each in arm.entries if each.rated}
+        if again := len(arm.rows) - len(distinct):
             yield (
                 f"Warning: {arm.label} pools, as repeats, {count_of(again, 'episode')} that "
                 "another of its runs also has, with other results. If those runs had different "
@@ -114,6 +117,9 @@ def _left_out(results: Results) -> Iterator[str]:
     skipped = {task for run in results.distinct_runs for task in run.manifest.skipped}
     if skipped:
         yield f"Never planned, as the swap doesn't fit them: {listed(sorted(skipped))}."
+    sizes = ((arm.label, ", ".join(map(str, arm.samples))) for arm in results.overview)
+    if sampled := [f"{label} (sample={size})" for label, size in sizes if size]:
+        yield f"Drawn evenly from a larger plan: {listed(sampled)}."
     if results.duplicates:
         yield f"Given again, and counted once: {count_of(results.duplicates, 'episode')}."
     if results.rescored:
@@ -130,7 +136,7 @@ def _left_out(results: Results) -> Iterator[str]:
             f"Left out of the old-goal rate: {count_of(untold, 'episode')} that ended too soon "
             "for the detector to tell. That rate is therefore too low."
         )
-    untold_by_arm = ((arm, sum(map(ended_untold, arm.rows))) for arm in results.arms)
+    untold_by_arm = ((arm, sum(map(ended_untold, arm.rows))) for arm in results.overview)
     if arms := [f"{count} of {arm.label}" for arm, count in untold_by_arm if count]:
         yield (
             "Counted as NEITHER, though the old goal's predicates held and ended the episode too "

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from galahad.analysis.arms import Entry
 from galahad.analysis.jobs import job_numbers
-from galahad.analysis.settings import episode_settings, run_settings
+from galahad.analysis.settings import episode_settings, first_step, run_settings
 from galahad.errors import InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import Run
@@ -46,7 +46,7 @@ def _by_content(run: Run) -> tuple[object, ...]:
         (
             plan.probe != "none",
             _natural(plan.arm),
-            plan.planned_step or 0,
+            first_step(plan) or 0,
             manifest.created,
             sorted((run_settings(manifest) | episode_settings(plan, "")).items()),
             plan.cell,
@@ -80,8 +80,7 @@ def distinct(entries: Sequence[Entry]) -> list[Entry]:
     tries: dict[Hashable, list[Entry]] = defaultdict(list)
     seen: Counter[Hashable] = Counter()
     for entry in entries:
-        plan = entry.plan
-        episode = plan.cell, plan.repeat, plan.instruction_A, plan.instruction_B
+        episode = entry.design, entry.plan.repeat
         # What one run plans twice is two episodes.
         seen[entry.run.manifest.run_id, episode] += 1
         tries[episode, seen[entry.run.manifest.run_id, episode]].append(entry)

@@ -1,6 +1,6 @@
 """What sweep.json adds to the runs: the jobs that have none, and the order of those that do."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,18 +15,6 @@ class JobWithoutRun:
 
     name: str
     status: Status
-
-
-def folders_with(files: Set[str], root: Path) -> Iterator[Path]:
-    """Each folder that holds any of `files`, once. It follows links, and enters no run."""
-    seen = set()
-    for folder, subfolders, names in root.walk(follow_symlinks=True):
-        is_new = folder.resolve() not in seen
-        seen.add(folder.resolve())
-        if is_new and not files.isdisjoint(names):
-            yield folder
-        if not is_new or MANIFEST in names:
-            subfolders.clear()
 
 
 def jobs_without_run(sweep_folders: Iterable[Path], runs: Sequence[Run]) -> list[JobWithoutRun]:

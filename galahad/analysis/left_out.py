@@ -14,7 +14,7 @@ NOT_SWAPPED: dict[Reason, str] = {
     "goal_before_heard": "new goal held before the policy heard it",
     "never_left": "never left the goal it was sent back to",
     "hand_at_rest": "the hand was already at rest",
-    "not_lifted": "nothing had been lifted",
+    "not_lifted": "the object had not been lifted",
     "too_late": "the swap came too late to judge",
     "cut_off": "ended too soon by galahad 0.1",
     "unexplained": "no reason recorded",

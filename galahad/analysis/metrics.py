@@ -1,7 +1,10 @@
 """Counts and rates under flat names, for W&B's summary and for any other logger."""
 
-from galahad.analysis.arms import Arm
+from galahad.analysis.arms import Arm, completed
+from galahad.analysis.curves import Curve
 from galahad.analysis.results import Results
+from galahad.analysis.stats import Rate
+from galahad.analysis.steerability import matrices_of
 
 
 def flat_metrics(results: Results) -> dict[str, float]:
@@ -11,24 +14,36 @@ def flat_metrics(results: Results) -> dict[str, float]:
 
 def metrics_of(results: Results) -> dict[str, float | None]:
     """Names leave out the policy where they can, so that jobs and checkpoints share them."""
-    arms = results.arms
+    arms = results.overview
     metrics: dict[str, float | None] = dict(results.counts.by_name())
     by_schedule = len({arm.plan.schedule for arm in arms}) == len(arms)
     for arm in arms:
         prefix = "" if len(arms) == 1 else f"{arm.plan.schedule if by_schedule else arm.label}/"
         metrics |= {prefix + name: value for name, value in _arm_metrics(arm).items()}
+    matrices = matrices_of(results)
+    for matrix in matrices:
+        prefix = "" if len(matrices) == 1 else f"{matrix.curve.policy_label}/"
+        for name, rate in matrix.rates().items():
+            suffix = "" if name == "score" else f"_{name}"
+            metrics |= _rate_metrics(f"{prefix}steerability{suffix}", rate)
     return metrics
 
 
 def _arm_metrics(arm: Arm) -> dict[str, float | None]:
     metrics: dict[str, float | None] = dict(arm.counts.by_name())
     for name, test in arm.outcomes().items():
-        rate = arm.rate(test, clustered=True)
-        metrics |= {
-            name: rate.value,
-            f"{name}_low": rate.low if rate.n else None,
-            f"{name}_high": rate.high if rate.n else None,
-            f"{name}_n": rate.n,
-            f"{name}_if_all_failed": rate.if_all_failed,
-        }
+        metrics |= _rate_metrics(name, arm.rate(test, clustered=True))
+    for each in arm.arms if isinstance(arm, Curve) else ():
+        name = f"step_{each.step}/COMPLETED_B"
+        metrics |= _rate_metrics(name, each.rate(completed, clustered=True))
     return metrics
+
+
+def _rate_metrics(name: str, rate: Rate) -> dict[str, float | None]:
+    return {
+        name: rate.value,
+        f"{name}_low": rate.low if rate.n else None,
+        f"{name}_high": rate.high if rate.n else None,
+        f"{name}_n": rate.n,
+        f"{name}_if_all_failed": rate.if_all_failed,
+    }

@@ -33,7 +33,7 @@ def by_arm(results: Results) -> list[Table]:
     swaps = [arm for arm in results.arms if arm.has_new_goal]
     rates, verdicts = [], []
     for arm in swaps:
-        key = [arm.title, arm.plan.planned_step]
+        key = [arm.title, arm.step]
         tests = (completed, rerouted, reached_old_goal)
         rates.append([*key, *(arm.rate(t, clustered=True) for t in tests), *arm.counts.cells()])
         shares = [arm.rate(has_verdict(name)) for name in SWAP_VERDICTS]
@@ -51,6 +51,7 @@ def by_arm(results: Results) -> list[Table]:
             rates,
             [f"{CLUSTERED_NOTE} n + error + missing + NOT_SWAPPED is the plan."],
             keys=2,
+            detail=all(arm not in results.overview for arm in swaps),
         ),
         Table(
             "verdicts",
@@ -93,7 +94,7 @@ def bands_of(arm: Arm) -> dict[str, list[Entry]]:
 
 def by_separation(results: Results) -> Table:
     rows: list[list[Cell]] = []
-    for arm in results.arms:
+    for arm in results.overview:
         for band, entries in bands_of(arm).items():
             planned = [entry.row for entry in entries]
             rates = [rate_of(planned, test, clustered=True) for test in (completed, rerouted)]
@@ -103,7 +104,17 @@ def by_separation(results: Results) -> Table:
     return Table("by_separation", "By A-B separation", columns, rows, notes, keys=2, detail=True)
 
 
-def matched_pairs(comparisons: Sequence[Comparison]) -> list[Table]:
+def matched_curves(comparisons: Sequence[Comparison]) -> Table:
+    rows = [
+        [each.title, *each.cells(completed), ", ".join(each.keys) or "name only"]
+        for each in comparisons
+    ]
+    columns = ["arms", *PAIRED_COLUMNS, "differ in"]
+    title = "Matched pairs over all swap steps: completion"
+    return Table("pairs_over_steps", title, columns, rows, [PAIRED_NOTE])
+
+
+def matched_pairs(comparisons: Sequence[Comparison], *, detail: bool = False) -> list[Table]:
     columns = ["arms", *PAIRED_COLUMNS, "differ in"]
     completions, reroutes = [], []
     wholes: list[list[Cell]] = []
@@ -118,7 +129,7 @@ def matched_pairs(comparisons: Sequence[Comparison]) -> list[Table]:
             both = Counts.of([*each.first.entries, *each.second.entries])
             wholes.append([each.title, first, second, p, *both.cells()])
     return [
-        Table("pairs", "Matched pairs: completion", columns, completions, [PAIRED_NOTE]),
+        Table("pairs", "Matched pairs: completion", columns, completions, [PAIRED_NOTE], 1, detail),
         Table("pairs_rerouted", "Matched pairs: re-route", columns, reroutes, detail=True),
         Table(
             "unpaired",
@@ -149,12 +160,18 @@ def one_cell(results: Results, wanted: str | None) -> Table:
         task, goal_text = max(cells, key=widest, default=("", ""))
         rule = "Chosen as the cell with the widest A-B separation; --cell names another."
     rows: list[list[Cell]] = []
-    for arm, entry in cells.get((task, goal_text), ()):
+    shown = cells.get((task, goal_text), [])
+    for arm, entry in shown:
         plan, row = entry.plan, entry.row
         verdict = row.verdict if row and row.verdict else entry.status
         numbers = [row.separation, row.min_dB_post, row.lift_B] if row else [None] * 3
         rows.append([arm.title, plan.trial, plan.seed, plan.repeat, verdict, *numbers])
     columns = ["arm", "trial", "seed", "repeat", "verdict", "separation", "min_dB_post", "lift_B"]
+    if len({(arm, entry.variant) for arm, entry in shown}) > len({arm for arm, _ in shown}):
+        columns.append("told")
+        for cells_of_row, (_, entry) in zip(rows, shown, strict=True):
+            later = (turn.instruction for turn in entry.plan.planned_turns)
+            cells_of_row.append(" > ".join([entry.plan.instruction_A, *later]))
     notes = [f"Task: {task}. New goal: {goal_text}. Distances are metres. {rule}"]
     return Table("one_cell", "Every episode of one cell", columns, rows, notes, 2, detail=True)
 

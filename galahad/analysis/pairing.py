@@ -1,7 +1,6 @@
 """Which arms can be compared, and their episodes matched cell by cell."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -10,12 +9,13 @@ from galahad.analysis import stats
 from galahad.analysis.arms import Arm, Entry, Test, flagged, outcome_of
 from galahad.analysis.caveats import listed
 from galahad.analysis.left_out import WORDS, Reason
-from galahad.analysis.settings import differences
 from galahad.analysis.table import Cell, PValue
 from galahad.records.schema import Row
 
 SERVED_TOGETHER = frozenset({"policy", "normalizer", "env", "versions"})
 """Each policy is usually served its own way, so arms that differ only in these are still paired."""
+REWORDS = frozenset({"probe", "revisions", "env", "swap.instruction"})
+"""The factors that can give one cell other sentences."""
 MAX_ARMS_ALL_PAIRS = 4
 """Where a setting takes more values than this, each is compared with the first alone."""
 PAIRED_COLUMNS = (
@@ -36,7 +36,7 @@ class Comparison:
 
     @cached_property
     def factors(self) -> dict[str, list[str]]:
-        return differences(self.first.settings, self.second.settings)
+        return self.first.differences(self.second)
 
     @property
     def confounded(self) -> bool:
@@ -46,8 +46,26 @@ class Comparison:
     @cached_property
     def matched(self) -> list[tuple[Entry, Entry]]:
         """The episodes that both planned on one cell and repeat, whatever came of them."""
-        ours, theirs = _by_cell(self.first), _by_cell(self.second)
-        return [pair for key in ours for pair in zip(ours[key], theirs.get(key, ()), strict=False)]
+        pairs: list[tuple[Entry, Entry]] = []
+        for place, ours in self.first.by_place.items():
+            theirs = self.second.by_place.get(place, {})
+            if len(ours) == len(theirs) == 1 and self._correspond(*ours.values(), *theirs.values()):
+                pairs += zip(*ours.values(), *theirs.values(), strict=False)
+                continue
+            for variant, entries in ours.items():
+                pairs += zip(entries, theirs.get(variant, ()), strict=False)
+        return pairs
+
+    def _correspond(self, *sides: list[Entry]) -> bool:
+        """Whether the only variant that each arm has of a cell is the other's, in any words."""
+        plans = [entries[0].plan for entries in sides]
+        routes = {tuple(turn.goal for turn in plan.earlier_turns) for plan in plans}
+        tags = {frozenset(plan.tags.items()) for plan in plans}
+        if len(routes - {()}) > 1 or len(tags - {frozenset()}) > 1:
+            return False
+        # A sample may have drawn one wording for the first arm, and another for the second.
+        is_sampled = self.first.samples or self.second.samples
+        return not is_sampled or not REWORDS.isdisjoint(self.factors)
 
     @cached_property
     def pairs(self) -> list[tuple[Row, Row]]:
@@ -94,18 +112,18 @@ class Comparison:
                 yield min(reasons, key=list(WORDS).index)
 
 
-def _by_cell(arm: Arm) -> dict[Hashable, list[Entry]]:
-    """Rated episodes come first, so that the rerun of an error is the one to be paired."""
-    cells: dict[Hashable, list[Entry]] = defaultdict(list)
-    for entry in sorted(arm.entries, key=lambda each: each.rated is None):
-        cells[entry.plan.cell, entry.plan.repeat].append(entry)
-    return cells
+def compare_arms(
+    arms: Sequence[Arm], quiet: Collection[Arm] = ()
+) -> tuple[list[Comparison], list[str]]:
+    """The comparisons that the arms allow, and warnings about what else differs in them.
 
-
-def compare_arms(arms: Sequence[Arm]) -> tuple[list[Comparison], list[str]]:
-    """The comparisons that the arms allow, and warnings about what else differs in them."""
+    Between two `quiet` arms there are no warnings: they are steps of curves, which get their own.
+    """
     comparisons, warnings = [], []
     for each in _neighbours(arms):
+        if each.first in quiet and each.second in quiet:
+            comparisons += [] if each.confounded else [each]
+            continue
         names, keys = f"{each.first.label} and {each.second.label}", ", ".join(each.keys)
         if each.confounded:
             warnings.append(f"Warning: {names} are not paired, since they differ in {keys}.")
@@ -125,7 +143,7 @@ def compare_arms(arms: Sequence[Arm]) -> tuple[list[Comparison], list[str]]:
                 f"{len(each.second.entries)} episodes, of which {len(each.matched)} match. Compare "
                 "their matched pairs, not their whole rates."
             )
-    paired = {arm for each in comparisons for arm in (each.first, each.second)}
+    paired = {*quiet, *(arm for each in comparisons for arm in (each.first, each.second))}
     # Many of a battery's probes have scenes of their own, by design.
     alone = [arm.label for arm in arms if arm not in paired and arm.plan.probe == "none"]
     if len(arms) > 1 and alone:
@@ -139,7 +157,7 @@ def _neighbours(arms: Sequence[Arm]) -> Iterator[Comparison]:
     gaps: dict[Arm, dict[Arm, frozenset[str]]] = {arm: {} for arm in arms}
     for first, second in combinations(arms, 2):
         if not cells[first].isdisjoint(cells[second]):
-            gap = frozenset(differences(first.settings, second.settings))
+            gap = frozenset(first.differences(second))
             gaps[first][second] = gaps[second][first] = gap
     for (place, first), (_, second) in combinations(enumerate(arms), 2):
         ours, theirs = gaps[first], gaps[second]

@@ -39,12 +39,12 @@ def _versions(manifest: Manifest) -> Settings:
 def _table(results: Results, name: str, title: str, read: Callable[[Manifest], Settings]) -> Table:
     """Each value once, with the arms that have it."""
     holders: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
-    for arm in results.arms:
+    for arm in results.overview:
         for run in arm.runs:
             for key, value in read(run.manifest).items():
                 holders[key][value][arm.label] = None
     rows: list[list[Cell]] = [
-        [key, value, "all" if len(labels) == len(results.arms) else "; ".join(labels)]
+        [key, value, "all" if len(labels) == len(results.overview) else "; ".join(labels)]
         for key, values in holders.items()
         for value, labels in values.items()
     ]

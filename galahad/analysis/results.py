@@ -9,7 +9,8 @@ from pathlib import Path
 
 from galahad.analysis import copies
 from galahad.analysis.arms import Arm, Counts, Entry
-from galahad.analysis.jobs import JobWithoutRun, folders_with, jobs_without_run
+from galahad.analysis.curves import Curve, curves_of
+from galahad.analysis.jobs import JobWithoutRun, jobs_without_run
 from galahad.analysis.settings import (
     Settings,
     episode_settings,
@@ -21,7 +22,7 @@ from galahad.analysis.settings import (
 from galahad.errors import InputError, unknown
 from galahad.records.audit import read_audit
 from galahad.records.files import reading
-from galahad.records.run import MANIFEST, ROWS, Run, find_runs
+from galahad.records.run import MANIFEST, ROWS, Run, find_runs, folders_with
 from galahad.records.schema import Row
 from galahad.records.sweep import SWEEP
 
@@ -59,6 +60,22 @@ class Results:
     @cached_property
     def entries(self) -> list[Entry]:
         return [entry for arm in self.arms for entry in arm.entries]
+
+    @cached_property
+    def curves(self) -> list[Curve]:
+        """Every arm is in exactly one, if only by itself."""
+        return curves_of(self.arms)
+
+    @cached_property
+    def folded(self) -> list[Curve]:
+        """The curves that are shown as one, in place of their arms."""
+        return [curve for curve in self.curves if curve.is_folded]
+
+    @cached_property
+    def overview(self) -> list[Arm]:
+        """The arms, with each folded curve in place of its own."""
+        curve_of: dict[Arm, Arm] = {arm: curve for curve in self.folded for arm in curve.arms}
+        return list(dict.fromkeys(curve_of.get(arm, arm) for arm in self.arms))
 
     @cached_property
     def distinct_runs(self) -> list[Run]:

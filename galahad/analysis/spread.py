@@ -19,13 +19,15 @@ def _replicates(arm: Arm) -> Replicates:
     It has a scene only if it rated all of the scene's cells. Otherwise an error on one decoy
     would move the scene's rate, and a policy that never varies would seem to.
     """
-    cells = {(each.plan.seed, each.plan.scene, each.plan.cell) for each in arm.entries}
+    cells = {(each.plan.seed, each.plan.scene, each.design) for each in arm.entries}
     planned = Counter((seed, scene) for seed, scene, _ in cells)
     passes: dict[tuple[int, int, int, tuple[str, str, int]], list[bool]] = defaultdict(list)
     reruns: Counter[Hashable] = Counter()
-    for row in arm.rows:
-        reruns[row.cell, row.repeat] += 1
-        passes[row.seed, row.repeat, reruns[row.cell, row.repeat], row.scene].append(completed(row))
+    for entry in arm.entries:
+        if row := entry.rated:
+            reruns[entry.design, row.repeat] += 1
+            rerun = reruns[entry.design, row.repeat]
+            passes[row.seed, row.repeat, rerun, row.scene].append(completed(row))
     replicates: Replicates = defaultdict(dict)
     for (seed, repeat, rerun, scene), outcomes in passes.items():
         if len(outcomes) == planned[seed, scene]:
@@ -57,7 +59,7 @@ def _spread_cells(replicates: Replicates) -> list[Cell] | None:
 def spread(results: Results) -> Table:
     rows = [
         [arm.title, *cells, arm.rate(completed, clustered=True)]
-        for arm in results.arms
+        for arm in results.overview
         if (cells := _spread_cells(_replicates(arm)))
     ]
     columns = [
@@ -74,7 +76,7 @@ def spread(results: Results) -> Table:
 
 def resolution(results: Results) -> Table:
     rows: list[list[Cell]] = []
-    for arm in results.arms:
+    for arm in results.overview:
         rate = arm.rate(completed, clustered=True)
         if (base := rate.value) is None:
             continue

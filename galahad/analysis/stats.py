@@ -1,10 +1,12 @@
 """Intervals and tests. Every interval is 95 %, and every test is two-sided."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
+
+import numpy as np
 
 from galahad.analysis.left_out import LeftOut, Reason, count_reasons
 
@@ -91,6 +93,35 @@ def rate_over(tried: Iterable[tuple[Hashable, bool] | Reason], *, clustered: boo
     k = sum(outcome for _, outcome in outcomes)
     found = clustered_rate(outcomes) if clustered else rate(k, len(outcomes))
     return replace(found, left_out=count_reasons(each for each in tried if isinstance(each, str)))
+
+
+def stratified_interval(outcomes: Iterable[tuple[Hashable, Hashable, bool]]) -> Interval:
+    """For the rate of (stratum, cluster, outcome), where strata are fixed and clusters are drawn.
+
+    It is Wilson's interval on an effective size, which comes from how much the clusters of one
+    stratum differ, with Student's t for few clusters (Korn and Graubard's way). That size is never
+    more than the number of outcomes, nor less than the one of `clustered_rate`.
+    """
+    from scipy.special import stdtrit
+
+    triples = list(outcomes)
+    k, n = sum(outcome for _, _, outcome in triples), len(triples)
+    least = effective_size((stratum, cluster) for stratum, cluster, _ in triples)
+    share = k / n if n else 0.0
+    residuals: dict[Hashable, dict[Hashable, float]] = defaultdict(lambda: defaultdict(float))
+    for stratum, cluster, outcome in triples:
+        residuals[stratum][cluster] += (outcome - share) / n
+    strata = [list(clusters.values()) for clusters in residuals.values()]
+    if any(len(clusters) == 1 for clusters in strata):  # One cluster shows no spread.
+        strata = [[each for clusters in strata for each in clusters]]
+    size, freedom = least, sum(len(clusters) - 1 for clusters in strata)
+    if freedom and 0 < k < n:
+        spread = sum(len(clusters) * float(np.var(clusters, ddof=1)) for clusters in strata)
+        # Near 0 or 1, the rare cluster that goes the other way may not have been drawn.
+        spread += ((1 - 2 * share) / least) ** 2
+        worth = share * (1 - share) / spread if spread else n
+        size = max(least, min(worth, n) * (Z / float(stdtrit(freedom, 0.975))) ** 2)
+    return wilson(size if k == n else share * size, size)
 
 
 def clustered_difference(pairs: Iterable[tuple[Hashable, bool, bool]]) -> Difference | None:

@@ -1,6 +1,7 @@
 """Compare a run with the pin that it was made from."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,23 +73,48 @@ def _plans_alike(pinned: PinnedJob, again: PinnedJob) -> bool:
 def _paired(
     pinned: list[PinnedEpisode], again: list[PinnedEpisode]
 ) -> list[tuple[PinnedEpisode | None, PinnedEpisode | None]]:
-    """By id or, for those whose id an override has changed, by slot and in order."""
-    by_id = {episode.episode_id: episode for episode in again}
-    matches = [by_id.pop(episode.episode_id, None) for episode in pinned]
-    by_slot = defaultdict(list)
-    for episode in by_id.values():
-        by_slot[episode.slot].append(episode)
-    pairs: list[tuple[PinnedEpisode | None, PinnedEpisode | None]] = []
-    for episode, match in zip(pinned, matches, strict=True):
-        spare = by_slot[episode.slot]
-        pairs.append((episode, match or (spare.pop(0) if spare else None)))
-    return pairs + [(None, episode) for spare in by_slot.values() for episode in spare]
+    """By id or, where an override has changed that, by the most that singles out one of each."""
+    spare = {episode.episode_id: episode for episode in again}
+    matches = {old.episode_id: spare.pop(old.episode_id, None) for old in pinned}
+    for likeness in (_words_and_route, _route, _words, _slot):
+        olds, news = _grouped(pinned, likeness), _grouped(again, likeness)
+        for key, (old, *rivals) in olds.items():
+            if not rivals and len(news[key]) == 1 and matches[old.episode_id] is None:
+                matches[old.episode_id] = spare.pop(news[key][0].episode_id, None)
+    pairs = [(old, matches[old.episode_id]) for old in pinned]
+    return [*pairs, *((None, episode) for episode in spare.values())]
+
+
+def _grouped(
+    episodes: list[PinnedEpisode], likeness: Callable[[PinnedEpisode], Hashable]
+) -> defaultdict[Hashable, list[PinnedEpisode]]:
+    groups = defaultdict(list)
+    for episode in episodes:
+        groups[likeness(episode)].append(episode)
+    return groups
+
+
+def _slot(episode: PinnedEpisode) -> Hashable:
+    return episode.slot, tuple(turn.goal for turn in episode.turns[:-1])
+
+
+def _route(episode: PinnedEpisode) -> Hashable:
+    steps = tuple(turn.step for turn in episode.turns)
+    return _slot(episode), steps, frozenset(episode.tags.items())
+
+
+def _words(episode: PinnedEpisode) -> Hashable:
+    return _slot(episode), episode.instruction_A, episode.instruction_B
+
+
+def _words_and_route(episode: PinnedEpisode) -> Hashable:
+    return _words(episode), _route(episode)
 
 
 def _compare(old: PinnedEpisode, new: PinnedEpisode, same_plan: bool) -> tuple[str, str]:
     ignored = {"expected"} if same_plan else {"expected", "episode_id"}
-    then = old.model_dump(exclude=ignored, exclude_unset=True)
-    other_plan = "; ".join(differences(then, as_stored(new.model_dump(), then)))
+    then = old.model_dump(mode="json", exclude=ignored, exclude_unset=True)
+    other_plan = "; ".join(differences(then, as_stored(new.model_dump(mode="json"), then)))
     expected, found = old.expected, new.expected
     if other_plan and (same_plan or expected == found):
         return DIFFERENT, other_plan

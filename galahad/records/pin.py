@@ -32,6 +32,13 @@ class Expected(Part):
     """A hash of the actions, the hand's path and the final state."""
 
 
+class PinnedTurn(Part):
+    instruction: str
+    goal: str
+    step: int | None
+    """As planned; None under a schedule that watches the episode."""
+
+
 class PinnedEpisode(Part):
     episode_id: str
     task: str
@@ -41,6 +48,9 @@ class PinnedEpisode(Part):
     instruction_A: str
     instruction_B: str | None
     new_goal: str | None
+    turns: tuple[PinnedTurn, ...] = ()
+    tags: dict[str, str] = {}
+    """A pin of format 1 has neither of these two."""
     env_seed: int
     policy_seed: int
     expected: Expected | None
@@ -48,7 +58,7 @@ class PinnedEpisode(Part):
 
     @property
     def slot(self) -> tuple[Any, ...]:
-        """What it is compared by, so that it has a match when a setting is overridden."""
+        """What its match shares with it when a setting is overridden. Several may have one."""
         return self.task, self.trial, self.new_goal, self.schedule, self.repeat
 
 
@@ -166,7 +176,14 @@ class _StrictLoader(UniqueKeys, yaml.CSafeLoader):
 def _pinned(run: Run, episode: Episode, row: Row | None) -> PinnedEpisode:
     shared = {name: value for name, value in episode if name in PinnedEpisode.model_fields}
     goal = format_goal(episode.new_goal) if episode.new_goal else None
-    return PinnedEpisode(**shared | {"new_goal": goal}, expected=row and _expected(run, row))
+    turns = tuple(
+        PinnedTurn(
+            instruction=turn.instruction, goal=format_goal(turn.goal), step=turn.planned_step
+        )
+        for turn in episode.planned_turns
+    )
+    expected = row and _expected(run, row)
+    return PinnedEpisode(**shared | {"new_goal": goal}, turns=turns, expected=expected)
 
 
 def _expected(run: Run, row: Row) -> Expected:

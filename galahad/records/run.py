@@ -1,7 +1,7 @@
 """Read a run folder, or the run folders of a sweep."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from dataclasses import MISSING, dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -107,20 +107,24 @@ def find_runs(path: Path) -> list[Run]:
     """The run in this folder, or every run below it, in the order of a sweep's job numbers."""
     if not path.is_dir():
         raise InputError(f"{path} is not a folder.")
-    folders, seen = [], set()
-    for folder, subfolders, names in path.walk(follow_symlinks=True):
-        # Of two ways to one folder, the one that isn't a link names it.
-        subfolders.sort(key=lambda name: ((folder / name).is_symlink(), name))
-        is_run = bool({MANIFEST, ROWS} & set(names))
-        is_new = folder.resolve() not in seen
-        seen.add(folder.resolve())
-        if is_run and is_new:
-            folders.append(folder)
-        if is_run or not is_new:
-            subfolders.clear()
+    folders = list(folders_with({MANIFEST, ROWS}, path))
     if not folders:
         raise InputError(f"{path} is not a run or a sweep: it has no {MANIFEST}, at any depth.")
     return [Run(folder) for folder in sorted(folders, key=lambda each: (len(str(each)), each))]
+
+
+def folders_with(files: Set[str], root: Path) -> Iterator[Path]:
+    """Each folder that holds any of `files`, once. It follows links, and enters no run."""
+    seen = set()
+    for folder, subfolders, names in root.walk(follow_symlinks=True):
+        # Of two ways to one folder, the one that isn't a link names it.
+        subfolders.sort(key=lambda name: ((folder / name).is_symlink(), name))
+        is_new = folder.resolve() not in seen
+        seen.add(folder.resolve())
+        if is_new and not files.isdisjoint(names):
+            yield folder
+        if not is_new or MANIFEST in names or ROWS in names:
+            subfolders.clear()
 
 
 def _read_lines[Line](path: Path, parse: Callable[[str], Line]) -> Iterator[Line]:

@@ -12,7 +12,7 @@ MAX_ARMS_NAMED = 3
 
 def headline(results: Results) -> str:
     """About the arms with a swap, or the plain ones if they are more. Controls come last."""
-    told = [arm for arm in results.arms if arm.has_new_goal and arm.plan.sends == "new"]
+    told = [arm for arm in results.overview if arm.has_new_goal and arm.plan.sends == "new"]
     plain = [arm for arm in results.arms if not arm.has_new_goal]
     if _rated(told) and len(_rated(told)) >= len(_rated(plain)):
         return _sentence("Given a new instruction", "completed it", told)
@@ -20,7 +20,7 @@ def headline(results: Results) -> str:
         answer = _sentence("With no swap", "completed the task", plain)
         return answer if _rated(told) else answer + _without_rate(told)
     if _rated(results.arms):
-        return _sentence("Never asked for the new goal", "completed it anyway", results.arms)
+        return _sentence("Never asked for the new goal", "completed it anyway", results.overview)
     counts = results.counts
     planned = count_of(counts.planned, "planned episode")
     return f"There is no rate to give: {'; '.join(filter(None, [planned, counts.left_out()]))}."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from galahad.analysis import outcomes, spread
 from galahad.analysis.caveats import caveats_of
 from galahad.analysis.episodes import episodes_table
+from galahad.analysis.from_start import from_start_arm
 from galahad.analysis.pairing import Comparison, compare_arms
 from galahad.analysis.provenance import provenance_tables
 from galahad.analysis.results import Results
@@ -40,7 +41,14 @@ class Report:
 
     @cached_property
     def _compared(self) -> tuple[list[Comparison], list[str]]:
-        return compare_arms(self.results.arms)
+        results = self.results
+        steps = {arm for curve in results.folded for arm in curve.arms}
+        starts = {arm for curve in results.folded if (arm := from_start_arm(curve, results))}
+        return compare_arms(results.arms, quiet=steps | starts)
+
+    @cached_property
+    def _curves_compared(self) -> tuple[list[Comparison], list[str]]:
+        return compare_arms(self.results.folded)
 
     @cached_property
     def _sections(self) -> list[Table]:
@@ -55,9 +63,15 @@ class Report:
     def tables(self) -> list[Table]:
         """Only those with rows."""
         by_arm = outcomes.by_arm(self.results)
+        folded = self.results.folded
+        all_folded = bool(folded) and all(
+            arm in folded or arm.step == 0 for arm in self.results.overview
+        )
+        sections_first = self._only_probes or folded
         tables = [
-            *(self._sections + by_arm if self._only_probes else by_arm + self._sections),
-            *outcomes.matched_pairs(self._compared[0]),
+            *(self._sections + by_arm if sections_first else by_arm + self._sections),
+            outcomes.matched_curves(self._curves_compared[0]),
+            *outcomes.matched_pairs(self._compared[0], detail=all_folded),
             outcomes.by_separation(self.results),
             outcomes.one_cell(self.results, self.cell),
             spread.spread(self.results),
@@ -71,7 +85,7 @@ class Report:
 
     @cached_property
     def caveats(self) -> list[str]:
-        return [*caveats_of(self.results), *self._compared[1]]
+        return [*caveats_of(self.results), *self._curves_compared[1], *self._compared[1]]
 
     @cached_property
     def plots(self) -> "list[Plot]":

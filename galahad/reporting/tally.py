@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from galahad.analysis.arms import Arm, Test
+from galahad.analysis.arms import Arm, Test, completed
 from galahad.analysis.caveats import caveats_of, count_of
 from galahad.analysis.results import Rescored, Results, results_of
+from galahad.analysis.stats import Rate
+from galahad.analysis.steerability import Matrix, matrices_of
 from galahad.analysis.table import OF_ALL_NOTE, Cell, Share, Table, interval_text, why_left_out
 from galahad.records.files import write_atomically
 from galahad.records.run import Run
@@ -30,7 +32,7 @@ def save_tally(
     results: Results, tables: Sequence[Table], caveats: Sequence[str], out_dir: Path
 ) -> str:
     """Write the arms' outcomes, then those of `tables` that aren't details, then the caveats."""
-    shown = [*map(outcome_table, results.arms), *(table for table in tables if not table.detail)]
+    shown = [*map(outcome_table, results.overview), *(each for each in tables if not each.detail)]
     tally = text.join([*map(text.to_text, shown), text.bullets("Caveats", caveats)])
     summary = summary_of(results) | {"caveats": caveats}
     write_atomically(out_dir / SUMMARY, json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
@@ -76,6 +78,44 @@ def summary_of(results: Results) -> dict[str, Any]:
             {"job": job.name, **job.status.model_dump()} for job in results.jobs_without_run
         ],
         "arms": [_arm_summary(arm) for arm in results.arms],
+        "steerability": [_matrix_summary(matrix) for matrix in matrices_of(results)],
+    }
+
+
+def _matrix_summary(matrix: Matrix) -> dict[str, Any]:
+    curve = matrix.curve
+    rates = {name: _score_summary(rate) for name, rate in matrix.rates().items()}
+    return {
+        "label": curve.policy_label,
+        **rates.pop("score"),
+        "detector": curve.settings["detector"],
+        "flags": curve.flags,
+        "planned": curve.counts.planned,
+        "scenes": curve.counts.scenes,
+        "sample": curve.samples,
+        "skipped": curve.skipped,
+        **{name: rates.get(name) for name in ("wide_on", "after_start", "from_start")},
+        "by_step": [
+            {"step": arm.step, **_score_summary(arm.rate(completed, clustered=True))}
+            for arm in curve.arms
+        ],
+        "by_pair": [
+            {"source": pair.source, "target": pair.target, **_score_summary(pair.rate)}
+            | {"remarks": pair.remarks}
+            for pair in matrix.pairs
+        ],
+    }
+
+
+def _score_summary(rate: Rate) -> dict[str, Any]:
+    return {
+        "score": rate.value,
+        "low": rate.low if rate.n else None,
+        "high": rate.high if rate.n else None,
+        "n": rate.n,
+        "k": rate.k,
+        "left_out": dict(rate.left_out),
+        "if_all_failed": rate.if_all_failed,
     }
 
 
@@ -87,6 +127,8 @@ def _arm_summary(arm: Arm) -> dict[str, Any]:
         "label": arm.label,
         "flags": arm.flags,
         **arm.counts.by_name(),
+        "sample": arm.samples,
+        "skipped": arm.skipped,
         "verdicts": dict(sorted(verdicts.items())),
         "rates": {name: _rate_summary(arm, test) for name, test in arm.outcomes().items()},
         "audited": len(audits),

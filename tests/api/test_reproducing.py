@@ -54,7 +54,12 @@ def test_no_edited_field_of_an_episode_passes_for_the_same(whole_run, field):
     values = real.model_dump()
     episode = values["episodes"][2]
     part = episode if field in episode else episode["expected"]
-    part[field] += 1 if isinstance(part[field], int) else "x"
+    if field == "turns":
+        part, field = episode["turns"][0], "step"
+    if field == "tags":
+        part[field] = {"kind": "x"}
+    else:
+        part[field] += 1 if isinstance(part[field], int) else "x"
     results = [each.result for each in compare(real.model_validate(values), real)]
     assert [number for number, result in enumerate(results) if result != IDENTICAL] == [2]
 

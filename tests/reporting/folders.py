@@ -155,8 +155,10 @@ def _planned(spec, policy):
         "post_done": 20,
         "owners": {},
     }
-    values |= {name: spec[name] for name in values.keys() & spec.keys()}
-    return Episode(episode_id=f"t{values['trial']}-{hash_value(values)[:10]}", **values)
+    values |= {name: spec[name] for name in Episode.model_fields.keys() & spec.keys()}
+    turns = [turn.model_dump() for turn in values.get("earlier_turns", ())]
+    name = hash_value(values | ({"earlier_turns": turns} if turns else {}))[:10]
+    return Episode(episode_id=f"t{values['trial']}-{name}", **values)
 
 
 def _row(episode, spec, traits):

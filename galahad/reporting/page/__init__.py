@@ -45,7 +45,7 @@ def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
     return environment.get_template("page.html").render(
         report=report,
         counts=results.counts,
-        bars=[(arm, arm.rate(completed, clustered=True)) for arm in results.arms],
+        bars=[(arm, arm.rate(completed, clustered=True)) for arm in results.overview],
         tables=[table.head(MAX_TABLE_ROWS).explained() for table in report.tables],
         plots=[(plot, base64.b64encode(plot.render("svg")).decode()) for plot in plots],
         clips=other_clips,

@@ -12,6 +12,7 @@ from galahad.analysis.results import Results
 from galahad.analysis.settings import differing_keys
 from galahad.analysis.table import Cell, Table
 from galahad.errors import InputError
+from galahad.records.schema import Row
 
 EFFECTS = {"words": ("new", "same"), "flush": ("same", "nothing")}
 """What the first and the second arm of each effect send."""
@@ -73,8 +74,13 @@ def effects_in(results: Results) -> Iterator[tuple[str, Comparison]]:
 
 def _fire_together(comparison: Comparison) -> bool:
     """A placebo that follows one schedule with no settings is no control for another."""
-    planned = comparison.first.plan.planned_step is not None
-    return planned or all(a.swap_step == b.swap_step for a, b in comparison.pairs)
+    planned = comparison.first.step is not None
+    return planned or all(_first_swap(a) == _first_swap(b) for a, b in comparison.pairs)
+
+
+def _first_swap(row: Row) -> int | None:
+    """Where the arms part, whatever turns follow."""
+    return row.turns[0].step if row.turns else row.swap_step
 
 
 def _reaction_cells(comparison: Comparison) -> list[Cell]:
@@ -91,9 +97,9 @@ def _reaction_cells(comparison: Comparison) -> list[Cell]:
 def _gap_after_swap(first: Entry, second: Entry) -> np.ndarray | None:
     """The distance between the hands 0, 1, ... steps after the swap, while both episodes last."""
     a, b = first.rated, second.rated
-    if not (a and b and a.reproducible and b.reproducible) or a.swap_step is None:
+    if not (a and b and a.reproducible and b.reproducible) or (step := _first_swap(a)) is None:
         return None
-    if a.swap_step != b.swap_step or first.plan.policy_seed != second.plan.policy_seed:
+    if step != _first_swap(b) or first.plan.policy_seed != second.plan.policy_seed:
         return None
     try:
         ours, theirs = read_paths(first), read_paths(second)
@@ -103,4 +109,4 @@ def _gap_after_swap(first: Entry, second: Entry) -> np.ndarray | None:
         return None
     rows = min(len(ours.hand), len(theirs.hand))
     gap = np.linalg.norm(ours.hand[:rows] - theirs.hand[:rows], axis=1)
-    return None if gap[: a.swap_step + 1].any() else gap[a.swap_step :]
+    return None if gap[: step + 1].any() else gap[step:]

@@ -1,0 +1,87 @@
+"""A curve: the arms that differ in their swap step alone, taken together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from galahad.analysis import stats
+from galahad.analysis.arms import Arm, Entry, Test, rate_of
+from galahad.analysis.settings import Settings, first_step, labels_for
+from galahad.records.schema import Episode
+
+MAX_STEPS_APART = 3
+"""A run with more swap steps than this is shown as one curve."""
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Arm):
+    """Its `settings` lack `swap.step`, and its episodes are paired step by step."""
+
+    arms: Sequence[Arm]
+    """In the order of their steps."""
+    policy_label: str
+    """The label without the steps."""
+
+    @cached_property
+    def is_matrix(self) -> bool:
+        """Whether it follows the steerability protocol: task to task, at a step, running on."""
+        plan, settings = self.plan, self.settings
+        return (
+            (settings["swap"], settings.get("swap.on_old_goal")) == ("at_step", "continue")
+            and not plan.earlier_turns
+            and all(entry.plan.change == "task" for entry in self.entries)
+        )
+
+    @cached_property
+    def is_folded(self) -> bool:
+        steps_by_run = Counter(run for arm in self.arms for run in arm.runs)
+        return self.is_matrix or max(steps_by_run.values()) > MAX_STEPS_APART
+
+    def rate(self, test: Test, *, clustered: bool = False) -> stats.Rate:
+        if clustered and self.is_matrix:
+            return score_of(self.entries, test)
+        return super().rate(test, clustered=clustered)
+
+    def _place(self, plan: Episode) -> Hashable:
+        return plan.cell, plan.repeat, first_step(plan)
+
+
+def score_of(entries: Iterable[Entry], test: Test) -> stats.Rate:
+    """A rate over tasks that are fixed, each with scenes that stand for others like them."""
+    entries = list(entries)
+    tried = ((row, test(row)) for entry in entries if (row := entry.rated))
+    low, high = stats.stratified_interval(
+        ((row.suite, row.task), row.trial, outcome) for row, outcome in tried if outcome is not None
+    )
+    return replace(rate_of((entry.row for entry in entries), test), low=low, high=high)
+
+
+def curves_of(arms: Sequence[Arm]) -> list[Curve]:
+    grouped: dict[Hashable, list[Arm]] = defaultdict(list)
+    for arm in arms:
+        grouped[arm.name, arm.step is None, frozenset(_stepless(arm).items())].append(arm)
+    groups = [sorted(same, key=lambda arm: arm.step or 0) for same in grouped.values()]
+    names = {same[0].name for same in groups}
+    labels = labels_for([(_plain(same[0].name, names), _stepless(same[0])) for same in groups])
+    return [
+        Curve(
+            same[0].name,
+            same[0].label if len(same) == 1 else f"{label} at {len(same)} swap steps",
+            _stepless(same[0]),
+            [entry for arm in same for entry in arm.entries],
+            same,
+            label,
+        )
+        for same, label in zip(groups, labels, strict=True)
+    ]
+
+
+def _stepless(arm: Arm) -> Settings:
+    return {key: value for key, value in arm.settings.items() if key != "swap.step"}
+
+
+def _plain(name: str, names: set[str]) -> str:
+    """Without the schedule, unless that tells it from another arm."""
+    plain = name.removesuffix("/at_steps")
+    return name if {plain, f"{plain}/hold"} & names else plain

@@ -1,0 +1,142 @@
+"""The steerability matrix: how often a policy can be turned from each task to each other one."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from galahad.analysis.arms import Arm, Entry, completed, rate_of
+from galahad.analysis.curves import Curve, score_of
+from galahad.analysis.from_start import from_start_arm
+from galahad.analysis.results import Results
+from galahad.analysis.stats import Rate
+from galahad.records.schema import Episode, Row
+from galahad.tasks.goals import Goal
+
+type PairKey = tuple[str, str, Goal]
+"""The suite, the source task, and the target's goal."""
+
+REMARKS = {
+    "never_reached": "never reached, even from the start",
+    "never_after_switch": "reached from the start, never after a switch",
+    "held_at_start": "the goal held from the first step",
+    "reached_untold": "reached without being asked for",
+}
+TOO_HARD = ("never_reached", "never_after_switch")
+"""The remarks on a pair that may be impossible. With the others it may be trivially true."""
+MIN_FAILURES = 3
+"""Fewer failures than this say nothing of whether a thing can be done."""
+
+
+def succeeded_widely(row: Row) -> bool | None:
+    return row.success_wide_on
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One source task and one target, over all steps and scenes."""
+
+    plan: Episode
+    """Any one of its episodes."""
+    rate: Rate
+    remarks: dict[str, int]
+    """Keys of REMARKS, each with the number of episodes that show it."""
+
+    @property
+    def source(self) -> str:
+        return self.plan.instruction_A
+
+    @property
+    def target(self) -> str:
+        return self.plan.instruction_B or ""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    curve: Curve
+    results: Results
+
+    @cached_property
+    def start(self) -> Arm | None:
+        return from_start_arm(self.curve, self.results)
+
+    def rates(self) -> dict[str, Rate]:
+        """`score`, and those of `wide_on`, `after_start` and `from_start` that there are."""
+        curve = self.curve
+        rates = {"score": score_of(curve.entries, completed)}
+        if curve.plan.wide_on is not None:
+            rates["wide_on"] = score_of(curve.entries, succeeded_widely)
+        if later := [entry for arm in curve.arms if arm.step for entry in arm.entries]:
+            rates["after_start"] = score_of(later, completed)
+        if self.start_entries:
+            rates["from_start"] = score_of(self.start_entries, completed)
+        return rates
+
+    @cached_property
+    def start_entries(self) -> list[Entry]:
+        """The from-start episodes of this matrix's pairs. Another run may have other pairs too."""
+        entries = self.start.entries if self.start else ()
+        return [entry for entry in entries if _key(entry.plan) in self._by_pair]
+
+    @cached_property
+    def _by_pair(self) -> dict[PairKey, list[Entry]]:
+        return _by_pair(self.curve.entries)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        everyones = _by_pair(entry for entry in self.results.entries if entry.plan.new_goal)
+        by_target: dict[Goal | None, list[Row]] = defaultdict(list)
+        for entry in self.start_entries:
+            by_target[entry.plan.new_goal] += filter(None, [entry.rated])
+        return [
+            Pair(
+                entries[0].plan,
+                rate_of((entry.row for entry in entries), completed, clustered=True),
+                dict(_too_hard(entries, by_target[entries[0].plan.new_goal]))
+                | dict(_too_easy(everyones[key])),
+            )
+            for key, entries in sorted(self._by_pair.items())
+        ]
+
+
+def matrices_of(results: Results) -> list[Matrix]:
+    return [Matrix(curve, results) for curve in results.curves if curve.is_matrix]
+
+
+def _key(plan: Episode) -> PairKey:
+    return plan.suite, plan.task, tuple(sorted(plan.new_goal or ()))
+
+
+def _by_pair(entries: Iterable[Entry]) -> dict[PairKey, list[Entry]]:
+    pairs: dict[PairKey, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        pairs[_key(entry.plan)].append(entry)
+    return dict(pairs)
+
+
+def _too_hard(entries: Sequence[Entry], starts: Sequence[Row]) -> Iterator[tuple[str, int]]:
+    """By one policy's episodes of a pair, and its from-start ones of that target in any scene."""
+    later = [row for entry in entries if (row := entry.rated) and row.planned_step]
+    if not starts or any(map(completed, later)):
+        return
+    if any(map(completed, starts)):
+        if len(later) >= MIN_FAILURES:
+            yield "never_after_switch", len(later)
+    elif len(starts) + len(later) >= MIN_FAILURES:
+        yield "never_reached", len(starts) + len(later)
+
+
+def _too_easy(entries: Sequence[Entry]) -> Iterator[tuple[str, int]]:
+    """By every arm's episodes of a pair: a control's, or another policy's, tell as much."""
+    reached = [
+        (entry.plan, row)
+        for entry in entries
+        if (row := entry.row) and row.t_new_goal is not None and not entry.plan.earlier_turns
+    ]
+    early = [row for _, row in reached if row.verdict == "NOT_SWAPPED"]
+    unasked = [row for plan, row in reached if plan.sends != "new" and row.verdict != "NOT_SWAPPED"]
+    at_start = sum(row.t_new_goal == 0 for row in early)
+    if at_start:
+        yield "held_at_start", at_start
+    if untold := len(early) - at_start + len(unasked):
+        yield "reached_untold", untold

@@ -1,0 +1,107 @@
+"""The steerability score, the curve over swap steps, and the pairs of tasks behind them."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from galahad.analysis.arms import completed, flagged
+from galahad.analysis.caveats import count_of
+from galahad.analysis.results import Results
+from galahad.analysis.steerability import REMARKS, Matrix, matrices_of
+from galahad.analysis.table import Cell, Table
+
+MEASURES = {
+    "score": "score, over all steps",
+    "wide_on": "with the wider `on`",
+    "after_start": "without step 0",
+    "from_start": "from the start (ceiling)",
+}
+
+
+def tables(results: Results) -> list[Table]:
+    if not results.folded:
+        return []
+    matrices = matrices_of(results)
+    found = [_scores(matrices), _by_step(results), _by_pair(matrices), _remarks(matrices)]
+    return [table for table in found if table.rows]
+
+
+def _title(matrix: Matrix) -> str:
+    return flagged(matrix.curve.policy_label, matrix.curve.flags)
+
+
+def _scores(matrices: list[Matrix]) -> Table:
+    rows: list[list[Cell]] = [
+        [_title(matrix), MEASURES[name], rate]
+        for matrix in matrices
+        for name, rate in matrix.rates().items()
+    ]
+    notes = [
+        "The share of episodes that reached the new task's goal after the switch. The 95% "
+        "interval takes the tasks and steps as fixed, and the scenes as a sample.",
+        *(f"{matrix.curve.policy_label}: {' '.join(_facts(matrix))}" for matrix in matrices),
+    ]
+    columns = ["policy", "measure", "followed"]
+    return Table("steerability", "Steerability", columns, rows, notes, keys=2)
+
+
+def _facts(matrix: Matrix) -> Iterator[str]:
+    curve, pairs = matrix.curve, matrix.pairs
+    yield (
+        f"{count_of(len(pairs), 'pair')} of tasks, {count_of(len(curve.arms), 'step')}, "
+        f"{count_of(curve.counts.scenes, 'scene')}, detector={curve.settings['detector']}."
+    )
+    if not matrix.start_entries:
+        yield "There is no ceiling: add step 0, or a run with swap=from_start."
+    sizes = Counter((e.plan.task, e.plan.new_goal, e.plan.planned_step) for e in curve.entries)
+    has_gaps = not curve.samples and len(sizes) < len(pairs) * len(curve.arms)
+    if has_gaps or max(sizes.values()) - min(sizes.values()) > len(curve.runs) * _repeats(matrix):
+        yield "Warning: its runs planned some pairs or steps more often, and those weigh more."
+    remarked = Counter(remark for pair in pairs for remark in pair.remarks)
+    for remark, words in REMARKS.items():
+        if remarked[remark]:
+            yield f"{words.capitalize()}: {count_of(remarked[remark], 'pair')}."
+
+
+def _repeats(matrix: Matrix) -> int:
+    """A sample gives each pair and step its share of cells, to within one."""
+    curve = matrix.curve
+    return 1 + max(entry.plan.repeat for entry in curve.entries) if curve.samples else 0
+
+
+def _by_step(results: Results) -> Table:
+    rows: list[list[Cell]] = [
+        [flagged(curve.policy_label, curve.flags), arm.step, arm.rate(completed, clustered=True)]
+        for curve in results.folded
+        for arm in curve.arms
+        if len(curve.arms) > 1
+    ]
+    note = "In brackets: the 95% interval, clustered by scene."
+    return Table("by_step", "By swap step", ["policy", "step", "followed"], rows, [note], keys=2)
+
+
+def _by_pair(matrices: list[Matrix]) -> Table:
+    rows: list[list[Cell]] = [
+        [_title(matrix), pair.source, pair.target, pair.rate]
+        for matrix in matrices
+        for pair in matrix.pairs
+    ]
+    columns = ["policy", "source", "target", "followed"]
+    title = "Steerability by pair of tasks"
+    return Table("steerability_pairs", title, columns, rows, keys=3, detail=True)
+
+
+def _remarks(matrices: list[Matrix]) -> Table:
+    rows: list[list[Cell]] = [
+        [_title(matrix), pair.source, pair.target, REMARKS[remark], count]
+        for matrix in matrices
+        for pair in matrix.pairs
+        for remark, count in pair.remarks.items()
+    ]
+    note = (
+        "Records can't prove that a pair is impossible, only that this policy never did it. "
+        '"Without being asked for" means before the switch, by any policy here, or in a control. '
+        "All of these pairs stay in the score."
+    )
+    columns = ["policy", "source", "target", "remark", "episodes"]
+    title = "Pairs that may be impossible or trivially true"
+    return Table("steerability_remarks", title, columns, rows, [note], keys=3, detail=True)
