@@ -16,6 +16,7 @@ class Death(BaseException):
 class InlineExecutor:
     workers: int = 1
     retries: int = 2
+    batch: int = 1
 
     def start(self, make_host, index, log_dir):
         return InlineWorker(make_host)

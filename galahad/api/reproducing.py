@@ -12,7 +12,7 @@ from galahad import terminal
 from galahad.api.guest import as_guest
 from galahad.api.jobs import announce, contained, finish_sweep, run_alone, start
 from galahad.api.paths import FOLDER_KEYS, AnyPath, absolute, new_folder
-from galahad.api.reruns import IN_MEMORY, check_endings, was_in_memory, with_policy, without_wandb
+from galahad.api.reruns import check_endings, was_in_memory, with_policy, without_wandb
 from galahad.api.results import Results
 from galahad.config.amend import amend
 from galahad.config.files import foreign_targets
@@ -22,6 +22,7 @@ from galahad.errors import InputError
 from galahad.experiment import reproduction
 from galahad.experiment.provenance import changes_since, unrecorded
 from galahad.experiment.reproduction import IDENTICAL, Comparison
+from galahad.policies.in_memory import IN_MEMORY
 from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Launch, Manifest

@@ -60,9 +60,7 @@ class Query:
 
     def on(self, policy: Policy) -> Answer:
         fresh = not isinstance(policy, QueuesActions) or policy.queued_actions() == 0
-        reply = policy.act(self.observation)
-        choice = checked_finish(reply) if isinstance(reply, Finish) else checked_chunk(reply)
-        return Answer(choice, fresh)
+        return Answer(checked_choice(policy.act(self.observation)), fresh)
 
 
 class AskBelief:
@@ -84,6 +82,10 @@ class Parting:
 class End:
     def on(self, policy: Policy) -> Parting:
         return Parting(report_of(policy))
+
+
+def checked_choice(reply: Any) -> np.ndarray | Finish:
+    return checked_finish(reply) if isinstance(reply, Finish) else checked_chunk(reply)
 
 
 def report_of(party: object) -> EpisodeReport:

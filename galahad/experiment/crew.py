@@ -1,7 +1,7 @@
 """The workers of a run, which may be kept warm for the next one."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -26,17 +26,15 @@ class Crew:
         self, config: RunConfig, elsewhere: PolicyFacts | None, log_dir: Path
     ) -> Iterator[Pool]:
         """Workers that host this config's `Runner`. An exception ends them, even if warm."""
-        # One of LIBERO's own envs takes 2 GB.
-        worlds = WARM_WORLDS if self._warm and config.choices["sim"] != "stock" else 1
-        make_host = functools.partial(Runner, config, elsewhere, worlds)
         # Another model gets new workers: importing triton once GL is up is a segfault.
         models = (None if elsewhere else config.policy, config.verifier)
         needs = (config.executor, config.sim, models, Path.cwd())
         try:
             if self._pool is not None and needs == self._started_for:
-                self._pool.reassign(make_host, log_dir, "assign", config, elsewhere)
+                self.assign(config, elsewhere, log_dir)
             else:
                 self.close()
+                make_host = self._host_maker(config, elsewhere)
                 pool = Pool(build(config.executor, "executor"), make_host, log_dir, self._warm)
                 self._pool, self._started_for = self._stack.enter_context(pool), needs
             yield self._pool
@@ -46,6 +44,16 @@ class Crew:
         if not self._warm:
             self.close()
 
+    def assign(self, config: RunConfig, elsewhere: PolicyFacts | None, log_dir: Path) -> None:
+        assert self._pool is not None
+        make_host = self._host_maker(config, elsewhere)
+        self._pool.reassign(make_host, log_dir, "assign", config, elsewhere)
+
     def close(self) -> None:
         self._pool = None
         self._stack.close()
+
+    def _host_maker(self, config: RunConfig, elsewhere: PolicyFacts | None) -> Callable[[], Runner]:
+        # One of LIBERO's own envs takes 2 GB.
+        worlds = WARM_WORLDS if self._warm and config.choices["sim"] != "stock" else 1
+        return functools.partial(Runner, config, elsewhere, worlds)

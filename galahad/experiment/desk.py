@@ -5,7 +5,7 @@ import functools
 import queue
 import threading
 import traceback
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,10 +20,16 @@ from galahad.workers.base import Caller, WorkerLost
 
 
 @dataclass(frozen=True)
-class _Question:
+class Question:
     call: Call
     worker: Caller
+    slot: int
     answers: queue.SimpleQueue[Any] = field(default_factory=queue.SimpleQueue)
+
+    @property
+    def observation(self) -> RelayedObservation | None:
+        found = self.call.observation if isinstance(self.call, Query) else None
+        return found if isinstance(found, RelayedObservation) else None
 
 
 class Desk:
@@ -32,26 +38,28 @@ class Desk:
     Meanwhile the other workers build and settle their scenes.
     """
 
+    lanes: int | None = None
+    """How many groups of episodes are under way at once; None is one for each worker."""
+
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._reset_seeded = False
-        self._randomness = GlobalRandomness()
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._one_at_a_time = threading.Lock()
-        self._asked: _Question | None = None
+        self._asked: dict[int, Question] = {}
         self._closed = False
+        self._randomness, self._reset_seeded = GlobalRandomness(), False
 
     def converse(self, worker: Caller, group: list[Episode], setup: Setup) -> Any:
-        """Play a group of episodes. Runs on the pool's thread for that worker."""
-        message = worker("begin", group, setup)
+        """Play a group of episodes. Runs on one of the pool's threads."""
+        message = worker("begin", 0, group, setup)
         with self._one_at_a_time:
             while not isinstance(message, Ended):
-                answer = self._ask(message, worker)
+                answer = self._ask(Question(message, worker, 0))
                 try:
-                    message = worker("answer", answer)
+                    message = worker("answer", 0, answer)
                 except WorkerLost:
                     if not isinstance(message, End):
-                        self._ask(End(), worker)
+                        self._ask(Question(End(), worker, 0))
                     raise
         return message.result
 
@@ -68,50 +76,65 @@ class Desk:
 
         threading.Thread(target=forward, daemon=True).start()
         try:
-            while not isinstance(event := self._inbox.get(), Ended):
+            while not isinstance(event := self._next_event(), Ended):
                 if isinstance(event, Exception):
                     raise event
-                if isinstance(event, _Question):
-                    event.answers.put(self._answer(event))
+                if isinstance(event, Question):
+                    self._take(event)
                 else:
                     yield event
         finally:
             self._closed = True
-            if self._asked is not None:
-                self._asked.answers.put(None)
+            for question in list(self._asked.values()):
+                question.answers.put(None)
 
-    def _ask(self, call: Call, worker: Caller) -> Any:
-        question = self._asked = _Question(call, worker)
+    def summary(self) -> str | None:
+        """A line on how the policy was asked, for the end of the run."""
+        return None
+
+    def _next_event(self) -> Any:
+        return self._inbox.get()
+
+    def _ask(self, question: Question) -> Any:
+        self._asked[question.slot] = question
         self._inbox.put(question)
         answer = None if self._closed else question.answers.get()
         if self._closed:
             raise FatalError("The run has stopped.")
         return answer
 
-    def _answer(self, question: _Question) -> Any:
+    def _take(self, question: Question) -> None:
         call = question.call
         if isinstance(call, Reset):
             self._randomness.mark()
         try:
-            with _readable(call, question.worker):
+            with readable([question]):
                 answer = call.on(self._policy)
         except Exception as error:
-            return Raised(describe(error), traceback.format_exc(), isinstance(error, FatalError))
+            answer = raised(error)
         if isinstance(call, Reset):
             self._reset_seeded = self._randomness.has_changed()
-        if isinstance(call, End):
-            return replace(answer, seeded=self._reset_seeded or not self._randomness.has_changed())
-        return answer
+        if isinstance(call, End) and not isinstance(answer, Raised):
+            seeded = self._reset_seeded or not self._randomness.has_changed()
+            answer = replace(answer, seeded=seeded)
+        question.answers.put(answer)
+
+
+def raised(error: Exception) -> Raised:
+    lines = "".join(traceback.format_exception(error))
+    return Raised(describe(error), lines, isinstance(error, FatalError))
 
 
 @contextlib.contextmanager
-def _readable(call: Call, worker: Caller) -> Iterator[None]:
-    """The worker's thread is waiting for the answer, so this one has the worker to itself."""
-    if not (isinstance(call, Query) and isinstance(call.observation, RelayedObservation)):
-        yield
-        return
-    call.observation.fetch = functools.partial(worker, "read")
+def readable(questions: Iterable[Question]) -> Iterator[list[RelayedObservation]]:
+    """Their observations, which can fetch from their workers until the block ends."""
+    observations = []
+    for question in questions:
+        if (observation := question.observation) is not None:
+            observation.fetch = functools.partial(question.worker, "read", question.slot)
+            observations.append(observation)
     try:
-        yield
+        yield list(observations)
     finally:
-        call.observation.fetch = None
+        for observation in observations:
+            observation.fetch = None

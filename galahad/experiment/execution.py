@@ -34,8 +34,10 @@ class Execution:
     def run(self, groups: list[list[Episode]]) -> None:
         """Raises whatever stops the run early. All that had ended by then is on disk."""
         deadline = self.config.deadline and self.started + self.config.deadline
-        work = self.desk.converse if self.desk else "run"
-        tries = self.pool.map(work, groups, self.setup, key=lambda g: g[0].task, deadline=deadline)
+        work, lanes = (self.desk.converse, self.desk.lanes) if self.desk else ("run", None)
+        tries = self.pool.map(
+            work, groups, self.setup, key=lambda g: g[0].task, deadline=deadline, lanes=lanes
+        )
         answered = self.desk.serve(tries) if self.desk else tries
         with terminal.progress_bar() as progress, contextlib.closing(answered):
             bar = progress.add_task("Episodes", total=sum(map(len, groups)))

@@ -9,14 +9,13 @@ from pathlib import Path
 
 from galahad import terminal
 from galahad.audit.run import audit_rows, summarize
-from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
 from galahad.experiment.crew import Crew
-from galahad.experiment.desk import Desk
 from galahad.experiment.execution import Execution
 from galahad.experiment.plan import group_episodes, plan_of
-from galahad.experiment.runner import PolicyFacts, Readiness, prepare_policy
+from galahad.experiment.runner import Readiness
+from galahad.experiment.staging import staged
 from galahad.records.audit import read_audit
 from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, ROWS, Run
@@ -84,19 +83,16 @@ def conduct(
     crew: Crew | None = None,
 ) -> Status:
     started, writer, crew = time.monotonic(), RunWriter(folder), crew or Crew()
-    desk = facts = None
-    if policy is not None:
-        prepared, serving = prepare_policy(config, build(config.env, "env"), policy)
-        desk, facts = Desk(prepared), PolicyFacts.of(prepared, serving)
-    with crew.at_work(config, facts, folder / "logs") as pool:
-        with terminal.stderr.status("Starting a worker and the policy"):
-            readiness: Readiness = pool.call("readiness")
+    with staged(config, policy, crew, folder / "logs") as stage:
+        readiness, desk = stage.readiness, stage.desk
         groups = opening(writer, readiness)
         notes = (f"Note: {line}" for line in readiness.caveats)
         for line in (*_opening_lines(readiness.setup, groups[0][-1]), *readiness.log, *notes):
             _say(writer, line)
-        execution = Execution(config, readiness.setup, pool, writer, started, desk)
+        execution = Execution(config, readiness.setup, stage.pool, writer, started, desk)
         stop = _stopped_by(writer, lambda: execution.run(groups))
+        if desk is not None and (line := desk.summary()):
+            _say(writer, line)
         if stop is not None:
             crew.close()
     return settle(config, writer, stop)

@@ -1,6 +1,6 @@
 """A worker's end of an episode whose policy is in the caller's process, at the `Desk`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,9 +30,14 @@ class Relay:
     def __init__(self, asking: Asking[Any]) -> None:
         self._asking = asking
         self._observation: Observation
+        self._cameras: Collection[str] = ()
 
-    def answer(self, answer: Any) -> Call | Ended:
-        """Run on to the next call. The first answer is None."""
+    def answer(self, answer: Any, cameras: Collection[str] | None = None) -> Call | Ended:
+        """Run on to the next call. The first answer is None.
+
+        From now on, the images of `cameras` are sent with each query.
+        """
+        self._cameras = self._cameras if cameras is None else cameras
         try:
             if isinstance(answer, Raised):
                 error = (FatalError if answer.is_fatal else GalahadError)(answer.message)
@@ -45,7 +50,10 @@ class Relay:
         if not isinstance(call, Query):
             return call
         self._observation = call.observation
-        return Query(RelayedObservation(call.observation))
+        return Query(RelayedObservation(call.observation, self._cameras))
 
     def read(self, reading: Callable[[Observation], Any]) -> Any:
         return reading(self._observation)
+
+    def close(self) -> None:
+        self._asking.close()

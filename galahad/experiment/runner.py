@@ -1,7 +1,8 @@
 """What a worker hosts: simulators, the rollout, and the policy unless the caller keeps that."""
 
+import copy
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +27,7 @@ from galahad.policies.base import (
     Serving,
     traits_of,
 )
-from galahad.policies.in_memory import with_identity
+from galahad.policies.in_memory import IN_MEMORY, with_identity
 from galahad.policies.normalizers import NoNormalizer
 from galahad.records.episode import EpisodeRecord, error_record
 from galahad.records.schema import Episode, PolicyTraits, Setup
@@ -59,6 +60,8 @@ class PolicyFacts:
     serving: Serving
     max_seconds: float | None
     reads_depth: bool
+    hashes: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Of its code and files, where it was built elsewhere from an option."""
 
     @classmethod
     def of(cls, policy: Policy, serving: Serving) -> "PolicyFacts":
@@ -89,10 +92,12 @@ class Runner:
         """With `elsewhere` it builds no policy, and is driven by `begin`, `answer` and `read`."""
         self._set_up(config, elsewhere)
         self._worlds = Worlds(build(config.sim, "sim"), worlds)
-        self._relay: Relay
+        self._relays: dict[int, Relay] = {}
 
     def assign(self, config: RunConfig, elsewhere: PolicyFacts | None) -> None:
         """Take on another run, with the simulators that are already built."""
+        while self._relays:
+            self._relays.popitem()[1].close()
         self.close()
         self._set_up(config, elsewhere)
 
@@ -104,16 +109,20 @@ class Runner:
         assert self._rig.policy is not None
         return answer_all(self._episodes(group, setup), self._rig.policy)
 
-    def begin(self, group: list[Episode], setup: Setup) -> Call | Ended:
-        """As `run`, but only as far as the first call on the policy."""
-        self._relay = Relay(self._episodes(group, setup))
-        return self._relay.answer(None)
+    def begin(self, slot: int, group: list[Episode], setup: Setup) -> Call | Ended:
+        """As `run`, but only as far as the first call on the policy. Each slot plays one group."""
+        if slot in self._relays:
+            self._relays[slot].close()
+        self._relays[slot] = Relay(self._episodes(group, setup, slot))
+        return self.answer(slot, None)
 
-    def answer(self, answer: Any) -> Call | Ended:
-        return self._relay.answer(answer)
+    def answer(
+        self, slot: int, answer: Any, cameras: Collection[str] | None = None
+    ) -> Call | Ended:
+        return self._relays[slot].answer(answer, cameras)
 
-    def read(self, reading: Callable[[Observation], Any]) -> Any:
-        return self._relay.read(reading)
+    def read(self, slot: int, reading: Callable[[Observation], Any]) -> Any:
+        return self._relays[slot].read(reading)
 
     def close(self) -> None:
         party: Any
@@ -122,6 +131,8 @@ class Runner:
                 party.close()
 
     def _set_up(self, config: RunConfig, facts: PolicyFacts | None) -> None:
+        if facts is not None:  # So that the policy's module isn't imported here as well.
+            config = config.model_copy(update={"policy": {"_target_": IN_MEMORY}})
         provenance.watch_files(config)
         caveats = provenance.mujoco_caveats(config.allow_other_mujoco)
         contract: Contract = build(config.env, "env")
@@ -154,7 +165,7 @@ class Runner:
         if not traits.scripted:
             caveats += _wording_caveats(config, contract, tasks)
         setup = Setup(
-            versions=provenance.versions(config),
+            versions=provenance.versions(config) | facts.hashes,
             gl_backend=gl_backend(),
             contract=contract.record(suite, serving.chunk_size, overridden),
             traits=traits,
@@ -164,21 +175,25 @@ class Runner:
         )
         self._readiness = Readiness(setup, [*caveats, *serving.caveats], serving.log)
 
-    def _episodes(self, group: list[Episode], setup: Setup) -> Asking[GroupResult]:
+    def _episodes(self, group: list[Episode], setup: Setup, slot: int = 0) -> Asking[GroupResult]:
         own = self._readiness.setup
         if changes := list(provenance.differences(setup.environment(), own.environment())):
             raise FatalError(f"A worker differs from the run's manifest: {'; '.join(changes)}")
         records: list[EpisodeRecord] = []
         fatal = None
-        for episode in group:
-            parent = records[0] if episode.parent_id else None
-            if parent is not None and parent.meta.status == "error":
-                cause = f"Its hold episode ended in an error: {parent.meta.error}"
-                records.append(error_record(episode, setup.traits, cause))
-                continue
-            rollout = Rollout(self._rig, episode, parent)
-            records.append((yield from rollout.play(lambda: self._worlds.of(group[0]))))
-            fatal = fatal or rollout.fatal
+        rig = self._rig
+        if slot:  # A user's schedule may keep an episode's state.
+            rig = dataclasses.replace(rig, schedule=copy.deepcopy(rig.schedule))
+        with self._worlds.lend(group[0]) as open_world:
+            for episode in group:
+                parent = records[0] if episode.parent_id else None
+                if parent is not None and parent.meta.status == "error":
+                    cause = f"Its hold episode ended in an error: {parent.meta.error}"
+                    records.append(error_record(episode, setup.traits, cause))
+                    continue
+                rollout = Rollout(rig, episode, parent, slot)
+                records.append((yield from rollout.play(open_world)))
+                fatal = fatal or rollout.fatal
         return GroupResult(records, redact(str(fatal)) if fatal else None)
 
 

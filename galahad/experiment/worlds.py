@@ -1,20 +1,45 @@
 """The simulators that a worker has built, kept for later episodes of their tasks."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from galahad.records.schema import Episode
 from galahad.sim.world import Simulator, World
 from galahad.tasks.catalog import load_task
 
 
 class Worlds:
+    """It keeps `most` worlds, or as many as are in use together."""
+
     def __init__(self, simulator: Simulator, most: int) -> None:
         self._simulator, self._most = simulator, most
-        self._open: dict[tuple[str, str], World] = {}
+        self._idle: list[World] = []
+        self._count = 0
 
-    def of(self, episode: Episode) -> World:
-        key = episode.suite, episode.task
-        if key not in self._open:
-            if len(self._open) >= self._most:
-                # The newest goes: tasks come round in one order, so the oldest is needed soonest.
-                self._open.popitem()[1].close()
-            self._open[key] = self._simulator.open(load_task(*key))
-        return self._open[key]
+    @contextmanager
+    def lend(self, episode: Episode) -> Iterator[Callable[[], World]]:
+        """A function that gives the world, so that a failure to build it is its episode's."""
+        lent: list[World] = []
+
+        def open_world() -> World:
+            if not lent:
+                lent.append(self._take(episode))
+            return lent[0]
+
+        try:
+            yield open_world
+        finally:
+            self._idle += lent
+
+    def _take(self, episode: Episode) -> World:
+        task = load_task(episode.suite, episode.task)
+        for index, world in enumerate(self._idle):
+            if world.task is task:
+                return self._idle.pop(index)
+        if self._idle and self._count >= self._most:
+            # The newest goes: tasks come round in one order, so the oldest is needed soonest.
+            self._count -= 1
+            self._idle.pop().close()
+        world = self._simulator.open(task)
+        self._count += 1
+        return world

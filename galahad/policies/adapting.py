@@ -47,7 +47,7 @@ class _Completed:
 
 _OPTIONAL = (
     *("reset", "notify", "traits", "prepare", "queued_actions", "belief", "end_episode", "close"),
-    *("fork", "sent_state", "max_seconds", "reads_depth"),
+    *("act_batch", "fork", "sent_state", "max_seconds", "reads_depth"),
 )
 
 

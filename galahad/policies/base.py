@@ -31,6 +31,8 @@ class Swap:
     instruction: str
     flush: bool
     """Whether to drop every action that was chosen earlier, wherever it is queued."""
+    slot: int = 0
+    """That of the episode's observations."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ import numpy as np
 from galahad.errors import InputError
 from galahad.policies.base import Serving
 
+IN_MEMORY = f"{__name__}.InMemory"
 UNKNOWN = "unknown:"
 SEARCH_DEPTH = 4
 """How many attributes, items or closures deep a torch module is looked for."""

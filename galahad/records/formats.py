@@ -42,6 +42,8 @@ ADDED_KEYS: dict[str, dict[str, Any]] = {
     "thresholds": {"drop": 0.03, "rest": 0.01, "halt_steps": 20, "put_back": 0.03, "tilt": 15.0},
 }
 """By section, the config keys that format 1 lacks, with the values that a run of it has."""
+_OUR_EXECUTORS = ("galahad.workers.local.LocalExecutor", "galahad.workers.ray_cluster.RayExecutor")
+"""Only these have `batch`, which a user's class would refuse."""
 
 
 def check_version(source: Path, version: object) -> None:
@@ -66,6 +68,9 @@ def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
     for name, added in ADDED_KEYS.items():
         if isinstance(section := upgraded.get(name) if name else upgraded, dict):
             section.update({key: value for key, value in added.items() if key not in section})
+    executor = upgraded.get("executor")
+    if isinstance(executor, dict) and executor.get("_target_") in _OUR_EXECUTORS:
+        executor.setdefault("batch", 1)
     return upgraded
 
 

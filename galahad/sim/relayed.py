@@ -1,7 +1,7 @@
 """An observation in another process than its world. What is costly is fetched when it is read."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from operator import attrgetter, methodcaller
 from typing import Any
@@ -18,12 +18,13 @@ type Fetch = Callable[[Callable[[Observation], Any]], Any]
 class RelayedObservation:
     """Made in the worker and sent. It can fetch while `fetch` is set."""
 
-    def __init__(self, live: Observation) -> None:
+    def __init__(self, live: Observation, cameras: Iterable[str] = ()) -> None:
         self.instruction, self.step = live.instruction, live.step
         self.chunk_size, self.max_steps = live.chunk_size, live.max_steps
         self.seed, self.slot, self.body_names = live.seed, live.slot, live.body_names
         self._state, self._robot = live.state, live.robot
-        self._images: dict[str, np.ndarray] = {}
+        self._images = {camera: live.image(camera) for camera in cameras}
+        self.cameras_read: set[str] = set()
         self.fetch: Fetch | None = None
 
     @property
@@ -45,6 +46,7 @@ class RelayedObservation:
     def image(self, camera: str) -> np.ndarray:
         if camera not in self._images:
             self._images[camera] = self._read(methodcaller("image", camera))
+        self.cameras_read.add(camera)
         return self._images[camera]
 
     def rgb(self, camera: str, size: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from typing import Any
 
 from galahad.config.options import Count, PositiveCount
 from galahad.records.files import writing
-from galahad.workers.base import SECONDS_TO_CLOSE, Timeout, WorkerLost
+from galahad.workers.base import SECONDS_TO_CLOSE, Batch, Timeout, WorkerLost
 
 # The worker imports from where we do, and not from whatever lies in the current folder.
 BOOTSTRAP = "import sys; sys.path[:] = sys.argv[3:]; import galahad.workers.child as c; c.main()"
@@ -28,6 +28,7 @@ class LocalExecutor:
     """Seconds that one call may take."""
     gpus: list[Count] | None = None
     """GPUs to deal out to the workers in turn, for the policy and for rendering."""
+    batch: Batch = 1
 
     def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> "LocalWorker":
         # Threads in the arm's 7 x 7 matrix products would only spin, and slow the other workers.

@@ -4,7 +4,7 @@ import contextlib
 import queue
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,7 +67,8 @@ class Pool:
         self._warm = warm
         self._executor, self._make_host, self._log_dir = executor, make_host, log_dir
         self._workers: dict[int, Worker] = {}
-        self._busy: set[int] = set()
+        self._busy: Counter[object] = Counter()
+        self._lines: dict[int, threading.Lock] = {}
         self._lock = threading.Lock()
         self._closed = False
 
@@ -79,7 +80,7 @@ class Pool:
             self._closed = True
             workers = dict(self._workers)
         for index, worker in workers.items():
-            worker.stop(wait=index not in self._busy)
+            worker.stop(wait=not self._busy[self._lines[index]])
         self._executor.close()
 
     def call(self, method: str, *arguments: Any, index: int = 0) -> Any:
@@ -103,14 +104,23 @@ class Pool:
                 raise FatalError("The pool is closed.")
             if index not in self._workers:
                 self._workers[index] = self._executor.start(self._make_host, index, self._log_dir)
-            self._busy.add(index)
+                self._lines[index] = threading.Lock()
+            worker, line = self._workers[index], self._lines[index]
+            self._busy[line] += 1
+
+        def call(method: str, *arguments: Any) -> Any:
+            with line:  # Several lanes may share the worker.
+                return worker.call(method, *arguments)
+
         try:
-            result = work(self._workers[index].call)
+            result = work(call)
         except WorkerLost:
             with self._lock:
-                del self._workers[index]
+                if self._workers.get(index) is worker:
+                    del self._workers[index]
             raise
-        self._busy.discard(index)
+        with self._lock:
+            self._busy[line] -= 1
         return result
 
     def map[Job](
@@ -120,30 +130,33 @@ class Pool:
         *more_arguments: Any,
         key: Callable[[Job], Hashable],
         deadline: float | None = None,
+        lanes: int | None = None,
     ) -> Generator[Try[Job]]:
         """Yield each attempt at `method(job, *more_arguments)` as it ends.
 
         A function in place of a method's name gets the worker's `call` first, to use many times.
+        `lanes` such functions then run at once, spread over the workers; by default one on each.
         An error that the method raises is raised here. `deadline` is on `time.monotonic`'s clock.
         A lone worker stays for the next call. Unless warm, each of several ends when it is done.
         """
         backlog = _Backlog(jobs, key)
         remaining = len(backlog)
-        workers = min(self._executor.workers, remaining)
+        lanes = min(lanes or self._executor.workers, remaining)
+        workers = min(self._executor.workers, lanes)
         events: queue.SimpleQueue[Try[Job] | Exception] = queue.SimpleQueue()
 
-        def work(index: int) -> None:
+        def work(lane: int) -> None:
             try:
-                while (job := backlog.take(index)) is not None:
-                    for attempt in self._attempts(index, method, job, more_arguments):
+                while (job := backlog.take(lane)) is not None:
+                    for attempt in self._attempts(lane % workers, method, job, more_arguments):
                         events.put(attempt)
-                if workers > 1 and not self._warm:
-                    self._release(index)
+                if lanes == workers > 1 and not self._warm:
+                    self._release(lane)
             except Exception as error:
                 events.put(error)
 
-        for index in range(workers):
-            threading.Thread(target=work, args=(index,), daemon=True).start()
+        for lane in range(lanes):
+            threading.Thread(target=work, args=(lane,), daemon=True).start()
         while remaining:
             seconds_left = None if deadline is None else max(0.0, deadline - time.monotonic())
             try:

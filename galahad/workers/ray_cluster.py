@@ -16,7 +16,7 @@ from pydantic import Field
 
 from galahad.config.options import Count, PositiveCount
 from galahad.errors import FatalError, describe, missing_extra
-from galahad.workers.base import SECONDS_TO_CLOSE, Timeout, WorkerLost
+from galahad.workers.base import SECONDS_TO_CLOSE, Batch, Timeout, WorkerLost
 from galahad.workers.host import Host
 
 
@@ -29,6 +29,7 @@ class RayExecutor:
     timeout: Timeout = 3900.0
     gpus_per_worker: Annotated[float, Field(ge=0)] = 0.0
     runtime_env: dict[str, Any] = field(default_factory=dict)
+    batch: Batch = 1
 
     def __post_init__(self) -> None:
         # Otherwise a late call would start a cluster of Ray's own making, with the user's home.

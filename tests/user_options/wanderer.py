@@ -12,3 +12,22 @@ def wander(observation):
 class Wanderer:
     def act(self, observation):
         return wander(observation)
+
+
+class Herd:
+    """The same in batches, with a memory of each episode that shows in its actions."""
+
+    def __init__(self):
+        self.memory, self.sizes = {}, []
+
+    def notify(self, event):
+        self.memory[event.slot] += 0.01
+
+    def act_batch(self, observations):
+        self.sizes.append(len(observations))
+        chunks = []
+        for each in observations:
+            before = self.memory[each.slot] if each.step else 0.0
+            chunks.append(wander(each) + before)
+            self.memory[each.slot] = chunks[-1][0, 0] / 10
+        return chunks
