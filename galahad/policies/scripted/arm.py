@@ -1,7 +1,7 @@
 """The arm as a skill sees it: where it is, what it holds, and the actions that make a move."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -10,6 +10,7 @@ from galahad.policies.scripted.moves import CLOSED, OPEN, Move, corners_of
 from galahad.policies.scripted.relief import Relief, points_of
 from galahad.policies.scripted.servo import (
     ACTION_SCALE,
+    GAIN,
     PATIENCE,
     POINTING_DOWN,
     has_arrived,
@@ -17,6 +18,7 @@ from galahad.policies.scripted.servo import (
     steer,
 )
 from galahad.sim.observation import Observation
+from galahad.sim.world import Box
 
 Moves = Iterator[Move]
 """A skill. Each move is made before it goes on, so it always reads the scene as it now is."""
@@ -26,6 +28,9 @@ HALF_OPEN = 0.0
 FINGER_TRAVEL = 0.04  # Metres, each finger.
 GRIP_RATE = 0.25  # A step moves the gripper's own target this far between OPEN and CLOSED.
 STALLED = 0.0006  # Metres, or tenths of a radian, a step.
+# On a fine move the hand drifts sideways, so it corrects that harder, and looks more often.
+FINE_GAINS = np.array([4.5, 3.5, 2.5, 2, 2, 2])
+FINE_CHUNK = 2
 LONGEST_TURN = 2.5  # Radians. The short way round a longer one may run into the wrist's limit.
 SHOULDER_FROM_HOME = np.array([-0.453, 0, 0.07])  # Every episode begins with the hand at home.
 HAND_LENGTH, WRIST_OFFSET = 0.21, 0.088
@@ -80,8 +85,9 @@ class Arm:
         """Up to `length` actions. It stops where the move should end, to be asked again there."""
         pose, request, grip = self._pose(move), self._last_request, self.grip
         actions: list[list[float]] = []
-        while len(actions) < length:
-            command, pose = steer(pose, move, request)
+        fine = move.tolerance < 0.01
+        while len(actions) < (min(length, FINE_CHUNK) if fine else length):
+            command, pose = steer(pose, move, request, FINE_GAINS if fine else GAIN)
             squeeze = move.grip if move.grip in (OPEN, CLOSED) else np.sign(move.grip - grip)
             request, grip = command * ACTION_SCALE, grip + GRIP_RATE * squeeze
             actions.append([*command, squeeze])
@@ -111,6 +117,13 @@ class Arm:
         beyond = abs(2 * np.arctan2(z, w)) > WRIST_LIMIT or lean > STEEPEST_LEAN
         return 800 * np.maximum(reach - EASY_REACH, 0) + 200 * straight_wrist + 500 * beyond
 
+    def wrist_shape(self, hand: np.ndarray, turn: Rotation) -> np.ndarray:
+        """(n, 3) points of the wrist's underside, which trails towards the shoulder at any yaw."""
+        x, y, _ = hand - self._shoulder
+        underside = [[a, b, 0] for a in np.linspace(-0.11, 0.04, 6) for b in (-0.045, 0, 0.045)]
+        heading = Rotation.from_euler("z", np.arctan2(y, x))
+        return hand + turn.apply(0.16 * UP) + heading.apply(underside)
+
     def load(self, name: str | None) -> list[str]:
         """An object, and those that stand on or in it."""
         if name is None:
@@ -127,14 +140,14 @@ class Arm:
             and corners[:, 2].min() < corners_of(thing)[:, 2].min() < corners[:, 2].max() + 0.01
         ]
 
-    def relief(self, without: str | None = None) -> Relief:
+    def relief(self, without: str | None = None, extra: Sequence[Box] = ()) -> Relief:
         left_out = self.load(without)
         solid = (
             thing
             for name, thing in self.things.items()
             if thing.category != "region" and name not in left_out
         )
-        return Relief((box for thing in solid for box in thing.boxes), self.floor)
+        return Relief([*extra, *(box for thing in solid for box in thing.boxes)], self.floor)
 
     def shape(self, grip: float, held: str | None) -> np.ndarray:
         """(n, 3) points of the hand and what it holds, in the frame of `hand_shape`."""

@@ -104,11 +104,10 @@ def grasp(arm: Arm, name: str, hold: Hold) -> Moves:
     planned_at = arm.things[name].position
     yield from travel(arm, hold.position, hold.turn, hold.grip)
     position = hold.position + arm.things[name].position - planned_at
-    snug = hold.grip == OPEN  # Wide open, the fingers may pass it by only a few millimetres.
-    if snug:
-        yield Move(np.append(position[:2], arm.position[2]), OPEN, 0.005, turn=hold.turn)
-    speed = 0.7 if snug else 1.0
-    yield Move(position, hold.grip, 0.006, confirmed=True, turn=hold.turn, speed=speed)
+    # The hand drifts on a long way down, and a finger that lands on the object upsets it.
+    poised = np.append(position[:2], min(arm.position[2], position[2] + 0.04))
+    yield Move(poised, hold.grip, 0.007, confirmed=True, turn=hold.turn)
+    yield Move(position, hold.grip, 0.006, turn=hold.turn, speed=0.7)
     yield Move(position, CLOSED, steps=6, turn=hold.turn)
     if arm.held != name:
         yield Move(position, CLOSED, steps=4, turn=hold.turn)

@@ -12,6 +12,7 @@ from galahad.policies.scripted.naming import DRAWER
 from galahad.policies.scripted.placing import orientation_of
 from galahad.policies.scripted.travel import travel
 from galahad.sim.observation import Thing
+from galahad.sim.world import Box
 
 SHUT_OFFSET = -0.0115  # Of a shut drawer's middle from its cabinet's, outwards.
 WIDE_OPEN = 0.145  # LIBERO calls a drawer open from 0.14, and it stops at 0.16.
@@ -48,6 +49,15 @@ class Drawer:
         return bool(
             self.opened > AJAR and below and sideways < 0.11 and offset @ self.outward < 0.1
         )
+
+    def boxes_at(self, far: float) -> list[Box]:
+        """Its body and its handle, were it open this far."""
+        frame = np.stack([np.cross(self.outward, UP), self.outward, UP], axis=1)
+        shift = (far - self.opened) * self.outward
+        return [
+            Box(self.inside + shift, frame, np.array([0.11, 0.09, 0.033])),
+            Box(self.handle + shift, frame, np.array([0.045, 0.01, 0.01])),
+        ]
 
     def facing(self, lean: float) -> Rotation:
         """The turn of a hand that leans this far from pointing down, towards the drawer."""
@@ -94,8 +104,8 @@ def close_drawer(arm: Arm, region: str, gap: float = 0.0) -> Moves:
             yield from travel(arm, drawer.handle + back, turn, CLOSED)
             yield Move(drawer.handle + back, CLOSED, 0.012, confirmed=True, turn=turn)
         shut = drawer.handle - (drawer.opened + 0.005) * drawer.outward
-        yield Move(shut, CLOSED, 0.008 + gap, turn=turn)
-        yield from let_go(arm)
+        yield Move(shut, CLOSED, 0.008, turn=turn)
+        yield Move(arm.position, HALF_OPEN, steps=4, turn=turn)  # They may be round the handle.
         yield Move(arm.position + back, HALF_OPEN, 0.02, turn=turn)
     raise GiveUp("could_not_work_fixture")
 

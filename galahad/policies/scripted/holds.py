@@ -16,6 +16,7 @@ LEAN = np.radians(30)
 KNOB = 0.015  # The height of what is pinched on top of an object that is too wide.
 WIDEST_RIM = 0.115  # From the middle. Beyond it is a pan's handle.
 RIM_DEPTH = 0.018
+RIM_GRIP = -0.25
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def is_dish(thing: Thing) -> bool:
 
 def cost_of(hold: Hold, arm: Arm, relief: Relief) -> float:
     """Of getting there, and of what the hand would strike or pass close by on its way down."""
-    points = hold.position + hold.turn.apply(hand_shape(hold.grip))
+    hand = hold.position + hold.turn.apply(hand_shape(hold.grip))
+    points = np.concatenate([hand, arm.wrist_shape(hold.position, hold.turn)])
     struck, grazed = (max(0.0, float(relief.depth(points, wary))) for wary in (False, True))
     risk = 3000 * min(struck, 0.03) + 500 * struck + 300 * min(grazed, 0.05)
     strain = float(arm.strain(hold.position, hold.turn))
@@ -96,4 +98,4 @@ def _by_rim(center: np.ndarray, rim: np.ndarray, height: float) -> Iterator[Hold
             position[2] = height
             for lean in (0, LEAN / 2):
                 turn = Rotation.from_euler("xz", [-side * lean, yaw])
-                yield Hold(position, turn, HALF_OPEN, 10 * lean)
+                yield Hold(position, turn, RIM_GRIP, 10 * lean)

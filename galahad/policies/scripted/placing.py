@@ -17,7 +17,9 @@ SPINS = np.radians([0, -30, 30, -60, 60, -90, 90])
 class Site:
     """Where an object may go."""
 
-    spots: np.ndarray  # (n, 3) for the middle of the object; the first is the best
+    spots: np.ndarray  # (n, 3) for the middle of the object
+    aim: np.ndarray | None = None
+    """(3,) a spot is the better for being near this; by default, near the first."""
     axis: np.ndarray = field(default_factory=UP.copy)
     """The way that its top should point."""
     orientation: Rotation | None = None
@@ -37,7 +39,7 @@ def site_at(place: Thing, leave_room: bool = False) -> Site:
     (box,) = place.boxes
     if 0.1 < abs(box.rotation[2, 2]) < 0.9:  # A rack's shelf: its z runs up the slope.
         along = np.linspace(0.7, -0.7, 9)[:, None] * box.half_size[0] * np.array([1, 0, 0])
-        return Site(box.center + 0.075 * box.rotation[:, 2] + along, box.rotation[:, 2])
+        return Site(box.center + 0.075 * box.rotation[:, 2] + along, axis=box.rotation[:, 2])
     level = np.argsort(np.abs(box.rotation[2]))[:2]
     steps = np.linspace(-0.75, 0.75, 9)
     grid = np.array([[a, b] for a in steps for b in steps]) * box.half_size[level]
@@ -46,14 +48,17 @@ def site_at(place: Thing, leave_room: bool = False) -> Site:
     if leave_room:
         best[0] -= 0.3 * np.ptp(box.corners[:, 0])
         spots = spots[spots[:, 0] < best[0] + 0.005]
-    return Site(spots[np.argsort(np.linalg.norm(spots - best, axis=1), kind="stable")])
+    return Site(spots, best)
 
 
-def site_near(point: np.ndarray) -> Site:
-    """Anywhere a little way from the point. The lowest spot wins, which is bare table."""
-    angles = np.radians(range(0, 360, 20))
+def site_near(point: np.ndarray, towards: np.ndarray | None = None) -> Site:
+    """A little way from the point, on one side or any. The lowest spot wins: the bare table."""
+    angles = np.radians(range(0, 360, 15))
     ring = np.stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)], axis=1)
-    return Site(point + np.concatenate([distance * ring for distance in (0.13, 0.17, 0.21)]))
+    if towards is not None:
+        ring = ring[ring @ towards > 0.6]
+    distances = np.arange(0.13 if towards is None else 0.08, 0.21, 0.02)
+    return Site(point + np.concatenate([distance * ring for distance in distances]), aim=point)
 
 
 def orientation_of(thing: Thing) -> Rotation:
@@ -81,7 +86,8 @@ class Placing:
         self._relief, self._middle = arm.relief(without=name), middle_of(thing)
         changes = _reorientations(thing, arm.start[name], site)
         points = points_of(thing.boxes) - self._middle
-        astray = 150 * np.linalg.norm(site.spots - site.spots[0], axis=1)
+        aim = site.spots[0] if site.aim is None else site.aim
+        astray = 150 * np.linalg.norm(site.spots - aim, axis=1)
         self._arm, self._exact = arm, site.exact
         self._stances = []
         for change, cost in changes:

@@ -54,9 +54,11 @@ def pose_towards(turn: Rotation, hand: np.ndarray, hand_quat: np.ndarray) -> np.
     return np.concatenate([hand, -(wanted * Rotation.from_quat(hand_quat).inv()).as_rotvec()])
 
 
-def steer(pose: np.ndarray, move: Move, last_request: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def steer(
+    pose: np.ndarray, move: Move, last_request: np.ndarray, gain: float | np.ndarray = GAIN
+) -> tuple[np.ndarray, np.ndarray]:
     """The arm's six numbers of the next action, and the pose that they should lead to."""
-    command = GAIN * (np.concatenate([move.position, np.zeros(3)]) - pose) / ACTION_SCALE
+    command = gain * (np.concatenate([move.position, np.zeros(3)]) - pose) / ACTION_SCALE
     for part, limit in ((command[:3], move.speed), (command[3:], FASTEST_TURN)):
         part /= max(1.0, np.abs(part).max() / limit)  # Not clipped, so that it goes straight.
     return command, pose + RESPONSE * (command * ACTION_SCALE) + LAG * last_request

@@ -14,7 +14,7 @@ from galahad.policies.scripted.fixtures import (
     open_drawer,
     turn_knob,
 )
-from galahad.policies.scripted.holds import is_dish
+from galahad.policies.scripted.holds import cost_of, holds_of, is_dish
 from galahad.policies.scripted.jobs import Job, Open, Push, Put, PutBack, Stop, Switch, jobs_of
 from galahad.policies.scripted.microwave import put_in_microwave, shut_door
 from galahad.policies.scripted.moves import Move, corners_of
@@ -23,6 +23,7 @@ from galahad.policies.scripted.placing import Site, site_at, site_near
 from galahad.sim.observation import Observation
 
 OVEN = "_heating_region"
+AWKWARD = 30  # The cost of a hold from which something will be struck.
 TOPPLING = np.array([-0.8, 0, 0.6])  # Let go at this slant, a bottle falls towards the robot.
 
 
@@ -114,6 +115,8 @@ def _do(arm: Arm, job: Job, jobs: list[Job]) -> Moves:
 
 def _put(arm: Arm, name: str, place: str, jobs: list[Job]) -> Moves:
     if DRAWER.fullmatch(place) and Drawer.of(place, arm.things).opened < ROOM_TO_REACH_IN - 0.01:
+        yield from _shut_other_drawers(arm, place)
+        yield from _keep_within_reach(arm, name, Drawer.of(place, arm.things))
         yield from _open(arm, place, ROOM_TO_REACH_IN)
     yield from _shut_drawers_over(arm, name, place)
     if arm.things[place].movable:
@@ -128,17 +131,37 @@ def _put(arm: Arm, name: str, place: str, jobs: list[Job]) -> Moves:
     site = site_at(arm.things[place], leave_room=empty or name in sharing[:-1])
     height, room = (np.ptp(corners_of(arm.start[each])[:, 2]) for each in (name, place))
     if Open(place, False) in jobs and height > room:  # It must lie down for the drawer to shut.
-        site = Site(arm.things[place].position[None] - 0.015 * TOPPLING, TOPPLING)
+        site = Site(arm.things[place].position[None] - 0.015 * TOPPLING, axis=TOPPLING)
     yield from carry(arm, name, site)
+
+
+def _keep_within_reach(arm: Arm, name: str, drawer: Drawer) -> Moves:
+    """Move an object out first, if the hand couldn't get at it once the drawer is open."""
+    if arm.held != name:
+        yield from _free_hand(arm)
+        relief = arm.relief(extra=drawer.boxes_at(ROOM_TO_REACH_IN + 0.01))
+        if min(cost_of(hold, arm, relief) for hold in holds_of(arm.things[name])) < AWKWARD:
+            return
+    yield from carry(arm, name, site_near(arm.start[name].position, drawer.outward))
 
 
 def _open(arm: Arm, region: str, far: float) -> Moves:
     if arm.held:
         yield from _free_hand(arm)
+    yield from _shut_other_drawers(arm, region)
+    yield from open_drawer(arm, region, far)
+
+
+def _shut_other_drawers(arm: Arm, region: str) -> Moves:
     for other, drawer in _drawers(arm).items():
         if other != region and drawer.opened > AJAR:
-            yield from close_drawer(arm, other, AJAR)
-    yield from open_drawer(arm, region, far)
+            yield from _shut(arm, other)
+
+
+def _shut(arm: Arm, region: str) -> Moves:
+    if arm.held:
+        yield from _free_hand(arm)
+    yield from close_drawer(arm, region, AJAR)
 
 
 def _free_hand(arm: Arm, unless: str | None = None) -> Moves:
@@ -152,9 +175,7 @@ def _shut_drawers_over(arm: Arm, name: str, place: str) -> Moves:
     for region, drawer in _drawers(arm).items():
         ends = (arm.things[each].position for each in (name, place))
         if region != place and any(map(drawer.overhangs, ends)):
-            if arm.held:
-                yield from _free_hand(arm)
-            yield from close_drawer(arm, region, AJAR)
+            yield from _shut(arm, region)
 
 
 def _unload(arm: Arm, base: str, but: str | None = None) -> Moves:
