@@ -18,7 +18,7 @@ defaults:
 task:
   suite: libero_object
   names: null  # Full names or unique parts of them, such as [milk]; null is all.
-  trials: 1  # A count, or a list of init-state rows such as [0,1].
+  trials: 1  # A count, a list of init-state rows such as [0,1], or all.
 
 # Where the second instruction comes from. Give at most one source; with none, one decoy is drawn.
 swap:

@@ -11,6 +11,7 @@ from galahad.errors import InputError, unknown
 from galahad.records.hashing import hash_file
 from galahad.records.moved import names_moved_from
 from galahad.tasks.catalog import Task, find_task
+from galahad.tasks.rewording import Rewording
 from galahad.tasks.sheets import Entry, Sentence, WholeNumber
 
 __getattr__ = names_moved_from(__name__)
@@ -25,7 +26,9 @@ class Version(Entry):
     instruction: Sentence
 
 
-class Revisions:
+class Revisions(Rewording):
+    """It rewords a task's own sentence, so a second instruction is made from the new words."""
+
     def __init__(self, file: Path | None = None, stage: Count | None = None) -> None:
         if file is None and stage:
             raise InputError(f"revisions.stage={stage} needs revisions.file, with the new wording.")
@@ -35,6 +38,9 @@ class Revisions:
         self._stage = max(stages) if stage is None else stage
         if self._stage not in stages:
             raise unknown(f"stage of {file}", str(stage), map(str, stages))
+
+    def reword(self, instruction: str, task: Task, seed: int) -> str:
+        return self.sentence(task, instruction)
 
     def sentence(self, task: Task, original: str) -> str:
         """The task's newest wording up to the stage, or `original` where it has none."""

@@ -43,16 +43,18 @@ def _as_list(value: Any) -> Any:
 class TaskConfig(Section):
     suite: str
     names: Names | None
-    trials: int | list[int]
+    trials: int | list[int] | Literal["all"]
 
     _one_name_is_a_list = field_validator("names", mode="before")(_as_list)
 
     @field_validator("trials", mode="before")
     @classmethod
     def _count_or_rows(cls, trials: Any) -> Any:
+        if trials == "all":
+            return trials
         rows = trials if isinstance(trials, list) else [trials]
         if not rows or trials == 0 or any(type(row) is not int or row < 0 for row in rows):
-            raise ValueError("give a count from 1, or a list of rows from 0 such as [0,1]")
+            raise ValueError("give a count from 1, or a list of rows from 0 such as [0,1], or all")
         if len(set(rows)) < len(rows):
             raise ValueError("a row is listed twice; use `repeats` to run a scene again")
         return trials

@@ -12,6 +12,7 @@ from galahad.tasks.catalog import Task
 from galahad.tasks.commands import command_sentence
 from galahad.tasks.goals import Goal
 from galahad.tasks.instruction import Instruction, Unfit
+from galahad.tasks.wording_file import Wording
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,21 @@ class Cell:
     """One for each turn."""
     steps: tuple[int | None, ...]
     """The step of each turn, where its schedule has one."""
+    wording: Wording | None = None
+    """A row of the user's file, which stands in for one sentence."""
+    reworded: int = 0
+    """Which sentence that is: 0 for the task's own, and 1 for the first turn's."""
+    strata: tuple[str, ...] = ()
+    """Groups within its task, of which a sample gives each its share."""
+    probe: str | None = None
+    """What its rows name as their probe, where that isn't the config's choice."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    cells: list[Cell]
+    skipped: dict[str, str]
+    """What was asked for and has no cell, each with its reason."""
 
 
 class CellMaker:

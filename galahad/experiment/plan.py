@@ -1,16 +1,17 @@
 """From a config to the list of its episodes, checked whole before the first one runs."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.experiment.cells import Cell, CellMaker
-from galahad.experiment.probe import Probe
-from galahad.experiment.sampling import sampled
+from galahad.experiment.cells import Cell, CellMaker, Layout
+from galahad.experiment.probe import Arranges, Probe
+from galahad.experiment.sampling import Place, sampled
 from galahad.experiment.schedules import Schedule, WaitsForGoal
 from galahad.records.formats import entry_hash
 from galahad.records.hashing import derive_seed
@@ -20,6 +21,7 @@ from galahad.scoring.detectors import Detector
 from galahad.sim.contract import Contract
 from galahad.tasks.catalog import Task, select_tasks
 from galahad.tasks.instruction import Unfit
+from galahad.tasks.rewording import Rewording
 
 MAX_EPISODES = 1_000_000
 
@@ -28,9 +30,11 @@ MAX_EPISODES = 1_000_000
 class Plan:
     episodes: list[Episode]
     skipped: dict[str, str]
-    """The tasks that `swap.unfit=skip` leaves out, each with its reason."""
+    """The tasks that `swap.unfit=skip` leaves out, and unused wordings, each with its reason."""
     cells: int
-    """How many cells there are before `sample` draws from them."""
+    """How many cells there are before `sample` draws from them, without a probe's controls."""
+    drawn: int
+    """How many of those are planned."""
 
 
 def make_plan(config: RunConfig) -> list[Episode]:
@@ -39,25 +43,43 @@ def make_plan(config: RunConfig) -> list[Episode]:
 
 def plan_of(config: RunConfig) -> Plan:
     planner = _Planner(config)
-    cells, skipped = planner.cells()
+    layout = planner.layout()
+    cells = layout.cells
     chosen = cells if config.sample is None else _sample(cells, config.sample, config.seed)
+    drawn, chosen = len(chosen), [*planner.controls(chosen), *chosen]
     if len(chosen) * config.repeats > MAX_EPISODES:
         raise InputError(f"repeats={config.repeats} plans more than {MAX_EPISODES:,} episodes.")
     episodes = [episode for cell in chosen for episode in planner.episodes(cell)]
     detector: Detector = build(config.detector, "detector")
     for episode in episodes:
         detector.check(episode)
-    return Plan(episodes, skipped, len(cells))
+    _refuse_twins(episodes)
+    return Plan(episodes, layout.skipped, len(cells), drawn)
+
+
+def _refuse_twins(episodes: list[Episode]) -> None:
+    """Two episodes with one id would share a folder."""
+    seen = set()
+    for episode in episodes:
+        if episode.episode_id in seen:
+            raise InputError(
+                f"Once reworded, two episodes of {episode.task} are the same: both say "
+                f"{episode.instruction_B!r}. Tell their rows of swap.file apart by a column."
+            )
+        seen.add(episode.episode_id)
 
 
 def _sample(cells: list[Cell], count: int, seed: int) -> list[Cell]:
     """By what no policy or contract changes, so that all of them get the same sample."""
     if count > len(cells):
         raise InputError(f"sample={count} is more than the plan's {len(cells):,} cells.")
-    places = [
-        (cell.task.name, tuple(each.goal for each in cell.instructions), cell.steps, cell.trial)
-        for cell in cells
-    ]
+    places: list[Place] = []
+    alike: Counter[Place] = Counter()
+    for cell in cells:
+        goals = tuple(each.goal for each in cell.instructions)
+        place = cell.task.name, *cell.strata, goals, cell.steps, cell.trial
+        alike[place] += 1
+        places.append((*place, alike[place]))
     return [cells[index] for index in sampled(places, count, seed)]
 
 
@@ -69,8 +91,10 @@ def group_episodes(plan: list[Episode]) -> list[list[Episode]]:
     return list(groups.values())
 
 
-def _trials(trials: int | list[int], task: Task) -> list[int]:
+def _trials(trials: int | list[int] | Literal["all"], task: Task) -> list[int]:
     available = len(task.init_states)
+    if trials == "all":
+        return list(range(available))
     if (trials - 1 if isinstance(trials, int) else max(trials)) >= available:
         raise InputError(
             f"task.trials={trials} is out of range: {task.name} has {available} init states, "
@@ -85,7 +109,7 @@ class _Planner:
         self._contract: Contract = build(config.env, "env")
         self._schedule: Schedule = build(config.swap.schedule, "swap")
         self._probe: Probe = build(config.probe, "probe")
-        self._revisions = build(config.revisions, "revisions")
+        self._revisions: Rewording = build(config.revisions, "revisions")
         self.suite = self._probe.suite(config.task.suite)
         if config.counterfactual and self._schedule.sends != "new":
             raise InputError(
@@ -102,8 +126,7 @@ class _Planner:
         waits = any(isinstance(each, WaitsForGoal) and each.needs_old_goal for each in schedules)
         self._runs_on = waits or config.swap.on_old_goal == "continue"
 
-    def cells(self) -> tuple[list[Cell], dict[str, str]]:
-        """All cells, and the tasks that were skipped."""
+    def layout(self) -> Layout:
         config, skipped = self._config, {}
         cells: list[Cell] = []
         for task in select_tasks(self.suite, config.task.names):
@@ -118,7 +141,11 @@ class _Planner:
                 raise InputError(f"The plan has more than {MAX_EPISODES:,} cells.")
         if not cells:
             raise InputError(f"Every task was skipped. The first: {next(iter(skipped.values()))}")
-        return cells, skipped
+        layout, probe = Layout(cells, skipped), self._probe
+        return probe.arrange(layout, self._sentence) if isinstance(probe, Arranges) else layout
+
+    def controls(self, chosen: list[Cell]) -> list[Cell]:
+        return self._probe.controls(chosen) if isinstance(self._probe, Arranges) else []
 
     def episodes(self, cell: Cell) -> Iterator[Episode]:
         scene = (self._config.seed, cell.task.suite, cell.task.name, cell.trial)
@@ -128,23 +155,37 @@ class _Planner:
             yield from self._arms(shared | {"repeat": repeat, "policy_seed": policy_seed})
 
     def _sentence(self, task: Task) -> str:
-        return str(self._revisions.sentence(task, self._contract.sentence(task)))
+        """The task's usual sentence, the same on each of its scenes."""
+        seed = derive_seed("wording", self._config.seed, task.suite, task.name)
+        return self._revisions.reword(self._contract.sentence(task), task, seed)
+
+    def _told(self, cell: Cell, seed: int) -> tuple[list[str], str | None]:
+        """The first sentence and each turn's, and the usual one that a wording stands in for."""
+        usual = [self._sentence(cell.task), *(each.sentence for each in cell.instructions)]
+        told = [self._probe.reword(sentence, cell.task, seed) for sentence in usual]
+        if cell.wording is None:
+            return told, None
+        replaced = told[cell.reworded]
+        told[cell.reworded] = cell.wording.reword(replaced, cell.task, seed)
+        return told, replaced
 
     def _shared_fields(self, cell: Cell, scene: tuple[Any, ...]) -> dict[str, Any]:
         """What the arms and repeats of one cell have in common."""
         config, contract = self._config, self._contract
-        task, problem, wording_seed = cell.task, cell.task.problem, derive_seed("wording", *scene)
+        task, problem = cell.task, cell.task.problem
+        (first, *later), usual = self._told(cell, derive_seed("wording", *scene))
         turns = [
             Turn(
-                instruction=self._probe.reword(each.sentence, task, wording_seed),
+                instruction=sentence,
                 goal=each.goal,
                 subject=problem.subject(each.goal),
                 planned_step=step,
             )
-            for each, step in zip(cell.instructions, cell.steps, strict=True)
+            for each, sentence, step in zip(cell.instructions, later, cell.steps, strict=True)
         ]
         goals = [task.goal, *(turn.goal for turn in turns)]
         named = [name for goal in goals for _, *names in goal for name in names]
+        rows = [*cell.instructions, *filter(None, [cell.wording])]
         fields = {
             "suite": task.suite,
             "task": task.name,
@@ -153,9 +194,11 @@ class _Planner:
             "A": problem.subject(task.goal),
             "old_goal": task.goal,
             "owners": {name: problem.owner(name) for name in named},
-            "instruction_A": self._probe.reword(self._sentence(task), task, wording_seed),
+            "instruction_A": first,
+            "usual_instruction": usual,
+            "tags": {key: value for row in rows for key, value in row.tags.items()},
             "policy": config.choices["policy"],
-            "probe": config.choices["probe"],
+            "probe": cell.probe or config.choices["probe"],
             "queue": config.swap.queue,
             "env_seed": derive_seed("env", *scene),
             "settle_steps": contract.settle_steps,
@@ -176,7 +219,6 @@ class _Planner:
             "planned_step": last.planned_step,
             "earlier_turns": tuple(turns[:-1]),
             "change": cell.instructions[-1].change,
-            "tags": {key: value for each in cell.instructions for key, value in each.tags.items()},
             "on_old_goal": "continue" if self._runs_on or on_the_way else "end",
             "on_new_goal": "continue" if narrows or command_of(last.goal) else "end",
         }
@@ -184,7 +226,7 @@ class _Planner:
     def _arms(self, shared: dict[str, Any]) -> Iterator[Episode]:
         def episode(schedule: str, sends: Sends, parent: Episode | None = None) -> Episode:
             fields: dict[str, Any] = shared | {
-                "arm": self._arm_name(schedule),
+                "arm": self._arm_name(schedule, shared["probe"]),
                 "schedule": schedule,
                 "sends": sends,
                 "parent_id": parent.episode_id if parent else None,
@@ -198,8 +240,8 @@ class _Planner:
         hold = episode("hold", "nothing")
         yield from (hold, episode("placebo", "same", hold), episode(schedule, "new", hold))
 
-    def _arm_name(self, schedule: str) -> str:
-        config, probe = self._config, self._config.choices["probe"]
+    def _arm_name(self, schedule: str, probe: str) -> str:
+        config = self._config
         parts = [config.arm or config.choices["policy"]]
         if probe != "none":
             parts.append(probe)

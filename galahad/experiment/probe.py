@@ -1,26 +1,26 @@
 """The `probe` config group: one controlled change to what a policy hears, sees or does."""
 
 import re
-from typing import Annotated, Literal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from pydantic import Field
 
 from galahad.errors import InputError
+from galahad.experiment.cells import Cell, Layout
 from galahad.records.schema import PolicyTraits
 from galahad.tasks.catalog import PERTURBED_SUITE, Task
+from galahad.tasks.rewording import Rewording
 
 
-class Probe:
+class Probe(Rewording):
     """Changes nothing. A probe overrides the methods that it needs."""
 
     def suite(self, asked: str) -> str:
         """The suite to run when `task.suite` is `asked`."""
         return asked
-
-    def reword(self, instruction: str, task: Task, seed: int) -> str:
-        """The sentence to send in place of `instruction`. `seed` follows from the scene alone."""
-        return instruction
 
     def alter_image(self, image: np.ndarray) -> np.ndarray:
         """The (H, W, 3) uint8 image to show in place of `image`."""
@@ -33,6 +33,20 @@ class Probe:
     def caveat(self, traits: PolicyTraits) -> str | None:
         """Why the probe means nothing for such a policy, if that is so."""
         return None
+
+
+@runtime_checkable
+class Arranges(Protocol):
+    """A probe that also decides which episodes there are."""
+
+    def arrange(self, layout: Layout, sentence_of: Callable[[Task], str]) -> Layout:
+        """The cells to run in place of those that the tasks and the swap give."""
+
+    def controls(self, chosen: list[Cell]) -> list[Cell]:
+        """Further cells to compare the `chosen` with. No sample counts them, or leaves one out."""
+
+    def files(self) -> dict[str, Path]:
+        """By its key, each file that it arranges by. The record keeps their hashes."""
 
 
 class Nonsense(Probe):

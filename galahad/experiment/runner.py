@@ -164,8 +164,9 @@ class Runner:
         tasks = select_tasks(suite, config.task.names)
         if not traits.scripted:
             caveats += _wording_caveats(config, contract, tasks)
+        sentence_files = provenance.sentence_files(config, probe)
         setup = Setup(
-            versions=provenance.versions(config) | facts.hashes,
+            versions=provenance.versions(config) | facts.hashes | sentence_files,
             gl_backend=gl_backend(),
             contract=contract.record(suite, serving.chunk_size, overridden),
             traits=traits,

@@ -111,6 +111,8 @@ class Identity(Record):
     """What the last turn changes: object, destination, twin or task, or its command."""
     tags: dict[str, str] = {}
     """The further columns of the user's file that this episode came from."""
+    usual_instruction: str | None = None
+    """With `probe=wordings`, the sentence that this episode's wording stands in for."""
 
     @property
     def scene(self) -> tuple[str, str, int]:

@@ -2,9 +2,10 @@
 
 import csv
 import io
+import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
@@ -54,10 +55,12 @@ WholeNumber = Annotated[int, BeforeValidator(_whole), Field(ge=0)]
 Sentence = Annotated[
     str, Field(min_length=1, max_length=MAX_SENTENCE_LENGTH), AfterValidator(_as_it_looks)
 ]
+Label = Annotated[str, Field(min_length=1, max_length=MAX_SENTENCE_LENGTH)]
+"""Text that names something, and never reaches a policy."""
 
 
 class Entry(BaseModel):
-    """A row of a user's file. Its fields are the columns."""
+    """A row of a user's file. Its fields are the columns, under their aliases if they have any."""
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, extra="forbid")
     expected: ClassVar[tuple[str, ...]] = ()
@@ -79,24 +82,25 @@ class TaggedEntry(Entry):
 def read_table[Model: Entry](
     path: Path,
     model: type[Model],
-    columns: Mapping[str, str] | None = None,
+    *,
+    expected: Sequence[str] = (),
+    max_rows: int | None = None,
     note: Callable[[str], object] | None = None,
 ) -> dict[str, Model]:
     """Each row by its place, such as "a.csv, line 3". An empty cell counts as not given.
 
-    `columns` gives the column of each field that the file calls something else. `note` is told
-    which columns of a CSV file were left unread.
+    `expected` names further columns that must be there. `note` is told which columns of a CSV
+    file were left unread.
     """
-    fields = {column_name(column): field for field, column in (columns or {}).items()}
     if path.suffix.lower() in (".yaml", ".yml"):
-        rows = _yaml_rows(path, model)
+        rows = _yaml_rows(path, model, expected)
     else:
-        rows = _csv_rows(path, model, fields, note)
+        rows = _csv_rows(path, model, expected, note)
     entries = {}
     for place, row in rows:
-        kept = {name: row[name] for name in row if name not in fields.values() or name in fields}
-        values = {fields.get(name, name): cell for name, cell in kept.items()}
-        entries[place] = parse_entry(values, model, place)
+        if len(entries) == max_rows:
+            raise InputError(f"{place} is past the limit of {max_rows:,} rows. Split the file.")
+        entries[place] = parse_entry(row, model, place)
     if not entries:
         raise InputError(f"{path} has a header and no rows.")
     return entries
@@ -105,6 +109,16 @@ def read_table[Model: Entry](
 def column_name(heading: str) -> str:
     """Case doesn't matter in a heading, nor whether spaces, dashes or underscores part words."""
     return re.sub(r"[\s_-]+", "_", heading.strip().lower())
+
+
+def existing(key: str, path: Path) -> Path:
+    """The file that a config's `key` names. Neither a pin nor a run folder holds a copy of it."""
+    if not os.path.isfile(path.expanduser()):  # noqa: PTH113 - It raises for no path.
+        raise InputError(
+            f"{key}={path} is missing, or is not a file. Its sentences are read for each run, "
+            f"resume and reproduction. If a pin's file lies elsewhere, add {key}=PATH."
+        )
+    return path.expanduser()
 
 
 def read_text(path: Path, max_megabytes: int = MAX_MEGABYTES) -> str:
@@ -133,18 +147,22 @@ Rows = Iterator[tuple[str, list[str]]]
 NamedRows = Iterator[tuple[str, dict[str, Any]]]
 
 
-def _yaml_rows(path: Path, model: type[Entry]) -> NamedRows:
+def _columns(model: type[Entry]) -> dict[str, bool]:
+    """Each column that is a field, and whether a row needs it."""
+    return {field.alias or name: field.is_required() for name, field in model.model_fields.items()}
+
+
+def _yaml_rows(path: Path, model: type[Entry], expected: Sequence[str]) -> NamedRows:
     """Every value stays text, so that "no" and "1:30" are what they look like."""
+    keys, seen = ", ".join(_columns(model)), set[str]()
     try:
         root = yaml.compose(read_text(path, MAX_YAML_MEGABYTES), yaml.BaseLoader)
         if not isinstance(root, yaml.SequenceNode) or not root.value:
-            raise InputError(
-                f"{path} must be a list of entries, each with {', '.join(model.model_fields)}."
-            )
+            raise InputError(f"{path} must be a list of entries, each with {keys}.")
         for number, node in enumerate(root.value, start=1):
             place = f"{path}, line {node.start_mark.line + 1}, entry {number}"
             if not isinstance(node, yaml.MappingNode):
-                raise InputError(f"{place} must have the keys {', '.join(model.model_fields)}.")
+                raise InputError(f"{place} must have the keys {keys}.")
             row = {}
             for key, value in node.value:
                 if not isinstance(key, yaml.ScalarNode):
@@ -153,9 +171,15 @@ def _yaml_rows(path: Path, model: type[Entry]) -> NamedRows:
                 if (name := column_name(key.value)) in row:
                     raise InputError(f"{path}: line {key.start_mark.line + 1} gives {name} again.")
                 row[name] = _yaml_value(value, place)
+            seen.update(row)
             yield place, row
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
+    if missing := [name for name in expected if name not in seen]:
+        raise InputError(
+            f"{path} has no entry with the key {' or '.join(missing)}. "
+            f"Its keys are: {', '.join(sorted(seen))}."
+        )
 
 
 def _yaml_value(node: yaml.Node, place: str, depth: int = 0) -> Any:
@@ -168,13 +192,12 @@ def _yaml_value(node: yaml.Node, place: str, depth: int = 0) -> Any:
 
 
 def _csv_rows(
-    path: Path, model: type[Entry], fields: dict[str, str], note: Callable[[str], object] | None
+    path: Path, model: type[Entry], expected: Sequence[str], note: Callable[[str], object] | None
 ) -> NamedRows:
-    columns = {field: column for column, field in fields.items()}
-    required = [name for name, field in model.model_fields.items() if field.is_required()]
-    required = [columns.get(name, name) for name in (*required, *model.expected)]
+    needed = [name for name, is_needed in _columns(model).items() if is_needed]
+    required = list(dict.fromkeys([*needed, *model.expected, *expected]))
     header, rows = _find_header(path, read_text(path), required)
-    read = {columns.get(name, name) for name in model.model_fields}
+    read = set(_columns(model))
     if issubclass(model, TaggedEntry):
         read |= set(filter(None, header))
     for name, count in Counter(header).items():
@@ -198,18 +221,22 @@ def _csv_rows(
 
 def _find_header(path: Path, text: str, required: list[str]) -> tuple[list[str], Rows]:
     """The first row that names every required column, and the rows below it."""
-    fewest_missing = required
+    candidates = []
     for delimiter in DELIMITERS:
         rows = _rows(path, text, delimiter, strict=False)
-        for index, (_, cells) in enumerate(islice(rows, HEADER_WITHIN)):
+        for index, (place, cells) in enumerate(islice(rows, HEADER_WITHIN)):
             missing = [name for name in required if name not in _names(cells)]
             if not missing:
                 below = islice(_rows(path, text, delimiter, strict=True), index + 1, None)
                 return _names(cells), below
-            fewest_missing = min(fewest_missing, missing, key=len)
+            if names := list(filter(None, _names(cells))):
+                candidates.append((place, missing, names))
+    needs = f"It needs a header row with: {', '.join(required)}."
+    if not candidates:
+        raise InputError(f"{path} has no column named {' or '.join(required)}. {needs}")
+    place, missing, names = min(candidates, key=lambda each: (len(each[1]), len(each[2]) == 1))
     raise InputError(
-        f"{path} has no column named {' or '.join(fewest_missing)}. "
-        f"It needs a header row with: {', '.join(required)}."
+        f"{place} has no column named {' or '.join(missing)}, only {', '.join(names):.300}. {needs}"
     )
 
 

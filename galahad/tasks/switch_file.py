@@ -8,9 +8,16 @@ from pydantic import BeforeValidator, Field
 
 from galahad.errors import InputError
 from galahad.tasks.catalog import Task, find_task
-from galahad.tasks.goals import format_goal, parse_goal
+from galahad.tasks.goals import parse_goal
 from galahad.tasks.instruction import Instruction
-from galahad.tasks.sheets import MAX_SENTENCE_LENGTH, Sentence, TaggedEntry, read_table
+from galahad.tasks.sheets import (
+    MAX_SENTENCE_LENGTH,
+    Label,
+    Sentence,
+    TaggedEntry,
+    existing,
+    read_table,
+)
 
 Switches = dict[Task, dict[str, Instruction]]
 """Each task's instructions, by their places in the file."""
@@ -22,17 +29,14 @@ def _as_text(goal: Any) -> Any:
 
 
 class Switch(TaggedEntry):
-    task: Annotated[str, Field(min_length=1, max_length=MAX_SENTENCE_LENGTH)]
+    task: Label
     instruction: Sentence
     goal: Annotated[str, BeforeValidator(_as_text), Field(max_length=MAX_SENTENCE_LENGTH)]
 
 
 def read_switches(path: Path, suite: str) -> Switches:
     """Every row is checked against its task in `suite`, whether or not the run has that task."""
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise InputError(f"swap.file={path} can't be read: {error.strerror}.") from error
+    status = existing("swap.file", path).stat()
     return _read(path, suite, (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
@@ -40,18 +44,15 @@ def read_switches(path: Path, suite: str) -> Switches:
 def _read(path: Path, suite: str, _version: tuple[int, ...]) -> Switches:
     """The planner asks for every scene, and a program may edit the file between two plans."""
     switches: Switches = {}
-    places: dict[tuple[Task, frozenset[tuple[str, ...]]], str] = {}
+    places: dict[object, str] = {}
     for place, row in read_table(path, Switch).items():
         try:
             task, goal = find_task(suite, row.task), parse_goal(row.goal)
             task.problem.check_goal(goal)
         except InputError as error:
             raise InputError(f"{place}: {error}") from error
-        # Episodes are paired and counted by their scene and goal.
-        if (first := places.setdefault((task, frozenset(goal)), place)) != place:
-            raise InputError(
-                f"{place}: {task.name} already switches to {format_goal(goal)}, in {first}. "
-                "Put another wording of one switch in a file of its own."
-            )
+        cell = task, row.instruction, frozenset(goal), frozenset(row.tags.items())
+        if (first := places.setdefault(cell, place)) != place:
+            raise InputError(f"{place}: this switch is already in {first}. Use `repeats` for that.")
         switches.setdefault(task, {})[place] = Instruction(row.instruction, goal, tags=row.tags)
     return switches

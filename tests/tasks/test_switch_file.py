@@ -1,6 +1,7 @@
 """`swap.file`, and what the reader of users' tables offers beyond imported sheets."""
 
 import pytest
+from pydantic import Field
 
 from galahad.alignment.imported import read_imported
 from galahad.errors import InputError
@@ -43,7 +44,7 @@ def test_a_row_reads_the_same_in_every_form(tmp_path, goal):
         (HEADER + "milk,Go,not up butter_1\n", "line 2: Unknown predicate: 'not'"),
         (HEADER + "milk,Go,up butter_1 or up milk_1\n", "line 2: .*takes 1"),
         (HEADER + "milk,Go,in milk_1 basket_1_contain_region\n", "line 2: .*already the goal"),
-        (HEADER + "milk,Go,up butter_1\nmilk,Up,up butter_1\n", "line 3: .*already .*line 2"),
+        (HEADER + "milk,Go,up butter_1\nmilk,Go,up butter_1\n", "line 3: .*already .*line 2"),
         (HEADER + "milk,Go\u200b,up butter_1\n", "line 2: .*U\\+200B"),
     ],
 )
@@ -78,7 +79,7 @@ def test_a_task_with_no_row_doesnt_fit_and_an_edited_file_is_read_again(tmp_path
 
 
 class Wording(TaggedEntry):
-    text: Sentence
+    text: Sentence = Field(alias="new_instruction")
 
 
 @pytest.mark.parametrize(
@@ -90,8 +91,8 @@ class Wording(TaggedEntry):
 )
 def test_a_field_may_be_read_from_a_column_of_another_name(tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    (row,) = read_table(tmp_path / name, Wording, {"text": "New Instruction"}).values()
-    assert (row.text, row.tags) == ("Go", {"kind": "short"})
+    (row,) = read_table(tmp_path / name, Wording).values()
+    assert (row.text, row.tags) == ("Go", {"text": "other", "kind": "short"})
 
 
 @pytest.mark.parametrize(

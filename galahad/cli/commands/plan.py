@@ -63,5 +63,9 @@ def _show(plan: Plan) -> None:
         "steps at most": sum(each.max_steps for each in episodes),
     }
     say(", ".join(f"{name}: {count:,}" for name, count in counts.items()) + ".")
-    if (drawn := len({(e.cell, e.planned_step, e.instruction_B) for e in episodes})) < plan.cells:
-        say(f"That is a sample of {drawn:,} of the {plan.cells:,} cells.")
+    if plan.drawn < plan.cells:
+        say(f"That is a sample of {plan.drawn:,} of the {plan.cells:,} cells.")
+    if reworded := sum(each.usual_instruction is not None for each in episodes):
+        usual = f"{len(episodes) - reworded:,} have" if reworded < len(episodes) else "none has"
+        advice = "" if reworded < len(episodes) else " To measure the drop, add probe.usual=true."
+        say(f"Of the episodes, {reworded:,} are reworded, and {usual} the usual wording.{advice}")

@@ -1,0 +1,17 @@
+# @package _global_
+# One episode for each sentence of your own file, spread over the scenes. See docs/wordings.md.
+defaults:
+  - override /swap: none
+
+task:
+  trials: all  # The scenes that a task's wordings take in turn.
+
+probe:
+  _target_: galahad.experiment.wordings.Wordings
+  file: null  # A CSV or YAML file, with one wording in each row.
+  text_column: instruction  # The column with the wording,
+  match_column: task  # and the one with its task's name or its usual sentence.
+  group_by: []  # Columns to break the results down by.
+  applies_to: first  # Which instruction is reworded: first or second.
+  usual: false  # Also run the usual wording once on each scene, to measure the drop.
+  scenes: 1  # On how many scenes each wording is tried.

@@ -1,0 +1,104 @@
+"""Read `probe.file`: the user's own wordings, one in each row, and find what each rewords."""
+
+import contextlib
+import difflib
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field, create_model
+
+from galahad.errors import InputError
+from galahad.tasks.catalog import Task, find_task, load_task, task_names
+from galahad.tasks.changes import mended
+from galahad.tasks.rewording import Rewording
+from galahad.tasks.sheets import Label, Sentence, TaggedEntry, read_table
+
+MAX_WORDINGS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Wording(Rewording):
+    sentence: str
+    match: str
+    """The name of its task, or the usual sentence that it stands in for."""
+    tags: dict[str, str]
+    place: str
+    """Such as "a.csv, line 3"."""
+
+    def reword(self, instruction: str, task: Task, seed: int) -> str:
+        return self.sentence
+
+
+def read_wordings(
+    path: Path, text_column: str, match_column: str, group_by: Sequence[str]
+) -> list[Wording]:
+    """In the file's order. The columns are given as `column_name` writes them."""
+    model = create_model(
+        "Row",
+        __base__=TaggedEntry,
+        text=(Sentence, Field(alias=text_column)),
+        match=(Label, Field(alias=match_column)),
+    )
+    rows = read_table(path, model, expected=group_by, max_rows=MAX_WORDINGS)
+    wordings = []
+    for place, row in rows.items():
+        cells, tags = row.model_dump(by_alias=True), row.tags
+        tags |= {name: cells[name] for name in (text_column, match_column) if name in group_by}
+        wordings.append(Wording(cells[text_column], cells[match_column], tags, place))
+    return wordings
+
+
+def plain(sentence: str) -> str:
+    """What stays of a sentence when case, spacing and a full stop are set aside."""
+    return " ".join(sentence.casefold().split()).rstrip(". ")
+
+
+class TaskFinder:
+    """Finds tasks by name or usual sentence: among those of the run, and else in their suite."""
+
+    def __init__(self, tasks: Sequence[Task], sentence_of: Callable[[Task], str]) -> None:
+        self._suite, self._sentence_of = tasks[0].suite, sentence_of
+        self._of_the_run = self._by_sentence(tasks)
+
+    def sentences(self, task: Task) -> list[str]:
+        """Its usual sentences, each `plain`, with the one that this run tells first."""
+        # A perturbed task keeps the file name of the task that it was made from.
+        others = [task.bddl_sentence, *([] if task.perturbed else [task.file_sentence])]
+        return [plain(each) for each in (mended(self._sentence_of(task)), *others)]
+
+    def find(self, match: str) -> list[Task]:
+        """Several, where tasks of different scenes share the sentence."""
+        if match in task_names(self._suite):
+            return [load_task(self._suite, match)]
+        if found := self._of_the_run.get(plain(match)) or self._of_the_suite.get(plain(match)):
+            return found
+        # Part of a sentence, such as "open the top drawer", may mean less than the task does.
+        if not re.search(r"\s", match):
+            return [find_task(self._suite, match)]
+        nearest = difflib.get_close_matches(plain(match), self._of_the_suite, n=1)
+        raise InputError(
+            f"{match!r} is neither the name nor the usual sentence of a task of {self._suite}. "
+            + (f"The nearest is {nearest[0]!r}. " if nearest else "")
+            + "Check task.suite and probe.match_column."
+        )
+
+    @functools.cached_property
+    def _of_the_suite(self) -> dict[str, list[Task]]:
+        tasks = []
+        for name in task_names(self._suite):
+            with contextlib.suppress(InputError):  # A task that can't run is in no plan.
+                tasks.append(load_task(self._suite, name))
+        return self._by_sentence(tasks)
+
+    def _by_sentence(self, tasks: Iterable[Task]) -> dict[str, list[Task]]:
+        told, other = defaultdict(list), defaultdict(list)
+        for task in tasks:
+            first, *rest = self.sentences(task)
+            told[first].append(task)
+            for sentence in dict.fromkeys(rest):
+                other[sentence].append(task)
+        return dict(other | told)
