@@ -256,6 +256,10 @@ class Arm:
         return {task: why for run in self.runs for task, why in run.manifest.skipped.items()}
 
     @property
+    def has_wordings(self) -> bool:
+        return self.plan.usual_instruction is not None
+
+    @property
     def has_new_goal(self) -> bool:
         return self.plan.new_goal is not None
 

@@ -24,6 +24,8 @@ WORDS: dict[Reason, str] = {
     "missing": "missing",
     **{reason: f"NOT_SWAPPED ({words})" for reason, words in NOT_SWAPPED.items()},
     "no_value": "with no value",
+    "no_usual": "with no episode of the usual wording",
+    "usual_unrated": "with an unrated episode of the usual wording",
 }
 
 

@@ -43,6 +43,11 @@ class Comparison:
         """Whether the arms differ in too much to be paired."""
         return len(self.factors) > 1 and not self.factors.keys() <= SERVED_TOGETHER
 
+    @property
+    def is_of_wordings(self) -> bool:
+        """Many wordings stand against one usual sentence, which `analysis.wordings` pairs."""
+        return self.first.has_wordings != self.second.has_wordings
+
     @cached_property
     def matched(self) -> list[tuple[Entry, Entry]]:
         """The episodes that both planned on one cell and repeat, whatever came of them."""
@@ -137,6 +142,8 @@ def compare_arms(
         ours, theirs = each.first.circumstances, each.second.circumstances
         if others := [key for key, seen in ours.items() if theirs.get(key, seen) != seen]:
             warnings.append(f"Warning: {names} also differ in {listed(others)}.")
+        if each.is_of_wordings:
+            continue
         if not len(each.matched) == len(each.first.entries) == len(each.second.entries):
             warnings.append(
                 f"Warning: {names} planned {len(each.first.entries)} and "
@@ -148,7 +155,7 @@ def compare_arms(
     alone = [arm.label for arm in arms if arm not in paired and arm.plan.probe == "none"]
     if len(arms) > 1 and alone:
         warnings.append(f"Paired with no other arm, by cell and settings: {'; '.join(alone)}.")
-    return comparisons, warnings
+    return [each for each in comparisons if not each.is_of_wordings], warnings
 
 
 def _neighbours(arms: Sequence[Arm]) -> Iterator[Comparison]:

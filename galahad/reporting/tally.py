@@ -16,7 +16,7 @@ from galahad.records.files import write_atomically
 from galahad.records.run import Run
 from galahad.records.schema import FORMAT_VERSION, Row
 from galahad.reporting import text
-from galahad.reporting.sections import section_tables
+from galahad.reporting.sections import section_tables, wordings
 
 TALLY = "tally.txt"
 SUMMARY = "summary.json"
@@ -79,6 +79,7 @@ def summary_of(results: Results) -> dict[str, Any]:
         ],
         "arms": [_arm_summary(arm) for arm in results.arms],
         "steerability": [_matrix_summary(matrix) for matrix in matrices_of(results)],
+        "wordings": wordings.summary(results),
     }
 
 

@@ -35,7 +35,10 @@ def tables(results: Results) -> list[Table]:
 
 def _is_probe(arm: Arm) -> bool:
     """A probe on top of a swap in mid-episode belongs to the swap's tables."""
-    return arm.plan.probe != "none" and arm.plan.schedule in ("none", "from_start")
+    return arm.plan.probe not in ("none", "wordings", "usual") and arm.plan.schedule in (
+        "none",
+        "from_start",
+    )
 
 
 def _row(arm: Arm, shared_flags: list[str]) -> list[Cell]:
