@@ -24,7 +24,7 @@ def plan(*overrides):
 def test_the_battery_plans_an_arm_for_every_probe():
     experiment = yaml.safe_load((CONF_DIR / "experiment/battery.yaml").read_bytes())
     names = experiment["hydra"]["sweeper"]["params"]["probe"].split(",")
-    assert {*names, "none"} == {path.stem for path in CONF_DIR.glob("probe/*.yaml")}
+    assert {*names, "none", "wordings"} == {path.stem for path in CONF_DIR.glob("probe/*.yaml")}
     for name in names:
         (episode,) = plan(f"probe={name}", "task.names=[milk]")
         assert episode.schedule == ("from_start" if name == "swap2" else "none")
