@@ -41,7 +41,7 @@ repeats: 1  # Episodes for each cell, each with its own policy seed.
 sample: null  # Run only this many of the plan's cells, drawn evenly from the seed.
 arm: null  # The arm's name in tables; null makes one from the policy and the schedule.
 counterfactual: false  # Run hold and placebo beside each swap, from one shared prefix.
-audit: all  # all, positives or none
+audit: all  # all, sample, positives or none
 deadline: null  # Seconds after which the run stops, and keeps what has finished.
 allow_other_mujoco: false  # Versions other than 3.3.2 change results.
 

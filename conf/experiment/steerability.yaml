@@ -5,6 +5,7 @@ defaults:
   - override /env: resteer
   - override /swap: at_steps
 
+audit: sample
 task:
   suite: libero_goal
   trials: 10

@@ -152,7 +152,7 @@ class RunConfig(Section):
     sample: PositiveCount | None = None
     arm: Text | None
     counterfactual: StrictBool
-    audit: Literal["all", "positives", "none"]
+    audit: Literal["all", "sample", "positives", "none"]
     deadline: Positive | None
     allow_other_mujoco: StrictBool
     thresholds: Thresholds

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from galahad import terminal
 from galahad.audit.run import audit_rows, summarize
+from galahad.audit.selection import CONFIDENCE, chosen_rows, most_wrong
 from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
 from galahad.experiment.crew import Crew
@@ -16,7 +17,7 @@ from galahad.experiment.execution import Execution
 from galahad.experiment.plan import group_episodes, plan_of
 from galahad.experiment.runner import Readiness
 from galahad.experiment.staging import staged
-from galahad.records.audit import read_audit
+from galahad.records.audit import Audit, read_audit
 from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, ROWS, Run
 from galahad.records.schema import Episode, Launch, Manifest, Row, Setup, Status
@@ -136,14 +137,24 @@ def _stopped_by(writer: RunWriter, work: Callable[[], None]) -> BaseException | 
 def _audit(config: RunConfig, writer: RunWriter, rows: list[Row]) -> None:
     """It runs on this machine whatever the executor, since it reads the run folder."""
     run = Run(writer.path)
-    if config.audit == "positives":
-        rows = [row for row in rows if _is_positive(row)]
-    if config.audit == "none" or not rows:
-        return
-    earlier = {row.episode_id: audit for row in rows if (audit := read_audit(run, row))}
-    unaudited = [row for row in rows if row.episode_id not in earlier]
     executor = LocalExecutor(workers=min(config.executor.get("workers", 1), os.cpu_count() or 1))
-    audits = [*earlier.values(), *(audit_rows(run, unaudited, executor) if unaudited else [])]
+
+    def audited(chosen: list[Row]) -> list[Audit]:
+        earlier = {row.episode_id: audit for row in chosen if (audit := read_audit(run, row))}
+        unaudited = [row for row in chosen if row.episode_id not in earlier]
+        return [*earlier.values(), *(audit_rows(run, unaudited, executor) if unaudited else [])]
+
+    if not (audits := audited(chosen_rows(rows, config.audit, config.seed))):
+        return
+    if config.audit == "sample" and not all(audit.agrees for audit in audits):
+        _say(writer, "The sampled audit disagrees, so every episode is audited.")
+        audits = audited(rows)
+    elif config.audit == "sample" and len(audits) < len(rows):
+        _say(
+            writer,
+            f"A sample of {len(audits)} rows agrees with its replay. With {CONFIDENCE:.0%} "
+            f"confidence, at most {most_wrong(len(rows))} of the {len(rows)} would not.",
+        )
     writer.log(summarize(audits))
     if disagreeing := sum(not audit.agrees for audit in audits):
         terminal.stderr.print(summarize(audits))
@@ -152,10 +163,6 @@ def _audit(config: RunConfig, writer: RunWriter, rows: list[Row]) -> None:
 
 class AuditDisagrees(GalahadError):
     pass
-
-
-def _is_positive(row: Row) -> bool:
-    return bool(row.success_new_goal or row.success_old_goal or row.verdict == "GRASPED_B")
 
 
 def _final_status(run: Run, rows: list[Row], stop: BaseException | None) -> Status:

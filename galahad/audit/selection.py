@@ -1,0 +1,44 @@
+"""Which rows of a run its `audit` key asks to replay, and what a sample of them shows."""
+
+import math
+
+from galahad.records.hashing import derive_seed
+from galahad.records.schema import Row
+
+SHARE = 0.04
+FEWEST = 20
+OF_EACH_VERDICT = 2
+CONFIDENCE = 0.95
+
+
+def chosen_rows(rows: list[Row], audit: str, seed: int) -> list[Row]:
+    """In their own order."""
+    if audit == "positives":
+        return [row for row in rows if _is_positive(row)]
+    if audit != "sample":
+        return rows if audit == "all" else []
+    by_lot = sorted(rows, key=lambda row: derive_seed("audit", seed, row.episode_id))
+    chosen = by_lot[: sample_size(len(rows))]
+    for verdict in {row.verdict for row in rows}:
+        chosen += [row for row in by_lot if row.verdict == verdict][:OF_EACH_VERDICT]
+    ids = {row.episode_id for row in chosen}
+    return [row for row in rows if row.episode_id in ids]
+
+
+def sample_size(total: int) -> int:
+    """Of the part that is drawn without a look at the verdicts."""
+    return min(total, max(FEWEST, math.ceil(SHARE * total)))
+
+
+def most_wrong(total: int) -> int:
+    """How many rows could be wrong, at the stated confidence, if the whole sample agrees."""
+    drawn, chance_of_missing_all = sample_size(total), 1.0
+    for wrong in range(total - drawn):
+        chance_of_missing_all *= (total - drawn - wrong) / (total - wrong)
+        if chance_of_missing_all < 1 - CONFIDENCE:
+            return wrong
+    return total - drawn
+
+
+def _is_positive(row: Row) -> bool:
+    return bool(row.success_new_goal or row.success_old_goal or row.verdict == "GRASPED_B")

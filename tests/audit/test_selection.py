@@ -1,0 +1,41 @@
+import pytest
+from scipy.stats import hypergeom
+
+from galahad.audit import run as auditing
+from galahad.audit.selection import chosen_rows, most_wrong, sample_size
+from galahad.records.audit import Audit, row_hash
+from galahad.records.run import Run
+from tests.command import ROOT, fake_run
+
+(ROW,) = Run(ROOT / "tests/fixtures/format-1/sweep/0").rows()
+
+
+def test_a_sample_is_seeded_and_has_some_of_a_rare_verdict():
+    verdicts = ["NEITHER", *["COMPLETED_B"] * 999]
+    rows = [
+        ROW.model_copy(update={"episode_id": f"e{i}", "verdict": v}) for i, v in enumerate(verdicts)
+    ]
+    chosen = chosen_rows(rows, "sample", 0)
+    assert rows[0] in chosen and 40 <= len(chosen) <= 41
+    assert chosen_rows(rows[::-1], "sample", 0)[::-1] == chosen != chosen_rows(rows, "sample", 1)
+
+
+@pytest.mark.parametrize(("total", "bound"), [(20, 0), (25, 1), (500, 68), (18_000, 73)])
+def test_the_bound_is_the_largest_count_that_a_sample_could_well_miss(total, bound):
+    assert most_wrong(total) == bound
+    missed = [hypergeom.pmf(0, total, each, sample_size(total)) for each in (bound, bound + 1)]
+    assert missed[0] >= 0.05 and (missed[1] < 0.05 or sample_size(total) == total)
+
+
+@pytest.mark.parametrize("agrees", [True, False])
+def test_a_disagreement_widens_the_sample_to_all(tmp_path, monkeypatch, agrees):
+    def judged(cases, *_):
+        for case in cases:
+            named = {"episode_id": case.row.episode_id, "subject": row_hash(case.row)}
+            yield case, Audit(**named, agrees=agrees, disagreements=[], replayed=True)
+
+    monkeypatch.setattr(auditing, "audit_cases", judged)
+    keys = ("task.names=[milk]", "task.trials=30", "env.max_steps=1", "env.settle_steps=0")
+    shown = fake_run(tmp_path, *keys, "policy=idle", "audit=sample", code=0 if agrees else 1)
+    assert len(list(tmp_path.glob("verify/*"))) == (20 if agrees else 30)
+    assert ("at most 2 of the 30" in shown) == agrees
