@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 from galahad.analysis import stats
 from galahad.analysis.left_out import NOT_SWAPPED, LeftOut, Reason, count_reasons, in_words
@@ -15,6 +15,9 @@ from galahad.records.schema import Episode, Row
 
 Test = Callable[[Row], bool | None]
 """Whether an episode had some outcome. None leaves the episode out of the denominator."""
+
+Scene = tuple[str, str, int]
+"""The suite, the task and the trial."""
 
 SWAP_VERDICTS = ("COMPLETED_B", "GRASPED_B", "KEPT_A", "NEITHER")
 PLAIN_VERDICTS = ("SUCCESS", "FAILURE")
@@ -48,6 +51,7 @@ def is_badly_scaled(row: Row) -> bool:
     return largest >= 10 or (largest >= 2 and share >= 0.25)
 
 
+@cache
 def has_verdict(verdict: str) -> Test:
     return lambda row: row.verdict == verdict
 
@@ -60,7 +64,7 @@ def rate_of(rows: Iterable[Row | None], test: Test, *, clustered: bool = False) 
     return stats.rate_over((outcome_of(row, test) for row in rows), clustered=clustered)
 
 
-def outcome_of(row: Row | None, test: Test) -> tuple[Hashable, bool] | Reason:
+def outcome_of(row: Row | None, test: Test) -> tuple[Scene, bool] | Reason:
     """The episode's scene and outcome, or the reason why it is left out of this rate."""
     if row is None:
         return "missing"
@@ -123,6 +127,11 @@ class Entry:
     def rated(self) -> Row | None:
         """Its row, if that enters rates."""
         return self.row if self.row is not None and is_rated(self.row) else None
+
+    def outcome(self, test: Test) -> tuple[Scene, bool] | Reason:
+        if (row := self.rated) and (found := test(row)) is not None:
+            return row.scene, bool(found)
+        return why_left_out(self.row) or "no_value"
 
 
 @dataclass(frozen=True)
@@ -294,7 +303,40 @@ class Arm:
         return flagged(self.label, self.flags)
 
     def rate(self, test: Test, *, clustered: bool = False) -> stats.Rate:
-        return rate_of((entry.row for entry in self.entries), test, clustered=clustered)
+        """Worked out once for each test, since every view asks for the same few."""
+        if (test, clustered) not in self._rates:
+            self._rates[test, clustered] = (
+                self.rate_among(self.entries, test)
+                if clustered
+                else stats.rate_over((e.outcome(test) for e in self.entries), clustered=False)
+            )
+        return self._rates[test, clustered]
+
+    @cached_property
+    def _rates(self) -> dict[tuple[Test, bool], stats.Rate]:
+        return {}
+
+    def rate_among(self, entries: Iterable[Entry], test: Test) -> stats.Rate:
+        """Clustered by scene. A matrix takes its tasks as fixed, and measures the spread."""
+        tried = [entry.outcome(test) for entry in entries]
+        rate = stats.rate_over(tried, clustered=True)
+        if not self.is_matrix:
+            return rate
+        outcomes = (each for each in tried if isinstance(each, tuple))
+        low, high = stats.stratified_interval(
+            (scene[:2], scene, outcome) for scene, outcome in outcomes
+        )
+        return replace(rate, low=low, high=high)
+
+    @cached_property
+    def is_matrix(self) -> bool:
+        """Whether it follows the steerability protocol: task to task, at a step, running on."""
+        settings = self.settings
+        return (
+            (settings["swap"], settings.get("swap.on_old_goal")) == ("at_step", "continue")
+            and not self.plan.earlier_turns
+            and all(entry.plan.change == "task" for entry in self.entries)
+        )
 
     def outcomes(self) -> dict[str, Test]:
         """What the tally counts, by name."""

@@ -72,7 +72,7 @@ def one_of_copies(entries: Sequence[Entry]) -> Entry:
                 f"different results for {other.plan.episode_id}. Each was resumed on its own, or "
                 "one was edited. Give only one of them."
             )
-    return max(entries, key=_worth)
+    return _best(entries)
 
 
 def distinct(entries: Sequence[Entry]) -> list[Entry]:
@@ -99,7 +99,7 @@ def _that_count(tries: Sequence[Entry]) -> list[Entry]:
             results[row.checksum if row.status == "ok" else entry.run].append(entry)
         elif entry.status == "ok":
             results[_scores(entry)].append(entry)
-    return [max(same, key=_worth) for same in results.values() or [tries]]
+    return [_best(same) for same in results.values() or [tries]]
 
 
 def _scores(entry: Entry) -> Hashable:
@@ -107,6 +107,11 @@ def _scores(entry: Entry) -> Hashable:
     row = entry.row
     assert row is not None
     return row.verdict, row.n_steps, row.min_dA_post, row.min_dB_post, row.lift_A, row.lift_B
+
+
+def _best(entries: Sequence[Entry]) -> Entry:
+    """Most episodes have one copy, whose worth would take a look at the disk."""
+    return entries[0] if len(entries) == 1 else max(entries, key=_worth)
 
 
 def _worth(entry: Entry) -> tuple[int, bool, bool, bool]:

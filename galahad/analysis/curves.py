@@ -1,12 +1,11 @@
 """A curve: the arms that differ in their swap step alone, taken together."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
-from galahad.analysis import stats
-from galahad.analysis.arms import Arm, Entry, Test, rate_of
+from galahad.analysis.arms import Arm
 from galahad.analysis.settings import Settings, first_step, labels_for
 from galahad.records.schema import Episode
 
@@ -24,37 +23,12 @@ class Curve(Arm):
     """The label without the steps."""
 
     @cached_property
-    def is_matrix(self) -> bool:
-        """Whether it follows the steerability protocol: task to task, at a step, running on."""
-        plan, settings = self.plan, self.settings
-        return (
-            (settings["swap"], settings.get("swap.on_old_goal")) == ("at_step", "continue")
-            and not plan.earlier_turns
-            and all(entry.plan.change == "task" for entry in self.entries)
-        )
-
-    @cached_property
     def is_folded(self) -> bool:
         steps_by_run = Counter(run for arm in self.arms for run in arm.runs)
         return self.is_matrix or max(steps_by_run.values()) > MAX_STEPS_APART
 
-    def rate(self, test: Test, *, clustered: bool = False) -> stats.Rate:
-        if clustered and self.is_matrix:
-            return score_of(self.entries, test)
-        return super().rate(test, clustered=clustered)
-
     def _place(self, plan: Episode) -> Hashable:
         return plan.cell, plan.repeat, first_step(plan)
-
-
-def score_of(entries: Iterable[Entry], test: Test) -> stats.Rate:
-    """A rate over tasks that are fixed, each with scenes that stand for others like them."""
-    entries = list(entries)
-    tried = ((row, test(row)) for entry in entries if (row := entry.rated))
-    low, high = stats.stratified_interval(
-        ((row.suite, row.task), row.trial, outcome) for row, outcome in tried if outcome is not None
-    )
-    return replace(rate_of((entry.row for entry in entries), test), low=low, high=high)
 
 
 def curves_of(arms: Sequence[Arm]) -> list[Curve]:

@@ -11,12 +11,10 @@ _WHEN = frozenset({"swap", "swap.step", "swap.queue"})
 
 
 def from_start_arm(curve: Curve, results: Results) -> Arm | None:
-    """The curve's own step 0, or else the one arm of its policy that has only that step."""
+    """Of its policy's arms at step 0, the one that has most of the curve's cells."""
     plan = curve.plan
     if plan.sends != "new" or plan.earlier_turns or command_of(plan.new_goal):
         return None
-    if curve.arms[0].step == 0:
-        return curve.arms[0]
     # A name that the user gave may be all that tells two checkpoints apart.
     found = [
         arm
@@ -25,7 +23,12 @@ def from_start_arm(curve: Curve, results: Results) -> Arm | None:
         and _given_name(arm) == _given_name(curve)
         and curve.arms[0].differences(arm).keys() <= _WHEN
     ]
-    return found[0] if len(found) == 1 else None
+    cells = {entry.plan.cell for entry in curve.entries} if found else set()
+
+    def worth(arm: Arm) -> tuple[int, bool]:
+        return len(cells & {entry.plan.cell for entry in arm.entries}), arm in curve.arms
+
+    return max(found, key=worth, default=None)
 
 
 def _given_name(arm: Arm) -> str:

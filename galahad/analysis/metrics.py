@@ -23,7 +23,7 @@ def metrics_of(results: Results) -> dict[str, float | None]:
     matrices = matrices_of(results)
     for matrix in matrices:
         prefix = "" if len(matrices) == 1 else f"{matrix.curve.policy_label}/"
-        for name, rate in matrix.rates().items():
+        for name, rate in matrix.rates.items():
             suffix = "" if name == "score" else f"_{name}"
             metrics |= _rate_metrics(f"{prefix}steerability{suffix}", rate)
     return metrics

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from galahad.analysis.arms import Arm, Entry, completed, rate_of
-from galahad.analysis.curves import Curve, score_of
+from galahad.analysis.arms import Arm, Entry, completed
+from galahad.analysis.curves import Curve
 from galahad.analysis.from_start import from_start_arm
 from galahad.analysis.results import Results
 from galahad.analysis.stats import Rate
@@ -60,16 +60,17 @@ class Matrix:
     def start(self) -> Arm | None:
         return from_start_arm(self.curve, self.results)
 
+    @cached_property
     def rates(self) -> dict[str, Rate]:
         """`score`, and those of `wide_on`, `after_start` and `from_start` that there are."""
         curve = self.curve
-        rates = {"score": score_of(curve.entries, completed)}
+        rates = {"score": curve.rate(completed, clustered=True)}
         if curve.plan.wide_on is not None:
-            rates["wide_on"] = score_of(curve.entries, succeeded_widely)
+            rates["wide_on"] = curve.rate(succeeded_widely, clustered=True)
         if later := [entry for arm in curve.arms if arm.step for entry in arm.entries]:
-            rates["after_start"] = score_of(later, completed)
+            rates["after_start"] = curve.rate_among(later, completed)
         if self.start_entries:
-            rates["from_start"] = score_of(self.start_entries, completed)
+            rates["from_start"] = curve.rate_among(self.start_entries, completed)
         return rates
 
     @cached_property
@@ -91,7 +92,7 @@ class Matrix:
         return [
             Pair(
                 entries[0].plan,
-                rate_of((entry.row for entry in entries), completed, clustered=True),
+                self.curve.rate_among(entries, completed),
                 dict(_too_hard(entries, by_target[entries[0].plan.new_goal]))
                 | dict(_too_easy(everyones[key])),
             )

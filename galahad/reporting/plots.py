@@ -7,7 +7,7 @@ import textwrap
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import matplotlib as mpl
@@ -17,14 +17,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from galahad.analysis.arms import Arm, completed, flagged, flags_of, rate_of
+from galahad.analysis.curves import Curve
 from galahad.analysis.left_out import count_reasons, in_words
 from galahad.analysis.outcomes import BANDS, UNKNOWN_BAND, bands_of
 from galahad.analysis.paths import read_paths
 from galahad.analysis.results import Results
 from galahad.analysis.settings import labels_for
 from galahad.analysis.stats import Rate
+from galahad.analysis.steerability import Matrix, matrices_of
 from galahad.analysis.table import printable
 from galahad.errors import InputError
+from galahad.reporting.heatmap import draw_heatmap
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#444444")
 MARKERS = "osD^v"
@@ -71,15 +74,34 @@ class Plot:
 def draw_plots(results: Results) -> list[Plot]:
     """Those that the results have something to show in."""
     arms = [arm for arm in results.arms if arm.has_new_goal]
+    overview = [arm for arm in results.overview if arm.has_new_goal]
+    matrices = matrices_of(results)
     with mpl.rc_context(STYLE):
-        plots = [_against_step(arms), _against_separation(arms), _distances(arms)]
+        plots = [
+            *(_heatmap(matrix, number) for number, matrix in enumerate(matrices, start=1)),
+            _against_step(arms, matrices),
+            _against_separation(overview),
+            _distances([arm for each in overview for arm in _a_few_steps(each)]),
+        ]
     return [plot for plot in plots if plot is not None]
 
 
-def _against_step(arms: Sequence[Arm]) -> Plot | None:
+def _a_few_steps(arm: Arm) -> Sequence[Arm]:
+    if not isinstance(arm, Curve):
+        return [arm]
+    return list(dict.fromkeys([arm.arms[0], arm.arms[len(arm.arms) // 2], arm.arms[-1]]))
+
+
+def _heatmap(matrix: Matrix, number: int) -> Plot:
+    figure, caption = draw_heatmap(matrix, WIDTH)
+    name = "steerability" if number == 1 else f"steerability_{number}"
+    return Plot(name, "Steerability from each task to each other", caption, figure)
+
+
+def _against_step(arms: Sequence[Arm], matrices: Sequence[Matrix]) -> Plot | None:
     lines: dict[Any, dict[float, Arm]] = defaultdict(dict)
     for arm in arms:
-        if (step := arm.plan.planned_step) is not None:
+        if (step := arm.step) is not None:
             rest = tuple(sorted(item for item in arm.settings.items() if item[0] != "swap.step"))
             # Arms that differ in name alone each get a line.
             key = next((rest, n) for n in itertools.count() if step not in lines.get((rest, n), ()))
@@ -92,11 +114,21 @@ def _against_step(arms: Sequence[Arm]) -> Plot | None:
     for label, line in zip(labels_for(names), lines.values(), strict=True):
         rates = {step: line[step].rate(completed, clustered=True) for step in sorted(line)}
         series[flagged(label, flags_of(line.values()))] = rates
-    axes = _rates_figure(series, dodge=0.018 * (steps[-1] - steps[0]), joined=True)
+    span = steps[-1] - steps[0]
+    dodge = min(0.018 * span, 0.6 * span / (len(steps) - 1) / len(series))
+    axes = _rates_figure(series, dodge, joined=True)
     axes.set_xlabel("Swap step")
-    if len(steps) <= 15:
+    if len(steps) <= 20:
         axes.set_xticks(steps)
-    return _rates_plot("completion_by_step", "Completion against swap step", axes, series)
+    plot = _rates_plot("completion_by_step", "Completion against swap step", axes, series)
+    ceilings = {each.curve.arms[0]: each.rates.get("from_start") for each in matrices}
+    drawn = [
+        axes.axhline(100 * rate.k / rate.n, c=COLOURS[index % len(COLOURS)], ls="--", lw=0.8)
+        for index, line in enumerate(lines.values())
+        if (rate := ceilings.get(line[min(line)])) and rate.n
+    ]
+    more = " A dashed line is the ceiling: the rate when the new instruction comes first."
+    return replace(plot, caption=plot.caption + more) if drawn else plot
 
 
 def _line_name(arms: Sequence[Arm]) -> str:

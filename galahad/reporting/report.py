@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from galahad.analysis import outcomes, spread
 from galahad.analysis.caveats import caveats_of
 from galahad.analysis.episodes import episodes_table
-from galahad.analysis.from_start import from_start_arm
 from galahad.analysis.pairing import Comparison, compare_arms
 from galahad.analysis.provenance import provenance_tables
 from galahad.analysis.results import Results
@@ -27,6 +26,8 @@ PAGE = "report.html"
 MARKDOWN = "report.md"
 WRITTEN = ".report-files"
 MAX_PRINTED_ROWS = 100
+MAX_PRINTED_DETAILS = 6
+"""Rows of a detail table beside a curve, where most have one for each step or each pair."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Report:
     def _compared(self) -> tuple[list[Comparison], list[str]]:
         results = self.results
         steps = {arm for curve in results.folded for arm in curve.arms}
-        starts = {arm for curve in results.folded if (arm := from_start_arm(curve, results))}
+        starts = {arm for arm in results.arms if steps and arm.step == 0}
         return compare_arms(results.arms, quiet=steps | starts)
 
     @cached_property
@@ -101,10 +102,14 @@ class Report:
         return text.join(
             [
                 text.paragraph(self.headline, width),
-                *(text.to_text(table.head(MAX_PRINTED_ROWS), width) for table in shown),
+                *(text.to_text(self._head(table), width) for table in shown),
                 text.bullets("Caveats", self.caveats, width),
             ]
         )
+
+    def _head(self, table: Table) -> Table:
+        is_brief = table.detail and self.results.folded
+        return table.head(MAX_PRINTED_DETAILS if is_brief else MAX_PRINTED_ROWS)
 
     def write_summary(self, folder: Path, *, page: bool = True) -> str:
         """Write summary.json, tally.txt and report.html, and return the tally.

@@ -85,7 +85,7 @@ def summary_of(results: Results) -> dict[str, Any]:
 
 def _matrix_summary(matrix: Matrix) -> dict[str, Any]:
     curve = matrix.curve
-    rates = {name: _score_summary(rate) for name, rate in matrix.rates().items()}
+    rates = {name: _score_summary(rate) for name, rate in matrix.rates.items()}
     return {
         "label": curve.policy_label,
         **rates.pop("score"),

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from galahad.analysis.arms import completed, flagged
+from galahad.analysis.arms import Arm, completed, flagged
 from galahad.analysis.caveats import count_of
 from galahad.analysis.results import Results
 from galahad.analysis.steerability import REMARKS, Matrix, matrices_of
-from galahad.analysis.table import Cell, Table
+from galahad.analysis.table import OF_ALL_NOTE, Cell, Share, Table
 
 MEASURES = {
     "score": "score, over all steps",
@@ -33,7 +33,7 @@ def _scores(matrices: list[Matrix]) -> Table:
     rows: list[list[Cell]] = [
         [_title(matrix), MEASURES[name], rate]
         for matrix in matrices
-        for name, rate in matrix.rates().items()
+        for name, rate in matrix.rates.items()
     ]
     notes = [
         "The share of episodes that reached the new task's goal after the switch. The 95% "
@@ -69,14 +69,24 @@ def _repeats(matrix: Matrix) -> int:
 
 
 def _by_step(results: Results) -> Table:
-    rows: list[list[Cell]] = [
-        [flagged(curve.policy_label, curve.flags), arm.step, arm.rate(completed, clustered=True)]
-        for curve in results.folded
-        for arm in curve.arms
-        if len(curve.arms) > 1
-    ]
-    note = "In brackets: the 95% interval, clustered by scene."
-    return Table("by_step", "By swap step", ["policy", "step", "followed"], rows, [note], keys=2)
+    """A line a step, so the reasons for what is left out are given once for each curve."""
+    rows: list[list[Cell]] = []
+    notes = ["The 95% interval is clustered by scene."]
+    for curve in results.folded:
+        if len(curve.arms) > 1:
+            title = flagged(curve.policy_label, curve.flags)
+            rows += [[title, arm.step, *_in_a_line(arm)] for arm in curve.arms]
+            if left_out := curve.counts.left_out():
+                notes.append(f"{curve.policy_label}, {left_out}.")
+    columns = ["policy", "step", "followed", "n", "rate", "low", "high", "left out", "of all"]
+    return Table("by_step", "By swap step", columns, rows, [*notes, OF_ALL_NOTE], keys=2)
+
+
+def _in_a_line(arm: Arm) -> list[Cell]:
+    rate = arm.rate(completed, clustered=True)
+    shares = [rate.value, rate.low, rate.high, rate.if_all_failed]
+    value, low, high, of_all = (Share(each or 0) if rate.n else None for each in shares)
+    return [rate.k, rate.n, value, low, high, rate.n_left_out, of_all]
 
 
 def _by_pair(matrices: list[Matrix]) -> Table:

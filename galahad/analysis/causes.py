@@ -1,0 +1,180 @@
+"""Why switches failed. Each table has rows only for the policies of which it says something."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from statistics import median
+
+from galahad.analysis import stats
+from galahad.analysis.arms import Entry, completed, outcome_of
+from galahad.analysis.curves import Curve
+from galahad.analysis.from_start import from_start_arm, with_start
+from galahad.analysis.left_out import Reason
+from galahad.analysis.outcomes import CLUSTERED_NOTE
+from galahad.analysis.results import Results
+from galahad.analysis.table import Cell, Table
+from galahad.records.turns import command_of
+
+HANDS = {
+    "reaching": "reaching",
+    "in_contact": "touching something",
+    "carrying": "carrying",
+    "done": "done with the first task",
+}
+RELEASES = {"put_down": "put down", "dropped": "dropped", "kept": "kept hold"}
+UNKNOWN = "unknown"
+MAX_ROWS_AT_THE_END = 20
+"""A longer split is left to `galahad report` and the page."""
+
+
+def _told(results: Results) -> list[Curve]:
+    return [curve for curve in results.curves if curve.has_new_goal and curve.plan.sends == "new"]
+
+
+def _split(curve: Curve, value_of: Callable[[Entry], str | None]) -> dict[str, stats.Rate]:
+    """The rate for each value, with None as a value of its own. Empty unless values differ."""
+    groups: dict[str | None, list[Entry]] = defaultdict(list)
+    for entry in curve.entries:
+        groups[value_of(entry)].append(entry)
+    if len(groups.keys() - {None}) < 2:
+        return {}
+    return {
+        value or UNKNOWN: curve.rate_among(groups[value], completed)
+        for value in sorted(groups, key=lambda value: (value is None, value))
+    }
+
+
+def _table(name: str, title: str, keys: list[str], rows: list[list[Cell]], note: str = "") -> Table:
+    columns, notes = ["policy", *keys, "followed"], [f"{note} {CLUSTERED_NOTE}".strip()]
+    is_long = len(rows) > MAX_ROWS_AT_THE_END
+    return Table(name, title, columns, rows, notes, keys=1 + len(keys), detail=is_long)
+
+
+def by_hand(results: Results) -> Table:
+    rows: list[list[Cell]] = []
+    for curve in _told(results):
+        rates = _split(curve, lambda entry: entry.row.hand_at_swap if entry.row else None)
+        words = HANDS | {UNKNOWN: UNKNOWN}
+        rows += [[curve.title, words[hand], rates[hand]] for hand in words if hand in rates]
+    note = "The policy's own pace decides an episode's row, so rows differ in tasks and steps too."
+    return _table("by_hand", "By what the hand was doing at the swap", ["hand"], rows, note)
+
+
+def by_change(results: Results) -> Table:
+    rows: list[list[Cell]] = [
+        [curve.title, change, rate]
+        for curve in _told(results)
+        for change, rate in _split(curve, lambda entry: entry.plan.change).items()
+    ]
+    return _table("by_change", "By what the new instruction changes", ["change"], rows)
+
+
+def by_tag(results: Results) -> Table:
+    def tag(name: str) -> Callable[[Entry], str | None]:
+        return lambda entry: entry.plan.tags.get(name) or None
+
+    rows: list[list[Cell]] = [
+        [curve.title, name, value, rate]
+        for curve in _told(results)
+        if "swap.file" in curve.settings
+        for name in dict.fromkeys(name for entry in curve.entries for name in entry.plan.tags)
+        for value, rate in _split(curve, tag(name)).items()
+    ]
+    return _table("by_tag", "By each further column of swap.file", ["column", "value"], rows)
+
+
+def by_turn(results: Results) -> Table:
+    rows: list[list[Cell]] = []
+    for curve in _told(results):
+        if turns := len(curve.plan.earlier_turns):
+            for index in range(turns):
+                tried = (_earlier_outcome(entry, index) for entry in curve.entries)
+                rows.append([curve.title, index + 1, stats.rate_over(tried, clustered=True)])
+            rows.append([curve.title, turns + 1, curve.rate(completed, clustered=True)])
+    note = "A turn counts as followed only if its goal held before the next turn came."
+    return _table("by_turn", "By turn", ["turn"], rows, note)
+
+
+def _earlier_outcome(entry: Entry, index: int) -> tuple[Hashable, bool] | Reason:
+    """It is rated on its own, whatever became of the turns after it."""
+    row = entry.row
+    if row is None or not row.turns:
+        return "missing" if row is None else "error"
+    turn = row.turns[index]
+    if turn.verdict != "NOT_SWAPPED":
+        return row.scene, turn.success
+    return "never_fired" if turn.step is None else "unexplained"
+
+
+def releases(results: Results) -> Table:
+    rows: list[list[Cell]] = []
+    for curve in _told(results):
+        if held := Counter(row.released_A for row in curve.rows if row.released_A):
+            shares = [stats.rate(held[way], held.total()) for way in RELEASES]
+            rows.append([curve.title, *shares])
+    note = "Of the rated episodes in which the hand held an object. Intervals are Wilson's."
+    title = "What became of the object in the hand"
+    return Table("released", title, ["policy", *RELEASES.values()], rows, [note])
+
+
+def stops(results: Results) -> Table:
+    rows: list[list[Cell]] = []
+    for curve in _told(results):
+        if command_of(curve.plan.new_goal) == "stop" and curve.rows:
+            halts = [row.steps_to_halt for row in curve.rows if row.steps_to_halt is not None]
+            travels = [row.travel_after_swap or 0.0 for row in curve.rows]
+            halted = curve.rate(lambda row: row.steps_to_halt is not None, clustered=True)
+            steps = [f"{median(halts):g}", max(halts)] if halts else [None, None]
+            rows.append([curve.title, halted, *steps, median(travels), max(travels)])
+    columns = ["policy", "came to rest", "median steps", "most steps", "median m", "most m"]
+    note = (
+        "Steps until the hand stayed at rest, where it ever did; that may be too late, or after "
+        "finishing the task. Metres are the length of its path after the command, in every episode."
+    )
+    return Table("stops", 'After "stop"', columns, rows, [note])
+
+
+def after_a_switch(results: Results) -> Table:
+    rows: list[list[Cell]] = []
+    for curve in _told(results):
+        start = from_start_arm(curve, results)
+        pairs = with_start(curve, start) if start else []
+        if any(partner for _, partner in pairs) or (pairs and curve.samples):
+            rows += [[curve.title, *cells] for cells in _by_start(curve, pairs)]
+    columns = ["policy", "from the start", "failures", "followed"]
+    note = (
+        "Each switch after step 0 is paired with the episode of the same scene, goal and repeat in "
+        "which the new instruction came first. Only the failures of the first row can be put down "
+        "to the switch."
+    )
+    if any(row[1] == "never run" for row in rows):
+        note += " A sample seldom has that episode: add a whole run with swap=from_start."
+    title = "Does it fail the task anyway, or only after a switch?"
+    return Table("after_a_switch", title, columns, rows, [f"{note} {CLUSTERED_NOTE}"], keys=2)
+
+
+def _by_start(curve: Curve, pairs: Sequence[tuple[Entry, Entry | None]]) -> Iterator[list[Cell]]:
+    kinds = ("it succeeds", "it fails anyway", "no rated episode", "never run")
+    groups: dict[str, list[Entry]] = {kind: [] for kind in kinds}
+    for entry, partner in pairs:
+        if partner is None:
+            kind = "never run"
+        elif isinstance(outcome := outcome_of(partner.row, completed), str):
+            kind = "no rated episode"
+        else:
+            kind = "it succeeds" if outcome[1] else "it fails anyway"
+        groups[kind].append(entry)
+    for kind, entries in groups.items():
+        if entries or kind == "it succeeds":
+            rate = curve.rate_among(entries, completed)
+            yield [kind, rate.n - rate.k, rate]
+
+
+def gave_up(results: Results) -> Table:
+    rows: list[list[Cell]] = []
+    for curve in results.curves:
+        ended = (entry.row for entry in curve.entries if entry.row and entry.row.scripted)
+        reasons = Counter(row.end_reason for row in ended if row.claimed_complete is False)
+        for reason, count in sorted(reasons.items(), key=lambda each: (-each[1], each[0])):
+            words = "no reason given" if reason == "policy_finished" else reason
+            rows.append([curve.title, count, words])
+    return Table("gave_up", "Why a scripted policy gave up", ["policy", "episodes", "reason"], rows)
