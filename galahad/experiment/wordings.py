@@ -166,6 +166,5 @@ class _Seconds:
         except InputError as error:
             raise InputError(f"{error} Nor is it a second instruction of this plan.") from error
         # The goal alone won't do: in two scenes, one name may be two different bowls.
-        sentences = map(self._finder.sentences, tasks)
-        said = (next((each for each in own if each in self.scenes), None) for own in sentences)
-        return list(dict.fromkeys(filter(None, said)))
+        said = dict.fromkeys(map(self._finder.sentence, tasks))
+        return [sentence for sentence in said if sentence in self.scenes]

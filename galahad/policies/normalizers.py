@@ -5,6 +5,7 @@ Each option reads one source, and fails if that is unusable. None falls back on 
 
 import json
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -83,12 +84,15 @@ class NormStats:
             feature: {name: value for name, value in stats.items() if name != "names"}
             for feature, stats in content.items()
         }
+        for feature, stats in values.items():
+            for name in (name for name in stats if not _is_numbers(stats[name])):
+                raise InputError(f"{file}: {feature}.{name} holds something that is not a number.")
         return Statistics("norm_stats", file, values, self.tag)
 
     def _file(self, weights: Path) -> Path:
         if self.path is None:
             return weights / "norm_stats.json"
-        if self.path.endswith(".json"):
+        if self.path.lower().endswith(".json"):
             return Path(self.path).expanduser()
         return find_folder(self.path, "normalizer.path") / "norm_stats.json"
 
@@ -99,6 +103,10 @@ class NormStats:
             raise unknown(f"normalizer.tag in {file}", self.tag, by_tag)
         entry = by_tag[self.tag]
         return {feature: entry[key] for key, feature in TAGGED_FEATURES.items() if key in entry}
+
+
+def _is_numbers(value: Any) -> bool:
+    return all(map(_is_numbers, value)) if isinstance(value, list) else isinstance(value, Real)
 
 
 def _is_table(content: Any) -> bool:

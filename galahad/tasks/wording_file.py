@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import functools
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -49,12 +50,26 @@ def read_wordings(
         cells, tags = row.model_dump(by_alias=True), row.tags
         tags |= {name: cells[name] for name in (text_column, match_column) if name in group_by}
         wordings.append(Wording(cells[text_column], cells[match_column], tags, place))
+    for column in (each for each in group_by if each not in (text_column, match_column)):
+        _check_spelling(wordings, column)
     return wordings
 
 
+def _check_spelling(wordings: Sequence[Wording], column: str) -> None:
+    """One group that is typed in two ways would be reported as two."""
+    spellings: dict[str, Wording] = {}
+    for wording in (each for each in wordings if column in each.tags):
+        first = spellings.setdefault(plain(value := wording.tags[column]), wording)
+        if first.tags[column] != value:
+            raise InputError(
+                f"{wording.place}: {column} is {value!a}, and {first.tags[column]!a} in "
+                f"{first.place}. Spell one group one way, or name two apart."
+            )
+
+
 def plain(sentence: str) -> str:
-    """What stays of a sentence when case, spacing and a full stop are set aside."""
-    return " ".join(sentence.casefold().split()).rstrip(". ")
+    """What stays of it when case, spacing, the form of its letters and a full stop are ignored."""
+    return " ".join(unicodedata.normalize("NFKC", sentence).casefold().split()).rstrip(". ")
 
 
 class TaskFinder:
@@ -62,13 +77,11 @@ class TaskFinder:
 
     def __init__(self, tasks: Sequence[Task], sentence_of: Callable[[Task], str]) -> None:
         self._suite, self._sentence_of = tasks[0].suite, sentence_of
-        self._of_the_run = self._by_sentence(tasks)
+        self._of_the_run = _by_sentence(tasks, lambda task: [self.sentence(task)])
 
-    def sentences(self, task: Task) -> list[str]:
-        """Its usual sentences, each `plain`, with the one that this run tells first."""
-        # A perturbed task keeps the file name of the task that it was made from.
-        others = [task.bddl_sentence, *([] if task.perturbed else [task.file_sentence])]
-        return [plain(each) for each in (mended(self._sentence_of(task)), *others)]
+    def sentence(self, task: Task) -> str:
+        """What this run says for the task, `plain`, and mended where that names another goal."""
+        return plain(mended(self._sentence_of(task)))
 
     def find(self, match: str) -> list[Task]:
         """Several, where tasks of different scenes share the sentence."""
@@ -92,13 +105,20 @@ class TaskFinder:
         for name in task_names(self._suite):
             with contextlib.suppress(InputError):  # A task that can't run is in no plan.
                 tasks.append(load_task(self._suite, name))
-        return self._by_sentence(tasks)
+        told = _by_sentence(tasks, lambda task: [self.sentence(task)])
+        return _by_sentence(tasks, _own_sentences) | told
 
-    def _by_sentence(self, tasks: Iterable[Task]) -> dict[str, list[Task]]:
-        told, other = defaultdict(list), defaultdict(list)
-        for task in tasks:
-            first, *rest = self.sentences(task)
-            told[first].append(task)
-            for sentence in dict.fromkeys(rest):
-                other[sentence].append(task)
-        return dict(other | told)
+
+def _own_sentences(task: Task) -> list[str]:
+    """A perturbed task keeps the file name of the task that it was made from."""
+    return [task.bddl_sentence, *([] if task.perturbed else [task.file_sentence])]
+
+
+def _by_sentence(
+    tasks: Iterable[Task], sentences_of: Callable[[Task], list[str]]
+) -> dict[str, list[Task]]:
+    found = defaultdict(list)
+    for task in tasks:
+        for sentence in set(map(plain, sentences_of(task))):
+            found[sentence].append(task)
+    return dict(found)

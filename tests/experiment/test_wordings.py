@@ -124,6 +124,7 @@ def test_a_switch_file_may_have_two_wordings_of_one_goal(tmp_path):
         ("milk,Go,a\nmlk,Go,a\n", (), "w.csv, line 3: No task .* 'mlk'"),
         ("pick up the milk,Go,a\n", (), "w.csv, line 2: .*neither the name nor the usual"),
         ("sauce,Go,a\n", ("task.names=[bbq]",), "w.csv, line 2: 'sauce' fits 2 tasks"),
+        ("milk,Go,a\nmilk,Up,A\n", ("probe.group_by=kind",), "line 3: kind is 'A', and 'a' in"),
         ("milk,,a\n", (), "w.csv, line 2: instruction is missing"),
         ("milk,Go,a\n", ("probe.text_column=new",), "w.csv, line 1 has no column named new, only"),
         ("milk,Go,a\n", ("probe.group_by=[knd]",), "w.csv, line 1 has no column named knd"),
@@ -135,7 +136,7 @@ def test_a_switch_file_may_have_two_wordings_of_one_goal(tmp_path):
         ("milk,Go,a\n", ("probe.scenes=3", "task.trials=2"), "line 2 has only 2 scene"),
         ("milk,Go,a\n", ("probe.file=null",), "needs probe.file"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_input_is_refused_with_its_place_and_cause(
     planned, monkeypatch, rows, overrides, cause

@@ -34,7 +34,8 @@ def test_saved_processors_do_not_fall_back_on_norm_stats(tmp_path):
 )
 def test_norm_stats_reads_both_layouts_by_file_or_folder(tmp_path, text, tag, encoding):
     (tmp_path / "norm_stats.json").write_text(text, encoding=encoding)
-    for path in (None, str(tmp_path), str(tmp_path / "norm_stats.json")):
+    (tmp_path / "STATS.JSON").write_text(text, encoding=encoding)
+    for path in (None, str(tmp_path), str(tmp_path / "STATS.JSON")):
         assert NormStats(path, tag).statistics(tmp_path).values == {"action": ACTION}
 
 
@@ -47,6 +48,8 @@ def test_norm_stats_reads_both_layouts_by_file_or_folder(tmp_path, text, tag, en
         (TAGGED, "libro", "Did you mean libero"),
         (json.dumps({"action": ACTION}), "libero", "has no metadata_by_tag"),
         (json.dumps({"norm_stats": {"actions": ACTION}}), None, "no statistics for the action"),
+        (TAGGED.replace("-1.0", '"-1.0"'), "libero", "action.q01 holds something that is not a"),
+        (TAGGED.replace("-1.0", "null"), "libero", "action.q01 holds something that is not a"),
         ("[]", None, "no statistics for the action"),
     ],
 )
