@@ -25,7 +25,8 @@ def checked(results: Results, has_deadline: bool) -> Results:
     message = f"{status.cause} The records are in {results.folder}."
     rows = run.rows()
     disagrees = any(audit and not audit.agrees for audit in (read_audit(run, row) for row in rows))
-    if disagrees or (len(rows) < len(run.manifest.plan) and not has_deadline):
+    out_of_time = has_deadline and status.cause.startswith("The deadline passed.")
+    if disagrees or (len(rows) < len(run.manifest.plan) and not out_of_time):
         raise RunStopped(message, results)
     warnings.warn(message, stacklevel=4)
     return results

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from galahad.errors import GalahadError, InputError
-from galahad.policies.base import Event, Policy
+from galahad.policies.base import Event, Policy, Prepares, Serving
+from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
 
@@ -32,11 +33,21 @@ class _Completed:
     """Supplies the methods that `given` lacks. Whatever else it has, such as `traits`, shows."""
 
     def __init__(self, given: object) -> None:
-        self.act = _act_of(given)
-        # Protocols look for their members without running `__getattr__`, so these are copied.
+        self.act, self._given = _act_of(given), given
+        self._copy_members()
+
+    def prepare(self, contract: Contract, normalizer: Any) -> Serving:
+        if not isinstance(self._given, Prepares):
+            return Serving()
+        serving = self._given.prepare(contract, normalizer)
+        self._copy_members()  # It may know its `traits` only now that it has loaded.
+        return serving
+
+    def _copy_members(self) -> None:
+        """Protocols look for their members without running `__getattr__`."""
         for name in _OPTIONAL:
-            if hasattr(given, name):
-                setattr(self, name, getattr(given, name))
+            if hasattr(self._given, name):
+                setattr(self, name, getattr(self._given, name))
 
     def reset(self, seed: int) -> None:
         pass
@@ -46,7 +57,7 @@ class _Completed:
 
 
 _OPTIONAL = (
-    *("reset", "notify", "traits", "prepare", "queued_actions", "belief", "end_episode", "close"),
+    *("reset", "notify", "traits", "queued_actions", "belief", "end_episode", "close"),
     *("act_batch", "fork", "sent_state", "max_seconds", "reads_depth"),
 )
 

@@ -1,5 +1,7 @@
 """What a record can say of a policy that is an object of the caller's. It never imports torch."""
 
+import contextlib
+import dis
 import functools
 import hashlib
 import inspect
@@ -9,6 +11,7 @@ import sys
 import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from types import CodeType, FunctionType
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -37,8 +40,15 @@ class InMemory:
 
 @runtime_checkable
 class HasFingerprint(Protocol):
-    fingerprint: str
+    fingerprint: str | None
     """Text that differs whenever the weights do, for a model that isn't torch's."""
+
+
+@runtime_checkable
+class _Array(Protocol):
+    """NumPy's, torch's and JAX's."""
+
+    def __dlpack__(self) -> Any: ...
 
 
 def name_of(policy: object) -> str:
@@ -51,11 +61,22 @@ def name_of(policy: object) -> str:
 
 def with_identity(serving: Serving, policy: object) -> Serving:
     """`serving`, with the policy's `class` and a fingerprint of its `weights` in the record."""
-    modules, caveats = list(_torch_modules(policy, SEARCH_DEPTH, {})), list(serving.caveats)
-    if isinstance(policy, HasFingerprint):
-        weights = f"stated:{policy.fingerprint}"
-    elif tensors := [each for module in modules for each in module.state_dict().items()]:
+    found = list(_holdings(policy, SEARCH_DEPTH, {})) if "torch" in sys.modules else []
+    caveats = list(serving.caveats)
+    modules = [each for each in found if _is_module(each)]
+    tensors = [each for module in modules for each in module.state_dict().items()]
+    tensors += [("", each) for each in found if _is_parameter(each)]
+    if (stated := _stated_fingerprint(policy)) is not None:
+        weights = f"stated:{stated}"
+    elif tensors:
         weights = f"sha256:{_hash_tensors(tensors)}"
+        # They may be an episode's state, so a hash of them would refuse a rightful resume.
+        if not all(_is_module(each) or _is_parameter(each) for each in found):
+            caveats.append(
+                f"{name_of(policy)} has arrays outside its torch modules, which its fingerprint "
+                "doesn't cover. If they differ between checkpoints, give the policy a "
+                "`fingerprint` attribute."
+            )
     else:
         weights = UNKNOWN + uuid.uuid4().hex[:12]
         caveats.append(
@@ -88,17 +109,47 @@ class GlobalRandomness:
         return pickle.dumps(states)
 
 
-def _torch_modules(thing: object, depth: int, seen: dict[int, object]) -> Iterator[Any]:
-    """`seen` keeps what it has seen alive, so that no id is used twice."""
-    torch = sys.modules.get("torch")
-    if torch is None or id(thing) in seen or inspect.ismodule(thing) or inspect.isclass(thing):
+def _stated_fingerprint(policy: object) -> str | None:
+    stated: object = policy.fingerprint if isinstance(policy, HasFingerprint) else None
+    # The text of a method, or of a large array, would be the same for every checkpoint.
+    if stated is None or (isinstance(stated, str) and stated):
+        return stated
+    raise InputError(
+        f"{name_of(policy)}.fingerprint must be text that changes with the weights, "
+        f"not {stated!r:.60}."
+    )
+
+
+def _is_module(thing: object) -> bool:
+    return isinstance(thing, sys.modules["torch"].nn.Module)
+
+
+def _is_parameter(thing: object) -> bool:
+    torch = sys.modules["torch"]
+    if not isinstance(thing, torch.Tensor):
+        return False
+    return isinstance(thing, torch.nn.Parameter) or (thing.requires_grad and thing.is_leaf)
+
+
+def _holdings(thing: Any, depth: int, seen: dict[int, object]) -> Iterator[Any]:
+    """Torch modules, and the arrays outside them.
+
+    `seen` keeps what it has seen alive, so that no id is used twice.
+    """
+    if id(thing) in seen or inspect.ismodule(thing) or inspect.isclass(thing):
         return
     seen[id(thing)] = thing
-    if isinstance(thing, torch.nn.Module):
+    if isinstance(thing, _Array):
         yield thing
-    elif depth:
+        return
+    if _is_module(thing):
+        yield thing
+        # It may also use a model that it hasn't registered, so the search goes on.
+        registered = (*thing.modules(), *thing.parameters(), *thing.buffers())
+        seen.update({id(each): each for each in registered})
+    if depth:
         for part in _parts(thing):
-            yield from _torch_modules(part, depth - 1, seen)
+            yield from _holdings(part, depth - 1, seen)
 
 
 def _parts(thing: object) -> list[object]:
@@ -110,11 +161,27 @@ def _parts(thing: object) -> list[object]:
     if inspect.ismethod(thing):
         return [thing.__self__, thing.__func__]
     if inspect.isfunction(thing):
-        named = inspect.getclosurevars(thing)
-        return [*named.nonlocals.values(), *named.globals.values(), *(thing.__defaults__ or ())]
+        return [*_variables_of(thing), *(thing.__defaults__ or ())]
     # A method may use a model that is a global of the user's script.
-    methods = [vars(type(thing)).get(name) for name in ("act", "act_batch", "__call__")]
-    return [*getattr(thing, "__dict__", {}).values(), *filter(None, methods)]
+    names = ("act", "act_batch", "forward", "__call__")
+    methods = [inspect.getattr_static(type(thing), name, None) for name in names]
+    return [*getattr(thing, "__dict__", {}).values(), *filter(inspect.isfunction, methods)]
+
+
+def _variables_of(function: FunctionType) -> Iterator[object]:
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # It has not been assigned yet.
+            yield cell.cell_contents
+    yield from map(function.__globals__.get, _global_names(function.__code__))
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    """Also those in its lambdas and generator expressions, which `inspect` leaves out."""
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):
+            yield from _global_names(instruction.argval)
 
 
 def _hash_tensors(tensors: list[tuple[str, Any]]) -> str:

@@ -17,6 +17,7 @@ from galahad.terminal.notebook import Console, NotebookProgress
 
 stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+_quiet_calls, _counting = 0, threading.Lock()
 
 
 def progress_bar() -> Progress:
@@ -76,9 +77,16 @@ def sigterm_as_interrupt() -> Iterator[None]:
 
 @contextmanager
 def silenced(quiet: bool) -> Iterator[None]:
-    before = stdout.quiet, stderr.quiet
-    stdout.quiet, stderr.quiet = (quiet or each for each in before)
+    """Calls on several threads may end in any order, so the quiet ones are counted."""
+    _count_quiet_calls(quiet)
     try:
         yield
     finally:
-        stdout.quiet, stderr.quiet = before
+        _count_quiet_calls(-quiet)
+
+
+def _count_quiet_calls(change: int) -> None:
+    global _quiet_calls
+    with _counting:
+        _quiet_calls += change
+        stdout.quiet = stderr.quiet = _quiet_calls > 0
