@@ -19,6 +19,9 @@ task:
   suite: libero_object
   names: null  # Full names or unique parts of them, such as [milk]; null is all.
   trials: 1  # A count, a list of init-state rows such as [0,1], or all.
+  folder: null  # Your own BDDL files, at any depth, in place of `suite`.
+  init_folder: null  # Their init states; null looks beside them, then in init_files/, then draws.
+  module: null  # The Python module that registers their own objects and predicates.
 
 # Where the second instruction comes from. Give at most one source; with none, one decoy is drawn.
 swap:

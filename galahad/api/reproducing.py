@@ -27,6 +27,7 @@ from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Launch, Manifest
 from galahad.records.sweep import Job, Sweep, write_sweep
+from galahad.tasks.own_suite import OwnSuite
 
 MAX_LISTED = 20  # In a larger pin, only the episodes that are not identical are listed.
 
@@ -120,17 +121,21 @@ def run_pin(
 
     changes: list[str] = []
 
-    def options(pinned: PinnedJob) -> dict[str, Any]:
-        return {"inspect": lambda new: changes.extend(_announce(pinned, new)), "policy": policy}
+    def options(pinned: PinnedJob, job: Job) -> dict[str, Any]:
+        return {
+            "inspect": lambda new: changes.extend(_announce(pinned, new)),
+            "policy": policy,
+            "tasks": _pinned_tasks(file, pin, pinned, job.config["task"]),
+        }
 
     if launch.sweep_id is None:
-        exit_code = run_alone(jobs[0].config, folder, launch, **options(pin.jobs[0]))
+        exit_code = run_alone(jobs[0].config, folder, launch, **options(pin.jobs[0], jobs[0]))
     else:
         write_sweep(folder, Sweep(sweep_id=launch.sweep_id, jobs=jobs))
         for number, (pinned, job) in enumerate(zip(pin.jobs, jobs, strict=True)):
             announce(job, number, len(jobs))
             place = folder / job.folder
-            work = functools.partial(start, job.config, place, job.launch, **options(pinned))
+            work = functools.partial(start, job.config, place, job.launch, **options(pinned, job))
             contained(place, work)
         exit_code = finish_sweep(folder)
     comparisons = _compare(pin, [folder / job.folder for job in jobs])
@@ -158,8 +163,20 @@ def _config(pinned: PinnedJob, given: Sequence[str], config_dirs: list[str]) -> 
     return amend(pinned.config | {"deadline": None}, overrides, config_dirs)
 
 
+def _pinned_tasks(file: Path, pin: Pin, job: PinnedJob, asked: dict[str, Any]) -> OwnSuite | None:
+    """The pin's copy of a job's tasks, unless an override names other files."""
+    if any(asked[key] != job.config["task"][key] for key in ("folder", "init_folder")):
+        return None
+    entries = job.environment.get("task_files", {})
+    suites = (each for each in pin.tasks if job.folder in each.jobs)
+    return next((each.suite(file, entries, asked["module"]) for each in suites), None)
+
+
 def _refuse_outside_code(file: Path, values: dict[str, Any]) -> None:
-    if outside := [target for target in foreign_targets(values) if target != IN_MEMORY]:
+    outside = [target for target in foreign_targets(values) if target != IN_MEMORY]
+    if module := values["task"]["module"]:
+        outside.append(f"task.module={module}")
+    if outside:
         raise InputError(
             f"{file} would load code from outside galahad: {', '.join(outside)}. "
             "If you trust its author, add --trust, and --config-dir with the folder of that code."

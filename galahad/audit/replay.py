@@ -4,6 +4,7 @@ import contextlib
 import gc
 import io
 import math
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from galahad.errors import InputError, describe, unknown
 from galahad.records.hashing import hash_file
+from galahad.tasks.custom import register
 from galahad.tasks.goals import Goal, format_goal
 from galahad.tasks.libero_import import import_libero_envs
 
@@ -20,6 +22,15 @@ ROBOT_OBSERVATIONS = {
     "eef_quat": "robot0_eef_quat",
     "gripper_qpos": "robot0_gripper_qpos",
 }
+
+
+@dataclass(frozen=True)
+class TaskCopy:
+    """The files that a run keeps of a task. A worker may share no disk with that run."""
+
+    bddl: bytes
+    npy: bytes
+    module: str | None
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,13 @@ class Script:
     settle_action: tuple[float, ...]
     actions: bytes
     """(n, 7) float64. As bytes, so that episodes with equal scripts can share one replay."""
+    copy: TaskCopy | None = None
+    """None for a task that LIBERO ships."""
+
+    @property
+    def scene(self) -> tuple[str, str, TaskCopy | None]:
+        """What decides the env."""
+        return self.suite, self.task, self.copy
 
 
 @dataclass(frozen=True)
@@ -59,27 +77,35 @@ class Replayer:
     """Keeps the env of one task at a time, since each takes about 2 GB."""
 
     def __init__(self) -> None:
-        self._task: tuple[str, str] | None = None
+        self._task: tuple[str, str, TaskCopy | None] | None = None
         self._env: TaskEnv | None = None
 
     def replay(self, job: tuple[Script, set[Goal]]) -> Replay:
         script, goals = job
-        if self._env is None or self._task != (script.suite, script.task):
+        if self._env is None or self._task != script.scene:
             self._env = None
             gc.collect()  # An env refers to itself, and would outlive the next one's build.
-            self._task, self._env = (script.suite, script.task), TaskEnv(script.suite, script.task)
+            self._task, self._env = script.scene, TaskEnv(*script.scene)
         return self._env.play(script, goals)
 
 
 class TaskEnv:
     """One task's env without a renderer, driven through LIBERO's wrapper."""
 
-    def __init__(self, suite: str, task: str) -> None:
+    def __init__(self, suite: str, task: str, copy: TaskCopy | None = None) -> None:
         envs = import_libero_envs()
-        bddl, init, self._init_states = _task_files(suite, task)
-        self._wrapper = envs.env_wrapper.ControlEnv(
-            str(bddl), use_camera_obs=False, has_offscreen_renderer=False, ignore_done=True
-        )
+        with tempfile.TemporaryDirectory(prefix="galahad-audit-") as scratch:
+            if copy is None:
+                bddl, init, self._init_states = _task_files(suite, task)
+                file_hashes = {"bddl": hash_file(bddl), "init": hash_file(init)}
+            else:  # It was held against the manifest when it was read.
+                register(copy.module)
+                bddl, file_hashes = Path(scratch, "task.bddl"), {}
+                bddl.write_bytes(copy.bddl)
+                self._init_states = np.load(io.BytesIO(copy.npy), allow_pickle=False)
+            self._wrapper = envs.env_wrapper.ControlEnv(
+                str(bddl), use_camera_obs=False, has_offscreen_renderer=False, ignore_done=True
+            )
         self._env = env = self._wrapper.env
         self._stand_in_for_renderer()
         self._initializers_when_new = list(env.object_property_initializers)
@@ -90,7 +116,7 @@ class TaskEnv:
             region_owners={
                 name: region["target"] for name, region in env.parsed_problem["regions"].items()
             },
-            file_hashes={"bddl": hash_file(bddl), "init": hash_file(init)},
+            file_hashes=file_hashes,
         )
         # Sensors only read the simulator, and most of their time goes on relative poses.
         poses = {f"{name}_{part}" for name in env.objects_dict for part in ("pos", "quat")}

@@ -1,7 +1,9 @@
 """Audit the rows of runs: check each record, replay it on an executor, and save what was found."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -10,10 +12,11 @@ from galahad import terminal
 from galahad.audit import consistency
 from galahad.audit.episode import Case, conclude, open_case
 from galahad.audit.measures import Rules
-from galahad.audit.replay import Replayer, Script
+from galahad.audit.replay import Replayer, Script, TaskCopy
 from galahad.errors import GalahadError
 from galahad.records.audit import Audit
 from galahad.records.files import reading, write_model
+from galahad.records.kept_tasks import has_copy, is_intact, read_copy, recorded_task, trusted_module
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Row
 from galahad.workers.base import Executor
@@ -46,6 +49,7 @@ def open_cases(run: Run, rows: list[Row], without_files: Collection[str] = ()) -
         rules = TypeAdapter(Rules).validate_python(settings)
     plan = {episode.episode_id: episode for episode in run.manifest.plan}
     copies = Counter(row.episode_id for row in run.lines())
+    copy_of = functools.cache(functools.partial(_task_copy, run))
     cases = []
     for row in rows:
         planned = plan.get(row.episode_id)
@@ -60,8 +64,26 @@ def open_cases(run: Run, rows: list[Row], without_files: Collection[str] = ()) -
         if row.episode_id in without_files:
             cases.append(Case(run, row, rules, tuple(faults)))
         else:
-            cases.append(open_case(run, row, rules, planned, faults))
+            case = open_case(run, row, rules, planned, faults)
+            cases.append(_on_copy(case, copy_of(planned.suite, planned.task, planned.task_hash)))
     return cases
+
+
+def _task_copy(run: Run, suite: str, task: str, task_hash: str | None) -> TaskCopy | str | None:
+    """The run's copy of a task, or what is wrong with it. None for a task that LIBERO ships."""
+    if not has_copy(run, suite, task):
+        return "the manifest names no copy of its task" if task_hash else None
+    module, files = trusted_module(run), read_copy(run, suite, task)
+    if not is_intact(run, suite, task, files) or task_hash not in (None, files.task_hash):
+        return f"the run's copy of its task has changed: {files.bddl_path}, or the .npy beside it"
+    recorded_task(run, suite, task)  # It refuses a BDDL file with code for LIBERO's `eval`.
+    return TaskCopy(files.bddl.encode(), files.init_path.read_bytes(), module)
+
+
+def _on_copy(case: Case, copy: TaskCopy | str | None) -> Case:
+    if isinstance(copy, str):
+        return replace(case, faults=(*case.faults, copy), script=None)
+    return replace(case, script=case.script and replace(case.script, copy=copy))
 
 
 def audit_cases(
@@ -83,7 +105,7 @@ def audit_cases(
     crashes = []
     with Pool(executor, Replayer, log_dir) as pool, terminal.progress_bar() as progress:
         bar = progress.add_task("Auditing", total=sum(map(len, sharing.values())))
-        for attempt in pool.map("replay", jobs, key=lambda job: (job[0].suite, job[0].task)):
+        for attempt in pool.map("replay", jobs, key=lambda job: job[0].scene):
             for case in sharing[attempt.job[0]] if attempt.final else ():
                 if attempt.lost is None:
                     yield case, conclude(case, attempt.result)

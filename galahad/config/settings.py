@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    PrivateAttr,
     StrictBool,
     StrictInt,
     StringConstraints,
@@ -20,6 +21,9 @@ from galahad.config.options import Count, Option, Positive, PositiveCount, check
 from galahad.config.thresholds import Thresholds
 from galahad.errors import InputError, explain, unknown
 from galahad.tasks.goals import Goal
+
+if TYPE_CHECKING:
+    from galahad.tasks.own_suite import OwnSuite
 
 MAX_INSTRUCTION_LENGTH = 2000
 MAX_FURTHER_TURNS = 50
@@ -44,6 +48,10 @@ class TaskConfig(Section):
     suite: str
     names: Names | None
     trials: int | list[int] | Literal["all"]
+    folder: Text | None = None
+    init_folder: Text | None = None
+    module: Annotated[str, StringConstraints(pattern=r"^\w+(\.\w+)*$")] | None = None
+    _kept: "OwnSuite | None" = PrivateAttr(None)
 
     _one_name_is_a_list = field_validator("names", mode="before")(_as_list)
 
@@ -58,6 +66,17 @@ class TaskConfig(Section):
         if len(set(rows)) < len(rows):
             raise ValueError("a row is listed twice; use `repeats` to run a scene again")
         return trials
+
+    @model_validator(mode="after")
+    def _of_a_folder(self) -> Self:
+        if self.folder is None and (self.init_folder or self.module):
+            raise ValueError("task.init_folder and task.module need task.folder")
+        return self
+
+    @property
+    def kept(self) -> "OwnSuite | None":
+        """The folder's tasks, where they have been read already. See `RunConfig.with_tasks`."""
+        return self._kept
 
 
 class Source(Section):
@@ -199,6 +218,15 @@ class RunConfig(Section):
         for group in GROUPS:
             checked_arguments(config.option(group), group)
         return config
+
+    def with_tasks(self, kept: "OwnSuite | None") -> Self:
+        """The same settings, with tasks in memory that stand in for `task.folder`.
+
+        They go wherever the config goes, such as to a worker on another machine.
+        """
+        task = self.task.model_copy()
+        task._kept = kept
+        return self.model_copy(update={"task": task})
 
     def option(self, group: str) -> Option:
         return self.swap.schedule if group == "swap" else getattr(self, group)

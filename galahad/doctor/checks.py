@@ -9,7 +9,7 @@ from galahad.doctor.finding import Finding
 from galahad.doctor.joint import Joint
 from galahad.doctor.machine import Graphics, check_libero, check_mujoco
 from galahad.errors import GalahadError, InputError
-from galahad.experiment.plan import make_plan
+from galahad.experiment.plan import plan_of
 from galahad.workers.local import LocalExecutor
 from galahad.workers.pool import Pool
 
@@ -25,7 +25,8 @@ def check_machine(config: RunConfig, folder: Path) -> Iterator[Finding]:
 
 
 def check_joint(config: RunConfig, folder: Path, query: bool) -> Iterator[Finding]:
-    make_joint = functools.partial(Joint, config, make_plan(config)[0])
+    plan = plan_of(config)
+    make_joint = functools.partial(Joint, plan.config, plan.episodes[0])
     with Pool(LocalExecutor(), make_joint, folder / "logs") as pool:
         try:
             yield from pool.call("inputs", folder)

@@ -13,12 +13,12 @@ from galahad.doctor.finding import Finding
 from galahad.experiment.choices import checked_chunk
 from galahad.experiment.runner import prepare_policy
 from galahad.experiment.schedules import Progress
+from galahad.experiment.suites import suite_of
 from galahad.policies.base import ACTION_SIZE, Closes, Finish, Reports, traits_of
 from galahad.policies.serving import SendsState, policy_state
 from galahad.records.schema import Episode
 from galahad.sim.observation import LiveObservation
 from galahad.sim.world import CAMERAS
-from galahad.tasks.catalog import load_task
 
 AXES = ("x", "y", "z", "rx", "ry", "rz", "gripper")
 OTHER_SENTENCE = "move away from everything"
@@ -47,12 +47,15 @@ class Joint:
         self._policy, self._serving = prepare_policy(config, contract)
         self._contract = contract.for_policy(self._serving.chunk_size)
         self._entry = contract.record(
-            episode.suite, self._serving.chunk_size, set(config.env_overridden)
+            episode.suite,
+            self._serving.chunk_size,
+            set(config.env_overridden),
+            bool(config.task.folder),
         )
         self._episode, self._probe = episode, build(config.probe, "probe")
         self._traits = traits_of(self._policy)
         self._first, self._second = _sentences(config, episode)
-        self._world = build(config.sim, "sim").open(load_task(episode.suite, episode.task))
+        self._world = build(config.sim, "sim").open(suite_of(config).load(episode.task))
         self._world.start(
             episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action
         )

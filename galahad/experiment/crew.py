@@ -28,7 +28,7 @@ class Crew:
         """Workers that host this config's `Runner`. An exception ends them, even if warm."""
         # Another model gets new workers: importing triton once GL is up is a segfault.
         models = (None if elsewhere else config.policy, config.verifier)
-        needs = (config.executor, config.sim, models, Path.cwd())
+        needs = (config.executor, config.sim, config.task.module, models, Path.cwd())
         try:
             if self._pool is not None and needs == self._started_for:
                 self.assign(config, elsewhere, log_dir)

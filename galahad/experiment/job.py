@@ -17,12 +17,15 @@ from galahad.experiment.execution import Execution
 from galahad.experiment.plan import group_episodes, plan_of
 from galahad.experiment.runner import Readiness
 from galahad.experiment.staging import staged
+from galahad.experiment.suites import keep_tasks
 from galahad.records.audit import Audit, read_audit
 from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, ROWS, Run
 from galahad.records.schema import Episode, Launch, Manifest, Row, Setup, Status
 from galahad.records.sweep import SWEEP
 from galahad.records.writer import RunWriter, now
+from galahad.tasks.custom import trust
+from galahad.tasks.own_suite import OwnSuite
 from galahad.workers.local import LocalExecutor
 from galahad.workers.pool import DeadlinePassed
 
@@ -37,11 +40,13 @@ def start_run(
     inspect: Callable[[Manifest], None] = lambda manifest: None,
     policy: object = None,
     crew: Crew | None = None,
+    tasks: OwnSuite | None = None,
 ) -> Status:
     """Call it inside `sole_writer`. Raises only before the first episode.
 
     `inspect` sees the manifest before it is written, and may refuse it. `policy` is the object
-    that a config with `policy=in_memory` stands for, and `crew` has workers to use again.
+    that a config with `policy=in_memory` stands for, and `crew` has workers to use again. `tasks`
+    stand in for `task.folder`.
     """
     if (folder / MANIFEST).exists():
         raise InputError(
@@ -52,7 +57,10 @@ def start_run(
         raise InputError(
             f"{folder} holds other runs, which a run there would hide. Choose another."
         )
-    plan = plan_of(config)
+    plan = plan_of(config.with_tasks(tasks) if tasks else config)
+    config = plan.config
+    if config.task.module:
+        trust(config.task.module)  # The user has named it, so the run's own audit may import it.
 
     def begin(writer: RunWriter, readiness: Readiness) -> list[list[Episode]]:
         values = config.model_dump(mode="json")
@@ -68,6 +76,7 @@ def start_run(
             plan=plan.episodes,
         )
         inspect(manifest)
+        keep_tasks(config, folder)
         writer.begin(manifest)
         for task, reason in plan.skipped.items():
             _say(writer, f"Skipped {task}: {reason}")

@@ -26,9 +26,13 @@ def outside_hashes(option: Mapping[str, Any], key: str) -> Iterator[tuple[str, s
     target = target_of(option, key)
     if not foreign_targets({"_target_": option["_target_"]}):
         return
-    for name, file in _modules_beside(target.__module__):
-        yield name, f"sha256:{hash_file(file)}"
+    yield from module_hashes(target.__module__)
     yield from file_hashes(option, key)
+
+
+def module_hashes(module: str) -> Iterator[tuple[str, str]]:
+    for name, file in _modules_beside(module):
+        yield name, f"sha256:{hash_file(file)}"
 
 
 def _modules_beside(module: str) -> Iterator[tuple[str, Path]]:

@@ -13,6 +13,7 @@ from galahad.experiment.cells import Cell, CellMaker, Layout
 from galahad.experiment.probe import Arranges, Probe
 from galahad.experiment.sampling import Place, sampled
 from galahad.experiment.schedules import Schedule, WaitsForGoal
+from galahad.experiment.suites import env_seed, suite_of
 from galahad.records.formats import entry_hash
 from galahad.records.hashing import derive_seed
 from galahad.records.schema import Episode, Sends, Turn
@@ -21,6 +22,7 @@ from galahad.scoring.detectors import Detector
 from galahad.sim.contract import Contract
 from galahad.tasks.catalog import Task, select_tasks
 from galahad.tasks.instruction import Unfit
+from galahad.tasks.own_suite import OwnSuite
 from galahad.tasks.rewording import Rewording
 
 MAX_EPISODES = 1_000_000
@@ -35,6 +37,8 @@ class Plan:
     """How many cells there are before `sample` draws from them, without a probe's controls."""
     drawn: int
     """How many of those are planned."""
+    config: RunConfig
+    """With the tasks that were read from `task.folder`. Run the episodes with this one."""
 
 
 def make_plan(config: RunConfig) -> list[Episode]:
@@ -54,7 +58,8 @@ def plan_of(config: RunConfig) -> Plan:
     for episode in episodes:
         detector.check(episode)
     _refuse_twins(episodes)
-    return Plan(episodes, layout.skipped, len(cells), drawn)
+    kept = planner.suite.kept() if isinstance(planner.suite, OwnSuite) else None
+    return Plan(episodes, layout.skipped, len(cells), drawn, config.with_tasks(kept))
 
 
 def _refuse_twins(episodes: list[Episode]) -> None:
@@ -110,7 +115,6 @@ class _Planner:
         self._schedule: Schedule = build(config.swap.schedule, "swap")
         self._probe: Probe = build(config.probe, "probe")
         self._revisions: Rewording = build(config.revisions, "revisions")
-        self.suite = self._probe.suite(config.task.suite)
         if config.counterfactual and self._schedule.sends != "new":
             raise InputError(
                 f"A counterfactual adds hold and placebo to a real swap, and "
@@ -125,6 +129,7 @@ class _Planner:
         schedules = self._maker.schedules
         waits = any(isinstance(each, WaitsForGoal) and each.needs_old_goal for each in schedules)
         self._runs_on = waits or config.swap.on_old_goal == "continue"
+        self.suite = suite_of(config)
 
     def layout(self) -> Layout:
         config, skipped = self._config, {}
@@ -189,6 +194,7 @@ class _Planner:
         fields = {
             "suite": task.suite,
             "task": task.name,
+            "task_hash": task.task_hash,
             "trial": cell.trial,
             "seed": config.seed,
             "A": problem.subject(task.goal),
@@ -200,7 +206,7 @@ class _Planner:
             "policy": config.choices["policy"],
             "probe": cell.probe or config.choices["probe"],
             "queue": config.swap.queue,
-            "env_seed": derive_seed("env", *scene),
+            "env_seed": env_seed(config.seed, task, cell.trial),
             "settle_steps": contract.settle_steps,
             "settle_action": tuple(map(float, contract.settle_action)),
             "max_steps": contract.step_budget(task.suite),

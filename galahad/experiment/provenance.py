@@ -10,10 +10,11 @@ from galahad import __version__
 from galahad.config.settings import GROUPS, RunConfig
 from galahad.errors import InputError
 from galahad.experiment.named_files import MORE, is_wider, watch
-from galahad.experiment.outside_code import outside_hashes
+from galahad.experiment.outside_code import module_hashes, outside_hashes
 from galahad.experiment.probe import Arranges
 from galahad.records.hashing import hash_file, hash_value
 from galahad.tasks.catalog import Task
+from galahad.tasks.custom import register
 from galahad.tasks.sheets import existing
 
 MUJOCO_VERSION = "3.3.2"
@@ -72,6 +73,9 @@ def versions(config: RunConfig) -> dict[str, str]:
             found.setdefault(name, distribution.version)
     for group in GROUPS:
         found.update(outside_hashes(config.option(group), group))
+    if config.task.module:
+        register(config.task.module)
+        found.update(module_hashes(config.task.module))
     return found
 
 
@@ -97,10 +101,9 @@ def mujoco_caveats(allow_other: bool) -> list[str]:
 
 
 def task_files(tasks: Iterable[Task]) -> dict[str, dict[str, str]]:
-    return {
-        f"{task.suite}/{task.name}": {
-            "bddl": hash_file(task.bddl_path),
-            "init": hash_file(task.init_path),
-        }
-        for task in tasks
-    }
+    entries = {}
+    for task in tasks:
+        installed = {} if task.source else {"bddl": task.bddl_path, "init": task.init_path}
+        hashes = {kind: hash_file(path) for kind, path in installed.items()}
+        entries[f"{task.suite}/{task.name}"] = hashes | (task.files.record if task.files else {})
+    return entries

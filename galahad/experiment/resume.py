@@ -13,6 +13,7 @@ from galahad.experiment.provenance import SIMULATOR_PACKAGES, changes_since, unr
 from galahad.experiment.runner import Readiness
 from galahad.records.audit import read_audit
 from galahad.records.hashing import hash_value
+from galahad.records.kept_tasks import kept_suite, trusted_module
 from galahad.records.pin import stored_environment
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Episode, Manifest, Row, Status
@@ -36,6 +37,8 @@ def resume_run(
     manifest = run.manifest
     if hash_value(manifest.config) != manifest.config_hash:
         raise _changed(folder, ["the config in manifest.json has been edited"])
+    trusted_module(run)
+    config = config.with_tasks(kept_suite(run))
 
     recorded = run.rows()
     damaged = {row.episode_id for row in recorded if not has_intact_files(run, row)}

@@ -16,6 +16,7 @@ from galahad.experiment.probe import Occlusion
 from galahad.experiment.relay import Ended, Relay
 from galahad.experiment.rollout import Rig, Rollout
 from galahad.experiment.schedules import schedule_of
+from galahad.experiment.suites import checked_tasks, suite_of, task_caveats
 from galahad.experiment.worlds import Worlds
 from galahad.policies.adapting import as_policy
 from galahad.policies.base import (
@@ -33,7 +34,7 @@ from galahad.records.episode import EpisodeRecord, error_record
 from galahad.records.schema import Episode, PolicyTraits, Setup
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
-from galahad.tasks.catalog import Task, select_tasks
+from galahad.tasks.catalog import Task
 from galahad.tasks.libero_import import gl_backend
 from galahad.verifiers.base import MayVary
 
@@ -160,15 +161,18 @@ class Runner:
             caveats.append(caveat)
         elif isinstance(probe, Occlusion) and facts.reads_depth:
             caveats.append("OCC does not blind this policy, which also reads depth.")
-        suite, overridden = probe.suite(config.task.suite), set(config.env_overridden)
-        tasks = select_tasks(suite, config.task.names)
+        self._suite, overridden = suite_of(config), set(config.env_overridden)
+        tasks = checked_tasks(self._suite, config)
+        caveats += task_caveats(tasks)
         if not traits.scripted:
             caveats += _wording_caveats(config, contract, tasks)
         sentence_files = provenance.sentence_files(config, probe)
         setup = Setup(
             versions=provenance.versions(config) | facts.hashes | sentence_files,
             gl_backend=gl_backend(),
-            contract=contract.record(suite, serving.chunk_size, overridden),
+            contract=contract.record(
+                self._suite.name, serving.chunk_size, overridden, bool(config.task.folder)
+            ),
             traits=traits,
             serving=serving.record,
             task_files=provenance.task_files(tasks),
@@ -185,7 +189,7 @@ class Runner:
         rig = self._rig
         if slot:  # A user's schedule may keep an episode's state.
             rig = dataclasses.replace(rig, schedule=copy.deepcopy(rig.schedule))
-        with self._worlds.lend(group[0]) as open_world:
+        with self._worlds.lend(self._suite.load(group[0].task)) as open_world:
             for episode in group:
                 parent = records[0] if episode.parent_id else None
                 if parent is not None and parent.meta.status == "error":

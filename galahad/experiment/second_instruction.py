@@ -119,7 +119,7 @@ class _Scene:
         return [self.checked(second, generated=True) for second in others or seconds]
 
     def from_file(self, path: Path) -> list[Instruction]:
-        rows = read_switches(path, self.task.suite).get(self.task)
+        rows = read_switches(path, self.task.home).get(self.task)
         if rows is None:
             raise Unfit(f"{path} has no row for {self.task.name}.")
         for place, second in rows.items():
@@ -146,7 +146,7 @@ class _Scene:
             for place in sorted(places, key=lambda place: self._lot(place.name)):
                 yield partial(changes.with_destination, task, sentence, place)
         else:
-            for suite in sibling_suites(task.suite):
+            for suite in sibling_suites(task):
                 others = list(siblings(task, suite))
                 if count is not None:
                     others.sort(key=lambda other: self._lot(other.name))

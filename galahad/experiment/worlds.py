@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from galahad.records.schema import Episode
 from galahad.sim.world import Simulator, World
-from galahad.tasks.catalog import load_task
+from galahad.tasks.catalog import Task
 
 
 class Worlds:
@@ -17,13 +16,13 @@ class Worlds:
         self._count = 0
 
     @contextmanager
-    def lend(self, episode: Episode) -> Iterator[Callable[[], World]]:
+    def lend(self, task: Task) -> Iterator[Callable[[], World]]:
         """A function that gives the world, so that a failure to build it is its episode's."""
         lent: list[World] = []
 
         def open_world() -> World:
             if not lent:
-                lent.append(self._take(episode))
+                lent.append(self._take(task))
             return lent[0]
 
         try:
@@ -31,10 +30,9 @@ class Worlds:
         finally:
             self._idle += lent
 
-    def _take(self, episode: Episode) -> World:
-        task = load_task(episode.suite, episode.task)
+    def _take(self, task: Task) -> World:
         for index, world in enumerate(self._idle):
-            if world.task is task:
+            if world.task.is_same(task):
                 return self._idle.pop(index)
         if self._idle and self._count >= self._most:
             # The newest goes: tasks come round in one order, so the oldest is needed soonest.

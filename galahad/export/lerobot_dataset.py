@@ -17,12 +17,12 @@ from galahad.analysis.results import results_of
 from galahad.errors import InputError, missing_extra
 from galahad.policies.lerobot.objects import SLOT, environment_state
 from galahad.records.episode import Trace, checksum
+from galahad.records.kept_tasks import recorded_task
 from galahad.records.run import Run
 from galahad.records.schema import Meta, Row
 from galahad.sim import transforms
 from galahad.sim.simulators import FastSimulator
 from galahad.sim.world import World
-from galahad.tasks.catalog import load_task
 from galahad.terminal import progress_bar, stdout
 
 FPS = 20
@@ -131,12 +131,14 @@ def _episodes(
     chosen: list[tuple[Run, Row]], cameras: bool
 ) -> Iterator[tuple[Meta, Trace, World | None]]:
     """Each with its task's world, if there are images to draw."""
-    for task, group in groupby(chosen, key=lambda each: (each[1].suite, each[1].task)):
+    for task, group in groupby(
+        chosen, key=lambda each: recorded_task(each[0], each[1].suite, each[1].task)
+    ):
         records = (_checked_record(run, row) for run, row in group)
         if not cameras:
             yield from ((*record, None) for record in records)
             continue
-        with closing(FastSimulator().open(load_task(*task))) as world:
+        with closing(FastSimulator().open(task)) as world:
             yield from ((*record, world) for record in records)
 
 

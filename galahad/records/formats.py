@@ -37,6 +37,7 @@ FORMAT_1_ROW = frozenset(
 """Any other field of such a row was reported by its policy or its verifier."""
 ADDED_KEYS: dict[str, dict[str, Any]] = {
     "": {"sample": None},
+    "task": dict.fromkeys(("folder", "init_folder", "module")),
     "swap": dict.fromkeys(("file", "command", "change"))
     | {"unfit": "refuse", "then": [], "on_old_goal": "end"},
     "thresholds": {"drop": 0.03, "rest": 0.01, "halt_steps": 20, "put_back": 0.03, "tilt": 15.0},

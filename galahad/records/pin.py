@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from galahad.errors import InputError, explain
 from galahad.records.files import UniqueKeys, reading
 from galahad.records.formats import check_version, upgrade_config
+from galahad.records.kept_tasks import PinnedSuite, pinned_suites
 from galahad.records.run import MANIFEST, Run, find_runs
 from galahad.records.schema import FORMAT_VERSION, Episode, Manifest, Row, Setup
 from galahad.records.sweep import read_sweep
@@ -75,17 +76,22 @@ class Pin(Part):
     format_version: int
     sweep: bool
     jobs: list[PinnedJob] = Field(min_length=1)
+    tasks: list[PinnedSuite] = []
+    """The content of the tasks of `task.folder`."""
     n_episodes: int
     """Last in the file, so that one which was cut off between two lines is noticed."""
 
 
 def pin_of(folder: Path) -> Pin:
     if (folder / MANIFEST).is_file():
-        jobs = [pinned_job(Run(folder), "run")]
+        runs = {"run": Run(folder)}
+        jobs = [pinned_job(runs["run"], "run")]
     elif sweep := read_sweep(folder):
+        places = {str(number): folder / job.folder for number, job in enumerate(sweep.jobs)}
+        runs = {name: Run(place) for name, place in places.items() if (place / MANIFEST).is_file()}
         jobs = [
-            pinned_job(Run(folder / job.folder), str(number))
-            if (folder / job.folder / MANIFEST).is_file()
+            pinned_job(runs[str(number)], str(number))
+            if str(number) in runs
             else PinnedJob(
                 folder=str(number),
                 swept=job.launch.swept,
@@ -96,11 +102,13 @@ def pin_of(folder: Path) -> Pin:
             for number, job in enumerate(sweep.jobs)
         ]
     else:
-        jobs = [pinned_job(run, str(number)) for number, run in enumerate(find_runs(folder))]
+        runs = {str(number): run for number, run in enumerate(find_runs(folder))}
+        jobs = [pinned_job(run, name) for name, run in runs.items()]
     return Pin(
         format_version=FORMAT_VERSION,
         sweep=not (folder / MANIFEST).is_file(),
         jobs=jobs,
+        tasks=pinned_suites(runs),
         n_episodes=sum(len(job.episodes) for job in jobs),
     )
 

@@ -113,11 +113,14 @@ class Identity(Record):
     """The further columns of the user's file that this episode came from."""
     usual_instruction: str | None = None
     """With `probe=wordings`, the sentence that this episode's wording stands in for."""
+    task_hash: str | None = None
+    """Of the content of a task from `task.folder`. None for a task of an installed suite."""
 
     @property
     def scene(self) -> tuple[str, str, int]:
-        """The unit of sampling."""
-        return self.suite, self.task, self.trial
+        """The unit of sampling. An edited task has other scenes than the original."""
+        task = f"{self.task}@{self.task_hash}" if self.task_hash else self.task
+        return self.suite, task, self.trial
 
     @property
     def cell(self) -> tuple[str, str, int, int, Goal]:
@@ -258,7 +261,8 @@ class Setup(Record):
     serving: dict[str, Any]
     """The policy's own record: weights, normalizer, cameras, and their hashes."""
     task_files: dict[str, dict[str, str]]
-    """For each "suite/task", the hashes of its `bddl` and `init` files."""
+    """For each "suite/task", the hashes of its `bddl` and `init` files, if it is installed, and
+    of its `problem` and `states`, if the run keeps a copy."""
     revisions: dict[str, Any] = {}
     """The revised wordings that were in force, if any."""
 

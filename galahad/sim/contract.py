@@ -39,7 +39,7 @@ class Contract:
     suite_steps: dict[str, PositiveCount] = field(default_factory=dict)
     post_done: Count
     language: Literal["bddl", "filename", "auto"]
-    """`auto` is the file's name, except on perturbed suites, where only the BDDL is right."""
+    """`auto` is the file's name, except in a perturbed suite or a folder, where it may mislead."""
     wide_on: Positive | None = None
     """Metres. If set, each goal is also recorded with `on` accepted this far off centre."""
 
@@ -67,7 +67,8 @@ class Contract:
         return transforms.libero_gripper(actions, self.gripper)
 
     def sentence(self, task: Task) -> str:
-        return task.bddl_sentence if self._language(task.suite) == "bddl" else task.file_sentence
+        language = self._language(task.suite, task.source is not None)
+        return task.bddl_sentence if language == "bddl" else task.file_sentence
 
     def step_budget(self, suite: str) -> int:
         """A variant, such as libero_goal_task, has the budget of the suite that it varies."""
@@ -87,11 +88,14 @@ class Contract:
         return replace(self, chunk_size=own_chunk_size)
 
     def record(
-        self, suite: str, own_chunk_size: int | None, overridden: set[str]
+        self, suite: str, own_chunk_size: int | None, overridden: set[str], of_folder: bool = False
     ) -> dict[str, Any]:
         """The manifest's entry: `name`, the effective `values`, their `hash` and `sources`."""
         values = asdict(self.for_policy(own_chunk_size))
-        values |= {"max_steps": self.step_budget(suite), "language": self._language(suite)}
+        values |= {
+            "max_steps": self.step_budget(suite),
+            "language": self._language(suite, of_folder),
+        }
         del values["name"], values["suite_steps"]
         if self.wide_on is None:  # So that a contract without it keeps its released hash.
             del values["wide_on"]
@@ -104,7 +108,7 @@ class Contract:
             sources["language"] = "suite"
         return {"name": self.name, "hash": hash_value(values), "values": values, "sources": sources}
 
-    def _language(self, suite: str) -> str:
+    def _language(self, suite: str, of_folder: bool) -> str:
         if self.language != "auto":
             return self.language
-        return "bddl" if PERTURBED_SUITE.fullmatch(suite) else "filename"
+        return "bddl" if of_folder or PERTURBED_SUITE.fullmatch(suite) else "filename"

@@ -13,6 +13,7 @@ from galahad.sim.bodies import Bodies
 from galahad.sim.cameras import Moment, Renderer, calibrate
 from galahad.sim.world import Box, Calibration, RobotState, Snapshot
 from galahad.tasks.catalog import Task
+from galahad.tasks.custom import ADVICE, register
 from galahad.tasks.furniture import TABLES
 from galahad.tasks.goals import Goal, Predicate, format_goal
 from galahad.tasks.init_states import check_width
@@ -25,17 +26,28 @@ WXYZ_TO_XYZW = [1, 2, 3, 0]
 @contextmanager
 def building(task: Task) -> Iterator[None]:
     """Turn LIBERO's failure to build a well-formed BDDL file into a message that names the file."""
-    envs, problem = import_libero_envs(), task.problem
+    check_names(task)
     try:
-        if problem.arena not in envs.TASK_MAPPING:
-            raise unknown("problem", problem.arena, envs.TASK_MAPPING)
-        known = envs.objects.OBJECTS_DICT
-        for category in (problem.objects | problem.fixtures).values():
-            if category not in known and category not in TABLES:
-                raise unknown("category", category, known)
         yield
-    except (InputError, AssertionError, IndexError, KeyError, OSError, ValueError) as error:
+    except (AssertionError, IndexError, KeyError, OSError, TypeError, ValueError) as error:
         raise InputError(f"LIBERO can't build {task.bddl_path}. {describe(error)}") from error
+
+
+def check_names(task: Task) -> None:
+    """Import the task's module, and refuse a task that names what LIBERO still doesn't know."""
+    register(task.module)
+    envs, problem = import_libero_envs(), task.problem
+    categories = set((problem.objects | problem.fixtures).values()) - TABLES
+    for kind, names, known in (
+        ("problem", {problem.arena}, envs.TASK_MAPPING),
+        ("category", categories, envs.objects.OBJECTS_DICT),
+        ("predicate", {each[0] for each in task.goal}, envs.predicates.VALIDATE_PREDICATE_FN_DICT),
+    ):
+        for name in sorted(names - known.keys()):
+            advice = f"task.module={task.module} doesn't register it." if task.module else ADVICE
+            raise InputError(
+                f"LIBERO can't build {task.bddl_path}. {unknown(kind, name, known)} {advice}"
+            )
 
 
 class LiberoWorld(ABC):
@@ -47,7 +59,9 @@ class LiberoWorld(ABC):
         self.task = task
         self._env = env
         # Planning has checked this already, unless the scene holds a user's own fixture.
-        check_width(task.init_states, 1 + self._model.nq + self._model.nv, task.init_path)
+        if len(task.init_states):
+            check_width(task.init_states, 1 + self._model.nq + self._model.nv, task.init_path)
+        self._samplers_when_new = list(env.object_property_initializers)
         self._bodies = Bodies(env)
         self.body_names = self._bodies.names
         self.region_names = self._bodies.regions
@@ -71,6 +85,9 @@ class LiberoWorld(ABC):
     ) -> None: ...
 
     @abstractmethod
+    def _set_state(self, state: np.ndarray) -> None: ...
+
+    @abstractmethod
     def step(self, action: np.ndarray) -> None: ...
 
     @abstractmethod
@@ -78,6 +95,18 @@ class LiberoWorld(ABC):
 
     @abstractmethod
     def _make_renderer(self) -> Renderer: ...
+
+    def draw(self, seed: int) -> np.ndarray:
+        # Each reset adds the drawers' and stoves' samplers once more. Their extra draws would move
+        # the fixtures, and make an episode depend on how many came before it.
+        self._env.object_property_initializers[:] = self._samplers_when_new
+        self._env.seed(seed)
+        self._reset()
+        return self.state()
+
+    def start_from(self, state: np.ndarray, env_seed: int) -> None:
+        self.draw(env_seed)  # A state doesn't hold the fixtures' poses.
+        self._set_state(state)
 
     def snapshot(self) -> Snapshot:
         roots, moment = self._bodies.root_ids, self._moment
@@ -150,7 +179,8 @@ class LiberoWorld(ABC):
                 continue
             return
         raise GalahadError(
-            f"LIBERO could not lay out {self.task.name} in {MAX_RESET_ATTEMPTS} resets."
+            f"LIBERO could not lay out {self.task.name} in {MAX_RESET_ATTEMPTS} resets. Its "
+            "regions may be too small for their objects, or overlap."
         )
 
     @abstractmethod

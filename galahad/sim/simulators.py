@@ -5,7 +5,16 @@ from galahad.tasks.catalog import Task
 from galahad.tasks.libero_import import gl_backend
 
 
-class StockSimulator:
+class LiberoSimulator:
+    def check(self, task: Task) -> None:
+        """Refuse a task that names an unknown category or predicate, without building it."""
+        gl_backend()
+        from galahad.sim.libero_world import check_names
+
+        check_names(task)
+
+
+class StockSimulator(LiberoSimulator):
     """LIBERO's own env, reset and stepped by its own code."""
 
     def open(self, task: Task) -> World:
@@ -15,7 +24,7 @@ class StockSimulator:
         return StockWorld(task)
 
 
-class FastSimulator:
+class FastSimulator(LiberoSimulator):
     """The same episodes, bit for bit, without the work that nothing reads."""
 
     def open(self, task: Task) -> World:

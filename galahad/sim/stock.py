@@ -13,35 +13,32 @@ from galahad.tasks.libero_import import import_libero_envs
 
 class StockWorld(LiberoWorld):
     def __init__(self, task: Task) -> None:
-        with building(task):
+        with building(task), task.bddl_file() as bddl:
             self._wrapper = import_libero_envs().env_wrapper.ControlEnv(
-                bddl_file_name=str(task.bddl_path),
+                bddl_file_name=str(bddl),
                 use_camera_obs=False,
                 has_offscreen_renderer=False,
                 ignore_done=True,  # Otherwise robosuite raises after 1,000 steps.
             )
         super().__init__(task, self._wrapper.env)
-        self._samplers_when_new = list(self._env.object_property_initializers)
         self._observation: dict[str, np.ndarray] = {}
         self._reset_as_if_rendering()
 
     def start(
         self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]
     ) -> None:
-        self._close_renderer()  # A reset compiles a new model.
-        # Each reset adds the drawers' and stoves' samplers once more. Their extra draws would move
-        # the fixtures, and make an episode depend on how many came before it.
-        self._env.object_property_initializers[:] = self._samplers_when_new
-        self._wrapper.seed(env_seed)
-        self._reset()
-        self._observation = self._wrapper.set_init_state(self.task.init_states[trial])
+        self.start_from(self.task.init_states[trial], env_seed)
         for _ in range(settle_steps):
             self.step(np.array(settle_action, np.float64))
 
     def step(self, action: np.ndarray) -> None:
         self._observation = self._env.step(action)[0]
 
+    def _set_state(self, state: np.ndarray) -> None:
+        self._observation = self._wrapper.set_init_state(state)
+
     def _try_reset(self) -> None:
+        self._close_renderer()  # A reset compiles a new model.
         self._env.reset()
 
     def _robot_state(self) -> RobotState:

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,6 +50,8 @@ class Problem:
     regions: dict[str, Region]
     init: Goal
     goal: Goal
+    extended: bool = False
+    """Whether a user's module may have registered categories and predicates for it."""
 
     def owner(self, name: str) -> str:
         """The object or fixture that a predicate's argument is, or is a region of."""
@@ -82,10 +86,28 @@ class Problem:
 
 def read_problem(path: Path) -> Problem:
     """A file that is missing or malformed is refused, with its path and the cause."""
-    try:
+    return parse_problem(read_text(path), path)
+
+
+def read_text(path: Path) -> str:
+    with _as_bddl(path):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"It is larger than the limit of {MAX_BYTES:,} bytes.")
-        return _problem(_sections(_parse(path.read_text(encoding="utf-8"))))
+        if not path.is_file():
+            raise InputError("It is not a file.")
+        return path.read_text(encoding="utf-8-sig")
+
+
+def parse_problem(text: str, path: Path) -> Problem:
+    """`path` is for the message."""
+    with _as_bddl(path):
+        return _problem(_sections(_parse(text)))
+
+
+@contextmanager
+def _as_bddl(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, UnicodeDecodeError, InputError) as error:
         raise InputError(f"{path} can't be read as a BDDL file. {describe(error)}") from error
 

@@ -1,30 +1,43 @@
-"""LIBERO's suites and tasks, read from their files without starting the simulator."""
+"""Suites and their tasks, read from their files without starting the simulator."""
 
 import contextlib
 import difflib
 import functools
 import io
 import re
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from pickle import UnpicklingError
-from typing import Any
-from zipfile import BadZipFile
-from zlib import error as ZlibError
+from typing import Any, Protocol
 
 import numpy as np
 
-from galahad.errors import InputError, describe, unknown
-from galahad.tasks.bddl import Problem, read_problem
+from galahad.errors import InputError, unknown
+from galahad.tasks.bddl import Problem, read_problem, read_text
 from galahad.tasks.goals import Goal
+from galahad.tasks.init_files import read_init_states
 from galahad.tasks.init_states import FIRST_OBJECT_COLUMN as FIRST_OBJECT_COLUMN
 from galahad.tasks.init_states import FREE_JOINT_SIZE as FREE_JOINT_SIZE
 from galahad.tasks.init_states import check_init_states, pose_columns
-from galahad.tasks.installation import check_installation, path_setting
+from galahad.tasks.installation import check_installation, is_shipped, path_setting
+from galahad.tasks.task_files import TaskFiles
 
+MAX_LISTED = 30
 PERTURBED_SUITE = re.compile(r"libero_(spatial|object|goal|10)_(lan|task|object|swap)")
-_UNREADABLE = (OSError, ValueError, EOFError, KeyError, BadZipFile, ZlibError, UnpicklingError)
+
+
+class Suite(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def names(self) -> list[str]: ...
+
+    def load(self, name: str) -> "Task":
+        """The same object each time. A task that can't run is refused, with the reason."""
+
+    def runnable(self) -> list["Task"]:
+        """The tasks that another may switch to. `load` the ones that are used."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +51,41 @@ class Task:
     problem: Problem
     init_states: np.ndarray
     """(trials, 1 + nq + nv): time, positions and velocities."""
+    files: TaskFiles | None = None
+    """Its content, unless that is what LIBERO ships."""
+    source: Suite | None = None
+    """The user's folder that it is from. None for a task of an installed suite."""
+    module: str | None = None
+    """What registers its own objects and predicates."""
+
+    @property
+    def home(self) -> Suite:
+        return self.source or InstalledSuite(self.suite)
+
+    @property
+    def task_hash(self) -> str | None:
+        """For a task of a folder. Any other has none, so that its episodes keep their ids."""
+        return self.files.task_hash if self.files and self.source else None
+
+    def is_same(self, other: "Task") -> bool:
+        """Also where it was read again, as for each run of a warm worker."""
+        if self.files is None or other.files is None:
+            return self is other
+        mine, theirs = (
+            (t.suite, t.name, t.module, t.files.record) for t in (self, other) if t.files
+        )
+        return mine == theirs
+
+    @contextlib.contextmanager
+    def bddl_file(self) -> Iterator[Path]:
+        """A file for LIBERO to read, on this machine and with the content that was planned."""
+        if self.files is None:
+            yield self.bddl_path
+            return
+        with tempfile.TemporaryDirectory(prefix="galahad-task-") as folder:
+            path = Path(folder, "task.bddl")
+            path.write_text(self.files.bddl, encoding="utf-8")
+            yield path
 
     @property
     def bddl_sentence(self) -> str:
@@ -51,11 +99,25 @@ class Task:
     @property
     def perturbed(self) -> bool:
         """Whether this is a LIBERO-PRO task, whose file name may describe another task."""
-        return PERTURBED_SUITE.fullmatch(self.suite) is not None
+        return self.source is None and PERTURBED_SUITE.fullmatch(self.suite) is not None
 
     def initial_xy(self, name: str, trial: int) -> np.ndarray:
         """Where an init state puts a movable object, in metres."""
         return self.init_states[trial, pose_columns(self.problem, name)][:2]
+
+
+@dataclass(frozen=True)
+class InstalledSuite:
+    name: str
+
+    def names(self) -> list[str]:
+        return task_names(self.name)
+
+    def load(self, name: str) -> Task:
+        return load_task(self.name, name)
+
+    def runnable(self) -> list[Task]:
+        return select_tasks(self, None)
 
 
 def suite_names() -> list[str]:
@@ -107,43 +169,53 @@ def load_task(suite: str, name: str) -> Task:
                 f"{suite}/{name} can't run: {path} is missing. {path_setting()}".strip()
             )
     problem = read_problem(bddl_path)
-    try:
-        init_states = np.asarray(benchmark.get_task_init_states(index))
-    except _UNREADABLE as error:
-        raise InputError(f"{init_path} can't be read: {describe(error)}") from error
+    init_states = read_init_states(init_path)
     if init_states.size == 0:
         raise InputError(f"{suite}/{name} can't run: its init file holds no states.")
     check_init_states(init_states, problem, init_path)
-    return Task(suite, name, entry.language, bddl_path, init_path, problem, init_states)
+    files = None
+    if not (is_shipped(bddl_path, "bddl_files") and is_shipped(init_path, "init_files")):
+        files = TaskFiles(read_text(bddl_path), init_states, bddl_path, init_path)
+    return Task(suite, name, entry.language, bddl_path, init_path, problem, init_states, files)
 
 
-def find_task(suite: str, part: str) -> Task:
-    """The one task whose name is, or contains, `part`."""
-    names = task_names(suite)
+def find_task(suite: str | Suite, part: str) -> Task:
+    """The one task whose name is, ends in or contains `part`. Text names an installed suite."""
+    home = InstalledSuite(suite) if isinstance(suite, str) else suite
+    names, suite = home.names(), home.name
     if part in names:
-        return load_task(suite, part)
-    wanted = part.strip().lower().replace(" ", "_")
-    if wanted.isdigit():
+        return home.load(part)
+    wanted = _plain(part.strip()).removesuffix(".bddl")
+    matches = [name for name in names if f"/{_plain(name)}".endswith(f"/{wanted}")]
+    if wanted.isdigit() and not matches:
         raise InputError(
             f"Tasks go by name, not by index ({part}), since tools number them differently. "
             f"`galahad tasks {suite}` lists the names."
         )
-    matches = [name for name in names if wanted in name.lower()]
+    matches = matches or [name for name in names if wanted in _plain(name)]
     if len(matches) == 1:
-        return load_task(suite, matches[0])
+        return home.load(matches[0])
     if matches:
-        raise InputError(f"{part!r} fits {len(matches)} tasks of {suite}: {', '.join(matches)}.")
+        listed = ", ".join(matches[:MAX_LISTED]) + (", ..." if matches[MAX_LISTED:] else ".")
+        raise InputError(f"{part!r} fits {len(matches)} tasks of {suite}: {listed}")
     nearest = sorted(names, key=lambda name: -_likeness(wanted, name.lower()))[:3]
     raise InputError(f"No task of {suite} is named like {part!r}. Nearest: {', '.join(nearest)}.")
 
 
-def select_tasks(suite: str, parts: Sequence[str] | None) -> list[Task]:
+def select_tasks(suite: str | Suite, parts: Sequence[str] | None) -> list[Task]:
     """The tasks that `parts` name, or the whole suite for None."""
-    tasks = [find_task(suite, part) for part in (task_names(suite) if parts is None else parts)]
+    home = InstalledSuite(suite) if isinstance(suite, str) else suite
+    if parts is None:
+        return [home.load(name) for name in home.names()]
+    tasks = [find_task(home, part) for part in parts]
     for task in tasks:
         if tasks.count(task) > 1:
             raise InputError(f"task.names asks for {task.name} more than once.")
     return tasks
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace(" ", "_")
 
 
 def _likeness(part: str, name: str) -> float:

@@ -16,9 +16,12 @@ OPPOSITES = {"open": "close", "close": "open", "turnon": "turnoff", "turnoff": "
 
 def check_goal(problem: "Problem", goal: Goal) -> None:
     for predicate in goal:
-        if predicate[0] not in PREDICATE_ARITY:
+        if predicate[0] not in PREDICATE_ARITY and not problem.extended:
             raise unknown("predicate", predicate[0], PREDICATE_ARITY)
         check_arguments(problem, predicate)
+    # What a user's own predicate means, only its module knows.
+    goal = tuple(predicate for predicate in goal if predicate[0] in PREDICATE_ARITY)
+    for predicate in goal:
         _check_meaning(problem, predicate, goal)
     for pair in combinations(dict.fromkeys(goal), 2):
         if _contradict(problem, *pair):
@@ -33,9 +36,9 @@ def check_goal(problem: "Problem", goal: Goal) -> None:
 
 
 def check_arguments(problem: "Problem", predicate: Predicate) -> None:
-    """Refuse one of LIBERO's predicates with too many or too few names, or an undeclared one."""
+    """Refuse a predicate with too many or too few names, or an undeclared one."""
     name, *arguments = predicate
-    if len(arguments) != PREDICATE_ARITY[name]:
+    if len(arguments) != PREDICATE_ARITY.get(name, len(arguments)):
         raise InputError(
             f"{format_goal((predicate,))}: '{name}' takes {PREDICATE_ARITY[name]} argument(s)."
         )

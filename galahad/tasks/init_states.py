@@ -29,8 +29,8 @@ def pose_columns(problem: Problem, name: str) -> slice:
 
 
 def state_width(problem: Problem) -> int | None:
-    """How many numbers a row must have. None if only the simulator knows a fixture's joints."""
-    if not JOINTS.keys() >= set(problem.fixtures.values()):
+    """How many numbers a row must have. None if only the simulator knows a body's joints."""
+    if problem.extended or not JOINTS.keys() >= set(problem.fixtures.values()):
         return None
     categories = [*problem.objects.values(), *problem.fixtures.values()]
     joints = ROBOT_JOINTS + sum(JOINTS.get(category, 0) for category in categories)

@@ -1,5 +1,6 @@
 """Check the installed LIBERO, and the paths that it is configured with, before anything is read."""
 
+import filecmp
 import os
 from importlib import metadata
 from pathlib import Path
@@ -48,6 +49,14 @@ def check_installation() -> None:
         if not folder.is_dir():
             advice = path_setting() or "Mend or delete LIBERO's config.yaml, or install it again."
             raise InputError(f"LIBERO looks for its {key} in {folder}, which is missing. {advice}")
+
+
+def is_shipped(path: Path, kind: str) -> bool:
+    """Whether a file of a suite is the package's own, wherever LIBERO's config.yaml has put it."""
+    from libero import libero
+
+    shipped = Path(libero.__file__).parent / kind / path.parent.name / path.name
+    return shipped.is_file() and (shipped.samefile(path) or filecmp.cmp(shipped, path, False))
 
 
 def path_setting() -> str:

@@ -3,29 +3,30 @@
 import functools
 
 from galahad.errors import InputError
-from galahad.tasks.catalog import Task, find_task, select_tasks
+from galahad.tasks.catalog import InstalledSuite, Suite, Task, find_task
 from galahad.tasks.instruction import Unfit
 
 
-def sibling_suites(suite: str) -> list[str]:
+def sibling_suites(task: Task) -> list[Suite]:
     """The task's own suite first. libero_10 was cut from the same scenes as libero_90."""
-    return [suite, "libero_90"] if suite.startswith("libero_10") else [suite]
+    is_cut = task.source is None and task.suite.startswith("libero_10")
+    return [task.home, InstalledSuite("libero_90")] if is_cut else [task.home]
 
 
-@functools.cache
-def siblings(task: Task, suite: str) -> tuple[Task, ...]:
+@functools.lru_cache(maxsize=256)
+def siblings(task: Task, suite: Suite) -> tuple[Task, ...]:
     """The tasks of `suite` that share the scene of `task`, and ask for something else."""
     return tuple(
-        other
-        for other in select_tasks(suite, None)
+        suite.load(other.name)
+        for other in suite.runnable()
         if not set(other.goal) <= set(task.goal) and shares_scene(task, other)
     )
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)
 def find_sibling(task: Task, part: str) -> Task:
     """The task whose name contains `part`, which may be `task` itself."""
-    own, *further = sibling_suites(task.suite)
+    own, *further = sibling_suites(task)
     try:
         other = find_task(own, part)
     except InputError:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from galahad.errors import InputError
-from galahad.tasks.catalog import Task, find_task
+from galahad.tasks.catalog import Suite, Task, find_task
 from galahad.tasks.goals import parse_goal
 from galahad.tasks.instruction import Instruction
 from galahad.tasks.sheets import (
@@ -34,14 +34,14 @@ class Switch(TaggedEntry):
     goal: Annotated[str, BeforeValidator(_as_text), Field(max_length=MAX_SENTENCE_LENGTH)]
 
 
-def read_switches(path: Path, suite: str) -> Switches:
+def read_switches(path: Path, suite: str | Suite) -> Switches:
     """Every row is checked against its task in `suite`, whether or not the run has that task."""
     status = existing("swap.file", path).stat()
     return _read(path, suite, (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
 @functools.lru_cache(maxsize=8)
-def _read(path: Path, suite: str, _version: tuple[int, ...]) -> Switches:
+def _read(path: Path, suite: str | Suite, _version: tuple[int, ...]) -> Switches:
     """The planner asks for every scene, and a program may edit the file between two plans."""
     switches: Switches = {}
     places: dict[object, str] = {}

@@ -9,10 +9,11 @@ from galahad.config.options import Option, build
 from galahad.errors import FatalError, GalahadError
 from galahad.records.episode import checksum
 from galahad.records.files import reading, write_atomically, write_model
+from galahad.records.kept_tasks import recorded_task
 from galahad.records.run import Run
 from galahad.records.schema import Row
 from galahad.sim.world import Simulator, World
-from galahad.tasks.catalog import load_task
+from galahad.tasks.catalog import Task
 from galahad.verifiers.cache import CachedModel, saved_reply
 from galahad.verifiers.checks import (
     FOLDER,
@@ -35,6 +36,9 @@ REPLIES = f"{FOLDER}/replies"
 class Job:
     run: Run
     row: Row
+
+    def task(self) -> Task:
+        return recorded_task(self.run, self.row.suite, self.row.task)
 
 
 @dataclass
@@ -64,7 +68,7 @@ def estimate(jobs: Sequence[Job], settings: Settings, styles: Sequence[Style]) -
     total = Estimate()
     for job in jobs:
         meta, trace = job.run.meta(job.row.episode_id), job.run.trace(job.row.episode_id)
-        firings, steps = firings_of(meta, trace, settings.gates)
+        firings, steps = firings_of(meta, trace, settings.gates, job.task())
         saved = _saved_checks(job, settings)
         if saved is None:
             due = [*styles] * len(firings)
@@ -109,10 +113,12 @@ class OfflineVerifier:
         if checksum(run.episode_files(row.episode_id)) != row.checksum:
             raise GalahadError("Its files are not those of its row. See `galahad audit`.")
         meta, trace = run.meta(row.episode_id), run.trace(row.episode_id)
-        firings, steps = firings_of(meta, trace, settings.gates)
+        firings, steps = firings_of(meta, trace, settings.gates, job.task())
         checks = []
         if firings:
-            for check, png in replay(self._world_of(row), meta, trace, firings, settings.crop):
+            for check, png in replay(
+                self._world_of(job.task()), meta, trace, firings, settings.crop
+            ):
                 checks.append(check)
                 if png is not None:
                     write_atomically(run.path / FOLDER / "crops" / str(check.crop), png)
@@ -126,8 +132,7 @@ class OfflineVerifier:
             judgments[style] = judge(style, ask, self._model.backend.confidence, png, check.phrase)
         return check.model_copy(update={"judgments": judgments})
 
-    def _world_of(self, row: Row) -> World:
-        task = load_task(row.suite, row.task)
+    def _world_of(self, task: Task) -> World:
         if self._world is None or self._world.task is not task:
             if self._world is not None:
                 self._world.close()

@@ -9,7 +9,7 @@ from galahad.policies.base import Belief
 from galahad.records.episode import Trace
 from galahad.records.schema import ENDED_BY_THE_LOOP, Meta
 from galahad.sim.world import World
-from galahad.tasks.catalog import load_task
+from galahad.tasks.catalog import Task, load_task
 from galahad.verifiers.checks import Check, Crop, Gates
 from galahad.verifiers.gates import Firing, Gatekeeper, Step
 from galahad.verifiers.views import examine
@@ -36,9 +36,11 @@ def recorded_steps(meta: Meta, trace: Trace) -> list[Step]:
     ]
 
 
-def firings_of(meta: Meta, trace: Trace, gates: Gates) -> tuple[list[Firing], int]:
-    """Where the gates fire, and how many steps they watched."""
-    problem = load_task(meta.suite, meta.task).problem
+def firings_of(
+    meta: Meta, trace: Trace, gates: Gates, task: Task | None = None
+) -> tuple[list[Firing], int]:
+    """Where the gates fire, and how many steps they watched. `task` defaults to LIBERO's."""
+    problem = (task or load_task(meta.suite, meta.task)).problem
     gatekeeper = Gatekeeper(gates, problem, trace.body_names.tolist())
     steps = recorded_steps(meta, trace)
     return [firing for step in steps if (firing := gatekeeper.watch(step))], len(steps)

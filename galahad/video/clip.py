@@ -14,9 +14,9 @@ from PIL import Image
 
 from galahad import terminal
 from galahad.records.files import write_atomically
+from galahad.records.kept_tasks import recorded_task
 from galahad.sim.simulators import FastSimulator
 from galahad.sim.world import World
-from galahad.tasks.catalog import load_task
 from galahad.video import labels
 from galahad.video.footage import Footage
 from galahad.video.framing import Framing
@@ -98,9 +98,10 @@ def film(footage: Sequence[Footage], size: int, steps: set[int] | None) -> Frami
     ends = [each.trace.n_steps for each in footage]
     rows = [{min(step, end) for step in steps or range(end + 1)} for end in ends]
     meta = footage[0].meta
+    task = recorded_task(footage[0].take.run, meta.suite, meta.task)
     with terminal.progress_bar() as progress:
         bar = progress.add_task("Rendering", total=sum(map(len, rows)))
-        with contextlib.closing(FastSimulator().open(load_task(meta.suite, meta.task))) as world:
+        with contextlib.closing(FastSimulator().open(task)) as world:
             for each, wanted in zip(footage, rows, strict=True):
                 each.start(world)
                 if each is footage[0]:

@@ -14,6 +14,7 @@ from typing import Any
 
 from galahad.config.options import Count, PositiveCount
 from galahad.records.files import writing
+from galahad.tasks.custom import TRUST_VARIABLE, trusted
 from galahad.workers.base import SECONDS_TO_CLOSE, Batch, Timeout, WorkerLost
 
 # The worker imports from where we do, and not from whatever lies in the current folder.
@@ -33,6 +34,7 @@ class LocalExecutor:
     def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> "LocalWorker":
         # Threads in the arm's 7 x 7 matrix products would only spin, and slow the other workers.
         environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONUNBUFFERED": "1"}
+        environment[TRUST_VARIABLE] = ",".join(trusted())
         if self.gpus:
             gpu = str(self.gpus[index % len(self.gpus)])
             environment |= {"CUDA_VISIBLE_DEVICES": gpu, "MUJOCO_EGL_DEVICE_ID": gpu}

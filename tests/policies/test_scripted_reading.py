@@ -55,7 +55,7 @@ def instructions(task):
         for make, choice in makers:
             with contextlib.suppress(Unfit):
                 yield make(task, sentence, choice)
-    for suite in sibling_suites(task.suite):
+    for suite in sibling_suites(task):
         for other in siblings(task, suite):
             yield Instruction(changes.mended(other.bddl_sentence), other.goal)
 

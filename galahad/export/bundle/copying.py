@@ -10,13 +10,14 @@ from galahad.records.audit import row_hash
 from galahad.records.episode import checksum
 from galahad.records.files import reading, write_atomically, write_model
 from galahad.records.hashing import hash_value
+from galahad.records.kept_tasks import TASKS
 from galahad.records.run import ATTEMPTS, MANIFEST, ROWS, STATUS, Run, find_runs
 from galahad.records.schema import Launch
 from galahad.records.sweep import SWEEP, read_sweep
 
 OTHER_RECORDS = (
     *(STATUS, ATTEMPTS, "review.jsonl", "verify/*.json", "verifier/**/*"),
-    *(f"rescored/*/{ROWS}", "rescored/*/scoring.json"),
+    *(f"rescored/*/{ROWS}", "rescored/*/scoring.json", f"{TASKS}/**/*"),
 )
 """Only what is named is copied. Logs, and Hydra's and W&B's folders, are all about the machine."""
 

@@ -11,7 +11,7 @@ from galahad.sim.cameras import Renderer
 from galahad.sim.fast.assumptions import check_env, check_versions
 from galahad.sim.fast.checkpoint import Checkpoint
 from galahad.sim.fast.stubs import physics_only
-from galahad.sim.libero_world import WXYZ_TO_XYZW, LiberoWorld
+from galahad.sim.libero_world import WXYZ_TO_XYZW, LiberoWorld, building
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import Task
 from galahad.tasks.libero_import import import_libero_envs
@@ -23,10 +23,15 @@ CHANGED_BY_AN_EPISODE = ("body_pos", "body_quat", "site_rgba")
 
 def build_env(task: Task) -> Any:
     """The env that `ControlEnv` builds, but on the physics-only model."""
+    with building(task), task.bddl_file() as bddl:
+        return _build_env(str(bddl))
+
+
+def _build_env(bddl: str) -> Any:
     envs = import_libero_envs()
     from robosuite import load_controller_config
 
-    problem = envs.bddl_utils.get_problem_info(str(task.bddl_path))["problem_name"]
+    problem = envs.bddl_utils.get_problem_info(bddl)["problem_name"]
     env_class = envs.TASK_MAPPING[problem]
     defaults = inspect.signature(envs.env_wrapper.ControlEnv).parameters
     controller = load_controller_config(default_controller=defaults["controller"].default)
@@ -38,7 +43,7 @@ def build_env(task: Task) -> Any:
     env._reset_internal = lambda: None  # It would move the fixtures before we can note their poses.
     env._setup_observables = dict  # robosuite's would be polled at every sub-step.
     env.__init__(
-        str(task.bddl_path),
+        bddl,
         controller_configs=controller,
         use_camera_obs=False,
         has_offscreen_renderer=False,
@@ -55,28 +60,28 @@ class FastWorld(LiberoWorld):
         super().__init__(task, build_env(task))
         env, robot = self._env, self._env.robots[0]
         self._as_compiled = {f: getattr(self._model, f).copy() for f in CHANGED_BY_AN_EPISODE}
-        self._samplers_when_new = list(env.object_property_initializers)
         self._hand = self._model.body(robot.robot_model.eef_name).id
         self._tick = functools.partial(self._clock.update, env.model_timestep, {})
         self._settled: dict[tuple[float, ...], Checkpoint] = {}
-        self._reset()
+        with building(task):  # A region that can't place its object fails only now.
+            self._reset()
         check_env(env)
 
     def start(
         self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]
     ) -> None:
+        self.start_from(self.task.init_states[trial], env_seed)
+        self._settle((trial, env_seed, settle_steps, *settle_action), settle_steps, settle_action)
+
+    def _set_state(self, state: np.ndarray) -> None:
         from galahad.sim.fast.control import Control  # It needs robosuite, imported our way.
 
         env = self._env
-        env.object_property_initializers[:] = self._samplers_when_new
-        env.seed(env_seed)
-        self._reset()
-        env.sim.set_state_from_flattened(self.task.init_states[trial])
+        env.sim.set_state_from_flattened(state)
         env.sim.forward()
         env._post_process()
         self._tick(force=True)
         self._control = Control(env)
-        self._settle((trial, env_seed, settle_steps, *settle_action), settle_steps, settle_action)
 
     def step(self, action: np.ndarray) -> None:
         self._control.step(action, self._tick)

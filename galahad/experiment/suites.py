@@ -1,0 +1,137 @@
+"""The suite that a config runs: one of LIBERO's, or the user's folder with its layouts drawn."""
+
+import functools
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from galahad import terminal
+from galahad.config.options import build
+from galahad.config.settings import RunConfig
+from galahad.errors import FatalError, InputError
+from galahad.experiment.probe import Probe
+from galahad.records.hashing import derive_seed
+from galahad.records.kept_tasks import keep
+from galahad.sim.layouts import LayoutDrawer, Layouts
+from galahad.sim.simulators import LiberoSimulator
+from galahad.tasks.catalog import InstalledSuite, Suite, Task, select_tasks, suite_names
+from galahad.tasks.own_suite import OwnSuite
+from galahad.tasks.task_files import NO_STATES, TaskFiles
+from galahad.workers.local import LocalExecutor
+from galahad.workers.pool import Pool
+
+MAX_DRAWN = 1000
+USUAL_TRIALS = 50
+"""Layouts of one task: at most, and for `task.trials=all`, as many as LIBERO's tasks have."""
+
+_drawn: dict[tuple[object, ...], Layouts] = {}
+"""A sweep plans each of its jobs twice, and mostly on the same scenes."""
+
+
+def suite_of(config: RunConfig) -> Suite:
+    """In a worker it reads no file, since the config of a plan carries its own tasks."""
+    asked = config.task
+    probe: Probe = build(config.probe, "probe")
+    if asked.folder is None:
+        return InstalledSuite(probe.suite(asked.suite))
+    suite = asked.kept or OwnSuite.in_folder(asked.folder, asked.init_folder, asked.module)
+    if probe.suite(asked.suite) != asked.suite:
+        raise InputError(
+            f"probe={config.choices['probe']} runs one of LIBERO's suites, so it can't take "
+            "task.folder."
+        )
+    trials = USUAL_TRIALS if asked.trials == "all" else asked.trials
+    count = trials if isinstance(trials, int) else max(trials) + 1
+    lacking = [task for task in select_tasks(suite, asked.names) if _lacks(task, config, count)]
+    return suite.with_files(dict(_draw(lacking, config, count))) if lacking else suite
+
+
+def checked_tasks(suite: Suite, config: RunConfig) -> list[Task]:
+    """For a worker: a run's tasks, once the simulator is known to have all that they name."""
+    tasks, simulator = select_tasks(suite, config.task.names), build(config.sim, "sim")
+    for task in tasks:
+        if task.files and isinstance(simulator, LiberoSimulator):
+            simulator.check(task)
+    return tasks
+
+
+def keep_tasks(config: RunConfig, folder: Path) -> None:
+    """Copy into a run folder whatever of a plan's tasks LIBERO doesn't ship."""
+    suite = suite_of(config)
+    tasks = select_tasks(suite, None if config.task.kept else config.task.names)
+    keep(folder, suite.name, {task.name: task.files for task in tasks if task.files})
+
+
+def env_seed(seed: int, task: Task, trial: int) -> int:
+    return derive_seed("env", seed, task.suite, task.name, trial)
+
+
+def task_caveats(tasks: Sequence[Task]) -> Iterator[str]:
+    """What a reader of the results must know of tasks that aren't LIBERO's."""
+    own = [task.files for task in tasks if task.files]
+    if own and tasks[0].suite in suite_names():
+        yield (
+            f"{len(own)} task(s) of {tasks[0].suite} were read from the user's own files, and not "
+            "from LIBERO's suite of that name."
+        )
+    if drawn := [files for files in own if files.drawn_from is not None]:
+        yield (
+            f"{len(drawn)} task(s) came with no init states, so their layouts were drawn from the "
+            f"seed; {sum(files.rejected for files in drawn)} unstable or solved ones were rejected."
+        )
+
+
+def _lacks(task: Task, config: RunConfig, count: int) -> bool:
+    """A pin's layouts don't serve a run of it with another seed, or with more trials."""
+    assert task.files is not None
+    if task.files.drawn_from is None:
+        return not len(task.init_states)
+    return task.files.drawn_from != config.seed or len(task.init_states) < count
+
+
+def _draw(tasks: list[Task], config: RunConfig, count: int) -> Iterator[tuple[str, TaskFiles]]:
+    """On this machine whatever the executor, since the plan rests on the layouts."""
+    if count > MAX_DRAWN:
+        raise InputError(
+            f"task.trials asks for {count:,} layouts of {tasks[0].name}, which has no init states. "
+            f"At most {MAX_DRAWN:,} are drawn."
+        )
+
+    def key(task: Task) -> tuple[object, ...]:
+        assert task.files is not None
+        scene = task.suite, task.name, task.files.record["problem"], task.module
+        return *scene, config.seed, count, str(config.sim)
+
+    jobs = [
+        (
+            replace(task, init_states=NO_STATES, source=None),
+            [env_seed(config.seed, task, trial) for trial in range(count)],
+        )
+        for task in tasks
+        if task.module or key(task) not in _drawn  # A module may have been edited since.
+    ]
+    executor = LocalExecutor(workers=min(config.executor.get("workers", 1), os.cpu_count() or 1))
+    make_drawer = functools.partial(LayoutDrawer, build(config.sim, "sim"))
+    with (
+        tempfile.TemporaryDirectory(prefix="galahad-layouts-") as logs,
+        Pool(executor, make_drawer, Path(logs)) as pool,
+        terminal.progress_bar() as progress,
+    ):
+        bar = progress.add_task("Drawing layouts", total=len(jobs))
+        for attempt in pool.map("draw", jobs, key=lambda job: job[0].name):
+            if attempt.lost is None:
+                _drawn[key(attempt.job[0])] = attempt.result
+                progress.advance(bar)
+            elif attempt.final:
+                raise FatalError(f"No layout of {attempt.job[0].name} was drawn. {attempt.lost}")
+    for task in tasks:
+        assert task.files is not None
+        layouts = _drawn[key(task)]
+        yield (
+            task.name,
+            replace(
+                task.files, states=layouts.states, drawn_from=config.seed, rejected=layouts.rejected
+            ),
+        )

@@ -1,0 +1,89 @@
+"""A suite of the user's own tasks: a folder, or the copies that a run or a pin keeps of one."""
+
+import contextlib
+import re
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from galahad.errors import InputError, printable, unknown
+from galahad.tasks.bddl import parse_problem
+from galahad.tasks.catalog import Task
+from galahad.tasks.custom import check_predicates
+from galahad.tasks.folder import TaskFolder
+from galahad.tasks.init_states import check_init_states
+from galahad.tasks.task_files import TaskFiles
+
+
+class OwnSuite:
+    def __init__(self, name: str, files: Mapping[str, TaskFiles], module: str | None) -> None:
+        self.name, self.files, self.module = name, files, module
+        self._loaded: dict[str, Task] = {}
+
+    @classmethod
+    def in_folder(
+        cls, folder: str | Path, init_folder: str | Path | None = None, module: str | None = None
+    ) -> "OwnSuite":
+        files = TaskFolder(folder, init_folder)
+        return cls(printable(files.path.name) or "tasks", files, module)
+
+    def names(self) -> list[str]:
+        return sorted(self.files)
+
+    def load(self, name: str) -> Task:
+        if name not in self._loaded:
+            if name not in self.files:
+                raise unknown(f"task of {self.name}", name, self.files)
+            self._loaded[name] = self._task(name, self.files[name])
+        return self._loaded[name]
+
+    def runnable(self) -> list[Task]:
+        return self._runnable
+
+    @cached_property
+    def _runnable(self) -> list[Task]:
+        """Read aside, so that `kept` doesn't hold them all."""
+        tasks = []
+        for name in self.names():
+            with contextlib.suppress(InputError):
+                tasks.append(self._loaded.get(name) or self._task(name, self.files[name]))
+        return tasks
+
+    def with_files(self, files: dict[str, TaskFiles]) -> "OwnSuite":
+        return OwnSuite(self.name, ChainMap(files, self.files), self.module)  # type: ignore[arg-type]
+
+    def kept(self) -> "OwnSuite":
+        """The tasks that have been loaded, in memory. Planning with these gives the same plan."""
+        files = {name: task.files for name, task in sorted(self._loaded.items()) if task.files}
+        return OwnSuite(self.name, files, self.module)
+
+    def _task(self, name: str, files: TaskFiles) -> Task:
+        problem = parse_problem(files.bddl, files.bddl_path)
+        if self.module is None:
+            check_predicates(problem, files.bddl_path)
+        else:
+            problem = replace(problem, extended=True)
+        if files.states.size:
+            check_init_states(files.states, problem, files.init_path)
+        return Task(
+            self.name,
+            name,
+            _sentence_in(name),
+            files.bddl_path,
+            files.init_path,
+            problem,
+            files.states.astype(np.float64, copy=False),
+            files,
+            self,
+            self.module,
+        )
+
+
+def _sentence_in(name: str) -> str:
+    """As LIBERO makes it, which drops a start such as KITCHEN_SCENE3_."""
+    stem = re.sub(r"^[A-Z_]*SCENE\d+_", "", name.rpartition("/")[2])
+    return stem.replace("_", " ")
