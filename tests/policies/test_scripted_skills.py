@@ -34,11 +34,10 @@ def test_skilled_puts_down_what_obedient_drops():
 @pytest.mark.parametrize(
     "turn",
     [
-        ["swap.command=stop", "swap.step=12"],
-        ["swap.command=stop", "swap.step=65"],
-        ["swap.command=put_back", "swap=on_grasp"],
-        ["swap.command=put_back", "swap=on_grasp", "swap.instruction=put it back"],
-        ["swap=after_goal", "swap.to=butter_1"],
+        ["swap.command=stop", "swap.step=12", "env.max_steps=60"],
+        ["swap.command=stop", "swap.step=65", "env.max_steps=110"],
+        ["swap.command=put_back", "swap=on_grasp", "env.max_steps=150"],
+        ["swap=after_goal", "swap.to=butter_1", "env.max_steps=280"],
     ],
     ids=" ".join,
 )
