@@ -9,6 +9,7 @@ from galahad.analysis import stats
 from galahad.analysis.arms import Arm, Counts, Entry, completed, outcome_of, rate_of
 from galahad.analysis.left_out import Reason
 from galahad.analysis.results import Results
+from galahad.records.hashing import hash_value
 from galahad.records.schema import Episode
 from galahad.tasks.sheets import column_name
 
@@ -67,6 +68,11 @@ class Group:
     def paired_scenes(self) -> int:
         return len({each[0] for each in self._outcomes if not isinstance(each, str)})
 
+    @property
+    def rank(self) -> tuple[float, float, int]:
+        """Lowest for the worst. Where the usual wording fails too, the words aren't to blame."""
+        return -(self.drop.value if self.drop else 0), self.rate.value or 0, -self.rate.n
+
     def split[Key: Hashable](self, key: Callable[[Episode], Key]) -> dict[Key, "Group"]:
         parts: dict[Key, list[Pair]] = defaultdict(list)
         for pair in self.pairs:
@@ -113,14 +119,11 @@ class Reworded:
 
     @cached_property
     def failing(self) -> list[tuple[tuple[str, str], Group]]:
-        """The sentences that failed at least once, the worst first.
-
-        Where the usual wording fails too, the scene is to blame, so the drop comes before the rate.
-        """
+        """The sentences that failed at least once, the worst first."""
 
         def badness(item: tuple[tuple[str, str], Group]) -> tuple[object, ...]:
             words, group = item
-            return -(group.drop.value if group.drop else 0), group.rate.value, -group.rate.n, words
+            return *group.rank, hash_value(words)  # Ties in the alphabet's order would look alike.
 
         failing = (each for each in self.sentences.items() if each[1].rate.k < each[1].rate.n)
         return sorted(failing, key=badness)

@@ -1,6 +1,5 @@
 """Read `probe.file`: the user's own wordings, one in each row, and find what each rewords."""
 
-import contextlib
 import difflib
 import functools
 import re
@@ -13,7 +12,7 @@ from pathlib import Path
 from pydantic import Field, create_model
 
 from galahad.errors import InputError
-from galahad.tasks.catalog import Task, find_task, load_task, task_names
+from galahad.tasks.catalog import Task, find_task
 from galahad.tasks.changes import mended
 from galahad.tasks.rewording import Rewording
 from galahad.tasks.sheets import Label, Sentence, TaggedEntry, read_table
@@ -76,7 +75,8 @@ class TaskFinder:
     """Finds tasks by name or usual sentence: among those of the run, and else in their suite."""
 
     def __init__(self, tasks: Sequence[Task], sentence_of: Callable[[Task], str]) -> None:
-        self._suite, self._sentence_of = tasks[0].suite, sentence_of
+        self._suite, self._sentence_of = tasks[0].home, sentence_of
+        self._names = set(self._suite.names())
         self._of_the_run = _by_sentence(tasks, lambda task: [self.sentence(task)])
 
     def sentence(self, task: Task) -> str:
@@ -85,33 +85,33 @@ class TaskFinder:
 
     def find(self, match: str) -> list[Task]:
         """Several, where tasks of different scenes share the sentence."""
-        if match in task_names(self._suite):
-            return [load_task(self._suite, match)]
+        if match in self._names:
+            return [self._suite.load(match)]
         if found := self._of_the_run.get(plain(match)) or self._of_the_suite.get(plain(match)):
-            return found
+            # A run keeps the tasks that it loads, so the row still fits once a folder is gone.
+            return [self._suite.load(task.name) for task in found]
         # Part of a sentence, such as "open the top drawer", may mean less than the task does.
         if not re.search(r"\s", match):
             return [find_task(self._suite, match)]
         nearest = difflib.get_close_matches(plain(match), self._of_the_suite, n=1)
         raise InputError(
-            f"{match!r} is neither the name nor the usual sentence of a task of {self._suite}. "
+            f"{match!r} is neither the name nor the usual sentence of a task of "
+            f"{self._suite.name}. "
             + (f"The nearest is {nearest[0]!r}. " if nearest else "")
             + "Check task.suite and probe.match_column."
         )
 
     @functools.cached_property
     def _of_the_suite(self) -> dict[str, list[Task]]:
-        tasks = []
-        for name in task_names(self._suite):
-            with contextlib.suppress(InputError):  # A task that can't run is in no plan.
-                tasks.append(load_task(self._suite, name))
+        tasks = self._suite.runnable()
         told = _by_sentence(tasks, lambda task: [self.sentence(task)])
         return _by_sentence(tasks, _own_sentences) | told
 
 
 def _own_sentences(task: Task) -> list[str]:
-    """A perturbed task keeps the file name of the task that it was made from."""
-    return [task.bddl_sentence, *([] if task.perturbed else [task.file_sentence])]
+    """Outside LIBERO's own suites, a file often keeps the name of the task it was made from."""
+    is_named_truly = task.source is None and not task.perturbed
+    return [task.bddl_sentence, *([task.file_sentence] if is_named_truly else [])]
 
 
 def _by_sentence(

@@ -54,6 +54,7 @@ def test_many_wordings_on_one_scene_are_no_surer_than_one(tmp_path):
     whole = table_of(report, "wordings")[0]
     assert (whole["scenes"], whole["reworded"].high) == (1, stats.wilson(0, 1)[1])
     assert whole["drop"].low < 0
+    assert "10 more did just as badly" in " ".join(report.to_text().split())
 
 
 @pytest.mark.parametrize(

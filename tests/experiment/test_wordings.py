@@ -1,14 +1,17 @@
 """`probe=wordings`: its plan, its refusals, and a run from its file to its pin."""
 
 import json
+import shutil
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.plan import plan_of
 from galahad.tasks import wording_file
+from galahad.tasks.catalog import find_task
 from tests.command import fake, fake_run, galahad_here, rows_of
 
 HEADER = "task,instruction,kind\n"
@@ -105,6 +108,24 @@ def test_a_revised_sentence_is_the_usual_one(planned, tmp_path):
     (tmp_path / "r.csv").write_text("suite,task,stage,instruction\nlibero_object,milk,1,Get milk\n")
     (episode,) = planned(HEADER + "get milk,Go,a\n", f"revisions.file={tmp_path}/r.csv").episodes
     assert (episode.instruction_A, episode.usual_instruction) == ("Go", "Get milk")
+
+
+def test_a_folders_tasks_go_by_name_or_own_sentence_also_once_it_is_gone(planned, tmp_path):
+    (folder := tmp_path / "mine").mkdir()
+    for name, part in (("get_the_butter", "milk"), ("other", "butter"), ("third", "ketchup")):
+        task = find_task("libero_object", part)
+        shutil.copy(task.bddl_path, folder / f"{name}.bddl")
+        np.save(folder / f"{name}.npy", task.init_states[:2])
+    overrides = (f"task.folder={folder}", "task.names=[get]")
+    with pytest.raises(InputError, match="line 2: 'get the butter' is neither"):
+        planned(HEADER + "get the butter,Go,a\n", *overrides)
+    plan = planned(HEADER + f"get_the_butter,Go,a\n{MILK},Up,a\n{BUTTER},No,a\n", *overrides)
+    assert [(e.instruction_A, e.A, e.trial) for e in plan.episodes] == [
+        ("Go", "milk_1", 0),
+        ("Up", "milk_1", 1),
+    ]
+    shutil.rmtree(folder)
+    assert plan_of(plan.config).episodes == plan.episodes
 
 
 def test_a_switch_file_may_have_two_wordings_of_one_goal(tmp_path):

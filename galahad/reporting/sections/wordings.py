@@ -92,11 +92,14 @@ def _ranking(each: Reworded) -> str:
     parts = [
         f"{each.arm.label}: {len(each.failing)} of {count_of(rated, 'rated sentence')} failed at "
         f"least once, and {sum(rate.k == 0 < rate.n for rate in rates)} every time. Up to "
-        f"{MAX_WORST} are shown, {order}; ties go by number of episodes, then alphabetically."
+        f"{MAX_WORST} are shown, {order}."
     ]
+    shown, rest = each.failing[:MAX_WORST], each.failing[MAX_WORST:]
+    if tied := sum(group.rank == shown[-1][1].rank for _, group in rest):
+        parts.append(f"{tied} more did just as badly as the last, which was drawn from among them.")
     if rated < len(rates):
         parts.append(f"Not ranked, having no rated episode: {len(rates) - rated}.")
-    if any(group.counts.scenes == 1 for _, group in each.failing[:MAX_WORST]):
+    if any(group.counts.scenes == 1 for _, group in shown):
         parts.append("One scene says little of a sentence: raise probe.scenes before quoting one.")
     return " ".join(parts)
 
