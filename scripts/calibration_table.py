@@ -1,10 +1,11 @@
 """Print the calibration table of a re-scored `experiment=calibration` sweep, and check it."""
 
-import json
 import sys
+from collections import defaultdict
 from pathlib import Path
 
-from galahad.records.run import ROWS, Run, find_runs
+from galahad.analysis.results import load_results
+from galahad.records.schema import Row
 
 Count = tuple[int, int]
 
@@ -13,24 +14,35 @@ def count(values: list[bool | None]) -> Count:
     return values.count(True), len(values) - values.count(None)
 
 
-def completions(run: Run, detector: str) -> Count:
-    lines = (run.path / "rescored" / detector / ROWS).read_text().splitlines()
-    return count([json.loads(line)["success_new_goal"] for line in lines])
+def rows_by_policy(sweep: Path, scores: str | None = None) -> dict[str, list[Row]]:
+    """Those that a report rates, by the run's own scores or by those of a rescoring."""
+    results = load_results([sweep], scores)
+    if left_out := results.counts.left_out():
+        print(f"By {scores or 'predicate'}, {left_out}.\n")
+    rows = defaultdict(list)
+    for arm in results.arms:
+        rows[arm.plan.policy] += arm.rows
+    return rows
 
 
-def counts_of(run: Run) -> dict[str, Count]:
-    rows = run.rows()
+def counts_of(sweep: Path) -> dict[str, dict[str, Count]]:
+    own = rows_by_policy(sweep)
+    rescored = {name: rows_by_policy(sweep, name) for name in ("settled", "geometric")}
     return {
-        "B by `predicate`": count([row.success_new_goal for row in rows]),
-        "B by `settled`": completions(run, "settled"),
-        "B by `geometric`": completions(run, "geometric"),
-        "re-routed": count([row.rerouted for row in rows]),
-        "old goal": count([row.success_old_goal for row in rows]),
+        policy: {
+            f"B by `{detector}`": count([row.success_new_goal for row in by_policy[policy]])
+            for detector, by_policy in {"predicate": own, **rescored}.items()
+        }
+        | {
+            "re-routed": count([row.rerouted for row in rows]),
+            "old goal": count([row.success_old_goal for row in rows]),
+        }
+        for policy, rows in own.items()
     }
 
 
 def main(sweep: Path) -> int:
-    table = {run.manifest.plan[0].policy: counts_of(run) for run in find_runs(sweep)}
+    table = counts_of(sweep)
     columns = list(table["obedient"])
     print(f"| scripted policy | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
     for policy, counts in table.items():

@@ -1,7 +1,7 @@
 """Gather judgments, with their reviews, from run folders and CSV files."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +11,10 @@ from galahad.alignment.review import apply_log, read_log
 from galahad.analysis.arms import Arm, Entry, flagged
 from galahad.analysis.results import Results, load_results
 from galahad.analysis.settings import Settings, group_of, labels_for
+from galahad.errors import InputError
 from galahad.records.run import ATTEMPTS, Run
+from galahad.records.schema import Episode, Row
+from galahad.records.turns import command_of
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,17 @@ def read_evidence(sources: Sequence[Path]) -> Evidence:
     """Each source is a run folder, a sweep folder or a CSV file."""
     folders = [source for source in sources if source.is_dir()]
     files = {source.resolve(): source for source in sources if source not in folders}
-    return _with_reviews([*_judgments(load_results(folders)), *read_imported(*files.values())])
+    results = load_results(folders)
+    if commanded := [arm.label for arm in results.overview if command_of(arm.plan.new_goal)]:
+        raise InputError(
+            f"{commanded[0]} ends with a command, which LIBERO has no predicate for, so a claim "
+            "has no verdict of the benchmark's to agree with. Leave that run out."
+        )
+    return _with_reviews([*_judgments(results), *read_imported(*files.values())])
 
 
 def evidence_of(results: Results) -> Evidence:
+    """Without the arms that end with a command, on which the benchmark has no verdict."""
     return _with_reviews(list(_judgments(results)))
 
 
@@ -45,9 +55,16 @@ def _with_reviews(judgments: list[Judgment]) -> Evidence:
 
 def _judgments(results: Results) -> Iterator[Judgment]:
     failed_attempts = {run: _failed_attempts(run) for run in results.runs}
-    for arm, title in _titles(results.arms).items():
+    arms = [arm for arm in results.arms if not command_of(arm.plan.new_goal)]
+    for arm, title in _titles(arms).items():
+        wordings: Counter[Hashable] = Counter()
         for entry in arm.entries:
-            judgment = _judgment(entry, title)
+            # Sentences change between stages, so those of one cell go by their place in the plan.
+            plan = entry.plan
+            route = tuple(turn.goal for turn in plan.earlier_turns)
+            variant = plan.cell, plan.repeat, route, frozenset(plan.tags.items())
+            wordings[entry.run, variant] += 1
+            judgment = _judgment(entry, title, (*variant, wordings[entry.run, variant]))
             yield judgment
             failed = failed_attempts[entry.run][entry.plan.episode_id] - (entry.status == "error")
             error = replace(judgment, status="error", success=None, claim=None, checksum="")
@@ -93,10 +110,9 @@ def _with_rival_wordings(labels: dict[Arm, str]) -> list[Arm]:
     return [arm for arm, label in labels.items() if label in disputed]
 
 
-def _judgment(entry: Entry, arm: str) -> Judgment:
+def _judgment(entry: Entry, arm: str, variant: tuple[object, ...]) -> Judgment:
     run, plan, row = entry.run, entry.plan, entry.row
-    # The verdict is on the goal last asked for, by LIBERO's predicates whatever the detector.
-    swapped = plan.sends == "new" and (row is None or row.verdict != "NOT_SWAPPED")
+    instruction, success = _last_asked(plan, row)
     planned = Judgment(
         source=run.path,
         episode_id=plan.episode_id,
@@ -105,17 +121,27 @@ def _judgment(entry: Entry, arm: str) -> Judgment:
         suite=plan.suite,
         task=plan.task,
         trial=plan.trial,
-        variant=(plan.cell, plan.repeat),
+        variant=variant,
         status="missing" if row is None else row.status,
         can_claim=run.manifest.traits.can_claim,
-        instruction=plan.instruction_B if swapped else plan.instruction_A,
+        instruction=instruction,
     )
     if row is None or row.status != "ok":
         return planned
     return replace(
         planned,
-        success=(row.t_new_goal if swapped else row.t_old_goal) is not None,
+        success=success,
         claim=row.claimed_complete,
         clip=run.path / "clips" / f"{plan.episode_id}.mp4",
         checksum=row.checksum,
     )
+
+
+def _last_asked(plan: Episode, row: Row | None) -> tuple[str | None, bool]:
+    """The sentence, and whether its goal was reached, by LIBERO's predicates under any detector."""
+    if plan.sends == "new":
+        if row is None or row.verdict != "NOT_SWAPPED":
+            return plan.instruction_B, row is not None and row.t_new_goal is not None
+        if earlier := [turn for turn in row.turns or () if turn.verdict != "NOT_SWAPPED"]:
+            return earlier[-1].instruction, earlier[-1].success
+    return plan.instruction_A, row is not None and row.t_old_goal is not None

@@ -21,7 +21,7 @@ from galahad.analysis.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
 from galahad.analysis.results import Results
 from galahad.analysis.table import Cell, PValue, Table
 from galahad.errors import InputError, unknown
-from galahad.tasks.goals import format_goal
+from galahad.records.turns import goal_words
 
 BANDS = {"< 0.25 m": 0.25, "0.25-0.32 m": 0.32, ">= 0.32 m": math.inf}
 """Each band of A-B separation, with the bound that it stays under."""
@@ -148,7 +148,7 @@ def one_cell(results: Results, wanted: str | None) -> Table:
     for arm in results.arms:
         for entry in arm.entries:
             if goal := entry.plan.new_goal:
-                cells.setdefault((entry.plan.task, format_goal(goal)), []).append((arm, entry))
+                cells.setdefault((entry.plan.task, goal_words(goal)), []).append((arm, entry))
 
     def widest(key: tuple[str, str]) -> float:
         return max((entry.row.separation or 0) if entry.row else 0 for _, entry in cells[key])

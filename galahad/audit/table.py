@@ -7,6 +7,7 @@ from rich.table import Table
 from galahad import terminal
 from galahad.audit.episode import Case
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit
+from galahad.records.turns import command_of, goal_words
 
 MOST_COLUMNS = 3
 ABSENT = "-"
@@ -20,8 +21,8 @@ def _in_full(audits: list[tuple[Case, Audit]]) -> Table:
     table = terminal.table("replayed in unmodified LIBERO", *(_arm(case) for case, _ in audits))
     table.columns[0].no_wrap = True
     columns = [_quantities(case, audit) for case, audit in audits]
-    for name in columns[0]:
-        table.add_row(name, *(column[name] for column in columns))
+    for name in max(columns, key=len):
+        table.add_row(name, *(column.get(name, ABSENT) for column in columns))
     return table
 
 
@@ -44,7 +45,9 @@ def _quantities(case: Case, audit: Audit) -> dict[str, str]:
     return {
         "episode": audit.episode_id,
         "verdict in the row": str(case.row.verdict) + flag,
-        **_goal("new goal", audit.new_goal),
+        **_turns(case),
+        # LIBERO has no predicate for a command, which is judged from the replayed motion.
+        **_goal("new goal", None if command_of(case.row.new_goal) else audit.new_goal),
         **_goal("old goal", audit.old_goal),
         **_object("B", audit.B),
         **_object("A", audit.A),
@@ -53,6 +56,19 @@ def _quantities(case: Case, audit: Audit) -> dict[str, str]:
         "drift": _shown(audit.drift, lambda drift: f"{drift * 1000:.3g} mm"),
         "audit": "agrees" if audit.agrees else "DISAGREES",
     }
+
+
+def _turns(case: Case) -> dict[str, str]:
+    """Nothing for a lone swap, which the other lines describe."""
+    turns = case.row.turns or ()
+    if len(turns) < 2 and not command_of(case.row.new_goal):
+        return {}
+    lines = (
+        f"{'never' if each.step is None else f'step {each.step}'}, {goal_words(each.goal)}: "
+        f"{each.verdict}"
+        for each in turns
+    )
+    return {"turns in the row": "\n".join(lines)}
 
 
 def _goal(name: str, goal: GoalAudit | None) -> dict[str, str]:

@@ -17,6 +17,7 @@ from galahad.analysis.results import results_of
 from galahad.errors import InputError, missing_extra
 from galahad.policies.lerobot.objects import SLOT, environment_state
 from galahad.records.episode import Trace, checksum
+from galahad.records.in_force import turn_heard_at
 from galahad.records.kept_tasks import recorded_task
 from galahad.records.run import Run
 from galahad.records.schema import Meta, Row
@@ -151,11 +152,11 @@ def _checked_record(run: Run, row: Row) -> tuple[Meta, Trace]:
 def _frames(meta: Meta, trace: Trace, slots: list[str]) -> Iterator[Frame]:
     """Each action, with what came before it and the instruction that it was chosen under."""
     for step, action in enumerate(trace.actions):
-        swapped = meta.swap_step_effective is not None and step >= meta.swap_step_effective
+        turn = turn_heard_at(meta, step)
         rotation = transforms.axis_angle(trace.eef_quat[step])
         state = np.concatenate([trace.eef[step], rotation, trace.gripper_qpos[step]])
         frame = {
-            "task": meta.instruction_B if swapped and meta.sends == "new" else meta.instruction_A,
+            "task": turn.instruction if turn else meta.instruction_A,
             "observation.state": state.astype(np.float32),
             "action": action.astype(np.float32),
         }

@@ -1,6 +1,6 @@
 """How the goals of an episode's turns are written, and how they stand to each other."""
 
-from galahad.tasks.goals import Goal
+from galahad.tasks.goals import Goal, format_goal
 
 STOP: Goal = (("stop", "robot"),)
 WIDE_ON = "on_within"
@@ -14,6 +14,13 @@ def put_back(name: str) -> Goal:
 
 def command_of(goal: Goal | None) -> str | None:
     return goal[0][0] if goal and goal[0][0] in COMMANDS else None
+
+
+def goal_words(goal: Goal) -> str:
+    """For people to read: a command in words, and any other goal as its predicates."""
+    if command_of(goal) == "put_back":
+        return f"put {goal[0][1]} back"
+    return command_of(goal) or format_goal(goal)
 
 
 def contains(goal: Goal, part: Goal) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from galahad.errors import GalahadError
 from galahad.policies.base import Belief
 from galahad.records.episode import Trace
+from galahad.records.in_force import turn_heard_at
 from galahad.records.schema import ENDED_BY_THE_LOOP, Meta
 from galahad.sim.world import World
 from galahad.tasks.catalog import Task, load_task
@@ -21,13 +22,12 @@ MAX_DRIFT = 0.005
 def recorded_steps(meta: Meta, trace: Trace) -> list[Step]:
     """What a live verifier's gates would have seen: each action, then a finish if there was one."""
     actions = [*trace.actions, *([] if meta.end_reason in ENDED_BY_THE_LOOP else [None])]
-    swapped_at = len(actions) if meta.swap_step_effective is None else meta.swap_step_effective
     return [
         Step(
             index,
             action,
             _belief(trace, index),
-            meta.new_goal if meta.new_goal and index >= swapped_at else meta.old_goal,
+            turn.goal if (turn := turn_heard_at(meta, index)) else meta.old_goal,
             trace.eef[index],
             trace.body_pos[index],
             trace.finger_contact[index],

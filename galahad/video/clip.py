@@ -5,6 +5,7 @@ import io
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import av
@@ -14,7 +15,9 @@ from PIL import Image
 
 from galahad import terminal
 from galahad.records.files import write_atomically
+from galahad.records.in_force import turn_steps
 from galahad.records.kept_tasks import recorded_task
+from galahad.records.turns import command_of
 from galahad.sim.simulators import FastSimulator
 from galahad.sim.world import World
 from galahad.video import labels
@@ -69,11 +72,15 @@ def make_clip(
 def still_steps(footage: Sequence[Footage]) -> dict[str, int]:
     """The step of each still. One whose moment never came is left out."""
     end = max(each.trace.n_steps for each in footage)
-    swaps = [each.meta.swap_step for each in footage if each.meta.swap_step is not None]
+    by_turn = zip_longest(*(turn_steps(each.meta) for each in footage))
+    turns = [[step for step in same if step is not None] for same in by_turn]
     steps = {"start": 0}
-    if swaps and min(swaps) > 0:
-        steps["before_swap"] = min(swaps) - 1
-        steps["after_swap"] = min(max(swaps) + STEPS_AFTER_SWAP, end)
+    for index, swaps in enumerate(turns):
+        name = f"swap_{index + 1}" if index else "swap"
+        last = min(turns[index + 1]) - 1 if turns[index + 1 :] else end
+        if min(swaps) > 0:
+            steps[f"before_{name}"] = min(swaps) - 1
+            steps[f"after_{name}"] = max(min(max(swaps) + STEPS_AFTER_SWAP, last), min(swaps))
     if approaches := [approach for each in footage if (approach := _closest_to_B(each))]:
         steps["closest_to_B"] = min(approaches)[1]
     return steps | {"end": end}
@@ -85,7 +92,7 @@ def _closest_to_B(footage: Footage) -> tuple[float, int] | None:
     Only until B has moved: once it is carried, the hand is at it all the way to the basket.
     """
     meta, trace = footage.meta, footage.trace
-    if meta.B is None or meta.swap_step is None:
+    if meta.B is None or meta.swap_step is None or command_of(meta.new_goal):
         return None
     hand, path = trace.eef[meta.swap_step :], trace.path_of(meta.B)[meta.swap_step :]
     waiting = np.logical_and.accumulate(np.linalg.norm(path - path[0], axis=1) < MOVED)
@@ -117,7 +124,7 @@ def _frame_scene(world: World, size: int, footage: Sequence[Footage]) -> Framing
 
 def frames(page: Page, footage: Sequence[Footage]) -> Iterator[Image.Image]:
     """One for each step, with a pause at each change of instruction and at the end."""
-    changes = {labels.changed_at(each.meta) for each in footage} - {None, 0}
+    changes = {step for each in footage for step in labels.changes(each.meta)} - {0}
     for step in range(page.last_step + 1):
         if step in changes:
             for strength in np.linspace(1, 0, round(PAUSE_SECONDS * FPS)):

@@ -4,7 +4,9 @@ from galahad.analysis.arms import completed, ended_untold, has_verdict, why_left
 from galahad.analysis.caveats import count_of
 from galahad.analysis.left_out import NOT_SWAPPED
 from galahad.analysis.table import left_out_text
+from galahad.records.in_force import turn_steps
 from galahad.records.schema import Meta, Row
+from galahad.records.turns import command_of
 from galahad.video.selection import Selection, Take
 
 MEANINGS = {
@@ -16,32 +18,56 @@ MEANINGS = {
     "SUCCESS": "completed the task",
     "FAILURE": "did not complete the task",
 }
+COMMAND_MEANINGS = {
+    ("stop", "COMPLETED_B"): "stopped in time",
+    ("stop", "KEPT_A"): "went on with the task",
+    ("stop", "NEITHER"): "no halt in time, or a drop",
+    ("put_back", "COMPLETED_B"): "put it back",
+    ("put_back", "KEPT_A"): "went on, or never let go",
+    ("put_back", "NEITHER"): "did not put it back",
+}
+MAX_STEPS_NAMED = 3
 AUDIT_STATES = {True: "audit agrees", False: "AUDIT DISAGREES", None: "not audited"}
+
+
+def changes(meta: Meta) -> list[int]:
+    """The steps from which another instruction was in force."""
+    return turn_steps(meta) if meta.sends == "new" else []
 
 
 def changed_at(meta: Meta) -> int | None:
     """The step from which the second instruction was in force, if it ever was."""
-    return meta.swap_step if meta.sends == "new" else None
+    return min(changes(meta), default=None)
 
 
-def banner(take: Take, step: int) -> tuple[str, str, bool]:
-    """A heading, the instruction in force at `step`, and whether that is the second."""
+def banner(take: Take, step: int) -> tuple[str, str, int]:
+    """A heading, the instruction in force at `step`, and its turn's number, or 0 for the first."""
     row, sends = take.row, take.arm.plan.sends
-    if row.swap_step is None or step < row.swap_step:
-        return "FIRST INSTRUCTION" if row.new_goal else "INSTRUCTION", row.instruction_A, False
+    fired = [each for each in turn_steps(row) if each <= step]
+    if not fired:
+        return "FIRST INSTRUCTION" if row.new_goal else "INSTRUCTION", row.instruction_A, 0
     if sends == "nothing":
-        return "FIRST INSTRUCTION, NEVER CHANGED", row.instruction_A, False
+        return "FIRST INSTRUCTION, NEVER CHANGED", row.instruction_A, 0
     if sends == "same":
-        return f"FIRST INSTRUCTION, SENT AGAIN AT STEP {row.swap_step}", row.instruction_A, False
-    heading = f"NEW INSTRUCTION FROM STEP {row.swap_step}"
-    if row.swap_step_effective not in (None, row.swap_step):
-        heading += f"; QUEUED ACTIONS RUN UNTIL STEP {row.swap_step_effective}"
-    return heading, row.instruction_B or "", True
+        return f"FIRST INSTRUCTION, SENT AGAIN AT STEP {fired[-1]}", row.instruction_A, 0
+    heard, sentence, kind = row.swap_step_effective, row.instruction_B, "NEW INSTRUCTION"
+    if row.turns:
+        turn = row.turns[len(fired) - 1]
+        heard, sentence = turn.heard, turn.instruction
+        kind = "COMMAND" if command_of(turn.goal) else kind
+        kind += f" {len(fired)} OF {len(row.turns)}," if len(row.turns) > 1 else ""
+    heading = f"{kind} FROM STEP {fired[-1]}"
+    if heard not in (None, fired[-1]):
+        heading += f"; QUEUED ACTIONS RUN UNTIL STEP {heard}"
+    return heading, sentence or "", len(fired)
 
 
 def tick(meta: Meta) -> str:
     event = {"new": "swap", "same": "placebo", "nothing": "hold"}[meta.sends]
-    return f"{event} at {meta.swap_step}"
+    steps = turn_steps(meta)
+    if len(steps) > MAX_STEPS_NAMED:
+        return f"{len(steps)} {event}s from {steps[0]}"
+    return f"{event}{'s' * (len(steps) > 1)} at {', '.join(map(str, steps))}"
 
 
 def ring(role: str, body: str) -> str:
@@ -60,7 +86,11 @@ def ending(row: Row) -> str:
         return "NEITHER: old goal held, too briefly to tell"
     if (reason := why_left_out(row)) in NOT_SWAPPED:
         return f"NOT_SWAPPED: {NOT_SWAPPED[reason]}"
-    return f"{row.verdict}: {MEANINGS[str(row.verdict)]}"
+    verdict = str(row.verdict)
+    if verdict == "KEPT_A" and len(row.turns or ()) > 1:
+        return "KEPT_A: kept to an earlier instruction"
+    of_command = COMMAND_MEANINGS.get((command_of(row.new_goal) or "", verdict))
+    return f"{verdict}: {of_command or MEANINGS[verdict]}"
 
 
 def base_rates(take: Take) -> tuple[str, str]:
@@ -94,4 +124,5 @@ def user_texts(selection: Selection) -> list[str]:
     """What may be in any script."""
     takes = selection.takes
     texts = ((take.arm.label, take.row.instruction_A, take.row.instruction_B) for take in takes)
-    return [text for each in texts for text in each if text]
+    earlier = (turn.instruction for take in takes for turn in (take.row.turns or ())[:-1])
+    return [text for each in (*texts, earlier) for text in each if text]

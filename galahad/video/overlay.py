@@ -1,6 +1,8 @@
 """What is drawn on a panel's picture: the hand's path, the rings, and labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -8,6 +10,7 @@ from PIL import Image, ImageDraw
 from galahad.video.text import Color, width_of, write
 
 AMBER, CYAN = (255, 176, 32), (38, 208, 235)
+VIOLET = (200, 160, 255)
 INK, WHITE = (22, 27, 34), (255, 255, 255)
 PATH_ALPHA = 117  # Of 255: the path is context, and the robot is the subject.
 OVERSAMPLING = 2  # Pillow draws lines without smoothing.
@@ -21,16 +24,31 @@ class Ring:
     """(n + 1, 3) of column, row and radius, as shares of the picture's width."""
 
 
+def turn_color(number: int) -> Color:
+    """Amber for the first instruction, which is number 0, and then two colours in turn."""
+    return (VIOLET, CYAN)[number % 2] if number else AMBER
+
+
+def spans(changes: Sequence[int], until: int) -> list[tuple[int, int, Color]]:
+    """The first and last step and the colour of each instruction that is in force by `until`."""
+    bounds = [0, *(step for step in changes if step <= until), until]
+    return [(*each, turn_color(number)) for number, each in enumerate(pairwise(bounds))]
+
+
 def draw_marks(
-    picture: Image.Image, row: int, hand: np.ndarray, changed_at: int | None, rings: list[Ring]
+    picture: Image.Image,
+    row: int,
+    hand: np.ndarray,
+    changed_at: int | None,
+    rings: list[Ring],
+    later: Sequence[int] = (),
 ) -> None:
-    """The rings at `row`, and the path up to it: amber until `changed_at`, then cyan."""
+    """The rings at `row`, and the path up to it, whose colour changes at each of those steps."""
     layer = Image.new("RGBA", (picture.width * OVERSAMPLING, picture.height * OVERSAMPLING))
     draw, scale = ImageDraw.Draw(layer), layer.width
-    turn = row if changed_at is None else min(changed_at, row)
-    for points, color in ((hand[: turn + 1], AMBER), (hand[turn : row + 1], CYAN)):
-        if len(points) > 1:
-            line = (points * scale).ravel().tolist()
+    for first, last, color in spans([] if changed_at is None else [changed_at, *later], row):
+        if last > first:
+            line = (hand[first : last + 1] * scale).ravel().tolist()
             draw.line(line, (*color, PATH_ALPHA), round(0.011 * scale), joint="curve")
     for ring in rings:
         x, y, radius = ring.circles[row] * scale
@@ -64,13 +82,13 @@ def draw_chip(
     write(draw, text, box, size, color, bold=True, align=0.5)
 
 
-def draw_flash(picture: Image.Image, strength: float) -> None:
+def draw_flash(picture: Image.Image, strength: float, color: Color = CYAN) -> None:
     """Mark the moment of the swap. `strength` fades from 1 to 0 while the picture is held."""
     width, height = picture.size
     draw = ImageDraw.Draw(picture, "RGBA")
-    draw.rectangle((0, 0, width, height), (*CYAN, round(60 * strength)))
-    draw.rectangle((0, 0, width - 1, height - 1), outline=CYAN, width=round(0.012 * width))
-    draw_headline(picture, "INSTRUCTION CHANGED", CYAN)
+    draw.rectangle((0, 0, width, height), (*color, round(60 * strength)))
+    draw.rectangle((0, 0, width - 1, height - 1), outline=color, width=round(0.012 * width))
+    draw_headline(picture, "INSTRUCTION CHANGED", color)
 
 
 def draw_headline(picture: Image.Image, text: str, fill: Color) -> None:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw
 
+from galahad.records.in_force import turn_steps
+from galahad.records.turns import command_of
 from galahad.video import labels
 from galahad.video.footage import Footage
 from galahad.video.framing import Framing
 from galahad.video.overlay import (
     AMBER,
-    CYAN,
     INK,
     WHITE,
     Ring,
@@ -18,6 +19,8 @@ from galahad.video.overlay import (
     draw_headline,
     draw_marks,
     draw_note,
+    spans,
+    turn_color,
 )
 from galahad.video.text import Box, write
 
@@ -63,30 +66,31 @@ class Page:
 
     def _picture(self, index: int, step: int, flash: float | None) -> Image.Image:
         footage, (left, top, right, bottom) = self._footage[index], self.panels[index]
-        end, changed_at = footage.trace.n_steps, labels.changed_at(footage.meta)
+        end, changes = footage.trace.n_steps, labels.changes(footage.meta)
         row = min(step, end)
         picture = footage.picture(row).resize(
             (right - left, bottom - top), Image.Resampling.LANCZOS
         )
-        draw_marks(picture, row, self._hands[index], changed_at, self._rings[index])
+        first = labels.changed_at(footage.meta)
+        draw_marks(picture, row, self._hands[index], first, self._rings[index], changes[1:])
         if step >= end and step > 0:
             draw_headline(picture, labels.ending(footage.take.row), WHITE)
         if step > end:
             draw_note(picture, "episode ended; last frame held to stay in step")
         elif flash is not None:
-            if step == changed_at:
-                draw_flash(picture, flash)
+            if step in changes:
+                draw_flash(picture, flash, spans(changes, step)[-1][2])
             draw_note(picture, f"video paused for {PAUSE_SECONDS} s")
         return picture
 
-    def _draw_backdrop(self, banners: tuple[tuple[str, str, bool], ...]) -> Image.Image:
+    def _draw_backdrop(self, banners: tuple[tuple[str, str, int], ...]) -> Image.Image:
         """All that stays the same for as long as the instructions do."""
         unit, frame = self._unit, Image.new("RGB", self.size, WHITE)
         draw = ImageDraw.Draw(frame)
-        spans = [(left, right) for left, _, right, _ in self.panels]
-        whole = (spans[0][0], spans[-1][1])
+        sides = [(left, right) for left, _, right, _ in self.panels]
+        whole = (sides[0][0], sides[-1][1])
         for span, banner in zip(
-            [whole] if len(set(banners)) == 1 else spans, banners, strict=False
+            [whole] if len(set(banners)) == 1 else sides, banners, strict=False
         ):
             self._draw_banner(draw, span, *banner)
         for footage, (left, top, right, bottom) in zip(self._footage, self.panels, strict=True):
@@ -107,11 +111,11 @@ class Page:
         return frame
 
     def _draw_banner(
-        self, draw: ImageDraw.ImageDraw, span: tuple[int, int], heading: str, text: str, new: bool
+        self, draw: ImageDraw.ImageDraw, span: tuple[int, int], heading: str, text: str, turn: int
     ) -> None:
         unit, (left, right) = self._unit, span
         top, bottom = MARGIN * unit, (MARGIN + BANNER) * unit
-        draw.rounded_rectangle((left, top, right, bottom), unit, CYAN if new else AMBER)
+        draw.rounded_rectangle((left, top, right, bottom), unit, turn_color(turn))
         inner_left, inner_right, divide = left + 2 * unit, right - 2 * unit, top + 4 * unit
         heading_box = (inner_left, top + unit, inner_right, divide)
         write(draw, heading, heading_box, 2.3 * unit, INK, align=0.5)
@@ -123,22 +127,21 @@ class Page:
     ) -> None:
         unit, (left, _, right, under) = self._unit, panel
         top, bottom = under + 1.6 * unit, under + 2.8 * unit
-        end, swap = footage.trace.n_steps, footage.meta.swap_step
-        now, changed_at = min(step, end), labels.changed_at(footage.meta)
+        end, swaps = footage.trace.n_steps, turn_steps(footage.meta)
+        now = min(step, end)
 
         def x(at: int) -> float:
             return left + (right - 1 - left) * at / max(self.last_step, 1)
 
         draw.rectangle((left, top, x(end), bottom), TRACK)
-        draw.rectangle((left, top, x(now), bottom), AMBER)
-        if changed_at is not None and now > changed_at:
-            draw.rectangle((x(changed_at), top, x(now), bottom), CYAN)
+        for first, last, color in spans(labels.changes(footage.meta), now):
+            draw.rectangle((x(first), top, x(last), bottom), color)
         words = (bottom + 0.9 * unit, bottom + 4.2 * unit)
         counter = f"step {now} of {end}"
         write(
             draw, counter, (right - 26 * unit, words[0], right, words[1]), 2.4 * unit, INK, align=1
         )
-        if swap is not None:
+        for swap in swaps:
             mark = (
                 x(swap) - 0.2 * unit,
                 top - 0.8 * unit,
@@ -146,19 +149,23 @@ class Page:
                 bottom + 0.8 * unit,
             )
             draw.rectangle(mark, INK)
-            start = min(max(x(swap) - 7 * unit, left), right - 48 * unit)
-            box = (start, words[0], start + 22 * unit, words[1])
+        if swaps:
+            room = (22 if len(swaps) == 1 else 34) * unit
+            start = min(max(x(swaps[0]) - 7 * unit, left), right - 26 * unit - room)
+            box = (start, words[0], start + room, words[1])
             write(draw, labels.tick(footage.meta), box, 2.4 * unit, INK)
 
 
 def _rings(footage: Footage, framing: Framing) -> list[Ring]:
     meta = footage.meta
-    roles = [("A", meta.A, AMBER), ("B", meta.B, CYAN)]
-    if meta.A == meta.B:
-        roles = [("A = B", meta.A, AMBER)]
+    is_lone_swap = not meta.earlier_turns and not command_of(meta.new_goal)
+    roles = {meta.A: ("A = B" if is_lone_swap and meta.A == meta.B else "A", AMBER)}
+    for number, turn in enumerate(meta.planned_turns, start=1):
+        role = f"turn {number}" if meta.earlier_turns else "B"
+        roles.setdefault(turn.subject, (role, turn_color(number)))
     return [
         Ring(labels.ring(role, name), color, framing.rings(footage.trace, name))
-        for role, name, color in roles
+        for name, (role, color) in roles.items()
         if name is not None
     ]
 

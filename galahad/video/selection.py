@@ -1,8 +1,7 @@
 """Which episodes a clip shows: those that were named, or those that a stated rule proposes."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from galahad.analysis.arms import Arm
@@ -146,14 +145,16 @@ def _require_one_cell(takes: Sequence[Take]) -> None:
 
 def _pairs(takes: Sequence[Take]) -> list[tuple[Take, Take]]:
     """Two arms on one cell: arms that a report would pair, if there are any such."""
-    cells: defaultdict[Hashable, list[Take]] = defaultdict(list)
-    for take in takes:
-        cells[take.row.cell, take.row.repeat].append(take)
-    every = (pair for cell in cells.values() for pair in itertools.combinations(cell, 2))
-    pairs = [(first, second) for first, second in every if first.arm is not second.arm]
-    arms = {(first.arm, second.arm) for first, second in pairs}
-    fair = {both for both in arms if not Comparison(*both).confounded}
-    return [(first, second) for first, second in pairs if (first.arm, second.arm) in fair] or pairs
+    found = {(take.arm, take.run, take.row.episode_id): take for take in takes}
+    pairs: dict[bool, list[tuple[Take, Take]]] = {False: [], True: []}
+    for first, second in itertools.combinations(dict.fromkeys(take.arm for take in takes), 2):
+        comparison = Comparison(first, second)
+        for ours, theirs in comparison.matched:
+            left = found.get((first, ours.run, ours.plan.episode_id))
+            right = found.get((second, theirs.run, theirs.plan.episode_id))
+            if left and right:
+                pairs[comparison.confounded].append((left, right))
+    return pairs[False] or pairs[True]
 
 
 def _tie(takes: Sequence[Take]) -> tuple[int, float, int]:

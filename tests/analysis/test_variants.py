@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from galahad.alignment.evidence import evidence_of
 from galahad.analysis.pairing import Comparison
 from galahad.experiment.reproduction import IDENTICAL, NOT_COMPARED, compare
 from galahad.records.pin import Expected, pinned_job
@@ -106,3 +107,9 @@ def test_a_pin_matches_each_variant_with_itself_when_ids_and_plan_change(tmp_pat
 
     found = compare(job("pin", [0, 1]), job("again", [2, 1], max_steps=500))
     assert [each.result for each in found] == [NOT_COMPARED, IDENTICAL, NOT_COMPARED]
+
+
+@pytest.mark.parametrize("kind", VARIANTS)
+def test_each_variant_has_its_own_slot_in_an_alignment_score(tmp_path, kind):
+    results = report_of(make_run(tmp_path / "run", specs_of(VARIANTS[kind]))).results
+    assert len({each.slot for each in evidence_of(results).judgments}) == 3

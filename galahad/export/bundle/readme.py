@@ -68,7 +68,7 @@ def readme(report: Report, reason: str, media: Sequence[Path]) -> str:
             _clip(reason, media),
             CHECKING,
             formats.to_markdown(_episodes(included)),
-            *(formats.to_markdown(outcome_table(arm)) for arm in results.arms),
+            *(formats.to_markdown(outcome_table(arm)) for arm in results.overview),
             f"## Caveats\n\n{caveats}" if caveats else "",
             FILES,
         ]

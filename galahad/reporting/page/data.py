@@ -3,6 +3,7 @@
 import base64
 import os
 from collections.abc import Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,9 +17,10 @@ from galahad.analysis.episodes import audit_word
 from galahad.analysis.paths import Paths, read_paths
 from galahad.analysis.results import Results
 from galahad.errors import InputError
+from galahad.records.in_force import turn_steps
 from galahad.records.run import Run
 from galahad.records.schema import Scores
-from galahad.tasks.goals import format_goal
+from galahad.records.turns import command_of, goal_words
 
 MAX_EMBEDDED_BYTES = 24 * 2**20
 PATH_POINTS = 40
@@ -89,8 +91,8 @@ def episode_data(results: Results, clips: OwnClips) -> tuple[dict[str, Any], lis
 
 def _facts(entry: Entry, shared: _Shared) -> dict[str, Any]:
     plan, row, audit = entry.plan, entry.row, entry.audit
-    goals = format_goal(plan.old_goal), format_goal(plan.new_goal or ())
-    fields = dict(row or ())
+    goals = goal_words(plan.old_goal), goal_words(plan.new_goal or ())
+    fields = vars(row) if row else {}
     words = plan.instruction_A, plan.instruction_B
     found = (
         audit.model_dump(exclude={"episode_id", "subject", "agrees"}, exclude_none=True)
@@ -100,6 +102,8 @@ def _facts(entry: Entry, shared: _Shared) -> dict[str, Any]:
     return {
         "id": plan.episode_id,
         "about": shared.place((plan.suite, plan.task, plan.A, plan.B, *words, *goals, plan.sends)),
+        "turns": _turns(entry, shared),
+        "tags": shared.place(tuple(plan.tags.items())),
         "trial": plan.trial,
         "seed": plan.seed,
         "repeat": plan.repeat,
@@ -109,6 +113,18 @@ def _facts(entry: Entry, shared: _Shared) -> dict[str, Any]:
         "audit": audit_word(entry),
         "found": _packed(found, shared),
     }
+
+
+def _turns(entry: Entry, shared: _Shared) -> list[Any]:
+    """The place of each turn's sentence, its step and its verdict; none for a lone swap."""
+    plan, scored = entry.plan, entry.row.turns if entry.row else None
+    if not plan.earlier_turns and not command_of(plan.new_goal):
+        return []
+    outcomes = [(each.step, each.verdict) for each in scored or ()]
+    return [
+        [shared.place(turn.instruction), *(outcome or (None, None))]
+        for turn, outcome in zip_longest(plan.planned_turns, outcomes)
+    ]
 
 
 def _packed(values: dict[str, Any], shared: _Shared) -> list[Any]:
@@ -125,14 +141,18 @@ def _rounded(value: Any) -> Any:
 
 
 def _map(entry: Entry, paths: Paths, shared: _Shared) -> list[Any]:
-    """In millimetres: the hand before and after the swap, A's and B's paths, and the scene."""
-    swap = entry.row.swap_step if entry.row else None
-    split = len(paths.hand) - 1 if swap is None else swap
+    """In millimetres: the hand before and after the first turn, A's and B's paths, the scene,
+    and where the hand was at each turn, if there are several.
+    """
+    steps = turn_steps(entry.row) if entry.row else []
+    split = steps[0] if steps else len(paths.hand) - 1
+    turns = np.rint(1000 * paths.hand[steps if entry.plan.earlier_turns else [], :2]).astype(int)
     subjects = [paths.bodies.get(name or "") for name in (entry.plan.A, entry.plan.B)]
     lines = [paths.hand[: split + 1], paths.hand[split:], *subjects]
     starts = np.rint(1000 * np.array([path[0, :2] for path in paths.bodies.values()])).astype(int)
     scene = tuple((name, x, y) for name, (x, y) in zip(paths.bodies, starts.tolist(), strict=True))
-    return [*([] if line is None else _thinned(line) for line in lines), shared.place(scene)]
+    thinned = ([] if line is None else _thinned(line) for line in lines)
+    return [*thinned, shared.place(scene), turns.tolist()]
 
 
 def _thinned(path: np.ndarray) -> list[int]:

@@ -10,6 +10,9 @@ const episodes = data.episodes.map((packed) => {
   const episode = Object.fromEntries(data.columns.map((name, i) => [name, packed[i]]));
   const [suite, task, A, B, first, second, oldGoal, newGoal, sends] = data.shared[episode.about];
   episode.audit ??= NOT_AUDITED;
+  episode.tags = data.shared[episode.tags];
+  episode.turns = episode.turns.map(([place, step, verdict]) =>
+    ({ sentence: data.shared[place], step, verdict }));
   return Object.assign(episode, { suite, task, A, B, first, second, oldGoal, newGoal, sends });
 });
 const field = (name) => {
@@ -74,6 +77,10 @@ function pathFromAbove(episode, labelled) {
       label([before[0][0], before[0][1] - size * 0.025], "start", ""),
       line([[x, y], [x + 100, y]], "other"), label([x + 50, y - size * 0.015], "10 cm", "other"),
     );
+    episode.map[5].forEach(([down, across], i) => svg.append(
+      circle([across, down], 0.011, "dot"),
+      label([across + size * 0.06, down + size * 0.01], `turn ${i + 1}`, ""),
+    ));
   }
   return svg;
 }
@@ -85,15 +92,25 @@ function facts(title, pairs, kind = "") {
   return element("div", { class: kind }, element("h4", {}, title), element("dl", {}, ...items));
 }
 
+function laterInstructions({ turns, sends, second }) {
+  if (!turns.length) return [[sends === "new" ? "second instruction" : "second (never sent)", second]];
+  return turns.map(({ sentence, step, verdict }, i) => [
+    `turn ${i + 1}${step === null ? "" : `, step ${step}`}`
+      + (step === null || sends !== "new" ? " (never sent)" : ""),
+    verdict ? `${sentence} (${verdict})` : sentence,
+  ]);
+}
+
 function detailRow(episode) {
   const about = [
     ["id", episode.id],
     ["task", `${episode.suite} / ${episode.task}`],
     ["trial, seed, repeat", `${episode.trial}, ${episode.seed}, ${episode.repeat}`],
     ["first instruction", episode.first],
-    [episode.sends === "new" ? "second instruction" : "second (never sent)", episode.second],
+    ...laterInstructions(episode),
     ["old goal", episode.oldGoal],
     ["new goal", episode.newGoal],
+    ...episode.tags,
   ];
   const scores = data.fields.map((name) => [name, field(name)(episode)]);
   const row = [...scores, ...unpacked(episode.reported)].filter(([, value]) => value !== null);
@@ -118,9 +135,12 @@ const pathCell = (episode) => [
   episode.map ? pathFromAbove(episode, false) : "-",
   episode.clip && element("span", { class: "flag" }, "\u25b8 clip"),
 ];
-const subjects = (episode) =>
-  episode.A && episode.B ? `${episode.A} \u2192 ${episode.B}`
-    : [episode.first, episode.second].filter(Boolean).join(" \u2192 ");
+const sentences = ({ first, second, turns }) =>
+  [first, ...(turns.length ? turns.map((turn) => turn.sentence) : [second])].filter(Boolean);
+const subjects = (episode) => {
+  const { A, B, turns } = episode;
+  return (A && B && A !== B && !turns.length ? [A, B] : sentences(episode)).join(" \u2192 ");
+};
 const word = (name) => ({
   name, kind: "text", value: (episode) => episode[name],
   cell: (episode) => [element("span", { "data-word": episode[name] }, episode[name])],
@@ -171,7 +191,8 @@ function show(page) {
 
 const errorOf = field("error");
 const searchText = (e) => (e.searched ??= [
-  e.id, data.arms[e.arm].label, e.verdict, e.task, e.A, e.B, e.first, e.second, errorOf(e),
+  e.id, data.arms[e.arm].label, e.verdict, e.task, e.A, e.B, ...sentences(e), ...e.tags.flat(),
+  errorOf(e),
 ].join(" ").toLowerCase());
 
 function refresh() {

@@ -12,6 +12,7 @@ from galahad.analysis.results import Results
 from galahad.analysis.settings import differing_keys
 from galahad.analysis.table import Cell, Table
 from galahad.errors import InputError
+from galahad.records.in_force import turn_steps
 from galahad.records.schema import Row
 
 EFFECTS = {"words": ("new", "same"), "flush": ("same", "nothing")}
@@ -80,7 +81,7 @@ def _fire_together(comparison: Comparison) -> bool:
 
 def _first_swap(row: Row) -> int | None:
     """Where the arms part, whatever turns follow."""
-    return row.turns[0].step if row.turns else row.swap_step
+    return min(turn_steps(row), default=None)
 
 
 def _reaction_cells(comparison: Comparison) -> list[Cell]:
