@@ -312,6 +312,10 @@ class Arm:
             )
         return self._rates[test, clustered]
 
+    def __getstate__(self) -> dict[str, object]:
+        """A report is sent to the process that logs it, and a test may be a lambda."""
+        return vars(self) | {"_rates": {}}
+
     @cached_property
     def _rates(self) -> dict[tuple[Test, bool], stats.Rate]:
         return {}

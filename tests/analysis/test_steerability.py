@@ -1,6 +1,7 @@
 """The steerability score, on made-up outcomes of the real plan."""
 
 import json
+import pickle
 import runpy
 from pathlib import Path
 
@@ -47,6 +48,7 @@ def test_the_score_is_the_mean_over_rated_episodes_and_says_what_it_leaves_out(t
     assert (metrics["COMPLETED_B_low"], metrics["step_20/COMPLETED_B"]) == (found["low"], 0)
     assert "mine at 4 swap steps completed it in 72 of 126" in report.headline
     assert tally.count("Wilson 95%") == 1
+    assert flat_metrics(pickle.loads(pickle.dumps(report)).results) == metrics
 
 
 def test_one_run_over_steps_gives_what_a_sweep_over_them_gives(tmp_path):
