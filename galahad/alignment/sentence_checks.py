@@ -10,7 +10,16 @@ from galahad.tasks.bddl import Problem
 from galahad.tasks.catalog import Task
 from galahad.tasks.goals import Predicate, format_goal
 
-Check = Literal["sentences differ", "ambiguous", "unmentioned", "holds at start"]
+Check = Literal[
+    "sentences differ",
+    "ambiguous",
+    "unmentioned",
+    "holds at start",
+    "doubtful goal",
+    "misleading name",
+    "outside its region",
+    "unstable",
+]
 
 VERBS = {
     "open": r"\bopen\b",
@@ -28,8 +37,9 @@ class Finding:
 
 
 def lint_words(task: Task) -> list[Finding]:
-    """Check each sentence that a contract may send. On LIBERO-PRO that is the BDDL's alone."""
-    sentences = [task.bddl_sentence] + ([] if task.perturbed else [task.file_sentence])
+    """Check each sentence that a contract may send. On LIBERO-PRO and in a folder, the BDDL's."""
+    by_name = [] if task.perturbed or task.source else [task.file_sentence]
+    sentences = [task.bddl_sentence, *by_name]
     findings = list(_differences(task))
     for sentence in sentences:
         findings += lint_sentence(sentence, task.problem)
@@ -52,9 +62,15 @@ def lint_sentence(sentence: str, problem: Problem) -> list[Finding]:
 def _differences(task: Task) -> Iterator[Finding]:
     in_name = _named(task.file_sentence, task.problem)
     in_bddl = _named(task.bddl_sentence, task.problem)
+    if task.source and "the" not in task.file_sentence.lower().split():
+        in_name |= in_bddl  # A name such as ext_04_butter leaves much out, and may do so.
     if in_name != in_bddl:
         only = {"the file name": in_name - in_bddl, "the BDDL": in_bddl - in_name}
-        parts = (f"only {where} has {_listed(names)}" for where, names in only.items() if names)
+        parts = (
+            f"only {where} has {_listed(set(map(task.problem.described, names)))}"
+            for where, names in only.items()
+            if names
+        )
         yield Finding("sentences differ", f'{"; ".join(parts)}: "{task.bddl_sentence}"')
 
 
@@ -70,11 +86,14 @@ def _bodies(sentence: str, problem: Problem) -> Iterator[Finding]:
     needed = {name for name in owners if not is_surface(problem, name)}
     found = mentions(sentence, problem)
     for name in sorted(needed.difference(*(mention.fits for mention in found))):
-        yield Finding("unmentioned", f"the goal needs {name}")
+        yield Finding("unmentioned", f"the goal needs {problem.described(name)}")
     for mention in found:
         means_all = mention.plural and mention.fits <= needed
         if len(mention.fits) > 1 and not mention.located and not means_all:
-            yield Finding("ambiguous", f'"{mention.text}" fits {_listed(mention.fits)}')
+            yield Finding(
+                "ambiguous",
+                f'"{mention.text}" fits {_listed(set(map(problem.described, mention.fits)))}',
+            )
 
 
 def _region(predicate: Predicate, words: set[str], problem: Problem) -> Iterator[Finding]:

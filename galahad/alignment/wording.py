@@ -12,6 +12,8 @@ PARTS = {"drawer": "cabinet", "compartment": "caddy"}
 OTHER_NOUNS = {"wooden_two_layer_shelf": "cabinet"}
 OTHER_ADJECTIVES = {"porcelain_mug": "white", "white_bottle": "wine"}
 """What LIBERO's sentences call a category, where its own name doesn't say so."""
+_GROCERIES = {"bbq_sauce", "tomato_sauce", "cream_cheese"}
+"""Names whose last word also ends the name of another of LIBERO's objects."""
 SURFACES = {"table", "floor"}
 PLACE_FOLLOWS = re.compile(
     r"(not|next|beside|near|between|(from|at) (the )?(table )?center)\b"
@@ -47,6 +49,8 @@ def mentions(sentence: str, problem: Problem) -> list[Mention]:
         start = scene.start_of_phrase(words, index)
         adjectives = set(words[start:index]) - {"and"}
         fits = {name for name in scene.called(words[index]) if adjectives <= scene.adjectives[name]}
+        if start == index > 0 and f"{words[index - 1]}_{words[index]}" in _GROCERIES:
+            start, fits = index - 1, set()  # "The tomato sauce" of a scene with bbq sauce alone.
         if following is not None:
             supports = scene.called(words[following])
             fits = _resting_on(fits, supports, words[index + 1 : following + 1], problem) or fits

@@ -19,6 +19,7 @@ from galahad.analysis.settings import (
     labels_for,
     run_settings,
 )
+from galahad.analysis.task_versions import version_settings
 from galahad.errors import InputError, unknown
 from galahad.records.audit import read_audit
 from galahad.records.files import reading
@@ -111,13 +112,14 @@ def results_of(runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = No
     """Sort runs into arms, with the `rescored` rows of each if those are given."""
     rows = {run: run.rows() for run in runs}
     ordered = copies.in_order(rows)
+    versions = version_settings(runs)
     settings: dict[ArmKey, Settings] = {}
     grouped: dict[ArmKey, list[Entry]] = defaultdict(list)
     for same_run in ordered:
         found: dict[str, tuple[ArmKey, list[Entry]]] = {}
         for run in same_run:
             for key, entry in _entries(
-                run, rows[run], rescored[run] if rescored else None, settings
+                run, rows[run], rescored[run] if rescored else None, versions[run], settings
             ):
                 found.setdefault(entry.plan.episode_id, (key, []))[1].append(entry)
         for key, same_episode in found.values():
@@ -135,12 +137,16 @@ def results_of(runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = No
 
 
 def _entries(
-    run: Run, own_rows: Sequence[Row], rescored: Rescored | None, settings: dict[ArmKey, Settings]
+    run: Run,
+    own_rows: Sequence[Row],
+    rescored: Rescored | None,
+    version: Settings,
+    settings: dict[ArmKey, Settings],
 ) -> Iterator[tuple[ArmKey, Entry]]:
     """Each planned episode with the key of its arm, whose settings are added to `settings`."""
     recorded = {row.episode_id: row for row in own_rows}
     rows = {row.episode_id: row for row in rescored.rows} if rescored else recorded
-    shared = run_settings(run.manifest)
+    shared = run_settings(run.manifest) | version
     usual_detector = next((row.detector for row in rows.values()), shared.get("detector", ""))
     if rescored:
         shared = {key: value for key, value in shared.items() if group_of(key) != "detector"}

@@ -25,6 +25,20 @@ def add_config_dir_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_trust_argument(parser: argparse.ArgumentParser) -> None:
+    """For a tool that builds the scenes of a run folder."""
+    parser.add_argument(
+        "--trust", action=_Trust, nargs=0, help="let the run import its task.module, which is code"
+    )
+
+
+class _Trust(argparse.Action):
+    def __call__(self, *_: object, **__: object) -> None:
+        from galahad.tasks.custom import trust
+
+        trust()
+
+
 def _folder(text: str) -> Path:
     if not Path(text).is_dir():
         raise argparse.ArgumentTypeError(f"{text} is not a folder")

@@ -13,13 +13,14 @@ from galahad.experiment.cells import Cell, CellMaker, Layout
 from galahad.experiment.probe import Arranges, Probe
 from galahad.experiment.sampling import Place, sampled
 from galahad.experiment.schedules import Schedule, WaitsForGoal
-from galahad.experiment.suites import env_seed, suite_of
+from galahad.experiment.suites import suite_of
 from galahad.records.formats import entry_hash
 from galahad.records.hashing import derive_seed
 from galahad.records.schema import Episode, Sends, Turn
 from galahad.records.turns import command_of, contains
 from galahad.scoring.detectors import Detector
 from galahad.sim.contract import Contract
+from galahad.sim.layouts import env_seed
 from galahad.tasks.catalog import Task, select_tasks
 from galahad.tasks.instruction import Unfit
 from galahad.tasks.own_suite import OwnSuite

@@ -12,19 +12,14 @@ from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
 from galahad.experiment.probe import Probe
-from galahad.records.hashing import derive_seed
 from galahad.records.kept_tasks import keep
-from galahad.sim.layouts import LayoutDrawer, Layouts
+from galahad.sim.layouts import MAX_DRAWN, USUAL_TRIALS, LayoutDrawer, Layouts, env_seed
 from galahad.sim.simulators import LiberoSimulator
 from galahad.tasks.catalog import InstalledSuite, Suite, Task, select_tasks, suite_names
 from galahad.tasks.own_suite import OwnSuite
 from galahad.tasks.task_files import NO_STATES, TaskFiles
 from galahad.workers.local import LocalExecutor
 from galahad.workers.pool import Pool
-
-MAX_DRAWN = 1000
-USUAL_TRIALS = 50
-"""Layouts of one task: at most, and for `task.trials=all`, as many as LIBERO's tasks have."""
 
 _drawn: dict[tuple[object, ...], Layouts] = {}
 """A sweep plans each of its jobs twice, and mostly on the same scenes."""
@@ -62,10 +57,6 @@ def keep_tasks(config: RunConfig, folder: Path) -> None:
     suite = suite_of(config)
     tasks = select_tasks(suite, None if config.task.kept else config.task.names)
     keep(folder, suite.name, {task.name: task.files for task in tasks if task.files})
-
-
-def env_seed(seed: int, task: Task, trial: int) -> int:
-    return derive_seed("env", seed, task.suite, task.name, trial)
 
 
 def task_caveats(tasks: Sequence[Task]) -> Iterator[str]:

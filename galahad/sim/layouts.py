@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from galahad.errors import InputError
 from galahad.records.hashing import derive_seed
@@ -15,6 +14,9 @@ from galahad.sim.world import Simulator, Snapshot, World
 from galahad.tasks.catalog import Task
 from galahad.tasks.goals import Goal
 
+MAX_DRAWN = 1000
+USUAL_TRIALS = 50
+"""Layouts of one task: at most, and as many as each of LIBERO's tasks has."""
 MAX_ATTEMPTS = 20
 """For one layout."""
 SETTLE_STEPS = 50
@@ -55,16 +57,21 @@ class LayoutDrawer:
             return draw_layouts(world, env_seeds)
 
 
+def env_seed(seed: int, task: Task, trial: int) -> int:
+    """What places a scene's fixtures, in a run with this `seed`."""
+    return derive_seed("env", seed, task.suite, task.name, trial)
+
+
 def draw_layouts(world: World, env_seeds: Sequence[int]) -> Layouts:
     """One for each seed, which depends on no other, and is tried among that seed's fixtures."""
     if not isinstance(world, LaysOut):
         raise InputError(f"{world.task.name} has no init states, and this `sim` can't draw any.")
     states, rejected = [], 0
-    for env_seed in env_seeds:
+    for seed in env_seeds:
         faults: Counter[str] = Counter()
         for attempt in range(MAX_ATTEMPTS):
-            state = world.draw(derive_seed("layout", env_seed, attempt) if attempt else env_seed)
-            world.start_from(state, env_seed)
+            state = world.draw(derive_seed("layout", seed, attempt) if attempt else seed)
+            world.start_from(state, seed)
             if (fault := settling_fault(world, world.task.goal)) is None:
                 break
             faults[fault] += 1
@@ -94,6 +101,8 @@ def settling_fault(world: World, goal: Goal) -> str | None:
 def _instability(
     names: Sequence[str], first: Snapshot, late: Snapshot, last: Snapshot
 ) -> str | None:
+    from scipy.spatial.transform import Rotation  # Planning has no use for its slow import.
+
     moved = last.body_pos - first.body_pos
     turned = Rotation.from_quat(last.body_quat) * Rotation.from_quat(first.body_quat).inv()
     tilt = np.degrees(np.arccos(turned.as_matrix()[:, 2, 2].clip(-1, 1)))

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from galahad.errors import InputError, describe, unknown
-from galahad.tasks.furniture import RegionKind, kind_of_site
+from galahad.tasks.furniture import TABLES, RegionKind, kind_of_site
 from galahad.tasks.goal_checks import check_arguments, check_goal
-from galahad.tasks.goals import PREDICATE_ARITY, Goal
+from galahad.tasks.goals import PREDICATE_ARITY, Goal, format_goal
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -61,6 +61,15 @@ class Problem:
         """The category of a body, or of a region's owner. Empty if the scene has no such body."""
         owner = self.owner(name)
         return self.objects.get(owner) or self.fixtures.get(owner, "")
+
+    def described(self, name: str) -> str:
+        """A name, with its category where it doesn't say that: "milk_1 (category ketchup)"."""
+        owner, category = self.owner(name), self.category(name)
+        is_plain = category in TABLES or re.fullmatch(rf"{re.escape(category)}(_\d+)?", owner)
+        return name if is_plain or not category else f"{name} (category {category})"
+
+    def described_goal(self, goal: Goal) -> str:
+        return format_goal(tuple((name, *map(self.described, rest)) for name, *rest in goal))
 
     def part(self, name: str) -> str:
         """A region's name without its owner's, such as "top_side". Empty for a body."""

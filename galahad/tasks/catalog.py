@@ -182,9 +182,13 @@ def load_task(suite: str, name: str) -> Task:
 def find_task(suite: str | Suite, part: str) -> Task:
     """The one task whose name is, ends in or contains `part`. Text names an installed suite."""
     home = InstalledSuite(suite) if isinstance(suite, str) else suite
+    return home.load(name_in(home, part))
+
+
+def name_in(home: Suite, part: str) -> str:
     names, suite = home.names(), home.name
     if part in names:
-        return home.load(part)
+        return part
     wanted = _plain(part.strip()).removesuffix(".bddl")
     matches = [name for name in names if f"/{_plain(name)}".endswith(f"/{wanted}")]
     if wanted.isdigit() and not matches:
@@ -194,7 +198,7 @@ def find_task(suite: str | Suite, part: str) -> Task:
         )
     matches = matches or [name for name in names if wanted in _plain(name)]
     if len(matches) == 1:
-        return home.load(matches[0])
+        return matches[0]
     if matches:
         listed = ", ".join(matches[:MAX_LISTED]) + (", ..." if matches[MAX_LISTED:] else ".")
         raise InputError(f"{part!r} fits {len(matches)} tasks of {suite}: {listed}")

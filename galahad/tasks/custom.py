@@ -4,9 +4,7 @@ import importlib
 import os
 from pathlib import Path
 
-from galahad.errors import InputError, describe, unknown
-from galahad.tasks.bddl import Problem
-from galahad.tasks.goals import PREDICATE_ARITY
+from galahad.errors import InputError, describe
 from galahad.tasks.libero_import import import_libero_envs
 
 TRUST_VARIABLE = "GALAHAD_TRUST"
@@ -49,10 +47,3 @@ def register(module: str | None) -> None:
         raise InputError(
             f"task.module={module} can't be imported: {describe(error)}.{advice}"
         ) from error
-
-
-def check_predicates(problem: Problem, path: Path) -> None:
-    """For a task with no module. LIBERO ignores what it doesn't know in (:init ...)."""
-    for name, *_ in problem.goal:
-        if name not in PREDICATE_ARITY:
-            raise InputError(f"{path}: {unknown('predicate', name, PREDICATE_ARITY)} {ADVICE}")

@@ -5,8 +5,9 @@ from itertools import combinations
 from typing import TYPE_CHECKING
 
 from galahad.errors import InputError, unknown
-from galahad.tasks.furniture import BULKY, CABINETS, ENCLOSED, JOINTS, STOVES
+from galahad.tasks.furniture import BULKY, CABINETS, ENCLOSED, JOINTS, STOVES, TABLES
 from galahad.tasks.goals import PREDICATE_ARITY, Goal, Predicate, format_goal
+from galahad.tasks.models import sites_of
 
 if TYPE_CHECKING:
     from galahad.tasks.bddl import Problem
@@ -48,19 +49,34 @@ def check_arguments(problem: "Problem", predicate: Predicate) -> None:
             raise unknown("object or region", argument, names)
 
 
-def _check_meaning(problem: "Problem", predicate: Predicate, goal: Goal) -> None:
-    name, first, *place = predicate
+def check_evaluable(problem: "Problem", predicate: Predicate) -> None:
+    """Refuse one of LIBERO's predicates on which it would raise, perhaps late in an episode."""
+    name, _, *place = predicate
     written = format_goal((predicate,))
     for argument in predicate[1:]:
-        if argument in problem.fixtures and not argument[-1].isdigit():  # A table or floor.
+        if argument in problem.fixtures and problem.fixtures[argument] in TABLES:
             raise unknown(f"region in {written}", argument, problem.regions)
         if not problem.category(argument):
             raise InputError(f"{written}: the scene has no {problem.owner(argument)}.")
-    if name not in OPPOSITES and first not in problem.objects:
-        raise unknown(f"movable object in {written}", first, problem.objects)
+        if argument in problem.regions and not problem.regions[argument].ranges:
+            category, part = problem.category(argument), problem.part(argument)
+            sites = None if problem.extended else sites_of(category)
+            if sites is not None and part not in sites:
+                raise InputError(
+                    f"{written}: the model of a {category} has no site called {part}. The task may "
+                    "have been written for edited models."
+                )
     # LIBERO would raise on this only once the two objects touch, late in an episode.
     if name == "in" and place[0] not in problem.regions:
         raise unknown(f"region in {written}", place[0], problem.regions)
+
+
+def _check_meaning(problem: "Problem", predicate: Predicate, goal: Goal) -> None:
+    name, first, *place = predicate
+    written = format_goal((predicate,))
+    check_evaluable(problem, predicate)
+    if name not in OPPOSITES and first not in problem.objects:
+        raise unknown(f"movable object in {written}", first, problem.objects)
     if name in OPPOSITES:
         fault = _state_fault(problem, name, first)
     else:

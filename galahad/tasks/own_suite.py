@@ -11,10 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from galahad.errors import InputError, printable, unknown
-from galahad.tasks.bddl import parse_problem
+from galahad.tasks.bddl import Problem, parse_problem
 from galahad.tasks.catalog import Task
-from galahad.tasks.custom import check_predicates
+from galahad.tasks.custom import ADVICE
 from galahad.tasks.folder import TaskFolder
+from galahad.tasks.goal_checks import check_evaluable
+from galahad.tasks.goals import PREDICATE_ARITY
 from galahad.tasks.init_states import check_init_states
 from galahad.tasks.task_files import TaskFiles
 
@@ -63,10 +65,11 @@ class OwnSuite:
 
     def _task(self, name: str, files: TaskFiles) -> Task:
         problem = parse_problem(files.bddl, files.bddl_path)
-        if self.module is None:
-            check_predicates(problem, files.bddl_path)
-        else:
-            problem = replace(problem, extended=True)
+        problem = replace(problem, extended=self.module is not None)
+        try:
+            _check_own_goal(problem)
+        except InputError as error:
+            raise InputError(f"{files.bddl_path}: {error}") from error
         if files.states.size:
             check_init_states(files.states, problem, files.init_path)
         return Task(
@@ -81,6 +84,16 @@ class OwnSuite:
             self,
             self.module,
         )
+
+
+def _check_own_goal(problem: Problem) -> None:
+    for predicate in problem.goal:
+        if predicate[0] in PREDICATE_ARITY:
+            check_evaluable(problem, predicate)
+        elif not problem.extended:
+            raise InputError(f"{unknown('predicate', predicate[0], PREDICATE_ARITY)} {ADVICE}")
+    if set(problem.goal) <= set(problem.init):
+        raise InputError("Its (:init ...) has all of its goal, so it is solved at the start.")
 
 
 def _sentence_in(name: str) -> str:

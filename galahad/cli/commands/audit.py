@@ -10,12 +10,14 @@ import argparse
 from pathlib import Path
 
 from galahad import terminal
+from galahad.cli.arguments import add_trust_argument
 from galahad.cli.replay_arguments import add_workers_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="a run, a sweep or a bundle")
     add_workers_argument(parser)
+    add_trust_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -8,6 +8,7 @@ removed. `galahad audit` and `galahad report` work on it, on any machine.
 import argparse
 from pathlib import Path
 
+from galahad.cli.arguments import add_trust_argument
 from galahad.cli.replay_arguments import DEFAULT_SIZE, add_clip_arguments, add_workers_argument
 from galahad.errors import InputError
 from galahad.export.lerobot_dataset import add_dataset_arguments, export_dataset
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--no-clip", action="store_true", help="leave out the clip and its stills")
     add_workers_argument(group)
     add_dataset_arguments(parser)
+    add_trust_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

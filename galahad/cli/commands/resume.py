@@ -12,6 +12,7 @@ import argparse
 from pathlib import Path
 
 from galahad.api.resuming import CHANGEABLE, Resumption
+from galahad.cli.arguments import add_trust_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "overrides", nargs="*", metavar="KEY=VALUE", help=f"only {', '.join(CHANGEABLE)}"
     )
     parser.add_argument("--retry-errors", action="store_true", help="run error episodes again")
+    add_trust_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -14,7 +14,7 @@ import math
 from pathlib import Path
 
 from galahad import terminal
-from galahad.cli.arguments import add_config_dir_argument
+from galahad.cli.arguments import add_config_dir_argument, add_trust_argument
 from galahad.errors import InputError
 
 INCOMPLETE = 1
@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--deadline", type=float, metavar="SECONDS", help="stop then, and keep what has finished"
     )
     add_config_dir_argument(parser)
+    add_trust_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

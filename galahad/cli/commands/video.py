@@ -9,6 +9,7 @@ import argparse
 from pathlib import Path
 
 from galahad import terminal
+from galahad.cli.arguments import add_trust_argument
 from galahad.cli.replay_arguments import DEFAULT_SIZE, add_clip_arguments
 
 
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_clip_arguments(parser)
     parser.add_argument("--stills-only", action="store_true", help="skip the clip, which is slow")
     parser.add_argument("--out", metavar="DIR", type=Path, help="where to write (default: clips/)")
+    add_trust_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
