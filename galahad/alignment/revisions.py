@@ -10,7 +10,7 @@ from galahad.config.options import Count
 from galahad.errors import InputError, unknown
 from galahad.records.hashing import hash_file
 from galahad.records.moved import names_moved_from
-from galahad.tasks.catalog import Task, find_task
+from galahad.tasks.catalog import Suite, Task, find_task
 from galahad.tasks.rewording import Rewording
 from galahad.tasks.sheets import Entry, Sentence, WholeNumber
 
@@ -29,10 +29,13 @@ class Version(Entry):
 class Revisions(Rewording):
     """It rewords a task's own sentence, so a second instruction is made from the new words."""
 
-    def __init__(self, file: Path | None = None, stage: Count | None = None) -> None:
+    def __init__(
+        self, file: Path | None = None, stage: Count | None = None, own_suite: Any = None
+    ) -> None:
+        """A run gives `own_suite`: the tasks of its `task.folder`, which rows may then name."""
         if file is None and stage:
             raise InputError(f"revisions.stage={stage} needs revisions.file, with the new wording.")
-        self._versions = read_versions(file.expanduser()) if file else []
+        self._versions = read_versions(file.expanduser(), own_suite) if file else []
         self._hash = hash_file(file.expanduser()) if file else None
         stages = {0} | {version.stage for version in self._versions}
         self._stage = max(stages) if stage is None else stage
@@ -60,12 +63,13 @@ class Revisions(Rewording):
         return {"stage": self._stage, "sha256": self._hash, "versions": versions}
 
 
-def read_versions(path: Path) -> list[Version]:
+def read_versions(path: Path, own_suite: Suite | None = None) -> list[Version]:
     """The file's versions, with full task names."""
     versions: dict[tuple[str, str, int], Version] = {}
+    own = {own_suite.name: own_suite} if own_suite else {}
     for place, version in read_sheet(path, Version).items():
         try:
-            task = find_task(version.suite, version.task)
+            task = find_task(own.get(version.suite, version.suite), version.task)
         except InputError as error:
             raise InputError(f"{place}: {error}") from error
         key = (task.suite, task.name, version.stage)

@@ -12,8 +12,8 @@ PARTS = {"drawer": "cabinet", "compartment": "caddy"}
 OTHER_NOUNS = {"wooden_two_layer_shelf": "cabinet"}
 OTHER_ADJECTIVES = {"porcelain_mug": "white", "white_bottle": "wine"}
 """What LIBERO's sentences call a category, where its own name doesn't say so."""
-_GROCERIES = {"bbq_sauce", "tomato_sauce", "cream_cheese"}
-"""Names whose last word also ends the name of another of LIBERO's objects."""
+_GROCERIES = {"bbq_sauce", "tomato_sauce"}
+"""LIBERO's objects that share their noun, of which a scene may have only one."""
 SURFACES = {"table", "floor"}
 PLACE_FOLLOWS = re.compile(
     r"(not|next|beside|near|between|(from|at) (the )?(table )?center)\b"

@@ -13,7 +13,7 @@ from galahad.experiment.cells import Cell, CellMaker, Layout
 from galahad.experiment.probe import Arranges, Probe
 from galahad.experiment.sampling import Place, sampled
 from galahad.experiment.schedules import Schedule, WaitsForGoal
-from galahad.experiment.suites import suite_of
+from galahad.experiment.suites import revisions_of, suite_of
 from galahad.records.formats import entry_hash
 from galahad.records.hashing import derive_seed
 from galahad.records.schema import Episode, Sends, Turn
@@ -115,7 +115,6 @@ class _Planner:
         self._contract: Contract = build(config.env, "env")
         self._schedule: Schedule = build(config.swap.schedule, "swap")
         self._probe: Probe = build(config.probe, "probe")
-        self._revisions: Rewording = build(config.revisions, "revisions")
         if config.counterfactual and self._schedule.sends != "new":
             raise InputError(
                 f"A counterfactual adds hold and placebo to a real swap, and "
@@ -131,6 +130,7 @@ class _Planner:
         waits = any(isinstance(each, WaitsForGoal) and each.needs_old_goal for each in schedules)
         self._runs_on = waits or config.swap.on_old_goal == "continue"
         self.suite = suite_of(config)
+        self._revisions: Rewording = revisions_of(config, self.suite)
 
     def layout(self) -> Layout:
         config, skipped = self._config, {}

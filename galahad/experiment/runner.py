@@ -16,7 +16,7 @@ from galahad.experiment.probe import Occlusion
 from galahad.experiment.relay import Ended, Relay
 from galahad.experiment.rollout import Rig, Rollout
 from galahad.experiment.schedules import schedule_of
-from galahad.experiment.suites import checked_tasks, suite_of, task_caveats
+from galahad.experiment.suites import checked_tasks, revisions_of, suite_of, task_caveats
 from galahad.experiment.worlds import Worlds
 from galahad.policies.adapting import as_policy
 from galahad.policies.base import (
@@ -176,7 +176,7 @@ class Runner:
             traits=traits,
             serving=serving.record,
             task_files=provenance.task_files(tasks),
-            revisions=build(config.revisions, "revisions").record(),
+            revisions=revisions_of(config, self._suite).record(),
         )
         self._readiness = Readiness(setup, [*caveats, *serving.caveats], serving.log)
 

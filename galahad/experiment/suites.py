@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from galahad import terminal
 from galahad.config.options import build
@@ -41,6 +42,12 @@ def suite_of(config: RunConfig) -> Suite:
     count = trials if isinstance(trials, int) else max(trials) + 1
     lacking = [task for task in select_tasks(suite, asked.names) if _lacks(task, config, count)]
     return suite.with_files(dict(_draw(lacking, config, count))) if lacking else suite
+
+
+def revisions_of(config: RunConfig, suite: Suite) -> Any:
+    """The `revisions` option, whose file may name the tasks of `task.folder`."""
+    own = {"own_suite": suite} if config.task.folder and config.revisions.get("file") else {}
+    return build(config.revisions | own, "revisions")
 
 
 def checked_tasks(suite: Suite, config: RunConfig) -> list[Task]:

@@ -1,6 +1,7 @@
 """Goals, written as LIBERO writes them."""
 
 import re
+from collections.abc import Collection
 
 from galahad.errors import InputError, unknown
 
@@ -17,11 +18,14 @@ def format_goal(goal: Goal) -> str:
     return " and ".join(f"{name}({', '.join(arguments)})" for name, *arguments in goal)
 
 
-def parse_goal(text: str) -> Goal:
-    """Read a goal as `format_goal`, a BDDL file or the command line writes it."""
+def parse_goal(text: str, own: Collection[str] = ()) -> Goal:
+    """Read a goal as `format_goal`, a BDDL file or the command line writes it.
+
+    `own` names the predicates that it may have besides LIBERO's.
+    """
     predicates: list[list[str]] = []
     for word in re.findall(r"""[^\s,;&()\[\]'"]+""", text.lower()):
-        if word in PREDICATE_ARITY:
+        if word in PREDICATE_ARITY or word in own:
             predicates.append([word])
         elif word != "and":
             if not predicates:

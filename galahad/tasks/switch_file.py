@@ -47,7 +47,8 @@ def _read(path: Path, suite: str | Suite, _version: tuple[int, ...]) -> Switches
     places: dict[object, str] = {}
     for place, row in read_table(path, Switch).items():
         try:
-            task, goal = find_task(suite, row.task), parse_goal(row.goal)
+            task = find_task(suite, row.task)
+            goal = parse_goal(row.goal, [predicate[0] for predicate in task.goal])
             task.problem.check_goal(goal)
         except InputError as error:
             raise InputError(f"{place}: {error}") from error
