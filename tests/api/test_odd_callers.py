@@ -1,5 +1,8 @@
 """Policies and callers that are less tidy than the manual's."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -11,6 +14,7 @@ from galahad.policies.base import Serving
 from galahad.policies.in_memory import with_identity
 from galahad.records.schema import PolicyTraits
 from tests.api.test_evaluate import FAKE, OPTIONS
+from tests.command import environment
 from tests.user_options.wanderer import Wanderer
 
 
@@ -63,3 +67,8 @@ def test_quiet_calls_that_overlap_leave_the_terminal_on():
     assert terminal.stdout.quiet
     second.__exit__(None, None, None)
     assert not terminal.stdout.quiet and not terminal.stderr.quiet
+
+
+def test_the_first_use_draws_nothing_from_pythons_generator():
+    code = "import galahad, random as r; s = r.getstate(); galahad.load; assert s == r.getstate()"
+    subprocess.run([sys.executable, "-c", code], env=environment(), check=True)
