@@ -191,7 +191,7 @@ class _Planner:
         ]
         goals = [task.goal, *(turn.goal for turn in turns)]
         named = [name for goal in goals for _, *names in goal for name in names]
-        rows = [*cell.instructions, *filter(None, [cell.wording])]
+        tags = {key: value for each in cell.instructions for key, value in each.tags.items()}
         fields = {
             "suite": task.suite,
             "task": task.name,
@@ -203,7 +203,7 @@ class _Planner:
             "owners": {name: problem.owner(name) for name in named},
             "instruction_A": first,
             "usual_instruction": usual,
-            "tags": {key: value for row in rows for key, value in row.tags.items()},
+            "tags": tags | (cell.wording.tags if cell.wording else {}),
             "policy": config.choices["policy"],
             "probe": cell.probe or config.choices["probe"],
             "queue": config.swap.queue,

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
@@ -75,8 +76,9 @@ class TaggedEntry(Entry):
 
     @property
     def tags(self) -> dict[str, str]:
-        """Its other cells that aren't empty, by `column_name`."""
-        return {name: text for name, text in self.__pydantic_extra__.items() if text}
+        """Its other cells that aren't empty, by `column_name`. An accent has one form in them."""
+        cells = self.__pydantic_extra__.items()
+        return {name: unicodedata.normalize("NFC", text) for name, text in cells if text}
 
 
 def read_table[Model: Entry](
@@ -96,7 +98,7 @@ def read_table[Model: Entry](
         rows = _yaml_rows(path, model, expected)
     else:
         rows = _csv_rows(path, model, expected, note)
-    entries = {}
+    entries: dict[str, Model] = {}
     for place, row in rows:
         if len(entries) == max_rows:
             raise InputError(f"{place} is past the limit of {max_rows:,} rows. Split the file.")

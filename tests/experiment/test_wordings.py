@@ -104,6 +104,11 @@ def test_a_second_instruction_that_is_no_task_goes_by_its_sentence_at_every_step
     ]
 
 
+def test_a_group_is_one_however_its_accent_is_stored(planned):
+    plan = planned(HEADER + "milk,Go,caf\u00e9\nmilk,Up,cafe\u0301\n", "probe.group_by=kind")
+    assert [each.tags["kind"] for each in plan.episodes] == ["caf\u00e9"] * 2
+
+
 def test_a_revised_sentence_is_the_usual_one(planned, tmp_path):
     (tmp_path / "r.csv").write_text("suite,task,stage,instruction\nlibero_object,milk,1,Get milk\n")
     (episode,) = planned(HEADER + "get milk,Go,a\n", f"revisions.file={tmp_path}/r.csv").episodes
