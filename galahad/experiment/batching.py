@@ -145,7 +145,7 @@ class BatchingDesk(Desk):
                 self._alone.update(each.slot for each in batch)
                 self._restarts += len(batch)
         seconds = time.monotonic() - started
-        self._seeded = self._seeded and not self._randomness.has_changed()
+        self._seeded = self._seeded and not self._randomness.changed()
         self._patience = max(seconds, LEAST_PATIENCE)
         self._calls, self._queries = self._calls + 1, self._queries + len(batch)
         self._model_seconds += seconds

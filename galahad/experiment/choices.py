@@ -23,7 +23,13 @@ def checked_chunk(reply: Any) -> np.ndarray:
     """A policy's actions as a new float64 (n, 7) array. One (7,) action is a chunk of one."""
     if (torch := sys.modules.get("torch")) and isinstance(reply, torch.Tensor):
         reply = reply.detach().cpu().double().numpy()
-    chunk = np.array(reply, np.float64, ndmin=2)
+    try:
+        chunk = np.array(reply, np.float64, ndmin=2)
+    except (TypeError, ValueError) as error:
+        raise GalahadError(
+            f"The policy returned a {type(reply).__name__} that isn't an (n, {ACTION_SIZE}) array "
+            f"of numbers: {error}"
+        ) from error
     if chunk.ndim != 2 or chunk.shape[1] != ACTION_SIZE or len(chunk) == 0:
         found = "None" if reply is None else f"actions of shape {np.shape(reply)}"
         raise GalahadError(f"The policy returned {found}, where (n, {ACTION_SIZE}) is needed.")

@@ -47,7 +47,8 @@ class Desk:
         self._one_at_a_time = threading.Lock()
         self._asked: dict[int, Question] = {}
         self._closed = False
-        self._randomness, self._reset_seeded = GlobalRandomness(), False
+        self._randomness = GlobalRandomness()
+        self._seeded_by_reset: set[int] = set()
 
     def converse(self, worker: Caller, group: list[Episode], setup: Setup) -> Any:
         """Play a group of episodes. Runs on one of the pool's threads."""
@@ -113,10 +114,9 @@ class Desk:
         except Exception as error:
             answer = raised(error)
         if isinstance(call, Reset):
-            self._reset_seeded = self._randomness.has_changed()
+            self._seeded_by_reset = self._randomness.changed()
         if isinstance(call, End) and not isinstance(answer, Raised):
-            seeded = self._reset_seeded or not self._randomness.has_changed()
-            answer = replace(answer, seeded=seeded)
+            answer = replace(answer, seeded=self._randomness.changed() <= self._seeded_by_reset)
         question.answers.put(answer)
 
 

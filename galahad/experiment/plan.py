@@ -141,7 +141,9 @@ class _Planner:
                 cells += [cell for trial in trials for cell in self._maker.cells(task, trial)]
             except Unfit as reason:
                 if config.swap.unfit == "refuse":
-                    raise InputError(f"{reason} To leave it out, add swap.unfit=skip.") from reason
+                    raise InputError(
+                        f"{reason} If that fits other tasks, add swap.unfit=skip."
+                    ) from reason
                 skipped[task.name] = str(reason)
             if len(cells) > MAX_EPISODES:
                 raise InputError(f"The plan has more than {MAX_EPISODES:,} cells.")

@@ -98,15 +98,16 @@ class GlobalRandomness:
     def mark(self) -> None:
         self._marked = self._states()
 
-    def has_changed(self) -> bool:
-        return self._states() != self._marked
+    def changed(self) -> set[int]:
+        """The generators, by their place in a fixed order, that were seeded or drawn from."""
+        return {index for index, _ in set(enumerate(self._states())) - set(enumerate(self._marked))}
 
-    def _states(self) -> bytes:
+    def _states(self) -> list[bytes]:
         states = [random.getstate(), np.random.get_state()]  # noqa: NPY002
         if torch := sys.modules.get("torch"):
             on_gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
             states += [each.numpy() for each in (torch.get_rng_state(), *on_gpus)]
-        return pickle.dumps(states)
+        return [pickle.dumps(state) for state in states]
 
 
 def _stated_fingerprint(policy: object) -> str | None:

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -152,6 +153,17 @@ def test_a_policy_cannot_change_a_record(in_a_worker, spoils):
     assert in_a_worker(Reader(spoils)) == in_a_worker(Reader())
 
 
+def test_reads_from_several_threads_get_their_own_replies(run):
+    sizes = [8, 16, 24, 32] * 4
+
+    def eager(observation):
+        with ThreadPoolExecutor(4) as threads:
+            assert list(threads.map(lambda n: len(observation.rgb("wrist", n)), sizes)) == sizes
+        return np.zeros((10, 7))
+
+    assert run(eager, {"executor": "local"}).complete
+
+
 def test_an_observation_that_is_kept_cannot_be_read_later(run):
     kept = []
 
@@ -261,7 +273,12 @@ def test_randomness_that_no_seed_set_is_on_record(run):
         def act(self, observation):
             return np.full(7, random.random())
 
+    class SeedsAnother(Seeded):
+        def reset(self, seed):
+            np.random.seed(seed)  # noqa: NPY002
+
     state = random.getstate()
+    assert not run(SeedsAnother()).episodes.reproducible.any()
     assert not run(Seeded().act).episodes.reproducible.any()
     assert run(Seeded()).episodes.reproducible.all()
     assert run(wander).episodes.reproducible.all()
