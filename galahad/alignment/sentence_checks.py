@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from galahad.alignment.wording import DIRECTIONS, PARTS, is_surface, mentions, words_of
 from galahad.tasks.bddl import Problem
 from galahad.tasks.catalog import Task
 from galahad.tasks.goals import Predicate, format_goal
+from galahad.tasks.mentions import DIRECTIONS, PARTS, mentions, needed_bodies, unmentioned, words_of
 
 Check = Literal[
     "sentences differ",
@@ -82,12 +82,10 @@ def _named(sentence: str, problem: Problem) -> set[str]:
 
 
 def _bodies(sentence: str, problem: Problem) -> Iterator[Finding]:
-    owners = {problem.owner(name) for predicate in problem.goal for name in predicate[1:]}
-    needed = {name for name in owners if not is_surface(problem, name)}
-    found = mentions(sentence, problem)
-    for name in sorted(needed.difference(*(mention.fits for mention in found))):
+    needed = needed_bodies(problem)
+    for name in sorted(unmentioned(sentence, problem)):
         yield Finding("unmentioned", f"the goal needs {problem.described(name)}")
-    for mention in found:
+    for mention in mentions(sentence, problem):
         means_all = mention.plural and mention.fits <= needed
         if len(mention.fits) > 1 and not mention.located and not means_all:
             yield Finding(

@@ -102,6 +102,7 @@ def conclude(case: Case, replay: Replay) -> Audit:
         disagreements=faults,
         replayed=True,
         unchecked=unchecked,
+        own_task=bool(case.script and case.script.copy),
         drift=float(offsets.max()),
         old_goal=_goal_audit(replayed.old_goal),
         new_goal=_goal_audit(replayed.new_goal) if meta.new_goal else None,

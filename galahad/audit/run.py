@@ -131,6 +131,8 @@ def summarize(audits: list[Audit]) -> str:
     if len(drifts) < len(audits):
         lines[0] += f"; {len(audits) - len(drifts)} checked without a replay"
     lines[0] += "."
+    if own := sum(audit.own_task for audit in audits):
+        lines.append(f"{own} replayed in the run's own copy of a task that LIBERO doesn't ship.")
     if unchecked := sorted({name for audit in audits for name in audit.unchecked}):
         lines.append(f"Not checked, as a user's own class decided them: {', '.join(unchecked)}.")
     for audit in audits:

@@ -107,6 +107,10 @@ class Rollout:
     def _start(self, world: World) -> None:
         episode, rig = self._episode, self._rig
         world.start(episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)
+        if world.task.files and world.holds(episode.old_goal):  # LIBERO's own never start so.
+            raise GalahadError(
+                f"{episode.task} is solved at the start, in row {episode.trial} of its init states."
+            )
         self._world, self._recorder = world, Recorder(world, episode)
         schedules = (rig.schedule, *rig.further_schedules)
         self._turns = Turns(episode, schedules, self._recorder, rig.thresholds)

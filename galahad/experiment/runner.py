@@ -163,7 +163,7 @@ class Runner:
             caveats.append("OCC does not blind this policy, which also reads depth.")
         self._suite, overridden = suite_of(config), set(config.env_overridden)
         tasks = checked_tasks(self._suite, config)
-        caveats += task_caveats(tasks)
+        caveats += task_caveats(self._suite, tasks)
         if not traits.scripted:
             caveats += _wording_caveats(config, contract, tasks)
         sentence_files = provenance.sentence_files(config, probe)

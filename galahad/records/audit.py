@@ -34,6 +34,8 @@ class Audit(Record):
     replayed: bool
     unchecked: tuple[str, ...] = ()
     """Fields taken on trust, since a user's own detector or schedule decided them."""
+    own_task: bool = False
+    """It was replayed in the run's copy of its task, and not in one that LIBERO ships."""
     drift: float | None = None
     """The farthest that the replayed hand lay from the recorded track."""
     old_goal: GoalAudit | None = None

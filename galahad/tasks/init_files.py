@@ -40,6 +40,8 @@ def read_init_states(path: Path) -> np.ndarray:
     """The array in a torch archive, a pickle, a .npy or a .npz file, whatever the file's suffix."""
     try:
         _check_size(path.stat().st_size)
+        if not path.is_file():
+            raise InputError("It is not a file.")
         return _read(path.read_bytes())
     except Exception as error:  # Zip files, pickles and NumPy each fail in many ways.
         raise InputError(f"{path} can't be read: {describe(error)}") from error

@@ -46,6 +46,9 @@ def find_sibling(task: Task, part: str) -> Task:
 def shares_scene(task: Task, other: Task) -> bool:
     mine, theirs = task.problem, other.problem
     in_goal = [name for _, *names in other.goal for name in names if name in theirs.regions]
+    kinds = list(theirs.objects.values())
+    if task.source and len(set(kinds)) < len(kinds):  # Its words may say where a twin stands.
+        in_goal += [each[-1] for each in theirs.init if each[-1] in theirs.regions]
     return (
         (mine.arena, mine.objects, mine.fixtures) == (theirs.arena, theirs.objects, theirs.fixtures)
         and set(mine.init) == set(theirs.init)

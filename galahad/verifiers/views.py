@@ -6,9 +6,9 @@ import io
 import numpy as np
 from PIL import Image
 
-from galahad.alignment.wording import DIRECTIONS, mentions, words_of
 from galahad.sim.world import Box, Calibration, World
 from galahad.tasks.bddl import Problem
+from galahad.tasks.mentions import DIRECTIONS, mentions, words_of
 from galahad.verifiers.checks import Check, Crop, Truth
 from galahad.verifiers.gates import Firing
 

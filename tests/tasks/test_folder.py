@@ -1,7 +1,9 @@
 """Folders of a user's own tasks: finding them, checking them, planning and running them."""
 
+import functools
 import pickle
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,12 +17,12 @@ from galahad.experiment.plan import make_plan, plan_of
 from galahad.experiment.suites import suite_of
 from galahad.records.kept_tasks import recorded_task
 from galahad.records.run import Run
-from galahad.tasks import custom
+from galahad.tasks import catalog, custom
 from galahad.tasks.catalog import find_task, select_tasks
 from galahad.tasks.init_files import as_npy
 from galahad.tasks.own_suite import OwnSuite
 from tests.command import QUIET, fake_run, galahad_here, galahad_inline
-from tests.tasks.own_tasks import bddl, states, write, write_task
+from tests.tasks.own_tasks import PLACES, bddl, states, write, write_task
 
 SHORT = ("env.max_steps=4", "env.settle_steps=2", "swap.step=2")
 
@@ -199,6 +201,38 @@ def test_a_run_is_resumed_and_reproduced_after_its_folder_is_gone(folder, tmp_pa
     assert "copy of its task has changed" in open_cases(Run(moved), rows)[0].faults[0]
 
 
+def test_a_solved_start_is_an_error_and_a_wrong_sentence_a_caveat(tmp_path):
+    folder = write_task(tmp_path / "mine", "t", bddl(sentence="Put the butter in the basket"))
+    rows = states()
+    rows[1, 10:12] = PLACES["basket_1"]
+    write(folder / "t.pruned_init", as_npy(rows))
+    overrides = (f"task.folder={folder}", "task.trials=all", "swap=none", *SHORT[:2])
+    fake_run(tmp_path / "run", *overrides, code=1)
+    run = Run(tmp_path / "run")
+    assert [row.error for row in run.rows()] == [
+        None,
+        "t is solved at the start, in row 1 of its init states.",
+    ]
+    assert any("don't seem to name" in caveat for caveat in run.manifest.caveats)
+
+
+def test_files_in_place_of_liberos_own_are_kept_and_not_pooled(tmp_path):
+    milk = find_task("libero_object", "milk")
+    edited = write(
+        tmp_path / "inits/libero_object" / milk.init_path.name, as_npy(milk.init_states[1:])
+    )
+    write(tmp_path / "config.yaml", f"init_states: {tmp_path / 'inits'}")
+    overrides = ("task.names=[milk]", "swap=none", *SHORT[:2])
+    fake_run(tmp_path / "usual", *overrides)
+    with mock.patch.object(catalog, "load_task", functools.cache(catalog.load_task.__wrapped__)):
+        fake_run(tmp_path / "edited", *overrides, env={"LIBERO_CONFIG_PATH": str(tmp_path)})
+    edited.unlink()
+    assert not (tmp_path / "usual/tasks").exists()
+    kept = recorded_task(Run(tmp_path / "edited"), milk.suite, milk.name)
+    assert np.array_equal(kept.init_states, milk.init_states[1:])
+    assert len(load_results([tmp_path / "usual", tmp_path / "edited"]).arms) == 2
+
+
 MODULE = """
 from libero.libero.envs import objects, predicates
 
@@ -237,4 +271,5 @@ def test_own_objects_and_drawn_layouts_pass_the_audit_of_a_moved_run(tmp_path, m
     for command in (("audit", moved), ("reproduce", tmp_path / "pin.yaml")):
         refusal = galahad_here(*command, code=2)
         assert "task.module=oat_things" in refusal and "--trust" in refusal
-    assert "1 of 1 agree" in galahad_inline("audit", moved, "--trust")
+    printed = galahad_inline("audit", moved, "--trust")
+    assert "1 of 1 agree" in printed and "1 replayed in the run's own copy" in printed

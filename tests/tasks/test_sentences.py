@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from galahad.alignment.wording import mentions
 from galahad.config.settings import Source
 from galahad.errors import InputError
 from galahad.experiment.second_instruction import Unfit, second_instructions
@@ -13,6 +12,7 @@ from galahad.tasks.bddl import Region
 from galahad.tasks.catalog import find_task, select_tasks
 from galahad.tasks.commands import command_sentence
 from galahad.tasks.goals import parse_goal
+from galahad.tasks.mentions import mentions
 from galahad.tasks.start import holds_at_start
 
 MAIN_SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")

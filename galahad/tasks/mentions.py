@@ -38,7 +38,9 @@ def words_of(text: str) -> list[str]:
 
 
 def is_surface(problem: Problem, name: str) -> bool:
-    return name in problem.fixtures and words_of(problem.fixtures[name])[-1] in SURFACES
+    return name in problem.fixtures and not SURFACES.isdisjoint(
+        words_of(problem.fixtures[name])[-1:]
+    )
 
 
 def mentions(sentence: str, problem: Problem) -> list[Mention]:
@@ -68,6 +70,16 @@ def mentions(sentence: str, problem: Problem) -> list[Mention]:
     return [replace(each, fits=each.fits - settled or each.fits) for each in found]
 
 
+def needed_bodies(problem: Problem) -> set[str]:
+    """The objects and fixtures that a sentence must name to mean the problem's goal."""
+    owners = {problem.owner(name) for predicate in problem.goal for name in predicate[1:]}
+    return {name for name in owners if not is_surface(problem, name)}
+
+
+def unmentioned(sentence: str, problem: Problem) -> set[str]:
+    return needed_bodies(problem).difference(*(each.fits for each in mentions(sentence, problem)))
+
+
 class _Vocabulary:
     """The words for a scene's bodies. A category's last word is its noun."""
 
@@ -76,7 +88,7 @@ class _Vocabulary:
         self.adjectives: dict[str, set[str]] = {}
         for name, category in (problem.objects | problem.fixtures).items():
             if not is_surface(problem, name):
-                *adjectives, noun = words_of(category)
+                *adjectives, noun = words_of(category) or [category]
                 self._nouns[name] = {noun.removesuffix("s"), OTHER_NOUNS.get(category, "")}
                 self.adjectives[name] = {*adjectives, OTHER_ADJECTIVES.get(category, "")}
 
