@@ -44,7 +44,7 @@ class Figures:
     score: float
     bias: float
     bias_error: float
-    """The standard error of `bias`."""
+    """The standard error of `bias`. Policies that share a sample are off together."""
     covers_plan: float
     covers_all_scenes: float
     half_width: float
@@ -55,10 +55,11 @@ def simulate(shape: Shape, samples: Sequence[list[int]], kind: Kind, each: int) 
     draw = np.random.default_rng(0)
     trials = [_trial(shape, sample, kind, draw) for sample in samples for _ in range(each)]
     estimate, low, high, plan, all_scenes = np.array(trials).T
+    by_sample = (estimate - plan).reshape(len(samples), each).mean(axis=1)
     return Figures(
         plan.mean(),
         (estimate - plan).mean(),
-        (estimate - plan).std() / np.sqrt(len(trials)),
+        by_sample.std(ddof=1) / np.sqrt(len(samples)),
         ((low <= plan) & (plan <= high)).mean(),
         ((low <= all_scenes) & (all_scenes <= high)).mean(),
         (high - low).mean() / 2,
@@ -87,7 +88,7 @@ def samples_of(shape: Shape, size: int, seeds: int) -> list[list[int]]:
 
 
 def _rows() -> Iterator[list[str]]:
-    for scenes, size in ((10, 2000), (10, 300), (10, 18000), (2, 300), (1, 300)):
+    for scenes, size in ((10, 2000), (10, 300), (2, 300), (1, 300), (10, 18000)):
         shape = (10, 9, 20, scenes)
         samples = samples_of(shape, size, SAMPLES)
         for name, kind in KINDS.items():

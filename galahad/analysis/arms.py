@@ -254,10 +254,10 @@ class Arm:
     def _format(self) -> int:
         return max(run.manifest.format_version for run in self.runs)
 
-    @cached_property
-    def samples(self) -> list[int]:
-        """The `sample` of each of its runs that has one."""
-        return sorted({size for run in self.runs if (size := run.manifest.config.get("sample"))})
+    @property
+    def sample(self) -> int | None:
+        """How many cells were drawn from its plan; None if all were run."""
+        return int(self.settings["sample"]) if "sample" in self.settings else None
 
     @cached_property
     def skipped(self) -> dict[str, str]:
@@ -288,7 +288,7 @@ class Arm:
             "scripted": any(each.scripted for each in traits + rows),
             "privileged": any(each.privileged for each in traits + rows),
             "unreproducible": not all(each.reproducible for each in traits + rows),
-            "sampled": bool(self.samples),
+            "sampled": bool(self.sample),
             "tasks skipped": bool(self.skipped),
             "geometric": self.settings["detector"] == "geometric",
             "actions clipped": bool(self.badly_scaled),

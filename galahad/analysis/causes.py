@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from statistics import median
 
 from galahad.analysis import stats
-from galahad.analysis.arms import Entry, completed, outcome_of
+from galahad.analysis.arms import Entry, completed, has_verdict, outcome_of
 from galahad.analysis.curves import Curve
 from galahad.analysis.from_start import from_start_arm, with_start
 from galahad.analysis.left_out import Reason
@@ -30,11 +30,14 @@ def _told(results: Results) -> list[Curve]:
     return [curve for curve in results.curves if curve.has_new_goal and curve.plan.sends == "new"]
 
 
-def _split(curve: Curve, value_of: Callable[[Entry], str | None]) -> dict[str, stats.Rate]:
+def _split(
+    curve: Curve, value_of: Callable[[Entry], str | None], *, without_start: bool = False
+) -> dict[str, stats.Rate]:
     """The rate for each value, with None as a value of its own. Empty unless values differ."""
     groups: dict[str | None, list[Entry]] = defaultdict(list)
     for entry in curve.entries:
-        groups[value_of(entry)].append(entry)
+        if not (without_start and entry.plan.planned_step == 0):
+            groups[value_of(entry)].append(entry)
     if len(groups.keys() - {None}) < 2:
         return {}
     return {
@@ -52,10 +55,10 @@ def _table(name: str, title: str, keys: list[str], rows: list[list[Cell]], note:
 def by_hand(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for curve in _told(results):
-        rates = _split(curve, lambda entry: entry.row.hand_at_swap if entry.row else None)
+        rates = _split(curve, lambda e: e.row.hand_at_swap if e.row else None, without_start=True)
         words = HANDS | {UNKNOWN: UNKNOWN}
         rows += [[curve.title, words[hand], rates[hand]] for hand in words if hand in rates]
-    note = "The policy's own pace decides an episode's row, so rows differ in tasks and steps too."
+    note = "Without step 0. The policy's pace sorts episodes, so rows differ in tasks and steps."
     return _table("by_hand", "By what the hand was doing at the swap", ["hand"], rows, note)
 
 
@@ -83,32 +86,36 @@ def by_tag(results: Results) -> Table:
 
 
 def by_turn(results: Results) -> Table:
+    verdicts = ("COMPLETED_B", "KEPT_A")
     rows: list[list[Cell]] = []
     for curve in _told(results):
-        if turns := len(curve.plan.earlier_turns):
-            for index in range(turns):
-                tried = (_earlier_outcome(entry, index) for entry in curve.entries)
-                rows.append([curve.title, index + 1, stats.rate_over(tried, clustered=True)])
-            rows.append([curve.title, turns + 1, curve.rate(completed, clustered=True)])
-    note = "A turn counts as followed only if its goal held before the next turn came."
-    return _table("by_turn", "By turn", ["turn"], rows, note)
+        if earlier := len(curve.plan.earlier_turns):
+            for index in range(earlier):
+                tried = ([_earlier(e, index, each) for e in curve.entries] for each in verdicts)
+                rates = (stats.rate_over(each, clustered=True) for each in tried)
+                rows.append([curve.title, index + 1, *rates])
+            rates = (curve.rate(has_verdict(each), clustered=True) for each in verdicts)
+            rows.append([curve.title, earlier + 1, *rates])
+    note = "The next turn may come before a policy can complete one that it was following."
+    columns = ["policy", "turn", "completed", "kept to the one before"]
+    return Table("by_turn", "By turn", columns, rows, [f"{note} {CLUSTERED_NOTE}"], keys=2)
 
 
-def _earlier_outcome(entry: Entry, index: int) -> tuple[Hashable, bool] | Reason:
+def _earlier(entry: Entry, index: int, verdict: str) -> tuple[Hashable, bool] | Reason:
     """It is rated on its own, whatever became of the turns after it."""
     row = entry.row
     if row is None or not row.turns:
         return "missing" if row is None else "error"
     turn = row.turns[index]
     if turn.verdict != "NOT_SWAPPED":
-        return row.scene, turn.success
+        return row.scene, turn.verdict == verdict
     return "never_fired" if turn.step is None else "unexplained"
 
 
 def releases(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for curve in _told(results):
-        if held := Counter(row.released_A for row in curve.rows if row.released_A):
+        if held := Counter(str(row.released_A) for row in curve.rows if row.released_A):
             shares = [stats.rate(held[way], held.total()) for way in RELEASES]
             rows.append([curve.title, *shares])
     note = "Of the rated episodes in which the hand held an object. Intervals are Wilson's."
@@ -138,7 +145,7 @@ def after_a_switch(results: Results) -> Table:
     for curve in _told(results):
         start = from_start_arm(curve, results)
         pairs = with_start(curve, start) if start else []
-        if any(partner for _, partner in pairs) or (pairs and curve.samples):
+        if any(partner for _, partner in pairs) or (pairs and curve.sample):
             rows += [[curve.title, *cells] for cells in _by_start(curve, pairs)]
     columns = ["policy", "from the start", "failures", "followed"]
     note = (
@@ -147,7 +154,7 @@ def after_a_switch(results: Results) -> Table:
         "to the switch."
     )
     if any(row[1] == "never run" for row in rows):
-        note += " A sample seldom has that episode: add a whole run with swap=from_start."
+        note += " A sample seldom has that episode: add an unsampled run at step 0."
     title = "Does it fail the task anyway, or only after a switch?"
     return Table("after_a_switch", title, columns, rows, [f"{note} {CLUSTERED_NOTE}"], keys=2)
 

@@ -117,8 +117,7 @@ def _left_out(results: Results) -> Iterator[str]:
     skipped = {task for run in results.distinct_runs for task in run.manifest.skipped}
     if skipped:
         yield f"Never planned, as the swap doesn't fit them: {listed(sorted(skipped))}."
-    sizes = ((arm.label, ", ".join(map(str, arm.samples))) for arm in results.overview)
-    if sampled := [f"{label} (sample={size})" for label, size in sizes if size]:
+    if sampled := [f"{arm.sample} cells for {arm.label}" for arm in results.overview if arm.sample]:
         yield f"Drawn evenly from a larger plan: {listed(sampled)}."
     if results.duplicates:
         yield f"Given again, and counted once: {count_of(results.duplicates, 'episode')}."

@@ -69,7 +69,7 @@ class Comparison:
         if len(routes - {()}) > 1 or len(tags - {frozenset()}) > 1:
             return False
         # A sample may have drawn one wording for the first arm, and another for the second.
-        is_sampled = self.first.samples or self.second.samples
+        is_sampled = self.first.sample or self.second.sample
         return not is_sampled or not REWORDS.isdisjoint(self.factors)
 
     @cached_property

@@ -11,7 +11,7 @@ Settings = dict[str, str]
 
 # Everything else counts, so that a config group of the future is never pooled by oversight.
 _CHOOSES_CELLS = (
-    *("task", "seed", "repeats", "sample", "swap.unfit"),
+    *("task", "seed", "repeats", "swap.unfit"),
     *("swap.to", "swap.n_decoys", "swap.task", "swap.n_tasks", "swap.goal"),
 )
 _CHANGES_NO_RESULT = (
@@ -114,6 +114,8 @@ def differences(first: Settings, second: Settings) -> dict[str, list[str]]:
     for key in keys:
         group = group_of(key)
         in_both = key in first and key in second
+        if key == "sample":
+            continue  # Pooled with more cells it is no longer even, but its episodes pair as ever.
         if group == "versions" and not in_both:
             continue  # The code of an option that only one of them has.
         if group == "versions" and key.removeprefix("versions.") in keys:

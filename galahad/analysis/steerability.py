@@ -101,7 +101,10 @@ class Matrix:
 
 
 def matrices_of(results: Results) -> list[Matrix]:
-    return [Matrix(curve, results) for curve in results.curves if curve.is_matrix]
+    """A run of step 0 alone is no matrix of its own if it is there as another's ceiling."""
+    found = [Matrix(curve, results) for curve in results.curves if curve.is_matrix]
+    ceilings = {each.start for each in found if each.curve.arms[-1].step}
+    return [each for each in found if each.curve.arms[-1] not in ceilings]
 
 
 def _key(plan: Episode) -> PairKey:

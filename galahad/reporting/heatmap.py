@@ -54,8 +54,10 @@ def draw_heatmap(matrix: Matrix, width: float) -> tuple[Figure, str]:
         axes.axhline(len(sources) - 1.5, color="white", linewidth=5)
     size = 7 if len(sources) <= MAX_ANNOTATED else 4
     axes.set_yticks(range(len(sources)), _labels(list(sources.values())), fontsize=size)
-    slanted = {"rotation": 40, "ha": "right", "rotation_mode": "anchor", "fontsize": size}
-    axes.set_xticks(range(len(targets)), _labels(list(targets.values())), **slanted)
+    names = _labels(list(targets.values()))
+    axes.set_xticks(
+        range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor", fontsize=size
+    )
     axes.set(xlabel="New instruction (target)", ylabel="First instruction (source)")
     curve, score = matrix.curve, matrix.curve.rate(completed, clustered=True)
     title = f"{flagged(curve.policy_label, curve.flags)}: {one_line(score)}"

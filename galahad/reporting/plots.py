@@ -60,6 +60,8 @@ class Plot:
     title: str
     caption: str
     figure: Figure
+    leads: bool = False
+    """Whether the page shows it above the tables."""
 
     def render(self, kind: str) -> bytes:
         """As "svg", "pdf" or "png"."""
@@ -95,7 +97,7 @@ def _a_few_steps(arm: Arm) -> Sequence[Arm]:
 def _heatmap(matrix: Matrix, number: int) -> Plot:
     figure, caption = draw_heatmap(matrix, WIDTH)
     name = "steerability" if number == 1 else f"steerability_{number}"
-    return Plot(name, "Steerability from each task to each other", caption, figure)
+    return Plot(name, "Steerability from each task to each other", caption, figure, leads=True)
 
 
 def _against_step(arms: Sequence[Arm], matrices: Sequence[Matrix]) -> Plot | None:

@@ -49,7 +49,8 @@ class Report:
 
     @cached_property
     def _curves_compared(self) -> tuple[list[Comparison], list[str]]:
-        return compare_arms(self.results.folded)
+        curves = [each for each in self.results.folded if each.arms[-1].step]
+        return compare_arms(curves)
 
     @cached_property
     def _sections(self) -> list[Table]:

@@ -93,7 +93,7 @@ def _matrix_summary(matrix: Matrix) -> dict[str, Any]:
         "flags": curve.flags,
         "planned": curve.counts.planned,
         "scenes": curve.counts.scenes,
-        "sample": curve.samples,
+        "sample": curve.sample,
         "skipped": curve.skipped,
         **{name: rates.get(name) for name in ("wide_on", "after_start", "from_start")},
         "by_step": [
@@ -128,7 +128,7 @@ def _arm_summary(arm: Arm) -> dict[str, Any]:
         "label": arm.label,
         "flags": arm.flags,
         **arm.counts.by_name(),
-        "sample": arm.samples,
+        "sample": arm.sample,
         "skipped": arm.skipped,
         "verdicts": dict(sorted(verdicts.items())),
         "rates": {name: _rate_summary(arm, test) for name, test in arm.outcomes().items()},

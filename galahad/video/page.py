@@ -11,7 +11,6 @@ from galahad.video import labels
 from galahad.video.footage import Footage
 from galahad.video.framing import Framing
 from galahad.video.overlay import (
-    AMBER,
     INK,
     WHITE,
     Ring,
@@ -159,7 +158,8 @@ class Page:
 def _rings(footage: Footage, framing: Framing) -> list[Ring]:
     meta = footage.meta
     is_lone_swap = not meta.earlier_turns and not command_of(meta.new_goal)
-    roles = {meta.A: ("A = B" if is_lone_swap and meta.A == meta.B else "A", AMBER)}
+    first = "A = B" if is_lone_swap and meta.A == meta.B else "A"
+    roles = {meta.A: (first, turn_color(0))}
     for number, turn in enumerate(meta.planned_turns, start=1):
         role = f"turn {number}" if meta.earlier_turns else "B"
         roles.setdefault(turn.subject, (role, turn_color(number)))

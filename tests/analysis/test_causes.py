@@ -61,7 +61,8 @@ def test_an_earlier_turn_is_rated_whatever_became_of_the_last(tmp_path):
     earlier = (Turn(instruction="x", goal=goal("x"), subject="x", planned_step=5),)
     groups = (DONE, 2, turns(DONE)), (KEPT, 1, turns(KEPT)), ("NOT_SWAPPED", 1, turns(DONE))
     report = report_of(make_run(tmp_path / "run", in_turn(*groups, earlier_turns=earlier)))
-    assert rates(report, "by_turn", "turn") == {1: (3, 4), 2: (2, 3)}
+    found = [[*map(count, list(row.values())[2:])] for row in table_of(report, "by_turn")]
+    assert found == [[(3, 4), (1, 4)], [(2, 3), (1, 3)]]
 
 
 def test_a_stop_gives_its_steps_and_its_travel(tmp_path):

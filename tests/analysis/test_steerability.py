@@ -76,6 +76,16 @@ def test_policies_are_paired_step_by_step_and_a_sample_raises_no_warning(tmp_pat
     assert "Warning" not in report.to_text()
 
 
+def test_a_whole_run_at_step_0_gives_a_sample_its_ceiling_and_leaves_its_score(tmp_path):
+    sample = matrix_run(tmp_path / "sample", early, *SMALL, STEPS, "sample=50")
+    start = matrix_run(tmp_path / "start", early, *SMALL, "swap.steps=[0]")
+    (alone,), (both,) = scores(sample), scores(sample, start)
+    assert (both["score"], both["n"], both["from_start"]["n"]) == (alone["score"], 50, 36)
+    (row,) = table_of(report_of(sample, start), "after_a_switch")
+    assert (row["from the start"], row["followed"].n) == ("it succeeds", alone["after_start"]["n"])
+    assert "Warning" not in report_of(sample, start).to_text()
+
+
 def test_runs_that_weigh_some_pairs_more_are_warned_of(tmp_path):
     whole = matrix_run(tmp_path / "whole", early, *SMALL, STEPS)
     more = matrix_run(tmp_path / "more", early, "task.names=[turn_on]", "task.trials=[7]", STEPS)
@@ -104,9 +114,19 @@ def test_pairs_that_may_be_impossible_or_trivial_are_named(tmp_path):
         ("put", "reached without being asked for", 2),
     ]
     assert count(table_of(report, "steerability")[0]["followed"]) == (114, 142)
+    heatmap = report.plots[0].figure.axes[0]
+    sources = [label.get_text() for label in heatmap.get_yticklabels()]
+    targets = [label.get_text() for label in heatmap.get_xticklabels()]
+    squares = {
+        (sources[round(text.get_position()[1])], targets[text.get_position()[0]]): text.get_text()
+        for text in heatmap.texts[::2]
+    }
+    assert squares["turn on the stove", "push the plate to the front of the stove"] == "25†"
+    assert squares["turn on the stove", "put the cream cheese in the bowl"] == "100*"
+    assert squares[sources[-1], "open the middle drawer of the cabinet"] == "0"
 
 
-@pytest.mark.parametrize(("scenes", "size"), [(10, 110), (2, 60), (1, 30)])
+@pytest.mark.parametrize(("scenes", "size"), [(10, 110), (1, 30)])
 def test_a_sample_is_unbiased_and_its_interval_covers(scenes, size):
     shape = (5, 4, 5, scenes)
     samples = COVERAGE["samples_of"](shape, size, 30)

@@ -76,13 +76,12 @@ def test_runs_that_switch_differently_are_never_pooled(tmp_path, swap):
 
 
 def test_a_sample_and_skipped_tasks_are_shown_with_the_rate(tmp_path):
-    small = make_run(tmp_path / "small", episodes(DONE, 2), config={"sample": 2})
     large = make_run(
         tmp_path / "large", episodes(DONE, 3), config={"sample": 3}, skipped={"stove": "No decoy."}
     )
-    report = report_of(small, large)
+    report = report_of(large)
     assert "mine [sampled, tasks skipped] completed it in 3 of 3" in report.headline
-    assert any("sample=2, 3" in caveat for caveat in report.caveats)
+    assert any("3 cells for mine" in caveat for caveat in report.caveats)
     assert any("stove" in caveat for caveat in report.caveats)
 
 

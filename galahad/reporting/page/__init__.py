@@ -42,12 +42,14 @@ def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
     script = (HERE / "page.js").read_text(encoding="utf-8")
     own_clips, other_clips = clip_sources(results, folder)
     data, damage = episode_data(results, own_clips)
+    drawn = [(plot, base64.b64encode(plot.render("svg")).decode()) for plot in plots]
     return environment.get_template("page.html").render(
         report=report,
         counts=results.counts,
         bars=[(arm, arm.rate(completed, clustered=True)) for arm in results.overview],
         tables=[table.head(MAX_TABLE_ROWS).explained() for table in report.tables],
-        plots=[(plot, base64.b64encode(plot.render("svg")).decode()) for plot in plots],
+        heatmaps=[(plot, svg) for plot, svg in drawn if plot.leads],
+        plots=[(plot, svg) for plot, svg in drawn if not plot.leads],
         clips=other_clips,
         caveats=[*report.caveats, *damage],
         data=data,

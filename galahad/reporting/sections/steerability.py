@@ -11,7 +11,7 @@ from galahad.analysis.table import OF_ALL_NOTE, Cell, Share, Table
 
 MEASURES = {
     "score": "score, over all steps",
-    "wide_on": "with the wider `on`",
+    "wide_on": "with the wider 'on'",
     "after_start": "without step 0",
     "from_start": "from the start (ceiling)",
 }
@@ -51,9 +51,9 @@ def _facts(matrix: Matrix) -> Iterator[str]:
         f"{count_of(curve.counts.scenes, 'scene')}, detector={curve.settings['detector']}."
     )
     if not matrix.start_entries:
-        yield "There is no ceiling: add step 0, or a run with swap=from_start."
+        yield "There is no ceiling: add a run at step 0 to the report."
     sizes = Counter((e.plan.task, e.plan.new_goal, e.plan.planned_step) for e in curve.entries)
-    has_gaps = not curve.samples and len(sizes) < len(pairs) * len(curve.arms)
+    has_gaps = not curve.sample and len(sizes) < len(pairs) * len(curve.arms)
     if has_gaps or max(sizes.values()) - min(sizes.values()) > len(curve.runs) * _repeats(matrix):
         yield "Warning: its runs planned some pairs or steps more often, and those weigh more."
     remarked = Counter(remark for pair in pairs for remark in pair.remarks)
@@ -65,7 +65,7 @@ def _facts(matrix: Matrix) -> Iterator[str]:
 def _repeats(matrix: Matrix) -> int:
     """A sample gives each pair and step its share of cells, to within one."""
     curve = matrix.curve
-    return 1 + max(entry.plan.repeat for entry in curve.entries) if curve.samples else 0
+    return 1 + max(entry.plan.repeat for entry in curve.entries) if curve.sample else 0
 
 
 def _by_step(results: Results) -> Table:
