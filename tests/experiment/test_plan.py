@@ -53,9 +53,9 @@ OWN = (MILK, "swap.instruction=Take it")
         (
             [
                 "task.suite=libero_10",
-                "task.names=[soup_and_the_tomato]",
+                "task.names=[turn_on_the_stove_and]",
                 OWN[1],
-                "swap.goal=[in,tomato_sauce_1,basket_1_contain_region]",
+                "swap.goal=[on,moka_pot_1,flat_stove_1_cook_region]",
             ],
             "or part of it",
         ),
