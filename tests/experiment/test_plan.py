@@ -35,7 +35,7 @@ OWN = (MILK, "swap.instruction=Take it")
         (["polcy=idle"], "Did you mean policy"),
         (["policy=obedent"], "Did you mean obedient"),
         (["policy=replay"], "policy.actions needs a value"),
-        (["audit=some"], "'all', 'positives' or 'none'"),
+        (["audit=some"], "'all', 'sample', 'positives' or 'none'"),
         (["env.chunk_size=0"], "env.chunk_size=0"),
         (["repeats=10000000"], "more than 1,000,000"),
         ([MILK, "swap.to=orange_juice"], "Did you mean orange_juice_1"),
