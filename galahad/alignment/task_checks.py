@@ -22,6 +22,7 @@ from galahad.tasks.goals import Goal
 from galahad.tasks.init_files import as_torch_archive
 from galahad.tasks.init_states import pose_columns
 from galahad.tasks.instruction import Instruction, Unfit, check_switch
+from galahad.tasks.own_suite import OwnSuite
 from galahad.tasks.siblings import siblings
 from galahad.tasks.start import TABLE_CENTRE_X
 from galahad.workers.local import LocalExecutor
@@ -65,19 +66,28 @@ def check_files(suite: Suite, parts: Sequence[str] = ()) -> list[TaskCheck]:
         try:
             task = suite.load(name)
         except InputError as error:
-            checks.append(TaskCheck(name, None, str(error)))
+            checks.append(_refused(suite, name, str(error)))
         else:
             findings = [*lint_words(task), *_goal(task), *_names(task), *_regions(task)]
             checks.append(TaskCheck(name, task, None, findings))
     return checks
 
 
+def _refused(suite: Suite, name: str, refusal: str) -> TaskCheck:
+    """Its words are checked all the same, so that one round finds every fault."""
+    if isinstance(suite, OwnSuite):
+        with contextlib.suppress(InputError):
+            task = suite.unchecked(name)
+            return TaskCheck(name, task, refusal, lint_words(task))
+    return TaskCheck(name, None, refusal)
+
+
 def check_scenes(
     checks: Sequence[TaskCheck], trials: int, seed: int, pictures: bool = False, workers: int = 1
 ) -> None:
     """Build each task in a worker, try its first init states or draw as many, and fill it in."""
-    due = {check.name: check for check in checks if check.task}
-    jobs = [replace(check.task, source=None) for check in checks if check.task]
+    due = {check.name: check for check in checks if not check.refusal}
+    jobs = [replace(check.task, source=None) for check in due.values() if check.task]
     make_host = functools.partial(SceneChecker, trials, seed, pictures)
     with (
         tempfile.TemporaryDirectory(prefix="galahad-tasks-") as logs,

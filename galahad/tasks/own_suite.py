@@ -18,7 +18,7 @@ from galahad.tasks.folder import TaskFolder
 from galahad.tasks.goal_checks import check_evaluable
 from galahad.tasks.goals import PREDICATE_ARITY
 from galahad.tasks.init_states import check_init_states
-from galahad.tasks.task_files import TaskFiles
+from galahad.tasks.task_files import NO_STATES, TaskFiles
 
 
 class OwnSuite:
@@ -63,23 +63,30 @@ class OwnSuite:
         files = {name: task.files for name, task in sorted(self._loaded.items()) if task.files}
         return OwnSuite(self.name, files, self.module)
 
+    def unchecked(self, name: str) -> Task:
+        """To describe a task that `load` may refuse. Never run it."""
+        return self._parsed(name, self.files[name])
+
     def _task(self, name: str, files: TaskFiles) -> Task:
-        problem = parse_problem(files.bddl, files.bddl_path)
-        problem = replace(problem, extended=self.module is not None)
+        task = self._parsed(name, files)
         try:
-            _check_own_goal(problem)
+            _check_own_goal(task.problem)
         except InputError as error:
             raise InputError(f"{files.bddl_path}: {error}") from error
         if files.states.size:
-            check_init_states(files.states, problem, files.init_path)
+            check_init_states(files.states, task.problem, files.init_path)
+        return replace(task, init_states=files.states.astype(np.float64, copy=False))
+
+    def _parsed(self, name: str, files: TaskFiles) -> Task:
+        problem = parse_problem(files.bddl, files.bddl_path)
         return Task(
             self.name,
             name,
             _sentence_in(name),
             files.bddl_path,
             files.init_path,
-            problem,
-            files.states.astype(np.float64, copy=False),
+            replace(problem, extended=self.module is not None),
+            NO_STATES,
             files,
             self,
             self.module,

@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from galahad.alignment.task_checks import SceneChecker
+from galahad.config.compose import compose
 from galahad.errors import InputError
+from galahad.experiment.suites import suite_of
 from galahad.sim import layouts
 from galahad.sim.layouts import draw_layouts, settling_fault
 from galahad.sim.simulators import FastSimulator
 from galahad.tasks.own_suite import OwnSuite
+from tests.command import all_inline, galahad_inline
 from tests.tasks.own_tasks import bddl, write_task
 
 pytestmark = pytest.mark.simulator
@@ -51,3 +55,16 @@ def test_rejected_layouts_are_drawn_again_and_counted(world, monkeypatch):
 def test_an_unknown_category_names_its_file_and_the_key(tmp_path):
     refusal = SceneChecker(1, 0, False).check(own_task(tmp_path, bddl(milk="soy_drink"))).refusal
     assert all(part in refusal for part in ("t.bddl", "'soy_drink'", "task.module"))
+
+
+def test_the_command_writes_the_layouts_that_a_run_draws(tmp_path):
+    folder = write_task(tmp_path / "mine", "a/t", rows=0)
+    write_task(folder, "broken", bddl()[:-20])
+    options = ("--write-init", tmp_path / "inits", "--trials", 2, "--sheet", tmp_path / "all.png")
+    printed = galahad_inline("tasks", folder, *options, code=1)
+    assert "2 task(s); 1 can't run" in printed and "object: butter_1" in printed
+    assert np.asarray(Image.open(tmp_path / "all.png"))[8:264, 8:264].std() > 10
+    with all_inline():
+        drawn = suite_of(compose([f"task.folder={folder}", "task.names=[a/t]", "task.trials=2"]))
+    written = OwnSuite.in_folder(folder, tmp_path / "inits")
+    assert np.array_equal(written.load("a/t").init_states, drawn.load("a/t").init_states)

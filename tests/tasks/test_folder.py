@@ -141,6 +141,11 @@ def test_the_words_are_checked_against_the_goal_by_category(tmp_path):
     write_task(
         tmp_path, "sauce", bddl(sentence="Put the bbq sauce in the basket", milk="tomato_sauce")
     )
+    write_task(
+        tmp_path,
+        "refused",
+        bddl(sentence="Put the butter in the basket").replace("contain_region", "lid"),
+    )
     write_task(tmp_path, "shifted", bddl())
     write(tmp_path / "shifted.pruned_init", as_npy(states(shift=0.2)))
     found = {
@@ -151,6 +156,7 @@ def test_the_words_are_checked_against_the_goal_by_category(tmp_path):
     assert "only the file name has milk_1" in found["ext_02_milk"]["sentences differ"]
     assert found["renamed"]["unmentioned"] == "the goal needs milk_1 (category ketchup)"
     assert "tomato_sauce" in found["sauce"]["unmentioned"]
+    assert found["refused"] == {"unmentioned": "the goal needs milk_1"}
     assert "18 cm outside" in found["shifted"]["outside its region"]
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from galahad import terminal
 from galahad.alignment.contact_sheet import MAX_PICTURES, write_sheet
-from galahad.alignment.task_checks import TaskCheck, check_files, check_scenes, write_layouts
+from galahad.alignment.task_checks import Scene, TaskCheck, check_files, check_scenes, write_layouts
 from galahad.errors import InputError
 from galahad.sim.layouts import MAX_DRAWN, USUAL_TRIALS
 from galahad.tasks.catalog import (
@@ -140,7 +140,9 @@ def _check(suite: Suite, args: argparse.Namespace) -> int:
 
 
 def _print_check(check: TaskCheck) -> None:
-    fields = _fields(check.task) | {"init states": _origin(check)} if check.task else {}
+    fields = _fields(check.task) if check.task else {}
+    if check.task and not check.refusal:
+        fields["init states"] = _origin(check.task, check.scene)
     if check.switches is not None:
         lists = (f"{change}: {_some(labels)}" for change, labels in check.switches.items())
         fields["switches to"] = "; ".join(lists) or "only what swap.instruction and swap.goal give"
@@ -152,13 +154,12 @@ def _print_check(check: TaskCheck) -> None:
         terminal.stdout.print(f"  can't run: {check.refusal}", style="red")
 
 
-def _origin(check: TaskCheck) -> str:
-    assert check.task is not None
-    if count := len(check.task.init_states):
-        return f"{count}, in {check.task.init_path}"
-    if check.scene is None or check.scene.drawn is None:
+def _origin(task: Task, scene: Scene | None) -> str:
+    if count := len(task.init_states):
+        return f"{count}, in {task.init_path}"
+    if scene is None or scene.drawn is None:
         return "none; a run draws them from its seed"
-    return f"none; drew {len(check.scene.drawn)}, and rejected {check.scene.rejected}"
+    return f"none; drew {len(scene.drawn)}, and rejected {scene.rejected}"
 
 
 def _some(labels: list[str]) -> str:
