@@ -127,7 +127,7 @@ def _draw(tasks: list[Task], config: RunConfig, count: int) -> Iterator[tuple[st
         Pool(executor, make_drawer, Path(logs)) as pool,
         terminal.progress_bar() as progress,
     ):
-        bar = progress.add_task("Drawing layouts", total=len(jobs))
+        bar = progress.add_task("Drawing layouts", total=len(jobs), visible=bool(jobs))
         for attempt in pool.map("draw", jobs, key=lambda job: job[0].name):
             if attempt.lost is None:
                 _drawn[key(attempt.job[0])] = attempt.result

@@ -126,7 +126,7 @@ def _parse(text: str) -> list[Any]:
     outermost: list[Any] = []
     open_lists = [(outermost, 0)]
     closed_on = 0
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
         for token in re.findall(r"[()]|[^\s()]+", line.partition(";")[0]):
             if closed_on:
                 raise InputError(
@@ -214,10 +214,12 @@ def _regions(declarations: list[Any]) -> dict[str, Region]:
     regions = {}
     for declaration in declarations:
         name = _head(declaration, "a region, such as (bin_region (:target floor))")
-        values = {_head(each, f"an attribute of {name}"): each[1:] for each in declaration[1:]}
+        given = [(_head(each, f"an attribute of {name}"), each[1:]) for each in declaration[1:]]
+        values = dict(given)
         if len(target := _words(values.pop(":target", []), f"(:target ...) of {name}")) > 1:
             raise InputError(f"Region {name} has more than one target.")
-        for attribute, value in values.items():
+        # LIBERO reads every one, also of an attribute that is given twice.
+        for attribute, value in (each for each in given if each[0] != ":target"):
             if attribute not in _NUMERIC_ATTRIBUTES:
                 raise unknown(f"attribute of {name}", attribute, [":target", *_NUMERIC_ATTRIBUTES])
             pattern, form = _NUMERIC_ATTRIBUTES[attribute]

@@ -6,7 +6,7 @@ import functools
 import io
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -27,7 +27,7 @@ MAX_LISTED = 30
 PERTURBED_SUITE = re.compile(r"libero_(spatial|object|goal|10)_(lan|task|object|swap)")
 
 
-class Suite(Protocol):
+class Suite(Hashable, Protocol):
     @property
     def name(self) -> str: ...
 
@@ -71,10 +71,8 @@ class Task:
         """Also where it was read again, as for each run of a warm worker."""
         if self.files is None or other.files is None:
             return self is other
-        mine, theirs = (
-            (t.suite, t.name, t.module, t.files.record) for t in (self, other) if t.files
-        )
-        return mine == theirs
+        is_named_alike = (self.suite, self.name) == (other.suite, other.name)
+        return is_named_alike and self.files.record == other.files.record
 
     @contextlib.contextmanager
     def bddl_file(self) -> Iterator[Path]:

@@ -28,7 +28,7 @@ class TaskFiles:
     @cached_property
     def record(self) -> dict[str, str]:
         """The manifest's entry. Comments, spacing and the init file's format change no hash."""
-        words = re.findall(r"[()]|[^\s()]+", re.sub(r";.*", "", self.bddl))
+        words = re.findall(r"[()]|[^\s()]+", re.sub(r";[^\r\n]*", "", self.bddl))
         numbers = f"{self.states.shape}".encode() + self.states.astype("<f8").tobytes()
         entry = {"problem": _sha256(" ".join(words).encode()), "states": _sha256(numbers)}
         if self.drawn_from is not None:

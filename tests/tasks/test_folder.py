@@ -3,6 +3,7 @@
 import functools
 import pickle
 import shutil
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -18,6 +19,7 @@ from galahad.experiment.suites import suite_of
 from galahad.records.kept_tasks import recorded_task
 from galahad.records.run import Run
 from galahad.tasks import catalog, custom
+from galahad.tasks.bddl import parse_problem
 from galahad.tasks.catalog import find_task, select_tasks
 from galahad.tasks.init_files import as_npy
 from galahad.tasks.own_suite import OwnSuite
@@ -99,6 +101,13 @@ def test_a_bad_task_is_refused_with_its_file_and_stops_no_other(folder, file, co
         planned(folder)
     assert len(planned(folder, "task.names=[second]")) == 1
     assert [bool(check.refusal) for check in check_files(OwnSuite.in_folder(folder))] == [1, 0]
+
+
+@pytest.mark.parametrize("form", ["{0} (:yaw_rotation ((0 0)))", "; A comment.\r{0}\n"])
+def test_no_words_get_past_the_check_to_liberos_eval(form):
+    text = bddl().replace("(:ranges", form.format("(:yaw_rotation ((exit 0)))") + "(:ranges", 1)
+    with pytest.raises(InputError, match="must give numbers"):
+        parse_problem(text, Path("t.bddl"))
 
 
 def test_a_task_is_identified_by_its_content_alone(folder, tmp_path):
