@@ -92,7 +92,7 @@ def test_the_demo_agrees_and_its_physical_facts_are_reported(run, executor):
 def test_any_altered_field_of_a_row_disagrees(field, run, complaints):
     replacements = {
         **{"verdict": "KEPT_A", "status": "error", "queue": "drain", "t_old_goal": 3},
-        **{"error": "none", "parent_id": "other"},
+        **{"error": "none", "parent_id": "other", "task_hash": "edited"},
     }
     with editing(run / "episodes.jsonl") as row:
         plain = True if row[field] is None else other_value(row[field])
