@@ -3,6 +3,7 @@
 # That is 18,000 episodes. Add sample=2000 for an estimate.
 defaults:
   - override /env: resteer
+  - override /policy: skilled
   - override /swap: at_steps
 
 audit: sample

@@ -101,8 +101,8 @@ def conduct(
             _say(writer, line)
         execution = Execution(config, readiness.setup, stage.pool, writer, started, desk)
         stop = _stopped_by(writer, lambda: execution.run(groups))
-        if desk is not None and (line := desk.summary()):
-            _say(writer, line)
+        if desk is not None and (summary := desk.summary()):
+            _say(writer, summary)
         if stop is not None:
             crew.close()
     return settle(config, writer, stop)

@@ -93,6 +93,9 @@ def test_any_altered_field_of_a_row_disagrees(field, run, complaints):
     replacements = {
         **{"verdict": "KEPT_A", "status": "error", "queue": "drain", "t_old_goal": 3},
         **{"error": "none", "parent_id": "other", "task_hash": "edited"},
+        **{"tags": {"kind": "new"}, "usual_instruction": "other", "turns": []},
+        **{"not_swapped_reason": "too_late", "hand_at_swap": "done", "released_A": "kept"},
+        **{"steps_to_halt": 3, "travel_after_swap": 0.5},
     }
     with editing(run / "episodes.jsonl") as row:
         plain = True if row[field] is None else other_value(row[field])
@@ -209,6 +212,8 @@ def test_a_users_detector_is_taken_on_trust_and_that_is_said(run, executor, comp
     with editing(run / "manifest.json") as manifest:
         manifest["config"]["detector"] = {"_target_": "mine.Strict"}
     change_outcome(run, detector="strict", success_new_goal=False, verdict="GRASPED_B")
+    with editing(run / "episodes.jsonl") as row:
+        row["turns"][0] |= {"success": False, "verdict": "GRASPED_B"}
     findings = audit_folder(run, executor)
     assert findings.agrees and "Not checked" in findings.summary()
     change_outcome(run, verdict="NEITHER")
