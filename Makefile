@@ -67,6 +67,14 @@ calibration: install  ## The table of docs/calibration.md
 	$(BIN)/galahad rescore $(SWEEP) detector=geometric > /dev/null
 	$(BIN)/python scripts/calibration_table.py $(SWEEP)
 
+calibrate-switches: install  ## The tables of every kind of switch in docs/calibration.md
+	$(BIN)/python scripts/calibrate_switches.py $(SWEEP) 2
+	$(BIN)/galahad -m experiment=steerability policy=skilled,skilled_stubborn sample=300 \
+	  executor.workers=2 hydra.sweep.dir=$(SWEEP)-matrix
+
+test-skills: install  ## The scripted skills on every task of the main suites
+	$(BIN)/pytest -n 2 -m long tests/policies/test_scripted_skills.py
+
 test-audit: install  ## Run and audit every schedule and detector
 	$(BIN)/pytest -m long tests/audit
 

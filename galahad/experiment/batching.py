@@ -126,7 +126,8 @@ class BatchingDesk(Desk):
         elif isinstance(call, End):
             question.answers.put(Parting(EpisodeReport(), self._seeded))
         elif isinstance(call, Notify) and isinstance(call.event, Swap):
-            super()._take(replace(question, call=Notify(replace(call.event, slot=question.slot))))
+            told = replace(question, call=Notify(replace(call.event, slot=question.slot)))
+            question.answers.put(self._answer(told))
         elif question.slot in self._alone:
             self._answer_batch([question])
         else:

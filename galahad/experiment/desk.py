@@ -1,11 +1,13 @@
 """Answer the workers' calls with a policy that stays in this process, on the caller's thread."""
 
-import contextlib
 import functools
 import queue
 import threading
 import traceback
+from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,11 +21,11 @@ from galahad.sim.relayed import RelayedObservation
 from galahad.workers.base import Caller, WorkerLost
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Question:
     call: Call
     worker: Caller
-    slot: int
+    slot: int = 0
     answers: queue.SimpleQueue[Any] = field(default_factory=queue.SimpleQueue)
 
     @property
@@ -32,37 +34,21 @@ class Question:
         return found if isinstance(found, RelayedObservation) else None
 
 
-class Desk:
-    """The policy may keep an episode's state, so it plays one at a time.
-
-    Meanwhile the other workers build and settle their scenes.
-    """
+class Desk(ABC):
+    """The pool's threads bring questions, and the caller's thread answers them."""
 
     lanes: int | None = None
     """How many groups of episodes are under way at once; None is one for each worker."""
 
     def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+        self._policy, self._randomness = policy, GlobalRandomness()
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._one_at_a_time = threading.Lock()
-        self._asked: dict[int, Question] = {}
+        self._unanswered: set[Question] = set()
         self._closed = False
-        self._randomness = GlobalRandomness()
-        self._seeded_by_reset: set[int] = set()
 
+    @abstractmethod
     def converse(self, worker: Caller, group: list[Episode], setup: Setup) -> Any:
         """Play a group of episodes. Runs on one of the pool's threads."""
-        message = worker("begin", 0, group, setup)
-        with self._one_at_a_time:
-            while not isinstance(message, Ended):
-                answer = self._ask(Question(message, worker, 0))
-                try:
-                    message = worker("answer", 0, answer)
-                except WorkerLost:
-                    if not isinstance(message, End):
-                        self._ask(Question(End(), worker, 0))
-                    raise
-        return message.result
 
     def serve[Item](self, items: Iterator[Item]) -> Generator[Item]:
         """Yield `items`, which come from the conversations, and answer those meanwhile."""
@@ -86,38 +72,84 @@ class Desk:
                     yield event
         finally:
             self._closed = True
-            for question in list(self._asked.values()):
+            for question in self._unanswered.copy():
                 question.answers.put(None)
 
     def summary(self) -> str | None:
         """A line on how the policy was asked, for the end of the run."""
         return None
 
+    @abstractmethod
+    def _take(self, question: Question) -> None: ...
+
+    @abstractmethod
     def _next_event(self) -> Any:
-        return self._inbox.get()
+        """Work on the questions that were taken, until the inbox has something."""
 
     def _ask(self, question: Question) -> Any:
-        self._asked[question.slot] = question
+        self._unanswered.add(question)
         self._inbox.put(question)
         answer = None if self._closed else question.answers.get()
+        self._unanswered.discard(question)
         if self._closed:
             raise FatalError("The run has stopped.")
         return answer
 
-    def _take(self, question: Question) -> None:
-        call = question.call
-        if isinstance(call, Reset):
-            self._randomness.mark()
+    def _answer(self, question: Question) -> Any:
         try:
             with readable([question]):
-                answer = call.on(self._policy)
+                return question.call.on(self._policy)
         except Exception as error:
-            answer = raised(error)
-        if isinstance(call, Reset):
-            self._seeded_by_reset = self._randomness.changed()
-        if isinstance(call, End) and not isinstance(answer, Raised):
-            answer = replace(answer, seeded=self._randomness.changed() <= self._seeded_by_reset)
-        question.answers.put(answer)
+            return raised(error)
+
+
+class SerialDesk(Desk):
+    """The policy may keep an episode's state, so it plays one at a time.
+
+    Meanwhile the other workers build and settle their scenes. From a group's first call on, the
+    caller's thread talks to the worker itself, which spares each query two changes of thread.
+    """
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__(policy)
+        self._plays: deque[Iterator[bool]] = deque()
+
+    def converse(self, worker: Caller, group: list[Episode], setup: Setup) -> Any:
+        message = worker("begin", 0, group, setup)
+        ending = message if isinstance(message, Ended) else self._ask(Question(message, worker))
+        if isinstance(ending, Exception):
+            raise ending
+        return ending.result
+
+    def _take(self, question: Question) -> None:
+        self._plays.append(self._play(question))
+
+    def _next_event(self) -> Any:
+        while self._plays and self._inbox.empty():
+            if not next(self._plays[0], False):
+                self._plays.popleft()
+        return self._inbox.get()
+
+    def _play(self, first: Question) -> Iterator[bool]:
+        """Yields after each call, so that other episodes are saved and a deadline is kept."""
+        message: Call | Ended = first.call
+        seeded: set[int] = set()
+        try:
+            while not isinstance(message, Ended):
+                if isinstance(message, Reset):
+                    self._randomness.mark()
+                answer = self._answer(Question(message, first.worker))
+                if isinstance(message, Reset):
+                    seeded = self._randomness.changed()
+                if isinstance(message, End) and not isinstance(answer, Raised):
+                    answer = replace(answer, seeded=self._randomness.changed() <= seeded)
+                message = first.worker("answer", 0, answer)
+                yield True
+            first.answers.put(message)
+        except Exception as error:
+            if isinstance(error, WorkerLost) and not isinstance(message, End):
+                self._answer(Question(End(), first.worker))
+            first.answers.put(error)
 
 
 def raised(error: Exception) -> Raised:
@@ -125,7 +157,7 @@ def raised(error: Exception) -> Raised:
     return Raised(describe(error), lines, isinstance(error, FatalError))
 
 
-@contextlib.contextmanager
+@contextmanager
 def readable(questions: Iterable[Question]) -> Iterator[list[RelayedObservation]]:
     """Their observations, which can fetch from their workers until the block ends."""
     observations = []

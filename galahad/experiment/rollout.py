@@ -215,7 +215,7 @@ class Rollout:
         if belief is not None:
             recorder.add_belief(belief)
         action = None if isinstance(choice, Finish) else choice
-        copies = copy.deepcopy((action, belief, recorder.snapshots[-1]))  # These are recorded.
+        copies = copy.copy(action), copy.deepcopy(belief), recorder.snapshots[-1].copy()
         turns = self._turns
         view = StepView(recorder.n_steps, turns.instruction, turns.goal_heard, *copies, self._world)
         refutation = self._rig.verifier.observe(view)

@@ -12,7 +12,7 @@ from galahad.errors import GalahadError, InputError, describe
 from galahad.experiment import provenance
 from galahad.experiment.batching import BatchingDesk, why_unbatched
 from galahad.experiment.crew import Crew
-from galahad.experiment.desk import Desk
+from galahad.experiment.desk import Desk, SerialDesk
 from galahad.experiment.outside_code import outside_hashes
 from galahad.experiment.plan import make_plan
 from galahad.experiment.rehearsal import batch_caveat
@@ -33,10 +33,11 @@ def staged(config: RunConfig, in_memory: object, crew: Crew, log_dir: Path) -> I
     size = _batch_size(config, in_memory)
     with ExitStack() as stack:
         with terminal.stderr.status("Starting a worker and the policy"):
-            policy = facts = desk = None
+            desk: Desk | None = None
+            policy = facts = None
             if in_memory is not None or size > 1:
                 policy, facts = _prepare_here(config, in_memory)
-                desk = Desk(policy)
+                desk = SerialDesk(policy)
             if in_memory is None and isinstance(policy, Closes):
                 stack.callback(policy.close)
             pool = stack.enter_context(crew.at_work(config, facts, log_dir))

@@ -1,6 +1,5 @@
 """What a policy sees. Nothing is rendered or computed until it is read."""
 
-import copy
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -104,7 +103,7 @@ class LiveObservation:
 
     @property
     def robot(self) -> RobotState:
-        return copy.deepcopy(self._snapshot.robot)  # The snapshot is a row of the trace.
+        return self._snapshot.robot.copy()  # The snapshot is a row of the trace.
 
     @property
     def body_names(self) -> tuple[str, ...]:
@@ -121,7 +120,7 @@ class LiveObservation:
                 "The policy read true object poses, but isn't declared privileged. "
                 "Give it `traits = PolicyTraits(privileged=True)`."
             )
-        world, snapshot = self._live(), copy.deepcopy(self._snapshot)
+        world, snapshot = self._live(), self._snapshot.copy()
         problem = world.task.problem
         categories = problem.fixtures | problem.objects
         things = {

@@ -1,6 +1,5 @@
 """An observation in another process than its world. What is costly is fetched when it is read."""
 
-import copy
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from operator import attrgetter, methodcaller
@@ -22,18 +21,20 @@ class RelayedObservation:
         self.instruction, self.step = live.instruction, live.step
         self.chunk_size, self.max_steps = live.chunk_size, live.max_steps
         self.seed, self.slot, self.body_names = live.seed, live.slot, live.body_names
-        self._state, self._robot = live.state, live.robot
+        # Lists are sent several times as fast as small arrays.
+        self._state = live.state.tolist()
+        self._robot = [array.tolist() for array in vars(live.robot).values()]
         self._images = {camera: live.image(camera) for camera in cameras}
         self.cameras_read: set[str] = set()
         self.fetch: Fetch | None = None
 
     @property
     def state(self) -> np.ndarray:
-        return self._state.copy()
+        return np.array(self._state)
 
     @property
     def robot(self) -> RobotState:
-        return copy.deepcopy(self._robot)
+        return RobotState(*map(np.array, self._robot))
 
     @property
     def state_hash(self) -> str:

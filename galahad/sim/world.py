@@ -22,6 +22,9 @@ class RobotState:
     gripper_qpos: np.ndarray  # (2,) each finger's offset from the centre: positive, negative
     joint_pos: np.ndarray  # (7,) radians
 
+    def copy(self) -> "RobotState":
+        return RobotState(*(array.copy() for array in vars(self).values()))
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -31,6 +34,9 @@ class Snapshot:
     body_pos: np.ndarray  # (bodies, 3), for a movable object as in LIBERO's observation
     body_quat: np.ndarray  # (bodies, 4)
     finger_contact: np.ndarray  # (bodies, 2) bool: whether the left and right finger touch it
+
+    def copy(self) -> "Snapshot":
+        return Snapshot(*(part.copy() for part in vars(self).values()))
 
 
 @dataclass(frozen=True)
