@@ -125,6 +125,8 @@ def check_against_siblings(sweep: Path, manifest: Manifest) -> None:
 def _binding(stored: Mapping[str, Any]) -> dict[str, Any]:
     """What a resume is held to: all but galahad's own version, and weights that were unknown."""
     free = {"versions": "galahad", "serving": "weights" if _weights_unknown(stored) else None}
+    if stored.get("traits", {}).get("scripted"):  # Format 1 called the blind scripts privileged.
+        free["traits"] = "privileged"
     return dict(stored) | {
         part: {name: value for name, value in stored[part].items() if name != dropped}
         for part, dropped in free.items()
