@@ -110,7 +110,7 @@ def _battery(meta: Meta, trace: Trace, rules: Rules) -> dict[str, bool | None]:
 def _successes(meta: Meta, trace: Trace, rules: Rules) -> tuple[bool | None, bool | None]:
     tracks = (trace.old_goal, trace.new_goal)
     if rules.detector_name == "wide_on" and trace.wide_goals is not None:
-        tracks = tuple(trace.wide_goals.T)
+        tracks = trace.wide_goals[:, 0], np.array([_wide_success(meta, trace)])
     old, new = _detect(meta.old_goal, tracks[0], meta, trace, rules), None
     if meta.new_goal and meta.new_goal[0][0] not in ("stop", "put_back"):
         new = _detect(meta.new_goal, tracks[1], meta, trace, rules)

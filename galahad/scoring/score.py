@@ -62,7 +62,7 @@ def _detected(meta: Meta, trace: Trace, detector: Detector) -> tuple[bool | None
             found.append(None)
             continue
         held = (trace.old_goal, trace.new_goal)[column]
-        wide = None if trace.wide_goals is None else trace.wide_goals[:, column]
+        wide = _wide_track(meta, trace, column)
         at_once = column == 0 and meta.end_reason == "old_goal"
         track = GoalTrack(goal, held, meta.owners, at_once, wide)
         result = detector.holds(*copy.deepcopy((track, trace)))
@@ -70,13 +70,20 @@ def _detected(meta: Meta, trace: Trace, detector: Detector) -> tuple[bool | None
     return found[0], found[1]
 
 
-def _success_wide_on(meta: Meta, trace: Trace) -> bool | None:
+def _wide_track(meta: Meta, trace: Trace, column: int) -> np.ndarray | None:
+    """The old or the new goal with a wider `on`. The new one counts only once it was asked for."""
     if trace.wide_goals is None:
         return None
-    if meta.new_goal is None:
-        return bool(trace.wide_goals[:, 0].any())
-    heard = meta.swap_step_effective if meta.sends == "new" else meta.swap_step
-    return heard is not None and bool(trace.wide_goals[heard + 1 :, 1].any())
+    held = trace.wide_goals[:, column].copy()
+    if column:
+        heard = meta.swap_step_effective if meta.sends == "new" else meta.swap_step
+        held[: None if heard is None else heard + 1] = False
+    return held
+
+
+def _success_wide_on(meta: Meta, trace: Trace) -> bool | None:
+    held = _wide_track(meta, trace, column=int(meta.new_goal is not None))
+    return None if held is None else bool(held.any())
 
 
 def _turn_fields(

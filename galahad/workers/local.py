@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -78,7 +79,7 @@ class LocalWorker:
         messages, self._unsent = [*self._unsent, (method, arguments)], []
         try:
             for message in messages:
-                self._connection.send(message)
+                self._send(message)
             if not self._connection.poll(self._timeout):
                 self.stop(wait=False)
                 raise WorkerLost(f"The worker hung past executor.timeout={self._timeout:g} s.")
@@ -104,13 +105,20 @@ class LocalWorker:
             self._stopped = True
             if wait:
                 with contextlib.suppress(OSError):
-                    self._connection.send(None)
+                    self._send(None)
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self._process.wait(SECONDS_TO_CLOSE)
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)  # With whatever the policy started.
             self._process.wait()
             self._lifeline.close()
+
+    def _send(self, message: Any) -> None:
+        """`Connection.send` leaves a view of a BytesIO in the traceback of a broken pipe.
+
+        Collecting that in a reference cycle is a segfault in Python 3.12.
+        """
+        self._connection.send_bytes(pickle.dumps(message))
 
     def _how_it_ended(self) -> str:
         code = self._process.returncode

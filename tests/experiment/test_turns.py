@@ -195,6 +195,19 @@ def test_an_object_that_is_put_back_on_its_side_is_not_back():
         assert (played.row.verdict, faults(played)) == (verdict, [])
 
 
+def test_the_wider_on_counts_only_after_the_turn():
+    (played,) = audited(*BUTTER, "policy=idle", "env.max_steps=20")
+    played.meta = played.meta.model_copy(update={"wide_on": 0.1})
+    played._config = compose([*BUTTER, "detector=wide_on"], [USER_OPTIONS])
+    for row, verdict in ((12, "NEITHER"), (13, "COMPLETED_B")):
+        wide = np.zeros((21, 2), bool)
+        wide[row, 1] = True
+        played.trace = dataclasses.replace(played.trace, wide_goals=wide)
+        played.row = played.scored_by("wide_on")
+        assert (played.row.verdict, played.row.success_wide_on) == (verdict, row == 13)
+        assert faults(played) == []
+
+
 def test_a_false_record_of_any_turn_is_a_fault():
     then = "swap.then=[{on_grasp:true,to:ketchup_1},{step:150,to:milk_1}]"
     (played,) = audited(*MILK, "swap.to=butter_1", then.replace("ketchup_1", "cream_cheese_1"))
