@@ -39,12 +39,15 @@ demo: install  ## Two scripted policies get the same swap; one follows it
 	$(BIN)/galahad video $(SWEEP) --size 512
 	$(BIN)/galahad report $(SWEEP) --out $(SWEEP)
 
-test: test-quick  ## The tests that need no extra
-	$(BIN)/pytest $(WATCHDOG) -n 2 --dist worksteal -m 'simulator and not long'
-
 # A third worker uses the time that the others spend waiting for servers and sandboxes.
-test-quick: install test-tools  ## Those of them that need no simulator
-	$(BIN)/pytest $(WATCHDOG) -n 3 --dist worksteal --quick
+test: test-quick  ## The tests that need no extra
+	$(BIN)/pytest $(WATCHDOG) -n 3 --dist loadfile -m '(simulator or slow) and not (long or thorough)'
+
+test-quick: install test-tools  ## Those of them that need no simulator, whole run or server
+	$(BIN)/pytest $(WATCHDOG) -n 2 --dist worksteal --quick
+
+test-thorough: install test-tools  ## Costlier checks of equality, kills, agents and large reports
+	$(BIN)/pytest $(WATCHDOG) -n 2 -m 'thorough and not long'
 
 test-extras: install-extras test-tools  ## The tests of lerobot and Ray
 	$(EXTRAS)/pytest $(WATCHDOG) -n 2 --dist loadfile $(EXTRAS_TESTS)

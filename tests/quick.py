@@ -1,4 +1,4 @@
-"""`pytest --quick`: leave out the tests marked `simulator`, and fail any other that loads it."""
+"""`pytest --quick`: leave out the `simulator` and `slow` tests, and fail any that loads MuJoCo."""
 
 import os
 import tempfile
@@ -7,6 +7,14 @@ from pathlib import Path
 import pytest
 
 STAND_IN = Path(__file__).parent / "no_simulator"
+SLOW = (
+    *("agents/", "api/", "battery/", "cli/", "policies/remote/", "tracking/"),
+    *("experiment/test_batching", "experiment/test_job", "experiment/test_outside_code"),
+    *("experiment/test_resume", "experiment/test_wordings", "policies/test_scripted_skills"),
+    *("reporting/test_page", "reporting/test_report_command", "tasks/test_folder"),
+    "verifiers/test_offline",
+)
+"""Their tests make whole runs, or start servers, sandboxes or a browser."""
 ADVICE = (
     "This test loaded the real simulator. Move it to the fake world (tests/fake_world.py) or, "
     "if the simulator is its subject, mark it with @pytest.mark.simulator. It was loaded from:\n"
@@ -32,10 +40,15 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "simulator" in item.fixturenames:
             item.add_marker("simulator")
+        if item.nodeid.removeprefix("tests/").startswith(SLOW):
+            item.add_marker("slow")
     if config.getoption("quick"):
-        marked = [item for item in items if item.get_closest_marker("simulator")]
-        config.hook.pytest_deselected(items=marked)
-        items[:] = [item for item in items if not item.get_closest_marker("simulator")]
+        config.hook.pytest_deselected(items=[item for item in items if not _is_quick(item)])
+        items[:] = filter(_is_quick, items)
+
+
+def _is_quick(item):
+    return not (item.get_closest_marker("simulator") or item.get_closest_marker("slow"))
 
 
 class Guard:

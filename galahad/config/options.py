@@ -1,11 +1,12 @@
 """Build a config group's option: a `_target_` class, with arguments checked against its types."""
 
+import functools
 import inspect
 import pkgutil
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from galahad.config.credentials import reveal
 from galahad.errors import InputError, describe, explain, unknown
@@ -34,19 +35,28 @@ def target_of(option: Mapping[str, Any], key: str) -> Any:
 
 def checked_arguments(option: Mapping[str, Any], key: str) -> dict[str, Any]:
     """The option's values as its class's annotations ask for them. Builds nothing."""
-    signature = inspect.signature(target_of(option, key), eval_str=True)
-    parameters = signature.parameters.values()
+    target = target_of(option, key)
+    given = {name: value for name, value in option.items() if name != "_target_"}
+    nested = frozenset(name for name, value in given.items() if _is_option(value))
+    for name in nested:
+        checked_arguments(given[name], f"{key}.{name}")
+    model, names = _arguments_of(target, nested)
+    for name in given.keys() - (given if names is None else names):
+        raise unknown("key", f"{key}.{name}", (f"{key}.{each}" for each in names or ()))
+    try:
+        checked = model.model_validate(given)
+    except ValidationError as error:
+        raise InputError(explain(error, key)) from error
+    return {name: getattr(checked, f"argument_{name}", value) for name, value in given.items()}
+
+
+@functools.cache
+def _arguments_of(target: Any, nested: frozenset[str]) -> tuple[type[BaseModel], list[str] | None]:
+    """A model of what `target` takes, and the names that it takes, or None if it takes any."""
+    parameters = inspect.signature(target, eval_str=True).parameters.values()
     named = [
         each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
     ]
-    given = {name: value for name, value in option.items() if name != "_target_"}
-    nested = {name for name, value in given.items() if _is_option(value)}
-    for name in nested:
-        checked_arguments(given[name], f"{key}.{name}")
-    if not any(each.kind is each.VAR_KEYWORD for each in parameters):
-        for name in given.keys() - signature.parameters.keys():
-            raise unknown("key", f"{key}.{name}", (f"{key}.{each.name}" for each in named))
-
     # Fields go by alias, since a parameter may share its name with a member of BaseModel.
     fields: dict[str, Any] = {
         f"argument_{each.name}": (
@@ -55,11 +65,9 @@ def checked_arguments(option: Mapping[str, Any], key: str) -> dict[str, Any]:
         )
         for each in named
     }
-    try:
-        checked = create_model("Arguments", __config__=_RULES, **fields).model_validate(given)
-    except ValidationError as error:
-        raise InputError(explain(error, key)) from error
-    return {name: getattr(checked, f"argument_{name}", value) for name, value in given.items()}
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    names = None if takes_any else [each.name for each in named]
+    return create_model("Arguments", __config__=_RULES, **fields), names
 
 
 def build(option: Mapping[str, Any], key: str) -> Any:

@@ -1,5 +1,6 @@
 """Hashes of a user's own classes and of the weights that they are given."""
 
+import functools
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -38,21 +39,24 @@ def module_hashes(module: str) -> Iterator[tuple[str, str]]:
 def _modules_beside(module: str) -> Iterator[tuple[str, Path]]:
     """The loaded modules of its own package or, if it isn't installed, of its folder."""
     files = {
-        name: Path(file)
+        name: str(file)
         for name, loaded in list(sys.modules.items())
         if isinstance(loaded, ModuleType) and (file := vars(loaded).get("__file__"))
     }
-    if module in files and files[module].resolve().is_relative_to(_OURS):
+    if module in files and Path(files[module]).resolve().is_relative_to(_OURS):
         return
     roots = {name: _import_root(name, file) for name, file in files.items()}
     installed = module in roots and roots[module].name in ("site-packages", "dist-packages")
-    for name, file in sorted(files.items()):
+    for name in sorted(files):
         beside = not installed and roots[name] == roots.get(module)
         related = beside or name.partition(".")[0] == module.partition(".")[0]
-        if related and file.is_file() and not file.resolve().is_relative_to(_OURS):
+        file = Path(files[name]) if related else None
+        if file and file.is_file() and not file.resolve().is_relative_to(_OURS):
             yield name, file
 
 
-def _import_root(name: str, file: Path) -> Path:
+@functools.cache
+def _import_root(name: str, path: str) -> Path:
+    file = Path(path)
     depth = name.count(".") + (file.stem == "__init__")
     return file.parents[min(depth, len(file.parents) - 1)]

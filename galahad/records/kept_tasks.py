@@ -72,7 +72,7 @@ def read_copy(run: Run, suite: str, name: str) -> TaskFiles:
 
 def trusted_module(run: Run) -> str | None:
     """The run's `task.module`. It is refused unless the user trusts it."""
-    module: str | None = run.manifest.config["task"].get("module")
+    module: str | None = run.manifest.config.get("task", {}).get("module")
     check_trust(module, run.path)
     if module is not None:
         sys.path.extend(each for each in run.manifest.launch.config_dirs if each not in sys.path)
@@ -82,7 +82,7 @@ def trusted_module(run: Run) -> str | None:
 def kept_suite(run: Run) -> OwnSuite | None:
     """All the tasks that a run of `task.folder` was planned from. None for any other run."""
     manifest = run.manifest
-    if manifest.config["task"].get("folder") is None:
+    if manifest.config.get("task", {}).get("folder") is None:
         return None
     suite = manifest.plan[0].suite
     folder = copy_paths(run.path, suite, "any")[0].parent
@@ -92,7 +92,7 @@ def kept_suite(run: Run) -> OwnSuite | None:
     for name in (key.removeprefix(f"{suite}/") for key in manifest.task_files):
         files[name] = read_copy(run, suite, name)
         _check(run, suite, name, files[name])
-    return OwnSuite(suite, files, manifest.config["task"].get("module"))
+    return OwnSuite(suite, files, manifest.config.get("task", {}).get("module"))
 
 
 def is_intact(run: Run, suite: str, name: str, files: TaskFiles) -> bool:

@@ -18,6 +18,7 @@ def play_back(replies, *overrides, **options):
 
 
 @pytest.mark.simulator
+@pytest.mark.thorough
 def test_a_whole_episode_with_a_mistake_and_a_correction():
     replies = ["Let me think.", block("robot.locate('milk')"), BASKET]
     record, requests = play_back(replies, "policy.prompt_suffix=Be brief, please.", real=True)

@@ -34,6 +34,7 @@ def test_the_experiment_has_each_tier_and_the_held_out_rows_alone():
 
 
 @pytest.mark.simulator
+@pytest.mark.thorough
 def test_classical_vision_puts_the_bowl_on_the_plate():
     record = play(
         *("policy=reference", "policy.program=t3_bowl_on_plate", "policy.tier=t3"),

@@ -72,6 +72,7 @@ def test_a_pin_and_a_report_replace_no_record(run_copy, tmp_path):
 
 
 @pytest.mark.simulator
+@pytest.mark.thorough
 def test_an_audit_and_a_video_keep_the_simulator_out_of_the_caller(tmp_path):
     program = """
 import shutil, sys

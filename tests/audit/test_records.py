@@ -98,8 +98,10 @@ def test_any_altered_field_of_a_row_disagrees(field, run, complaints):
         **{"steps_to_halt": 3, "travel_after_swap": 0.5},
     }
     with editing(run / "episodes.jsonl") as row:
-        plain = True if row[field] is None else other_value(row[field])
-        row[field] = replacements.get(field, plain)
+        if field in replacements:
+            row[field] = replacements[field]
+        else:
+            row[field] = True if row[field] is None else other_value(row[field])
     assert ("isn't in the plan" if field == "episode_id" else field) in complaints()
 
 
@@ -264,6 +266,7 @@ def test_a_file_that_cannot_be_read_is_named(name, damage, run, executor):
         audit_folder(run, executor)
 
 
+@pytest.mark.thorough
 def test_the_command_exits_1_on_an_altered_action_and_row_and_2_on_no_run(run):
     assert "is not a folder" in galahad_here("audit", run / "nothing", code=2)
     with editing(episode_of(run) / "actions.npy") as actions:

@@ -182,6 +182,7 @@ def test_failed_jobs_stop_no_others_and_every_error_is_shown_and_saved(tmp_path)
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_launchers(tmp_path, launcher):
     overrides = (*DRIFTER, *QUICK, "policy.trouble=raise,null", f"hydra/launcher={launcher}")
+    overrides = [each.replace("=inline", "=local") for each in map(str, overrides)]
     galahad("-m", *overrides, f"hydra.sweep.dir={tmp_path}", code=1)
     assert [rows_of(tmp_path / job)[0]["status"] for job in "01"] == ["error", "ok"]
 

@@ -35,6 +35,7 @@ def test_a_batch_changes_no_byte(run, unbatched, size, workers):
 
 
 @pytest.mark.simulator
+@pytest.mark.thorough
 def test_worlds_that_share_a_worker_keep_their_own_pixels_and_states(tmp_path):
     keys = {"task.names": ["milk", "butter"], "task.trials": 2, "env.render_size": 64}
     keys |= {"env.max_steps": 20, "env.settle_steps": 2}

@@ -38,6 +38,7 @@ from tests.tracking.wandb_reader import read_wandb
         ),
     ],
 )
+@pytest.mark.thorough
 def test_a_killed_sweep_resumes_to_the_same_bytes(tmp_path, size, kills):
     sweep = ("-m", *DRIFTER, "policy.speed=0.2,0.4", *SHORT, *size, "audit=none")
     whole, killed = tmp_path / "whole", tmp_path / "killed"
@@ -144,6 +145,7 @@ def test_other_weights_in_a_file_of_any_kind_are_refused(tmp_path):
 
 
 @pytest.mark.simulator
+@pytest.mark.thorough
 def test_a_run_of_the_first_release_resumes_to_the_same_track(tmp_path):
     released = ROOT / "tests" / "fixtures" / "format-1" / "sweep" / "0"
     folder = shutil.copytree(released, tmp_path / "run")

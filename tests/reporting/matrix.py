@@ -9,7 +9,7 @@ from tests.reporting.folders import make_run
 
 @cache
 def planned(*overrides):
-    config = compose(["experiment=steerability", *overrides])
+    config = compose(["experiment=steerability", "policy=obedient", *overrides])
     return config, make_plan(config)
 
 

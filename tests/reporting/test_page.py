@@ -171,6 +171,7 @@ def test_a_damaged_trace_costs_one_drawing(open_page, tmp_path):
     assert "Damaged, and not drawn: 1 trace." in page.inner_text("#caveats")
 
 
+@pytest.mark.thorough
 def test_twenty_thousand_episodes_stay_usable(open_page, tmp_path):
     run = make_run(tmp_path / "run", in_turn(("KEPT_A", 19_999), ("COMPLETED_B", 1)))
     report_of(run).write_summary(tmp_path)

@@ -38,6 +38,7 @@ for lap in range(laps):
         pytest.param("StockSimulator", False, 200, marks=pytest.mark.long),
     ],
 )
+@pytest.mark.thorough
 def test_100_resets_and_10_task_changes_add_no_memory(name, pixels, allowance):
     # A shell forks, so that the peak that it hands on is its own and not this process's.
     command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", LAPS, name]

@@ -46,6 +46,7 @@ def unwatched(world):
     return play(world, "env.max_steps=250")
 
 
+@pytest.mark.thorough
 def test_a_wrong_binding_fails_alone_and_completes_once_it_is_refuted(unwatched, tmp_path):
     with ChatServer(["A small box.", "No 0.9", "A milk carton.", "Yes 0.9"]) as server:
         printed = inline_run(
