@@ -12,9 +12,11 @@ SLOW = (
     *("experiment/test_batching", "experiment/test_job", "experiment/test_outside_code"),
     *("experiment/test_resume", "experiment/test_wordings", "policies/test_scripted_skills"),
     *("reporting/test_page", "reporting/test_report_command", "tasks/test_folder"),
-    "verifiers/test_offline",
+    *("alignment/test_runs", "config/test_command_line", "records/test_growth"),
+    *("sim/test_fake_world", "test_hydra_cache", "test_quick"),
+    *("verifiers/test_live", "verifiers/test_offline"),
 )
-"""Their tests make whole runs, or start servers, sandboxes or a browser."""
+"""Their tests make whole runs, or start processes, servers or a browser."""
 ADVICE = (
     "This test loaded the real simulator. Move it to the fake world (tests/fake_world.py) or, "
     "if the simulator is its subject, mark it with @pytest.mark.simulator. It was loaded from:\n"

@@ -220,6 +220,7 @@ def test_a_false_record_of_any_turn_is_a_fault():
     assert faults(played, trace=dataclasses.replace(played.trace, earlier_goals=held))
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(
     policy=st.sampled_from(["obedient", "stubborn", "errands", "random", "clutch"]),
