@@ -4,7 +4,7 @@
 defaults:
   - override /env: resteer
   - override /policy: skilled
-  - override /swap: at_steps
+  - override /swap: at_steps  # The steps are its default, so that another schedule can take its place.
 
 audit: sample
 task:
@@ -12,5 +12,4 @@ task:
   trials: 10
 swap:
   task: all
-  steps: [0, 5, 10, 15, 20, 25, 30, 35, 40, 45, 50, 55, 60, 65, 70, 75, 80, 85, 90, 95]
   on_old_goal: continue

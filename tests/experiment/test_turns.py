@@ -278,6 +278,15 @@ def test_the_matrix_has_every_ordered_pair_and_its_samples_are_nested_and_even()
     assert len(cells("task.trials=1")) == 1800
 
 
+@pytest.mark.parametrize(
+    ("schedule", "steps"),
+    [([], range(0, 100, 5)), (["swap=from_start"], [0]), (["swap=at_step", "swap.step=20"], [20])],
+)
+def test_the_matrix_takes_another_schedule(schedule, steps):
+    episodes = plan("experiment=steerability", "task.names=[turn_on]", "task.trials=1", *schedule)
+    assert sorted(each.planned_step for each in episodes) == sorted([*steps] * 9)
+
+
 def test_every_cell_is_as_likely_to_be_sampled_as_any_other():
     places = [(a, b, c) for a in range(3) for b in range(2) for c in range(4)]
     counts = np.bincount([i for seed in range(2000) for i in sampled(places, 7, seed)])
