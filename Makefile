@@ -11,6 +11,9 @@ TEST_SECONDS := 600
 WATCHDOG = -o faulthandler_timeout=$(TEST_SECONDS) -o faulthandler_exit_on_timeout=true --max-worker-restart 0
 EXTRAS_TESTS := tests/policies/lerobot tests/export/test_lerobot_dataset.py tests/workers/test_ray.py \
   tests/examples/test_torch_policies.py tests/examples/test_training_loop.py
+NOT_QUICK := --dist loadfile -m '(simulator or slow) and not (long or thorough)'
+FEATURE_TESTS := tests/agents tests/battery tests/examples tests/export tests/reporting tests/tracking \
+  tests/verifiers tests/video tests/policies/test_scripted.py tests/policies/test_scripted_skills.py
 # The targets start many interpreters, each of which would otherwise compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -40,10 +43,13 @@ demo: install  ## Two scripted policies get the same swap; one follows it
 	$(BIN)/galahad report $(SWEEP) --out $(SWEEP)
 
 # A third worker uses the time that the others spend waiting for servers and sandboxes.
-test: test-quick  ## The tests that need no extra
-	$(BIN)/pytest $(WATCHDOG) -n 3 --dist loadfile -m '(simulator or slow) and not (long or thorough)'
+test: test-quick  ## The quick tests, and those of the simulator, the audit, the API and the command
+	$(BIN)/pytest $(WATCHDOG) -n 3 $(NOT_QUICK) $(addprefix --ignore=,$(FEATURE_TESTS))
 
-test-quick: install test-tools  ## Those of them that need no simulator, whole run or server
+test-features: install test-tools  ## Whole runs of agents, judges, scripts, exports, the page and W&B
+	$(BIN)/pytest $(WATCHDOG) -n 2 $(NOT_QUICK) $(FEATURE_TESTS)
+
+test-quick: install test-tools  ## The tests that need no simulator, whole run or server
 	$(BIN)/pytest $(WATCHDOG) -n 2 --dist worksteal --quick
 
 test-thorough: install test-tools  ## Costlier checks of equality, kills, agents and large reports

@@ -71,7 +71,7 @@ def test_any_other_failure_of_a_reset_is_not_swallowed(world, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "bad", [("in", "mlik_1", "basket_1"), ("beside", "milk_1", "basket_1"), ("in", "milk_1")]
+    "bad", [("in", "mlik_1", "basket_1"), ("astride", "milk_1", "basket_1"), ("in", "milk_1")]
 )
 def test_a_bad_predicate_raises_even_after_a_false_one(world, bad):
     with pytest.raises(InputError, match="can't evaluate"):
