@@ -14,7 +14,8 @@ SLOW = (
     *("reporting/test_page", "reporting/test_report_command", "tasks/test_folder"),
     *("alignment/test_runs", "config/test_command_line", "records/test_growth"),
     *("sim/test_fake_world", "test_hydra_cache", "test_quick"),
-    *("verifiers/test_live", "verifiers/test_offline"),
+    *("config/test_guest", "policies/test_chat", "policies/test_scripted.py"),
+    *("verifiers/test_live", "verifiers/test_offline", "verifiers/test_styles"),
 )
 """Their tests make whole runs, or start processes, servers or a browser."""
 ADVICE = (
