@@ -79,7 +79,7 @@ def start_run(
         keep_tasks(config, folder)
         writer.begin(manifest)
         for task, reason in plan.skipped.items():
-            _say(writer, f"Skipped {task}: {reason}")
+            say(writer, f"Skipped {task}: {reason}")
         return group_episodes(plan.episodes)
 
     return conduct(config, folder, begin, policy, crew)
@@ -98,11 +98,11 @@ def conduct(
         groups = opening(writer, readiness)
         notes = (f"Note: {line}" for line in readiness.caveats)
         for line in (*_opening_lines(readiness.setup, groups[0][-1]), *readiness.log, *notes):
-            _say(writer, line)
+            say(writer, line)
         execution = Execution(config, readiness.setup, stage.pool, writer, started, desk)
         stop = _stopped_by(writer, lambda: execution.run(groups))
         if desk is not None and (summary := desk.summary()):
-            _say(writer, summary)
+            say(writer, summary)
         if stop is not None:
             crew.close()
     return settle(config, writer, stop)
@@ -156,10 +156,10 @@ def _audit(config: RunConfig, writer: RunWriter, rows: list[Row]) -> None:
     if not (audits := audited(chosen_rows(rows, config.audit, config.seed))):
         return
     if config.audit == "sample" and not all(audit.agrees for audit in audits):
-        _say(writer, "The sampled audit disagrees, so every episode is audited.")
+        say(writer, "The sampled audit disagrees, so every episode is audited.")
         audits = audited(rows)
     elif config.audit == "sample" and len(audits) < len(rows):
-        _say(
+        say(
             writer,
             f"A sample of {len(audits)} rows agrees with its replay. With {CONFIDENCE:.0%} "
             f"confidence, at most {most_wrong(len(rows))} of the {len(rows)} would not.",
@@ -200,6 +200,6 @@ def _final_status(run: Run, rows: list[Row], stop: BaseException | None) -> Stat
     )
 
 
-def _say(writer: RunWriter, line: str) -> None:
+def say(writer: RunWriter, line: str) -> None:
     terminal.stdout.print(line)
     writer.log(line)

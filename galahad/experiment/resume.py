@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from galahad import terminal
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.experiment.job import conduct, settle
+from galahad.experiment.job import conduct, say, settle
 from galahad.experiment.plan import group_episodes, make_plan
 from galahad.experiment.provenance import SIMULATOR_PACKAGES, changes_since, unrecorded
 from galahad.experiment.runner import Readiness
@@ -56,12 +55,12 @@ def resume_run(
             if row.episode_id in displaced:
                 fault = "is damaged" if row.episode_id in damaged else "has a damaged arm"
                 place = writer.set_aside(row)
-                _say(
+                say(
                     writer, f"{row.episode_id} {fault}, so it is run again. It was moved to {place}"
                 )
             elif not has_readable_audit(run, row):
                 place = writer.set_aside(row, only_audit=True)
-                _say(writer, f"The audit of {row.episode_id} is damaged. It was moved to {place}")
+                say(writer, f"The audit of {row.episode_id} is damaged. It was moved to {place}")
         writer.reopen(kept)
 
     if not to_run:
@@ -150,22 +149,17 @@ def _note_what_is_unchecked(
 ) -> None:
     first, this = (each["versions"].get("galahad") for each in (then, now))
     if first != this:
-        _say(writer, f"Note: The run was begun by galahad {first}, and is resumed by {this}.")
+        say(writer, f"Note: The run was begun by galahad {first}, and is resumed by {this}.")
     if keys := unrecorded(then, now):
-        _say(writer, f"Note: Not fully in the manifest, so not fully checked: {', '.join(keys)}.")
+        say(writer, f"Note: Not fully in the manifest, so not fully checked: {', '.join(keys)}.")
     if _weights_unknown(then):
         writer.add_caveat(UNCHECKED_WEIGHTS)
-        _say(writer, f"Note: {UNCHECKED_WEIGHTS}")
+        say(writer, f"Note: {UNCHECKED_WEIGHTS}")
 
 
 def _unlabelled(plan: list[Episode]) -> list[dict[str, Any]]:
     """`change` only describes an episode, and format 1 didn't have it."""
     return [episode.model_dump(exclude={"change"}) for episode in plan]
-
-
-def _say(writer: RunWriter, line: str) -> None:
-    terminal.stdout.print(line)
-    writer.log(line)
 
 
 def _changed(folder: Path, changes: list[str]) -> InputError:
