@@ -17,7 +17,7 @@ def command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [])
     monkeypatch.setenv("HYDRA_FULL_ERROR", "0")
-    monkeypatch.setattr("logging.config.dictConfig", lambda config: None)
+    monkeypatch.setattr("hydra._internal.logging_config.configure_logging", lambda config: None)
     compose()  # Hydra's plugins register themselves once in a process.
     state = Singleton.get_state()
 

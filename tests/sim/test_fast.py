@@ -164,11 +164,11 @@ def test_damage_to_an_entrys_list_of_arrays_is_seen(cache, scene):
 
 
 def test_a_cache_that_cannot_be_written_is_reported_and_done_without(
-    cache, scene, tmp_path, caplog
+    cache, scene, tmp_path, capsys
 ):
     (tmp_path / "cache").write_text("a file where the folder should be")
     assert cache.load_scenery(scene()).meshes[0].n_faces == 400
-    assert "GALAHAD_CACHE_DIR" in caplog.text
+    assert "GALAHAD_CACHE_DIR" in capsys.readouterr().out
 
 
 def test_the_cache_keeps_only_its_newest_scenes(cache, scene, monkeypatch):

@@ -1,6 +1,5 @@
 """Keep compiled scenery on disk. The folder can be deleted at any time."""
 
-import logging
 import os
 import platform
 import subprocess
@@ -20,8 +19,6 @@ from galahad.sim.fast.scenery import Scenery
 
 MAX_SCENES = 64
 CHECKSUM_BYTES = 4
-
-log = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
@@ -49,7 +46,8 @@ def load_scenery(xml: str) -> Scenery:
             archive = _compile(xml)
             _write(path, archive)
     except OSError as error:
-        log.warning("The scene is not cached (%s). GALAHAD_CACHE_DIR moves the cache.", error)
+        # Printed, since Hydra mutes every logger of the command.
+        print(f"The scene is not cached ({error}). GALAHAD_CACHE_DIR moves the cache.")
         archive = _compile(xml)
     return Scenery.unpack(archive)
 
