@@ -58,7 +58,7 @@ class _Completed:
 
 _OPTIONAL = (
     *("reset", "notify", "traits", "queued_actions", "belief", "end_episode", "close"),
-    *("act_batch", "fork", "sent_state", "max_seconds", "reads_depth"),
+    *("act_batch", "for_slot", "fork", "sent_state", "max_seconds", "reads_depth"),
 )
 
 

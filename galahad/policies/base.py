@@ -105,6 +105,17 @@ class Prepares(Protocol):
 
 
 @runtime_checkable
+class HasSlots(Protocol):
+    def for_slot(self, slot: int) -> Policy:
+        """The prepared policy that plays this slot's episodes: always the same one for a slot.
+
+        It has its own queue, memory and connection, and shares the weights. Every call but `act`
+        goes to it. If this object has `act_batch`, that answers the queries, each with the state
+        of its `observation.slot`. Otherwise the slots' `act` are called at once, on threads.
+        """
+
+
+@runtime_checkable
 class QueuesActions(Protocol):
     def queued_actions(self) -> int:
         """How many actions it has chosen and not yet handed over, in itself or on its server."""
