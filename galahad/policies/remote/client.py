@@ -1,11 +1,12 @@
 """What the clients of all protocols share: the config, the checks, and a connection an episode."""
 
 import contextlib
+import copy
 import json
 import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -53,6 +54,7 @@ class Client[L: Link](ABC):
         self.address = Address.parse(self.host, self.port)
         self.traits = PolicyTraits(reproducible=False, has_memory=self.has_memory)
         self._opened = contextlib.ExitStack()
+        self._slots: dict[int, Self] = {}
         names = [name for name in self.cameras.values() if name is not None]
         if len(set(names)) < len(names):
             raise InputError(f"policy.cameras gives both cameras the name {names[0]}.")
@@ -83,6 +85,22 @@ class Client[L: Link](ABC):
         enforce(self.require, record)
         return replace(serving, record=record, caveats=(*serving.caveats, *_unseen(record)))
 
+    def for_slot(self, slot: int) -> Self:
+        """A client like this prepared one, with connections of its own."""
+        if slot > 0 and self.shares_memory():
+            raise FatalError(
+                "executor.batch would mix episodes: with policy.has_memory=true, the server's one "
+                "model remembers the queries of all connections. Set executor.batch=1, or "
+                "policy.has_memory=false if the model itself keeps no history and no queue."
+            )
+        twin = copy.copy(self)
+        twin._opened, twin._slots = contextlib.ExitStack(), {}
+        return self._slots.setdefault(slot, twin)
+
+    def shares_memory(self) -> bool:
+        """Whether one connection's queries can change the answers on another."""
+        return self.has_memory
+
     def reconnect(self) -> None:
         if self.connect() != self.server:
             self.close()
@@ -108,6 +126,8 @@ class Client[L: Link](ABC):
         return dict(json.loads(self.link.redact(greeting), parse_constant=str))
 
     def close(self) -> None:
+        for client in self._slots.values():
+            client.close()
         self._opened.close()
 
     def images(self, observation: Observation, *cameras: Any) -> dict[str, np.ndarray]:

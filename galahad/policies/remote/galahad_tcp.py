@@ -21,6 +21,7 @@ from galahad.sim.observation import Observation
 class GalahadTcpClient(ServerQueueClient[PickleLink]):
     protocol = "galahad_tcp"
     flush_method = "server_reset"
+    for_slot = None  # type: ignore[assignment]  # Its server takes one connection at a time.
 
     def open_link(self, opened: contextlib.ExitStack) -> PickleLink:
         # The server has one queue and takes one connection at a time. A second worker could not

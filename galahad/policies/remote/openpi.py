@@ -70,6 +70,9 @@ class OpenpiClient(Client[WebSocketLink]):
             record, served["contract"]["chunk_size"], tuple(served["log"]), tuple(caveats)
         )
 
+    def shares_memory(self) -> bool:
+        return self.has_memory and not self._ours  # Ours keeps a policy for each connection.
+
     def reset(self, seed: int) -> None:
         self._queued = 0
         self._in_episode = False

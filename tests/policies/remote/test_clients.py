@@ -1,6 +1,7 @@
 import json
 import pickle
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 from galahad.errors import FatalError, GalahadError, InputError
-from galahad.policies.base import Refutation, Swap
+from galahad.policies.base import HasSlots, Refutation, Swap
 from galahad.policies.remote.link import MAX_REPLY_BYTES, Address
 from tests.policies.remote.spies import SPIES, OpenpiSpy, TcpSpy, VlaEvalSpy, mark
 from tests.policies.remote.support import MadeUpObservation, option, prepared, started
@@ -259,6 +260,38 @@ def test_workers_take_turns_at_a_server_with_one_queue():
     sentences = ["a" * length for length in range(1, 5)]
     with TcpSpy() as spy, ThreadPoolExecutor(4) as workers:
         assert list(workers.map(episode, sentences)) == [{mark(each)} for each in sentences]
+
+
+@pytest.mark.parametrize("protocol", [name for name in SPIES if name != "galahad_tcp"])
+def test_each_slot_has_an_episode_in_flight_and_gets_its_own_answers(protocol):
+    all_have_asked = threading.Barrier(3, timeout=60)
+
+    class Gathering(SPIES[protocol]):
+        def infer(self, query):
+            all_have_asked.wait()
+            return super().infer(query)
+
+    def episode(slot):
+        client.for_slot(slot).reset(slot)
+        return client.for_slot(slot).act(MadeUpObservation("a" * slot))[0, 0]
+
+    with Gathering() as spy, ThreadPoolExecutor(3) as threads:
+        client, _ = prepared(protocol, spy.port, has_memory=False)
+        assert list(threads.map(episode, range(3))) == [mark("a" * slot) for slot in range(3)]
+        client.close()
+        with pytest.raises(GalahadError, match="dropped"):
+            client.for_slot(2).act(MadeUpObservation())
+
+
+@each_protocol
+def test_a_server_that_would_mix_episodes_gets_no_second_slot(protocol):
+    with SPIES[protocol]() as spy:
+        client, _ = prepared(protocol, spy.port, has_memory=True)
+    if protocol == "galahad_tcp":
+        assert not isinstance(client, HasSlots) and not issubclass(type(client), HasSlots)
+    else:
+        with pytest.raises(FatalError, match=r"executor\.batch=1"):
+            client.for_slot(1)
 
 
 def test_vla_eval_flushes_by_a_new_episode_that_names_the_suite():
