@@ -18,6 +18,7 @@ from galahad.policies.base import (
     Reports,
 )
 from galahad.sim.observation import Observation
+from galahad.sim.stopwatch import timed
 
 
 class Call(Protocol):
@@ -98,7 +99,8 @@ def answer_all[Result](asking: Asking[Result], policy: Policy) -> Result:
         call = next(asking)
         while True:
             try:
-                answer = call.on(policy)
+                with timed("model"):
+                    answer = call.on(policy)
             except Exception as error:
                 call = asking.throw(error)
             else:

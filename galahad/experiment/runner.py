@@ -34,6 +34,7 @@ from galahad.records.episode import EpisodeRecord, error_record
 from galahad.records.schema import Episode, PolicyTraits, Setup
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
+from galahad.sim.stopwatch import Part, take_seconds, timed
 from galahad.tasks.catalog import Task
 from galahad.tasks.libero_import import gl_backend
 from galahad.verifiers.base import MayVary
@@ -51,6 +52,8 @@ class GroupResult:
     records: list[EpisodeRecord]
     fatal: str | None = None
     """Why the run should stop here."""
+    seconds: dict[Part, float] = dataclasses.field(default_factory=dict)
+    """What its worker has spent since its last result."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,7 @@ class Runner:
     def readiness(self) -> Readiness:
         return self._readiness
 
+    @timed("physics")
     def run(self, group: list[Episode], setup: Setup) -> GroupResult:
         """Run one episode, or a counterfactual's arms. `setup` is what the manifest says."""
         assert self._rig.policy is not None
@@ -117,6 +121,7 @@ class Runner:
         self._relays[slot] = Relay(self._episodes(group, setup, slot))
         return self.answer(slot, None)
 
+    @timed("physics")
     def answer(
         self, slot: int, answer: Any, cameras: Collection[str] | None = None
     ) -> Call | Ended:
@@ -199,7 +204,7 @@ class Runner:
                 rollout = Rollout(rig, episode, parent, slot)
                 records.append((yield from rollout.play(open_world)))
                 fatal = fatal or rollout.fatal
-        return GroupResult(records, redact(str(fatal)) if fatal else None)
+        return GroupResult(records, redact(str(fatal)) if fatal else None, take_seconds())
 
 
 def _refuse_unfit(config: RunConfig, traits: PolicyTraits, max_seconds: float | None) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from galahad.errors import GalahadError, InputError, unknown
 from galahad.sim.contract import Contract
+from galahad.sim.stopwatch import timed
 from galahad.sim.world import Box, Calibration, RobotState, Snapshot, World
 
 
@@ -139,18 +140,22 @@ class LiveObservation:
             things[name] = Thing("region", False, boxes[0].center, None, boxes, np.zeros(2, bool))
         return things
 
+    @timed("rendering")
     def image(self, camera: str) -> np.ndarray:
         if camera not in self._images:
             frame = self._live().render(camera, self._contract.render_size)
             self._images[camera] = self._alter_image(self._contract.image(frame))
         return self._images[camera]
 
+    @timed("rendering")
     def rgb(self, camera: str, size: int) -> np.ndarray:
         return self._alter_image(_upright(self._live().render(camera, size)))
 
+    @timed("rendering")
     def depth(self, camera: str, size: int) -> np.ndarray:
         return _upright(self._live().depth(camera, size))
 
+    @timed("rendering")
     def mask(self, name: str, camera: str, size: int) -> np.ndarray:
         if name not in self.body_names:
             raise GalahadError(str(unknown("object", name, self.body_names)))

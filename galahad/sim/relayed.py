@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from galahad.sim.observation import Observation, Thing, moved_on
+from galahad.sim.stopwatch import timed
 from galahad.sim.world import Calibration, RobotState
 
 type Fetch = Callable[[Callable[[Observation], Any]], Any]
@@ -62,6 +63,7 @@ class RelayedObservation:
     def calibration(self, camera: str, size: int) -> Calibration:
         return self._read(methodcaller("calibration", camera, size))
 
+    @timed("waiting")
     def _read[Value](self, reading: Callable[[Observation], Value]) -> Value:
         if self.fetch is None:
             raise moved_on(self.step)

@@ -48,7 +48,7 @@ class LocalExecutor:
 class LocalWorker:
     """A new interpreter rather than a fork, since a GL context doesn't survive one.
 
-    All that it prints goes to its log. It has a session of its own, so Ctrl-C reaches only us.
+    All that it prints goes to its log. In a process group of its own, it gets no Ctrl-C.
     """
 
     def __init__(
@@ -71,7 +71,7 @@ class LocalWorker:
                 stderr=output,
                 pass_fds=descriptors,
                 env=environment,
-                start_new_session=True,
+                process_group=0,
             )
         self._unsent: list[Any] = [make_host]
 
