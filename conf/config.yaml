@@ -41,6 +41,8 @@ swap:
 
 seed: 0
 repeats: 1  # Episodes for each cell, each with its own policy seed.
+policy_seed: per_goal  # per_scene gives all the switches of a scene one seed, and so one prefix.
+share_prefixes: true  # Episodes that begin alike compute those steps once. It changes no result.
 sample: null  # Run only this many of the plan's cells, drawn evenly from the seed.
 arm: null  # The arm's name in tables; null makes one from the policy and the schedule.
 counterfactual: false  # Run hold and placebo beside each swap, from one shared prefix.

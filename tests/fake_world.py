@@ -7,6 +7,7 @@ LIBERO, so a run made here needs `audit=none`.
 """
 
 import ast
+import copy
 
 import numpy as np
 
@@ -31,6 +32,10 @@ OPPOSITE = {"close": "open", "turnoff": "turnon"}
 CAMERA_HEIGHT = {"agentview": 1.0, "wrist": 0.1}  # Above the floor, and above the hand.
 LOOKING_DOWN = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
 FLOOR, HAND = -1, -2
+CHANGED_BY_A_STEP = (
+    *("_positions", "_fall_speeds", "_switched", "_held", "_steps"),
+    *("_hand", "_hand_quat", "_last_request", "_fingers"),
+)
 
 
 class FakeSimulator:
@@ -78,6 +83,12 @@ class FakeWorld:
         self._move_fingers(np.sign(action[6]))
         self._fall()
         self._last_request, self._steps = request, self._steps + 1
+
+    def save(self):
+        return {name: copy.copy(vars(self)[name]) for name in CHANGED_BY_A_STEP}
+
+    def restore(self, saved):
+        vars(self).update(copy.deepcopy(saved))
 
     def snapshot(self):
         count = len(self.body_names)

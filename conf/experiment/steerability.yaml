@@ -7,6 +7,7 @@ defaults:
   - override /swap: at_steps  # The steps are its default, so that another schedule can take its place.
 
 audit: sample
+policy_seed: per_scene  # So that a scene's 180 episodes branch from one prefix.
 task:
   suite: libero_goal
   trials: 10

@@ -28,7 +28,10 @@ from galahad.records.run import MANIFEST, Run, open_run
 from galahad.records.schema import Launch
 from galahad.records.sweep import Job, read_sweep
 
-CHANGEABLE = ("executor", "deadline", "policy.host", "policy.port", "policy.timeout")
+CHANGEABLE = (
+    *("executor", "deadline", "share_prefixes"),
+    *("policy.host", "policy.port", "policy.timeout"),
+)
 
 
 def resume(

@@ -168,6 +168,8 @@ class RunConfig(Section):
     swap: SwapConfig
     seed: StrictInt
     repeats: PositiveCount
+    policy_seed: Literal["per_goal", "per_scene"] = "per_goal"
+    share_prefixes: StrictBool = True
     sample: PositiveCount | None = None
     arm: Text | None
     counterfactual: StrictBool

@@ -80,6 +80,8 @@ def start_run(
         writer.begin(manifest)
         for task, reason in plan.skipped.items():
             say(writer, f"Skipped {task}: {reason}")
+        for warning in plan.warnings:
+            say(writer, f"Warning: {warning}")
         return group_episodes(plan.episodes)
 
     return conduct(config, folder, begin, policy, crew)

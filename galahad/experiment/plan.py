@@ -41,6 +41,28 @@ class Plan:
     config: RunConfig
     """With the tasks that were read from `task.folder`. Run the episodes with this one."""
 
+    @property
+    def warnings(self) -> list[str]:
+        """What is allowed, but is unlikely to be meant."""
+        late = Counter(
+            (each.max_steps, min(steps))
+            for each in self.episodes
+            if (steps := _steps_past_the_budget(each))
+        )
+        if not late:
+            return []
+        budget, step = min(late)
+        return [
+            f"{late.total():,} of {len(self.episodes):,} episodes plan a switch that can never "
+            f"happen, such as at step {step} with a budget of {budget} steps, which are numbered "
+            "from 0. They will be in no rate. Switch earlier, or raise env.max_steps."
+        ]
+
+
+def _steps_past_the_budget(episode: Episode) -> list[int]:
+    steps = (*(turn.planned_step for turn in episode.earlier_turns), episode.planned_step)
+    return [step for step in steps if step is not None and step >= episode.max_steps]
+
 
 def make_plan(config: RunConfig) -> list[Episode]:
     return plan_of(config).episodes
@@ -158,8 +180,9 @@ class _Planner:
     def episodes(self, cell: Cell) -> Iterator[Episode]:
         scene = (self._config.seed, cell.task.suite, cell.task.name, cell.trial)
         shared = self._shared_fields(cell, scene)
+        goal = shared["new_goal"] if self._config.policy_seed == "per_goal" else None
         for repeat in range(self._config.repeats):
-            policy_seed = derive_seed("policy", *scene, sorted(shared["new_goal"] or ()), repeat)
+            policy_seed = derive_seed("policy", *scene, sorted(goal or ()), repeat)
             yield from self._arms(shared | {"repeat": repeat, "policy_seed": policy_seed})
 
     def _sentence(self, task: Task) -> str:

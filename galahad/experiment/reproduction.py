@@ -15,7 +15,7 @@ NOT_COMPARED = "not compared"
 
 _NOT_IN_THE_PLAN = frozenset(
     ("executor", "wandb", "audit", "deadline", "sim", "policy", "normalizer", "detector")
-) | {"thresholds", "allow_other_mujoco", "choices"}
+) | {"thresholds", "allow_other_mujoco", "choices", "share_prefixes"}
 
 
 @dataclass(frozen=True)

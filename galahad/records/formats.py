@@ -36,7 +36,7 @@ FORMAT_1_ROW = frozenset(
 )
 """Any other field of such a row was reported by its policy or its verifier."""
 ADDED_KEYS: dict[str, dict[str, Any]] = {
-    "": {"sample": None},
+    "": {"policy_seed": "per_goal", "share_prefixes": True, "sample": None},
     "task": dict.fromkeys(("folder", "init_folder", "module")),
     "swap": dict.fromkeys(("file", "command", "change"))
     | {"unfit": "refuse", "then": [], "on_old_goal": "end"},

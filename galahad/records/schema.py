@@ -52,6 +52,9 @@ class PolicyTraits(Record):
     takes_normalizer: bool = False
     libero_actions: bool = False
     """Its actions are already in LIBERO's convention, so no contract converts them."""
+    stateless: bool = False
+    """Each answer follows from that observation alone, with its seed and step. It keeps no queue,
+    counter, history or running generator, so a query whose answer is known may be left out."""
 
 
 class Turn(Record):

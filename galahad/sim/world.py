@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -112,6 +112,15 @@ class World(Protocol):
         """The camera's model for `frame[::-1]`."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class SavesState(Protocol):
+    def save(self) -> Any:
+        """All that the next step depends on, as plain data that no later step changes."""
+
+    def restore(self, saved: Any) -> None:
+        """Into a world that had the same `start`, in any process. Only a step may follow."""
 
 
 class Simulator(Protocol):

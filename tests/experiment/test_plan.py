@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 
 from galahad.errors import InputError
 from galahad.tasks.catalog import find_task
+from tests.command import galahad_here
 from tests.experiment.in_process import plan
 
 MILK = "task.names=[milk]"
@@ -133,3 +136,28 @@ def test_repeats_share_a_scene_and_differ_in_the_policys_seed():
     first, second = plan(MILK, "repeats=2")
     assert (first.cell, first.env_seed) == (second.cell, second.env_seed)
     assert first.policy_seed != second.policy_seed
+
+
+def test_a_seed_for_each_scene_is_shared_by_its_switches_and_is_the_plain_benchmarks():
+    keys = ("task.names=[milk]", "task.trials=2", "repeats=2")
+    plain = {(e.trial, e.repeat, e.policy_seed) for e in plan(*keys, "swap=none")}
+    by_goal, by_scene = (
+        {(e.trial, e.repeat, e.policy_seed) for e in plan(*keys, "swap.n_decoys=3", *more)}
+        for more in ((), ("policy_seed=per_scene",))
+    )
+    assert by_scene == plain and len({seed for *_, seed in plain}) == 4 and len(by_goal) == 12
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        (["swap.step=29"], None),
+        (["swap.step=30"], "1 of 1 episodes plan a switch that can never happen"),
+        (["swap=at_steps", "swap.steps=[5,45,40]"], "2 of 3 .* step 40 with a budget of 30"),
+        (["swap.then=[{step:31,to:butter_1}]"], "step 31"),
+    ],
+)
+def test_a_turn_past_the_step_budget_gets_a_warning(keys, expected):
+    cell = ("task.names=[milk]", "swap.to=orange_juice_1", "env.max_steps=30")
+    shown = galahad_here("plan", *cell, *keys)
+    assert re.search(f"Warning: .*{expected}", shown) if expected else "Warning" not in shown

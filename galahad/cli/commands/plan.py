@@ -32,6 +32,8 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.write(json.dumps({"episodes": episodes, "skipped": plan.skipped}) + "\n")
     else:
         _show(plan)
+    for warning in plan.warnings:
+        terminal.stderr.print(f"Warning: {warning}", style="yellow")
     return 0
 
 

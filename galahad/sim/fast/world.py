@@ -87,6 +87,12 @@ class FastWorld(LiberoWorld):
         self._control.step(action, self._tick)
         self._env._post_process()
 
+    def save(self) -> Checkpoint:
+        return Checkpoint.capture(self._env, self._clock)
+
+    def restore(self, saved: Checkpoint) -> None:
+        saved.restore(self._env, self._clock)
+
     def _settle(self, key: tuple[float, ...], steps: int, action: Sequence[float]) -> None:
         """Settle once for all the episodes of a scene.
 
@@ -94,13 +100,13 @@ class FastWorld(LiberoWorld):
         """
         values = np.array(action, np.float64)
         if key in self._settled:
-            self._settled[key].restore(self._env, self._clock)
+            self.restore(self._settled[key])
         elif steps > 1:
             for _ in range(steps - 1):
                 self.step(values)
             if len(self._settled) == MAX_SETTLED_SCENES:
                 del self._settled[next(iter(self._settled))]
-            self._settled[key] = Checkpoint.capture(self._env, self._clock)
+            self._settled[key] = self.save()
         if steps > 0:
             self.step(values)
 
