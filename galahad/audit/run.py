@@ -38,17 +38,20 @@ def audit_rows(run: Run, rows: list[Row], executor: Executor) -> list[Audit]:
     return [audits[row.episode_id] for row in rows]
 
 
-def open_cases(run: Run, rows: list[Row], without_files: Collection[str] = ()) -> list[Case]:
+def open_cases(
+    run: Run, rows: list[Row], without_files: Collection[str] = (), just_saved: bool = False
+) -> list[Case]:
     """Read every record first, so that a damaged one is refused before the slow part.
 
-    `without_files` names episodes of which a bundle holds only the row.
+    `without_files` names episodes of which a bundle holds only the row. Rows that were
+    `just_saved` by a live run aren't looked for twice in its file, which takes long to read.
     """
     with reading(run.path / MANIFEST):
         config = run.manifest.config
         settings = {**config["thresholds"], "detector": config["detector"], "swap": config["swap"]}
         rules = TypeAdapter(Rules).validate_python(settings)
     plan = {episode.episode_id: episode for episode in run.manifest.plan}
-    copies = Counter(row.episode_id for row in run.lines())
+    copies = Counter(row.episode_id for row in (rows if just_saved else run.lines()))
     copy_of = functools.cache(functools.partial(_task_copy, run))
     cases = []
     for row in rows:

@@ -7,9 +7,12 @@ from galahad import terminal
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
+from galahad.experiment.auditing import head_start
 from galahad.experiment.desk import Desk
 from galahad.experiment.runner import GroupResult
+from galahad.experiment.time_spent import TimeSpent
 from galahad.records.episode import EpisodeRecord, checksum, error_record
+from galahad.records.run import Run
 from galahad.records.schema import Attempt, Episode, Row, Setup
 from galahad.records.writer import RunWriter, now
 from galahad.scoring.detectors import Detector
@@ -30,6 +33,7 @@ class Execution:
 
     def __post_init__(self) -> None:
         self._detector: Detector = build(self.config.detector, "detector")
+        self.spent = TimeSpent(self.config.executor.get("workers", 1))
 
     def run(self, groups: list[list[Episode]]) -> None:
         """Raises whatever stops the run early. All that had ended by then is on disk."""
@@ -39,12 +43,20 @@ class Execution:
             work, groups, self.setup, key=lambda g: g[0].task, deadline=deadline, lanes=lanes
         )
         answered = self.desk.serve(tries) if self.desk else tries
-        with terminal.progress_bar() as progress, contextlib.closing(answered):
-            bar = progress.add_task("Episodes", total=sum(map(len, groups)))
+        total = sum(map(len, groups))
+        with (
+            terminal.progress_bar() as progress,
+            contextlib.closing(answered),
+            head_start(self.config, Run(self.writer.path), total) as audit_early,
+        ):
+            bar = progress.add_task("Episodes", total=total)
             for attempt in answered:
                 result = self._record_attempt(attempt)
+                self.spent.add_from_worker(result.seconds)
                 if attempt.final:
-                    self.writer.save([self._scored(record) for record in result.records])
+                    episodes = [self._scored(record) for record in result.records]
+                    self.writer.save(episodes)
+                    audit_early([row for row, _ in episodes])
                     progress.advance(bar, len(result.records))
                 if result.fatal:
                     raise FatalError(result.fatal)

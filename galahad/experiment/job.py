@@ -1,6 +1,5 @@
 """One run from end to end: plan, episodes, audit and status, whether it is new or resumed."""
 
-import os
 import time
 import traceback
 import uuid
@@ -8,17 +7,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from galahad import terminal
-from galahad.audit.run import audit_rows, summarize
-from galahad.audit.selection import CONFIDENCE, chosen_rows, most_wrong
 from galahad.config.settings import RunConfig
-from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
+from galahad.errors import INTERRUPTED, InputError, describe
+from galahad.experiment.auditing import AuditDisagrees, audit_run
 from galahad.experiment.crew import Crew
 from galahad.experiment.execution import Execution
 from galahad.experiment.plan import group_episodes, plan_of
 from galahad.experiment.runner import Readiness
 from galahad.experiment.staging import staged
 from galahad.experiment.suites import keep_tasks
-from galahad.records.audit import Audit, read_audit
 from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, ROWS, Run
 from galahad.records.schema import Episode, Launch, Manifest, Row, Setup, Status
@@ -26,7 +23,6 @@ from galahad.records.sweep import SWEEP
 from galahad.records.writer import RunWriter, now
 from galahad.tasks.custom import trust
 from galahad.tasks.own_suite import OwnSuite
-from galahad.workers.local import LocalExecutor
 from galahad.workers.pool import DeadlinePassed
 
 Opening = Callable[[RunWriter, Readiness], list[list[Episode]]]
@@ -103,11 +99,13 @@ def conduct(
             say(writer, line)
         execution = Execution(config, readiness.setup, stage.pool, writer, started, desk)
         stop = _stopped_by(writer, lambda: execution.run(groups))
-        if desk is not None and (summary := desk.summary()):
-            say(writer, summary)
         if stop is not None:
             crew.close()
-    return settle(config, writer, stop)
+    ended = time.monotonic()
+    status = settle(config, writer, stop)
+    if stop is None:
+        say(writer, execution.spent.line(ended - started, time.monotonic() - ended, config.audit))
+    return status
 
 
 def _opening_lines(setup: Setup, first: Episode) -> Iterator[str]:
@@ -126,8 +124,12 @@ def _opening_lines(setup: Setup, first: Episode) -> Iterator[str]:
 def settle(config: RunConfig, writer: RunWriter, stop: BaseException | None) -> Status:
     """Audit what has ended, and record how the run did. `stop` is whatever cut it short."""
     rows = writer.sort_rows()
+
+    def audit() -> None:
+        writer.log(audit_run(config, Run(writer.path), rows, lambda line: say(writer, line)))
+
     if not isinstance(stop, KeyboardInterrupt | DeadlinePassed):
-        audit_stop = _stopped_by(writer, lambda: _audit(config, writer, rows))
+        audit_stop = _stopped_by(writer, audit)
         stop = stop or audit_stop
     status = _final_status(Run(writer.path), rows, stop)
     writer.set_status(status)
@@ -143,37 +145,6 @@ def _stopped_by(writer: RunWriter, work: Callable[[], None]) -> BaseException | 
         writer.log(traceback.format_exc())
         return stop
     return None
-
-
-def _audit(config: RunConfig, writer: RunWriter, rows: list[Row]) -> None:
-    """It runs on this machine whatever the executor, since it reads the run folder."""
-    run = Run(writer.path)
-    executor = LocalExecutor(workers=min(config.executor.get("workers", 1), os.cpu_count() or 1))
-
-    def audited(chosen: list[Row]) -> list[Audit]:
-        earlier = {row.episode_id: audit for row in chosen if (audit := read_audit(run, row))}
-        unaudited = [row for row in chosen if row.episode_id not in earlier]
-        return [*earlier.values(), *(audit_rows(run, unaudited, executor) if unaudited else [])]
-
-    if not (audits := audited(chosen_rows(rows, config.audit, config.seed))):
-        return
-    if config.audit == "sample" and not all(audit.agrees for audit in audits):
-        say(writer, "The sampled audit disagrees, so every episode is audited.")
-        audits = audited(rows)
-    elif config.audit == "sample" and len(audits) < len(rows):
-        say(
-            writer,
-            f"A sample of {len(audits)} rows agrees with its replay. With {CONFIDENCE:.0%} "
-            f"confidence, at most {most_wrong(len(rows))} of the {len(rows)} would not.",
-        )
-    writer.log(summarize(audits))
-    if disagreeing := sum(not audit.agrees for audit in audits):
-        terminal.stderr.print(summarize(audits))
-        raise AuditDisagrees(f"The audit disagrees with {disagreeing} row(s).")
-
-
-class AuditDisagrees(GalahadError):
-    pass
 
 
 def _final_status(run: Run, rows: list[Row], stop: BaseException | None) -> Status:

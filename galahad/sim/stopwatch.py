@@ -1,10 +1,10 @@
 """Where this process's time goes, for the line that ends a run."""
 
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import perf_counter
 from typing import Literal
 
 type Part = Literal["model", "physics", "rendering", "waiting"]
@@ -36,7 +36,7 @@ def take_seconds() -> dict[Part, float]:
 
 
 def _switch_to(part: Part | None) -> Part | None:
-    now, outer = time.perf_counter(), _thread.part
+    now, outer = perf_counter(), _thread.part
     if outer is not None:
         _seconds[outer] += now - _thread.since
     _thread.part, _thread.since = part, now

@@ -13,6 +13,7 @@ from rich import box
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
 
+from galahad.terminal.logged import LoggedProgress
 from galahad.terminal.notebook import Console, NotebookProgress
 
 stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -21,7 +22,7 @@ _quiet_calls, _counting = 0, threading.Lock()
 
 
 def progress_bar() -> Progress:
-    kind = NotebookProgress if stderr.is_jupyter and not stderr.quiet else Progress
+    kind = NotebookProgress if stderr.is_jupyter and not stderr.quiet else LoggedProgress
     return kind(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -29,6 +30,7 @@ def progress_bar() -> Progress:
         TimeRemainingColumn(elapsed_when_finished=True),
         console=stderr,
         disable=stderr.quiet,
+        speed_estimate_period=3600,  # A batch's episodes end together, and minutes apart.
         # A policy's own prints, and a library's, stay on the caller's streams.
         redirect_stdout=False,
         redirect_stderr=False,

@@ -2,7 +2,7 @@ import pytest
 from scipy.stats import hypergeom
 
 from galahad.audit import run as auditing
-from galahad.audit.selection import chosen_rows, most_wrong, sample_size
+from galahad.audit.selection import chosen_rows, known_in_advance, most_wrong, sample_size
 from galahad.records.audit import Audit, row_hash
 from galahad.records.run import Run
 from tests.command import ROOT, fake_run
@@ -35,7 +35,17 @@ def test_a_disagreement_widens_the_sample_to_all(tmp_path, monkeypatch, agrees):
             yield case, Audit(**named, agrees=agrees, disagreements=[], replayed=True)
 
     monkeypatch.setattr(auditing, "audit_cases", judged)
+    monkeypatch.setattr("galahad.experiment.auditing.FEWEST_FOR_A_HEAD_START", 31)
     keys = ("task.names=[milk]", "task.trials=30", "env.max_steps=1", "env.settle_steps=0")
     shown = fake_run(tmp_path, *keys, "policy=idle", "audit=sample", code=0 if agrees else 1)
     assert len(list(tmp_path.glob("verify/*"))) == (20 if agrees else 30)
     assert ("at most 2 of the 30" in shown) == agrees
+
+
+@pytest.mark.parametrize("audit", ["all", "positives", "sample"])
+def test_a_row_that_is_audited_early_is_one_that_the_run_would_choose(audit):
+    changes = ({"episode_id": f"e{i}", "success_new_goal": i % 3 == 0} for i in range(600))
+    rows = [ROW.model_copy(update=each) for each in changes]
+    early = list(filter(known_in_advance(rows, audit, 5), rows))
+    assert early == chosen_rows(rows, audit, 5)
+    assert len(early) == {"all": 600, "positives": 200, "sample": 24}[audit]

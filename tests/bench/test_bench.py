@@ -6,6 +6,7 @@ import pytest
 from galahad.bench import tables
 from galahad.bench.played import Played, largest_differences
 from galahad.bench.rounds import Round
+from galahad.bench.throughput import WholeRun
 from tests.command import galahad, galahad_here
 
 
@@ -54,3 +55,14 @@ def test_the_command_finds_no_difference():
     output = galahad("bench", "--rounds", 1, "--steps", 12, "--markdown")
     assert "| two cameras, chunk of 10 |" in output
     assert "states 0, observations 0, pixels 0." in output
+
+
+def test_the_mean_batch_leaves_out_the_calls_when_too_few_episodes_remain():
+    calls = [[0] * 8, [0] * 8 + [5] * 8, [5] * 8 + [0] * 4, [5] * 4]
+    assert WholeRun(1.0, calls, "").mean_batch(20) == 12
+
+
+@pytest.mark.long
+def test_whole_runs_are_timed():
+    output = galahad("bench", "--throughput", "--episodes", 4, "--steps", 10, "--markdown")
+    assert "| batch 16, two cameras |" in output and "stand-in that sleeps 400 ms" in output

@@ -3,9 +3,12 @@
 galahad bench               about three minutes on one core; exit 1 if any result differs
 galahad bench --markdown    the same tables, as docs/speed.md has them
 galahad bench --level       time and memory over 200 episodes, with a task change at every second
+galahad bench --throughput  whole runs with a stand-in for a large model; about a quarter of an hour
+galahad bench --audit       what audit=sample adds to such a run of 500 episodes; as long
 """
 
 import argparse
+import os
 
 from galahad import terminal
 
@@ -25,12 +28,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="wall",
         help="cpu suits a busy machine, but leaves out a GPU's time; default: %(default)s",
     )
-    parser.add_argument("--level", action="store_true", help="play ten laps of the whole suite")
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--level", action="store_true", help="play ten laps of the whole suite")
+    kind.add_argument("--throughput", action="store_true", help="time batches of 1 and 16")
+    kind.add_argument("--audit", action="store_true", help="time a run with and without a sample")
+    parser.add_argument(
+        "--episodes", type=_positive, help="in a whole run; default: 48, or 500 with --audit"
+    )
     parser.add_argument("--markdown", action="store_true", help="print Markdown tables")
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.throughput or args.audit:
+        return _whole_runs(args)
     return _level(args) if args.level else _compare(args)
+
+
+def _whole_runs(args: argparse.Namespace) -> int:
+    from galahad.bench import stand_in, throughput
+
+    runs = throughput.Runs(args.suite, args.episodes or (500 if args.audit else 48), args.steps)
+    terminal.stdout.print(
+        f"{runs.episodes} episodes of {runs.steps} steps over {len(runs.tasks)} tasks of "
+        f"{runs.suite}, in chunks of {stand_in.CHUNK_SIZE}, on {os.cpu_count()} cores.\n"
+        f"The model is a stand-in that sleeps {stand_in.SECONDS_A_CALL * 1000:g} ms a call and "
+        f"{stand_in.SECONDS_AN_OBSERVATION * 1000:g} ms an observation.\n"
+    )
+    with terminal.stderr.status("Timing whole runs"):
+        rows = list(throughput.audit_rows(runs) if args.audit else throughput.batch_rows(runs))
+    _print(rows, args.markdown)
+    if args.throughput:
+        megabytes = throughput.megabytes_for_a_further_episode(runs.suite)
+        terminal.stdout.print(f"Each further episode in flight takes {megabytes:.0f} MB.")
+    return 0
 
 
 def _compare(args: argparse.Namespace) -> int:

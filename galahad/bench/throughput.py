@@ -1,0 +1,123 @@
+"""Whole runs of the command with the stand-in model, from its start to its exit."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from galahad.bench.played import peak_megabytes
+from galahad.bench.stand_in import CHUNK_SIZE, StandIn, sweep
+from galahad.bench.workload import SETTLE_STEPS
+from galahad.errors import GalahadError
+from galahad.sim.simulators import FastSimulator
+from galahad.tasks.catalog import select_tasks
+from galahad.workers.local import LocalExecutor
+
+BATCH = 16
+
+
+@dataclass(frozen=True)
+class WholeRun:
+    seconds: float
+    calls: list[list[int]]
+    """The steps of each call's observations."""
+    closing_line: str
+
+    def mean_batch(self, episodes: int) -> float:
+        """Over the calls until as many episodes have ended as leave too few for a whole batch."""
+        last_step = max(step for call in self.calls for step in call)
+        remaining, sizes = episodes, []
+        for call in self.calls:
+            if remaining >= min(BATCH, episodes):
+                sizes.append(len(call))
+            remaining -= call.count(last_step)
+        return float(np.mean(sizes))
+
+
+@dataclass(frozen=True)
+class Runs:
+    """`episodes` over the first tasks of a suite that divide them evenly, at most ten."""
+
+    suite: str
+    episodes: int
+    steps: int
+
+    @property
+    def tasks(self) -> list[str]:
+        names = [task.name for task in select_tasks(self.suite, None)][:10]
+        count = max(n for n in range(1, len(names) + 1) if self.episodes % n == 0)
+        return names[:count]
+
+    def play(self, batch: int, pixels: bool = False, audit: str = "none") -> WholeRun:
+        workers = min(batch, os.cpu_count() or 1)
+        with tempfile.TemporaryDirectory() as scratch:
+            calls, option = Path(scratch, "calls.txt"), Path(scratch, "policy", "stand_in.yaml")
+            target = f"{StandIn.__module__}.{StandIn.__name__}"
+            option.parent.mkdir()
+            option.write_text(
+                json.dumps({"_target_": target, "calls_file": str(calls), "pixels": pixels})
+            )
+            command = [
+                *(sys.executable, "-m", "galahad", "--config-dir", scratch, "policy=stand_in"),
+                *(f"task.suite={self.suite}", f"task.names=[{','.join(self.tasks)}]", "swap=none"),
+                f"task.trials={self.episodes // len(self.tasks)}",
+                *(f"env.max_steps={self.steps}", f"env.settle_steps={SETTLE_STEPS}"),
+                *(f"env.chunk_size={CHUNK_SIZE}", f"audit={audit}", "wandb=disabled"),
+                *(f"executor.batch={batch}", f"executor.workers={workers}"),
+                f"hydra.run.dir={scratch}/run",
+            ]
+            started = time.perf_counter()
+            ended = subprocess.run(command, capture_output=True, text=True, check=False)
+            seconds = time.perf_counter() - started
+            if ended.returncode != 0:
+                raise GalahadError(f"The timed command failed:\n{ended.stdout}{ended.stderr}")
+            steps = [list(map(int, line.split())) for line in calls.read_text().splitlines()]
+        line = next(each for each in ended.stdout.splitlines() if each.startswith("Took "))
+        return WholeRun(seconds, steps, line)
+
+
+def batch_rows(runs: Runs) -> Iterator[tuple[str, ...]]:
+    yield "run", "whole command", "against the first", "mean batch while episodes remain"
+    alone = runs.play(1)
+    yield "batch 1, one worker, no pixels", f"{alone.seconds:.0f} s", "", ""
+    for name, pixels in (("no pixels", False), ("two cameras", True)):
+        run = runs.play(BATCH, pixels)
+        mean = run.mean_batch(runs.episodes)
+        speed = "" if pixels else f"{alone.seconds / run.seconds:.1f}x"
+        filled = f"{mean:.1f} ({mean / BATCH:.0%})"
+        yield f"batch {BATCH}, {name}", f"{run.seconds:.0f} s", speed, filled
+
+
+def audit_rows(runs: Runs) -> Iterator[tuple[str, ...]]:
+    yield f"batch {BATCH}, no pixels", "whole command", "added"
+    plain, audited = (runs.play(BATCH, audit=key).seconds for key in ("none", "sample"))
+    yield "audit=none", f"{plain:.0f} s", ""
+    yield "audit=sample", f"{audited:.0f} s", f"{audited / plain - 1:+.1%}"
+
+
+class _ManyWorlds:
+    """Hosted by a worker."""
+
+    def megabytes_each(self, suite: str) -> float:
+        tasks, worlds, peaks = select_tasks(suite, None), [], []
+        for index in range(BATCH):
+            worlds.append(FastSimulator().open(tasks[index % len(tasks)]))
+            worlds[-1].start(index, 0, SETTLE_STEPS, sweep(0)[0])
+            peaks.append(peak_megabytes())
+        return (peaks[-1] - peaks[0]) / (BATCH - 1)
+
+
+def megabytes_for_a_further_episode(suite: str) -> float:
+    with tempfile.TemporaryDirectory() as logs:
+        worker = LocalExecutor().start(_ManyWorlds, 0, Path(logs))
+        try:
+            return float(worker.call("megabytes_each", suite))
+        finally:
+            worker.stop(wait=False)
