@@ -7,12 +7,13 @@ import pytest
 
 from tests.command import ROOT
 
-BASE = {"errors", "terminal", "tasks", "records", "config"}
+BASE = {"errors", "gpus", "terminal", "tasks", "records", "config"}
 READERS = BASE | {"workers", "analysis"}
 MAY_IMPORT = {
     "errors": set(),
     "terminal": {"errors"},
-    "tasks": {"errors"},
+    "gpus": {"errors"},
+    "tasks": {"errors", "gpus"},
     "records": {"errors", "tasks"},
     "config": BASE - {"config"},
     "workers": BASE,

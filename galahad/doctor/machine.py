@@ -1,8 +1,14 @@
 """Checks of the installed packages and of rendering."""
 
+import os
+
 from galahad.doctor.finding import Finding
 from galahad.errors import InputError
 from galahad.experiment.provenance import MUJOCO_VERSION, mujoco_caveats
+from galahad.gpus import egl
+from galahad.gpus.allotment import allotment
+from galahad.gpus.choice import NVIDIA_ADVICE
+from galahad.sim.graphics import gl_context
 from galahad.tasks.installation import (
     INSTALL,
     PINNED_LIBERO,
@@ -10,7 +16,7 @@ from galahad.tasks.installation import (
     installed_packages,
 )
 from galahad.tasks.installation import LIBERO_PACKAGES as LIBERO_PACKAGES
-from galahad.tasks.libero_import import gl_backend, import_libero_envs
+from galahad.tasks.libero_import import gl_backend
 
 
 def check_mujoco(allow_other: bool) -> Finding:
@@ -43,10 +49,11 @@ class Graphics:
     """Hosted by a worker of its own: a bad driver crashes, and so can a policy loaded after GL."""
 
     def renderer(self) -> str:
-        import_libero_envs()
-        from OpenGL import GL
-
-        from galahad.sim.cameras import gl_context
-
         gl_context().make_current()
-        return f"{gl_backend()}, {GL.glGetString(GL.GL_RENDERER).decode()}"
+        from OpenGL import GL  # Only now is its platform chosen.
+
+        found = f"{gl_backend()}, {GL.glGetString(GL.GL_RENDERER).decode()}"
+        allotted = gl_backend() == "egl" and allotment(os.environ)
+        if allotted and all(device.software for device in egl.devices()):
+            return f"{found}. EGL sees no GPU, so the CPU draws. {NVIDIA_ADVICE}"
+        return found

@@ -1,16 +1,13 @@
 """Render, on demand, the moment at which LIBERO would have rendered."""
 
-import atexit
-import functools
 from dataclasses import dataclass
-from typing import Any
 
 import mujoco
 import numpy as np
 
-from galahad.errors import InputError, describe, unknown
+from galahad.errors import unknown
+from galahad.sim.graphics import gl_context as gl_context
 from galahad.sim.world import CAMERAS, Calibration
-from galahad.tasks.libero_import import GL_PACKAGES, gl_backend
 
 POSE_FIELDS = (
     *("qpos", "xpos", "xquat", "xmat", "xipos", "ximat"),
@@ -31,27 +28,6 @@ class Moment:
     def capture(cls, model: mujoco.MjModel, data: mujoco.MjData) -> "Moment":
         poses = {field: getattr(data, field).copy() for field in POSE_FIELDS}
         return cls(poses, model.site_rgba.copy())
-
-
-@functools.cache
-def gl_context() -> Any:
-    """This process's one GL context: a second would garble the frames of the first."""
-    from robosuite.utils.binding_utils import GLContext
-
-    try:
-        context = GLContext(max_width=640, max_height=480, device_id=-1)
-    except Exception as error:  # Each back end fails with errors of its own.
-        advice = f"If GL libraries are missing, run: sudo apt-get install -y {GL_PACKAGES}"
-        if "MUJOCO_EGL_DEVICE_ID" in str(error):
-            advice = (
-                "EGL has no such device. Check executor.gpus, which sets that variable. "
-                "Without either, the first of CUDA_VISIBLE_DEVICES is taken."
-            )
-        raise InputError(
-            f"No GL context with MUJOCO_GL={gl_backend()}: {describe(error)}\n{advice}"
-        ) from error
-    atexit.register(context.free)  # Its destructor would run after its display is gone.
-    return context
 
 
 def camera_id(model: mujoco.MjModel, camera: str) -> int:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from galahad.config.options import Count, PositiveCount
+from galahad.gpus.allotment import with_one_gpu
 from galahad.records.files import writing
 from galahad.tasks.custom import TRUST_VARIABLE, trusted
 from galahad.workers.base import SECONDS_TO_CLOSE, Batch, Timeout, WorkerLost
@@ -29,7 +30,10 @@ class LocalExecutor:
     timeout: Timeout = 3900.0
     """Seconds that one call may take."""
     gpus: list[Count] | None = None
-    """GPUs to deal out to the workers in turn, for the policy and for rendering."""
+    """GPUs to deal out to the workers in turn, for the policy and for rendering.
+
+    They count from 0 within CUDA_VISIBLE_DEVICES.
+    """
     batch: Batch = 1
 
     def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> "LocalWorker":
@@ -37,8 +41,7 @@ class LocalExecutor:
         environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONUNBUFFERED": "1"}
         environment[TRUST_VARIABLE] = ",".join(trusted())
         if self.gpus:
-            gpu = str(self.gpus[index % len(self.gpus)])
-            environment |= {"CUDA_VISIBLE_DEVICES": gpu, "MUJOCO_EGL_DEVICE_ID": gpu}
+            environment = with_one_gpu(environment, self.gpus, index)
         return LocalWorker(make_host, log_dir / f"worker-{index}.log", self.timeout, environment)
 
     def close(self) -> None:
