@@ -121,7 +121,7 @@ test-study: install-extras  ## Every step of the study, at a tiny size
 	$(EXTRAS)/pytest $(WATCHDOG) -m long tests/study
 
 test-equality: install  ## All 40 main tasks against unmodified LIBERO; level memory
-	$(BIN)/pytest -n 2 -m long tests/sim/test_equality.py tests/sim/test_memory.py tests/bench
+	$(BIN)/pytest -n 2 -m long tests/sim/test_equality.py tests/sim/test_absolute.py tests/sim/test_memory.py tests/bench
 
 bench: install  ## The tables of docs/speed.md
 	$(BIN)/galahad bench --markdown

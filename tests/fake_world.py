@@ -68,12 +68,17 @@ class FakeWorld:
         self._fall_speeds, self._switched = np.zeros(count), np.zeros(count, bool)
         self._hand, self._hand_quat = np.array(HAND_AT_START), np.array([1.0, 0, 0, 0])
         self._last_request, self._fingers = np.zeros(6), FINGERS_OPEN
-        self._held, self._steps = None, 0
+        self._held, self._steps, self._absolute = None, 0, False
         for _ in range(settle_steps):
             self.step(np.array(settle_action, np.float64))
 
+    def use_absolute_actions(self):
+        self._absolute = True
+
     def step(self, action):
         request = np.clip(action[:6], -1, 1) * ACTION_SCALE
+        if self._absolute:  # The hand goes to the position, and doesn't turn.
+            request = np.append(action[:3] - self._hand, np.zeros(3))
         motion = RESPONSE * request + LAG * self._last_request
         motion[2] = max(motion[2], -self._hand[2])
         self._hand = self._hand + motion[:3]

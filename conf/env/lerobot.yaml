@@ -3,11 +3,19 @@ _target_: galahad.sim.contract.Contract
 name: lerobot
 render_size: 360
 flip: rotate_180
+wrist_flip: null
 jpeg_quality: null
 resize: null
 resample: bilinear
 crop_area: 1.0
+channels: rgb
+swap_cameras: false
 state_layout: axis_angle
+quaternion_sign: as_is
+control: delta
+action_layout: axis_angle
+translation_scale: 1.0
+rotation_scale: 1.0
 gripper: as_is
 settle_steps: 10
 settle_action: [0, 0, 0, 0, 0, 0, -1]
@@ -21,3 +29,5 @@ suite_steps:
   libero_90: 400
 post_done: 0
 language: auto
+sentence_case: as_is
+full_stop: as_is

@@ -3,11 +3,19 @@ _target_: galahad.sim.contract.Contract
 name: openvla
 render_size: 256
 flip: rotate_180
+wrist_flip: null
 jpeg_quality: 95
 resize: 224
 resample: lanczos
 crop_area: 0.9  # Set it to 1 if your policy crops for itself.
+channels: rgb
+swap_cameras: false
 state_layout: axis_angle
+quaternion_sign: as_is
+control: delta
+action_layout: axis_angle
+translation_scale: 1.0
+rotation_scale: 1.0
 gripper: one_is_open
 settle_steps: 10
 settle_action: [0, 0, 0, 0, 0, 0, -1]
@@ -21,3 +29,5 @@ suite_steps:
   libero_90: 400
 post_done: 0
 language: auto
+sentence_case: as_is
+full_stop: as_is

@@ -33,7 +33,8 @@ def work_out(meta: Meta, trace: Trace, rules: Rules, claimed: tuple[Any, Any]) -
     own detector, so that the verdict can still be checked against it.
     """
     old, new = claimed if rules.detector_name is None else _successes(meta, trace, rules)
-    motions = [max(map(abs, action[:6])) for action in trace.actions.tolist()]
+    deltas = trace.actions.tolist() if meta.control == "delta" else []
+    motions = [max(map(abs, action[:6])) for action in deltas]
     scores = {
         "verdict": "SUCCESS" if old else "FAILURE",
         "turns": (),

@@ -12,6 +12,7 @@ import numpy as np
 
 from galahad.errors import InputError, describe, unknown
 from galahad.records.hashing import hash_file
+from galahad.records.schema import Control
 from galahad.tasks.custom import register
 from galahad.tasks.goals import Goal, format_goal
 from galahad.tasks.libero_import import import_libero_envs
@@ -47,6 +48,7 @@ class Script:
     """(n, 7) float64. As bytes, so that episodes with equal scripts can share one replay."""
     copy: TaskCopy | None = None
     """None for a task that LIBERO ships."""
+    control: Control = "delta"
 
     @property
     def scene(self) -> tuple[str, str, TaskCopy | None]:
@@ -163,6 +165,7 @@ class TaskEnv:
         observation = self._wrapper.set_init_state(self._init_states[script.trial])
         for _ in range(script.settle_steps):
             observation = self._wrapper.step(np.array(script.settle_action, np.float64))[0]
+        self._env.robots[0].controller.use_delta = script.control == "delta"
         return observation
 
     def _reset(self) -> None:

@@ -14,7 +14,7 @@ from galahad.experiment.choices import checked_chunk
 from galahad.experiment.runner import prepare_policy
 from galahad.experiment.schedules import Progress
 from galahad.experiment.suites import suite_of
-from galahad.policies.base import ACTION_SIZE, Closes, Finish, Reports, traits_of
+from galahad.policies.base import Closes, Finish, Reports, traits_of
 from galahad.policies.serving import SendsState, policy_state
 from galahad.records.schema import Episode
 from galahad.sim.observation import LiveObservation
@@ -146,26 +146,27 @@ class Joint:
         """A new episode's first chunk, which a policy with a queue hands over piece by piece."""
         observation = self._observe(instruction)
         observation.black = black
-        actions = np.empty((0, ACTION_SIZE))
+        actions = np.empty((0, self._contract.action_size))
         self._policy.reset(self._episode.policy_seed)
         while len(actions) < observation.chunk_size:
             observation.step = len(actions)
             if isinstance(reply := self._policy.act(observation), Finish):
                 break
-            actions = np.concatenate([actions, checked_chunk(reply)])
+            actions = np.concatenate([actions, checked_chunk(reply, actions.shape[1])])
         if isinstance(self._policy, Reports):
             self._policy.end_episode()
         return actions[: observation.chunk_size]
 
     def _judge(self, actions: np.ndarray) -> Iterator[Finding]:
-        """`actions` are the policy's own, before the contract maps their gripper."""
-        ranges = zip(AXES, actions.min(0), actions.max(0), strict=True)
+        """`actions` are the policy's own, before the contract converts them."""
+        sent = actions if self._traits.libero_actions else self._contract.to_simulator(actions)
+        shown = np.column_stack([sent[:, :-1], actions[:, -1]])
+        ranges = zip(AXES, shown.min(0), shown.max(0), strict=True)
         text = ", ".join(f"{axis} {low:.3f} to {high:.3f}" for axis, low, high in ranges)
         yield Finding("", "actions", f"The first {len(actions)}: {text}")
-        if np.abs(actions).max() > USUAL_LIMIT:
+        if self._contract.control == "delta" and np.abs(shown).max() > USUAL_LIMIT:
             text = "LIBERO clips actions to between -1 and 1. Check the normalizer."
             yield Finding("warning", "actions", text)
-        sent = actions if self._traits.libero_actions else self._contract.to_simulator(actions)
         if (sent[:, -1] > 0).all():
             text = "It closes from the first step. Check env.gripper: in LIBERO, -1 opens."
             yield Finding("warning", "gripper", text)

@@ -86,7 +86,7 @@ class End:
 
 
 def checked_choice(reply: Any) -> np.ndarray | Finish:
-    return checked_finish(reply) if isinstance(reply, Finish) else checked_chunk(reply)
+    return checked_finish(reply) if isinstance(reply, Finish) else checked_chunk(reply, None)
 
 
 def report_of(party: object) -> EpisodeReport:

@@ -10,6 +10,7 @@ from galahad.errors import GalahadError, printable
 from galahad.policies.base import ACTION_SIZE, EpisodeReport, Finish
 from galahad.records.episode import EpisodeRecord
 from galahad.records.schema import ENDED_BY_THE_LOOP
+from galahad.sim.transforms import ACTION_SIZES
 
 
 def checked_finish(finish: Finish) -> Finish:
@@ -19,20 +20,28 @@ def checked_finish(finish: Finish) -> Finish:
     return Finish(complete, printable(str(finish.reason)))
 
 
-def checked_chunk(reply: Any) -> np.ndarray:
-    """A policy's actions as a new float64 (n, 7) array. One (7,) action is a chunk of one."""
+def checked_chunk(reply: Any, size: int | None = ACTION_SIZE) -> np.ndarray:
+    """A policy's actions as a new float64 (n, size) array. One action is a chunk of one.
+
+    `size` is the contract's `action_size`. Where that isn't known, None takes any contract's.
+    """
+    needed = f"(n, {size or ACTION_SIZE})"
     if (torch := sys.modules.get("torch")) and isinstance(reply, torch.Tensor):
         reply = reply.detach().cpu().double().numpy()
     try:
         chunk = np.array(reply, np.float64, ndmin=2)
     except (TypeError, ValueError) as error:
         raise GalahadError(
-            f"The policy returned a {type(reply).__name__} that isn't an (n, {ACTION_SIZE}) array "
+            f"The policy returned a {type(reply).__name__} that isn't an {needed} array "
             f"of numbers: {error}"
         ) from error
-    if chunk.ndim != 2 or chunk.shape[1] != ACTION_SIZE or len(chunk) == 0:
+    sizes = [size] if size else ACTION_SIZES.values()
+    if chunk.ndim != 2 or chunk.shape[1] not in sizes or len(chunk) == 0:
         found = "None" if reply is None else f"actions of shape {np.shape(reply)}"
-        raise GalahadError(f"The policy returned {found}, where (n, {ACTION_SIZE}) is needed.")
+        raise GalahadError(
+            f"The policy returned {found}, where {needed} is needed. An action has 7 values with "
+            "env.action_layout=axis_angle, and 10 with rot6d."
+        )
     if not np.isfinite(chunk).all():
         raise GalahadError("The policy returned an action with NaN or infinity in it.")
     return chunk

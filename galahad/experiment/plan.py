@@ -10,7 +10,7 @@ from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.cells import Cell, CellMaker, Layout
-from galahad.experiment.probe import Arranges, Probe
+from galahad.experiment.probe import Arranges, DoNothing, Probe
 from galahad.experiment.sampling import Place, sampled
 from galahad.experiment.schedules import Schedule, WaitsForGoal
 from galahad.experiment.suites import revisions_of, suite_of
@@ -194,11 +194,12 @@ class _Planner:
         """The first sentence and each turn's, and the usual one that a wording stands in for."""
         usual = [self._sentence(cell.task), *(each.sentence for each in cell.instructions)]
         told = [self._probe.reword(sentence, cell.task, seed) for sentence in usual]
+        as_told = self._contract.as_told
         if cell.wording is None:
-            return told, None
+            return list(map(as_told, told)), None
         replaced = told[cell.reworded]
         told[cell.reworded] = cell.wording.reword(replaced, cell.task, seed)
-        return told, replaced
+        return list(map(as_told, told)), as_told(replaced)
 
     def _shared_fields(self, cell: Cell, scene: tuple[Any, ...]) -> dict[str, Any]:
         """What the arms and repeats of one cell have in common."""
@@ -238,6 +239,8 @@ class _Planner:
             "max_steps": contract.step_budget(task.suite),
             "post_done": contract.post_done,
             "wide_on": contract.wide_on,
+            # Its zeros are rest only as deltas. As a pose they are the world's origin.
+            "control": "delta" if isinstance(self._probe, DoNothing) else contract.control,
         }
         if not turns:
             return fields | dict.fromkeys(("B", "new_goal", "instruction_B", "planned_step"))

@@ -27,7 +27,10 @@ class Probe(Rewording):
         return image
 
     def alter_actions(self, actions: np.ndarray) -> np.ndarray:
-        """The (n, 7) actions to give the simulator in place of `actions`."""
+        """The (n, 7) actions to give the simulator in place of `actions`.
+
+        With `env.control=absolute`, both are poses.
+        """
         return actions
 
     def caveat(self, traits: PolicyTraits) -> str | None:

@@ -24,7 +24,8 @@ from galahad.records.episode import EpisodeRecord, check_additions, error_record
 from galahad.records.schema import Episode, Meta, PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import LiveObservation
-from galahad.sim.world import World
+from galahad.sim.transforms import controller_pose
+from galahad.sim.world import World, start_episode
 from galahad.tasks.goals import format_goal
 from galahad.verifiers.base import StepView, Verifier
 
@@ -106,7 +107,7 @@ class Rollout:
 
     def _start(self, world: World) -> None:
         episode, rig = self._episode, self._rig
-        world.start(episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)
+        start_episode(world, episode)
         if world.task.files and world.holds(episode.old_goal):  # LIBERO's own never start so.
             raise GalahadError(
                 f"{episode.task} is solved at the start, in row {episode.trial} of its init states."
@@ -158,6 +159,9 @@ class Rollout:
     def _rest(self) -> np.ndarray:
         """No motion, and the last command to the gripper."""
         action = np.zeros(ACTION_SIZE)
+        if self._episode.control == "absolute":  # Where the hand was when the policy finished.
+            finished = self._recorder.snapshots[self._recorder.query_steps[-1]]
+            action[:-1] = controller_pose(finished.robot)
         action[-1] = self._recorder.last_action[-1]
         return action
 
@@ -186,7 +190,7 @@ class Rollout:
             self._turns.note_fresh_answer()
         if isinstance(answer.choice, Finish):
             return answer.choice
-        chunk = answer.choice[: rig.contract.chunk_size]
+        chunk = checked_chunk(answer.choice, rig.contract.action_size)[: rig.contract.chunk_size]
         if not rig.traits.libero_actions:
             chunk = rig.contract.to_simulator(chunk)
         return checked_chunk(rig.probe.alter_actions(chunk))

@@ -86,6 +86,11 @@ def prepare_policy(
             f"normalizer={config.choices['normalizer']}. Use normalizer=none."
         )
     serving = policy.prepare(contract, normalizer) if isinstance(policy, Prepares) else Serving()
+    if contract.control == "absolute" and traits_of(policy).libero_actions:
+        raise InputError(
+            f"policy={config.choices['policy']} gives deltas, which env.control=absolute would "
+            "read as poses. Add env.control=delta env.action_layout=axis_angle."
+        )
     return policy, serving if in_memory is None else with_identity(serving, in_memory)
 
 

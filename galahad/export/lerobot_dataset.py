@@ -23,7 +23,7 @@ from galahad.records.run import Run
 from galahad.records.schema import Meta, Row
 from galahad.sim import transforms
 from galahad.sim.simulators import FastSimulator
-from galahad.sim.world import World
+from galahad.sim.world import World, start_episode
 from galahad.terminal import progress_bar, stdout
 
 FPS = 20
@@ -32,6 +32,7 @@ MAX_DRIFT = 0.001  # Metres: less than a pixel of the fixed camera.
 IMAGES = {"observation.images.image": "agentview", "observation.images.image2": "wrist"}
 STATE_NAMES = ["x", "y", "z", "rx", "ry", "rz", "gripper_left", "gripper_right"]
 ACTION_NAMES = ["dx", "dy", "dz", "drx", "dry", "drz", "gripper"]
+POSE_NAMES = ["x", "y", "z", "rx", "ry", "rz", "gripper"]
 
 Frame = dict[str, Any]
 
@@ -79,10 +80,21 @@ def _once_each(runs: Sequence[Run]) -> list[tuple[Run, Row]]:
     return [(entry.run, entry.row) for entry in results_of(runs).entries if entry.row]
 
 
+def _action_names(chosen: list[tuple[Run, Row]]) -> list[str]:
+    controls = {run.meta(row.episode_id).control for run, row in chosen}
+    if len(controls) > 1:
+        raise InputError(
+            "Some of these episodes have delta actions and some absolute ones, which one data set "
+            "can't mix. Export their runs apart."
+        )
+    return ACTION_NAMES if controls == {"delta"} else POSE_NAMES
+
+
 def _write(chosen: list[tuple[Run, Row]], root: Path, cameras: bool, slots: list[str]) -> None:
+    features = _features(cameras, slots, _action_names(chosen))
     with progress_bar() as progress:
         bar = progress.add_task("Exporting", total=len(chosen))
-        dataset = _create(root, _features(cameras, slots))
+        dataset = _create(root, features)
         try:
             for meta, trace, world in _episodes(chosen, cameras):
                 images = _replayed_images(world, meta, trace) if world else repeat({})
@@ -107,8 +119,8 @@ def _create(root: Path, features: dict[str, Any]) -> Any:
     )
 
 
-def _features(cameras: bool, slots: list[str]) -> dict[str, Any]:
-    vectors = {"observation.state": STATE_NAMES, "action": ACTION_NAMES}
+def _features(cameras: bool, slots: list[str], action_names: list[str]) -> dict[str, Any]:
+    vectors = {"observation.state": STATE_NAMES, "action": action_names}
     if slots:
         names = [f"{slot}.{part}" for slot in slots for part in SLOT]
         vectors["observation.environment_state"] = names
@@ -168,7 +180,7 @@ def _frames(meta: Meta, trace: Trace, slots: list[str]) -> Iterator[Frame]:
 
 def _replayed_images(world: World, meta: Meta, trace: Trace) -> Iterator[Frame]:
     """Rotated by 180 degrees, as in lerobot's own LIBERO data."""
-    world.start(meta.trial, meta.env_seed, meta.settle_steps, meta.settle_action)
+    start_episode(world, meta)
     for step, action in enumerate(trace.actions):
         if (drift := np.abs(world.snapshot().robot.eef_pos - trace.eef[step]).max()) > MAX_DRIFT:
             raise InputError(

@@ -56,7 +56,7 @@ class Policy(Protocol):
         """Forget the last episode, and draw all later randomness from `seed`."""
 
     def act(self, observation: Observation) -> np.ndarray | Finish:
-        """A chunk of actions (n, 7), of which the first `env.chunk_size` run, or a finish."""
+        """A finish, or a chunk (n, `Contract.action_size`), whose first `env.chunk_size` run."""
 
     def notify(self, event: Event) -> None:
         """Hear of an event, before the action with the event's `step` is taken."""

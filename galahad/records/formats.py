@@ -43,6 +43,20 @@ ADDED_KEYS: dict[str, dict[str, Any]] = {
     "thresholds": {"drop": 0.03, "rest": 0.01, "halt_steps": 20, "put_back": 0.03, "tilt": 15.0},
 }
 """By section, the config keys that format 1 lacks, with the values that a run of it has."""
+ADDED_CONTRACT_KEYS: dict[str, Any] = {
+    "wrist_flip": None,
+    "channels": "rgb",
+    "swap_cameras": False,
+    "quaternion_sign": "as_is",
+    "control": "delta",
+    "action_layout": "axis_angle",
+    "translation_scale": 1.0,
+    "rotation_scale": 1.0,
+    "sentence_case": "as_is",
+    "full_stop": "as_is",
+}
+"""The same for `env`, unless it names a user's class."""
+_OUR_CONTRACT = "galahad.sim.contract.Contract"
 _OUR_EXECUTORS = ("galahad.workers.local.LocalExecutor", "galahad.workers.ray_cluster.RayExecutor")
 """Only these have `batch`, which a user's class would refuse."""
 
@@ -72,6 +86,9 @@ def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
     executor = upgraded.get("executor")
     if isinstance(executor, dict) and executor.get("_target_") in _OUR_EXECUTORS:
         executor.setdefault("batch", 1)
+    env = upgraded.get("env")
+    if isinstance(env, dict) and env.get("_target_") == _OUR_CONTRACT:
+        env.update({key: value for key, value in ADDED_CONTRACT_KEYS.items() if key not in env})
     return upgraded
 
 

@@ -27,6 +27,8 @@ NotSwapped = Literal[
 ]
 """Why an episode was no test of its last turn."""
 AtGoal = Literal["end", "continue"]
+Control = Literal["delta", "absolute"]
+"""Whether an action's first six values are a move of the hand, or the pose to move it to."""
 ENDED_BY_THE_LOOP = ("new_goal", "old_goal", "task_goal", "max_steps", "error")
 """Any other `end_reason` is a policy's finish."""
 
@@ -149,6 +151,8 @@ class Episode(Identity):
     """`continue` where success also rests on what is not done later, as after "only the soup"."""
     wide_on: float | None = None
     """Metres. If set, the goals are also recorded with `on` accepted this far off centre."""
+    control: Control = "delta"
+    """Of the recorded actions. Settling is always by deltas."""
 
     @property
     def planned_turns(self) -> tuple[Turn, ...]:
@@ -228,7 +232,10 @@ class Scores(Record):
     """The length of the hand's path, in three dimensions."""
     action_max: float | None = None
     actions_out_of_range: float | None = None
-    """The share of steps at which the simulator clipped a motion to [-1, 1]."""
+    """The share of steps at which the simulator clipped a motion to [-1, 1].
+
+    This and `action_max` are None for absolute actions, which have no range.
+    """
 
 
 class Row(Scores, Outcome, Identity):

@@ -30,6 +30,7 @@ def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thres
     old, new = _detected(meta, trace, detector)
     A, B, named = meta.A, meta.B, probes.named_object(meta, meta.swap_step)
     motions = np.abs(trace.actions[:, :-1]).max(axis=1)
+    has_deltas = trace.n_steps and meta.control == "delta"
     fields: dict[str, Any] = {
         "verdict": "SUCCESS" if old else "FAILURE",
         "turns": (),
@@ -40,8 +41,8 @@ def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thres
         "lift_A": float(rise_of(trace, A).max()) if A else None,
         "lift_B": float(rise_of(trace, B).max()) if B else None,
         "grip_cmd_max": float(trace.actions[:, -1].max()) if trace.n_steps else None,
-        "action_max": float(motions.max()) if trace.n_steps else None,
-        "actions_out_of_range": float((motions > 1).mean()) if trace.n_steps else None,
+        "action_max": float(motions.max()) if has_deltas else None,
+        "actions_out_of_range": float((motions > 1).mean()) if has_deltas else None,
         "n_steps": trace.n_steps,
         "reached": probes.reached(meta, trace),
         "obeyed_name": probes.obeyed_name(meta, meta.swap_step, trace, thresholds.near),

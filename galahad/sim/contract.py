@@ -1,20 +1,28 @@
 """The env contract: all that stands between LIBERO and a policy, in both directions."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from galahad.config.options import Count, Positive, PositiveCount
 from galahad.errors import InputError
+from galahad.records.formats import ADDED_CONTRACT_KEYS
 from galahad.records.hashing import hash_value
+from galahad.records.schema import Control
 from galahad.sim import transforms
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import PERTURBED_SUITE, Task
 
 Pixels = Annotated[int, Field(ge=16, le=2048, strict=True)]
 ActionValue = Annotated[float, Field(ge=-1, le=1)]
+Scale = Annotated[float, Field(ge=1e-4, le=1e4, strict=True)]
+
+OTHER_CAMERA = {"agentview": "wrist", "wrist": "agentview"}
+LATER_DEFAULTS = ADDED_CONTRACT_KEYS | {"wide_on": None}
+"""A record leaves these out, so that a contract which uses none keeps its released hash."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,14 +50,53 @@ class Contract:
     """`auto` is the file's name, except in a perturbed suite or a folder, where it may mislead."""
     wide_on: Positive | None = None
     """Metres. If set, each goal is also recorded with `on` accepted this far off centre."""
+    wrist_flip: transforms.Flip | None = None
+    """None flips the wrist camera as `flip` does."""
+    channels: transforms.Channels = "rgb"
+    swap_cameras: StrictBool = False
+    quaternion_sign: transforms.QuaternionSign = "as_is"
+    control: Control = "delta"
+    action_layout: transforms.ActionLayout = "axis_angle"
+    translation_scale: Scale = 1.0
+    rotation_scale: Scale = 1.0
+    sentence_case: transforms.SentenceCase = "as_is"
+    full_stop: transforms.FullStop = "as_is"
+
+    def __post_init__(self) -> None:
+        if self.action_layout == "rot6d" and self.control == "delta":
+            raise InputError(
+                "env.action_layout=rot6d gives poses, so it needs env.control=absolute. "
+                "For deltas, set env.action_layout=axis_angle."
+            )
+        if self.control == "absolute" and (self.translation_scale, self.rotation_scale) != (1, 1):
+            raise InputError(
+                "env.translation_scale and env.rotation_scale scale deltas. With "
+                "env.control=absolute an action is a pose, so both must be 1."
+            )
+
+    @property
+    def action_size(self) -> int:
+        """The values in each of the policy's actions: 7, or 10 for `rot6d`.
+
+        A client or an adapter checks its model's replies against this, and hands them on as they
+        are, since `to_simulator` converts them. X-VLA's 20 values are two arms: give the first 10.
+        """
+        return transforms.ACTION_SIZES[self.action_layout]
 
     @property
     def image_size(self) -> int:
         """The side of the images that the policy gets."""
         return self.resize or self.render_size
 
+    def view(self, name: str, render: Callable[[str, int], np.ndarray]) -> np.ndarray:
+        """The image that the policy gets as `name`. `render` is `World.render`."""
+        camera = OTHER_CAMERA.get(name, name) if self.swap_cameras else name
+        own_flip = self.wrist_flip if camera == "wrist" else None
+        contract = replace(self, flip=own_flip) if own_flip else self
+        return contract.image(render(camera, self.render_size))
+
     def image(self, frame: np.ndarray) -> np.ndarray:
-        """LIBERO's frame as the policy gets it."""
+        """LIBERO's frame as the policy gets it. `view` adds what depends on the camera."""
         image = transforms.flip(frame, self.flip)
         if self.jpeg_quality is not None:
             image = transforms.jpeg_round_trip(image, self.jpeg_quality)
@@ -57,14 +104,21 @@ class Contract:
             image = transforms.resize(image, self.resize, self.resample)
         if self.crop_area < 1:
             image = transforms.center_crop(image, self.crop_area)
-        return image
+        return transforms.ordered_channels(image, self.channels)
 
     def state(self, robot: RobotState) -> np.ndarray:
+        robot = transforms.signed(robot, self.quaternion_sign)
         return transforms.state_vector(robot, self.state_layout)
 
     def to_simulator(self, actions: np.ndarray) -> np.ndarray:
-        """A policy's float64 (n, 7) actions as the simulator gets them."""
+        """A policy's float64 (n, `action_size`) actions as the (n, 7) that the simulator gets."""
+        actions = transforms.with_axis_angles(actions, self.action_layout)
+        actions = transforms.scaled(actions, self.translation_scale, self.rotation_scale)
         return transforms.libero_gripper(actions, self.gripper)
+
+    def as_told(self, sentence: str) -> str:
+        """Any sentence of an episode, first or later, in the form that the policy gets."""
+        return transforms.stopped(transforms.cased(sentence, self.sentence_case), self.full_stop)
 
     def sentence(self, task: Task) -> str:
         language = self._language(task.suite, task.source is not None)
@@ -97,8 +151,9 @@ class Contract:
             "language": self._language(suite, of_folder),
         }
         del values["name"], values["suite_steps"]
-        if self.wide_on is None:  # So that a contract without it keeps its released hash.
-            del values["wide_on"]
+        for key, default in LATER_DEFAULTS.items():
+            if values[key] == default:
+                del values[key]
         sources = {key: "override" if key in overridden else "contract" for key in values}
         if self.chunk_size is None:
             sources["chunk_size"] = "policy"

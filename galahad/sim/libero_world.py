@@ -108,6 +108,9 @@ class LiberoWorld(ABC):
         self.draw(env_seed)  # A state doesn't hold the fixtures' poses.
         self._set_state(state)
 
+    def use_absolute_actions(self) -> None:
+        self._env.robots[0].controller.use_delta = False  # Each reset makes a new controller.
+
     def snapshot(self) -> Snapshot:
         roots, moment = self._bodies.root_ids, self._moment
         return Snapshot(

@@ -143,8 +143,8 @@ class LiveObservation:
     @timed("rendering")
     def image(self, camera: str) -> np.ndarray:
         if camera not in self._images:
-            frame = self._live().render(camera, self._contract.render_size)
-            self._images[camera] = self._alter_image(self._contract.image(frame))
+            image = self._contract.view(camera, self._live().render)
+            self._images[camera] = self._alter_image(image)
         return self._images[camera]
 
     @timed("rendering")

@@ -6,6 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from galahad.records.schema import Episode
 from galahad.tasks.catalog import Task
 from galahad.tasks.goals import Goal
 
@@ -85,6 +86,12 @@ class World(Protocol):
     ) -> None:
         """Begin an episode as a newly built env would: seed, reset, set the state, settle."""
 
+    def use_absolute_actions(self) -> None:
+        """Until the next `start`, an action is the pose to move to, and then the gripper.
+
+        A pose is a position and an axis-angle, as `transforms.controller_pose` gives the hand's.
+        """
+
     def step(self, action: np.ndarray) -> None:
         """Apply one float64 (7,) action for 1/20 s."""
 
@@ -127,3 +134,10 @@ class Simulator(Protocol):
     """The `sim` config group."""
 
     def open(self, task: Task) -> World: ...
+
+
+def start_episode(world: World, episode: Episode) -> None:
+    """Make `world` ready for the episode's first action, to play it or to replay it."""
+    world.start(episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)
+    if episode.control == "absolute":
+        world.use_absolute_actions()

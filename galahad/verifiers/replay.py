@@ -9,7 +9,7 @@ from galahad.policies.base import Belief
 from galahad.records.episode import Trace
 from galahad.records.in_force import turn_heard_at
 from galahad.records.schema import ENDED_BY_THE_LOOP, Meta
-from galahad.sim.world import World
+from galahad.sim.world import World, start_episode
 from galahad.tasks.catalog import Task, load_task
 from galahad.verifiers.checks import Check, Crop, Gates
 from galahad.verifiers.gates import Firing, Gatekeeper, Step
@@ -50,7 +50,7 @@ def replay(
     world: World, meta: Meta, trace: Trace, firings: Sequence[Firing], crop: Crop
 ) -> Iterator[tuple[Check, bytes | None]]:
     """Step as far as the last firing, and examine each on the way."""
-    world.start(meta.trial, meta.env_seed, meta.settle_steps, meta.settle_action)
+    start_episode(world, meta)
     taken = 0
     for firing in firings:
         for action in trace.actions[taken : firing.step]:

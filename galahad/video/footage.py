@@ -10,7 +10,7 @@ from PIL import Image
 from galahad.errors import InputError
 from galahad.records.episode import Trace, checksum
 from galahad.records.schema import Meta
-from galahad.sim.world import World
+from galahad.sim.world import World, start_episode
 from galahad.video.framing import Framing
 from galahad.video.selection import Take
 
@@ -39,8 +39,7 @@ class Footage:
         return cls(take, run.meta(episode_id), run.trace(episode_id), folder)
 
     def start(self, world: World) -> None:
-        meta = self.meta
-        world.start(meta.trial, meta.env_seed, meta.settle_steps, meta.settle_action)
+        start_episode(world, self.meta)
 
     def shoot(
         self, world: World, framing: Framing, rows: Collection[int], advance: Callable[[], None]

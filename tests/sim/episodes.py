@@ -22,6 +22,7 @@ class Script:
     """Trial, env seed, settle steps and settle action."""
     actions: np.ndarray
     frame_rows: range = range(0)
+    control: str = "delta"
 
     def without_frames(self):
         return dataclasses.replace(self, frame_rows=range(0))
@@ -73,6 +74,8 @@ def play_in_world(world, script):
         return found
 
     world.start(*script.start)
+    if script.control == "absolute":
+        world.use_absolute_actions()
     rows = [read(0)]
     for action in script.actions:
         world.step(action)
@@ -107,6 +110,8 @@ def play_in_libero(script):
     moves = [None, *[np.array(settle_action, float)] * settle_steps, *script.actions]
     for row, action in enumerate(moves, start=-settle_steps):
         env.sim.render = render if row in script.frame_rows else lambda **_: blank
+        if row == 1 and script.control == "absolute":
+            env.env.robots[0].controller.use_delta = False
         if action is None:
             observation = env.set_init_state(script.task.init_states[trial])
         else:

@@ -11,6 +11,7 @@ from galahad.policies.base import EpisodeReport, Event, Finish, Serving
 from galahad.policies.remote.client import API_KEY_ENV, Client, api_key
 from galahad.policies.remote.link import WebSocketLink
 from galahad.policies.serving import policy_state
+from galahad.records.formats import ADDED_CONTRACT_KEYS
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
@@ -24,6 +25,7 @@ EXTENSION_VERSION = 1
 POLICY_FACING = (
     *("render_size", "flip", "jpeg_quality", "resize", "resample", "crop_area"),
     *("state_layout", "gripper", "chunk_size"),
+    *ADDED_CONTRACT_KEYS,
 )
 
 
@@ -141,7 +143,7 @@ def _check_chunk_size(served: dict[str, Any], contract: Contract) -> None:
 
 def _contract_caveats(served: dict[str, Any], contract: Contract) -> list[str]:
     """Only the simulator's side applies a contract, so the server can't impose its policy's."""
-    theirs = served["contract"]
+    theirs = ADDED_CONTRACT_KEYS | served["contract"]  # An older server greets without them.
     ours = asdict(contract.for_policy(theirs["chunk_size"]))
     keys = [key for key in POLICY_FACING if theirs[key] != ours[key]]
     if not keys or served["traits"]["scripted"]:

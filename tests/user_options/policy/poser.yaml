@@ -1,0 +1,3 @@
+_target_: poser.Poser
+finish_at: null
+size: 10
