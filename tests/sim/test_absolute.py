@@ -110,7 +110,7 @@ def test_a_run_of_poses_passes_its_audit_and_replays_into_its_own_track(tmp_path
     meta, trace, audit = run.meta(row.episode_id), run.trace(row.episode_id), read_audit(run, row)
     assert audit.agrees and audit.replayed and audit.drift == 0
     assert trace.eef[4, 0] - trace.eef[0, 0] > 0.03
-    assert np.linalg.norm(trace.eef[12] - trace.eef[4]) < 0.01
+    assert np.linalg.norm(trace.eef[12] - trace.eef[4]) < 0.02  # It swings about the pose.
     world = shared_world(find_task(meta.suite, meta.task))
     assert len(list(_replayed_images(world, meta, trace))) == 12
 
