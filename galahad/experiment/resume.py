@@ -126,6 +126,8 @@ def _binding(stored: Mapping[str, Any]) -> dict[str, Any]:
     free = {"versions": "galahad", "serving": "weights" if _weights_unknown(stored) else None}
     if stored.get("traits", {}).get("scripted"):  # Format 1 called the blind scripts privileged.
         free["traits"] = "privileged"
+    if "asked_every_step" in stored["serving"]:  # And it said that any lerobot policy has memory.
+        free["traits"] = "has_memory"
     return dict(stored) | {
         part: {name: value for name, value in stored[part].items() if name != dropped}
         for part, dropped in free.items()

@@ -24,7 +24,7 @@ def hearing_of(
 ) -> dict[str, Hearing]:
     """What becomes of a new sentence, for each `swap.queue`."""
     first = _opening(runner, batch, FIRST)
-    changes = (each for each in OTHERS if _distance(_opening(runner, batch, each), first) != 0)
+    changes = (each for each in OTHERS if distance(_opening(runner, batch, each), first) != 0)
     if (other := next(changes, None)) is None:
         # Either it reads no language, or it still holds the very first sentence that it got.
         if not np.allclose(_opening(load_again(), batch, FIRST)[0], first[0], atol=1e-6):
@@ -34,11 +34,11 @@ def hearing_of(
             )
         return {"flush": "no_effect", "drain": "no_effect"}
 
-    noise = _distance(_opening(runner, batch, FIRST), first)
+    noise = distance(_opening(runner, batch, FIRST), first)
     hearing: dict[str, Hearing] = {}
     for queue in ("flush", "drain"):
         kept, changed = (_after_swap(runner, batch, each, queue) for each in (FIRST, other))
-        hearing[queue] = "heard" if _distance(kept, changed) > ABOVE_NOISE * noise else "reset"
+        hearing[queue] = "heard" if distance(kept, changed) > ABOVE_NOISE * noise else "reset"
     return hearing
 
 
@@ -50,7 +50,7 @@ def _opening(runner: Runner, batch: dict[str, Any], sentence: str) -> np.ndarray
 def _after_swap(runner: Runner, batch: dict[str, Any], sentence: str, queue: str) -> np.ndarray:
     runner.reset()
     if queue == "flush":
-        _ask(runner, batch, FIRST, seed=0)
+        ask(runner, batch, FIRST, seed=0)
         runner.flush()
     else:
         _chunk(runner, batch, FIRST, seed=0)
@@ -59,20 +59,20 @@ def _after_swap(runner: Runner, batch: dict[str, Any], sentence: str, queue: str
 
 def _chunk(runner: Runner, batch: dict[str, Any], sentence: str, seed: int) -> np.ndarray:
     """(n, 7): the actions of one inference, those left in the policy's own queue included."""
-    actions = [_ask(runner, batch, sentence, seed)]
-    actions += [_ask(runner, batch, sentence, seed) for _ in range(runner.queued())]
+    actions = [ask(runner, batch, sentence, seed)]
+    actions += [ask(runner, batch, sentence, seed) for _ in range(runner.queued())]
     return np.concatenate(actions)
 
 
-def _ask(runner: Runner, batch: dict[str, Any], sentence: str, seed: int) -> np.ndarray:
+def ask(runner: Runner, batch: dict[str, Any], sentence: str, seed: int) -> np.ndarray:
     try:
         return runner.actions(batch | {"task": [sentence]}, seed)
     except Exception as error:  # A model may fail in any way.
         raise InputError(
-            f"The checkpoint failed in the trial of a swap, on {sentence!r}: "
+            f"The checkpoint failed in a trial before the run, on {sentence!r}: "
             f"{describe(error):.1000}"
         ) from error
 
 
-def _distance(one: np.ndarray, other: np.ndarray) -> float:
+def distance(one: np.ndarray, other: np.ndarray) -> float:
     return float(np.abs(one - other).max()) if one.shape == other.shape else np.inf

@@ -3,6 +3,8 @@
 import copy
 import importlib
 import importlib.util
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -20,6 +22,7 @@ from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
 if TYPE_CHECKING:
+    from galahad.policies.lerobot.batches import Query
     from galahad.policies.lerobot.processors import Processors
 
 
@@ -43,6 +46,7 @@ class LeRobotPolicy:
         if importlib.util.find_spec("lerobot") is None:
             raise missing_extra("policy=lerobot", "lerobot")
         self.traits = PolicyTraits(privileged=bool(self.objects), takes_normalizer=True)
+        self._slots: dict[int, LeRobotPolicy] = {}
 
     def prepare(self, contract: Contract, normalizer: Normalizer) -> Serving:
         # What is quick to refuse comes before lerobot's slow import, and that before the weights.
@@ -74,6 +78,7 @@ class LeRobotPolicy:
             return Runner(load_model(weights, config), unused.pre, unused.post)
 
         self._hearing = hearing_of(self._runner, batch, load_again)
+        self._try_out(batch)
         record = {
             "type": config.type,
             "device": self.device,
@@ -98,20 +103,24 @@ class LeRobotPolicy:
         self._runner.reset()
 
     def act(self, observation: Observation) -> np.ndarray:
-        queued = self._runner.queued()
-        if self._awaited and not queued:
-            if self._hearing[self._awaited] == "reset":
-                self._runner.reset()
-            self._awaited = None
-        # Seeded by the step, so that arms of a cell draw the same noise whatever came before.
-        seed = derive_seed(self._seed, observation.step)
-        actions = self._runner.actions(self._inputs.batch(observation), seed)
-        if self._awaited and self._runner.queued() != queued - 1:  # As LongWAM does.
-            raise InputError(
-                "This policy replaces its queued actions by itself after a swap, so it can't "
-                "drain them. Use swap.queue=flush."
-            )
-        return actions
+        with self._query(observation) as query:
+            return self._runner.actions(query.batch, query.seed)
+
+    def act_batch(self, observations: Sequence[Observation]) -> list[np.ndarray]:
+        """Each observation is answered with the state of `for_slot(observation.slot)`."""
+        from galahad.policies.lerobot.batches import actions_together
+
+        players = [(self.for_slot(each.slot), each) for each in observations]
+        if self._why_unbatched or len(players) == 1:
+            return [player.act(observation) for player, observation in players]
+        with ExitStack() as stack:
+            queries = [stack.enter_context(player._query(seen)) for player, seen in players]
+            return actions_together(self._shared, queries)
+
+    def for_slot(self, slot: int) -> "LeRobotPolicy":
+        if slot not in self._slots:
+            self._slots[slot] = self.fork()
+        return self._slots[slot]
 
     def notify(self, event: Event) -> None:
         if not isinstance(event, Swap) or event.flush:
@@ -125,8 +134,40 @@ class LeRobotPolicy:
     def fork(self) -> "LeRobotPolicy":
         """A policy with its own queues that shares these weights."""
         twin = copy.copy(self)
-        twin._runner = self._runner.fork()
+        twin._runner, twin._slots = self._runner.fork(), {}
         return twin
+
+    @contextmanager
+    def _query(self, observation: Observation) -> Iterator["Query"]:
+        """What to ask the model, with what a swap needs before and after the asking."""
+        from galahad.policies.lerobot.batches import Query
+
+        queued = self._runner.queued()
+        if self._awaited and not queued:
+            if self._hearing[self._awaited] == "reset":
+                self._runner.reset()
+            self._awaited = None
+        # Seeded by the step, so that arms of a cell draw the same noise whatever came before.
+        seed = derive_seed(self._seed, observation.step)
+        yield Query(self._runner, self._inputs.batch(observation), seed)
+        if self._awaited and self._runner.queued() != queued - 1:  # As LongWAM does.
+            raise InputError(
+                "This policy replaces its queued actions by itself after a swap, so it can't "
+                "drain them. Use swap.queue=flush."
+            )
+
+    def _try_out(self, batch: dict[str, Any]) -> None:
+        from galahad.policies.lerobot.trials import try_out
+
+        found = try_out(self._runner, batch)
+        keeps_prompt = "reset" in self._hearing.values()
+        self._why_unbatched = "it keeps its sentence" if keeps_prompt else found.why_unbatched
+        learned = {
+            "reproducible": found.reproducible,
+            "has_memory": found.has_memory or keeps_prompt,
+        }
+        self.traits = self.traits.model_copy(update=learned)
+        self._shared, self._slots = self._runner.fork(), {}
 
     def _caveats(self) -> tuple[str, ...]:
         queues = [queue for queue, hearing in self._hearing.items() if hearing == "reset"]
@@ -172,6 +213,11 @@ class LeRobotPolicy:
             f"maxdiff={normalizer['maxdiff']:.3e}",
             f"cameras: {cameras or 'none'}",
         ]
+        if self._why_unbatched:
+            lines.append(
+                "With executor.batch, one copy of this policy answers one episode at a time, "
+                f"since {self._why_unbatched}."
+            )
         shapes = {tuple(feature.shape[1:]) for feature in config.image_features.values()}
         if shapes and (size, size) not in shapes:
             height, width = min(shapes)

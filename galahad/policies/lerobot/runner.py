@@ -1,13 +1,18 @@
 """Ask a loaded lerobot policy for actions as lerobot's own evaluation does, and own its queues."""
 
 import copy
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
+from lerobot.processor import ProcessorStep
 from lerobot.processor.converters import policy_output_to_transition, transition_to_policy_action
 from lerobot.processor.relative_action_processor import bind_relative_anchor
 from lerobot.utils.random_utils import seeded_context
+from transformers import PreTrainedTokenizerBase, ProcessorMixin
 
 from galahad.errors import InputError, describe
 from galahad.policies.base import ACTION_SIZE
@@ -27,6 +32,10 @@ class Runner:
         self.own_chunk_size = self._chunk_size = 1
 
     @property
+    def config(self) -> Any:
+        return self._model.config
+
+    @property
     def every_step(self) -> bool:
         return self._horizon is None
 
@@ -37,7 +46,7 @@ class Runner:
 
     def rehearse(self, batch: dict[str, Any], chunk_size: int | None) -> None:
         """Try one inference and one flush, then settle on `chunk_size` or the policy's own."""
-        config = self._model.config
+        config = self.config
         self.own_chunk_size = self._chunk_size = self._measure_chunk(batch)
         if self.own_chunk_size == 1 < getattr(config, "n_action_steps", 1) or self.queued():
             raise InputError(
@@ -66,10 +75,8 @@ class Runner:
 
     def actions(self, batch: dict[str, Any], seed: int) -> np.ndarray:
         """(n, 7) float64: a whole chunk, or one action from a policy that sees every step."""
-        count = 1 if self.every_step else self._chunk_size
-        actions = self._select(batch, count, seed)
-        if self._chunk_size != self.own_chunk_size:
-            self.flush()
+        actions = self._actions(batch, seed)
+        self.drop_surplus()
         return actions
 
     def flush(self) -> None:
@@ -82,26 +89,62 @@ class Runner:
     def queued(self) -> int:
         return self._model.count_queued_actions()
 
-    def fork(self) -> "Runner":
-        """A copy with its own queues that shares the weights."""
-        shared = (*self._model.parameters(), *self._model.buffers())
-        return copy.deepcopy(self, {id(tensor): tensor for tensor in shared})
+    @property
+    def queues(self) -> dict[str, Any]:
+        """The model's queues of actions and past observations, by attribute."""
+        held = vars(self._model)
+        return {name: held[name] for name in self._model._action_queue_attrs if name in held}
 
-    def _select(self, batch: dict[str, Any], count: int, seed: int) -> np.ndarray:
-        config = self._model.config
-        autocast = torch.autocast(torch.device(config.device).type, enabled=config.use_amp)
-        actions = []
-        with seeded_context(seed), torch.no_grad(), autocast:
-            prepared = self._pre(dict(batch))
-            for _ in range(count):
-                output = policy_output_to_transition(self._model.select_action(dict(prepared)))
-                actions.append(self._post(transition_to_policy_action(output)))
-        return torch.cat(actions).cpu().double().numpy()
+    @queues.setter
+    def queues(self, queues: dict[str, Any]) -> None:
+        vars(self._model).update(queues)
+
+    def precision(self) -> float:
+        """The relative size of one rounding in the model's coarsest arithmetic."""
+        types = {each.dtype for each in self._model.parameters() if each.is_floating_point()}
+        if self.config.device != "cpu":
+            types.add(torch.float16)  # CUDA's float32 convolutions keep as many digits.
+        if self.config.use_amp:
+            types.add(torch.get_autocast_dtype(torch.device(self.config.device).type))
+        return max(torch.finfo(each).eps for each in {torch.float32, *types})
+
+    def fork(self) -> "Runner":
+        """A copy with its own queues that shares the weights and the tokenizers."""
+        parts = [self._model, *self._pre.steps, *self._post.steps]
+        return copy.deepcopy(self, {id(each): each for each in _constants(parts, set())})
+
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        """The three stages below run inside this."""
+        device = torch.device(self.config.device).type
+        with torch.no_grad(), torch.autocast(device, enabled=self.config.use_amp):
+            yield
+
+    def preprocess(self, batch: dict[str, Any]) -> dict[str, Any]:
+        return self._pre(dict(batch))
+
+    def select(self, prepared: dict[str, Any]) -> Iterator[Any]:
+        """The model's output for each action that one query hands over."""
+        for _ in range(1 if self.every_step else self._chunk_size):
+            output = policy_output_to_transition(self._model.select_action(dict(prepared)))
+            yield transition_to_policy_action(output)
+
+    def postprocess(self, outputs: Iterable[Any]) -> np.ndarray:
+        return torch.cat([self._post(each) for each in outputs]).cpu().double().numpy()
+
+    def drop_surplus(self) -> None:
+        """After a query, drop what the model chose beyond the contract's chunk."""
+        if self._chunk_size != self.own_chunk_size:
+            self.flush()
+
+    def _actions(self, batch: dict[str, Any], seed: int, most: int | None = None) -> np.ndarray:
+        with seeded_context(seed), self.inference():
+            return self.postprocess(islice(self.select(self.preprocess(batch)), most))
 
     def _measure_chunk(self, batch: dict[str, Any]) -> int:
         self.reset()
         try:
-            size = self._select(batch, 1, seed=0).shape[-1]
+            size = self._actions(batch, seed=0, most=1).shape[-1]
         except Exception as error:
             shapes = {name: tuple(value.shape) for name, value in batch.items() if name != "task"}
             raise InputError(
@@ -112,6 +155,23 @@ class Runner:
         chosen = 1 + self.queued()
         self.flush()
         return chosen
+
+
+def _constants(value: Any, seen: set[int]) -> Iterator[Any]:
+    """The weights and tokenizers in `value`, also those that a policy hides from `parameters()`."""
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    if isinstance(value, torch.nn.Parameter | PreTrainedTokenizerBase | ProcessorMixin):
+        yield value
+    elif isinstance(value, torch.nn.Module):
+        yield from value.buffers(recurse=False)
+        yield from _constants(vars(value), seen)
+    elif isinstance(value, ProcessorStep):
+        yield from _constants(vars(value), seen)
+    elif isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _constants(each, seen)
 
 
 def _horizon(model: Any) -> int | None:

@@ -64,6 +64,18 @@ def save_act(folder, **settings):
     return save("act", folder, **small | settings)
 
 
+def save_diffusion(folder, **settings):
+    small = {
+        "horizon": 8,
+        "n_action_steps": 4,
+        "down_dims": (16, 32),
+        "diffusion_step_embed_dim": 16,
+        "num_inference_steps": 2,
+        "pretrained_backbone_weights": None,
+    }
+    return save("diffusion", folder, **small | settings)
+
+
 def save_smolvla(folder, **settings):
     """The checkpoint holds the path of its backbone, which is saved inside `folder`."""
     backbone = Path(folder).resolve() / "backbone"
