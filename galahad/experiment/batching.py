@@ -1,161 +1,183 @@
-"""`executor.batch`: one copy of a policy answers many episodes in each call of `act_batch`."""
+"""`executor.batch`: one copy of a policy plays many episodes at once, each in a slot."""
 
 import queue
 import time
+from abc import abstractmethod
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from galahad.errors import FatalError, GalahadError, describe
-from galahad.experiment.calls import Answer, End, Notify, Parting, Reset, checked_choice
-from galahad.experiment.desk import Desk, Question, raised, readable
-from galahad.experiment.relay import Ended
-from galahad.policies.adapting import ActsInBatches
-from galahad.policies.base import (
-    DeclaresBelief,
-    EpisodeReport,
-    Policy,
-    QueuesActions,
-    Reports,
-    Swap,
+from galahad.errors import FatalError
+from galahad.experiment.calls import (
+    Answer,
+    Call,
+    End,
+    Notify,
+    Parting,
+    Query,
+    checked_choice,
+    is_fresh,
 )
+from galahad.experiment.desk import PolicyDesk, Question, raised, readable
+from galahad.experiment.relay import Ended
+from galahad.experiment.seating import Place, Seating
+from galahad.experiment.tally import Meter
+from galahad.policies.base import Policy
+from galahad.policies.slots import Gathering, act_together, addressed
 from galahad.records.schema import Episode, Setup
-from galahad.workers.base import Caller
+from galahad.workers.base import WorkerLost
+from galahad.workers.pool import Line
 
-LEAST_PATIENCE = 0.25
-"""Seconds without a new query after which a batch goes as it is, if the model is faster still."""
 _AGAIN = object()
 
 
-def why_unbatched(policy: object) -> str | None:
-    """`policy` is an object or its class."""
-    check = issubclass if isinstance(policy, type) else isinstance
-    if not check(policy, ActsInBatches):  # type: ignore[arg-type]
-        return "has no act_batch, with which one copy would answer that many episodes in each call"
-    if check(policy, QueuesActions | DeclaresBelief | Reports):  # type: ignore[arg-type]
-        return "has queued_actions, belief or end_episode, which can speak of only one episode"
-    return None
+class SlotDesk(PolicyDesk):
+    """`cameras` are those that the policy is known to read."""
 
+    def __init__(self, slots: list[Policy], cameras: Collection[str]) -> None:
+        super().__init__()
+        self.lanes = len(slots)
+        self._slots, self._cameras = slots, cameras
+        self._seating = Seating(len(slots))
+        self._seeded = True
 
-def act_together(policy: Policy, questions: list[Question]) -> list[Any]:
-    assert isinstance(policy, ActsInBatches)
-    with readable(questions) as observations:
-        try:
-            replies = list(policy.act_batch([*observations]))
-        except Exception as error:
-            is_memory = isinstance(error, MemoryError) or "out of memory" in str(error).lower()
-            if is_memory and len(questions) > 1:
-                raise FatalError(
-                    f"A batch of {len(questions)} doesn't fit in memory. Lower executor.batch. "
-                    f"({describe(error):.200})"
-                ) from error
-            raise
-    if len(replies) != len(questions):
-        raise GalahadError(
-            f"act_batch gave {len(replies)} chunks for {len(questions)} observations."
-        )
-    return replies
+    def converse(self, worker: Line, group: list[Episode], setup: Setup) -> Any:
+        with self._seating.place(worker.index) as place:
+            place.may_begin.wait()
+            while (ending := self._play(place, worker, group, setup)) is None:
+                pass
+            return ending.result
 
+    @abstractmethod
+    def _put(self, question: Question) -> Any:
+        """The answer. Runs on the episode's own thread."""
 
-class BatchingDesk(Desk):
-    """A batch goes when every episode that kept up with the last one is waiting, or they stall."""
-
-    def __init__(self, policy: Policy, size: int) -> None:
-        super().__init__(policy)
-        self.lanes = size
-        self._free_slots: queue.PriorityQueue[int] = queue.PriorityQueue()
-        for slot in range(size):
-            self._free_slots.put(slot)
-        self._playing: set[int] = set()
-        self._late: set[int] = set()
-        self._alone: set[int] = set()
-        self._waiting: list[Question] = []
-        self._patience, self._seeded = LEAST_PATIENCE, True
-        self._calls = self._queries = self._restarts = 0
-        self._model_seconds, self._started = 0.0, time.monotonic()
-
-    def converse(self, worker: Caller, group: list[Episode], setup: Setup) -> Any:
-        slot = self._free_slots.get()
-        self._playing.add(slot)
-        try:
-            message = worker("begin", slot, group, setup)
-            while not isinstance(message, Ended):
-                question = Question(message, worker, slot)
-                answer = self._ask(question)
-                if answer is _AGAIN:
-                    message = worker("begin", slot, group, setup)
-                    continue
+    def _play(self, place: Place, worker: Line, group: list[Episode], setup: Setup) -> Ended | None:
+        """None if the group must begin again."""
+        self._check_open()
+        message: Call | Ended = worker("begin", place.ticket, group, setup)
+        cameras = self._cameras
+        while not isinstance(message, Ended):
+            place.has_slot.wait()
+            self._check_open()
+            question = Question(_for_slot(message, place), worker, place)
+            if (answer := self._put(question)) is _AGAIN:
+                self._put(Question(End(), worker, place))
+                return None
+            if isinstance(answer, Parting):
+                answer = replace(answer, seeded=self._seeded)
+            if question.observation is not None:
                 # What it read this time is rendered with the next query, by all workers at once.
-                cameras = question.observation and question.observation.cameras_read
-                message = worker("answer", slot, answer, cameras)
-            return message.result
-        finally:
-            self._playing.discard(slot)
-            self._alone.discard(slot)
-            self._free_slots.put(slot)
+                self._cameras = cameras = question.observation.cameras_read
+            try:
+                message = worker("answer", place.ticket, answer, cameras)
+            except WorkerLost:
+                if not isinstance(question.call, End):
+                    self._put(Question(End(), worker, place))
+                raise
+        return message
 
-    def summary(self) -> str:
-        busy = self._model_seconds / (time.monotonic() - self._started)
-        mean = self._queries / max(self._calls, 1)
-        line = (
-            f"The policy answered {self._calls} batches of {mean:.1f} on average, "
-            f"of executor.batch={self.lanes}, and was busy {busy:.0%} of the time."
-        )
-        if self._restarts:
-            line += f" {self._restarts} episode(s) began again alone, after their batch raised."
-        return f"{line} To save time, raise executor.{'batch' if busy > 0.5 else 'workers'}."
+    def _slot(self, question: Question) -> Policy:
+        assert question.place.slot is not None
+        return self._slots[question.place.slot]
+
+    def _close(self) -> None:
+        super()._close()
+        self._seating.close()
+
+
+def _for_slot(call: Call, place: Place) -> Call:
+    """A worker knows no slots, since it builds a scene before one is free."""
+    assert place.slot is not None
+    if isinstance(call, Query):
+        call.observation.slot = place.slot
+    return Notify(addressed(call.event, place.slot)) if isinstance(call, Notify) else call
+
+
+class ThreadedDesk(SlotDesk):
+    """Each slot's policy is called on its episode's thread, as a client of a server can be."""
+
+    def _put(self, question: Question) -> Any:
+        answer = self._answer(question, self._slot(question))
+        if isinstance(question.call, End):
+            # Threads share the global generators, so no seed makes their draws an episode's own.
+            self._seeded = self._seeded and not self._randomness.changed()
+        return answer
+
+
+class BatchingDesk(SlotDesk):
+    """Every call is made on the caller's thread, and queries go to `act_batch` together.
+
+    As many groups again stand by, and their scenes are built and settled while the model runs.
+    """
+
+    def __init__(
+        self, policy: Policy, slots: list[Policy], cameras: Collection[str], gathering: Gathering
+    ) -> None:
+        super().__init__(slots, cameras)
+        self.lanes, self._meter = 2 * len(slots), Meter(gathers=True)
+        self._policy, self._gathering = policy, gathering
+        self._waiting: dict[Question, bool] = {}
+        """With whether the slot's own queue was empty."""
+        self._alone: set[Place] = set()
+
+    def _put(self, question: Question) -> Any:
+        return self._ask(question)
+
+    def _take(self, question: Question) -> None:
+        if not isinstance(question.call, Query):
+            question.answers.put(self._answer(question, self._slot(question)))
+            return
+        try:
+            fresh = is_fresh(self._slot(question))
+        except Exception as error:
+            question.answers.put(raised(error))
+            return
+        if question.place in self._alone:
+            self._answer_batch({question: fresh})
+        else:
+            self._waiting[question] = fresh
 
     def _next_event(self) -> Any:
-        while self._waiting:
-            if self._playing - self._late - {each.slot for each in self._waiting}:
+        while self._waiting and self._inbox.empty():
+            waiting = [each.place for each in self._waiting]
+            playing = self._seating.playing()
+            if not self._gathering.is_due(waiting, playing):
                 try:
-                    return self._inbox.get(timeout=self._patience)
+                    return self._inbox.get(timeout=self._gathering.patience)
                 except queue.Empty:
                     pass
-            elif not self._inbox.empty():
-                break
-            batch, self._waiting = self._waiting, []
-            self._late = self._playing - {each.slot for each in batch}
+            self._gathering.note_batch(waiting, playing)
+            batch, self._waiting = self._waiting, {}
             self._answer_batch(batch)
         return self._inbox.get()
 
-    def _take(self, question: Question) -> None:
-        """`reset` is never called here, since it would speak to all the episodes in flight."""
-        call = question.call
-        if isinstance(call, Reset):
-            question.answers.put(False)
-        elif isinstance(call, End):
-            question.answers.put(Parting(EpisodeReport(), self._seeded))
-        elif isinstance(call, Notify) and isinstance(call.event, Swap):
-            told = replace(question, call=Notify(replace(call.event, slot=question.slot)))
-            question.answers.put(self._answer(told))
-        elif question.slot in self._alone:
-            self._answer_batch([question])
-        else:
-            self._waiting.append(question)
-
-    def _answer_batch(self, batch: list[Question]) -> None:
-        started = time.monotonic()
+    def _answer_batch(self, batch: dict[Question, bool]) -> None:
+        playing, started = self._seating.playing(), time.monotonic()
+        self._alone.intersection_update(playing)
+        self._seating.begin_ahead()
         self._randomness.mark()
         try:
-            answers: list[Any] = [_answer_of(each) for each in act_together(self._policy, batch)]
+            with readable(batch) as observations, self._meter.call(len(batch)):
+                replies = act_together(self._policy, observations)
+            answers: list[Any] = list(map(_answer_of, replies, batch.values()))
         except Exception as error:
             answers = [raised(error)] * len(batch)
             if len(batch) > 1 and not isinstance(error, FatalError):
                 # Whose fault it was can't be told, and the others' state may have moved on.
                 answers = [_AGAIN] * len(batch)
-                self._alone.update(each.slot for each in batch)
-                self._restarts += len(batch)
-        seconds = time.monotonic() - started
+                self._alone.update(each.place for each in batch)
+                self._meter.note_restarts(len(batch))
         self._seeded = self._seeded and not self._randomness.changed()
-        self._patience = max(seconds, LEAST_PATIENCE)
-        self._calls, self._queries = self._calls + 1, self._queries + len(batch)
-        self._model_seconds += seconds
+        self._gathering.note_call(time.monotonic() - started)
+        if len(playing) == len(self._slots):
+            self._meter.note_full()
         for question, answer in zip(batch, answers, strict=True):
             question.answers.put(answer)
 
 
-def _answer_of(reply: Any) -> Any:
+def _answer_of(reply: Any, fresh: bool) -> Any:
     try:
-        return Answer(checked_choice(reply), fresh=True)
+        return Answer(checked_choice(reply), fresh)
     except Exception as error:
         return raised(error)

@@ -60,7 +60,7 @@ class Query:
     observation: Observation
 
     def on(self, policy: Policy) -> Answer:
-        fresh = not isinstance(policy, QueuesActions) or policy.queued_actions() == 0
+        fresh = is_fresh(policy)
         return Answer(checked_choice(policy.act(self.observation)), fresh)
 
 
@@ -83,6 +83,10 @@ class Parting:
 class End:
     def on(self, policy: Policy) -> Parting:
         return Parting(report_of(policy))
+
+
+def is_fresh(policy: Policy) -> bool:
+    return not isinstance(policy, QueuesActions) or policy.queued_actions() == 0
 
 
 def checked_choice(reply: Any) -> np.ndarray | Finish:

@@ -7,25 +7,28 @@ import traceback
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from galahad.errors import FatalError, describe
 from galahad.experiment.calls import Call, End, Query, Reset
 from galahad.experiment.relay import Ended, Raised
+from galahad.experiment.seating import Place
+from galahad.experiment.tally import Meter, Tally
 from galahad.policies.base import Policy
 from galahad.policies.in_memory import GlobalRandomness
 from galahad.records.schema import Episode, Setup
 from galahad.sim.relayed import RelayedObservation
 from galahad.workers.base import Caller, WorkerLost
+from galahad.workers.pool import Line, Try
 
 
 @dataclass(frozen=True, eq=False)
 class Question:
     call: Call
     worker: Caller
-    slot: int = 0
+    place: Place = field(default_factory=lambda: Place(worker=0, ticket=0, slot=0))
     answers: queue.SimpleQueue[Any] = field(default_factory=queue.SimpleQueue)
 
     @property
@@ -35,75 +38,100 @@ class Question:
 
 
 class Desk(ABC):
-    """The pool's threads bring questions, and the caller's thread answers them."""
+    """Where the policy is, if the workers don't have it."""
 
     lanes: int | None = None
     """How many groups of episodes are under way at once; None is one for each worker."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy, self._randomness = policy, GlobalRandomness()
+    @property
+    @abstractmethod
+    def tally(self) -> Tally: ...
+
+    @abstractmethod
+    def converse(self, worker: Line, group: list[Episode], setup: Setup) -> Any:
+        """Play a group of episodes. Runs on one of the pool's threads."""
+
+    @abstractmethod
+    def serve[Job](self, tries: Iterator[Try[Job]]) -> Generator[Try[Job]]:
+        """Yield `tries`, which come from the conversations, and answer those meanwhile."""
+
+    def summary(self) -> str | None:
+        """A line on how the policy was asked, for the end of the run."""
+        if not (tally := self.tally).gathers:
+            return None
+        return f"The policy answered {tally.calls} batches of {tally.mean_batch:.1f} on average."
+
+
+class PolicyDesk(Desk):
+    """The pool's threads bring questions, and the caller's thread answers them."""
+
+    def __init__(self) -> None:
+        self._randomness, self._meter = GlobalRandomness(), Meter()
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._unanswered: set[Question] = set()
         self._closed = False
 
-    @abstractmethod
-    def converse(self, worker: Caller, group: list[Episode], setup: Setup) -> Any:
-        """Play a group of episodes. Runs on one of the pool's threads."""
+    @property
+    def tally(self) -> Tally:
+        return self._meter.tally
 
-    def serve[Item](self, items: Iterator[Item]) -> Generator[Item]:
-        """Yield `items`, which come from the conversations, and answer those meanwhile."""
-
+    def serve[Job](self, tries: Iterator[Try[Job]]) -> Generator[Try[Job]]:
         def forward() -> None:
             try:
-                for item in items:
+                for item in tries:
                     self._inbox.put(item)
                 self._inbox.put(Ended(None))
-            except Exception as error:
+            except BaseException as error:
                 self._inbox.put(error)
 
+        self._randomness.mark()
         threading.Thread(target=forward, daemon=True).start()
         try:
             while not isinstance(event := self._next_event(), Ended):
-                if isinstance(event, Exception):
+                if isinstance(event, BaseException):
                     raise event
                 if isinstance(event, Question):
                     self._take(event)
                 else:
                     yield event
         finally:
-            self._closed = True
-            for question in self._unanswered.copy():
-                question.answers.put(None)
+            self._close()
 
-    def summary(self) -> str | None:
-        """A line on how the policy was asked, for the end of the run."""
-        return None
+    def _take(self, question: Question) -> None:
+        """Take what `_ask` has brought to the caller's thread."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def _take(self, question: Question) -> None: ...
-
-    @abstractmethod
     def _next_event(self) -> Any:
         """Work on the questions that were taken, until the inbox has something."""
+        return self._inbox.get()
 
     def _ask(self, question: Question) -> Any:
         self._unanswered.add(question)
         self._inbox.put(question)
         answer = None if self._closed else question.answers.get()
         self._unanswered.discard(question)
-        if self._closed:
-            raise FatalError("The run has stopped.")
+        self._check_open()
         return answer
 
-    def _answer(self, question: Question) -> Any:
+    def _answer(self, question: Question, policy: Policy) -> Any:
+        counted = self._meter.call(1) if isinstance(question.call, Query) else nullcontext()
         try:
-            with readable([question]):
-                return question.call.on(self._policy)
+            with readable([question]), counted:
+                return question.call.on(policy)
         except Exception as error:
             return raised(error)
 
+    def _check_open(self) -> None:
+        if self._closed:
+            raise FatalError("The run has stopped.")
 
-class SerialDesk(Desk):
+    def _close(self) -> None:
+        self._closed = True
+        for question in self._unanswered.copy():
+            question.answers.put(None)
+
+
+class SerialDesk(PolicyDesk):
     """The policy may keep an episode's state, so it plays one at a time.
 
     Meanwhile the other workers build and settle their scenes. From a group's first call on, the
@@ -111,10 +139,11 @@ class SerialDesk(Desk):
     """
 
     def __init__(self, policy: Policy) -> None:
-        super().__init__(policy)
+        super().__init__()
+        self._policy = policy
         self._plays: deque[Iterator[bool]] = deque()
 
-    def converse(self, worker: Caller, group: list[Episode], setup: Setup) -> Any:
+    def converse(self, worker: Line, group: list[Episode], setup: Setup) -> Any:
         message = worker("begin", 0, group, setup)
         ending = message if isinstance(message, Ended) else self._ask(Question(message, worker))
         if isinstance(ending, Exception):
@@ -138,7 +167,7 @@ class SerialDesk(Desk):
             while not isinstance(message, Ended):
                 if isinstance(message, Reset):
                     self._randomness.mark()
-                answer = self._answer(Question(message, first.worker))
+                answer = self._answer(Question(message, first.worker), self._policy)
                 if isinstance(message, Reset):
                     seeded = self._randomness.changed()
                 if isinstance(message, End) and not isinstance(answer, Raised):
@@ -148,7 +177,7 @@ class SerialDesk(Desk):
             first.answers.put(message)
         except Exception as error:
             if isinstance(error, WorkerLost) and not isinstance(message, End):
-                self._answer(Question(End(), first.worker))
+                self._answer(Question(End(), first.worker), self._policy)
             first.answers.put(error)
 
 
@@ -163,7 +192,7 @@ def readable(questions: Iterable[Question]) -> Iterator[list[RelayedObservation]
     observations = []
     for question in questions:
         if (observation := question.observation) is not None:
-            observation.fetch = functools.partial(question.worker, "read", question.slot)
+            observation.fetch = functools.partial(question.worker, "read", question.place.ticket)
             observations.append(observation)
     try:
         yield list(observations)

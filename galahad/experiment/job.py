@@ -3,7 +3,7 @@
 import time
 import traceback
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from galahad import terminal
@@ -80,7 +80,7 @@ def start_run(
             say(writer, f"Warning: {warning}")
         return group_episodes(plan.episodes)
 
-    return conduct(config, folder, begin, policy, crew)
+    return conduct(config, folder, begin, policy, crew, plan.episodes)
 
 
 def conduct(
@@ -89,9 +89,10 @@ def conduct(
     opening: Opening,
     policy: object = None,
     crew: Crew | None = None,
+    plan: Sequence[Episode] = (),
 ) -> Status:
     started, writer, crew = time.monotonic(), RunWriter(folder), crew or Crew()
-    with staged(config, policy, crew, folder / "logs") as stage:
+    with staged(config, policy, crew, folder / "logs", plan) as stage:
         readiness, desk = stage.readiness, stage.desk
         groups = opening(writer, readiness)
         notes = (f"Note: {line}" for line in readiness.caveats)

@@ -81,7 +81,7 @@ def resume_run(
         _note_what_is_unchecked(writer, then, now)
         return to_run
 
-    return conduct(config, folder, reopen, policy)
+    return conduct(config, folder, reopen, policy, plan=manifest.plan)
 
 
 def has_intact_files(run: Run, row: Row) -> bool:

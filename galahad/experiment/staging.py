@@ -1,6 +1,6 @@
 """Put a run's policy and workers in place, with the policy in each worker or at a desk here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,14 +10,16 @@ from galahad.config.options import build, target_of
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError, InputError, describe
 from galahad.experiment import provenance
-from galahad.experiment.batching import BatchingDesk, why_unbatched
+from galahad.experiment.batching import BatchingDesk, ThreadedDesk
 from galahad.experiment.crew import Crew
 from galahad.experiment.desk import Desk, SerialDesk
 from galahad.experiment.outside_code import outside_hashes
-from galahad.experiment.plan import make_plan
-from galahad.experiment.rehearsal import batch_caveat
+from galahad.experiment.rehearsal import rehearse
 from galahad.experiment.runner import PolicyFacts, Readiness, prepare_policy
-from galahad.policies.base import Closes, Policy
+from galahad.policies.adapting import ActsInBatches
+from galahad.policies.base import Closes, Policy, Serving
+from galahad.policies.slots import Gathering, slot_of, why_unslotted
+from galahad.records.schema import Episode, PolicyTraits
 from galahad.workers.pool import Pool
 
 
@@ -28,40 +30,79 @@ class Stage:
     desk: Desk | None
 
 
+_UNKNOWN_YET = PolicyFacts(PolicyTraits(), Serving(), max_seconds=None, reads_depth=False)
+
+
 @contextmanager
-def staged(config: RunConfig, in_memory: object, crew: Crew, log_dir: Path) -> Iterator[Stage]:
-    size = _batch_size(config, in_memory)
+def staged(
+    config: RunConfig, in_memory: object, crew: Crew, log_dir: Path, plan: Sequence[Episode] = ()
+) -> Iterator[Stage]:
+    """A policy's batches are tried on the first observations of `plan`."""
     with ExitStack() as stack:
         with terminal.stderr.status("Starting a worker and the policy"):
-            desk: Desk | None = None
-            policy = facts = None
-            if in_memory is not None or size > 1:
-                policy, facts = _prepare_here(config, in_memory)
-                desk = SerialDesk(policy)
-            if in_memory is None and isinstance(policy, Closes):
-                stack.callback(policy.close)
-            pool = stack.enter_context(crew.at_work(config, facts, log_dir))
-            readiness: Readiness = pool.call("readiness")
-            if policy is not None and facts is not None and size > 1:
-                plan = make_plan(config)
-                caveat = batch_caveat(policy, pool, [plan[0], plan[-1]], readiness.setup, size)
-                crew.assign(config, _unreproducible(facts, caveat) if caveat else facts, log_dir)
-                readiness, desk = pool.call("readiness"), BatchingDesk(policy, size)
-        yield Stage(pool, readiness, desk)
+            if _is_batched(config, in_memory):
+                stage = _batched(config, in_memory, crew, log_dir, plan, stack)
+            else:
+                desk = facts = None
+                if in_memory is not None:
+                    policy, facts = _prepare_here(config, in_memory)
+                    desk = SerialDesk(policy)
+                pool = stack.enter_context(crew.at_work(config, facts, log_dir))
+                stage = Stage(pool, pool.call("readiness"), desk)
+        yield stage
 
 
-def _batch_size(config: RunConfig, in_memory: object) -> int:
-    size: int = config.executor.get("batch", 1)
-    if size == 1:
-        return size
-    policy = target_of(config.policy, "policy") if in_memory is None else in_memory
-    reason = why_unbatched(policy)
+def _is_batched(config: RunConfig, in_memory: object) -> bool:
+    if (size := config.executor.get("batch", 1)) == 1:
+        return False
+    reason = why_unslotted(target_of(config.policy, "policy") if in_memory is None else in_memory)
     if reason is None and config.choices["verifier"] != "none":
         reason = "is watched by a live verifier, which follows one episode"
-    if reason is None:
-        return size
-    terminal.stdout.print(f"Note: executor.batch={size} has no effect, since the policy {reason}.")
-    return 1
+    if reason is not None:
+        terminal.stdout.print(
+            f"Note: executor.batch={size} has no effect, since the policy {reason}."
+        )
+    return reason is None
+
+
+def _batched(
+    config: RunConfig,
+    in_memory: object,
+    crew: Crew,
+    log_dir: Path,
+    plan: Sequence[Episode],
+    stack: ExitStack,
+) -> Stage:
+    size: int = config.executor["batch"]
+    pool = stack.enter_context(crew.at_work(config, _UNKNOWN_YET, log_dir))
+    pool.wake("readiness", len(plan))  # The workers start while the policy loads.
+    policy, facts = _prepare_here(config, in_memory)
+    if in_memory is None and isinstance(policy, Closes):
+        stack.callback(policy.close)
+    slots = _slots_of(policy, size)
+    crew.assign(config, facts, log_dir)
+    caveat, cameras = rehearse(policy, slots, pool, plan, pool.call("readiness").setup)
+    if caveat is not None:
+        if config.counterfactual and facts.traits.has_memory:
+            raise InputError(
+                f"{caveat} A counterfactual's episodes could then share no prefix. Use "
+                "executor.batch=1, or sweep swap=at_step,hold,placebo."
+            )
+        crew.assign(config, _unreproducible(facts, caveat), log_dir)
+    desk: Desk
+    if isinstance(policy, ActsInBatches):
+        gathering = Gathering(config.executor.get("min_batch") or size)
+        desk = BatchingDesk(policy, slots, cameras, gathering)
+    else:
+        desk = ThreadedDesk(slots, cameras)
+    return Stage(pool, pool.call("readiness"), desk)
+
+
+def _slots_of(policy: Policy, size: int) -> list[Policy]:
+    try:
+        return [slot_of(policy, slot) for slot in range(size)]
+    except Exception as error:
+        raise InputError(f"The policy has no {size} slots. {describe(error)}") from error
 
 
 def _prepare_here(config: RunConfig, in_memory: object) -> tuple[Policy, PolicyFacts]:

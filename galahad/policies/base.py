@@ -112,6 +112,7 @@ class HasSlots(Protocol):
         It has its own queue, memory and connection, and shares the weights. Every call but `act`
         goes to it. If this object has `act_batch`, that answers the queries, each with the state
         of its `observation.slot`. Otherwise the slots' `act` are called at once, on threads.
+        Only this object is closed, so its `close` ends whatever its slots hold.
         """
 
 

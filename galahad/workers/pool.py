@@ -6,12 +6,13 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from galahad.errors import FatalError
-from galahad.workers.base import Caller, Executor, MovesLog, Worker, WorkerLost
+from galahad.errors import FatalError, GalahadError
+from galahad.workers.base import Executor, MovesLog, Worker, WorkerLost
 
 
 @dataclass(frozen=True)
@@ -58,17 +59,68 @@ class _Backlog[Job]:
             return job
 
 
+class _Post:
+    """A worker, which several lanes may share."""
+
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self.lock: AbstractContextManager[object] = threading.Lock()
+        self.lines: set[Line] = set()
+        """Those in the middle of a call."""
+        self.loss: WorkerLost | None = None
+        self.reassignment: tuple[Path, str, tuple[Any, ...]] | None = None
+
+    def catch_up(self) -> None:
+        with self.lock:
+            if (due := self.reassignment) is not None:
+                log_dir, method, arguments = due
+                if isinstance(self.worker, MovesLog):
+                    self.worker.log_to(log_dir)
+                self.worker.call(method, *arguments)
+                if self.reassignment is due:
+                    self.reassignment = None
+
+
+class Line:
+    """Calls worker number `index`. From its first call on, that is one and the same process."""
+
+    def __init__(self, index: int, find_post: Callable[[int], _Post]) -> None:
+        self.index, self._find_post = index, find_post
+        self._post: _Post | None = None
+        self._was_calling = False
+
+    @property
+    def is_bystander(self) -> bool:
+        """Whether the worker was lost, but in another line's call."""
+        return self._post is not None and self._post.loss is not None and not self._was_calling
+
+    def __call__(self, method: str, *arguments: Any) -> Any:
+        post = self._post = self._post or self._find_post(self.index)
+        with post.lock:
+            if post.loss is not None:
+                raise WorkerLost(str(post.loss))
+            post.lines.add(self)
+            try:
+                result = post.worker.call(method, *arguments)
+            except WorkerLost as lost:
+                self._was_calling, post.loss = True, lost
+                raise
+            except GalahadError:
+                post.lines.discard(self)
+                raise
+            post.lines.discard(self)  # After an interrupt it stays, as the worker is still busy.
+            return result
+
+
 class Pool:
     """Workers that each host a `make_host()`. Leaving the `with` block ends them all."""
 
     def __init__(
         self, executor: Executor, make_host: Callable[[], Any], log_dir: Path, warm: bool = False
     ) -> None:
-        self._warm = warm
+        self._warm, self.workers = warm, executor.workers
         self._executor, self._make_host, self._log_dir = executor, make_host, log_dir
-        self._workers: dict[int, Worker] = {}
-        self._busy: Counter[object] = Counter()
-        self._lines: dict[int, threading.Lock] = {}
+        self._posts: dict[int, _Post] = {}
         self._lock = threading.Lock()
         self._closed = False
 
@@ -78,50 +130,55 @@ class Pool:
     def __exit__(self, *_exception: object) -> None:
         with self._lock:
             self._closed = True
-            workers = dict(self._workers)
-        for index, worker in workers.items():
-            worker.stop(wait=not self._busy[self._lines[index]])
+            posts = [each for each in self._posts.values() if each.loss is None]
+        for post in posts:
+            post.worker.stop(wait=not post.lines)
         self._executor.close()
+
+    def line(self, index: int) -> Line:
+        return Line(index, self._caught_up)
 
     def call(self, method: str, *arguments: Any, index: int = 0) -> Any:
         """Call one worker, which is started if need be."""
-        return self._use(index, lambda call: call(method, *arguments))
+        return self.line(index)(method, *arguments)
+
+    def wake(self, method: str, count: int) -> None:
+        """Have the first `count` workers make this call at once, and wait for none of them."""
+
+        def call(index: int) -> None:
+            with contextlib.suppress(GalahadError):  # Its next call meets the same fault.
+                self.call(method, index=index)
+
+        for index in range(min(count, self.workers)):
+            self._post(index)
+            threading.Thread(target=call, args=(index,), daemon=True).start()
 
     def reassign(
         self, make_host: Callable[[], Any], log_dir: Path, method: str, *arguments: Any
     ) -> None:
-        """Turn each living worker, by this call, into what a new one would now host."""
-        self._make_host, self._log_dir = make_host, log_dir
-        for index, worker in list(self._workers.items()):
-            with contextlib.suppress(WorkerLost):  # It died while idle, and will be replaced.
-                if isinstance(worker, MovesLog):
-                    worker.log_to(log_dir)
-                self.call(method, *arguments, index=index)
+        """Before its next use, this call turns each living worker into what a new one hosts."""
+        with self._lock:
+            self._make_host, self._log_dir = make_host, log_dir
+            for post in self._posts.values():
+                post.reassignment = (log_dir, method, arguments)
 
-    def _use(self, index: int, work: Callable[[Caller], Any]) -> Any:
+    def _post(self, index: int) -> _Post:
         with self._lock:
             if self._closed:
                 raise FatalError("The pool is closed.")
-            if index not in self._workers:
-                self._workers[index] = self._executor.start(self._make_host, index, self._log_dir)
-                self._lines[index] = threading.Lock()
-            worker, line = self._workers[index], self._lines[index]
-            self._busy[line] += 1
+            if index not in self._posts or self._posts[index].loss is not None:
+                worker = self._executor.start(self._make_host, index, self._log_dir)
+                self._posts[index] = _Post(worker)
+            return self._posts[index]
 
-        def call(method: str, *arguments: Any) -> Any:
-            with line:  # Several lanes may share the worker.
-                return worker.call(method, *arguments)
-
+    def _caught_up(self, index: int) -> _Post:
+        post = self._post(index)
         try:
-            result = work(call)
-        except WorkerLost:
-            with self._lock:
-                if self._workers.get(index) is worker:
-                    del self._workers[index]
-            raise
-        with self._lock:
-            self._busy[line] -= 1
-        return result
+            post.catch_up()
+        except WorkerLost as lost:  # It died while idle, which is no job's fault.
+            post.loss = lost
+            return self._caught_up(index)
+        return post
 
     def map[Job](
         self,
@@ -134,45 +191,44 @@ class Pool:
     ) -> Generator[Try[Job]]:
         """Yield each attempt at `method(job, *more_arguments)` as it ends.
 
-        A function in place of a method's name gets the worker's `call` first, to use many times.
+        A function in place of a method's name gets a `Line` to the worker first, to use many times.
         `lanes` such functions then run at once, spread over the workers; by default one on each.
         An error that the method raises is raised here. `deadline` is on `time.monotonic`'s clock.
         A lone worker stays for the next call. Unless warm, each of several ends when it is done.
         """
         backlog = _Backlog(jobs, key)
         remaining = len(backlog)
-        lanes = min(lanes or self._executor.workers, remaining)
-        workers = min(self._executor.workers, lanes)
-        events: queue.SimpleQueue[Try[Job] | Exception] = queue.SimpleQueue()
+        lanes = min(lanes or self.workers, remaining)
+        workers = min(self.workers, lanes)
+        at_work = Counter(lane % workers for lane in range(lanes))
+        events: queue.SimpleQueue[Try[Job] | BaseException] = queue.SimpleQueue()
 
-        def work(lane: int) -> None:
+        def work(index: int) -> None:
             try:
-                while (job := backlog.take(lane)) is not None:
-                    for attempt in self._attempts(lane % workers, method, job, more_arguments):
+                while (job := backlog.take(index)) is not None:
+                    for attempt in self._attempts(index, method, job, more_arguments):
                         events.put(attempt)
-                if lanes == workers > 1 and not self._warm:
-                    self._release(lane)
-            except Exception as error:
+                with self._lock:
+                    at_work[index] -= 1
+                    # On a full cluster, another worker may be waiting for this one's place.
+                    is_spare = not (at_work[index] or self._warm or self._closed) and workers > 1
+                    if is_spare and (post := self._posts.pop(index, None)):
+                        post.worker.stop(wait=not post.lines)
+            except BaseException as error:
                 events.put(error)
 
         for lane in range(lanes):
-            threading.Thread(target=work, args=(lane,), daemon=True).start()
+            threading.Thread(target=work, args=(lane % workers,), daemon=True).start()
         while remaining:
             seconds_left = None if deadline is None else max(0.0, deadline - time.monotonic())
             try:
                 event = events.get(timeout=seconds_left)
             except queue.Empty:
                 raise DeadlinePassed("The deadline passed.") from None
-            if isinstance(event, Exception):
+            if isinstance(event, BaseException):
                 raise event
             remaining -= event.final
             yield event
-
-    def _release(self, index: int) -> None:
-        """On a full cluster, another worker may be waiting for this one's place."""
-        with self._lock:
-            if not self._closed and index in self._workers:
-                self._workers.pop(index).stop(wait=True)
 
     def _attempts[Job](
         self,
@@ -181,17 +237,18 @@ class Pool:
         job: Job,
         more_arguments: tuple[Any, ...],
     ) -> Iterator[Try[Job]]:
-        def work(call: Caller) -> Any:
-            if isinstance(method, str):
-                return call(method, job, *more_arguments)
-            return method(call, job, *more_arguments)
-
-        for retries_left in range(self._executor.retries, -1, -1):
-            started = time.monotonic()
+        """A job that only shared a worker with the one that lost it uses up no retry."""
+        retries_left = self._executor.retries
+        while retries_left >= 0:
+            started, line = time.monotonic(), self.line(index)
             try:
-                result = self._use(index, work)
+                if isinstance(method, str):
+                    result = line(method, job, *more_arguments)
+                else:
+                    result = method(line, job, *more_arguments)
             except WorkerLost as lost:
-                yield Try(job, None, str(lost), retries_left == 0, time.monotonic() - started)
+                retries_left -= not line.is_bystander
+                yield Try(job, None, str(lost), retries_left < 0, time.monotonic() - started)
             else:
                 yield Try(job, result, None, True, time.monotonic() - started)
                 return

@@ -47,8 +47,7 @@ def test_worlds_that_share_a_worker_keep_their_own_pixels_and_states(tmp_path):
 def test_the_command_batches_and_another_batch_resumes_to_the_same_bytes(tmp_path):
     keys = ("policy=herd", "task.names=[milk]", "task.trials=4", "env.max_steps=25")
     keys += ("env.render_size=32",)
-    shown = fake_run(tmp_path / "run", *keys, "executor.batch=4")
-    assert "of executor.batch=4" in shown
+    fake_run(tmp_path / "run", *keys, "executor.batch=4")
     whole = tree_bytes(tmp_path / "run")
     rows = tmp_path / "run" / "episodes.jsonl"
     rows.write_text(rows.read_text().splitlines(keepends=True)[0])
@@ -112,7 +111,7 @@ def test_a_stalled_episode_holds_up_no_other(run, monkeypatch):
 
         def act_batch(self, observations):
             self.ended += sum(each.step == 22 for each in observations)
-            if self.ended == 7:
+            if self.ended == 3:
                 others_ended.set()
             return super().act_batch(observations)
 

@@ -1,0 +1,104 @@
+"""One copy of a policy for many episodes at once: each episode has a numbered slot."""
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from galahad.errors import FatalError, GalahadError, describe
+from galahad.policies.adapting import ActsInBatches, as_policy
+from galahad.policies.base import (
+    DeclaresBelief,
+    Event,
+    HasSlots,
+    Policy,
+    QueuesActions,
+    Reports,
+    Swap,
+)
+from galahad.sim.observation import Observation
+
+LEAST_PATIENCE = 0.25
+"""Seconds without a new query after which a batch goes as it is, if the model is faster still."""
+
+
+def why_unslotted(policy: object) -> str | None:
+    """Why one copy can't play many episodes at once. `policy` is an object or its class."""
+    check: Any = issubclass if isinstance(policy, type) else isinstance
+    if check(policy, HasSlots):
+        return None
+    if not check(policy, ActsInBatches):
+        return "has no act_batch, with which one copy would answer that many episodes in each call"
+    if check(policy, QueuesActions | DeclaresBelief | Reports):
+        return "has queued_actions, belief or end_episode, but no for_slot to say of which episode"
+    return None
+
+
+def slot_of(policy: Policy, slot: int) -> Policy:
+    """The policy that gets this slot's calls."""
+    if isinstance(policy, HasSlots):
+        return as_policy(policy.for_slot(slot))
+    return _SharedSlot(policy, slot)
+
+
+class _SharedSlot:
+    """A slot of a policy that keeps its state by `observation.slot` itself."""
+
+    def __init__(self, policy: Policy, slot: int) -> None:
+        self._policy, self._slot = policy, slot
+
+    def reset(self, seed: int) -> None:
+        """The policy's own would speak to all the episodes in flight."""
+
+    def act(self, observation: Observation) -> Any:
+        return act_together(self._policy, [observation])[0]
+
+    def notify(self, event: Event) -> None:
+        self._policy.notify(addressed(event, self._slot))
+
+
+def addressed(event: Event, slot: int) -> Event:
+    return replace(event, slot=slot) if isinstance(event, Swap) else event
+
+
+def act_together(
+    policy: Policy, observations: Sequence[Observation], key: str = "executor.batch"
+) -> list[Any]:
+    """`act_batch`, with a reply for each observation. `key` is what the user sets its size by."""
+    assert isinstance(policy, ActsInBatches)
+    size = len(observations)
+    try:
+        replies = list(policy.act_batch(list(observations)))
+    except Exception as error:
+        if size > 1 and (isinstance(error, MemoryError) or "out of memory" in str(error).lower()):
+            raise FatalError(
+                f"A batch of {size} doesn't fit in memory. Lower {key}. ({describe(error):.200})"
+            ) from error
+        raise
+    if len(replies) != size:
+        raise GalahadError(f"act_batch gave {len(replies)} chunks for {size} observations.")
+    return replies
+
+
+class Gathering:
+    """When a batch goes: with `enough` queries, or with one of every episode that keeps up.
+
+    A large model's call costs much the same for half a batch as for a whole one, so waiting for
+    the rest is cheaper than another call. Whoever waits also goes after `patience` with no news.
+    """
+
+    def __init__(self, enough: int) -> None:
+        self._enough = enough
+        self._missed: set[Hashable] = set()
+        self._late: set[Hashable] = set()
+        self.patience = LEAST_PATIENCE
+
+    def is_due(self, waiting: Collection[Hashable], playing: Collection[Hashable]) -> bool:
+        return len(waiting) >= self._enough or set(playing) - self._late <= set(waiting)
+
+    def note_batch(self, waiting: Collection[Hashable], playing: Collection[Hashable]) -> None:
+        """An episode that misses a batch isn't waited for until it has been in two in a row."""
+        missed = set(playing) - set(waiting) if len(waiting) < self._enough else set()
+        self._late, self._missed = missed | self._missed, missed
+
+    def note_call(self, seconds: float) -> None:
+        self.patience = max(seconds, LEAST_PATIENCE)
