@@ -122,6 +122,47 @@ def test_culling_changes_no_pixel(scene, shadows, poses):
         assert np.mean(np.array(shares_drawn) < 1) > 0.3, "Whole meshes would test no culling."
 
 
+def test_renderers_share_their_scenery_and_textures_whichever_goes_first(
+    scene, tmp_path, monkeypatch
+):
+    import mujoco
+
+    from galahad.sim.cameras import Moment, Renderer
+    from galahad.sim.fast import textures
+    from galahad.sim.fast.renderer import FastRenderer
+
+    decoded, decode = [], textures._model_of_last
+    monkeypatch.setattr(textures, "_model_of_last", lambda t: decoded.append(t) or decode(t))
+
+    def check(fast, xml):
+        model = mujoco.MjModel.from_xml_string(xml)
+        data = mujoco.MjData(model)
+        mujoco.mj_fwdPosition(model, data)
+        view = (Moment.capture(model, data), "agentview", 48)
+        with contextlib.closing(Renderer(model)) as plain:
+            assert np.array_equal(fast.rgb(*view), plain.rgb(*view))
+
+    xml, other_task = scene(), scene().replace('pos="0 0 3"', 'pos="0 1 3"')
+    closed, dropped, kept = FastRenderer(xml), FastRenderer(xml), FastRenderer(other_task)
+    assert closed._scenery is dropped._scenery
+    check(closed, xml)
+    closed.close()
+    check(dropped, xml)
+    del closed, dropped
+    check(kept, other_task)
+    assert len(decoded) == 1
+
+    # Another picture under the same name is another texture, and an unused one leaves GL.
+    (old,) = kept._textures._keys.values()
+    kept.close()
+    del kept
+    Image.new("RGB", (4, 4), "blue").save(tmp_path / "noise.png")
+    with contextlib.closing(FastRenderer(xml)) as fast:
+        check(fast, xml)
+    assert len(decoded) == 2
+    assert old not in textures._gl_names
+
+
 def test_workers_that_start_together_compile_once(cache, scene, compilings):
     with concurrent.futures.ThreadPoolExecutor() as pool:
         loaded = list(pool.map(cache.load_scenery, [scene()] * 3))

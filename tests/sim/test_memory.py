@@ -28,6 +28,32 @@ for lap in range(laps):
         world.close()
     print(peak_megabytes())
 """
+FURTHER_WORLDS = """
+import mmap, pathlib, sys
+import numpy as np
+from galahad.sim.simulators import FastSimulator
+from galahad.tasks.catalog import find_task
+
+worlds = []
+for name in sys.argv[2:]:
+    worlds.append(FastSimulator().open(find_task("libero_object", name)))
+    worlds[-1].start(len(worlds), 0, 2, np.zeros(7))
+    if int(sys.argv[1]):
+        worlds[-1].render("agentview", 256)
+        worlds[-1].render("wrist", 256)
+    print(int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6)
+"""
+
+
+@pytest.mark.parametrize(
+    ("pixels", "names", "megabytes"),
+    [(False, ["milk", "milk", "ketchup", "milk"], 40), (True, ["milk"] * 4, 80)],
+)
+@pytest.mark.long
+def test_a_further_world_takes_little_memory(pixels, names, megabytes):
+    command = [sys.executable, "-c", FURTHER_WORLDS, str(int(pixels)), *names]
+    sizes = [float(line) for line in subprocess.check_output(command, env=environment()).split()]
+    assert (sizes[-1] - sizes[0]) / (len(names) - 1) < megabytes, sizes
 
 
 @pytest.mark.parametrize(

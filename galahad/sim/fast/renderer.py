@@ -1,24 +1,29 @@
 """MuJoCo's renderer, given only the textures and triangles that a frame can show."""
 
+import weakref
+
 import mujoco
 import numpy as np
 
 from galahad.sim.cameras import Renderer
 from galahad.sim.fast.cache import load_scenery
 from galahad.sim.fast.culling import Frame, add_mesh, visible_faces
-from galahad.sim.fast.scenery import CORNER_FIELDS, Mesh
-from galahad.sim.fast.textures import upload_textures
+from galahad.sim.fast.scenery import CORNER_FIELDS, Mesh, Scenery
+from galahad.sim.fast.textures import Textures
 from galahad.sim.fast.views import OPAQUE, View, pose_of, views_of
 
 MESH = mujoco.mjtGeom.mjGEOM_MESH.value
 PIXEL_CENTRE = np.array([[0.5, 0.5]])
+
+_sceneries: weakref.WeakValueDictionary[str, Scenery] = weakref.WeakValueDictionary()
+"""By XML. Worlds of one task share it, but each keeps its own uploads, which suit its own poses."""
 
 
 class FastRenderer(Renderer):
     """Draws moments of the physics-only model of the scene `xml`."""
 
     def __init__(self, xml: str) -> None:
-        scenery = load_scenery(xml)
+        self._scenery = scenery = _sceneries[xml] = _sceneries.get(xml) or load_scenery(xml)
         model, self._meshes = scenery.model, scenery.meshes
         casts_shadows = model.light_castshadow.any()
         if not casts_shadows:
@@ -26,7 +31,7 @@ class FastRenderer(Renderer):
         model.vis.global_.offwidth = model.vis.global_.offheight = 1  # It grows when drawn in.
         super().__init__(model)
         self._mesh_geoms = np.flatnonzero(model.geom_type == MESH)
-        upload_textures(xml, model, self._context)
+        self._textures = Textures(xml, model, self._context)
 
         self._uploaded: dict[int, np.ndarray] = {}
         # A face that is out of view can still cast a shadow into it.
@@ -63,7 +68,8 @@ class FastRenderer(Renderer):
                 self._upload_faces(self._meshes[mesh_id], visible, mesh_id + offset)
             for geom in mesh_geoms:
                 geom.dataid += 2 * offset
-        super()._render(viewport)
+        with self._textures.in_place():
+            super()._render(viewport)
 
     def _visible_faces(
         self, geoms: list[mujoco.MjvGeom], views: list[View], size: int
@@ -84,8 +90,8 @@ class FastRenderer(Renderer):
         """Put the wanted faces in a slot. They keep their order, which settles ties in depth."""
         model, faces = self._model, np.flatnonzero(wanted)
         # Uploading a face costs more than drawing it, and a face too many changes no pixel.
-        few_to_spare = model.mesh_facenum[slot] <= 2 * len(faces)
-        if slot in self._uploaded and few_to_spare and self._uploaded[slot][faces].all():
+        held = self._uploaded.get(slot)
+        if held is not None and np.count_nonzero(held) <= 2 * len(faces) and held[faces].all():
             return
         for field, values in mesh.values.items():
             indexes = mesh.indexes[field].take(faces, axis=0)

@@ -1,25 +1,68 @@
-"""Hand a scene's textures to GL one at a time, so that GL alone keeps a copy."""
+"""Hand textures to GL one at a time, so that GL alone keeps a copy, and only one for all worlds."""
 
 import ctypes
+import weakref
 import xml.etree.ElementTree as ET
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import mujoco
 import numpy as np
 from PIL import Image
 
+from galahad.records.hashing import hash_file, hash_value
 from galahad.sim.fast.scenery import SHOWN_GROUPS
 from galahad.sim.fast.stubs import stub_textures
 
+_gl_names: dict[str, int] = {}
+"""The textures that this process's GL context holds, by `_key`."""
+_users: "weakref.WeakSet[Textures]" = weakref.WeakSet()
 
-def upload_textures(xml: str, model: mujoco.MjModel, context: mujoco.MjrContext) -> None:
-    """Replace the stubs of `model`, of which `context` was made, by the textures of `xml`."""
-    textures = [dict(texture.attrib) for texture in ET.fromstring(xml).iter("texture")]
-    # Decoding takes several times a texture's size, so the largest go while there is most room.
-    for index in sorted(_in_use(model), key=lambda index: -_pixels(textures[index])):
+
+class Textures:
+    """The textures of `xml`, for a `context` that was made of a `model` in which they are stubs."""
+
+    def __init__(self, xml: str, model: mujoco.MjModel, context: mujoco.MjrContext) -> None:
+        from OpenGL import GL
+
+        self._context = context
+        textures = [dict(texture.attrib) for texture in ET.fromstring(xml).iter("texture")]
+        self._keys = {index: _key(textures[index]) for index in _in_use(model)}
+        _users.add(self)
+        # Not sooner, since a worker's next task mostly has the textures of its last.
+        for key in _gl_names.keys() - {key for user in _users for key in user._keys.values()}:
+            GL.glDeleteTextures([_gl_names.pop(key)])
+        # Decoding takes several times a texture's size, so the largest go while there is most room.
+        for index in sorted(self._keys, key=lambda index: -_pixels(textures[index])):
+            if self._keys[index] not in _gl_names:
+                _return_freed_memory()
+                name = int(GL.glGenTextures(1))
+                with _replacing(context, {index: name}):
+                    mujoco.mjr_uploadTexture(_model_of_last(textures[: index + 1]), context, index)
+                _gl_names[self._keys[index]] = name
         _return_freed_memory()
-        mujoco.mjr_uploadTexture(_model_of_last(textures[: index + 1]), context, index)
-    _return_freed_memory()
+
+    def in_place(self) -> AbstractContextManager[None]:
+        """Only while drawing, since a context that is freed deletes the textures that it has."""
+        return _replacing(self._context, {i: _gl_names[key] for i, key in self._keys.items()})
+
+
+@contextmanager
+def _replacing(context: mujoco.MjrContext, gl_names: dict[int, int]) -> Iterator[None]:
+    stubs = context.texture.copy()
+    context.texture[list(gl_names)] = list(gl_names.values())
+    try:
+        yield
+    finally:
+        context.texture[:] = stubs
+
+
+def _key(texture: dict[str, str]) -> str:
+    """All that a texture's pixels follow from."""
+    settings = {key: value for key, value in texture.items() if key != "name"}
+    files = [hash_file(Path(value)) for key, value in texture.items() if key.startswith("file")]
+    return hash_value([settings, files])
 
 
 def _return_freed_memory() -> None:
