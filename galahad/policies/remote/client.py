@@ -13,7 +13,7 @@ from pydantic import Field
 
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import ACTION_SIZE, Serving
-from galahad.policies.remote.link import Address, Link
+from galahad.policies.remote.link import WEBSOCKET_SCHEMES, Address, Link
 from galahad.policies.serving import Requirements, enforce
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
@@ -33,6 +33,13 @@ UNVERIFIED = (
     "one that encodes its prompt once an episode would be scored as ignoring the swap."
 )
 
+# A server that is told of no swap. With no seed, a trial can't tell a sentence from noise.
+CLIENT_QUEUE = {
+    "seeded": False,
+    "flush": "client_queue",
+    "new_instruction": {"flush": "unverified", "drain": "unverified"},
+}
+
 
 @dataclass(kw_only=True)
 class Client[L: Link](ABC):
@@ -49,9 +56,11 @@ class Client[L: Link](ABC):
     require: Requirements = field(default_factory=dict)
 
     protocol: ClassVar[str]
+    schemes: ClassVar[tuple[str, ...]] = WEBSOCKET_SCHEMES
+    """Those that a URL in `host` may have."""
 
     def __post_init__(self) -> None:
-        self.address = Address.parse(self.host, self.port)
+        self.address = Address.parse(self.host, self.port, self.schemes)
         self.traits = PolicyTraits(reproducible=False, has_memory=self.has_memory)
         self._opened = contextlib.ExitStack()
         self._slots: dict[int, Self] = {}
@@ -150,6 +159,15 @@ class Client[L: Link](ABC):
         if not np.isfinite(actions).all():
             self.link.fail("sent actions with NaN or infinity in them")
         return np.atleast_2d(actions).astype(np.float64)
+
+    def whole_chunk(self, actions: np.ndarray, observation: Observation) -> np.ndarray:
+        """With too few, the record would state a number of actions a query that never ran."""
+        if len(actions) < observation.chunk_size:
+            self.link.fail(
+                f"sent actions of shape {actions.shape}, too few for "
+                f"env.chunk_size={observation.chunk_size}. Set env.chunk_size={len(actions)}"
+            )
+        return actions
 
 
 def api_key(variable: str | None) -> str | None:

@@ -1,11 +1,12 @@
 """One connection to a policy server, on which every exchange has a deadline and a size limit."""
 
 import contextlib
+import http.client
 import io
 import pickle
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
@@ -20,6 +21,7 @@ from galahad.policies.remote import codec
 MAX_REPLY_BYTES = 16 * 2**20
 MAX_CONNECT_SECONDS = 20
 MAX_ERROR_CHARACTERS = 2000
+WEBSOCKET_SCHEMES = ("ws", "wss")
 TOO_LARGE = f"sent a reply over the limit of {MAX_REPLY_BYTES // 2**20} MiB"
 
 
@@ -31,8 +33,8 @@ class Address:
     path: str = ""
 
     @classmethod
-    def parse(cls, host: str, port: int) -> "Address":
-        """`host` is a name, an IP address or a ws:// or wss:// URL. A port in it beats `port`."""
+    def parse(cls, host: str, port: int, schemes: tuple[str, ...] = WEBSOCKET_SCHEMES) -> "Address":
+        """`host` is a name, an IP address or a URL of `schemes`. A port in it beats `port`."""
         host = host.strip()
         if "@" in host or "?" in host:
             raise InputError(
@@ -40,14 +42,15 @@ class Address:
                 "Put a key in the environment variable that policy.api_key_env names."
             )
         if host.count(":") > 1 and "[" not in host and "/" not in host:
-            return cls(host, port)  # A bare IPv6 address.
+            return cls(host, port, schemes[0])  # A bare IPv6 address.
         try:
-            url = urlsplit(host if "://" in host else f"ws://{host}")
-            if url.hostname and url.scheme in ("ws", "wss"):
+            url = urlsplit(host if "://" in host else f"{schemes[0]}://{host}")
+            if url.hostname and url.scheme in schemes:
                 return cls(url.hostname, url.port or port, url.scheme, url.path)
         except ValueError as error:
             raise InputError(f"policy.host={host!r} can't be read: {error}") from error
-        raise InputError(f"policy.host={host!r} is no name, IP address, or ws:// or wss:// URL.")
+        urls = " or ".join(f"{scheme}://" for scheme in schemes)
+        raise InputError(f"policy.host={host!r} is no name, IP address, or {urls} URL.")
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
@@ -61,9 +64,12 @@ class Link:
         self.timeout = timeout
         self._secret = secret
         self._timed_out = False
+        self._connect()
+
+    def _connect(self) -> None:
         try:
             self._socket = socket.create_connection(
-                (address.host, address.port), min(timeout, MAX_CONNECT_SECONDS)
+                (self._address.host, self._address.port), min(self.timeout, MAX_CONNECT_SECONDS)
             )
         except (OSError, UnicodeError) as error:
             self.fail(f"can't be reached: {error}")
@@ -75,6 +81,12 @@ class Link:
         if len(what) > MAX_ERROR_CHARACTERS:  # A traceback ends with its cause.
             what = f"{what[:100]} ... {what[-MAX_ERROR_CHARACTERS:]}"
         raise GalahadError(f"The server at {self._address} {what.rstrip().rstrip('.')}.") from None
+
+    def decoded[Message](self, decode: Callable[[bytes], Message], data: bytes) -> Message:
+        try:
+            return decode(data)
+        except GalahadError as error:
+            self.fail(f"sent what can't be read. {error}")
 
     def redact(self, text: str) -> str:
         """A server may repeat the key that it was sent."""
@@ -91,7 +103,7 @@ class Link:
         timer.start()
         try:
             yield
-        except (OSError, EOFError, WebSocketException) as error:
+        except (OSError, EOFError, WebSocketException, http.client.HTTPException) as error:
             if self._timed_out:
                 self.fail(f"did not answer within policy.timeout={self.timeout:g} seconds")
             sent = error.sent if isinstance(error, ConnectionClosed) else None
@@ -100,6 +112,16 @@ class Link:
             self.fail(f"dropped or refused the connection: {error}")
         finally:
             timer.cancel()
+
+    def _read(self, size: int) -> bytes:
+        if size > MAX_REPLY_BYTES:
+            self.fail(f"{TOO_LARGE}, or speaks another protocol")
+        data = bytearray()
+        while len(data) < size:
+            if not (part := self._socket.recv(size - len(data))):
+                raise EOFError("it closed the socket; see its log")
+            data += part
+        return bytes(data)
 
     def _give_up(self) -> None:
         self._timed_out = True
@@ -140,14 +162,69 @@ class WebSocketLink(Link):
             frame = self._websocket.recv()
         if isinstance(frame, str):
             self.fail(f"sent an error: {frame}")
-        try:
-            return codec.unpack(frame)
-        except GalahadError as error:
-            self.fail(f"sent what can't be read. {error}")
+        return self.decoded(codec.unpack, frame)
 
     def close(self) -> None:
         with self._deadline():
             self._opened.close()
+
+
+class HttpLink(Link):
+    """Each request has a new socket, since a server drops one that has been idle for seconds."""
+
+    def ask(self, method: str, path: str, json_body: bytes | None = None) -> tuple[int, bytes]:
+        """The reply's status and body."""
+        if self._socket.fileno() < 0:
+            self._connect()
+        connection = http.client.HTTPConnection(self._address.host, self._address.port)
+        connection.sock = self._socket.dup()  # It may close its own while the body is being read.
+        with contextlib.closing(self), contextlib.closing(connection), self._deadline():
+            connection.request(method, path, json_body, {"Content-Type": "application/json"})
+            with connection.getresponse() as reply:
+                body = reply.read(MAX_REPLY_BYTES + 1)
+                if len(body) > MAX_REPLY_BYTES:
+                    self.fail(TOO_LARGE)
+                if reply.length or self._timed_out:
+                    raise EOFError("its reply broke off")
+                return reply.status, body
+
+
+class ZeroMqLink(Link):
+    """The asking side of ZeroMQ's REQ/REP, on the wire that its specification 23 (ZMTP 3.0) gives.
+
+    libzmq hides a refused connection, a dropped one and a reply that is too large: each would be a
+    wait for the whole timeout, with no cause.
+    """
+
+    MORE, LONG, COMMAND = 1, 2, 4  # A frame's flags.
+    GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
+    READY = b"\x05READY\x0bSocket-Type\0\0\0\x03REQ"
+
+    def __init__(self, address: Address, timeout: float, secret: str | None) -> None:
+        super().__init__(address, timeout, secret)
+        with contextlib.ExitStack() as on_failure, self._deadline():
+            on_failure.callback(self.close)
+            self._socket.sendall(self.GREETING)
+            if self._read(len(self.GREETING))[:1] != self.GREETING[:1]:
+                self.fail("does not speak ZeroMQ")
+            self._socket.sendall(self._frame(self.COMMAND, self.READY))
+            self._read_frame()  # Its own READY.
+            on_failure.pop_all()
+
+    def ask(self, request: bytes) -> bytes:
+        with self._deadline():
+            self._socket.sendall(self._frame(self.MORE, b"") + self._frame(0, request))
+            while True:  # Past the empty frame that comes before each message.
+                flags, body = self._read_frame()
+                if not flags & (self.MORE | self.COMMAND):
+                    return body
+
+    def _frame(self, flags: int, body: bytes) -> bytes:
+        return bytes([flags | self.LONG]) + len(body).to_bytes(8, "big") + body
+
+    def _read_frame(self) -> tuple[int, bytes]:
+        [flags] = self._read(1)
+        return flags, self._read(int.from_bytes(self._read(8 if flags & self.LONG else 1), "big"))
 
 
 class PickleLink(Link):
@@ -157,10 +234,7 @@ class PickleLink(Link):
         request = pickle.dumps(message, protocol=4)
         with self._deadline():
             self._socket.sendall(len(request).to_bytes(4, "big") + request)
-            size = int.from_bytes(self._read(4), "big")
-            if size > MAX_REPLY_BYTES:
-                self.fail(f"{TOO_LARGE}, or speaks another protocol")
-            data = self._read(size)
+            data = self._read(int.from_bytes(self._read(4), "big"))
         try:
             reply = _BuiltinsUnpickler(io.BytesIO(data)).load()
         except Exception as error:  # pickle documents no limit to the errors of damaged data.
@@ -170,14 +244,6 @@ class PickleLink(Link):
         if "err" in reply:
             self.fail(f"sent an error: {reply['err']}")
         return reply
-
-    def _read(self, size: int) -> bytes:
-        data = bytearray()
-        while len(data) < size:
-            if not (part := self._socket.recv(size - len(data))):
-                raise EOFError("it closed the socket, as it does on an exception; see its log")
-            data += part
-        return bytes(data)
 
 
 class _BuiltinsUnpickler(pickle.Unpickler):

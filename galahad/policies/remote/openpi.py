@@ -8,7 +8,7 @@ import numpy as np
 
 from galahad.errors import GalahadError, InputError
 from galahad.policies.base import EpisodeReport, Event, Finish, Serving
-from galahad.policies.remote.client import API_KEY_ENV, Client, api_key
+from galahad.policies.remote.client import API_KEY_ENV, CLIENT_QUEUE, Client, api_key
 from galahad.policies.remote.link import WebSocketLink
 from galahad.policies.serving import policy_state
 from galahad.records.formats import ADDED_CONTRACT_KEYS
@@ -57,9 +57,7 @@ class OpenpiClient(Client[WebSocketLink]):
         record: dict[str, Any] = {"state_key": self.state_key, "prompt_key": self.prompt_key}
         self._ours = EXTENSION in self.server
         if not self._ours:
-            # The protocol has no reset, and with no seed a trial can't tell a sentence from noise.
-            record["new_instruction"] = {"flush": "unverified", "drain": "unverified"}
-            return Serving(record | {"seeded": False, "flush": "client_queue"})
+            return Serving(record | CLIENT_QUEUE)
         served = self.server[EXTENSION]
         if served["version"] != EXTENSION_VERSION:
             raise InputError(f"The server at {self.address} runs another version of galahad.")
@@ -67,10 +65,11 @@ class OpenpiClient(Client[WebSocketLink]):
         self.traits = PolicyTraits(**served["traits"] | {"takes_normalizer": False})
         record |= {"seeded": True, "flush": "client_queue_and_server", "server": served}
         record["zero_state"] = self.zero_state or served["serving"].get("zero_state", False)
-        caveats = [*served["caveats"], *_contract_caveats(served, contract)]
-        return Serving(
-            record, served["contract"]["chunk_size"], tuple(served["log"]), tuple(caveats)
-        )
+        caveats, chunk_size = tuple(served["caveats"]), None
+        if served["contract"] is not None:  # The server in one file knows none.
+            caveats += tuple(_contract_caveats(served, contract))
+            chunk_size = served["contract"]["chunk_size"]
+        return Serving(record, chunk_size, tuple(served["log"]), caveats)
 
     def shares_memory(self) -> bool:
         return self.has_memory and not self._ours  # Ours keeps a policy for each connection.
@@ -99,13 +98,7 @@ class OpenpiClient(Client[WebSocketLink]):
             finish = reply[EXTENSION].get("finish")
             return Finish(**finish) if finish else self.actions_in(reply, "actions")
         self.link.send(request)
-        actions = self.actions_in(self.link.receive(), "actions")
-        if len(actions) < observation.chunk_size:
-            self.link.fail(
-                f"sent actions of shape {actions.shape}, too few for "
-                f"env.chunk_size={observation.chunk_size}. Set env.chunk_size={len(actions)}"
-            )
-        return actions
+        return self.whole_chunk(self.actions_in(self.link.receive(), "actions"), observation)
 
     def notify(self, event: Event) -> None:
         if self._ours:

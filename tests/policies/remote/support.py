@@ -1,5 +1,6 @@
 """Clients, contracts and observations for tests that need no simulator."""
 
+import functools
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,13 +10,19 @@ import yaml
 from galahad.config.options import build
 
 CONF = Path(__file__).parents[3] / "conf"
-NATIVE = {"openpi": "openpi", "vla_eval": "vla_eval", "galahad_tcp": "galahad"}
+NATIVE = {"galahad_tcp": "galahad", "openvla": "openvla_base"}
+"""The contracts that aren't named as their policy is."""
+
+
+@functools.cache
+def values_of(group, name):
+    values = yaml.safe_load((CONF / group / f"{name}.yaml").read_text())
+    base = values.pop("defaults", [None])[0]
+    return (values_of(group, base) if isinstance(base, str) else {}) | values
 
 
 def option(group, name, **changes):
-    values = yaml.safe_load((CONF / group / f"{name}.yaml").read_text())
-    values.pop("defaults", None)
-    return build(values | changes, group)
+    return build(values_of(group, name) | changes, group)
 
 
 def prepared(protocol, port, env=None, **changes):
@@ -23,7 +30,7 @@ def prepared(protocol, port, env=None, **changes):
     if protocol == "vla_eval":
         changes = {"suite": "libero_goal", "server_queue": 10} | changes
     client = option("policy", protocol, port=port, **{"timeout": 60} | changes)
-    return client, client.prepare(env or option("env", NATIVE[protocol]), None)
+    return client, client.prepare(env or option("env", NATIVE.get(protocol, protocol)), None)
 
 
 def started(protocol, port, seed=0, **changes):

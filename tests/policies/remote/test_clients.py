@@ -1,3 +1,4 @@
+import functools
 import json
 import pickle
 import socket
@@ -12,16 +13,19 @@ import pytest
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import HasSlots, Refutation, Swap
 from galahad.policies.remote.link import MAX_REPLY_BYTES, Address
+from tests.policies.remote import support
 from tests.policies.remote.spies import SPIES, OpenpiSpy, TcpSpy, VlaEvalSpy, mark
-from tests.policies.remote.support import MadeUpObservation, option, prepared, started
+from tests.policies.remote.support import option, prepared, started
 
 each_protocol = pytest.mark.parametrize("protocol", SPIES)
+MadeUpObservation = functools.partial(support.MadeUpObservation, chunk_size=1)
 STILL = [0.0] * 7
 
 
 @each_protocol
 @pytest.mark.parametrize("zero_state", [False, True])
 def test_each_camera_and_the_state_reach_their_named_input_unchanged(protocol, zero_state):
+    state = np.zeros(8) if zero_state else MadeUpObservation().state
     observation = MadeUpObservation('say "é", then [stop]')
     with SPIES[protocol]() as spy:
         client, serving = prepared(protocol, spy.port, zero_state=zero_state)
@@ -31,25 +35,23 @@ def test_each_camera_and_the_state_reach_their_named_input_unchanged(protocol, z
     [query] = spy.queries
     assert query.sentence == observation.instruction
     assert np.array_equal(query.agentview, observation.image("agentview"))
-    assert np.array_equal(query.wrist, observation.image("wrist"))
-    assert np.array_equal(query.state, np.zeros(8) if zero_state else observation.state)
+    assert np.array_equal(
+        query.wrist, None if protocol == "openvla" else observation.image("wrist")
+    )
+    assert np.array_equal(query.state, None if protocol in ("openvla", "starvla") else state)
     assert serving.record["zero_state"] is zero_state
 
 
 @each_protocol
 def test_the_record_says_how_it_flushes_and_that_randomness_is_uncontrolled(protocol):
-    flush = {
-        "openpi": "client_queue",
-        "vla_eval": "new_server_episode",
-        "galahad_tcp": "server_reset",
-    }
+    flush = {"vla_eval": "new_server_episode", "galahad_tcp": "server_reset"}
     with SPIES[protocol]() as spy:
         client, serving = prepared(protocol, spy.port)
-    assert serving.record["flush"] == flush[protocol]
+    assert serving.record["flush"] == flush.get(protocol, "client_queue")
     assert not serving.record["seeded"] and not client.traits.reproducible
     assert "uncontrolled" in serving.caveats[-1]
     hearing = serving.record["new_instruction"]
-    assert hearing["flush"] == ("unverified" if protocol == "openpi" else "reset")
+    assert hearing["flush"] == ("reset" if spy.keeps_queue else "unverified")
     assert hearing["drain"] == "unverified"
     assert "drain, a new sentence is sent but nothing shows" in serving.caveats[-1]
 
@@ -75,6 +77,12 @@ FAULTS = {
     "huge": (lambda spy, to: spy.send_raw(to, bytes(MAX_REPLY_BYTES + 1)), "limit of 16 MiB"),
 }
 
+OWN_CAUSES = {  # GR00T sends an action in parts.
+    ("groot", "narrow"): "no action with action.x",
+    ("groot", "batched"): r"shapes \[\(1, 10, 1, 1\)",
+    ("groot", "empty"): "no action with action.x",
+}
+
 
 @each_protocol
 @pytest.mark.parametrize("name", FAULTS)
@@ -82,7 +90,7 @@ def test_a_bad_reply_is_that_episodes_error_and_the_next_is_sound(protocol, name
     fault, cause = FAULTS[name]
     with SPIES[protocol](fault) as spy:
         client = started(protocol, spy.port)
-        with pytest.raises(GalahadError, match=cause) as raised:
+        with pytest.raises(GalahadError, match=OWN_CAUSES.get((protocol, name), cause)) as raised:
             client.act(MadeUpObservation())
         assert not isinstance(raised.value, FatalError) and len(str(raised.value)) < 2500
         client.end_episode()
@@ -95,7 +103,7 @@ def test_a_bad_reply_is_that_episodes_error_and_the_next_is_sound(protocol, name
 @each_protocol
 def test_a_slow_reply_is_fine_and_a_hung_server_fails_at_the_timeout(protocol):
     def slow(spy, to):
-        time.sleep(1.5)
+        time.sleep(0.5)
         spy.reply(to, [STILL] * 10)
 
     with SPIES[protocol](slow) as spy:
@@ -172,7 +180,7 @@ def test_openpi_actions_must_be_a_long_enough_chunk_of_numbers(actions, cause):
     with OpenpiSpy(lambda _, to: to.send(msgpack.packb({"actions": actions}))) as spy:
         client = started("openpi", spy.port)
         with pytest.raises(GalahadError, match=cause):
-            client.act(MadeUpObservation())
+            client.act(MadeUpObservation(chunk_size=5))
         client.close()
 
 
@@ -279,8 +287,6 @@ def test_each_slot_has_an_episode_in_flight_and_gets_its_own_answers(protocol):
         client, _ = prepared(protocol, spy.port, has_memory=False)
         assert list(threads.map(episode, range(3))) == [mark("a" * slot) for slot in range(3)]
         client.close()
-        with pytest.raises(GalahadError, match="dropped"):
-            client.for_slot(2).act(MadeUpObservation())
 
 
 @each_protocol
@@ -292,6 +298,15 @@ def test_a_server_that_would_mix_episodes_gets_no_second_slot(protocol):
     else:
         with pytest.raises(FatalError, match=r"executor\.batch=1"):
             client.for_slot(1)
+
+
+def test_closing_a_client_closes_its_slots():
+    with OpenpiSpy() as spy:
+        client, _ = prepared("openpi", spy.port)
+        client.for_slot(1).reset(0)
+        client.close()
+        with pytest.raises(GalahadError, match="dropped"):
+            client.for_slot(1).act(MadeUpObservation())
 
 
 def test_vla_eval_flushes_by_a_new_episode_that_names_the_suite():

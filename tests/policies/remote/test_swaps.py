@@ -9,6 +9,7 @@ from galahad.config.compose import compose
 from tests.command import DEMO_CELL
 from tests.policies.remote.episodes import first_episode
 from tests.policies.remote.spies import CHUNK, SPIES, mark
+from tests.policies.remote.support import values_of
 
 MILK = "Pick the milk and place it in the basket"
 JUICE = "Pick the orange juice and place it in the basket"
@@ -20,13 +21,13 @@ def composed(*overrides):
     return compose([*DEMO_CELL, "env=galahad", "env.settle_steps=2", *overrides])
 
 
-def configure(policy, schedule, queue, max_steps, **policy_values):
+def configure(policy, schedule, queue, max_steps, chunk=CHUNK, **policy_values):
     """As `compose` would give it, which is too slow to call for every case."""
     config, scheduled = composed(f"policy={policy}"), composed(f"swap={schedule}")
     changes = {
         "swap": scheduled.swap.model_copy(update={"queue": queue}),
         "choices": config.choices | {"swap": schedule},
-        "env": config.env | {"max_steps": max_steps},
+        "env": config.env | {"max_steps": max_steps, "chunk_size": chunk},
         "policy": config.policy | policy_values,
     }
     return config.model_copy(update=changes)
@@ -41,7 +42,7 @@ def approach(schedule):
 
 def steered(protocol, actions):
     """A spy that goes for the milk, so that schedules which watch the arm fire."""
-    chunks = iter(np.split(actions, len(actions) // CHUNK))
+    chunks = iter(np.split(actions, len(actions) // SPIES[protocol].chunk))
 
     class Steered(SPIES[protocol]):
         def infer(self, query):
@@ -62,16 +63,18 @@ def test_each_query_carries_the_right_sentence(schedule, queue, protocol):
         assert fires % CHUNK, "A swap between two chunks would not tell flush from drain."
         spy = steered(protocol, actions)
     n_steps = (fires or 0) + CHUNK + 1
-    known_queue = {"server_queue": CHUNK} if protocol == "vla_eval" else {}
+    values = {"server_queue": CHUNK} if spy.keeps_queue else {}
+    if "gripper" in values_of("policy", protocol):
+        values["gripper"] = "as_is"  # As the scripted arm gives it.
     with spy:
-        config = configure(protocol, schedule, queue, n_steps, port=spy.port, **known_queue)
+        config = configure(protocol, schedule, queue, n_steps, spy.chunk, port=spy.port, **values)
         record, _ = first_episode(config)
 
-    inferences = list(range(0, n_steps, CHUNK))
+    inferences = list(range(0, n_steps, spy.chunk))
     if queue == "flush" and schedule not in ("hold", "none"):
-        inferences = [*range(0, fires, CHUNK), *range(fires, n_steps, CHUNK)]
+        inferences = [*range(0, fires, spy.chunk), *range(fires, n_steps, spy.chunk)]
     changes = schedule not in ("hold", "placebo", "none")
-    steps = inferences if protocol == "openpi" else range(n_steps)
+    steps = range(n_steps) if spy.keeps_queue else inferences
     assert [(query.sentence, query.inferred) for query in spy.queries] == [
         (JUICE if changes and step >= fires else MILK, step in inferences) for step in steps
     ]

@@ -1,0 +1,17 @@
+# Isaac-GR00T's run_gr00t_server.py, N1.6 or later.
+defaults:
+  - override /env@_global_.env: groot
+
+_target_: galahad.policies.remote.groot.GrootClient
+host: 127.0.0.1  # Or a tcp:// URL.
+port: 5555
+timeout: 300  # Seconds for each reply. The first may include compiling the model.
+api_key_env: null  # The environment variable that holds a key, if one is needed.
+sim_wrapper: true  # Whether the server was started with --use-sim-policy-wrapper.
+cameras:  # The server's name for each; null sends none.
+  agentview: image
+  wrist: wrist_image
+zero_state: false
+gripper: one_is_open  # How the server gives it. env.gripper must be the same.
+has_memory: false  # Whether the model remembers earlier queries.
+require: {}  # Values that the serving contract must have.

@@ -1,0 +1,16 @@
+# OpenVLA-OFT's vla-scripts/deploy.py.
+defaults:
+  - override /env@_global_.env: openvla_oft
+
+_target_: galahad.policies.remote.openvla.OftClient
+host: 127.0.0.1  # Or an http:// URL.
+port: 8777
+timeout: 300  # Seconds for each reply. The first may include compiling the model.
+server_crops: true  # The server's --center_crop.
+cameras:  # The server's name for each; null sends none.
+  agentview: full_image
+  wrist: wrist_image
+zero_state: false
+gripper: one_is_open  # How the server gives it. env.gripper must be the same.
+has_memory: false  # Whether the model remembers earlier queries.
+require: {}  # Values that the serving contract must have.

@@ -1,0 +1,17 @@
+# starVLA's deployment/model_server/server_policy.py.
+defaults:
+  - override /env@_global_.env: starvla
+
+_target_: galahad.policies.remote.starvla.StarVlaClient
+host: 127.0.0.1  # Or a ws:// or wss:// URL.
+port: 10093
+timeout: 300  # Seconds for each reply. The first may include compiling the model.
+api_key_env: null  # The environment variable that holds a key, if one is needed.
+unnorm_key: null  # Whose statistics scale the actions, if the checkpoint has several data sets'.
+num_ddim_steps: 10
+cameras:  # The server takes them in this order, without their names; null sends none.
+  agentview: primary
+  wrist: wrist
+gripper: one_is_open  # How the server gives it. env.gripper must be the same.
+has_memory: false  # Whether the model remembers earlier queries.
+require: {}  # Values that the serving contract must have.
