@@ -10,6 +10,7 @@ from galahad.errors import FatalError, InputError
 from galahad.experiment.auditing import head_start
 from galahad.experiment.desk import Desk
 from galahad.experiment.runner import GroupResult
+from galahad.experiment.sharing import Sharing
 from galahad.experiment.time_spent import TimeSpent
 from galahad.records.episode import EpisodeRecord, checksum, error_record
 from galahad.records.run import Run
@@ -17,7 +18,7 @@ from galahad.records.schema import Attempt, Episode, Row, Setup
 from galahad.records.writer import RunWriter, now
 from galahad.scoring.detectors import Detector
 from galahad.scoring.score import make_row, score
-from galahad.workers.pool import Pool, Try
+from galahad.workers.pool import Line, Pool, Try
 
 
 @dataclass
@@ -38,9 +39,11 @@ class Execution:
     def run(self, groups: list[list[Episode]]) -> None:
         """Raises whatever stops the run early. All that had ended by then is on disk."""
         deadline = self.config.deadline and self.started + self.config.deadline
-        work, lanes = (self.desk.converse, self.desk.lanes) if self.desk else ("run", None)
+        lanes = self.desk.lanes if self.desk else None
+        self.sharing = Sharing(groups, self.config, self.setup.traits)
+        jobs = self.sharing.in_order(lanes or self.config.executor.get("workers", 1))
         tries = self.pool.map(
-            work, groups, self.setup, key=lambda g: g[0].task, deadline=deadline, lanes=lanes
+            self._play, jobs, key=lambda g: g[0].task, deadline=deadline, lanes=lanes
         )
         answered = self.desk.serve(tries) if self.desk else tries
         total = sum(map(len, groups))
@@ -53,13 +56,34 @@ class Execution:
             for attempt in answered:
                 result = self._record_attempt(attempt)
                 self.spent.add_from_worker(result.seconds)
+                self._tell_of_doubt()
                 if attempt.final:
+                    self.sharing.note_end(attempt.job, result)
                     episodes = [self._scored(record) for record in result.records]
                     self.writer.save(episodes)
                     audit_early([row for row, _ in episodes])
                     progress.advance(bar, len(result.records))
                 if result.fatal:
                     raise FatalError(result.fatal)
+
+    def _play(self, worker: Line, group: list[Episode]) -> GroupResult:
+        def run(job: list[Episode]) -> GroupResult:
+            result: GroupResult = (
+                self.desk.converse(worker, job, self.setup)
+                if self.desk
+                else worker("run", job, self.setup)
+            )
+            return result
+
+        return self.sharing.play(group, run)
+
+    def _tell_of_doubt(self) -> None:
+        if (doubt := self.sharing.take_doubt()) is None:
+            return
+        terminal.stdout.print(f"Note: {doubt.note}")
+        self.writer.log(f"Note: {doubt.note}")
+        if doubt.bears_on_results:
+            self.writer.add_caveat(doubt.note)
 
     def _record_attempt(self, attempt: Try[list[Episode]]) -> GroupResult:
         result: GroupResult = attempt.result or GroupResult(

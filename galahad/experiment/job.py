@@ -105,6 +105,8 @@ def conduct(
     ended = time.monotonic()
     status = settle(config, writer, stop)
     if stop is None:
+        if saved := execution.sharing.summary():
+            say(writer, saved)
         say(writer, execution.spent.line(ended - started, time.monotonic() - ended, config.audit))
     return status
 

@@ -12,6 +12,22 @@ from galahad.tasks.goals import Goal
 NO_BELIEF = Belief("", np.full(3, np.nan))
 
 
+def goals_read(episode: Episode) -> list[Goal]:
+    """Those whose predicates the world evaluates at each step. A command is judged afterwards."""
+    earlier = (turn.goal for turn in episode.earlier_turns)
+    goals = (*_last_goals(episode), *earlier, *_wide_goals(episode))
+    return [goal for goal in dict.fromkeys(goals) if goal and not command_of(goal)]
+
+
+def _last_goals(episode: Episode) -> list[Goal]:
+    return [episode.old_goal, episode.new_goal or ()]
+
+
+def _wide_goals(episode: Episode) -> list[Goal]:
+    radius = episode.wide_on
+    return [widened(goal, radius) for goal in _last_goals(episode)] if radius else []
+
+
 class Recorder:
     """Made once the world has settled, and starts with that row."""
 
@@ -19,10 +35,9 @@ class Recorder:
         self._world, self._episode = world, episode
         self._actions: list[np.ndarray] = []
         self._beliefs: dict[int, Belief] = {}
-        self._last_goals = [episode.old_goal, episode.new_goal or ()]
+        self._last_goals, self._wide_goals = _last_goals(episode), _wide_goals(episode)
         self._earlier_goals = [turn.goal for turn in episode.earlier_turns]
-        radius = episode.wide_on
-        self._wide_goals = [widened(goal, radius) for goal in self._last_goals] if radius else []
+        self._goals_read = goals_read(episode)
         goals = (*self._last_goals, *self._earlier_goals, *self._wide_goals)
         self._held: dict[Goal, list[bool]] = {goal: [] for goal in goals}
         self.body_names = world.body_names
@@ -92,7 +107,7 @@ class Recorder:
 
     def _add_row(self) -> None:
         world = self._world
-        now = {g: bool(g) and not command_of(g) and bool(world.holds(g)) for g in self._held}
+        now = {goal: bool(world.holds(goal)) for goal in self._goals_read}
         self.snapshots.append(world.snapshot())
-        for goal, holds in now.items():
-            self._held[goal].append(holds)
+        for goal, track in self._held.items():
+            track.append(now.get(goal, False))

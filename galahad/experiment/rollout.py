@@ -15,6 +15,7 @@ from galahad.errors import FatalError, GalahadError, describe, printable
 from galahad.experiment import calls
 from galahad.experiment.calls import Asking
 from galahad.experiment.choices import checked_chunk, recorded_choice, same_choice
+from galahad.experiment.prefix import Branch, Prefix, Savings
 from galahad.experiment.probe import Probe
 from galahad.experiment.recorder import Recorder
 from galahad.experiment.schedules import Schedule
@@ -23,7 +24,7 @@ from galahad.policies.base import ACTION_SIZE, Finish, Policy, Swap
 from galahad.records.episode import EpisodeRecord, check_additions, error_record
 from galahad.records.schema import Episode, Meta, PolicyTraits
 from galahad.sim.contract import Contract
-from galahad.sim.observation import LiveObservation
+from galahad.sim.observation import LiveObservation, Observation
 from galahad.sim.transforms import controller_pose
 from galahad.sim.world import World, start_episode
 from galahad.tasks.goals import format_goal
@@ -49,11 +50,21 @@ class Rig:
 
 
 class Rollout:
-    """One episode. With a `parent`, it takes the parent's actions until the first turn fires."""
+    """One episode. With a `parent`, it takes the parent's actions until the first turn fires.
+
+    A `prefix` changes nothing in the episode, and spares it the work that is already done.
+    """
 
     def __init__(
-        self, rig: Rig, episode: Episode, parent: EpisodeRecord | None = None, slot: int = 0
+        self,
+        rig: Rig,
+        episode: Episode,
+        parent: EpisodeRecord | None = None,
+        slot: int = 0,
+        prefix: Prefix | None = None,
     ) -> None:
+        self._prefix = prefix
+        self._branch: Branch | None = None
         self._rig, self._episode, self._parent, self._slot = rig, episode, parent, slot
         self._queue: deque[np.ndarray] = deque()
         self._declares_beliefs = False
@@ -63,6 +74,10 @@ class Rollout:
         self._world: World
         self.fatal: FatalError | None = None
         """An error of this episode that should stop the run."""
+
+    @property
+    def savings(self) -> Savings:
+        return self._branch.savings if self._branch else Savings()
 
     def run(self, open_world: Callable[[], World]) -> EpisodeRecord:
         """Play the episode with the rig's own policy."""
@@ -107,6 +122,8 @@ class Rollout:
 
     def _start(self, world: World) -> None:
         episode, rig = self._episode, self._rig
+        if self._prefix is not None:
+            world = self._branch = Branch(world, self._prefix)
         start_episode(world, episode)
         if world.task.files and world.holds(episode.old_goal):  # LIBERO's own never start so.
             raise GalahadError(
@@ -136,6 +153,8 @@ class Rollout:
     def _announce_turn(self) -> Asking[None]:
         step, flush = self._recorder.n_steps, self._episode.queue == "flush"
         self._is_resting = False
+        if self._branch:
+            self._branch.switch()
         if self._episode.sends == "nothing":
             return
         if flush:
@@ -182,8 +201,9 @@ class Rollout:
             self._episode.policy_seed,
             self._slot,
         )
+        known = self._branch.known_answer() if self._branch else None
         try:
-            answer: calls.Answer = yield calls.Query(observation)
+            answer = known or (yield from self._query(observation))
         finally:
             observation.expire()
         if answer.fresh:
@@ -194,6 +214,10 @@ class Rollout:
         if not rig.traits.libero_actions:
             chunk = rig.contract.to_simulator(chunk)
         return checked_chunk(rig.probe.alter_actions(chunk))
+
+    def _query(self, observation: Observation) -> Asking[calls.Answer]:
+        answer: calls.Answer = yield calls.Query(observation)
+        return answer
 
     def _replay_parent(self) -> Asking[Choice]:
         """A seeded policy is still asked, so that its memory and its noise keep in step."""

@@ -12,10 +12,12 @@ from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
 from galahad.experiment import provenance
 from galahad.experiment.calls import Asking, Call, answer_all
+from galahad.experiment.prefix import Prefix, Savings, SharedGroup
 from galahad.experiment.probe import Occlusion
 from galahad.experiment.relay import Ended, Relay
 from galahad.experiment.rollout import Rig, Rollout
 from galahad.experiment.schedules import schedule_of
+from galahad.experiment.scouting import scout
 from galahad.experiment.suites import checked_tasks, revisions_of, suite_of, task_caveats
 from galahad.experiment.worlds import Worlds
 from galahad.policies.adapting import as_policy
@@ -35,6 +37,7 @@ from galahad.records.schema import Episode, PolicyTraits, Setup
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 from galahad.sim.stopwatch import Part, take_seconds, timed
+from galahad.sim.world import World
 from galahad.tasks.catalog import Task
 from galahad.tasks.libero_import import gl_backend
 from galahad.verifiers.base import MayVary
@@ -54,6 +57,11 @@ class GroupResult:
     """Why the run should stop here."""
     seconds: dict[Part, float] = dataclasses.field(default_factory=dict)
     """What its worker has spent since its last result."""
+    savings: Savings = dataclasses.field(default_factory=Savings)
+    prefix: Prefix | None = None
+    """The group's shared prefix, if it has grown."""
+    doubt: str | None = None
+    """Why the prefix got no answers, though the policy says that it is stateless."""
 
 
 @dataclass(frozen=True)
@@ -194,22 +202,52 @@ class Runner:
         own = self._readiness.setup
         if changes := list(provenance.differences(setup.environment(), own.environment())):
             raise FatalError(f"A worker differs from the run's manifest: {'; '.join(changes)}")
-        records: list[EpisodeRecord] = []
-        fatal = None
         rig = self._rig
         if slot:  # A user's schedule may keep an episode's state.
             rig = dataclasses.replace(rig, schedule=copy.deepcopy(rig.schedule))
         with self._worlds.lend(self._suite.load(group[0].task)) as open_world:
-            for episode in group:
-                parent = records[0] if episode.parent_id else None
-                if parent is not None and parent.meta.status == "error":
-                    cause = f"Its hold episode ended in an error: {parent.meta.error}"
-                    records.append(error_record(episode, setup.traits, cause))
-                    continue
-                rollout = Rollout(rig, episode, parent, slot)
-                records.append((yield from rollout.play(open_world)))
-                fatal = fatal or rollout.fatal
-        return GroupResult(records, redact(str(fatal)) if fatal else None, take_seconds())
+            if not isinstance(group, SharedGroup):
+                result = yield from _play(rig, group, None, slot, open_world)
+            elif group.scouts:
+                result = yield from _scout(rig, group[0], group.prefix, slot, open_world)
+            else:
+                result = yield from _play(rig, group, group.prefix, slot, open_world)
+        return dataclasses.replace(result, seconds=take_seconds())
+
+
+def _play(
+    rig: Rig,
+    group: list[Episode],
+    prefix: Prefix | None,
+    slot: int,
+    open_world: Callable[[], World],
+) -> Asking[GroupResult]:
+    records: list[EpisodeRecord] = []
+    fatal, savings = None, Savings()
+    known_steps = len(prefix.actions) if prefix else 0
+    for episode in group:
+        parent = records[0] if episode.parent_id else None
+        if parent is not None and parent.meta.status == "error":
+            cause = f"Its hold episode ended in an error: {parent.meta.error}"
+            records.append(error_record(episode, rig.traits, cause))
+            continue
+        rollout = Rollout(rig, episode, parent, slot, prefix)
+        records.append((yield from rollout.play(open_world)))
+        fatal, savings = fatal or rollout.fatal, savings + rollout.savings
+    grown = prefix if prefix and len(prefix.actions) > known_steps else None
+    return GroupResult(records, _cause_of(fatal), savings=savings, prefix=grown)
+
+
+def _scout(
+    rig: Rig, episode: Episode, prefix: Prefix, slot: int, open_world: Callable[[], World]
+) -> Asking[GroupResult]:
+    found = yield from scout(rig, episode, prefix, slot, open_world)
+    fatal = _cause_of(found.fatal)
+    return GroupResult([], fatal, savings=found.savings, prefix=prefix, doubt=found.doubt)
+
+
+def _cause_of(fatal: FatalError | None) -> str | None:
+    return redact(str(fatal)) if fatal else None
 
 
 def _refuse_unfit(config: RunConfig, traits: PolicyTraits, max_seconds: float | None) -> None:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from galahad.records.schema import PolicyTraits
+
 
 def wander(observation):
     seen = int(observation.image("agentview").sum()) + len(observation.instruction)
@@ -31,3 +33,16 @@ class Herd:
             chunks.append(wander(each) + before)
             self.memory[each.slot] = chunks[-1][0, 0] / 10
         return chunks
+
+
+class Stateless:
+    """The same in batches, and declared to need no earlier query. It notes what it is asked."""
+
+    traits = PolicyTraits(stateless=True)
+
+    def __init__(self):
+        self.asked = []
+
+    def act_batch(self, observations):
+        self.asked += [(each.seed, each.instruction, each.step) for each in observations]
+        return [wander(each) for each in observations]

@@ -1,0 +1,83 @@
+"""Ask a stateless policy for a prefix's answers once, ahead of its episodes, and check them."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from galahad.errors import FatalError
+from galahad.experiment.calls import Answer, Asking
+from galahad.experiment.choices import same_choice
+from galahad.experiment.prefix import Prefix, Savings
+from galahad.experiment.rollout import Choice, Rig, Rollout
+from galahad.policies.base import Finish
+from galahad.records.episode import EpisodeRecord
+from galahad.records.schema import Episode
+from galahad.sim.observation import Observation
+from galahad.sim.world import World
+
+
+@dataclass
+class Scouted:
+    savings: Savings
+    """Negative: what it took."""
+    doubt: str | None = None
+    """What the policy did that a stateless one doesn't."""
+    fatal: FatalError | None = None
+
+
+def scout(
+    rig: Rig, episode: Episode, prefix: Prefix, slot: int, open_world: Callable[[], World]
+) -> Asking[Scouted]:
+    """Fill `prefix` as far as the episode's first switch, with answers only if they pass.
+
+    The check is what each branch will do: after a reset, a query without those before it.
+    """
+    first = _Scout(rig, episode, prefix, slot)
+    record = yield from first.play(open_world)
+    scouted = Scouted(first.cost, first.doubt(record), first.fatal)
+    if scouted.doubt or record.meta.status == "error" or len(first.asked) < 2:
+        return scouted
+    last = max(first.asked)
+    earlier = {step: answer for step, answer in first.asked.items() if step != last}
+    again = _Scout(rig, episode, replace(prefix, answers=earlier), slot)
+    record = yield from again.play(open_world)
+    scouted = Scouted(first.cost + again.cost, again.doubt(record), again.fatal)
+    if scouted.doubt or record.meta.status == "error":
+        return scouted
+    if last in again.asked and same_choice(again.asked[last].choice, first.asked[last].choice):
+        prefix.answers = first.asked
+    else:
+        scouted.doubt = f"answered step {last} differently without the queries before it"
+    return scouted
+
+
+class _Scout(Rollout):
+    """It ends at the first switch, and its record is not kept."""
+
+    def __init__(self, rig: Rig, episode: Episode, prefix: Prefix, slot: int) -> None:
+        # A user's schedule may keep state, and this one episode's goal must not end the prefix.
+        rig = replace(rig, schedule=copy.deepcopy(rig.schedule))
+        episode = episode.model_copy(update={"on_new_goal": "continue"})
+        super().__init__(rig, episode, None, slot, prefix)
+        self.asked: dict[int, Answer] = {}
+
+    @property
+    def cost(self) -> Savings:
+        return Savings(-len(self.asked), -self._branch.simulated if self._branch else 0)
+
+    def doubt(self, record: EpisodeRecord) -> str | None:
+        if self._declares_beliefs or record.meta.reported or record.attachments:
+            return "has beliefs or an end_episode report, which may rest on earlier queries"
+        if not all(answer.fresh for answer in self.asked.values()):
+            return "keeps a queue of actions"
+        if not record.meta.reproducible:
+            return "drew randomness that no seed had set"
+        return None
+
+    def _next_choice(self) -> Asking[Choice]:
+        return Finish(None) if self._turns.fired else (yield from super()._next_choice())
+
+    def _query(self, observation: Observation) -> Asking[Answer]:
+        answer = yield from super()._query(observation)
+        self.asked[observation.step] = copy.deepcopy(answer)
+        return answer

@@ -1,0 +1,269 @@
+"""Episodes that begin alike compute those steps once, and no byte shows it."""
+
+import pickle
+import re
+import weakref
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import galahad
+from galahad.config.compose import compose
+from galahad.experiment.plan import group_episodes, make_plan
+from galahad.experiment.prefix import Branch, Prefix, SharedGroup
+from galahad.experiment.runner import GroupResult
+from galahad.experiment.sharing import Sharing
+from galahad.policies.base import EpisodeReport, Finish
+from galahad.records.run import Run
+from galahad.records.schema import PolicyTraits
+from galahad.tasks.catalog import find_task
+from tests.command import USER_OPTIONS, fake_run, galahad_here, run_into, tree_bytes
+from tests.fake_world import FakeWorld
+from tests.inline_executor import Death
+from tests.shared_worlds import shared_world
+from tests.user_options.wanderer import Herd, Stateless, wander
+
+MATRIX = {
+    **{"sim": "fake", "executor": "inline", "audit": "none", "policy_seed": "per_scene"},
+    **{"task.names": ["milk"], "task.trials": 2, "swap.n_decoys": 2},
+    **{"swap": "at_steps", "swap.steps": [0, 6, 12]},
+    **{"env.max_steps": 16, "env.settle_steps": 2, "env.chunk_size": 4, "env.render_size": 16},
+}
+FIRST = "Pick the milk and place it in the basket"
+UNSHARED = {"share_prefixes": False}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    options = {"config_dirs": [USER_OPTIONS], "quiet": True}
+    with galahad.Evaluator(MATRIX, tmp_path_factory.mktemp("runs"), **options) as evaluator:
+        yield lambda policy, keys=None: evaluator.run(policy, keys or {}).folder
+
+
+@pytest.fixture(scope="module")
+def unshared(run):
+    return tree_bytes(run(Stateless(), UNSHARED))
+
+
+def log_of(folder):
+    return "".join(path.read_text() for path in folder.rglob("*.log"))
+
+
+def savings_of(folder):
+    found = re.search(r"saved (\d+) of (\d+) queries, and (\d+) of (\d+) steps", log_of(folder))
+    return tuple(map(int, found.groups())) if found else None
+
+
+def prefix_queries(policy, folder):
+    """For each step, how often a scene's first sentence was asked at it."""
+    seeds = {each.policy_seed for each in Run(folder).manifest.plan}
+    asked = Counter(each for each in policy.asked if each[0] in seeds and each[1] == FIRST)
+    return {(step, count) for (_, _, step), count in asked.items()}
+
+
+@pytest.mark.parametrize(("batch", "workers"), [(1, 1), (1, 2), (4, 2), (16, 3)])
+def test_a_prefix_is_asked_once_and_checked_once_for_the_same_bytes(run, unshared, batch, workers):
+    policy = Stateless()
+    folder = run(policy, {"executor.batch": batch, "executor.workers": workers})
+    assert tree_bytes(folder) == unshared
+    assert prefix_queries(policy, folder) == {(0, 1), (4, 1), (8, 2)}
+
+
+def test_the_run_counts_what_it_really_saved(run, monkeypatch):
+    steps, step = [], FakeWorld.step
+    monkeypatch.setattr(FakeWorld, "step", lambda *given: steps.append(step(*given)))
+    monkeypatch.setattr(FakeWorld, "start", without_settling(FakeWorld.start))
+    alone, sharing = Stateless(), Stateless()
+    assert savings_of(run(alone, UNSHARED)) is None
+    all_steps = len(steps)
+    folder = run(sharing)
+    saved_steps = all_steps - (len(steps) - all_steps)
+    saved_queries = len(alone.asked) - len(sharing.asked)
+    assert savings_of(folder) == (saved_queries, len(alone.asked), saved_steps, all_steps)
+    assert saved_queries == 12 and saved_steps > 30
+
+
+def without_settling(start):
+    return lambda world, trial, seed, *_: start(world, trial, seed, 0, ())
+
+
+class Running:
+    """Its generator runs on from query to query."""
+
+    def __init__(self, **traits):
+        self.traits = PolicyTraits(**traits)
+
+    def reset(self, seed):
+        self._generator = np.random.default_rng(seed)
+
+    def act(self, observation):
+        return self._generator.uniform(-1, 1, (observation.chunk_size, 7))
+
+
+class Reporting(Stateless):
+    def reset(self, seed):
+        self.asked = []
+
+    def end_episode(self):
+        return EpisodeReport({"queries": len(self.asked)})
+
+
+class Queueing(Stateless):
+    def queued_actions(self):
+        return 1
+
+
+class Quitting(Stateless):
+    def act_batch(self, observations):
+        done = Finish(complete=True)
+        return [done if o.step >= 4 and o.instruction == FIRST else wander(o) for o in observations]
+
+
+class Failing(Stateless):
+    def act_batch(self, observations):
+        if any(each.step == 8 and each.instruction == FIRST for each in observations):
+            raise ValueError("odd prompt")
+        return super().act_batch(observations)
+
+
+@pytest.mark.filterwarnings("ignore:.*ended in an error")
+@pytest.mark.parametrize(
+    ("policy", "keys", "skips_queries", "note"),
+    [
+        (Running, {}, False, None),
+        (lambda: Running(has_memory=False), {}, False, None),
+        (lambda: Running(stateless=True), {}, False, "answered step 8 differently"),
+        (Reporting, {}, False, "an end_episode report"),
+        (Queueing, {}, False, "keeps a queue"),
+        (Herd, {"executor.batch": 4}, False, None),
+        (lambda: "skilled", {}, False, None),
+        (Failing, {}, False, None),
+        (Quitting, {}, True, None),
+        (Quitting, {"swap.on_old_goal": "continue"}, True, None),
+        (Stateless, {"swap.queue": "drain"}, True, None),
+        (Stateless, {"counterfactual": True}, True, None),
+        (Stateless, {"repeats": 2, "sample": 5}, True, None),
+        (Stateless, {"swap.then": [{"step": 14, "command": "stop"}]}, True, None),
+    ],
+)
+def test_sharing_changes_no_episode(run, policy, keys, skips_queries, note):
+    keys = keys | {"task.trials": 1}
+    folder = run(policy(), keys)
+    assert tree_bytes(folder) == tree_bytes(run(policy(), keys | UNSHARED))
+    queries, _, steps, _ = savings_of(folder)
+    assert (queries > 0) == skips_queries and steps > 0
+    assert note in log_of(folder) if note else "stateless" not in log_of(folder)
+
+
+def test_a_false_trait_that_shows_late_is_a_caveat_of_the_run(run):
+    class Sometimes(Stateless):
+        def act_batch(self, observations):
+            chunks = super().act_batch(observations)
+            is_later_scene = observations[0].seed != self.asked[0][0]
+            return [chunk + is_later_scene * len(self.asked) / 100 for chunk in chunks]
+
+    assert "may differ from those of share_prefixes=false" in " ".join(
+        Run(run(Sometimes())).manifest.caveats
+    )
+
+
+def test_a_policy_that_is_not_reproducible_is_asked_every_query(run):
+    policy = Stateless()
+    policy.traits = PolicyTraits(stateless=True, reproducible=False)
+    folder = run(policy, {"task.trials": 1})
+    assert prefix_queries(policy, folder) == {(0, 4), (4, 4), (8, 2)}
+
+
+@pytest.mark.parametrize("fatal_step", [5, 40])
+def test_a_lost_worker_changes_no_byte(run, unshared, monkeypatch, fatal_step):
+    steps, step = [], FakeWorld.step
+
+    def dying(world, action):
+        steps.append(step(world, action))
+        if len(steps) == fatal_step:
+            raise Death
+
+    monkeypatch.setattr(FakeWorld, "step", dying)
+    folder = run(Stateless())
+    assert "worker_lost" in (folder / "attempts.jsonl").read_text()
+    assert tree_bytes(folder) == unshared
+
+
+def test_a_policy_in_the_workers_shares_and_resumes_to_the_same_bytes(tmp_path):
+    keys = [f"{key}={value}".replace(" ", "") for key, value in MATRIX.items()]
+    keys += ["policy=stateless", "executor.workers=2", "task.trials=1"]
+    assert "Shared prefixes saved 6 of 26 queries" in fake_run(tmp_path, *keys)
+    whole, rows = tree_bytes(tmp_path), tmp_path / "episodes.jsonl"
+    for shares in ("true", "false"):
+        rows.write_text("".join(rows.read_text().splitlines(keepends=True)[:2]))
+        shown = galahad_here("resume", tmp_path, f"share_prefixes={shares}")
+        assert tree_bytes(tmp_path) == whole and ("Shared" in shown) == (shares == "true")
+
+
+@pytest.mark.parametrize("lanes", [1, 4])
+def test_few_prefixes_are_kept_however_long_the_run(lanes):
+    keys = ["task.names=[milk]", "task.trials=30", "swap=at_steps", "swap.steps=[0,5,9]"]
+    config = compose([*keys, "swap.n_decoys=2", "repeats=2", "policy_seed=per_scene"])
+    groups = group_episodes(make_plan(config))
+    sharing = Sharing(groups, config, PolicyTraits())
+    order, kept, most = sharing.in_order(lanes), weakref.WeakValueDictionary(), 0
+
+    def run(job):
+        if isinstance(job, SharedGroup):
+            kept[id(job.prefix)] = job.prefix
+        return GroupResult([])
+
+    for group in order:
+        sharing.note_end(group, sharing.play(group, run))
+        most = max(most, len(kept))
+    assert sorted(map(id, order)) == sorted(map(id, groups))
+    assert most == lanes and not kept
+
+
+def test_a_saved_world_that_does_not_repeat_is_an_error(run, monkeypatch):
+    monkeypatch.setattr(FakeWorld, "restore", lambda world, saved: None)
+    with pytest.warns(UserWarning, match="did not repeat step"):
+        run(Stateless(), {"task.trials": 1})
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("settle_steps", [0, 2])
+def test_a_branch_of_real_libero_has_the_same_states_contacts_and_pixels(settle_steps):
+    task = find_task("libero_object", "milk")
+    world, actions = shared_world(task), np.random.default_rng(0).uniform(-1, 1, (10, 7))
+    actions[5:, 3:6] = 0  # These keep the controller's earlier goal.
+    prefix = Prefix(frozenset([task.goal]))
+
+    def seen(world):
+        world.start(0, 3, settle_steps, np.zeros(7))
+        for step, action in enumerate(actions):
+            world.step(action)
+            yield pickle.dumps((world.snapshot(), world.state(), world.holds(task.goal)))
+            if step in (0, 2, 7):
+                yield world.render("wrist", 32).tobytes(), pickle.dumps(world.boxes("milk_1"))
+
+    expected = list(seen(world))
+    assert list(seen(Branch(world, prefix))) == expected
+    branch = Branch(world, prefix)
+    assert list(seen(branch)) == expected and branch.simulated == 3
+
+
+@pytest.mark.long
+@pytest.mark.simulator
+@pytest.mark.parametrize(
+    ("policy", "batches", "steps"), [("stateless", (1, 4, 16), 30), ("skilled", (1,), 110)]
+)
+def test_a_part_of_the_matrix_is_the_same_and_passes_the_audit(tmp_path, policy, batches, steps):
+    keys = ["--config-dir", USER_OPTIONS, "experiment=steerability", f"policy={policy}"]
+    keys += ["task.names=[turn_on_the_stove]", "task.trials=1", "env.render_size=64"]
+    keys += ["swap.task=[bowl_on_the_plate,middle_drawer]", f"env.max_steps={steps}"]
+    keys += [f"swap.steps=[7,{steps // 2},{steps - 10}]"]
+    run_into(tmp_path / "alone", *keys, "share_prefixes=false")
+    for batch in batches:
+        folder, workers = tmp_path / str(batch), min(batch, 2)
+        more = [f"executor.batch={batch}", f"executor.workers={workers}"]
+        shown = run_into(folder, *keys, *more)
+        assert "Shared prefixes saved" in shown
+        assert tree_bytes(folder) == tree_bytes(tmp_path / "alone")
+    galahad_here("audit", folder)
