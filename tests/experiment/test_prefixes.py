@@ -136,7 +136,7 @@ class Failing(Stateless):
         (lambda: Running(stateless=True), {}, False, "answered step 8 differently"),
         (Reporting, {}, False, "an end_episode report"),
         (Queueing, {}, False, "keeps a queue"),
-        (Herd, {"executor.batch": 4}, False, None),
+        (Herd, {"executor.batch": 2, "swap.n_decoys": 3}, False, None),
         (lambda: "skilled", {}, False, None),
         (Failing, {}, False, None),
         (Quitting, {}, True, None),

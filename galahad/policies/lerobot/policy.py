@@ -165,6 +165,7 @@ class LeRobotPolicy:
         learned = {
             "reproducible": found.reproducible,
             "has_memory": found.has_memory or keeps_prompt,
+            "stateless": not (found.has_memory or keeps_prompt),
         }
         self.traits = self.traits.model_copy(update=learned)
         self._shared, self._slots = self._runner.fork(), {}
