@@ -84,6 +84,7 @@ class Client[L: Link](ABC):
         self.server = self.connect()
         self.close()
         serving = self.serving(contract)
+        self._action_size = ACTION_SIZE if self.traits.libero_actions else contract.action_size
         record = {
             "protocol": self.protocol,
             "cameras": self.cameras,
@@ -145,7 +146,8 @@ class Client[L: Link](ABC):
         return {name: observation.image(camera) for camera, name in names.items() if name}
 
     def actions_in(self, reply: dict[str, Any], key: str) -> np.ndarray:
-        """A reply's one action or chunk of them, as float64 (n, 7)."""
+        """A reply's one action or chunk of them, as float64 (n, the contract's action size)."""
+        size = self._action_size
         if key not in reply:
             self.link.fail(f"sent no {key!r}, only {list(reply)}")
         try:
@@ -154,8 +156,8 @@ class Client[L: Link](ABC):
             self.link.fail("sent actions whose rows differ in shape")
         if actions.dtype.kind not in "iuf":
             self.link.fail(f"sent actions of type {actions.dtype}, not numbers")
-        if actions.ndim > 2 or actions.shape[-1:] != (ACTION_SIZE,) or not actions.size:
-            self.link.fail(f"sent actions of shape {actions.shape}, not (7,) or (n, 7)")
+        if actions.ndim > 2 or actions.shape[-1:] != (size,) or not actions.size:
+            self.link.fail(f"sent actions of shape {actions.shape}, not ({size},) or (n, {size})")
         if not np.isfinite(actions).all():
             self.link.fail("sent actions with NaN or infinity in them")
         return np.atleast_2d(actions).astype(np.float64)

@@ -14,6 +14,7 @@ from galahad.policies.remote.client import api_key
 from galahad.policies.remote.link import WebSocketLink
 from galahad.policies.remote.server_queue import ServerQueueClient
 from galahad.policies.serving import policy_state
+from galahad.sim import transforms
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
@@ -28,13 +29,25 @@ LIBERO_ACTIONS = {
 }
 EULER_ANGLES = (3, "euler_xyz")
 """What vla-eval's GR00T server declares for every checkpoint, those for LIBERO included."""
+ABSOLUTE_POSITION = (3, "absolute_xyz")
+GRIPPER_FORMATS = {"one_is_open": "continuous_01", "inverted": "binary_close_negative"}
+GROOT_SERVER = "GR00TModelServer"
+BLACK_WRIST = (
+    "vla-eval's GR00T server did not ask for the wrist camera, and gives its model a black image "
+    "in its place. If the checkpoint was trained with that camera, as those for LIBERO are, set "
+    "+policy.observation_params.send_wrist_image=true."
+)
+MISREAD_STATE = (
+    "vla-eval 0.8's GR00T server reads every state as SimplerEnv's, with a quaternion, so its "
+    "model gets LIBERO's rotation and fingers out of order. policy=groot runs NVIDIA's own server."
+)
 
 
 @dataclass(kw_only=True)
 class VlaEvalClient(ServerQueueClient[WebSocketLink]):
     suite: str
     """Some servers choose their chunk size by it."""
-    observation_params: dict[Wish, bool] = field(default_factory=dict)
+    observation_params: dict[Literal[Wish, "absolute_action"], bool] = field(default_factory=dict)
     """These beat the server's own."""
     check_action_spec: bool = True
     api_key_env: str | None = None
@@ -57,11 +70,10 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
         if (version := self.server.get("protocol_version")) != PROTOCOL_VERSION:
             raise InputError(f"The server speaks vla-eval's protocol {version}; we speak only 1.")
         asked = (self.server.get("observation_params") or {}) | self.observation_params
-        if asked.get("absolute_action"):
-            raise InputError(
-                "The server asks for absolute_action; galahad runs delta actions only."
-            )
         spec = dict(self.server.get("action_spec") or {})
+        position = _declared(spec.get("position", {}))
+        declares_poses = self.check_action_spec and position == ABSOLUTE_POSITION
+        _check_control(bool(asked.pop("absolute_action", declares_poses)), contract)
         in_euler_angles = _declared(spec.get("rotation", {})) == EULER_ANGLES
         if in_euler_angles:
             del spec["rotation"]
@@ -76,6 +88,10 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
                 "The server declares its rotations as euler_xyz. As in vla-eval, they go to "
                 "LIBERO unchanged, which reads them as axis-angle.",
             )
+        if self.server.get("model_server") == GROOT_SERVER:
+            sends_wrist = self._wishes["send_wrist_image"] and self.cameras.get("wrist")
+            caveats += () if sends_wrist else (BLACK_WRIST,)
+            caveats += (MISREAD_STATE,) if self._wishes["send_state"] else ()
         if others := [f"{name}={value}" for name, value in asked.items() if name not in WISHES]:
             caveats += (
                 f"The server asked for {', '.join(others)}, which was not applied: "
@@ -98,6 +114,8 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
         }
         if (state := self.sent_state(observation)) is not None:
             request["states"] = state
+            if self._contract.control == "absolute":
+                request["controller_states"] = self._controller_state(observation)
         self._in_episode = False  # After a fault, closing the connection ends the episode.
         reply = self._ask("observation", request, "action")
         self._in_episode = True
@@ -121,6 +139,12 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
             if angle > np.pi:
                 state[3:6] *= 1 - 2 * np.pi / angle
         return state
+
+    def _controller_state(self, observation: Observation) -> np.ndarray:
+        """(8,): the pose in the frame of absolute actions, and the fingers. X-VLA reads this."""
+        robot = observation.robot
+        state = np.concatenate([transforms.controller_pose(robot), robot.gripper_qpos])
+        return (np.zeros_like(state) if self.zero_state else state).astype(np.float32)
 
     def _end_on_server(self) -> None:
         if self._in_episode:
@@ -148,10 +172,32 @@ def _declared(part: dict[str, Any]) -> tuple[Any, Any]:
     return part.get("dims"), part.get("format")
 
 
+def _check_control(gives_poses: bool, contract: Contract) -> None:
+    if contract.action_layout != "axis_angle":
+        raise InputError(
+            f"env={contract.name} is for a bare model with {contract.action_layout} actions. "
+            "vla-eval's servers convert actions and images themselves, so use env=vla_eval, "
+            "with env.control=absolute for X-VLA."
+        )
+    if gives_poses and contract.control != "absolute":
+        raise InputError(
+            "The server's actions are poses (absolute_action, or absolute_xyz), but "
+            f"env={contract.name} runs delta actions only. Set env.control=absolute."
+        )
+    if not gives_poses and contract.control == "absolute":
+        raise InputError(
+            "env.control=absolute would run the server's actions as poses, but it doesn't ask for "
+            "that. If they are poses, set +policy.observation_params.absolute_action=true."
+        )
+
+
 def _check_action_spec(spec: dict[str, Any], contract: Contract) -> None:
     expected = dict(LIBERO_ACTIONS)
-    if contract.gripper == "one_is_open":
-        expected["gripper"] = (1, "continuous_01")
+    if contract.gripper != "as_is":
+        expected["gripper"] = (1, GRIPPER_FORMATS.get(contract.gripper, contract.gripper))
+    # X-VLA's server declares its poses as deltas; its absolute_action tells the truth.
+    if contract.control == "absolute" and _declared(spec.get("position", {})) == ABSOLUTE_POSITION:
+        expected["position"] = ABSOLUTE_POSITION
     for name, part in spec.items():
         declared = _declared(part)
         whole_action = name == "actions" and declared[1] == "raw" and declared[0] in (0, 7)

@@ -31,6 +31,7 @@ class Query:
     state: np.ndarray | None
     inferred: bool = False
     """False if it was answered from the queue."""
+    controller_state: np.ndarray | None = None
 
 
 def mark(sentence):
@@ -149,6 +150,7 @@ class VlaEvalSpy(WebSocketSpy):
                 images = payload["images"]
                 parts = images["agentview"], images.get("wrist"), payload.get("states")
                 query = Query(payload["task_description"], *map(self.array, parts))
+                query.controller_state = self.array(payload.get("controller_states"))
                 self.answer(connection, query, queue)
             else:
                 queue.clear()

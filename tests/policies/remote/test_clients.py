@@ -13,6 +13,7 @@ import pytest
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import HasSlots, Refutation, Swap
 from galahad.policies.remote.link import MAX_REPLY_BYTES, Address
+from galahad.sim.world import RobotState
 from tests.policies.remote import support
 from tests.policies.remote.spies import SPIES, OpenpiSpy, TcpSpy, VlaEvalSpy, mark
 from tests.policies.remote.support import option, prepared, started
@@ -364,8 +365,59 @@ def test_euler_rotations_as_groots_server_declares_them_run_with_a_caveat():
         (spec("gripper", 1, "binary_close_positive"), "openvla", "continuous_01"),
         (spec("rotation", 6, "rot6d_interleaved"), "vla_eval", "rot6d"),
         (spec("actions", 14, "raw"), "vla_eval", "14 numbers"),
+        ({"observation_params": {"absolute_action": True}}, "xvla", "use env=vla_eval"),
     ],
 )
 def test_a_vla_eval_server_that_does_not_fit_is_refused(greeting, env, cause):
     with VlaEvalSpy(greeting=greeting) as spy, pytest.raises(InputError, match=cause):
         prepared("vla_eval", spy.port, option("env", env), server_queue=None)
+
+
+@pytest.mark.parametrize("position", ["delta_xyz", "absolute_xyz"])
+@pytest.mark.parametrize("zero_state", [False, True])
+def test_x_vla_gets_the_controllers_pose_whatever_its_server_calls_positions(position, zero_state):
+    wishes = {"send_wrist_image": True, "send_state": True, "absolute_action": True}
+    observation = MadeUpObservation()
+    observation.robot = RobotState(np.ones(3), np.array([0.0, 0, 0, 1]), np.arange(2), np.zeros(7))
+    absolute = option("env", "vla_eval", control="absolute")
+    with VlaEvalSpy(greeting={"observation_params": wishes} | spec("position", 3, position)) as spy:
+        client, serving = prepared("vla_eval", spy.port, absolute, zero_state=zero_state)
+        client.reset(0)
+        client.act(observation)
+        client.close()
+    pose = [0] * 8 if zero_state else [1, 1, 1, 0, 0, -np.pi / 2, 0, 1]
+    assert spy.queries[0].controller_state == pytest.approx(pose)
+    assert "absolute_action" not in " ".join(serving.caveats)
+
+
+def test_deltas_are_run_as_poses_only_on_the_users_word():
+    absolute = option("env", "vla_eval", control="absolute")
+    with VlaEvalSpy(greeting=spec("position", 3, "delta_xyz")) as spy:
+        with pytest.raises(InputError, match="doesn't ask for that"):
+            prepared("vla_eval", spy.port, absolute)
+        prepared("vla_eval", spy.port, absolute, observation_params={"absolute_action": True})
+
+
+@pytest.mark.parametrize(
+    ("changes", "warned"),
+    [
+        ({}, True),
+        ({"observation_params": {"send_wrist_image": True}}, False),
+        ({"observation_params": {"send_wrist_image": True}, "cameras": {"wrist": None}}, True),
+    ],
+)
+def test_a_black_wrist_image_on_vla_evals_groot_server_is_a_caveat(changes, warned):
+    greeting = {"model_server": "GR00TModelServer", "observation_params": {"send_state": True}}
+    with VlaEvalSpy(greeting=greeting) as spy:
+        caveats = " ".join(prepared("vla_eval", spy.port, **changes)[1].caveats)
+    assert ("black image" in caveats) is warned and "out of order" in caveats
+
+
+def test_a_rot6d_contract_takes_ten_values_an_action_and_not_seven():
+    with OpenpiSpy(lambda spy, to: spy.reply(to, np.ones((1, 10)))) as spy:
+        client = started("openpi", spy.port, env=option("env", "xvla"))
+        assert client.act(MadeUpObservation()).shape == (1, 10)
+        spy.fault = None
+        with pytest.raises(GalahadError, match=r"not \(10,\)"):
+            client.act(MadeUpObservation())
+        client.close()
