@@ -21,6 +21,10 @@ class FatalError(GalahadError):
     """No later episode could do better, such as when a server is down, so the run stops."""
 
 
+class Postponed(FatalError):
+    """Only waiting can help, so the run stops and the episode gets no row. A resume plays it."""
+
+
 class InputError(FatalError):
     """A config, argument or file can't be used."""
 

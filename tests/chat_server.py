@@ -17,6 +17,7 @@ class Raw:
 
     body: str
     status: int = 200
+    headers: tuple = (("Retry-After-Ms", "1"),)
 
 
 def completion(text="", calls=(), logprobs=None):
@@ -56,6 +57,9 @@ NO_ANSWERS = {
     "empty": ended("stop", reasoning_content="Let me see."),
 }
 """Replies that must never be scored, by words of the error that each gives."""
+SLOW_DOWN = Raw('[{"error": {"code": 429, "message": "You exceeded your current quota"}}]', 429)
+"""Gemini's words for a limit that passes within the minute."""
+OUT_OF_QUOTA = Raw('{"error": {"type": "insufficient_quota", "code": "insufficient_quota"}}', 429)
 
 
 class ChatServer(ThreadingHTTPServer):
@@ -103,7 +107,8 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # The client may have given up.
             self.send_response(reply.status)
             self.send_header("Content-Type", "application/json")
-            self.send_header("Retry-After-Ms", "1")
+            for name, value in reply.headers:
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(reply.body.encode())
 

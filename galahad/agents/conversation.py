@@ -6,12 +6,14 @@ from typing import Any
 from galahad.agents.base import Fields
 from galahad.agents.journal import to_jsonl
 from galahad.agents.session import Session
-from galahad.errors import FatalError
+from galahad.errors import FatalError, Postponed
+from galahad.policies.backoff import CLOCK
 from galahad.policies.chat import (
     ChatClient,
     EndpointDown,
     Message,
     NoAnswer,
+    RateLimited,
     Reply,
     image_part,
     text_part,
@@ -28,6 +30,7 @@ class Conversation:
         self._entries: list[dict[str, Any]] = []
         self._images: dict[str, bytes] = {}
         self._replies: list[Reply] = []
+        self._seconds_waited = 0.0
         self.add({"role": "system", "content": system_prompt})
 
     def add(self, message: Message, **notes: Any) -> None:
@@ -40,13 +43,18 @@ class Conversation:
 
     def ask(self, tools: Sequence[Mapping[str, Any]] = ()) -> Reply:
         """Always sends. Check the clock before taking news from the inbox, which records it."""
+        lost = CLOCK.lost
         try:
             reply = self._client.complete(self._messages(), tools)
+        except RateLimited as error:
+            raise Postponed(str(error)) from error
         except EndpointDown as error:
             raise FatalError(str(error)) from error
         except NoAnswer as error:
             self._record(error.reply)
             raise
+        finally:
+            self._seconds_waited += CLOCK.lost - lost
         self._record(reply)
         self._session.swap_on_its_way = False
         self._session.check_clock()  # A reply that comes too late is recorded, and not acted on.
@@ -57,6 +65,7 @@ class Conversation:
             "model_turns": len(self._replies),
             "prompt_tokens": _total([reply.prompt_tokens for reply in self._replies]),
             "completion_tokens": _total([reply.completion_tokens for reply in self._replies]),
+            "seconds_waited": round(self._seconds_waited, 3),
         }
 
     def files(self) -> dict[str, bytes]:

@@ -1,6 +1,5 @@
 """One episode as an agent meets it: requests are checked, carried out and journalled here."""
 
-import time
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -15,6 +14,7 @@ from galahad.agents.inbox import Inbox
 from galahad.agents.journal import Journal
 from galahad.agents.senses import Senses
 from galahad.errors import explain, unknown
+from galahad.policies.backoff import CLOCK
 from galahad.policies.base import Belief, Finish
 from galahad.sim.observation import Observation
 
@@ -44,11 +44,11 @@ class Session:
         """The row will say that it was heard, so the clock waits until it has been handed over."""
         self._arm = Arm(lambda: self.observation, inbox)
         self._senses = Senses(lambda: self.observation, rules.image_size, rules.depth_noise, seed)
-        self._deadline = time.monotonic() + rules.max_seconds
+        self._deadline = CLOCK.now() + rules.max_seconds
 
     @property
     def out_of_time(self) -> bool:
-        return time.monotonic() > self._deadline
+        return CLOCK.now() > self._deadline
 
     def check_clock(self) -> None:
         if self.out_of_time and not self.swap_on_its_way:

@@ -57,7 +57,7 @@ class Execution:
                 result = self._record_attempt(attempt)
                 self.spent.add_from_worker(result.seconds)
                 self._tell_of_doubt()
-                if attempt.final:
+                if attempt.final and not result.postponed:
                     self.sharing.note_end(attempt.job, result)
                     episodes = [self._scored(record) for record in result.records]
                     self.writer.save(episodes)

@@ -9,7 +9,7 @@ from typing import Any
 from galahad.config.credentials import redact
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
-from galahad.errors import FatalError, InputError
+from galahad.errors import FatalError, InputError, Postponed
 from galahad.experiment import provenance
 from galahad.experiment.calls import Asking, Call, answer_all
 from galahad.experiment.prefix import Prefix, Savings, SharedGroup
@@ -62,6 +62,8 @@ class GroupResult:
     """The group's shared prefix, if it has grown."""
     doubt: str | None = None
     """Why the prefix got no answers, though the policy says that it is stateless."""
+    postponed: bool = False
+    """The records count as attempts and get no rows, so that a resume plays them again."""
 
 
 @dataclass(frozen=True)
@@ -233,6 +235,8 @@ def _play(
             continue
         rollout = Rollout(rig, episode, parent, slot, prefix)
         records.append((yield from rollout.play(open_world)))
+        if isinstance(rollout.fatal, Postponed):
+            return GroupResult(records, _cause_of(rollout.fatal), postponed=True)
         fatal, savings = fatal or rollout.fatal, savings + rollout.savings
     grown = prefix if prefix and len(prefix.actions) > known_steps else None
     return GroupResult(records, _cause_of(fatal), savings=savings, prefix=grown)

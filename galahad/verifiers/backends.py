@@ -1,7 +1,7 @@
 """The `verifier/backend` config group: the model that is asked."""
 
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
@@ -11,10 +11,23 @@ from pydantic import Field
 
 from galahad.config.options import Positive, PositiveCount
 from galahad.errors import InputError, describe, missing_extra
-from galahad.policies.chat import ChatClient, Reply, image_part, text_part
+from galahad.policies.chat import (
+    RATE_LIMIT_WAIT,
+    ChatClient,
+    ChatError,
+    NoAnswer,
+    Rejected,
+    Reply,
+    Wait,
+    image_part,
+    text_part,
+)
 from galahad.verifiers.styles import Confidence
 
 TOP_TOKENS = 20  # The most that OpenAI's API gives.
+DEFAULT_MAX_TOKENS = 64
+DEFAULT_TEMPERATURE = 0
+"""Both as in conf/verifier/backend/endpoint.yaml."""
 
 
 @runtime_checkable
@@ -35,7 +48,11 @@ class Backend(Protocol):
 
 @dataclass
 class Endpoint:
-    """Any OpenAI-compatible endpoint."""
+    """Any OpenAI-compatible endpoint.
+
+    The default `parameters` suit a model that answers at once, and stored caches are keyed on
+    them. So they stay, and change only where a reasoning model shows that they must.
+    """
 
     base_url: str | None
     model: str | None
@@ -44,6 +61,9 @@ class Endpoint:
     timeout: Positive = 60.0
     retries: Annotated[int, Field(ge=0, le=10, strict=True)] = 2
     parameters: dict[str, Any] = field(default_factory=dict)
+    rate_limit_wait: Wait = RATE_LIMIT_WAIT
+    reasoning_tokens: PositiveCount = 8192
+    """The allowance that replaces the default one, for a model that needs more."""
 
     def identity(self) -> dict[str, Any]:
         return {
@@ -70,11 +90,37 @@ class Endpoint:
             self.retries,
             None,
             parameters,
+            self.rate_limit_wait,
         )
+        self._changes: dict[str, Any] = {}
 
     def ask(self, prompt: str, png: bytes | None) -> Reply:
         content = prompt if png is None else [image_part(png), text_part(prompt)]
-        return self._client.complete([{"role": "user", "content": content}])
+        changes = self._changes
+        while True:
+            try:
+                reply = self._client.complete([{"role": "user", "content": content}], **changes)
+            except (NoAnswer, Rejected) as error:
+                if not (remedy := self._remedy(error, self.parameters | changes)):
+                    raise
+                changes = changes | remedy
+            else:
+                self._changes = changes  # Only once they have worked.
+                sent = {k: v for k, v in (self.parameters | changes).items() if v is not None}
+                return replace(reply, parameters=sent if changes else None)
+
+    def _remedy(self, error: ChatError, sent: dict[str, Any]) -> dict[str, Any]:
+        """Other values for the defaults that caused `error`. A user's own are never changed."""
+        has_default_limit = sent.get("max_tokens") == DEFAULT_MAX_TOKENS
+        if isinstance(error, NoAnswer) and error.reply.is_cut_off and has_default_limit:
+            return {"max_tokens": self.reasoning_tokens}
+        named = error.body if isinstance(error, Rejected) else ""
+        if "max_tokens" in named and has_default_limit:
+            limit = sent.get("max_completion_tokens") or self.reasoning_tokens
+            return {"max_tokens": None, "max_completion_tokens": limit}
+        if "temperature" in named and sent.get("temperature") == DEFAULT_TEMPERATURE:
+            return {"temperature": None}
+        return {}
 
 
 @dataclass

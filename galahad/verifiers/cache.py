@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from galahad.policies.chat import CallsSpent, EndpointDown, Reply
+from galahad.policies.chat import CallsSpent, EndpointDown, RateLimited, Reply
 from galahad.records.files import read_model, write_model
 from galahad.records.hashing import hash_value
 from galahad.records.schema import Record
@@ -24,6 +24,8 @@ class SavedReply(Record):
     completion_tokens: int | None
     checked: bool = False
     """Whether it was known to be a whole answer. Older caches hold every reply that came."""
+    parameters: dict[str, Any] | None = None
+    """Those that were sent, if they aren't the ones in `model`."""
 
     def reply(self) -> Reply:
         """One that wasn't checked and has as many tokens as were allowed counts as cut off."""
@@ -39,6 +41,7 @@ class SavedReply(Record):
             prompt_tokens=self.prompt_tokens,
             completion_tokens=self.completion_tokens,
             first_token_logprobs=self.first_token_logprobs,
+            parameters=self.parameters,
         )
 
 
@@ -88,6 +91,7 @@ class CachedModel:
             prompt_tokens=reply.prompt_tokens,
             completion_tokens=reply.completion_tokens,
             checked=True,
+            parameters=reply.parameters,
         )
         write_model(path, entry)
         return reply
@@ -100,6 +104,9 @@ class CachedModel:
         self.calls += 1
         try:
             reply = self.backend.ask(prompt, png)
+        except RateLimited as error:
+            self.gave_up = str(error)
+            raise
         except EndpointDown as error:
             self._outages += 1
             if self._outages == MAX_OUTAGES_IN_A_ROW:

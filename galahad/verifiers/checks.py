@@ -67,6 +67,8 @@ class Exchange(Record):
     with_crop: bool
     reply: str | None
     """None if the call failed."""
+    parameters: dict[str, Any] | None = None
+    """Those that were sent, if the back end had to change its defaults for the model."""
 
 
 class Judgment(Record):

@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from galahad.config.options import Count
+from galahad.errors import Postponed
 from galahad.policies.base import EpisodeReport, Refutation
-from galahad.policies.chat import CallsSpent, Reply
+from galahad.policies.chat import CallsSpent, RateLimited, Reply
 from galahad.verifiers.backends import Backend
 from galahad.verifiers.base import StepView
 from galahad.verifiers.checks import (
@@ -63,6 +64,7 @@ class ModelVerifier:
         self._checks: list[Check] = []
         self._crops: dict[str, bytes] = {}
         self._steps = self._calls = 0
+        self._rate_limit: RateLimited | None = None
 
     def observe(self, view: StepView) -> Refutation | None:
         world, snapshot, settings = view.world, view.snapshot, self._settings
@@ -89,6 +91,8 @@ class ModelVerifier:
         judgment = judge(self.style, self._ask, self._backend.confidence, png, check.phrase)
         self._checks.append(check.model_copy(update={"judgments": {self.style: judgment}}))
         self._crops[f"{FOLDER}/crops/{check.crop}"] = png
+        if self._rate_limit is not None:  # Else every later episode would run with no verifier.
+            raise Postponed(f"The verifier can't be asked. {self._rate_limit}")
         if not judgment.refutes(settings.threshold):
             return None
         position = np.array(check.position)  # The binding's own may be a part of the snapshot.
@@ -114,7 +118,11 @@ class ModelVerifier:
         if self._calls >= self._max_calls:
             raise CallsSpent(f"The episode has used its verifier.max_calls={self._max_calls}.")
         self._calls += 1
-        return self._backend.ask(prompt, png)
+        try:
+            return self._backend.ask(prompt, png)
+        except RateLimited as error:
+            self._rate_limit = error
+            raise
 
 
 class Anchored(ModelVerifier):

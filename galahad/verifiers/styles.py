@@ -48,8 +48,10 @@ def judge(style: Style, ask: Ask, confidence: Confidence, png: bytes, phrase: st
             reply = ask(prompt, image)
             return reply.checked()
         finally:
-            text = None if reply is None else reply.text
-            exchanges.append(Exchange(prompt=prompt, with_crop=image is not None, reply=text))
+            text, sent = (None, None) if reply is None else (reply.text, reply.parameters)
+            exchanges.append(
+                Exchange(prompt=prompt, with_crop=image is not None, reply=text, parameters=sent)
+            )
 
     try:
         if style == "anchored":
@@ -66,7 +68,7 @@ def judge(style: Style, ask: Ask, confidence: Confidence, png: bytes, phrase: st
 
 def look(ask: Ask, png: bytes) -> str:
     """The blind style's first call. It is never given the phrase."""
-    description = " ".join(ask(LOOK, png).text.split())
+    description = " ".join(ask(LOOK, png).answer.split())
     if not description:
         raise ChatError("The model's description is empty.")
     return description
@@ -74,13 +76,15 @@ def look(ask: Ask, png: bytes) -> str:
 
 def read_answer(reply: Reply, confidence: Confidence) -> tuple[Answer, float]:
     """Raises ChatError for a reply in another form, which is no abstention."""
-    found = FIRST_WORD.match(reply.text)
+    # Token probabilities are those of the text's first word, even if that opens the reasoning.
+    text = reply.text if confidence == "tokens" else reply.answer
+    found = FIRST_WORD.match(text)
     if found is None:
-        raise ChatError(f"The reply doesn't begin with Yes, No or Unsure: {reply.text!r:.80}")
+        raise ChatError(f"The reply doesn't begin with Yes, No or Unsure: {text!r:.80}")
     word = found[1].lower()
     if confidence == "tokens":
         return MEANINGS[word], _probability_of(word, reply)
-    return MEANINGS[word], _stated(reply.text, found.end())
+    return MEANINGS[word], _stated(text, found.end())
 
 
 def _stated(text: str, start: int) -> float:

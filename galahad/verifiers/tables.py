@@ -186,6 +186,10 @@ def _notes(episodes: Sequence[Watched], checks: list[Check], styles: list[Style]
         yield f"Left out: {', '.join(f'{n} {why}' for why, n in left_out.items() if n)}."
     if any(each.row.scripted for each in episodes):
         yield "Bindings of scripted policies are among them."
+    exchanges = (e for check in every for each in check.judgments.values() for e in each.exchanges)
+    changed = Counter(str(each.parameters) for each in exchanges if each.parameters is not None)
+    for sent, n in changed.items():
+        yield f"The model needed other parameters in {count_of(n, 'call')}: {sent}."
     for style in styles:
         judgments = [check.judgments[style] for check in every if style in check.judgments]
         if errors := Counter(each.error for each in judgments if each.error):

@@ -61,9 +61,9 @@ def test_the_clock_never_takes_back_a_swap_that_counts_as_heard(
 
     def notify_as_time_ends(self, event):
         if time_ends == "before":
-            monkeypatch.setattr("galahad.agents.session.time", later)
+            monkeypatch.setattr("galahad.policies.backoff.time", later)
         notify(self, event)
-        monkeypatch.setattr("galahad.agents.session.time", later)
+        monkeypatch.setattr("galahad.policies.backoff.time", later)
 
     monkeypatch.setattr(Agent, "notify", notify_as_time_ends)
     record, requests = play_back(agent, [reply], *SWAP)

@@ -1,6 +1,7 @@
 """The tool-calling agent, against an endpoint that plays back scripted calls."""
 
 import base64
+import copy
 import io
 import json
 import time
@@ -98,10 +99,24 @@ def test_each_budget_ends_the_episode_with_its_own_reason(reply, budget, reason,
     assert (record.meta.status, record.meta.claimed_complete) == ("ok", None)
 
 
+def test_what_a_provider_needs_of_its_own_reply_goes_back_and_nothing_else():
+    signature = {"google": {"thought_signature": "c2lnbmVk"}}
+    first = completion(calls=[("wait", {"steps": 1}), ("wait", {"steps": 1})])
+    message = first["choices"][0]["message"]
+    message["tool_calls"][0]["extra_content"] = signature
+    message |= {"reasoning_content": "", "reasoning_details": [{"data": "x"}], "content": "Go"}
+    needed = copy.deepcopy(message)
+    message |= {"annotations": [], "thinking_blocks": None, "reasoning": "Hm."}
+    replies = [first, call("finish", complete=False)]
+    assert needed in play_back(replies)[1][1]["messages"]
+    sent = play_back(replies, "+policy.client.send_back=[reasoning]")[1][1]["messages"][2]
+    assert sent.keys() == {"role", "content", "tool_calls", "reasoning"}
+
+
 def test_a_reply_that_comes_after_the_time_budget_is_not_acted_on(monkeypatch):
     def late(_request):
         later = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600)
-        monkeypatch.setattr("galahad.agents.session.time", later)
+        monkeypatch.setattr("galahad.policies.backoff.time", later)
         return call("finish", complete=True)
 
     record, _ = play_back(late)

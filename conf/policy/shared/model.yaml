@@ -7,5 +7,5 @@ client:
   model: ???
   api_key_env: null  # The name of the environment variable that holds the key.
   timeout: 240  # Seconds, for each attempt.
-  retries: 2
+  retries: 2  # A rate limit uses none. +policy.client.rate_limit_wait=300 is how long it may last.
   parameters: {}  # Sent with each call, such as +policy.client.parameters.max_tokens=2048.

@@ -6,6 +6,8 @@ api_key_env: null  # The name of the environment variable with the key; null sen
 confidence: stated  # stated: the model writes a number. tokens: from the endpoint's logprobs.
 timeout: 60  # Seconds for each attempt.
 retries: 2
-parameters:  # Sent with every request; null leaves one out.
+# Sent with every request; null leaves one out. For a model that refuses these two values, or
+# reasons past 64 tokens, they are changed as docs/verifiers.md says.
+parameters:
   temperature: 0
   max_tokens: 64
