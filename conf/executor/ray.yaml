@@ -2,7 +2,8 @@
 _target_: galahad.workers.ray_cluster.RayExecutor
 address: null  # A running cluster, such as auto or HOST:6379; null starts one here for the run.
 workers: 2
-batch: 1  # Episodes in flight over the workers, for one copy of a policy that has act_batch.
+batch: 1  # Episodes in flight over the workers, for one copy of a policy that can batch.
+min_batch: null  # Call the policy once this many wait, while the others step. null waits for all.
 retries: 2  # Further attempts at an episode whose worker died or hung.
 timeout: 3900  # Seconds after which an episode, or a counterfactual's three, counts as hung.
 gpus_per_worker: 0

@@ -86,6 +86,7 @@ def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
     executor = upgraded.get("executor")
     if isinstance(executor, dict) and executor.get("_target_") in _OUR_EXECUTORS:
         executor.setdefault("batch", 1)
+        executor.setdefault("min_batch", None)
     env = upgraded.get("env")
     if isinstance(env, dict) and env.get("_target_") == _OUR_CONTRACT:
         env.update({key: value for key, value in ADDED_CONTRACT_KEYS.items() if key not in env})

@@ -49,6 +49,8 @@ class RelayedObservation:
         if camera not in self._images:
             self._images[camera] = self._read(methodcaller("image", camera))
         self.cameras_read.add(camera)
+        # Ray lends its own memory, which no one may write to.
+        self._images[camera] = np.require(self._images[camera], requirements="W")
         return self._images[camera]
 
     def rgb(self, camera: str, size: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import threading
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from galahad.workers import wire
 from galahad.workers.host import Host
 
 
@@ -32,11 +33,11 @@ def main() -> None:
     connection = Connection(socket)
     # A process that the policy forks would hold the socket open, and so hide our death.
     os.register_at_fork(after_in_child=connection.close)
-    host = Host(connection.recv())
-    while (request := connection.recv()) is not None:
+    host = Host(wire.receive(connection))
+    while (request := wire.receive(connection)) is not None:
         if isinstance(request, Path):
             _log_to(request)
         else:
-            connection.send(host.call(*request))
+            wire.send(connection, host.call(*request))
     host.close()
     os._exit(0)  # Tearing down GL and MuJoCo is slow, and gains nothing.

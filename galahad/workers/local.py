@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from galahad.config.options import Count, PositiveCount
 from galahad.gpus.allotment import with_one_gpu
 from galahad.records.files import writing
 from galahad.tasks.custom import TRUST_VARIABLE, trusted
+from galahad.workers import wire
 from galahad.workers.base import SECONDS_TO_CLOSE, Batch, Timeout, WorkerLost
 
 # The worker imports from where we do, and not from whatever lies in the current folder.
@@ -35,6 +35,7 @@ class LocalExecutor:
     They count from 0 within CUDA_VISIBLE_DEVICES.
     """
     batch: Batch = 1
+    min_batch: Batch | None = None
 
     def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> "LocalWorker":
         # Threads in the arm's 7 x 7 matrix products would only spin, and slow the other workers.
@@ -82,11 +83,11 @@ class LocalWorker:
         messages, self._unsent = [*self._unsent, (method, arguments)], []
         try:
             for message in messages:
-                self._send(message)
+                wire.send(self._connection, message)
             if not self._connection.poll(self._timeout):
                 self.stop(wait=False)
                 raise WorkerLost(f"The worker hung past executor.timeout={self._timeout:g} s.")
-            result, error = self._connection.recv()
+            result, error = wire.receive(self._connection)
         except (EOFError, OSError) as broken:
             self.stop(wait=True)
             raise WorkerLost(
@@ -108,20 +109,13 @@ class LocalWorker:
             self._stopped = True
             if wait:
                 with contextlib.suppress(OSError):
-                    self._send(None)
+                    wire.send(self._connection, None)
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self._process.wait(SECONDS_TO_CLOSE)
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)  # With whatever the policy started.
             self._process.wait()
             self._lifeline.close()
-
-    def _send(self, message: Any) -> None:
-        """`Connection.send` leaves a view of a BytesIO in the traceback of a broken pipe.
-
-        Collecting that in a reference cycle is a segfault in Python 3.12.
-        """
-        self._connection.send_bytes(pickle.dumps(message))
 
     def _how_it_ended(self) -> str:
         code = self._process.returncode

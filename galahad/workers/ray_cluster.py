@@ -30,6 +30,7 @@ class RayExecutor:
     gpus_per_worker: Annotated[float, Field(ge=0)] = 0.0
     runtime_env: dict[str, Any] = field(default_factory=dict)
     batch: Batch = 1
+    min_batch: Batch | None = None
 
     def __post_init__(self) -> None:
         # Otherwise a late call would start a cluster of Ray's own making, with the user's home.

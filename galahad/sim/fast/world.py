@@ -137,6 +137,6 @@ class FastWorld(LiberoWorld):
         )
 
     def _make_renderer(self) -> Renderer:
-        from galahad.sim.fast.renderer import FastRenderer
+        from galahad.sim.fast.sharing import SharedRenderer
 
-        return FastRenderer(self._env.model.get_xml())
+        return SharedRenderer.of(self._env.model.get_xml())
