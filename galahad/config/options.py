@@ -4,7 +4,7 @@ import functools
 import inspect
 import pkgutil
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
@@ -19,6 +19,12 @@ PositiveCount = Annotated[int, Field(ge=1, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 
 _RULES = ConfigDict(arbitrary_types_allowed=True, extra="allow", protected_namespaces=())
+
+
+@runtime_checkable
+class Closes(Protocol):
+    def close(self) -> None:
+        """Called when whoever built it stops, such as a worker."""
 
 
 def target_of(option: Mapping[str, Any], key: str) -> Any:

@@ -4,7 +4,21 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from galahad.errors import GalahadError, InputError
-from galahad.policies.base import Event, Policy, Prepares, Serving
+from galahad.policies.base import (
+    Closes,
+    DeclaresBelief,
+    Event,
+    HasSlots,
+    HasTimeBudget,
+    HasTraits,
+    Policy,
+    Prepares,
+    QueuesActions,
+    ReadsDepth,
+    Reports,
+    Serving,
+)
+from galahad.policies.serving import Forks, SendsState
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
@@ -24,42 +38,75 @@ type AnyPolicy = Acts | ActsInBatches | Callable[[Observation], Any] | str
 """Text names an option of the `policy` group."""
 
 
-def as_policy(given: object) -> Policy:
-    """`given` itself if it has all of `reset`, `act` and `notify`."""
-    return given if isinstance(given, Policy) else _Completed(given)
+@runtime_checkable
+class _Resets(Protocol):
+    def reset(self, seed: int) -> None: ...
+
+
+@runtime_checkable
+class _Hears(Protocol):
+    def notify(self, event: Event) -> None: ...
+
+
+def as_policy(given: object, act: Callable[[Observation], Any] | None = None) -> Policy:
+    """`given` itself if it has all of `reset`, `act` and `notify`. `act` is for one with none."""
+    if isinstance(given, Policy):
+        return given
+    return _Completed(given, _act_of(given) if act is None or isinstance(given, Acts) else act)
 
 
 class _Completed:
-    """Supplies the methods that `given` lacks. Whatever else it has, such as `traits`, shows."""
+    """Supplies the methods that `given` lacks. Whatever else it has, such as `traits`, shows.
 
-    def __init__(self, given: object) -> None:
-        self.act, self._given = _act_of(given), given
-        self._copy_members()
+    Its members are copied, since protocols look for theirs without running `__getattr__`.
+    """
+
+    def __init__(self, given: object, act: Callable[[Observation], Any]) -> None:
+        self.act, self._given = act, given
+        self.reset: Callable[[int], None] = lambda seed: None
+        self.notify: Callable[[Event], None] = lambda event: None
+        self._copy_episode_calls(given)
+        self._copy_other_members(given)
 
     def prepare(self, contract: Contract, normalizer: Any) -> Serving:
-        if not isinstance(self._given, Prepares):
-            return Serving()
-        serving = self._given.prepare(contract, normalizer)
-        self._copy_members()  # It may know its `traits` only now that it has loaded.
+        given = self._given
+        serving = given.prepare(contract, normalizer) if isinstance(given, Prepares) else Serving()
+        # It may know its `traits` only now that it has loaded.
+        self._copy_episode_calls(given)
+        self._copy_other_members(given)
+        if isinstance(given, HasSlots) and not isinstance(given, Acts):
+            self._copy_episode_calls(given.for_slot(0))  # Its `act_batch` uses that slot's state.
         return serving
 
-    def _copy_members(self) -> None:
-        """Protocols look for their members without running `__getattr__`."""
-        for name in _OPTIONAL:
-            if hasattr(self._given, name):
-                setattr(self, name, getattr(self._given, name))
+    def _copy_episode_calls(self, given: object) -> None:
+        if isinstance(given, _Resets):
+            self.reset = given.reset
+        if isinstance(given, _Hears):
+            self.notify = given.notify
+        if isinstance(given, QueuesActions):
+            self.queued_actions = given.queued_actions
+        if isinstance(given, DeclaresBelief):
+            self.belief = given.belief
+        if isinstance(given, Reports):
+            self.end_episode = given.end_episode
 
-    def reset(self, seed: int) -> None:
-        pass
-
-    def notify(self, event: Event) -> None:
-        pass
-
-
-_OPTIONAL = (
-    *("reset", "notify", "traits", "queued_actions", "belief", "end_episode", "close"),
-    *("act_batch", "for_slot", "fork", "sent_state", "max_seconds", "reads_depth"),
-)
+    def _copy_other_members(self, given: object) -> None:
+        if isinstance(given, HasTraits):
+            self.traits = given.traits
+        if isinstance(given, HasTimeBudget):
+            self.max_seconds = given.max_seconds
+        if isinstance(given, ReadsDepth):
+            self.reads_depth = given.reads_depth
+        if isinstance(given, ActsInBatches):
+            self.act_batch = given.act_batch
+        if isinstance(given, HasSlots):
+            self.for_slot = given.for_slot
+        if isinstance(given, Forks):
+            self.fork = given.fork
+        if isinstance(given, SendsState):
+            self.sent_state = given.sent_state
+        if isinstance(given, Closes):
+            self.close = given.close
 
 
 def _act_of(given: object) -> Callable[[Observation], Any]:

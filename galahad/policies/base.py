@@ -6,6 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from galahad.config.options import Closes as Closes
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
@@ -153,9 +154,3 @@ class EpisodeReport:
 class Reports(Protocol):
     def end_episode(self) -> EpisodeReport:
         """Called when an episode has ended, for whatever reason, an error included."""
-
-
-@runtime_checkable
-class Closes(Protocol):
-    def close(self) -> None:
-        """Called when the worker stops."""

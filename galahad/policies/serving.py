@@ -21,7 +21,10 @@ changes the actions; or it is sent, and what the server does with it can't be se
 @runtime_checkable
 class Forks(Protocol):
     def fork(self) -> Policy:
-        """A prepared copy with the same weights and its own state, for one more connection."""
+        """A prepared copy with the same weights and its own state, for one more connection.
+
+        The server makes a slot of each. Only `HasSlots` lets them share a batch.
+        """
 
 
 @runtime_checkable

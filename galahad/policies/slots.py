@@ -19,6 +19,7 @@ from galahad.sim.observation import Observation
 
 LEAST_PATIENCE = 0.25
 """Seconds without a new query after which a batch goes as it is, if the model is faster still."""
+NO_BATCHES = "has no act_batch, with which one copy would answer that many episodes in each call"
 
 
 def why_unslotted(policy: object) -> str | None:
@@ -27,7 +28,7 @@ def why_unslotted(policy: object) -> str | None:
     if check(policy, HasSlots):
         return None
     if not check(policy, ActsInBatches):
-        return "has no act_batch, with which one copy would answer that many episodes in each call"
+        return NO_BATCHES
     if check(policy, QueuesActions | DeclaresBelief | Reports):
         return "has queued_actions, belief or end_episode, but no for_slot to say of which episode"
     return None
@@ -35,22 +36,20 @@ def why_unslotted(policy: object) -> str | None:
 
 def slot_of(policy: Policy, slot: int) -> Policy:
     """The policy that gets this slot's calls."""
-    if isinstance(policy, HasSlots):
-        return as_policy(policy.for_slot(slot))
-    return _SharedSlot(policy, slot)
+    own = policy.for_slot(slot) if isinstance(policy, HasSlots) else _SharedSlot(policy, slot)
+    if isinstance(policy, ActsInBatches):
+        return as_policy(own, lambda observation: act_together(policy, [observation])[0])
+    return as_policy(own)
 
 
 class _SharedSlot:
-    """A slot of a policy that keeps its state by `observation.slot` itself."""
+    """A slot of a policy that keeps its state by `observation.slot` itself.
+
+    It has no `reset`, since the policy's own would speak to all the episodes in flight.
+    """
 
     def __init__(self, policy: Policy, slot: int) -> None:
         self._policy, self._slot = policy, slot
-
-    def reset(self, seed: int) -> None:
-        """The policy's own would speak to all the episodes in flight."""
-
-    def act(self, observation: Observation) -> Any:
-        return act_together(self._policy, [observation])[0]
 
     def notify(self, event: Event) -> None:
         self._policy.notify(addressed(event, self._slot))

@@ -10,8 +10,9 @@ from galahad.config.options import Positive
 from galahad.errors import GalahadError
 
 SECONDS_TO_CLOSE = 10
+MAX_BATCH = 512
 
-Batch = Annotated[int, Field(ge=1, le=512, strict=True)]
+Batch = Annotated[int, Field(ge=1, le=MAX_BATCH, strict=True)]
 """Episodes in flight for one copy of the policy. Each has a thread and a simulator."""
 Timeout = Annotated[Positive, Field(le=2_000_000)]
 """Seconds, up to about the longest wait that the operating system takes."""

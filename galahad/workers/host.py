@@ -2,15 +2,11 @@
 
 import traceback
 from collections.abc import Callable
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from galahad.config.credentials import redact
+from galahad.config.options import Closes
 from galahad.errors import FatalError, GalahadError, InputError, describe, printable
-
-
-@runtime_checkable
-class Closes(Protocol):
-    def close(self) -> None: ...
 
 
 class Host:

@@ -14,7 +14,7 @@ import time
 
 from galahad import terminal
 from galahad.cli.arguments import add_config_arguments
-from galahad.errors import GalahadError
+from galahad.errors import GalahadError, InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--host", default="127.0.0.1", help="the address to listen on (default: loopback only)"
     )
     parser.add_argument("--port", type=int, default=8000, help="0 picks a free one (default: 8000)")
+    parser.add_argument(
+        "--batch",
+        type=int,
+        default=1,
+        help="the most connections that one call of the policy's act_batch answers (default: 1)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -31,7 +37,10 @@ def run(args: argparse.Namespace) -> int:
     from galahad.experiment.runner import prepare_policy
     from galahad.policies.remote.client import API_KEY_ENV, api_key
     from galahad.policies.remote.server import PolicyServer, open_listener
+    from galahad.workers.base import MAX_BATCH
 
+    if not 1 <= args.batch <= MAX_BATCH:
+        raise InputError(f"--batch must be from 1 to {MAX_BATCH}, not {args.batch}.")
     config = compose(args.overrides, args.config_dir)
     name, contract, key = config.choices["policy"], build(config.env, "env"), api_key(API_KEY_ENV)
     listener = open_listener(args.host, args.port)  # Before the slow load, to fail early.
@@ -42,9 +51,12 @@ def run(args: argparse.Namespace) -> int:
             contract=contract,
             seed=config.seed,
             api_key=key,
+            batch=args.batch,
         )
     for line in (*server.serving.log, *server.serving.caveats):
         terminal.stdout.print(line)
+    if args.batch == 1 and server.can_batch:
+        terminal.stdout.print("With --batch 16, this policy would answer 16 episodes in one call.")
 
     host, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(host)
@@ -60,6 +72,7 @@ def run(args: argparse.Namespace) -> int:
         f"policy.port={port}",
         f"env={config.choices['env']}",
         *env_overrides,
+        *([f"executor.batch={args.batch}"] if args.batch > 1 else []),
     )
     with contextlib.closing(server):
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -2,11 +2,12 @@
 
 import contextlib
 import copy
+import functools
 import hmac
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from http import HTTPStatus
 from typing import Any
 
@@ -18,9 +19,10 @@ from websockets.sync.server import Server, ServerConnection, serve
 
 from galahad import terminal
 from galahad.errors import GalahadError, InputError, describe
-from galahad.policies.adapting import as_policy
-from galahad.policies.base import Closes, Policy, Serving, traits_of
+from galahad.policies.adapting import ActsInBatches, as_policy
+from galahad.policies.base import Closes, HasSlots, Policy, Serving, traits_of
 from galahad.policies.remote import codec
+from galahad.policies.remote.batches import KEY, Batches, Seat
 from galahad.policies.remote.openpi import (
     CAMERA_KEYS,
     EXTENSION,
@@ -29,16 +31,23 @@ from galahad.policies.remote.openpi import (
     PROMPT_KEY,
     STATE_KEY,
 )
-from galahad.policies.remote.session import NotInRequest, Session
+from galahad.policies.remote.session import NotInRequest, RequestObservation, Session, as_choice
 from galahad.policies.serving import Forks
+from galahad.policies.slots import NO_BATCHES, slot_of, why_unslotted
+from galahad.policies.trial import Trial
 from galahad.sim.contract import Contract
+from galahad.sim.world import RobotState
 
 MAX_REQUEST_BYTES = 32 * 2**20  # Two images of the largest size that a contract allows.
 SECONDS_TO_STOP = 10.0  # For calls in progress: a policy may be stuck in one.
+PROMPTS = ("pick up the milk", "put the black bowl in the top drawer of the cabinet and close it")
 
 
 class PolicyServer:
-    """Each connection has a policy to itself, and calls to policies are made one at a time."""
+    """Each episode has a slot to itself, and calls to policies are made one at a time.
+
+    With a `batch` above 1, up to that many connections' queries go to `act_batch` together.
+    """
 
     def __init__(
         self,
@@ -48,17 +57,28 @@ class PolicyServer:
         contract: Contract,
         seed: int,
         api_key: str | None,
+        batch: int = 1,
     ) -> None:
         self._load, self._seed, self._api_key = load, seed, api_key
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._first, serving = load()
         self.serving = copy.deepcopy(serving)  # The policy may go on using the record's parts.
-        self._idle = [] if isinstance(self._first, Forks) else [self._first]
+        self._slots: list[Policy] = []
+        self._free_slots: list[int] = []
+        self._batches: Batches | None = None
         expected = asdict(contract.for_policy(self.serving.chunk_size))
         self._chunk_size = expected["chunk_size"]
         traits = traits_of(self._first)
         if traits.privileged:
-            self._rehearse(name, contract.image_size)
+            self._rehearse(name, contract)
+        batching = {}
+        if batch > 1:
+            caveat = self._try_batches(name, contract, batch)
+            self._batches = Batches(self._first, batch, self._lock)
+            batching = {"batch_changes_floats": caveat is not None if traits.reproducible else None}
+            if caveat is not None:
+                traits = traits.model_copy(update={"reproducible": False})
+                self.serving = replace(self.serving, caveats=(*self.serving.caveats, caveat))
         self._metadata = {
             "version": EXTENSION_VERSION,
             "policy": name,
@@ -68,6 +88,7 @@ class PolicyServer:
             "serving": self.serving.record,
             "log": self.serving.log,
             "caveats": self.serving.caveats,
+            **batching,
         }
 
     def listen(self, listener: socket.socket) -> Server:
@@ -98,17 +119,39 @@ class PolicyServer:
             stopping.join(SECONDS_TO_STOP)
 
     def close(self) -> None:
-        for policy in [self._first] if isinstance(self._first, Forks) else self._idle:
+        is_shared = isinstance(self._first, HasSlots | Forks) or self._batches is not None
+        copies = [] if is_shared else [self._slots[slot] for slot in self._free_slots if slot]
+        for policy in (self._first, *copies):
             if isinstance(policy, Closes):
                 policy.close()
 
-    def _rehearse(self, name: str, image_size: int) -> None:
+    @property
+    def can_batch(self) -> bool:
+        return self._why_unbatched() is None
+
+    def _why_unbatched(self) -> str | None:
+        return why_unslotted(self._first) if isinstance(self._first, ActsInBatches) else NO_BATCHES
+
+    def _try_batches(self, name: str, contract: Contract, size: int) -> str | None:
+        """The caveat on its batches, if they need one."""
+        if (reason := self._why_unbatched()) is not None:
+            raise InputError(f"{KEY} {size} can't take effect, since policy={name} {reason}.")
+
+        def sample(prompt: str, slot: int) -> Any:
+            request = _made_up_request(contract, prompt)
+            return RequestObservation(
+                request, 0, self._chunk_size, contract.max_steps, len(prompt), slot
+            )
+
+        slots = [slot_of(self._first, slot) for slot in range(size)]
+        samples = [functools.partial(sample, prompt) for prompt in PROMPTS]
+        return Trial(self._first, slots, samples, as_choice, KEY).caveat()
+
+    def _rehearse(self, name: str, contract: Contract) -> None:
         """A policy that may read true object poses can be served only if it doesn't."""
-        black = np.zeros((image_size, image_size, 3), np.uint8)
-        request = dict.fromkeys(CAMERA_KEYS.values(), black) | {STATE_KEY: np.zeros(8)}
         session = Session(self._first, self._seed, self._chunk_size)
         try:
-            session.answer(request | {PROMPT_KEY: "pick up the milk"})
+            session.answer(_made_up_request(contract, PROMPTS[0]))
         except NotInRequest as error:
             raise InputError(
                 f"policy={name} can't be served. {error} Name another, as in: "
@@ -142,11 +185,14 @@ class PolicyServer:
     def _lend_policy(self, connection: ServerConnection, request: dict[str, Any]) -> None:
         """Answer requests until the episode ends.
 
-        The policy is idle again before the last reply leaves, so that the client's next episode
-        finds it, and doesn't make us load a second.
+        The slot is free again before the last reply leaves, so that the client's next episode
+        finds it, and doesn't make us load a second policy.
         """
         with self._lock:
-            session = Session(self._take(), self._seed, self._chunk_size)
+            slot = self._take_slot()
+        keeps_by_slot = self._batches is not None or isinstance(self._first, HasSlots)
+        told = slot if keeps_by_slot else None
+        session = Session(self._slots[slot], self._seed, self._chunk_size, told)
         try:
             while True:
                 with self._lock:
@@ -158,18 +204,38 @@ class PolicyServer:
         finally:
             with self._lock:
                 session.end_episode()
-                self._idle.append(session.policy)
+                self._free_slots.append(slot)
         connection.send(reply)
 
-    def _take(self) -> Policy:
-        if self._idle:
-            return self._idle.pop()
+    def _take_slot(self) -> int:
+        if self._free_slots:
+            return self._free_slots.pop()
+        self._slots.append(self._new_slot(slot := len(self._slots)))
+        return slot
+
+    def _new_slot(self, slot: int) -> Policy:
+        if self._batches is not None:
+            return Seat(slot_of(self._first, slot), self._batches)
+        if isinstance(self._first, HasSlots):
+            return slot_of(self._first, slot)
         if isinstance(self._first, Forks):
             return as_policy(self._first.fork())
+        if slot == 0:
+            return self._first
         policy, serving = self._load()
         if serving.record != self.serving.record:
             raise GalahadError("The policy's files have changed since the server started.")
         return policy
+
+
+def _made_up_request(contract: Contract, prompt: str) -> dict[str, Any]:
+    """With noise for images, since black ones could hide how a batch is rounded."""
+    generator, size = np.random.default_rng(len(prompt)), contract.image_size
+    images = generator.integers(0, 256, (len(CAMERA_KEYS), size, size, 3), np.uint8)
+    hand, fingers = generator.uniform(0, 0.2, 3), np.array([0.04, -0.04])
+    robot = RobotState(hand, np.array([1.0, 0, 0, 0]), fingers, generator.uniform(-1, 1, 7))
+    request = dict(zip(CAMERA_KEYS.values(), images, strict=True))
+    return request | {STATE_KEY: contract.state(robot), PROMPT_KEY: prompt}
 
 
 def open_listener(host: str, port: int) -> socket.socket:

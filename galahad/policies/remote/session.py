@@ -1,13 +1,14 @@
 """The server's side of one connection: requests of openpi's protocol, put to a policy."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from galahad.errors import GalahadError
-from galahad.policies.base import Finish, Policy, QueuesActions, Refutation, Reports, Swap
+from galahad.policies.base import Event, Finish, Policy, QueuesActions, Refutation, Reports, Swap
 from galahad.policies.remote.openpi import CAMERA_KEYS, EXTENSION, PROMPT_KEY, STATE_KEY
+from galahad.policies.slots import addressed
 
 EVENTS = {event.__name__: event for event in (Swap, Refutation)}
 
@@ -47,6 +48,21 @@ class RequestObservation:
             )
         return image
 
+    @property
+    def form(self) -> tuple[Any, ...]:
+        """Equal for requests whose arrays can be stacked, and which lack the same keys."""
+        values = map(self.request.get, (*CAMERA_KEYS.values(), STATE_KEY, PROMPT_KEY))
+        return tuple(
+            (each.shape, each.dtype) if isinstance(each, np.ndarray) else type(each)
+            for each in values
+        )
+
+    @property
+    def nbytes(self) -> int:
+        """About what keeping it costs."""
+        arrays = (each for each in self.request.values() if isinstance(each, np.ndarray))
+        return 1024 + sum(each.nbytes for each in arrays)
+
     def __getattr__(self, name: str) -> NoReturn:
         raise NotInRequest(
             f"The policy reads observation.{name}, "
@@ -59,11 +75,19 @@ class RequestObservation:
         return self.request[key]
 
 
-class Session:
-    """Our own client gives commands. For any other, a connection is one episode from `seed`."""
+def as_choice(reply: Any) -> np.ndarray | Finish:
+    """A copy, since a policy may write its next chunk into the same array."""
+    return reply if isinstance(reply, Finish) else np.atleast_2d(reply).copy()
 
-    def __init__(self, policy: Policy, seed: int, chunk_size: int) -> None:
-        self.policy = policy
+
+class Session:
+    """Our own client gives commands. For any other, a connection is one episode from `seed`.
+
+    The policy is told `slot` if that is given, and otherwise whichever the client names.
+    """
+
+    def __init__(self, policy: Policy, seed: int, chunk_size: int, slot: int | None = None) -> None:
+        self.policy, self._slot = policy, slot
         self._seed = seed
         self._chunk_size = chunk_size
         self._in_episode = False
@@ -87,7 +111,7 @@ class Session:
                 else:
                     reply["actions"] = result
             case {"command": "notify", "kind": kind, "event": event} if kind in EVENTS:
-                self.policy.notify(EVENTS[kind](**event))
+                self._notify(EVENTS[kind](**event))
             case {"command": "end"}:
                 extras["fields"] = self.end_episode()
             case other:
@@ -108,7 +132,7 @@ class Session:
             self._reset(self._seed)
         observation = RequestObservation(request, self._step, self._chunk_size, seed=self._seed)
         if self._instruction not in (None, observation.instruction):
-            self.policy.notify(Swap(self._step, observation.instruction, flush=True))
+            self._notify(Swap(self._step, observation.instruction, flush=True))
         self._instruction = observation.instruction
         actions = self._act(observation)
         if isinstance(actions, Finish):
@@ -117,8 +141,12 @@ class Session:
         return {"actions": actions}
 
     def _act(self, observation: Any) -> np.ndarray | Finish:
-        result = self.policy.act(observation)
-        return result if isinstance(result, Finish) else np.atleast_2d(result)
+        if self._slot is not None:
+            observation = replace(observation, slot=self._slot)
+        return as_choice(self.policy.act(observation))
+
+    def _notify(self, event: Event) -> None:
+        self.policy.notify(event if self._slot is None else addressed(event, self._slot))
 
     def _reset(self, seed: int) -> None:
         self.end_episode()
