@@ -55,12 +55,6 @@ class Desk(ABC):
     def serve[Job](self, tries: Iterator[Try[Job]]) -> Generator[Try[Job]]:
         """Yield `tries`, which come from the conversations, and answer those meanwhile."""
 
-    def summary(self) -> str | None:
-        """A line on how the policy was asked, for the end of the run."""
-        if not (tally := self.tally).gathers:
-            return None
-        return f"The policy answered {tally.calls} batches of {tally.mean_batch:.1f} on average."
-
 
 class PolicyDesk(Desk):
     """The pool's threads bring questions, and the caller's thread answers them."""

@@ -105,6 +105,10 @@ def conduct(
     ended = time.monotonic()
     status = settle(config, writer, stop)
     if stop is None:
+        if desk is not None:
+            execution.spent.add_desk(desk.tally)
+        if desk is not None and (restarts := desk.tally.restarts):
+            say(writer, f"{restarts} episode(s) began again alone, after their batch raised.")
         if saved := execution.sharing.summary():
             say(writer, saved)
         say(writer, execution.spent.line(ended - started, time.monotonic() - ended, config.audit))

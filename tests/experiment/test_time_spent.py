@@ -4,6 +4,7 @@ import itertools
 import pytest
 from rich.console import Console
 
+from galahad.experiment.tally import Tally
 from galahad.experiment.time_spent import TimeSpent
 from galahad.sim import stopwatch
 from galahad.sim.stopwatch import take_seconds, timed
@@ -21,7 +22,7 @@ def test_a_frame_that_the_model_asks_for_is_not_the_models_time(monkeypatch):
 @pytest.mark.parametrize(
     ("model", "audit", "key", "advice"),
     [
-        (100, 5, "all", "raise executor.batch"),
+        (100, 5, "all", "raise executor.batch (for act_batch or a server)"),
         (10, 5, "all", "raise executor.workers"),
         (10, 70, "all", "use audit=sample"),
         (10, 70, "sample", "raise executor.workers"),
@@ -33,6 +34,16 @@ def test_the_line_names_the_key_for_the_largest_part(model, audit, key, advice):
     assert spent.line(90, audit, key) == (
         f"Took {90 + audit} s: model {model // 2} s, physics 20 s, rendering 10 s, "
         f"audit {audit} s, waiting {60 - model // 2} s. To save time, {advice}."
+    )
+
+
+def test_a_model_at_a_desk_is_timed_there():
+    take_seconds()
+    spent = TimeSpent(workers=4)
+    spent.add_desk(Tally(calls=10, queries=155, model_seconds=7200, gathers=True))
+    assert spent.line(7900, 0, "none") == (
+        "Took 2.2 h: model 2.0 h, physics 0 s, rendering 0 s, audit 0 s, waiting 12 min. "
+        "Mean batch 15.5. To save time, raise executor.batch."
     )
 
 
