@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from galahad.audit.measures import Rules, fingers_on, first_step, gaps, grasp_begins, lateral, rises
+from galahad.audit.stages import furthest_stage
 from galahad.audit.turns import turn_scores
 from galahad.records.episode import Trace
 from galahad.records.moved import names_moved_from
@@ -48,6 +49,7 @@ def work_out(meta: Meta, trace: Trace, rules: Rules, claimed: tuple[Any, Any]) -
         "n_steps": len(trace.actions),
         "action_max": max(motions, default=None),
         "actions_out_of_range": sum(m > 1 for m in motions) / len(motions) if motions else None,
+        "stage_reached": furthest_stage(meta, trace, rules),
         "success_wide_on": _wide_success(meta, trace),
         **dict.fromkeys(DISTANCE_FIELDS + TURN_FIELDS),
         **_distances(meta, trace, rules),

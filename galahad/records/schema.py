@@ -3,7 +3,7 @@
 A field that is added gets a default which is true of older records, and never changes.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -26,6 +26,9 @@ NotSwapped = Literal[
     "too_late",
 ]
 """Why an episode was no test of its last turn."""
+Stage = Literal["still", "moved", "approached", "touched", "grasped", "lifted", "carried", "placed"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+"""How far an episode may get with its goal, in order."""
 AtGoal = Literal["end", "continue"]
 Control = Literal["delta", "absolute"]
 """Whether an action's first six values are a move of the hand, or the pose to move it to."""
@@ -236,6 +239,7 @@ class Scores(Record):
 
     This and `action_max` are None for absolute actions, which have no range.
     """
+    stage_reached: Stage | None = None
 
 
 class Row(Scores, Outcome, Identity):

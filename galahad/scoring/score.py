@@ -13,6 +13,7 @@ from galahad.records.turns import command_of
 from galahad.scoring import hand, probes
 from galahad.scoring.detectors import Detector, GoalTrack
 from galahad.scoring.metrics import distance_fields, first_step, grasp_begun_after, rise_of
+from galahad.scoring.stages import stage_reached
 from galahad.scoring.stretches import stretches
 from galahad.scoring.verdicts import rule_on
 
@@ -44,6 +45,7 @@ def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thres
         "action_max": float(motions.max()) if has_deltas else None,
         "actions_out_of_range": float((motions > 1).mean()) if has_deltas else None,
         "n_steps": trace.n_steps,
+        "stage_reached": stage_reached(meta, trace, thresholds),
         "reached": probes.reached(meta, trace),
         "obeyed_name": probes.obeyed_name(meta, meta.swap_step, trace, thresholds.near),
         "grasped_named": grasp_begun_after(trace, named, 0, thresholds) if named else None,
