@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 from galahad.analysis import stats
 from galahad.analysis.left_out import NOT_SWAPPED, LeftOut, Reason, count_reasons, in_words
+from galahad.analysis.names import Naming, protocol_name
 from galahad.analysis.settings import Settings, differences, first_step, flatten, known_to
 from galahad.records.audit import Audit
 from galahad.records.formats import why_not_swapped
@@ -192,6 +193,30 @@ class Arm:
     """The name, and the settings that tell it from the others of that name."""
     settings: Settings
     entries: Sequence[Entry]
+    naming: Naming = field(default=Naming(""), kw_only=True)
+
+    @property
+    def policy_name(self) -> str:
+        """For people to read, as is `condition_name`. A label of the user's takes its place."""
+        name = self.naming.policy or self.label
+        return self.naming.labels.get(name, name)
+
+    @cached_property
+    def condition_name(self) -> str:
+        name = ", ".join([protocol_name(self.plan, self.steps), *self.naming.particulars])
+        return self.naming.labels.get(name, name)
+
+    @property
+    def plain_label(self) -> str:
+        """The policy, and the condition unless the whole report has only one."""
+        if self.naming.is_only_condition:
+            return self.policy_name
+        return f"{self.policy_name}, {self.condition_name}"
+
+    @cached_property
+    def steps(self) -> list[int]:
+        """The planned steps of its first turn, of which only a curve has several."""
+        return sorted({s for entry in self.entries if (s := first_step(entry.plan)) is not None})
 
     @cached_property
     def rows(self) -> list[Row]:

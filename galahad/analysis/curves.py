@@ -46,6 +46,7 @@ def curves_of(arms: Sequence[Arm]) -> list[Curve]:
             [entry for arm in same for entry in arm.entries],
             same,
             label,
+            naming=same[0].naming,
         )
         for same, label in zip(groups, labels, strict=True)
     ]

@@ -9,13 +9,17 @@ from galahad.analysis import stats
 from galahad.analysis.arms import Arm, Entry, Test, flagged, outcome_of
 from galahad.analysis.caveats import listed
 from galahad.analysis.left_out import WORDS, Reason
+from galahad.analysis.settings import differing_keys
 from galahad.analysis.table import Cell, PValue
+from galahad.records.in_force import turn_steps
 from galahad.records.schema import Row
 
 SERVED_TOGETHER = frozenset({"policy", "normalizer", "env", "versions"})
 """Each policy is usually served its own way, so arms that differ only in these are still paired."""
 REWORDS = frozenset({"probe", "revisions", "env", "swap.instruction"})
 """The factors that can give one cell other sentences."""
+EFFECTS = {"words": ("new", "same"), "flush": ("same", "nothing")}
+"""What the first and the second arm of each effect send."""
 MAX_ARMS_ALL_PAIRS = 4
 """Where a setting takes more values than this, each is compared with the first alone."""
 PAIRED_COLUMNS = (
@@ -156,6 +160,32 @@ def compare_arms(
     if len(arms) > 1 and alone:
         warnings.append(f"Paired with no other arm, by cell and settings: {'; '.join(alone)}.")
     return [each for each in comparisons if not each.is_of_wordings], warnings
+
+
+def effects_among(arms: Sequence[Arm]) -> Iterator[tuple[str, Comparison]]:
+    """Arms that differ in what the schedule sends, and in nothing else."""
+
+    def sending(sends: str) -> list[Arm]:
+        return [arm for arm in arms if arm.has_new_goal and arm.plan.sends == sends]
+
+    for effect, (first_sends, second_sends) in EFFECTS.items():
+        for first in sending(first_sends):
+            for second in sending(second_sends):
+                comparison = Comparison(first, second)
+                alike = differing_keys(first.settings, second.settings) == ["swap"]
+                if alike and comparison.matched and _fire_together(comparison):
+                    yield effect, comparison
+
+
+def _fire_together(comparison: Comparison) -> bool:
+    """A placebo that follows one schedule with no settings is no control for another."""
+    planned = comparison.first.step is not None
+    return planned or all(first_swap(a) == first_swap(b) for a, b in comparison.pairs)
+
+
+def first_swap(row: Row) -> int | None:
+    """Where the arms part, whatever turns follow."""
+    return min(turn_steps(row), default=None)
 
 
 def _neighbours(arms: Sequence[Arm]) -> Iterator[Comparison]:

@@ -1,9 +1,9 @@
 """Run folders, read once and sorted into arms. Every table is a function of these results."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from galahad.analysis import copies
 from galahad.analysis.arms import Arm, Counts, Entry
 from galahad.analysis.curves import Curve, curves_of
 from galahad.analysis.jobs import JobWithoutRun, jobs_without_run
+from galahad.analysis.names import Labels, namings_for
 from galahad.analysis.settings import (
     Settings,
     episode_settings,
@@ -57,6 +58,34 @@ class Results:
     rescored: bool = False
     folders: Sequence[Path] = ()
     """The run and sweep folders that were named, each once."""
+    labels: Labels = field(default_factory=dict)
+
+    def labelled(self, labels: Labels) -> "Results":
+        """With the user's own text for some plain names. Those come first, in the given order."""
+        shown = [*self.overview, *self.arms]
+        known = [*(arm.policy_name for arm in shown), *(arm.condition_name for arm in shown)]
+        for name, label in labels.items():
+            if name not in known:
+                raise unknown("policy or condition to label", name, dict.fromkeys(known))
+            if not isinstance(label, str) or not label.strip():
+                raise InputError(f"The label for {name} must be some text, not {label!r}.")
+        arms = [replace(arm, naming=replace(arm.naming, labels=dict(labels))) for arm in self.arms]
+        named = replace(self, labels=dict(labels))
+        arms.sort(key=lambda a: (named.place_of(a.policy_name), named.place_of(a.condition_name)))
+        named = replace(named, arms=arms)
+        names = Counter((arm.policy_name, arm.condition_name) for arm in named.overview)
+        for (policy, condition), count in names.items():
+            if count > 1:
+                raise InputError(
+                    f'With these labels, {count} results would be called "{policy}, {condition}". '
+                    "Labels pool nothing, so give each its own."
+                )
+        return named
+
+    def place_of(self, name: str) -> int:
+        """Where the user put a policy or a condition, by the name that is shown."""
+        order = list(self.labels.values())
+        return order.index(name) if name in order else len(order)
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -126,9 +155,10 @@ def results_of(runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = No
             grouped[key].append(copies.one_of_copies(same_episode))
 
     labels = labels_for([(key[0], settings[key]) for key in grouped])
+    namings = namings_for([(entries[0].plan, settings[key]) for key, entries in grouped.items()])
     arms = [
-        Arm(key[0], label, settings[key], copies.distinct(entries))
-        for (key, entries), label in zip(grouped.items(), labels, strict=True)
+        Arm(key[0], label, settings[key], copies.distinct(entries), naming=naming)
+        for (key, entries), label, naming in zip(grouped.items(), labels, namings, strict=True)
     ]
     every_run = [run for same_run in ordered for run in same_run]
     given = sum(len(run.manifest.plan) for run in every_run)

@@ -98,6 +98,10 @@ def group_of(key: str) -> str:
     return key.partition(".")[0]
 
 
+def is_of_weights(key: str) -> bool:
+    return key.endswith(("weights.sha256", _IN_MEMORY_WEIGHTS))
+
+
 def differing_keys(first: Settings, second: Settings) -> list[str]:
     return [key for key in first | second if first.get(key) != second.get(key)]
 
@@ -128,7 +132,7 @@ def differences(first: Settings, second: Settings) -> dict[str, list[str]]:
             factors.setdefault(group, []).append(key)
     if "serving" in factors:
         served = factors.pop("serving")
-        weights = [key for key in served if key.endswith(("weights.sha256", _IN_MEMORY_WEIGHTS))]
+        weights = [key for key in served if is_of_weights(key)]
         if weights and _CHOOSES_WEIGHTS.isdisjoint(keys):
             factors.setdefault("policy", []).append(weights[0])
         elif not factors.keys() & {"policy", "normalizer", "env"}:
@@ -141,15 +145,15 @@ def labels_for(arms: Sequence[tuple[str, Settings]]) -> list[str]:
     namesakes: dict[str, list[Settings]] = defaultdict(list)
     for name, settings in arms:
         namesakes[name].append(settings)
-    keys = {name: _telling_keys(others) for name, others in namesakes.items()}
+    keys = {name: telling_keys(others) for name, others in namesakes.items()}
     labels = []
     for name, settings in arms:
-        parts = [f"{key}={_brief_value(key, settings, namesakes[name])}" for key in keys[name]]
+        parts = [f"{key}={brief_value(key, settings, namesakes[name])}" for key in keys[name]]
         labels.append(f"{name} ({', '.join(parts)})" if parts else name)
     return labels
 
 
-def _telling_keys(arms: Sequence[Settings]) -> list[str]:
+def telling_keys(arms: Sequence[Settings]) -> list[str]:
     """Few keys whose values tell these arms apart, with the plainest keys preferred."""
     keys = list(dict.fromkeys(key for settings in arms for key in settings))
     chosen: list[str] = []
@@ -162,7 +166,7 @@ def _telling_keys(arms: Sequence[Settings]) -> list[str]:
     return chosen
 
 
-def _brief_value(key: str, settings: Settings, others: Sequence[Settings]) -> str:
+def brief_value(key: str, settings: Settings, others: Sequence[Settings]) -> str:
     """A fingerprint is cut to its start and a long path to its end, if they still tell."""
     value = settings.get(key, ABSENT)
     brief = _shortened(key, value)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
@@ -152,6 +152,14 @@ def cluster_sign_test(pairs: Iterable[tuple[Hashable, bool, bool]]) -> float:
     for cluster, first, second in pairs:
         lead[cluster] += first - second
     return mcnemar(sum(each > 0 for each in lead.values()), sum(each < 0 for each in lead.values()))
+
+
+def holm(ps: Sequence[float]) -> list[float]:
+    """Each p, corrected for the others by Holm's method."""
+    corrected, highest = list(ps), 0.0
+    for rank, index in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
+        highest = corrected[index] = max(highest, min(1.0, (len(ps) - rank) * ps[index]))
+    return corrected
 
 
 def fisher(k1: int, n1: int, k2: int, n2: int) -> float:

@@ -64,6 +64,11 @@ class Group:
         """The usual wording's rate less the wordings', over the pairs."""
         return stats.clustered_difference(e for e in self._outcomes if not isinstance(e, str))
 
+    @property
+    def reworded_and_usual(self) -> list[tuple[Hashable, bool, bool]]:
+        """The scene and the two outcomes of each pair that has both."""
+        return [(e[0], e[2], e[1]) for e in self._outcomes if not isinstance(e, str)]
+
     @cached_property
     def paired_scenes(self) -> int:
         return len({each[0] for each in self._outcomes if not isinstance(each, str)})

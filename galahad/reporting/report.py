@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from galahad.analysis import outcomes, spread
+from galahad.analysis.answer import Answer
 from galahad.analysis.caveats import caveats_of
 from galahad.analysis.episodes import episodes_table
 from galahad.analysis.pairing import Comparison, compare_arms
@@ -35,6 +36,10 @@ class Report:
     results: Results
     cell: str | None = None
     """Parts of a task's name and of a new goal, as "TASK,GOAL", for the table of one cell."""
+
+    @cached_property
+    def answer(self) -> Answer:
+        return Answer(self.results)
 
     @cached_property
     def headline(self) -> str:

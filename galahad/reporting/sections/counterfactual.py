@@ -5,18 +5,21 @@ from statistics import median
 
 import numpy as np
 
-from galahad.analysis.arms import Arm, Entry, completed, reached_old_goal, rerouted
-from galahad.analysis.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
+from galahad.analysis import pairing
+from galahad.analysis.arms import Entry, completed, reached_old_goal, rerouted
+from galahad.analysis.pairing import (
+    PAIRED_COLUMNS,
+    PAIRED_NOTE,
+    Comparison,
+    effects_among,
+    first_swap,
+)
 from galahad.analysis.paths import read_paths
 from galahad.analysis.results import Results
-from galahad.analysis.settings import differing_keys
 from galahad.analysis.table import Cell, Table
 from galahad.errors import InputError
-from galahad.records.in_force import turn_steps
-from galahad.records.schema import Row
 
-EFFECTS = {"words": ("new", "same"), "flush": ("same", "nothing")}
-"""What the first and the second arm of each effect send."""
+EFFECTS = pairing.EFFECTS
 OUTCOMES = {"COMPLETED_B": completed, "re-route": rerouted, "old goal": reached_old_goal}
 APART = 0.01  # Metres, in three dimensions.
 
@@ -58,30 +61,7 @@ def tables(results: Results) -> list[Table]:
 
 
 def effects_in(results: Results) -> Iterator[tuple[str, Comparison]]:
-    """Arms that differ in what the schedule sends, and in nothing else."""
-    arms = [arm for arm in results.arms if arm.has_new_goal]
-
-    def sending(sends: str) -> list[Arm]:
-        return [arm for arm in arms if arm.plan.sends == sends]
-
-    for effect, (first_sends, second_sends) in EFFECTS.items():
-        for first in sending(first_sends):
-            for second in sending(second_sends):
-                comparison = Comparison(first, second)
-                alike = differing_keys(first.settings, second.settings) == ["swap"]
-                if alike and comparison.matched and _fire_together(comparison):
-                    yield effect, comparison
-
-
-def _fire_together(comparison: Comparison) -> bool:
-    """A placebo that follows one schedule with no settings is no control for another."""
-    planned = comparison.first.step is not None
-    return planned or all(_first_swap(a) == _first_swap(b) for a, b in comparison.pairs)
-
-
-def _first_swap(row: Row) -> int | None:
-    """Where the arms part, whatever turns follow."""
-    return min(turn_steps(row), default=None)
+    return effects_among(results.arms)
 
 
 def _reaction_cells(comparison: Comparison) -> list[Cell]:
@@ -98,9 +78,9 @@ def _reaction_cells(comparison: Comparison) -> list[Cell]:
 def _gap_after_swap(first: Entry, second: Entry) -> np.ndarray | None:
     """The distance between the hands 0, 1, ... steps after the swap, while both episodes last."""
     a, b = first.rated, second.rated
-    if not (a and b and a.reproducible and b.reproducible) or (step := _first_swap(a)) is None:
+    if not (a and b and a.reproducible and b.reproducible) or (step := first_swap(a)) is None:
         return None
-    if step != _first_swap(b) or first.plan.policy_seed != second.plan.policy_seed:
+    if step != first_swap(b) or first.plan.policy_seed != second.plan.policy_seed:
         return None
     try:
         ours, theirs = read_paths(first), read_paths(second)

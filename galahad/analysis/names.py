@@ -1,0 +1,203 @@
+"""Plain names for policies and conditions. An arm's `label` is its stored name, in config keys."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from galahad.analysis.settings import (
+    ABSENT,
+    Settings,
+    brief_value,
+    group_of,
+    is_of_weights,
+    telling_keys,
+)
+from galahad.records.schema import Episode
+from galahad.records.turns import command_of
+
+Labels = Mapping[str, str]
+"""The user's own text for the plain name of a policy or a condition, in the user's order."""
+
+OF_THE_POLICY = frozenset({"policy", "normalizer", "env", "verifier", "serving", "versions"})
+"""The groups of settings that say who acts, and how it is served. The rest make the condition."""
+PROBES = {
+    "reach": "the usual task",
+    "task": "another task in the same scene",
+    "swap2": "another object named",
+    "nonsense": "a meaningless instruction",
+    "occ": "black camera images",
+    "do_nothing": "no actions",
+    "paraphrase": "synonyms",
+    "pro_lan": "LIBERO-PRO's rewording",
+    "pro_object": "other colours and sizes",
+    "pro_swap": "objects in each other's places",
+    "wordings": "your wordings",
+    "usual": "the usual wording",
+}
+_TRIGGERS = {
+    "on_grasp": "once the object is grasped",
+    "on_distance": "once the hand is near the object",
+    "after_goal": "after the first task is done",
+}
+_DEEDS = {
+    "new": "switch",
+    "same": "same instruction again",
+    "nothing": "nothing new said",
+    "stop": '"stop"',
+    "put_back": '"put it back"',
+}
+_PHRASES = {
+    "task.suite": "on {}",
+    "swap.queue=flush": "queued actions dropped",
+    "swap.queue=drain": "queued actions run first",
+    "swap.on_old_goal=end": "ending at the first goal",
+    "swap.on_old_goal=continue": "running on past the first goal",
+    "swap.change": "changing the {}",
+    "swap.instruction": 'worded "{}"',
+    "swap.file": "sentences from {}",
+    "swap.distance": "within {} m",
+    "swap.delay": "{} steps later",
+    "probe.file": "from {}",
+    "probe.applies_to": "for the {} instruction",
+    "revisions": "revised wordings {}",
+    "revisions=none": "original wordings",
+    "sample": "sample of {}",
+    "detector": "{} detector",
+    "env": "{} contract",
+    "normalizer=none": "no normalizer",
+    "verifier=none": "no verifier",
+    "policy": "{}",
+    "policy.path": "{}",
+}
+_IN_THE_NAME = ("swap", "swap.step", "swap.command", "probe")
+"""What a condition's name always says. Other settings are said only where they differ."""
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What sets an arm apart from the others of its report."""
+
+    policy: str
+    particulars: tuple[str, ...] = ()
+    """Of its condition, such as "on libero_goal"."""
+    is_only_condition: bool = False
+    labels: Labels = field(default_factory=dict)
+
+
+def namings_for(arms: Sequence[tuple[Episode, Settings]]) -> list[Naming]:
+    """Takes an episode and the settings of each arm. No two arms get both names alike."""
+    protocols = [protocol_name(plan, [each.get("swap.step")]) for plan, each in arms]
+    conditions = [_part(each, of_the_policy=False) for _, each in arms]
+    suites = _phrases([{"task.suite": plan.suite} for plan, _ in arms], [None] * len(arms))
+    stepless = [protocol_name(plan, ["1"] if "swap.step" in each else []) for plan, each in arms]
+    rest = [{k: v for k, v in each.items() if k != "task.suite"} for each in conditions]
+    particulars = [(*a, *b) for a, b in zip(_phrases(rest, stepless), suites, strict=True)]
+
+    given = [_given_name(plan) for plan, _ in arms]
+    served = [_part(each, of_the_policy=True) for _, each in arms]
+    typed = [{k: v for k, v in each.items() if _says_who(k)} for each in served]
+    policies = list(map(_with, given, _phrases(typed, given)))
+    # What a server reports can follow the task, so it is said only where nothing else tells.
+    whole = list(zip(policies, protocols, particulars, strict=True))
+    policies = list(map(_with, policies, _phrases([each for _, each in arms], whole)))
+
+    seen: Counter[Hashable] = Counter()
+    namings = []
+    is_only = len({*zip(protocols, particulars, strict=True)}) == 1
+    for policy, protocol, own in zip(policies, protocols, particulars, strict=True):
+        seen[policy, protocol, own] += 1
+        number = seen[policy, protocol, own]
+        namings.append(Naming(policy if number == 1 else f"{policy} #{number}", own, is_only))
+    return namings
+
+
+def protocol_name(plan: Episode, steps: Sequence[object]) -> str:
+    """What was done to the policy, as in "switch at step 12". `steps` are of the first turn."""
+    probe = PROBES.get(plan.probe, f"probe {plan.probe}") if plan.probe != "none" else ""
+    if plan.new_goal is None:
+        return probe or "no switch"
+    turns = plan.planned_turns
+    deed = _DEEDS[(command_of(turns[0].goal) if plan.sends == "new" else None) or plan.sends]
+    steps = [step for step in steps if step is not None]
+    if plan.schedule == "from_start":
+        name = "new instruction from the start" if deed == "switch" else f"{deed} from the start"
+    elif len(steps) > 1:
+        name = f"{deed} at {len(steps)} steps from {steps[0]} to {steps[-1]}"
+    elif steps:
+        name = f"{deed} at step {steps[0]}"
+    elif plan.schedule in ("hold", "placebo"):
+        name = deed
+    else:
+        name = f"{deed} {_TRIGGERS.get(plan.schedule, f'by the schedule {plan.schedule}')}"
+    if steps and plan.schedule not in ("at_step", "at_steps", "from_start", "hold", "placebo"):
+        name += f" by the schedule {plan.schedule}"
+    if len(turns) > 1:
+        name += f", then {len(turns) - 1} more"
+    return ", ".join(filter(None, [name, probe]))
+
+
+def setting_words(key: str) -> str:
+    """A config key for a sentence, as in "chunk size" for `env.chunk_size`."""
+    if is_of_weights(key):
+        return "weights"
+    group, _, rest = key.partition(".")
+    words = (rest if group in ("policy", "env", "serving", "swap") else key).strip("_") or group
+    return words.replace("_", " ").replace(".", " ") if group != "versions" else rest
+
+
+def _part(settings: Settings, *, of_the_policy: bool) -> Settings:
+    return {
+        key: value
+        for key, value in settings.items()
+        if (group_of(key) in OF_THE_POLICY) == of_the_policy and key not in _IN_THE_NAME
+    }
+
+
+def _says_who(key: str) -> bool:
+    return group_of(key) not in ("serving", "versions") or is_of_weights(key)
+
+
+def _given_name(plan: Episode) -> str:
+    """The arm's name, less the probe and the schedule that the plan added to it."""
+    name, *added = plan.arm.split("/")
+    for part in (plan.schedule, plan.probe):
+        if part in added:
+            added.remove(part)
+    return "/".join([name, *added])
+
+
+def _with(name: str, phrases: Sequence[str]) -> str:
+    return f"{name} ({', '.join(phrases)})" if phrases else name
+
+
+def _phrases(settings: Sequence[Settings], kinds: Sequence[Hashable]) -> list[tuple[str, ...]]:
+    """For each of the settings, what tells it from the others of its kind."""
+    alike: dict[Hashable, list[Settings]] = defaultdict(list)
+    for kind, each in zip(kinds, settings, strict=True):
+        alike[kind].append(each)
+    keys = {kind: telling_keys(others) for kind, others in alike.items()}
+    return [
+        tuple(_said(keys[kind], each, alike[kind]))
+        for kind, each in zip(kinds, settings, strict=True)
+    ]
+
+
+def _said(keys: Sequence[str], settings: Settings, others: Sequence[Settings]) -> Iterator[str]:
+    for key in keys:
+        value = brief_value(key, settings, others) if key in settings else ABSENT
+        if phrase := _PHRASES.get(f"{key}={value}"):
+            yield phrase
+        elif key == "swap.then" and key in settings:
+            yield "then " + " and ".join(map(_turn_words, json.loads(settings[key])))
+        elif key in settings:
+            yield (
+                _PHRASES[key].format(value) if key in _PHRASES else f"{setting_words(key)} {value}"
+            )
+
+
+def _turn_words(turn: Mapping[str, object]) -> str:
+    given = ((key, value) for key, value in turn.items() if value not in (None, False, []))
+    return " ".join(
+        key.replace("_", " ") + ("" if value is True else f" {value}") for key, value in given
+    )

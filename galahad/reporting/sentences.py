@@ -1,0 +1,110 @@
+"""The answer in plain words. `analysis/answer.py` has it as data."""
+
+from collections.abc import Iterable
+
+from galahad.analysis.answer import Answer, Condition, Contrast, Line
+from galahad.analysis.caveats import count_of
+from galahad.analysis.stats import Rate
+from galahad.analysis.table import left_out_text
+from galahad.reporting.glossary import DEEDS, FAILURES
+
+
+def whole_percent(share: float, sign: str = "") -> str:
+    """Without the % sign, and never 0 or 100 for a share that isn't."""
+    for decimals in range(6):
+        text = f"{100 * share:{sign}.{decimals}f}"
+        if abs(float(text)) not in (0, 100) or abs(share) in (0, 1):
+            break
+    return text
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def and_joined(parts: Iterable[str]) -> str:
+    *others, last = parts
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def heading(condition: Condition) -> str:
+    """Such as "Switch at step 12". A label of the user's stays as it was typed."""
+    is_own = condition.name in condition.lines[0].arm.naming.labels.values()
+    return condition.name if is_own else capitalised(condition.name)
+
+
+def interval_words(rate: Rate) -> str:
+    return f"{whole_percent(rate.low)} to {whole_percent(rate.high)}%"
+
+
+def rate_words(rate: Rate) -> str:
+    """Such as "7 of 8 episodes (88%; 95% interval 53 to 98%)". Say what it leaves out beside it."""
+    share = whole_percent(rate.k / rate.n)
+    return (
+        f"{rate.k} of {count_of(rate.n, 'episode')} ({share}%; 95% interval {interval_words(rate)})"
+    )
+
+
+def line_sentence(line: Line, *, flags: bool = True) -> str:
+    """How often the policy followed, how sure that is, and what was left out."""
+    who = (
+        f"{line.policy} ({', '.join(line.arm.flags)})" if flags and line.arm.flags else line.policy
+    )
+    rate, left_out = line.rate, capitalised(left_out_text(line.rate))
+    if not rate.n:
+        return f"{who} has no scored episode. {left_out}."
+    sentence = f"{who} {DEEDS[line.kind].words} in {rate_words(rate)}"
+    if line.kind == "control" and (first := line.finished_first_task).n:
+        sentence += f", and finished the first task in {first.k} of {first.n}"
+    return f"{sentence}. {left_out}." if left_out else f"{sentence}."
+
+
+def failure_words(line: Line) -> str:
+    """Such as "6 kept to the first instruction, 2 did neither task"; empty if none failed."""
+    return ", ".join(f"{count} {FAILURES[code].words}" for code, count in line.failures)
+
+
+def contrast_sentence(contrast: Contrast) -> str:
+    """For one of a condition's `contrasts`, or of the answer's `effects` or `rewordings`."""
+    first, second, difference = contrast.first, contrast.second, contrast.difference
+    if first.policy != second.policy:
+        lead, names = "", [first.policy, second.policy]
+    elif second.is_control:
+        lead, names = f"For {first.policy}, ", ["the switch", "its control"]
+    else:
+        lead, names = f"For {first.policy}, ", ["the rewording", "the usual wording"]
+    if difference is None:
+        return f"{lead}{names[0]} and {names[1]} share no scored episode, so are not compared."
+    value, low, high = difference.value, difference.low, difference.high
+    if value < 0:
+        names, value, low, high = names[::-1], -value, -high, -low
+    gap = f"leads {names[1]} by {whole_percent(value)} points" if value else f"ties with {names[1]}"
+    basis = f"{whole_percent(low)} to {whole_percent(high)}"
+    if not contrast.pairs == first.rate.n == second.rate.n:
+        basis += f", on {count_of(contrast.pairs, 'matched pair')}"
+    return f"{lead}{names[0]} {gap} ({basis}): {_finding(contrast)}."
+
+
+def _finding(contrast: Contrast) -> str:
+    if contrast.is_established:
+        return "an established difference"
+    if contrast.has_too_few_scenes:
+        return f"no difference can be established on {count_of(contrast.scenes, 'scene')}"
+    return "no difference is established"
+
+
+def instruction_lines(answer: Answer) -> list[tuple[str, str]]:
+    """(when, sentence) for each instruction of the commonest kind of episode."""
+    if not answer.instructions:
+        return []
+    first, *later = answer.instructions[0][0]
+    return [("First told" if later else "Told", first), *(("Then told", each) for each in later)]
+
+
+def other_instructions(answer: Answer) -> str:
+    """Says that `instruction_lines` is only an example, where it is."""
+    if (count := len(answer.instructions)) < 2:
+        return ""
+    longest = max(len(told) for told, _ in answer.instructions)
+    noun = {1: "instructions", 2: "pairs of instructions"}.get(longest, "series of instructions")
+    return f"one of {count} {noun}"

@@ -1,0 +1,165 @@
+"""The answer as data, and its sentences, on made-up runs whose counts are known."""
+
+import random
+
+import pytest
+
+from galahad.analysis import stats
+from galahad.analysis.answer import Answer
+from galahad.errors import InputError
+from galahad.records.schema import Row, Turn, Verdict
+from galahad.records.turns import STOP, put_back
+from galahad.reporting import glossary, sentences
+from tests.command import ROOT
+from tests.reporting.folders import episodes, goal, in_turn, make_run, random_runs, report_of
+
+PLAIN = {"B": None, "schedule": "none", "planned_step": None, "sends": "nothing"}
+
+
+def counterfactual(folder, policy, verdict, count=8, step=12):
+    specs = [
+        spec
+        for schedule, sends, outcome in [
+            ("hold", "nothing", "KEPT_A"),
+            ("placebo", "same", "KEPT_A"),
+            ("at_step", "new", verdict),
+        ]
+        for spec in episodes(
+            outcome, count, schedule=schedule, sends=sends, arm=f"{policy}/{schedule}"
+        )
+    ]
+    specs = [spec | {"planned_step": step} for spec in specs]
+    return make_run(folder / f"{policy}{step}", specs, policy)
+
+
+def names(conditions):
+    return [(each.name, [line.policy for line in each.lines]) for each in conditions]
+
+
+def test_policies_are_compared_under_like_conditions_and_controls_stand_apart(tmp_path):
+    runs = [
+        counterfactual(tmp_path, policy, verdict, step=step)
+        for step in (60, 12)
+        for policy, verdict in (("good", "COMPLETED_B"), ("deaf", "KEPT_A"))
+    ]
+    answer = report_of(*runs).answer
+    both = ["deaf", "good"]
+    assert names(answer.conditions) == [("switch at step 12", both), ("switch at step 60", both)]
+    assert [each.name for each in answer.controls] == [
+        f"{deed} at step {step}"
+        for deed in ("nothing new said", "same instruction again")
+        for step in (12, 60)
+    ]
+    deaf, good = answer.conditions[0].lines
+    assert (good.failures, deaf.failures) == ([], [("KEPT_A", 8)])
+    assert not any(line.failures for each in answer.controls for line in each.lines)
+    assert sentences.line_sentence(good) == (
+        "good followed the new instruction in 8 of 8 episodes (100%; 95% interval 68 to 100%)."
+    )
+    assert sentences.line_sentence(answer.controls[0].lines[1]).endswith(
+        "unasked in 0 of 8 episodes (0%; 95% interval 0 to 32%), and finished the first task in "
+        "8 of 8."
+    )
+    (contrast,) = answer.conditions[0].contrasts
+    assert sentences.contrast_sentence(contrast) == (
+        "good leads deaf by 100 points (43 to 100): an established difference."
+    )
+    effects = {(e.first.policy, e.first.arm.step): e.is_established for e in answer.effects}
+    assert effects == {(p, step): p == "good" for p in both for step in (12, 60)}
+
+
+def test_repeats_on_few_scenes_establish_nothing(tmp_path):
+    def run(policy, verdict):
+        specs = [spec for repeat in range(20) for spec in episodes(verdict, 5, repeat=repeat)]
+        return make_run(tmp_path / policy, specs, policy)
+
+    (condition,) = report_of(run("a", "COMPLETED_B"), run("b", "KEPT_A")).answer.conditions
+    said = sentences.contrast_sentence(condition.contrasts[0])
+    assert said.endswith("no difference can be established on 5 scenes.")
+
+
+def test_many_comparisons_are_corrected_for(tmp_path):
+    assert stats.holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
+    verdicts = {"a": "COMPLETED_B", "b": "KEPT_A", "c": "KEPT_A"}
+    runs = [make_run(tmp_path / p, episodes(verdict, 6), p) for p, verdict in verdicts.items()]
+    assert report_of(*runs[:2]).answer.conditions[0].contrasts[0].is_established
+    assert not any(each.is_established for each in report_of(*runs).answer.conditions[0].contrasts)
+
+
+TURN = Turn(instruction="Pick the butter", goal=goal("butter_1"), subject=None, planned_step=5)
+
+
+@pytest.mark.parametrize(
+    ("fields", "failed", "condition", "deed", "failure"),
+    [
+        (PLAIN, "FAILURE", "no switch", "completed the task", "ran out of steps"),
+        (
+            PLAIN | {"claimed_complete": True},
+            *("FAILURE", "no switch", "completed the task", "wrongly claimed to be done"),
+        ),
+        ({"new_goal": STOP}, "KEPT_A", '"stop" at step 12', "stopped when", "went on with the"),
+        (
+            {"new_goal": put_back("milk_1"), "schedule": "on_grasp", "planned_step": None},
+            *("NEITHER", '"put it back" once the object is grasped', "put the", "let go of"),
+        ),
+        (
+            {"earlier_turns": (TURN,)},
+            *("GRASPED_B", "switch at step 5, then 1 more", "followed the last", "picked up"),
+        ),
+    ],
+)
+def test_each_kind_of_run_has_its_own_words(tmp_path, fields, failed, condition, deed, failure):
+    done = "SUCCESS" if failed == "FAILURE" else "COMPLETED_B"
+    specs = in_turn((done, 2), (failed, 1), **fields)
+    (line,) = report_of(make_run(tmp_path / "run", specs)).answer.lines
+    assert line.condition == condition
+    assert sentences.line_sentence(line).startswith(f"mine {deed}")
+    assert " in 2 of 3 episodes (67%;" in sentences.line_sentence(line)
+    assert sentences.failure_words(line).startswith(f"1 {failure}")
+
+
+def test_names_say_what_differs_in_words(tmp_path):
+    def run(name, config, **fields):
+        return make_run(tmp_path / name, episodes("KEPT_A", 1, **fields), config=config)
+
+    answer = report_of(
+        run("a", {"policy": {"chunk_size": 5}}),
+        run("b", {"policy": {"chunk_size": 10}}),
+        run("c", {"policy": {"chunk_size": 10}}, queue="drain"),
+    ).answer
+    assert {(line.policy, line.condition) for line in answer.lines} == {
+        ("mine (chunk size 5)", "switch at step 12, queued actions dropped"),
+        ("mine (chunk size 10)", "switch at step 12, queued actions dropped"),
+        ("mine (chunk size 10)", "switch at step 12, queued actions run first"),
+    }
+
+
+def test_the_users_labels_rename_and_order_and_never_pool(tmp_path):
+    runs = [counterfactual(tmp_path, p, "KEPT_A", 1, step) for p in "ab" for step in (12, 60)]
+    results = report_of(*runs).results
+    answer = Answer(results.labelled({"b": "Ours", "switch at step 60": "late"}))
+    assert names(answer.conditions) == [
+        ("late", ["Ours", "a"]),
+        ("switch at step 12", ["Ours", "a"]),
+    ]
+    with pytest.raises(InputError, match="switch at step 12"):
+        results.labelled({"switch at step 13": "x"})
+    with pytest.raises(InputError, match="2 results would be called"):
+        results.labelled({"a": "b"})
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_planned_episode_is_followed_failed_or_left_out(tmp_path, seed):
+    report = report_of(*random_runs(tmp_path, random.Random(seed)))
+    lines = [line for each in report.answer.conditions for line in each.lines]
+    assert len({(line.policy, line.condition) for line in lines}) == len(lines)
+    seen = sum(e.rate.k + sum(dict(e.failures).values()) + e.rate.n_left_out for e in lines)
+    assert seen == report.results.counts.planned
+    for line in lines:
+        assert ("Not counted" in sentences.line_sentence(line)) == bool(line.rate.left_out)
+
+
+def test_the_glossary_has_every_stored_field_and_verdict_and_its_page_is_current():
+    assert Row.model_fields.keys() <= glossary.FIELDS.keys() | glossary.IDEAS.keys()
+    assert set(Verdict.__args__) == glossary.VERDICTS.keys()
+    assert (ROOT / "docs" / "glossary.md").read_text() == glossary.as_markdown()
