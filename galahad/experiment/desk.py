@@ -161,7 +161,7 @@ class SerialDesk(PolicyDesk):
             while not isinstance(message, Ended):
                 if isinstance(message, Reset):
                     self._randomness.mark()
-                answer = self._answer(Question(message, first.worker), self._policy)
+                answer = self._answer(Question(message, first.worker, first.place), self._policy)
                 if isinstance(message, Reset):
                     seeded = self._randomness.changed()
                 if isinstance(message, End) and not isinstance(answer, Raised):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 
-@dataclass(frozen=True)
+@dataclass
 class Tally:
     calls: int = 0
     """Of `act_batch` or `act`, without the trial before the run."""
@@ -38,7 +38,7 @@ class Tally:
 
 
 class Meter:
-    """Keeps a `Tally`, for any number of threads."""
+    """Keeps a `Tally`, for any number of threads. It runs at every query, so it builds nothing."""
 
     def __init__(self, gathers: bool = False) -> None:
         self.tally = Tally(gathers=gathers)
@@ -47,23 +47,27 @@ class Meter:
 
     @contextmanager
     def call(self, queries: int) -> Iterator[None]:
-        self._count(+1, Tally(calls=1, queries=queries, models=0))
+        with self._lock:
+            self.tally.calls += 1
+            self.tally.queries += queries
+            self._clock(+1)
         try:
             yield
         finally:
-            self._count(-1, Tally(models=0))
+            with self._lock:
+                self._clock(-1)
 
     def note_restarts(self, episodes: int) -> None:
-        self._count(0, Tally(restarts=episodes, models=0))
+        with self._lock:
+            self.tally.restarts += episodes
 
     def note_full(self) -> None:
         """Every slot is taken, so episodes remained at all the calls so far."""
         with self._lock:
-            so_far = self.tally
-            self.tally = replace(so_far, early_calls=so_far.calls, early_queries=so_far.queries)
+            self.tally.early_calls, self.tally.early_queries = self.tally.calls, self.tally.queries
 
-    def _count(self, more_under_way: int, more: Tally) -> None:
-        with self._lock:
-            now = time.monotonic()
-            self.tally += replace(more, model_seconds=now - self._since if self._under_way else 0.0)
-            self._under_way, self._since = self._under_way + more_under_way, now
+    def _clock(self, more_under_way: int) -> None:
+        now = time.monotonic()
+        if self._under_way:
+            self.tally.model_seconds += now - self._since
+        self._under_way, self._since = self._under_way + more_under_way, now

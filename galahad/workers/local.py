@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -61,6 +62,8 @@ class LocalWorker:
         self._log, self._timeout = log, timeout
         self._connection, theirs = Pipe()
         their_lifeline, self._lifeline = Pipe(duplex=False)
+        self._replies = select.poll()  # Connection.poll would make a new one for each call.
+        self._replies.register(self._connection, select.POLLIN)
         self._stopping = threading.Lock()
         self._stopped = False
         descriptors = (theirs.fileno(), their_lifeline.fileno())
@@ -84,7 +87,7 @@ class LocalWorker:
         try:
             for message in messages:
                 wire.send(self._connection, message)
-            if not self._connection.poll(self._timeout):
+            if not self._replies.poll(1000 * self._timeout):
                 self.stop(wait=False)
                 raise WorkerLost(f"The worker hung past executor.timeout={self._timeout:g} s.")
             result, error = wire.receive(self._connection)
