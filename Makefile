@@ -11,6 +11,9 @@ TEST_SECONDS := 600
 WATCHDOG = -o faulthandler_timeout=$(TEST_SECONDS) -o faulthandler_exit_on_timeout=true --max-worker-restart 0
 EXTRAS_TESTS := tests/policies/lerobot tests/export/test_lerobot_dataset.py tests/workers/test_ray.py \
   tests/examples/test_torch_policies.py tests/examples/test_training_loop.py
+# Kept apart, since diffusers needs an older huggingface-hub than .venv-extras has.
+DIFFUSERS := .venv-extras/diffusers
+DIFFUSERS_PINS := diffusers==0.39.0 huggingface-hub==1.33.0 importlib-metadata==10.2.0 lazy-importer==0.1.0
 NOT_QUICK := --dist loadfile -m '(simulator or slow) and not (long or thorough)'
 FEATURE_TESTS := tests/agents tests/battery tests/examples tests/export tests/reporting tests/tracking \
   tests/verifiers tests/video tests/policies/test_scripted.py tests/policies/test_scripted_skills.py
@@ -96,6 +99,10 @@ test-peers: install  ## vla-eval's server, openpi's client and TensorFlow's imag
 
 test-serving: install-extras  ## Checkpoints in process and served; 1 and 4 workers; reworded tasks
 	$(EXTRAS)/pytest -m long tests/policies/remote tests/sim/test_contract.py
+
+test-parity: install-extras  ## Tiny checkpoints of each type, against lerobot's own evaluation loop
+	$(BIN)/uv pip install -q --python $(EXTRAS)/python --no-deps --target $(DIFFUSERS) $(DIFFUSERS_PINS)
+	PYTHONPATH=$(DIFFUSERS) $(EXTRAS)/pytest -p no:huggingface_hub -m long -rP tests/policies/lerobot/test_parity.py
 
 test-kills: install  ## Kill a sweep of 400 episodes three times, and compare it with an unbroken one
 	$(BIN)/pytest -m long tests/experiment/test_resume.py

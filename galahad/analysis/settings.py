@@ -24,6 +24,7 @@ _FACTORS_OF_THEIR_OWN = ("swap.step", "swap.queue", "swap.instruction")
 _HOLD_UNDER_ANY_SCHEDULE = ("swap.command", "swap.then", "swap.on_old_goal")
 _CHOOSES_WEIGHTS = frozenset({"policy", "policy.path", "policy.name", "policy.host", "policy.port"})
 _MOOT_FROM_THE_START = ("swap.step", "swap.on_old_goal")
+_CITATION = "policy.published."
 _IN_MEMORY_WEIGHTS = "serving.weights"
 _FINGERPRINT_LENGTH = 8
 ABSENT = "none"
@@ -66,7 +67,7 @@ def run_settings(manifest: Manifest) -> Settings:
     return {
         key: value
         for key, value in settings.items()
-        if key not in ignored and group_of(key) not in ignored
+        if key not in ignored and group_of(key) not in ignored and not key.startswith(_CITATION)
     }
 
 

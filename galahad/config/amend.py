@@ -6,10 +6,11 @@ from typing import Any
 
 from galahad.config.compose import compose_values, dotted_keys
 from galahad.config.credentials import conceal
+from galahad.config.habits import unknown_key
 from galahad.config.options import Option
 from galahad.config.overrides import Overrides, as_arguments, parse, unescaped
 from galahad.config.settings import GROUPS
-from galahad.errors import InputError, unknown
+from galahad.errors import InputError
 
 
 def amend(
@@ -66,7 +67,7 @@ def _set(values: dict[str, Any], key: str, value: Any, may_add: bool) -> None:
     for part in path:
         section = section.get(part) if isinstance(section, dict) else None
     if not isinstance(section, dict) or not (may_add or name in section):
-        raise unknown("key", key, [*GROUPS, *dotted_keys(values)])
+        raise unknown_key(key, [*GROUPS, *dotted_keys(values)])
     if isinstance(value, dict) and isinstance(section.get(name), dict):  # Merged, as by Hydra.
         value = _merged(section[name], value)
     section[name] = value

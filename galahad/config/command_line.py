@@ -16,6 +16,7 @@ from omegaconf import OmegaConf
 from galahad.config.compose import check_folders, explained, launch_of, plain_values
 from galahad.config.files import CONF_DIR
 from galahad.config.guest import VERSION_BASE
+from galahad.config.habits import refuse_lerobots_flags
 from galahad.config.overrides import as_arguments, protect
 from galahad.config.sweep_plan import Carried, WriteSweepPlan, carried
 from galahad.errors import FatalError, InputError, describe
@@ -38,6 +39,7 @@ def run_command_line(
     flags.add_argument("--config-dir", "-cd", action="append", default=[])
     known, rest = flags.parse_known_args(arguments)
     check_folders(known.config_dir)
+    refuse_lerobots_flags(rest)
 
     sys.argv = ["galahad", *_overrides_first(rest, known.config_dir)]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, rather than print and exit.

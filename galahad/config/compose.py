@@ -16,6 +16,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from galahad.config.credentials import conceal
 from galahad.config.files import CONF_DIR
 from galahad.config.guest import as_guest, hydra_node, loader
+from galahad.config.habits import unknown_key
 from galahad.config.overrides import Overrides, as_arguments, parse, without_secret
 from galahad.config.settings import GROUPS, RunConfig
 from galahad.errors import InputError, unknown
@@ -111,7 +112,7 @@ def explained(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> It
         if mistyped := re.match(r"Could not override '([^']+)'", str(error)):
             keys = _valid_keys(overrides, config_dirs)
             if mistyped[1] not in keys:
-                raise unknown("key", mistyped[1], keys) from error
+                raise unknown_key(mistyped[1], keys) from error
         cause = f" ({error.__cause__})" if error.__cause__ else ""
         raise InputError(f"{error}{cause}") from error
     except RecursionError as error:

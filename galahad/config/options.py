@@ -9,7 +9,8 @@ from typing import Annotated, Any, Protocol, runtime_checkable
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from galahad.config.credentials import reveal
-from galahad.errors import InputError, describe, explain, unknown
+from galahad.config.habits import unknown_key
+from galahad.errors import InputError, describe, explain
 
 Option = dict[str, Any]
 """One resolved YAML file of a config group. Being plain data, it can be saved and sent."""
@@ -48,7 +49,7 @@ def checked_arguments(option: Mapping[str, Any], key: str) -> dict[str, Any]:
         checked_arguments(given[name], f"{key}.{name}")
     model, names = _arguments_of(target, nested)
     for name in given.keys() - (given if names is None else names):
-        raise unknown("key", f"{key}.{name}", (f"{key}.{each}" for each in names or ()))
+        raise unknown_key(f"{key}.{name}", (f"{key}.{each}" for each in names or ()))
     try:
         checked = model.model_validate(given)
     except ValidationError as error:

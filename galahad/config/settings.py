@@ -17,9 +17,10 @@ from pydantic import (
     model_validator,
 )
 
+from galahad.config.habits import unknown_key
 from galahad.config.options import Count, Option, Positive, PositiveCount, checked_arguments
 from galahad.config.thresholds import Thresholds
-from galahad.errors import InputError, explain, unknown
+from galahad.errors import InputError, explain
 from galahad.tasks.goals import Goal
 
 if TYPE_CHECKING:
@@ -242,5 +243,5 @@ def _refusal(error: ValidationError) -> InputError:
                 *(f"task.{key}" for key in TaskConfig.model_fields),
                 *(f"thresholds.{key}" for key in Thresholds.model_fields),
             ]
-            return unknown("key", ".".join(map(str, problem["loc"])), keys)
+            return unknown_key(".".join(map(str, problem["loc"])), keys)
     return InputError(explain(error))

@@ -7,14 +7,26 @@ import json
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
+
+import numpy as np
 
 from galahad.errors import InputError, unknown
 from galahad.policies.lerobot.folders import find_folder
 from galahad.records.files import reading
 
 PROCESSOR_FILES = ("policy_preprocessor.json", "policy_postprocessor.json")
-TAGGED_FEATURES = {"action_stats": "action", "state_stats": "observation.state"}
+STATISTICS_FILES = ("norm_stats.json", "dataset_statistics.json")
+
+Layout = Literal["lerobot", "molmoact2", "openpi", "openvla"]
+FEATURES: dict[Layout, dict[str, str]] = {
+    "molmoact2": {"action_stats": "action", "state_stats": "observation.state"},
+    "openpi": {"actions": "action", "state": "observation.state"},
+    "openvla": {"action": "action", "proprio": "observation.state"},
+}
+"""lerobot's name for each feature of the other layouts."""
+NEUTRAL = {"mean": 0.0, "std": 1.0, "min": -1.0, "max": 1.0, "q01": -1.0, "q99": 1.0}
+"""With these statistics, every mode of normalization leaves a value as it is."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,9 @@ class Statistics:
     tag: str | None = None
     processors: Path | None = None
     """The folder of the saved processors."""
+    layout: Layout = "lerobot"
+    one_is_open: bool = False
+    """Whether they show a gripper that runs from 0 for closed to 1 for open."""
 
 
 class Normalizer(Protocol):
@@ -62,7 +77,7 @@ class SavedProcessors:
 
 @dataclass(frozen=True)
 class NormStats:
-    """One tag of MolmoAct2's norm_stats.json, or the meta/stats.json of a LeRobot data set."""
+    """A JSON file of statistics, as MolmoAct2, openpi, OpenVLA or a LeRobot data set saves it."""
 
     path: str | None = None
     tag: str | None = None
@@ -71,38 +86,74 @@ class NormStats:
         file = self._file(weights)
         with reading(file):
             content = json.loads(file.read_text(encoding="utf-8-sig"))
-        if isinstance(content, dict) and _is_table(content.get("metadata_by_tag")):
-            content = self._tagged(content["metadata_by_tag"], file)
-        elif self.tag is not None:
-            raise InputError(f"normalizer.tag={self.tag}, but {file} has no metadata_by_tag.")
-        if not _is_table(content) or "action" not in content:
+        layout, entry = self._entry(content, file)
+        if layout in FEATURES:
+            entry = {ours: entry[key] for key, ours in FEATURES[layout].items() if key in entry}
+        if not _is_table(entry) or "action" not in entry:
             raise InputError(
-                f"{file} has no statistics for the action. galahad reads "
-                "metadata_by_tag.TAG.action_stats, or a LeRobot data set's meta/stats.json."
+                f"{file} has no statistics for the action. galahad reads the norm_stats.json of "
+                "MolmoAct2 and of openpi, OpenVLA's dataset_statistics.json, and a LeRobot data "
+                "set's meta/stats.json."
             )
-        values = {
-            feature: {name: value for name, value in stats.items() if name != "names"}
-            for feature, stats in content.items()
-        }
-        for feature, stats in values.items():
-            for name in (name for name in stats if not _is_numbers(stats[name])):
-                raise InputError(f"{file}: {feature}.{name} holds something that is not a number.")
-        return Statistics("norm_stats", file, values, self.tag)
+        values = {feature: _numbers(entry[feature], feature, layout, file) for feature in entry}
+        one_is_open = False
+        if layout == "openvla":
+            one_is_open = np.ravel(values["action"].get("min", -1))[-1:].tolist() == [0]
+            values = {feature: _unmasked(stats, feature, file) for feature, stats in values.items()}
+        return Statistics("norm_stats", file, values, self.tag, None, layout, one_is_open)
 
     def _file(self, weights: Path) -> Path:
-        if self.path is None:
-            return weights / "norm_stats.json"
-        if self.path.lower().endswith(".json"):
+        if self.path is not None and self.path.lower().endswith(".json"):
             return Path(self.path).expanduser()
-        return find_folder(self.path, "normalizer.path") / "norm_stats.json"
+        folder = weights if self.path is None else find_folder(self.path, "normalizer.path")
+        files = [folder / name for name in STATISTICS_FILES]
+        return next((file for file in files if file.is_file()), files[0])
+
+    def _entry(self, content: Any, file: Path) -> tuple[Layout, Any]:
+        """The file's layout, and the one set of statistics that is meant."""
+        if isinstance(content, dict) and _is_table(content.get("metadata_by_tag")):
+            return "molmoact2", self._tagged(content["metadata_by_tag"], file)
+        if content and _is_table(content) and all("action" in each for each in content.values()):
+            if len(content) == 1 and self.tag is None:  # As OpenVLA's own unnorm_key.
+                return "openvla", next(iter(content.values()))
+            return "openvla", self._tagged(content, file)
+        if self.tag is not None:
+            raise InputError(f"normalizer.tag={self.tag}, but {file} has no tags.")
+        if isinstance(content, dict) and _is_table(content.get("norm_stats")):
+            return "openpi", content["norm_stats"]
+        return "lerobot", content
 
     def _tagged(self, by_tag: dict[str, dict[str, Any]], file: Path) -> dict[str, Any]:
         if self.tag is None:
             raise InputError(f"{file} needs normalizer.tag. It has: {', '.join(by_tag)}.")
         if self.tag not in by_tag:
             raise unknown(f"normalizer.tag in {file}", self.tag, by_tag)
-        entry = by_tag[self.tag]
-        return {feature: entry[key] for key, feature in TAGGED_FEATURES.items() if key in entry}
+        return by_tag[self.tag]
+
+
+def _numbers(stats: dict[str, Any], feature: str, layout: Layout, file: Path) -> dict[str, Any]:
+    kept = {
+        name: value
+        for name, value in stats.items()
+        if name != "names" and not (layout == "openpi" and value is None)  # Its absent quantiles.
+    }
+    for name in (name for name in kept if not _is_numbers(kept[name])):
+        raise InputError(f"{file}: {feature}.{name} holds something that is not a number.")
+    return kept
+
+
+def _unmasked(stats: dict[str, Any], feature: str, file: Path) -> dict[str, Any]:
+    """OpenVLA normalizes only where `mask` is true. lerobot would ignore the mask."""
+    if "mask" not in stats:
+        return stats
+    try:
+        return {
+            name: np.where(stats["mask"], stats[name], neutral).tolist()
+            for name, neutral in NEUTRAL.items()
+            if name in stats
+        }
+    except ValueError as error:
+        raise InputError(f"{file}: {feature}.mask and its statistics differ in size.") from error
 
 
 def _is_numbers(value: Any) -> bool:

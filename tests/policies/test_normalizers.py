@@ -46,8 +46,8 @@ def test_norm_stats_reads_both_layouts_by_file_or_folder(tmp_path, text, tag, en
         (TAGGED[:-5], "libero", "can't be read"),
         (TAGGED, None, "needs normalizer.tag. It has: libero"),
         (TAGGED, "libro", "Did you mean libero"),
-        (json.dumps({"action": ACTION}), "libero", "has no metadata_by_tag"),
-        (json.dumps({"norm_stats": {"actions": ACTION}}), None, "no statistics for the action"),
+        (json.dumps({"action": ACTION}), "libero", "has no tags"),
+        (json.dumps({"norm_stats": {"state": ACTION}}), None, "no statistics for the action"),
         (TAGGED.replace("-1.0", '"-1.0"'), "libero", "action.q01 holds something that is not a"),
         (TAGGED.replace("-1.0", "null"), "libero", "action.q01 holds something that is not a"),
         ("[]", None, "no statistics for the action"),
@@ -80,3 +80,18 @@ def test_object_slots_go_by_name_and_not_by_the_scenes_order():
     positions = {"milk_1": np.array([1, 2, 3]), "butter_1": np.array([4, 5, 6])}
     state = environment_state(["butter_1", "ketchup_1", "milk_1"], positions)
     assert state.tolist() == [4, 5, 6, 1, 0, 0, 0, 0, 1, 2, 3, 1]
+
+
+def test_openvlas_file_is_found_and_needs_a_tag_only_among_several_data_sets(tmp_path):
+    action = {"q01": [-0.5, 0.0], "q99": [0.5, 1.0], "mask": [True, False]}
+    sets = {"goal": {"action": action, "num_trajectories": 4}, "object": {"action": ACTION}}
+    file = tmp_path / "dataset_statistics.json"
+    file.write_text(json.dumps(sets))
+    with pytest.raises(InputError, match=r"needs normalizer\.tag\. It has: goal, object"):
+        NormStats().statistics(tmp_path)
+    unmasked = {"action": {"q01": [-0.5, -1.0], "q99": [0.5, 1.0]}}
+    assert NormStats(tag="goal").statistics(tmp_path).values == unmasked
+
+    file.write_text(json.dumps({"goal": {"action": action | {"mask": [True] * 3}}}))
+    with pytest.raises(InputError, match="differ in size"):
+        NormStats().statistics(tmp_path)

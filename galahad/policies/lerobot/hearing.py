@@ -37,8 +37,14 @@ def hearing_of(
     noise = distance(_opening(runner, batch, FIRST), first)
     hearing: dict[str, Hearing] = {}
     for queue in ("flush", "drain"):
-        kept, changed = (_after_swap(runner, batch, each, queue) for each in (FIRST, other))
-        hearing[queue] = "heard" if distance(kept, changed) > ABOVE_NOISE * noise else "reset"
+        try:
+            kept, changed = (_after_swap(runner, batch, each, queue) for each in (FIRST, other))
+        except InputError:
+            if queue == "drain":
+                raise
+            hearing[queue] = "reset"  # LingBot-VA fails if it has not seen its whole chunk run.
+        else:
+            hearing[queue] = "heard" if distance(kept, changed) > ABOVE_NOISE * noise else "reset"
     return hearing
 
 

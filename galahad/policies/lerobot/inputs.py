@@ -85,7 +85,10 @@ def match_cameras(
         raise InputError(f"policy.cameras sends both cameras to {fed[0]}.")
     for name in set(unused) - (set(wanted) - set(fed)):
         raise unknown("input in policy.unused_cameras", name, set(wanted) - set(fed))
-    if starved := [name for name in wanted if name not in (*fed, *unused)]:
+    starved = [name for name in wanted if name not in (*fed, *unused)]
+    # lerobot fills that many with blank images. But a camera that fits no name is no empty one.
+    all_feed = all(camera in matched for camera, given in cameras.items() if given)
+    if len(starved) > (vars(config).get("empty_cameras", 0) if all_feed else 0):
         raise InputError(
             f"No camera feeds the checkpoint's {', '.join(starved)}. Name the inputs in "
             "policy.cameras.agentview and policy.cameras.wrist, and any that it was trained "

@@ -17,6 +17,7 @@ from galahad.policies.lerobot.folders import find_folder, hash_files
 from galahad.policies.normalizers import Normalizer
 from galahad.policies.serving import Requirements, enforce
 from galahad.records.hashing import derive_seed
+from galahad.records.published import Published
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class LeRobotPolicy:
-    """Any lerobot checkpoint. conf/policy/lerobot.yaml explains the fields."""
+    """A lerobot checkpoint. conf/policy/lerobot.yaml explains the fields."""
 
     path: Annotated[str, Field(min_length=1)]
     cameras: dict[Literal["agentview", "wrist"], str | list[str] | None]
@@ -41,6 +42,7 @@ class LeRobotPolicy:
     require: Requirements = field(default_factory=dict)
     plugins: list[str] = field(default_factory=list)
     trust_remote_code: bool = False
+    published: Published | None = None
 
     def __post_init__(self) -> None:
         if importlib.util.find_spec("lerobot") is None:
@@ -53,7 +55,13 @@ class LeRobotPolicy:
         weights = find_folder(self.path, "policy.path", with_weights=True)
         config_folder = find_folder(self.config, "policy.config") if self.config else weights
         statistics = normalizer.statistics(weights)
+        if statistics.one_is_open and contract.gripper == "as_is":
+            raise InputError(
+                f"In {statistics.file} the gripper runs from 0 for closed to 1 for open, and "
+                "LIBERO's from 1 to -1. Add env.gripper=one_is_open."
+            )
 
+        from galahad.policies.lerobot.actions import add_env_steps, check_control, is_converted
         from galahad.policies.lerobot.hearing import hearing_of
         from galahad.policies.lerobot.processors import load_processors
         from galahad.policies.lerobot.runner import Runner
@@ -69,20 +77,26 @@ class LeRobotPolicy:
             )
         processors = load_processors(config, statistics)
         self._connect_inputs(config, processors)
-        self._runner = Runner(load_model(weights, config), processors.pre, processors.post)
+        check_control(config, processors, contract)
+
+        def runner_with(own: "Processors") -> Runner:
+            if is_converted(config):
+                add_env_steps(config, own, self._inputs.cameras)
+            return Runner(load_model(weights, config), own.pre, own.post)
+
+        self._runner = runner_with(processors)
         batch = self._inputs.blank_batch(contract)
-        self._runner.rehearse(batch, contract.chunk_size)
+        self._runner.rehearse(batch, contract)
 
         def load_again() -> Runner:
-            unused = load_processors(config, statistics)
-            return Runner(load_model(weights, config), unused.pre, unused.post)
+            return runner_with(load_processors(config, statistics))
 
         self._hearing = hearing_of(self._runner, batch, load_again)
         self._try_out(batch)
         record = {
             "type": config.type,
             "device": self.device,
-            "weights": {"sha256": hash_files(weight_files(weights))},
+            "weights": {"sha256": hash_files(weight_files(weights, config))},
             "config": {"sha256": hash_files([config_folder / "config.json"]), **self.overrides},
             "normalizer": processors.record,
             "cameras": self._inputs.cameras,
@@ -123,10 +137,10 @@ class LeRobotPolicy:
         return self._slots[slot]
 
     def notify(self, event: Event) -> None:
-        if not isinstance(event, Swap) or event.flush:
+        # A placebo is treated as a swap, so that the arms differ in the words alone.
+        self._awaited = "drain" if isinstance(event, Swap) and not event.flush else "flush"
+        if self._awaited == "flush":
             self._runner.flush()
-        if isinstance(event, Swap):  # A placebo too, so that the arms differ in the words alone.
-            self._awaited = "flush" if event.flush else "drain"
 
     def queued_actions(self) -> int:
         return self._runner.queued()
@@ -175,9 +189,10 @@ class LeRobotPolicy:
         if not queues:
             return ()
         return (
-            "In a trial, a new sentence did not reach this policy's model mid-episode, or was lost "
-            f"in noise that no seed controls. So with swap.queue={' or '.join(queues)} the policy "
-            "is reset at a swap or placebo, and forgets all that it has seen in the episode.",
+            "In a trial, a new sentence did not reach this policy's model mid-episode, was lost in "
+            "noise that no seed controls, or made the model fail. So with "
+            f"swap.queue={' or '.join(queues)} the policy is reset at a swap or placebo, and "
+            "forgets all that it has seen in the episode.",
         )
 
     def _import_plugins(self) -> None:
@@ -214,6 +229,11 @@ class LeRobotPolicy:
             f"maxdiff={normalizer['maxdiff']:.3e}",
             f"cameras: {cameras or 'none'}",
         ]
+        if self.published and not self.published.tried:
+            lines.append(
+                f"This option follows {self.published.source}, but has not been run with the real "
+                "weights. Run swap=none first: its report compares your rate with the published."
+            )
         if self._why_unbatched:
             lines.append(
                 "With executor.batch, one copy of this policy answers one episode at a time, "

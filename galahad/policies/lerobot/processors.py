@@ -11,6 +11,7 @@ from lerobot.policies import make_pre_post_processors
 from lerobot.processor import NormalizerProcessorStep, UnnormalizerProcessorStep
 
 from galahad.errors import InputError, describe
+from galahad.policies.lerobot.extras import refuse_missing_extra
 from galahad.policies.lerobot.folders import hash_files
 from galahad.policies.lerobot.weights import open_tensors
 from galahad.policies.normalizers import PROCESSOR_FILES, Statistics
@@ -45,6 +46,7 @@ def load_processors(config: Any, statistics: Statistics) -> Processors:
     except InputError:
         raise
     except Exception as error:
+        refuse_missing_extra(config.type, error)
         raise InputError(f"lerobot can't load {origin}: {describe(error):.1000}") from error
 
     differences = [each for loaded, stored in pairs for each in _differences(loaded, stored)]
@@ -99,13 +101,15 @@ def _load_saved(config: Any, statistics: Statistics) -> Loaded:
 def _build_new(config: Any, statistics: Statistics) -> Loaded:
     if hasattr(config, "norm_tag"):
         # MolmoAct2 prefers the file and tag in its config to any statistics that it is handed.
-        config.norm_tag = statistics.tag
-        config.norm_stats_path = str(statistics.file) if statistics.tag else None
+        config.norm_tag = statistics.tag if statistics.layout == "molmoact2" else None
+        config.norm_stats_path = str(statistics.file) if config.norm_tag else None
     # lerobot holds statistics as float32, so that is what the file's numbers stand for.
     values = {
         feature: {name: torch.tensor(value, dtype=torch.float32) for name, value in stats.items()}
         for feature, stats in statistics.values.items()
     }
+    if statistics.layout == "openpi":
+        values = {feature: _unpadded(stats, config, feature) for feature, stats in values.items()}
     stored = {
         f"{feature}.{name}": tensor.clone()
         for feature, stats in values.items()
@@ -124,6 +128,15 @@ def _build_new(config: Any, statistics: Statistics) -> Loaded:
         )
     pairs = [({name: step[name] for name in step.keys() & stored}, stored) for step in steps]
     return pre, post, [statistics.file] if statistics.file else [], pairs
+
+
+def _unpadded(stats: Tensors, config: Any, feature: str) -> Tensors:
+    """openpi may pad the state and the action with zeros, to its model's width."""
+    features = config.input_features | config.output_features
+    width = features[feature].shape[0] if feature in features else None
+    if width is None or any(value[width:].any() for value in stats.values()):
+        return stats
+    return {name: value[:width] for name, value in stats.items()}
 
 
 def _read_steps(file: Path) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from lerobot.utils.random_utils import seeded_context
 from transformers import PreTrainedTokenizerBase, ProcessorMixin
 
 from galahad.errors import InputError, describe
-from galahad.policies.base import ACTION_SIZE
+from galahad.sim.contract import Contract
 
 
 class Runner:
@@ -44,10 +44,10 @@ class Runner:
         """The caller can cut a chunk short, but not one that stays in the policy's own queue."""
         return self._chunk_size if self.every_step else 1, self._chunk_size
 
-    def rehearse(self, batch: dict[str, Any], chunk_size: int | None) -> None:
-        """Try one inference and one flush, then settle on `chunk_size` or the policy's own."""
-        config = self.config
-        self.own_chunk_size = self._chunk_size = self._measure_chunk(batch)
+    def rehearse(self, batch: dict[str, Any], contract: Contract) -> None:
+        """Try one inference and one flush, then settle on the contract's chunk or the policy's."""
+        config, chunk_size = self.config, contract.chunk_size
+        self.own_chunk_size = self._chunk_size = self._measure_chunk(batch, contract.action_size)
         if self.own_chunk_size == 1 < getattr(config, "n_action_steps", 1) or self.queued():
             raise InputError(
                 f"This {config.type} policy keeps actions where drop_queued_actions() can't reach "
@@ -63,7 +63,7 @@ class Runner:
             )
         if chunk_size > self.own_chunk_size:
             config.n_action_steps = min(chunk_size, self._horizon)
-            if (most := self._measure_chunk(batch)) < chunk_size:
+            if (most := self._measure_chunk(batch, contract.action_size)) < chunk_size:
                 raise InputError(
                     f"env.chunk_size={chunk_size}, but the checkpoint predicts only {most} actions."
                 )
@@ -141,7 +141,7 @@ class Runner:
         with seeded_context(seed), self.inference():
             return self.postprocess(islice(self.select(self.preprocess(batch)), most))
 
-    def _measure_chunk(self, batch: dict[str, Any]) -> int:
+    def _measure_chunk(self, batch: dict[str, Any], action_size: int) -> int:
         self.reset()
         try:
             size = self._actions(batch, seed=0, most=1).shape[-1]
@@ -150,8 +150,8 @@ class Runner:
             raise InputError(
                 f"The checkpoint can't act on LIBERO's inputs, {shapes}: {describe(error):.1000}"
             ) from error
-        if size != ACTION_SIZE:
-            raise InputError(f"The checkpoint's actions have {size} values, not {ACTION_SIZE}.")
+        if size != action_size:
+            raise InputError(f"The checkpoint's actions have {size} values, not {action_size}.")
         chosen = 1 + self.queued()
         self.flush()
         return chosen

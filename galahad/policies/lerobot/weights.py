@@ -11,6 +11,8 @@ from lerobot.policies import get_policy_class, safetensors_shard_names
 from safetensors import SafetensorError, safe_open
 
 from galahad.errors import InputError, describe
+from galahad.policies.lerobot.adapters import ADAPTER_FILES, add_adapter, base_of
+from galahad.policies.lerobot.extras import refuse_missing_extra
 from galahad.records.files import reading
 
 
@@ -32,7 +34,7 @@ def load_config(
         for key, value in {**overrides, "device": device}.items()
     ]
     try:
-        return PreTrainedConfig.from_pretrained(
+        config = PreTrainedConfig.from_pretrained(
             folder, cli_overrides=flags, trust_remote_code=trust_remote_code
         )
     except SystemExit as error:  # Its parser exits on a flag that it doesn't know.
@@ -41,16 +43,27 @@ def load_config(
         ) from error
     except Exception as error:
         raise InputError(f"lerobot can't read {file}: {describe(error)}") from error
+    for key, value in overrides.items():
+        if value is not None and getattr(config, key, value) is None:  # As FastWAM's torch_dtype.
+            raise InputError(
+                f"lerobot drops policy.overrides.{key}, so it would have no effect."
+                + (" Use policy.overrides.dtype." if key.endswith("_dtype") else "")
+            )
+    return config
 
 
-def weight_files(folder: Path) -> list[Path]:
+def weight_files(folder: Path, config: Any) -> list[Path]:
+    if base := base_of(folder, config):
+        return [*_own_files(base), *(folder / name for name in ADAPTER_FILES)]
+    return _own_files(folder)
+
+
+def _own_files(folder: Path) -> list[Path]:
     if (single := folder / "model.safetensors").is_file():
         return [single]
     if (index := folder / "model.safetensors.index.json").is_file():
         with reading(index):
             return [folder / name for name in safetensors_shard_names(index)]
-    if (folder / "adapter_config.json").is_file():
-        raise InputError(f"{folder} holds a PEFT adapter. Merge it into its base and save that.")
     raise InputError(f"{single} is missing, so policy.path has no weights.")
 
 
@@ -65,13 +78,22 @@ def open_tensors(file: Path) -> Any:
 
 
 def load_model(folder: Path, config: Any) -> Any:
+    base = base_of(folder, config)
+    model = _load_own(base or folder, config)
+    if base:
+        add_adapter(model, folder)
+    return model.to(config.device).eval()
+
+
+def _load_own(folder: Path, config: Any) -> Any:
     with ExitStack() as stack:
-        files = [stack.enter_context(open_tensors(file)) for file in weight_files(folder)]
+        files = [stack.enter_context(open_tensors(file)) for file in _own_files(folder)]
         config.pretrained_path = folder
         try:
             policy_class = get_policy_class(config.type)
             model = policy_class.from_pretrained(folder, config=config, strict=True)
         except Exception as error:
+            refuse_missing_extra(config.type, error)
             raise InputError(
                 f"The weights in {folder} don't load into this {config.type} policy: "
                 f"{' '.join(describe(error).split()):.1000}"
@@ -82,7 +104,7 @@ def load_model(folder: Path, config: Any) -> Any:
             f"The weights in {folder} loaded only in part: {len(unloaded)} tensor(s) of the "
             f"{config.type} policy are not those on disk, such as {', '.join(unloaded[:3])}."
         )
-    return model.to(config.device).eval()
+    return model
 
 
 def _unloaded(model: Any, stored: dict[str, Any]) -> list[str]:

@@ -20,11 +20,11 @@ def make_policy(path, **settings):
     return build(option | {"path": str(path)} | settings, "policy")
 
 
-def prepare(path, normalizer=None, chunk_size=None, **settings):
+def prepare(path, normalizer=None, chunk_size=None, env=None, **settings):
     """The policy, reset with seed 0, and its `Serving`."""
     policy = make_policy(path, **settings)
-    env = yaml.safe_load((CONF / "env/lerobot.yaml").read_text())
-    contract = build(env | {"render_size": 64, "chunk_size": chunk_size}, "env")
+    usual = yaml.safe_load((CONF / "env/lerobot.yaml").read_text())
+    contract = build(usual | {"render_size": 64, "chunk_size": chunk_size} | (env or {}), "env")
     serving = policy.prepare(contract, normalizer or SavedProcessors())
     policy.reset(0)
     return policy, serving

@@ -9,7 +9,7 @@ from lerobot.policies.act.modeling_act import ACTPolicy
 from lerobot.policies.chunk import ChunkPolicySpec
 
 from galahad.errors import InputError
-from galahad.policies.base import Swap
+from galahad.policies.base import Refutation, Swap
 from tests.policies.lerobot.serving import JUICE, MILK, observe, prepare
 from tests.policies.remote.served import serving
 from tests.policies.remote.support import MadeUpObservation, option, prepared
@@ -86,6 +86,23 @@ def test_a_swap_reaches_the_model_which_is_reset_only_if_it_must_be(
         assert not np.array_equal(swapped, placebo)
         assert np.array_equal(swapped, opening(policy, JUICE)) == (hearing == "reset")
         assert np.array_equal(placebo, opening(policy, MILK)) == (hearing == "reset")
+
+
+def test_a_policy_that_fails_after_a_flush_is_reset_at_each(blind, monkeypatch):
+    give_a_prompt(monkeypatch, ["inference"])
+    select = ACTPolicy.select_action
+
+    def select_as_lingbot_va(self, batch):
+        self.steps = self.steps + 1 if self.inferences else 0
+        assert self._action_queue or self.steps % 10 == 0, "too few frames"
+        return select(self, batch)
+
+    monkeypatch.setattr(ACTPolicy, "select_action", select_as_lingbot_va)
+    policy, served = prepare(blind, **MILK_SLOT)
+    assert served.record["new_instruction"] == {"flush": "reset", "drain": "heard"}
+    assert np.array_equal(after_swap(policy, JUICE, flush=True)[0], opening(policy, JUICE))
+    policy.notify(Refutation(2, "milk", np.zeros(3), 1.0))
+    assert np.array_equal(policy.act(observe(1, JUICE))[0], opening(policy, JUICE))
 
 
 def test_unseeded_noise_does_not_pass_for_hearing(blind, monkeypatch):

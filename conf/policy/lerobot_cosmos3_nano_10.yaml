@@ -1,0 +1,23 @@
+# @package _global_
+# Cosmos3 Nano, for libero_10. Not run with the real weights: see docs/lerobot.md.
+defaults:
+  - /policy/lerobot@policy
+  - _self_
+
+env: &env
+  render_size: 256
+
+policy:
+  path: &path lerobot/Cosmos3-Nano-Policy-LIBERO_10
+  device: cuda
+  require: {type: cosmos3_nano}
+  overrides: &overrides
+    dtype: bfloat16
+  published:
+    source: https://github.com/huggingface/lerobot/blob/3018415b57cb/docs/source/cosmos3.mdx
+    path: *path
+    overrides: *overrides
+    env: *env
+    success: {libero_10: 97.6}
+    trials: 50
+    tried: false

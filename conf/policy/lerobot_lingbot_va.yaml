@@ -1,0 +1,18 @@
+# @package _global_
+# LingBot-VA, for libero_10. Not run with the real weights: see docs/lerobot.md.
+defaults:
+  - /policy/lerobot@policy
+  - _self_
+
+env: &env
+  render_size: 128
+
+policy:
+  path: &path lerobot/lingbot_va_libero_long
+  device: cuda
+  require: {type: lingbot_va}
+  published:
+    source: https://github.com/huggingface/lerobot/blob/7427f31801f9/docs/source/lingbot_va.mdx
+    path: *path
+    env: *env
+    tried: false

@@ -1,0 +1,79 @@
+"""A plain success rate beside the checkpoint's published one, with how the two were run apart."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from galahad.analysis.arms import Arm
+from galahad.analysis.results import Results
+from galahad.analysis.settings import flatten
+from galahad.records.published import Published
+from galahad.records.schema import Manifest
+
+TASKS_IN_A_SUITE = 10
+"""Of each suite that has a published score."""
+USUAL = {
+    "env": "lerobot",
+    "normalizer": "saved_processors",
+    "detector": "predicate",
+    "normalizer.path": None,
+    "policy.config": None,
+    "policy.zero_state": "false",
+    "revisions": "none",
+    "verifier": "none",
+    "task.folder": None,
+}
+"""What every published recipe has, as an arm's settings show it. None is no value."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    arm: Arm
+    published: Published
+    differences: list[str]
+
+    @property
+    def success(self) -> float | None:
+        """The published rate on the arm's suite, from 0 to 1."""
+        percent = self.published.success.get(self.arm.plan.suite)
+        return None if percent is None else percent / 100
+
+
+def comparisons(results: Results) -> list[Comparison]:
+    """One for each arm that runs a published checkpoint with no swap and no probe."""
+    found = []
+    for arm in results.arms:
+        manifest = arm.runs[0].manifest
+        recorded = manifest.config["policy"].get("published")
+        if recorded and (arm.plan.schedule, arm.plan.probe) == ("none", "none"):
+            published = Published.model_validate(recorded)
+            differences = [*_settings(arm, manifest, published), *_episodes(arm, published)]
+            found.append(Comparison(arm, published, differences))
+    return found
+
+
+def _settings(arm: Arm, manifest: Manifest, published: Published) -> Iterator[str]:
+    env = dict(published.env)
+    if steps := env.pop("suite_steps", {}).get(arm.plan.suite):
+        env["max_steps"] = steps
+    policy = {"path": published.path, "overrides": published.overrides}
+    recipe = USUAL | flatten({"policy": policy, "env": env})
+    ours = flatten({"task": manifest.config.get("task")}) | arm.settings
+    for key, value in recipe.items():
+        if ours.get(key, value if key in USUAL else None) != value:
+            yield f"{key}={ours.get(key, 'unset')}" + (f", not {value}" if value else "")
+    changed = [
+        f"env.{key}" for key, why in manifest.contract["sources"].items() if why == "override"
+    ]
+    changed += [key for key in ours if key.startswith("policy.overrides.")]
+    yield from (f"{key}={ours.get(key, 'null')}" for key in changed if key not in recipe)
+
+
+def _episodes(arm: Arm, published: Published) -> Iterator[str]:
+    trials = Counter(task for _, task, _ in {entry.plan.scene for entry in arm.entries})
+    if len(trials) < TASKS_IN_A_SUITE:
+        yield f"{len(trials)} of {TASKS_IN_A_SUITE} tasks"
+    counts = sorted(set(trials.values()))
+    if published.trials and counts != [published.trials]:
+        span = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
+        yield f"{span} init state(s) a task, not {published.trials}"

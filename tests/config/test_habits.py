@@ -1,0 +1,40 @@
+"""The keys of `lerobot-eval` get a pointer to ours."""
+
+import re
+
+import pytest
+
+from galahad.config.compose import compose, compose_values, dotted_keys
+from galahad.config.habits import OURS, refuse_lerobots_flags
+from galahad.errors import InputError
+
+LEROBOT = ["policy=lerobot", "policy.path=somewhere"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "ours"),
+    [
+        ("policy.n_action_steps=10", "env.chunk_size"),
+        ("+policy.pretrained_path=a/b", "policy.path"),
+        ("env.task=libero_goal", "task.suite"),
+        ("eval.n_episodes=10", "task.trials"),
+        ("+eval.batch_size=4", "executor.batch"),
+    ],
+)
+def test_a_habitual_key_is_refused_with_ours(typed, ours):
+    with pytest.raises(InputError, match=f"lerobot's; galahad has .*{ours}"):
+        compose([*LEROBOT, typed])
+
+
+def test_so_is_a_habitual_flag():
+    refuse_lerobots_flags(["--multirun", "--cfg=job", "policy.path=a"])
+    with pytest.raises(InputError, match=r"galahad has task\.suite"):
+        refuse_lerobots_flags(["--env.task=libero_goal"])
+    with pytest.raises(InputError, match=r"without dashes: policy\.path="):
+        refuse_lerobots_flags(["--policy.path=a"])
+
+
+def test_every_key_that_is_pointed_to_exists():
+    keys = {*dotted_keys(compose_values(LEROBOT)[0]), "hydra.run.dir"}
+    named = re.findall(r"(?<![+\w.])(?:[a-z]+\.)+[a-z_]+", " ".join(OURS.values()))
+    assert len(named) > 10 and set(named) - OURS.keys() <= keys and not OURS.keys() & keys

@@ -1,0 +1,146 @@
+"""A whole episode in galahad, and in lerobot's own evaluation loop on its own LIBERO env."""
+
+import numpy as np
+import pytest
+
+pytest.importorskip("lerobot.policies")  # On collection: its triton crashes after a GL context.
+
+import torch
+from lerobot.configs import PreTrainedConfig
+from lerobot.envs.configs import LiberoEnvConfig
+from lerobot.envs.factory import make_env, make_env_pre_post_processors
+from lerobot.policies import get_policy_class, make_policy, make_pre_post_processors
+from lerobot.scripts.lerobot_eval import descriptor_features, rollout
+
+import galahad
+from galahad.records.hashing import derive_seed
+from galahad.records.run import Run
+from galahad.tasks.libero_import import import_libero_envs
+from tests.policies.lerobot import checkpoints, other_types, serving
+
+pytestmark = [pytest.mark.long, pytest.mark.simulator, pytest.mark.slow]
+
+STEPS, MILK_TASK_ID = 13, 7
+NUMBERED = [f"observation.images.camera{number}" for number in (1, 2, 3)]
+ROUNDING = 1e-4
+"""lerobot turns the quaternion into an axis-angle in float32, and galahad in float64."""
+
+CASES = {
+    "act": checkpoints.save_act,
+    "act_ensembled": lambda folder: checkpoints.save_act(
+        folder, n_action_steps=1, temporal_ensemble_coeff=0.01
+    ),
+    "diffusion": checkpoints.save_diffusion,
+    "vqbet": checkpoints.save_vqbet,
+    "smolvla": checkpoints.save_smolvla,
+    "smolvla_empty_camera": lambda folder: checkpoints.save_smolvla(
+        folder, cameras=NUMBERED, empty_cameras=1
+    ),
+    "smolvla_lora": lambda folder: checkpoints.save_adapter(
+        checkpoints.save_smolvla(folder / "base"), folder / "lora", ["action_out_proj"]
+    ),
+    "pi0": lambda folder: checkpoints.save_pi("pi0", folder),
+    "pi05": lambda folder: checkpoints.save_pi("pi05", folder),
+    "xvla": lambda folder: checkpoints.drop_image_steps(checkpoints.save_xvla(folder)),
+    "multi_task_dit": other_types.save_multi_task_dit,
+    "evo1": other_types.save_evo1,
+    "cosmos3_nano": lambda folder: other_types.save_cosmos3("cosmos3_nano", folder),
+    "cosmos3_edge": lambda folder: other_types.save_cosmos3("cosmos3_edge", folder),
+    "longwam": other_types.save_longwam,
+    "fastwam": other_types.save_fastwam,
+    "vla_jepa": other_types.save_vla_jepa,
+    "lawam": other_types.save_lawam,
+    "lingbot_va": other_types.save_lingbot_va,
+}
+
+
+@pytest.fixture(scope="module")
+def evaluator():
+    scene = {"task.names": ["milk"], "env.max_steps": STEPS, "env.render_size": 64}
+    run = {"env": "lerobot", "normalizer": "saved_processors", "swap": "none", "audit": "none"}
+    with galahad.Evaluator(run | scene) as warm:
+        yield warm
+
+
+def in_lerobot(folder, episode, control_mode, names):
+    """As `lerobot-eval` sets it up. Its one stream of noise is seeded at each step, as ours is."""
+    import_libero_envs()
+    env_config = LiberoEnvConfig(
+        task="libero_object",
+        task_ids=[MILK_TASK_ID],
+        episode_length=STEPS,
+        observation_height=64,
+        observation_width=64,
+        control_mode=control_mode,
+        camera_name_mapping=names,
+    )
+    env = make_env(env_config)["libero_object"][MILK_TASK_ID]
+    config = PreTrainedConfig.from_pretrained(folder)
+    config.pretrained_path = folder
+    env_config.features = descriptor_features(env.descriptor)
+    policy = make_policy(config, env_cfg=env_config).eval()
+    seeds = (derive_seed(episode.policy_seed, step) for step in range(STEPS + 1))
+    played = rollout(
+        env,
+        policy,
+        *make_env_pre_post_processors(env_config, config),
+        *make_pre_post_processors(config, folder),
+        seeds=[episode.env_seed],
+        render_callback=lambda env: torch.manual_seed(next(seeds)),
+    )
+    env.close()
+    return played["action"][0].numpy()
+
+
+def record_inputs(folder, monkeypatch):
+    """The tensors and the sentence of each later call on the model."""
+    owner = get_policy_class(PreTrainedConfig.from_pretrained(folder).type)
+    calls, select = [], owner.select_action
+
+    def recorded(self, batch):
+        tensors = {key: each.clone() for key, each in batch.items() if torch.is_tensor(each)}
+        calls.append(tensors | {"task": batch["task"]})
+        return select(self, batch)
+
+    monkeypatch.setattr(owner, "select_action", recorded)
+    return calls
+
+
+def holds_only(ours, theirs):
+    """lerobot also hands over a camera that the checkpoint doesn't read."""
+    return ours["task"] == theirs["task"] and all(
+        torch.allclose(value.double(), theirs[key].double(), atol=ROUNDING, rtol=0)
+        for key, value in ours.items()
+        if key != "task"
+    )
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_same_seed_and_scene_give_the_same_actions(case, evaluator, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if case.startswith("pi0"):
+        checkpoints.shrink_paligemma(case, monkeypatch)
+    if case == "fastwam":
+        other_types.shrink_wan_vae(tmp_path / "wan", monkeypatch)
+    folder = CASES[case](tmp_path / "checkpoint")
+    settings, names = {}, None
+    if case == "smolvla_empty_camera":
+        settings = {"cameras": {"agentview": NUMBERED[0], "wrist": NUMBERED[1]}}
+        names = {"agentview_image": "camera1", "robot0_eye_in_hand_image": "camera2"}
+    control, mode = ("absolute", "absolute") if case == "xvla" else ("delta", "relative")
+
+    calls = record_inputs(folder, monkeypatch)
+    policy = serving.make_policy(folder, **settings)
+    run = Run(evaluator.run(policy, {"env.control": control}, out=tmp_path / "run").folder)
+    (episode,) = run.manifest.plan
+    ours = run.trace(episode.episode_id).actions
+    our_calls = calls.copy()
+    theirs = in_lerobot(folder, episode, mode, names)
+
+    is_batched = "one episode at a time" not in (run.path / "run.log").read_text()
+    print(f"{case}: largest difference {np.abs(ours - theirs).max():.1e}, batched: {is_batched}")
+    # Random weights may hardly react to an image, so the first inputs are compared too.
+    assert any(holds_only(each, calls[len(our_calls)]) for each in our_calls)
+    assert ours.shape == (STEPS, 7) and np.ptp(ours, axis=0).max() > 100 * ROUNDING
+    np.testing.assert_allclose(ours, theirs, atol=ROUNDING, rtol=0)
+    assert is_batched == (case not in ("act_ensembled", "fastwam", "lingbot_va", "longwam"))
