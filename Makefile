@@ -5,6 +5,7 @@ STAMP := $(shell echo $$(date +%Y-%m-%d/%H-%M-%S)-$$$$)
 SWEEP = multirun/$(STAMP)-$@
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate pyproject.toml
 PEERS := vla-eval==0.8.0 openpi-client==0.1.2 tensorflow-cpu==2.22.0
+VLA_EVAL := .venv-peers/vla-eval/lib/python3.12/site-packages
 LIVE := -m policy=misled policy.mistakes=0,1 swap=none 'task.trials=[25]' audit=positives
 # A test that hangs prints its stacks and ends the run.
 TEST_SECONDS := 600
@@ -90,11 +91,13 @@ test-skills: install  ## The scripted skills on every task of the main suites
 test-audit: install  ## Run and audit every schedule and detector
 	$(BIN)/pytest -m long tests/audit
 
-test-peers: install  ## vla-eval's server, openpi's client and TensorFlow's images, each in its own venv
+install-peers: install  ## vla-eval, openpi's client and TensorFlow, each in its own venv
 	for peer in $(PEERS); do \
 	  $(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-peers/$${peer%==*} && \
 	  $(BIN)/uv pip install --quiet --python .venv-peers/$${peer%==*} $$peer typing_extensions || exit 1; \
 	done
+
+test-peers: install-peers  ## vla-eval's server, openpi's client and TensorFlow's images
 	$(BIN)/pytest -m long -rP tests/peers
 
 test-serving: install-extras  ## Checkpoints in process and served; 1 and 4 workers; reworded tasks
@@ -133,11 +136,19 @@ test-equality: install  ## All 40 main tasks against unmodified LIBERO; level me
 bench: install  ## The tables of docs/speed.md
 	$(BIN)/galahad bench --markdown
 
+bench-throughput: install  ## Whole runs with a stand-in for a large model; what audit=sample adds
+	$(BIN)/galahad bench --throughput --markdown
+	$(BIN)/galahad bench --audit --markdown
+
+bench-vla-eval: install-extras install-peers  ## One episode and a whole run, against vla-eval's own
+	$(EXTRAS)/python scripts/bench_vla_eval.py $(VLA_EVAL)
+	$(EXTRAS)/python scripts/bench_vla_eval_sharded.py $(VLA_EVAL)
+
 bench-report: install  ## Reports and W&B logging at 2,000 and 20,000 rows
 	$(BIN)/python -m scripts.bench_report
 
 bench-evaluator: install  ## What a warm Evaluator adds to a call and to a query; its memory
 	$(BIN)/python scripts/bench_evaluator.py
 
-bench-workers: install  ## Two workers against one; resume and memory as a run grows
+bench-workers: install  ## Two workers against one; time, memory and resuming as a run grows
 	$(BIN)/python scripts/bench_workers.py

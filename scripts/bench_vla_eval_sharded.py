@@ -82,7 +82,7 @@ def main() -> None:
     theirs = their_seconds(args.packages, runs, args.shards)
     print(f"vla-eval, {args.shards} shards: {theirs:.0f} s", flush=True)
     ours = runs.play(BATCH, pixels=True)
-    print(f"galahad, batch {BATCH}: {ours.seconds:.0f} s. {ours.closing_line}")
+    print(f"galahad, batch {BATCH}: {ours.seconds:.0f} s")
     print(f"ratio {theirs / ours.seconds:.1f}x")
 
 

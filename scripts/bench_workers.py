@@ -1,4 +1,4 @@
-"""How runs scale: two workers against one, memory over a long run, and resume by the row.
+"""How runs scale: two workers against one, time and memory over a long run, and resume by the row.
 
 Run it on an otherwise idle machine. Each figure is a ratio within this one run.
 """
@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from galahad.bench.throughput import BATCH, Runs
 from galahad.config.compose import compose
 from galahad.experiment.plan import make_plan
 from galahad.records.files import write_model
@@ -47,20 +48,33 @@ def two_workers(scratch: Path) -> None:
 
 def resident_megabytes(pid: int) -> list[float]:
     """That of a process, then those of its children."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    own = int(status.split("VmRSS:")[1].split()[0]) / 1024
-    return [own, *(resident_megabytes(int(child))[0] for child in children)]
+    own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) / 256
+    children = "".join(each.read_text() for each in Path(f"/proc/{pid}/task").glob("*/children"))
+    return [own, *(resident_megabytes(int(child))[0] for child in children.split())]
 
 
-def memory(scratch: Path) -> None:
-    folder = scratch / "memory"
-    process = launch(*TINY, "task.trials=50", "repeats=20", f"hydra.run.dir={folder}")
-    for mark in (100, 950):
-        while len(list(folder.glob("episodes/*"))) < mark and process.poll() is None:
+def level(scratch: Path) -> None:
+    """Batches of 16 over ten tasks. Short episodes make what each one leaves behind show most."""
+    overrides = Runs("libero_object", 500, 10).overrides(scratch, BATCH, False, "none")
+    process, rows = launch(*overrides, "repeats=5"), scratch / "run" / ROWS
+
+    def time_at(mark: int) -> float:
+        while not rows.exists() or rows.read_bytes().count(b"\n") < mark:
+            if process.poll() is not None:
+                sys.exit(f"The run ended before episode {mark}.")
             time.sleep(0.2)
-        main, worker = resident_megabytes(process.pid)
-        print(f"After {mark} episodes: {main:.0f} MB, and {worker:.0f} MB in the worker.")
+        return time.perf_counter()
+
+    for mark in (200, 1_000, 2_000):
+        started = time_at(mark - 100)
+        time_at(mark)
+        main, *workers = resident_megabytes(process.pid)
+        each = (time_at(mark + 100) - started) / 200
+        print(
+            f"Around episode {mark:,}: {1000 * each:.0f} ms an episode, {main:.0f} MB in the "
+            f"command, and {sum(workers):.0f} MB in its {len(workers)} workers."
+        )
+    process.terminate()
     process.wait()
 
 
@@ -80,9 +94,10 @@ def nearly_finished(template: Run, folder: Path, size: int) -> None:
 
 
 def resume(scratch: Path) -> None:
+    seconds(*TINY, f"hydra.run.dir={scratch}/template")
     times = []
     for size in (2_000, 20_000):
-        nearly_finished(Run(scratch / "memory"), scratch / f"resume-{size}", size)
+        nearly_finished(Run(scratch / "template"), scratch / f"resume-{size}", size)
         times.append(seconds("resume", scratch / f"resume-{size}"))
         print(f"Resuming a run of {size:,} rows, to its tally and page: {times[-1]:.1f} s.")
     print(f"Ten times the rows take {times[1] / times[0]:.1f} times as long.")
@@ -90,5 +105,5 @@ def resume(scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        for benchmark in (two_workers, memory, resume):
+        for benchmark in (two_workers, level, resume):
             benchmark(Path(folder))

@@ -21,6 +21,7 @@ from galahad.tasks.catalog import select_tasks
 from galahad.workers.local import LocalExecutor
 
 BATCH = 16
+CALLS = "calls.txt"
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,6 @@ class WholeRun:
     seconds: float
     calls: list[list[int]]
     """The steps of each call's observations."""
-    closing_line: str
 
     def mean_batch(self, episodes: int) -> float:
         """Over the calls until as many episodes have ended as leave too few for a whole batch."""
@@ -55,32 +55,34 @@ class Runs:
         count = max(n for n in range(1, len(names) + 1) if self.episodes % n == 0)
         return names[:count]
 
+    def overrides(self, scratch: Path, batch: int, pixels: bool, audit: str) -> list[str]:
+        """The command's arguments, for a run in `scratch`/run."""
+        option = scratch / "policy" / "stand_in.yaml"
+        option.parent.mkdir()
+        target = f"{StandIn.__module__}.{StandIn.__name__}"
+        values = {"_target_": target, "calls_file": str(scratch / CALLS), "pixels": pixels}
+        option.write_text(json.dumps(values))
+        return [
+            *("--config-dir", str(scratch), "policy=stand_in", "swap=none"),
+            *(f"task.suite={self.suite}", f"task.names=[{','.join(self.tasks)}]"),
+            f"task.trials={self.episodes // len(self.tasks)}",
+            *(f"env.max_steps={self.steps}", f"env.settle_steps={SETTLE_STEPS}"),
+            *(f"env.chunk_size={CHUNK_SIZE}", f"audit={audit}", "wandb=disabled"),
+            *(f"executor.batch={batch}", f"executor.workers={min(batch, os.cpu_count() or 1)}"),
+            f"hydra.run.dir={scratch}/run",
+        ]
+
     def play(self, batch: int, pixels: bool = False, audit: str = "none") -> WholeRun:
-        workers = min(batch, os.cpu_count() or 1)
         with tempfile.TemporaryDirectory() as scratch:
-            calls, option = Path(scratch, "calls.txt"), Path(scratch, "policy", "stand_in.yaml")
-            target = f"{StandIn.__module__}.{StandIn.__name__}"
-            option.parent.mkdir()
-            option.write_text(
-                json.dumps({"_target_": target, "calls_file": str(calls), "pixels": pixels})
-            )
-            command = [
-                *(sys.executable, "-m", "galahad", "--config-dir", scratch, "policy=stand_in"),
-                *(f"task.suite={self.suite}", f"task.names=[{','.join(self.tasks)}]", "swap=none"),
-                f"task.trials={self.episodes // len(self.tasks)}",
-                *(f"env.max_steps={self.steps}", f"env.settle_steps={SETTLE_STEPS}"),
-                *(f"env.chunk_size={CHUNK_SIZE}", f"audit={audit}", "wandb=disabled"),
-                *(f"executor.batch={batch}", f"executor.workers={workers}"),
-                f"hydra.run.dir={scratch}/run",
-            ]
+            overrides = self.overrides(Path(scratch), batch, pixels, audit)
+            command = [sys.executable, "-m", "galahad", *overrides]
             started = time.perf_counter()
             ended = subprocess.run(command, capture_output=True, text=True, check=False)
             seconds = time.perf_counter() - started
             if ended.returncode != 0:
                 raise GalahadError(f"The timed command failed:\n{ended.stdout}{ended.stderr}")
-            steps = [list(map(int, line.split())) for line in calls.read_text().splitlines()]
-        line = next(each for each in ended.stdout.splitlines() if each.startswith("Took "))
-        return WholeRun(seconds, steps, line)
+            calls = Path(scratch, CALLS).read_text().splitlines()
+        return WholeRun(seconds, [list(map(int, line.split())) for line in calls])
 
 
 def batch_rows(runs: Runs) -> Iterator[tuple[str, ...]]:

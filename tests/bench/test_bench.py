@@ -59,7 +59,7 @@ def test_the_command_finds_no_difference():
 
 def test_the_mean_batch_leaves_out_the_calls_when_too_few_episodes_remain():
     calls = [[0] * 8, [0] * 8 + [5] * 8, [5] * 8 + [0] * 4, [5] * 4]
-    assert WholeRun(1.0, calls, "").mean_batch(20) == 12
+    assert WholeRun(1.0, calls).mean_batch(20) == 12
 
 
 @pytest.mark.long
