@@ -110,6 +110,9 @@ test-parity: install-extras  ## Tiny checkpoints of each type, against lerobot's
 test-kills: install  ## Kill a sweep of 400 episodes three times, and compare it with an unbroken one
 	$(BIN)/pytest -m long tests/experiment/test_resume.py
 
+test-prefixes: install  ## A part of the steerability matrix with and without shared prefixes, audited
+	$(BIN)/pytest -m long tests/experiment/test_prefixes.py
+
 measure-verifier: install-extras  ## The tables of docs/verifier-measurements.md
 	$(EXTRAS)/galahad experiment=bindings hydra.sweep.dir=$(SWEEP)
 	$(EXTRAS)/galahad verify $(SWEEP) verifier/backend=local

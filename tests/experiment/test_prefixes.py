@@ -14,6 +14,7 @@ from galahad.experiment.plan import group_episodes, make_plan
 from galahad.experiment.prefix import Branch, Prefix, SharedGroup
 from galahad.experiment.runner import GroupResult
 from galahad.experiment.sharing import Sharing
+from galahad.policies.adapting import as_policy
 from galahad.policies.base import EpisodeReport, Finish
 from galahad.records.run import Run
 from galahad.records.schema import PolicyTraits
@@ -21,6 +22,7 @@ from galahad.tasks.catalog import find_task
 from tests.command import USER_OPTIONS, fake_run, galahad_here, run_into, tree_bytes
 from tests.fake_world import FakeWorld
 from tests.inline_executor import Death
+from tests.policies.remote.served import serving
 from tests.shared_worlds import shared_world
 from tests.user_options.wanderer import Herd, Stateless, wander
 
@@ -32,6 +34,8 @@ MATRIX = {
 }
 FIRST = "Pick the milk and place it in the basket"
 UNSHARED = {"share_prefixes": False}
+THOROUGH = pytest.mark.thorough
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -137,14 +141,16 @@ class Failing(Stateless):
         (Reporting, {}, False, "an end_episode report"),
         (Queueing, {}, False, "keeps a queue"),
         (Herd, {"executor.batch": 2, "swap.n_decoys": 3}, False, None),
-        (lambda: "skilled", {}, False, None),
+        pytest.param(lambda: "skilled", {}, False, None, marks=THOROUGH),
         (Failing, {}, False, None),
-        (Quitting, {}, True, None),
+        pytest.param(Quitting, {}, True, None, marks=THOROUGH),
         (Quitting, {"swap.on_old_goal": "continue"}, True, None),
         (Stateless, {"swap.queue": "drain"}, True, None),
         (Stateless, {"counterfactual": True}, True, None),
         (Stateless, {"repeats": 2, "sample": 5}, True, None),
-        (Stateless, {"swap.then": [{"step": 14, "command": "stop"}]}, True, None),
+        pytest.param(
+            Stateless, {"swap.then": [{"step": 14, "command": "stop"}]}, True, None, marks=THOROUGH
+        ),
     ],
 )
 def test_sharing_changes_no_episode(run, policy, keys, skips_queries, note):
@@ -190,6 +196,7 @@ def test_a_lost_worker_changes_no_byte(run, unshared, monkeypatch, fatal_step):
     assert tree_bytes(folder) == unshared
 
 
+@THOROUGH
 def test_a_policy_in_the_workers_shares_and_resumes_to_the_same_bytes(tmp_path):
     keys = [f"{key}={value}".replace(" ", "") for key, value in MATRIX.items()]
     keys += ["policy=stateless", "executor.workers=2", "task.trials=1"]
@@ -199,6 +206,15 @@ def test_a_policy_in_the_workers_shares_and_resumes_to_the_same_bytes(tmp_path):
         rows.write_text("".join(rows.read_text().splitlines(keepends=True)[:2]))
         shown = galahad_here("resume", tmp_path, f"share_prefixes={shares}")
         assert tree_bytes(tmp_path) == whole and ("Shared" in shown) == (shares == "true")
+
+
+@THOROUGH
+def test_a_served_policy_shares_too(run):
+    with serving(lambda: as_policy(Stateless())) as port:
+        keys = {"task.trials": 1, "policy.port": port}
+        shared, alone = (run("openpi", keys | more) for more in ({}, UNSHARED))
+    assert tree_bytes(shared) == tree_bytes(alone) and savings_of(shared)[0] == 6
+    assert "stateless" not in Run(shared).manifest.serving["server"]["traits"]
 
 
 @pytest.mark.parametrize("lanes", [1, 4])
@@ -228,7 +244,7 @@ def test_a_saved_world_that_does_not_repeat_is_an_error(run, monkeypatch):
 
 
 @pytest.mark.simulator
-@pytest.mark.parametrize("settle_steps", [0, 2])
+@pytest.mark.parametrize("settle_steps", [2, pytest.param(0, marks=THOROUGH)])
 def test_a_branch_of_real_libero_has_the_same_states_contacts_and_pixels(settle_steps):
     task = find_task("libero_object", "milk")
     world, actions = shared_world(task), np.random.default_rng(0).uniform(-1, 1, (10, 7))

@@ -62,7 +62,8 @@ class OpenpiClient(Client[WebSocketLink]):
         if served["version"] != EXTENSION_VERSION:
             raise InputError(f"The server at {self.address} runs another version of galahad.")
         _check_chunk_size(served, contract)
-        self.traits = PolicyTraits(**served["traits"] | {"takes_normalizer": False})
+        own = {"takes_normalizer": False, "stateless": served.get("stateless", False)}
+        self.traits = PolicyTraits(**served["traits"] | own)
         record |= {"seeded": True, "flush": "client_queue_and_server", "server": served}
         record["zero_state"] = self.zero_state or served["serving"].get("zero_state", False)
         caveats, chunk_size = tuple(served["caveats"]), None

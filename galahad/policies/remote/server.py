@@ -84,7 +84,8 @@ class PolicyServer:
             "policy": name,
             "contract": {key: expected[key] for key in ("name", *POLICY_FACING)},
             "chunk_limits": self.serving.chunk_limits,
-            "traits": traits.model_dump(),
+            "traits": traits.model_dump(exclude={"stateless"}),
+            "stateless": traits.stateless,  # Apart, since a released client refuses a new trait.
             "serving": self.serving.record,
             "log": self.serving.log,
             "caveats": self.serving.caveats,
