@@ -110,8 +110,9 @@ test-parity: install-extras  ## Tiny checkpoints of each type, against lerobot's
 test-kills: install  ## Kill a sweep of 400 episodes three times, and compare it with an unbroken one
 	$(BIN)/pytest -m long tests/experiment/test_resume.py
 
-test-prefixes: install  ## A part of the steerability matrix with and without shared prefixes, audited
+test-batching: install-extras test-tools  ## The same bytes with any batch, prefix or kill; models on Ray
 	$(BIN)/pytest -m long tests/experiment/test_prefixes.py
+	$(EXTRAS)/pytest -m long tests/workers/test_ray.py
 
 measure-verifier: install-extras  ## The tables of docs/verifier-measurements.md
 	$(EXTRAS)/galahad experiment=bindings hydra.sweep.dir=$(SWEEP)

@@ -22,7 +22,7 @@ class FatalError(GalahadError):
 
 
 class Postponed(FatalError):
-    """Only waiting can help, so the run stops and the episode gets no row. A resume plays it."""
+    """The episode is not at fault, so the run stops and it gets no row. A resume plays it."""
 
 
 class InputError(FatalError):

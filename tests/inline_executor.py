@@ -4,6 +4,7 @@ import pickle
 import sys
 from dataclasses import dataclass
 
+from galahad.experiment.stations import Station
 from galahad.workers.base import WorkerLost
 from galahad.workers.host import Host
 
@@ -17,6 +18,10 @@ class InlineExecutor:
     workers: int = 1
     retries: int = 2
     batch: int = 1
+    models: int | None = None
+
+    def for_models(self, calls_at_once):
+        return InlineExecutor(self.models, self.retries)
 
     def start(self, make_host, index, log_dir):
         return InlineWorker(make_host)
@@ -30,6 +35,7 @@ class InlineWorker:
 
     def __init__(self, make_host):
         self._host = Host(_sent(make_host))
+        self.takes_calls_at_once = getattr(make_host, "func", None) is Station
 
     def call(self, method, *arguments):
         try:

@@ -7,4 +7,6 @@ min_batch: null  # Call the policy once this many wait, while the others step. n
 retries: 2  # Further attempts at an episode whose worker died or hung.
 timeout: 3900  # Seconds after which an episode, or a counterfactual's three, counts as hung.
 gpus_per_worker: 0
+models: null  # Copies of a batching policy, each with its own workers and batch. null keeps one here.
+gpus_per_model: 1
 runtime_env: {}  # Ray's own, such as {working_dir: my_options} to ship your classes.

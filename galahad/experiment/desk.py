@@ -11,7 +11,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from galahad.errors import FatalError, describe
+from galahad.errors import FatalError, GalahadError, Postponed, describe
 from galahad.experiment.calls import Call, End, Query, Reset
 from galahad.experiment.relay import Ended, Raised
 from galahad.experiment.seating import Place
@@ -177,7 +177,8 @@ class SerialDesk(PolicyDesk):
 
 def raised(error: Exception) -> Raised:
     lines = "".join(traceback.format_exception(error))
-    return Raised(describe(error), lines, isinstance(error, FatalError))
+    kind = next((each for each in (Postponed, FatalError) if isinstance(error, each)), GalahadError)
+    return Raised(describe(error), lines, kind)
 
 
 @contextmanager

@@ -34,7 +34,8 @@ class Execution:
 
     def __post_init__(self) -> None:
         self._detector: Detector = build(self.config.detector, "detector")
-        self.spent = TimeSpent(self.config.executor.get("workers", 1))
+        executor = self.config.executor
+        self.spent = TimeSpent(executor.get("workers", 1) * (executor.get("models") or 1))
 
     def run(self, groups: list[list[Episode]]) -> None:
         """Raises whatever stops the run early. All that had ended by then is on disk."""

@@ -15,6 +15,7 @@ from galahad.experiment.execution import Execution
 from galahad.experiment.plan import group_episodes, plan_of
 from galahad.experiment.runner import Readiness
 from galahad.experiment.staging import staged
+from galahad.experiment.stations import stationed
 from galahad.experiment.suites import keep_tasks
 from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, ROWS, Run
@@ -92,7 +93,8 @@ def conduct(
     plan: Sequence[Episode] = (),
 ) -> Status:
     started, writer, crew = time.monotonic(), RunWriter(folder), crew or Crew()
-    with staged(config, policy, crew, folder / "logs", plan) as stage:
+    place = stationed if config.executor.get("models") else staged
+    with place(config, policy, crew, folder / "logs", plan) as stage:
         readiness, desk = stage.readiness, stage.desk
         groups = opening(writer, readiness)
         notes = (f"Note: {line}" for line in readiness.caveats)

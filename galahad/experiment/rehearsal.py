@@ -25,7 +25,7 @@ def rehearse(
         ticket, worker = divmod(index, pool.workers)
         if observation := _first_observation(pool.line(worker), ticket, episode, setup):
             firsts.append(observation)
-    samples = [functools.partial(_copy, each) for each in firsts]
+    samples = [functools.partial(_copy, each, mask) for mask, each in enumerate(firsts, 1)]
     caveat = Trial(policy, slots, samples, checked_choice).caveat()
     return caveat, {camera for each in firsts for camera in each.cameras_read}
 
@@ -43,9 +43,9 @@ def _first_observation(
     return message.observation
 
 
-def _copy(first: RelayedObservation, slot: int) -> RelayedObservation:
-    """With a seed that no episode has, so that whatever the policy keeps by seed is untouched."""
+def _copy(first: RelayedObservation, mask: int, slot: int, step: int) -> RelayedObservation:
+    """`mask` gives it a seed that no episode has, so what the policy keeps by seed is untouched."""
     shared = {id(each): each for each in (first.fetch, first.cameras_read)}
     observation = copy.deepcopy(first, shared)
-    observation.slot, observation.seed = slot, first.seed ^ 1
+    observation.slot, observation.step, observation.seed = slot, step, first.seed ^ mask
     return observation

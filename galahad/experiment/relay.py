@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from galahad.errors import FatalError, GalahadError
+from galahad.errors import GalahadError
 from galahad.experiment.calls import Asking, Call, Query
 from galahad.sim.observation import Observation
 from galahad.sim.relayed import RelayedObservation
@@ -16,7 +16,8 @@ class Raised:
 
     message: str
     traceback: str
-    is_fatal: bool
+    kind: type[GalahadError]
+    """One of our own, which says whether the run stops and whether the episode gets a row."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Relay:
         self._cameras = self._cameras if cameras is None else cameras
         try:
             if isinstance(answer, Raised):
-                error = (FatalError if answer.is_fatal else GalahadError)(answer.message)
+                error = answer.kind(answer.message)
                 error.add_note(answer.traceback)
                 call = self._asking.throw(error)
             else:

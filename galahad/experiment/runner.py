@@ -1,6 +1,5 @@
 """What a worker hosts: simulators, the rollout, and the policy unless the caller keeps that."""
 
-import copy
 import dataclasses
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -177,6 +176,7 @@ class Runner:
             config.thresholds,
             tuple(map(schedule_of, config.swap.then)),
         )
+        self._config, self._rigs = config, {0: self._rig}
         if caveat := probe.caveat(traits):
             caveats.append(caveat)
         elif isinstance(probe, Occlusion) and facts.reads_depth:
@@ -200,13 +200,21 @@ class Runner:
         )
         self._readiness = Readiness(setup, [*caveats, *serving.caveats], serving.log)
 
+    def _rig_of(self, slot: int) -> Rig:
+        """A user's schedule or probe may keep an episode's state, so no two in flight share one."""
+        if slot not in self._rigs:
+            self._rigs[slot] = dataclasses.replace(
+                self._rig,
+                schedule=build(self._config.swap.schedule, "swap"),
+                probe=build(self._config.probe, "probe"),
+            )
+        return self._rigs[slot]
+
     def _episodes(self, group: list[Episode], setup: Setup, slot: int = 0) -> Asking[GroupResult]:
         own = self._readiness.setup
         if changes := list(provenance.differences(setup.environment(), own.environment())):
             raise FatalError(f"A worker differs from the run's manifest: {'; '.join(changes)}")
-        rig = self._rig
-        if slot:  # A user's schedule may keep an episode's state.
-            rig = dataclasses.replace(rig, schedule=copy.deepcopy(rig.schedule))
+        rig = self._rig_of(slot)
         with self._worlds.lend(self._suite.load(group[0].task)) as open_world:
             if not isinstance(group, SharedGroup):
                 result = yield from _play(rig, group, None, slot, open_world)

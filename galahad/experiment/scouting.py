@@ -30,7 +30,8 @@ def scout(
 ) -> Asking[Scouted]:
     """Fill `prefix` as far as the episode's first switch, with answers only if they pass.
 
-    The check is what each branch will do: after a reset, a query without those before it.
+    The check is what each branch will do: after a reset, its first query under the new sentence,
+    without those before it. A model that keeps its first sentence fails only that one.
     """
     first = _Scout(rig, episode, prefix, slot)
     record = yield from first.play(open_world)
@@ -45,21 +46,21 @@ def scout(
     if scouted.doubt or record.meta.status == "error":
         return scouted
     if last in again.asked and same_choice(again.asked[last].choice, first.asked[last].choice):
-        prefix.answers = first.asked
+        prefix.answers = first.before_the_switch
     else:
         scouted.doubt = f"answered step {last} differently without the queries before it"
     return scouted
 
 
 class _Scout(Rollout):
-    """It ends at the first switch, and its record is not kept."""
+    """It ends after one query past the first switch, and its record is not kept."""
 
     def __init__(self, rig: Rig, episode: Episode, prefix: Prefix, slot: int) -> None:
-        # A user's schedule may keep state, and this one episode's goal must not end the prefix.
-        rig = replace(rig, schedule=copy.deepcopy(rig.schedule))
+        # This one episode's goal must not end the prefix.
         episode = episode.model_copy(update={"on_new_goal": "continue"})
         super().__init__(rig, episode, None, slot, prefix)
         self.asked: dict[int, Answer] = {}
+        self.before_the_switch: dict[int, Answer] = {}
 
     @property
     def cost(self) -> Savings:
@@ -74,10 +75,19 @@ class _Scout(Rollout):
             return "drew randomness that no seed had set"
         return None
 
+    def _announce_turn(self) -> Asking[None]:
+        """The policy gets no `notify`, at which it might forget what the check looks for."""
+        for _unsent in super()._announce_turn():
+            pass
+        yield from ()
+
     def _next_choice(self) -> Asking[Choice]:
-        return Finish(None) if self._turns.fired else (yield from super()._next_choice())
+        choice = yield from super()._next_choice()
+        return Finish(None) if len(self.asked) > len(self.before_the_switch) else choice
 
     def _query(self, observation: Observation) -> Asking[Answer]:
         answer = yield from super()._query(observation)
-        self.asked[observation.step] = copy.deepcopy(answer)
+        self.asked[observation.step] = kept = copy.deepcopy(answer)
+        if not self._turns.fired:
+            self.before_the_switch[observation.step] = kept
         return answer

@@ -131,7 +131,8 @@ class Sharing:
         prefix = Prefix(frozenset(goal for each in episodes for goal in goals_read(each)))
         opening = GroupResult([])
         if self._skips_queries and self._doubt is None:
-            opening = run(SharedGroup(family.groups[0][:1], prefix, scouts=True))
+            # Of a counterfactual's episodes, the last is the one that changes the sentence.
+            opening = run(SharedGroup(family.groups[0][-1:], prefix, scouts=True))
         self._doubt = self._doubt or opening.doubt
         family.prefix = opening.prefix or prefix
         return opening

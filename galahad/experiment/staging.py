@@ -18,7 +18,7 @@ from galahad.experiment.rehearsal import rehearse
 from galahad.experiment.runner import PolicyFacts, Readiness, prepare_policy
 from galahad.policies.adapting import ActsInBatches
 from galahad.policies.base import Closes, Policy, Serving
-from galahad.policies.slots import Gathering, slot_of, why_unslotted
+from galahad.policies.slots import Gathering, misses_resets, slot_of, why_unslotted
 from galahad.records.schema import Episode, PolicyTraits
 from galahad.workers.pool import Pool
 
@@ -55,14 +55,30 @@ def staged(
 def _is_batched(config: RunConfig, in_memory: object) -> bool:
     if (size := config.executor.get("batch", 1)) == 1:
         return False
-    reason = why_unslotted(target_of(config.policy, "policy") if in_memory is None else in_memory)
-    if reason is None and config.choices["verifier"] != "none":
-        reason = "is watched by a live verifier, which follows one episode"
-    if reason is not None:
+    policy = target_of(config.policy, "policy") if in_memory is None else in_memory
+    if (reason := why_unbatched(config, policy)) is not None:
         terminal.stdout.print(
             f"Note: executor.batch={size} has no effect, since the policy {reason}."
         )
-    return reason is None
+        return False
+    if in_memory is None and any(map(config.executor.get, ("gpus", "gpus_per_worker"))):
+        terminal.stdout.print(
+            "Note: With executor.batch, the workers' GPUs only draw, and the one copy of the "
+            "policy is in this process. For a copy on each GPU, use executor=ray executor.models=N."
+        )
+    if misses_resets(policy):
+        terminal.stdout.print(
+            "Note: With executor.batch, an episode doesn't call the policy's reset. Start a "
+            "slot's state afresh where observation.step is 0, or give the policy for_slot."
+        )
+    return True
+
+
+def why_unbatched(config: RunConfig, policy: object) -> str | None:
+    """`policy` is an object or its class."""
+    if (reason := why_unslotted(policy)) is None and config.choices["verifier"] != "none":
+        return "is watched by a live verifier, which follows one episode"
+    return reason
 
 
 def _batched(

@@ -39,7 +39,7 @@ type AnyPolicy = Acts | ActsInBatches | Callable[[Observation], Any] | str
 
 
 @runtime_checkable
-class _Resets(Protocol):
+class Resets(Protocol):
     def reset(self, seed: int) -> None: ...
 
 
@@ -79,7 +79,7 @@ class _Completed:
         return serving
 
     def _copy_episode_calls(self, given: object) -> None:
-        if isinstance(given, _Resets):
+        if isinstance(given, Resets):
             self.reset = given.reset
         if isinstance(given, _Hears):
             self.notify = given.notify

@@ -4,8 +4,8 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from galahad.errors import FatalError, GalahadError, describe
-from galahad.policies.adapting import ActsInBatches, as_policy
+from galahad.errors import GalahadError, Postponed, describe
+from galahad.policies.adapting import ActsInBatches, Resets, as_policy
 from galahad.policies.base import (
     DeclaresBelief,
     Event,
@@ -32,6 +32,12 @@ def why_unslotted(policy: object) -> str | None:
     if check(policy, QueuesActions | DeclaresBelief | Reports):
         return "has queued_actions, belief or end_episode, but no for_slot to say of which episode"
     return None
+
+
+def misses_resets(policy: object) -> bool:
+    """Whether it has a `reset` that no slot would call. `policy` is an object or its class."""
+    check: Any = issubclass if isinstance(policy, type) else isinstance
+    return bool(check(policy, Resets) and not check(policy, HasSlots))
 
 
 def slot_of(policy: Policy, slot: int) -> Policy:
@@ -69,7 +75,7 @@ def act_together(
         replies = list(policy.act_batch(list(observations)))
     except Exception as error:
         if size > 1 and (isinstance(error, MemoryError) or "out of memory" in str(error).lower()):
-            raise FatalError(
+            raise Postponed(
                 f"A batch of {size} doesn't fit in memory. Lower {key}. ({describe(error):.200})"
             ) from error
         raise

@@ -57,8 +57,12 @@ ADDED_CONTRACT_KEYS: dict[str, Any] = {
 }
 """The same for `env`, unless it names a user's class."""
 _OUR_CONTRACT = "galahad.sim.contract.Contract"
-_OUR_EXECUTORS = ("galahad.workers.local.LocalExecutor", "galahad.workers.ray_cluster.RayExecutor")
-"""Only these have `batch`, which a user's class would refuse."""
+_BATCH_KEYS: dict[str, Any] = {"batch": 1, "min_batch": None}
+_ADDED_EXECUTOR_KEYS = {
+    "galahad.workers.local.LocalExecutor": _BATCH_KEYS,
+    "galahad.workers.ray_cluster.RayExecutor": _BATCH_KEYS | {"models": None, "gpus_per_model": 1},
+}
+"""The same for `executor`, by its class, since a user's class would refuse them."""
 
 
 def check_version(source: Path, version: object) -> None:
@@ -84,9 +88,9 @@ def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
         if isinstance(section := upgraded.get(name) if name else upgraded, dict):
             section.update({key: value for key, value in added.items() if key not in section})
     executor = upgraded.get("executor")
-    if isinstance(executor, dict) and executor.get("_target_") in _OUR_EXECUTORS:
-        executor.setdefault("batch", 1)
-        executor.setdefault("min_batch", None)
+    if isinstance(executor, dict):
+        added = _ADDED_EXECUTOR_KEYS.get(str(executor.get("_target_")), {})
+        executor.update({key: value for key, value in added.items() if key not in executor})
     env = upgraded.get("env")
     if isinstance(env, dict) and env.get("_target_") == _OUR_CONTRACT:
         env.update({key: value for key, value in ADDED_CONTRACT_KEYS.items() if key not in env})

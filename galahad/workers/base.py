@@ -40,6 +40,12 @@ class MovesLog(Protocol):
         """From now on, keep the worker's log in this folder."""
 
 
+@runtime_checkable
+class MayOverlap(Protocol):
+    takes_calls_at_once: bool
+    """If true, its object is called from many threads, with no wait for the call before."""
+
+
 class Executor(Protocol):
     """The `executor` config group."""
 

@@ -1,5 +1,6 @@
 """The worker's side of a call, whatever carries it."""
 
+import threading
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -15,12 +16,14 @@ class Host:
     def __init__(self, make: Callable[[], Any]) -> None:
         self._make = make
         self._hosted: Any = None
+        self._building = threading.Lock()
 
     def call(self, method: str, arguments: tuple[Any, ...]) -> tuple[Any, GalahadError | None]:
         """The result and None, or None and an error of a type that the caller can unpickle."""
         try:
-            if self._hosted is None:
-                self._hosted = self._make()
+            with self._building:
+                if self._hosted is None:
+                    self._hosted = self._make()
             return getattr(self._hosted, method)(*arguments), None
         except Exception as error:
             print(printable(redact(traceback.format_exc())))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from galahad.errors import FatalError, GalahadError
-from galahad.workers.base import Executor, MovesLog, Worker, WorkerLost
+from galahad.workers.base import Executor, MayOverlap, MovesLog, Worker, WorkerLost
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,8 @@ class _Post:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.lock: AbstractContextManager[object] = threading.Lock()
+        if isinstance(worker, MayOverlap) and worker.takes_calls_at_once:
+            self.lock = contextlib.nullcontext()
         self.lines: set[Line] = set()
         """Those in the middle of a call."""
         self.loss: WorkerLost | None = None

@@ -1,12 +1,14 @@
 """`executor=ray`: workers on a Ray cluster. Records come back over Ray, so no disk is shared."""
 
 import contextlib
+import copy
 import io
 import logging
 import os
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +33,9 @@ class RayExecutor:
     runtime_env: dict[str, Any] = field(default_factory=dict)
     batch: Batch = 1
     min_batch: Batch | None = None
+    models: PositiveCount | None = None
+    """Copies of a batching policy on the cluster, each with `workers` and `batch` of its own."""
+    gpus_per_model: Annotated[float, Field(ge=0)] = 1.0
 
     def __post_init__(self) -> None:
         # Otherwise a late call would start a cluster of Ray's own making, with the user's home.
@@ -42,17 +47,28 @@ class RayExecutor:
         self._ray = ray
         self._home: Path | None = None
         self._connected = False
+        self._cpus_per_worker = self._calls_at_once = 1
+
+    def for_models(self, calls_at_once: int) -> "RayExecutor":
+        """One with a worker for each of `models`, which holds the cores of its own simulators."""
+        assert self.models is not None
+        twin = copy.copy(self)
+        twin.workers, twin.gpus_per_worker = self.models, self.gpus_per_model
+        twin._cpus_per_worker, twin._calls_at_once = self.workers, calls_at_once
+        return twin
 
     def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> "RayWorker":
         if not self._connected:
             self._connect()
-        actor_class = self._ray.remote(num_cpus=1, num_gpus=self.gpus_per_worker)(_Actor)
+        needs = {"num_cpus": self._cpus_per_worker, "num_gpus": self.gpus_per_worker}
+        actor_class = self._ray.remote(**needs, max_concurrency=self._calls_at_once)(_Actor)
         # On a cluster of our own, a policy needs the user's home back, with its caches.
         own = self._home is not None
         actor = actor_class.remote(
             make_host, sys.path if own else [], str(Path.home()) if own else None
         )
-        return RayWorker(self._ray, actor, log_dir / f"worker-{index}.log", self.timeout)
+        log = log_dir / f"worker-{index}.log"
+        return RayWorker(self._ray, actor, log, self.timeout, self._calls_at_once > 1)
 
     def close(self) -> None:
         self._ray.shutdown()
@@ -71,7 +87,7 @@ class RayExecutor:
             environment |= {"HOME": str(self._home), "OPENBLAS_NUM_THREADS": "1"}
             settings = {
                 "address": "local",
-                "num_cpus": self.workers,
+                "num_cpus": self.workers * self._cpus_per_worker,
                 "include_dashboard": False,
                 "_node_ip_address": "127.0.0.1",
                 "_temp_dir": str(self._home),
@@ -91,8 +107,10 @@ class RayExecutor:
         self._connected = True
         gpus = self._ray.cluster_resources().get("GPU", 0)
         if self._home and self.workers * self.gpus_per_worker > gpus:
+            unit = "model" if self.models else "worker"
             raise FatalError(
-                f"{self.workers} workers want {self.gpus_per_worker:g} GPUs each; Ray has {gpus:g}."
+                f"{self.workers} {unit}s want {self.gpus_per_worker:g} GPUs each; Ray has "
+                f"{gpus:g}. See executor.gpus_per_{unit}."
             )
 
 
@@ -109,26 +127,47 @@ def _exported(variables: dict[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
+class _Output(io.StringIO):
+    """What any of an actor's threads has printed, until it is taken."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lock = threading.Lock()
+
+    def write(self, text: str) -> int:
+        with self._lock:
+            return super().write(text)
+
+    def take(self) -> str:
+        with self._lock:
+            text = self.getvalue()
+            self.seek(0)
+            self.truncate()
+            return text
+
+
 class _Actor:
     def __init__(self, make_host: Callable[[], Any], path: list[str], home: str | None) -> None:
         sys.path.extend(folder for folder in path if folder not in sys.path)
         if home is not None:
             os.environ["HOME"] = home
         self._host = Host(make_host)
+        sys.stdout = sys.stderr = self._output = _Output()
 
     def call(self, method: str, arguments: tuple[Any, ...]) -> tuple[Any, Any, str]:
         """The host's answer, and what it printed meanwhile."""
-        output = io.StringIO()
-        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
-            return *self._host.call(method, arguments), output.getvalue()
+        return *self._host.call(method, arguments), self._output.take()
 
     def close(self) -> None:
         self._host.close()
 
 
 class RayWorker:
-    def __init__(self, ray: Any, actor: Any, log: Path, timeout: float) -> None:
+    def __init__(
+        self, ray: Any, actor: Any, log: Path, timeout: float, takes_calls_at_once: bool = False
+    ) -> None:
         self._ray, self._actor, self._log, self._timeout = ray, actor, log, timeout
+        self.takes_calls_at_once = takes_calls_at_once
 
     def call(self, method: str, *arguments: Any) -> Any:
         ray = self._ray

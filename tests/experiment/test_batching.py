@@ -7,6 +7,7 @@ import pytest
 
 import galahad
 from galahad.errors import GalahadError
+from galahad.experiment.probe import Probe
 from galahad.records.run import Run
 from tests.api.test_evaluate import FAKE, OPTIONS, traces
 from tests.command import fake_run, galahad_here, tree_bytes
@@ -31,7 +32,7 @@ def test_a_batch_changes_no_byte(run, unbatched, size, workers):
     herd = Herd()
     results = run(herd, size, **{"executor.workers": workers})
     assert tree_bytes(results.folder) == tree_bytes(unbatched)
-    assert 1 < max(herd.sizes[4:]) <= size and set(herd.memory) <= set(range(size))
+    assert 1 < max(herd.sizes[7:]) <= size and set(herd.memory) <= set(range(size))
 
 
 @pytest.mark.simulator
@@ -83,6 +84,65 @@ def test_floats_that_depend_on_the_batch_are_on_record(run):
     results = run(Rounding(), 4)
     assert not results.episodes.reproducible.any()
     assert "differ by up to 3e-07" in " ".join(results.summary["caveats"])
+
+
+class ByPlace(Herd):
+    """As for a vector of envs, it takes a place in the list for an episode."""
+
+    def act_batch(self, observations):
+        for place, each in enumerate(observations):
+            each.slot = place
+        return super().act_batch(observations)
+
+
+class TellsAll(Herd):
+    def notify(self, event):
+        self.memory = {slot: value + 0.01 for slot, value in self.memory.items()}
+
+
+@pytest.mark.parametrize("policy", [ByPlace, TellsAll])
+def test_a_policy_that_would_mix_its_episodes_is_refused(run, policy):
+    with pytest.raises(GalahadError, match=r"executor\.batch would mix episodes"):
+        run(policy(), 3)
+
+
+def test_episodes_in_flight_share_no_probe(run, monkeypatch):
+    """Each chunk is the one before it, as a probe of latency would have it."""
+
+    def delayed(probe, actions):
+        before, probe.last = getattr(probe, "last", actions), actions
+        return before
+
+    monkeypatch.setattr(Probe, "alter_actions", delayed)
+    together = run(Herd(), 3, **{"task.names": ["milk"], "task.trials": 3}).folder
+    alone = run(Herd(), 1, **{"task.names": ["milk"], "task.trials": [1]}).folder
+    assert traces(together)[1:2] == traces(alone)
+
+
+def test_memory_that_runs_out_midway_costs_no_episode(run, unbatched, tmp_path):
+    class Growing(Herd):
+        fingerprint = "same"
+
+        def act_batch(self, observations):
+            if len(observations) > 2 and observations[0].step > 20:
+                raise MemoryError
+            return super().act_batch(observations)
+
+    with pytest.raises(GalahadError, match=r"Lower executor\.batch"):
+        run(Growing(), 4)
+    (folder,) = (path.parent for path in tmp_path.rglob("manifest.json"))
+    galahad.resume(folder, Growing(), overrides={"executor.batch": 2}, quiet=True)
+    assert traces(folder) == traces(unbatched)
+
+
+def test_a_reset_that_no_episode_will_call_is_pointed_out(tmp_path, capsys):
+    class Resetting(Herd):
+        def reset(self, seed):
+            self.memory = {}
+
+    keys = FAKE | {"executor.batch": 2, "env.render_size": 16}
+    galahad.Evaluator(keys, tmp_path, config_dirs=OPTIONS["config_dirs"]).run(Resetting())
+    assert "doesn't call the policy's reset" in capsys.readouterr().out
 
 
 def test_a_batch_that_is_too_large_names_the_key_before_the_run(run, tmp_path):

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import signal
 import weakref
 from collections import Counter
 
@@ -32,6 +33,13 @@ MATRIX = {
     **{"swap": "at_steps", "swap.steps": [0, 6, 12]},
     **{"env.max_steps": 16, "env.settle_steps": 2, "env.chunk_size": 4, "env.render_size": 16},
 }
+AS_ARGUMENTS = [f"{key}={value}".replace(" ", "") for key, value in MATRIX.items()]
+REAL_MATRIX = [
+    *("--config-dir", USER_OPTIONS, "experiment=steerability", "policy=mortal"),
+    *("task.names=[turn_on_the_stove]", "task.trials=2", "swap.steps=[0,3,7,11]"),
+    *("swap.task=[bowl_on_the_plate,middle_drawer]", "env.max_steps=14"),
+    *("env.settle_steps=2", "env.render_size=64", "env.resize=null"),
+]
 FIRST = "Pick the milk and place it in the basket"
 UNSHARED = {"share_prefixes": False}
 THOROUGH = pytest.mark.thorough
@@ -71,7 +79,31 @@ def test_a_prefix_is_asked_once_and_checked_once_for_the_same_bytes(run, unshare
     policy = Stateless()
     folder = run(policy, {"executor.batch": batch, "executor.workers": workers})
     assert tree_bytes(folder) == unshared
-    assert prefix_queries(policy, folder) == {(0, 1), (4, 1), (8, 2)}
+    assert prefix_queries(policy, folder) == {(0, 1), (4, 1), (8, 1)}
+
+
+@pytest.mark.parametrize("batch", [4, 16])
+def test_a_batch_changes_no_byte_without_sharing_either(run, unshared, batch):
+    assert tree_bytes(run(Stateless(), UNSHARED | {"executor.batch": batch})) == unshared
+
+
+def killed_and_resumed(folder, keys, queries, *resumed_with):
+    """The policy ends the command's process with SIGKILL, in the middle of a batch."""
+    (flag := folder.with_suffix(".flag")).touch()
+    variables = {"KILL_FLAG": str(flag), "KILL_AFTER": str(queries)}
+    run_into(folder, *keys, code=-signal.SIGKILL, env=variables)
+    assert 0 < len(Run(folder).rows()) < len(Run(folder).manifest.plan)
+    galahad_here("resume", folder, *resumed_with)
+    return tree_bytes(folder)
+
+
+def test_a_kill_in_a_batch_changes_no_byte(tmp_path):
+    keys = ["--config-dir", USER_OPTIONS, *AS_ARGUMENTS, "policy=mortal", "task.trials=4"]
+    fake_run(tmp_path / "alone", *keys, "share_prefixes=false")
+    killed = killed_and_resumed(
+        tmp_path / "run", [*keys, "executor.batch=4"], 70, "executor.batch=16"
+    )
+    assert killed == tree_bytes(tmp_path / "alone")
 
 
 def test_the_run_counts_what_it_really_saved(run, monkeypatch):
@@ -85,7 +117,7 @@ def test_the_run_counts_what_it_really_saved(run, monkeypatch):
     saved_steps = all_steps - (len(steps) - all_steps)
     saved_queries = len(alone.asked) - len(sharing.asked)
     assert savings_of(folder) == (saved_queries, len(alone.asked), saved_steps, all_steps)
-    assert saved_queries == 12 and saved_steps > 30
+    assert saved_queries == 10 and saved_steps > 30
 
 
 def without_settling(start):
@@ -103,6 +135,18 @@ class Running:
 
     def act(self, observation):
         return self._generator.uniform(-1, 1, (observation.chunk_size, 7))
+
+
+class KeepsItsSentence(Stateless):
+    """It reads only the first sentence after a reset, and so would seem to follow every switch."""
+
+    def reset(self, seed):
+        self._sentence = None
+
+    def act_batch(self, observations):
+        (observation,) = observations
+        self._sentence = observation.instruction = self._sentence or observation.instruction
+        return [wander(observation)]
 
 
 class Reporting(Stateless):
@@ -137,7 +181,11 @@ class Failing(Stateless):
     [
         (Running, {}, False, None),
         (lambda: Running(has_memory=False), {}, False, None),
-        (lambda: Running(stateless=True), {}, False, "answered step 8 differently"),
+        (lambda: Running(stateless=True), {}, False, "answered step 12 differently"),
+        (KeepsItsSentence, {}, False, "answered step 12 differently"),
+        pytest.param(
+            KeepsItsSentence, {"counterfactual": True}, False, "differently", marks=THOROUGH
+        ),
         (Reporting, {}, False, "an end_episode report"),
         (Queueing, {}, False, "keeps a queue"),
         (Herd, {"executor.batch": 2, "swap.n_decoys": 3}, False, None),
@@ -198,9 +246,8 @@ def test_a_lost_worker_changes_no_byte(run, unshared, monkeypatch, fatal_step):
 
 @THOROUGH
 def test_a_policy_in_the_workers_shares_and_resumes_to_the_same_bytes(tmp_path):
-    keys = [f"{key}={value}".replace(" ", "") for key, value in MATRIX.items()]
-    keys += ["policy=stateless", "executor.workers=2", "task.trials=1"]
-    assert "Shared prefixes saved 6 of 26 queries" in fake_run(tmp_path, *keys)
+    keys = [*AS_ARGUMENTS, "policy=stateless", "executor.workers=2", "task.trials=1"]
+    assert "Shared prefixes saved 5 of 26 queries" in fake_run(tmp_path, *keys)
     whole, rows = tree_bytes(tmp_path), tmp_path / "episodes.jsonl"
     for shares in ("true", "false"):
         rows.write_text("".join(rows.read_text().splitlines(keepends=True)[:2]))
@@ -213,7 +260,7 @@ def test_a_served_policy_shares_too(run):
     with serving(lambda: as_policy(Stateless())) as port:
         keys = {"task.trials": 1, "policy.port": port}
         shared, alone = (run("openpi", keys | more) for more in ({}, UNSHARED))
-    assert tree_bytes(shared) == tree_bytes(alone) and savings_of(shared)[0] == 6
+    assert tree_bytes(shared) == tree_bytes(alone) and savings_of(shared)[0] == 5
     assert "stateless" not in Run(shared).manifest.serving["server"]["traits"]
 
 
@@ -266,20 +313,34 @@ def test_a_branch_of_real_libero_has_the_same_states_contacts_and_pixels(settle_
 
 
 @pytest.mark.long
+def test_what_sharing_saves_in_one_scene_of_the_matrix(tmp_path):
+    """The counts of docs/prefixes.md. Later steps add nothing to them."""
+    keys = ["experiment=steerability", "policy=stateless", "task.names=[turn_on_the_stove]"]
+    keys += ["task.trials=1", "env.max_steps=96", "env.render_size=8", "env.resize=null"]
+    assert re.search(r"saved 1,689 of .* and 8,2\d\d of", fake_run(tmp_path, *keys))
+
+
+@pytest.mark.long
 @pytest.mark.simulator
 @pytest.mark.parametrize(
-    ("policy", "batches", "steps"), [("stateless", (1, 4, 16), 30), ("skilled", (1,), 110)]
+    ("shares", "batch"), [("true", 1), ("true", 4), ("true", 16), ("false", 4), ("false", 16)]
 )
-def test_a_part_of_the_matrix_is_the_same_and_passes_the_audit(tmp_path, policy, batches, steps):
-    keys = ["--config-dir", USER_OPTIONS, "experiment=steerability", f"policy={policy}"]
-    keys += ["task.names=[turn_on_the_stove]", "task.trials=1", "env.render_size=64"]
-    keys += ["swap.task=[bowl_on_the_plate,middle_drawer]", f"env.max_steps={steps}"]
-    keys += [f"swap.steps=[7,{steps // 2},{steps - 10}]"]
-    run_into(tmp_path / "alone", *keys, "share_prefixes=false")
-    for batch in batches:
-        folder, workers = tmp_path / str(batch), min(batch, 2)
-        more = [f"executor.batch={batch}", f"executor.workers={workers}"]
-        shown = run_into(folder, *keys, *more)
-        assert "Shared prefixes saved" in shown
-        assert tree_bytes(folder) == tree_bytes(tmp_path / "alone")
+def test_a_part_of_the_real_matrix_has_the_same_bytes(tmp_path, real_alone, shares, batch):
+    more = [f"share_prefixes={shares}", f"executor.batch={batch}"]
+    shown = run_into(tmp_path, *REAL_MATRIX, *more, f"executor.workers={1 + (batch == 4)}")
+    assert ("Shared prefixes saved" in shown) == (shares == "true")
+    assert tree_bytes(tmp_path) == real_alone
+
+
+@pytest.mark.long
+@pytest.mark.simulator
+def test_a_part_of_the_real_matrix_survives_a_kill_and_passes_the_audit(tmp_path, real_alone):
+    folder, keys = tmp_path / "run", [*REAL_MATRIX, "executor.batch=4"]
+    assert killed_and_resumed(folder, keys, 30, "executor.batch=2") == real_alone
     galahad_here("audit", folder)
+
+
+@pytest.fixture(scope="module")
+def real_alone(tmp_path_factory):
+    run_into(folder := tmp_path_factory.mktemp("alone"), *REAL_MATRIX, "share_prefixes=false")
+    return tree_bytes(folder)

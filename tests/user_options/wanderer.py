@@ -1,5 +1,10 @@
 """One seeded policy in two forms. Its actions depend on its seed, sentence, state and pixels."""
 
+import contextlib
+import os
+import signal
+from pathlib import Path
+
 import numpy as np
 
 from galahad.records.schema import PolicyTraits
@@ -46,3 +51,19 @@ class Stateless:
     def act_batch(self, observations):
         self.asked += [(each.seed, each.instruction, each.step) for each in observations]
         return [wander(each) for each in observations]
+
+
+class Mortal(Stateless):
+    """It prints each batch's size and GPU. Once it can delete $KILL_FLAG, it kills its process.
+
+    It tries that after as many queries as $KILL_AFTER says.
+    """
+
+    def act_batch(self, observations):
+        gpu = os.environ.get("CUDA_VISIBLE_DEVICES")
+        print(f"A batch of {len(observations)} on GPU {gpu}.")
+        if len(self.asked) > int(os.environ.get("KILL_AFTER", 10**9)):
+            with contextlib.suppress(FileNotFoundError):
+                Path(os.environ["KILL_FLAG"]).unlink()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return super().act_batch(observations)

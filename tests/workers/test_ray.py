@@ -1,6 +1,7 @@
 """Ray is only ever started in a network namespace that has nothing but loopback."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -8,7 +9,18 @@ import pytest
 
 from galahad.errors import FatalError
 from galahad.records.run import Run
-from tests.command import DRIFTER, QUIET, SHORT, command_line, environment, run_into, tree_bytes
+from tests.command import (
+    DRIFTER,
+    QUIET,
+    SHORT,
+    USER_OPTIONS,
+    command_line,
+    environment,
+    fake_run,
+    run_into,
+    tree_bytes,
+)
+from tests.experiment.test_prefixes import AS_ARGUMENTS
 
 pytest.importorskip("ray")
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
@@ -30,6 +42,29 @@ def test_ray_gives_the_same_bytes_as_local_workers_even_after_losing_one(tmp_pat
     assert "warning" not in (result.stdout + result.stderr).lower()
     assert tree_bytes(tmp_path / "ray") == tree_bytes(tmp_path / "local")
     assert "worker_lost" in {attempt.result for attempt in Run(tmp_path / "ray").attempts()}
+
+
+@pytest.mark.long
+def test_a_model_for_each_gpu_batches_to_the_same_bytes_even_after_losing_one(tmp_path):
+    """Ray is told that it has two GPUs, which it deals out as it would real ones."""
+    keys = ["--config-dir", USER_OPTIONS, "policy=mortal", "task.trials=8", "wandb=disabled"]
+    keys += [each for each in AS_ARGUMENTS if not each.startswith(("executor", "task.trials"))]
+    fake_run(tmp_path / "alone", *keys, "share_prefixes=false")
+    (flag := tmp_path / "flag").touch()
+    variables = environment(
+        RAY_OVERRIDE_RESOURCES='{"GPU": 2}', KILL_FLAG=str(flag), KILL_AFTER="40"
+    )
+    ray = ["executor=ray", "executor.models=2", "executor.workers=1", "executor.batch=4"]
+    command = command_line(*keys, *ray, f"hydra.run.dir={tmp_path / 'ray'}")
+    result = subprocess.run(
+        [*LOOPBACK_ONLY, *command], env=variables, capture_output=True, text=True, timeout=900
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert tree_bytes(tmp_path / "ray") == tree_bytes(tmp_path / "alone")
+    assert "worker_lost" in {attempt.result for attempt in Run(tmp_path / "ray").attempts()}
+    logs = "".join(path.read_text() for path in (tmp_path / "ray").rglob("worker-*.log"))
+    assert set(re.findall(r"A batch of 4 on GPU (\S+)\.", logs)) == {"0", "1"}
+    assert "A batch of" not in result.stdout and "Mean batch" in result.stdout
 
 
 def test_a_new_cluster_finds_the_file_that_keeps_it_from_asking_metadata_addresses(monkeypatch):

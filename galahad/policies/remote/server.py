@@ -138,10 +138,10 @@ class PolicyServer:
         if (reason := self._why_unbatched()) is not None:
             raise InputError(f"{KEY} {size} can't take effect, since policy={name} {reason}.")
 
-        def sample(prompt: str, slot: int) -> Any:
+        def sample(prompt: str, slot: int, step: int) -> Any:
             request = _made_up_request(contract, prompt)
             return RequestObservation(
-                request, 0, self._chunk_size, contract.max_steps, len(prompt), slot
+                request, step, self._chunk_size, contract.max_steps, len(prompt), slot
             )
 
         slots = [slot_of(self._first, slot) for slot in range(size)]

@@ -12,7 +12,7 @@ from tests.policies.remote.support import option
 
 
 @contextlib.contextmanager
-def serving(make=Stateful, env="galahad", api_key=None):
+def serving(make=Stateful, env="galahad", api_key=None, batch=1):
     """Yields the port."""
     contract = option("env", env)
 
@@ -20,7 +20,9 @@ def serving(make=Stateful, env="galahad", api_key=None):
         policy = make()
         return policy, policy.prepare(contract, None)
 
-    server = PolicyServer(load, name="stateful", contract=contract, seed=7, api_key=api_key)
+    server = PolicyServer(
+        load, name="stateful", contract=contract, seed=7, api_key=api_key, batch=batch
+    )
     listener = open_listener("127.0.0.1", 0)
     with server.accepting(listener):
         yield listener.getsockname()[1]
