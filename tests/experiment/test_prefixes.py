@@ -316,8 +316,9 @@ def test_a_branch_of_real_libero_has_the_same_states_contacts_and_pixels(settle_
 def test_what_sharing_saves_in_one_scene_of_the_matrix(tmp_path):
     """The counts of docs/prefixes.md. Later steps add nothing to them."""
     keys = ["experiment=steerability", "policy=stateless", "task.names=[turn_on_the_stove]"]
-    keys += ["task.trials=1", "env.max_steps=96", "env.render_size=8", "env.resize=null"]
-    assert re.search(r"saved 1,689 of .* and 8,2\d\d of", fake_run(tmp_path, *keys))
+    keys += ["task.trials=1", "env.max_steps=96", "env.render_size=16", "env.resize=null"]
+    keys += ["env.wide_on=null"]  # The fake world lacks that predicate.
+    assert re.search(r"saved 1,689 of .* and 8,283 of", fake_run(tmp_path, *keys))
 
 
 @pytest.mark.long
