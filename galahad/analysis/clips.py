@@ -1,17 +1,43 @@
-"""The clips that `galahad video` has left in runs and sweeps."""
+"""The clips that `galahad video` has left in runs and sweeps, and the episodes that each shows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import TypeAdapter, ValidationError
+
 from galahad.analysis.results import Results
 from galahad.records.run import MANIFEST, Run
+
+type EpisodeKey = tuple[str, str]
+"""A run's id and an episode's. Unlike a path, it also holds for a copy of the run."""
+_TAG = "comment"
+_KEYS: TypeAdapter[tuple[EpisodeKey, ...]] = TypeAdapter(tuple[EpisodeKey, ...])
 
 
 @dataclass(frozen=True)
 class Clip:
     path: Path
     episode: tuple[Run, str] | None
-    """The run and the id of the one episode that it shows; None for two side by side."""
+    """The run and the id of the episode that the file is named after; None for two side by side."""
+
+    def shows(self) -> tuple[EpisodeKey, ...]:
+        """From left to right. Empty for a pair from galahad 0.1, and for a file of the user's."""
+        if self.episode:
+            run, episode_id = self.episode
+            return ((run.manifest.run_id, episode_id),)
+        import av  # Slow to import, and most reports have no clip.
+
+        try:
+            with av.open(self.path, format="mp4") as container:
+                return _KEYS.validate_json(container.metadata.get(_TAG, "[]"))
+        except (av.FFmpegError, UnicodeDecodeError, ValidationError):
+            return ()
+
+
+def tags_for(shown: Iterable[EpisodeKey]) -> dict[str, str]:
+    """An mp4's own note of its episodes, which stays with it when it is renamed."""
+    return {_TAG: _KEYS.dump_json(tuple(shown)).decode()}
 
 
 def find_clips(results: Results) -> list[Clip]:

@@ -14,14 +14,19 @@ class Paths:
 
     hand: np.ndarray  # (n + 1, 3)
     bodies: dict[str, np.ndarray]  # each (n + 1, 3)
+    opening: np.ndarray | None = None  # (n + 1,) between the fingers
+    gripped: np.ndarray | None = None  # (n + 1, bodies) bool: both fingers touch it
 
     def distance_to(self, name: str) -> np.ndarray:
         """(n + 1,) lateral, from the hand."""
         return np.linalg.norm(self.hand[:, :2] - self.bodies[name][:, :2], axis=1)
 
 
-def read_paths(entry: Entry) -> Paths | None:
-    """None where the episode has no trace here, as for most rows of an exported bundle."""
+def read_paths(entry: Entry, *, fingers: bool = False) -> Paths | None:
+    """None where the episode has no trace here, as for most rows of an exported bundle.
+
+    `opening` and `gripped` are read only with `fingers`.
+    """
     folder = entry.run.episode_dir(entry.plan.episode_id)
     if entry.status != "ok" or not folder.is_dir():
         return None
@@ -32,4 +37,11 @@ def read_paths(entry: Entry) -> Paths | None:
         names, positions = packed["body_names"].tolist(), packed["body_pos"]
         if hand.shape != (len(positions), 3) or not np.isfinite(hand).all():
             raise ValueError("it doesn't fit eef.npy")
-        return Paths(hand, dict(zip(names, positions.swapaxes(0, 1), strict=True)))
+        if not np.isfinite(positions).all():
+            raise ValueError("an object's position is not a number")
+        bodies = dict(zip(names, positions.swapaxes(0, 1), strict=True))
+        if not fingers:
+            return Paths(hand, bodies)
+        joints = packed["gripper_qpos"].reshape(len(hand), 2)
+        contacts = packed["finger_contact"].reshape(len(hand), len(names), 2)
+        return Paths(hand, bodies, joints[:, 0] - joints[:, 1], contacts.all(axis=2))

@@ -1,68 +1,112 @@
-"""The steerability matrix as a picture: a row for each source task, a column for each target."""
+"""The steerability matrix as a grid: a row for each first task, a column for each new one."""
 
 import textwrap
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from galahad.analysis.arms import completed, flagged
+from galahad.analysis.answer import Line
+from galahad.analysis.arms import Arm, Entry, completed
+from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import TOO_HARD, Matrix, Pair
-from galahad.analysis.table import left_out_text, one_line, printable
+from galahad.analysis.table import left_out_text, printable
 from galahad.records.schema import Episode
+from galahad.reporting.sentences import line_sentence
 from galahad.tasks.goals import Goal
 
 MAX_ANNOTATED = 16
 """With more rows or columns than this, the numbers no longer fit into the squares."""
 MAX_LABEL = 48
-FROM_START = "any, from the start (ceiling)"
+FROM_START = "no switch: told it from the start"
+SHADES = mpl.colormaps["viridis"].with_extremes(bad="#eeeeee")
 
 
-def draw_heatmap(matrix: Matrix, width: float) -> tuple[Figure, str]:
-    """The figure, `width` inches wide, and its caption."""
+@dataclass(frozen=True)
+class Square:
+    rate: Rate
+    marks: str
+    arm: Arm
+    goal: Goal
+    task: str | None
+    """Its episodes are the arm's with that new goal and this first task, or with any."""
+
+    @property
+    def text(self) -> str:
+        """The whole percentage, which is never 0 or 100 for a share that isn't, and the marks."""
+        k, n = self.rate.k, self.rate.n
+        if not n:
+            return self.marks
+        share = round(100 * k / n) if k in (0, n) else min(max(round(100 * k / n), 1), 99)
+        return f"{share}{self.marks}"
+
+    @property
+    def colours(self) -> tuple[str, str]:
+        """Of the square, and of the text on it."""
+        share = self.rate.value if self.rate.n else np.nan
+        assert share is not None
+        return mpl.colors.to_hex(SHADES(share)), "white" if share < 0.5 else "black"
+
+
+@dataclass(frozen=True)
+class Grid:
+    rows: Sequence[str]
+    columns: Sequence[str]
+    squares: Mapping[tuple[int, int], Square]
+    """By row and column."""
+    has_ceiling: bool
+    """Whether the last row is of episodes with no switch."""
+    title: str
+    caption: str
+
+
+def grid_of(matrix: Matrix) -> Grid:
+    curve = matrix.curve
     pairs = sorted(matrix.pairs, key=lambda pair: pair.source)
     sources: dict[Hashable, str] = {_source(pair.plan): pair.source for pair in pairs}
     # In the rows' order, so that the pairs of a task with itself make a diagonal.
     order = list(dict.fromkeys(tuple(sorted(pair.plan.old_goal)) for pair in pairs))
     order += sorted({_target(pair.plan) for pair in pairs}.difference(order))
     words = {_target(pair.plan): pair.target for pair in pairs}
-    targets = {goal: words[goal] for goal in order if goal in words}
-    starts = [row for entry in matrix.start_entries if (row := entry.rated)]
-    if starts:
-        sources[FROM_START] = FROM_START
+    column_of = {goal: index for index, goal in enumerate(g for g in order if g in words)}
     row_of = {key: index for index, key in enumerate(sources)}
-    column_of = {key: index for index, key in enumerate(targets)}
     squares = {
-        (row_of[_source(pair.plan)], column_of[_target(pair.plan)]): (
-            pair.rate.k,
-            pair.rate.n,
-            _marks(pair),
+        (row_of[_source(pair.plan)], column_of[_target(pair.plan)]): Square(
+            pair.rate, _marks(pair), curve, _target(pair.plan), pair.plan.task
         )
         for pair in pairs
     }
-    for goal, column in column_of.items():
-        if outcomes := [completed(row) for row in starts if row.cell[-1] == goal]:
-            squares[row_of[FROM_START], column] = sum(outcomes), len(outcomes), ""
+    starts: dict[Goal, list[Entry]] = {}
+    for entry in matrix.start_entries:
+        starts.setdefault(_target(entry.plan), []).append(entry)
+    for goal, entries in starts.items():
+        assert matrix.start is not None
+        rate = curve.rate_among(entries, completed)
+        squares[len(sources), column_of[goal]] = Square(rate, "", matrix.start, goal, None)
+    rows = [*sources.values(), *[FROM_START] * bool(starts)]
+    columns = [words[goal] for goal in column_of]
+    return Grid(rows, columns, squares, bool(starts), line_sentence(Line(curve)), _caption(matrix))
 
-    height = 2.4 + min(0.34 * len(sources), 7)
-    figure = Figure(figsize=(width, height))
+
+def draw_heatmap(grid: Grid, width: float) -> Figure:
+    """`width` is in inches."""
+    figure = Figure(figsize=(width, 2.4 + min(0.34 * len(grid.rows), 7)))
     axes = figure.subplots()
-    _draw_squares(axes, squares, (len(sources), len(targets)))
-    if starts:
-        axes.axhline(len(sources) - 1.5, color="white", linewidth=5)
-    size = 7 if len(sources) <= MAX_ANNOTATED else 4
-    axes.set_yticks(range(len(sources)), _labels(list(sources.values())), fontsize=size)
-    names = _labels(list(targets.values()))
+    _draw_squares(axes, grid)
+    if grid.has_ceiling:
+        axes.axhline(len(grid.rows) - 1.5, color="white", linewidth=5)
+    size = 7 if len(grid.rows) <= MAX_ANNOTATED else 4
+    axes.set_yticks(range(len(grid.rows)), _labels(grid.rows), fontsize=size)
+    names = _labels(grid.columns)
     axes.set_xticks(
         range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor", fontsize=size
     )
-    axes.set(xlabel="New instruction (target)", ylabel="First instruction (source)")
-    curve, score = matrix.curve, matrix.curve.rate(completed, clustered=True)
-    title = f"{flagged(curve.policy_label, curve.flags)}: {one_line(score)}"
-    figure.suptitle(textwrap.fill(printable(title), 100), fontsize=9)
-    return figure, _caption(matrix, left_out_text(score))
+    axes.set(xlabel="New instruction", ylabel="First instruction")
+    figure.suptitle(textwrap.fill(printable(grid.title), round(14 * width)), fontsize=9)
+    return figure
 
 
 def _source(plan: Episode) -> Hashable:
@@ -83,36 +127,28 @@ def _labels(sentences: Sequence[str]) -> list[str]:
     return [textwrap.fill(printable(each), MAX_LABEL, max_lines=2) for each in sentences]
 
 
-def _draw_squares(
-    axes: Axes, squares: dict[tuple[int, int], tuple[int, int, str]], shape: tuple[int, int]
-) -> None:
-    """`squares` has k, n and the marks of each (row, column)."""
-    shares = np.full(shape, np.nan)
-    for (row, column), (k, n, marks) in squares.items():
+def _draw_squares(axes: Axes, grid: Grid) -> None:
+    shares = np.full((len(grid.rows), len(grid.columns)), np.nan)
+    for (row, column), square in grid.squares.items():
+        k, n = square.rate.k, square.rate.n
         shares[row, column] = 100 * k / n if n else np.nan
-        if max(shape) <= MAX_ANNOTATED:
-            colour = "white" if shares[row, column] < 50 else "black"
-            share = f"{_whole_percent(k, n)}{marks}" if n else marks
-            axes.text(column, row - 0.12, share, ha="center", va="center", c=colour, size=7.5)
+        if max(shares.shape) <= MAX_ANNOTATED:
+            colour = square.colours[1]
+            axes.text(column, row - 0.12, square.text, ha="center", va="center", c=colour, size=7.5)
             axes.text(column, row + 0.27, f"of {n}", ha="center", va="center", c=colour, size=5)
-    colours = mpl.colormaps["viridis"].with_extremes(bad="#eeeeee")
-    image = axes.imshow(shares, colours, vmin=0, vmax=100, aspect="auto", interpolation="none")
+    image = axes.imshow(shares, SHADES, vmin=0, vmax=100, aspect="auto", interpolation="none")
     axes.figure.colorbar(image, ax=axes, label="Followed (%)", fraction=0.04, pad=0.02)
     axes.grid(False)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
 
 
-def _whole_percent(k: int, n: int) -> int:
-    """Never 0 or 100 for a share that isn't."""
-    return round(100 * k / n) if k in (0, n) else min(max(round(100 * k / n), 1), 99)
-
-
-def _caption(matrix: Matrix, left_out: str) -> str:
+def _caption(matrix: Matrix) -> str:
     marks = "".join(map(_marks, matrix.pairs))
+    left_out = left_out_text(matrix.curve.rate(completed, clustered=True))
     parts = {
-        "The share of episodes that reached the target's goal, over all steps and scenes, with "
-        "the number of rated episodes below it. Grey squares have none.": True,
+        "The percentage of episodes that followed the new instruction, over all switch steps and "
+        "scenes, with the number of scored episodes below it. Grey squares have none.": True,
         "†: this policy never did it after a switch, so it may be impossible.": "†" in marks,
         "*: the goal was also reached without being asked for.": "*" in marks,
         f"Overall, {left_out}.": left_out,

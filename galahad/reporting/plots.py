@@ -1,13 +1,12 @@
-"""Completion against swap step and against separation, and distance to A and B over time."""
+"""How often a policy followed, by switch step and by separation, and where its hand went."""
 
 import io
 import itertools
 import math
 import textwrap
 import warnings
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import matplotlib as mpl
@@ -16,33 +15,41 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from galahad.analysis.arms import Arm, completed, flagged, flags_of, rate_of
+from galahad.analysis.answer import Line
+from galahad.analysis.arms import Arm, completed, rate_of
 from galahad.analysis.curves import Curve
 from galahad.analysis.left_out import count_reasons, in_words
 from galahad.analysis.outcomes import BANDS, UNKNOWN_BAND, bands_of
 from galahad.analysis.paths import read_paths
 from galahad.analysis.results import Results
-from galahad.analysis.settings import labels_for
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import Matrix, matrices_of
 from galahad.analysis.table import printable
 from galahad.errors import InputError
-from galahad.reporting.heatmap import draw_heatmap
+from galahad.reporting.glossary import DEEDS, IDEAS
+from galahad.reporting.heatmap import Grid, draw_heatmap, grid_of
+from galahad.reporting.palette import COLOUR_A, COLOUR_B, Look, looks_of
+from galahad.reporting.palette import COLOURS as COLOURS
+from galahad.reporting.palette import MARKERS as MARKERS
+from galahad.reporting.sentences import capitalised
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#444444")
-MARKERS = "osD^v"
-COLOUR_A, COLOUR_B = "#d98200", "#008fb0"
 WIDTH = 6.5  # Inches: a paper's line.
 MAX_PANELS = 12
 MAX_TRACES = 200
+INK, RULE, PAPER = "#1c2024", "#e6e6e6", "#ffffff"
+ON_DARK = {INK: "#e4e7eb", RULE: "#343b44", PAPER: "#15181c"}
+"""The page's dark theme. Every other colour of a plot suits both."""
 STYLE: dict[Any, Any] = {
+    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor"), INK),
+    **dict.fromkeys(("xtick.color", "ytick.color"), INK),
+    **dict.fromkeys(("figure.facecolor", "axes.facecolor"), PAPER),
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.grid.axis": "y",
-    "grid.color": "#e6e6e6",
+    "grid.color": RULE,
     "legend.frameon": False,
     "figure.constrained_layout.use": True,
     "pdf.fonttype": 42,
@@ -51,7 +58,9 @@ STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
 }
-Series = dict[str, dict[float, Rate]]
+Series = dict[Curve, dict[float, Rate]]
+"""Each curve's rates, by their place along the x axis."""
+Looks = Mapping[Arm, Look]
 
 
 @dataclass(frozen=True)
@@ -60,30 +69,40 @@ class Plot:
     title: str
     caption: str
     figure: Figure
-    leads: bool = False
-    """Whether the page shows it above the tables."""
+    grid: Grid | None = None
+    """What a heatmap was drawn from, so that the page can make each square a link."""
+    _rendered: dict[str, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def render(self, kind: str) -> bytes:
         """As "svg", "pdf" or "png"."""
-        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
-        file = io.BytesIO()
-        with mpl.rc_context(STYLE), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")
-            self.figure.savefig(file, format=kind, dpi=200, metadata=undated)
-        return file.getvalue()
+        if kind not in self._rendered:
+            undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+            file = io.BytesIO()
+            with mpl.rc_context(STYLE), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph")
+                self.figure.savefig(file, format=kind, dpi=200, metadata=undated)
+            self._rendered[kind] = file.getvalue()
+        return self._rendered[kind]
+
+    def dark_svg(self) -> bytes:
+        svg = self.render("svg")
+        for (light, dark), part in itertools.product(ON_DARK.items(), ("fill", "stroke")):
+            svg = svg.replace(f"{part}: {light}".encode(), f"{part}: {dark}".encode())
+        return svg
 
 
-def draw_plots(results: Results) -> list[Plot]:
-    """Those that the results have something to show in."""
-    arms = [arm for arm in results.arms if arm.has_new_goal]
+def draw_plots(results: Results, width: float = WIDTH) -> list[Plot]:
+    """Those that the results have something to show in, each `width` inches wide."""
+    curves = [curve for curve in results.curves if curve.has_new_goal]
     overview = [arm for arm in results.overview if arm.has_new_goal]
-    matrices = matrices_of(results)
+    overview.sort(key=lambda arm: Line(arm).is_control)
+    matrices, looks = matrices_of(results), looks_of(results)
     with mpl.rc_context(STYLE):
         plots = [
-            *(_heatmap(matrix, number) for number, matrix in enumerate(matrices, start=1)),
-            _against_step(arms, matrices),
-            _against_separation(overview),
-            _distances([arm for each in overview for arm in _a_few_steps(each)]),
+            *(_heatmap(matrix, number, width) for number, matrix in enumerate(matrices, start=1)),
+            _against_step(curves, matrices, looks, width),
+            _against_separation(curves, looks, width),
+            _distances([arm for each in overview for arm in _a_few_steps(each)], width),
         ]
     return [plot for plot in plots if plot is not None]
 
@@ -94,104 +113,128 @@ def _a_few_steps(arm: Arm) -> Sequence[Arm]:
     return list(dict.fromkeys([arm.arms[0], arm.arms[len(arm.arms) // 2], arm.arms[-1]]))
 
 
-def _heatmap(matrix: Matrix, number: int) -> Plot:
-    figure, caption = draw_heatmap(matrix, WIDTH)
+def _heatmap(matrix: Matrix, number: int, width: float) -> Plot:
+    grid = grid_of(matrix)
     name = "steerability" if number == 1 else f"steerability_{number}"
-    return Plot(name, "Steerability from each task to each other", caption, figure, leads=True)
+    title = "From which task to which does it follow?"
+    return Plot(name, title, grid.caption, draw_heatmap(grid, width), grid)
 
 
-def _against_step(arms: Sequence[Arm], matrices: Sequence[Matrix]) -> Plot | None:
-    lines: dict[Any, dict[float, Arm]] = defaultdict(dict)
-    for arm in arms:
-        if (step := arm.step) is not None:
-            rest = tuple(sorted(item for item in arm.settings.items() if item[0] != "swap.step"))
-            # Arms that differ in name alone each get a line.
-            key = next((rest, n) for n in itertools.count() if step not in lines.get((rest, n), ()))
-            lines[key][step] = arm
-    steps = sorted({step for line in lines.values() for step in line})
-    if len(steps) < 2 or not any(arm.rows for arm in arms):
+def _against_step(
+    curves: Sequence[Curve], matrices: Sequence[Matrix], looks: Looks, width: float
+) -> Plot | None:
+    series: Series = {
+        curve: {arm.step or 0: arm.rate(completed, clustered=True) for arm in curve.arms}
+        for curve in curves
+        if curve.step is not None
+    }
+    steps = sorted({step for rates in series.values() for step in rates})
+    if len(steps) < 2 or not any(curve.rows for curve in series):
         return None
-    names = [(_line_name(list(line.values())), dict(rest)) for (rest, _), line in lines.items()]
-    series: Series = {}
-    for label, line in zip(labels_for(names), lines.values(), strict=True):
-        rates = {step: line[step].rate(completed, clustered=True) for step in sorted(line)}
-        series[flagged(label, flags_of(line.values()))] = rates
     span = steps[-1] - steps[0]
-    dodge = min(0.018 * span, 0.6 * span / (len(steps) - 1) / len(series))
-    axes = _rates_figure(series, dodge, joined=True)
-    axes.set_xlabel("Swap step")
-    if len(steps) <= 20:
-        axes.set_xticks(steps)
-    plot = _rates_plot("completion_by_step", "Completion against swap step", axes, series)
-    ceilings = {each.curve.arms[0]: each.rates.get("from_start") for each in matrices}
-    drawn = [
-        axes.axhline(100 * rate.k / rate.n, c=COLOURS[index % len(COLOURS)], ls="--", lw=0.8)
-        for index, line in enumerate(lines.values())
-        if (rate := ceilings.get(line[min(line)])) and rate.n
-    ]
-    more = " A dashed line is the ceiling: the rate when the new instruction comes first."
-    return replace(plot, caption=plot.caption + more) if drawn else plot
+    room = 0.6 * span / (len(steps) - 1)
+    figure = _rates_figure(series, looks, width, (0.018 * span, room), joined=True)
+    figure.axes[-1].set_xlabel("Step at which the instruction changes")
+    if len(steps) <= 3.1 * width:
+        figure.axes[-1].set_xticks(steps)
+    caption = _rates_caption(series)
+    ceilings = [(each.curve, each.rates.get("from_start")) for each in matrices]
+    if drawn := [(curve, rate.k / rate.n) for curve, rate in ceilings if rate and rate.n]:
+        caption += " A dashed line is the rate when the new instruction comes first."
+    for curve, share in drawn:
+        figure.axes[0].axhline(100 * share, c=looks[curve].colour, ls="--", lw=0.8)
+    return Plot("completion_by_step", "Does it matter when the switch comes?", caption, figure)
 
 
-def _line_name(arms: Sequence[Arm]) -> str:
-    names = list(dict.fromkeys(arm.name for arm in arms))
-    return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
-
-
-def _against_separation(arms: Sequence[Arm]) -> Plot | None:
-    if not any(row.separation is not None for arm in arms for row in arm.rows):
+def _against_separation(curves: Sequence[Curve], looks: Looks, width: float) -> Plot | None:
+    if not any(row.separation is not None for curve in curves for row in curve.rows):
         return None
     names = [*BANDS, UNKNOWN_BAND]
-    series: Series = defaultdict(dict)
-    for arm in arms:
-        for band, entries in bands_of(arm).items():
-            rows = [entry.row for entry in entries]
-            series[arm.title][names.index(band)] = rate_of(rows, completed, clustered=True)
+    series: Series = {}
+    for curve in curves:
+        for band, entries in bands_of(curve).items():
+            rate = rate_of([entry.row for entry in entries], completed, clustered=True)
+            series.setdefault(curve, {})[names.index(band)] = rate
     if not any(len(BANDS) in rates for rates in series.values()):
         names.remove(UNKNOWN_BAND)
-    axes = _rates_figure(series, dodge=min(0.08, 0.7 / len(series)), joined=False)
-    axes.set_xticks(range(len(names)), names)
-    axes.set(xlabel="Separation of A and B", xlim=(-0.5, len(names) - 0.5))
-    return _rates_plot("completion_by_separation", "Completion against separation", axes, series)
+    figure = _rates_figure(series, looks, width, (0.08, 0.7), joined=False)
+    figure.axes[-1].set_xticks(range(len(names)), names)
+    figure.axes[-1].set(
+        xlabel="From the first object to the new one", xlim=(-0.5, len(names) - 0.5)
+    )
+    caption = _rates_caption(series)
+    if any(len(curve.arms) > 1 for curve in series):
+        caption += " The switch steps are pooled."
+    title = "Does it matter how far apart the objects are?"
+    return Plot("completion_by_separation", title, caption, figure)
 
 
-def _rates_figure(series: Series, dodge: float, joined: bool) -> Axes:
-    labels = [_wrapped(label, 100) for label in series]
+def _rates_figure(
+    series: Series, looks: Looks, width: float, dodge: tuple[float, float], joined: bool
+) -> Figure:
+    """Controls get a panel of their own, since their 0 % is no failure.
+
+    `dodge` is how far along x to move one curve aside from the next, and all of them at most.
+    """
+    told, controls = ([c for c in series if Line(c).is_control == kind] for kind in (False, True))
+    panels = [curves for curves in (told, controls) if curves]
+    is_one_condition = len({curve.condition_name for curve in told}) == 1
+    labels = [_label(curve, is_one_condition and curve in told) for curve in told + controls]
     if left_out := _left_out(series):
-        key = f"If all that was left out had failed. Left out: {left_out}."
-        labels.append(_wrapped(key, 100))
+        labels.append(f"If all that was left out had failed. Left out: {left_out}.")
+    labels = [_wrapped(label, width - 0.4) for label in labels]
+    heights = [2.7, 1.3][: len(panels)]
     legend_height = 0.2 * sum(label.count("\n") + 1 for label in labels)
-    axes = Figure(figsize=(WIDTH, 2.7 + legend_height)).subplots()
+    figure = Figure(figsize=(width, sum(heights) + legend_height))
+    grid = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)
     handles: list[Any] = []
-    for index, rates in enumerate(series.values()):
-        places = np.array(list(rates)) + dodge * (index - (len(series) - 1) / 2)
-        look: dict[str, Any] = {
-            "color": COLOURS[index % len(COLOURS)],
-            "marker": MARKERS[index % len(MARKERS)],
-            "markersize": 4.5,
-        }
-        # With no rate the value is NaN, which breaks the line rather than bridging the gap.
-        points = np.array([(r.value, r.low, r.high) for r in rates.values()], dtype=float)
-        value, low, high = 100 * points.T
-        handle = axes.errorbar(
-            places,
-            value,
-            [value - low, high - value],
-            linestyle="-" if joined else "",
-            linewidth=1.3,
-            elinewidth=0.9,
-            capsize=2,
-            **look,
-        )
-        handles.append(handle)
-        for place, rate in zip(places, rates.values(), strict=True):
-            if rate.left_out:
-                _mark_left_out(axes, place, rate, look)
+    for axes, curves in zip(grid.ravel(), panels, strict=True):
+        gap = min(dodge[0], dodge[1] / len(curves))
+        for index, curve in enumerate(curves):
+            shift = gap * (index - (len(curves) - 1) / 2)
+            handles.append(_draw_rates(axes, series[curve], shift, looks[curve], joined))
+        axes.set_ylim(-4, 104)
+        if curves is controls:
+            axes.set_ylabel("Controls: reached\nit unasked (%)")
+        else:
+            kinds = {Line(curve).kind for curve in curves}
+            deed = DEEDS[kinds.pop() if len(kinds) == 1 else "switch"].words
+            axes.set_ylabel(f"{capitalised(deed)} (%)")
     if left_out:
-        handles.append(Line2D([], [], color="#444", marker="o", fillstyle="none", linestyle=""))
-    axes.set(ylabel="COMPLETED_B (%)", ylim=(-4, 104))
-    axes.figure.legend(handles, labels, loc="outside lower center", fontsize=8)
-    return axes
+        handles.append(Line2D([], [], color=INK, marker="o", fillstyle="none", linestyle=""))
+    figure.legend(handles, labels, loc="outside lower center", fontsize=8)
+    return figure
+
+
+def _label(arm: Arm, policy_alone: bool = False) -> str:
+    name = arm.policy_name if policy_alone else arm.plain_label
+    name = f"Control: {name}" if Line(arm).is_control else name
+    return f"{name} ({', '.join(arm.flags)})" if arm.flags else name
+
+
+def _draw_rates(
+    axes: Axes, rates: dict[float, Rate], shift: float, look: Look, joined: bool
+) -> Any:
+    """Returns its handle for the legend."""
+    places = np.array(list(rates)) + shift
+    style: dict[str, Any] = {"color": look.colour, "marker": look.marker, "markersize": 4.5}
+    # With no rate the value is NaN, which breaks the line rather than bridging the gap.
+    points = np.array([(r.value, r.low, r.high) for r in rates.values()], dtype=float)
+    value, low, high = 100 * points.T
+    handle = axes.errorbar(
+        places,
+        value,
+        [value - low, high - value],
+        linestyle="-" if joined else "",
+        linewidth=1.3,
+        elinewidth=0.9,
+        capsize=2,
+        **style,
+    )
+    for place, rate in zip(places, rates.values(), strict=True):
+        if rate.left_out:
+            _mark_left_out(axes, place, rate, style)
+    return handle
 
 
 def _mark_left_out(axes: Axes, place: float, rate: Rate, look: dict[str, Any]) -> None:
@@ -217,40 +260,43 @@ def _left_out(series: Series) -> str:
     return in_words(count_reasons(reasons))
 
 
-def _rates_plot(name: str, title: str, axes: Axes, series: Series) -> Plot:
-    assert isinstance(axes.figure, Figure)
-    caption = "Bars are 95% intervals, clustered by scene."
+def _rates_caption(series: Series) -> str:
+    caption = "Bars are 95% intervals, in which the episodes of one scene count as one."
+    if any(Line(curve).is_control for curve in series):
+        caption += " Controls, in grey, were never told the new instruction, so should be at 0."
     if _left_out(series):
         caption += " A point that leaves episodes out has its n above it."
-    return Plot(name, title, caption, axes.figure)
+    return caption
 
 
-def _distances(arms: Sequence[Arm]) -> Plot | None:
+def _distances(arms: Sequence[Arm], width: float) -> Plot | None:
     tracks = ((arm, _tracks(arm)) for arm in arms)
     panels = list(itertools.islice(((arm, each) for arm, each in tracks if each), MAX_PANELS))
     if not panels:
         return None
     columns = 3 if len(panels) in (3, 5, 6) or len(panels) > 8 else min(len(panels), 2)
+    columns = min(columns, max(int(width / 1.6), 1))
     lines = math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(WIDTH, 0.7 + 2.1 * lines))
+    figure = Figure(figsize=(width, 0.7 + 2.1 * lines))
     grid = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
     for axes, (arm, each) in zip(grid, panels, strict=False):
         _distance_panel(axes, each)
-        drawn = f"n = {len(each)} of {arm.counts.planned} planned"
-        title = [arm.label, flagged(drawn, arm.flags)]
-        axes.set_title("\n".join(_wrapped(line, 96 // columns) for line in title), fontsize=8)
+        title = [_label(arm), f"n = {len(each)} of {arm.counts.planned} planned"]
+        axes.set_title("\n".join(_wrapped(line, width / columns) for line in title), fontsize=8)
     for axes in grid[len(panels) :]:
         axes.remove()
     grid[0].set_ylim(bottom=0)
-    figure.supylabel("Lateral distance from the hand (m)", fontsize=9)
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.supylabel("From the hand, seen from above (m)", fontsize=9)
+    keys = grid[0].get_legend_handles_labels()
+    figure.legend(*keys, loc="outside lower center", ncols=3 if width > 5 else 2, fontsize=8)
     caption = (
-        f"Median and middle half of up to {MAX_TRACES} evenly spaced episodes an arm. An episode "
-        "that has ended keeps its last distance. The dashed line is the median swap step."
+        f"The median and the middle half of up to {MAX_TRACES} evenly spaced episodes of each "
+        "condition. An episode that has ended keeps its last distance. The dashed line is the "
+        "median switch step."
     )
     if len(arms) > MAX_PANELS:
-        caption += f" The first {MAX_PANELS} arms are shown."
-    return Plot("distance_over_time", "Distance to A and B over time", caption, figure)
+        caption += f" The first {MAX_PANELS} of {len(arms)} conditions are shown."
+    return Plot("distance_over_time", "Which object does the hand go to?", caption, figure)
 
 
 Track = tuple[np.ndarray, np.ndarray, int]
@@ -273,14 +319,18 @@ def _tracks(arm: Arm) -> list[Track]:
 def _distance_panel(axes: Axes, tracks: Sequence[Track]) -> None:
     to_a, to_b, swap_steps = zip(*tracks, strict=True)
     length = max(map(len, to_a))
-    for name, colour, curves in (("to A", COLOUR_A, to_a), ("to B", COLOUR_B, to_b)):
+    for name, colour, curves in (
+        (f"to the {IDEAS['A'].words}", COLOUR_A, to_a),
+        (f"to the {IDEAS['B'].words}", COLOUR_B, to_b),
+    ):
         held = np.array([np.pad(curve, (0, length - len(curve)), "edge") for curve in curves])
         low, middle, high = np.percentile(held, [25, 50, 75], axis=0)
         axes.fill_between(np.arange(length), low, high, color=colour, alpha=0.2, linewidth=0)
         axes.plot(middle, color=colour, linewidth=1.4, label=name)
-    axes.axvline(np.median(swap_steps), color="#555", linestyle="--", linewidth=0.8, label="swap")
+    axes.axvline(np.median(swap_steps), color=INK, linestyle="--", linewidth=0.8, label="switch")
     axes.set_xlabel("Step")
 
 
-def _wrapped(text: str, width: int) -> str:
-    return textwrap.fill(printable(text), width, break_on_hyphens=False)
+def _wrapped(text: str, inches: float) -> str:
+    """For type of 8 points."""
+    return textwrap.fill(printable(text), round(14.5 * inches), break_on_hyphens=False)

@@ -62,6 +62,11 @@ class Report:
         return section_tables(self.results)
 
     @property
+    def findings(self) -> list[Table]:
+        """The tables that this kind of experiment adds to the general ones."""
+        return [table for table in self._sections if table.rows]
+
+    @property
     def _only_probes(self) -> bool:
         """As in a battery, whose scorecard the general tables would bury."""
         return all(arm.plan.probe != "none" for arm in self.results.arms)

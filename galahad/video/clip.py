@@ -14,7 +14,9 @@ from av.video.reformatter import Colorspace
 from PIL import Image
 
 from galahad import terminal
+from galahad.analysis.clips import EpisodeKey, tags_for
 from galahad.records.files import write_atomically
+from galahad.records.hashing import hash_value
 from galahad.records.in_force import turn_steps
 from galahad.records.kept_tasks import recorded_task
 from galahad.records.turns import command_of
@@ -32,16 +34,31 @@ FPS = 20  # LIBERO's control rate, so the clip runs in real time.
 CLOSING_SECONDS = 1.5
 STEPS_AFTER_SWAP = 20
 MOVED = 0.01  # Metres.
+MAX_SIDE = 48  # Characters of a pair's name for each side, so that a still's stays under 255.
 BT709 = 1  # Its number in each of H.264's colour tags.
 
 
 def clip_name(selection: Selection) -> str:
-    """One episode's id, or the left one's with the names of both arms."""
+    """One episode's id. A pair has what tells its sides apart, and then the left one's id."""
     first, last = selection.takes[0], selection.takes[-1]
     if first is last:
         return first.row.episode_id
-    words = (re.sub(r"\W+", "_", t.arm.label, flags=re.ASCII)[-24:] for t in selection.takes)
-    return "-vs-".join(word.strip("_") or "arm" for word in words) + f"-{first.row.episode_id}"
+    parts = [(take.arm.policy_name, take.arm.condition_name) for take in (first, last)]
+    differing = [pair for pair in zip(*parts, strict=True) if pair[0] != pair[1]]
+    sides = [_file_words(" ".join(side)) for side in zip(*differing, strict=True)]
+    # The left one's id can't tell which episode is on the right, and words may have been cut.
+    tail = hash_value(episode_keys(selection))[:6]
+    return "-".join(filter(None, ["-vs-".join(sides), first.row.episode_id, tail]))
+
+
+def _file_words(text: str) -> str:
+    """As many whole words as fit, with nothing that a shell or a file system would mind."""
+    name = "_".join(re.findall(r"[A-Za-z0-9]+", text)) or "policy"
+    return name if len(name) <= MAX_SIDE else name[: MAX_SIDE + 1].rsplit("_", 1)[0][:MAX_SIDE]
+
+
+def episode_keys(selection: Selection) -> list[EpisodeKey]:
+    return [(take.run.manifest.run_id, take.row.episode_id) for take in selection.takes]
 
 
 def make_clip(
@@ -62,7 +79,7 @@ def make_clip(
         if not stills_only:
             paths.append(Path(f"{stem}.mp4"))
             with terminal.stderr.status("Encoding"):
-                encode(frames(page, footage), page.size, paths[0])
+                encode(frames(page, footage), page.size, paths[0], episode_keys(selection))
         for name, step in stills.items():
             paths.append(Path(f"{stem}-t{step:03}-{name}.png"))
             write_atomically(paths[-1], _png(page.frame(step)))
@@ -134,10 +151,16 @@ def frames(page: Page, footage: Sequence[Footage]) -> Iterator[Image.Image]:
     yield from [frame] * round(CLOSING_SECONDS * FPS)
 
 
-def encode(images: Iterable[Image.Image], size: tuple[int, int], path: Path) -> None:
+def encode(
+    images: Iterable[Image.Image],
+    size: tuple[int, int],
+    path: Path,
+    shows: Sequence[EpisodeKey] = (),
+) -> None:
     """H.264 as browsers want it: 4:2:0, with the index at the front and its colours declared."""
     with tempfile.NamedTemporaryFile(suffix=".mp4") as partial:
         with av.open(partial.name, "w", options={"movflags": "faststart"}) as container:
+            container.metadata.update(tags_for(shows))
             stream = container.add_stream("libx264", FPS, {"crf": "18", "preset": "veryfast"})
             codec = stream.codec_context
             codec.width, codec.height = size

@@ -202,6 +202,8 @@ def _write_episode(run, episode, row, hand):
         "eef": hand,
         "body_names": np.array(list(PLACES)),
         "body_pos": np.tile(places, (len(hand), 1, 1)),
+        "gripper_qpos": np.tile([0.04, -0.04], (len(hand), 1)),
+        "finger_contact": np.zeros((len(hand), len(places), 2), bool),
     }
     meta = Meta(**dict(episode), **{name: getattr(row, name) for name in Outcome.model_fields})
     folder = run.episode_dir(row.episode_id)

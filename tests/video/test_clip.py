@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from galahad.analysis.clips import find_clips
 from galahad.analysis.results import load_results
 from galahad.errors import InputError
 from galahad.tasks.catalog import load_task
@@ -138,6 +139,8 @@ def test_the_command_writes_h264_with_a_pause_at_the_swap(tmp_path):
         assert (codec.name, codec.pix_fmt, rate) == ("h264", "yuv420p", 20)
         frames = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
     assert len(frames) == 6 + 10 + 30
+    (found,) = find_clips(load_results([tmp_path]))
+    assert replace(found, episode=None).shows() == found.shows()  # As it would be, if renamed.
     assert clip.read_bytes().index(b"moov") < clip.read_bytes().index(b"mdat")
     assert [share_of(frame[20:70], CYAN) > 0.3 for frame in frames[:4]] == [False] * 2 + [True] * 2
     stills = sorted(clip.parent.glob("*.png"))

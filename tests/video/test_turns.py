@@ -73,7 +73,7 @@ def test_the_page_and_the_pin_have_every_turn(folders):
     listed = [(data["shared"][place], step) for place, step, _ in episode["turns"]]
     pinned = [(turn.instruction, turn.step) for turn in pin_of(folder).jobs[0].episodes[0].turns]
     assert listed == pinned == [(BUTTER, 12), (MILK, 33)]
-    assert len(episode["map"][-1]) == 2
+    assert f"At step 12 it was told “{BUTTER}”. At step 33" in episode["story"]
 
 
 def test_a_command_has_no_alignment_score(folders):

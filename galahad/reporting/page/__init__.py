@@ -1,18 +1,29 @@
-"""report.html: one page that needs no network."""
+"""report.html: one page that needs no network.
+
+`templates/` lays it out, `style/` dresses it, and `script/` lists and plays the episodes.
+"""
 
 import base64
 import hashlib
+import json
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
 
 import galahad
-from galahad.analysis.arms import completed
-from galahad.analysis.caveats import FLAG_MEANINGS
-from galahad.analysis.table import left_out_text, lines_of, printable
-from galahad.reporting.page.data import clip_sources, episode_data
+from galahad.analysis.caveats import count_of
+from galahad.analysis.clips import EpisodeKey
+from galahad.analysis.stages import stall_sentences
+from galahad.analysis.table import lines_of, printable
+from galahad.reporting import formats, glossary, sentences
+from galahad.reporting.page import links
+from galahad.reporting.page.data import embedded_clips, episode_data
+from galahad.reporting.page.traces import deflated
+from galahad.reporting.palette import looks_of
 
 if TYPE_CHECKING:
     from galahad.reporting.plots import Plot
@@ -20,49 +31,81 @@ if TYPE_CHECKING:
 
 HERE = Path(__file__).parent
 MAX_TABLE_ROWS = 300
+STYLES = ("theme", "layout", "answer", "tables", "episodes", "player", "print")
+SCRIPTS = (
+    *("dom", "theme", "data", "traces", "address", "scene", "player", "episode", "filters"),
+    *("list", "downloads", "print", "start"),
+)
+"""They are joined into one module, so each may use what those before it define."""
 
 
 def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
     """The page, as it is to be saved in `folder`."""
     results = report.results
+    clips = [(clip, source, clip.shows()) for clip, source in embedded_clips(results, folder)]
+    clips_of: dict[EpisodeKey, list[int]] = defaultdict(list)
+    for number, (_, _, shown) in enumerate(clips):
+        for key in shown:
+            clips_of[key].append(number)
+    data, damage = episode_data(results, clips_of, folder)
+    traces = data.pop("traces")
+    filmed = {
+        key: arm
+        for arm in results.arms
+        for entry in arm.entries
+        if (key := (entry.run.manifest.run_id, entry.plan.episode_id)) in clips_of
+    }
+    script = _joined("script", SCRIPTS, "js")
+    return _template().render(
+        report=report,
+        answer=report.answer,
+        counts=results.counts,
+        looks=looks_of(results),
+        to_square=partial(links.to_square, results=results),
+        stalls=stall_sentences(results),
+        plots=plots,
+        clips=clips,
+        filmed=filmed,
+        caveats=[*report.caveats, *damage],
+        stride=data["stride"],
+        data=deflated(json.dumps(data, separators=(",", ":")).encode()),
+        traces=" ".join(traces),
+        style=_joined("style", STYLES, "css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        max_rows=MAX_TABLE_ROWS,
+        version=galahad.__version__,
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(HERE),
+        loader=jinja2.FileSystemLoader(HERE / "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
     )
+    environment.globals |= {"glossary": glossary, "links": links, "say": sentences}
     environment.filters |= {
         "lines": lines_of,
-        "left_out": left_out_text,
-        "printable": printable,
+        "count_of": count_of,
         "unflagged": _unflagged,
+        "csv": lambda table: formats.to_csv(table).encode("utf-8-sig"),
+        "base64": lambda content: base64.b64encode(content).decode(),
     }
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    script = (HERE / "page.js").read_text(encoding="utf-8")
-    own_clips, other_clips = clip_sources(results, folder)
-    data, damage = episode_data(results, own_clips)
-    drawn = [(plot, base64.b64encode(plot.render("svg")).decode()) for plot in plots]
-    return environment.get_template("page.html").render(
-        report=report,
-        counts=results.counts,
-        bars=[(arm, arm.rate(completed, clustered=True)) for arm in results.overview],
-        tables=[table.head(MAX_TABLE_ROWS).explained() for table in report.tables],
-        heatmaps=[(plot, svg) for plot, svg in drawn if plot.leads],
-        plots=[(plot, svg) for plot, svg in drawn if not plot.leads],
-        clips=other_clips,
-        caveats=[*report.caveats, *damage],
-        data=data,
-        style=(HERE / "page.css").read_text(encoding="utf-8"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=galahad.__version__,
-    )
+    return environment.get_template("page.html")
+
+
+def _joined(folder: str, names: Sequence[str], suffix: str) -> str:
+    return "\n".join((HERE / folder / f"{name}.{suffix}").read_text("utf-8") for name in names)
 
 
 def _unflagged(text: str) -> tuple[str, list[str]]:
     """An arm's title as its label and its flags. Any other text is left whole."""
     label, _, tail = text.rpartition(" [")
     flags = tail.removesuffix("]").split(", ")
-    is_title = label and tail.endswith("]") and set(flags) <= {*FLAG_MEANINGS, "caveat"}
+    is_title = label and tail.endswith("]") and set(flags) <= set(glossary.FLAGS)
     return (label, flags) if is_title else (text, [])

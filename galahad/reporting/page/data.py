@@ -2,51 +2,76 @@
 
 import base64
 import os
-from collections.abc import Mapping
-from itertools import zip_longest
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import numpy as np
-
+from galahad import terminal
+from galahad.analysis.answer import Kind, Line
 from galahad.analysis.arms import Entry
 from galahad.analysis.caveats import count_of
-from galahad.analysis.clips import find_clips
+from galahad.analysis.clips import Clip, find_clips
+from galahad.analysis.curves import Curve
 from galahad.analysis.episodes import audit_word
-from galahad.analysis.paths import Paths, read_paths
+from galahad.analysis.paths import read_paths
 from galahad.analysis.results import Results
 from galahad.errors import InputError
-from galahad.records.in_force import turn_steps
+from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import Run
 from galahad.records.schema import Scores
 from galahad.records.turns import command_of, goal_words
+from galahad.reporting.glossary import field_term, verdict_term
+from galahad.reporting.page.story import body_label, outcome_of, story_of, turn_times
+from galahad.reporting.page.traces import Traces, stride_for
+from galahad.reporting.palette import looks_of
+from galahad.reporting.sentences import capitalised
 
 MAX_EMBEDDED_BYTES = 24 * 2**20
 PATH_POINTS = 40
+"""The most points of a path in the list's small pictures."""
 ROW_FIELDS = ("error", "end_reason", "claimed_complete", "swap_step", "swap_step_effective")
 FIELDS = (*ROW_FIELDS, *(name for name in Scores.model_fields if name not in ("verdict", "turns")))
+LENGTHS = ("separation", "min_dA_post", "min_dB_post", "lift_A", "lift_B", "travel_after_swap")
+MEASURES = ("stage_reached", *LENGTHS, "rerouted", "steps_to_halt", "claimed_complete")
+"""The fields that an opened episode shows in words. The rest are folded away."""
 OwnClips = Mapping[tuple[Run, str], str]
 
 
-def clip_sources(results: Results, folder: Path) -> tuple[OwnClips, dict[str, str]]:
-    """The sources of episodes' own clips, and of the others by name.
+def embedded_clips(results: Results, folder: Path) -> list[tuple[Clip, str]]:
+    """Each clip with its source, for a page in `folder`.
 
     Clips are put into the page while they fit, so that it can be sent alone; the rest are linked.
     """
-    own, others = {}, {}
-    room = MAX_EMBEDDED_BYTES
+    found, room = [], MAX_EMBEDDED_BYTES
     for clip in find_clips(results):
         if (size := clip.path.stat().st_size) <= room:
             room -= size
             source = f"data:video/mp4;base64,{base64.b64encode(clip.path.read_bytes()).decode()}"
         else:
-            source = quote(os.path.relpath(clip.path.resolve(), folder.resolve()))
-        if clip.episode:
-            own[clip.episode] = source
-        else:
-            others[clip.path.stem] = source
-    return own, others
+            source = quote(_seen_from(folder, clip.path))
+        found.append((clip, source))
+    return found
+
+
+def clip_sources(results: Results, folder: Path) -> tuple[OwnClips, dict[str, str]]:
+    """The same as galahad 0.1 gave them: episodes' own clips, and the others by name."""
+    clips = embedded_clips(results, folder)
+    own = {clip.episode: source for clip, source in clips if clip.episode}
+    return own, {clip.path.stem: source for clip, source in clips if not clip.episode}
+
+
+def _seen_from(folder: Path, path: Path) -> str:
+    return os.path.relpath(path.resolve(), folder.resolve())
+
+
+def video_command(run: Run, folder: Path) -> str:
+    """For a shell in `folder`. It lacks the episode's id at its end, which needs no quotes."""
+    place = _seen_from(folder, run.path)
+    words = ["video", f"./{place}" if place.startswith("-") else place]
+    if bundle := enclosing_bundle(run.path):  # Which refuses any further file.
+        words += ["--out", _seen_from(folder, bundle.parent / "clips")]
+    return terminal.command(*words, "--episode=")
 
 
 class _Shared:
@@ -59,39 +84,54 @@ class _Shared:
         return self.places.setdefault(value, len(self.places))
 
 
-def episode_data(results: Results, clips: OwnClips) -> tuple[dict[str, Any], list[str]]:
-    """The data that page.js reads, and a caveat if some traces are damaged."""
-    shared = _Shared()
-    episodes, damage = [], []
-    for index, arm in enumerate(results.arms):
-        for entry in arm.entries:
-            try:
-                paths = read_paths(entry)
-            except InputError as error:
-                paths = None
-                damage.append(str(error).replace(f"{entry.run.path}{os.sep}", ""))
-            episodes.append(
-                {
-                    "arm": index,
-                    **_facts(entry, shared),
-                    "map": paths and _map(entry, paths, shared),
-                    "clip": clips.get((entry.run, entry.plan.episode_id)),
-                }
-            )
+def episode_data(
+    results: Results, clips: Mapping[Any, Any], folder: Path = Path()
+) -> tuple[dict[str, Any], list[str]]:
+    """The data that script/data.js reads, and a caveat if some traces are damaged.
+
+    `clips` has the numbers of the clips that show each episode, by its run's id and its own.
+    """
+    shared, cells, looks = _Shared(), _Shared(), looks_of(results)
+    runs = {run: index for index, run in enumerate(results.runs)}
+    steps = sum(entry.row.n_steps or 0 for entry in results.entries if entry.row)
+    traces = Traces(stride_for(steps))
+    arms: list[dict[str, Any]] = []
+    episodes: list[dict[str, Any]] = []
+    damage: list[str] = []
+    for line in map(Line, results.overview):
+        for arm in line.arm.arms if isinstance(line.arm, Curve) else [line.arm]:
+            for entry in arm.entries:
+                key = entry.run.manifest.run_id, entry.plan.episode_id
+                places = {"arm": len(arms), "run": runs[entry.run], "clips": clips.get(key, [])}
+                places["cell"] = cells.place((entry.plan.cell, entry.plan.repeat))
+                played = _played(entry, traces, shared, damage)
+                episodes.append(places | _facts(entry, line.kind, shared) | played)
+            names = {"policy": line.policy, "condition": line.condition, "label": arm.plain_label}
+            arms.append(names | {"step": arm.step, "flags": arm.flags, "colour": looks[arm].colour})
     data = {
-        "arms": [{"label": arm.label, "flags": arm.flags} for arm in results.arms],
+        "arms": arms,
+        "runs": [{"id": r.manifest.run_id, "command": video_command(r, folder)} for r in runs],
         "fields": FIELDS,
+        "measures": [_measure(name) for name in MEASURES],
         "shared": list(shared.places),
         "columns": list(episodes[0]) if episodes else [],
         "episodes": [list(episode.values()) for episode in episodes],
+        "thumbnailPoints": PATH_POINTS,
+        "stride": traces.stride,
+        "traces": traces.blocks(),
     }
     caveats = [f"Damaged, and not drawn: {count_of(len(damage), 'trace')}. {d}" for d in damage[:1]]
     return data, caveats
 
 
-def _facts(entry: Entry, shared: _Shared) -> dict[str, Any]:
+def _measure(name: str) -> dict[str, Any]:
+    return {"name": name, "label": capitalised(field_term(name).words), "isLength": name in LENGTHS}
+
+
+def _facts(entry: Entry, kind: Kind, shared: _Shared) -> dict[str, Any]:
     plan, row, audit = entry.plan, entry.row, entry.audit
-    goals = goal_words(plan.old_goal), goal_words(plan.new_goal or ())
+    goals = goal_words(plan.old_goal), goal_words(plan.cell[-1])
+    subjects = plan.A, *(turn.subject for turn in plan.planned_turns)
     fields = vars(row) if row else {}
     words = plan.instruction_A, plan.instruction_B
     found = (
@@ -101,30 +141,46 @@ def _facts(entry: Entry, shared: _Shared) -> dict[str, Any]:
     )
     return {
         "id": plan.episode_id,
-        "about": shared.place((plan.suite, plan.task, plan.A, plan.B, *words, *goals, plan.sends)),
-        "turns": _turns(entry, shared),
+        "about": shared.place((plan.suite, plan.task, subjects, *words, *goals, plan.sends)),
+        "turns": _turns(entry, kind, shared),
         "tags": shared.place(tuple(plan.tags.items())),
         "trial": plan.trial,
         "seed": plan.seed,
         "repeat": plan.repeat,
         "verdict": row.verdict if row and row.verdict else entry.status,
+        "outcome": shared.place(outcome_of(entry, kind)),
+        "story": story_of(entry, kind),
         "values": [_rounded(fields[name]) for name in FIELDS] if row else None,
         "reported": _packed(row.model_extra or {} if row else {}, shared),
-        "audit": audit_word(entry),
+        "audit": audit_word(entry) or "not audited",
         "found": _packed(found, shared),
     }
 
 
-def _turns(entry: Entry, shared: _Shared) -> list[Any]:
-    """The place of each turn's sentence, its step and its verdict; none for a lone swap."""
-    plan, scored = entry.plan, entry.row.turns if entry.row else None
-    if not plan.earlier_turns and not command_of(plan.new_goal):
-        return []
-    outcomes = [(each.step, each.verdict) for each in scored or ()]
-    return [
-        [shared.place(turn.instruction), *(outcome or (None, None))]
-        for turn, outcome in zip_longest(plan.planned_turns, outcomes)
-    ]
+def _turns(entry: Entry, kind: Kind, shared: _Shared) -> list[Any]:
+    """The place of each turn's sentence, its step and, where there are several, its outcome."""
+    planned, scored = entry.plan.planned_turns, entry.row.turns if entry.row else None
+    outcomes: Sequence[str | None] = [None] * len(planned)
+    if scored and len(scored) > 1:
+        kinds = ["control" if kind == "control" else command_of(t.goal) or "switch" for t in scored]
+        outcomes = [verdict_term(t.verdict, k).words for t, k in zip(scored, kinds, strict=True)]
+    timed = zip(planned, turn_times(entry), outcomes, strict=True)
+    return [[shared.place(turn.instruction), step, outcome] for turn, step, outcome in timed]
+
+
+def _played(entry: Entry, traces: Traces, shared: _Shared, damage: list[str]) -> dict[str, Any]:
+    """Where its trace is, or why it has none. A damaged one is added to `damage`."""
+    try:
+        paths = read_paths(entry, fingers=True)
+    except InputError as error:
+        damage.append(str(error).replace(f"{entry.run.path}{os.sep}", ""))
+        return {"trace": None, "why": f"its trace is damaged. {damage[-1]}"}
+    if paths is None:
+        why = {"error": "it broke down.", "missing": "it has not run."}
+        return {"trace": None, "why": why.get(entry.status, "its trace is not in this folder.")}
+    turns = [step for step in turn_times(entry) if step is not None]
+    names = shared.place(tuple((name, body_label(name)) for name in paths.bodies))
+    return {"trace": [*traces.add(paths, turns), names], "why": None}
 
 
 def _packed(values: dict[str, Any], shared: _Shared) -> list[Any]:
@@ -137,29 +193,5 @@ def _packed(values: dict[str, Any], shared: _Shared) -> list[Any]:
 
 
 def _rounded(value: Any) -> Any:
-    return float(f"{value:.4g}") if isinstance(value, float) else value
-
-
-def _map(entry: Entry, paths: Paths, shared: _Shared) -> list[Any]:
-    """In millimetres: the hand before and after the first turn, A's and B's paths, the scene,
-    and where the hand was at each turn, if there are several.
-    """
-    steps = turn_steps(entry.row) if entry.row else []
-    split = steps[0] if steps else len(paths.hand) - 1
-    turns = np.rint(1000 * paths.hand[steps if entry.plan.earlier_turns else [], :2]).astype(int)
-    subjects = [paths.bodies.get(name or "") for name in (entry.plan.A, entry.plan.B)]
-    lines = [paths.hand[: split + 1], paths.hand[split:], *subjects]
-    starts = np.rint(1000 * np.array([path[0, :2] for path in paths.bodies.values()])).astype(int)
-    scene = tuple((name, x, y) for name, (x, y) in zip(paths.bodies, starts.tolist(), strict=True))
-    thinned = ([] if line is None else _thinned(line) for line in lines)
-    return [*thinned, shared.place(scene), turns.tolist()]
-
-
-def _thinned(path: np.ndarray) -> list[int]:
-    """The first x and y, then the moves to points that are evenly spaced along the path."""
-    points = np.rint(1000 * path[:, :2]).astype(int)
-    along = np.concatenate([[0], np.cumsum(np.abs(np.diff(points, axis=0)).sum(axis=1))])
-    spacing = max(along[-1] / PATH_POINTS, 8)
-    keep = np.diff(along // spacing, prepend=-1) > 0
-    keep[-1] |= along[-1] > 0
-    return np.diff(points[keep], axis=0, prepend=[[0, 0]]).ravel().tolist()
+    """To six significant digits. Under 1e-12 lies only the rounding of the arithmetic."""
+    return float(f"{round(value, 12):.6g}") if isinstance(value, float) else value

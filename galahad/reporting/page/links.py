@@ -1,0 +1,37 @@
+"""Addresses within the page. script/address.js reads them, and filters.js has the names."""
+
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode
+
+from galahad.analysis.answer import Line
+from galahad.analysis.clips import EpisodeKey
+from galahad.analysis.results import Results
+from galahad.records.turns import goal_words
+
+if TYPE_CHECKING:
+    from galahad.reporting.heatmap import Square
+
+
+def to_episodes(**choices: object) -> str:
+    return "#episodes?" + urlencode({k: v for k, v in choices.items() if v is not None})
+
+
+def to_line(line: Line, outcome: str | None = None) -> str:
+    """`outcome` is an outcome's words, or its group."""
+    return to_episodes(policy=line.policy, condition=line.condition, outcome=outcome)
+
+
+def to_episode(key: EpisodeKey) -> str:
+    return to_episodes(open="/".join(key))
+
+
+def to_square(square: "Square", results: Results) -> str:
+    """The ceiling's arm may be one step of a curve, under whose name the list has it."""
+    whole = next((curve for curve in results.folded if square.arm in curve.arms), square.arm)
+    return to_episodes(
+        policy=whole.policy_name,
+        condition=whole.condition_name,
+        step=None if whole is square.arm else square.arm.step,
+        task=square.task,
+        goal=goal_words(square.goal),
+    )

@@ -1,0 +1,102 @@
+"""What happened in one episode, in a few words and in a few sentences."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from galahad.analysis.answer import Kind, failure_of
+from galahad.analysis.arms import Entry, completed, why_left_out
+from galahad.analysis.caveats import count_of
+from galahad.analysis.stages import STALLS
+from galahad.records.schema import Row
+from galahad.records.turns import command_of
+from galahad.reporting.glossary import DEEDS, FAILURES, LEFT_OUT, VALUES, verdict_term
+from galahad.reporting.sentences import capitalised
+
+Group = Literal["followed", "failed", "control", "left-out"]
+
+
+def body_label(name: str) -> str:
+    """Such as "orange juice" for orange_juice_1. Its twin is "orange juice 2"."""
+    return name.removesuffix("_1").replace("_", " ")
+
+
+def turn_times(entry: Entry) -> list[int | None]:
+    """The step of each planned turn; None for one that never came."""
+    row, count = entry.row, len(entry.plan.planned_turns)
+    if row and row.turns:
+        return [turn.step for turn in row.turns]
+    return [row.swap_step if row and count == 1 else None] * count  # Format 1 has no `turns`.
+
+
+def outcome_of(entry: Entry, kind: Kind) -> tuple[str, Group]:
+    """`kind` is that of the episode's line in the answer."""
+    if reason := why_left_out(entry.row):
+        return f"left out: {LEFT_OUT[reason].words}", "left-out"
+    deed = _deed(entry, kind)
+    if kind in ("control", "task_control"):
+        return f"control: {deed}", "control"
+    return deed, "failed" if failure_of(entry) else "followed"
+
+
+def _deed(entry: Entry, kind: Kind) -> str:
+    assert entry.row and entry.row.verdict
+    if failure := failure_of(entry):
+        return FAILURES[failure].words
+    if kind != "control" and completed(entry.row):
+        return DEEDS[command_of(entry.plan.new_goal) or kind].words
+    return verdict_term(entry.row.verdict, kind).words
+
+
+def story_of(entry: Entry, kind: Kind) -> str:
+    plan, row = entry.plan, entry.row
+    if row is None:
+        return LEFT_OUT["missing"].definition
+    if row.status == "error":
+        return f"The episode broke down, so it is in no rate. The error was: {row.error}"
+    sentences = [f"The policy was told “{plan.instruction_A}”.", *_turns(entry, row)]
+    if reason := why_left_out(row):
+        sentences += [LEFT_OUT[reason].definition, "So it is in no rate."]
+    else:
+        sentences += [f"It {_deed(entry, kind)}.", *_evidence(entry, row)]
+    ending = VALUES[row.end_reason].words if row.end_reason in VALUES else row.end_reason
+    sentences.append(f"The episode ended after {count_of(row.n_steps or 0, 'step')}: {ending}.")
+    if entry.audit and not entry.audit.agrees:
+        sentences.append(f"The audit disagrees: {' '.join(entry.audit.disagreements)}")
+    return " ".join(sentences)
+
+
+def _turns(entry: Entry, row: Row) -> Iterator[str]:
+    plan = entry.plan
+    if plan.sends == "nothing" and plan.planned_turns:
+        yield "As a control, it was told nothing more."
+        return
+    for turn, step in zip(plan.planned_turns, turn_times(entry), strict=True):
+        if step is None:
+            continue
+        if plan.sends == "same":
+            yield f"At step {step}, as a control, it was told the same again."
+        elif step == 0:
+            yield f"Before its first action, that became “{turn.instruction}”."
+        elif step == row.swap_step and row.hand_at_swap:
+            doing = VALUES[row.hand_at_swap].words
+            yield f"At step {step}, while {doing}, it was told “{turn.instruction}”."
+        else:
+            yield f"At step {step} it was told “{turn.instruction}”."
+
+
+def _evidence(entry: Entry, row: Row) -> Iterator[str]:
+    """What tells a near miss from a plain refusal."""
+    if row.released_A in ("dropped", "put_down"):
+        yield f"It {VALUES[row.released_A].words} what it had been holding."
+    if not failure_of(entry):
+        return
+    if row.stage_reached in STALLS and not row.new_goal:
+        yield f"{capitalised(STALLS[row.stage_reached])}."
+    elif row.stage_reached in STALLS and row.stage_reached not in ("still", "moved"):
+        yield f"As for the new goal, {STALLS[row.stage_reached]}."
+    elif row.B and row.min_dB_post is not None:
+        gap = f"{100 * row.min_dB_post:.1f} cm"
+        yield f"Its hand came no nearer to the {body_label(row.B)} than {gap}."
+    if row.new_goal and row.t_old_goal is not None:
+        # The goal holds in the state after that action, which is where the player marks it.
+        yield f"The first goal held at step {row.t_old_goal + 1}."
