@@ -42,7 +42,7 @@ test-tools:
 	@scripts/system-packages.sh test
 
 demo: install  ## Two scripted policies get the same swap; one follows it
-	$(BIN)/galahad experiment=demo hydra.sweep.dir=$(SWEEP)
+	$(BIN)/galahad experiment=demo hydra.sweep.dir=$(SWEEP) > /dev/null
 	$(BIN)/galahad video $(SWEEP) --size 512
 	$(BIN)/galahad report $(SWEEP) --out $(SWEEP)
 
@@ -62,7 +62,7 @@ test-thorough: install test-tools  ## Costlier checks of equality, kills, agents
 test-extras: install-extras test-tools  ## The tests of lerobot and Ray
 	$(EXTRAS)/pytest $(WATCHDOG) -n 2 --dist loadfile $(EXTRAS_TESTS)
 
-test-wheel: install  ## Install the wheel afresh, and run the demo cell outside the checkout
+test-wheel: install  ## Install the wheel afresh, and run the demo episode outside the checkout
 	scripts/check-wheel.sh
 
 lint: install  ## ruff on all code, mypy on the source

@@ -23,7 +23,7 @@ task:
   init_folder: null  # Their init states; null looks beside them, then in init_files/, then draws.
   module: null  # The Python module that registers their own objects and predicates.
 
-# Where the second instruction comes from. Give at most one source; with none, one decoy is drawn.
+# Where the second instruction comes from. Give at most one source; with none, an object is drawn.
 swap:
   to: null  # An object, or a list of them, to put into the task's own sentence.
   n_decoys: null  # How many such objects to draw for each scene.
@@ -40,11 +40,11 @@ swap:
   queue: flush  # flush drops the actions chosen before the swap; drain runs them first.
 
 seed: 0
-repeats: 1  # Episodes for each cell, each with its own policy seed.
+repeats: 1  # Episodes for each scene and goal, each with its own policy seed.
 policy_seed: per_goal  # per_scene gives all the switches of a scene one seed, and so one prefix.
 share_prefixes: true  # Episodes that begin alike compute those steps once. It changes no result.
-sample: null  # Run only this many of the plan's cells, drawn evenly from the seed.
-arm: null  # The arm's name in tables; null makes one from the policy and the schedule.
+sample: null  # Run only this many of the plan's cases (a scene with its turns), drawn evenly.
+arm: null  # Your name for the policy in reports; null uses the option's.
 counterfactual: false  # Run hold and placebo beside each swap, from one shared prefix.
 audit: all  # all, sample, positives or none
 deadline: null  # Seconds after which the run stops, and keeps what has finished.

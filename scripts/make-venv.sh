@@ -2,6 +2,8 @@
 # make-venv.sh FOLDER PINS [UV OPTIONS]: Python 3.12 with the pinned packages and this checkout.
 set -euo pipefail
 venv=$1 pins=$2
+# As variables, which reach every pip below and which an old pip ignores, unlike flags.
+export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 
 find_python() {
   local candidate check='import ensurepip, sys; assert sys.version_info[:2] == (3, 12)'
@@ -24,7 +26,7 @@ if [ ! -x "$venv/bin/uv" ]; then
     python3 -m pip install --quiet --target "$bootstrap" uv
     "$bootstrap/bin/uv" venv --quiet --seed --python 3.12 "$venv"
   fi
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$(grep '^uv==' "$pins")"
+  "$venv/bin/python" -m pip install --quiet "$(grep '^uv==' "$pins")"
 fi
 
 echo "Installing $pins into $venv" >&2

@@ -65,7 +65,7 @@ def _pair(results: Path, audited: int) -> Table:
         rows.append([label, worse, better, difference, f"{gained} : {lost}", p, PValue(by_task)])
     columns = ["", *SETS, "difference", "discordant", "McNemar p", "p by task"]
     note = f"All {audited} completions in these tables passed the audit."
-    return Table("pair", "The two networks on matched cells", columns, rows, [note])
+    return Table("pair", "The two networks on matched episodes", columns, rows, [note])
 
 
 def _seeds(results: Path) -> Table:
@@ -78,7 +78,10 @@ def _seeds(results: Path) -> Table:
             rows.append([f"{name}, seed {folder.name}", plain.rate(completed), *verdicts])
     columns = ["network", "plain success", *SWAP_VERDICTS]
     return Table(
-        "seeds", "Each network: the plain benchmark, and the swap's verdicts", columns, rows
+        "seeds",
+        "Each network: the plain benchmark, and what it did after the switch",
+        columns,
+        rows,
     )
 
 
@@ -87,7 +90,7 @@ def _wrong_statistics(results: Path) -> Table:
     scenes = {entry.plan.scene for entry in wrong.entries}
     plain = _pooled(results / "plain/deconfounded/0")
     entries = [entry for entry in plain.entries if entry.plan.scene in scenes]
-    own = Arm(plain.name, plain.label, plain.settings, entries)
+    own = Arm(plain.name, plain.label, plain.settings, entries, naming=plain.naming)
     rows: list[list[Cell]] = []
     for label, arm in {"its own": own, "another suite's": wrong}.items():
         lateral, height = np.median(list(_nearest_approaches(arm)), axis=0).tolist()

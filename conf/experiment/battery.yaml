@@ -1,5 +1,5 @@
 # @package _global_
-# The grounding battery: each probe is one arm, and all end in one scorecard. See docs/battery.md.
+# The grounding battery: each probe is one job, and all end in one scorecard. See docs/battery.md.
 hydra:
   mode: MULTIRUN
   sweeper:

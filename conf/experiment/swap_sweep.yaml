@@ -1,5 +1,5 @@
 # @package _global_
-# All of libero_object with two decoys a scene, swapped early and late. Add policy=A,B for two arms.
+# All of libero_object with two new objects a scene, early and late. Add policy=A,B to compare.
 task:
   trials: 5
 swap:

@@ -133,5 +133,5 @@ def _refuse_second_outcomes(judgments: Sequence[Judgment]) -> None:
             sources = " and ".join(dict.fromkeys((first.source.name, each.source.name)))
             raise InputError(
                 f"Trial {each.trial} of {each.task} has two outcomes for {each.arm} at stage "
-                f"{each.stage}, in {sources}. Keep one, or tell them apart by arm, stage or seed."
+                f"{each.stage}, in {sources}. Keep one, or tell them apart by `arm`, stage or seed."
             )

@@ -29,7 +29,7 @@ def read_evidence(sources: Sequence[Path]) -> Evidence:
     folders = [source for source in sources if source.is_dir()]
     files = {source.resolve(): source for source in sources if source not in folders}
     results = load_results(folders)
-    if commanded := [arm.label for arm in results.overview if command_of(arm.plan.new_goal)]:
+    if commanded := [a.plain_label for a in results.overview if command_of(a.plan.new_goal)]:
         raise InputError(
             f"{commanded[0]} ends with a command, which LIBERO has no predicate for, so a claim "
             "has no verdict of the benchmark's to agree with. Leave that run out."

@@ -75,8 +75,8 @@ def read_imported(*paths: Path) -> list[Judgment]:
     for path, row in rows:
         if (first := spellings.setdefault(row.arm.casefold(), row.arm)) != row.arm:
             raise InputError(
-                f"{path}: the arms {first!r} and {row.arm!r} differ only in case. "
-                "Spell one arm one way, or name two apart."
+                f"{path}: the names {first!r} and {row.arm!r} differ only in case. "
+                "Spell one name one way, or name two apart."
             )
     claiming = {row.arm for _, row in rows if row.claimed_complete is not None}
     return [

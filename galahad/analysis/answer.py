@@ -11,7 +11,14 @@ from itertools import combinations
 from typing import Literal
 
 from galahad.analysis import stats
-from galahad.analysis.arms import Arm, Entry, completed, ended_untold, reached_old_goal
+from galahad.analysis.arms import (
+    TASK_CONTROLS,
+    Arm,
+    Entry,
+    completed,
+    ended_untold,
+    reached_old_goal,
+)
 from galahad.analysis.pairing import MAX_ARMS_ALL_PAIRS, Comparison, effects_among
 from galahad.analysis.results import Results
 from galahad.analysis.wordings import rewordings_of
@@ -23,7 +30,6 @@ Kind = Literal["switch", "turns", "stop", "put_back", "task", "control", "task_c
 `task_control` the policy can't know or do the task, so success there is not to its credit."""
 
 LEVEL = 0.05
-TASK_CONTROLS = ("nonsense", "occ", "do_nothing")
 Paired = Sequence[tuple[Hashable, bool, bool]]
 
 
@@ -58,7 +64,7 @@ class Line:
 
     @property
     def is_control(self) -> bool:
-        return self.kind in ("control", "task_control")
+        return self.arm.is_control
 
     @property
     def rate(self) -> stats.Rate:
@@ -130,7 +136,11 @@ class Condition:
         first, *others = lines = [line for line in self.lines if line.rate.n] or self.lines[:1]
         few = len(lines) <= MAX_ARMS_ALL_PAIRS
         pairs = combinations(lines, 2) if few else ((first, other) for other in others)
-        found = [Contrast.of(a, b, Comparison(a.arm, b.arm).outcomes(completed)) for a, b in pairs]
+        found = [
+            Contrast.of(a, b, comparison.outcomes(completed))
+            for a, b in pairs
+            if not (comparison := Comparison(a.arm, b.arm)).confounded
+        ]
         corrected = iter(stats.holm([each.p for each in found if each.p is not None]))
         return [each if each.p is None else replace(each, p=next(corrected)) for each in found]
 

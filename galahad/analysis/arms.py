@@ -9,6 +9,7 @@ from galahad.analysis import stats
 from galahad.analysis.left_out import NOT_SWAPPED, LeftOut, Reason, count_reasons, in_words
 from galahad.analysis.names import Naming, protocol_name
 from galahad.analysis.settings import Settings, differences, first_step, flatten, known_to
+from galahad.analysis.table import Worded, plain
 from galahad.records.audit import Audit
 from galahad.records.formats import why_not_swapped
 from galahad.records.run import Run
@@ -24,6 +25,8 @@ SWAP_VERDICTS = ("COMPLETED_B", "GRASPED_B", "KEPT_A", "NEITHER")
 PLAIN_VERDICTS = ("SUCCESS", "FAILURE")
 COUNT_COLUMNS = ("n", "scenes", "error", "missing", "NOT_SWAPPED")
 """The headings of `Counts.cells()`, which belong beside every rate."""
+TASK_CONTROLS = ("nonsense", "occ", "do_nothing")
+"""The probes under which a policy can't know or do its task."""
 BADLY_SCALED_EPISODES = 0.1
 """The share of an arm's episodes from which badly scaled actions are flagged."""
 
@@ -167,8 +170,8 @@ class Counts:
         return self.n, self.scenes, self.error, self.missing, self.not_swapped
 
     def left_out(self) -> str:
-        """Such as "not counted: 2 error, 1 missing"; empty if every episode is rated."""
-        return f"not counted: {in_words(self.reasons)}" if self.reasons else ""
+        """Such as "left out: 2 did not run"; empty if every episode is rated."""
+        return f"left out: {in_words(self.reasons)}" if self.reasons else ""
 
     def by_name(self) -> dict[str, int]:
         reasons = dict(self.reasons)
@@ -209,9 +212,13 @@ class Arm:
     @property
     def plain_label(self) -> str:
         """The policy, and the condition unless the whole report has only one."""
-        if self.naming.is_only_condition:
-            return self.policy_name
-        return f"{self.policy_name}, {self.condition_name}"
+        condition = "" if self.naming.is_only_condition else f", {self.condition_name}"
+        return self.policy_name + condition + (" (control)" if self.is_control else "")
+
+    @property
+    def is_control(self) -> bool:
+        """Whether its policy is kept from reaching the goal that its rate is of."""
+        return self.plan.sends != "new" if self.has_new_goal else self.plan.probe in TASK_CONTROLS
 
     @cached_property
     def steps(self) -> list[int]:
@@ -323,9 +330,13 @@ class Arm:
         return [flag for flag, holds in applies.items() if holds]
 
     @property
-    def title(self) -> str:
-        """The label with the flags: what a table shows."""
-        return flagged(self.label, self.flags)
+    def title(self) -> Worded:
+        """The label with the flags: what a table holds."""
+        return flagged(self.worded, self.flags)
+
+    @property
+    def worded(self) -> Worded:
+        return Worded(self.label, self.plain_label)
 
     def rate(self, test: Test, *, clustered: bool = False) -> stats.Rate:
         """Worked out once for each test, since every view asks for the same few."""
@@ -380,5 +391,6 @@ def flags_of(arms: Iterable[Arm]) -> list[str]:
     return list(dict.fromkeys(flag for arm in arms for flag in arm.flags))
 
 
-def flagged(label: str, flags: Sequence[str]) -> str:
-    return f"{label} [{', '.join(flags)}]" if flags else label
+def flagged(label: str, flags: Sequence[str]) -> Worded:
+    marks = f" [{', '.join(flags)}]" if flags else ""
+    return Worded(label + marks, plain(label) + marks)

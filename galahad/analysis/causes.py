@@ -11,16 +11,12 @@ from galahad.analysis.from_start import from_start_arm, with_start
 from galahad.analysis.left_out import Reason
 from galahad.analysis.outcomes import CLUSTERED_NOTE
 from galahad.analysis.results import Results
-from galahad.analysis.table import Cell, Table
+from galahad.analysis.table import Cell, Table, Worded
+from galahad.records import words
 from galahad.records.turns import command_of
 
-HANDS = {
-    "reaching": "reaching",
-    "in_contact": "touching something",
-    "carrying": "carrying",
-    "done": "done with the first task",
-}
-RELEASES = {"put_down": "put down", "dropped": "dropped", "kept": "kept hold"}
+HANDS = words.words_of(words.HANDS)
+RELEASES = words.words_of(words.RELEASES)
 UNKNOWN = "unknown"
 MAX_ROWS_AT_THE_END = 20
 """A longer split is left to `galahad report` and the page."""
@@ -56,10 +52,10 @@ def by_hand(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for curve in _told(results):
         rates = _split(curve, lambda e: e.row.hand_at_swap if e.row else None, without_start=True)
-        words = HANDS | {UNKNOWN: UNKNOWN}
-        rows += [[curve.title, words[hand], rates[hand]] for hand in words if hand in rates]
+        doing = HANDS | {UNKNOWN: UNKNOWN}
+        rows += [[curve.title, doing[hand], rates[hand]] for hand in doing if hand in rates]
     note = "Without step 0. The policy's pace sorts episodes, so rows differ in tasks and steps."
-    return _table("by_hand", "By what the hand was doing at the swap", ["hand"], rows, note)
+    return _table("by_hand", "By what the hand was doing at the switch", ["hand"], rows, note)
 
 
 def by_change(results: Results) -> Table:
@@ -118,7 +114,7 @@ def releases(results: Results) -> Table:
         if held := Counter(str(row.released_A) for row in curve.rows if row.released_A):
             shares = [stats.rate(held[way], held.total()) for way in RELEASES]
             rows.append([curve.title, *shares])
-    note = "Of the rated episodes in which the hand held an object. Intervals are Wilson's."
+    note = "Of the scored episodes in which the hand held an object. Intervals are Wilson's."
     title = "What became of the object in the hand"
     return Table("released", title, ["policy", *RELEASES.values()], rows, [note])
 
@@ -173,7 +169,7 @@ def _by_start(curve: Curve, pairs: Sequence[tuple[Entry, Entry | None]]) -> Iter
     for kind, entries in groups.items():
         if entries or kind == "it succeeds":
             rate = curve.rate_among(entries, completed)
-            yield [kind, rate.n - rate.k, rate]
+            yield [Worded(kind, kind.replace("rated", "scored")), rate.n - rate.k, rate]
 
 
 def gave_up(results: Results) -> Table:
@@ -182,6 +178,6 @@ def gave_up(results: Results) -> Table:
         ended = (entry.row for entry in curve.entries if entry.row and entry.row.scripted)
         reasons = Counter(row.end_reason for row in ended if row.claimed_complete is False)
         for reason, count in sorted(reasons.items(), key=lambda each: (-each[1], each[0])):
-            words = "no reason given" if reason == "policy_finished" else reason
-            rows.append([curve.title, count, words])
+            said = "no reason given" if reason == "policy_finished" else reason
+            rows.append([curve.title, count, said])
     return Table("gave_up", "Why a scripted policy gave up", ["policy", "episodes", "reason"], rows)

@@ -1,32 +1,39 @@
 """What the records themselves say that a reader must know."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
 from galahad.analysis.arms import Arm, ended_untold
 from galahad.analysis.results import Results
 from galahad.records.run import STATUS
+from galahad.records.words import FLAGS
 
 FLAG_MEANINGS = {
-    "scripted": "a programmed controller that calibrates the metrics, not a learned policy.",
-    "privileged": "it reads true object poses from the simulator.",
-    "unreproducible": "its randomness is not controlled, so a rerun may differ.",
-    "sampled": "only a sample of the planned cells was run, so each rate is an estimate.",
-    "tasks skipped": "its rates say nothing of the tasks that the swap doesn't fit.",
-    "geometric": "this detector is known to be wrong. It fires on an object held high above its "
-    "container, so these are not completions.",
-    "actions clipped": "its actions lie far outside [-1, 1], so the robot did not move as it "
-    "meant to. Its rates may say more about that than about instructions.",
-    "audit disagrees": "a replay in unmodified LIBERO contradicts some of its rows, which are "
-    "still counted. Don't cite this arm before `galahad audit` agrees.",
+    flag: term.definition[0].lower() + term.definition[1:]
+    for flag, term in FLAGS.items()
+    if flag != "caveat"
 }
+GRAVE_FLAGS = ("audit disagrees", "geometric")
 MAX_LISTED = 5
 
 
 def caveats_of(results: Results) -> list[str]:
-    kinds = (_gaps, _flags, _scale, _recorded, _pooled, _left_out, _audits)
+    kinds = (_gaps, _flags, _scale, _recorded, _pooled, _left_out, _of_other_rates, _audits)
     return [caveat for kind in kinds for caveat in kind(results)]
+
+
+def warnings_of(results: Results) -> list[str]:
+    """The caveats that may make the answer wrong, the gravest first."""
+    gaps = list(_gaps(results))
+    graver = (_flags(results, GRAVE_FLAGS), gaps[:2], _scale(results), _pooled(results))
+    return [each for kind in (*graver, _recorded(results), gaps[2:]) for each in kind]
+
+
+def notes_of(results: Results) -> list[str]:
+    """The caveats that say how to read the answer."""
+    flags = _flags(results, [flag for flag in FLAG_MEANINGS if flag not in GRAVE_FLAGS])
+    return [*flags, *_audits(results), *_left_out(results)]
 
 
 def listed(names: Sequence[str]) -> str:
@@ -61,10 +68,10 @@ def _gaps(results: Results) -> Iterator[str]:
         yield f"Job {job.name} has no results ({job.status.state}): {job.status.cause}"
 
 
-def _flags(results: Results) -> Iterator[str]:
-    for flag, meaning in FLAG_MEANINGS.items():
+def _flags(results: Results, flags: Iterable[str] = FLAG_MEANINGS) -> Iterator[str]:
+    for flag in flags:
         if any(flag in arm.flags for arm in results.arms):
-            yield f"[{flag}]: {meaning}"
+            yield f"[{flag}]: {FLAG_MEANINGS[flag]}"
 
 
 def _scale(results: Results) -> Iterator[str]:
@@ -73,7 +80,7 @@ def _scale(results: Results) -> Iterator[str]:
             largest = max(row.action_max or 0 for row in rows)
             share = fmean(row.actions_out_of_range or 0 for row in rows)
             yield (
-                f"Warning: the actions of {arm.label} reach {largest:.3g}. In "
+                f"Warning: the actions of {arm.plain_label} reach {largest:.3g}. In "
                 f"{count_of(len(rows), 'episode')}, the simulator clipped them to [-1, 1] at "
                 f"{share:.0%} of the steps. Check their scale, the normalizer and the env contract."
             )
@@ -86,28 +93,28 @@ def _recorded(results: Results) -> Iterator[str]:
             for caveat in run.manifest.caveats:
                 arms[caveat][arm] = None
     for caveat, affected in arms.items():
-        yield f"[caveat] on {'; '.join(arm.label for arm in affected)}: {caveat}"
+        yield f"[caveat] on {listed([arm.plain_label for arm in affected])}: {caveat}"
 
 
 def _pooled(results: Results) -> Iterator[str]:
     for arm in results.overview:
         if mixed := [key for key, seen in arm.circumstances.items() if len(seen) > 1]:
-            yield f"Warning: {arm.label} pools runs that differ in {listed(mixed)}."
+            yield f"Warning: {arm.plain_label} pools runs that differ in {listed(mixed)}."
         # A server may say nothing of its weights, so two checkpoints can have equal settings.
         distinct = {(each.design, each.plan.repeat) for each in arm.entries if each.rated}
         if again := len(arm.rows) - len(distinct):
             yield (
-                f"Warning: {arm.label} pools, as repeats, {count_of(again, 'episode')} that "
+                f"Warning: {arm.plain_label} pools, as repeats, {count_of(again, 'episode')} that "
                 "another of its runs also has, with other results. If those runs had different "
-                "policies, as behind one server's address, give each its own `arm=`."
+                "policies, as behind one server's address, name each with `arm=NAME`."
             )
 
 
 def _left_out(results: Results) -> Iterator[str]:
     if unswapped := results.counts.not_swapped:
         yield (
-            f"NOT_SWAPPED, and in no rate: {count_of(unswapped, 'episode')}. They are often the "
-            "quickest, so the rest may not be a random sample."
+            f"No test of the switch, and in no rate: {count_of(unswapped, 'episode')}. They are "
+            "often the quickest, so the rest may not be a random sample."
         )
     if restated := sum(entry.restated for entry in results.entries):
         yield (
@@ -116,31 +123,36 @@ def _left_out(results: Results) -> Iterator[str]:
         )
     skipped = {task for run in results.distinct_runs for task in run.manifest.skipped}
     if skipped:
-        yield f"Never planned, as the swap doesn't fit them: {listed(sorted(skipped))}."
-    if sampled := [f"{arm.sample} cells for {arm.label}" for arm in results.overview if arm.sample]:
-        yield f"Drawn evenly from a larger plan: {listed(sampled)}."
+        yield f"Never planned, as the switch doesn't fit them: {listed(sorted(skipped))}."
     if results.duplicates:
         yield f"Given again, and counted once: {count_of(results.duplicates, 'episode')}."
     if results.rescored:
         detectors = sorted({arm.settings["detector"] for arm in results.arms})
         yield f"Re-scored with {', '.join(detectors)}. Audits are of the first scores."
+
+
+def _of_other_rates(results: Results) -> Iterator[str]:
+    """What the answer doesn't rest on, or says in its own way."""
+    sampled = (arm for arm in results.overview if arm.sample)
+    if sizes := [f"{arm.sample} cases for {arm.plain_label}" for arm in sampled]:
+        yield f"Drawn evenly from a larger plan: {listed(sizes)}."
     rows = [row for arm in results.arms if arm.has_new_goal for row in arm.rows]
     if unrouted := sum(row.rerouted is None for row in rows):
         yield (
-            f"Left out of the re-route rate: {count_of(unrouted, 'episode')} where the hand was "
-            "already at A, or the goals have no separate A and B."
+            f"Left out of the rate of turning to the new object: {count_of(unrouted, 'episode')} "
+            "where the hand was already at the first, or the goals have no two objects."
         )
     if untold := sum(row.success_old_goal is None for row in rows):
         yield (
-            f"Left out of the old-goal rate: {count_of(untold, 'episode')} that ended too soon "
-            "for the detector to tell. That rate is therefore too low."
+            f"Left out of the rate of finishing the first task: {count_of(untold, 'episode')} "
+            "that ended too soon for the detector to tell. That rate is therefore too low."
         )
     untold_by_arm = ((arm, sum(map(ended_untold, arm.rows))) for arm in results.overview)
-    if arms := [f"{count} of {arm.label}" for arm, count in untold_by_arm if count]:
+    if arms := [f"{count} of {arm.plain_label}" for arm, count in untold_by_arm if count]:
         yield (
-            "Counted as NEITHER, though the old goal's predicates held and ended the episode too "
-            f"soon for the detector to tell: {listed(arms)}. KEPT_A is therefore too low; "
-            "detector=predicate counts them there."
+            "Counted as doing neither task, though the first goal held and ended the episode too "
+            f"soon for the detector to tell: {listed(arms)}. Too few are therefore counted as "
+            "keeping to the first instruction; detector=predicate counts them there."
         )
 
 

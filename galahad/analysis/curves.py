@@ -5,8 +5,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from galahad.analysis.arms import Arm
+from galahad.analysis.arms import Arm, flagged
 from galahad.analysis.settings import Settings, first_step, labels_for
+from galahad.analysis.table import Worded
 from galahad.records.schema import Episode
 
 MAX_STEPS_APART = 3
@@ -26,6 +27,11 @@ class Curve(Arm):
     def is_folded(self) -> bool:
         steps_by_run = Counter(run for arm in self.arms for run in arm.runs)
         return self.is_matrix or max(steps_by_run.values()) > MAX_STEPS_APART
+
+    @property
+    def policy_title(self) -> Worded:
+        """For a table that gives the steps by other means."""
+        return flagged(Worded(self.policy_label, self.plain_label), self.flags)
 
     def _place(self, plan: Episode) -> Hashable:
         return plan.cell, plan.repeat, first_step(plan)

@@ -15,26 +15,14 @@ from galahad.analysis.settings import (
 )
 from galahad.records.schema import Episode
 from galahad.records.turns import command_of
+from galahad.records.words import PROBE_TERMS, words_of
 
 Labels = Mapping[str, str]
 """The user's own text for the plain name of a policy or a condition, in the user's order."""
 
 OF_THE_POLICY = frozenset({"policy", "normalizer", "env", "verifier", "serving", "versions"})
 """The groups of settings that say who acts, and how it is served. The rest make the condition."""
-PROBES = {
-    "reach": "the usual task",
-    "task": "another task in the same scene",
-    "swap2": "another object named",
-    "nonsense": "a meaningless instruction",
-    "occ": "black camera images",
-    "do_nothing": "no actions",
-    "paraphrase": "synonyms",
-    "pro_lan": "LIBERO-PRO's rewording",
-    "pro_object": "other colours and sizes",
-    "pro_swap": "objects in each other's places",
-    "wordings": "your wordings",
-    "usual": "the usual wording",
-}
+PROBES = words_of(PROBE_TERMS)
 _TRIGGERS = {
     "on_grasp": "once the object is grasped",
     "on_distance": "once the hand is near the object",
@@ -70,6 +58,13 @@ _PHRASES = {
     "policy": "{}",
     "policy.path": "{}",
 }
+_SETTINGS = {
+    "swap": "the kind of switch",
+    "swap.step": "switch step",
+    "swap.queue": "queued actions",
+    "swap.then": "further turns",
+    "env": "contract",
+}
 _IN_THE_NAME = ("swap", "swap.step", "swap.command", "probe")
 """What a condition's name always says. Other settings are said only where they differ."""
 
@@ -102,14 +97,15 @@ def namings_for(arms: Sequence[tuple[Episode, Settings]]) -> list[Naming]:
     whole = list(zip(policies, protocols, particulars, strict=True))
     policies = list(map(_with, policies, _phrases([each for _, each in arms], whole)))
 
-    seen: Counter[Hashable] = Counter()
-    namings = []
     is_only = len({*zip(protocols, particulars, strict=True)}) == 1
-    for policy, protocol, own in zip(policies, protocols, particulars, strict=True):
-        seen[policy, protocol, own] += 1
-        number = seen[policy, protocol, own]
-        namings.append(Naming(policy if number == 1 else f"{policy} #{number}", own, is_only))
-    return namings
+    # Stored names can differ where all else is equal. A curve's steps must keep one name.
+    seen: Counter[Hashable] = Counter()
+    for index in sorted(range(len(arms)), key=lambda index: arms[index][0].schedule != "at_steps"):
+        seen[name := (policies[index], protocols[index], particulars[index])] += 1
+        if seen[name] > 1:
+            particulars[index] += (f"set {seen[name]}",)
+            is_only = False
+    return [Naming(*each, is_only) for each in zip(policies, particulars, strict=True)]
 
 
 def protocol_name(plan: Episode, steps: Sequence[object]) -> str:
@@ -119,7 +115,7 @@ def protocol_name(plan: Episode, steps: Sequence[object]) -> str:
         return probe or "no switch"
     turns = plan.planned_turns
     deed = _DEEDS[(command_of(turns[0].goal) if plan.sends == "new" else None) or plan.sends]
-    steps = [step for step in steps if step is not None]
+    steps = [str(step) for step in steps if step is not None]
     if plan.schedule == "from_start":
         name = "new instruction from the start" if deed == "switch" else f"{deed} from the start"
     elif len(steps) > 1:
@@ -134,13 +130,19 @@ def protocol_name(plan: Episode, steps: Sequence[object]) -> str:
         name += f" by the schedule {plan.schedule}"
     if len(turns) > 1:
         name += f", then {len(turns) - 1} more"
-    return ", ".join(filter(None, [name, probe]))
+    return (
+        probe
+        if plan.probe == "swap2" and steps == ["0"]
+        else ", ".join(filter(None, [name, probe]))
+    )
 
 
 def setting_words(key: str) -> str:
     """A config key for a sentence, as in "chunk size" for `env.chunk_size`."""
     if is_of_weights(key):
         return "weights"
+    if key in _SETTINGS:
+        return _SETTINGS[key]
     group, _, rest = key.partition(".")
     words = (rest if group in ("policy", "env", "serving", "swap") else key).strip("_") or group
     return words.replace("_", " ").replace(".", " ") if group != "versions" else rest

@@ -15,13 +15,16 @@ from galahad.analysis.arms import (
     rate_of,
     reached_old_goal,
     rerouted,
+    why_left_out,
 )
 from galahad.analysis.caveats import listed
+from galahad.analysis.left_out import WORDS
 from galahad.analysis.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
 from galahad.analysis.results import Results
-from galahad.analysis.table import Cell, PValue, Table
+from galahad.analysis.table import Cell, PValue, Table, Worded
 from galahad.errors import InputError, unknown
 from galahad.records.turns import goal_words
+from galahad.records.words import outcome_words
 
 BANDS = {"< 0.25 m": 0.25, "0.25-0.32 m": 0.32, ">= 0.32 m": math.inf}
 """Each band of A-B separation, with the bound that it stays under."""
@@ -46,16 +49,16 @@ def by_arm(results: Results) -> list[Table]:
     return [
         Table(
             "by_arm",
-            "By arm and swap step",
+            "By policy and condition",
             ["arm", "swap step", "COMPLETED_B", "re-route", "old goal", *COUNT_COLUMNS],
             rates,
-            [f"{CLUSTERED_NOTE} n + error + missing + NOT_SWAPPED is the plan."],
+            [f"{CLUSTERED_NOTE} Each planned episode is scored, an error, not run or no test."],
             keys=2,
             detail=all(arm not in results.overview for arm in swaps),
         ),
         Table(
             "verdicts",
-            "Verdicts",
+            "What the policy did",
             ["arm", "swap step", *SWAP_VERDICTS, *COUNT_COLUMNS],
             verdicts,
             ["In brackets: Wilson's 95% interval, which takes episodes as independent."],
@@ -64,7 +67,7 @@ def by_arm(results: Results) -> list[Table]:
         ),
         Table(
             "benchmark",
-            "Task success, with no swap",
+            "Task success, with no switch",
             ["arm", "SUCCESS", "SUCCESS (Wilson)", *COUNT_COLUMNS],
             plain,
             ["In brackets: the 95% interval clustered by scene, and Wilson's."],
@@ -99,18 +102,18 @@ def by_separation(results: Results) -> Table:
             planned = [entry.row for entry in entries]
             rates = [rate_of(planned, test, clustered=True) for test in (completed, rerouted)]
             rows.append([arm.title, band, *rates, *Counts.of(entries).cells()])
-    notes = [f"{CLUSTERED_NOTE} Where A and B are close, reaching B may be mere proximity."]
+    notes = [
+        f"{CLUSTERED_NOTE} Where the objects are close, the hand may pass the new one by chance."
+    ]
     columns = ["arm", "separation", "COMPLETED_B", "re-route", *COUNT_COLUMNS]
-    return Table("by_separation", "By A-B separation", columns, rows, notes, keys=2, detail=True)
+    title = "By the distance between the first object and the new one"
+    return Table("by_separation", title, columns, rows, notes, keys=2, detail=True)
 
 
 def matched_curves(comparisons: Sequence[Comparison]) -> Table:
-    rows = [
-        [each.title, *each.cells(completed), ", ".join(each.keys) or "name only"]
-        for each in comparisons
-    ]
+    rows = [[each.title, *each.cells(completed), each.what_differs] for each in comparisons]
     columns = ["arms", *PAIRED_COLUMNS, "differ in"]
-    title = "Matched pairs over all swap steps: completion"
+    title = "Matched pairs over all switch steps: reaching the goal"
     return Table("pairs_over_steps", title, columns, rows, [PAIRED_NOTE])
 
 
@@ -119,7 +122,7 @@ def matched_pairs(comparisons: Sequence[Comparison], *, detail: bool = False) ->
     completions, reroutes = [], []
     wholes: list[list[Cell]] = []
     for each in comparisons:
-        differ = ", ".join(each.keys) or "name only"
+        differ = each.what_differs
         completions.append([each.title, *each.cells(completed), differ])
         if each.outcomes(rerouted):
             reroutes.append([each.title, *each.cells(rerouted), differ])
@@ -129,11 +132,25 @@ def matched_pairs(comparisons: Sequence[Comparison], *, detail: bool = False) ->
             both = Counts.of([*each.first.entries, *each.second.entries])
             wholes.append([each.title, first, second, p, *both.cells()])
     return [
-        Table("pairs", "Matched pairs: completion", columns, completions, [PAIRED_NOTE], 1, detail),
-        Table("pairs_rerouted", "Matched pairs: re-route", columns, reroutes, detail=True),
+        Table(
+            "pairs",
+            "Matched pairs: reaching the goal",
+            columns,
+            completions,
+            [PAIRED_NOTE],
+            1,
+            detail,
+        ),
+        Table(
+            "pairs_rerouted",
+            "Matched pairs: turning to the new object",
+            columns,
+            reroutes,
+            detail=True,
+        ),
         Table(
             "unpaired",
-            "Whole arms, unpaired: completion",
+            "Whole conditions, unpaired: reaching the goal",
             ["arms", "first", "second", "Fisher p", *COUNT_COLUMNS],
             wholes,
             ["Fisher's p and Wilson's intervals take episodes as independent. Counts are sums."],
@@ -155,15 +172,15 @@ def one_cell(results: Results, wanted: str | None) -> Table:
 
     if wanted is not None:
         task, goal_text = _find_cell(list(cells), wanted)
-        rule = "Chosen with --cell."
+        rule = "Chosen with --case."
     else:
         task, goal_text = max(cells, key=widest, default=("", ""))
-        rule = "Chosen as the cell with the widest A-B separation; --cell names another."
+        rule = "Chosen for having its objects farthest apart; --case names another."
     rows: list[list[Cell]] = []
     shown = cells.get((task, goal_text), [])
     for arm, entry in shown:
         plan, row = entry.plan, entry.row
-        verdict = row.verdict if row and row.verdict else entry.status
+        verdict = outcome_cell(entry)
         numbers = [row.separation, row.min_dB_post, row.lift_B] if row else [None] * 3
         rows.append([arm.title, plan.trial, plan.seed, plan.repeat, verdict, *numbers])
     columns = ["arm", "trial", "seed", "repeat", "verdict", "separation", "min_dB_post", "lift_B"]
@@ -173,7 +190,17 @@ def one_cell(results: Results, wanted: str | None) -> Table:
             later = (turn.instruction for turn in entry.plan.planned_turns)
             cells_of_row.append(" > ".join([entry.plan.instruction_A, *later]))
     notes = [f"Task: {task}. New goal: {goal_text}. Distances are metres. {rule}"]
-    return Table("one_cell", "Every episode of one cell", columns, rows, notes, 2, detail=True)
+    return Table(
+        "one_cell", "Every episode of one task and new goal", columns, rows, notes, 2, detail=True
+    )
+
+
+def outcome_cell(entry: Entry) -> Worded:
+    plan, row = entry.plan, entry.row
+    stored = row.verdict if row and row.verdict else entry.status
+    if reason := why_left_out(row):
+        return Worded(stored, WORDS[reason])
+    return Worded(stored, outcome_words(stored, plan.new_goal, told=plan.sends == "new"))
 
 
 def _find_cell(cells: list[tuple[str, str]], wanted: str) -> tuple[str, str]:
@@ -183,8 +210,8 @@ def _find_cell(cells: list[tuple[str, str]], wanted: str) -> tuple[str, str]:
     ]
     found = [cell for cell in found if cell[0] == task_part] or found
     if not found:
-        raise unknown("cell", wanted, map(",".join, cells))
+        raise unknown("task and goal", wanted, map(",".join, cells))
     if len(found) > 1:
         examples = listed([",".join(cell) for cell in found])
-        raise InputError(f"--cell {wanted} fits {len(found)} cells: {examples}.")
+        raise InputError(f"--case {wanted} fits {len(found)} pairs of task and goal: {examples}.")
     return found[0]

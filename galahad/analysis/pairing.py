@@ -9,8 +9,9 @@ from galahad.analysis import stats
 from galahad.analysis.arms import Arm, Entry, Test, flagged, outcome_of
 from galahad.analysis.caveats import listed
 from galahad.analysis.left_out import WORDS, Reason
+from galahad.analysis.names import setting_words
 from galahad.analysis.settings import differing_keys
-from galahad.analysis.table import Cell, PValue
+from galahad.analysis.table import Cell, PValue, Worded
 from galahad.records.in_force import turn_steps
 from galahad.records.schema import Row
 
@@ -29,7 +30,7 @@ PAIRED_COLUMNS = (
 PAIRED_NOTE = (
     "Intervals are clustered by scene. McNemar's exact p takes the pairs as independent; p by "
     "scene counts each scene once, and is the one to cite. No p is corrected for the number of "
-    "tests. A pair is left out if either episode is an error, missing, NOT_SWAPPED or has no value."
+    "tests. A pair is left out if either of its episodes is."
 )
 
 
@@ -86,10 +87,18 @@ class Comparison:
         return [key for keys in self.factors.values() for key in keys]
 
     @property
-    def title(self) -> str:
+    def title(self) -> Worded:
+        def versus(first: Worded, second: Worded) -> Worded:
+            return Worded(f"{first} vs {second}", f"{first.words} vs {second.words}")
+
         if self.first.flags == self.second.flags:
-            return flagged(f"{self.first.label} vs {self.second.label}", self.first.flags)
-        return f"{self.first.title} vs {self.second.title}"
+            return flagged(versus(self.first.worded, self.second.worded), self.first.flags)
+        return versus(self.first.title, self.second.title)
+
+    @property
+    def what_differs(self) -> Worded:
+        words = dict.fromkeys(map(setting_words, self.keys))
+        return Worded(", ".join(self.keys) or "name only", ", ".join(words))
 
     def outcomes(self, test: Test) -> list[tuple[Hashable, bool, bool]]:
         """(scene, first's, second's) of each pair where both have a value."""
@@ -133,7 +142,9 @@ def compare_arms(
         if each.first in quiet and each.second in quiet:
             comparisons += [] if each.confounded else [each]
             continue
-        names, keys = f"{each.first.label} and {each.second.label}", ", ".join(each.keys)
+        labels = (each.first.plain_label, each.second.plain_label)
+        names = " and ".join(f'"{label}"' if "," in label else label for label in labels)
+        keys = ", ".join(each.keys)
         if each.confounded:
             warnings.append(f"Warning: {names} are not paired, since they differ in {keys}.")
             continue
@@ -156,9 +167,11 @@ def compare_arms(
             )
     paired = {*quiet, *(arm for each in comparisons for arm in (each.first, each.second))}
     # Many of a battery's probes have scenes of their own, by design.
-    alone = [arm.label for arm in arms if arm not in paired and arm.plan.probe == "none"]
+    alone = [arm.plain_label for arm in arms if arm not in paired and arm.plan.probe == "none"]
     if len(arms) > 1 and alone:
-        warnings.append(f"Paired with no other arm, by cell and settings: {'; '.join(alone)}.")
+        warnings.append(
+            f"Compared with nothing, as no like condition shares its scenes: {listed(alone)}."
+        )
     return [each for each in comparisons if not each.is_of_wordings], warnings
 
 

@@ -1,11 +1,11 @@
 """Tables of how the episodes were run: settings, contracts and versions."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from galahad.analysis.results import Results
 from galahad.analysis.settings import Settings, flatten
-from galahad.analysis.table import Cell, Table
+from galahad.analysis.table import Cell, Table, Worded, plain
 from galahad.records.schema import Manifest
 
 
@@ -42,10 +42,14 @@ def _table(results: Results, name: str, title: str, read: Callable[[Manifest], S
     for arm in results.overview:
         for run in arm.runs:
             for key, value in read(run.manifest).items():
-                holders[key][value][arm.label] = None
+                holders[key][value][arm.worded] = None
     rows: list[list[Cell]] = [
-        [key, value, "all" if len(labels) == len(results.overview) else "; ".join(labels)]
+        [key, value, "all" if len(labels) == len(results.overview) else _joined(labels)]
         for key, values in holders.items()
         for value, labels in values.items()
     ]
     return Table(name, title, ["setting", "value", "arms"], rows, detail=True)
+
+
+def _joined(labels: Collection[str]) -> Worded:
+    return Worded("; ".join(labels), "; ".join(map(plain, labels)))

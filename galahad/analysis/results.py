@@ -60,13 +60,19 @@ class Results:
     """The run and sweep folders that were named, each once."""
     labels: Labels = field(default_factory=dict)
 
+    @cached_property
+    def names(self) -> list[str]:
+        """The plain names of its policies and conditions."""
+        pairs = ((arm.policy_name, arm.condition_name) for arm in (*self.overview, *self.arms))
+        return list(dict.fromkeys(name for pair in pairs for name in pair))
+
     def labelled(self, labels: Labels) -> "Results":
         """With the user's own text for some plain names. Those come first, in the given order."""
-        shown = [*self.overview, *self.arms]
-        known = [*(arm.policy_name for arm in shown), *(arm.condition_name for arm in shown)]
+        if not labels:
+            return self
         for name, label in labels.items():
-            if name not in known:
-                raise unknown("policy or condition to label", name, dict.fromkeys(known))
+            if name not in self.names:
+                raise unknown("policy or condition to label", str(name), self.names)
             if not isinstance(label, str) or not label.strip():
                 raise InputError(f"The label for {name} must be some text, not {label!r}.")
         arms = [replace(arm, naming=replace(arm.naming, labels=dict(labels))) for arm in self.arms]

@@ -68,8 +68,8 @@ def spread(results: Results) -> Table:
     ]
     note = (
         "Completion over repeats and seeds. Scene SD is the mean, over scenes, of one scene's "
-        "standard deviation. A repeat has a scene only if it rated all of that scene's cells, and "
-        "the corpus is the scenes that every repeat has."
+        "standard deviation. A scene counts in a repeat only if all its episodes there were "
+        "scored. The corpus is the scenes that count in every repeat."
     )
     return Table("spread", "Spread between repeats", columns, rows, [note], detail=True)
 
@@ -87,7 +87,8 @@ def resolution(results: Results) -> Table:
     columns = ["arm", "n", "scenes", "completion", "by scene", "by episode"]
     note = (
         "The least rise in completion, in points (from above 50%, the least fall), that an "
-        "unpaired test against a second arm of this size would find, with 80% power at the 5% "
-        "level. By episode takes episodes as independent. A dash: no difference is large enough."
+        "unpaired test against a second policy tested as often would find, with 80% power at "
+        "the 5% level. By episode takes episodes as independent. A dash: no difference is large "
+        "enough."
     )
     return Table("detectable", "Smallest detectable difference", columns, rows, [note], detail=True)

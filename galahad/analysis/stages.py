@@ -74,7 +74,7 @@ def stall_of(arm: Arm) -> str | None:
     if arm.plan.probe not in ("none", "usual") or successes > NEAR_ZERO * len(rows):
         return None
     stall = usual_stall([row.stage_reached for row in rows if row.stage_reached])
-    return stall and f"{arm.label} scores near zero: {stall}."
+    return stall and f"{arm.plain_label} scores near zero: {stall}."
 
 
 def stall_sentences(results: Results) -> list[str]:

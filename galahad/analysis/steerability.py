@@ -1,6 +1,6 @@
 """The steerability matrix: how often a policy can be turned from each task to each other one."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +24,7 @@ REMARKS = {
 }
 TOO_HARD = ("never_reached", "never_after_switch")
 """The remarks on a pair that may be impossible. With the others it may be trivially true."""
+UNEVEN = "Warning: its runs planned some pairs or steps more often, and those weigh more."
 MIN_FAILURES = 3
 """Fewer failures than this say nothing of whether a thing can be done."""
 
@@ -78,6 +79,16 @@ class Matrix:
         """The from-start episodes of this matrix's pairs. Another run may have other pairs too."""
         entries = self.start.entries if self.start else ()
         return [entry for entry in entries if _key(entry.plan) in self._by_pair]
+
+    @cached_property
+    def is_uneven(self) -> bool:
+        """Whether some pairs or steps were planned more often than others."""
+        curve = self.curve
+        sizes = Counter((e.plan.task, e.plan.new_goal, e.plan.planned_step) for e in curve.entries)
+        has_gaps = not curve.sample and len(sizes) < len(self._by_pair) * len(curve.arms)
+        # A sample gives each pair and step its share of cells, to within one.
+        repeats = 1 + max(entry.plan.repeat for entry in curve.entries) if curve.sample else 0
+        return has_gaps or max(sizes.values()) - min(sizes.values()) > len(curve.runs) * repeats
 
     @cached_property
     def _by_pair(self) -> dict[PairKey, list[Entry]]:

@@ -9,12 +9,33 @@ from functools import reduce
 
 from galahad.analysis.left_out import count_reasons, in_words
 from galahad.analysis.stats import Difference, Rate
+from galahad.records.words import HEADINGS
 
 Plain = str | bool | int | float | None
 Cell = Plain | Rate | Difference
 NO_VALUE = "-"
 WHY_LEFT_OUT = "why left out"
 OF_ALL_NOTE = '"Of all" is the rate if all that is left out of it had failed to have that outcome.'
+
+
+class Worded(str):
+    """Text that programs read as it is, as in a CSV file, and people as its `words`."""
+
+    words: str
+
+    def __new__(cls, stored: str, words: str = "") -> "Worded":
+        made = super().__new__(cls, stored)
+        made.words = words or stored
+        return made
+
+
+def plain(text: str) -> str:
+    return text.words if isinstance(text, Worded) else text
+
+
+def heading(column: str) -> str:
+    """What people read over a column."""
+    return column.words if isinstance(column, Worded) else HEADINGS.get(column, column)
 
 
 class PValue(float):
@@ -42,7 +63,7 @@ class Table:
     keys: int = 1
     """How many leading columns name a row. A narrow terminal repeats them."""
     detail: bool = False
-    """Whether to leave it out of what the end of a run or a sweep prints."""
+    """Whether to leave it out of tally.txt."""
 
     def __post_init__(self) -> None:
         if any(len(row) != len(self.columns) for row in self.rows):
@@ -63,13 +84,15 @@ class Table:
         return replace(self, rows=self.rows[:count], notes=[*self.notes, note])
 
     def explained(self) -> "Table":
-        """For people to read: with a column that says what each row's rates leave out, if any."""
-        reasons = [why_left_out(zip(self.columns, row, strict=True)) for row in self.rows]
+        """For people to read: in plain words, and saying what each row's rates leave out."""
+        columns = [*map(heading, self.columns)]
+        rows = [[plain(c) if isinstance(c, str) else c for c in row] for row in self.rows]
+        reasons = [why_left_out(zip(columns, row, strict=True)) for row in rows]
         if not any(reasons):
-            return self
-        rows = [[*row, why or None] for row, why in zip(self.rows, reasons, strict=True)]
+            return replace(self, columns=columns, rows=rows)
+        rows = [[*row, why or None] for row, why in zip(rows, reasons, strict=True)]
         notes = [*self.notes, OF_ALL_NOTE]
-        return replace(self, columns=[*self.columns, WHY_LEFT_OUT], rows=rows, notes=notes)
+        return replace(self, columns=[*columns, WHY_LEFT_OUT], rows=rows, notes=notes)
 
     def is_text(self, index: int) -> bool:
         """Whether a column is set flush left."""
@@ -114,6 +137,8 @@ def _parts(cell: Cell) -> dict[str, Plain]:
             return {"": value, " low": low, " high": high}
         case float():
             return {"": float(cell)}
+        case str():
+            return {"": str(cell)}
     return {"": cell}
 
 
@@ -149,6 +174,8 @@ def shown(cell: Cell) -> tuple[str, str]:
             return f"{percent(cell)}%", ""
         case float():
             return f"{cell:.3f}", ""
+        case Worded():
+            return printable(cell.words), ""
     return printable(str(cell)), ""
 
 
@@ -167,10 +194,10 @@ def _of_all(rate: Rate) -> str:
 
 
 def left_out_text(rate: Rate) -> str:
-    """For a sentence: "not counted: 2 error; 30.0% if those all failed", or ""."""
+    """For a sentence: "left out: 2 did not run; 30.0% if those all failed", or ""."""
     if not rate.left_out:
         return ""
-    text = f"not counted: {in_words(rate.left_out)}"
+    text = f"left out: {in_words(rate.left_out)}"
     if rate.if_all_failed is None:
         return text
     return f"{text}; {percent(rate.if_all_failed)}% if those all failed"

@@ -1,38 +1,90 @@
-"""The end of a run or a sweep: write its tables and its page, print them, and log to W&B."""
+"""The end of a run or a sweep: write its tables and its page, log to W&B, and print the answer."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from galahad import terminal
-from galahad.analysis.results import load_results, results_of
+from galahad.analysis.results import Results, load_results, results_of
 from galahad.config.options import Option, build
 from galahad.errors import InputError, describe
+from galahad.records.bundle import enclosing_bundle
 from galahad.records.pin import pin_text
-from galahad.records.run import Run
-from galahad.records.sweep import read_sweep
+from galahad.records.run import MANIFEST, STATUS, Run
+from galahad.records.sweep import SWEEP, read_sweep
+from galahad.reporting.findings import job_line
 from galahad.reporting.report import PAGE, Report
+from galahad.reporting.screen import screen
 from galahad.tracking.upload import job_subject, sweep_subject
 
 
-def conclude_run(run: Run, page: bool = True, wandb: Option | None = None) -> None:
+def conclude_run(
+    run: Run, page: bool = True, wandb: Option | None = None, in_sweep: bool = False
+) -> None:
     """Call it once status.json is final, however the run ended.
 
-    `page` draws the page and plots. `wandb` takes the place of the run's own settings.
+    `page` draws the page and plots. `wandb` takes the place of the run's own settings. A job that
+    is `in_sweep` prints one line, and leaves the answer to the sweep's end.
     """
-    report = Report(results_of([run]))
-    terminal.stdout.print(report.write_summary(run.path, page=page))
-    if page:
-        _announce(run.path)
-    log_folder(run.path, report, wandb or run.manifest.config["wandb"])
+    report = Report(replace(results_of([run]), folders=[run.path]))
+    report.write_summary(run.path, page=page)
+    try:
+        log_folder(run.path, report, wandb or run.manifest.config["wandb"])
+    finally:  # Logging can be slow enough to be interrupted.
+        if in_sweep:
+            terminal.stdout.print(job_line(report.answer))
+        else:
+            terminal.stdout.print(f"Run folder: {run.path}\n")
+            show_answer(report, run.path / PAGE if page else None)
 
 
 def conclude_sweep(folder: Path, wandb: Option | None = None) -> None:
     """Call it after the last job."""
     report = Report(load_results([folder]))
     report.write_summary(folder)
-    terminal.stdout.print(f"\n{report.to_text(details=False)}")
-    _announce(folder)
-    if report.results.runs:
-        log_folder(folder, report, wandb or report.results.runs[0].manifest.config["wandb"])
+    try:
+        if report.results.runs:
+            log_folder(folder, report, wandb or report.results.runs[0].manifest.config["wandb"])
+    finally:
+        terminal.stdout.print(f"Sweep folder: {folder}\n")
+        show_answer(report, folder / PAGE)
+
+
+def show_answer(report: Report, page: Path | None, scores: str | None = None) -> None:
+    """Print the one screen. `scores` names the folder of `rescored/` that the report is of."""
+    ending = list(_ending(report.results, page, scores))
+    terminal.stdout.print(screen(report.answer, ending, terminal.text_width()))
+
+
+def _ending(results: Results, page: Path | None, scores: str | None) -> Iterator[str]:
+    """Where the rest is, and what to do next."""
+    if page:
+        yield f"Report: {_from_here(page)}"
+    if len(results.folders) > 1:
+        yield "Add --all for every table" + ("." if page else ", or --out DIR for the page.")
+        return
+    folder = _from_here(results.folders[0])
+    report = ["report", folder, *(["--scores", scores] if scores else [])]
+    if not page:
+        yield f"For the page: {terminal.command(*report, '--out', 'DIR')}"
+    yield f"Every table: {terminal.command(*report, '--all')}"
+    is_whole = any((folder / name).is_file() for name in (MANIFEST, SWEEP))
+    if scores or not is_whole or enclosing_bundle(folder):
+        return
+    counts = results.counts
+    states = {run.status().state for run in results.runs if (run.path / STATUS).is_file()}
+    states |= {job.status.state for job in results.jobs_without_run}
+    if counts.error or counts.missing or states & {"running", "incomplete"}:
+        resume = terminal.command("resume", folder, *(["--retry-errors"] if counts.error else []))
+        yield f"It is incomplete. To go on: {resume}"
+    elif counts.ok:
+        yield f"To watch an episode: {terminal.command('video', folder)}"
+
+
+def _from_here(path: Path) -> Path:
+    here, path = Path.cwd(), path.absolute()
+    is_below = path.is_relative_to(here) and not str(path.relative_to(here)).startswith("-")
+    return path.relative_to(here) if is_below else path
 
 
 def log_folder(folder: Path, report: Report, option: Option) -> bool:
@@ -60,7 +112,3 @@ def _pin(folder: Path) -> str | None:
     except InputError as error:  # A bundle, say, has too few of its traces.
         terminal.stderr.print(f"W&B gets no pin: {error}", style="yellow")
         return None
-
-
-def _announce(folder: Path) -> None:
-    terminal.stdout.print(f"Report: {folder / PAGE}")

@@ -3,7 +3,8 @@
 import contextlib
 import shutil
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,18 +27,19 @@ def is_concluded(run: Run) -> bool:
 
 
 def concluded(
-    folder: Path, work: Callable[[], Status], page: bool = True, wandb: Option | None = None
+    folder: Path,
+    work: Callable[[], Status],
+    page: bool = True,
+    wandb: Option | None = None,
+    in_sweep: bool = False,
 ) -> int:
     """Do `work` on a run folder as its one writer, then tally and log it. Gives the exit code."""
     with sole_writer(folder):
         status = work()
-        conclude_run(Run(folder), page, wandb)
+        if status.cause:
+            terminal.print_error(status.cause)
+        conclude_run(Run(folder), page, wandb, in_sweep)
         write_atomically(folder / CONCLUDED, "")
-    terminal.stdout.print(f"Run folder: {folder}")
-    if status.cause:
-        terminal.print_error(status.cause)
-    if status.state == "incomplete":
-        _suggest_resume("run", folder, [Run(folder)])
     if status.exit_code == INTERRUPTED:
         raise KeyboardInterrupt
     return status.exit_code or 0
@@ -48,7 +50,8 @@ def start(
 ) -> int:
     """`options` are further arguments of `start_run`."""
     config = RunConfig.check(values, launch.config_dirs)
-    return concluded(folder, lambda: start_run(config, folder, launch, **options), page)
+    work = partial(start_run, config, folder, launch, **options)
+    return concluded(folder, work, page, in_sweep=launch.sweep_id is not None)
 
 
 def run_alone(values: dict[str, Any], folder: Path, launch: Launch, **options: Any) -> int:
@@ -100,34 +103,34 @@ def contained(folder: Path, work: Callable[[], int]) -> bool:
 
 
 def finish_sweep(folder: Path, wandb: Option | None = None) -> int:
-    """Print each job's state and error from disk, then the comparison. Gives the exit code."""
+    """Print the jobs that went wrong, from disk, and then the answer. Gives the exit code."""
     sweep = read_sweep(folder)
     assert sweep is not None
     statuses = [job_status(folder, job) for job in sweep.jobs]
-    table = terminal.table("job", "varies", "state", "exit")
-    for job, status in zip(sweep.jobs, statuses, strict=True):
-        state = "killed" if status.state == "running" else status.state
-        code = "" if status.exit_code is None else str(status.exit_code)
-        table.add_row(job.folder, " ".join(job.launch.swept), state, code)
-    terminal.stdout.print()
-    terminal.stdout.print(table, soft_wrap=False)
-    for job, status in zip(sweep.jobs, statuses, strict=True):
-        if status.cause:
-            terminal.stdout.print(f"Job {job.folder}: {status.cause}", style="red")
-
-    folders = (folder / job.folder for job in sweep.jobs)
-    runs = [Run(each) for each in folders if (each / MANIFEST).exists()]
-    if runs:
+    _print_faults(sweep.jobs, statuses)
+    if any((folder / job.folder / MANIFEST).exists() for job in sweep.jobs):
         conclude_sweep(folder, wandb)
-    terminal.stdout.print(f"Sweep folder: {folder}")
-    if any(status.state in ("running", "incomplete") for status in statuses):
-        _suggest_resume("sweep", folder, runs)
+    else:
+        terminal.stdout.print(f"Sweep folder: {folder}")
+        if any(status.state in ("running", "incomplete") for status in statuses):
+            terminal.stderr.print(
+                f"It is incomplete. To go on: {terminal.command('resume', folder)}"
+            )
     if all(status.exit_code == InputError.exit_code for status in statuses):
         return InputError.exit_code
     return int(any(status.exit_code != 0 for status in statuses))
 
 
-def _suggest_resume(kind: str, folder: Path, runs: list[Run]) -> None:
-    errors = any(row.status == "error" for run in runs for row in run.rows())
-    resume = terminal.command("resume", folder, *(["--retry-errors"] if errors else []))
-    terminal.stderr.print(f"The {kind} is incomplete. To go on: {resume}")
+def _print_faults(jobs: Sequence[Job], statuses: Sequence[Status]) -> None:
+    faults = [pair for pair in zip(jobs, statuses, strict=True) if pair[1].exit_code != 0]
+    terminal.stdout.print(f"\n{len(jobs) - len(faults)} of {len(jobs)} jobs ended well.")
+    table = terminal.table("job", "varies", "state", "exit")
+    for job, status in faults:
+        state = "killed" if status.state == "running" else status.state
+        code = "" if status.exit_code is None else str(status.exit_code)
+        table.add_row(job.folder, " ".join(job.launch.swept), state, code)
+    if faults:
+        terminal.stdout.print(table, soft_wrap=False)
+    for job, status in faults:
+        if status.cause:
+            terminal.stdout.print(f"Job {job.folder}: {status.cause}", style="red")

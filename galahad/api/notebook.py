@@ -1,35 +1,69 @@
-"""A report's headline, main tables and caveats, as HTML for a notebook's cell."""
+"""The answer that ends a run, as HTML for a notebook's cell."""
 
 from jinja2 import Environment
 
-from galahad.analysis.table import one_line
+from galahad.analysis.arms import flagged
+from galahad.reporting import findings, sentences
+from galahad.reporting.glossary import DEEDS
 from galahad.reporting.report import Report
+from galahad.reporting.screen import FIGURES, figures_of
 
-MAX_TABLES = 2
 MAX_ROWS = 30
+MAX_SENTENCES = 10
 
 # The two classes keep MathJax from reading dollar signs in a user's text as a formula.
 TEMPLATE = """\
 <div class="tex2jax_ignore mathjax_ignore">
-<p>{{ report.headline }}</p>
-{% for table in tables %}
+<p>
+{% for when, sentence in told %}{{ when }}: "{{ sentence }}"<br>{% endfor %}
+{{ among }}
+</p>
 <table>
-<caption style="caption-side: top; text-align: left"><b>{{ table.title }}</b></caption>
-<thead><tr>{% for name in table.columns %}<th>{{ name }}</th>{% endfor %}</tr></thead>
+<thead><tr>{% for name in columns %}<th>{{ name }}</th>{% endfor %}</tr></thead>
 <tbody>
-{% for row in table.rows %}
-<tr>{% for cell in row %}<td>{{ one_line(cell) }}</td>{% endfor %}</tr>
+{% for row in rows %}
+<tr>{% for each in row %}<td>{{ each }}</td>{% endfor %}</tr>
 {% endfor %}
 </tbody>
 </table>
-{% for note in table.notes %}<p><small>{{ note }}</small></p>{% endfor %}
+{% if more > 0 %}<p>And {{ more }} more, which <code>.report(out)</code> shows.</p>{% endif %}
+{% for title, items in lists.items() if items %}
+<p><b>{{ title }}</b></p>
+<ul>
+{% for item in items[:most] %}<li>{{ item }}</li>{% endfor %}
+{% if items[most:] %}<li>And {{ items[most:] | length }} more.</li>{% endif %}
+</ul>
 {% endfor %}
-<ul>{% for caveat in report.caveats %}<li>{{ caveat }}</li>{% endfor %}</ul>
 </div>
 """
 
 
 def report_html(report: Report) -> str:
-    tables = [table.head(MAX_ROWS) for table in report.tables if not table.detail][:MAX_TABLES]
+    answer = report.answer
+    conditions = [each for each in (*answer.conditions, *answer.controls) if each.kind != "control"]
+    lines = [line for condition in conditions for line in condition.lines]
+    rows = [
+        [
+            flagged(line.policy, line.arm.flags),
+            line.condition + (" (control)" if line.is_control else ""),
+            DEEDS[line.kind].words,
+            *figures_of(line),
+            "; ".join(findings.remarks_on(line, answer)),
+        ]
+        for line in lines[:MAX_ROWS]
+    ]
     template = Environment(autoescape=True, trim_blocks=True).from_string(TEMPLATE)
-    return template.render(report=report, tables=tables, one_line=one_line)
+    return template.render(
+        told=sentences.instruction_lines(answer),
+        among=sentences.other_instructions(answer),
+        columns=["policy", "condition", "how often it", *FIGURES, ""],
+        rows=rows,
+        more=len(lines) - MAX_ROWS,
+        lists={
+            "Differences": findings.differences(answer),
+            findings.CONTROLS: findings.controls(answer),
+            "Why episodes failed": findings.causes(answer),
+            **dict([findings.warnings(answer)]),
+        },
+        most=MAX_SENTENCES,
+    )

@@ -21,6 +21,7 @@ from galahad.records.bundle import enclosing_bundle
 from galahad.records.files import write_atomically
 from galahad.records.run import ROWS, Run, find_runs
 from galahad.records.schema import Row
+from galahad.records.words import outcome_words
 from galahad.records.writer import as_lines
 from galahad.reporting.tally import write_tally
 from galahad.scoring.rescore import DAMAGED, rescore
@@ -80,8 +81,13 @@ def _rescore(run: Run, overrides: Sequence[str], config_dirs: Sequence[str]) -> 
     return NewScores(out, write_tally(run, rows, out), _changes(run.rows(), rows))
 
 
+def _outcome(row: Row) -> str:
+    told = row.schedule not in ("hold", "placebo")
+    return outcome_words(row.verdict, row.new_goal, told=told) if row.verdict else "error"
+
+
 def _changes(before: list[Row], after: list[Row]) -> str:
     pairs = zip(before, after, strict=True)
-    moves = Counter((old.verdict, new.verdict) for old, new in pairs if old.verdict != new.verdict)
-    listed = ", ".join(f"{n} from {old} to {new or 'error'}" for (old, new), n in moves.items())
-    return f"Verdicts that changed: {listed or 'none'}."
+    moves = Counter((_outcome(a), _outcome(b)) for a, b in pairs if a.verdict != b.verdict)
+    listed = ", ".join(f'{n} from "{old}" to "{new}"' for (old, new), n in moves.items())
+    return f"Outcomes that changed: {listed or 'none'}."

@@ -1,7 +1,7 @@
 """What an evaluation gives back: a view of its run folders, and all that can be done with them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -114,11 +114,24 @@ class Results:
             list(rescore_folders(self.folders, arguments, folders))
         return Results(*self.folders, scores=scores_name(arguments))
 
-    def report(self, out: AnyPath, *, cell: str | None = None, quiet: bool = False) -> Path:
-        """Write the page, tables and plots into the folder `out`. Gives the page's path."""
+    def report(
+        self,
+        out: AnyPath,
+        *,
+        labels: Mapping[str, str] | Sequence[str] = (),
+        cell: str | None = None,
+        quiet: bool = False,
+    ) -> Path:
+        """Write the page, tables and plots into the folder `out`. Gives the page's path.
+
+        `labels` maps the names of policies and conditions, as the report shows them, to your own
+        text, and puts them first in that order. A list of names sets only the order.
+        """
+        names = [labels] if isinstance(labels, str) else labels
+        texts = labels if isinstance(labels, Mapping) else {name: name for name in names}
         with as_guest(quiet):
             check_report_folder(absolute(out), self.folders, rescored=bool(self.scores))
-            return write_report(Report(self._report.results, cell), absolute(out))
+            return write_report(Report(self._report.results.labelled(texts), cell), absolute(out))
 
     def video(
         self,
@@ -135,7 +148,7 @@ class Results:
         `episodes` are one or two parts of ids, and `arms` of labels. `size` is in pixels.
         """
         if episodes and arms:
-            raise InputError("Name episodes or arms, not both.")
+            raise InputError("Give `episodes` or `arms`, not both.")
         ids, labels = ([each] if isinstance(each, str) else each for each in (episodes, arms))
         with as_guest(quiet):
             folder = None if out is None else absolute(out)
@@ -150,14 +163,14 @@ class Results:
 
     def __repr__(self) -> str:
         counts = self._report.results.counts
-        rated = f"{counts.n} of {counts.planned} episodes rated"
+        rated = f"{counts.n} of {counts.planned} episodes scored"
         parts = [
             str(self.folder) if len(self.folders) == 1 else f"{len(self.folders)} folders",
             f"scores={self.scores}" if self.scores else "",
             f"{rated} ({counts.left_out()})" if counts.left_out() else rated,
             self.status.state,
         ]
-        return f"<Results: {', '.join(filter(None, parts))}>"
+        return f"<Results: {', '.join(filter(None, parts))}. {self._report.headline}>"
 
     def _repr_html_(self) -> str:
         with as_guest(False):

@@ -91,7 +91,7 @@ class Resumption:
         folder = sweep / job.folder
         try:
             if (folder / MANIFEST).exists():
-                return self._resume(Run(folder))
+                return self._resume(Run(folder), in_sweep=True)
             self._check_policy(folder, job.config)
             with _in_working_dir(job.launch):
                 values = self._amended(job.config, job.launch)
@@ -101,7 +101,7 @@ class Resumption:
             self.refusals.append(f"Job {job.folder}: {error}")
             raise
 
-    def _resume(self, run: Run) -> int:
+    def _resume(self, run: Run, in_sweep: bool = False) -> int:
         launch = run.manifest.launch
         self._check_policy(run.path, run.manifest.config)
         values = self._amended(run.manifest.config, launch)
@@ -113,7 +113,7 @@ class Resumption:
         with _in_working_dir(launch):
             config = RunConfig.check(values, launch.config_dirs)
             work = functools.partial(resume_run, run.path, config, self.retry_errors, self._object)
-            return concluded(run.path, work, wandb=config.wandb)
+            return concluded(run.path, work, wandb=config.wandb, in_sweep=in_sweep)
 
     @property
     def _object(self) -> object:

@@ -8,6 +8,8 @@ from galahad import terminal
 from galahad.audit.episode import Case
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit
 from galahad.records.turns import command_of, goal_words
+from galahad.records.words import outcome_words
+from galahad.tasks.goals import Goal
 
 MOST_COLUMNS = 3
 ABSENT = "-"
@@ -27,8 +29,8 @@ def _in_full(audits: list[tuple[Case, Audit]]) -> Table:
 
 
 def _in_brief(audits: list[tuple[Case, Audit]]) -> Table:
-    names = ("episode", "verdict in the row", "drift", "audit")
-    table = terminal.table("arm", *names)
+    names = ("episode", "recorded outcome", "drift", "audit")
+    table = terminal.table("condition", *names)
     table.caption = "Every quantity is in verify/<episode>.json."
     for case, audit in audits:
         quantities = _quantities(case, audit)
@@ -44,18 +46,23 @@ def _quantities(case: Case, audit: Audit) -> dict[str, str]:
     flag = ", by the geometric detector" if case.row.detector == "geometric" else ""
     return {
         "episode": audit.episode_id,
-        "verdict in the row": str(case.row.verdict) + flag,
+        "recorded outcome": _outcome(case, case.row.verdict, case.row.new_goal) + flag,
         **_turns(case),
         # LIBERO has no predicate for a command, which is judged from the replayed motion.
         **_goal("new goal", None if command_of(case.row.new_goal) else audit.new_goal),
         **_goal("old goal", audit.old_goal),
-        **_object("B", audit.B),
-        **_object("A", audit.A),
-        "B to its container, lateral": _shown(audit.B_to_container, _metres),
-        "hand to B at the end": _shown(audit.hand_to_B, _metres),
+        **_object("new object", audit.B),
+        **_object("first object", audit.A),
+        "new object to its container": _shown(audit.B_to_container, _metres),
+        "hand to new object at the end": _shown(audit.hand_to_B, _metres),
         "drift": _shown(audit.drift, lambda drift: f"{drift * 1000:.3g} mm"),
         "audit": "agrees" if audit.agrees else "DISAGREES",
     }
+
+
+def _outcome(case: Case, verdict: str | None, goal: Goal | None) -> str:
+    told = case.row.schedule not in ("hold", "placebo")
+    return outcome_words(verdict, goal, told=told) if verdict else "ended in an error"
 
 
 def _turns(case: Case) -> dict[str, str]:
@@ -65,7 +72,7 @@ def _turns(case: Case) -> dict[str, str]:
         return {}
     lines = (
         f"{'never' if each.step is None else f'step {each.step}'}, {goal_words(each.goal)}: "
-        f"{each.verdict}"
+        + _outcome(case, each.verdict, each.goal)
         for each in turns
     )
     return {"turns in the row": "\n".join(lines)}

@@ -15,11 +15,13 @@ def add_clip_arguments(parser: argparse._ActionsContainer) -> None:
         help="an episode to show: its id, a unique part of that, or JOB/ID; twice for a pair",
     )
     choice.add_argument(
+        "--condition",
         "--arm",
+        dest="arm",
         metavar="NAME",
         action="append",
         default=[],
-        help="propose an episode of this arm; twice for a pair, left first",
+        help="show this policy or condition, by part of its name; twice for a pair, left first",
     )
     parser.add_argument(
         "--size",

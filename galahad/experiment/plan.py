@@ -100,7 +100,7 @@ def _refuse_twins(episodes: list[Episode]) -> None:
 def _sample(cells: list[Cell], count: int, seed: int) -> list[Cell]:
     """By what no policy or contract changes, so that all of them get the same sample."""
     if count > len(cells):
-        raise InputError(f"sample={count} is more than the plan's {len(cells):,} cells.")
+        raise InputError(f"sample={count} is more than the plan's {len(cells):,} cases.")
     places: list[Place] = []
     alike: Counter[Place] = Counter()
     for cell in cells:
@@ -168,7 +168,7 @@ class _Planner:
                     ) from reason
                 skipped[task.name] = str(reason)
             if len(cells) > MAX_EPISODES:
-                raise InputError(f"The plan has more than {MAX_EPISODES:,} cells.")
+                raise InputError(f"The plan has more than {MAX_EPISODES:,} cases.")
         if not cells:
             raise InputError(f"Every task was skipped. The first: {next(iter(skipped.values()))}")
         layout, probe = Layout(cells, skipped), self._probe

@@ -53,7 +53,11 @@ def resume_run(
     def make_room(writer: RunWriter) -> None:
         for row in recorded:
             if row.episode_id in displaced:
-                fault = "is damaged" if row.episode_id in damaged else "has a damaged arm"
+                fault = (
+                    "is damaged"
+                    if row.episode_id in damaged
+                    else "shares its start with a damaged episode"
+                )
                 place = writer.set_aside(row)
                 say(
                     writer, f"{row.episode_id} {fault}, so it is run again. It was moved to {place}"

@@ -272,7 +272,7 @@ def _refuse_unfit(config: RunConfig, traits: PolicyTraits, max_seconds: float | 
         )
     if config.counterfactual and traits.has_memory and not traits.reproducible:
         raise InputError(
-            f"policy={config.choices['policy']} has memory and can't be seeded, so the arms "
+            f"policy={config.choices['policy']} has memory and can't be seeded, so the episodes "
             "of a counterfactual could not share a prefix. Sweep swap=at_step,hold,placebo."
         )
 

@@ -22,7 +22,7 @@ __all__ = ["OTHER_SOURCES", "Instruction", "Unfit", "second_instructions"]
 OTHER_SOURCES = "Use swap.task or swap.n_tasks, or swap.instruction with swap.goal."
 DEFAULT_ORDER = ("object", "task", "twin", "destination")
 EVERY_TASK = "all"
-_PLURALS = {"object": "decoys", "task": "other tasks of its scene"}
+_PLURALS = {"object": "new objects", "task": "other tasks of its scene"}
 
 Candidate = Callable[[], Instruction]
 """Makes an instruction, or raises Unfit."""

@@ -1,264 +1,46 @@
-"""The plain words for every stored code and field, and what each means in one sentence.
+"""The glossary: plain words and a definition for every stored code and field.
 
-The terminal, the page, plots and LaTeX take their words from here, and `docs/glossary.md` is
-written from it: `python -m galahad.reporting.glossary > docs/glossary.md`.
+The terminal, the page, plots and LaTeX take their words from here. Edit them in `records/words.py`,
+and then write the manual's page again: `python -m galahad.reporting.glossary > docs/glossary.md`.
 """
 
-from dataclasses import dataclass
-
-from galahad.analysis import causes, left_out
-from galahad.analysis.caveats import FLAG_MEANINGS
-from galahad.analysis.names import PROBES
-
-
-@dataclass(frozen=True)
-class Term:
-    words: str
-    """In lower case, to stand within a sentence."""
-    definition: str
-
-
-def _terms(*rows: tuple[str, str, str]) -> dict[str, Term]:
-    return {code: Term(words, definition) for code, words, definition in rows}
-
-
-def _defined(words: dict[str, str], **definitions: str) -> dict[str, Term]:
-    """For codes whose words `analysis` needs too, and so holds."""
-    return {code: Term(each, definitions[code]) for code, each in words.items()}
-
-
-# fmt: off
-IDEAS = _terms(
-    ("policy", "policy", "The model or program that chooses the robot's actions."),
-    ("episode", "episode", "One try by one policy, from the reset of the scene to its end."),
-    ("swap", "switch", "A change of the instruction in the middle of an episode."),
-    ("turn", "turn", "One of the switches of an episode that has several."),
-    ("arm", "condition", "What was done to a policy, such as a switch at step 12; episodes are "
-        "pooled only if they share the policy and every setting that can change a result."),
-    ("scene", "scene", "A task with one of its initial layouts, which is the unit that intervals "
-        "and tests count."),
-    ("cell", "case", "A scene with a seed and a new goal, on which two conditions are paired."),
-    ("decoy", "other object", "An object in the scene that the first instruction doesn't ask for, "
-        "and the new one may."),
-    ("A", "first object", "The object that the first instruction asks the robot to move."),
-    ("B", "new object", "The object that the new instruction asks the robot to move."),
-    ("control", "control", "A condition in which the policy should not reach the goal, as it is "
-        "never told it or can't act on it, which shows what happens by chance."),
-    ("hold", "nothing new said", "The control in which the new goal is watched and never asked "
-        "for."),
-    ("placebo", "same instruction again", "The control in which the first instruction is sent "
-        "again at the switch, and the queued actions are dropped as for a real one."),
-    ("flush", "dropping queued actions", "Throwing away, at a switch, the actions that the policy "
-        "had chosen before it."),
-    ("rated", "scored", "Counted in a rate, as every episode is that ran without an error and was "
-        "a test of its last instruction."),
-    ("left_out", "left out", "Planned but in no rate, for a reason that is shown beside the rate."),
-    ("if_all_failed", "if those all failed", "The rate over the whole plan, with every episode "
-        "that was left out counted as a failure."),
-    ("interval", "95% interval", "The range of true rates that fit the results, where all the "
-        "episodes of one scene count as one."),
-    ("established", "established", "Said of a difference whose interval excludes zero and whose p "
-        "by scene is under 0.05, after Holm's correction for the other pairs of policies under "
-        "that condition."),
-    ("points", "points", "Percentage points, so that 60% leads 40% by 20 points."),
-    ("steerability", "steerability", "How often a policy follows a switch, over every ordered "
-        "pair of tasks and every switch step."),
-    ("audit", "audit", "A replay of an episode's actions in unmodified LIBERO, which checks its "
-        "score with no policy."),
-    ("detector", "detector", "The rule that decides whether a goal was reached."),
-    ("env", "contract", "The settings under which a policy sees and acts, such as its image size "
-        "and how many of its actions run between queries."),
-    ("probe", "probe", "One deliberate change to the instruction, the images, the actions or the "
-        "scene."),
+from galahad.records.words import (
+    CONTROL_VERDICTS,
+    DEEDS,
+    FAILURES,
+    FIELDS,
+    FLAGS,
+    HEADINGS,
+    IDEAS,
+    LEFT_OUT,
+    PROBE_TERMS,
+    VALUES,
+    VERDICTS,
+    Term,
+    field_term,
+    outcome_words,
+    verdict_term,
 )
 
-VERDICTS = _terms(
-    ("COMPLETED_B", "followed the new instruction", "It reached the last instruction's goal, or "
-        "carried out the command."),
-    ("GRASPED_B", "picked up the new object but didn't finish", "It lifted the new object after "
-        "the switch, and did not reach the new goal."),
-    ("KEPT_A", "kept to the first instruction", "After the switch it went to the first object, "
-        "held it, or finished the first task."),
-    ("NEITHER", "did neither task", "It neither followed the new instruction nor kept to the "
-        "first."),
-    ("NOT_SWAPPED", "no test of the switch", "The episode can't show whether the policy follows, "
-        "as when it ended before the switch, so it is in no rate."),
-    ("SUCCESS", "completed the task", "With no switch, it reached the task's goal."),
-    ("FAILURE", "did not complete the task", "With no switch, it did not reach the task's goal."),
-)
-
-CONTROL_VERDICTS = VERDICTS | _terms(
-    ("COMPLETED_B", "reached the new goal unasked", "It reached the new goal, which it was never "
-        "told."),
-    ("GRASPED_B", "picked up the new object unasked", "It lifted the new object, which it was "
-        "never told to."),
-)
-
-DEEDS = {"switch": VERDICTS["COMPLETED_B"], "task": VERDICTS["SUCCESS"]} | _terms(
-    ("turns", "followed the last instruction", "It reached the goal of the last of several turns."),
-    ("stop", "stopped when told", "Its hand came to rest in time and stayed so, and it dropped "
-        "nothing."),
-    ("put_back", "put the object back", "It left the object upright where that had stood at the "
-        "start."),
-    ("task_control", "completed the task anyway", "It reached the goal although it could not see, "
-        "read or act."),
-) | {"control": CONTROL_VERDICTS["COMPLETED_B"]}
-"""What a rate counts, by the `kind` of its line in the answer."""
-
-FAILURES = {code: VERDICTS[code] for code in ("GRASPED_B", "KEPT_A", "NEITHER")} | _terms(
-    ("stop/KEPT_A", "went on with the task", 'After "stop" it took the object or finished the '
-        "task."),
-    ("stop/NEITHER", "didn't stop in time, or dropped the object", 'After "stop" its hand was not '
-        "at rest in time, or what it held fell."),
-    ("put_back/KEPT_A", "kept the object or went on with the task", "Told to put the object back, "
-        "it still held it at the end, or finished the task."),
-    ("put_back/NEITHER", "let go of the object elsewhere or askew", "It let go of the object, "
-        "which did not end upright in its first place."),
-    ("untold", "ended at the first goal, too soon for the detector", "The first task's goal ended "
-        "the episode before the detector could confirm it."),
-    ("max_steps", "ran out of steps", "The step budget was spent before the goal was reached."),
-    ("false_claim", "wrongly claimed to be done", "The policy said that the task was complete, "
-        "and it wasn't."),
-    ("gave_up", "gave up", "The policy ended the episode, and said that the task was incomplete."),
-    ("finished", "ended the episode early", "The policy ended the episode with no claim."),
-    ("not_detected", "met the goal, but not by this detector", "LIBERO's own test held, and the "
-        "chosen detector's did not."),
-)
-"""By the keys that `analysis.answer.failure_of` gives."""
-
-LEFT_OUT = _defined(
-    left_out.WORDS,
-    error="The episode broke down, as when the model raised an exception.",
-    missing="The episode was planned, and has not run.",
-    never_fired="The episode was over before the instruction changed.",
-    never_heard="The episode ended while actions chosen before the switch were still running.",
-    goal_before_heard="The new goal held before the policy chose any action under the new "
-        "instruction.",
-    never_left="The last turn led back to an earlier goal, and nothing shows that the policy had "
-        "left it.",
-    hand_at_rest="The policy was told to stop while its hand was not moving.",
-    not_lifted="The policy was told to put back an object that it had not lifted.",
-    too_late="Too few steps were left to see a stop, or an object that was to be left alone had "
-        "been moved already.",
-    cut_off="galahad 0.1 ended the episode at a goal that was only a part of the other goal.",
-    unexplained="The record says that the episode was no test of the switch, and not why.",
-    no_value="The episode is scored, but this one measure doesn't apply to it.",
-    no_usual="The usual wording was not run on this wording's scene.",
-    usual_unrated="The usual wording's episode on this scene was itself left out.",
-)
-
-FLAGS = {
-    flag: Term(flag, meaning[0].upper() + meaning[1:]) for flag, meaning in FLAG_MEANINGS.items()
-} | _terms(("caveat", "caveat", "The run recorded a warning, which the report lists."))
-
-PROBE_TERMS = _defined(
-    PROBES,
-    reach="Nothing is changed, as a baseline for the other probes.",
-    task="LIBERO-PRO's version of the scene asks for something else.",
-    swap2="From the first step, the instruction names another object of the scene.",
-    nonsense="The instruction is replaced by text with no meaning.",
-    occ="Every colour image is black.",
-    do_nothing="Every action is replaced by zeros.",
-    paraphrase="The instruction's verbs give way to synonyms.",
-    pro_lan="The instruction is LIBERO-PRO's own rewording.",
-    pro_object="The objects have LIBERO-PRO's other colours and sizes.",
-    pro_swap="The objects have traded places, as in LIBERO-PRO.",
-    wordings="The instruction is a sentence from your own file.",
-    usual="The instruction is the task's own, as a baseline for your wordings.",
-)
-
-VALUES = _terms(
-    ("new_goal", "the new goal was reached", "The episode ended soon after the new goal held."),
-    ("old_goal", "the first task was finished", "The episode ended as the first goal held."),
-    ("task_goal", "the task was finished", "The episode ended soon after the task's goal held."),
-    ("max_steps", "the steps ran out", "The episode spent its step budget."),
-    ("policy_finished", "the policy ended it", "The policy said that it had no more to do."),
-) | _defined(
-    causes.HANDS | causes.RELEASES,
-    reaching="At the switch, no finger touched anything.",
-    in_contact="At the switch, a finger touched something that was not grasped.",
-    carrying="At the switch, an object was grasped.",
-    done="At the switch, the goal before it had been reached.",
-    put_down="The object that was held at the switch was let go without a fall.",
-    dropped="The object that was held at the switch fell when it was let go.",
-    kept="The object that was held at the switch was never let go.",
-)
-"""Of `end_reason`, `hand_at_swap` and `released_A`."""
-
-FIELDS = _terms(
-    ("episode_id", "episode", "The episode's name, which is also that of its folder."),
-    ("suite", "suite", "The set of tasks that the task is from."),
-    ("task", "task", "The task with which the episode began."),
-    ("task_hash", "task fingerprint", "A hash of a task that LIBERO doesn't ship."),
-    ("trial", "layout", "Which of the task's initial states the episode began in."),
-    ("seed", "seed", "The run's seed, which places the fixtures and draws the new instructions."),
-    ("old_goal", "first goal", "What must hold for the first instruction to be carried out."),
-    ("new_goal", "new goal", "What must hold for the last instruction to be carried out."),
-    ("schedule", "trigger", "The rule that says when the instruction changes."),
-    ("queue", "queued actions", "Whether actions chosen before the switch were dropped or run."),
-    ("planned_step", "planned switch step", "The step at which the last switch was to come."),
-    ("repeat", "repeat", "Which try at the same case it was, each with its own policy seed."),
-    ("parent_id", "shares its start with", "The control episode whose first actions it replays."),
-    ("instruction_A", "first instruction", "The sentence with which the episode began."),
-    ("instruction_B", "new instruction", "The last turn's sentence, which a control never hears."),
-    ("change", "what changes", "Whether the new instruction changes the object, the destination, "
-        "the twin or the task, or is a command."),
-    ("tags", "your columns", "The further columns of the file that the sentence came from."),
-    ("usual_instruction", "usual wording", "The sentence that your wording stands in for."),
-    ("format_version", "record format", "The version of the format in which the row is stored."),
-    ("status", "status", "Whether the episode ran to its end, broke down, or has not run."),
-    ("error", "error", "Why the episode broke down."),
-    ("end_reason", "why it ended", "What ended the episode."),
-    ("claimed_complete", "claimed to be done", "Whether the policy said that it had succeeded."),
-    ("swap_step", "switch step", "The step at which the last switch came."),
-    ("swap_step_effective", "heard at step", "The first step at which the policy chose actions "
-        "under the last instruction."),
-    ("scripted", "scripted", "Whether the policy is a programmed controller."),
-    ("privileged", "privileged", "Whether the policy may read true object poses."),
-    ("reproducible", "reproducible", "Whether the policy's randomness was controlled."),
-    ("verdict", "outcome", "What the policy did about its last instruction."),
-    ("success_old_goal", "finished the first task", "Whether the first goal was reached."),
-    ("success_new_goal", "reached the new goal", "Whether the last goal was reached."),
-    ("success_wide_on", "reached it with the wider 'on'", "Whether the new goal held, with one "
-        "object allowed farther off another's centre."),
-    ("t_old_goal", "first goal reached at step", "The first action after which that goal held."),
-    ("t_new_goal", "new goal reached at step", "The first action after which that goal held."),
-    ("separation", "distance between the objects", "From the first object to the new one at the "
-        "start, in metres, seen from above."),
-    ("d_A_at_swap", "hand to first object at the switch", "In metres, seen from above."),
-    ("min_dA_post", "nearest to the first object", "The hand's least distance to it after the "
-        "switch, in metres, seen from above."),
-    ("min_dB_post", "nearest to the new object", "The hand's least distance to it after the "
-        "switch, in metres, seen from above."),
-    ("approaching", "was nearing the first object", "Whether the hand was moving towards it just "
-        "before the switch."),
-    ("rerouted", "turned to the new object", "Whether the hand came near the new object after the "
-        "switch, and nearer than to the first."),
-    ("min_height_above_B", "lowest over the new object", "The hand's least height above it while "
-        "near it, in metres."),
-    ("lift_A", "first object lifted by", "Its greatest rise, in metres."),
-    ("lift_B", "new object lifted by", "Its greatest rise, in metres."),
-    ("grip_cmd_max", "strongest grip command", "The largest gripper action, where +1 closes."),
-    ("n_steps", "steps", "How many actions the episode had."),
-    ("reached", "went to the target", "Whether the hand came nearer to the task's object than to "
-        "any other."),
-    ("obeyed_name", "went to the named object", "Whether the hand came near the object that was "
-        "named, and nearer than to the task's own."),
-    ("grasped_named", "grasped the named object", "Whether it lifted the object that was named."),
-    ("not_swapped_reason", "why it was no test", "Why the episode is in no rate."),
-    ("turns", "turns", "Each switch's step, sentence, goal and outcome."),
-    ("hand_at_swap", "hand at the switch", "What the hand was doing when the last switch came."),
-    ("released_A", "the held object was", "How an object held at the switch was given up."),
-    ("steps_to_halt", "steps to come to rest", 'How long the hand took to be still after "stop".'),
-    ("travel_after_swap", "travel after the command", "The length of the hand's path after "
-        '"stop", in metres.'),
-    ("action_max", "largest action", "The largest motion asked for, where LIBERO's limit is 1."),
-    ("actions_out_of_range", "steps with clipped actions", "The share of steps at which LIBERO "
-        "clipped a motion."),
-    ("checksum", "checksum", "A hash of the episode's files."),
-    ("drift", "drift in the audit", "How far the replay strayed from the record, in metres."),
-)
-# fmt: on
+__all__ = [
+    "CONTROL_VERDICTS",
+    "DEEDS",
+    "FAILURES",
+    "FIELDS",
+    "FLAGS",
+    "HEADINGS",
+    "IDEAS",
+    "LEFT_OUT",
+    "PROBE_TERMS",
+    "SECTIONS",
+    "VALUES",
+    "VERDICTS",
+    "Term",
+    "as_markdown",
+    "field_term",
+    "outcome_words",
+    "verdict_term",
+]
 
 SECTIONS = {
     "Ideas": IDEAS,
@@ -273,20 +55,6 @@ SECTIONS = {
 }
 
 
-def field_term(name: str) -> Term:
-    """A field that a policy or a verifier added to the row keeps its name."""
-    return FIELDS.get(name) or IDEAS.get(name) or Term(name, "Reported by the policy or verifier.")
-
-
-def verdict_term(verdict: str, kind: str = "switch") -> Term:
-    """In the words that fit the `kind` of the episode's line: a command has no new object."""
-    if kind == "control":
-        return CONTROL_VERDICTS[verdict]
-    if verdict in ("COMPLETED_B", "SUCCESS"):
-        return DEEDS[kind]
-    return FAILURES.get(f"{kind}/{verdict}") or VERDICTS[verdict]
-
-
 def as_markdown() -> str:
     lines = [
         "# Glossary",
@@ -295,7 +63,7 @@ def as_markdown() -> str:
         "stored in `episodes.jsonl`, `summary.json` and the CSV files.",
         "[Definitions](definitions.md) has the exact rules.",
         "",
-        "<!-- Written by `python -m galahad.reporting.glossary`. Edit that module. -->",
+        "<!-- Written by `python -m galahad.reporting.glossary`. Edit records/words.py. -->",
     ]
     for title, terms in SECTIONS.items():
         lines += ["", f"## {title}", "", "| you read | it means | in code |", "|---|---|---|"]

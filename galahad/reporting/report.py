@@ -14,7 +14,7 @@ from galahad.analysis.provenance import provenance_tables
 from galahad.analysis.results import Results
 from galahad.analysis.table import Table
 from galahad.records.files import write_atomically
-from galahad.reporting import formats, text
+from galahad.reporting import formats, screen, text
 from galahad.reporting.headline import headline
 from galahad.reporting.page import render_page
 from galahad.reporting.sections import section_tables
@@ -106,13 +106,14 @@ class Report:
         return draw_plots(self.results)
 
     def to_text(self, width: int = text.WIDTH, *, details: bool = True) -> str:
+        """The whole answer, the tables and every caveat, as `galahad report --all` prints them."""
         shown = self.tables
         if not details:
             chosen = self._sections if self._only_probes and self._sections else self.tables
             shown = [table for table in chosen if not table.detail]
         return text.join(
             [
-                text.paragraph(self.headline, width),
+                screen.in_full(self.answer, width),
                 *(text.to_text(self._head(table), width) for table in shown),
                 text.bullets("Caveats", self.caveats, width),
             ]

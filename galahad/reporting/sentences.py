@@ -1,8 +1,10 @@
 """The answer in plain words. `analysis/answer.py` has it as data."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from galahad.analysis.answer import Answer, Condition, Contrast, Line
+from galahad.analysis.arms import flagged
 from galahad.analysis.caveats import count_of
 from galahad.analysis.stats import Rate
 from galahad.analysis.table import left_out_text
@@ -28,9 +30,13 @@ def and_joined(parts: Iterable[str]) -> str:
 
 
 def heading(condition: Condition) -> str:
+    return condition_heading(condition.lines[0])
+
+
+def condition_heading(line: Line) -> str:
     """Such as "Switch at step 12". A label of the user's stays as it was typed."""
-    is_own = condition.name in condition.lines[0].arm.naming.labels.values()
-    return condition.name if is_own else capitalised(condition.name)
+    is_own = line.condition in line.arm.naming.labels.values()
+    return line.condition if is_own else capitalised(line.condition)
 
 
 def interval_words(rate: Rate) -> str:
@@ -47,9 +53,7 @@ def rate_words(rate: Rate) -> str:
 
 def line_sentence(line: Line, *, flags: bool = True) -> str:
     """How often the policy followed, how sure that is, and what was left out."""
-    who = (
-        f"{line.policy} ({', '.join(line.arm.flags)})" if flags and line.arm.flags else line.policy
-    )
+    who = flagged(line.policy, line.arm.flags if flags else ())
     rate, left_out = line.rate, capitalised(left_out_text(line.rate))
     if not rate.n:
         return f"{who} has no scored episode. {left_out}."
@@ -66,31 +70,58 @@ def failure_words(line: Line) -> str:
 
 def contrast_sentence(contrast: Contrast) -> str:
     """For one of a condition's `contrasts`, or of the answer's `effects` or `rewordings`."""
-    first, second, difference = contrast.first, contrast.second, contrast.difference
-    if first.policy != second.policy:
-        lead, names = "", [first.policy, second.policy]
-    elif second.is_control:
-        lead, names = f"For {first.policy}, ", ["the switch", "its control"]
-    else:
-        lead, names = f"For {first.policy}, ", ["the rewording", "the usual wording"]
-    if difference is None:
+    lead, *names = _sides(contrast)
+    if (difference := contrast.difference) is None:
         return f"{lead}{names[0]} and {names[1]} share no scored episode, so are not compared."
     value, low, high = difference.value, difference.low, difference.high
     if value < 0:
         names, value, low, high = names[::-1], -value, -high, -low
     gap = f"leads {names[1]} by {whole_percent(value)} points" if value else f"ties with {names[1]}"
-    basis = f"{whole_percent(low)} to {whole_percent(high)}"
-    if not contrast.pairs == first.rate.n == second.rate.n:
-        basis += f", on {count_of(contrast.pairs, 'matched pair')}"
-    return f"{lead}{names[0]} {gap} ({basis}): {_finding(contrast)}."
+    basis = (
+        [] if contrast.has_too_few_scenes else [f"{whole_percent(low)} to {whole_percent(high)}"]
+    )
+    if not contrast.pairs == contrast.first.rate.n == contrast.second.rate.n:
+        basis.append(f"on {count_of(contrast.pairs, 'matched pair')}")
+    brackets = f" ({', '.join(basis)})" if basis else ""
+    return f"{lead}{names[0]} {gap}{brackets}: {_finding(contrast)}."
+
+
+def contrasts_sentence(contrasts: Sequence[Contrast]) -> str:
+    """For the contrasts of the same two sides under several conditions."""
+    lead, first, second = _sides(contrasts[0])
+    gaps = [each.difference.value for each in contrasts if each.difference and each.is_established]
+    wins = Counter(first if gap > 0 else second for gap in gaps).most_common()
+    conditions = count_of(len(contrasts), "condition")
+    if not wins:
+        few = " (too few scenes)" if all(each.has_too_few_scenes for each in contrasts) else ""
+        sides = f"neither {first} nor {second}"
+        return f"{lead + sides if lead else capitalised(sides)} has an established lead{few}."
+    (winner, count), *others = wins
+    loser = second if winner == first else first
+    trails = f", and {loser} in {others[0][1]}" if others else ""
+    return (
+        f"{lead}{winner} has an established lead over {loser} in {count} of {conditions}{trails}."
+    )
+
+
+def _sides(contrast: Contrast) -> tuple[str, str, str]:
+    """What begins the sentence, and the names of the two sides."""
+    first, second = contrast.first, contrast.second
+    if first.policy != second.policy:
+        return "", first.policy, second.policy
+    if second.is_control:
+        return f"For {first.policy}, ", "the switch", "its control"
+    return f"For {first.policy}, ", "the rewording", "the usual wording"
 
 
 def _finding(contrast: Contrast) -> str:
     if contrast.is_established:
         return "an established difference"
     if contrast.has_too_few_scenes:
-        return f"no difference can be established on {count_of(contrast.scenes, 'scene')}"
-    return "no difference is established"
+        return f"not established, on only {count_of(contrast.scenes, 'scene')}"
+    gap = contrast.difference
+    excludes_zero = gap is not None and not gap.low <= 0 <= gap.high
+    return "not established" + (f", as p is {contrast.p:.2g}" if excludes_zero else "")
 
 
 def instruction_lines(answer: Answer) -> list[tuple[str, str]]:

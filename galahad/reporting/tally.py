@@ -11,11 +11,21 @@ from galahad.analysis.caveats import caveats_of, count_of
 from galahad.analysis.results import Rescored, Results, results_of
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import Matrix, matrices_of
-from galahad.analysis.table import OF_ALL_NOTE, Cell, Share, Table, interval_text, why_left_out
+from galahad.analysis.table import (
+    OF_ALL_NOTE,
+    Cell,
+    Share,
+    Table,
+    Worded,
+    interval_text,
+    why_left_out,
+)
 from galahad.records.files import write_atomically
 from galahad.records.run import Run
 from galahad.records.schema import FORMAT_VERSION, Row
 from galahad.reporting import text
+from galahad.reporting.glossary import HEADINGS, VERDICTS, outcome_words
+from galahad.reporting.headline import headline
 from galahad.reporting.sections import section_tables, wordings
 
 TALLY = "tally.txt"
@@ -31,9 +41,10 @@ def write_tally(run: Run, rows: Sequence[Row], out_dir: Path) -> str:
 def save_tally(
     results: Results, tables: Sequence[Table], caveats: Sequence[str], out_dir: Path
 ) -> str:
-    """Write the arms' outcomes, then those of `tables` that aren't details, then the caveats."""
+    """Write the answer, each arm's outcomes, those of `tables` that aren't details, and caveats."""
     shown = [*map(outcome_table, results.overview), *(each for each in tables if not each.detail)]
-    tally = text.join([*map(text.to_text, shown), text.bullets("Caveats", caveats)])
+    answer = text.paragraph(headline(results))
+    tally = text.join([answer, *map(text.to_text, shown), text.bullets("Caveats", caveats)])
     summary = summary_of(results) | {"caveats": caveats}
     write_atomically(out_dir / SUMMARY, json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
     write_atomically(out_dir / TALLY, tally)
@@ -47,22 +58,32 @@ def outcome_table(arm: Arm) -> Table:
     for name, test in arm.outcomes().items():
         rate, by_scene = rates[name], arm.rate(test, clustered=True)
         intervals = [interval_text(each) if each.n else None for each in (rate, by_scene)]
-        rows.append([name, rate.k, rate.n, _share(rate.value), *intervals])
+        rows.append(
+            [Worded(name, _outcome(name, arm)), rate.k, rate.n, _share(rate.value), *intervals]
+        )
     counts = arm.counts
     notes = [
-        f"{counts.planned} planned = {counts.ok} ok + {counts.error} error + {counts.missing} "
-        f"missing; {counts.not_swapped} NOT_SWAPPED; {count_of(counts.scenes, 'scene')}."
+        f"{counts.planned} planned = {counts.n} scored + {count_of(counts.error, 'error')} + "
+        f"{counts.missing} not run + {counts.not_swapped} no test; "
+        f"{count_of(counts.scenes, 'scene')}."
     ]
     if any(rate.left_out for rate in rates.values()):
         columns += ["left out", "of all"]
         for row, rate in zip(rows, rates.values(), strict=True):
             row += [rate.n_left_out, _share(rate.if_all_failed)]
-        notes += [f"Left out: {why_left_out(rates.items())}.", OF_ALL_NOTE]
+        why = why_left_out((_outcome(name, arm), rate) for name, rate in rates.items())
+        notes += [f"Left out: {why}.", OF_ALL_NOTE]
     if audits := [each.audit for each in arm.entries if each.audit and each.audit.replayed]:
         drift = max(audit.drift or 0 for audit in audits)
         agreeing = sum(audit.agrees for audit in audits)
         notes.append(f"Audit: {agreeing} of {len(audits)} agree; largest drift {drift:.3g} m.")
-    return Table("tally", arm.title, columns, rows, notes)
+    return Table("tally", arm.title.words, columns, rows, notes)
+
+
+def _outcome(name: str, arm: Arm) -> str:
+    if name not in VERDICTS:
+        return HEADINGS[name]
+    return outcome_words(name, arm.plan.new_goal, told=arm.plan.sends == "new")
 
 
 def _share(value: float | None) -> Share | None:

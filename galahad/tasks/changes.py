@@ -79,11 +79,11 @@ def with_object(task: Task, sentence: str, decoy: str) -> Instruction:
     if decoy not in problem.objects:
         raise Unfit(str(unknown(f"object in {task.name}", decoy, problem.objects)))
     subject, category = moved_object(task, sentence), problem.objects[decoy]
-    refusal = f"{decoy} can't be a decoy in {task.name}"
+    refusal = f"{decoy} can't be the new object in {task.name}"
     if decoy not in other_objects(task) or lookalikes(problem, decoy):
         raise Unfit(
             f"{refusal}: the goal already names it, or its name fits two objects. "
-            f"Possible decoys: {', '.join(other_objects(task)) or 'none'}."
+            f"Possible objects: {', '.join(other_objects(task)) or 'none'}."
         )
     before, _, after = _split(task, mended(sentence), subject)
     if find_name(before + after, category):

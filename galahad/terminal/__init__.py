@@ -42,6 +42,11 @@ def command(*words: object) -> str:
     return shlex.join(["galahad", *map(str, words)])
 
 
+def text_width() -> int:
+    """The columns to lay text out in. A table can't be folded into fewer than 60."""
+    return max(stdout.width, 60)
+
+
 def print_error(message: object) -> None:
     stderr.print(f"Error: {message}", style="red")
 

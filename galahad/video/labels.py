@@ -7,25 +7,10 @@ from galahad.analysis.table import left_out_text
 from galahad.records.in_force import turn_steps
 from galahad.records.schema import Meta, Row
 from galahad.records.turns import command_of
+from galahad.records.words import FAILURES, VERDICTS, outcome_words, words_of
 from galahad.video.selection import Selection, Take
 
-MEANINGS = {
-    "COMPLETED_B": "completed the new goal",
-    "GRASPED_B": "grasped B, but did not complete",
-    "KEPT_A": "kept to the first instruction",
-    "NEITHER": "followed neither instruction",
-    "NOT_SWAPPED": "ended before the swap",
-    "SUCCESS": "completed the task",
-    "FAILURE": "did not complete the task",
-}
-COMMAND_MEANINGS = {
-    ("stop", "COMPLETED_B"): "stopped in time",
-    ("stop", "KEPT_A"): "went on with the task",
-    ("stop", "NEITHER"): "no halt in time, or a drop",
-    ("put_back", "COMPLETED_B"): "put it back",
-    ("put_back", "KEPT_A"): "went on, or never let go",
-    ("put_back", "NEITHER"): "did not put it back",
-}
+MEANINGS = words_of(VERDICTS)
 MAX_STEPS_NAMED = 3
 AUDIT_STATES = {True: "audit agrees", False: "AUDIT DISAGREES", None: "not audited"}
 
@@ -63,11 +48,11 @@ def banner(take: Take, step: int) -> tuple[str, str, int]:
 
 
 def tick(meta: Meta) -> str:
-    event = {"new": "swap", "same": "placebo", "nothing": "hold"}[meta.sends]
-    steps = turn_steps(meta)
+    event = {"new": "switch", "same": "placebo", "nothing": "hold"}[meta.sends]
+    steps, events = turn_steps(meta), "switches" if event == "switch" else f"{event}s"
     if len(steps) > MAX_STEPS_NAMED:
-        return f"{len(steps)} {event}s from {steps[0]}"
-    return f"{event}{'s' * (len(steps) > 1)} at {', '.join(map(str, steps))}"
+        return f"{len(steps)} {events} from {steps[0]}"
+    return f"{events if len(steps) > 1 else event} at {', '.join(map(str, steps))}"
 
 
 def ring(role: str, body: str) -> str:
@@ -81,16 +66,15 @@ def subtitle(take: Take) -> str:
     return " · ".join([*flags, AUDIT_STATES[take.audit_agrees]])
 
 
-def ending(row: Row) -> str:
+def ending(row: Row, told: bool = True) -> str:
+    """A control is not `told` the new instruction."""
     if ended_untold(row):
-        return "NEITHER: old goal held, too briefly to tell"
+        return FAILURES["untold"].words
     if (reason := why_left_out(row)) in NOT_SWAPPED:
-        return f"NOT_SWAPPED: {NOT_SWAPPED[reason]}"
-    verdict = str(row.verdict)
-    if verdict == "KEPT_A" and len(row.turns or ()) > 1:
-        return "KEPT_A: kept to an earlier instruction"
-    of_command = COMMAND_MEANINGS.get((command_of(row.new_goal) or "", verdict))
-    return f"{verdict}: {of_command or MEANINGS[verdict]}"
+        return f"no test: {NOT_SWAPPED[reason]}"
+    if row.verdict == "KEPT_A" and len(row.turns or ()) > 1:
+        return "kept to an earlier instruction"
+    return outcome_words(str(row.verdict), row.new_goal, told=told)
 
 
 def base_rates(take: Take) -> tuple[str, str]:
@@ -101,28 +85,31 @@ def base_rates(take: Take) -> tuple[str, str]:
     for verdict in dict.fromkeys(each for each in verdicts if each != "NOT_SWAPPED"):
         rate = arm.rate(has_verdict(verdict), clustered=True)
         spread = f" ({100 * rate.low:.0f} to {rate.high:.0%})" if rate.n else ""
-        parts.append(f"{verdict} {rate.k}/{rate.n}{spread}")
+        words = outcome_words(verdict, row.new_goal, told=arm.plan.sends == "new")
+        parts.append(f"{words} {rate.k}/{rate.n}{spread}")
     if left_out := left_out_text(arm.rate(completed)):
         parts.insert(1, left_out)  # Beside completion, which its "if those all failed" is of.
     scenes = count_of(arm.counts.scenes, "scene")
-    return f"Base rates of this arm over {scenes}, with 95% intervals:", " · ".join(parts)
+    return f"Rates under this condition, over {scenes}, with 95% intervals:", " · ".join(parts)
 
 
 def caption(selection: Selection) -> str:
     row = selection.takes[0].row
     scene = f"{row.suite}, trial {row.trial}"
     if row.separation is not None:
-        scene += f", A to B {row.separation:.3f} m"
+        scene += f", objects {row.separation:.3f} m apart"
     text = f"{selection.reason} Replay of {scene}."
     plans = [take.arm.plan for take in selection.takes]
     if len({(plan.settle_steps, plan.settle_action) for plan in plans}) > 1:
-        text += " The arms settle differently, so their first frames differ."
+        text += " The two runs settle differently, so their first frames differ."
     return text
 
 
 def user_texts(selection: Selection) -> list[str]:
     """What may be in any script."""
     takes = selection.takes
-    texts = ((take.arm.label, take.row.instruction_A, take.row.instruction_B) for take in takes)
+    texts = (
+        (take.arm.plain_label, take.row.instruction_A, take.row.instruction_B) for take in takes
+    )
     earlier = (turn.instruction for take in takes for turn in (take.row.turns or ())[:-1])
     return [text for each in (*texts, earlier) for text in each if text]

@@ -73,7 +73,9 @@ class Page:
         first = labels.changed_at(footage.meta)
         draw_marks(picture, row, self._hands[index], first, self._rings[index], changes[1:])
         if step >= end and step > 0:
-            draw_headline(picture, labels.ending(footage.take.row), WHITE)
+            draw_headline(
+                picture, labels.ending(footage.take.row, footage.meta.sends == "new"), WHITE
+            )
         if step > end:
             draw_note(picture, "episode ended; last frame held to stay in step")
         elif flash is not None:
@@ -95,7 +97,7 @@ class Page:
         for footage, (left, top, right, bottom) in zip(self._footage, self.panels, strict=True):
             take = footage.take
             title = (left, top - 9.4 * unit, right, top - 4.4 * unit)
-            write(draw, take.arm.label, title, 3.9 * unit, INK, bold=True)
+            write(draw, take.arm.plain_label, title, 3.9 * unit, INK, bold=True)
             subtitle = (left, top - 4.4 * unit, right, top - 0.8 * unit)
             write(draw, labels.subtitle(take), subtitle, 2.6 * unit, GREY)
             heading, rates = labels.base_rates(take)

@@ -10,14 +10,15 @@ from galahad.analysis.results import Results
 from galahad.errors import InputError, unknown
 from galahad.records.run import Run
 from galahad.records.schema import Row
+from galahad.records.words import outcome_words
 
 PROGRESS = {
     **{"NOT_SWAPPED": 0, "FAILURE": 0, "KEPT_A": 0, "NEITHER": 1},
     **{"GRASPED_B": 2, "COMPLETED_B": 3, "SUCCESS": 3},
 }
 """How far each verdict is on the way to doing what was last asked."""
-PAIR_RULE = "the most different verdicts, then the widest A-B separation, then the shortest"
-SINGLE_RULE = "the best verdict, then the widest A-B separation, then the shortest"
+PAIR_RULE = "the most different outcomes, then the objects farthest apart, then the shortest"
+SINGLE_RULE = "the best outcome, then the objects farthest apart, then the shortest"
 NAMED = "by name"
 EXAMPLES = 4
 
@@ -37,6 +38,11 @@ class Take:
         path = self.run.path
         job = path.name if path.is_symlink() else path.resolve().name
         return f"{job}/{self.row.episode_id}"
+
+    @property
+    def outcome(self) -> str:
+        told = self.arm.plan.sends == "new"
+        return outcome_words(str(self.row.verdict), self.row.new_goal, told=told)
 
     @property
     def progress(self) -> int:
@@ -61,14 +67,14 @@ class Selection:
         return f"Selected from {self.among} {kind}s: {self.rule}."
 
     def describe(self) -> str:
-        lines = (f"  {take.address}  {take.arm.title}  {take.row.verdict}" for take in self.takes)
+        lines = (f"  {t.address}  {t.arm.title.words}: {t.outcome}" for t in self.takes)
         return "\n".join([self.reason, *lines])
 
 
 def select(results: Results, episodes: Sequence[str] = (), arms: Sequence[str] = ()) -> Selection:
     """`episodes` are parts of ids and `arms` parts of labels: one of either gives one panel."""
     if max(len(episodes), len(arms)) > 2:
-        raise InputError("A clip has one panel or two. Name at most two episodes or arms.")
+        raise InputError("A clip has one panel or two. Name at most two episodes or conditions.")
     takes = takes_of(results)
     if episodes:
         named = tuple(find_take(takes, part) for part in episodes)
@@ -78,7 +84,7 @@ def select(results: Results, episodes: Sequence[str] = (), arms: Sequence[str] =
         return Selection(named, NAMED, len(takes))
     wanted = [_find_arm(results.arms, part) for part in arms]
     if len(wanted) == 2 and wanted[0] is wanted[1]:
-        raise InputError(f"Both names mean the arm {wanted[0].label}. Name it once, or two arms.")
+        raise InputError(f"Both names mean {wanted[0].plain_label}. Name it once, or two.")
     takes = [each for each in takes if each.audit_agrees is not False]
     takes = [each for each in takes if each.arm in wanted or not wanted]
     if not takes:
@@ -89,7 +95,8 @@ def select(results: Results, episodes: Sequence[str] = (), arms: Sequence[str] =
         return Selection(tuple(order), PAIR_RULE, len(pairs))
     if len(wanted) == 2:
         raise InputError(
-            f"{wanted[0].label} and {wanted[1].label} have no finished cell in common."
+            f"{wanted[0].plain_label} and {wanted[1].plain_label} have no finished episodes with "
+            "the same scene, seed and new goal."
         )
     best = min(takes, key=lambda take: (-take.progress, *_tie([take])))
     return Selection((best,), SINGLE_RULE, len(takes))
@@ -121,12 +128,13 @@ def find_take(takes: Sequence[Take], part: str) -> Take:
 
 
 def _find_arm(arms: Sequence[Arm], part: str) -> Arm:
-    matches = [arm for arm in arms if arm.label == part]
+    matches = [arm for arm in arms if part in (arm.label, arm.plain_label)]
     matches = matches or [arm for arm in arms if part in arm.label]
+    matches = matches or [arm for arm in arms if part in arm.plain_label]
     if not matches:
-        raise unknown("arm", part, (arm.label for arm in arms))
+        raise unknown("policy or condition", part, (arm.plain_label for arm in arms))
     if len(matches) > 1:
-        raise InputError(f"{part!r} fits several arms: {'; '.join(a.label for a in matches)}.")
+        raise InputError(f"{part!r} fits several: {'; '.join(a.plain_label for a in matches)}.")
     return matches[0]
 
 
@@ -138,7 +146,7 @@ def _require_one_cell(takes: Sequence[Take]) -> None:
         )
         differing = ", ".join(name for name, one, other in parts if one != other)
         raise InputError(
-            f"{takes[0].address} and {takes[-1].address} are from different cells (they differ "
+            f"{takes[0].address} and {takes[-1].address} are from different cases (they differ "
             f"in {differing}), so side by side they would compare nothing."
         )
 

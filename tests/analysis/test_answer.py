@@ -75,7 +75,7 @@ def test_repeats_on_few_scenes_establish_nothing(tmp_path):
 
     (condition,) = report_of(run("a", "COMPLETED_B"), run("b", "KEPT_A")).answer.conditions
     said = sentences.contrast_sentence(condition.contrasts[0])
-    assert said.endswith("no difference can be established on 5 scenes.")
+    assert said.endswith("by 100 points: not established, on only 5 scenes.")
 
 
 def test_many_comparisons_are_corrected_for(tmp_path):
@@ -156,7 +156,7 @@ def test_every_planned_episode_is_followed_failed_or_left_out(tmp_path, seed):
     seen = sum(e.rate.k + sum(dict(e.failures).values()) + e.rate.n_left_out for e in lines)
     assert seen == report.results.counts.planned
     for line in lines:
-        assert ("Not counted" in sentences.line_sentence(line)) == bool(line.rate.left_out)
+        assert ("Left out" in sentences.line_sentence(line)) == bool(line.rate.left_out)
 
 
 def test_the_glossary_has_every_stored_field_and_verdict_and_its_page_is_current():

@@ -64,7 +64,8 @@ def test_a_grid_is_compared_one_setting_at_a_time(tmp_path):
     confounded = report_of(runs[0], runs[3])
     assert "pairs" not in [table.name for table in confounded.tables]
     assert warnings_of(confounded) == [
-        "Warning: a and b are not paired, since they differ in swap.step, policy."
+        'Warning: "a, switch at step 12" and "b, switch at step 20" are not paired, since they '
+        "differ in swap.step, policy."
     ]
 
 
@@ -124,7 +125,7 @@ def test_other_decoys_and_seeds_are_other_cells(tmp_path):
     first = make_run(tmp_path / "a", episodes(DONE, 2), "a")
     others = episodes(KEPT, 2, B="butter_1") + episodes(KEPT, 2, seed=1)
     report = report_of(first, make_run(tmp_path / "b", others, "b"))
-    assert "Paired with no other arm, by cell and settings: a; b." in report.caveats
+    assert "Compared with nothing, as no like condition shares its scenes: a; b." in report.caveats
 
 
 def test_separation_bands_and_their_edges(tmp_path):
@@ -149,9 +150,9 @@ def test_one_cell_is_the_widest_or_the_one_named(tmp_path):
 
     assert verdicts() == [DONE, "missing"]
     assert verdicts(cell="milk, butter") == [KEPT] * 3
-    with pytest.raises(InputError, match="fits 2 cells"):
+    with pytest.raises(InputError, match="fits 2 pairs of task and goal"):
         verdicts(cell="milk")
-    with pytest.raises(InputError, match="Unknown cell"):
+    with pytest.raises(InputError, match="Unknown task and goal"):
         verdicts(cell="milk,soup")
 
 
@@ -181,7 +182,7 @@ def test_the_plain_benchmark_has_its_own_table(tmp_path):
     plain = {"B": None, "schedule": "none", "sends": "nothing", "separation": None}
     report = report_of(make_run(tmp_path / "a", in_turn(("SUCCESS", 3), ("FAILURE", 1), **plain)))
     assert [table.name for table in report.tables] == ["benchmark", "detectable"]
-    assert report.headline.startswith("With no swap, mine completed the task in 3 of 4 episodes")
+    assert report.headline.startswith("No switch: mine completed the task in 3 of 4 episodes")
 
 
 def counterfactual(folder, parts_at=15, **options):

@@ -25,10 +25,7 @@ from tests.reporting.folders import episodes, in_turn, make_run, random_runs, re
 DONE, KEPT = "COMPLETED_B", "KEPT_A"
 UNHEARD = {"not_swapped_reason": "never_heard"}
 HALVED = in_turn((DONE, 4), ("error", 1), ("NOT_SWAPPED", 2), ("NOT_SWAPPED", 1, UNHEARD))
-WHY = (
-    "1 error, 2 NOT_SWAPPED (ended before the swap), "
-    "1 NOT_SWAPPED (ended before the policy heard it)"
-)
+WHY = "1 ended in an error, 2 ended before the switch, 1 ended before the policy heard the switch"
 
 
 def squeezed(shown):
@@ -64,7 +61,7 @@ def test_every_planned_episode_is_in_a_rate_or_shown_as_left_out(tmp_path, seed)
 
 def test_every_view_of_a_halved_rate_says_so(tmp_path):
     report = report_of(make_run(tmp_path / "run", HALVED, traces=True))
-    sentence = f"not counted: {WHY}; 50.0% if those all failed"
+    sentence = f"{WHY}; 50.0% if those all failed"
     assert sentence in report.headline
     assert sentence in labels.base_rates(takes_of(report.results)[0])[1]
 
@@ -81,7 +78,7 @@ def test_every_view_of_a_halved_rate_says_so(tmp_path):
 
     report.write_summary(tmp_path)
     page = (tmp_path / "report.html").read_text()
-    assert sentence[1:] in page and "(50.0% of all 8)" in page
+    assert sentence in page and "(50.0% of all 8)" in page
 
 
 def test_a_pair_is_left_out_with_its_reason(tmp_path):
@@ -103,8 +100,10 @@ def test_a_curve_shows_where_n_fell_or_vanished(tmp_path):
     assert [each.get_text() for each in axes.texts] == ["n = 4 of 8", "n = 0 of 8"]
     hollow = [line.get_xydata().tolist() for line in axes.lines if line.get_fillstyle() == "none"]
     assert hollow == [[[110, 50]]]
-    assert "1 error, 10 NOT_SWAPPED" in squeezed(figure.legends[0].texts[-1].get_text())
-    assert "There is no rate for mine (swap.step=150) (not counted: 8 NOT" in report.headline
+    assert "1 ended in an error, 10 ended before" in squeezed(
+        figure.legends[0].texts[-1].get_text()
+    )
+    assert "step 150: mine has no scored episode. Left out: 8 ended before" in report.headline
 
 
 def test_an_old_row_that_was_never_told_is_not_swapped(tmp_path):

@@ -33,12 +33,13 @@ def test_only_swapped_ok_episodes_enter_a_rate(tmp_path):
     (arm,) = report.results.arms
     assert count(arm.rate(completed)) == (3, 6)
     assert count(arm.rate(rerouted)) == (3, 5)
-    assert report.headline.count("6 scenes; not counted: 2 error, 5 missing, 4 NOT_SWAPPED") == 1
+    left_out = "Left out: 2 ended in an error, 5 did not run, 4 ended before the switch"
+    assert report.headline.count(left_out) == 1
 
     tally = report.write_summary(tmp_path)
-    assert "17 planned = 10 ok + 2 error + 5 missing; 4 NOT_SWAPPED; 6 scenes." in tally
+    assert "17 planned = 6 scored + 2 errors + 5 not run + 4 no test; 6 scenes." in tally
     assert "2 errors: The server died." in tally
-    assert "Left out of the re-route rate: 1 episode" in tally
+    assert "Left out of the rate of turning to the new object: 1 episode" in tally
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert [summary[key] for key in ("planned", "ok", "error", "missing")] == [17, 10, 2, 5]
     assert summary["arms"][0]["verdicts"] == {"COMPLETED_B": 3, "KEPT_A": 3, "NOT_SWAPPED": 4}
@@ -144,10 +145,10 @@ def test_a_neither_that_the_detector_could_not_tell_is_called_out(tmp_path):
         ("NEITHER", 2, untold), ("NEITHER", 1), ("KEPT_A", 4, untold), detector="settled"
     )
     run = make_run(tmp_path / "a", specs)
-    (caveat,) = [each for each in report_of(run).caveats if "NEITHER" in each]
-    assert "too soon for the detector to tell: 2 of mine. KEPT_A is therefore too low" in caveat
-    assert ["followed neither" in ending(row) for row in run.rows()[1:3]] == [False, True]
-    assert "NEITHER" not in "".join(report_of(make_run(tmp_path / "b", specs[2:])).caveats)
+    (caveat,) = [each for each in report_of(run).caveats if "neither" in each]
+    assert "too soon for the detector to tell: 2 of mine. Too few are therefore counted" in caveat
+    assert ["did neither" in ending(row) for row in run.rows()[1:3]] == [False, True]
+    assert "neither" not in "".join(report_of(make_run(tmp_path / "b", specs[2:])).caveats)
 
 
 def test_a_row_edited_after_its_audit_is_called_out(tmp_path):
@@ -179,7 +180,7 @@ def test_rescored_rows_replace_the_first_only_when_asked(tmp_path):
     folder = run.path / "rescored/loose"
     tally = write_tally(run, rows, folder)
     assert tally == (folder / "tally.txt").read_text()
-    assert tally.startswith("mine [geometric]")
+    assert tally.startswith("Switch at step 12: mine [geometric]")
 
     (folder / "episodes.jsonl").write_text(as_lines(rows))
     (folder / "scoring.json").write_text('{"detector": {"radius": 0.5}}')

@@ -80,8 +80,8 @@ def test_a_sample_and_skipped_tasks_are_shown_with_the_rate(tmp_path):
         tmp_path / "large", episodes(DONE, 3), config={"sample": 3}, skipped={"stove": "No decoy."}
     )
     report = report_of(large)
-    assert "mine [sampled, tasks skipped] completed it in 3 of 3" in report.headline
-    assert any("3 cells for mine" in caveat for caveat in report.caveats)
+    assert "mine [sampled, tasks skipped] followed the new instruction in 3 of 3" in report.headline
+    assert any("3 cases for mine" in caveat for caveat in report.caveats)
     assert any("stove" in caveat for caveat in report.caveats)
 
 

@@ -21,7 +21,8 @@ def test_it_gives_what_the_folder_holds_from_any_working_directory(run_copy, mon
     assert results.summary == json.loads((run_copy / "summary.json").read_text())
     assert results.episodes.equals(galahad.load_episodes(run_copy))
     assert results.metrics["planned"] == 6
-    assert repr(results) == f"<Results: {run_copy}, 6 of 6 episodes rated, complete>"
+    answer = " ".join((run_copy / "tally.txt").read_text().partition("\n\n")[0].split())
+    assert repr(results) == f"<Results: {run_copy}, 6 of 6 episodes scored, complete. {answer}>"
 
 
 def test_it_reads_nothing_until_asked_but_load_refuses_at_once(tmp_path):
@@ -38,7 +39,7 @@ def test_of_several_runs_the_worst_ending_shows(tmp_path):
     bad = make_run(tmp_path / "b", in_turn(("KEPT_A", 1), ("error", 1)), "other", status=stopped)
     results = load(good.path, bad.path)
     assert results.status == stopped and not results.complete
-    assert "3 of 4 episodes rated" in repr(results) and "1 error" in repr(results)
+    assert "3 of 4 episodes scored" in repr(results) and "1 ended in an error" in repr(results)
     with pytest.raises(InputError, match="2 folders"):
         results.pin(tmp_path / "pin.yaml")
 
@@ -46,7 +47,7 @@ def test_of_several_runs_the_worst_ending_shows(tmp_path):
 def test_in_a_notebook_a_users_text_stays_text(tmp_path):
     run = make_run(tmp_path / "a", episodes("COMPLETED_B", 2), HOSTILE, caveats=[HOSTILE])
     page = load(run.path)._repr_html_()
-    assert "<td>2/2 100.0%" in page and "&lt;img src=x" in page and "<img" not in page
+    assert "<td>2 of 2</td><td>100%</td>" in page and "&lt;img src=x" in page and "<img" not in page
 
 
 def test_rescoring_gives_new_results_and_leaves_the_first(run_copy, capfd):

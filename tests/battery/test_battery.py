@@ -46,9 +46,13 @@ def test_the_battery_tells_scripted_policies_apart(tmp_path):
     printed = run_battery(tmp_path / "h", "probe=task,swap2,occ,nonsense", "policy=hover", short)
 
     assert scorecard(tmp_path) == PREDICTED
-    assert printed.count("Grounding battery [scripted, privileged]") == 1
-    assert "* hover/occ: OCC means nothing for a privileged policy" in printed
-    assert "[20.7, 100.0]" in printed
+    assert "went to the named object in 1 of 1" in printed
+    assert "Controls. Completed the task anyway" in printed
+    assert "black camera images (control): OCC means nothing for a privileged" in printed
+    tally = " ".join((tmp_path / "h/tally.txt").read_text().split())
+    assert tally.count("Grounding battery [scripted, privileged]") == 1
+    assert "* hover, black camera images (control): OCC means nothing" in tally
+    assert "[20.7, 100.0]" in tally
     (actions,) = (tmp_path / "n").rglob("actions.npy")
     assert np.array_equal(np.load(actions), np.zeros((50, 7)))
     assert rows_of(tmp_path / "h/3")[0]["instruction_A"] == "xxx"

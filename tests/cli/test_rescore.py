@@ -43,6 +43,7 @@ def test_refusals(stubborn, overrides, cause):
 
 def test_a_damaged_episode_is_not_scored(stubborn):
     next(stubborn.glob("episodes/*/traj.npz")).write_bytes(b"PK")
-    assert "1 from KEPT_A to error" in galahad_here("rescore", stubborn, "detector=settled")
+    shown = galahad_here("rescore", stubborn, "detector=settled")
+    assert '1 from "kept to the first instruction" to "error"' in shown
     (row,) = rows_of(stubborn / "rescored" / "settled")
     assert row["status"] == "error" and row.get("verdict") is None

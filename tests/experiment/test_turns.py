@@ -249,7 +249,7 @@ def test_the_scoring_and_the_audit_agree_on_any_turns(
         (["swap=none", "swap.command=stop", "swap.to=null"], "has no turn"),
         (["swap.command=stop"], "keep one"),
         (["swap=at_steps", "swap.steps=[5,5]"], "twice"),
-        (["sample=2"], "more than the plan's 1 cells"),
+        (["sample=2"], "more than the plan's 1 cases"),
         (["detector=wide_on"], "env=resteer"),
     ],
 )

@@ -177,7 +177,9 @@ def test_a_run_reports_its_drop_and_notices_an_edited_or_missing_file(tmp_path):
     file.write_text(HEADER + "milk,Put the milk in the basket,plain\nmilk,I am thirsty,hint\n")
     probe = ("probe=wordings", f"probe.file={file}", "probe.group_by=kind", "probe.usual=true")
     shown = fake_run(run, *probe, "task.trials=1", "env.max_steps=200")
-    assert "The worst sentences" in shown
+    assert 'worst wording, obedient completed the task in 0 of 1: "I am thirsty"' in shown
+    assert "the usual wording leads the rewording by 50 points" in shown
+    assert "The worst sentences" in (run / "tally.txt").read_text()
     assert "Warning" not in shown
     assert [row["verdict"] for row in rows_of(run)] == ["SUCCESS", "SUCCESS", "FAILURE"]
     (summary,) = json.loads((run / "summary.json").read_text())["wordings"]

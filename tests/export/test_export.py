@@ -96,7 +96,7 @@ def test_it_passes_its_audit_and_reports_elsewhere_and_is_unchanged_by_both(bund
     copy = shutil.copytree(bundle, tmp_path / "download")
     output = galahad_inline("audit", ".", cwd=copy)
     assert "6 of 6 agree; the largest drift is 0 mm; 4 checked without a replay" in output
-    assert "REMOVED_path" in galahad_inline("report", ".", cwd=copy)
+    assert "REMOVED_path" in galahad_inline("report", ".", "--all", cwd=copy)
     subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=copy, check=True)
 
 

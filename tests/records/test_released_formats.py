@@ -21,7 +21,7 @@ def test_it_opens_audits_reports_and_reproduces(tmp_path, version):
     (row,) = run.rows()
     assert (row.verdict, round(row.separation, 3)) == ("COMPLETED_B", 0.383)
     assert run.trace(row.episode_id).n_steps == row.n_steps
-    assert "1/1" in galahad_inline("report", folder / "sweep")
+    assert "1 of 1" in galahad_inline("report", folder / "sweep")
     galahad_inline("rescore", folder / "sweep", "detector=settled")
     galahad_inline("audit", folder / "sweep")
 

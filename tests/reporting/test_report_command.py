@@ -25,7 +25,8 @@ def csv_rows(path):
 
 def test_report_on_the_demo(demo_sweep, tmp_path, capsys):
     assert report(demo_sweep, "--out", tmp_path) == 0
-    assert "obedient [scripted, privileged] completed it in 1 of 1" in capsys.readouterr().out
+    shown = " ".join(capsys.readouterr().out.split())
+    assert "[scripted, privileged] episodes rate 95% interval scenes obedient 1 of 1" in shown
     obedient, stubborn = csv_rows(tmp_path / "tables/by_arm.csv")
     assert (obedient["COMPLETED_B"], stubborn["COMPLETED_B"]) == ("1.0", "0.0")
     rows = csv_rows(tmp_path / "episodes.csv")
@@ -52,7 +53,8 @@ def test_every_tally_fits_80_columns(demo_sweep):
 @pytest.mark.parametrize(("policy", "words"), [("obedient", 1), ("stubborn", 0)])
 def test_a_counterfactual_run(tmp_path, policy, words):
     printed = fake_run(tmp_path, "experiment=counterfactual", f"policy={policy}", *DEMO_CELL)
-    assert "Counterfactual effects" in printed
+    assert f"{policy}: 0 of 2 reached the new goal; 2 of 2 finished the first task" in printed
+    assert ("the switch leads its control" in printed) == bool(words)
     made = report_of(Run(tmp_path))
     effects = {row["effect"]: row for row in table_of(made, "effects")}
     assert effects["words: COMPLETED_B"]["first - second"].value == words

@@ -148,7 +148,7 @@ def test_a_failure_is_reported_and_loses_nothing(tmp_path, monkeypatch, capsys, 
         monkeypatch.setenv("NETRC", str(tmp_path / "no-netrc"))
         conclude_run(run)
     printed = capsys.readouterr()
-    assert "1 planned = 1 ok" in printed.out
+    assert "mine: 1 kept to the first instruction" in printed.out
     assert "Logging to W&B failed" in printed.err
     assert f"galahad log {run.path}" in printed.err
     assert dispatch(["log", str(run.path), "wandb=offline", "wandb.timeout=120"]) == 0

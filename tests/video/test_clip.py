@@ -107,7 +107,10 @@ def test_the_words_come_from_the_record(selection):
     assert labels.banner(obedient, 11)[1] == "Pick the milk and place it in the basket"
     assert labels.banner(obedient, 12)[1] == "Pick the orange juice and place it in the basket"
     assert labels.subtitle(obedient) == "scripted · privileged · audit agrees"
-    assert labels.base_rates(stubborn)[1] == "COMPLETED_B 0/1 (0 to 79%) · KEPT_A 1/1 (21 to 100%)"
+    assert labels.base_rates(stubborn)[1] == (
+        "followed the new instruction 0/1 (0 to 79%) · "
+        "kept to the first instruction 1/1 (21 to 100%)"
+    )
     assert labels.caption(selection).startswith("Selected")
 
 

@@ -62,7 +62,8 @@ def test_a_pair_that_differs_in_two_settings_is_not_proposed(tmp_path):
 def test_the_base_rates_are_those_of_the_whole_arm(results):
     heading, rates = labels.base_rates(select(results).takes[0])
     assert "over 4 scenes" in heading
-    assert "COMPLETED_B 1/4" in rates and "KEPT_A 3/4" in rates and "1 NOT_SWAPPED" in rates
+    assert "new instruction 1/4" in rates and "kept to the first instruction 3/4" in rates
+    assert "1 ended before the switch" in rates
 
 
 def test_an_episode_that_failed_its_audit_is_never_proposed(results):
@@ -84,7 +85,7 @@ def test_arms_and_episodes_can_be_named(results):
 @pytest.mark.parametrize(
     ("choice", "message"),
     [
-        ({"episodes": ["obedient-t0", "stubborn-t1"]}, r"different cells \(they differ in trial"),
+        ({"episodes": ["obedient-t0", "stubborn-t1"]}, r"different cases \(they differ in trial"),
         ({"episodes": ["obedient-t0", "0/obedient-t0"]}, "Both names"),
         ({"episodes": ["t0"]}, "fits 2 episodes"),
         ({"episodes": ["obedient-t9"]}, "Did you mean"),

@@ -44,7 +44,7 @@ def test_a_clip_shows_each_turn_from_its_step(folders):
     assert shown == [(MILK, 0), (BUTTER, 1), (BUTTER, 1), (MILK, 2)]
     heading = labels.banner(take, 33)[0]
     assert heading.endswith("2 OF 2, FROM STEP 33; QUEUED ACTIONS RUN UNTIL STEP 40")
-    assert labels.tick(meta) == "swaps at 12, 33"
+    assert labels.tick(meta) == "switches at 12, 33"
     stills = still_steps([SimpleNamespace(meta=meta, trace=trace)])
     assert (stills["before_swap"], stills["before_swap_2"], stills["after_swap_2"]) == (11, 32, 53)
     take, _, _ = opened(folders["stop"])

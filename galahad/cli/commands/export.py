@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
     for form, flags in FLAGS.items():
         for flag in flags:
             if form != args.format and getattr(args, flag):
-                raise InputError(f"--{flag.replace('_', '-')} needs --format {form}.")
+                name = "condition" if flag == "arm" else flag.replace("_", "-")
+                raise InputError(f"--{name} needs --format {form}.")
     out = args.out.expanduser()
     with writing(out):
         (_bundle if args.format == "bundle" else _dataset)(args, out)

@@ -66,7 +66,7 @@ def _show(plan: Plan) -> None:
     }
     say(", ".join(f"{name}: {count:,}" for name, count in counts.items()) + ".")
     if plan.drawn < plan.cells:
-        say(f"That is a sample of {plan.drawn:,} of the {plan.cells:,} cells.")
+        say(f"That is a sample of {plan.drawn:,} of the {plan.cells:,} cases.")
     if reworded := sum(each.usual_instruction is not None for each in episodes):
         usual = f"{len(episodes) - reworded:,} have" if reworded < len(episodes) else "none has"
         advice = "" if reworded < len(episodes) else " To measure the drop, add probe.usual=true."

@@ -23,10 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from galahad.api.rescoring import rescore_folders
+    from galahad.analysis.results import load_results
+    from galahad.api.conclude import show_answer
+    from galahad.api.rescoring import rescore_folders, scores_name
+    from galahad.reporting.report import Report
 
     for each in rescore_folders([args.folder], args.overrides, list(map(str, args.config_dir))):
-        terminal.stdout.print(each.tally)
         terminal.stdout.print(each.changes)
-        terminal.stdout.print(f"New scores: {each.folder}")
+        terminal.stdout.print(f"New scores: {each.folder}\n")
+    name = scores_name(args.overrides)
+    show_answer(Report(load_results([args.folder], name)), None, name)
     return 0

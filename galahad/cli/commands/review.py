@@ -58,7 +58,7 @@ def _list(judgments: Sequence[Judgment], sources: Sequence[Path]) -> None:
     found = disagreements(judgments)
     for each in found:
         _print(each.episode_id)
-        _print(f"  arm:    {each.arm}, stage {each.stage}")
+        _print(f"  policy: {each.arm}, stage {each.stage}")
         _print(f"  task:   {each.instruction or each.task}")
         _print(f"  claim:  {CLAIMS[each.claim]}; review: {CLAIMS[each.reviewed_claim]}")
         _print(f"  clip:   {_clip(each)}")

@@ -1,8 +1,8 @@
 """Render one episode, or two side by side, by replaying their records with no policy.
 
-Unless episodes are named, it shows the pair of arms on one cell whose verdicts differ most,
-then the one with the widest A-B separation, then the shortest. With one arm, it shows the
-episode with the best verdict. The caption says so, and gives each arm's base rates.
+Unless episodes are named, it shows the two on one scene and goal whose outcomes differ most;
+among equals, those whose objects lie farthest apart, then the shortest. With one policy and
+condition, it shows the best outcome. The caption says so, and gives the rates behind each panel.
 """
 
 import argparse

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from galahad.analysis.arms import Arm, Entry
+from galahad.analysis.outcomes import outcome_cell
 from galahad.analysis.table import Table
 from galahad.audit.run import summarize
 from galahad.records.bundle import CHECKSUMS, REMOVED
@@ -88,9 +89,7 @@ def _clip(reason: str, media: Sequence[Path]) -> str:
 
 def _episodes(included: Sequence[tuple[Arm, Entry]]) -> Table:
     rows = [
-        [each.plan.episode_id, arm.title, each.row.verdict or "error"]
-        for arm, each in included
-        if each.row
+        [each.plan.episode_id, arm.title, outcome_cell(each)] for arm, each in included if each.row
     ]
     notes = summarize([each.audit for _, each in included if each.audit]).splitlines()
     table = Table("included", "Included episodes", ["episode", "arm", "verdict"], rows, notes)

@@ -72,7 +72,7 @@ class LeRobotPolicy:
         if getattr(config, "per_episode_seed", False):  # MolmoAct2's.
             raise InputError(
                 "With per_episode_seed, the checkpoint seeds its noise by a count of its episodes, "
-                "so each would depend on those before it, and arms would share no noise. "
+                "so each would depend on those before it, and conditions would share no noise. "
                 "Add +policy.overrides.per_episode_seed=false."
             )
         processors = load_processors(config, statistics)

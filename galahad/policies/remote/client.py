@@ -26,7 +26,7 @@ Cameras = dict[Literal["agentview", "wrist"], str | None]
 API_KEY_ENV = "OPENPI_API_KEY"
 UNSEEDED = (
     "The server's protocol takes no seed, so its randomness is uncontrolled: "
-    "another run may give other episodes, and arms share no sampling noise."
+    "another run may give other episodes, and conditions share no sampling noise."
 )
 UNVERIFIED = (
     "With swap.queue={queues}, a new sentence is sent but nothing shows that the model reads it: "

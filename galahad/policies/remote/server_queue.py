@@ -48,7 +48,7 @@ class ServerQueueClient[L: Link](Client[L]):
         unknown = (
             "policy.server_queue is not set, so the number of actions for each inference is the "
             "server's, whatever env.chunk_size says. With swap.queue=drain no step can be shown "
-            "to follow the new sentence, so those episodes are NOT_SWAPPED."
+            "to follow the new sentence, so those episodes are left out, as no test of it."
         )
         caveats = (unknown,) if length is None else ()
         return Serving(record, length or 1, caveats=caveats)

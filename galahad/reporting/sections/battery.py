@@ -2,7 +2,7 @@
 
 from galahad.analysis.arms import Arm, Test, completed, flagged, reached_old_goal
 from galahad.analysis.results import Results
-from galahad.analysis.table import Cell, Table
+from galahad.analysis.table import Cell, Table, Worded
 
 SCORES: dict[str, Test] = {
     "reach": lambda row: row.reached,
@@ -10,11 +10,11 @@ SCORES: dict[str, Test] = {
     "grasped named": lambda row: row.grasped_named,
 }
 RULES = (
-    "Intervals are 95 %, clustered by scene. reach: the hand came nearer to the target than to any "
-    "distractor. OBEYED_NAME: it came near the named decoy, and nearer than to the task's own "
-    "object, whose goal should then stay false.",
-    "A fly-over counts as obeying, and a still arm can count as reaching: read both beside the "
-    "share that grasped the named object.",
+    "Intervals are 95 %, clustered by scene. The hand went to the target if it came nearer to it "
+    "than to any other object. It went to the named object if it came near that, and nearer than "
+    "to the task's own, whose goal should then stay false.",
+    "A hand that only flies over an object goes to it, and a still hand may be nearest to the "
+    "target: read both beside the share that grasped the named object.",
 )
 
 
@@ -45,10 +45,11 @@ def _row(arm: Arm, shared_flags: list[str]) -> list[Cell]:
     goal = reached_old_goal if arm.has_new_goal else completed
     rates = [arm.rate(test, clustered=True) for test in (goal, *SCORES.values())]
     probe = arm.plan.probe
+    star = "*" if _warnings(arm) else ""
     own_flags = [flag for flag in arm.flags if flag not in (*shared_flags, "caveat")]
     return [
-        flagged(arm.label.replace(f"/{probe}", "", 1), own_flags),
-        f"{probe}*" if _warnings(arm) else probe,
+        flagged(Worded(arm.label.replace(f"/{probe}", "", 1), arm.policy_name), own_flags),
+        Worded(probe + star, f"{arm.condition_name}{star}"),
         *(rate if rate.n or not arm.rows else None for rate in rates),
         arm.counts.scenes,
     ]
@@ -59,5 +60,5 @@ def _warnings(arm: Arm) -> list[str]:
     if arm.plan.probe == "do_nothing" and any(map(completed, arm.rows)):
         warnings.append("A goal came true with no action, so success there shows nothing.")
     if arm.counts.error or arm.counts.missing:
-        warnings.append(f"In no rate: {arm.counts.error} error, {arm.counts.missing} missing.")
-    return [f"* {arm.label}: {warning}" for warning in warnings]
+        warnings.append(f"Incomplete, and {arm.counts.left_out()}.")
+    return [f"* {arm.plain_label}: {warning}" for warning in warnings]

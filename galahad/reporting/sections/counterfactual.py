@@ -16,11 +16,12 @@ from galahad.analysis.pairing import (
 )
 from galahad.analysis.paths import read_paths
 from galahad.analysis.results import Results
-from galahad.analysis.table import Cell, Table
+from galahad.analysis.table import Cell, Table, Worded, heading
 from galahad.errors import InputError
 
 EFFECTS = pairing.EFFECTS
 OUTCOMES = {"COMPLETED_B": completed, "re-route": rerouted, "old goal": reached_old_goal}
+CAUSES = {"words": "new words", "flush": "dropping queued actions"}
 APART = 0.01  # Metres, in three dimensions.
 
 
@@ -30,15 +31,20 @@ def tables(results: Results) -> list[Table]:
     for effect, comparison in effects_in(results):
         title = comparison.title
         for outcome, test in OUTCOMES.items():
-            effects.append([title, f"{effect}: {outcome}", *comparison.cells(test)])
-        reactions.append([title, effect, *_reaction_cells(comparison)])
+            name = Worded(f"{effect}: {outcome}", f"{CAUSES[effect]}: {heading(outcome)}")
+            effects.append([title, name, *comparison.cells(test)])
+        reactions.append([title, Worded(effect, CAUSES[effect]), *_reaction_cells(comparison)])
     if not effects:
         return []
-    meaning = "The effect of the words is swap - placebo, and that of the flush is placebo - hold."
+    meaning = (
+        "The effect of the new words is the switch less the control that hears the same "
+        "instruction again. That of dropping queued actions is this control less the one that "
+        "hears nothing new."
+    )
     timing = (
-        "Steps from the swap until the two hands are 1 cm apart, over the pairs that part at all. "
+        "Steps from the switch until the two hands are 1 cm apart, over the pairs that part. "
         "For the words this is the reaction time. A pair is timed only if its traces are whole and "
-        "it shares its sampling noise: a reproducible policy, one seed and one path up to the swap."
+        "it shares its sampling noise: a reproducible policy, one seed and one path so far."
     )
     return [
         Table(

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from galahad.analysis.arms import Arm, completed, flagged
+from galahad.analysis.arms import Arm, completed
 from galahad.analysis.caveats import count_of
 from galahad.analysis.results import Results
-from galahad.analysis.steerability import REMARKS, Matrix, matrices_of
+from galahad.analysis.steerability import REMARKS, UNEVEN, Matrix, matrices_of
 from galahad.analysis.table import OF_ALL_NOTE, Cell, Share, Table
 
 MEASURES = {
@@ -26,7 +26,7 @@ def tables(results: Results) -> list[Table]:
 
 
 def _title(matrix: Matrix) -> str:
-    return flagged(matrix.curve.policy_label, matrix.curve.flags)
+    return matrix.curve.policy_title
 
 
 def _scores(matrices: list[Matrix]) -> Table:
@@ -38,7 +38,7 @@ def _scores(matrices: list[Matrix]) -> Table:
     notes = [
         "The share of episodes that reached the new task's goal after the switch. The 95% "
         "interval takes the tasks and steps as fixed, and the scenes as a sample.",
-        *(f"{matrix.curve.policy_label}: {' '.join(_facts(matrix))}" for matrix in matrices),
+        *(f"{matrix.curve.plain_label}: {' '.join(_facts(matrix))}" for matrix in matrices),
     ]
     columns = ["policy", "measure", "followed"]
     return Table("steerability", "Steerability", columns, rows, notes, keys=2)
@@ -48,24 +48,16 @@ def _facts(matrix: Matrix) -> Iterator[str]:
     curve, pairs = matrix.curve, matrix.pairs
     yield (
         f"{count_of(len(pairs), 'pair')} of tasks, {count_of(len(curve.arms), 'step')}, "
-        f"{count_of(curve.counts.scenes, 'scene')}, detector={curve.settings['detector']}."
+        f"{count_of(curve.counts.scenes, 'scene')}, {curve.settings['detector']} detector."
     )
     if not matrix.start_entries:
         yield "There is no ceiling: add a run at step 0 to the report."
-    sizes = Counter((e.plan.task, e.plan.new_goal, e.plan.planned_step) for e in curve.entries)
-    has_gaps = not curve.sample and len(sizes) < len(pairs) * len(curve.arms)
-    if has_gaps or max(sizes.values()) - min(sizes.values()) > len(curve.runs) * _repeats(matrix):
-        yield "Warning: its runs planned some pairs or steps more often, and those weigh more."
+    if matrix.is_uneven:
+        yield UNEVEN
     remarked = Counter(remark for pair in pairs for remark in pair.remarks)
     for remark, words in REMARKS.items():
         if remarked[remark]:
             yield f"{words.capitalize()}: {count_of(remarked[remark], 'pair')}."
-
-
-def _repeats(matrix: Matrix) -> int:
-    """A sample gives each pair and step its share of cells, to within one."""
-    curve = matrix.curve
-    return 1 + max(entry.plan.repeat for entry in curve.entries) if curve.sample else 0
 
 
 def _by_step(results: Results) -> Table:
@@ -74,12 +66,12 @@ def _by_step(results: Results) -> Table:
     notes = ["The 95% interval is clustered by scene."]
     for curve in results.folded:
         if len(curve.arms) > 1:
-            title = flagged(curve.policy_label, curve.flags)
+            title = curve.policy_title
             rows += [[title, arm.step, *_in_a_line(arm)] for arm in curve.arms]
             if left_out := curve.counts.left_out():
-                notes.append(f"{curve.policy_label}, {left_out}.")
+                notes.append(f"{curve.plain_label}, {left_out}.")
     columns = ["policy", "step", "followed", "n", "rate", "low", "high", "left out", "of all"]
-    return Table("by_step", "By swap step", columns, rows, [*notes, OF_ALL_NOTE], keys=2)
+    return Table("by_step", "By switch step", columns, rows, [*notes, OF_ALL_NOTE], keys=2)
 
 
 def _in_a_line(arm: Arm) -> list[Cell]:

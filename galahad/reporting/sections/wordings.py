@@ -31,7 +31,7 @@ def tables(results: Results) -> list[Table]:
     shared = [flag for flag in found[0].arm.flags if all(flag in e.arm.flags for e in found)]
 
     def cells(each: Reworded, group: Group) -> list[Cell]:
-        arm = flagged(each.arm.label, [flag for flag in each.arm.flags if flag not in shared])
+        arm = flagged(each.arm.worded, [flag for flag in each.arm.flags if flag not in shared])
         beside: list[Cell] = [group.usual, group.drop] if each.usual_arm else [None, None]
         return [arm, group.rate, *(beside if paired else []), group.counts.scenes]
 
@@ -65,20 +65,20 @@ def _basis(each: Reworded) -> str:
     arm, whole = each.arm, each.whole
     tasks = count_of(len({row.task for row in arm.rows}), "task")
     basis = (
-        f"{arm.label}: {count_of(len(each.sentences), 'sentence')} for the {each.applies_to} "
-        f"instruction, rated on {count_of(whole.counts.scenes, 'scene')} of {tasks}."
+        f"{arm.plain_label}: {count_of(len(each.sentences), 'sentence')} for the {each.applies_to} "
+        f"instruction, scored on {count_of(whole.counts.scenes, 'scene')} of {tasks}."
     )
     if each.usual_arm and whole.usual.n < whole.rate.n:
         return (
-            f"{basis} Only {whole.usual.n} of its {whole.rate.n} rated episodes, on "
-            f"{count_of(whole.paired_scenes, 'scene')}, have a partner in {each.usual_arm.label}. "
+            f"{basis} Only {whole.usual.n} of its {whole.rate.n} scored episodes, on "
+            f"{count_of(whole.paired_scenes, 'scene')}, have a partner in the usual wording. "
             "The drop is over those, so it is not the difference of the two rates shown."
         )
     if each.usual_arm:
-        return f"{basis} The usual wording is {each.usual_arm.label}."
+        return f"{basis} The usual wording is {each.usual_arm.plain_label}."
     if each.rivals:
-        rivals = listed([rival.label for rival in each.rivals])
-        return f"{basis} No drop, as several arms have the usual wording; give one: {rivals}."
+        rivals = listed([rival.plain_label for rival in each.rivals])
+        return f"{basis} No drop, as several conditions have the usual wording; give one: {rivals}."
     return (
         f"{basis} No drop, as the usual wording was not run. Add probe.usual=true, or run the "
         "same settings with no probe and task.trials=all, and give `galahad report` both folders."
@@ -90,15 +90,15 @@ def _ranking(each: Reworded) -> str:
     rated = sum(rate.n > 0 for rate in rates)
     order = "by drop, then by rate" if each.usual_arm else "by rate"
     parts = [
-        f"{each.arm.label}: {len(each.failing)} of {count_of(rated, 'rated sentence')} failed at "
-        f"least once, and {sum(rate.k == 0 < rate.n for rate in rates)} every time. Up to "
-        f"{MAX_WORST} are shown, {order}."
+        f"{each.arm.plain_label}: {len(each.failing)} of {count_of(rated, 'scored sentence')} "
+        f"failed at least once, and {sum(rate.k == 0 < rate.n for rate in rates)} every time. "
+        f"Up to {MAX_WORST} are shown, {order}."
     ]
     shown, rest = each.failing[:MAX_WORST], each.failing[MAX_WORST:]
     if tied := sum(group.rank == shown[-1][1].rank for _, group in rest):
         parts.append(f"{tied} more did just as badly as the last, which was drawn from among them.")
     if rated < len(rates):
-        parts.append(f"Not ranked, having no rated episode: {len(rates) - rated}.")
+        parts.append(f"Not ranked, having no scored episode: {len(rates) - rated}.")
     if any(group.counts.scenes == 1 for _, group in shown):
         parts.append("One scene says little of a sentence: raise probe.scenes before quoting one.")
     return " ".join(parts)
