@@ -4,6 +4,7 @@ EXTRAS := .venv-extras/bin
 STAMP := $(shell echo $$(date +%Y-%m-%d/%H-%M-%S)-$$$$)
 SWEEP = multirun/$(STAMP)-$@
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate pyproject.toml
+OLD_PYTHON ?= 3.8
 PEERS := vla-eval==0.8.0 openpi-client==0.1.2 tensorflow-cpu==2.22.0
 VLA_EVAL := .venv-peers/vla-eval/lib/python3.12/site-packages
 LIVE := -m policy=misled policy.mistakes=0,1 swap=none 'task.trials=[25]' audit=positives
@@ -99,6 +100,11 @@ install-peers: install  ## vla-eval, openpi's client and TensorFlow, each in its
 
 test-peers: install-peers  ## vla-eval's server, openpi's client and TensorFlow's images
 	$(BIN)/pytest -m long -rP tests/peers
+
+test-old-python: install  ## The server in one file, on Python 3.8 with only its three packages
+	$(BIN)/uv venv --quiet --allow-existing --python $(OLD_PYTHON) .venv-peers/old-python
+	$(BIN)/uv pip install --quiet --python .venv-peers/old-python numpy msgpack 'websockets>=13'
+	STANDALONE_PYTHON=$(CURDIR)/.venv-peers/old-python/bin/python $(BIN)/pytest tests/policies/remote/test_standalone.py
 
 test-serving: install-extras  ## Checkpoints in process and served; 1 and 4 workers; reworded tasks
 	$(EXTRAS)/pytest -m long tests/policies/remote tests/sim/test_contract.py

@@ -5,6 +5,7 @@ render_size: 360
 flip: rotate_180
 wrist_flip: null
 jpeg_quality: null
+jpeg_decoder: accurate
 resize: null
 resample: bilinear
 crop_area: 1.0

@@ -5,6 +5,7 @@ render_size: 256
 flip: rotate_180
 wrist_flip: null
 jpeg_quality: null
+jpeg_decoder: accurate
 resize: 224
 resample: bilinear
 crop_area: 1.0

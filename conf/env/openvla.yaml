@@ -5,6 +5,7 @@ render_size: 256
 flip: rotate_180
 wrist_flip: null
 jpeg_quality: 95
+jpeg_decoder: accurate
 resize: 224
 resample: lanczos
 crop_area: 0.9  # Set it to 1 if your policy crops for itself.

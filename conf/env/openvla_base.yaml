@@ -1,7 +1,8 @@
-# As in the first OpenVLA's LIBERO evaluation: the same images as OFT, and one action a query.
+# As in the first OpenVLA's LIBERO evaluation: OFT's image steps, and one action a query.
 defaults:
   - openvla
   - _self_
 
 name: openvla_base
+jpeg_decoder: fast  # TensorFlow's.
 chunk_size: 1

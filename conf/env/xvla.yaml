@@ -6,6 +6,7 @@ render_size: 256
 flip: rotate_180
 wrist_flip: none
 jpeg_quality: null
+jpeg_decoder: accurate
 resize: null
 resample: bilinear
 crop_area: 1.0

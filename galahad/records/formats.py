@@ -45,6 +45,7 @@ ADDED_KEYS: dict[str, dict[str, Any]] = {
 """By section, the config keys that format 1 lacks, with the values that a run of it has."""
 ADDED_CONTRACT_KEYS: dict[str, Any] = {
     "wrist_flip": None,
+    "jpeg_decoder": "accurate",
     "channels": "rgb",
     "swap_cameras": False,
     "quaternion_sign": "as_is",

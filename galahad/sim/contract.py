@@ -52,6 +52,7 @@ class Contract:
     """Metres. If set, each goal is also recorded with `on` accepted this far off centre."""
     wrist_flip: transforms.Flip | None = None
     """None flips the wrist camera as `flip` does."""
+    jpeg_decoder: transforms.JpegDecoder = "accurate"
     channels: transforms.Channels = "rgb"
     swap_cameras: StrictBool = False
     quaternion_sign: transforms.QuaternionSign = "as_is"
@@ -99,7 +100,7 @@ class Contract:
         """LIBERO's frame as the policy gets it. `view` adds what depends on the camera."""
         image = transforms.flip(frame, self.flip)
         if self.jpeg_quality is not None:
-            image = transforms.jpeg_round_trip(image, self.jpeg_quality)
+            image = transforms.jpeg_round_trip(image, self.jpeg_quality, self.jpeg_decoder)
         if self.resize is not None:
             image = transforms.resize(image, self.resize, self.resample)
         if self.crop_area < 1:

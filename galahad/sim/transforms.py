@@ -13,6 +13,7 @@ from galahad.sim.world import RobotState
 
 Flip = Literal["rotate_180", "vertical", "horizontal", "none"]
 Resample = Literal["bilinear", "lanczos"]
+JpegDecoder = Literal["accurate", "fast"]
 Channels = Literal["rgb", "bgr"]
 StateLayout = Literal["axis_angle", "quaternion", "quaternion_wxyz", "rot6d", "joints"]
 QuaternionSign = Literal["as_is", "positive_w", "negated"]
@@ -33,11 +34,15 @@ def flip(frame: np.ndarray, how: Flip) -> np.ndarray:
     return np.flip(frame, axes).copy()
 
 
-def jpeg_round_trip(image: np.ndarray, quality: int) -> np.ndarray:
-    """Add the artefacts of a data set that was stored as JPEG."""
+def jpeg_round_trip(image: np.ndarray, quality: int, decoder: JpegDecoder = "accurate") -> np.ndarray:
+    """Add the artefacts of a data set that was stored as JPEG. TensorFlow decodes it `fast`."""
     file = io.BytesIO()
     Image.fromarray(image).save(file, "JPEG", quality=quality, subsampling="4:2:0")
-    return np.array(Image.open(file))
+    if decoder == "accurate":
+        return np.array(Image.open(file))
+    import simplejpeg  # Pillow has the fast transform only together with rougher colours.
+
+    return np.asarray(simplejpeg.decode_jpeg(file.getvalue(), fastdct=True))
 
 
 def resize(image: np.ndarray, size: int, resample: Resample) -> np.ndarray:

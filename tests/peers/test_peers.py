@@ -99,3 +99,7 @@ def test_openvlas_images_differ_from_tensorflows_by_its_jpeg_decoder_alone(tmp_p
     print({name: (gap.mean(), gap.max()) for name, gap in gaps.items()})
     assert gaps["exact_decoder"].max() <= 1 and gaps["exact_decoder"].mean() < 0.002
     assert gaps["default"].mean() < 1.5
+    fast = np.array([option("env", "openvla_base").image(frame) for frame in frames], int)
+    gap = abs(fast - np.load(files[1])["default"])
+    print("openvla_base", gap.mean(), gap.max())
+    assert gap.max() <= 1 and gap.mean() < 0.002

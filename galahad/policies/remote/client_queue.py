@@ -33,7 +33,17 @@ class ClientQueueClient[L: Link](Client[L]):
                 f"{contract.gripper}, so the hand would not open and close when it should. Set "
                 f"env.gripper={self.gripper}, or policy.gripper if your checkpoint differs."
             )
-        return Serving(CLIENT_QUEUE | self.own_record())
+        length = self.chunk_length()
+        if length is not None and (contract.chunk_size or 0) > length:
+            raise InputError(
+                f"The server gives {length} action(s) a query, but env={contract.name} runs "
+                f"{contract.chunk_size}. Use the policy's own env, or set env.chunk_size={length}."
+            )
+        return Serving(CLIENT_QUEUE | self.own_record(), length)
+
+    def chunk_length(self) -> int | None:
+        """The actions in each reply, if that is known before the first."""
+        return None
 
     def own_record(self) -> dict[str, Any]:
         """The protocol's own keys that change what the model does."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from galahad.errors import InputError, explain
+from galahad.errors import FatalError, InputError, explain
 from galahad.policies.base import Serving
 from galahad.policies.remote import codec
 from galahad.policies.remote.client import api_key
@@ -82,7 +82,10 @@ class GrootClient(ClientQueueClient[ZeroMqLink]):
         if contract.state_layout != "axis_angle":
             raise InputError("GR00T's state needs env.state_layout=axis_angle.")
         self._language_key = modalities.language.modality_keys[0]
-        return Serving(super().serving(contract).record, len(modalities.action.delta_indices))
+        return super().serving(contract)
+
+    def chunk_length(self) -> int:
+        return len(self.server["action"]["delta_indices"])
 
     def reset(self, seed: int) -> None:
         super().reset(seed)
@@ -121,7 +124,8 @@ class GrootClient(ClientQueueClient[ZeroMqLink]):
             case {"error": str(error)} if "must contain" in error or "must be in obs" in error:
                 self.link.fail(
                     f"sent an error: {error}. policy.sim_wrapper must say whether it was started "
-                    "with --use-sim-policy-wrapper"
+                    "with --use-sim-policy-wrapper",
+                    FatalError,
                 )
             case {"error": error}:
                 self.link.fail(f"sent an error: {error}")

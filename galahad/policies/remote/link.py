@@ -76,11 +76,11 @@ class Link:
         self._socket.settimeout(None)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
-    def fail(self, what: str) -> NoReturn:
+    def fail(self, what: str, kind: type[GalahadError] = GalahadError) -> NoReturn:
         what = self.redact(what)
         if len(what) > MAX_ERROR_CHARACTERS:  # A traceback ends with its cause.
             what = f"{what[:100]} ... {what[-MAX_ERROR_CHARACTERS:]}"
-        raise GalahadError(f"The server at {self._address} {what.rstrip().rstrip('.')}.") from None
+        raise kind(f"The server at {self._address} {what.rstrip().rstrip('.')}.") from None
 
     def decoded[Message](self, decode: Callable[[bytes], Message], data: bytes) -> Message:
         try:

@@ -5,11 +5,11 @@ import json
 from abc import abstractmethod
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from galahad.errors import InputError
+from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import Serving
 from galahad.policies.remote import codec
 from galahad.policies.remote.client_queue import ClientQueueClient
@@ -18,10 +18,14 @@ from galahad.policies.serving import policy_state
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
+MAX_ERRORS_BEFORE_AN_ANSWER = 3
+
 
 @dataclass(kw_only=True)
 class DeployClient(ClientQueueClient[HttpLink]):
     schemes = ("http",)
+    _has_answered = False
+    _errors = 0
 
     @abstractmethod
     def inputs(self, observation: Observation) -> dict[str, Any]:
@@ -45,15 +49,24 @@ class DeployClient(ClientQueueClient[HttpLink]):
             self.link.fail(f"sent an error (HTTP {status}): {body.decode(errors='replace')}")
         reply = self.link.decoded(codec.from_json, body)
         if reply == "error":
-            self.link.fail(
-                "sent an error, whose cause is in its own log. OpenVLA's server needs "
-                "policy=openvla, with policy.unnorm_key if its checkpoint has the statistics of "
-                "several data sets, and OFT's needs policy=openvla_oft"
-            )
+            self._fail_without_a_cause()
         if not isinstance(reply, str):
             self.link.fail(f"sent a {type(reply).__name__} in place of encoded actions")
         actions = self.link.decoded(codec.from_json, reply.encode(errors="replace"))
+        self._has_answered = True
         return self.actions_in({"actions": actions}, "actions")
+
+    def _fail_without_a_cause(self) -> NoReturn:
+        """The greeting can't show a wrong setup, which would make an error of every episode."""
+        self._errors += 1
+        hopeless = not self._has_answered and self._errors >= MAX_ERRORS_BEFORE_AN_ANSWER
+        self.link.fail(
+            f"sent {'nothing but errors' if hopeless else 'an error'}, whose cause is in its own "
+            "log. OpenVLA's server needs policy=openvla, with policy.unnorm_key if its checkpoint "
+            "has the statistics of several data sets. OFT's needs policy=openvla_oft, and must be "
+            "started with the checkpoint's --num_images_in_input, which is 2 for LIBERO",
+            FatalError if hopeless else GalahadError,
+        )
 
     @property
     def _path(self) -> str:
@@ -68,13 +81,8 @@ class OpenVlaClient(DeployClient):
 
     protocol = "openvla"
 
-    def serving(self, contract: Contract) -> Serving:
-        if contract.chunk_size not in (None, 1):
-            raise InputError(
-                f"OpenVLA gives one action a query, but env={contract.name} runs "
-                f"{contract.chunk_size}. Use env=openvla_base, or set env.chunk_size=1."
-            )
-        return Serving(super().serving(contract).record, chunk_size=1)
+    def chunk_length(self) -> int:
+        return 1
 
     def own_record(self) -> dict[str, Any]:
         return {"unnorm_key": self.unnorm_key}

@@ -32,8 +32,7 @@ class StarVlaClient(ClientQueueClient[WebSocketLink]):
         return self.link.receive()
 
     def serving(self, contract: Contract) -> Serving:
-        length = self.server.get("action_chunk_size")
-        if not isinstance(length, int):
+        if not isinstance(self.server.get("action_chunk_size"), int):
             raise InputError(
                 f"The server at {self.address} states no action_chunk_size. Either it isn't "
                 "starVLA's, or it is an older one, whose actions are still normalized."
@@ -42,12 +41,15 @@ class StarVlaClient(ClientQueueClient[WebSocketLink]):
         key = self.unnorm_key or self.server.get("default_unnorm_key")
         if keys and key not in keys and (key is not None or len(keys) > 1):
             raise InputError(f"Set policy.unnorm_key to one of the server's: {', '.join(keys)}.")
-        serving = replace(super().serving(contract), chunk_size=length)
+        serving = super().serving(contract)
         size, trained = contract.image_size, self.server.get("training_obs_image_size")
         if trained in (None, [size, size]):
             return serving
         caveat = f"The checkpoint was trained on images of {trained}, and gets {[size, size]}."
         return replace(serving, caveats=(f"{caveat} env.resize sets their size.",))
+
+    def chunk_length(self) -> int:
+        return int(self.server["action_chunk_size"])
 
     def own_record(self) -> dict[str, Any]:
         return {"unnorm_key": self.unnorm_key, "num_ddim_steps": self.num_ddim_steps}

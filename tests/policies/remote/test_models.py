@@ -13,6 +13,7 @@ from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.remote import codec
+from galahad.sim.transforms import jpeg_round_trip
 from tests.policies.remote.spies import SPIES, GrootSpy, OftSpy, OpenVlaSpy, StarVlaSpy, mark
 from tests.policies.remote.support import MadeUpObservation, option, prepared, started
 
@@ -23,7 +24,7 @@ def bilinear(image):
 
 FACTS = {  # From the rotated frame to what is sent; actions a query; steps in libero_goal.
     "groot": (lambda image: image, 8, 720),
-    "openvla": (lambda image: option("env", "openvla", flip="none").image(image), 1, 300),
+    "openvla": (option("env", "openvla", flip="none", jpeg_decoder="fast").image, 1, 300),
     "openvla_oft": (lambda image: image, 8, 300),
     "starvla": (bilinear, StarVlaSpy.chunk, 300),
 }
@@ -55,12 +56,14 @@ def test_the_option_chooses_the_contract_of_the_projects_own_evaluation(protocol
             for each in FACTS
             if each != "openvla"
         ),
-        ("openvla", {}, "openvla", {}, "env=openvla_base"),
+        ("openvla", {}, "openvla", {}, r"env\.chunk_size=1"),
         ("openvla_oft", {}, "openvla", {}, "crop it again"),
         ("openvla_oft", {}, None, {"cameras": {"wrist": "hand"}}, "ignores"),
         ("starvla", {"action_chunk_size": None}, None, {}, "still normalized"),
         ("starvla", {"available_unnorm_keys": ["a", "b"]}, None, {}, "server's: a, b"),
         ("starvla", {"available_unnorm_keys": ["a"]}, None, {"unnorm_key": "b"}, "server's: a"),
+        ("starvla", {"action_chunk_size": 4}, "groot", {}, r"env\.chunk_size=4"),
+        ("groot", {"action": {"delta_indices": [0, 1]}}, None, {}, r"env\.chunk_size=2"),
         ("groot", {}, None, {"cameras": {"agentview": "image"}}, "wrist_image"),
         ("groot", {"video": {"delta_indices": [-15, 0]}}, None, {}, r"steps \[-15, 0\]"),
         ("groot", {"action": {"modality_keys": ["left_arm"]}}, None, {}, "left_arm"),
@@ -90,7 +93,7 @@ def test_groot_speaks_each_versions_arrays_and_both_layouts(as_npy, wrapped, mon
         client = started("groot", spy.port, sim_wrapper=wrapped, api_key_env="TOKEN")
         assert client.act(MadeUpObservation("go"))[0, 0] == mark("go")
         spy.wrapped = not wrapped
-        with pytest.raises(GalahadError, match=r"policy\.sim_wrapper"):
+        with pytest.raises(FatalError, match=r"policy\.sim_wrapper"):
             client.act(MadeUpObservation())
         client.close()
     assert np.array_equal(spy.queries[0].state, MadeUpObservation().state)
@@ -120,6 +123,29 @@ def test_the_word_error_with_http_200_is_an_error():
         with pytest.raises(GalahadError, match="its own log"):
             client.act(MadeUpObservation())
     assert spy.messages[0]["unnorm_key"] == "libero_goal"
+
+
+@pytest.mark.parametrize("protocol", ["openvla", "openvla_oft"])
+@pytest.mark.parametrize("has_answered", [False, True])
+def test_a_server_that_only_ever_says_error_stops_the_run(protocol, has_answered):
+    stops = []
+    with SPIES[protocol]() as spy:
+        client = started(protocol, spy.port)
+        if has_answered:
+            client.act(MadeUpObservation(chunk_size=1))
+        spy.fault = lambda spy, to: spy.send_raw(to, b'"error"')
+        for seed in range(3):
+            client.reset(seed)
+            with pytest.raises(GalahadError, match="its own log") as raised:
+                client.act(MadeUpObservation(chunk_size=1))
+            stops.append(isinstance(raised.value, FatalError))
+    assert stops == [False, False, not has_answered]
+
+
+def test_the_fast_jpeg_decoder_changes_pixels_a_little():
+    image = bilinear(MadeUpObservation().image("wrist"))
+    accurate, fast = (jpeg_round_trip(image, 95, each) for each in ("accurate", "fast"))
+    assert fast.dtype == np.uint8 and 0.1 < abs(fast.astype(int) - accurate).mean() < 3
 
 
 def test_an_http_reply_that_drips_still_meets_the_timeout():
