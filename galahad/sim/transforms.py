@@ -34,7 +34,9 @@ def flip(frame: np.ndarray, how: Flip) -> np.ndarray:
     return np.flip(frame, axes).copy()
 
 
-def jpeg_round_trip(image: np.ndarray, quality: int, decoder: JpegDecoder = "accurate") -> np.ndarray:
+def jpeg_round_trip(
+    image: np.ndarray, quality: int, decoder: JpegDecoder = "accurate"
+) -> np.ndarray:
     """Add the artefacts of a data set that was stored as JPEG. TensorFlow decodes it `fast`."""
     file = io.BytesIO()
     Image.fromarray(image).save(file, "JPEG", quality=quality, subsampling="4:2:0")
