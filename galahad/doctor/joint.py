@@ -18,11 +18,12 @@ from galahad.policies.base import Closes, Finish, Reports, traits_of
 from galahad.policies.serving import SendsState, policy_state
 from galahad.records.schema import Episode
 from galahad.sim.observation import LiveObservation
-from galahad.sim.world import CAMERAS
+from galahad.sim.world import CAMERAS, start_episode
 
 AXES = ("x", "y", "z", "rx", "ry", "rz", "gripper")
 OTHER_SENTENCE = "move away from everything"
 NOISY_SAMPLES = 4
+LONGER_LOOK = 30  # Steps.
 NOISE_MARGIN = 1.5
 """A change counts if it moves the actions this many times as far as asking again does."""
 USUAL_LIMIT = 1.5
@@ -31,11 +32,14 @@ USUAL_LIMIT = 1.5
 
 class OneCameraBlack(LiveObservation):
     black: str | None = None
+    cameras_read: frozenset[str] = frozenset()
 
     def image(self, camera: str) -> np.ndarray:
+        self.cameras_read |= {camera}
         return super().image(camera) * (camera != self.black)
 
     def rgb(self, camera: str, size: int) -> np.ndarray:
+        self.cameras_read |= {camera}
         return super().rgb(camera, size) * (camera != self.black)
 
 
@@ -56,9 +60,8 @@ class Joint:
         self._traits = traits_of(self._policy)
         self._first, self._second = _sentences(config, episode)
         self._world = build(config.sim, "sim").open(suite_of(config).load(episode.task))
-        self._world.start(
-            episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action
-        )
+        self._cameras_read: set[str] = set()
+        start_episode(self._world, episode)
 
     def inputs(self, folder: Path) -> list[Finding]:
         """Save the images in `folder`, and describe all else that the policy gets."""
@@ -88,34 +91,54 @@ class Joint:
         return findings
 
     def answers(self) -> list[Finding]:
-        """Ask at the same first step again and again, with one input changed at a time."""
+        """Begin the same episode again and again, with one input changed at a time."""
         first, second = self._first, self._second
         usual = [self._chunk(first), self._chunk(first)]
         if not len(usual[0]):
             return [Finding("warning", "actions", "The policy finished without one action.")]
         findings = list(self._judge(usual[0]))
         samples = 1 if np.array_equal(usual[0], usual[1]) else NOISY_SAMPLES
-        usual += [self._chunk(first) for _ in range(samples - 2)]
         if samples > 1 and self._traits.reproducible:
             text = "Two queries with one seed gave different actions. Is all randomness seeded?"
             findings.append(Finding("warning", "seed", text))
-        noise = np.mean([_distance(*pair) for pair in itertools.combinations(usual, 2)])
-
-        changes = [
-            ("instruction", f"the instruction ({second!r})", second, None),
-            *((each, f"the {each} image (made black)", first, each) for each in CAMERAS),
+        changes = {
+            "instruction": (f"the instruction ({second!r})", second, None),
+            **{each: (f"the {each} image (made black)", first, each) for each in CAMERAS},
+        }
+        effects: dict[str, str] = {}
+        # Many policies begin every task alike, so the first chunk can only show that one matters.
+        for steps in (self._contract.chunk_size, LONGER_LOOK):
+            usual += [self._chunk(first, steps=steps) for _ in range(samples - len(usual))]
+            noise = np.mean([_distance(*pair) for pair in itertools.combinations(usual, 2)] or [0])
+            for topic, (change, sentence, black) in changes.items():
+                if topic in effects or (black and black not in self._cameras_read):
+                    continue
+                changed = [self._chunk(sentence, black, steps) for _ in range(samples)]
+                shift = np.mean([_distance(*pair) for pair in itertools.product(usual, changed)])
+                if shift > NOISE_MARGIN * noise:
+                    effects[topic] = (
+                        f"Actions change with {change}, by {shift:.3g} on average; asking again "
+                        f"moves them by {noise:.3g}."
+                    )
+            unread = CAMERAS.keys() - self._cameras_read if effects.keys() & CAMERAS else set()
+            if changes.keys() <= effects.keys() | unread or steps >= LONGER_LOOK:
+                break
+            usual = []
+        return findings + [
+            Finding("ok", topic, effects[topic])
+            if topic in effects
+            else self._no_effect(topic, change, sees=bool(effects.keys() & CAMERAS), steps=steps)
+            for topic, (change, *_) in changes.items()
         ]
-        for topic, change, sentence, black in changes:
-            changed = [self._chunk(sentence, black) for _ in range(samples)]
-            shift = np.mean([_distance(*pair) for pair in itertools.product(usual, changed)])
-            figures = f"by {shift:.3g} on average; asking again moves them by {noise:.3g}"
-            if shift > NOISE_MARGIN * noise:
-                findings.append(Finding("ok", topic, f"Actions change with {change}, {figures}."))
-            else:
-                beyond = f" beyond their noise: they move {figures}" if noise else ""
-                text = f"Actions don't change with {change}{beyond}."
-                findings.append(Finding("warning", topic, text))
-        return findings
+
+    def _no_effect(self, topic: str, change: str, sees: bool, steps: int) -> Finding:
+        """One camera is enough, and a policy that is given true poses needs none."""
+        text = f"Actions don't change with {change} in the first {steps} steps."
+        if topic == "instruction":
+            return Finding("warning", topic, text)
+        if topic not in self._cameras_read:
+            text = f"The policy didn't read the {topic} image in the first {steps} steps."
+        return Finding("" if sees or self._traits.privileged else "warning", topic, text)
 
     def close(self) -> None:
         if isinstance(self._policy, Closes):
@@ -142,24 +165,36 @@ class Joint:
             self._probe.alter_image,
         )
 
-    def _chunk(self, instruction: str, black: str | None = None) -> np.ndarray:
-        """A new episode's first chunk, which a policy with a queue hands over piece by piece."""
-        observation = self._observe(instruction)
-        observation.black = black
+    def _chunk(self, instruction: str, black: str | None = None, steps: int = 0) -> np.ndarray:
+        """The policy's own first actions in a new episode: one chunk, or at least `steps`."""
+        size = self._contract.chunk_size
         actions = np.empty((0, self._contract.action_size))
+        wanted, taken = max(steps, size), 0
         self._policy.reset(self._episode.policy_seed)
-        while len(actions) < observation.chunk_size:
-            observation.step = len(actions)
-            if isinstance(reply := self._policy.act(observation), Finish):
+        while len(actions) < wanted:
+            if len(actions) - taken >= size:  # A policy with a queue hands a chunk over in pieces.
+                for action in self._as_sent(actions[taken:]):
+                    self._world.step(action)
+                taken = len(actions)
+            observation = self._observe(instruction)
+            observation.black, observation.step = black, len(actions)
+            reply = self._policy.act(observation)
+            self._cameras_read |= observation.cameras_read
+            if isinstance(reply, Finish):
                 break
-            actions = np.concatenate([actions, checked_chunk(reply, actions.shape[1])])
+            actions = np.concatenate([actions, checked_chunk(reply, actions.shape[1])[:size]])
         if isinstance(self._policy, Reports):
             self._policy.end_episode()
-        return actions[: observation.chunk_size]
+        if taken:
+            start_episode(self._world, self._episode)
+        return actions[:wanted]
+
+    def _as_sent(self, actions: np.ndarray) -> np.ndarray:
+        return actions if self._traits.libero_actions else self._contract.to_simulator(actions)
 
     def _judge(self, actions: np.ndarray) -> Iterator[Finding]:
         """`actions` are the policy's own, before the contract converts them."""
-        sent = actions if self._traits.libero_actions else self._contract.to_simulator(actions)
+        sent = self._as_sent(actions)
         shown = np.column_stack([sent[:, :-1], actions[:, -1]])
         ranges = zip(AXES, shown.min(0), shown.max(0), strict=True)
         text = ", ".join(f"{axis} {low:.3f} to {high:.3f}" for axis, low, high in ranges)

@@ -9,6 +9,7 @@ from galahad.doctor import joint
 from galahad.doctor.machine import check_libero, check_mujoco
 from galahad.experiment.plan import make_plan
 from galahad.policies.base import Serving
+from galahad.policies.scripted.pickers import Obedient
 from galahad.records.schema import PolicyTraits
 from tests.command import DEMO_CELL, USER_OPTIONS, galahad_inline
 from tests.policies.remote.spies import OpenpiSpy, VlaEvalSpy
@@ -48,9 +49,19 @@ def warnings_about(policy, config):
 
 @pytest.mark.parametrize("noise", [0, 0.01])
 @pytest.mark.parametrize("ignored", [set(), {"instruction"}, {"wrist"}, {"agentview", "wrist"}])
-def test_it_warns_of_exactly_the_inputs_that_are_ignored(config, ignored, noise):
+def test_it_warns_of_an_ignored_instruction_and_of_a_blind_policy(config, ignored, noise):
     policy = Attends({"instruction", "agentview", "wrist"} - ignored, noise)
-    assert warnings_about(policy, config) == ignored
+    assert warnings_about(policy, config) == (set() if ignored == {"wrist"} else ignored)
+
+
+class RisesFirst(Attends):
+    def act(self, observation):
+        return super().act(observation) if observation.step >= 20 else [0, 0, 0.1, 0, 0, 0, -1]
+
+
+@pytest.mark.parametrize("policy", [Obedient(), RisesFirst({"instruction", "agentview"})])
+def test_it_has_no_warning_for_a_sound_policy(config, policy):
+    assert warnings_about(policy, config) == set()
 
 
 def test_it_warns_of_large_actions_a_closing_gripper_and_unseeded_noise(config):

@@ -3,7 +3,8 @@
     galahad doctor policy=openpi policy.port=8000 task.names=[milk]
 
 It saves the images that the policy gets at the start of the run's first episode, prints the
-state, prompt and action ranges, and warns when the actions ignore the instruction or an image.
+state, prompt and action ranges, and warns when the actions ignore the instruction or all images.
+It can't tell whether the policy suits the run: `galahad diagnose` does.
 Exits 0 if no check failed, whatever the warnings, 1 if one did, and 2 on bad input.
 """
 
@@ -43,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
     sound = _show("Checking the machine", check_machine(config, args.out)) and _show(
         "Checking the policy", check_joint(config, args.out, not args.no_queries)
     )
+    if sound and not args.no_queries:
+        terminal.stdout.print("If its runs score badly, `galahad diagnose` looks for the cause.")
     return 0 if sound else 1
 
 
