@@ -25,13 +25,16 @@ class Clip:
     size: int
     folder: Path
     stills_only: bool
+    policy_view: bool = False
 
     def render(self) -> list[Path]:
         """Loads the simulator and GL into this process. Gives the clip's path, then the stills'."""
         from galahad.video.clip import make_clip
 
         with writing(self.folder):
-            return make_clip(self.selection, self.size, self.folder, self.stills_only)
+            return make_clip(
+                self.selection, self.size, self.folder, self.stills_only, self.policy_view
+            )
 
     def render_in_worker(self) -> list[Path]:
         from galahad.video.labels import user_texts
@@ -59,6 +62,7 @@ def plan_clip(
     size: int,
     out: Path | None,
     stills_only: bool,
+    policy_view: bool = False,
 ) -> Clip:
     """Choose what is shown, say so, and find where it goes."""
     if type(size) is not int or not SMALLEST_SIZE <= size <= LARGEST_SIZE:
@@ -75,4 +79,4 @@ def plan_clip(
             f"{bundle} is a bundle, which would fail its audit if its clip were replaced. "
             "Give --out a folder outside it."
         )
-    return Clip(selection, size, folder, stills_only)
+    return Clip(selection, size, folder, stills_only, policy_view)

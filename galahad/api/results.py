@@ -141,18 +141,22 @@ class Results:
         arms: str | Sequence[str] = (),
         size: int = DEFAULT_SIZE,
         stills_only: bool = False,
+        policy_view: bool = False,
         quiet: bool = False,
     ) -> list[Path]:
         """Render a clip in a worker, as `galahad video` does. Gives its path, then its stills'.
 
         `episodes` are one or two parts of ids, and `arms` of labels. `size` is in pixels.
+        `policy_view` adds the two images that the policy got, and its actions.
         """
         if episodes and arms:
             raise InputError("Give `episodes` or `arms`, not both.")
         ids, labels = ([each] if isinstance(each, str) else each for each in (episodes, arms))
         with as_guest(quiet):
             folder = None if out is None else absolute(out)
-            clip = plan_clip(self._report.results, ids, labels, size, folder, stills_only)
+            clip = plan_clip(
+                self._report.results, ids, labels, size, folder, stills_only, policy_view
+            )
             return clip.render_in_worker()
 
     def pin(self, file: AnyPath, *, quiet: bool = False) -> Path:

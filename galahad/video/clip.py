@@ -62,16 +62,22 @@ def episode_keys(selection: Selection) -> list[EpisodeKey]:
 
 
 def make_clip(
-    selection: Selection, size: int, folder: Path, stills_only: bool = False
+    selection: Selection,
+    size: int,
+    folder: Path,
+    stills_only: bool = False,
+    policy_view: bool = False,
 ) -> list[Path]:
     """Render at `size` pixels into `folder`. Returns the clip's path, then the stills'."""
     for warning in font_warnings(labels.user_texts(selection)):
         terminal.stderr.print(warning, style="yellow")
     folder.mkdir(parents=True, exist_ok=True)  # A folder that can't be made fails before the work.
-    stem = folder / clip_name(selection)
+    stem = folder / (clip_name(selection) + "-policy-view" * policy_view)
     with tempfile.TemporaryDirectory(prefix="galahad-video-") as scratch:
         takes = enumerate(selection.takes)
-        footage = [Footage.of(take, Path(scratch, str(index))) for index, take in takes]
+        footage = [
+            Footage.of(take, Path(scratch, str(index)), policy_view) for index, take in takes
+        ]
         stills = still_steps(footage)
         framing = film(footage, size, set(stills.values()) if stills_only else None)
         page = Page(footage, framing, labels.caption(selection))

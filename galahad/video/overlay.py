@@ -12,6 +12,7 @@ from galahad.video.text import Color, width_of, write
 AMBER, CYAN = (255, 176, 32), (38, 208, 235)
 VIOLET = (200, 160, 255)
 INK, WHITE = (22, 27, 34), (255, 255, 255)
+GREY, TRACK = (88, 96, 107), (224, 228, 233)
 PATH_ALPHA = 117  # Of 255: the path is context, and the robot is the subject.
 OVERSAMPLING = 2  # Pillow draws lines without smoothing.
 

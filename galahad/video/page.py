@@ -7,11 +7,13 @@ from PIL import Image, ImageDraw
 
 from galahad.records.in_force import turn_steps
 from galahad.records.turns import command_of
-from galahad.video import labels
+from galahad.video import labels, policy_view
 from galahad.video.footage import Footage
 from galahad.video.framing import Framing
 from galahad.video.overlay import (
+    GREY,
     INK,
+    TRACK,
     WHITE,
     Ring,
     draw_flash,
@@ -23,7 +25,6 @@ from galahad.video.overlay import (
 )
 from galahad.video.text import Box, write
 
-GREY, TRACK = (88, 96, 107), (224, 228, 233)
 NARROWEST_PANEL = 560  # Pixels. The caption would be unreadable beside a narrower one.
 PAUSE_SECONDS = 0.5
 
@@ -49,7 +50,9 @@ class Page:
         caption_lines = 1 if len(footage) == 2 else 1.4
         # What the base rates leave out takes two more lines.
         self._rates = RATES * (2 if any(each.take.arm.counts.reasons for each in footage) else 1)
-        below = (TIMELINE + self._rates + CAPTION * caption_lines + MARGIN / 2) * unit
+        self._timeline = TIMELINE + (policy_view.HEIGHT if footage[0].eyes else 0)
+        """With the policy's view, which lies under it."""
+        below = (self._timeline + self._rates + CAPTION * caption_lines + MARGIN / 2) * unit
         # H.264 stores colour at half size, so both sides must be even.
         self.size = (_even(lefts[-1] + width + margin), _even(above + height + below))
         self._backdrop = functools.cache(self._draw_backdrop)
@@ -61,7 +64,18 @@ class Page:
         for index, box in enumerate(self.panels):
             frame.paste(self._picture(index, step, flash), box[:2])
             self._draw_timeline(ImageDraw.Draw(frame), self._footage[index], box, step)
+            self._draw_policy_view(frame, self._footage[index], box, step)
         return frame
+
+    def _draw_policy_view(
+        self, frame: Image.Image, footage: Footage, panel: Box, step: int
+    ) -> None:
+        if footage.eyes is not None:
+            left, _, right, under = map(round, panel)
+            row = min(step, footage.trace.n_steps)
+            views = footage.views(row)
+            strip = policy_view.draw_strip(right - left, footage.eyes, views, footage.trace, row)
+            frame.paste(strip, (left, under + round(TIMELINE * self._unit)))
 
     def _picture(self, index: int, step: int, flash: float | None) -> Image.Image:
         footage, (left, top, right, bottom) = self._footage[index], self.panels[index]
@@ -102,11 +116,11 @@ class Page:
             write(draw, labels.subtitle(take), subtitle, 2.6 * unit, GREY)
             heading, rates = labels.base_rates(take)
             start, divide, end = (
-                bottom + (TIMELINE + y) * unit for y in (0, RATES / 2, self._rates)
+                bottom + (self._timeline + y) * unit for y in (0, RATES / 2, self._rates)
             )
             write(draw, heading, (left, start, right, divide), 2.5 * unit, INK)
             write(draw, rates, (left, divide, right, end), 2.5 * unit, INK)
-        start = self.panels[0][3] + (TIMELINE + self._rates) * unit
+        start = self.panels[0][3] + (self._timeline + self._rates) * unit
         caption = (whole[0], start, whole[1], self.size[1] - MARGIN / 2 * unit)
         write(draw, self._caption, caption, 2.3 * unit, GREY)
         return frame

@@ -17,6 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", metavar="RUN", type=Path, nargs="+", help="runs or sweeps")
     add_clip_arguments(parser)
     parser.add_argument("--stills-only", action="store_true", help="skip the clip, which is slow")
+    parser.add_argument(
+        "--policy-view", action="store_true", help="add the policy's two images, and its actions"
+    )
     parser.add_argument("--out", metavar="DIR", type=Path, help="where to write (default: clips/)")
     add_trust_argument(parser)
 
@@ -26,7 +29,9 @@ def run(args: argparse.Namespace) -> int:
     from galahad.api.filming import plan_clip
 
     results, size = load_results(args.runs), args.size or DEFAULT_SIZE
-    clip = plan_clip(results, args.episode, args.arm, size, args.out, args.stills_only)
+    clip = plan_clip(
+        results, args.episode, args.arm, size, args.out, args.stills_only, args.policy_view
+    )
     for path in clip.render():
         terminal.stdout.print(str(path))
     return 0
