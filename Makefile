@@ -81,6 +81,10 @@ calibration: install  ## The table of docs/calibration.md
 	$(BIN)/galahad rescore $(SWEEP) detector=geometric > /dev/null
 	$(BIN)/python scripts/calibration_table.py $(SWEEP)
 
+diagnosis-table: install  ## The table of planted faults in docs/diagnose.md
+	$(BIN)/python -m scripts.diagnosis_table $(SWEEP) policy=colour_reader 'task.names=[orange_juice]' \
+	  env.render_size=128 env.settle_steps=10
+
 calibrate-switches: install  ## The tables of every kind of switch in docs/calibration.md
 	$(BIN)/python scripts/calibrate_switches.py $(SWEEP) 2
 	$(BIN)/galahad -m experiment=steerability policy=skilled,skilled_stubborn sample=300 \

@@ -12,18 +12,29 @@ from galahad import errors as errors
 from galahad.records.moved import OldModules
 
 if TYPE_CHECKING:
+    from galahad.api.diagnosing import diagnose
     from galahad.api.evaluator import Evaluator, evaluate
     from galahad.api.reproducing import reproduce
     from galahad.api.results import Results, load, load_episodes
     from galahad.api.resuming import resume
 
 __version__ = "0.1.0"
-__all__ = ["Evaluator", "Results", "evaluate", "load", "load_episodes", "reproduce", "resume"]
+__all__ = [
+    "Evaluator",
+    "Results",
+    "diagnose",
+    "evaluate",
+    "load",
+    "load_episodes",
+    "reproduce",
+    "resume",
+]
 
 # Each is imported at its first use, so that `import galahad` is quick.
 _MODULES = {
     **dict.fromkeys(("Evaluator", "evaluate"), "evaluator"),
     **dict.fromkeys(("Results", "load", "load_episodes"), "results"),
+    "diagnose": "diagnosing",
     "reproduce": "reproducing",
     "resume": "resuming",
 }

@@ -31,6 +31,7 @@ MAY_IMPORT = {
     "tracking": READERS | {"reporting"},
     "export": READERS | {"sim", "policies", "audit", "reporting", "video"},
     "doctor": BASE | {"workers", "sim", "policies", "experiment"},
+    "diagnosis": READERS | {"sim", "scoring", "policies", "verifiers", "experiment"},
     "bench": BASE | {"workers", "sim", "policies", "experiment", "audit"},
 }
 MAY_IMPORT["api"] = set(MAY_IMPORT) - {"bench"}

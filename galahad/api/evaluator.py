@@ -106,7 +106,7 @@ class Evaluator:
         return next(each for each in folders if not each.exists())
 
 
-def _compose(
+def compose_with_policy(
     policy: AnyPolicy | None, arguments: list[str], config_dirs: Sequence[AnyPath]
 ) -> tuple[dict[str, Any], Launch]:
     """The config of a run of `policy`. An object goes by the name of its class or function."""
@@ -131,7 +131,7 @@ def _run(
     config_dirs: Sequence[AnyPath],
     **options: Any,
 ) -> Results:
-    values, launch = _compose(policy, without_wandb(arguments), config_dirs)
+    values, launch = compose_with_policy(policy, without_wandb(arguments), config_dirs)
     in_memory = None if isinstance(policy, str) else policy
     run_alone(values, folder, launch, policy=in_memory, **options)
     return checked(Results(folder), has_deadline=values["deadline"] is not None)

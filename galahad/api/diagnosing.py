@@ -1,0 +1,97 @@
+"""Diagnose a policy and the way it is run."""
+
+import functools
+import json
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from galahad import terminal
+from galahad.api.evaluator import compose_with_policy
+from galahad.api.guest import as_guest
+from galahad.api.paths import AnyPath, new_folder
+from galahad.config.options import build
+from galahad.config.overrides import Overrides, as_arguments
+from galahad.config.settings import RunConfig
+from galahad.diagnosis.investigation import investigate
+from galahad.diagnosis.lab import Entry, Lab
+from galahad.diagnosis.page import render_page
+from galahad.diagnosis.player import Player
+from galahad.diagnosis.result import BUDGET_KEY, DEFAULT_BUDGET, RECORD, Diagnosis, overrides_of
+from galahad.diagnosis.scenes import Scenes
+from galahad.diagnosis.subject import LiveSubject
+from galahad.errors import InputError, unknown
+from galahad.policies.adapting import AnyPolicy
+from galahad.records.files import write_atomically, writing
+from galahad.records.run import MANIFEST
+from galahad.workers.pool import Pool
+
+
+def diagnose(
+    policy: AnyPolicy | None = None,
+    overrides: Overrides = (),
+    out: AnyPath | None = None,
+    *,
+    config_dirs: Sequence[AnyPath] = (),
+    quiet: bool = False,
+) -> Diagnosis:
+    """Look for a mismatch between a policy and the way that these overrides run it.
+
+    The arguments are those of `evaluate`. The override `diagnose.budget` is the most queries that
+    the policy is asked. `out` gets the page, diagnosis.json and the worker's log.
+    """
+    with as_guest(quiet):
+        budget, arguments = _take_budget(as_arguments(overrides))
+        values, launch = compose_with_policy(policy, arguments, config_dirs)
+        scenes = Scenes(RunConfig.check(values, launch.config_dirs))
+        folder = new_folder(out, arguments)
+        if (folder / MANIFEST).exists():  # Its overrides are often pasted, folder and all.
+            folder /= "diagnosis"
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        diagnosis = _conduct(scenes, None if isinstance(policy, str) else policy, budget, folder)
+        terminal.stdout.print(str(diagnosis))
+        return diagnosis
+
+
+def _take_budget(arguments: list[str]) -> tuple[int, list[str]]:
+    """No run has the key, so it is kept from the config."""
+    budget, others = DEFAULT_BUDGET, []
+    for argument in arguments:
+        key, _, value = argument.lstrip("+").partition("=")
+        if key.partition(".")[0] != "diagnose":
+            others.append(argument)
+        elif key != BUDGET_KEY:
+            raise unknown("key", key, [BUDGET_KEY])
+        elif not value.isdecimal() or (budget := int(value)) < 1:
+            raise InputError(f"{argument}: give the most queries, as a whole number from 1.")
+    return budget, others
+
+
+def _conduct(scenes: Scenes, in_memory: object, budget: int, folder: Path) -> Diagnosis:
+    config = scenes.config
+    make_player = functools.partial(Player, config)
+    with Pool(build(config.executor, "executor"), make_player, folder / "logs") as pool:
+        with terminal.stderr.status("Starting a worker and the policy"):
+            subject = LiveSubject(scenes, pool.line(0), in_memory)
+        # An object's own caveat is about pooling its runs, and here there are none.
+        for caveat in subject.facts.serving.caveats if in_memory is None else ():
+            terminal.stdout.print(f"Note: {caveat}")
+        lab = Lab(subject, budget, functools.partial(_announce, config.env.keys()))
+        diagnosis = Diagnosis(
+            folder,
+            investigate(lab),
+            list(lab.log.values()),
+            [scenes.name(scene) for scene in range(len(scenes))],
+            set(config.env),
+            lab.queries,
+            budget,
+        )
+        write_atomically(folder / RECORD, json.dumps(diagnosis.record(), indent=2) + "\n")
+        write_atomically(diagnosis.page, render_page(diagnosis, subject.look))
+    return diagnosis
+
+
+def _announce(env_keys: Collection[str], lab: Lab, entry: Entry) -> None:
+    changes = " ".join(overrides_of(entry.mend, env_keys)) or "as given"
+    outcome = entry.trial.stage or "error"
+    terminal.stderr.print(f"{lab.queries:5} queries  scene {entry.scene:<3}{outcome:12}{changes}")

@@ -1,0 +1,95 @@
+"""How far an episode has got, as one number, so that a hopeless one can be ended early.
+
+The stages of a row are too coarse for this: a search must see the hand come nearer.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from galahad.scoring.metrics import lateral_distance
+from galahad.sim.world import Snapshot, World
+from galahad.verifiers.base import StepView
+
+# What each part of a pick and place is worth. A predicate that holds is worth 1.
+REACH, TOUCH, GRASP, LIFT, CARRY = 0.3, 0.1, 0.1, 0.1, 0.3
+NEARLY_THERE = 0.2
+FULL_LIFT = 0.1  # Metres.
+SHORTEST_WAY = 0.1
+"""Metres. A shorter one would make a twitch count for much."""
+
+
+@dataclass(frozen=True)
+class Patience:
+    """An episode has stalled once its progress has grown by under `gain` for so many steps."""
+
+    steps: int
+    steps_when_near: int
+    """A grasp takes a while, and shows no progress until it is done."""
+    gain: float
+
+    def has_run_out(self, curve: Sequence[float], step: int) -> bool:
+        steps = self.steps_when_near if curve[step] >= NEARLY_THERE else self.steps
+        return step >= steps and curve[step] - curve[step - steps] < self.gain
+
+    def first_stall(self, curve: Sequence[float]) -> int | None:
+        return next((step for step in range(len(curve)) if self.has_run_out(curve, step)), None)
+
+
+BRIEF = Patience(steps=30, steps_when_near=60, gain=0.03)
+LONG = Patience(steps=100, steps_when_near=100, gain=0.01)
+
+
+class ProgressMeter:
+    """A verifier that refutes nothing.
+
+    `curve` has, for each step, the most that was reached by then, summed over the predicates.
+    """
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.curve: list[float] = []
+        self._best: dict[tuple[str, ...], float] = {}
+        self._starts: dict[str, np.ndarray] = {}
+
+    def observe(self, view: StepView) -> None:
+        for predicate in view.goal:
+            is_done = len(view.goal) > 1 and view.world.holds((predicate,))
+            now = 1.0 if is_done else self._towards(view.world, view.snapshot, *predicate[1:])
+            self._best[predicate] = max(now, self._best.get(predicate, 0.0))
+        self.curve.append(sum(self._best.values()))
+
+    def _towards(self, world: World, now: Snapshot, name: str, place: str | None = None) -> float:
+        hand, target = now.robot.eef_pos, _position(world, now, name)
+        first_hand, first = self._starts.setdefault("", hand), self._starts.setdefault(name, target)
+        owner = world.task.problem.owner(name)
+        fingers = (
+            now.finger_contact[world.body_names.index(owner)].sum()
+            if owner in world.body_names
+            else 0
+        )
+        if not fingers:
+            # Coming down brings the hand nearer to everything, so it counts for less.
+            across = _closed(lateral_distance(hand, target), lateral_distance(first_hand, first))
+            direct = _closed(np.linalg.norm(hand - target), np.linalg.norm(first_hand - first))
+            return REACH * (across + direct) / 2
+        value = REACH + TOUCH + GRASP * (fingers == 2)
+        value += LIFT * np.clip((target[2] - first[2]) / FULL_LIFT, 0, 1)
+        if place is not None:
+            goal = _position(world, now, place)
+            value += CARRY * _closed(lateral_distance(target, goal), lateral_distance(first, goal))
+        return float(value)
+
+
+def _position(world: World, now: Snapshot, name: str) -> np.ndarray:
+    if name in world.body_names:
+        return now.body_pos[world.body_names.index(name)]
+    return world.boxes(name)[0].center
+
+
+def _closed(left: np.ndarray | np.floating, at_first: np.ndarray | np.floating) -> float:
+    """The share of a way that has been covered."""
+    return max(0.0, float(at_first - left) / max(float(at_first), SHORTEST_WAY))

@@ -1,0 +1,90 @@
+"""The scenes of a diagnosis: the run's tasks, with no second instruction and nothing to hinder."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from galahad.config.options import build
+from galahad.config.settings import RunConfig, SwapConfig
+from galahad.diagnosis.investigation import LEAST_SCENES, MOST_SCENES
+from galahad.errors import InputError
+from galahad.experiment.plan import plan_of
+from galahad.experiment.probe import Probe
+from galahad.experiment.schedules import NoSwap
+from galahad.experiment.suites import suite_of
+from galahad.records.schema import Episode
+from galahad.scoring.detectors import Predicate
+from galahad.tasks.catalog import Task, select_tasks
+from galahad.tasks.own_suite import OwnSuite
+
+
+class Scenes:
+    """The tasks take turns. Each has the run's own rows first, and then its other ones."""
+
+    def __init__(self, given: RunConfig) -> None:
+        config = _plain(given)
+        tasks = select_tasks(suite_of(config), config.task.names)
+        rows = {
+            task.name: _rows(task, config, math.ceil(MOST_SCENES / len(tasks))) for task in tasks
+        }
+        order = sorted(
+            (rank, index, name, row)
+            for index, name in enumerate(rows)
+            for rank, row in enumerate(rows[name])
+        )
+        self._scenes = [(name, row) for _, _, name, row in order[:MOST_SCENES]]
+        if len(self._scenes) < LEAST_SCENES:
+            raise InputError(
+                f"A diagnosis needs {LEAST_SCENES} scenes, to confirm on others than it searched "
+                f"on, and these tasks have {len(self._scenes)} init states. Name more tasks."
+            )
+        drawn = [max(rows[task.name]) + 1 for task in tasks if _is_drawn(task)]
+        own = suite_of(_with_task(config, trials=max(drawn)) if drawn else config)
+        select_tasks(own, config.task.names)  # A suite keeps only the tasks that were loaded.
+        self.config = config.with_tasks(own.kept()) if isinstance(own, OwnSuite) else config
+        """It carries the tasks of a `task.folder`, with their layouts."""
+
+    def __len__(self) -> int:
+        return len(self._scenes)
+
+    def name(self, scene: int) -> str:
+        task, row = self._scenes[scene]
+        return f"{task}, row {row}"
+
+    def changed(self, values: Mapping[str, Any]) -> RunConfig:
+        """The config with these keys of `env`."""
+        plain = {key: list(each) if type(each) is tuple else each for key, each in values.items()}
+        return self.config.model_copy(update={"env": self.config.env | plain})
+
+    def episode(self, values: Mapping[str, Any], scene: int) -> Episode:
+        task, row = self._scenes[scene]
+        (episode,) = plan_of(_with_task(self.changed(values), names=[task], trials=[row])).episodes
+        return episode.model_copy(update={"post_done": 0})
+
+
+def _plain(config: RunConfig) -> RunConfig:
+    options = {"probe": _option(Probe), "detector": _option(Predicate)}
+    swap = SwapConfig(queue="flush", **_option(NoSwap))
+    choices = config.choices | dict.fromkeys(("swap", "probe", "verifier"), "none")
+    once = {"sample": None, "repeats": 1, "counterfactual": False}
+    suite = build(config.probe, "probe").suite(config.task.suite)
+    plain = config.model_copy(update=options | once | {"swap": swap, "choices": choices})
+    return _with_task(plain, suite=suite)
+
+
+def _option(kind: type) -> dict[str, Any]:
+    return {"_target_": f"{kind.__module__}.{kind.__name__}"}
+
+
+def _with_task(config: RunConfig, **values: Any) -> RunConfig:
+    return config.model_copy(update={"task": config.task.model_copy(update=values)})
+
+
+def _is_drawn(task: Task) -> bool:
+    return task.files is not None and task.files.drawn_from is not None
+
+
+def _rows(task: Task, config: RunConfig, count: int) -> list[int]:
+    own = config.task.trials if isinstance(config.task.trials, list) else []
+    others = range(count if _is_drawn(task) else len(task.init_states))
+    return list(dict.fromkeys([*own, *others]))[:count]
