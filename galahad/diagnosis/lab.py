@@ -32,6 +32,9 @@ class Subject(Protocol):
     def suspects(self, mend: Mend, trial: Trial) -> Sequence[Suspect]:
         """What else could be changed, given a trial of `mend`."""
 
+    def allows(self, mend: Mend) -> bool:
+        """Whether the changes make a contract together."""
+
     def reload(self, mend: Mend) -> str | None:
         """Set the policy up as a run with `mend` would. Gives the cause if that run is refused."""
 

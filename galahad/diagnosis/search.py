@@ -16,6 +16,7 @@ import numpy as np
 
 from galahad.diagnosis.lab import AS_GIVEN, BudgetSpent, Lab, Mend, key_of, values_of
 from galahad.diagnosis.progress import BRIEF, GRASP, LIFT, LONG, REACH, TOUCH
+from galahad.diagnosis.suspects import Suspect
 from galahad.diagnosis.trial import Trial
 
 SEARCH_SCENES = 3
@@ -62,6 +63,7 @@ class Search:
         pauses = any(each.succeeded and BRIEF.first_stall(each.curve) for each in played.values())
         self._patience = LONG if pauses else BRIEF
         self._waiting: list[tuple[float, int, Mend, Node]] = []
+        self._rivals: dict[tuple[object, str], list[Suspect]] = {}
         self._order = itertools.count()
         self._tried = {key_of(AS_GIVEN)}
         self._expand(root)
@@ -78,7 +80,7 @@ class Search:
         tries_left = math.inf
         while self._waiting and tries_left > 0:
             cost, _, mend, parent = heapq.heappop(self._waiting)
-            if key_of(mend) in self._tried:
+            if key_of(mend) in self._tried or not self._lab.subject.allows(mend):
                 continue
             try:
                 node = self._try(mend, -cost, parent)
@@ -123,15 +125,21 @@ class Search:
         return float(math.floor(reached) + 1 if trial.succeeded else reached)
 
     def _expand(self, node: Node) -> None:
-        if len(node.mend) == MOST_CHANGES:
-            return
-        for suspect in self._lab.subject.suspects(node.mend, node.trials[node.scenes[0]]):
-            odds = node.odds * suspect.odds
-            is_new = suspect.values.keys().isdisjoint(values_of(node.mend))
-            # Pairs are tried on their odds alone. A third change needs a sign of the first two.
-            if is_new and (len(node.mend) < 2 or node.odds >= 1):
-                entry = -odds, next(self._order), (*node.mend, suspect), node
-                heapq.heappush(self._waiting, entry)
+        mend, is_promising = node.mend, node.odds >= 1
+        # Pairs are tried on their odds alone. A third change needs a sign of the first two.
+        if len(mend) < (MOST_CHANGES if is_promising else 2):
+            for suspect in self._lab.subject.suspects(mend, node.trials[node.scenes[0]]):
+                self._rivals.setdefault((key_of(mend), suspect.topic), []).append(suspect)
+                self._queue(mend, suspect, node)
+        # An earlier change may have been only half right, such as a scale that is too large.
+        for index, earlier in enumerate(mend[:-1] if is_promising else ()):
+            for rival in self._rivals.get((key_of(mend[:index]), earlier.topic), ()):
+                self._queue(mend[:index] + mend[index + 1 :], rival, node)
+
+    def _queue(self, mend: Mend, suspect: Suspect, parent: Node) -> None:
+        if suspect.values.keys().isdisjoint(values_of(mend)):
+            entry = -parent.odds * suspect.odds, next(self._order), (*mend, suspect), parent
+            heapq.heappush(self._waiting, entry)
 
     def _without_idle_changes(self, mend: Mend) -> Mend:
         self._lab.reserve = 0

@@ -36,8 +36,14 @@ class LiveSubject:
         return contract.for_policy(self.facts.serving.chunk_size)
 
     def suspects(self, mend: Mend, trial: Trial) -> list[Suspect]:
-        found = suspects(self.contract(mend), self.facts.traits, trial)
-        return [each for each in found if self._is_allowed((*mend, each))]
+        return list(suspects(self.contract(mend), self.facts.traits, trial))
+
+    def allows(self, mend: Mend) -> bool:
+        try:
+            self.contract(mend)
+        except InputError:
+            return False
+        return True
 
     def reload(self, mend: Mend) -> str | None:
         try:
@@ -85,10 +91,3 @@ class LiveSubject:
             return facts
         self._policy, serving = prepare_policy(config, build(config.env, "env"), self._in_memory)
         return PolicyFacts.of(self._policy, serving)
-
-    def _is_allowed(self, mend: Mend) -> bool:
-        try:
-            self.contract(mend)
-        except InputError:
-            return False
-        return True

@@ -36,6 +36,9 @@ class Lottery:
     def suspects(self, mend, trial):
         return SUSPECTS
 
+    def allows(self, mend):
+        return True
+
     def reload(self, mend):
         return self.refusal if mend else None
 
