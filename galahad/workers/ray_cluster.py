@@ -100,7 +100,7 @@ class RayExecutor:
                     log_to_driver=False,
                     logging_level=logging.ERROR,
                 )
-        except (ConnectionError, RuntimeError, ValueError) as error:
+        except Exception as error:  # A start that takes too long raises a bare one.
             raise FatalError(
                 f"No Ray cluster at {settings['address']}: {describe(error)}"
             ) from error
