@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
 from galahad.analysis.arms import Arm, ended_untold
+from galahad.analysis.left_out import in_words
 from galahad.analysis.results import Results
 from galahad.records.run import STATUS
 from galahad.records.words import FLAGS
@@ -48,9 +49,10 @@ def count_of(count: int, noun: str) -> str:
 def _gaps(results: Results) -> Iterator[str]:
     counts = results.counts
     if counts.error or counts.missing:
+        gaps = in_words(tuple(each for each in counts.reasons if each[0] in ("error", "missing")))
         yield (
-            f"Incomplete: of {counts.planned} planned, {counts.error} ended in an error and "
-            f"{counts.missing} did not run. They are in no rate, and may not be a random sample."
+            f"Incomplete: of {counts.planned} planned, {gaps}. They are in no rate, and may not "
+            "be a random sample."
         )
     causes = Counter(e.row.error for e in results.entries if e.row and e.row.status == "error")
     for cause, count in causes.most_common(MAX_LISTED):

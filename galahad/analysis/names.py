@@ -191,7 +191,7 @@ def _said(keys: Sequence[str], settings: Settings, others: Sequence[Settings]) -
         if phrase := _PHRASES.get(f"{key}={value}"):
             yield phrase
         elif key == "swap.then" and key in settings:
-            yield "then " + " and ".join(map(_turn_words, json.loads(settings[key])))
+            yield " and ".join(map(_turn_words, json.loads(settings[key]))) or "no further turn"
         elif key in settings:
             yield (
                 _PHRASES[key].format(value) if key in _PHRASES else f"{setting_words(key)} {value}"
@@ -199,7 +199,12 @@ def _said(keys: Sequence[str], settings: Settings, others: Sequence[Settings]) -
 
 
 def _turn_words(turn: Mapping[str, object]) -> str:
-    given = ((key, value) for key, value in turn.items() if value not in (None, False, []))
-    return " ".join(
-        key.replace("_", " ") + ("" if value is True else f" {value}") for key, value in given
-    )
+    """An entry of `swap.then`, as in "to milk_1 at step 90"."""
+    words = []
+    for key, value in sorted(turn.items(), key=lambda each: each[0] == "step"):
+        if value is True:
+            words.append(key.replace("_", " "))
+        elif value is not None and value is not False:
+            text = " ".join(map(str, value)) if isinstance(value, list) else value
+            words.append(f"{'at step' if key == 'step' else key.replace('_', ' ')} {text}")
+    return " ".join(words)

@@ -59,28 +59,45 @@ def _count(rate: Rate) -> str:
 def differences(answer: Answer) -> list[str]:
     """Between policies under like conditions, then from the usual wording and from controls."""
     of_policies = [each for condition in answer.conditions for each in condition.contrasts]
-    several = len(answer.conditions) > 1
     return [
-        *_briefly(of_policies, MAX_CONTRASTS_SPELLED_OUT, several),
-        *_briefly(answer.rewordings, MAX_CONTRASTS_SPELLED_OUT, len(answer.conditions) > 2),
-        *_briefly(answer.effects, 1, several),
+        *_briefly(of_policies, is_placed=len(answer.conditions) > 1),
+        *_briefly(answer.rewordings, is_placed=len(answer.conditions) > 2),
+        *_effects(answer.effects),
     ]
 
 
-def _briefly(contrasts: Sequence[Contrast], most: int, is_placed: bool) -> Iterator[str]:
-    """Beyond `most`, the conditions of one pair are counted. `is_placed` names the condition."""
+def _briefly(contrasts: Sequence[Contrast], is_placed: bool) -> Iterator[str]:
+    """Where they are many, each pair's conditions are counted. `is_placed` names the condition."""
     pairs: dict[tuple[str, str], list[Contrast]] = defaultdict(list)
     for each in contrasts:
         pairs[each.first.policy, each.second.policy].append(each)
     for same in pairs.values():
-        if len(same) > 1 and len(contrasts) > most:
+        if len(same) > 1 and len(contrasts) > MAX_CONTRASTS_SPELLED_OUT:
             yield sentences.contrasts_sentence(same)
             continue
         for each in same:
             sentence = sentences.contrast_sentence(each)
             yield (
-                f"{sentences.condition_heading(each.first)}: {sentence}" if is_placed else sentence
+                f"{sentences.condition_heading(each.first)}. {sentence}" if is_placed else sentence
             )
+
+
+def _effects(effects: Sequence[Contrast]) -> Iterator[str]:
+    """Of the new words, in one sentence for all policies."""
+    if len(effects) < 2:
+        yield from map(sentences.contrast_sentence, effects)
+        return
+    tried = Counter(each.first.policy for each in effects)
+    shown = Counter(each.first.policy for each in effects if each.is_established)
+    if not shown:
+        few = " (too few scenes)" if all(each.has_too_few_scenes for each in effects) else ""
+        yield f"No switch has an established difference from its control{few}."
+        return
+    counts = (f"{policy} in {shown[policy]} of {count}" for policy, count in tried.items())
+    yield (
+        "That the switch differs from its control is established for "
+        f"{sentences.and_joined(counts)} conditions."
+    )
 
 
 def controls(answer: Answer) -> list[str]:

@@ -20,12 +20,14 @@ LINES_A_SENTENCE = 3
 FIGURES = ("episodes", "rate", "95% interval", "scenes")
 GROWTH = (
     *(("rates", 1), ("warnings", 1), ("told", 2), ("rates", 4), ("differences", 1)),
-    *(("causes", 2), ("controls", 2), ("rates", 14), ("told", 3), ("differences", 3)),
-    *(("warnings", 3), ("task controls", 3), ("causes", 4), ("controls", 4)),
+    *(("causes", 2), ("controls", 2), ("rates", 14), ("task controls", 3), ("warnings", 3)),
+    *(("told", 3), ("differences", 3), ("causes", 4), ("controls", 4)),
     *((name, HEIGHT) for name in ("rates", "task controls", "differences", "warnings", "causes")),
     *((name, HEIGHT) for name in ("controls", "told")),
 )
 """Each part gets up to this many items, in this order, while there is room."""
+NEEDED = {"rates": HEIGHT, "task controls": HEIGHT, "told": 2, "causes": 2, "warnings": 2}
+"""Blank lines are given up before a part has fewer items than this, or none."""
 
 
 @dataclass(frozen=True)
@@ -133,8 +135,7 @@ def screen(answer: Answer, ending: Sequence[str] = (), width: int = WIDTH) -> st
     parts = _Layout(answer, width, clips=True).parts()
     room = HEIGHT - sum(math.ceil(cell_len(line) / width) or 1 for line in ending)
     counts = _fitted(parts, room, spaced=True)
-    # Blank lines go before a rate does.
-    spaced = all(counts[name] == parts[name].size for name in parts if name == "rates")
+    spaced = all(counts[name] >= min(parts[name].size, NEEDED.get(name, 1)) for name in parts)
     if not spaced:
         counts = _fitted(parts, room, spaced=False)
     return "\n".join([*_joined(parts, counts, spaced), *ending])

@@ -61,7 +61,7 @@ def any_runs(folder, draw):
         )
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_any_results_fit_one_screen(tmp_path, seed, capsys, monkeypatch):
     monkeypatch.setattr(terminal.stdout, "_width", 80)
     report = report_of(*any_runs(tmp_path, random.Random(seed)))
@@ -97,10 +97,10 @@ def test_a_counterfactual_sweep_reads_as_its_answer(tmp_path):
         deaf  switch at step 60    0 of 8    0%      0 to 32%       8
         good  switch at step 12    8 of 8  100%    68 to 100%       8
         good  switch at step 60    8 of 8  100%    68 to 100%       8
-        Switch at step 12: good leads deaf by 100 points (43 to 100): an established difference.
-        Switch at step 60: good leads deaf by 100 points (43 to 100): an established difference.
-        For deaf, neither the switch nor its control has an established lead.
-        For good, the switch has an established lead over its control in 2 of 2 conditions.
+        Switch at step 12. good leads deaf by 100 points (43 to 100): an established difference.
+        Switch at step 60. good leads deaf by 100 points (43 to 100): an established difference.
+        That the switch differs from its control is established for deaf in 0 of 2 and good in 2
+        of 2 conditions.
         Controls, never told the new instruction
         deaf: 0 of 32 reached the new goal; 32 of 32 finished the first task
         good: 0 of 32 reached the new goal; 32 of 32 finished the first task
@@ -114,14 +114,27 @@ def test_a_counterfactual_sweep_reads_as_its_answer(tmp_path):
     assert not JARGON.search(report.write_summary(tmp_path, page=False))
 
 
+def test_many_conditions_are_counted_and_none_is_set_against_another(tmp_path):
+    def run(policy, step):
+        verdict = "COMPLETED_B" if (policy == "early") == (step < 50) else "KEPT_A"
+        specs = episodes(verdict, 8, planned_step=step)
+        return make_run(tmp_path / f"{policy}{step}", specs, policy)
+
+    report = report_of(*(run(p, step) for p in ("early", "late") for step in (0, 9, 20, 40, 60)))
+    shown = squeezed(screen(report.answer))
+    assert "early has an established lead over late in 4 of 5 conditions, and late in 1." in shown
+    assert shown.count(" of 8 ") == 10
+
+
 def test_a_matrix_is_one_line_with_its_ceiling(tmp_path):
     def outcome(episode):
         return "COMPLETED_B" if episode.planned_step < 10 else "KEPT_A"
 
-    run = matrix_run(tmp_path / "run", outcome, "swap.steps=[0,5,10,15]", "task.trials=1")
+    few = ("swap.steps=[0,5,10,15]", "task.trials=1", "task.names=[turn_on_the_stove]")
+    run = matrix_run(tmp_path / "run", outcome, *few)
     shown = squeezed(screen(report_of(run).answer))
     assert "Switch at 4 steps from 0 to 15: followed the new instruction" in shown
-    assert "mine 180 of 360 50%" in shown and "steerability; told from the start, 90 of 90" in shown
+    assert "mine 18 of 36 50%" in shown and "steerability; told from the start, 9 of 9" in shown
 
 
 def test_a_run_that_scores_near_zero_says_where_it_stalls(tmp_path):

@@ -83,7 +83,8 @@ def test_errors_repeats_and_what_is_unseen_or_ungraded_enter_no_rate():
     assert rates["abstain", "wrong"] == [(0, 2), (0, 1)]
     assert "1 out of view, 1 with the crop and phrase of another, 1 ungraded" in notes
     assert "blind: 1 of 4 failed" in notes
-    assert set(found["answers"].explained().column("why left out")) == {"blind: 1 error", None}
+    reasons = found["answers"].explained().column("why left out")
+    assert set(reasons) == {"blind: 1 ended in an error", None}
     assert found["gates"].rows[0] == ["carried", 5, 560, pytest.approx(5 / 560), 0, 4, 1]
 
 

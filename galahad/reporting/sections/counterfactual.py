@@ -16,12 +16,13 @@ from galahad.analysis.pairing import (
 )
 from galahad.analysis.paths import read_paths
 from galahad.analysis.results import Results
-from galahad.analysis.table import Cell, Table, Worded, heading
+from galahad.analysis.table import Cell, Table, Worded
 from galahad.errors import InputError
 
 EFFECTS = pairing.EFFECTS
 OUTCOMES = {"COMPLETED_B": completed, "re-route": rerouted, "old goal": reached_old_goal}
-CAUSES = {"words": "new words", "flush": "dropping queued actions"}
+CAUSES = {"words": "words", "flush": "queue drop"}
+MEASURES = {"COMPLETED_B": "new goal", "re-route": "turned to it", "old goal": "first task"}
 APART = 0.01  # Metres, in three dimensions.
 
 
@@ -31,15 +32,16 @@ def tables(results: Results) -> list[Table]:
     for effect, comparison in effects_in(results):
         title = comparison.title
         for outcome, test in OUTCOMES.items():
-            name = Worded(f"{effect}: {outcome}", f"{CAUSES[effect]}: {heading(outcome)}")
+            name = Worded(f"{effect}: {outcome}", f"{CAUSES[effect]}: {MEASURES[outcome]}")
             effects.append([title, name, *comparison.cells(test)])
         reactions.append([title, Worded(effect, CAUSES[effect]), *_reaction_cells(comparison)])
     if not effects:
         return []
     meaning = (
         "The effect of the new words is the switch less the control that hears the same "
-        "instruction again. That of dropping queued actions is this control less the one that "
-        "hears nothing new."
+        "instruction again. That of dropping the queued actions is this control less the one "
+        "that hears nothing new. Each is on reaching the new goal, turning to the new object, "
+        "and finishing the first task."
     )
     timing = (
         "Steps from the switch until the two hands are 1 cm apart, over the pairs that part. "
