@@ -16,7 +16,7 @@ class RunStopped(GalahadError):
         self.results = results
 
 
-def checked(results: Results, has_deadline: bool) -> Results:
+def checked(results: Results) -> Results:
     """Error rows and a deadline only warn: the rates show what they leave out."""
     run = Run(results.folder)
     status = run.status()
@@ -25,7 +25,7 @@ def checked(results: Results, has_deadline: bool) -> Results:
     message = f"{status.cause} The records are in {results.folder}."
     rows = run.rows()
     disagrees = any(audit and not audit.agrees for audit in (read_audit(run, row) for row in rows))
-    out_of_time = has_deadline and status.cause.startswith("The deadline passed.")
+    out_of_time = status.stopped_by == "deadline"
     if disagrees or (len(rows) < len(run.manifest.plan) and not out_of_time):
         raise RunStopped(message, results)
     warnings.warn(message, stacklevel=4)

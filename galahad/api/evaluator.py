@@ -134,7 +134,7 @@ def _run(
     values, launch = compose_with_policy(policy, without_wandb(arguments), config_dirs)
     in_memory = None if isinstance(policy, str) else policy
     run_alone(values, folder, launch, policy=in_memory, **options)
-    return checked(Results(folder), has_deadline=values["deadline"] is not None)
+    return checked(Results(folder))
 
 
 def _is_about(group: str, argument: str) -> bool:

@@ -15,10 +15,20 @@ from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
 from galahad.experiment.job import start_run
 from galahad.records.files import write_atomically
-from galahad.records.run import MANIFEST, Run
+from galahad.records.moved import names_moved_from
+from galahad.records.run import MANIFEST, STATUS, Run
 from galahad.records.schema import Launch, Status
 from galahad.records.sweep import Job, job_status, read_sweep
 from galahad.records.writer import CONCLUDED, RunWriter, sole_writer
+from galahad.workers.scheduler import Preempted, preemptible
+
+PREEMPTED = Status(
+    state="incomplete",
+    cause="Interrupted by the scheduler.",
+    exit_code=INTERRUPTED,
+    stopped_by="scheduler",
+)
+__getattr__ = names_moved_from(__name__)
 
 
 def is_concluded(run: Run) -> bool:
@@ -34,8 +44,10 @@ def concluded(
     in_sweep: bool = False,
 ) -> int:
     """Do `work` on a run folder as its one writer, then tally and log it. Gives the exit code."""
-    with sole_writer(folder):
+    with sole_writer(folder), preemptible(first=lambda: _mark_preempted(folder)):
         status = work()
+        if status.stopped_by == "scheduler":  # No time is left for a report.
+            raise Preempted
         if status.cause:
             terminal.print_error(status.cause)
         conclude_run(Run(folder), page, wandb, in_sweep)
@@ -43,6 +55,13 @@ def concluded(
     if status.exit_code == INTERRUPTED:
         raise KeyboardInterrupt
     return status.exit_code or 0
+
+
+def _mark_preempted(folder: Path) -> None:
+    """If the run gets to stop in good order, a fuller status takes this one's place."""
+    with contextlib.suppress(InputError):  # Even with a full disk, the job is to be requeued.
+        if not (folder / STATUS).exists() or Run(folder).status().state == "running":
+            RunWriter(folder).set_status(PREEMPTED)
 
 
 def start(
@@ -65,18 +84,6 @@ def run_alone(values: dict[str, Any], folder: Path, launch: Launch, **options: A
         raise
 
 
-def run_in_sweep(sweep_folder: Path, number: int) -> None:
-    sweep = read_sweep(sweep_folder)
-    if sweep is None:
-        raise InputError(
-            f"{sweep_folder} has no sweep.json. A sweep's jobs must all see its folder."
-        )
-    job = sweep.jobs[number]
-    announce(job, number, len(sweep.jobs))
-    folder = sweep_folder / job.folder
-    contained(folder, lambda: start(job.config, folder, job.launch))
-
-
 def announce(job: Job, number: int, count: int) -> None:
     label = " ".join(job.launch.swept)
     terminal.stdout.print(f"\nJob {job.folder} ({number + 1} of {count})  {label}", style="bold")
@@ -96,14 +103,19 @@ def contained(folder: Path, work: Callable[[], int]) -> bool:
             if not (folder / MANIFEST).exists():
                 writer.set_status(status)
             elif not expected:
-                writer.set_status(status.model_copy(update={"state": "incomplete"}))
+                writer.set_status(
+                    status.model_copy(update={"state": "incomplete", "stopped_by": "error"})
+                )
             if not expected:
                 writer.log(traceback.format_exc())
         return False
 
 
-def finish_sweep(folder: Path, wandb: Option | None = None) -> int:
-    """Print the jobs that went wrong, from disk, and then the answer. Gives the exit code."""
+def finish_sweep(folder: Path, wandb: Option | None = None, launcher: Sequence[str] = ()) -> int:
+    """Print the jobs that went wrong, from disk, and then the answer. Gives the exit code.
+
+    `launcher` has the overrides that chose one, for the command that goes on.
+    """
     sweep = read_sweep(folder)
     assert sweep is not None
     statuses = [job_status(folder, job) for job in sweep.jobs]
@@ -116,6 +128,9 @@ def finish_sweep(folder: Path, wandb: Option | None = None) -> int:
             terminal.stderr.print(
                 f"It is incomplete. To go on: {terminal.command('resume', folder)}"
             )
+    if launcher and any(status.state in ("running", "incomplete") for status in statuses):
+        resume = terminal.command("resume", folder, *launcher)
+        terminal.stderr.print(f"To go on through the same launcher: {resume}")
     if all(status.exit_code == InputError.exit_code for status in statuses):
         return InputError.exit_code
     return int(any(status.exit_code != 0 for status in statuses))

@@ -84,7 +84,7 @@ def reproduce(
         results = ending.results
         if ending.exit_code and not any(results.folder.glob(f"**/{MANIFEST}")):
             raise InputError(f"No job of {pin} could start. {results.status.cause}")
-    check_endings(results, arguments)
+    check_endings(results)
     return results
 
 

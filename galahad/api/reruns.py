@@ -27,11 +27,10 @@ def without_wandb(arguments: list[str]) -> list[str]:
     return arguments if asked else ["wandb=disabled", *arguments]
 
 
-def check_endings(results: Results, arguments: list[str]) -> None:
+def check_endings(results: Results) -> None:
     """Raise or warn of each run of `results`, as `evaluate` does of its one."""
-    has_deadline = any(a.startswith("deadline=") and a != "deadline=null" for a in arguments)
     for run in find_runs(results.folder):
         try:
-            checked(Results(run.path), has_deadline)
+            checked(Results(run.path))
         except RunStopped as stopped:
             raise RunStopped(str(stopped), results) from None

@@ -26,7 +26,7 @@ from galahad.experiment.resume import (
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import MANIFEST, Run, open_run
 from galahad.records.schema import Launch
-from galahad.records.sweep import Job, read_sweep
+from galahad.records.sweep import Job, Sweep, read_sweep
 
 CHANGEABLE = (
     *("executor", "deadline", "share_prefixes"),
@@ -56,7 +56,7 @@ def resume(
     if resumption.refusals:
         raise InputError("\n".join([f"Not all of {folder} was resumed.", *resumption.refusals]))
     results = Results(folder)
-    check_endings(results, arguments)
+    check_endings(results)
     return results
 
 
@@ -72,42 +72,39 @@ class Resumption:
 
     def finish(self, folder: Path) -> int:
         """Gives the exit code."""
-        folder = folder.resolve()
-        if bundle := enclosing_bundle(folder):
-            raise InputError(f"{bundle} is a bundle, which must stay as it is. Reproduce its pin.")
+        folder = resumable(folder)
         sweep = read_sweep(folder)
         if sweep is None:
-            return self._resume(open_run(folder))
-        check_links(folder)
-        succeeded = []
-        for number, job in enumerate(sweep.jobs):
-            announce(job, number, len(sweep.jobs))
-            work = functools.partial(self._resume_job, folder, job)
-            succeeded.append(contained(folder / job.folder, work))
-        wandb = self._amended(sweep.jobs[0].config, sweep.jobs[0].launch)["wandb"]
+            return self.finish_run(open_run(folder))
+        succeeded = [self.finish_job(folder, sweep, number) for number in range(len(sweep.jobs))]
+        wandb = self.amended(sweep.jobs[0].config, sweep.jobs[0].launch)["wandb"]
         return finish_sweep(folder, wandb) or int(not all(succeeded))
+
+    def finish_job(self, folder: Path, sweep: Sweep, number: int) -> bool:
+        """Whether it ended well."""
+        job = sweep.jobs[number]
+        announce(job, number, len(sweep.jobs))
+        return contained(folder / job.folder, functools.partial(self._resume_job, folder, job))
 
     def _resume_job(self, sweep: Path, job: Job) -> int:
         folder = sweep / job.folder
         try:
             if (folder / MANIFEST).exists():
-                return self._resume(Run(folder), in_sweep=True)
+                return self.finish_run(Run(folder), in_sweep=True)
             self._check_policy(folder, job.config)
             with _in_working_dir(job.launch):
-                values = self._amended(job.config, job.launch)
+                values = self.amended(job.config, job.launch)
                 inspect = functools.partial(check_against_siblings, sweep)
                 return start(values, folder, job.launch, inspect=inspect, policy=self._object)
         except GalahadError as error:
             self.refusals.append(f"Job {job.folder}: {error}")
             raise
 
-    def _resume(self, run: Run, in_sweep: bool = False) -> int:
+    def finish_run(self, run: Run, in_sweep: bool = False) -> int:
         launch = run.manifest.launch
         self._check_policy(run.path, run.manifest.config)
-        values = self._amended(run.manifest.config, launch)
-        rows = run.rows()
-        intact = (has_intact_files(run, row) and has_readable_audit(run, row) for row in rows)
-        if is_concluded(run) and len(rows) == len(run.manifest.plan) and all(intact):
+        values = self.amended(run.manifest.config, launch)
+        if is_finished(run):
             terminal.stdout.print(f"{run.path} is already complete.")
             return 0
         with _in_working_dir(launch):
@@ -131,10 +128,26 @@ class Resumption:
                 "Pass a policy only where the run's was an object in memory."
             )
 
-    def _amended(self, values: dict[str, Any], launch: Launch) -> dict[str, Any]:
+    def amended(self, values: dict[str, Any], launch: Launch) -> dict[str, Any]:
         """The first launch's deadline is spent."""
         values = values | {"deadline": None}
         return amend(values, self.overrides, launch.config_dirs, self.changeable)
+
+
+def resumable(folder: Path) -> Path:
+    """The folder's real path, once it is known to be no bundle and to have all its jobs."""
+    folder = folder.resolve()
+    if bundle := enclosing_bundle(folder):
+        raise InputError(f"{bundle} is a bundle, which must stay as it is. Reproduce its pin.")
+    check_links(folder)
+    return folder
+
+
+def is_finished(run: Run) -> bool:
+    """Whether a resume would have nothing to do."""
+    rows = run.rows()
+    intact = (has_intact_files(run, row) and has_readable_audit(run, row) for row in rows)
+    return is_concluded(run) and len(rows) == len(run.manifest.plan) and all(intact)
 
 
 def _in_working_dir(launch: Launch) -> contextlib.AbstractContextManager[None]:

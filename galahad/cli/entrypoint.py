@@ -5,35 +5,42 @@ from pathlib import Path
 from typing import Any
 
 from galahad import terminal
-from galahad.api.jobs import finish_sweep, run_alone, run_in_sweep
+from galahad.api.jobs import finish_sweep, run_alone
+from galahad.api.launched import run_in_sweep
 from galahad.api.refusals import warn_of_refusals
 from galahad.cli.commands import describe_commands
 from galahad.cli.exits import exiting_on_error, outliving_the_terminal
 from galahad.config.command_line import lone_job, run_command_line, sweep_job
+from galahad.config.launcher import is_for_launcher
 from galahad.records.sweep import Sweep
 
 
 def run_hydra(arguments: list[str]) -> int:
     sweep_folder: Path | None = None
+    sweep_id: str | None = None
 
     def on_sweep(folder: Path, sweep: Sweep) -> None:
-        nonlocal sweep_folder
-        sweep_folder = folder
+        nonlocal sweep_folder, sweep_id
+        sweep_folder, sweep_id = folder, sweep.sweep_id
         warn_of_refusals(sweep)
 
+    def job(composed: Any) -> None:
+        run_job(composed, sweep_id)
+
     try:
-        run_command_line(arguments, run_job, on_sweep, describe_commands)
+        run_command_line(arguments, job, on_sweep, describe_commands)
     finally:  # Also when a launcher broke, or after Ctrl-C: say what finished.
-        code = 0 if sweep_folder is None else finish_sweep(sweep_folder)
+        launcher = list(filter(is_for_launcher, arguments))
+        code = 0 if sweep_folder is None else finish_sweep(sweep_folder, launcher=launcher)
     return code
 
 
-def run_job(composed: Any) -> None:
+def run_job(composed: Any, sweep_id: str | None = None) -> None:
     """Hydra calls this for each job, in whatever process its launcher chooses."""
     terminal.silence_libraries()
     with outliving_the_terminal():
         if (place := sweep_job()) is not None:
-            run_in_sweep(*place)
+            run_in_sweep(*place, sweep_id)
             return
         with exiting_on_error():
             sys.exit(run_alone(*lone_job(composed)))

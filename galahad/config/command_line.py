@@ -17,9 +17,10 @@ from galahad.config.compose import check_folders, explained, launch_of, plain_va
 from galahad.config.files import CONF_DIR
 from galahad.config.guest import VERSION_BASE
 from galahad.config.habits import refuse_lerobots_flags
+from galahad.config.launcher import LAUNCHER_ERRORS, launcher_failed
 from galahad.config.overrides import as_arguments, protect
 from galahad.config.sweep_plan import Carried, WriteSweepPlan, carried
-from galahad.errors import FatalError, InputError, describe
+from galahad.errors import InputError
 from galahad.records.schema import Launch
 from galahad.records.sweep import Sweep
 
@@ -63,8 +64,8 @@ def run_command_line(
         if error.filename is None:  # Not a folder of Hydra's making.
             raise
         raise InputError(f"{error.filename} can't be used: {error.strerror}.") from error
-    except (KeyError, RuntimeError) as error:  # As when there is no Slurm, or a job's process dies.
-        raise FatalError(f"Hydra's launcher failed: {describe(error)}") from error
+    except LAUNCHER_ERRORS as error:
+        raise launcher_failed(error) from error
     finally:
         WriteSweepPlan.on_written = None
 

@@ -19,6 +19,7 @@ from galahad.records.writer import RunWriter, now
 from galahad.scoring.detectors import Detector
 from galahad.scoring.score import make_row, score
 from galahad.workers.pool import Line, Pool, Try
+from galahad.workers.scheduler import stop_if_terminated
 
 
 @dataclass
@@ -90,6 +91,8 @@ class Execution:
         result: GroupResult = attempt.result or GroupResult(
             [error_record(each, self.setup.traits, str(attempt.lost)) for each in attempt.job]
         )
+        if result.fatal or any(record.meta.status == "error" for record in result.records):
+            stop_if_terminated()
         self.writer.add_attempts(
             [
                 Attempt(

@@ -16,6 +16,7 @@ from galahad.experiment.plan import group_episodes, plan_of
 from galahad.experiment.runner import Readiness
 from galahad.experiment.staging import staged
 from galahad.experiment.stations import stationed
+from galahad.experiment.stops import kind_of_stop
 from galahad.experiment.suites import keep_tasks
 from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, ROWS, Run
@@ -179,6 +180,7 @@ def _final_status(run: Run, rows: list[Row], stop: BaseException | None) -> Stat
         state="complete" if only_disagrees else "incomplete",
         cause=" ".join(causes),
         exit_code=INTERRUPTED if isinstance(stop, KeyboardInterrupt) else 1,
+        stopped_by=None if only_disagrees else kind_of_stop(stop),
     )
 
 

@@ -17,6 +17,7 @@ MOVED = {
     "galahad.alignment.sheets.parse_entry": "galahad.tasks.sheets.parse_entry",
     "galahad.alignment.sheets.read_text": "galahad.tasks.sheets.read_text",
     "galahad.alignment.wording": "galahad.tasks.mentions",
+    "galahad.api.jobs.run_in_sweep": "galahad.api.launched.run_in_sweep",
     "galahad.audit.consistency.ID_HASH_LENGTH": "galahad.records.formats.ID_HASH_LENGTH",
     "galahad.audit.outcomes.DETECTORS": "galahad.audit.measures.DETECTORS",
     "galahad.chat": "galahad.policies.chat",

@@ -318,6 +318,9 @@ class Attempt(Record):
     seconds: float
 
 
+Stop = Literal["deadline", "interrupt", "scheduler", "error"]
+
+
 class Status(Record):
     """status.json: how the latest launch of a run ended. A killed one stays `running`.
 
@@ -327,3 +330,5 @@ class Status(Record):
     state: Literal["running", "complete", "incomplete", "refused"]
     cause: str | None = None
     exit_code: int | None = None
+    stopped_by: Stop | None = None
+    """What cut the launch short. None if nothing did, and in format 1."""

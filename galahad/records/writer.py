@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -21,6 +21,8 @@ from galahad.records.schema import Attempt, Manifest, Row, Status
 
 LOG = "galahad.log"
 CONCLUDED = ".concluded"
+LOCK = ".lock"
+SIGNATURE = ".lock-holder"
 DAMAGED = "damaged"
 
 
@@ -36,17 +38,34 @@ def as_lines(records: Iterable[BaseModel]) -> str:
 
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    """Hold the folder's lock, which the system frees when its holder dies."""
-    lock = FileLock(folder / ".lock")
+    """Hold the folder's lock, which the system frees when its holder dies.
+
+    A network disk may not, if the holder was on another node. So a Slurm job signs the lock, and
+    breaks one that an earlier start of the same job has signed.
+    """
+    lock, signature = FileLock(folder / LOCK), folder / SIGNATURE
+    job = [os.environ.get(name, "") for name in ("SLURM_CLUSTER_NAME", "SLURM_JOB_ID")]
+    restarts = int(os.environ.get("SLURM_RESTART_COUNT", 0))
+    *earlier, ours = (json.dumps([*job, start]) for start in range(restarts + 1))
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
+        if signature.is_file() and signature.read_text(errors="replace") in earlier:
+            (folder / LOCK).unlink(missing_ok=True)
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            raise InputError(f"Another process is writing {folder}.") from None
+            raise InputError(
+                f"Another process is writing {folder}. If you are sure that none is, on any "
+                f"machine, remove {folder / LOCK}."
+            ) from None
     try:
+        _remove(signature)
+        if "SLURM_JOB_ID" in os.environ:
+            write_atomically(signature, ours)
         yield
     finally:
+        with suppress(OSError):
+            signature.unlink()
         lock.release()
 
 

@@ -21,7 +21,11 @@ from galahad.workers import wire
 from galahad.workers.base import SECONDS_TO_CLOSE, Batch, Timeout, WorkerLost
 
 # The worker imports from where we do, and not from whatever lies in the current folder.
-BOOTSTRAP = "import sys; sys.path[:] = sys.argv[3:]; import galahad.workers.child as c; c.main()"
+BOOTSTRAP = (
+    "import sys; sys.path[:] = sys.argv[3:]; "
+    "import galahad.workers.scheduler as s; s.outlive_signals(); "
+    "import galahad.workers.child as c; c.main()"
+)
 
 
 @dataclass(frozen=True)

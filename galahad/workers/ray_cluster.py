@@ -6,6 +6,7 @@ import io
 import logging
 import os
 import shutil
+import signal
 import sys
 import tempfile
 import threading
@@ -20,6 +21,7 @@ from galahad.config.options import Count, PositiveCount
 from galahad.errors import FatalError, describe, missing_extra
 from galahad.workers.base import SECONDS_TO_CLOSE, Batch, Timeout, WorkerLost
 from galahad.workers.host import Host
+from galahad.workers.scheduler import keeping_handler
 
 
 @dataclass
@@ -93,7 +95,8 @@ class RayExecutor:
                 "_temp_dir": str(self._home),
             }
         try:
-            with _exported(environment):
+            # Ray's own handler would end the process with no status, and take submitit's place.
+            with _exported(environment), keeping_handler(signal.SIGTERM):
                 self._ray.init(
                     **settings,
                     runtime_env=self.runtime_env or None,

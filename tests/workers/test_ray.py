@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -77,12 +78,14 @@ def test_a_new_cluster_finds_the_file_that_keeps_it_from_asking_metadata_address
 
     def start_as_ray_would(**settings):
         usage_lib.get_cluster_config_to_report(os.path.expanduser("~/ray_bootstrap_config.yaml"))  # noqa: PTH111
+        signal.signal(signal.SIGTERM, lambda *_: None)
         raise ConnectionError("not started")
 
     monkeypatch.setattr(usage_lib, "get_cloud_from_metadata_requests", lambda: asked.append(1))
     monkeypatch.setattr(ray, "init", start_as_ray_would)
-    executor = RayExecutor()
+    executor, handler = RayExecutor(), signal.getsignal(signal.SIGTERM)
     with pytest.raises(FatalError, match="not started"):
         executor.start(list, 0, None)
     executor.close()
     assert not asked
+    assert signal.getsignal(signal.SIGTERM) == handler

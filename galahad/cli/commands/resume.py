@@ -6,23 +6,34 @@ weights, task files or simulator have changed is refused.
 
   galahad resume outputs/2026-01-31/09-15-02-123456
   galahad resume multirun/2026-01-31/09-15-02-123456 --retry-errors executor.workers=4
+  galahad resume multirun/2026-01-31/09-15-02-123456 hydra/launcher=slurm
 """
 
 import argparse
 from pathlib import Path
 
+from galahad.api.launched import resume_by_launcher
 from galahad.api.resuming import CHANGEABLE, Resumption
 from galahad.cli.arguments import add_trust_argument
+from galahad.config.launcher import is_for_launcher
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", type=Path, help="a run folder or a sweep folder")
     parser.add_argument(
-        "overrides", nargs="*", metavar="KEY=VALUE", help=f"only {', '.join(CHANGEABLE)}"
+        "overrides",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help=f"only {', '.join(CHANGEABLE)}, and a launcher's",
     )
     parser.add_argument("--retry-errors", action="store_true", help="run error episodes again")
     add_trust_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    return Resumption(args.overrides, args.retry_errors).finish(args.folder)
+    launcher = list(filter(is_for_launcher, args.overrides))
+    overrides = [each for each in args.overrides if each not in launcher]
+    resumption = Resumption(overrides, args.retry_errors)
+    if launcher:
+        return resume_by_launcher(args.folder, resumption, launcher)
+    return resumption.finish(args.folder)
