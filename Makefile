@@ -124,6 +124,14 @@ test-batching: install-extras test-tools  ## The same bytes with any batch, pref
 	$(BIN)/pytest -m long tests/experiment/test_prefixes.py
 	$(EXTRAS)/pytest -m long tests/workers/test_ray.py
 
+test-slurm: install  ## Preempt a job on a real Slurm of one node; needs root
+	@scripts/system-packages.sh slurm
+	$(BIN)/pytest -m long -rs tests/workers/test_slurm.py
+
+test-ray-hosts: install-extras  ## Ray on two network namespaces that share no files; needs root
+	@scripts/system-packages.sh hosts
+	$(EXTRAS)/pytest -m long -rs tests/workers/test_ray_hosts.py
+
 measure-verifier: install-extras  ## The tables of docs/verifier-measurements.md
 	$(EXTRAS)/galahad experiment=bindings hydra.sweep.dir=$(SWEEP)
 	$(EXTRAS)/galahad verify $(SWEEP) verifier/backend=local

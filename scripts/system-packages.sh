@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# system-packages.sh gl|test: install the Debian packages that are missing, or print the command.
+# system-packages.sh gl|test|hosts|slurm: install the Debian packages that are missing, or print the command.
 set -euo pipefail
 [ "$(uname)" = Linux ] || exit 0
 
@@ -9,6 +9,12 @@ if [ "$1" = gl ]; then
   for library in libEGL.so.1 'libEGL_\(mesa\|nvidia\).so.0' libGL.so.1 libglib-2.0.so.0; do
     grep -q "$library" <<<"$libraries" ||
       missing=(libegl1 libegl-mesa0 libgl1-mesa-dri libgl1 libglib2.0-0)
+  done
+elif [ "$1" = hosts ]; then
+  command -v ip >/dev/null || missing+=(iproute2)
+elif [ "$1" = slurm ]; then
+  for program in ip slurmctld slurmd sbatch munged; do
+    command -v "$program" >/dev/null || missing=(iproute2 slurmctld slurmd slurm-client munge)
   done
 else
   command -v bwrap >/dev/null || missing+=(bubblewrap)
