@@ -55,7 +55,7 @@ class GrootClient(ClientQueueClient[ZeroMqLink]):
                 isinstance(each, dict) for each in others.values()
             ):
                 self._as_npy = N16_MARK in video
-                configs = {"video": video, **others}
+                configs: dict[Any, Any] = {"video": video, **others}
                 return {name: config.get("as_json") for name, config in configs.items()}
         self.link.fail("sent no modality config")
 
@@ -96,7 +96,7 @@ class GrootClient(ClientQueueClient[ZeroMqLink]):
         names = [f"action.{part}" if self.sim_wrapper else part for part in PARTS]
         match reply:
             case [{**action}, _] if set(names) <= action.keys():
-                parts = [action[name] for name in names]
+                parts: list[Any] = [action[name] for name in names]
             case _:
                 self.link.fail(f"sent no action with {', '.join(names)}")
         shapes = [part.shape if isinstance(part, np.ndarray) else () for part in parts]
