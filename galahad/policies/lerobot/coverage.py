@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from lerobot.configs import NormalizationMode
 from lerobot.processor import NormalizerProcessorStep, UnnormalizerProcessorStep
+from lerobot.utils.constants import OBS_STATE
 
 from galahad.errors import InputError
 from galahad.policies.lerobot.processors import Processors
@@ -23,6 +24,8 @@ def check_coverage(config: Any, processors: Processors, inputs: Iterable[str]) -
     """`inputs` are the names of those of the config's input features that will be fed."""
     normalizers = _steps(processors.pre, NormalizerProcessorStep)
     unnormalizers = _steps(processors.post, UnnormalizerProcessorStep)
+    if not getattr(config, "flow_use_state", True):  # LaWAM then lists a state that it never reads.
+        inputs = [name for name in inputs if name != OBS_STATE]
     # A few policies normalize in steps of their own, whose layout only they know.
     if normalizers or not processors.pre.state_dict():
         for name in inputs:
