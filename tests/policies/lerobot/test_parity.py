@@ -56,7 +56,7 @@ CASES = {
     "lingbot_va": other_types.save_lingbot_va,
     "lawam": other_types.save_lawam,
 }
-UNBATCHED = ("act_ensembled", "fastwam", "lingbot_va", "longwam")
+UNBATCHED = ("act_ensembled", "fastwam", "lingbot_va", "longwam", "multi_task_dit")
 
 
 class MadeUpEnv(gymnasium.Env):
