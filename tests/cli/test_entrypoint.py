@@ -113,6 +113,7 @@ def test_a_policy_from_outside_the_project_runs_and_its_secret_reaches_no_record
     )
     shown = run_into(folder, "--config-dir", "mine", *overrides, cwd=tmp_path)
     assert [(row["policy"], row["key_length"]) for row in rows_of(folder)] == [("drifter", 7)]
+    shown = shown.replace("\nWarnings\n", "")  # The answer's heading. No library may warn.
     assert "warn" not in shown.lower() and "my_policies" in Run(folder).manifest.versions
     assert not any(b"hunter2" in path.read_bytes() for path in folder.rglob("*") if path.is_file())
     assert set(tmp_path.iterdir()) == {mine, folder}

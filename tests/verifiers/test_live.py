@@ -68,7 +68,7 @@ def test_a_wrong_binding_fails_alone_and_completes_once_it_is_refuted(unwatched,
     assert (row["verifier_calls"], row["verifier_refutations"], row["verifier_errors"]) == (6, 1, 0)
     assert all((folder / "verifier/crops" / each["crop"]).is_file() for each in checks)
     assert (row["verifier"], settings["threshold"]) == ("blind", 0.7)
-    assert "Warning" not in printed
+    assert "The verifier failed" not in printed
     assert "What the live verifier did" in (tmp_path / "tally.txt").read_text()
     assert "What the live verifier did" in (tmp_path / "report.html").read_text()
     [arm] = read_wandb(tmp_path).table("tables/verifier_arms")

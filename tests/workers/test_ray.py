@@ -40,7 +40,8 @@ def test_ray_gives_the_same_bytes_as_local_workers_even_after_losing_one(tmp_pat
         [*LOOPBACK_ONLY, *command], env=environment(), capture_output=True, text=True, timeout=900
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "warning" not in (result.stdout + result.stderr).lower()
+    printed = result.stdout.replace("\nWarnings\n", "") + result.stderr  # The answer's heading.
+    assert "warning" not in printed.lower()
     assert tree_bytes(tmp_path / "ray") == tree_bytes(tmp_path / "local")
     assert "worker_lost" in {attempt.result for attempt in Run(tmp_path / "ray").attempts()}
 
