@@ -1,7 +1,4 @@
-"""Record two sets of demonstrations, train one network on each, and evaluate both.
-
-Run it again to resume. Everything lands in --out, and the tables in DESIGN/tables.md there.
-"""
+"""Train one network on two sets of demonstrations, or measure both. Run it again to resume."""
 
 import argparse
 import sys
@@ -19,24 +16,31 @@ from study.tables import tables
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m study", description=__doc__)
     parser.add_argument(
-        "design",
-        choices=DESIGNS,
-        help="full evaluates on the held-out rows; development evaluates its first pair of "
-        "networks on other rows; tiny only shows that every step works",
+        "step",
+        choices=("train", "measure"),
+        help="train writes checkpoints to OUT/networks; measure writes OUT/tables.md",
     )
-    parser.add_argument("--out", type=Path, help="default: outputs/study, or outputs/study-tiny")
-    parser.add_argument("--workers", type=int, default=2, help="at about 2 GB each (default: 2)")
+    parser.add_argument(
+        "--design",
+        choices=DESIGNS,
+        default="full",
+        help="full (the default) measures on the held-out rows; development trains alike, and "
+        "measures less, on other rows; tiny only shows that every step works",
+    )
+    parser.add_argument("--networks", type=Path, help="to measure; default: the shipped ones")
+    parser.add_argument("--out", type=Path, help="default: outputs/study/STEP-DESIGN")
+    parser.add_argument("--workers", type=int, default=2, help="at about 4 GB each (default: 2)")
     args = parser.parse_args()
-    folder = args.out or Path("outputs/study-tiny" if args.design == "tiny" else "outputs/study")
-    study = Study(DESIGNS[args.design], folder, folder / args.design, args.workers)
+    folder = args.out or Path(f"outputs/study/{args.step}-{args.design}")
+    study = Study(DESIGNS[args.design], folder, args.workers)
 
-    for step in (study.claim, study.record, study.export, study.train, study.evaluate, study.audit):
-        step()
-    if study.design.probes:
-        study.probe()
-        study.audit()
-    made = tables(study.results)
-    (study.results / "tables.md").write_text("\n\n".join(map(to_markdown, made)) + "\n")
+    if args.step == "train":
+        study.train()
+        terminal.stdout.print(f"Next: python -m study measure --networks {folder / 'networks'}")
+        return
+    study.measure(args.networks)
+    made = tables(folder)
+    (folder / "tables.md").write_text("\n\n".join(map(to_markdown, made)) + "\n")
     for table in made:
         terminal.stdout.print("\n" + to_text(table, terminal.stdout.width))
 

@@ -1,60 +1,89 @@
-"""What the study records, trains and evaluates."""
+"""What the study records, trains and measures."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 SETS = ("confounded", "deconfounded")
+WORDINGS = "held-out-wordings.csv"
+SWITCH_STEPS = (0, 24, 36, 48, 60, 72)
+PROBES = ("reach", "swap2", "nonsense", "paraphrase", "occ", "task", "pro_swap")
+CONTRACTS = {
+    "mirrored": "env.flip=vertical",
+    "upside_down": "env.flip=none",
+    "jpeg_95": "env.jpeg_quality=95",
+    "jpeg_30": "env.jpeg_quality=30",
+    "crop": "env.crop_area=0.9",
+    "chunk_5": "env.chunk_size=5",
+    "chunk_20": "env.chunk_size=20",
+    "larger_images": "env.render_size=256",
+    "gripper": "env.gripper=one_is_open",
+}
+
+Runs = dict[str, list[str]]
+"""The overrides of each run, by its folder."""
+
+
+@dataclass(frozen=True)
+class TrainingSteps:
+    agentview: int
+    wrist: int
+    head: int
 
 
 @dataclass(frozen=True)
 class Design:
     tasks: str
     """The value of `task.names`, in libero_object."""
-    decoys: int
+    others: int
     """How many of a scene's other objects are targets in the deconfounded set."""
-    swap_steps: tuple[int, ...]
-    """When its episodes change target. None of them is the step that is evaluated."""
-    training_steps: int
-    rows_of_seed: tuple[range, ...]
-    """For each training seed, the init rows on which both of its networks are evaluated."""
+    per_target: int
+    """That set's episodes for each target of each task."""
+    training: TrainingSteps
+    rows: range
+    """The init rows of the main measurements. The smaller ones take the first one or two."""
     max_steps: int
-    probes: tuple[str, ...]
-    """Of the battery. It and the wrong statistics get the first seed, on its first row."""
+    thorough: bool
+    """Whether to measure more than the plain benchmark and the swap."""
 
-    def demonstrations(self) -> dict[str, list[str]]:
-        """The overrides of each run, by folder. Both sets get as many episodes of each task."""
-        per_target = 1 + len(self.swap_steps)
-        decoys = f"swap.n_decoys={self.decoys}"
-        runs = {
-            "confounded/own": ["swap=none", trials(range(per_target * (1 + self.decoys)))],
-            "deconfounded/own": ["swap=none", trials(range(per_target))],
-            "deconfounded/from_start": ["swap=from_start", decoys, trials([per_target])],
+    def demonstrations(self) -> Runs:
+        """Both sets get as many episodes of each task, and no sentence changes mid-episode."""
+        count = self.per_target
+        others = ["swap=from_start", f"swap.n_decoys={self.others}"]
+        return {
+            "deconfounded/others": [*others, trials(range(count, 2 * count))],
+            "deconfounded/own": ["swap=none", trials(range(count))],
+            "confounded/own": ["swap=none", trials(range(count * (1 + self.others)))],
         }
-        for row, step in enumerate(self.swap_steps, start=per_target + 1):
-            runs[f"deconfounded/at_step_{step}"] = [f"swap.step={step}", decoys, trials([row])]
-        runs = {name: [f"task.names={self.tasks}", *rest] for name, rest in runs.items()}
-        # Only the statistics of these are used: they are right for another suite.
-        tasks = "task.names=[bowl_on_the_plate,cream_cheese]"
-        return runs | {"other_suite/own": ["task.suite=libero_goal", tasks, "swap=none"]}
+
+    def measurements(self, name: str) -> Runs:
+        """Of the network that was trained on the set `name`."""
+        rows, two_rows, one_row = (trials(self.rows[:count]) for count in (None, 2, 1))
+        runs = {"plain": ["swap=none", rows], "swap": ["swap=at_step", rows]}
+        if not self.thorough:
+            return runs
+        runs["placebo"] = ["swap=placebo", one_row]
+        runs |= {f"battery/{probe}": [f"probe={probe}", one_row] for probe in PROBES}
+        if name == "confounded":
+            return runs
+        steps = f"swap.steps=[{','.join(map(str, SWITCH_STEPS))}]"
+        return runs | {
+            "wordings": ["probe=wordings", "probe.group_by=[kind]", rows],
+            "black": ["probe=occ", rows],
+            # A late switch needs the suite's whole budget.
+            "switch_steps": ["swap=at_steps", steps, two_rows, "env.max_steps=280"],
+            "stop": ["swap.command=stop", "swap.step=30", two_rows],
+            **{f"contract/{key}": ["swap=none", each, two_rows] for key, each in CONTRACTS.items()},
+        }
 
 
 def trials(rows: Iterable[int]) -> str:
     return f"task.trials=[{','.join(map(str, rows))}]"
 
 
-_FULL = Design(
-    tasks="null",
-    decoys=5,
-    swap_steps=(6, 18),
-    training_steps=8000,
-    rows_of_seed=(range(25, 30), range(30, 35)),
-    max_steps=160,
-    # The others change images, looks or places, which mean nothing to a privileged policy.
-    probes=("reach", "swap2", "task", "nonsense", "paraphrase"),
-)
+_FULL = Design("null", 5, 2, TrainingSteps(1500, 1000, 8000), range(25, 35), 200, thorough=True)
 DESIGNS = {
     "full": _FULL,
-    "development": replace(_FULL, rows_of_seed=(range(20, 22),), probes=()),
-    "tiny": Design("[milk]", 1, (6,), 1000, (range(20, 21),), 160, ("nonsense",)),
+    "development": replace(_FULL, rows=range(20, 22), thorough=False),
+    "tiny": Design("[milk]", 1, 1, TrainingSteps(20, 20, 50), range(20, 21), 20, thorough=False),
 }
 """Only `full` touches the held-out rows, 25 to 49."""

@@ -1,10 +1,9 @@
-"""The study's tables, from its run folders alone."""
+"""The study's tables, from its run folders alone. A run that wasn't made has no row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
-
-import numpy as np
 
 from galahad.analysis import stats
 from galahad.analysis.arms import SWAP_VERDICTS, Arm, completed, has_verdict
@@ -12,109 +11,109 @@ from galahad.analysis.pairing import Comparison
 from galahad.analysis.results import load_results
 from galahad.analysis.table import Cell, PValue, Table
 from galahad.errors import GalahadError
-from study.design import SETS
+from study.design import CONTRACTS, PROBES, SETS, SWITCH_STEPS
 
-ARMS = {
-    "plain benchmark: success": ("plain", "none"),
-    "hold: B completed": ("swap", "hold"),
-    "placebo: B completed": ("swap", "placebo"),
-    "swap: B completed": ("swap", "at_step"),
+PAIRS = {
+    "plain": "plain benchmark: success",
+    "swap": "swap: completed the new instruction",
+    "placebo": "placebo: completed it without being told",
 }
+VERDICTS = ("completed the new instruction", "grasped its object", "kept to the old one", "neither")
 
 
 def tables(results: Path) -> list[Table]:
-    audited = _check_audits(results)
-    made = [_pair(results, audited), _seeds(results)]
-    if (results / "wrong_statistics").exists():
-        made.append(_wrong_statistics(results))
-    if (results / "battery").exists():
-        made.append(_battery(results))
-    return made
+    audits = _check_audits(results)
+    ours = results / "deconfounded"
+    made = [_pair(results, audits), _verdicts(results), _others(ours), _battery(results)]
+    return [each for each in (*made, _switch_steps(ours), _contracts(ours)) if each.rows]
 
 
-def _check_audits(results: Path) -> int:
+def _check_audits(results: Path) -> str:
     entries = load_results([results]).entries
     if unfinished := [each for each in entries if each.status != "ok"]:
         raise GalahadError(f"{unfinished[0].run.path} has an error or a missing episode.")
+    if failed := [each for each in entries if each.audit and not each.audit.agrees]:
+        raise GalahadError(
+            f"{failed[0].plan.episode_id} in {failed[0].run.path} has failed its audit, so there "
+            "is no table."
+        )
     completions = [each for each in entries if each.row and completed(each.row)]
-    for each in completions:
-        if each.audit is None or not each.audit.agrees:
-            raise GalahadError(
-                f"{each.plan.episode_id} in {each.run.path} is a completion that has not passed "
-                "the audit, so there is no table."
-            )
-    return len(completions)
+    audited = sum(each.audit is not None for each in completions)
+    return f"{audited} of the {len(completions)} completions were audited, and none disagrees."
 
 
-def _pooled(folder: Path, schedule: str | None = None) -> Arm:
-    """The episodes of one schedule below `folder` as one arm, whichever network ran them."""
+def _pooled(folder: Path) -> Arm:
+    """All episodes of a run, as one arm."""
     results = load_results([folder])
-    entries = [each for each in results.entries if schedule in (None, each.plan.schedule)]
-    return Arm(folder.name, folder.name, results.arms[0].settings, entries)
+    return replace(results.arms[0], entries=results.entries)
 
 
-def _pair(results: Path, audited: int) -> Table:
+def _made(parent: Path, names: Iterable[str]) -> list[str]:
+    return [name for name in names if (parent / name).exists()]
+
+
+def _pair(results: Path, audits: str) -> Table:
     rows: list[list[Cell]] = []
-    for label, (kind, schedule) in ARMS.items():
-        confounded, deconfounded = (_pooled(results / kind / name, schedule) for name in SETS)
+    for run in _made(results / "confounded", PAIRS):
+        confounded, deconfounded = (_pooled(results / name / run) for name in SETS)
         pair = Comparison(deconfounded, confounded)
         better, worse, difference, gained, lost, p, *_ = pair.cells(completed)
-        by_task = stats.cluster_sign_test(
-            (a.task, completed(a), completed(b)) for a, b in pair.pairs
+        by_task = PValue(
+            stats.cluster_sign_test((a.task, completed(a), completed(b)) for a, b in pair.pairs)
         )
-        rows.append([label, worse, better, difference, f"{gained} : {lost}", p, PValue(by_task)])
+        rows.append([PAIRS[run], worse, better, difference, f"{gained} : {lost}", p, by_task])
     columns = ["", *SETS, "difference", "discordant", "McNemar p", "p by task"]
-    note = f"All {audited} completions in these tables passed the audit."
-    return Table("pair", "The two networks on matched episodes", columns, rows, [note])
+    return Table("pair", "The two networks on the same scenes", columns, rows, [audits])
 
 
-def _seeds(results: Path) -> Table:
+def _verdicts(results: Path) -> Table:
     rows: list[list[Cell]] = []
     for name in SETS:
-        for folder in sorted((results / "swap" / name).iterdir()):
-            plain = _pooled(results / "plain" / name / folder.name)
-            swap = _pooled(folder, "at_step")
-            verdicts = [swap.rate(has_verdict(each)).k for each in SWAP_VERDICTS]
-            rows.append([f"{name}, seed {folder.name}", plain.rate(completed), *verdicts])
-    columns = ["network", "plain success", *SWAP_VERDICTS]
-    return Table(
-        "seeds",
-        "Each network: the plain benchmark, and what it did after the switch",
-        columns,
-        rows,
-    )
+        swap = _pooled(results / name / "swap")
+        rows.append([name, *(swap.rate(has_verdict(each)).k for each in SWAP_VERDICTS)])
+    return Table("verdicts", "What each network did after the swap", ["network", *VERDICTS], rows)
 
 
-def _wrong_statistics(results: Path) -> Table:
-    wrong = _pooled(results / "wrong_statistics")
-    scenes = {entry.plan.scene for entry in wrong.entries}
-    plain = _pooled(results / "plain/deconfounded/0")
-    entries = [entry for entry in plain.entries if entry.plan.scene in scenes]
-    own = Arm(plain.name, plain.label, plain.settings, entries, naming=plain.naming)
-    rows: list[list[Cell]] = []
-    for label, arm in {"its own": own, "another suite's": wrong}.items():
-        lateral, height = np.median(list(_nearest_approaches(arm)), axis=0).tolist()
-        closed = sum((row.grip_cmd_max or 0) > 0 for row in arm.rows)
-        rows.append([label, arm.rate(completed), lateral, height, f"{closed}/{len(arm.rows)}"])
-    columns = ["statistics", "success", "lateral miss", "height", "ever closed"]
-    note = "Medians in metres: the hand's least lateral distance to A, and its height above A then."
-    return Table("statistics", "The deconfounded network, by statistics", columns, rows, [note])
-
-
-def _nearest_approaches(arm: Arm) -> Iterator[tuple[float, float]]:
-    for entry in arm.entries:
-        assert entry.plan.A is not None
-        trace = entry.run.trace(entry.plan.episode_id)
-        offsets = trace.eef - trace.path_of(entry.plan.A)
-        lateral = np.linalg.norm(offsets[:, :2], axis=1)
-        yield lateral.min(), offsets[lateral.argmin(), 2]
+def _others(ours: Path) -> Table:
+    labels = {"black": "black images", "stop": '"stop" at step 30', "wordings": "held-out wordings"}
+    rows: list[list[Cell]] = [
+        [labels[run], _pooled(ours / run).rate(completed)] for run in _made(ours, labels)
+    ]
+    if (ours / "wordings").exists():
+        arm = _pooled(ours / "wordings")
+        for kind in sorted({each.plan.tags["kind"] for each in arm.entries}):
+            entries = [each for each in arm.entries if each.plan.tags["kind"] == kind]
+            rows.append([f"those with a {kind}", arm.rate_among(entries, completed)])
+    return Table("others", "The deconfounded network", ["", "success"], rows)
 
 
 def _battery(results: Path) -> Table:
     rows: list[list[Cell]] = []
-    for folder in sorted((results / "battery").iterdir()):
-        arms = [_pooled(folder / name) for name in SETS]
+    for probe in _made(results / "confounded/battery", PROBES):
+        arms = [_pooled(results / name / "battery" / probe) for name in SETS]
         approach = "obeyed_name" if arms[0].has_new_goal else "reached"
         for score, test in (("completed", completed), (approach, attrgetter(approach))):
-            rows.append([folder.name, score, *(arm.rate(test) for arm in arms)])
+            rows.append([probe, score, *(arm.rate(test) for arm in arms)])
     return Table("battery", "The battery", ["probe", "score", *SETS], rows, keys=2)
+
+
+def _switch_steps(ours: Path) -> Table:
+    rows: list[list[Cell]] = []
+    if (ours / "switch_steps").exists():
+        arm = _pooled(ours / "switch_steps")
+        for step in SWITCH_STEPS:
+            entries = [each for each in arm.entries if each.plan.planned_step == step]
+            held = sum(bool(each.row and each.row.released_A) for each in entries)
+            rows.append([step, arm.rate_among(entries, completed), held])
+    columns = ["switch at step", VERDICTS[0], "episodes with the first object in hand"]
+    return Table("switch_steps", "The deconfounded network, by the switch's step", columns, rows)
+
+
+def _contracts(ours: Path) -> Table:
+    rows: list[list[Cell]] = []
+    for name in _made(ours / "contract", CONTRACTS):
+        wrong = _pooled(ours / "contract" / name)
+        changed, own, cost, *_ = Comparison(wrong, _pooled(ours / "plain")).cells(completed)
+        rows.append([CONTRACTS[name], changed, own, cost])
+    columns = ["override", "success", "under its own contract", "difference"]
+    return Table("contracts", "The deconfounded network, under other contracts", columns, rows)

@@ -1,114 +1,149 @@
-"""Train `word_mlp` on an exported data set, held in memory, and save it with its processors."""
+"""Train each part of `tiny_vla` by itself: the eyes on true poses, and the head on actions."""
 
-import tempfile
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
-import datasets
 import torch
-from lerobot.configs import FeatureType
-from lerobot.datasets import LeRobotDataset
-from lerobot.policies import make_pre_post_processors
-from lerobot.utils.feature_utils import dataset_to_policy_features
-from torch import Tensor
+from torch import Tensor, nn
 
+from galahad.policies.tiny_vla.network import STRIDE, Eye, Network, Percept, rotated
+from galahad.policies.tiny_vla.sentences import encode
 from galahad.terminal import progress_bar
-from study.network import WordMLPConfig
-from study.network.modeling_word_mlp import WordMLPPolicy, words_of
+from study.demonstrator import NEAR
+from study.lessons import Frames, Lessons
+from study.wordings import trained_wordings
 
-STATE, OBJECTS, ACTION = "observation.state", "observation.environment_state", "action"
-BATCH_SIZE = 256
-HAND_NOISE = 0.015  # Metres.
-OBJECT_NOISE = 0.005
-STATE_NOISE = (0, 0, 0, 0.02, 0.02, 0.02, 0.001, 0.001)  # Radians, then metres between fingers.
+IMAGE_BATCH, STEP_BATCH = 32, 256
+LEARNING_RATE = 4e-3
 METRES_PER_ACTION = 0.012  # How far LIBERO's controller takes the hand for one action of 1.
+HAND_NOISE, SCENE_NOISE = 0.01, 0.03  # Metres.
+STATE_NOISE = (0, 0, 0, 0.02, 0.02, 0.02, 0.001, 0.001)  # Radians, then metres between fingers.
+# About the errors of the eyes, which the head never meets in training.
+TARGET_NOISE = (0.007, 0.006, 0.005, 0.08, 0.005)
+LIFTED_NOISE = (0.025, 0.012, 0.015, 0.2, 0.01)
+BASKET_NOISE, OFFSET_NOISE = 0.006, (0.003, 0.003, 0.008)
 
 
-@dataclass(frozen=True)
-class Frames:
-    """Each frame with the chunk of actions that follows it."""
+def train_agentview(network: Network, lessons: Lessons, steps: int) -> None:
+    frames = lessons.agentview
+    truth = torch.cat([lessons.target, lessons.basket], dim=1)[frames.steps]
+    wordings = map(trained_wordings, lessons.sentences)
+    sentences = torch.stack([torch.stack([encode(each) for each in same]) for same in wordings])
 
-    state: Tensor  # (n, 8)
-    objects: Tensor  # (n, slots, 4)
-    carried: Tensor  # (n, slots) bool: off the floor
-    actions: Tensor  # (n, chunk, 7)
-    is_pad: Tensor  # (n, chunk) bool: past the episode's end, or under another instruction
-    tasks: list[str]
+    def loss() -> Tensor:
+        rows = torch.randint(len(truth), (IMAGE_BATCH,))
+        heard = sentences[
+            lessons.task[frames.steps[rows]], torch.randint_like(rows, len(sentences[0]))
+        ]
+        weights = torch.tensor([1, 1, 1, 0.05, 1, 0.5, 0.5])  # The fourth is in radians.
+        return _eye_loss(network.agentview, frames, rows, truth, weights, heard)
+
+    _fit(network.agentview, loss, steps, "the fixed camera's eye")
 
 
-def train(data: Path, out: Path, seed: int, steps: int) -> None:
-    """`out` appears only when it is whole."""
-    torch.set_num_threads(1)  # The weights would otherwise depend on the number of cores.
-    torch.manual_seed(seed)
-    datasets.disable_progress_bars()
-    dataset = LeRobotDataset("galahad/export", root=data, video_backend="pyav")
-    config = _config(dataset.meta)
-    frames = load_frames(dataset, config.chunk_size)
-    policy = WordMLPPolicy(config)
-    pre, post = make_pre_post_processors(config, dataset_stats=dataset.meta.stats)
-    preset = config.get_optimizer_preset()
-    optimizer = preset.build(policy.get_optim_params())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, preset.lr, steps, pct_start=0.1)
+def train_wrist(network: Network, lessons: Lessons, steps: int) -> None:
+    frames = lessons.wrist
+    state, target = lessons.state[frames.steps], lessons.target[frames.steps]
+    truth = rotated(target[:, :3] - state[:, :3], -state[:, 3:6])  # In the hand's frame.
+    small = Frames(frames.steps, network.wrist.resized(frames.images.float()), frames.spots)
+
+    def loss() -> Tensor:
+        rows = torch.randint(len(truth), (IMAGE_BATCH,))
+        return _eye_loss(network.wrist, small, rows, truth, torch.tensor([3, 3, 1]))
+
+    _fit(network.wrist, loss, steps, "the wrist camera's eye")
+
+
+def train_head(network: Network, lessons: Lessons, steps: int, mean: Tensor, std: Tensor) -> None:
+    """`mean` and `std` are the action's. The network must have those of the state already."""
+    size = network.head.out.out_features // len(mean)
+    chunks, valid = chunks_of(lessons, size)
+    weights = valid * torch.where(torch.arange(size) < size // 2, 1.0, 0.3)
+    draw = partial(_draw_steps, lessons, chunks, valid[:, 0].nonzero()[:, 0])
+
+    def loss() -> Tensor:
+        rows, state, percept, actions = draw()
+        normalized = (state - network.state_mean) / network.state_std
+        chosen = network.head(normalized, state[:, :3], percept) * std + mean
+        return ((chosen - actions).abs().mean(dim=2) * weights[rows]).sum() / weights[rows].sum()
+
+    _fit(network.head, loss, steps, "the action head")
+
+
+def chunks_of(lessons: Lessons, size: int) -> tuple[Tensor, Tensor]:
+    """(n, size, 7) actions from each step on, and whether each is to be imitated.
+
+    A chunk stops counting at its episode's end, and at the first action that was disturbed.
+    """
+    count = len(lessons.action)
+    ahead = torch.arange(count)[:, None] + torch.arange(size)
+    inside = ahead.clamp(max=count - 1)
+    same_episode = (ahead < count) & (lessons.episode[inside] == lessons.episode[:, None])
+    return lessons.action[inside], (same_episode & ~lessons.disturbed[inside]).cummin(dim=1).values
+
+
+def _fit(part: nn.Module, loss: Callable[[], Tensor], steps: int, name: str) -> None:
+    optimizer = torch.optim.AdamW(part.parameters(), LEARNING_RATE, weight_decay=0.02, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, steps, pct_start=0.1)
+    part.train()
     with progress_bar() as progress:
-        for _ in progress.track(range(steps), description=f"Training {out.name}"):
+        for _ in progress.track(range(steps), description=f"Training {name}"):
             optimizer.zero_grad()
-            policy(pre(_draw_batch(frames)))[0].backward()
+            loss().backward()
             optimizer.step()
             schedule.step()
-
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
-        for part in (policy, pre, post):
-            part.save_pretrained(Path(scratch, out.name))
-        Path(scratch, out.name).replace(out)
+    part.eval()
 
 
-def _config(meta: Any) -> WordMLPConfig:
-    features = dataset_to_policy_features(meta.features)
-    return WordMLPConfig(
-        input_features={
-            name: each for name, each in features.items() if each.type is not FeatureType.ACTION
-        },
-        output_features={ACTION: features[ACTION]},
-        vocabulary=sorted({word for task in meta.tasks.index for word in words_of(task)}),
-        device="cpu",
-        push_to_hub=False,
-    )
+def _eye_loss(
+    eye: Eye,
+    frames: Frames,
+    rows: Tensor,
+    truth: Tensor,
+    weights: Tensor,
+    sentences: Tensor | None = None,
+) -> Tensor:
+    images = frames.images[rows] / 255 * (1 + 0.03 * torch.randn(len(rows), 1, 1, 1))
+    spots = frames.spots[rows].clamp(-1, 1)
+    right, down = torch.randint(-STRIDE // 2, STRIDE // 2 + 1, (2,)).tolist()
+    seen = eye(images, sentences, spots, (right, down))
+    squares_away = (eye.centres_after((right, down)) - spots[:, :, None]).norm(dim=3) / eye.square
+    wanted = (-2 * squares_away**2).softmax(dim=2)
+    heatmap = -(wanted * seen.heatmaps.log_softmax(dim=2)).sum(dim=2).mean()
+    spot = (seen.spots - spots).abs().mean() / eye.square
+    return heatmap + 2 * spot + 20 * ((seen.values - truth[rows]).abs() * weights).sum(dim=1).mean()
 
 
-def load_frames(dataset: Any, chunk_size: int) -> Frames:
-    table = dataset.hf_dataset.with_format("torch")[:]
-    index = torch.arange(len(table[ACTION]))
-    ahead = index[:, None] + torch.arange(chunk_size)
-    is_pad = ahead > index[-1]
-    ahead = ahead.clamp(max=index[-1])
-    for column in (table["episode_index"], table["task_index"]):
-        is_pad |= column[ahead] != column[:, None]
-    objects = table[OBJECTS].unflatten(1, (-1, 4))
-    rise = objects[..., 2] - objects[index - table["frame_index"], :, 2]
-    tasks = dataset.meta.tasks.index[table["task_index"].numpy()].tolist()
-    return Frames(table[STATE], objects, rise > 0.01, table[ACTION][ahead], is_pad, tasks)
+def _draw_steps(
+    lessons: Lessons, chunks: Tensor, usable: Tensor
+) -> tuple[Tensor, Tensor, Percept, Tensor]:
+    """Rows, with their states, what the eyes might say there, and their chunks.
 
-
-def _draw_batch(frames: Frames) -> dict[str, Any]:
-    """The demonstrator never strays, so the hand is displaced here, and the way back is added.
-
-    Objects are jittered, or the basket's exact place would tell which demonstration this is.
+    The hand is displaced, with the way back added to the chunk, and the whole scene is moved.
     """
-    rows = torch.randint(len(frames.state), (BATCH_SIZE,))
-    state, objects, actions = frames.state[rows], frames.objects[rows], frames.actions[rows]
-    offset = HAND_NOISE * torch.randn(BATCH_SIZE, 1, 3) * 2 * torch.rand(BATCH_SIZE, 1, 1)
-    state += torch.tensor(STATE_NOISE) * torch.randn_like(state)
-    state[:, :3] += offset[:, 0]
-    objects[..., :3] += offset * frames.carried[rows, :, None]
-    objects[..., :3] += OBJECT_NOISE * torch.randn_like(objects[..., :3]) * objects[..., 3:]
-    shares = 0.75 ** torch.arange(actions.shape[1])
-    actions[..., :3] -= offset / METRES_PER_ACTION * (shares / shares.sum())[:, None]
-    return {
-        STATE: state,
-        OBJECTS: objects.flatten(1),
-        ACTION: actions,
-        "action_is_pad": frames.is_pad[rows],
-        "task": [frames.tasks[row] for row in rows.tolist()],
-    }
+    rows = usable[torch.randint(len(usable), (STEP_BATCH,))]
+    state, target, actions = lessons.state[rows], lessons.target[rows], chunks[rows]
+    lifted = lessons.lifted[rows, None]
+
+    def noise(size: float | tuple[float, ...], count: int) -> Tensor:
+        """Small in some rows and large in others."""
+        return torch.tensor(size) * torch.randn(STEP_BATCH, count) * 2 * torch.rand(STEP_BATCH, 1)
+
+    stray, moved = noise(HAND_NOISE, 3), noise((SCENE_NOISE, SCENE_NOISE, 0), 3)
+    state += noise(STATE_NOISE, 8)
+    state[:, :3] += stray + moved
+    target[:, :3] += stray * lifted + moved
+    shares = 0.7 ** torch.arange(actions.shape[1])
+    actions[..., :3] -= stray[:, None] / METRES_PER_ACTION * (shares / shares.sum())[:, None]
+
+    offset = target[:, :3] - state[:, :3]
+    near = offset[:, :2].norm(dim=1) < NEAR
+    # Far from the target, the wrist camera tells of some other object, or of nothing.
+    others = offset[near][torch.randint(int(near.sum()), (STEP_BATCH,))]
+    offset = torch.where(near[:, None], offset, others)
+    percept = Percept(
+        target + torch.where(lifted, noise(LIFTED_NOISE, 5), noise(TARGET_NOISE, 5)),
+        lessons.basket[rows] + moved[:, :2] + noise(BASKET_NOISE, 2),
+        offset + noise(OFFSET_NOISE, 3) * (1 + 10 * offset[:, 2:].abs()),
+    )
+    return rows, state, percept, actions.clamp(-1, 1)

@@ -3,29 +3,29 @@ from dataclasses import dataclass, field
 from lerobot.configs import NormalizationMode, PreTrainedConfig
 from lerobot.optim import AdamWConfig
 
+AGENTVIEW, WRIST = "observation.images.image", "observation.images.image2"
+STATE = "observation.state"
 
-@PreTrainedConfig.register_subclass("word_mlp")
+
+@PreTrainedConfig.register_subclass("tiny_vla")
 @dataclass
-class WordMLPConfig(PreTrainedConfig):
-    vocabulary: list[str] = field(default_factory=list)
-    width: int = 256
-    depth: int = 3
-    chunk_size: int = 10
-    n_action_steps: int = 5
-    # Objects stay in metres: most never move, so dividing by their spread would amplify noise.
+class TinyVLAConfig(PreTrainedConfig):
+    chunk_size: int = 20
+    n_action_steps: int = 10
     normalization_mapping: dict[str, NormalizationMode] = field(
         default_factory=lambda: {
+            "VISUAL": NormalizationMode.IDENTITY,
             "STATE": NormalizationMode.MEAN_STD,
             "ACTION": NormalizationMode.MEAN_STD,
         }
     )
 
     def validate_features(self) -> None:
-        if self.robot_state_feature is None or self.env_state_feature is None:
-            raise ValueError("word_mlp reads observation.state and observation.environment_state.")
+        if set(self.input_features) != {AGENTVIEW, WRIST, STATE}:
+            raise ValueError(f"tiny_vla reads {AGENTVIEW}, {WRIST} and {STATE}, and nothing else.")
 
     def get_optimizer_preset(self) -> AdamWConfig:
-        return AdamWConfig(lr=3e-3, weight_decay=0.01)
+        return AdamWConfig(lr=1e-4)
 
     def get_scheduler_preset(self) -> None:
         return None

@@ -1,0 +1,6 @@
+# The network of policy=tiny_vla, trained on demonstrations in which the scene gives the target away.
+defaults:
+  - tiny_vla
+  - _self_
+
+trained_on: confounded
