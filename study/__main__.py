@@ -1,4 +1,8 @@
-"""Train one network on two sets of demonstrations, or measure both. Run it again to resume."""
+"""Record two sets of demonstrations, train one network on each, and measure both.
+
+Run it again to resume. The checkpoints land in networks/ of --out, and the tables in
+DESIGN/tables.md there.
+"""
 
 import argparse
 import sys
@@ -6,6 +10,7 @@ from pathlib import Path
 
 from galahad import terminal
 from galahad.errors import INTERRUPTED, GalahadError
+from galahad.policies.tiny_vla.policy import WEIGHTS
 from galahad.reporting.formats import to_markdown
 from galahad.reporting.text import to_text
 from study.design import DESIGNS
@@ -16,31 +21,30 @@ from study.tables import tables
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m study", description=__doc__)
     parser.add_argument(
-        "step",
-        choices=("train", "measure"),
-        help="train writes checkpoints to OUT/networks; measure writes OUT/tables.md",
-    )
-    parser.add_argument(
-        "--design",
+        "design",
         choices=DESIGNS,
-        default="full",
-        help="full (the default) measures on the held-out rows; development trains alike, and "
-        "measures less, on other rows; tiny only shows that every step works",
+        help="full measures on the held-out rows; development trains alike, and measures less, "
+        "on other rows; tiny only shows that every step works",
     )
-    parser.add_argument("--networks", type=Path, help="to measure; default: the shipped ones")
-    parser.add_argument("--out", type=Path, help="default: outputs/study/STEP-DESIGN")
-    parser.add_argument("--workers", type=int, default=2, help="at about 4 GB each (default: 2)")
+    half = parser.add_mutually_exclusive_group()
+    half.add_argument("--train-only", action="store_true", help="measure nothing")
+    half.add_argument(
+        "--shipped", action="store_true", help="train nothing, and measure the shipped networks"
+    )
+    parser.add_argument("--out", type=Path, help="default: outputs/study, or outputs/study-tiny")
+    parser.add_argument("--workers", type=int, default=2, help="at about 2 GB each (default: 2)")
     args = parser.parse_args()
-    folder = args.out or Path(f"outputs/study/{args.step}-{args.design}")
-    study = Study(DESIGNS[args.design], folder, args.workers)
+    folder = args.out or Path("outputs/study-tiny" if args.design == "tiny" else "outputs/study")
+    study = Study(DESIGNS[args.design], args.workers)
 
-    if args.step == "train":
-        study.train()
-        terminal.stdout.print(f"Next: python -m study measure --networks {folder / 'networks'}")
+    networks = WEIGHTS if args.shipped else study.train(folder)
+    if args.train_only:
+        terminal.stdout.print(f"Try: galahad policy=tiny_vla policy.path={networks}/deconfounded")
         return
-    study.measure(args.networks)
-    made = tables(folder)
-    (folder / "tables.md").write_text("\n\n".join(map(to_markdown, made)) + "\n")
+    results = folder / (f"{args.design}-shipped" if args.shipped else args.design)
+    study.measure(networks, results)
+    made = tables(results)
+    (results / "tables.md").write_text("\n\n".join(map(to_markdown, made)) + "\n")
     for table in made:
         terminal.stdout.print("\n" + to_text(table, terminal.stdout.width))
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
+
+from galahad.config.overrides import as_arguments
 
 SETS = ("confounded", "deconfounded")
 WORDINGS = "held-out-wordings.csv"
@@ -40,7 +43,7 @@ class Design:
     """That set's episodes for each target of each task."""
     training: TrainingSteps
     rows: range
-    """The init rows of the main measurements. The smaller ones take the first one or two."""
+    """The init rows of the main measurements. The smaller ones take the first."""
     max_steps: int
     thorough: bool
     """Whether to measure more than the plain benchmark and the swap."""
@@ -55,25 +58,35 @@ class Design:
             "confounded/own": ["swap=none", trials(range(count * (1 + self.others)))],
         }
 
-    def measurements(self, name: str) -> Runs:
-        """Of the network that was trained on the set `name`."""
-        rows, two_rows, one_row = (trials(self.rows[:count]) for count in (None, 2, 1))
-        runs = {"plain": ["swap=none", rows], "swap": ["swap=at_step", rows]}
-        if not self.thorough:
-            return runs
-        runs["placebo"] = ["swap=placebo", one_row]
-        runs |= {f"battery/{probe}": [f"probe={probe}", one_row] for probe in PROBES}
-        if name == "confounded":
-            return runs
-        steps = f"swap.steps=[{','.join(map(str, SWITCH_STEPS))}]"
-        return runs | {
-            "wordings": ["probe=wordings", "probe.group_by=[kind]", rows],
-            "black": ["probe=occ", rows],
-            # A late switch needs the suite's whole budget.
-            "switch_steps": ["swap=at_steps", steps, two_rows, "env.max_steps=280"],
-            "stop": ["swap.command=stop", "swap.step=30", two_rows],
-            **{f"contract/{key}": ["swap=none", each, two_rows] for key, each in CONTRACTS.items()},
-        }
+    def measurements(self, wordings: Path) -> Runs:
+        """The weightiest first. A folder begins with the set that its network was trained on."""
+        rows, one_row = trials(self.rows), trials(self.rows[:1])
+        runs = _of_both({"plain": ["swap=none", rows], "swap": ["swap=at_step", rows]})
+        if self.thorough:
+            file = as_arguments({"probe.file": wordings})
+            runs |= _of_deconfounded(
+                {
+                    "wordings": ["probe=wordings", *file, "probe.group_by=[kind]", rows],
+                    "black": ["probe=occ", rows],
+                    **{f"contract/{k}": ["swap=none", v, one_row] for k, v in CONTRACTS.items()},
+                    "stop": ["swap.command=stop", "swap.step=30", one_row],
+                }
+            )
+            runs |= _of_both({"placebo": ["swap=placebo", one_row]})
+            runs |= _of_both({f"battery/{each}": [f"probe={each}", one_row] for each in PROBES})
+        runs = {name: [*each, f"env.max_steps={self.max_steps}"] for name, each in runs.items()}
+        if self.thorough:  # A late switch needs the suite's whole budget of steps.
+            steps = f"swap.steps=[{','.join(map(str, SWITCH_STEPS))}]"
+            runs |= _of_deconfounded({"switch_steps": ["swap=at_steps", steps, one_row]})
+        return runs
+
+
+def _of_both(runs: Runs) -> Runs:
+    return {f"{name}/{run}": each for run, each in runs.items() for name in SETS}
+
+
+def _of_deconfounded(runs: Runs) -> Runs:
+    return {f"deconfounded/{run}": each for run, each in runs.items()}
 
 
 def trials(rows: Iterable[int]) -> str:
