@@ -11,7 +11,8 @@ LIVE := -m policy=misled policy.mistakes=0,1 swap=none 'task.trials=[25]' audit=
 # A test that hangs prints its stacks and ends the run.
 TEST_SECONDS := 600
 WATCHDOG = -o faulthandler_timeout=$(TEST_SECONDS) -o faulthandler_exit_on_timeout=true --max-worker-restart 0
-EXTRAS_TESTS := tests/policies/lerobot tests/export/test_lerobot_dataset.py tests/workers/test_ray.py \
+EXTRAS_TESTS := tests/policies/lerobot tests/policies/tiny_vla \
+  tests/export/test_lerobot_dataset.py tests/workers/test_ray.py \
   tests/examples/test_torch_policies.py tests/examples/test_training_loop.py
 # Kept apart, since diffusers needs an older huggingface-hub than .venv-extras has.
 DIFFUSERS := .venv-extras/diffusers
@@ -46,6 +47,11 @@ demo: install  ## Two scripted policies get the same swap; one follows it
 	$(BIN)/galahad experiment=demo hydra.sweep.dir=$(SWEEP) > /dev/null
 	$(BIN)/galahad video $(SWEEP) --size 512
 	$(BIN)/galahad report $(SWEEP) --out $(SWEEP)
+
+vla-demo: install-extras  ## The same with two trained networks that see and read
+	$(EXTRAS)/galahad experiment=vla_demo hydra.sweep.dir=$(SWEEP)
+	$(EXTRAS)/galahad video $(SWEEP) --size 512
+	$(EXTRAS)/galahad report $(SWEEP) --out $(SWEEP)
 
 # A third worker uses the time that the others spend waiting for servers and sandboxes.
 test: test-quick  ## The quick tests, and those of the simulator, the audit, the API and the command
@@ -145,7 +151,10 @@ validate-agents: install test-tools  ## The reference programs on the held-out r
 	  executor.workers=2 hydra.sweep.dir=$(SWEEP)-random
 	$(BIN)/pytest -m long -s tests/agents
 
-study: install-extras  ## The tables of docs/study.md; run it again to resume
+tiny-vla: install-extras  ## Train the two shipped networks again; run it again to resume
+	$(EXTRAS)/python -m study full --train-only
+
+study: install-extras  ## Train them, and make the tables of docs/study.md; run it again to resume
 	$(EXTRAS)/python -m study full
 
 test-study: TEST_SECONDS := 1500

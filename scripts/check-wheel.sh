@@ -14,4 +14,7 @@ unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 venv/bin/galahad 'task.names=[milk]' swap.to=orange_juice_1 hydra.run.dir=run
 grep -q '"verdict":"COMPLETED_B"' run/episodes.jsonl
 test -s run/report.html
+for name in confounded deconfounded; do
+  test -s venv/lib/python*/site-packages/galahad/policies/tiny_vla/weights/$name/model.safetensors
+done
 echo "The wheel works outside the checkout."

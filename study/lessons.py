@@ -12,6 +12,8 @@ from torch import Tensor
 from galahad.analysis.arms import completed
 from galahad.analysis.results import load_results
 from galahad.errors import GalahadError
+from galahad.records.run import Run
+from galahad.records.schema import Row
 from study.demonstrator import NOTES
 
 
@@ -37,6 +39,9 @@ class Lessons:
     target: Tensor  # (n, 5)
     basket: Tensor  # (n, 2)
     lifted: Tensor  # (n,) bool: the target is off the floor
+    scene: Tensor  # (n,) the same for all episodes in one task's scene
+    bodies: Tensor  # (n, bodies, 3): where each of the scene's bodies is
+    target_body: Tensor  # (n,) indexes of those
     agentview: Frames
     wrist: Frames
 
@@ -44,11 +49,8 @@ class Lessons:
 def load_lessons(runs: Path, data: Path) -> Lessons:
     """`data` is the export of the successes below `runs`, which keeps their order."""
     table = pd.read_parquet(data / "data").sort_values("index")
-    notes = [
-        dict(np.load(each.run.episode_dir(each.row.episode_id) / NOTES))
-        for each in load_results([runs]).entries
-        if each.row and completed(each.row)
-    ]
+    entries = load_results([runs]).entries
+    notes = [_notes(each.run, each.row) for each in entries if each.row and completed(each.row)]
     lengths = [len(each["disturbed"]) for each in notes]
     if lengths != table.groupby("episode_index").size().tolist():
         raise GalahadError(f"{data} is not the export of {runs}. Delete it, and run this again.")
@@ -68,9 +70,23 @@ def load_lessons(runs: Path, data: Path) -> Lessons:
         target=target,
         basket=_joined(notes, "basket").float(),
         lifted=target[:, 2] > target[starts.repeat(lengths), 2] + 0.01,
+        scene=torch.tensor(pd.factorize(np.concatenate([each["scene"] for each in notes]))[0]),
+        bodies=_joined(notes, "bodies").float(),
+        target_body=_joined(notes, "target_body"),
         agentview=_frames(notes, starts, "agentview"),
         wrist=_frames(notes, starts, "wrist"),
     )
+
+
+def _notes(run: Run, row: Row) -> dict[str, Any]:
+    """The demonstrator's, and some from the episode's trace."""
+    trace = run.trace(row.episode_id)
+    steps = len(trace.actions)
+    return dict(np.load(run.episode_dir(row.episode_id) / NOTES)) | {
+        "scene": [row.task] * steps,
+        "bodies": trace.body_pos[:steps],
+        "target_body": [trace.body_names.tolist().index(row.B or row.A)] * steps,
+    }
 
 
 def _joined(notes: list[dict[str, Any]], name: str) -> Tensor:

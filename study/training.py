@@ -10,11 +10,13 @@ from galahad.policies.tiny_vla.network import STRIDE, Eye, Network, Percept, rot
 from galahad.policies.tiny_vla.sentences import encode
 from galahad.terminal import progress_bar
 from study.demonstrator import NEAR
-from study.lessons import Frames, Lessons
+from study.lessons import Lessons
 from study.wordings import trained_wordings
 
 IMAGE_BATCH, STEP_BATCH = 32, 256
 LEARNING_RATE = 4e-3
+BORROWED = 2  # Sentences that a frame is taught with, besides its own.
+SAME_PLACE = 0.015  # Metres: about a pixel of the fixed camera.
 METRES_PER_ACTION = 0.012  # How far LIBERO's controller takes the hand for one action of 1.
 HAND_NOISE, SCENE_NOISE = 0.01, 0.03  # Metres.
 STATE_NOISE = (0, 0, 0, 0.02, 0.02, 0.02, 0.001, 0.001)  # Radians, then metres between fingers.
@@ -25,31 +27,48 @@ BASKET_NOISE, OFFSET_NOISE = 0.006, (0.003, 0.003, 0.008)
 
 
 def train_agentview(network: Network, lessons: Lessons, steps: int) -> None:
+    """Each frame is taught with its own sentence, and with some that were said in its scene.
+
+    With its own alone, the eye learns to answer with whatever lies under the hand.
+    """
     frames = lessons.agentview
-    truth = torch.cat([lessons.target, lessons.basket], dim=1)[frames.steps]
     wordings = map(trained_wordings, lessons.sentences)
     sentences = torch.stack([torch.stack([encode(each) for each in same]) for same in wordings])
+    lenders = lenders_of(lessons).float()
+    weights = torch.tensor([1, 1, 1, 0.05, 1, 0.5, 0.5])  # The fourth is in radians.
 
     def loss() -> Tensor:
-        rows = torch.randint(len(truth), (IMAGE_BATCH,))
-        heard = sentences[
-            lessons.task[frames.steps[rows]], torch.randint_like(rows, len(sentences[0]))
-        ]
-        weights = torch.tensor([1, 1, 1, 0.05, 1, 0.5, 0.5])  # The fourth is in radians.
-        return _eye_loss(network.agentview, frames, rows, truth, weights, heard)
+        rows = torch.randint(len(lenders), (IMAGE_BATCH,))
+        borrowed = lenders[rows].multinomial(BORROWED, replacement=True)
+        seen, said = rows.repeat(1 + BORROWED), torch.cat([rows, borrowed.T.flatten()])
+        here, there = frames.steps[seen], frames.steps[said]
+        truth = torch.cat([lessons.target[there], lessons.basket[here]], dim=1)
+        body = lessons.target_body[there]
+        truth[:, :3] += lessons.bodies[here, body] - lessons.bodies[there, body]
+        spots = torch.stack([frames.spots[said, 0], frames.spots[seen, 1]], dim=1)
+        heard = sentences[lessons.task[there], torch.randint_like(said, len(sentences[0]))]
+        return _eye_loss(network.agentview, frames.images[rows], spots, truth, weights, heard)
 
     _fit(network.agentview, loss, steps, "the fixed camera's eye")
+
+
+def lenders_of(lessons: Lessons) -> Tensor:
+    """(frames, frames): whether the first shows the second's target where the second does."""
+    steps = lessons.agentview.steps
+    bodies, target, scene = lessons.bodies[steps], lessons.target_body[steps], lessons.scene[steps]
+    apart = (bodies[:, target] - bodies[torch.arange(len(steps)), target]).norm(dim=2)
+    return (scene[:, None] == scene) & (apart < SAME_PLACE)
 
 
 def train_wrist(network: Network, lessons: Lessons, steps: int) -> None:
     frames = lessons.wrist
     state, target = lessons.state[frames.steps], lessons.target[frames.steps]
     truth = rotated(target[:, :3] - state[:, :3], -state[:, 3:6])  # In the hand's frame.
-    small = Frames(frames.steps, network.wrist.resized(frames.images.float()), frames.spots)
+    images, weights = network.wrist.resized(frames.images.float()), torch.tensor([3, 3, 1])
 
     def loss() -> Tensor:
         rows = torch.randint(len(truth), (IMAGE_BATCH,))
-        return _eye_loss(network.wrist, small, rows, truth, torch.tensor([3, 3, 1]))
+        return _eye_loss(network.wrist, images[rows], frames.spots[rows], truth[rows], weights)
 
     _fit(network.wrist, loss, steps, "the wrist camera's eye")
 
@@ -97,21 +116,24 @@ def _fit(part: nn.Module, loss: Callable[[], Tensor], steps: int, name: str) -> 
 
 def _eye_loss(
     eye: Eye,
-    frames: Frames,
-    rows: Tensor,
+    images: Tensor,
+    spots: Tensor,
     truth: Tensor,
     weights: Tensor,
     sentences: Tensor | None = None,
 ) -> Tensor:
-    images = frames.images[rows] / 255 * (1 + 0.03 * torch.randn(len(rows), 1, 1, 1))
-    spots = frames.spots[rows].clamp(-1, 1)
+    """`images` are from 0 to 255. They are repeated if there are more of the rest."""
     right, down = torch.randint(-STRIDE // 2, STRIDE // 2 + 1, (2,)).tolist()
-    seen = eye(images, sentences, spots, (right, down))
+    brightness = 1 + 0.03 * torch.randn(len(images), 1, 1, 1)
+    features = eye.features(images.roll((right, down), dims=(3, 2)) * (brightness / 255))
+    spots = spots.clamp(-1, 1)
+    features = features.repeat(len(spots) // len(images), 1, 1)
+    seen = eye.find(features, sentences, spots, (right, down))
     squares_away = (eye.centres_after((right, down)) - spots[:, :, None]).norm(dim=3) / eye.square
     wanted = (-2 * squares_away**2).softmax(dim=2)
     heatmap = -(wanted * seen.heatmaps.log_softmax(dim=2)).sum(dim=2).mean()
     spot = (seen.spots - spots).abs().mean() / eye.square
-    return heatmap + 2 * spot + 20 * ((seen.values - truth[rows]).abs() * weights).sum(dim=1).mean()
+    return heatmap + 2 * spot + 20 * ((seen.values - truth).abs() * weights).sum(dim=1).mean()
 
 
 def _draw_steps(

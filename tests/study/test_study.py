@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -8,6 +9,7 @@ from galahad.config.compose import compose
 from galahad.experiment.plan import make_plan
 from galahad.records.run import find_runs
 from study.design import DESIGNS
+from study.wordings import OTHER_NAMES, TRAINED, write_held_out
 from tests.command import ROOT, environment
 
 
@@ -28,14 +30,22 @@ def test_the_scene_gives_the_target_away_in_one_set_only_and_no_row_is_held_out(
     assert len(set(targets.values())) == 1
 
 
-def test_only_the_full_design_evaluates_on_held_out_rows():
+def test_only_the_full_design_measures_on_held_out_rows():
     for name, design in DESIGNS.items():
-        rows = [row for rows in design.rows_of_seed for row in rows]
-        assert {row >= 25 for row in rows} == {name == "full"}
+        assert {row >= 25 for row in design.rows} == {name == "full"}
+
+
+def test_no_held_out_wording_is_trained_on(tmp_path):
+    write_held_out(tmp_path / "wordings.csv")
+    overrides = DESIGNS["full"].measurements(tmp_path / "wordings.csv")["deconfounded/wordings"]
+    plan = list(make_plan(compose(overrides)))
+    assert len({(each.task, each.trial) for each in plan}) == len(plan) == 100
+    trained = {each.format(name) for each in TRAINED for name in OTHER_NAMES}
+    assert not trained & {each.instruction_A.lower() for each in plan}
 
 
 @pytest.mark.long
-def test_the_tiny_study_runs_resumes_and_needs_its_audits(tmp_path):
+def test_the_tiny_study_runs_resumes_and_refuses_other_weights(tmp_path):
     pytest.importorskip("lerobot")
 
     def study():
@@ -45,15 +55,16 @@ def test_the_tiny_study_runs_resumes_and_needs_its_audits(tmp_path):
     first = study()
     assert first.returncode == 0, first.stderr
     tables = (tmp_path / "tiny/tables.md").read_text()
-    (run,) = find_runs(tmp_path / "tiny/plain/confounded")
-    (row,) = run.rows()
-    assert (row.verdict, row.privileged, row.scripted) == ("SUCCESS", True, False)
+    assert "swap: completed the new instruction" in tables
+    rows = [row for run in find_runs(tmp_path / "tiny") for row in run.rows()]
+    assert [(row.status, row.privileged, row.scripted) for row in rows] == [
+        ("ok", False, False)
+    ] * 4
 
-    run.audit_path(row.episode_id).unlink()
+    shutil.rmtree(tmp_path / "tiny/confounded/swap")
     assert study().returncode == 0
-    assert run.audit_path(row.episode_id).exists()
     assert (tmp_path / "tiny/tables.md").read_text() == tables
 
-    audit = run.audit_path(row.episode_id)
-    audit.write_text(audit.read_text().replace('"agrees": true', '"agrees": false'))
-    assert "has not passed the audit" in study().stderr
+    networks = tmp_path / "networks"
+    shutil.copy(networks / "confounded/model.safetensors", networks / "deconfounded")
+    assert "other weights" in study().stderr

@@ -72,19 +72,28 @@ class Eye(nn.Module):
         centres = (torch.arange(side) + 0.5) * self.square - 1
         self.register_buffer("centres", torch.cartesian_prod(centres, centres).flip(1))
 
-    def forward(
+    def forward(self, images: Tensor, sentences: Tensor | None = None) -> Sighting:
+        """`images` are (batch, 3, H, W) from 0 to 1, and `sentences` (batch, 384)."""
+        return self.find(self.features(self.resized(images)), sentences)
+
+    def features(self, images: Tensor) -> Tensor:
+        """(batch, squares, channels)"""
+        features = self.stem((images - 0.5).contiguous(memory_format=torch.channels_last))
+        for block in self.blocks:
+            features = features + block(features)
+        return features.flatten(2).mT
+
+    def find(
         self,
-        images: Tensor,
-        sentences: Tensor | None = None,
+        features: Tensor,
+        sentences: Tensor | None,
         true_spots: Tensor | None = None,
         shift: tuple[int, int] = (0, 0),
     ) -> Sighting:
-        """`images` are (batch, 3, H, W) from 0 to 1, and `sentences` (batch, 384).
+        """Training has it read at the `true_spots` and not at its heatmaps' peaks.
 
-        Training has it read at the `true_spots` and not at its heatmaps' peaks, and moves the
-        images by a `shift` in pixels, which is taken off the spots again.
+        It also moves the images by a `shift` in pixels, which is taken off the spots again.
         """
-        features = self._features(self.resized(images).roll(shift, dims=(3, 2)))
         queries = self.scene(features.mean(dim=1))
         if self.words is not None:
             queries = queries + self.words(sentences)
@@ -109,13 +118,6 @@ class Eye(nn.Module):
     def centres_after(self, shift: tuple[int, int]) -> Tensor:
         """(squares, 2): the spot of the unshifted image that each square of a heatmap shows."""
         return self.centres - self.centres.new_tensor(shift) * 2 / self.size
-
-    def _features(self, images: Tensor) -> Tensor:
-        """(batch, squares, channels)"""
-        features = self.stem((images - 0.5).contiguous(memory_format=torch.channels_last))
-        for block in self.blocks:
-            features = features + block(features)
-        return features.flatten(2).mT
 
 
 class Head(nn.Module):

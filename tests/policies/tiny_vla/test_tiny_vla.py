@@ -1,0 +1,72 @@
+"""The shipped networks. Their sentence encoder comes from the Hugging Face hub."""
+
+import numpy as np
+import pytest
+
+pytest.importorskip("lerobot.policies")  # On collection: its triton crashes after a GL context.
+
+from galahad.config.compose import compose_values
+from galahad.config.options import build
+from galahad.errors import InputError
+from galahad.policies.normalizers import SavedProcessors
+from galahad.policies.tiny_vla import sentences
+from galahad.policies.tiny_vla.policy import WEIGHTS
+from tests.command import DEMO_CELL, inline_run, rows_of
+from tests.policies.lerobot.serving import JUICE, MILK, observe
+
+
+def prepared(option):
+    values, _ = compose_values([f"policy={option}"], [])
+    policy = build(values["policy"], "policy")
+    serving = policy.prepare(build(values["env"], "env"), SavedProcessors())
+    policy.reset(0)
+    return policy, serving
+
+
+@pytest.mark.simulator
+@pytest.mark.slow
+def test_it_follows_a_swap_from_pixels(tmp_path):
+    inline_run(tmp_path / "run", "policy=tiny_vla", *DEMO_CELL)
+    (row,) = rows_of(tmp_path / "run")
+    assert (row["verdict"], row["privileged"], row["scripted"]) == ("COMPLETED_B", False, False)
+    assert str(WEIGHTS) not in (tmp_path / "run/manifest.json").read_text()
+
+
+def test_a_batch_is_one_pass_that_answers_each_episode_as_if_alone(monkeypatch):
+    from galahad.policies.tiny_vla.network import Network
+
+    policy, _ = prepared("tiny_vla")
+    observations = [observe(slot, each) for slot, each in enumerate([MILK, JUICE, "牛奶 " * 999])]
+    for slot, each in enumerate(observations):
+        each.slot = slot
+        policy.for_slot(slot).reset(0)
+    alone = [policy.act(each) for each in observations]
+    sizes, forward = [], Network.forward
+
+    def counted(self, images, *rest):
+        sizes.append(len(images))
+        return forward(self, images, *rest)
+
+    monkeypatch.setattr(Network, "forward", counted)
+    np.testing.assert_allclose(policy.act_batch(observations), alone, rtol=1e-3, atol=1e-3)
+    assert sizes == [3]
+
+
+def test_the_two_options_have_other_weights_which_take_at_most_15_megabytes():
+    first, second = (prepared(each)[1].record for each in ("tiny_vla", "tiny_vla_confounded"))
+    assert first["weights"] != second["weights"]
+    assert sum(each.stat().st_size for each in WEIGHTS.rglob("*")) < 15e6
+
+
+def test_an_encoder_that_is_out_of_reach_or_changed_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text("{}")
+    monkeypatch.setattr(sentences, "hf_hub_download", lambda _, name: tmp_path / name)
+    with pytest.raises(InputError, match="not the file that tiny_vla was trained with"):
+        sentences._fetch("config.json")
+
+    def offline(*_):
+        raise ConnectionError("no route")
+
+    monkeypatch.setattr(sentences, "hf_hub_download", offline)
+    with pytest.raises(InputError, match=r"all-MiniLM-L6-v2.*no route"):
+        sentences._fetch("config.json")
