@@ -67,7 +67,7 @@ class Design:
             runs |= _of_deconfounded(
                 {
                     "wordings": ["probe=wordings", *file, "probe.group_by=[kind]", rows],
-                    # Small frames are quick to draw, and as black once the network has resized them.
+                    # Small frames are quick to draw, and the same once they are black and resized.
                     "black": ["probe=occ", "env.render_size=16", rows],
                     **{f"contract/{k}": ["swap=none", v, one_row] for k, v in CONTRACTS.items()},
                     "stop": ["swap.command=stop", "swap.step=30", one_row],
