@@ -8,18 +8,16 @@ from galahad.config.overrides import as_arguments
 
 SETS = ("confounded", "deconfounded")
 WORDINGS = "held-out-wordings.csv"
-SWITCH_STEPS = (0, 24, 36, 48, 60, 72)
-PROBES = ("reach", "swap2", "nonsense", "paraphrase", "occ", "task", "pro_swap")
+SWITCH_STEPS = (0, 30, 50, 70)
+PROBES = ("nonsense", "swap2", "paraphrase", "pro_swap", "task")  # `plain` stands in for `reach`.
 CONTRACTS = {
     "mirrored": "env.flip=vertical",
-    "upside_down": "env.flip=none",
     "jpeg_95": "env.jpeg_quality=95",
-    "jpeg_30": "env.jpeg_quality=30",
     "crop": "env.crop_area=0.9",
-    "chunk_5": "env.chunk_size=5",
     "chunk_20": "env.chunk_size=20",
-    "larger_images": "env.render_size=256",
-    "gripper": "env.gripper=one_is_open",
+    "upside_down": "env.flip=none",
+    "jpeg_30": "env.jpeg_quality=30",
+    "chunk_5": "env.chunk_size=5",
 }
 
 Runs = dict[str, list[str]]
@@ -60,26 +58,25 @@ class Design:
 
     def measurements(self, wordings: Path) -> Runs:
         """The weightiest first. A folder begins with the set that its network was trained on."""
-        rows, one_row = trials(self.rows), trials(self.rows[:1])
-        runs = _of_both({"plain": ["swap=none", rows], "swap": ["swap=at_step", rows]})
-        if self.thorough:
-            file = as_arguments({"probe.file": wordings})
-            runs |= _of_deconfounded(
-                {
-                    "wordings": ["probe=wordings", *file, "probe.group_by=[kind]", rows],
-                    # Small frames are quick to draw, and the same once they are black and resized.
-                    "black": ["probe=occ", "env.render_size=16", rows],
-                    **{f"contract/{k}": ["swap=none", v, one_row] for k, v in CONTRACTS.items()},
-                    "stop": ["swap.command=stop", "swap.step=30", one_row],
-                }
-            )
-            runs |= _of_both({"placebo": ["swap=placebo", one_row]})
-            runs |= _of_both({f"battery/{each}": [f"probe={each}", one_row] for each in PROBES})
-        runs = {name: [*each, f"env.max_steps={self.max_steps}"] for name, each in runs.items()}
-        if self.thorough:  # A late switch needs the suite's whole budget of steps.
-            steps = f"swap.steps=[{','.join(map(str, SWITCH_STEPS))}]"
-            runs |= _of_deconfounded({"switch_steps": ["swap=at_steps", steps, one_row]})
-        return runs
+        budget = f"env.max_steps={self.max_steps}"
+        every, few = [trials(self.rows), budget], [trials(self.rows[:1]), budget]
+        runs = _of_both({"plain": ["swap=none", *every], "swap": ["swap=at_step", *every]})
+        if not self.thorough:
+            return runs
+        file = as_arguments({"probe.file": wordings})
+        steps = f"swap.steps=[{','.join(map(str, SWITCH_STEPS))}]"
+        runs |= _of_deconfounded(
+            {
+                "wordings": ["probe=wordings", *file, "probe.group_by=[kind]", *every],
+                # Small frames are quick to draw, and the same once they are black and resized.
+                "black": ["probe=occ", "env.render_size=16", *every],
+                **{f"contract/{key}": ["swap=none", each, *few] for key, each in CONTRACTS.items()},
+                # A late switch needs the suite's whole budget of steps.
+                "switch_steps": ["swap=at_steps", steps, trials(self.rows[:1])],
+                "stop": ["swap.command=stop", "swap.step=30", *few],
+            }
+        )
+        return runs | _of_both({f"battery/{each}": [f"probe={each}", *few] for each in PROBES})
 
 
 def _of_both(runs: Runs) -> Runs:

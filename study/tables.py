@@ -16,7 +16,6 @@ from study.design import CONTRACTS, PROBES, SETS, SWITCH_STEPS
 PAIRS = {
     "plain": "plain benchmark: success",
     "swap": "swap: completed the new instruction",
-    "placebo": "placebo: completed it without being told",
 }
 VERDICTS = ("completed the new instruction", "grasped its object", "kept to the old one", "neither")
 
@@ -54,7 +53,7 @@ def _made(parent: Path, names: Iterable[str]) -> list[str]:
 
 def _pair(results: Path, audits: str) -> Table:
     rows: list[list[Cell]] = []
-    for run in _made(results / "confounded", PAIRS):
+    for run in PAIRS:
         confounded, deconfounded = (_pooled(results / name / run) for name in SETS)
         pair = Comparison(deconfounded, confounded)
         better, worse, difference, gained, lost, p, *_ = pair.cells(completed)
@@ -89,7 +88,7 @@ def _others(ours: Path) -> Table:
 
 def _battery(results: Path) -> Table:
     rows: list[list[Cell]] = []
-    for probe in _made(results / "confounded/battery", PROBES):
+    for probe in _made(results / "deconfounded/battery", PROBES):
         arms = [_pooled(results / name / "battery" / probe) for name in SETS]
         approach = "obeyed_name" if arms[0].has_new_goal else "reached"
         for score, test in (("completed", completed), (approach, attrgetter(approach))):
