@@ -391,6 +391,11 @@ def flags_of(arms: Iterable[Arm]) -> list[str]:
     return list(dict.fromkeys(flag for arm in arms for flag in arm.flags))
 
 
+def shared_flags(arms: Sequence[Arm]) -> list[str]:
+    """Those that all of the arms have, and that can so be said once."""
+    return [flag for flag in flags_of(arms) if all(flag in arm.flags for arm in arms)]
+
+
 def flagged(label: str, flags: Sequence[str]) -> Worded:
     marks = f" [{', '.join(flags)}]" if flags else ""
     return Worded(label + marks, plain(label) + marks)

@@ -3,6 +3,7 @@
 import io
 import itertools
 import math
+import re
 import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from galahad.analysis.answer import Line
-from galahad.analysis.arms import Arm, completed, rate_of
+from galahad.analysis.arms import Arm, completed, rate_of, shared_flags
 from galahad.analysis.curves import Curve
 from galahad.analysis.left_out import count_reasons, in_words
 from galahad.analysis.outcomes import BANDS, UNKNOWN_BAND, bands_of
@@ -178,13 +179,16 @@ def _rates_figure(
     """
     told, controls = ([c for c in series if Line(c).is_control == kind] for kind in (False, True))
     panels = [curves for curves in (told, controls) if curves]
-    is_one_condition = len({curve.condition_name for curve in told}) == 1
-    labels = [_label(curve, is_one_condition and curve in told) for curve in told + controls]
+    conditions = {c: _stepless(c) if joined else c.condition_name for c in told + controls}
+    if len({conditions[curve] for curve in told}) == 1:
+        conditions |= dict.fromkeys(told, "")
+    shared = shared_flags(list(series)) if len(series) > 1 else []
+    labels = [_label(curve, name, shared) for curve, name in conditions.items()]
     if left_out := _left_out(series):
         labels.append(f"If all that was left out had failed. Left out: {left_out}.")
     labels = [_wrapped(label, width - 0.4) for label in labels]
-    heights = [2.7, 1.3][: len(panels)]
-    legend_height = 0.2 * sum(label.count("\n") + 1 for label in labels)
+    heights = [inches + 0.5 * bool(left_out) for inches in (2.7, 1.3)[: len(panels)]]
+    legend_height = 0.2 * (sum(label.count("\n") + 1 for label in labels) + bool(shared))
     figure = Figure(figsize=(width, sum(heights) + legend_height))
     grid = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)
     handles: list[Any] = []
@@ -202,14 +206,34 @@ def _rates_figure(
             axes.set_ylabel(f"{capitalised(deed)} (%)")
     if left_out:
         handles.append(Line2D([], [], color=INK, marker="o", fillstyle="none", linestyle=""))
-    figure.legend(handles, labels, loc="outside lower center", fontsize=8)
+    _add_legend(figure, handles, labels, shared)
     return figure
 
 
-def _label(arm: Arm, policy_alone: bool = False) -> str:
-    name = arm.policy_name if policy_alone else arm.plain_label
+def _add_legend(
+    figure: Figure, handles: list[Any], labels: list[str], shared: Sequence[str], columns: int = 1
+) -> None:
+    title = (
+        _wrapped(f"Every condition: {', '.join(shared)}", figure.get_figwidth()) if shared else None
+    )
+    sizes: dict[str, Any] = {"fontsize": 8, "title_fontsize": 8}
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, title=title, **sizes)
+
+
+def _stepless(curve: Curve) -> str:
+    """Its condition, less the steps that an axis shows. A label of the user's stays whole."""
+    name = curve.condition_name
+    if name in curve.naming.labels.values():
+        return name
+    return re.sub(r" at (step \d+|\d+ steps from \d+ to \d+)", "", name, count=1)
+
+
+def _label(arm: Arm, condition: str, shared: Sequence[str]) -> str:
+    """With its flags, but for the `shared` ones."""
+    name = ", ".join(filter(None, [arm.policy_name, condition]))
     name = f"Control: {name}" if Line(arm).is_control else name
-    return f"{name} ({', '.join(arm.flags)})" if arm.flags else name
+    flags = [flag for flag in arm.flags if flag not in shared]
+    return f"{name} ({', '.join(flags)})" if flags else name
 
 
 def _draw_rates(
@@ -279,16 +303,17 @@ def _distances(arms: Sequence[Arm], width: float) -> Plot | None:
     lines = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(width, 0.7 + 2.1 * lines))
     grid = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
+    shared = shared_flags([arm for arm, _ in panels]) if panels[1:] else []
     for axes, (arm, each) in zip(grid, panels, strict=False):
         _distance_panel(axes, each)
-        title = [_label(arm), f"n = {len(each)} of {arm.counts.planned} planned"]
+        name = _label(arm, "" if arm.naming.is_only_condition else arm.condition_name, shared)
+        title = [name, f"n = {len(each)} of {arm.counts.planned} planned"]
         axes.set_title("\n".join(_wrapped(line, width / columns) for line in title), fontsize=8)
     for axes in grid[len(panels) :]:
         axes.remove()
     grid[0].set_ylim(bottom=0)
     figure.supylabel("From the hand, seen from above (m)", fontsize=9)
-    keys = grid[0].get_legend_handles_labels()
-    figure.legend(*keys, loc="outside lower center", ncols=3 if width > 5 else 2, fontsize=8)
+    _add_legend(figure, *grid[0].get_legend_handles_labels(), shared, 3 if width > 5 else 2)
     caption = (
         f"The median and the middle half of up to {MAX_TRACES} evenly spaced episodes of each "
         "condition. An episode that has ended keeps its last distance. The dashed line is the "

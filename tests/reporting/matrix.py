@@ -13,7 +13,7 @@ def planned(*overrides):
     return config, make_plan(config)
 
 
-def matrix_run(folder, outcome, *overrides, policy="mine", traces=False):
+def matrix_run(folder, outcome, *overrides, policy="mine"):
     """`outcome` gives a planned episode's verdict, or a dict with that and other row fields."""
     config, plan = planned(*overrides)
     specs = []
@@ -26,5 +26,4 @@ def matrix_run(folder, outcome, *overrides, policy="mine", traces=False):
         specs.append(dict(episode) | names | found)
         del specs[-1]["episode_id"]
     values = config.model_dump(mode="json", include={"swap", "sample"})
-    values["choices"] = {"swap": config.choices["swap"]}
-    return make_run(folder, specs, policy, values, traces)
+    return make_run(folder, specs, policy, values | {"choices": {"swap": config.choices["swap"]}})

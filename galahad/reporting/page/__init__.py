@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import jinja2
 
 import galahad
+from galahad.analysis.arms import shared_flags
 from galahad.analysis.caveats import count_of
 from galahad.analysis.clips import EpisodeKey
 from galahad.analysis.stages import stall_sentences
@@ -89,6 +90,7 @@ def _template() -> jinja2.Template:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.globals |= {"glossary": glossary, "links": links, "say": sentences}
+    environment.globals["shared_flags"] = shared_flags
     environment.filters |= {
         "lines": lines_of,
         "count_of": count_of,

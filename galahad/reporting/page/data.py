@@ -93,12 +93,13 @@ def episode_data(
     """
     shared, cells, looks = _Shared(), _Shared(), looks_of(results)
     runs = {run: index for index, run in enumerate(results.runs)}
-    steps = sum(entry.row.n_steps or 0 for entry in results.entries if entry.row)
+    at_hand = (e for e in results.entries if e.run.episode_dir(e.plan.episode_id).is_dir())
+    steps = sum(entry.row.n_steps or 0 for entry in at_hand if entry.row)
     traces = Traces(stride_for(steps))
     arms: list[dict[str, Any]] = []
     episodes: list[dict[str, Any]] = []
     damage: list[str] = []
-    for line in map(Line, results.overview):
+    for line in sorted(map(Line, results.overview), key=lambda line: line.is_control):
         for arm in line.arm.arms if isinstance(line.arm, Curve) else [line.arm]:
             for entry in arm.entries:
                 key = entry.run.manifest.run_id, entry.plan.episode_id

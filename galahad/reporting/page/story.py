@@ -53,7 +53,9 @@ def story_of(entry: Entry, kind: Kind) -> str:
         return LEFT_OUT["missing"].definition
     if row.status == "error":
         return f"The episode broke down, so it is in no rate. The error was: {row.error}"
-    sentences = [f"The policy was told “{plan.instruction_A}”.", *_turns(entry, row)]
+    never_heard = plan.sends == "new" and turn_times(entry)[:1] == [0]
+    opening = "The scene's own task is" if never_heard else "The policy was told"
+    sentences = [f"{opening} “{plan.instruction_A}”.", *_turns(entry, row)]
     if reason := why_left_out(row):
         sentences += [LEFT_OUT[reason].definition, "So it is in no rate."]
     else:
@@ -76,7 +78,7 @@ def _turns(entry: Entry, row: Row) -> Iterator[str]:
         if plan.sends == "same":
             yield f"At step {step}, as a control, it was told the same again."
         elif step == 0:
-            yield f"Before its first action, that became “{turn.instruction}”."
+            yield f"From the start, the policy was told “{turn.instruction}” instead."
         elif step == row.swap_step and row.hand_at_swap:
             doing = VALUES[row.hand_at_swap].words
             yield f"At step {step}, while {doing}, it was told “{turn.instruction}”."

@@ -2,6 +2,7 @@
 
 import io
 import shlex
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -224,17 +225,24 @@ def test_a_damaged_trace_costs_one_drawing(open_page, tmp_path):
 
 @pytest.mark.thorough
 def test_eighteen_thousand_episodes_can_each_be_played(open_page, tmp_path):
-    draw = np.random.default_rng(0)
-    hands = []
+    """Their 300 steps are links to 251 made-up traces, too far apart to compress each other."""
+    draw, steps = np.random.default_rng(0), np.arange(301)
+    hands = [
+        np.stack([np.interp(steps, steps[::30], each) for each in corners], axis=1)
+        + draw.normal(0, 0.001, (301, 3))
+        for corners in draw.uniform(-0.3, 0.3, (251, 3, 11))
+    ]
+    specs = in_turn(*(("KEPT_A", 1, {"hand": hand}) for hand in hands))
+    traced = make_run(tmp_path / "traced", specs, traces=True)
 
-    def outcome(episode):
-        corners, steps = draw.uniform(-0.3, 0.3, (3, 11)), np.arange(301)
-        smooth = np.stack([np.interp(steps, steps[::30], each) for each in corners], axis=1)
-        hands.append(smooth + draw.normal(0, 0.001, smooth.shape))
+    def outcome(_):
         verdict = "COMPLETED_B" if draw.random() < 0.6 else "KEPT_A"
-        return {"verdict": verdict, "hand": hands[-1], "n_steps": 300}
+        return {"verdict": verdict, "n_steps": 300, "min_dB_post": draw.random()}
 
-    run = matrix_run(tmp_path / "run", outcome, traces=True)
+    run = matrix_run(tmp_path / "run", outcome)
+    (run.path / "episodes").mkdir()
+    for planned, source in zip(run.manifest.plan, cycle(traced.manifest.plan)):
+        run.episode_dir(planned.episode_id).symlink_to(traced.episode_dir(source.episode_id))
     report_of(run).write_summary(tmp_path)
     assert (tmp_path / "report.html").stat().st_size < 12 * 2**20
 
@@ -246,4 +254,4 @@ def test_eighteen_thousand_episodes_can_each_be_played(open_page, tmp_path):
     assert len(reader.click("#clear").download_rows("#save-episodes")) == 18_000
     for number in (0, 9_001, 17_999):
         reader.search(run.manifest.plan[number].episode_id)
-        assert reader.hand_at(200) == pytest.approx(hands[number][200, :2], abs=0.00051)
+        assert reader.hand_at(200) == pytest.approx(hands[number % 251][200, :2], abs=0.00051)

@@ -34,6 +34,13 @@ CASES = [
         f"unasked. {END}",
     ),
     (
+        "COMPLETED_B",
+        {"planned_step": 0},
+        "followed",
+        "The scene's own task is “Pick the milk”. From the start, the policy was told “Pick the "
+        f"juice” instead. It followed the new instruction. {END}",
+    ),
+    (
         "NOT_SWAPPED",
         {"swap_step": None},
         "left-out",

@@ -31,4 +31,7 @@ function field(name) {
 }
 
 const namedValues = ([names, ...values]) => data.shared[names].map((name, i) => [name, values[i]]);
+// What to say of a turn's sentence that has no step. A row with no result can't say "never".
+const unsent = ({ sends, verdict }) =>
+  (sends === "new" && ["error", "missing"].includes(verdict) ? "planned" : "never sent");
 const sentencesOf = (episode) => [episode.first, ...episode.turns.map((turn) => turn.sentence)];

@@ -18,10 +18,11 @@ function measured(episode) {
   });
 }
 
-function turnFacts({ turns, sends }) {
+function turnFacts(episode) {
+  const { turns, sends } = episode;
   return turns.map(({ sentence, step, result }, i) => {
     const name = turns.length > 1 ? `New instruction ${i + 1}` : "New instruction";
-    const when = step === null || sends !== "new" ? "never sent" : `step ${step}`;
+    const when = step === null || sends !== "new" ? unsent(episode) : `step ${step}`;
     return [`${name} (${when})`, result ? `${sentence}\n(${result})` : sentence];
   });
 }
@@ -57,7 +58,7 @@ function twinsOf(episode) {
     && other.arm !== episode.arm && other.arm.step === episode.arm.step);
   const links = twins.map((other) => element("li", {},
     element("a", { href: addressOf("episodes", { open: keyOf(other) }) }, other.arm.label),
-    `: ${other.outcome}`));
+    ` (${other.outcome})`));
   return links.length ? [element("h4", {}, "The same scene in other conditions"), element("ul", {}, links)] : [];
 }
 

@@ -15,11 +15,11 @@ const toldCell = (episode) => [
   element("span", {}, episode.first),
   ...episode.turns.map(({ sentence, step }) => (episode.sends === "new" && step !== null
     ? element("span", {}, `\u2192 ${sentence}`)
-    : element("span", { class: "unsent" }, `not sent: ${sentence}`))),
+    : element("span", { class: "unsent" }, `${unsent(episode)}: ${sentence}`))),
 ];
 const number = (name, label, value, text = String) => ({
   name, label, value, isNumber: true,
-  cell: (episode) => [value(episode) === null ? "-" : text(value(episode))],
+  cell: (episode) => [value(episode) === null ? "" : text(value(episode))],
 });
 const COLUMNS = [
   { name: "outcome", label: "Outcome", value: (e) => e.outcome, cell: outcomeCell },
@@ -86,6 +86,7 @@ async function showEpisodes() {
   // Not `disabled`, which would drop the focus on the last page.
   byId("previous").setAttribute("aria-disabled", view.page === 0);
   byId("next").setAttribute("aria-disabled", view.page === view.pages - 1);
+  byId("page-number").textContent = `page ${view.page + 1} of ${view.pages}`;
   byId("paging").hidden = view.pages === 1;
   byId("list").setAttribute("aria-busy", false);
 }
@@ -121,8 +122,10 @@ byId("list").tHead.rows[0].append(
 byId("list").addEventListener("click", ({ target }) =>
   target.closest(".episode")?.querySelector("button").focus({ preventScroll: true }), true);
 for (const [id, move] of [["previous", -1], ["next", 1]]) {
-  byId(id).addEventListener("click", () => {
+  byId(id).addEventListener("click", async () => {
     const page = view.page + move;
-    if (page >= 0 && page < view.pages) choose({ page: pageText(page), open: "", at: "" });
+    if (page < 0 || page >= view.pages) return;
+    await choose({ page: pageText(page), open: "", at: "" });
+    byId("showing").scrollIntoView();
   });
 }

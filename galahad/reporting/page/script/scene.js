@@ -56,9 +56,10 @@ function sceneOf(episode, trace) {
 
   const bodies = trace.bodies.map(({ name, label }) => {
     const kind = roleOf(episode, name);
+    // A goal's object is named above, so that it can be read beside the thing it is put on.
     const r = unit * (kind === "other" ? 1.1 : 2.8);
     return shape("g", { class: `body ${kind}`, "data-body": name },
-      shape("circle", { r }), text(label, { y: r + 3.4 * unit }));
+      shape("circle", { r }), text(label, { y: kind === "other" ? r + 3.4 * unit : -r - 1.2 * unit }));
   });
   const origins = trace.bodies.map(({ name, path: [[cx, cy]] }, i) => shape("circle",
     { cx, cy, r: bodies[i].firstChild.getAttribute("r"), class: `origin ${roleOf(episode, name)}` }));
@@ -67,7 +68,7 @@ function sceneOf(episode, trace) {
   const marks = firedTurns(episode).map(({ step }) => {
     const mark = shape("g", { class: "turn" },
       shape("path", { d: "M0-1.5 1.5 0 0 1.5-1.5 0z", transform: `scale(${unit})` }),
-      text(`step ${step}`, { x: 2.4 * unit, y: -1.6 * unit }));
+      text(`step ${step}`, { x: 2.4 * unit, y: 3.6 * unit }));
     place(mark, moment(trace, step).read(trace.hand));
     return mark;
   });
