@@ -7,7 +7,6 @@ import colorsys
 import itertools
 from dataclasses import dataclass
 
-from galahad.analysis.answer import Line
 from galahad.analysis.arms import Arm
 from galahad.analysis.results import Results
 
@@ -32,9 +31,8 @@ def looks_of(results: Results) -> dict[Arm, Look]:
     looks: dict[Arm, Look] = {}
     told, controls = itertools.count(), itertools.count()
     for curve in results.curves:
-        is_control = Line(curve).is_control
-        number = next(controls if is_control else told)
-        colour = CONTROL_COLOUR if is_control else colour_number(number)
+        number = next(controls if curve.is_control else told)
+        colour = CONTROL_COLOUR if curve.is_control else colour_number(number)
         looks |= dict.fromkeys([curve, *curve.arms], Look(colour, MARKERS[number % len(MARKERS)]))
     return looks
 

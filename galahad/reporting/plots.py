@@ -96,7 +96,7 @@ def draw_plots(results: Results, width: float = WIDTH) -> list[Plot]:
     """Those that the results have something to show in, each `width` inches wide."""
     curves = [curve for curve in results.curves if curve.has_new_goal]
     overview = [arm for arm in results.overview if arm.has_new_goal]
-    overview.sort(key=lambda arm: Line(arm).is_control)
+    overview.sort(key=lambda arm: arm.is_control)
     matrices, looks = matrices_of(results), looks_of(results)
     with mpl.rc_context(STYLE):
         plots = [
@@ -177,7 +177,7 @@ def _rates_figure(
 
     `dodge` is how far along x to move one curve aside from the next, and all of them at most.
     """
-    told, controls = ([c for c in series if Line(c).is_control == kind] for kind in (False, True))
+    told, controls = ([c for c in series if c.is_control == kind] for kind in (False, True))
     panels = [curves for curves in (told, controls) if curves]
     conditions = {c: _stepless(c) if joined else c.condition_name for c in told + controls}
     if len({conditions[curve] for curve in told}) == 1:
@@ -231,7 +231,7 @@ def _stepless(curve: Curve) -> str:
 def _label(arm: Arm, condition: str, shared: Sequence[str]) -> str:
     """With its flags, but for the `shared` ones."""
     name = ", ".join(filter(None, [arm.policy_name, condition]))
-    name = f"Control: {name}" if Line(arm).is_control else name
+    name = f"Control: {name}" if arm.is_control else name
     flags = [flag for flag in arm.flags if flag not in shared]
     return f"{name} ({', '.join(flags)})" if flags else name
 
@@ -286,7 +286,7 @@ def _left_out(series: Series) -> str:
 
 def _rates_caption(series: Series) -> str:
     caption = "Bars are 95% intervals, in which the episodes of one scene count as one."
-    if any(Line(curve).is_control for curve in series):
+    if any(curve.is_control for curve in series):
         caption += " Controls, in grey, were never told the new instruction, so should be at 0."
     if _left_out(series):
         caption += " A point that leaves episodes out has its n above it."

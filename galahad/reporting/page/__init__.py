@@ -20,7 +20,7 @@ from galahad.analysis.caveats import count_of
 from galahad.analysis.clips import EpisodeKey
 from galahad.analysis.stages import stall_sentences
 from galahad.analysis.table import lines_of, printable
-from galahad.reporting import formats, glossary, sentences
+from galahad.reporting import findings, formats, glossary, sentences
 from galahad.reporting.page import links
 from galahad.reporting.page.data import embedded_clips, episode_data
 from galahad.reporting.page.traces import deflated
@@ -56,6 +56,8 @@ def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
         for entry in arm.entries
         if (key := (entry.run.manifest.run_id, entry.plan.episode_id)) in clips_of
     }
+    heading, warnings = findings.warnings(report.answer)
+    caveats = [caveat.removeprefix("Warning: ") for caveat in report.caveats]
     script = _joined("script", SCRIPTS, "js")
     return _template().render(
         report=report,
@@ -67,7 +69,9 @@ def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
         plots=plots,
         clips=clips,
         filmed=filmed,
-        caveats=[*report.caveats, *damage],
+        warning=warnings[0] if heading == "Warnings" else "",
+        caveats=list(dict.fromkeys([*warnings, *caveats, *damage])),
+        remarks_on=partial(findings.remarks_on, answer=report.answer),
         stride=data["stride"],
         data=deflated(json.dumps(data, separators=(",", ":")).encode()),
         traces=" ".join(traces),
