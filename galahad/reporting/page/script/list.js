@@ -112,7 +112,7 @@ function showOrder(sort) {
 function headingOf(column) {
   const { name, label } = column;
   const click = () => choose({ sort: chosen().sort === name ? `-${name}` : name, page: "", open: "", at: "" });
-  return element("th", { scope: "col", class: cellClass(column), "data-name": name },
+  return element("th", { scope: "col", class: cellClass(column), "data-name": name, "data-label": label },
     element("button", { click }, label));
 }
 
