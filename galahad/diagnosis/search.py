@@ -62,6 +62,10 @@ class Search:
         self._to_beat = sum(played[scene].succeeded for scene in self._scenes if scene in played)
         pauses = any(each.succeeded and BRIEF.first_stall(each.curve) for each in played.values())
         self._patience = LONG if pauses else BRIEF
+        # Two faults that hide each other leave no success, so a policy with many has no such pair.
+        mostly_fails = 2 * root.successes < len(played)
+        self._most_unproven = 2 if mostly_fails else 1
+        """How many changes are combined on their odds alone."""
         self._waiting: list[tuple[float, int, Mend, Node]] = []
         self._rivals: dict[tuple[object, str], list[Suspect]] = {}
         self._order = itertools.count()
@@ -102,6 +106,8 @@ class Search:
         for scene in dict.fromkeys([*parent.scenes, *self._scenes]):
             if scene in self._scenes:
                 trial = trials[scene] = self._lab.play(mend, scene, self._patience)
+                if len(trials) == 1 and _is_same_play(parent.trials[scene], trial):
+                    break
                 misses = sum(not each.succeeded for each in trials.values())
                 if not trial.succeeded and (self._progress(trial) < NEAR_MISS or misses > 1):
                     break
@@ -126,8 +132,7 @@ class Search:
 
     def _expand(self, node: Node) -> None:
         mend, is_promising = node.mend, node.odds >= 1
-        # Pairs are tried on their odds alone. A third change needs a sign of the first two.
-        if len(mend) < (MOST_CHANGES if is_promising else 2):
+        if len(mend) < (MOST_CHANGES if is_promising else self._most_unproven):
             for suspect in self._lab.subject.suspects(mend, node.trials[node.scenes[0]]):
                 self._rivals.setdefault((key_of(mend), suspect.topic), []).append(suspect)
                 self._queue(mend, suspect, node)

@@ -88,10 +88,13 @@ def _state(trial: Trial) -> Iterator[Suspect]:
 def _gripper(trial: Trial) -> Iterator[Suspect]:
     odds = LIKELY if _came_near(trial) else RARE
     grips = trial.own_actions[:, -1]
-    is_from_zero = bool(len(grips)) and grips.min() > -0.25
     signed, from_zero = ("as_is", "inverted"), ("one_is_open", "one_is_closed")
-    # Where a policy gives -1 and 1, the second two would only repeat the first two.
-    for convention in (*from_zero, *signed) if is_from_zero else signed:
+    conventions: tuple[str, ...] = (*signed, *from_zero)
+    if (lowest := grips.min(initial=1.0)) < -0.25:
+        conventions = signed  # For -1 and 1, the other two would only repeat these.
+    elif lowest < 0.5:
+        conventions = (*from_zero, *signed)
+    for convention in conventions:
         yield Suspect("the gripper's convention", {"gripper": convention}, odds)
 
 

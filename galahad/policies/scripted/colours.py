@@ -1,6 +1,6 @@
 """A scripted policy with a learned one's inputs: a camera image, the state and the sentence.
 
-It finds libero_object's orange juice by its yellow top, and knows where the basket stands.
+It finds libero_object's orange juice by its colour, and knows where the basket stands.
 """
 
 import numpy as np
@@ -19,14 +19,14 @@ from galahad.sim.observation import Observation
 
 # Metres, in the world frame, whose floor is at 0.
 BASKET = (0.0, 0.26)
-PATCH_HEIGHT, GRASP_HEIGHT = 0.107, 0.1
+PATCH_HEIGHT, GRASP_HEIGHT = 0.05, 0.1
 TRAVEL_HEIGHT, CARRY_HEIGHT, RELEASE_HEIGHT = 0.25, 0.3, 0.2
 
-YELLOW_HUES = (45 / 360, 65 / 360)
+YELLOW_HUES = (30 / 360, 65 / 360)
 LEAST_SATURATION, LEAST_VALUE = 0.6, 0.3
-PATCH = 0.06
+PATCH = 0.16
 """The side of a patch of colour, as a share of the image's."""
-LEAST_FILL = 0.08
+LEAST_FILL = 0.04
 """Of the patch. Less than that is a speck on another object."""
 
 
@@ -97,6 +97,7 @@ def _yellow_patch(image: np.ndarray) -> tuple[float, float] | None:
     if fill.max() < LEAST_FILL:
         return None
     pixels = np.argwhere(matches)
-    is_near = np.abs(pixels - np.unravel_index(fill.argmax(), fill.shape)).max(axis=1) <= side
-    column, row = pixels[is_near].mean(axis=0)
+    center = np.array(np.unravel_index(fill.argmax(), fill.shape), float)
+    # The carton is tall and narrow, and its densest part may be either end.
+    column, row = pixels[(np.abs(pixels - center) <= [side / 2, side]).all(axis=1)].mean(axis=0)
     return column, row
