@@ -20,7 +20,7 @@ from galahad.sim.observation import Observation
 # Metres, in the world frame, whose floor is at 0.
 BASKET = (0.0, 0.26)
 PATCH_HEIGHT, GRASP_HEIGHT = 0.05, 0.1
-TRAVEL_HEIGHT, CARRY_HEIGHT, RELEASE_HEIGHT = 0.25, 0.3, 0.2
+TRAVEL_HEIGHT, CARRY_HEIGHT, RELEASE_HEIGHT = 0.25, 0.3, 0.16
 
 YELLOW_HUES = (30 / 360, 65 / 360)
 LEAST_SATURATION, LEAST_VALUE = 0.6, 0.3
