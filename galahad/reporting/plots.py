@@ -313,7 +313,8 @@ def _distances(arms: Sequence[Arm], width: float) -> Plot | None:
         axes.remove()
     grid[0].set_ylim(bottom=0)
     figure.supylabel("From the hand, seen from above (m)", fontsize=9)
-    _add_legend(figure, *grid[0].get_legend_handles_labels(), shared, 3 if width > 5 else 2)
+    handles, labels = grid[0].get_legend_handles_labels()
+    _add_legend(figure, handles, labels, shared, 3 if width > 5 else 2)
     caption = (
         f"The median and the middle half of up to {MAX_TRACES} evenly spaced episodes of each "
         "condition. An episode that has ended keeps its last distance. The dashed line is the "
@@ -336,7 +337,7 @@ def _tracks(arm: Arm) -> list[Track]:
             paths = read_paths(entry)
         except InputError:  # The page's list of episodes names the damage.
             continue
-        if paths and (row := entry.rated) and row.A and row.B:
+        if paths and (row := entry.rated) and row.A in paths.bodies and row.B in paths.bodies:
             tracks.append((paths.distance_to(row.A), paths.distance_to(row.B), row.swap_step or 0))
     return tracks
 
