@@ -33,7 +33,7 @@ class StandIn:
     """Gets a line for each call, with the step of each of its observations."""
     pixels: bool = False
 
-    traits = PolicyTraits(scripted=True)
+    traits = PolicyTraits(scripted=True, has_memory=False)
 
     def act_batch(self, observations: list[Observation]) -> list[np.ndarray]:
         for observation in observations if self.pixels else ():

@@ -19,8 +19,9 @@ PROCESSOR_FILES = ("policy_preprocessor.json", "policy_postprocessor.json")
 STATISTICS_FILES = ("norm_stats.json", "dataset_statistics.json")
 
 Layout = Literal["lerobot", "molmoact2", "openpi", "openvla"]
+TAGGED_FEATURES = {"action_stats": "action", "state_stats": "observation.state"}
 FEATURES: dict[Layout, dict[str, str]] = {
-    "molmoact2": {"action_stats": "action", "state_stats": "observation.state"},
+    "molmoact2": TAGGED_FEATURES,
     "openpi": {"actions": "action", "state": "observation.state"},
     "openvla": {"action": "action", "proprio": "observation.state"},
 }

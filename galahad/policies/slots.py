@@ -19,6 +19,7 @@ from galahad.sim.observation import Observation
 
 LEAST_PATIENCE = 0.25
 """Seconds without a new query after which a batch goes as it is, if the model is faster still."""
+BACKOFF = 4
 NO_BATCHES = "has no act_batch, with which one copy would answer that many episodes in each call"
 
 
@@ -93,17 +94,30 @@ class Gathering:
 
     def __init__(self, enough: int) -> None:
         self._enough = enough
-        self._missed: set[Hashable] = set()
-        self._late: set[Hashable] = set()
+        self._late: dict[Hashable, int] = {}
+        """How many batches each must be in before it is waited for again."""
+        self._misses: dict[Hashable, int] = {}
+        """How often in a row each was waited for in vain."""
         self.patience = LEAST_PATIENCE
 
     def is_due(self, waiting: Collection[Hashable], playing: Collection[Hashable]) -> bool:
-        return len(waiting) >= self._enough or set(playing) - self._late <= set(waiting)
+        return len(waiting) >= self._enough or playing - self._late.keys() <= set(waiting)
 
     def note_batch(self, waiting: Collection[Hashable], playing: Collection[Hashable]) -> None:
-        """An episode that misses a batch isn't waited for until it has been in two in a row."""
-        missed = set(playing) - set(waiting) if len(waiting) < self._enough else set()
-        self._late, self._missed = missed | self._missed, missed
+        """A late episode is soon waited for again, and each further miss puts that off longer.
+
+        Else one pause of a worker would split the batches in two for good.
+        """
+        for each in playing:
+            if each in self._late:
+                self._late[each] -= each in waiting
+            elif each in waiting:
+                self._misses.pop(each, None)
+            elif len(waiting) < self._enough:
+                self._late[each] = BACKOFF ** self._misses.get(each, 0)
+                self._misses[each] = self._misses.get(each, 0) + 1
+        self._late = {each: n for each, n in self._late.items() if n and each in playing}
+        self._misses = {each: n for each, n in self._misses.items() if each in playing}
 
     def note_call(self, seconds: float) -> None:
         self.patience = max(seconds, LEAST_PATIENCE)
