@@ -58,7 +58,8 @@ def _outcome(row: Row | None, test: Test) -> tuple[Scene, bool] | Reason:
 
 def usual_stall(stages: Sequence[Stage]) -> str | None:
     """In words, where most of the episodes that didn't succeed ended. None if all succeeded."""
-    if not (short := [stage for stage in stages if stage != "placed"]):
+    short: list[Stage] = [stage for stage in stages if stage != "placed"]
+    if not short:
         return None
     stage = max(STAGES, key=short.count)
     return f"in {short.count(stage)} of {len(stages)} episodes {STALLS[stage]}"

@@ -48,7 +48,7 @@ def _handles() -> list[int]:
     query = _function("eglQueryDevicesEXT", c_uint, c_int, c_void_p, c_void_p)
     if query:  # With no driver, there is no such function.
         query(MAX_DEVICES, handles, byref(count))
-    return handles[: count.value]
+    return [handle for handle in handles[: count.value] if handle]
 
 
 def _describe(handle: int) -> Device:
