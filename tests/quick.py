@@ -11,7 +11,7 @@ SLOW = (
     *("agents/", "api/", "battery/", "cli/", "policies/remote/", "tracking/"),
     *("experiment/test_batching", "experiment/test_job", "experiment/test_outside_code"),
     *("experiment/test_resume", "experiment/test_wordings", "policies/test_scripted_skills"),
-    *("reporting/test_page", "reporting/test_report_command", "tasks/test_folder"),
+    *("reporting/page/test_in_browser", "reporting/test_report_command", "tasks/test_folder"),
     *("alignment/test_runs", "config/test_command_line", "records/test_growth"),
     *("sim/test_fake_world", "test_hydra_cache", "test_quick"),
     *("config/test_guest", "policies/test_chat", "policies/test_scripted.py"),
