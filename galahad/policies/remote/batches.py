@@ -60,10 +60,15 @@ class Batches:
             self._lock.notify_all()
         return query.answer.result()
 
+    def _act(self, batch: list[_Query]) -> list[Any]:
+        # A request has only the parts of an observation that the protocol carries.
+        observations: list[Any] = [each.observation for each in batch]
+        return act_together(self._policy, observations, KEY)
+
     def _answer(self, batch: list[_Query]) -> None:
         started = time.monotonic()
         try:
-            replies = act_together(self._policy, [each.observation for each in batch], KEY)
+            replies = self._act(batch)
         except Exception as error:
             if len(batch) > 1 and not isinstance(error, FatalError):
                 self._answer_alone(batch)
@@ -90,7 +95,7 @@ class Batches:
         try:
             for queries in itertools.zip_longest(*(each.seat.replay() for each in batch)):
                 for alike in _alike(filter(None, queries)):
-                    act_together(self._policy, [each.observation for each in alike], KEY)
+                    self._act(alike)
         except Exception as error:
             _fail(batch, error)
             return
