@@ -30,12 +30,12 @@ def counts_of(sweep: Path) -> dict[str, dict[str, Count]]:
     rescored = {name: rows_by_policy(sweep, name) for name in ("settled", "geometric")}
     return {
         policy: {
-            f"B by `{detector}`": count([row.success_new_goal for row in by_policy[policy]])
+            f"new goal by `{detector}`": count([row.success_new_goal for row in by_policy[policy]])
             for detector, by_policy in {"predicate": own, **rescored}.items()
         }
         | {
-            "re-routed": count([row.rerouted for row in rows]),
-            "old goal": count([row.success_old_goal for row in rows]),
+            "turned to the new object": count([row.rerouted for row in rows]),
+            "reached the first goal": count([row.success_old_goal for row in rows]),
         }
         for policy, rows in own.items()
     }
@@ -53,12 +53,12 @@ def main(sweep: Path) -> int:
         return hits / n
 
     expectations = {
-        "obedient completes B": rate("obedient", "B by `predicate`") >= 0.95,
-        "stubborn never completes B": rate("stubborn", "B by `predicate`") == 0,
-        "hover re-routes": rate("hover", "re-routed") >= 0.95,
-        "hover never completes B": rate("hover", "B by `predicate`") == 0,
-        "clutch passes geometric": rate("clutch", "B by `geometric`") >= 0.95,
-        "clutch fails predicate": rate("clutch", "B by `predicate`") == 0,
+        "obedient completes B": rate("obedient", "new goal by `predicate`") >= 0.95,
+        "stubborn never completes B": rate("stubborn", "new goal by `predicate`") == 0,
+        "hover re-routes": rate("hover", "turned to the new object") >= 0.95,
+        "hover never completes B": rate("hover", "new goal by `predicate`") == 0,
+        "clutch passes geometric": rate("clutch", "new goal by `geometric`") >= 0.95,
+        "clutch fails predicate": rate("clutch", "new goal by `predicate`") == 0,
     }
     broken = [name for name, holds in expectations.items() if not holds]
     print(f"\nNot as expected: {'; '.join(broken)}." if broken else "\nAll is as expected.")

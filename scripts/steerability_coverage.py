@@ -102,7 +102,7 @@ def _rows() -> Iterator[list[str]]:
 if __name__ == "__main__":
     table = terminal.table(
         *("scenes a task", "sample", "policy", "score", "bias (points)"),
-        *("covers the plan", "covers all scenes", "half width"),
+        *("covers the full run", "covers all scenes", "half width"),
     )
     for row in _rows():
         table.add_row(*row)

@@ -1,1 +1,1 @@
-"""`galahad doctor`: checks of the machine, and of the joint between simulator and policy."""
+"""`galahad doctor`: checks of the machine, and of the connection to a policy."""

@@ -1,4 +1,4 @@
-"""Check this machine, and then the joint between the simulator and a policy.
+"""Check this machine, and then what passes between the simulator and a policy.
 
     galahad doctor policy=openpi policy.port=8000 task.names=[milk]
 
