@@ -59,12 +59,10 @@ class Study:
         hashes = [hash_file(networks / name / "model.safetensors") for name in SETS]
         _claim(results / "measured.json", [self.design.tasks, list(self.design.rows), hashes])
         write_held_out(results / WORDINGS)
-        runs = self.design.measurements(results / WORDINGS)
-        for folder, overrides in runs.items():
-            name = folder.partition("/")[0]
-            overrides.insert(0, f"policy={POLICIES[name]}")
-            if networks != WEIGHTS:
-                overrides += as_arguments({"policy.path": networks / name})
+        runs = {
+            folder: [*_served(networks, folder.partition("/")[0]), *overrides]
+            for folder, overrides in self.design.measurements(results / WORDINGS).items()
+        }
         self._run(runs, results)
         self.audit(results)
 
@@ -89,6 +87,12 @@ class Study:
                     warm.run(None, [*shared, *overrides], folder)
                 elif Run(folder).status().state != "complete":
                     galahad.resume(folder, overrides=[workers], quiet=True)
+
+
+def _served(networks: Path, name: str) -> list[str]:
+    """The shipped networks need no path, which keeps this machine's out of the record."""
+    path = {} if networks == WEIGHTS else {"policy.path": networks / name}
+    return as_arguments({"policy": POLICIES[name], **path})
 
 
 def _claim(file: Path, inputs: object) -> None:

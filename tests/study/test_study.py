@@ -1,7 +1,9 @@
+import json
 import shutil
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +62,9 @@ def test_the_tiny_study_runs_resumes_and_refuses_other_weights(tmp_path):
     assert [(row.status, row.privileged, row.scripted) for row in rows] == [
         ("ok", False, False)
     ] * 4
+    for run in find_runs(tmp_path / "tiny"):
+        served = json.loads((run.path / "manifest.json").read_text())["config"]["policy"]
+        assert served["trained_on"] == Path(served["path"]).name == run.path.parent.name
 
     shutil.rmtree(tmp_path / "tiny/confounded/swap")
     assert study().returncode == 0
