@@ -15,6 +15,7 @@ from galahad.analysis.names import Labels, namings_for
 from galahad.analysis.settings import (
     Settings,
     episode_settings,
+    first_step,
     flatten,
     group_of,
     labels_for,
@@ -157,7 +158,7 @@ def results_of(runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = No
                 run, rows[run], rescored[run] if rescored else None, versions[run], settings
             ):
                 found.setdefault(entry.plan.episode_id, (key, []))[1].append(entry)
-        for key, same_episode in found.values():
+        for key, same_episode in _by_step(list(found.values())):
             grouped[key].append(copies.one_of_copies(same_episode))
 
     labels = labels_for([(key[0], settings[key]) for key in grouped])
@@ -170,6 +171,14 @@ def results_of(runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = No
     given = sum(len(run.manifest.plan) for run in every_run)
     duplicates = given - sum(len(arm.entries) for arm in arms)
     return Results(every_run, arms, duplicates=duplicates, rescored=bool(rescored))
+
+
+def _by_step(found: Sequence[tuple[ArmKey, list[Entry]]]) -> list[tuple[ArmKey, list[Entry]]]:
+    """One run's episodes with each name's steps rising, since a sample meets them in any order."""
+    names = list(dict.fromkeys(name for (name, _), _ in found))
+    return sorted(
+        found, key=lambda each: (names.index(each[0][0]), first_step(each[1][0].plan) or 0)
+    )
 
 
 def _entries(
