@@ -81,6 +81,18 @@ pins: install  ## Bring requirements/ in line with pyproject.toml
 	$(PIN) --extra dev --output-file requirements/dev.txt
 	$(PIN) --all-extras --output-file requirements/extras.txt
 
+paper: install  ## Compile the paper's parts of RUNS="FOLDER ..." in a two-column article
+	@test -n '$(RUNS)' || { echo 'Name the run or sweep folders: make paper RUNS="FOLDER ..."' >&2; exit 2; }
+	@scripts/system-packages.sh tex
+	$(BIN)/galahad report $(RUNS) --out outputs/paper
+	cd outputs/paper/for-paper && pdflatex -halt-on-error -interaction=batchmode preview.tex || \
+	  { grep -A4 '^!' preview.log; exit 1; }
+	@echo "Compiled: outputs/paper/for-paper/preview.pdf"
+
+test-paper: install  ## Compile reports of many shapes; nothing may stick out of a column or a page
+	@scripts/system-packages.sh tex
+	$(BIN)/pytest -m long tests/reporting/test_paper.py
+
 calibration: install  ## The table of docs/calibration.md
 	$(BIN)/galahad experiment=calibration executor.workers=2 hydra.sweep.dir=$(SWEEP)
 	$(BIN)/galahad rescore $(SWEEP) detector=settled > /dev/null

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# system-packages.sh gl|test|hosts|slurm: install the Debian packages that are missing, or print the command.
+# system-packages.sh gl|test|hosts|slurm|tex: install the Debian packages that are missing, or print the command.
 set -euo pipefail
 [ "$(uname)" = Linux ] || exit 0
 
@@ -16,6 +16,10 @@ elif [ "$1" = slurm ]; then
   for program in ip slurmctld slurmd sbatch munged; do
     command -v "$program" >/dev/null || missing=(iproute2 slurmctld slurmd slurm-client munge)
   done
+elif [ "$1" = tex ]; then
+  # The second has booktabs.
+  { command -v pdflatex && kpsewhich booktabs.sty; } >/dev/null ||
+    missing=(texlive-latex-base texlive-latex-recommended)
 else
   command -v bwrap >/dev/null || missing+=(bubblewrap)
   command -v chromium >/dev/null || missing+=(chromium)

@@ -8,6 +8,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from galahad.analysis.answer import Line
 from galahad.analysis.arms import Arm, Entry, completed
@@ -22,6 +23,7 @@ MAX_ANNOTATED = 16
 """With more rows or columns than this, the numbers no longer fit into the squares."""
 MAX_LABEL = 48
 FROM_START = "no switch: told it from the start"
+SCALE = "Followed (%)"
 SHADES = mpl.colormaps["viridis"].with_extremes(bad="#eeeeee")
 
 
@@ -95,17 +97,37 @@ def draw_heatmap(grid: Grid, width: float) -> Figure:
     """`width` is in inches."""
     figure = Figure(figsize=(width, 2.4 + min(0.34 * len(grid.rows), 7)))
     axes = figure.subplots()
-    _draw_squares(axes, grid)
-    if grid.has_ceiling:
-        axes.axhline(len(grid.rows) - 1.5, color="white", linewidth=5)
+    image = _draw_squares(axes, grid, (7.5, 5))
+    figure.colorbar(image, ax=axes, label=SCALE, fraction=0.04, pad=0.02)
     size = 7 if len(grid.rows) <= MAX_ANNOTATED else 4
     axes.set_yticks(range(len(grid.rows)), _labels(grid.rows), fontsize=size)
     names = _labels(grid.columns)
     axes.set_xticks(
         range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor", fontsize=size
     )
-    axes.set(xlabel="New instruction", ylabel="First instruction")
     figure.suptitle(textwrap.fill(printable(grid.title), round(14 * width)), fontsize=9)
+    return figure
+
+
+def draw_numbered(grid: Grid, width: float) -> Figure:
+    """For a column, which has no room for sentences on the axes: they are in a key below."""
+    sources = grid.rows[: len(grid.rows) - grid.has_ceiling]
+    number = {each: str(n) for n, each in enumerate(dict.fromkeys([*sources, *grid.columns]), 1)}
+    key = [
+        line
+        for sentence, n in number.items()
+        for line in textwrap.wrap(
+            f"{n}: {printable(sentence)}", round(17 * width), subsequent_indent="    "
+        )
+    ]
+    figure = Figure(figsize=(width, 0.95 + 0.26 * len(grid.rows) + 0.12 * len(key)))
+    axes = figure.subplots()
+    image = _draw_squares(axes, grid, (7, 5.5) if len(grid.columns) <= 10 else (5, 4))
+    figure.colorbar(image, ax=axes, label=SCALE, location="top", aspect=40, pad=0.02)
+    axes.set_yticks(range(len(grid.rows)), [number.get(each, "none") for each in grid.rows])
+    axes.set_xticks(range(len(grid.columns)), [number[each] for each in grid.columns])
+    key += ["none: told the new instruction from the start"] * grid.has_ceiling
+    figure.supxlabel("\n".join(key), x=0.01, ha="left", multialignment="left", fontsize=7)
     return figure
 
 
@@ -127,20 +149,25 @@ def _labels(sentences: Sequence[str]) -> list[str]:
     return [textwrap.fill(printable(each), MAX_LABEL, max_lines=2) for each in sentences]
 
 
-def _draw_squares(axes: Axes, grid: Grid) -> None:
+def _draw_squares(axes: Axes, grid: Grid, sizes: tuple[float, float]) -> AxesImage:
+    """`sizes` are of the type, in points: a square's rate, and its count."""
     shares = np.full((len(grid.rows), len(grid.columns)), np.nan)
     for (row, column), square in grid.squares.items():
         k, n = square.rate.k, square.rate.n
         shares[row, column] = 100 * k / n if n else np.nan
         if max(shares.shape) <= MAX_ANNOTATED:
             colour = square.colours[1]
-            axes.text(column, row - 0.12, square.text, ha="center", va="center", c=colour, size=7.5)
-            axes.text(column, row + 0.27, f"of {n}", ha="center", va="center", c=colour, size=5)
+            lines = zip((-0.12, 0.27), (square.text, f"of {n}"), sizes, strict=True)
+            for down, text, size in lines:
+                axes.text(column, row + down, text, ha="center", va="center", c=colour, size=size)
     image = axes.imshow(shares, SHADES, vmin=0, vmax=100, aspect="auto", interpolation="none")
-    axes.figure.colorbar(image, ax=axes, label="Followed (%)", fraction=0.04, pad=0.02)
+    if grid.has_ceiling:
+        axes.axhline(len(grid.rows) - 1.5, color="white", linewidth=3)
+    axes.set(xlabel="New instruction", ylabel="First instruction")
     axes.grid(False)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
+    return image
 
 
 def _caption(matrix: Matrix) -> str:

@@ -14,7 +14,9 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 from galahad.analysis.answer import Line
 from galahad.analysis.arms import Arm, completed, rate_of, shared_flags
@@ -28,14 +30,17 @@ from galahad.analysis.steerability import Matrix, matrices_of
 from galahad.analysis.table import printable
 from galahad.errors import InputError
 from galahad.reporting.glossary import DEEDS, IDEAS
-from galahad.reporting.heatmap import Grid, draw_heatmap, grid_of
+from galahad.reporting.heatmap import MAX_ANNOTATED, Grid, draw_heatmap, draw_numbered, grid_of
 from galahad.reporting.palette import COLOUR_A, COLOUR_B, Look, looks_of
 from galahad.reporting.palette import COLOURS as COLOURS
 from galahad.reporting.palette import MARKERS as MARKERS
-from galahad.reporting.sentences import capitalised
+from galahad.reporting.sentences import capitalised, rate_words
 
-WIDTH = 6.5  # Inches: a paper's line.
+WIDTH = 6.5  # Inches: a line across the page.
+COLUMN = 3.15  # Inches: within the column of any usual two-column paper.
+PAGE = 5.5  # Inches: within the line of any usual paper.
 MAX_PANELS = 12
+MAX_PANELS_IN_A_COLUMN = 6
 MAX_TRACES = 200
 INK, RULE, PAPER = "#1c2024", "#e6e6e6", "#ffffff"
 ON_DARK = {INK: "#e4e7eb", RULE: "#343b44", PAPER: "#15181c"}
@@ -45,7 +50,8 @@ STYLE: dict[Any, Any] = {
     **dict.fromkeys(("xtick.color", "ytick.color"), INK),
     **dict.fromkeys(("figure.facecolor", "axes.facecolor"), PAPER),
     "font.size": 9,
-    "axes.titlesize": 9,
+    **dict.fromkeys(("axes.labelsize", "figure.labelsize"), 9),
+    **dict.fromkeys(("axes.titlesize", "legend.fontsize", "legend.title_fontsize"), 8),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -58,6 +64,11 @@ STYLE: dict[Any, Any] = {
     "svg.hashsalt": "galahad",
     "text.parse_math": False,
     "text.usetex": False,
+}
+IN_A_COLUMN: dict[Any, Any] = {
+    **dict.fromkeys(("font.size", "axes.labelsize", "figure.labelsize"), 8),
+    **dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "axes.titlesize"), 7),
+    **dict.fromkeys(("legend.fontsize", "legend.title_fontsize"), 7),
 }
 Series = dict[Curve, dict[float, Rate]]
 """Each curve's rates, by their place along the x axis."""
@@ -85,6 +96,13 @@ class Plot:
             self._rendered[kind] = file.getvalue()
         return self._rendered[kind]
 
+    @property
+    def undrawable(self) -> set[str]:
+        """The characters that its font lacks, and that a PDF or a PNG shows as boxes."""
+        font = get_font(findfont("DejaVu Sans"))
+        used = {character for text in self.figure.findobj(Text) for character in text.get_text()}
+        return {each for each in used if not each.isspace() and not font.get_char_index(ord(each))}
+
     def dark_svg(self) -> bytes:
         svg = self.render("svg")
         for (light, dark), part in itertools.product(ON_DARK.items(), ("fill", "stroke")):
@@ -98,14 +116,17 @@ def draw_plots(results: Results, width: float = WIDTH) -> list[Plot]:
     overview = [arm for arm in results.overview if arm.has_new_goal]
     overview.sort(key=lambda arm: arm.is_control)
     matrices, looks = matrices_of(results), looks_of(results)
-    with mpl.rc_context(STYLE):
+    with mpl.rc_context(STYLE | (IN_A_COLUMN if width <= COLUMN else {})):
         plots = [
             *(_heatmap(matrix, number, width) for number, matrix in enumerate(matrices, start=1)),
             _against_step(curves, matrices, looks, width),
             _against_separation(curves, looks, width),
             _distances([arm for each in overview for arm in _a_few_steps(each)], width),
         ]
-    return [plot for plot in plots if plot is not None]
+        drawn = [plot for plot in plots if plot is not None]
+        for axes in (axes for plot in drawn for axes in plot.figure.axes):
+            axes.get_xticklabels(), axes.get_yticklabels()  # Made now, to get this style's size.
+    return drawn
 
 
 def _a_few_steps(arm: Arm) -> Sequence[Arm]:
@@ -118,7 +139,16 @@ def _heatmap(matrix: Matrix, number: int, width: float) -> Plot:
     grid = grid_of(matrix)
     name = "steerability" if number == 1 else f"steerability_{number}"
     title = "From which task to which does it follow?"
-    return Plot(name, title, grid.caption, draw_heatmap(grid, width), grid)
+    if width > COLUMN:
+        return Plot(name, title, grid.caption, draw_heatmap(grid, width), grid)
+    if max(len(grid.rows), len(grid.columns)) > MAX_ANNOTATED:  # No column has room for these.
+        return Plot(name, title, grid.caption, draw_heatmap(grid, PAGE), grid)
+    curve = matrix.curve
+    who = _label(curve, "" if curve.naming.is_only_condition else curve.condition_name, ())
+    overall = curve.rate(completed, clustered=True)
+    followed = f" followed in {rate_words(overall)}" if overall.n else " has no scored episode"
+    caption = f"{who}{followed}. {grid.caption}"
+    return Plot(name, title, caption, draw_numbered(grid, width), grid)
 
 
 def _against_step(
@@ -159,7 +189,7 @@ def _against_separation(curves: Sequence[Curve], looks: Looks, width: float) -> 
     if not any(len(BANDS) in rates for rates in series.values()):
         names.remove(UNKNOWN_BAND)
     figure = _rates_figure(series, looks, width, (0.08, 0.7), joined=False)
-    figure.axes[-1].set_xticks(range(len(names)), names)
+    figure.axes[-1].set_xticks(range(len(names)), [name.replace(">=", "≥") for name in names])
     figure.axes[-1].set(
         xlabel="From the first object to the new one", xlim=(-0.5, len(names) - 0.5)
     )
@@ -186,9 +216,10 @@ def _rates_figure(
     labels = [_label(curve, name, shared) for curve, name in conditions.items()]
     if left_out := _left_out(series):
         labels.append(f"If all that was left out had failed. Left out: {left_out}.")
-    labels = [_wrapped(label, width - 0.4) for label in labels]
-    heights = [inches + 0.5 * bool(left_out) for inches in (2.7, 1.3)[: len(panels)]]
-    legend_height = 0.2 * (sum(label.count("\n") + 1 for label in labels) + bool(shared))
+    labels = [_wrapped(label, width - 0.5) for label in labels]
+    usual, line = ((2.7, 1.3), 0.2) if width > COLUMN else ((1.9, 1.0), 0.15)
+    heights = [inches + 0.5 * bool(left_out) for inches in usual[: len(panels)]]
+    legend_height = line * (sum(label.count("\n") + 1 for label in labels) + bool(shared))
     figure = Figure(figsize=(width, sum(heights) + legend_height))
     grid = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)
     handles: list[Any] = []
@@ -203,7 +234,7 @@ def _rates_figure(
         else:
             kinds = {Line(curve).kind for curve in curves}
             deed = DEEDS[kinds.pop() if len(kinds) == 1 else "switch"].words
-            axes.set_ylabel(f"{capitalised(deed)} (%)")
+            axes.set_ylabel(textwrap.fill(f"{capitalised(deed)} (%)", 40 if width > COLUMN else 20))
     if left_out:
         handles.append(Line2D([], [], color=INK, marker="o", fillstyle="none", linestyle=""))
     _add_legend(figure, handles, labels, shared)
@@ -216,8 +247,7 @@ def _add_legend(
     title = (
         _wrapped(f"Every condition: {', '.join(shared)}", figure.get_figwidth()) if shared else None
     )
-    sizes: dict[str, Any] = {"fontsize": 8, "title_fontsize": 8}
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, title=title, **sizes)
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, title=title)
 
 
 def _stepless(curve: Curve) -> str:
@@ -285,7 +315,7 @@ def _left_out(series: Series) -> str:
 
 
 def _rates_caption(series: Series) -> str:
-    caption = "Bars are 95% intervals, in which the episodes of one scene count as one."
+    caption = "Bars are 95% intervals, clustered by scene."
     if any(curve.is_control for curve in series):
         caption += " Controls, in grey, were never told the new instruction, so should be at 0."
     if _left_out(series):
@@ -295,24 +325,25 @@ def _rates_caption(series: Series) -> str:
 
 def _distances(arms: Sequence[Arm], width: float) -> Plot | None:
     tracks = ((arm, _tracks(arm)) for arm in arms)
-    panels = list(itertools.islice(((arm, each) for arm, each in tracks if each), MAX_PANELS))
+    most = MAX_PANELS if width > COLUMN else MAX_PANELS_IN_A_COLUMN
+    panels = list(itertools.islice(((arm, each) for arm, each in tracks if each), most))
     if not panels:
         return None
     columns = 3 if len(panels) in (3, 5, 6) or len(panels) > 8 else min(len(panels), 2)
-    columns = min(columns, max(int(width / 1.6), 1))
+    columns = min(columns, max(int(width / 1.5), 1))
     lines = math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(width, 0.7 + 2.1 * lines))
+    figure = Figure(figsize=(width, 0.7 + (2.1 if width > COLUMN else 1.7) * lines))
     grid = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
     shared = shared_flags([arm for arm, _ in panels]) if panels[1:] else []
     for axes, (arm, each) in zip(grid, panels, strict=False):
         _distance_panel(axes, each)
         name = _label(arm, "" if arm.naming.is_only_condition else arm.condition_name, shared)
         title = [name, f"n = {len(each)} of {arm.counts.planned} planned"]
-        axes.set_title("\n".join(_wrapped(line, width / columns) for line in title), fontsize=8)
+        axes.set_title("\n".join(_wrapped(line, (width - 0.5) / columns) for line in title))
     for axes in grid[len(panels) :]:
         axes.remove()
     grid[0].set_ylim(bottom=0)
-    figure.supylabel("From the hand, seen from above (m)", fontsize=9)
+    figure.supylabel("From the hand, seen from above (m)")
     handles, labels = grid[0].get_legend_handles_labels()
     _add_legend(figure, handles, labels, shared, 3 if width > 5 else 2)
     caption = (
@@ -320,8 +351,8 @@ def _distances(arms: Sequence[Arm], width: float) -> Plot | None:
         "condition. An episode that has ended keeps its last distance. The dashed line is the "
         "median switch step."
     )
-    if len(arms) > MAX_PANELS:
-        caption += f" The first {MAX_PANELS} of {len(arms)} conditions are shown."
+    if len(arms) > most:
+        caption += f" The first {most} of {len(arms)} conditions are shown."
     return Plot("distance_over_time", "Which object does the hand go to?", caption, figure)
 
 
@@ -358,5 +389,6 @@ def _distance_panel(axes: Axes, tracks: Sequence[Track]) -> None:
 
 
 def _wrapped(text: str, inches: float) -> str:
-    """For type of 8 points."""
-    return textwrap.fill(printable(text), round(14.5 * inches), break_on_hyphens=False)
+    """For type of a legend's size."""
+    letters = round(116 * inches / mpl.rcParams["legend.fontsize"])
+    return textwrap.fill(printable(text), letters, break_on_hyphens=False)

@@ -17,6 +17,7 @@ from galahad.records.files import write_atomically
 from galahad.reporting import formats, screen, text
 from galahad.reporting.headline import headline
 from galahad.reporting.page import render_page
+from galahad.reporting.paper.files import PAPER, paper_files
 from galahad.reporting.sections import section_tables
 from galahad.reporting.tally import save_tally
 
@@ -140,7 +141,7 @@ class Report:
         return tally
 
     def write_files(self, folder: Path) -> None:
-        """Write the summary, and the same as Markdown, CSV, LaTeX and plots."""
+        """Write the summary, and the same as Markdown, CSV, LaTeX, plots and a paper's parts."""
         self.write_summary(folder)
         files: dict[str, str | bytes] = {
             MARKDOWN: self._markdown(),
@@ -151,6 +152,7 @@ class Report:
             files[f"tables/{table.name}.tex"] = formats.to_latex(table)
         for plot in self.plots:
             files |= {f"plots/{plot.name}.{k}": plot.render(k) for k in ("pdf", "png", "svg")}
+        files |= paper_files(self.answer, [*self.tables, *self.provenance])
         _remove_earlier_report(folder)
         for name, content in (files | {WRITTEN: "\n".join(files)}).items():
             write_atomically(folder / name, content)
@@ -178,6 +180,8 @@ def _remove_earlier_report(folder: Path) -> None:
     """A table left from other runs would pass for one of these. The user's own files stay."""
     if (folder / WRITTEN).is_file():
         earlier = set((folder / WRITTEN).read_text(encoding="utf-8").splitlines())
-        for path in [*folder.glob("tables/*"), *folder.glob("plots/*")]:
+        for path in [
+            path for each in ("tables", "plots", PAPER) for path in folder.glob(f"{each}/*")
+        ]:
             if path.relative_to(folder).as_posix() in earlier:
                 path.unlink()

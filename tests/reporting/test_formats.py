@@ -1,7 +1,5 @@
 import csv
 import io
-import shutil
-import subprocess
 
 import pytest
 from hypothesis import given
@@ -79,15 +77,3 @@ def test_latex_escapes_every_special():
         r"\textasciitilde{}\textless{}\textbar{}\textgreater{}"
     )
     assert "把牛奶" in formats.to_latex(holding(HOSTILE))
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles(tmp_path):
-    body = formats.to_latex(holding("[" + HOSTILE.encode("ascii", "ignore").decode(), GAPPED))
-    (tmp_path / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}"
-        r"\end{document}"
-    )
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
