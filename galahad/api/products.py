@@ -8,7 +8,7 @@ from galahad.api.paths import check_links
 from galahad.errors import InputError
 from galahad.records.bundle import BUNDLE, enclosing_bundle
 from galahad.records.files import write_atomically, writing
-from galahad.records.pin import HEADER, pin_text
+from galahad.records.pin import HEADER, MAX_PIN_BYTES, pin_text
 from galahad.records.run import MANIFEST, find_runs
 from galahad.records.sweep import SWEEP, read_sweep
 from galahad.reporting.report import PAGE, Report
@@ -31,10 +31,30 @@ def write_report(report: Report, out: Path) -> Path:
     """Gives the page's path. Call `check_report_folder` first."""
     with terminal.stderr.status("Writing the page, tables and plots"), writing(out):
         report.write_files(out)
+    if lacking := sorted({each for plot in report.plots for each in plot.undrawable}):
+        terminal.stderr.print(
+            f"The plots' font lacks {' '.join(lacking[:10])}, so the PDF and PNG files show boxes "
+            "there. Use the SVG files, or give other labels."
+        )
     return out / PAGE
 
 
-def write_pin(folder: Path, file: Path) -> None:
+def write_pin(folders: Sequence[Path], file: Path) -> None:
+    for folder in dict.fromkeys(folders):
+        _check_records(folder)
+    with writing(file):
+        if file.exists() and HEADER.strip().encode() not in file.read_bytes():
+            raise InputError(f"{file} exists and is not a pin. Choose another name.")
+    text = pin_text(*folders)
+    if len(text.encode()) > MAX_PIN_BYTES:
+        raise InputError(
+            f"This pin would be larger than {MAX_PIN_BYTES >> 20} MiB, which is the most that "
+            "`galahad reproduce` reads. Pin fewer runs at a time."
+        )
+    write_atomically(file, text)
+
+
+def _check_records(folder: Path) -> None:
     check_links(folder)
     sweep = read_sweep(folder)
     for job in sweep.jobs if sweep else ():
@@ -52,7 +72,3 @@ def write_pin(folder: Path, file: Path) -> None:
                 raise InputError(f"{error} To run that episode again: {redo}") from error
         if missing := len(run.manifest.plan) - len(rows):
             terminal.stderr.print(f"{run.path} lacks {missing} episodes, so they have no outcome.")
-    with writing(file):
-        if file.exists() and HEADER.strip().encode() not in file.read_bytes():
-            raise InputError(f"{file} exists and is not a pin. Choose another name.")
-    write_atomically(file, pin_text(folder))

@@ -160,9 +160,9 @@ class Results:
             return clip.render_in_worker()
 
     def pin(self, file: AnyPath, *, quiet: bool = False) -> Path:
-        """Write the YAML file that `reproduce` runs again. It holds the first scores."""
+        """Write one YAML file of all its folders for `reproduce`. It holds the first scores."""
         with as_guest(quiet):
-            write_pin(self.folder, absolute(file))
+            write_pin(self.folders, absolute(file))
         return absolute(file)
 
     def __repr__(self) -> str:

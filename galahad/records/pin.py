@@ -1,7 +1,8 @@
-"""A pin: one YAML file from which a run or a sweep can be run again, and checked."""
+"""A pin: one YAML file from which runs and sweeps can be run again, and checked."""
 
 import hashlib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from galahad.records.formats import check_version, upgrade_config
 from galahad.records.kept_tasks import PinnedSuite, pinned_suites
 from galahad.records.run import MANIFEST, Run, find_runs
 from galahad.records.schema import FORMAT_VERSION, Episode, Manifest, Row, Setup
-from galahad.records.sweep import read_sweep
+from galahad.records.sweep import Job, read_sweep
 from galahad.tasks.goals import format_goal
 
 MAX_PIN_BYTES = 50 * 2**20
@@ -82,35 +83,46 @@ class Pin(Part):
     """Last in the file, so that one which was cut off between two lines is noticed."""
 
 
-def pin_of(folder: Path) -> Pin:
-    if (folder / MANIFEST).is_file():
-        runs = {"run": Run(folder)}
-        jobs = [pinned_job(runs["run"], "run")]
-    elif sweep := read_sweep(folder):
-        places = {str(number): folder / job.folder for number, job in enumerate(sweep.jobs)}
-        runs = {name: Run(place) for name, place in places.items() if (place / MANIFEST).is_file()}
-        jobs = [
-            pinned_job(runs[str(number)], str(number))
-            if str(number) in runs
-            else PinnedJob(
-                folder=str(number),
-                swept=job.launch.swept,
-                config=job.config,
-                environment={},
-                episodes=[],
-            )
-            for number, job in enumerate(sweep.jobs)
-        ]
-    else:
-        runs = {str(number): run for number, run in enumerate(find_runs(folder))}
-        jobs = [pinned_job(run, name) for name, run in runs.items()]
+def pin_of(folder: Path, *more: Path) -> Pin:
+    """Of run and sweep folders. Several make one sweep, with their jobs in the given order."""
+    found = _each_once([job for each in (folder, *more) for job in _jobs_in(each)])
+    is_sweep = len(found) > 1 or not (folder / MANIFEST).is_file()
+    named = {str(number) if is_sweep else "run": job for number, job in enumerate(found)}
+    jobs = [
+        pinned_job(job, name)
+        if isinstance(job, Run)
+        else PinnedJob(
+            folder=name, swept=job.launch.swept, config=job.config, environment={}, episodes=[]
+        )
+        for name, job in named.items()
+    ]
     return Pin(
         format_version=FORMAT_VERSION,
-        sweep=not (folder / MANIFEST).is_file(),
+        sweep=is_sweep,
         jobs=jobs,
-        tasks=pinned_suites(runs),
+        tasks=pinned_suites({name: job for name, job in named.items() if isinstance(job, Run)}),
         n_episodes=sum(len(job.episodes) for job in jobs),
     )
+
+
+def _jobs_in(folder: Path) -> Sequence[Run | Job]:
+    """A sweep's job that never started has no run."""
+    if (folder / MANIFEST).is_file() or not (sweep := read_sweep(folder)):
+        return find_runs(folder)
+    places = ((folder / job.folder, job) for job in sweep.jobs)
+    return [Run(place) if (place / MANIFEST).is_file() else job for place, job in places]
+
+
+def _each_once(jobs: Sequence[Run | Job]) -> list[Run | Job]:
+    """Of the copies of a run, the one that got furthest, as in a report."""
+
+    def finished(job: Run | Job) -> int:
+        return sum(row.status == "ok" for row in job.rows()) if isinstance(job, Run) else 0
+
+    copies: dict[str, list[Run | Job]] = defaultdict(list)
+    for job in jobs:
+        copies[job.manifest.run_id if isinstance(job, Run) else job.model_dump_json()].append(job)
+    return [max(same, key=finished) if same[1:] else same[0] for same in copies.values()]
 
 
 def pinned_job(run: Run, name: str) -> PinnedJob:
@@ -129,8 +141,8 @@ def stored_environment(manifest: Manifest) -> dict[str, Any]:
     return manifest.model_dump(mode="json", include=set(Setup.model_fields), exclude_unset=True)
 
 
-def pin_text(folder: Path) -> str:
-    values = pin_of(folder).model_dump(mode="json")
+def pin_text(folder: Path, *more: Path) -> str:
+    values = pin_of(folder, *more).model_dump(mode="json")
     return HEADER + yaml.dump(
         values, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=100
     )

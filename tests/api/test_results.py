@@ -41,7 +41,7 @@ def test_of_several_runs_the_worst_ending_shows(tmp_path):
     assert results.status == stopped and not results.complete
     assert "3 of 4 episodes scored" in repr(results) and "1 ended in an error" in repr(results)
     with pytest.raises(InputError, match="2 folders"):
-        results.pin(tmp_path / "pin.yaml")
+        _ = results.folder
 
 
 def test_in_a_notebook_a_users_text_stays_text(tmp_path):

@@ -1,5 +1,8 @@
+import shutil
+
 import pytest
 
+import galahad
 from galahad.errors import InputError
 from galahad.records.pin import pin_text, read_pin
 from tests.command import (
@@ -32,6 +35,30 @@ def test_a_pinned_sweep_reproduces_to_the_same_bytes(demo_sweep, tmp_path):
         "2 of 2 episodes came out the same"
     )
     assert all(tree_bytes(tmp_path / "again" / job) == tree_bytes(demo_sweep / job) for job in "01")
+
+
+def test_one_pin_covers_several_folders_and_each_run_once(tmp_path):
+    jobs = fake("policy=idle", "swap.step=5,15", *DEMO_CELL, *SHORT)
+    galahad_here("-m", *jobs, f"hydra.sweep.dir={tmp_path / 'sweep'}")
+    fake_run(tmp_path / "run", "policy=idle", "swap.step=9", *DEMO_CELL, *SHORT)
+    shutil.copytree(tmp_path / "run", tmp_path / "a copy")
+    (tmp_path / "a copy/episodes.jsonl").write_text("")
+    galahad_here("pin", "a copy", "sweep", "sweep/1", "run", "--out", "pin.yaml", cwd=tmp_path)
+    pin = read_pin(tmp_path / "pin.yaml")
+    assert [job.config["swap"]["step"] for job in pin.jobs] == [9, 5, 15]
+    command = ("reproduce", "pin.yaml", "executor=inline", "--trust", "--config-dir", USER_OPTIONS)
+    shown = galahad_here(*command, "--out", "again", cwd=tmp_path)
+    assert "3 of 3 episodes came out the same" in shown
+
+    given = galahad.load(tmp_path / "run", tmp_path / "sweep")
+    assert read_pin(given.pin(tmp_path / "other.yaml")) == pin
+
+
+def test_a_pin_too_large_to_read_is_not_written(outside_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("galahad.api.products.MAX_PIN_BYTES", 100)
+    with pytest.raises(InputError, match="Pin fewer runs"):
+        galahad.load(outside_run / "run").pin(tmp_path / "pin.yaml")
+    assert not (tmp_path / "pin.yaml").exists()
 
 
 def test_a_pin_holds_no_secret_and_no_path_of_the_machine(outside_run):

@@ -1,8 +1,9 @@
-"""Write one YAML file from which a run or a sweep can be reproduced.
+"""Write one YAML file from which runs and sweeps can be reproduced.
 
 It holds the resolved config, the plan, versions, hashes and each episode's outcome, and no secret.
 
   galahad pin RUN --out paper.yaml
+  galahad pin outputs/RUN_1 outputs/RUN_2 multirun/SWEEP --out table_1.yaml
 """
 
 import argparse
@@ -12,7 +13,7 @@ from galahad import terminal
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="RUN", type=Path, help="a run folder or a sweep folder")
+    parser.add_argument("runs", nargs="+", metavar="RUN", type=Path, help="a run or sweep folder")
     parser.add_argument(
         "--out", type=Path, required=True, metavar="FILE.yaml", help="where to write the pin"
     )
@@ -21,6 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from galahad.api.products import write_pin
 
-    write_pin(args.folder, args.out)
+    write_pin(args.runs, args.out)
     terminal.stdout.print(f"Pinned. To run it again: {terminal.command('reproduce', args.out)}")
     return 0
