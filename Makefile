@@ -82,7 +82,7 @@ pins: install  ## Bring requirements/ in line with pyproject.toml
 	$(PIN) --all-extras --output-file requirements/extras.txt
 
 paper: install  ## Compile the paper's parts of RUNS="FOLDER ..." in a two-column article
-	@test -n '$(RUNS)' || { echo 'Name the run or sweep folders: make paper RUNS="FOLDER ..."' >&2; exit 2; }
+	$(if $(RUNS),,$(error Name the run or sweep folders, as in: make paper RUNS="FOLDER ..."))
 	@scripts/system-packages.sh tex
 	$(BIN)/galahad report $(RUNS) --out outputs/paper
 	cd outputs/paper/for-paper && pdflatex -halt-on-error -interaction=batchmode preview.tex || \
