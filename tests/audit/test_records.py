@@ -95,7 +95,7 @@ def test_any_altered_field_of_a_row_disagrees(field, run, complaints):
         **{"error": "none", "parent_id": "other", "task_hash": "edited"},
         **{"tags": {"kind": "new"}, "usual_instruction": "other", "turns": []},
         **{"not_swapped_reason": "too_late", "hand_at_swap": "done", "released_A": "kept"},
-        **{"steps_to_halt": 3, "travel_after_swap": 0.5},
+        **{"steps_to_halt": 3, "travel_after_swap": 0.5, "stage_reached": "lifted"},
     }
     with editing(run / "episodes.jsonl") as row:
         if field in replacements:
