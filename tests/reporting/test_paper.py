@@ -85,6 +85,12 @@ def test_the_methods_own_up_to_a_replay_that_disagrees(tmp_path):
     assert "Audit disagrees: a replay" in main_table(answer)
 
 
+def test_a_paper_speaks_for_its_authors(tmp_path):
+    answer = report_of(make_run(tmp_path / "run", episodes("KEPT_A", 2, probe="wordings"))).answer
+    for text in (main_table(answer), methods(answer)):
+        assert "our wordings" in text and "your" not in text.lower()
+
+
 def test_no_table_or_figure_has_a_stored_name(report):
     for table in (*report.tables, *report.provenance):
         assert not STORED.search(re.sub(r"\\label\{.*\}", "", to_latex(table))), table.name

@@ -13,6 +13,7 @@ from galahad.reporting.paper.layout import Column, Panel, floats
 from galahad.reporting.paper.notes import Notes, flag_note
 from galahad.reporting.sentences import and_joined, capitalised, whole_percent
 
+_OUR = {"y": "our ", "Y": "Our "}
 NOT_RUN = ["--"]
 _SUITES = {
     "libero_spatial": "LIBERO-Spatial",
@@ -27,12 +28,17 @@ def suite_name(suite: str) -> str:
     return _SUITES.get(suite, suite)
 
 
+def as_authors(text: str) -> str:
+    """A report speaks to its user, and a paper speaks for them."""
+    return re.sub(r"\b([Yy])our (?=wordings|own file)", lambda m: _OUR[m[1]], text)
+
+
 def condition_words(line: Line) -> list[str]:
     """The phrases of its condition's name. A label of the user's is one, and stays as typed."""
     if _is_labelled(line):
         return [line.condition]
     suite = line.arm.plan.suite
-    phrases = re.split(r', (?!then )(?=(?:[^"]*"[^"]*")*[^"]*$)', line.condition)
+    phrases = re.split(r', (?!then )(?=(?:[^"]*"[^"]*")*[^"]*$)', as_authors(line.condition))
     return [f"on {suite_name(suite)}" if each == f"on {suite}" else each for each in phrases]
 
 
@@ -47,7 +53,8 @@ def main_table(answer: Answer) -> str:
     )
     if any(NOT_RUN in column.cells for panel in panels for column in panel.columns):
         caption += " A dash marks what was not run."
-    differences = [latex_text(" ".join(said))] if (said := findings.differences(answer)) else []
+    said = as_authors(" ".join(findings.differences(answer)))
+    differences = [latex_text(said)] if said else []
     return floats("main", latex_text(caption), panels, [*notes.lines, *differences])
 
 

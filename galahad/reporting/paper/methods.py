@@ -9,7 +9,7 @@ from galahad.analysis.caveats import count_of
 from galahad.analysis.left_out import in_words
 from galahad.analysis.settings import is_of_weights
 from galahad.reporting.glossary import DEEDS, PROBE_TERMS
-from galahad.reporting.paper.main_table import condition_words, suite_name
+from galahad.reporting.paper.main_table import as_authors, condition_words, suite_name
 from galahad.reporting.sentences import and_joined
 
 Read = Callable[[Line, Entry], object]
@@ -109,7 +109,7 @@ def _conditions(answer: Answer) -> Iterator[str]:
         yield f"In the controls {how}, so the policy was never told the new goal."
     for probe in dict.fromkeys(line.arm.plan.probe for line in answer.lines):
         if term := PROBE_TERMS.get(probe):
-            yield f'Under "{term.words}", {_within(term.definition)}'
+            yield as_authors(f'Under "{term.words}", {_within(term.definition)}')
 
 
 def _condition(line: Line) -> str:
