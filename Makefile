@@ -77,6 +77,13 @@ lint: install  ## ruff on all code, mypy on the source
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+docs: install  ## Build the manual into site/; a broken link or an unlisted page fails it
+	$(BIN)/mkdocs build --strict
+
+reference: install  ## Write docs/reference-*.md and the glossary again from the code
+	$(BIN)/python -m scripts.reference
+	$(BIN)/python -m galahad.reporting.glossary > docs/glossary.md
+
 pins: install  ## Bring requirements/ in line with pyproject.toml
 	$(PIN) --extra dev --output-file requirements/dev.txt
 	$(PIN) --all-extras --output-file requirements/extras.txt

@@ -16,7 +16,7 @@ defaults:
   - override hydra/job_logging: none
 
 task:
-  suite: libero_object
+  suite: libero_object  # Any suite that `galahad tasks --all` shows as runnable.
   names: null  # Full names or unique parts of them, such as [milk]; null is all.
   trials: 1  # A count, a list of init-state rows such as [0,1], or all.
   folder: null  # Your own BDDL files, at any depth, in place of `suite`.
@@ -29,8 +29,8 @@ swap:
   n_decoys: null  # How many such objects to draw for each scene.
   task: null  # Another task of the same scene, or a list of them.
   n_tasks: null  # How many such tasks to draw for each scene.
-  instruction: null  # Your own sentence, which needs a goal,
-  goal: null  # such as [[in,butter_1,basket_1_contain_region]].
+  instruction: null  # Your own sentence, which needs swap.goal.
+  goal: null  # What that sentence asks for, such as [[in,butter_1,basket_1_contain_region]].
   file: null  # A CSV or YAML file whose rows give a task, an instruction and a goal.
   command: null  # stop or put_back. With it, `instruction` is the command's wording.
   change: null  # What a drawn instruction changes: object, destination, twin or task.
@@ -39,27 +39,27 @@ swap:
   on_old_goal: end  # Whether the episode should end or continue once the first goal holds.
   queue: flush  # flush drops the actions chosen before the swap; drain runs them first.
 
-seed: 0
+seed: 0  # The fixtures' poses, drawn instructions and the policy's seeds follow from it.
 repeats: 1  # Episodes for each scene and goal, each with its own policy seed.
 policy_seed: per_goal  # per_scene gives all the switches of a scene one seed, and so one prefix.
 share_prefixes: true  # Episodes that begin alike compute those steps once. It changes no result.
 sample: null  # Run only this many of the plan's cases (a scene with its turns), drawn evenly.
 arm: null  # Your name for the policy in reports; null uses the option's.
 counterfactual: false  # Run hold and placebo beside each swap, from one shared prefix.
-audit: all  # all, sample, positives or none
+audit: all  # Replay all episodes, a sample, the positives (a goal or a grasp), or none.
 deadline: null  # Seconds after which the run stops, and keeps what has finished.
 allow_other_mujoco: false  # Versions other than 3.3.2 change results.
 
 thresholds:
   near: 0.05  # Metres, lateral: the hand is at an object.
   lift: 0.03  # Metres: with both fingers on it, an object is grasped.
-  approach_steps: 5  # The hand is approaching if, over this many steps before the swap,
-  approach_gain: 0.001  # it came this many metres nearer.
+  approach_steps: 5  # Steps before the switch over which the hand's approach is measured.
+  approach_gain: 0.001  # Metres: a hand that came this much nearer in them is approaching.
   drop: 0.03  # Metres: an object that falls farther once it is let go was dropped.
   rest: 0.01  # Metres: a hand that stays this near one point is at rest.
   halt_steps: 20  # After "stop", the hand must be at rest within this many steps.
-  put_back: 0.03  # Metres: an object that ends this near its first place is back,
-  tilt: 15.0  # if it also leans by no more than this many degrees.
+  put_back: 0.03  # Metres: an object that ends this near its first place is back.
+  tilt: 15.0  # Degrees: an object that leans more than this is not back.
 
 hydra:
   job:

@@ -1,1 +1,2 @@
+# LIBERO's own predicates held at some step.
 _target_: galahad.scoring.detectors.Predicate

@@ -1,2 +1,3 @@
+# The predicates hold through the last `window` steps, and the fingers have let go.
 _target_: galahad.scoring.detectors.Settled
 window: 10  # Steps.

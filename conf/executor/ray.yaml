@@ -1,7 +1,7 @@
-# Needs the `ray` extra here, and galahad on every node.
+# Workers on a Ray cluster. Needs the `ray` extra here, and galahad on every node.
 _target_: galahad.workers.ray_cluster.RayExecutor
 address: null  # A running cluster, such as auto or HOST:6379; null starts one here for the run.
-workers: 2
+workers: 2  # Processes that run episodes.
 batch: 1  # Episodes in flight over the workers, for one copy of a policy that can batch.
 min_batch: null  # Call the policy once this many wait, while the others step. null waits for all.
 retries: 2  # Further attempts at an episode whose worker died or hung.

@@ -1,3 +1,4 @@
+# A language model that writes programs, which run in a sandbox. See docs/agents.md.
 defaults:
   - shared/agent
   - shared/programs

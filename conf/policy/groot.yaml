@@ -11,7 +11,7 @@ sim_wrapper: true  # Whether the server was started with --use-sim-policy-wrappe
 cameras:  # The server's name for each; null sends none.
   agentview: image
   wrist: wrist_image
-zero_state: false
+zero_state: false  # Send zeros in place of the state.
 gripper: one_is_open  # How the server gives it. env.gripper must be the same.
 has_memory: false  # Whether the model remembers earlier queries.
 require: {}  # Values that the serving contract must have.

@@ -1,3 +1,4 @@
+# A lerobot checkpoint of your own. See docs/lerobot.md.
 defaults:
   - override /env@_global_.env: lerobot
   - override /normalizer@_global_.normalizer: saved_processors
@@ -15,7 +16,7 @@ cameras:
 unused_cameras: []  # Image inputs that the checkpoint lists, but was trained without.
 objects: null  # The slots of observation.environment_state. Giving them makes it privileged.
 
-zero_state: false
+zero_state: false  # Send zeros in place of the state.
 require: {}  # Values that the serving record must have, such as +policy.require.zero_state=true.
 plugins: []  # Modules to import, which register policy types of your own.
 trust_remote_code: false  # Whether the checkpoint may run code that it names.

@@ -12,6 +12,6 @@ cameras:  # The server's name for each; null sends none.
   wrist: observation/wrist_image
 state_key: observation/state
 prompt_key: prompt
-zero_state: false
+zero_state: false  # Send zeros in place of the state.
 has_memory: false  # Whether the model remembers earlier queries. `galahad serve` says so itself.
 require: {}  # Values that the serving contract must have, such as {zero_state: true}.

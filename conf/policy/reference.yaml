@@ -1,3 +1,4 @@
+# Scripted: one fixed program, run as a coding agent's would be. See docs/agents.md.
 defaults:
   - shared/agent
   - shared/programs

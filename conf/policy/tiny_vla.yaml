@@ -13,5 +13,5 @@ device: cpu
 cameras:
   agentview: observation.images.image
   wrist: observation.images.image2
-zero_state: false
+zero_state: false  # Send zeros in place of the state.
 require: {}

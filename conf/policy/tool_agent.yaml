@@ -1,3 +1,4 @@
+# A language model that moves the robot by calling tools. See docs/agents.md.
 defaults:
   - shared/agent
   - shared/model

@@ -14,6 +14,6 @@ cameras:  # The server's name for each; null sends none.
   wrist: wrist
 observation_params: {}  # These beat the server's: send_wrist_image, send_state, quat_no_antipodal.
 check_action_spec: true
-zero_state: false
+zero_state: false  # Send zeros in place of the state.
 has_memory: true  # Whether the model remembers earlier queries, as some of these do.
 require: {}  # Values that the serving contract must have, such as {zero_state: true}.

@@ -1,1 +1,2 @@
+# Changes nothing.
 _target_: galahad.experiment.probe.Probe

@@ -9,8 +9,8 @@ task:
 probe:
   _target_: galahad.experiment.wordings.Wordings
   file: null  # A CSV or YAML file, with one wording in each row.
-  text_column: instruction  # The column with the wording,
-  match_column: task  # and the one with its task's name or its usual sentence.
+  text_column: instruction  # The column with the wording.
+  match_column: task  # The column with its task's name or its usual sentence.
   group_by: []  # Columns to break the results down by.
   applies_to: first  # Which instruction is reworded: first or second.
   usual: false  # Also run the usual wording once on each scene, to measure the drop.

@@ -11,8 +11,8 @@ gates:
   use: [carried, rejected, arriving]
   carried_steps: 10  # Steps in a row on a binding that nothing measured.
   same_place: 0.05  # Metres: positions nearer than this are one place.
-  approach_steps: 5  # For a policy that declares no belief, the hand is heading somewhere if,
-  approach_gain: 0.005  # over that many steps, it moved this many metres sideways.
+  approach_steps: 5  # For a policy that declares no belief: steps over which the hand is watched.
+  approach_gain: 0.005  # Metres: a hand that moved this far sideways in them is heading somewhere.
 
 crop:
   camera: agentview  # or wrist

@@ -1,3 +1,4 @@
+# Logs nothing.
 _target_: galahad.tracking.wandb_runs.Wandb
 mode: disabled
 project: galahad

@@ -1,3 +1,4 @@
+# Logs into the run's folder, and sends nothing.
 _target_: galahad.tracking.wandb_runs.Wandb
 mode: offline
 project: galahad

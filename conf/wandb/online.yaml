@@ -1,3 +1,4 @@
+# Sends the log to a W&B server.
 _target_: galahad.tracking.wandb_runs.Wandb
 mode: online
 project: galahad

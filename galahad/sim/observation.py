@@ -64,7 +64,8 @@ class Observation(Protocol):
     def mask(self, name: str, camera: str, size: int) -> np.ndarray:
         """(size, size) bool: the pixels of an object or fixture."""
 
-    def calibration(self, camera: str, size: int) -> Calibration: ...
+    def calibration(self, camera: str, size: int) -> Calibration:
+        """The camera's intrinsics and pose, for an image of this size."""
 
     @property
     def body_names(self) -> tuple[str, ...]:

@@ -1,0 +1,68 @@
+site_name: galahad
+site_description: Change a robot policy's instruction mid-episode in LIBERO, and check what it does.
+use_directory_urls: false  # So that site/index.html opens with no server.
+theme:
+  name: readthedocs
+  highlightjs: false  # It would be fetched from the network.
+  navigation_depth: 3
+extra_css: [manual.css]
+hooks: [scripts/mkdocs_links.py]
+
+# `make docs` builds strictly, so each of these fails it.
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Home: index.md
+  - Tutorial: tutorial.md
+  - How to run your policy:
+      - Evaluate your own policy: evaluate-your-policy.md
+      - Find your model's command: models.md
+      - Evaluate from Python: python.md
+      - Load a lerobot checkpoint: lerobot.md
+      - Use a policy server: servers.md
+      - Run a language model: agents.md
+      - Find out why it scores 0 %: diagnose.md
+  - How to design an experiment:
+      - Change the instruction: switching.md
+      - Choose the new sentence: sentences.md
+      - Measure steerability: steerability.md
+      - Try other wordings: wordings.md
+      - Use your own tasks: tasks.md
+      - Probe looking and listening: battery.md
+      - Test a model judge: verifiers.md
+      - Check a benchmark's sentences: alignment.md
+      - Add an option: extending.md
+  - How to run at scale:
+      - Sweep, resume and reproduce: sweeps.md
+      - Batch episodes: batching.md
+      - Share common steps: prefixes.md
+      - Use GPUs and clusters: clusters.md
+  - How to read and publish:
+      - Compare runs: reports.md
+      - Read the page: page.md
+      - Make tables for a paper: paper.md
+      - Make clips and stills: video.md
+      - Audit a run: audit.md
+      - Bundle it for reviewers: bundle.md
+      - Log to W&B: wandb.md
+  - Reference:
+      - Glossary: glossary.md
+      - Commands: reference-commands.md
+      - Config rules: config.md
+      - Config keys: reference-config.md
+      - Python API: reference-api.md
+      - Scores and fields: definitions.md
+      - Contracts: contracts.md
+      - The run folder: run-folder.md
+      - The shipped networks: tiny-vla.md
+      - The agents' sandbox: sandbox.md
+      - Limits: limits.md
+  - Reasons and evidence:
+      - Why switch at all: study.md
+      - Why trust the scores: calibration.md
+      - Why it is fast: speed.md
+      - How well judges do: verifier-measurements.md

@@ -1,0 +1,52 @@
+"""The tools of the `galahad` command, from their parsers."""
+
+import argparse
+import importlib
+import re
+import textwrap
+from collections.abc import Iterator
+
+from galahad.cli.commands import command_names
+from scripts.reference.markdown import fenced, prose, table
+
+
+def parts() -> Iterator[str]:
+    yield "# Commands"
+    yield (
+        "With overrides alone, `galahad` makes a run, and with `-m` a sweep: see\n"
+        "[Config](config.md). If its first word is one of these tools, it runs that tool."
+    )
+    tools = {
+        name: importlib.import_module(f"galahad.cli.commands.{name}") for name in command_names()
+    }
+    helps = {name: (tool.__doc__ or "").strip() for name, tool in tools.items()}
+    yield table(
+        ("tool", "what it does"),
+        ((f"[`{name}`](#galahad-{name})", text.splitlines()[0]) for name, text in helps.items()),
+    )
+    for name, tool in tools.items():
+        parser = argparse.ArgumentParser(add_help=False)
+        tool.add_arguments(parser)
+        yield f"## galahad {name}"
+        yield from map(_paragraph, helps[name].split("\n\n"))
+        shown = [each for each in parser._actions if each.help != argparse.SUPPRESS]
+        yield table(("argument", "meaning"), map(_row, shown))
+
+
+def _paragraph(text: str) -> str:
+    """Examples are indented, or each of their lines is a command."""
+    is_example = text.startswith(" ") or not re.search(r"^(?!galahad )", text, re.M)
+    return fenced(textwrap.dedent(text), "text") if is_example else prose(text)
+
+
+def _row(action: argparse.Action) -> tuple[str, str]:
+    value = str(action.metavar or action.dest.upper()) if action.nargs != 0 else ""
+    if action.nargs in ("*", "+"):
+        value += " ..."
+    names = [f"`{f'{flag} {value}'.strip()}`" for flag in action.option_strings or [""]]
+    meaning = (action.help or "") % vars(action)
+    if action.choices:
+        meaning += f" (one of {', '.join(f'`{each}`' for each in action.choices)})"
+    return ", ".join(names), meaning + (
+        " (required)" * bool(action.required and action.option_strings)
+    )
