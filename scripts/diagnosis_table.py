@@ -17,14 +17,14 @@ from galahad.experiment.runner import prepare_policy
 from scripts.planted_faults import FAULTS, Planted
 
 SINGLES = (
-    *("mirrored", "rotated", "swapped", "bgr", "quaternion"),
+    *("mirrored", "rotated", "swapped", "bgr", "w_first"),
     *("inverted", "zero_to_one", "metres", "absolute", "lower_case"),
 )
 PAIRS = (
     *("upside_down+inverted", "mirrored+metres", "bgr+swapped"),
-    *("quaternion+zero_to_one", "rotated+bgr"),
+    *("w_first+zero_to_one", "rotated+bgr"),
 )
-ROWS = ("none", *SINGLES, *PAIRS)
+ROWS = ("none", "quaternion", *SINGLES, *PAIRS)
 
 
 def table_row(faults, record):

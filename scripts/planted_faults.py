@@ -18,6 +18,7 @@ FAULTS = {
     "swapped": "takes each camera for the other",
     "bgr": "reads images as BGR",
     "quaternion": "reads a quaternion in the state",
+    "w_first": "reads a quaternion with w first",
     "inverted": "opens the gripper with +1",
     "zero_to_one": "gives the gripper as 0 to 1, with 1 open",
     "metres": "gives metres and radians",
@@ -55,9 +56,10 @@ class Misread:
     @property
     def state(self):
         state = self._observation.state
-        if "quaternion" not in self._faults:
+        if self._faults.isdisjoint({"quaternion", "w_first"}):
             return state
-        *axis, w = state[3:7] / np.linalg.norm(state[3:7])
+        quat = np.roll(state[3:7], -1) if "w_first" in self._faults else state[3:7]
+        *axis, w = quat / np.linalg.norm(quat)
         turn = np.array(axis) / np.linalg.norm(axis) * 2 * np.arccos(w)
         return np.concatenate([state[:3], turn, state[-2:]])
 

@@ -64,8 +64,8 @@ class Diagnosis:
 
     def headline(self) -> str:
         if confirmed := self.findings.confirmed:
-            topics = " and in ".join(dict.fromkeys(each.topic for each in confirmed.mend))
-            return f"The run doesn't suit the policy, in {topics}."
+            topics = " and ".join(dict.fromkeys(each.topic for each in confirmed.mend))
+            return f"The policy and the run disagree about {topics}."
         if self.sound:
             more = ", and nothing that was tried helps" if self.findings.searched else ""
             return f"The run as given is sound{more}."

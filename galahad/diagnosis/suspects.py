@@ -99,7 +99,7 @@ def _gripper(trial: Trial) -> Iterator[Suspect]:
 
 
 def _motion(contract: Contract, trial: Trial) -> Iterator[Suspect]:
-    actions, topic = trial.own_actions, "poses against deltas"
+    actions, topic = trial.own_actions, "whether actions are poses or deltas"
     unscaled = {"translation_scale": 1.0, "rotation_scale": 1.0}
     if not len(actions):
         return

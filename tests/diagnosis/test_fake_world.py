@@ -21,7 +21,7 @@ MENDS = {
     "upside_down": {"env.flip=horizontal"},
     "swapped": {"env.swap_cameras=true"},
     "bgr": {"env.channels=bgr"},
-    "quaternion": {"env.state_layout=quaternion"},
+    "w_first": {"env.state_layout=quaternion_wxyz"},
     "inverted": {"env.gripper=inverted"},
     "zero_to_one": {"env.gripper=one_is_open"},
     "metres": {"env.translation_scale=20", "env.rotation_scale=2"},
@@ -57,7 +57,13 @@ def thorough(*cases):
 
 
 @pytest.mark.parametrize(
-    "faults", ["mirrored+metres", *thorough(*MENDS, "bgr+swapped", "quaternion+zero_to_one")]
+    "faults",
+    [
+        "mirrored+metres",
+        *thorough(
+            *MENDS, "bgr+swapped", "w_first+zero_to_one", "upside_down+inverted", "rotated+bgr"
+        ),
+    ],
 )
 def test_it_finds_what_was_planted_and_no_more(faults, tmp_path):
     inner, faults = Fussy(), faults.split("+")
@@ -124,3 +130,13 @@ def test_the_overrides_can_be_pasted_into_a_shell(tmp_path):
     closing = "env.settle_action=[0,0,0,0,0,0,1]", "env.settle_steps=10"
     found = diagnose(NeedsOpening(), tmp_path, *closing)
     assert shlex.split(found.try_line()) == ["Try:", "env.settle_action=[0,0,0,0,0,0,0]"]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("suite", "task"), [("libero_goal", "turn_on"), ("libero_10", "soup_and_the_tomato")]
+)
+def test_it_follows_a_fixture_and_a_task_of_two_objects(suite, task, tmp_path):
+    overrides = f"task.suite={suite}", f"task.names=[{task}]", "env.translation_scale=0.01"
+    found = diagnose(Planted(Obedient(skills="always")), tmp_path, *overrides)
+    assert found.overrides == ["env.translation_scale=1"]
