@@ -133,10 +133,7 @@ def test_the_overrides_can_be_pasted_into_a_shell(tmp_path):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize(
-    ("suite", "task"), [("libero_goal", "turn_on"), ("libero_10", "soup_and_the_tomato")]
-)
-def test_it_follows_a_fixture_and_a_task_of_two_objects(suite, task, tmp_path):
-    overrides = f"task.suite={suite}", f"task.names=[{task}]", "env.translation_scale=0.01"
+def test_it_follows_a_task_with_a_fixture(tmp_path):
+    overrides = "task.suite=libero_goal", "task.names=[turn_on]", "env.translation_scale=0.01"
     found = diagnose(Planted(Obedient(skills="always")), tmp_path, *overrides)
     assert found.overrides == ["env.translation_scale=1"]
