@@ -45,7 +45,7 @@ def ids(selection):
 def test_the_widest_of_the_most_different_pairs_is_proposed_worse_arm_first(results):
     selection = select(results)
     assert ids(selection) == ["stubborn-t2", "obedient-t2"]
-    assert selection.reason.startswith("Selected from 5 pairs: the most different verdicts")
+    assert selection.reason.startswith("Selected from 5 pairs: the most different outcomes")
 
 
 def test_a_pair_that_differs_in_two_settings_is_not_proposed(tmp_path):
@@ -63,7 +63,7 @@ def test_the_base_rates_are_those_of_the_whole_arm(results):
     heading, rates = labels.base_rates(select(results).takes[0])
     assert "over 4 scenes" in heading
     assert "new instruction 1/4" in rates and "kept to the first instruction 3/4" in rates
-    assert "1 ended before the switch" in rates
+    assert "1 did not test the switch" in rates
 
 
 def test_an_episode_that_failed_its_audit_is_never_proposed(results):

@@ -17,6 +17,7 @@ from lerobot.policies import get_policy_class, make_policy, make_pre_post_proces
 from lerobot.scripts.lerobot_eval import descriptor_features, rollout
 
 import galahad
+from galahad.errors import InputError
 from galahad.records.hashing import derive_seed
 from galahad.records.run import Run
 from galahad.tasks.libero_import import import_libero_envs
@@ -54,7 +55,6 @@ CASES = {
     "fastwam": other_types.save_fastwam,
     "vla_jepa": other_types.save_vla_jepa,
     "lingbot_va": other_types.save_lingbot_va,
-    "lawam": other_types.save_lawam,
 }
 UNBATCHED = ("act_ensembled", "fastwam", "lingbot_va", "longwam", "multi_task_dit")
 
@@ -162,6 +162,12 @@ def test_the_same_seed_and_observations_give_the_same_actions(case, tmp_path, mo
     # Random weights may hardly react to an image, so the first inputs are compared too.
     assert holds_only(calls[0], calls[our_calls])
     assert ("one episode at a time" in "".join(served.log)) == (case in UNBATCHED)
+
+
+def test_lawam_is_refused_on_a_cpu_before_any_episode(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="can't act on LIBERO's inputs"):
+        serving.prepare(other_types.save_lawam(tmp_path / "checkpoint"))
 
 
 @pytest.fixture(scope="module")
