@@ -10,9 +10,9 @@ from galahad.records.schema import STAGES, Meta
 
 def furthest_stage(meta: Meta, trace: Trace, rules: Rules) -> str | None:
     steps = [*(time.step for time in meta.earlier_times), meta.swap_step]
-    if meta.sends != "new" or steps.count(None) == len(steps):
+    if meta.sends != "new" or not meta.new_goal or steps.count(None) == len(steps):
         goal, held, first = meta.old_goal, trace.old_goal, 0
-    elif meta.new_goal and meta.swap_step is not None:
+    elif meta.swap_step is not None:
         goal, held, first = meta.new_goal, trace.new_goal, meta.swap_step
     else:
         return None

@@ -48,10 +48,10 @@ def test_the_battery_tells_scripted_policies_apart(tmp_path):
     assert scorecard(tmp_path) == PREDICTED
     assert "went to the named object in 1 of 1" in printed
     assert "Controls. Completed the task anyway" in printed
-    assert "black camera images (control): OCC means nothing for a privileged" in printed
+    assert "black camera images, on libero_object (control): OCC means nothing for a" in printed
     tally = " ".join((tmp_path / "h/tally.txt").read_text().split())
     assert tally.count("Grounding battery [scripted, privileged]") == 1
-    assert "* hover, black camera images (control): OCC means nothing" in tally
+    assert "* hover, black camera images, on libero_object (control): OCC means nothing" in tally
     assert "[20.7, 100.0]" in tally
     (actions,) = (tmp_path / "n").rglob("actions.npy")
     assert np.array_equal(np.load(actions), np.zeros((50, 7)))
