@@ -82,7 +82,8 @@ def main() -> None:
     theirs = their_seconds(args.packages, runs, args.shards)
     print(f"vla-eval, {args.shards} shards: {theirs:.0f} s", flush=True)
     ours = runs.play(BATCH, pixels=True)
-    print(f"galahad, batch {BATCH}: {ours.seconds:.0f} s")
+    print(f"galahad, batch {BATCH}: {ours.seconds:.0f} s. {ours.time_spent}")
+    print(f"Mean batch while episodes remain: {ours.mean_batch(runs.episodes):.1f}")
     print(f"ratio {theirs / ours.seconds:.1f}x")
 
 

@@ -29,6 +29,8 @@ class WholeRun:
     seconds: float
     calls: list[list[int]]
     """The steps of each call's observations."""
+    time_spent: str = ""
+    """As the run itself reports it."""
 
     def mean_batch(self, episodes: int) -> float:
         """Over the calls until as many episodes have ended as leave too few for a whole batch."""
@@ -82,7 +84,8 @@ class Runs:
             if ended.returncode != 0:
                 raise GalahadError(f"The timed command failed:\n{ended.stdout}{ended.stderr}")
             calls = Path(scratch, CALLS).read_text().splitlines()
-        return WholeRun(seconds, [list(map(int, line.split())) for line in calls])
+        took = next(line for line in ended.stdout.splitlines() if line.startswith("Took "))
+        return WholeRun(seconds, [list(map(int, line.split())) for line in calls], took)
 
 
 def batch_rows(runs: Runs) -> Iterator[tuple[str, ...]]:
