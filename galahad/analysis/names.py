@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from galahad.analysis.settings import (
     ABSENT,
@@ -108,18 +109,21 @@ def namings_for(arms: Sequence[tuple[Episode, Settings]]) -> list[Naming]:
     return [Naming(*each, is_only) for each in zip(policies, particulars, strict=True)]
 
 
-def protocol_name(plan: Episode, steps: Sequence[object]) -> str:
-    """What was done to the policy, as in "switch at step 12". `steps` are of the first turn."""
+def protocol_name(plan: Episode, first_steps: Sequence[object]) -> str:
+    """What was done to the policy, as in "switch at step 12". Steps are of the first turn."""
     probe = PROBES.get(plan.probe, f"probe {plan.probe}") if plan.probe != "none" else ""
     if plan.new_goal is None:
         return probe or "no switch"
     turns = plan.planned_turns
     deed = _DEEDS[(command_of(turns[0].goal) if plan.sends == "new" else None) or plan.sends]
-    steps = [str(step) for step in steps if step is not None]
+    steps = [str(step) for step in first_steps if step is not None]
     if plan.schedule == "from_start":
         name = "new instruction from the start" if deed == "switch" else f"{deed} from the start"
     elif len(steps) > 1:
-        name = f"{deed} at {len(steps)} steps from {steps[0]} to {steps[-1]}"
+        # Only even steps follow from their ends, and two unlike lists must not share a name.
+        is_even = len({int(b) - int(a) for a, b in pairwise(steps)}) == 1
+        spread = f"{len(steps)} steps from {steps[0]} to {steps[-1]}"
+        name = f"{deed} at {spread if is_even else 'steps ' + '/'.join(steps)}"
     elif steps:
         name = f"{deed} at step {steps[0]}"
     elif plan.schedule in ("hold", "placebo"):

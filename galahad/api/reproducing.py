@@ -104,6 +104,11 @@ def run_pin(
 ) -> Ending:
     """The command's work, with all that it prints."""
     pin = read_pin(file)
+    if policy is not None and len({str(job.config["policy"]) for job in pin.jobs}) > 1:
+        raise InputError(
+            f"{file} has runs of several policies, and one object can't stand for them all. "
+            "Pin each policy's runs on their own."
+        )
     folder = new_folder(out, overrides, "multirun" if pin.sweep else "outputs").resolve()
     launch = Launch(
         config_dirs=config_dirs,

@@ -122,7 +122,22 @@ def _each_once(jobs: Sequence[Run | Job]) -> list[Run | Job]:
     copies: dict[str, list[Run | Job]] = defaultdict(list)
     for job in jobs:
         copies[job.manifest.run_id if isinstance(job, Run) else job.model_dump_json()].append(job)
+    for same in copies.values():
+        _refuse_unlike([job for job in same if isinstance(job, Run)])
     return [max(same, key=finished) if same[1:] else same[0] for same in copies.values()]
+
+
+def _refuse_unlike(copies: Sequence[Run]) -> None:
+    """To choose among results would pick a seed."""
+    seen: dict[str, tuple[Run, object]] = {}
+    for run in copies if copies[1:] else ():
+        for row in (each for each in run.rows() if each.status == "ok"):
+            first, checksum = seen.setdefault(row.episode_id, (run, row.checksum))
+            if checksum != row.checksum:
+                raise InputError(
+                    f"{first.path} and {run.path} are copies of one run, with different results "
+                    f"for {row.episode_id}. Give only one of them."
+                )
 
 
 def pinned_job(run: Run, name: str) -> PinnedJob:

@@ -172,9 +172,13 @@ def warnings(answer: Answer) -> tuple[str, list[str]]:
     return "Warnings" if grave else "Notes", said
 
 
+def with_failed_verifier(answer: Answer) -> list[Entry]:
+    return [each for each in answer.results.entries if getattr(each.row, "verifier_errors", None)]
+
+
 def _failed_checks(answer: Answer) -> Iterator[str]:
     """A live verifier that fails changes nothing, so the rate is partly that of no verifier."""
-    failed = [e for e in answer.results.entries if getattr(e.row, "verifier_errors", None)]
+    failed = with_failed_verifier(answer)
     if failed and (row := failed[0].row):
         record = read_live(failed[0].run, row)
         judgments = (

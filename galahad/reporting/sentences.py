@@ -91,17 +91,20 @@ def contrasts_sentence(contrasts: Sequence[Contrast]) -> str:
     lead, first, second = _sides(contrasts[0])
     gaps = [each.difference.value for each in contrasts if each.difference and each.is_established]
     wins = Counter(first if gap > 0 else second for gap in gaps).most_common()
-    conditions = count_of(len(contrasts), "condition")
+    compared = [each for each in contrasts if each.difference is not None]
+    if not compared:
+        return contrast_sentence(contrasts[0])
+    conditions, apart = count_of(len(compared), "condition"), len(contrasts) - len(compared)
+    rest = f" They share no scored episode in {apart} more." if apart else ""
     if not wins:
-        few = " (too few scenes)" if all(each.has_too_few_scenes for each in contrasts) else ""
+        few = " (too few scenes)" if all(each.has_too_few_scenes for each in compared) else ""
         sides = f"neither {first} nor {second}"
-        return f"{lead + sides if lead else capitalised(sides)} has an established lead{few}."
+        return f"{lead + sides if lead else capitalised(sides)} has an established lead{few}.{rest}"
     (winner, count), *others = wins
     loser = second if winner == first else first
     trails = f", and {loser} in {others[0][1]}" if others else ""
-    return (
-        f"{lead}{winner} has an established lead over {loser} in {count} of {conditions}{trails}."
-    )
+    share = f"{count} of {conditions}{trails}"
+    return f"{lead}{winner} has an established lead over {loser} in {share}.{rest}"
 
 
 def _sides(contrast: Contrast) -> tuple[str, str, str]:

@@ -57,6 +57,8 @@ class RayExecutor:
         twin = copy.copy(self)
         twin.workers, twin.gpus_per_worker = self.models, self.gpus_per_model
         twin._cpus_per_worker, twin._calls_at_once = self.workers, calls_at_once
+        # A call there is a whole group, which first stands by for as long as another one plays.
+        twin.timeout = 3 * self.timeout
         return twin
 
     def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> "RayWorker":

@@ -1,11 +1,14 @@
 """Resuming and reproducing where the policy is an object of the caller's."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 import galahad
 from galahad.errors import InputError
 from galahad.experiment.resume import UNCHECKED_WEIGHTS
+from galahad.records.pin import pin_of
 from galahad.records.run import Run
 from tests.api.test_resuming import kill
 from tests.command import DEMO_CELL, FAKE, SHORT, USER_OPTIONS, galahad_here, tree_bytes
@@ -72,3 +75,20 @@ def test_an_object_replaces_a_pinned_option_and_is_named(whole_run, tmp_path):
     results = reproduced(pin, Steady(0.1), tmp_path / "again")
     assert results.differences[0] == f"policy: was drifter, is {__name__}.Steady"
     assert results.complete and "0 of 6" in repr(results) and "not compared" not in repr(results)
+
+
+def test_one_object_cannot_stand_for_two_pinned_policies(tmp_path):
+    evaluated(Steady(0.1), tmp_path / "a")
+    evaluated(still, tmp_path / "b")
+    pin = galahad.load(tmp_path / "a", tmp_path / "b").pin(tmp_path / "pin.yaml")
+    with pytest.raises(InputError, match="several policies"):
+        reproduced(pin, still, tmp_path / "again")
+
+
+def test_copies_of_a_run_that_came_out_differently_are_not_pinned(tmp_path):
+    row = Run(evaluated(still, tmp_path / "a").folder).rows()[0]
+    rows = shutil.copytree(tmp_path / "a", tmp_path / "b") / "episodes.jsonl"
+    assert len(pin_of(tmp_path / "a", tmp_path / "b").jobs) == 1
+    rows.write_text(rows.read_text().replace(row.checksum, row.checksum[::-1]))
+    with pytest.raises(InputError, match="copies of one run"):
+        pin_of(tmp_path / "a", tmp_path / "b")

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from galahad.analysis import stats
+from galahad.analysis.names import protocol_name
 from galahad.analysis.table import Table
 from galahad.records.schema import PolicyTraits
 from galahad.reporting.formats import latex_text, to_latex
@@ -157,3 +158,18 @@ def test_the_preview_compiles_and_nothing_sticks_out(make, tmp_path):
     log = done.stdout.decode(errors="replace")
     assert done.returncode == 0, log
     assert not re.findall(r"(?:Overfull|.*Float too large|.*multiply defined).*", log)
+
+
+@pytest.mark.parametrize(("count", "is_marked"), [(4, False), (6, True)])
+def test_a_column_whose_policies_had_other_episodes_is_marked(tmp_path, count, is_marked):
+    report = report_of(
+        make_run(tmp_path / "a", episodes("COMPLETED_B", 4), "one"),
+        make_run(tmp_path / "b", episodes("KEPT_A", count), "other"),
+    )
+    assert ("not all given the same episodes" in main_table(report.answer)) == is_marked
+
+
+def test_unevenly_spaced_steps_are_all_named(report):
+    plan = report.answer.lines[0].arm.plan
+    assert protocol_name(plan, [0, 30, 60, 90]) == "switch at 4 steps from 0 to 90"
+    assert protocol_name(plan, [0, 70, 80, 90]) == "switch at steps 0/70/80/90"

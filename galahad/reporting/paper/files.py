@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from galahad.analysis.answer import Answer
-from galahad.analysis.caveats import warnings_of
 from galahad.analysis.table import Table, printable
+from galahad.reporting import findings
 from galahad.reporting.paper.latex import latex_text
 from galahad.reporting.paper.main_table import main_table
 from galahad.reporting.paper.methods import methods
@@ -27,7 +27,7 @@ def paper_files(answer: Answer, tables: Sequence[Table]) -> dict[str, str | byte
     if not answer.lines:
         return {}
     plots = draw_plots(answer.results, COLUMN)
-    warnings = "".join(f"% Check: {printable(each)}\n" for each in warnings_of(answer.results))
+    warnings = "".join(f"% Check: {printable(each)}\n" for each in findings.warnings(answer)[1])
     paragraph = textwrap.fill(
         latex_text(methods(answer)), 100, break_long_words=False, break_on_hyphens=False
     )

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from galahad.analysis.answer import Answer, Condition, Line
-from galahad.analysis.arms import shared_flags
+from galahad.analysis.arms import Arm, shared_flags
+from galahad.analysis.pairing import compare_arms
+from galahad.analysis.steerability import matrices_of
 from galahad.analysis.table import left_out_text
 from galahad.reporting import findings
 from galahad.reporting.glossary import DEEDS
@@ -15,6 +17,8 @@ from galahad.reporting.sentences import and_joined, capitalised, whole_percent
 
 _OUR = {"y": "our ", "Y": "Our "}
 NOT_RUN = ["--"]
+UNMATCHED = "The policies in this column were not all given the same episodes and settings."
+UNEVEN = "Some pairs of tasks or switch steps were run more often, and those weigh more."
 _SUITES = {
     "libero_spatial": "LIBERO-Spatial",
     "libero_object": "LIBERO-Object",
@@ -68,14 +72,29 @@ def _panel(answer: Answer, conditions: Sequence[Condition], notes: Notes) -> Pan
     ]
     title, headings = _headings(conditions)
     columns = [Column("Policy", names, is_text=True)]
+    uneven = [each.curve for each in matrices_of(answer.results) if each.is_uneven]
     for heading, condition in zip(headings, conditions, strict=True):
+        arms = [line.arm for line in condition.lines]
+        doubts = [UNMATCHED] * (not _are_matched(arms)) + [UNEVEN] * any(a in uneven for a in arms)
+        marked = latex_text(heading) + notes.mark(doubts)
         line_of = {line.policy: line for line in condition.lines}
         cells = [
             _cell(line_of[name], shared, notes) if name in line_of else NOT_RUN
             for name, shared in flags.items()
         ]
-        columns.append(Column(latex_text(heading), cells))
+        columns.append(Column(marked, cells))
     return Panel(columns, title=latex_text(title))
+
+
+def _are_matched(arms: Sequence[Arm]) -> bool:
+    """Whether all were given the same episodes, so that their whole rates can be compared."""
+    matched = {
+        arm
+        for each in compare_arms(arms)[0]
+        if len(each.matched) == len(each.first.entries) == len(each.second.entries)
+        for arm in (each.first, each.second)
+    }
+    return len(arms) == 1 or matched == set(arms)
 
 
 def _headings(conditions: Sequence[Condition]) -> tuple[str, list[str]]:

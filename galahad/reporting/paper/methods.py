@@ -8,6 +8,7 @@ from galahad.analysis.arms import Entry
 from galahad.analysis.caveats import count_of
 from galahad.analysis.left_out import in_words
 from galahad.analysis.settings import is_of_weights
+from galahad.reporting import findings
 from galahad.reporting.glossary import DEEDS, PROBE_TERMS
 from galahad.reporting.paper.main_table import as_authors, condition_words, suite_name
 from galahad.reporting.sentences import and_joined
@@ -60,10 +61,12 @@ def _who(answer: Answer) -> Iterator[str]:
             traits[who].append(words[len(who) > 1])
     for who, said in traits.items():
         yield f"The {'policies' if who[1:] else 'policy'} {and_joined(who)} {and_joined(said)}."
-    for group, words in (("verifier", "a verifier"), ("revisions", "revised instructions")):
+    for group, what in (("verifier", "a verifier"), ("revisions", "revised instructions")):
         using = [e for e in answer.lines if e.arm.settings.get(group, "none") != "none"]
         if using:
-            yield f"We used {words} for {'; '.join(line.arm.plain_label for line in using)}."
+            yield f"We used {what} for {'; '.join(line.arm.plain_label for line in using)}."
+    if failed := findings.with_failed_verifier(answer):
+        yield f"The verifier failed to answer in {count_of(len(failed), 'episode')}."
 
 
 def _scenes(answer: Answer) -> Iterator[str]:
@@ -174,7 +177,8 @@ def _statistics(answer: Answer) -> Iterator[str]:
         yield (
             "Comparisons are on matched episodes. We call a difference established if its paired "
             "95% interval excludes zero and an exact sign test over scenes gives a p under 0.05, "
-            "with Holm's correction among the policies of one condition."
+            "with Holm's correction among the policies of one condition, and none across "
+            "conditions."
         )
 
 
@@ -190,6 +194,8 @@ def _audit(answer: Answer) -> Iterator[str]:
         )
     else:
         yield "No episode was checked by replay."
+    if own := sum(audit.own_task for audit in replayed):
+        yield f"Of those, {own} {'was' if own == 1 else 'were'} of tasks that LIBERO does not ship."
     if wrong := sum(not audit.agrees for audit in audits):
         yield f"The check contradicts {count_of(wrong, 'episode')}, which we did not remove."
     if any(audit.unchecked for audit in audits):
