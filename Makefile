@@ -19,7 +19,8 @@ DIFFUSERS := .venv-extras/diffusers
 DIFFUSERS_PINS := diffusers==0.39.0 huggingface-hub==1.33.0 importlib-metadata==10.2.0 lazy-importer==0.1.0
 NOT_QUICK := --dist loadfile -m '(simulator or slow) and not (long or thorough)'
 FEATURE_TESTS := tests/agents tests/battery tests/examples tests/export tests/reporting tests/tracking \
-  tests/verifiers tests/video tests/policies/test_scripted.py tests/policies/test_scripted_skills.py
+  tests/verifiers tests/video tests/diagnosis tests/alignment tests/test_docs.py \
+  $(addprefix tests/policies/,test_scripted.py test_scripted_skills.py remote/test_models.py remote/test_clients.py)
 # The targets start many interpreters, each of which would otherwise compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -57,7 +58,7 @@ vla-demo: install-extras  ## The same with two trained networks that see and rea
 test: test-quick  ## The quick tests, and those of the simulator, the audit, the API and the command
 	$(BIN)/pytest $(WATCHDOG) -n 3 $(NOT_QUICK) $(addprefix --ignore=,$(FEATURE_TESTS))
 
-test-features: install test-tools  ## Whole runs of agents, judges, scripts, exports, the page and W&B
+test-features: install test-tools  ## Whole runs of agents, judges, scripts, clients, diagnoses, exports, the page and W&B
 	$(BIN)/pytest $(WATCHDOG) -n 2 $(NOT_QUICK) $(FEATURE_TESTS)
 
 test-quick: install test-tools  ## The tests that need no simulator, whole run or server

@@ -13,11 +13,12 @@ SLOW = (
     *("experiment/test_resume", "experiment/test_wordings", "policies/test_scripted_skills"),
     *("reporting/page/test_in_browser", "reporting/test_report_command", "tasks/test_folder"),
     *("alignment/test_runs", "config/test_command_line", "records/test_growth"),
-    *("sim/test_fake_world", "test_hydra_cache", "test_quick"),
+    *("sim/test_fake_world", "test_hydra_cache", "test_quick", "test_docs"),
+    *("reporting/test_screen.py::test_a_sweep", "reporting/test_paper", "diagnosis/"),
     *("config/test_guest", "policies/test_chat", "policies/test_scripted.py"),
     *("verifiers/test_live", "verifiers/test_offline", "verifiers/test_styles"),
 )
-"""Their tests make whole runs, or start processes, servers or a browser."""
+"""Their tests make whole runs or reports, or start processes, servers or a browser."""
 ADVICE = (
     "This test loaded the real simulator. Move it to the fake world (tests/fake_world.py) or, "
     "if the simulator is its subject, mark it with @pytest.mark.simulator. It was loaded from:\n"
