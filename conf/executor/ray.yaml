@@ -6,7 +6,7 @@ batch: 1  # Episodes in flight over the workers, for one copy of a policy that c
 min_batch: null  # Call the policy once this many wait, while the others step. null waits for all.
 retries: 2  # Further attempts at an episode whose worker died or hung.
 timeout: 3900  # Seconds after which an episode, or a counterfactual's three, counts as hung.
-gpus_per_worker: 0
+gpus_per_worker: 0  # What Ray sets aside for each worker; it may be a fraction.
 models: null  # Copies of a batching policy, each with its own workers and batch. null keeps one here.
-gpus_per_model: 1
+gpus_per_model: 1  # What Ray sets aside for each of those copies.
 runtime_env: {}  # Ray's own, such as {working_dir: my_options} to ship your classes.

@@ -7,4 +7,4 @@ defaults:
   - override /env@_global_.env: agent
 
 _target_: galahad.agents.coding.CodingAgent
-turns: 50
+turns: 50  # The most replies of the model in an episode.

@@ -1,7 +1,7 @@
 # One of the Galahad authors' servers, whose native contract is the default one.
 _target_: galahad.policies.remote.galahad_tcp.GalahadTcpClient
-host: 127.0.0.1
-port: 5555
+host: 127.0.0.1  # The server's name or address.
+port: 5555  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include loading the model.
 server_queue: 10  # How many actions the server takes from one inference.
 cameras:  # The server's name for each; null sends none.

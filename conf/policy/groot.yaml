@@ -4,7 +4,7 @@ defaults:
 
 _target_: galahad.policies.remote.groot.GrootClient
 host: 127.0.0.1  # Or a tcp:// URL.
-port: 5555
+port: 5555  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include compiling the model.
 api_key_env: null  # The environment variable that holds a key, if one is needed.
 sim_wrapper: true  # Whether the server was started with --use-sim-policy-wrapper.

@@ -7,5 +7,5 @@ defaults:
 
 _target_: galahad.agents.harness.HarnessAgent
 folder: ???
-turns: 50
-prompt_suffix: ""
+turns: 50  # The most programs that it may run in an episode.
+prompt_suffix: ""  # Added to the prompt as it is.

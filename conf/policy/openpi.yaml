@@ -4,14 +4,14 @@ defaults:
 
 _target_: galahad.policies.remote.openpi.OpenpiClient
 host: 127.0.0.1  # Or a ws:// or wss:// URL.
-port: 8000
+port: 8000  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include compiling the model.
 api_key_env: OPENPI_API_KEY  # The environment variable that holds a key, if one is needed.
 cameras:  # The server's name for each; null sends none.
   agentview: observation/image
   wrist: observation/wrist_image
-state_key: observation/state
-prompt_key: prompt
+state_key: observation/state  # The server's name for the robot's state.
+prompt_key: prompt  # The server's name for the instruction.
 zero_state: false  # Send zeros in place of the state.
 has_memory: false  # Whether the model remembers earlier queries. `galahad serve` says so itself.
 require: {}  # Values that the serving contract must have, such as {zero_state: true}.

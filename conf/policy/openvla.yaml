@@ -4,7 +4,7 @@ defaults:
 
 _target_: galahad.policies.remote.openvla.OpenVlaClient
 host: 127.0.0.1  # Or an http:// URL.
-port: 8000
+port: 8000  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include compiling the model.
 unnorm_key: null  # Whose statistics scale the actions, if the checkpoint has several data sets'.
 cameras:  # The server's name for each; null sends none.

@@ -4,7 +4,7 @@ defaults:
 
 _target_: galahad.policies.remote.openvla.OftClient
 host: 127.0.0.1  # Or an http:// URL.
-port: 8777
+port: 8777  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include compiling the model.
 server_crops: true  # The server's --center_crop.
 cameras:  # The server's name for each; null sends none.

@@ -4,11 +4,11 @@ defaults:
 
 _target_: galahad.policies.remote.starvla.StarVlaClient
 host: 127.0.0.1  # Or a ws:// or wss:// URL.
-port: 10093
+port: 10093  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include compiling the model.
 api_key_env: null  # The environment variable that holds a key, if one is needed.
 unnorm_key: null  # Whose statistics scale the actions, if the checkpoint has several data sets'.
-num_ddim_steps: 10
+num_ddim_steps: 10  # Denoising steps, which are sent with each request.
 cameras:  # The server takes them in this order, without their names; null sends none.
   agentview: primary
   wrist: wrist

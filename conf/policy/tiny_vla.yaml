@@ -4,7 +4,7 @@ defaults:
   - override /normalizer@_global_.normalizer: saved_processors
 
 _target_: galahad.policies.tiny_vla.policy.TinyVLA
-trained_on: deconfounded
+trained_on: deconfounded  # Which shipped network: deconfounded or confounded.
 path: ""  # A checkpoint that `make tiny-vla` has trained, in place of the shipped one.
 plugins: [galahad.policies.tiny_vla.configuration_tiny_vla]
 

@@ -4,16 +4,16 @@ defaults:
 
 _target_: galahad.policies.remote.vla_eval.VlaEvalClient
 host: 127.0.0.1  # Or a ws:// or wss:// URL.
-port: 8000
+port: 8000  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include compiling the model.
 api_key_env: null  # The environment variable that holds a key, if one is needed.
 server_queue: null  # The server's chunk_size, which it doesn't report. Set it if you know it.
-suite: ${task.suite}
+suite: ${task.suite}  # The suite that the server is told of.
 cameras:  # The server's name for each; null sends none.
   agentview: agentview
   wrist: wrist
 observation_params: {}  # These beat the server's: send_wrist_image, send_state, quat_no_antipodal.
-check_action_spec: true
+check_action_spec: true  # Refuse a server that declares other actions than the contract's.
 zero_state: false  # Send zeros in place of the state.
 has_memory: true  # Whether the model remembers earlier queries, as some of these do.
 require: {}  # Values that the serving contract must have, such as {zero_state: true}.

@@ -5,4 +5,4 @@ defaults:
 
 probe:
   _target_: galahad.experiment.probe.Nonsense
-  text: xxx
+  text: xxx  # What the policy is told instead.

@@ -5,4 +5,4 @@ defaults:
 
 probe:
   _target_: galahad.experiment.probe.Perturbation
-  kind: lan
+  kind: lan  # The ending of the LIBERO-PRO suite's name.

@@ -1,2 +1,2 @@
-# The instruction changes once A is grasped.
+# The instruction changes once the first object is grasped.
 _target_: galahad.experiment.schedules.OnGrasp

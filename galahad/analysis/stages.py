@@ -25,7 +25,7 @@ STALLS: dict[Stage, str] = {
 """By the furthest stage that was reached."""
 ADVICE = (
     "A mismatch in the images, the state or the actions can cause this. To look for one, run "
-    "`galahad diagnose` with the same overrides."
+    "`galahad diagnose`, or `galahad.diagnose` in Python, with the same overrides."
 )
 NOTE = (
     "Each column counts the episodes that got at least that far with the last instruction that "

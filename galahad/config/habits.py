@@ -1,7 +1,10 @@
-"""Point from the keys of `lerobot-eval`, which users type from habit, to ours."""
+"""Point from a key that users type from habit, lerobot's or another swap's, to the right one."""
 
 from collections.abc import Iterable
 
+import yaml
+
+from galahad.config.files import CONF_DIR
 from galahad.errors import InputError, unknown
 
 OURS = {
@@ -43,4 +46,12 @@ def unknown_key(key: str, keys: Iterable[str]) -> InputError:
     """The error for a key that is not among `keys`."""
     if key in OURS:
         return InputError(f"Unknown key: {key!r}. That is lerobot's; galahad has {OURS[key]}.")
+    group, _, name = key.partition(".")
+    if group == "swap" and (options := _swaps_with(name)):
+        return InputError(f"{key} is not a key of the chosen swap. Add {' or '.join(options)}.")
     return unknown("key", key, keys)
+
+
+def _swaps_with(name: str) -> list[str]:
+    paths = sorted((CONF_DIR / "swap").glob("*.yaml"))
+    return [f"swap={path.stem}" for path in paths if name in yaml.safe_load(path.read_text())]

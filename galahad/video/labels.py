@@ -12,6 +12,12 @@ from galahad.video.selection import Selection, Take
 
 MEANINGS = words_of(VERDICTS)
 MAX_STEPS_NAMED = 3
+EVENTS = {
+    "new": ("switch", "switches"),
+    "same": ("said again", "repeats"),
+    "nothing": ("no switch", "skipped switches"),
+}
+"""What a tick marks, and what several do, by what the schedule sends."""
 AUDIT_STATES = {True: "audit agrees", False: "AUDIT DISAGREES", None: "not audited"}
 
 
@@ -48,15 +54,14 @@ def banner(take: Take, step: int) -> tuple[str, str, int]:
 
 
 def tick(meta: Meta) -> str:
-    event = {"new": "switch", "same": "placebo", "nothing": "hold"}[meta.sends]
-    steps, events = turn_steps(meta), "switches" if event == "switch" else f"{event}s"
+    steps, (event, events) = turn_steps(meta), EVENTS[meta.sends]
     if len(steps) > MAX_STEPS_NAMED:
         return f"{len(steps)} {events} from {steps[0]}"
     return f"{events if len(steps) > 1 else event} at {', '.join(map(str, steps))}"
 
 
 def ring(role: str, body: str) -> str:
-    """Such as "B: orange juice" for orange_juice_1."""
+    """Such as "new: orange juice" for orange_juice_1."""
     return f"{role}: {body.removesuffix('_1').replace('_', ' ')}"
 
 

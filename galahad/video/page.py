@@ -174,10 +174,10 @@ class Page:
 def _rings(footage: Footage, framing: Framing) -> list[Ring]:
     meta = footage.meta
     is_lone_swap = not meta.earlier_turns and not command_of(meta.new_goal)
-    first = "A = B" if is_lone_swap and meta.A == meta.B else "A"
+    first = "both" if is_lone_swap and meta.A == meta.B else "first"
     roles = {meta.A: (first, turn_color(0))}
     for number, turn in enumerate(meta.planned_turns, start=1):
-        role = f"turn {number}" if meta.earlier_turns else "B"
+        role = f"turn {number}" if meta.earlier_turns else "new"
         roles.setdefault(turn.subject, (role, turn_color(number)))
     return [
         Ring(labels.ring(role, name), color, framing.rings(footage.trace, name))

@@ -38,3 +38,16 @@ def test_every_key_that_is_pointed_to_exists():
     keys = {*dotted_keys(compose_values(LEROBOT)[0]), "hydra.run.dir"}
     named = re.findall(r"(?<![+\w.])(?:[a-z]+\.)+[a-z_]+", " ".join(OURS.values()))
     assert len(named) > 10 and set(named) - OURS.keys() <= keys and not OURS.keys() & keys
+
+
+@pytest.mark.parametrize(
+    ("overrides", "advice"),
+    [
+        (["swap.steps=[0,5]"], "Add swap=at_steps."),
+        (["swap.delay=3"], "Add swap=after_goal."),
+        (["swap=on_grasp", "swap.step=3"], "Add swap=at_step or swap=hold or swap=placebo."),
+    ],
+)
+def test_a_key_of_another_swap_names_that_swap(overrides, advice):
+    with pytest.raises(InputError, match=advice):
+        compose(overrides)

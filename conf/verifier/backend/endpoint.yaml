@@ -1,11 +1,11 @@
 # Any OpenAI-compatible endpoint that takes images.
 _target_: galahad.verifiers.backends.Endpoint
 base_url: null  # Such as http://127.0.0.1:8080/v1. There is no default.
-model: null
+model: null  # The endpoint's name for the model.
 api_key_env: null  # The name of the environment variable with the key; null sends none.
 confidence: stated  # stated: the model writes a number. tokens: from the endpoint's logprobs.
 timeout: 60  # Seconds for each attempt.
-retries: 2
+retries: 2  # Further attempts after one has failed.
 # Sent with every request; null leaves one out. For a model that refuses these two values, or
 # reasons past 64 tokens, they are changed as docs/verifiers.md says.
 parameters:
