@@ -33,8 +33,9 @@ def furthest_stage(meta: Meta, trace: Trace, rules: Rules) -> str | None:
 def _stages_with(bodies: list[str], trace: Trace, first: int, rules: Rules) -> Iterator[str]:
     """`bodies` are the target and, if it has one, its place."""
     target, *place = bodies
-    if min(gaps(trace, target)[first:]) < rules.near:
-        yield "approached"
+    for hand, gap in zip(trace.eef[first:], gaps(trace, target)[first:], strict=True):
+        if gap < rules.near < math.dist(hand, trace.eef[first]):
+            yield "approached"
     path, fingers, heights = trace.path_of(target), fingers_on(trace, target), rises(trace, target)
     goal = trace.path_of(place[0]) if place and place[0] in trace.body_names else None
     for row in range(first, len(path)):

@@ -89,10 +89,9 @@ def _search_and_confirm(lab: Lab, findings: Findings, scenes: range, unseen: ran
     findings.out_of_budget = not search.is_complete and (
         len(findings.confirmations) < MOST_CONFIRMATIONS
     )
-    # Two failures began the search. Whether a policy that sometimes succeeds is sound takes more.
-    if any(entry.trial.succeeded for entry in lab.log.values()):
-        for scene in scenes:
-            lab.play(AS_GIVEN, scene, LONG)
+    # Two failures began the search, but they may be the only two tasks that the policy fails.
+    for scene in scenes:
+        lab.play(AS_GIVEN, scene, LONG)
 
 
 def _distinct(search: Search) -> Iterator[Mend]:

@@ -20,12 +20,13 @@ from galahad.experiment.schedules import NoSwap
 from galahad.experiment.suites import suite_of
 from galahad.experiment.worlds import Worlds
 from galahad.policies.base import ACTION_SIZE, Finish, Policy
+from galahad.policies.serving import state_as_sent
 from galahad.records.episode import EpisodeRecord
 from galahad.records.schema import PolicyTraits
 from galahad.scoring.stages import stage_reached
 from galahad.sim import transforms
 from galahad.sim.contract import Contract
-from galahad.sim.observation import Observation
+from galahad.sim.observation import LiveObservation, Observation
 from galahad.sim.world import CAMERAS, RobotState, start_episode
 
 
@@ -58,15 +59,18 @@ class Player:
     def read(self, slot: int, reading: Callable[[Observation], Any]) -> Any:
         return self._relay.read(reading)
 
-    def look(self, order: Order) -> FirstSight:
+    def look(self, order: Order, facts: PolicyFacts) -> FirstSight:
         contract = order.contract
         with self._worlds.lend(self._suite.load(order.episode.task)) as open_world:
             start_episode(world := open_world(), order.episode)
             frames = {camera: world.render(camera, contract.render_size) for camera in CAMERAS}
+            seen = LiveObservation(
+                "", 0, 1, 1, world, world.snapshot(), contract, False, Probe().alter_image
+            )
             return FirstSight(
                 {name: contract.view(name, lambda each, _: frames[each]) for name in CAMERAS},
                 {name: transforms.flip(frames[name], "rotate_180") for name in CAMERAS},
-                contract.state(world.snapshot().robot),
+                state_as_sent(self._policy, facts.serving.record, seen),
             )
 
     def close(self) -> None:

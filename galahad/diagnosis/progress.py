@@ -45,6 +45,8 @@ class ProgressMeter:
     """A verifier that refutes nothing.
 
     `curve` has, for each step, the most that was reached by then, summed over the predicates.
+    Those that hold from the start count for nothing. Once one is done, the way to the next counts
+    anew, since the hand may have passed over that one's target on its way.
     """
 
     def __init__(self) -> None:
@@ -54,13 +56,24 @@ class ProgressMeter:
         self.curve: list[float] = []
         self._best: dict[tuple[str, ...], float] = {}
         self._starts: dict[str, np.ndarray] = {}
+        self._done: set[tuple[str, ...]] = set()
+        self._banked = 0.0
 
     def observe(self, view: StepView) -> None:
         for predicate in view.goal:
-            is_done = len(view.goal) > 1 and view.world.holds((predicate,))
-            now = 1.0 if is_done else self._towards(view.world, view.snapshot, *predicate[1:])
+            if (
+                len(view.goal) > 1
+                and predicate not in self._done
+                and view.world.holds((predicate,))
+            ):
+                self._done.add(predicate)
+                self._best.pop(predicate, None)
+                self._banked += (1 + sum(self._best.values())) * bool(self.curve)
+                self._best, self._starts = {}, {}
+        for predicate in (each for each in view.goal if each not in self._done):
+            now = self._towards(view.world, view.snapshot, *predicate[1:])
             self._best[predicate] = max(now, self._best.get(predicate, 0.0))
-        self.curve.append(sum(self._best.values()))
+        self.curve.append(self._banked + sum(self._best.values()))
 
     def _towards(self, world: World, now: Snapshot, name: str, place: str | None = None) -> float:
         hand, target = now.robot.eef_pos, _position(world, now, name)

@@ -42,10 +42,9 @@ class Diagnosis:
     @property
     def sound(self) -> bool:
         """No change helped, and the run as given succeeds on half of its scenes or more."""
-        trials = self._as_given
-        if self.findings.confirmed or len(trials) < LEAST_CONFIRMING_SCENES:
+        if self.findings.confirmed or len(self._as_given) < LEAST_CONFIRMING_SCENES:
             return not self.findings.searched and not self.findings.out_of_budget
-        return sum(trial.succeeded for trial in trials) >= SOUND_RATE * len(trials)
+        return not self._mostly_errs and self.before.k >= SOUND_RATE * self.before.n
 
     @property
     def before(self) -> Rate:
@@ -71,6 +70,8 @@ class Diagnosis:
             return f"The run as given is sound{more}."
         if not self.findings.searched:
             return "The budget ran out before the run as given could be judged."
+        if self._mostly_errs:
+            return "The run as given mostly ends in errors, and no change was shown to help."
         if any(each.holds is None for each in self.findings.confirmations):
             return "The run as given mostly fails, and no change could be confirmed."
         return "The run as given mostly fails, and nothing that was tried helps."
@@ -117,6 +118,10 @@ class Diagnosis:
         confirmed = self.findings.confirmed
         return confirmed.before if confirmed else [e.trial for e in self.entries if not e.mend]
 
+    @property
+    def _mostly_errs(self) -> bool:
+        return self.before.n_left_out > self.before.n
+
     def _rates(self) -> Iterator[str]:
         trials = self._as_given
         if trials:
@@ -141,7 +146,7 @@ class Diagnosis:
                 yield f"{changes} did well in the search, which may be luck. It is unconfirmed."
         if findings.out_of_budget:
             yield f"The budget ended the search. To go further, raise {BUDGET_KEY}."
-        if findings.searched and not self.sound:
+        if findings.searched and not (self.sound or self._mostly_errs):
             yield "No contract mends wrong weights or statistics, or a task that it never learned."
 
     def _cost(self) -> str:

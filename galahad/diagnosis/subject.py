@@ -9,8 +9,8 @@ from galahad.diagnosis.scenes import Scenes
 from galahad.diagnosis.suspects import Suspect, suspects
 from galahad.diagnosis.trial import FirstSight, Order, Trial
 from galahad.errors import GalahadError, InputError
-from galahad.experiment.desk import Question, raised, readable
-from galahad.experiment.relay import Ended
+from galahad.experiment.desk import Question, readable
+from galahad.experiment.relay import Ended, raised
 from galahad.experiment.runner import PolicyFacts, prepare_policy
 from galahad.policies.base import Policy
 from galahad.sim.contract import Contract
@@ -67,7 +67,7 @@ class LiveSubject:
         return trial
 
     def look(self, mend: Mend, scene: int) -> FirstSight:
-        sight: FirstSight = self._worker("look", self._order(mend, scene, LONG, 0))
+        sight: FirstSight = self._worker("look", self._order(mend, scene, LONG, 0), self.facts)
         return sight
 
     def _order(self, mend: Mend, scene: int, patience: Patience, most_queries: int) -> Order:

@@ -53,4 +53,5 @@ class FirstSight:
     images: dict[str, np.ndarray]
     usual_images: dict[str, np.ndarray]
     """As LIBERO's usual training data has them."""
-    state: np.ndarray
+    state: np.ndarray | None
+    """None if the policy's model is sent none."""

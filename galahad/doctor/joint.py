@@ -15,7 +15,7 @@ from galahad.experiment.runner import prepare_policy
 from galahad.experiment.schedules import Progress
 from galahad.experiment.suites import suite_of
 from galahad.policies.base import Closes, Finish, Reports, traits_of
-from galahad.policies.serving import SendsState, policy_state
+from galahad.policies.serving import state_as_sent
 from galahad.records.schema import Episode
 from galahad.sim.observation import LiveObservation
 from galahad.sim.world import CAMERAS, start_episode
@@ -145,11 +145,7 @@ class Joint:
             self._policy.close()
 
     def _describe_state(self, observation: LiveObservation) -> str:
-        state = (
-            self._policy.sent_state(observation)
-            if isinstance(self._policy, SendsState)
-            else policy_state(observation, self._serving.record.get("zero_state", False))
-        )
+        state = state_as_sent(self._policy, self._serving.record, observation)
         return "not sent" if state is None else " ".join(f"{value:.4f}" for value in state)
 
     def _observe(self, instruction: str) -> OneCameraBlack:

@@ -35,15 +35,17 @@ def head_start(config: RunConfig, run: Run, episodes: int) -> Iterator[Callable[
 
 def audit_run(config: RunConfig, run: Run, rows: list[Row], say: Callable[[str], None]) -> str:
     """Audit the chosen rows that have no audit yet. Gives a summary, or raises AuditDisagrees."""
+    stored = {row.episode_id: audit for row in rows if (audit := read_audit(run, row))}
 
     def audited(chosen: list[Row]) -> list[Audit]:
-        earlier = {row.episode_id: audit for row in chosen if (audit := read_audit(run, row))}
-        rest = [row for row in chosen if row.episode_id not in earlier]
-        return [*earlier.values(), *(audit_rows(run, rest, _executor(config)) if rest else [])]
+        rest = [row for row in chosen if row.episode_id not in stored]
+        new = audit_rows(run, rest, _executor(config)) if rest else []
+        stored.update((audit.episode_id, audit) for audit in new)
+        return [stored[row.episode_id] for row in chosen]
 
     audits = audited(chosen_rows(rows, config.audit, config.seed))
-    if config.audit == "sample" and not all(audit.agrees for audit in audits):
-        say("The sampled audit disagrees, so every episode is audited.")
+    if config.audit == "sample" and not all(audit.agrees for audit in stored.values()):
+        say("The sampled audit disagrees, so every episode is audited.")  # Or an earlier one did.
         audits = audited(rows)
     elif config.audit == "sample" and len(audits) < len(rows):
         say(

@@ -18,8 +18,8 @@ from galahad.experiment.calls import (
     checked_choice,
     is_fresh,
 )
-from galahad.experiment.desk import PolicyDesk, Question, raised, readable
-from galahad.experiment.relay import Ended
+from galahad.experiment.desk import PolicyDesk, Question, readable
+from galahad.experiment.relay import Ended, raised
 from galahad.experiment.seating import Place, Seating
 from galahad.experiment.tally import Meter
 from galahad.policies.base import Policy

@@ -3,7 +3,6 @@
 import functools
 import queue
 import threading
-import traceback
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
@@ -11,9 +10,9 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from galahad.errors import FatalError, GalahadError, Postponed, describe
+from galahad.errors import FatalError
 from galahad.experiment.calls import Call, End, Query, Reset
-from galahad.experiment.relay import Ended, Raised
+from galahad.experiment.relay import Ended, Raised, raised
 from galahad.experiment.seating import Place
 from galahad.experiment.tally import Meter, Tally
 from galahad.policies.base import Policy
@@ -173,12 +172,6 @@ class SerialDesk(PolicyDesk):
             if isinstance(error, WorkerLost) and not isinstance(message, End):
                 self._answer(Question(End(), first.worker), self._policy)
             first.answers.put(error)
-
-
-def raised(error: Exception) -> Raised:
-    lines = "".join(traceback.format_exception(error))
-    kind = next((each for each in (Postponed, FatalError) if isinstance(error, each)), GalahadError)
-    return Raised(describe(error), lines, kind)
 
 
 @contextmanager

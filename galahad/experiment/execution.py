@@ -42,17 +42,18 @@ class Execution:
         """Raises whatever stops the run early. All that had ended by then is on disk."""
         deadline = self.config.deadline and self.started + self.config.deadline
         lanes = self.desk.lanes if self.desk else None
-        self.sharing = Sharing(groups, self.config, self.setup.traits)
+        run, total = Run(self.writer.path), sum(map(len, groups))
+        resumed = total < len(run.manifest.plan)
+        self.sharing = Sharing(groups, self.config, self.setup.traits, resumed)
         jobs = self.sharing.in_order(lanes or self.config.executor.get("workers", 1))
         tries = self.pool.map(
             self._play, jobs, key=lambda g: g[0].task, deadline=deadline, lanes=lanes
         )
         answered = self.desk.serve(tries) if self.desk else tries
-        total = sum(map(len, groups))
         with (
             terminal.progress_bar() as progress,
             contextlib.closing(answered),
-            head_start(self.config, Run(self.writer.path), total) as audit_early,
+            head_start(self.config, run, total) as audit_early,
         ):
             bar = progress.add_task("Episodes", total=total)
             for attempt in answered:

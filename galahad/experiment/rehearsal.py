@@ -18,16 +18,23 @@ def rehearse(
 ) -> tuple[str | None, set[str]]:
     """The caveat on the policy's batches if they need one, and the cameras that it reads."""
     # Sentences of different lengths are padded in a batch, which is where floats most often move.
-    by_length = sorted(plan, key=lambda episode: len(episode.instruction_A))
+    told = [(text, episode) for episode in plan for text in _sentences(episode)]
     firsts = []
-    for index, episode in enumerate((by_length[0], by_length[-1])):
+    for index, extreme in enumerate((min, max)):
+        sentence, episode = extreme(told, key=lambda pair: len(pair[0]))
         # The run's first episodes get these tickets, and so take the worlds over.
         ticket, worker = divmod(index, pool.workers)
         if observation := _first_observation(pool.line(worker), ticket, episode, setup):
+            observation.instruction = sentence
             firsts.append(observation)
     samples = [functools.partial(_copy, each, mask) for mask, each in enumerate(firsts, 1)]
     caveat = Trial(policy, slots, samples, checked_choice).caveat()
     return caveat, {camera for each in firsts for camera in each.cameras_read}
+
+
+def _sentences(episode: Episode) -> list[str]:
+    turns = episode.planned_turns if episode.sends == "new" else ()
+    return [episode.instruction_A, *(turn.instruction for turn in turns)]
 
 
 def _first_observation(

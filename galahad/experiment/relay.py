@@ -1,10 +1,11 @@
 """A worker's end of an episode whose policy is in the caller's process, at the `Desk`."""
 
+import traceback
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from galahad.errors import GalahadError
+from galahad.errors import FatalError, GalahadError, Postponed, describe
 from galahad.experiment.calls import Asking, Call, Query
 from galahad.sim.observation import Observation
 from galahad.sim.relayed import RelayedObservation
@@ -18,6 +19,12 @@ class Raised:
     traceback: str
     kind: type[GalahadError]
     """One of our own, which says whether the run stops and whether the episode gets a row."""
+
+
+def raised(error: Exception) -> Raised:
+    lines = "".join(traceback.format_exception(error))
+    kind = next((each for each in (Postponed, FatalError) if isinstance(error, each)), GalahadError)
+    return Raised(describe(error), lines, kind)
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,10 @@ class Relay:
         if not isinstance(call, Query):
             return call
         self._observation = call.observation
-        return Query(RelayedObservation(call.observation, self._cameras))
+        try:
+            return Query(RelayedObservation(call.observation, self._cameras))
+        except Exception as error:  # A frame that is drawn ahead is still this episode's own.
+            return self.answer(raised(error))
 
     def read(self, reading: Callable[[Observation], Any]) -> Any:
         return reading(self._observation)

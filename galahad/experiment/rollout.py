@@ -24,7 +24,7 @@ from galahad.policies.base import ACTION_SIZE, Finish, Policy, Swap
 from galahad.records.episode import EpisodeRecord, check_additions, error_record
 from galahad.records.schema import Episode, Meta, PolicyTraits
 from galahad.sim.contract import Contract
-from galahad.sim.observation import LiveObservation, Observation
+from galahad.sim.observation import LiveObservation
 from galahad.sim.transforms import controller_pose
 from galahad.sim.world import World, start_episode
 from galahad.tasks.goals import format_goal
@@ -215,7 +215,7 @@ class Rollout:
             chunk = rig.contract.to_simulator(chunk)
         return checked_chunk(rig.probe.alter_actions(chunk))
 
-    def _query(self, observation: Observation) -> Asking[calls.Answer]:
+    def _query(self, observation: LiveObservation) -> Asking[calls.Answer]:
         answer: calls.Answer = yield calls.Query(observation)
         return answer
 

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from galahad.errors import FatalError
-from galahad.experiment.calls import Answer, Asking
+from galahad.experiment.calls import Answer, Asking, Query
 from galahad.experiment.choices import same_choice
 from galahad.experiment.prefix import Prefix, Savings
 from galahad.experiment.rollout import Choice, Rig, Rollout
 from galahad.policies.base import Finish
 from galahad.records.episode import EpisodeRecord
 from galahad.records.schema import Episode
-from galahad.sim.observation import Observation
+from galahad.sim.observation import LiveObservation
 from galahad.sim.world import World
 
 
@@ -40,15 +40,18 @@ def scout(
         return scouted
     last = max(first.asked)
     earlier = {step: answer for step, answer in first.asked.items() if step != last}
-    again = _Scout(rig, episode, replace(prefix, answers=earlier), slot)
+    again = _Checker(rig, episode, replace(prefix, answers=earlier), slot)
     record = yield from again.play(open_world)
     scouted = Scouted(first.cost + again.cost, again.doubt(record), again.fatal)
     if scouted.doubt or record.meta.status == "error":
         return scouted
-    if last in again.asked and same_choice(again.asked[last].choice, first.asked[last].choice):
-        prefix.answers = first.before_the_switch
-    else:
+    wanted = first.asked[last].choice
+    if last not in again.asked or not same_choice(again.asked[last].choice, wanted):
         scouted.doubt = f"answered step {last} differently without the queries before it"
+    elif not same_choice(again.repeats[-1].choice, wanted):
+        scouted.doubt = f"answered step {last} differently after another episode's first query"
+    else:
+        prefix.answers = first.before_the_switch
     return scouted
 
 
@@ -85,9 +88,34 @@ class _Scout(Rollout):
         choice = yield from super()._next_choice()
         return Finish(None) if len(self.asked) > len(self.before_the_switch) else choice
 
-    def _query(self, observation: Observation) -> Asking[Answer]:
+    def _query(self, observation: LiveObservation) -> Asking[Answer]:
         answer = yield from super()._query(observation)
         self.asked[observation.step] = kept = copy.deepcopy(answer)
         if not self._turns.fired:
             self.before_the_switch[observation.step] = kept
+        return answer
+
+
+class _Checker(_Scout):
+    """It also asks as if another episode began, and then repeats its own query.
+
+    A reset doesn't clear a policy that starts afresh at step 0, and a branch skips that step.
+    """
+
+    def __init__(self, rig: Rig, episode: Episode, prefix: Prefix, slot: int) -> None:
+        super().__init__(rig, episode, prefix, slot)
+        self.repeats: list[Answer] = []
+
+    @property
+    def cost(self) -> Savings:
+        return super().cost + Savings(queries=-len(self.repeats))
+
+    def _query(self, observation: LiveObservation) -> Asking[Answer]:
+        answer = copy.deepcopy((yield from super()._query(observation)))
+        for step, seed in ((0, observation.seed ^ 1), (observation.step, observation.seed)):
+            shown = replace(observation, step=step, seed=seed)
+            try:
+                self.repeats.append(copy.deepcopy((yield Query(shown))))
+            finally:
+                shown.expire()
         return answer

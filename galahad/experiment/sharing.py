@@ -44,7 +44,9 @@ class _Family:
 
 
 class Sharing:
-    def __init__(self, groups: list[Group], config: RunConfig, traits: PolicyTraits) -> None:
+    def __init__(
+        self, groups: list[Group], config: RunConfig, traits: PolicyTraits, resumed: bool = False
+    ) -> None:
         # A live verifier may change a policy's course, and reads the world in ways of its own.
         is_on = config.share_prefixes and config.choices["verifier"] == "none"
         self._alike = _alike(groups) if is_on else [[group] for group in groups]
@@ -54,7 +56,8 @@ class Sharing:
                 family = _Family(members, len(members))
                 self._family_of.update((group[0].episode_id, family) for group in members)
         self._skips_queries = traits.stateless and traits.reproducible
-        self._has_skipped = self._has_told = False
+        self._has_skipped = resumed  # The rows that were kept may have.
+        self._has_told = False
         self._doubt: str | None = None
         self.savings, self.needed = Savings(), Savings()
         """What sharing has saved, and what the ended episodes would have taken without it."""
@@ -65,7 +68,7 @@ class Sharing:
             return None
         self._has_told = True
         outcome = (
-            "Some episodes had skipped queries by then, and may differ from those of "
+            "Episodes that had skipped queries by then may differ from those of "
             "share_prefixes=false."
             if self._has_skipped
             else "So it is asked every query."

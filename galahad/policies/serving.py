@@ -38,6 +38,15 @@ def policy_state(observation: Observation, zero_state: bool) -> np.ndarray:
     return np.zeros_like(observation.state) if zero_state else observation.state
 
 
+def state_as_sent(
+    policy: object, record: Mapping[str, Any], seen: Observation
+) -> np.ndarray | None:
+    """What the policy's model gets, if anything. `record` is the policy's `Serving.record`."""
+    if isinstance(policy, SendsState):
+        return policy.sent_state(seen)
+    return policy_state(seen, record.get("zero_state", False))
+
+
 def enforce(require: Requirements, record: Mapping[str, Any]) -> None:
     """Refuse to run unless `record`, a policy's `Serving.record`, has every required value."""
     served = _flatten(record)

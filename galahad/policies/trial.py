@@ -12,7 +12,7 @@ import numpy as np
 
 from galahad.errors import FatalError, InputError
 from galahad.policies.adapting import ActsInBatches
-from galahad.policies.base import Finish, Policy, Reports, Swap, traits_of
+from galahad.policies.base import Finish, HasSlots, Policy, Reports, Swap, traits_of
 from galahad.policies.slots import act_together
 from galahad.sim.observation import Observation
 
@@ -41,15 +41,24 @@ class Trial:
         A policy that says it isn't reproducible is only tried for whether a full batch fits.
         """
         claims_to_repeat, first, second = traits_of(self.policy).reproducible, math.nan, 0.0
+        needs_resets = False
         try:
             if self.samples and claims_to_repeat:
                 first, second = self._largest_gaps()
+                needs_resets = first != 0 and self._needs_resets()
             elif self.samples and isinstance(self.policy, ActsInBatches):
                 self._together(len(self.slots))
         except FatalError as error:
             raise InputError(str(error)) from error
         except Exception:  # The run's episodes will meet the same error, and record it.
             pass
+        if needs_resets:
+            raise InputError(
+                f"{self.key} would mix episodes: the policy needs its reset, which an episode in a "
+                "batch doesn't call. Start a slot's state afresh where observation.step is 0, give "
+                f"the policy for_slot, or set {self.key} to 1. If it has no memory, declare "
+                "has_memory=False."
+            )
         if math.inf > second > BEYOND_ROUNDING * max(first, LEAST_ROUNDING):
             raise InputError(
                 f"{self.key} would mix episodes: the policy's first actions are the same alone and "
@@ -77,6 +86,19 @@ class Trial:
         ]
         later_gaps = map(_gap, itertools.cycle(seconds), later)
         return float(np.max(gaps)), float(np.max([0, *later_gaps]))  # `max` can lose a NaN.
+
+    def _needs_resets(self) -> bool:
+        """Whether a batch of one, where rounding can't differ, repeats only after a reset."""
+        if isinstance(self.policy, HasSlots) or not traits_of(self.policy).has_memory:
+            return False
+
+        def first_choice(resets: bool) -> Choice:
+            if resets:
+                self.policy.reset(self.samples[0](0, 0).seed)
+            return self._together(1)[0][0]
+
+        stale, clean, clean_again = map(first_choice, (False, True, True))
+        return _gap(clean, clean_again) == 0 and _gap(clean, stale) != 0
 
     def _alone(self, index: int) -> tuple[Choice, Choice | None]:
         """As a run without batches would ask."""

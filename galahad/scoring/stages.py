@@ -18,9 +18,12 @@ def stage_reached(meta: Meta, trace: Trace, thresholds: Thresholds) -> Stage | N
         goal, held, start = meta.new_goal, trace.new_goal, meta.swap_step
 
     travel = np.linalg.norm(trace.eef - trace.eef[start], axis=1)
-    tracks: list[tuple[Stage, np.ndarray]] = [("moved", travel > thresholds.near), ("placed", held)]
+    moved = travel > thresholds.near
+    tracks: list[tuple[Stage, np.ndarray]] = [("moved", moved), ("placed", held)]
     for _, *names in goal:
         tracks += _tracks_with(trace, *(meta.owners[name] for name in names), limits=thresholds)
+    # In libero_goal the hand often starts above the wine bottle.
+    tracks = [(stage, track & moved if stage == "approached" else track) for stage, track in tracks]
     seen: list[Stage] = [stage for stage, track in tracks if track[start:].any()]
     return max(seen, key=STAGES.index, default="still")
 

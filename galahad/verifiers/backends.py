@@ -101,7 +101,8 @@ class Endpoint:
             try:
                 reply = self._client.complete([{"role": "user", "content": content}], **changes)
             except (NoAnswer, Rejected) as error:
-                if not (remedy := self._remedy(error, self.parameters | changes)):
+                remedy = self._remedy(error, self.parameters | changes)
+                if remedy.items() <= (self.parameters | changes).items():  # Nothing new to try.
                     raise
                 changes = changes | remedy
             else:

@@ -4,8 +4,11 @@ from scipy.stats import hypergeom
 from galahad.audit import run as auditing
 from galahad.audit.selection import chosen_rows, known_in_advance, most_wrong, sample_size
 from galahad.records.audit import Audit, row_hash
+from galahad.records.files import write_model
 from galahad.records.run import Run
-from tests.command import ROOT, fake_run
+from galahad.records.schema import Status
+from galahad.records.writer import RunWriter
+from tests.command import ROOT, fake_run, galahad_here
 
 (ROW,) = Run(ROOT / "tests/fixtures/format-1/sweep/0").rows()
 
@@ -40,6 +43,14 @@ def test_a_disagreement_widens_the_sample_to_all(tmp_path, monkeypatch, agrees):
     shown = fake_run(tmp_path, *keys, "policy=idle", "audit=sample", code=0 if agrees else 1)
     assert len(list(tmp_path.glob("verify/*"))) == (20 if agrees else 30)
     assert ("at most 2 of the 30" in shown) == agrees
+    if agrees:  # A resume must not pass over a disagreement that lies outside its sample.
+        run = Run(tmp_path)
+        row = next(each for each in run.rows() if not run.audit_path(each.episode_id).exists())
+        named = {"episode_id": row.episode_id, "subject": row_hash(row)}
+        found = Audit(**named, agrees=False, disagreements=[], replayed=True)
+        write_model(run.audit_path(row.episode_id), found)
+        RunWriter(tmp_path).set_status(Status(state="running"))
+        assert "disagrees with 1 row" in galahad_here("resume", tmp_path, code=1)
 
 
 @pytest.mark.parametrize("audit", ["all", "positives", "sample"])

@@ -8,6 +8,7 @@ import pytest
 
 import galahad
 from galahad.errors import FatalError, InputError
+from galahad.policies.base import Serving
 from galahad.policies.scripted.pickers import Obedient
 from galahad.records.schema import PolicyTraits
 from scripts.planted_faults import Planted
@@ -89,9 +90,18 @@ def test_a_policy_that_always_raises_gets_no_rate_and_its_error_stays_text(tmp_p
     def broken(observation):
         raise ValueError("<b>no weights</b>")
 
-    found = diagnose(broken, tmp_path, "diagnose.budget=12")
-    assert (found.sound, found.before.n, found.before.n_left_out) == (False, 0, 2)
+    found = diagnose(broken, tmp_path, "diagnose.budget=60")
+    assert (found.sound, found.before.n, found.before.n_left_out) == (False, 0, 10)
+    assert "mostly ends in errors" in str(found) and "wrong weights" not in str(found)
     assert "<b>no weights</b>" in str(found) and "<b>no weights" not in found.page.read_text()
+
+
+def test_the_page_shows_the_state_that_the_model_gets(tmp_path):
+    class Blind(Obedient):
+        def prepare(self, contract, normalizer):
+            return Serving({"zero_state": True})
+
+    assert "State: " + "0.000 " * 8 in diagnose(Blind(), tmp_path).page.read_text()
 
 
 def test_a_server_that_goes_down_ends_the_diagnosis_with_its_cause(tmp_path):
@@ -137,3 +147,10 @@ def test_it_follows_a_task_with_a_fixture(tmp_path):
     overrides = "task.suite=libero_goal", "task.names=[turn_on]", "env.translation_scale=0.01"
     found = diagnose(Planted(Obedient(skills="always")), tmp_path, *overrides)
     assert found.overrides == ["env.translation_scale=1"]
+
+
+@pytest.mark.thorough
+def test_it_follows_a_task_with_two_objects(tmp_path):
+    overrides = "task.suite=libero_10", "task.names=[soup_and_the_tomato]", "env.max_steps=520"
+    found = diagnose(Planted(Obedient(skills="always"), ["inverted"]), tmp_path, *overrides)
+    assert found.overrides == ["env.gripper=inverted"]

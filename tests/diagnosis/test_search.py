@@ -7,6 +7,7 @@ import pytest
 
 from galahad.diagnosis.investigation import MOST_SCENES, investigate
 from galahad.diagnosis.lab import Lab, values_of
+from galahad.diagnosis.result import Diagnosis
 from galahad.diagnosis.suspects import Suspect
 from galahad.diagnosis.trial import OUT_OF_QUERIES, Trial
 
@@ -77,3 +78,14 @@ def test_no_budget_is_passed(budget):
 def test_what_a_run_would_refuse_is_not_proposed():
     findings = investigate(Lab(Lottery(0, 1, "b", refusal="No."), 3000))
     assert findings.confirmed is None and findings.confirmations[0].refusal == "No."
+
+
+def test_a_policy_that_fails_only_the_first_two_scenes_is_sound(tmp_path):
+    class Uneven(Lottery):
+        def play(self, mend, scene, *limits):
+            self.needs = {"impossible"} if scene < 2 else set()
+            return super().play(mend, scene, *limits)
+
+    findings = investigate(lab := Lab(Uneven(0, 1), 3000))
+    found = Diagnosis(tmp_path, findings, list(lab.log.values()), [], [], lab.queries, 3000)
+    assert (found.sound, found.before.k, found.before.n) == (True, 8, 10)

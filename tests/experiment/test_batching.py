@@ -1,5 +1,6 @@
 """One copy of a policy for many episodes in flight."""
 
+import itertools
 import threading
 
 import numpy as np
@@ -86,6 +87,28 @@ def test_floats_that_depend_on_the_batch_are_on_record(run):
     assert "differ by up to 3e-07" in " ".join(results.summary["caveats"])
 
 
+def test_padding_to_a_second_sentence_is_on_record(run):
+    class Padding(Herd):
+        def act_batch(self, observations):
+            longest = max(len(each.instruction) for each in observations)
+            return [chunk + 1e-7 * longest for chunk in super().act_batch(observations)]
+
+    results = run(Padding(), 2, **{"task.names": ["milk"], "swap.to": "orange_juice_1"})
+    assert not results.episodes.reproducible.any()
+
+
+def test_a_frame_that_fails_while_drawn_ahead_is_one_episodes_error(run, monkeypatch):
+    frames = itertools.count()
+
+    def failing_once(probe, image):
+        assert next(frames) != 12, "a bad frame"
+        return image
+
+    monkeypatch.setattr(Probe, "alter_image", failing_once)
+    with pytest.warns(UserWarning, match="1 of 8 episodes ended in an error"):
+        run(Herd(), 4)
+
+
 class ByPlace(Herd):
     """As for a vector of envs, it takes a place in the list for an episode."""
 
@@ -100,7 +123,18 @@ class TellsAll(Herd):
         self.memory = {slot: value + 0.01 for slot, value in self.memory.items()}
 
 
-@pytest.mark.parametrize("policy", [ByPlace, TellsAll])
+class NeedsResets(Herd):
+    has_begun = False
+
+    def reset(self, seed):
+        self.has_begun = False
+
+    def act_batch(self, observations):
+        stale, self.has_begun = self.has_begun, True
+        return [chunk + 0.1 * stale for chunk in super().act_batch(observations)]
+
+
+@pytest.mark.parametrize("policy", [ByPlace, TellsAll, NeedsResets])
 def test_a_policy_that_would_mix_its_episodes_is_refused(run, policy):
     with pytest.raises(GalahadError, match=r"executor\.batch would mix episodes"):
         run(policy(), 3)

@@ -117,7 +117,7 @@ def test_the_run_counts_what_it_really_saved(run, monkeypatch):
     saved_steps = all_steps - (len(steps) - all_steps)
     saved_queries = len(alone.asked) - len(sharing.asked)
     assert savings_of(folder) == (saved_queries, len(alone.asked), saved_steps, all_steps)
-    assert saved_queries == 10 and saved_steps > 30
+    assert saved_queries == 6 and saved_steps > 30
 
 
 def without_settling(start):
@@ -146,6 +146,17 @@ class KeepsItsSentence(Stateless):
     def act_batch(self, observations):
         (observation,) = observations
         self._sentence = observation.instruction = self._sentence or observation.instruction
+        return [wander(observation)]
+
+
+class KeepsItsStart(Stateless):
+    """It starts afresh at step 0, as a policy without for_slot must, so no reset clears it."""
+
+    def act_batch(self, observations):
+        (observation,) = observations
+        if observation.step == 0:
+            self._first = observation.instruction
+        observation.instruction = self._first
         return [wander(observation)]
 
 
@@ -186,6 +197,7 @@ class Failing(Stateless):
         pytest.param(
             KeepsItsSentence, {"counterfactual": True}, False, "differently", marks=THOROUGH
         ),
+        (KeepsItsStart, {}, False, "differently after another episode's first query"),
         (Reporting, {}, False, "an end_episode report"),
         (Queueing, {}, False, "keeps a queue"),
         (Herd, {"executor.batch": 2, "swap.n_decoys": 3}, False, None),
@@ -222,6 +234,15 @@ def test_a_false_trait_that_shows_late_is_a_caveat_of_the_run(run):
     )
 
 
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_doubt_in_a_resumed_run_bears_on_the_rows_that_were_kept(resumed):
+    config = compose(["task.names=[milk]", "swap=at_steps", "policy_seed=per_scene"])
+    groups = group_episodes(make_plan(config))
+    sharing = Sharing(groups, config, PolicyTraits(stateless=True), resumed)
+    sharing.play(groups[-1], lambda job: GroupResult([], doubt="keeps a queue"))
+    assert sharing.take_doubt().bears_on_results == resumed
+
+
 def test_a_policy_that_is_not_reproducible_is_asked_every_query(run):
     policy = Stateless()
     policy.traits = PolicyTraits(stateless=True, reproducible=False)
@@ -247,7 +268,7 @@ def test_a_lost_worker_changes_no_byte(run, unshared, monkeypatch, fatal_step):
 @THOROUGH
 def test_a_policy_in_the_workers_shares_and_resumes_to_the_same_bytes(tmp_path):
     keys = [*AS_ARGUMENTS, "policy=stateless", "executor.workers=2", "task.trials=1"]
-    assert "Shared prefixes saved 5 of 26 queries" in fake_run(tmp_path, *keys)
+    assert "Shared prefixes saved 3 of 26 queries" in fake_run(tmp_path, *keys)
     whole, rows = tree_bytes(tmp_path), tmp_path / "episodes.jsonl"
     for shares in ("true", "false"):
         rows.write_text("".join(rows.read_text().splitlines(keepends=True)[:2]))
@@ -260,7 +281,7 @@ def test_a_served_policy_shares_too(run):
     with serving(lambda: as_policy(Stateless())) as port:
         keys = {"task.trials": 1, "policy.port": port}
         shared, alone = (run("openpi", keys | more) for more in ({}, UNSHARED))
-    assert tree_bytes(shared) == tree_bytes(alone) and savings_of(shared)[0] == 5
+    assert tree_bytes(shared) == tree_bytes(alone) and savings_of(shared)[0] == 3
     assert "stateless" not in Run(shared).manifest.serving["server"]["traits"]
 
 
@@ -318,7 +339,7 @@ def test_what_sharing_saves_in_one_scene_of_the_matrix(tmp_path):
     keys = ["experiment=steerability", "policy=stateless", "task.names=[turn_on_the_stove]"]
     keys += ["task.trials=1", "env.max_steps=96", "env.render_size=16", "env.resize=null"]
     keys += ["env.wide_on=null"]  # The fake world lacks that predicate.
-    assert re.search(r"saved 1,689 of .* and 8,283 of", fake_run(tmp_path, *keys))
+    assert re.search(r"saved 1,687 of .* and 8,283 of", fake_run(tmp_path, *keys))
 
 
 @pytest.mark.long

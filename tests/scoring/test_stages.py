@@ -55,6 +55,14 @@ def test_the_goal_is_the_last_one_that_the_policy_was_told(changes, expected):
     assert stage(trace, **changes) == expected
 
 
+def test_a_hand_that_starts_above_the_target_has_not_approached_it():
+    trace = still_trace()
+    trace.eef[:, :2] = trace.body_pos[0, B, :2]
+    assert stage(trace) == "still"
+    trace.eef[15, 2] -= 0.06
+    assert stage(trace) == "approached"
+
+
 def test_a_place_on_the_table_and_a_fixture():
     trace = still_trace()
     hold(trace, A, 15)

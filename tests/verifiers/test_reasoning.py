@@ -119,3 +119,9 @@ def test_galahad_verify_gives_up_at_once_on_a_spent_quota(tmp_path):
         for _ in range(2):
             judge("anchored", functools.partial(model.ask, tmp_path), "stated", PNG, "milk")
     assert "quota is spent" in model.gave_up and len(server.requests) == 1
+
+
+def test_an_allowance_for_reasoning_that_adds_nothing_is_not_tried_again():
+    with ChatServer(thinks_aloud) as server:
+        assert verdict(opened(server, reasoning_tokens=64)).error
+    assert len(server.requests) == 1

@@ -15,12 +15,14 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.frames import CloseCode
 from websockets.sync.client import ClientConnection, connect
 
-from galahad.errors import GalahadError, InputError, describe
+from galahad.errors import GalahadError, InputError, Postponed, describe
 from galahad.policies.remote import codec
 
 MAX_REPLY_BYTES = 16 * 2**20
 MAX_CONNECT_SECONDS = 20
 MAX_ERROR_CHARACTERS = 2000
+POSTPONED = "No episode is at fault. "
+"""Begins the error frame with which `galahad serve` stops its client's run, to be resumed."""
 WEBSOCKET_SCHEMES = ("ws", "wss")
 TOO_LARGE = f"sent a reply over the limit of {MAX_REPLY_BYTES // 2**20} MiB"
 
@@ -161,7 +163,8 @@ class WebSocketLink(Link):
         with self._deadline():
             frame = self._websocket.recv()
         if isinstance(frame, str):
-            self.fail(f"sent an error: {frame}")
+            kind = Postponed if frame.startswith(POSTPONED) else GalahadError
+            self.fail(f"sent an error: {frame}", kind)
         return self.decoded(codec.unpack, frame)
 
     def close(self) -> None:

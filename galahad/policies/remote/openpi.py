@@ -143,7 +143,9 @@ def _contract_caveats(served: dict[str, Any], contract: Contract) -> list[str]:
     if not keys or served["traits"]["scripted"]:
         return []
     differences = ", ".join(f"{key}={ours[key]} (not {theirs[key]})" for key in keys)
-    return [
-        f"The policy is served for env={theirs['name']}, but this run's contract has "
-        f"{differences}. Unless that is meant, give both sides the same env and env overrides."
-    ]
+    fact = (
+        f"The policy is served for env={theirs['name']}, but this run's contract has {differences}."
+    )
+    if "control" in keys:  # Poses that are run as deltas, or the reverse, fail in every episode.
+        raise InputError(f"{fact} Give both sides the same env.control.")
+    return [f"{fact} Unless that is meant, give both sides the same env and env overrides."]

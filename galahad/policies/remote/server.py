@@ -18,11 +18,12 @@ from websockets.http11 import Request, Response
 from websockets.sync.server import Server, ServerConnection, serve
 
 from galahad import terminal
-from galahad.errors import GalahadError, InputError, describe
+from galahad.errors import GalahadError, InputError, Postponed, describe
 from galahad.policies.adapting import ActsInBatches, as_policy
 from galahad.policies.base import Closes, HasSlots, Policy, Serving, traits_of
 from galahad.policies.remote import codec
 from galahad.policies.remote.batches import KEY, Batches, Seat
+from galahad.policies.remote.link import POSTPONED
 from galahad.policies.remote.openpi import (
     CAMERA_KEYS,
     EXTENSION,
@@ -180,7 +181,7 @@ class PolicyServer:
         except Exception as error:  # A policy's fault ends its connection, not the server.
             terminal.stderr.print(f"A request failed: {describe(error)}", style="yellow")
             with contextlib.suppress(ConnectionClosed):
-                connection.send(describe(error))
+                connection.send(POSTPONED * isinstance(error, Postponed) + describe(error))
             connection.close(CloseCode.INTERNAL_ERROR, "The last frame gives the cause.")
 
     def _lend_policy(self, connection: ServerConnection, request: dict[str, Any]) -> None:

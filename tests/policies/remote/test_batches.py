@@ -3,6 +3,7 @@
 import pytest
 
 import galahad
+from galahad.errors import GalahadError
 from galahad.policies.adapting import as_policy
 from galahad.records.run import Run
 from tests.api.test_evaluate import FAKE, OPTIONS, traces
@@ -52,3 +53,16 @@ def test_a_batch_that_raises_is_the_error_of_one_episode(tmp_path, alone):
         folder = served_run(Faulty(), tmp_path).folder
     same = [a == b for a, b in zip(traces(folder), traces(alone), strict=True)]
     assert same == [index != 1 for index in range(5)]
+
+
+def test_a_server_that_runs_out_of_memory_stops_the_run_and_costs_no_episode(tmp_path):
+    class Growing(Herd):
+        def act_batch(self, observations):
+            if len(observations) > 1 and observations[0].step > observations[0].chunk_size:
+                raise MemoryError
+            return super().act_batch(observations)
+
+    with pytest.raises(GalahadError, match="Lower --batch"):
+        served_run(Growing(), tmp_path)
+    (manifest,) = tmp_path.rglob("manifest.json")
+    assert all(row.status == "ok" for row in Run(manifest.parent).rows())

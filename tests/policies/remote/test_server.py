@@ -134,6 +134,11 @@ def test_the_client_records_the_serving_contract_and_can_require_its_values():
     assert (served.log, served.caveats) == (("loaded",), ())
 
 
+def test_a_policy_that_is_served_for_poses_is_never_run_as_deltas():
+    with serving(env="xvla") as port, pytest.raises(InputError, match=r"the same env\.control"):
+        prepared("openpi", port)
+
+
 def test_a_run_under_another_contract_than_the_served_policys_gets_a_caveat():
     with serving(env="lerobot") as port:
         _, served = prepared("openpi", port)
