@@ -110,7 +110,11 @@ def test_a_key_is_recorded_and_held_against_a_servers_greeting_only_once_it_is_u
     released = {key: vars(usual)[key] for key in POLICY_FACING if key not in ADDED_CONTRACT_KEYS}
     served = {"contract": released | {"name": "galahad"}, "traits": {"scripted": False}}
     assert not _contract_caveats(served, usual)
-    assert f"{key}=" in _contract_caveats(served, changed)[0]
+    if key == "control":
+        with pytest.raises(InputError, match="control=absolute"):
+            _contract_caveats(served, changed)
+    else:
+        assert f"{key}=" in _contract_caveats(served, changed)[0]
 
 
 def test_an_old_config_gets_the_defaults_unless_its_contract_is_a_users_class():
