@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from galahad.config.compose import CONF_DIR, compose
+from galahad.errors import InputError
 from galahad.policies.remote.openpi import POLICY_FACING, _contract_caveats
 from galahad.records.formats import ADDED_CONTRACT_KEYS, upgrade_config
 from galahad.sim.contract import Contract
