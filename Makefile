@@ -50,7 +50,7 @@ demo: install  ## Two scripted policies get the same swap; one follows it
 	$(BIN)/galahad report $(SWEEP) --out $(SWEEP)
 
 vla-demo: install-extras  ## The same with two trained networks that see and read
-	$(EXTRAS)/galahad experiment=vla_demo hydra.sweep.dir=$(SWEEP)
+	$(EXTRAS)/galahad experiment=vla_demo hydra.sweep.dir=$(SWEEP) > /dev/null
 	$(EXTRAS)/galahad video $(SWEEP) --size 512
 	$(EXTRAS)/galahad report $(SWEEP) --out $(SWEEP)
 
@@ -107,9 +107,10 @@ calibration: install  ## The table of docs/calibration.md
 	$(BIN)/galahad rescore $(SWEEP) detector=geometric > /dev/null
 	$(BIN)/python scripts/calibration_table.py $(SWEEP)
 
-diagnosis-table: install  ## The table of planted faults in docs/diagnose.md
+diagnosis-table: install-extras  ## The planted faults of docs/diagnose.md
 	$(BIN)/python -m scripts.diagnosis_table $(SWEEP) policy=colour_reader 'task.names=[orange_juice]' \
 	  env.render_size=128 env.settle_steps=10
+	$(EXTRAS)/python -m scripts.diagnosis_table $(SWEEP)-trained policy=tiny_vla 'task.names=[milk]'
 
 calibrate-switches: install  ## The tables of every kind of switch in docs/calibration.md
 	$(BIN)/python scripts/calibrate_switches.py $(SWEEP) 2
