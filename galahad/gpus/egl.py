@@ -1,6 +1,7 @@
 """Ask EGL what its devices are, and open the chosen one."""
 
 import os
+import sys
 import uuid
 from ctypes import CFUNCTYPE, byref, c_char_p, c_int, c_ssize_t, c_uint, c_void_p, cast
 from ctypes import create_string_buffer as buffer
@@ -39,7 +40,7 @@ def open_display(device_id: int = -1) -> Any:
             f"EGL's device {number}, {found[number]}, can't be opened "
             f"(error {_function('eglGetError', c_int)():#x}). {listed(found)} {cause}"
         )
-    print(f"Drawing on EGL's device {number}, {found[number]}.")
+    print(f"Drawing on EGL's device {number}, {found[number]}.", file=sys.stderr)
     return cast(display, EGL.EGLDisplay)
 
 
