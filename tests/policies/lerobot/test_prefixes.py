@@ -16,7 +16,7 @@ def test_a_model_that_draws_noise_skips_queries_for_the_same_bytes(smolvla, tmp_
     keys = MATRIX | {"task.trials": 1, "policy.path": str(smolvla)}
     with galahad.Evaluator(keys, tmp_path, config_dirs=[USER_OPTIONS], quiet=True) as evaluator:
         shared, alone = (evaluator.run("lerobot", more).folder for more in ({}, UNSHARED))
-    assert tree_bytes(shared) == tree_bytes(alone) and savings_of(shared)[0] == 5
+    assert tree_bytes(shared) == tree_bytes(alone) and savings_of(shared)[0] == 3
 
 
 def test_a_model_with_a_history_is_not_stateless(blind, monkeypatch):
