@@ -1,8 +1,9 @@
 defaults:
   - _self_
-  - env: galahad
+  - env: libero
+  - default_env: null  # An experiment's contract for a policy that has none of its own.
   - normalizer: none
-  - policy: obedient  # After the two above, so that a policy's file can name its own.
+  - policy: obedient  # After those above, so that a policy's file can name its own.
   - swap: at_step
   - detector: predicate
   - verifier: none
@@ -23,7 +24,8 @@ task:
   init_folder: null  # Their init states; null looks beside them, then in init_files/, then draws.
   module: null  # The Python module that registers their own objects and predicates.
 
-# Where the second instruction comes from. Give at most one source; with none, an object is drawn.
+# Where the second instruction comes from. Give at most one source; with none, it is another
+# task of the suite that can be done in the scene.
 swap:
   to: null  # An object, or a list of them, to put into the task's own sentence.
   n_decoys: null  # How many such objects to draw for each scene.
@@ -34,6 +36,7 @@ swap:
   file: null  # A CSV or YAML file whose rows give a task, an instruction and a goal.
   command: null  # stop or put_back. With it, `instruction` is the command's wording.
   change: null  # What a drawn instruction changes: object, destination, twin or task.
+  untrained: false  # Whether the default draw may ask for what no task of the suite does.
   unfit: refuse  # refuse or skip a task that the source doesn't fit.
   then: []  # Further turns, such as [{step:90,to:milk_1}].
   on_old_goal: end  # Whether the episode should end or continue once the first goal holds.

@@ -60,6 +60,9 @@ class FakeWorld:
         self._half_size[self._hollow] = CONTAINER_HALF_SIZE
         self._checked_goals = set()
 
+    def use_collisions(self, collisions):
+        """Nothing collides."""
+
     def start(self, trial, env_seed, settle_steps, settle_action):
         count = len(self.body_names)
         xy = np.array([self._initial_xy(name, trial) for name in self.body_names])

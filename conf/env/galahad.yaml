@@ -1,30 +1,32 @@
-# As in the Galahad authors' swap experiment. docs/contracts.md explains each key.
+# As in the Galahad authors' swap experiment.
 _target_: galahad.sim.contract.Contract
-name: galahad  # The contract's name in reports.
-render_size: 256  # The side of each camera's frame, in pixels.
-# How LIBERO's upside-down frame is turned: rotate_180, vertical, horizontal or none.
+name: galahad
+render_size: 256
 flip: rotate_180
-wrist_flip: null  # The same for the wrist camera; null follows flip.
-jpeg_quality: null  # 1 to 100 passes each image through JPEG; null doesn't.
-jpeg_decoder: accurate  # accurate is Pillow's, and fast is TensorFlow's default.
-resize: null  # The side of the policy's images, in pixels; null keeps render_size.
-resample: bilinear  # The filter of that resizing.
-crop_area: 1.0  # The share of the image's area that is kept, from the middle.
-channels: rgb  # rgb or bgr.
-swap_cameras: false  # Whether each camera's image goes under the other's name.
-state_layout: axis_angle  # axis_angle, quaternion, quaternion_wxyz, rot6d or joints.
-quaternion_sign: as_is  # Which of the two signs the hand's quaternion gets in the state.
-control: delta  # delta for motions, or absolute for poses to move to.
-action_layout: axis_angle  # axis_angle (7 values), or rot6d (10 values) with absolute control.
-translation_scale: 1.0  # A factor on a delta's translation. LIBERO reads 1 as 5 cm.
-rotation_scale: 1.0  # A factor on a delta's rotation. LIBERO reads 1 as 0.5 rad.
-gripper: as_is  # What the last value means: as_is, inverted, one_is_open or one_is_closed.
-settle_steps: 50  # Steps before the first query, in which the objects come to rest.
-settle_action: [0, 0, 0, 0, 0, 0, 0]  # The action of those steps.
-chunk_size: 10  # Actions that run for each query; null takes the policy's own number.
-max_steps: 400  # The step budget; null takes it from suite_steps.
-suite_steps: {}  # The budget of each suite, by name.
-post_done: 20  # Steps that an episode runs on after its goal is reached.
-language: bddl  # Where the sentence comes from: bddl, filename or auto.
-sentence_case: as_is  # as_is, lower or capitalized.
-full_stop: as_is  # as_is, add or drop.
+wrist_flip: null
+jpeg_quality: null
+jpeg_decoder: accurate
+resize: null
+resample: bilinear
+crop_area: 1.0
+channels: rgb
+swap_cameras: false
+state_layout: axis_angle
+quaternion_sign: as_is
+control: delta
+action_layout: axis_angle
+translation_scale: 1.0
+rotation_scale: 1.0
+gripper: as_is
+settle_steps: 50
+settle_action: [0, 0, 0, 0, 0, 0, 0]
+chunk_size: 10
+max_steps: 400
+suite_steps: {}
+fresh_budget: false
+collisions: native
+seed: null
+post_done: 20
+language: bddl
+sentence_case: as_is
+full_stop: as_is

@@ -28,6 +28,9 @@ suite_steps:
   libero_goal: 300
   libero_10: 520
   libero_90: 400
+fresh_budget: true
+collisions: native
+seed: null
 post_done: 0
 language: auto
 sentence_case: as_is

@@ -23,6 +23,9 @@ settle_action: [0, 0, 0, 0, 0, 0, 0]
 chunk_size: 5
 max_steps: 300
 suite_steps: {}
+fresh_budget: true
+collisions: libccd
+seed: null
 post_done: 0
 language: auto
 sentence_case: as_is

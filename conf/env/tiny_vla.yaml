@@ -5,3 +5,4 @@ defaults:
 
 name: tiny_vla
 render_size: 128
+collisions: native

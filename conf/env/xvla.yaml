@@ -29,6 +29,9 @@ suite_steps:
   libero_goal: 800
   libero_10: 900
   libero_90: 800
+fresh_budget: true
+collisions: libccd
+seed: null
 post_done: 0
 language: auto
 sentence_case: as_is

@@ -1,5 +1,8 @@
 # @package _global_
 # Two scripted policies, told at step 12 to take the orange juice rather than the milk.
+defaults:
+  - override /default_env: galahad
+
 task:
   names: [milk]
   trials: [0]

@@ -1,4 +1,7 @@
-# One of the Galahad authors' servers, whose native contract is the default one.
+# One of the Galahad authors' servers.
+defaults:
+  - override /env@_global_.env: galahad
+
 _target_: galahad.policies.remote.galahad_tcp.GalahadTcpClient
 host: 127.0.0.1  # The server's name or address.
 port: 5555  # The server's port.

@@ -32,9 +32,10 @@ def print_lint(tasks: Sequence[Task]) -> None:
 
 
 def lint_start(task: Task) -> list[Finding]:
-    """Ask LIBERO whether the goal holds in init row 0, once settled as under `env=galahad`."""
-    contract: Contract = build(yaml.safe_load((CONF_DIR / "env/galahad.yaml").read_bytes()), "env")
+    """Ask LIBERO whether the goal holds in init row 0, once settled as under `env=libero`."""
+    contract: Contract = build(yaml.safe_load((CONF_DIR / "env/libero.yaml").read_bytes()), "env")
     with closing(FastSimulator().open(task)) as world:
+        world.use_collisions(contract.collisions)
         world.start(0, 0, contract.settle_steps, contract.settle_action)
         holds = world.holds(task.goal)
     return [Finding("holds at start", format_goal(task.goal))] if holds else []

@@ -11,7 +11,7 @@ Settings = dict[str, str]
 
 # Everything else counts, so that a config group of the future is never pooled by oversight.
 _CHOOSES_CELLS = (
-    *("task", "seed", "repeats", "policy_seed", "swap.unfit"),
+    *("task", "seed", "repeats", "policy_seed", "swap.unfit", "swap.untrained"),
     *("swap.to", "swap.n_decoys", "swap.task", "swap.n_tasks", "swap.goal"),
 )
 _CHANGES_NO_RESULT = (

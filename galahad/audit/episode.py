@@ -68,7 +68,9 @@ def open_case(run: Run, row: Row, rules: Rules, planned: Episode, faults: list[s
         return Case(run, row, rules, found)
     start = (meta.trial, meta.env_seed, meta.settle_steps, meta.settle_action)
     actions = trace.actions.astype(np.float64).tobytes()
-    script = Script(meta.suite, meta.task, *start, actions, control=meta.control)
+    script = Script(
+        meta.suite, meta.task, *start, actions, control=meta.control, collisions=meta.collisions
+    )
     return Case(run, row, rules, found, script)
 
 

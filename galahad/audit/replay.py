@@ -5,6 +5,7 @@ import gc
 import io
 import math
 import tempfile
+import xml.etree.ElementTree as ET
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from galahad.errors import InputError, describe, unknown
 from galahad.records.hashing import hash_file
-from galahad.records.schema import Control
+from galahad.records.schema import Collisions, Control
 from galahad.tasks.custom import register
 from galahad.tasks.goals import Goal, format_goal
 from galahad.tasks.libero_import import import_libero_envs
@@ -49,6 +50,7 @@ class Script:
     copy: TaskCopy | None = None
     """None for a task that LIBERO ships."""
     control: Control = "delta"
+    collisions: Collisions = "native"
 
     @property
     def scene(self) -> tuple[str, str, TaskCopy | None]:
@@ -160,6 +162,7 @@ class TaskEnv:
             raise InputError(f"{script.task} has no trial {script.trial} in this LIBERO.")
         # Every reset appends these again, and their extra draws would move the fixtures.
         self._env.object_property_initializers[:] = self._initializers_when_new
+        self._env.set_xml_processor(_with_libccd if script.collisions == "libccd" else None)
         self._wrapper.seed(script.env_seed)
         self._reset()
         observation = self._wrapper.set_init_state(self._init_states[script.trial])
@@ -229,6 +232,12 @@ class TaskEnv:
         top, base = (env.sim.data.body_xpos[env.obj_body_id[each]] for each in (upper, lower))
         touch = env.check_contact(env.get_object(lower), env.get_object(upper))
         return bool(touch and base[2] <= top[2] and math.dist(top[:2], base[:2]) < float(radius))
+
+
+def _with_libccd(xml: str) -> str:
+    scene = ET.fromstring(xml)
+    ET.SubElement(ET.SubElement(scene, "option"), "flag", nativeccd="disable")
+    return ET.tostring(scene, encoding="unicode")
 
 
 def _task_files(suite: str, task: str) -> tuple[Path, Path, np.ndarray]:

@@ -18,8 +18,8 @@ def ending(meta: Meta, trace: Trace) -> Iterator[str]:
     if any(aim.held[0] for aim in aims_of(meta, trace)):
         yield "a goal held before the first action"
     steps, reason = _end_by_goals(meta, trace)
-    if steps > meta.max_steps:
-        steps, reason = meta.max_steps, "max_steps"
+    if steps > _step_limit(meta):
+        steps, reason = _step_limit(meta), "max_steps"
     finished_early = meta.end_reason not in LOOP_REASONS and trace.n_steps < steps
     if finished_early and meta.on_old_goal == "continue" and meta.swap_step is None:
         yield "it ended before its last turn, though it was to run on"
@@ -30,13 +30,22 @@ def ending(meta: Meta, trace: Trace) -> Iterator[str]:
         )
 
 
+def _step_limit(meta: Meta) -> int:
+    """A turn that came too late for the budget of the one before can't renew it."""
+    limit = meta.max_steps
+    for time in meta.turn_times if meta.fresh_budget else ():
+        if time.step is not None and time.step < limit:
+            limit = time.step + meta.max_steps
+    return limit
+
+
 def _end_by_goals(meta: Meta, trace: Trace) -> tuple[int, str]:
     old = first_step(trace.old_goal) if meta.on_old_goal == "end" or not meta.new_goal else None
     new = first_step(trace.new_goal) if meta.on_new_goal == "end" else None
     if new is not None and (old is None or new <= old):
         return new + 1 + meta.post_done, "new_goal"
     if old is None:
-        return meta.max_steps, "max_steps"
+        return _step_limit(meta), "max_steps"
     return (old + 1, "old_goal") if meta.new_goal else (old + 1 + meta.post_done, "task_goal")
 
 

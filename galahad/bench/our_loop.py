@@ -74,7 +74,9 @@ class AuditLoop:
 
     def seconds(self, episode: Episode, actions: np.ndarray) -> float:
         start = (episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)
-        script = Script(episode.suite, episode.task, *start, actions.tobytes())
+        script = Script(
+            episode.suite, episode.task, *start, actions.tobytes(), collisions=episode.collisions
+        )
         started = self._clock()
         self._replayer.replay((script, {episode.old_goal}))
         return self._clock() - started

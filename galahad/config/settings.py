@@ -155,6 +155,7 @@ class SwapConfig(Source):
     model_config = ConfigDict(extra="allow")
 
     queue: Literal["flush", "drain"]
+    untrained: StrictBool = False
     unfit: Literal["refuse", "skip"] = "refuse"
     then: Annotated[list[FurtherTurn], Field(max_length=MAX_FURTHER_TURNS)] = []
     on_old_goal: Literal["end", "continue"] = "end"

@@ -60,8 +60,13 @@ class Plan:
 
 
 def _steps_past_the_budget(episode: Episode) -> list[int]:
-    steps = (*(turn.planned_step for turn in episode.earlier_turns), episode.planned_step)
-    return [step for step in steps if step is not None and step >= episode.max_steps]
+    late, limit = [], episode.max_steps
+    for step in (*(turn.planned_step for turn in episode.earlier_turns), episode.planned_step):
+        if step is not None and step >= limit:
+            late.append(step)
+        elif episode.fresh_budget:  # A trigger fires at the last step of the budget at the latest.
+            limit = (limit - 1 if step is None else step) + episode.max_steps
+    return late
 
 
 def make_plan(config: RunConfig) -> list[Episode]:
@@ -233,7 +238,8 @@ class _Planner:
             "policy": config.choices["policy"],
             "probe": cell.probe or config.choices["probe"],
             "queue": config.swap.queue,
-            "env_seed": env_seed(config.seed, task, cell.trial),
+            "env_seed": env_seed(config.seed, task, cell.trial, contract.seed),
+            "collisions": contract.collisions,
             "settle_steps": contract.settle_steps,
             "settle_action": tuple(map(float, contract.settle_action)),
             "max_steps": contract.step_budget(task.suite),
@@ -254,6 +260,7 @@ class _Planner:
             "planned_step": last.planned_step,
             "earlier_turns": tuple(turns[:-1]),
             "change": cell.instructions[-1].change,
+            "fresh_budget": contract.renews_budget,
             "on_old_goal": "continue" if self._runs_on or on_the_way else "end",
             "on_new_goal": "continue" if narrows or command_of(last.goal) else "end",
         }

@@ -10,7 +10,7 @@ import numpy as np
 
 from galahad.errors import GalahadError
 from galahad.experiment.calls import Answer
-from galahad.records.schema import Episode
+from galahad.records.schema import Collisions, Episode
 from galahad.sim.world import Box, Calibration, SavesState, Snapshot, World
 from galahad.tasks.goals import Goal
 
@@ -88,6 +88,9 @@ class Branch:
             return None
         self._answered += 1
         return copy.deepcopy(self._prefix.answers[self._step])  # A probe may change it in place.
+
+    def use_collisions(self, collisions: Collisions) -> None:
+        self._world.use_collisions(collisions)
 
     def start(
         self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]

@@ -11,6 +11,7 @@ from galahad.experiment.plan import group_episodes, make_plan
 from galahad.experiment.provenance import SIMULATOR_PACKAGES, changes_since, unrecorded
 from galahad.experiment.runner import Readiness
 from galahad.records.audit import read_audit
+from galahad.records.formats import LABELS
 from galahad.records.hashing import hash_value
 from galahad.records.kept_tasks import kept_suite, trusted_module
 from galahad.records.pin import stored_environment
@@ -165,7 +166,7 @@ def _note_what_is_unchecked(
 
 def _unlabelled(plan: list[Episode]) -> list[dict[str, Any]]:
     """`change` only describes an episode, and format 1 didn't have it."""
-    return [episode.model_dump(exclude={"change"}) for episode in plan]
+    return [episode.model_dump(exclude=LABELS) for episode in plan]
 
 
 def _changed(folder: Path, changes: list[str]) -> InputError:

@@ -192,7 +192,7 @@ class Rollout:
             self._turns.instruction,
             self._recorder.n_steps,
             rig.contract.chunk_size,
-            self._episode.max_steps,
+            self._turns.step_limit,
             self._world,
             self._recorder.snapshots[-1],
             rig.contract,

@@ -14,12 +14,13 @@ from galahad.config.settings import RunConfig
 from galahad.experiment.prefix import Prefix, Savings, SharedGroup
 from galahad.experiment.recorder import goals_read
 from galahad.experiment.runner import GroupResult
+from galahad.records.formats import LABELS
 from galahad.records.schema import Episode, PolicyTraits
 
 type Group = list[Episode]
 
 UNSEEN_BEFORE_A_SWITCH = frozenset(
-    {"episode_id", "arm", "parent_id", "tags", "usual_instruction", "change", "owners"}
+    {"episode_id", "arm", "parent_id", "tags", "usual_instruction", "owners", *LABELS}
     | {"schedule", "sends", "planned_step", "earlier_turns", "on_old_goal", "on_new_goal"}
     | {"B", "new_goal", "instruction_B"}
 )

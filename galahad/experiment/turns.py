@@ -33,6 +33,12 @@ class Turns:
         return len(self._steps)
 
     @property
+    def step_limit(self) -> int:
+        """The step at which the episode runs out, unless a further turn renews its budget."""
+        since = self._steps[-1] if self._steps and self._episode.fresh_budget else 0
+        return since + self._episode.max_steps
+
+    @property
     def are_awaited(self) -> bool:
         """Whether the episode must run on for a turn, even if the policy says that it is done."""
         return self._episode.on_old_goal == "continue" and self.fired < len(self._planned)
@@ -73,7 +79,7 @@ class Turns:
                 self._goal_ending = step, "old_goal"
         if self._goal_ending is not None and step >= self._goal_ending[0]:
             return self._goal_ending[1]
-        return "max_steps" if step >= episode.max_steps else None
+        return "max_steps" if step >= self.step_limit else None
 
     def _progress(self) -> Progress:
         recorder, episode, index = self._recorder, self._episode, self.fired

@@ -35,6 +35,10 @@ FORMAT_1_ROW = frozenset(
     n_steps reached obeyed_name grasped_named checksum""".split()  # noqa: SIM905
 )
 """Any other field of such a row was reported by its policy or its verifier."""
+ADDED_IN_FORMAT_3 = frozenset({"trained", "reported_success"})
+"""In an older row, a field of such a name was reported too."""
+LABELS = {"change", "trained"}
+"""Fields of the plan that describe an episode without changing it. Older plans lack them."""
 ADDED_KEYS: dict[str, dict[str, Any]] = {
     "": {"policy_seed": "per_goal", "share_prefixes": True, "sample": None},
     "task": dict.fromkeys(("folder", "init_folder", "module")),
@@ -57,6 +61,8 @@ ADDED_CONTRACT_KEYS: dict[str, Any] = {
     "full_stop": "as_is",
 }
 """The same for `env`, unless it names a user's class."""
+FORMER_PROTOCOL: dict[str, Any] = {"collisions": "native", "seed": None, "fresh_budget": False}
+"""The keys of `env` that formats 1 and 2 lack, with the values that their runs have."""
 _OUR_CONTRACT = "galahad.sim.contract.Contract"
 _BATCH_KEYS: dict[str, Any] = {"batch": 1, "min_batch": None}
 _ADDED_EXECUTOR_KEYS = {
@@ -83,8 +89,13 @@ def read_versioned[Model: BaseModel](path: Path, model: type[Model]) -> Model:
         return model.model_validate_json(text)
 
 
-def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
+def upgrade_config(config: dict[str, Any], version: int) -> dict[str, Any]:
+    """A config that was stored in format `version`, with the keys that mean the same today."""
     upgraded: dict[str, Any] = _with_current_targets(config)
+    if version >= 3:
+        return upgraded
+    if isinstance(swap := upgraded.get("swap"), dict):
+        swap.setdefault("untrained", True)
     for name, added in ADDED_KEYS.items():
         if isinstance(section := upgraded.get(name) if name else upgraded, dict):
             section.update({key: value for key, value in added.items() if key not in section})
@@ -94,13 +105,14 @@ def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
         executor.update({key: value for key, value in added.items() if key not in executor})
     env = upgraded.get("env")
     if isinstance(env, dict) and env.get("_target_") == _OUR_CONTRACT:
-        env.update({key: value for key, value in ADDED_CONTRACT_KEYS.items() if key not in env})
+        added = ADDED_CONTRACT_KEYS | FORMER_PROTOCOL
+        env.update({key: value for key, value in added.items() if key not in env})
     return upgraded
 
 
 def upgrade_manifest(manifest: Manifest) -> Manifest:
     """Only a hash that held is carried over, so an edited config stays one."""
-    config, stored = upgrade_config(manifest.config), manifest.config_hash
+    config, stored = upgrade_config(manifest.config, manifest.format_version), manifest.config_hash
     carried = hash_value(config) if stored == hash_value(manifest.config) else stored
     return manifest.model_copy(update={"config": config, "config_hash": carried})
 
@@ -116,12 +128,17 @@ def parse_row(line: str) -> Row:
         own = {name: value for name, value in values.items() if name in FORMAT_1_ROW}
         reported = {name: value for name, value in values.items() if name not in own}
         line = json.dumps(own | as_row_fields(reported) | {"format_version": 1})
+    elif any(f'"{name}"' in line for name in ADDED_IN_FORMAT_3):
+        values = json.loads(line)
+        if isinstance(values, dict) and values.get("format_version") == 2:
+            renamed = _renamed_reports(2)
+            line = json.dumps({renamed.get(name, name): each for name, each in values.items()})
     return Row.model_validate_json(line)
 
 
 def as_row_fields(reported: Mapping[str, Any]) -> dict[str, Any]:
     """What a policy reports, under names that no field of a later format has taken."""
-    renamed = _renamed_reports()
+    renamed = _renamed_reports(1)
     return {renamed.get(name, name): value for name, value in reported.items()}
 
 
@@ -129,15 +146,15 @@ def stored_fields(row: Row) -> dict[str, Any]:
     """The row as JSON, with the fields and the names that it was written with."""
     values = row.model_dump(mode="json", exclude_unset=True)
     if row.format_version > 1:
-        return values | {"format_version": row.format_version}
-    renamed = _renamed_reports()
+        values["format_version"] = row.format_version
+    renamed = _renamed_reports(row.format_version)
     stored_as = {new: old for old, new in renamed.items()}
     return {stored_as.get(name, name): values[name] for name in values if name not in renamed}
 
 
 def entry_hash(entry: Episode) -> str:
-    """The end of an episode's id. `change` is only a label, which format 1 didn't have."""
-    values = entry.model_dump(exclude={"episode_id", "change"}, exclude_defaults=True)
+    """The end of an episode's id."""
+    values = entry.model_dump(exclude={"episode_id", *LABELS}, exclude_defaults=True)
     return hash_value(values)[:ID_HASH_LENGTH]
 
 
@@ -162,7 +179,10 @@ def why_not_swapped(row: Row) -> str | None:
     return "cut_off" if on_the_way or unwatched else None
 
 
-def _renamed_reports() -> dict[str, str]:
+def _renamed_reports(version: int) -> dict[str, str]:
+    """Today's name for each field that a policy of that format was free to report."""
+    if version > 1:
+        return {name: f"reported_{name}" for name in ADDED_IN_FORMAT_3 if version == 2}
     later = Row.model_fields.keys() - FORMAT_1_ROW
     return {name: f"reported_{name}" for name in later} | {"turns": "model_turns"}
 

@@ -184,7 +184,10 @@ def read_pin(path: Path) -> Pin:
         raise InputError(f"{path} is damaged: {explain(error)}") from error
     if fault := next(_contradictions(pin), None):
         raise InputError(f"{path} is damaged, or has been edited: {fault}.")
-    jobs = [job.model_copy(update={"config": upgrade_config(job.config)}) for job in pin.jobs]
+    jobs = [
+        job.model_copy(update={"config": upgrade_config(job.config, pin.format_version)})
+        for job in pin.jobs
+    ]
     return pin.model_copy(update={"jobs": jobs})
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from galahad.tasks.goals import Goal
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Verdict = Literal[
     "COMPLETED_B", "GRASPED_B", "KEPT_A", "NEITHER", "NOT_SWAPPED", "SUCCESS", "FAILURE"
@@ -32,6 +32,8 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 AtGoal = Literal["end", "continue"]
 Control = Literal["delta", "absolute"]
 """Whether an action's first six values are a move of the hand, or the pose to move it to."""
+Collisions = Literal["libccd", "native"]
+"""How MuJoCo finds convex collisions: with libccd, as up to 3.2, or with its own code."""
 ENDED_BY_THE_LOOP = ("new_goal", "old_goal", "task_goal", "max_steps", "error")
 """Any other `end_reason` is a policy's finish."""
 
@@ -117,6 +119,9 @@ class Identity(Record):
     instruction_B: str | None
     change: str | None = None
     """What the last turn changes: object, destination, twin or task, or its command."""
+    trained: bool | None = None
+    """Whether the last turn asks for a task of the suite, which a model is trained on. None
+    without a turn, for a command, for a user's own tasks, and before format 3."""
     tags: dict[str, str] = {}
     """The further columns of the user's file that this episode came from."""
     usual_instruction: str | None = None
@@ -156,6 +161,9 @@ class Episode(Identity):
     """Metres. If set, the goals are also recorded with `on` accepted this far off centre."""
     control: Control = "delta"
     """Of the recorded actions. Settling is always by deltas."""
+    collisions: Collisions = "native"
+    fresh_budget: bool = False
+    """Whether `max_steps` counts from the last turn that has fired, and not from the start."""
 
     @property
     def planned_turns(self) -> tuple[Turn, ...]:
@@ -185,6 +193,8 @@ class Outcome(Record):
     scripted: bool
     privileged: bool
     reproducible: bool
+    reported_success: bool | None = None
+    """The outcome by those who ran it, for an imported episode. None for any other."""
 
 
 class Meta(Episode, Outcome):

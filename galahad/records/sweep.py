@@ -38,7 +38,10 @@ def read_sweep(folder: Path) -> Sweep | None:
     if not (folder / SWEEP).is_file():
         return None
     sweep = read_versioned(folder / SWEEP, Sweep)
-    jobs = [job.model_copy(update={"config": upgrade_config(job.config)}) for job in sweep.jobs]
+    jobs = [
+        job.model_copy(update={"config": upgrade_config(job.config, sweep.format_version)})
+        for job in sweep.jobs
+    ]
     return sweep.model_copy(update={"jobs": jobs})
 
 

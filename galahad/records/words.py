@@ -229,6 +229,10 @@ FIELDS = _terms(
     ("instruction_B", "new instruction", "The last turn's sentence, which a control never hears."),
     ("change", "what changes", "Whether the new instruction changes the object, the destination, "
         "the twin or the task, or is a command."),
+    ("trained", "a task of the suite", "Whether the new instruction asks for one of the suite's "
+        "own tasks, which a model is trained on."),
+    ("reported_success", "reported success", "The outcome of an imported episode, by those who "
+        "ran it."),
     ("tags", "your columns", "The further columns of the file that the sentence came from."),
     ("usual_instruction", "usual wording", "The sentence that your wording stands in for."),
     ("format_version", "record format", "The version of the format in which the row is stored."),

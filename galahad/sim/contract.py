@@ -9,9 +9,9 @@ from pydantic import Field, StrictBool
 
 from galahad.config.options import Count, Positive, PositiveCount
 from galahad.errors import InputError
-from galahad.records.formats import ADDED_CONTRACT_KEYS
+from galahad.records.formats import ADDED_CONTRACT_KEYS, FORMER_PROTOCOL
 from galahad.records.hashing import hash_value
-from galahad.records.schema import Control
+from galahad.records.schema import Collisions, Control
 from galahad.sim import transforms
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import PERTURBED_SUITE, Task
@@ -21,7 +21,12 @@ ActionValue = Annotated[float, Field(ge=-1, le=1)]
 Scale = Annotated[float, Field(ge=1e-4, le=1e4, strict=True)]
 
 OTHER_CAMERA = {"agentview": "wrist", "wrist": "agentview"}
-LATER_DEFAULTS = ADDED_CONTRACT_KEYS | {"wide_on": None}
+PROTOCOL_KEYS = frozenset(
+    {"max_steps", "suite_steps", "fresh_budget", "settle_steps", "settle_action"}
+    | {"collisions", "seed", "post_done", "wide_on"}
+)
+"""The half of a contract that an experiment may set. The rest is what a policy sees and means."""
+LATER_DEFAULTS = ADDED_CONTRACT_KEYS | FORMER_PROTOCOL | {"wide_on": None}
 """A record leaves these out, so that a contract which uses none keeps its released hash."""
 
 
@@ -45,6 +50,11 @@ class Contract:
     max_steps: PositiveCount | None
     """None takes the suite's budget from `suite_steps`."""
     suite_steps: dict[str, PositiveCount] = field(default_factory=dict)
+    fresh_budget: StrictBool = True
+    """Whether each new instruction gets the suite's budget afresh. `max_steps` is the total."""
+    collisions: Collisions = "libccd"
+    seed: Annotated[int, Field(ge=0, lt=2**32, strict=True)] | None = None
+    """What places the fixtures in every scene. None derives one for each from the run's seed."""
     post_done: Count
     language: Literal["bddl", "filename", "auto"]
     """`auto` is the file's name, except in a perturbed suite or a folder, where it may mislead."""
@@ -83,6 +93,10 @@ class Contract:
         are, since `to_simulator` converts them. X-VLA's 20 values are two arms: give the first 10.
         """
         return transforms.ACTION_SIZES[self.action_layout]
+
+    @property
+    def renews_budget(self) -> bool:
+        return self.fresh_budget and self.max_steps is None
 
     @property
     def image_size(self) -> int:
@@ -149,6 +163,7 @@ class Contract:
         values = asdict(self.for_policy(own_chunk_size))
         values |= {
             "max_steps": self.step_budget(suite),
+            "fresh_budget": self.renews_budget,
             "language": self._language(suite, of_folder),
         }
         del values["name"], values["suite_steps"]

@@ -57,9 +57,9 @@ class LayoutDrawer:
             return draw_layouts(world, env_seeds)
 
 
-def env_seed(seed: int, task: Task, trial: int) -> int:
-    """What places a scene's fixtures, in a run with this `seed`."""
-    return derive_seed("env", seed, task.suite, task.name, trial)
+def env_seed(seed: int, task: Task, trial: int, fixed: int | None = None) -> int:
+    """What places a scene's fixtures, in a run with this `seed`, and `fixed` as its `env.seed`."""
+    return derive_seed("env", seed, task.suite, task.name, trial) if fixed is None else fixed
 
 
 def draw_layouts(world: World, env_seeds: Sequence[int]) -> Layouts:

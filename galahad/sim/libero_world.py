@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from galahad.errors import GalahadError, InputError, describe, unknown
+from galahad.records.schema import Collisions
 from galahad.records.turns import WIDE_ON
 from galahad.sim.bodies import Bodies
 from galahad.sim.cameras import Moment, Renderer, calibrate
@@ -66,6 +67,7 @@ class LiberoWorld(ABC):
         self.body_names = self._bodies.names
         self.region_names = self._bodies.regions
         self._renderer: Renderer | None = None
+        self._collisions: Collisions = "native"
 
         @sensor(modality="moment")
         def keep_moment(_cache: dict[str, Any]) -> int:
@@ -95,6 +97,9 @@ class LiberoWorld(ABC):
 
     @abstractmethod
     def _make_renderer(self) -> Renderer: ...
+
+    def use_collisions(self, collisions: Collisions) -> None:
+        self._collisions = collisions
 
     def draw(self, seed: int) -> np.ndarray:
         # Each reset adds the drawers' and stoves' samplers once more. Their extra draws would move

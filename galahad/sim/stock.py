@@ -23,6 +23,7 @@ class StockWorld(LiberoWorld):
         super().__init__(task, self._wrapper.env)
         self._observation: dict[str, np.ndarray] = {}
         self._reset_as_if_rendering()
+        self._env.set_xml_processor(self._with_collisions)
 
     def start(
         self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]
@@ -40,6 +41,11 @@ class StockWorld(LiberoWorld):
     def _try_reset(self) -> None:
         self._close_renderer()  # A reset compiles a new model.
         self._env.reset()
+
+    def _with_collisions(self, xml: str) -> str:
+        if self._collisions == "native":
+            return xml
+        return xml.replace("</mujoco>", '<option><flag nativeccd="disable"/></option></mujoco>')
 
     def _robot_state(self) -> RobotState:
         parts = ("eef_pos", "eef_quat", "gripper_qpos", "joint_pos")

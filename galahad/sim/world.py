@@ -6,7 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from galahad.records.schema import Episode
+from galahad.records.schema import Collisions, Episode
 from galahad.tasks.catalog import Task
 from galahad.tasks.goals import Goal
 
@@ -81,6 +81,9 @@ class World(Protocol):
     """Movable objects, then fixtures other than the table or floor."""
     region_names: tuple[str, ...]
 
+    def use_collisions(self, collisions: Collisions) -> None:
+        """From the next `start` on. A new world has MuJoCo's own default, which is `native`."""
+
     def start(
         self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]
     ) -> None:
@@ -138,6 +141,7 @@ class Simulator(Protocol):
 
 def start_episode(world: World, episode: Episode) -> None:
     """Make `world` ready for the episode's first action, to play it or to replay it."""
+    world.use_collisions(episode.collisions)
     world.start(episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)
     if episode.control == "absolute":
         world.use_absolute_actions()

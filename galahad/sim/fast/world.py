@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
+import mujoco
 import numpy as np
 
 from galahad.sim.cameras import Renderer
@@ -16,6 +17,7 @@ from galahad.sim.world import RobotState
 from galahad.tasks.catalog import Task
 from galahad.tasks.libero_import import import_libero_envs
 
+LIBCCD = int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
 MAX_SETTLED_SCENES = 256  # A few kilobytes each.
 CHANGED_BY_AN_EPISODE = ("body_pos", "body_quat", "site_rgba")
 """The model's fields that LIBERO writes to: where fixtures stand, and whether a burner glows."""
@@ -62,7 +64,7 @@ class FastWorld(LiberoWorld):
         self._as_compiled = {f: getattr(self._model, f).copy() for f in CHANGED_BY_AN_EPISODE}
         self._hand = self._model.body(robot.robot_model.eef_name).id
         self._tick = functools.partial(self._clock.update, env.model_timestep, {})
-        self._settled: dict[tuple[float, ...], Checkpoint] = {}
+        self._settled: dict[tuple[object, ...], Checkpoint] = {}
         with building(task):  # A region that can't place its object fails only now.
             self._reset()
         check_env(env)
@@ -71,7 +73,8 @@ class FastWorld(LiberoWorld):
         self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]
     ) -> None:
         self.start_from(self.task.init_states[trial], env_seed)
-        self._settle((trial, env_seed, settle_steps, *settle_action), settle_steps, settle_action)
+        scene = (trial, env_seed, self._collisions, settle_steps, *settle_action)
+        self._settle(scene, settle_steps, settle_action)
 
     def _set_state(self, state: np.ndarray) -> None:
         from galahad.sim.fast.control import Control  # It needs robosuite, imported our way.
@@ -93,7 +96,7 @@ class FastWorld(LiberoWorld):
     def restore(self, saved: Checkpoint) -> None:
         saved.restore(self._env, self._clock)
 
-    def _settle(self, key: tuple[float, ...], steps: int, action: Sequence[float]) -> None:
+    def _settle(self, key: tuple[object, ...], steps: int, action: Sequence[float]) -> None:
         """Settle once for all the episodes of a scene.
 
         The last step is always taken, as it works out the contacts and the observation anew.
@@ -115,6 +118,8 @@ class FastWorld(LiberoWorld):
         env = self._env
         for field, values in self._as_compiled.items():
             getattr(self._model, field)[:] = values
+        others = self._model.opt.disableflags & ~LIBCCD
+        self._model.opt.disableflags = others | (LIBCCD if self._collisions == "libccd" else 0)
         env.robots[0].gripper.current_action = np.zeros(1)
         env.object_property_initializers += self._samplers_when_new  # As loading a model does.
         env.sim.reset()
