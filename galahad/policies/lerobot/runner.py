@@ -15,6 +15,7 @@ from lerobot.utils.random_utils import seeded_context
 from transformers import PreTrainedTokenizerBase, ProcessorMixin
 
 from galahad.errors import InputError, describe
+from galahad.policies.lerobot.cuda_graphs import captures
 from galahad.sim.contract import Contract
 
 
@@ -111,7 +112,9 @@ class Runner:
     def fork(self) -> "Runner":
         """A copy with its own queues that shares the weights and the tokenizers."""
         parts = [self._model, *self._pre.steps, *self._post.steps]
-        return copy.deepcopy(self, {id(each): each for each in _constants(parts, set())})
+        shared = {id(each): each for each in _constants(parts, set())}
+        dropped = {id(each): None for each in captures(self._model, set(shared))}
+        return copy.deepcopy(self, shared | dropped)
 
     @contextmanager
     def inference(self) -> Iterator[None]:
