@@ -87,7 +87,10 @@ class CellMaker:
             )
         if source.command is None:
             seed, after = self._config.seed, goals[-1] if said else None
-            return second_instructions(source, task, trial, seed, self._sentence_of, after=after)
+            untrained = self._config.swap.untrained
+            return second_instructions(
+                source, task, trial, seed, self._sentence_of, after=after, untrained=untrained
+            )
         moved = task.problem.subject(next(goal for goal in reversed(goals) if goal != STOP))
         if source.command == "put_back" and moved is None:
             raise Unfit(f"Nothing can be put back in {task.name}: it moves no object or several.")

@@ -22,9 +22,11 @@ from galahad.scoring.detectors import Detector
 from galahad.sim.contract import Contract
 from galahad.sim.layouts import env_seed
 from galahad.tasks.catalog import Task, select_tasks
+from galahad.tasks.goals import Goal
 from galahad.tasks.instruction import Unfit
 from galahad.tasks.own_suite import OwnSuite
 from galahad.tasks.rewording import Rewording
+from galahad.tasks.trained import trained_task
 
 MAX_EPISODES = 1_000_000
 
@@ -260,6 +262,7 @@ class _Planner:
             "planned_step": last.planned_step,
             "earlier_turns": tuple(turns[:-1]),
             "change": cell.instructions[-1].change,
+            "trained": _is_trained(task, last.goal),
             "fresh_budget": contract.renews_budget,
             "on_old_goal": "continue" if self._runs_on or on_the_way else "end",
             "on_new_goal": "continue" if narrows or command_of(last.goal) else "end",
@@ -292,6 +295,12 @@ class _Planner:
         if config.choices["verifier"] != "none" and not config.arm:
             parts.append(config.choices["verifier"])
         return "/".join(parts)
+
+
+def _is_trained(task: Task, goal: Goal) -> bool | None:
+    if task.source is not None or command_of(goal):
+        return None
+    return trained_task(task, goal) is not None
 
 
 def _named(entry: Episode) -> Episode:

@@ -1,7 +1,7 @@
 """The second instructions of a scene: drawn, named, or the user's own."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,15 +12,17 @@ from galahad.errors import InputError
 from galahad.records.hashing import derive_seed
 from galahad.tasks import changes
 from galahad.tasks.catalog import Task
-from galahad.tasks.goals import Goal
+from galahad.tasks.goals import Goal, format_goal
 from galahad.tasks.instruction import Instruction, Unfit, check_switch
 from galahad.tasks.siblings import find_sibling, sibling_suites, siblings
 from galahad.tasks.switch_file import read_switches
+from galahad.tasks.trained import trained_task, training_suite
 
 __all__ = ["OTHER_SOURCES", "Instruction", "Unfit", "second_instructions"]
 
 OTHER_SOURCES = "Use swap.task or swap.n_tasks, or swap.instruction with swap.goal."
 DEFAULT_ORDER = ("object", "task", "twin", "destination")
+"""Of the changes that `swap.untrained=true` tries."""
 EVERY_TASK = "all"
 _PLURALS = {"object": "new objects", "task": "other tasks of its scene"}
 
@@ -36,12 +38,14 @@ def second_instructions(
     sentence_of: Callable[[Task], str],
     *,
     after: Goal | None = None,
+    untrained: bool = False,
 ) -> list[Instruction]:
     """One for each cell of this scene. A draw depends on the seed and the scene alone.
 
     For a further turn, `after` is the goal of the turn before. That goal is then left out, and
     the task itself, or its own object, may be named. Raises Unfit if the source has nothing for
-    this task, and a plain InputError if the source is wrong whatever the task.
+    this task, and a plain InputError if the source is wrong whatever the task. `untrained` lets
+    the default draw ask for what no task of the suite does.
     """
     _check_change(swap)
     scene = _Scene(task, trial, seed, sentence_of, after)
@@ -58,6 +62,17 @@ def second_instructions(
     change = swap.change or ("object" if swap.n_decoys else "task" if swap.n_tasks else None)
     if change is not None:
         return scene.draw(change, swap.n_decoys or swap.n_tasks or 1)
+    if not untrained:
+        try:
+            return scene.sound("trained", scene.trained_candidates(), 1)
+        except Unfit as reason:
+            if task.source is None:  # Nothing says what a model of a user's own tasks has learned.
+                raise Unfit(
+                    f"No other task of {training_suite(task).name} can be done in the scene of "
+                    f"{task.name}, so a model would be asked for what it was never trained to do. "
+                    "For the plain benchmark add swap=none. To ask all the same, add "
+                    "swap.untrained=true."
+                ) from reason
     reasons = []
     for each in DEFAULT_ORDER:
         try:
@@ -151,6 +166,22 @@ class _Scene:
                 if count is not None:
                     others.sort(key=lambda other: self._lot(other.name))
                 yield from (partial(self.of_task, other) for other in others)
+
+    def trained_candidates(self) -> Iterator[Candidate]:
+        """The suite's other tasks: those of this scene, then those that another object makes."""
+        others = siblings(self.task, training_suite(self.task))
+        for other in sorted(others, key=lambda other: self._lot(other.name)):
+            yield partial(self.of_task, other)
+        if self.task.source is None:
+            for change in ("object", "twin"):
+                yield from (partial(self._as_trained, each) for each in self.candidates(change, 1))
+
+    def _as_trained(self, make: Candidate) -> Instruction:
+        made = make()
+        other = trained_task(self.task, made.goal)
+        if other is None:
+            raise Unfit(f"No task of the suite asks for {format_goal(made.goal)}.")
+        return replace(made, sentence=self.of_task(other).sentence)
 
     def sound(
         self, change: str, candidates: Iterable[Candidate], count: int | None
