@@ -14,6 +14,7 @@ from galahad.records.moved import OldModules
 if TYPE_CHECKING:
     from galahad.api.diagnosing import diagnose
     from galahad.api.evaluator import Evaluator, evaluate
+    from galahad.api.importing import import_episodes
     from galahad.api.reproducing import reproduce
     from galahad.api.results import Results, load, load_episodes
     from galahad.api.resuming import resume
@@ -24,6 +25,7 @@ __all__ = [
     "Results",
     "diagnose",
     "evaluate",
+    "import_episodes",
     "load",
     "load_episodes",
     "reproduce",
@@ -35,6 +37,7 @@ _MODULES = {
     **dict.fromkeys(("Evaluator", "evaluate"), "evaluator"),
     **dict.fromkeys(("Results", "load", "load_episodes"), "results"),
     "diagnose": "diagnosing",
+    "import_episodes": "importing",
     "reproduce": "reproducing",
     "resume": "resuming",
 }

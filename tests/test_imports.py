@@ -26,6 +26,7 @@ MAY_IMPORT = {
     "alignment": READERS | {"sim"},
     "verifiers": READERS | {"sim", "policies", "alignment"},
     "experiment": BASE | {"workers", "sim", "scoring", "policies", "verifiers", "audit"},
+    "importing": BASE | {"sim", "scoring", "policies", "experiment"},
     "reporting": READERS | {"alignment", "verifiers"},
     "video": READERS | {"sim"},
     "tracking": READERS | {"reporting"},

@@ -28,7 +28,7 @@ def read_paths(entry: Entry, *, fingers: bool = False) -> Paths | None:
     `opening` and `gripped` are read only with `fingers`.
     """
     folder = entry.run.episode_dir(entry.plan.episode_id)
-    if entry.status != "ok" or not folder.is_dir():
+    if not (entry.row and entry.row.has_trace) or not folder.is_dir():
         return None
     with reading(folder / "eef.npy"), (folder / "eef.npy").open("rb") as file:
         hand = np.lib.format.read_array(file, allow_pickle=False)

@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -74,10 +74,16 @@ def start(
 
 
 def run_alone(values: dict[str, Any], folder: Path, launch: Launch, **options: Any) -> int:
+    with removed_if_refused(folder):
+        return start(values, folder, launch, **options)
+
+
+@contextlib.contextmanager
+def removed_if_refused(folder: Path) -> Iterator[None]:
     """A refusal that has nothing to show leaves no folder behind."""
     was_empty = not (folder.is_dir() and any(folder.iterdir()))
     try:
-        return start(values, folder, launch, **options)
+        yield
     except (InputError, KeyboardInterrupt):
         if was_empty and folder != Path.cwd() and {p.name for p in folder.glob("*")} <= {".lock"}:
             shutil.rmtree(folder, ignore_errors=True)

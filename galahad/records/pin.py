@@ -226,7 +226,7 @@ def _pinned(run: Run, episode: Episode, row: Row | None) -> PinnedEpisode:
 
 def _expected(run: Run, row: Row) -> Expected:
     track = None
-    if row.status == "ok":
+    if row.has_trace:
         trace = run.trace(row.episode_id)
         arrays = (trace.actions, trace.eef, trace.final_state)
         track = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:32]

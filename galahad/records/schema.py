@@ -36,6 +36,10 @@ Collisions = Literal["libccd", "native"]
 """How MuJoCo finds convex collisions: with libccd, as up to 3.2, or with its own code."""
 ENDED_BY_THE_LOOP = ("new_goal", "old_goal", "task_goal", "max_steps", "error")
 """Any other `end_reason` is a policy's finish."""
+NOT_REPLAYED = "not_replayed"
+"""The `end_reason` of an imported episode that came without actions."""
+IMPORTED = "galahad.importing.playback.Imported"
+"""The `policy._target_` of a run whose episodes others ran."""
 
 
 class Record(BaseModel):
@@ -196,6 +200,13 @@ class Outcome(Record):
     reported_success: bool | None = None
     """The outcome by those who ran it, for an imported episode. None for any other."""
 
+    @property
+    def has_trace(self) -> bool:
+        """Whether it was played to its end here. An import without actions never was."""
+        return self.status == "ok" and not (
+            self.reported_success is not None and self.end_reason == NOT_REPLAYED
+        )
+
 
 class Meta(Episode, Outcome):
     """An episode's meta.json."""
@@ -316,6 +327,11 @@ class Manifest(Setup, Request):
     skipped: dict[str, str] = {}
     """The tasks that `swap.unfit=skip` left out of the plan, each with its reason."""
     plan: list[Episode]
+
+    @property
+    def is_imported(self) -> bool:
+        policy = self.config.get("policy")
+        return isinstance(policy, dict) and policy.get("_target_") == IMPORTED
 
 
 class Attempt(Record):

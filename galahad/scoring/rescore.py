@@ -22,7 +22,7 @@ def rescore(run: Run, detector: Detector, thresholds: Thresholds) -> list[Row]:
             rows.append(_left_out(row, detector))
             continue
         meta = run.meta(row.episode_id)
-        trace = run.trace(row.episode_id) if meta.status == "ok" else None
+        trace = run.trace(row.episode_id) if meta.has_trace else None
         rows.append(make_row(meta, score(meta, trace, detector, thresholds), row.checksum))
     return rows
 

@@ -8,7 +8,7 @@ import numpy as np
 from galahad.config.thresholds import Thresholds
 from galahad.records.episode import Trace
 from galahad.records.formats import as_row_fields
-from galahad.records.schema import FORMAT_VERSION, Meta, Row, Scores, TurnScore
+from galahad.records.schema import FORMAT_VERSION, Meta, Row, Scores, TurnScore, Verdict
 from galahad.records.turns import command_of
 from galahad.scoring import hand, probes
 from galahad.scoring.detectors import Detector, GoalTrack
@@ -25,6 +25,9 @@ def make_row(meta: Meta, scores: Scores, checksum: str) -> Row:
 
 
 def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thresholds) -> Scores:
+    if meta.status == "ok" and not meta.has_trace:
+        verdict: Verdict = "SUCCESS" if meta.reported_success else "FAILURE"
+        return Scores(detector=detector.name, verdict=verdict)
     if trace is None or meta.status == "error":
         return Scores(detector=detector.name)
 

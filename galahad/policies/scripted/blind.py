@@ -51,19 +51,7 @@ class Replay(Idle):
 
     def __init__(self, actions: Path) -> None:
         self._path = actions.expanduser()
-        with reading(f"policy.actions={actions}"):
-            array = np.lib.format.open_memmap(self._path, mode="r")
-        shaped = array.ndim == 2 and array.shape[1] == ACTION_SIZE
-        if not shaped or array.dtype.kind not in "fiu" or len(array) > MAX_REPLAYED_ACTIONS:
-            raise InputError(
-                f"policy.actions={actions} holds {array.dtype} of shape {array.shape}, where "
-                f"numbers of shape (n, {ACTION_SIZE}) are needed, with n up to "
-                f"{MAX_REPLAYED_ACTIONS:,}."
-            )
-        self._actions = np.array(array, np.float64)
-        if not np.isfinite(self._actions).all():
-            row = np.argmin(np.isfinite(self._actions).all(axis=1))
-            raise InputError(f"policy.actions={actions} has NaN or infinity in row {row}.")
+        self._actions = read_actions(self._path, f"policy.actions={actions}")
 
     def prepare(self, contract: Contract, normalizer: object) -> Serving:
         return Serving({"actions_sha256": hash_file(self._path)}, CHUNK_SIZE)
@@ -71,3 +59,20 @@ class Replay(Idle):
     def act(self, observation: Observation) -> np.ndarray:
         chunk = self._actions[observation.step : observation.step + observation.chunk_size]
         return chunk if len(chunk) else super().act(observation)
+
+
+def read_actions(path: Path, name: str, most: int = MAX_REPLAYED_ACTIONS) -> np.ndarray:
+    """The float64 (n, 7) actions of a .npy file, which a refusal calls `name`."""
+    with reading(name):
+        array = np.lib.format.open_memmap(path, mode="r")
+    shaped = array.ndim == 2 and array.shape[1] == ACTION_SIZE
+    if not shaped or array.dtype.kind not in "fiu" or len(array) > most:
+        raise InputError(
+            f"{name} holds {array.dtype} of shape {array.shape}, where numbers of shape "
+            f"(n, {ACTION_SIZE}) are needed, with n up to {most:,}."
+        )
+    actions = np.array(array, np.float64)
+    if not np.isfinite(actions).all():
+        row = np.argmin(np.isfinite(actions).all(axis=1))
+        raise InputError(f"{name} has NaN or infinity in row {row}.")
+    return actions

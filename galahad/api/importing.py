@@ -1,0 +1,118 @@
+"""Import episodes that others ran, as a run or a sweep."""
+
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from galahad import terminal
+from galahad.api.guest import as_guest
+from galahad.api.jobs import announce, concluded, contained, finish_sweep, removed_if_refused
+from galahad.api.paths import AnyPath, absolute
+from galahad.api.reruns import check_endings, without_wandb
+from galahad.api.results import Results
+from galahad.config.compose import compose_values
+from galahad.config.overrides import Overrides, as_arguments
+from galahad.config.settings import RunConfig
+from galahad.errors import InputError
+from galahad.experiment.crew import Crew
+from galahad.importing.plan import ImportJob, jobs_of
+from galahad.importing.reading import read_source
+from galahad.importing.recording import AS_GIVEN, record_job
+from galahad.importing.source import Source
+from galahad.records.files import writing
+from galahad.records.hashing import hash_file
+from galahad.records.schema import Launch
+from galahad.records.sweep import Job, Sweep, write_sweep
+
+SETTABLE = (
+    *("env", "seed", "arm", "detector", "thresholds", "audit"),
+    *("sim", "executor", "deadline", "wandb", "allow_other_mujoco"),
+)
+
+
+def import_episodes(
+    file: AnyPath,
+    out: AnyPath,
+    overrides: Overrides = (),
+    *,
+    columns: Mapping[str, str] | None = None,
+    config_dirs: Sequence[AnyPath] = (),
+    quiet: bool = False,
+) -> Results:
+    """Record episodes that others ran in the new folder `out`, as `galahad import` does.
+
+    `file` is a CSV table, lerobot's eval_info.json or the log of OpenVLA's script. `columns` maps
+    our names of columns to the table's. `overrides` say how actions are replayed, such as
+    `env.seed=7`. A bad file raises InputError, and nothing is written.
+    """
+    with as_guest(quiet):
+        arguments = without_wandb(as_arguments(overrides))
+        folders = [absolute(each) for each in config_dirs]
+        import_file(absolute(file), absolute(out), arguments, columns or {}, folders)
+    results = Results(out)
+    check_endings(results)
+    return results
+
+
+def import_file(
+    file: Path,
+    out: Path,
+    overrides: Sequence[str],
+    columns: Mapping[str, str],
+    config_dirs: Sequence[Path],
+) -> int:
+    """Gives the exit code."""
+    _check_overrides(overrides)
+    with writing(out):
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise InputError(f"{out} already exists and is not an empty folder. Choose another.")
+    # The default policy is scripted, and would bring its own contract.
+    values, launch = compose_values(["policy=in_memory", "swap=none", *overrides], config_dirs)
+    RunConfig.check(values, launch.config_dirs)
+    source = read_source(file.absolute(), columns)
+    jobs = jobs_of(source, values, {"file": file.name, "sha256": hash_file(file)})
+    for note in source.notes:
+        terminal.stdout.print(f"Note: {note}")
+    with closing(Crew(warm=True)) as crew:
+        if len(jobs) > 1:
+            return _import_sweep(jobs, source, out, launch, crew)
+        with removed_if_refused(out):
+            return concluded(out, partial(record_job, jobs[0], source, out, launch, crew))
+
+
+def _import_sweep(
+    jobs: Sequence[ImportJob], source: Source, out: Path, launch: Launch, crew: Crew
+) -> int:
+    sweep_id, entries = uuid.uuid4().hex[:12], []
+    for number, job in enumerate(jobs):
+        swept = [f"arm={job.policy}", f"task.suite={job.suite}"]
+        changes = {"overrides": [*launch.overrides, *swept], "sweep_id": sweep_id, "swept": swept}
+        own = launch.model_copy(update=changes)
+        entries.append(Job(folder=str(number), config=job.values, launch=own))
+    write_sweep(out, Sweep(sweep_id=sweep_id, jobs=entries))
+    for number, (job, entry) in enumerate(zip(jobs, entries, strict=True)):
+        announce(entry, number, len(jobs))
+        folder = out / entry.folder
+        work = partial(record_job, job, source, folder, entry.launch, crew)
+        contained(folder, partial(concluded, folder, work, in_sweep=True))
+    crew.close()
+    return finish_sweep(out)
+
+
+def _check_overrides(overrides: Sequence[str]) -> None:
+    for each in overrides:
+        key = each.lstrip("+~").partition("=")[0]
+        if key.removeprefix("env.") in AS_GIVEN:
+            raise InputError(
+                f"{each} would have no effect: imported actions are replayed as they are. Save "
+                "them as the simulator got them."
+            )
+        if re.split(r"[./]", key)[0] not in SETTABLE and each != "swap=none":
+            naming = " To name the policy, use arm=NAME." if key == "policy" else ""
+            raise InputError(
+                f"{each} doesn't apply to an import, whose file says what was run. It takes "
+                f"{', '.join(SETTABLE)}.{naming}"
+            )

@@ -1,0 +1,1 @@
+"""Episodes that others ran: read their files, and record them as ordinary runs."""

@@ -1,0 +1,98 @@
+"""From a file's episodes to the jobs that record them: one for each policy and suite."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from galahad.config.settings import RunConfig
+from galahad.errors import InputError
+from galahad.experiment.plan import make_plan
+from galahad.importing.reading import count_actions
+from galahad.importing.source import Reported, Source
+from galahad.records.formats import entry_hash
+from galahad.records.hashing import derive_seed
+from galahad.records.schema import IMPORTED, Episode
+
+REST_STEPS = 10
+"""A record of a success stops at that very step, and a replay may be a little behind it."""
+
+
+@dataclass(frozen=True)
+class Planned:
+    episode: Episode
+    reported: Reported
+    n_actions: int | None
+
+    @property
+    def rest_steps(self) -> int:
+        """How long the replay may go on after the last action."""
+        return _rest_steps(self.episode, self.reported)
+
+
+@dataclass(frozen=True)
+class ImportJob:
+    policy: str
+    suite: str
+    values: dict[str, Any]
+    """Its config."""
+    planned: list[Planned]
+
+
+def jobs_of(source: Source, values: dict[str, Any], file: Mapping[str, str]) -> list[ImportJob]:
+    """`values` is the composed config, and `file` has the source's `file` name and `sha256`."""
+    if values["arm"] is not None and len({each.policy for each in source.episodes}) > 1:
+        raise InputError("arm=NAME would give several policies one name. Leave it out.")
+    groups: dict[tuple[str, str], list[Reported]] = defaultdict(list)
+    for each in source.episodes:
+        groups[str(values["arm"] or each.policy or source.name), each.suite].append(each)
+    option = {"_target_": IMPORTED, **file, "format": source.format}
+    option_with_conditions = option | {"conditions": list(source.conditions)}
+    jobs = []
+    for (policy, suite), episodes in groups.items():
+        own = _with_tasks(values, episodes) | {
+            "policy": option_with_conditions,
+            "choices": values["choices"] | {"policy": policy},
+            "arm": policy,
+            "share_prefixes": False,
+        }
+        jobs.append(ImportJob(policy, suite, own, _planned(own, episodes)))
+    return jobs
+
+
+def _with_tasks(values: dict[str, Any], episodes: Sequence[Reported]) -> dict[str, Any]:
+    names = list(dict.fromkeys(each.task for each in episodes))
+    trials = sorted({each.trial for each in episodes})
+    task = {"suite": episodes[0].suite, "names": names, "trials": trials}
+    return values | {"task": values["task"] | task}
+
+
+def _planned(values: dict[str, Any], episodes: Sequence[Reported]) -> list[Planned]:
+    """In the file's order. Each is what a run of ours would plan for its scene."""
+    by_task: dict[str, list[Reported]] = defaultdict(list)
+    for each in episodes:
+        by_task[each.task].append(each)
+    plans = (make_plan(RunConfig.parse(_with_tasks(values, own))) for own in by_task.values())
+    usual = {entry.scene: entry for plan in plans for entry in plan}
+    return [_entry(usual[each.scene], each, number) for number, each in enumerate(episodes)]
+
+
+def _entry(usual: Episode, reported: Reported, number: int) -> Planned:
+    count = count_actions(reported)
+    changes = {
+        "repeat": reported.repeat,
+        "tags": reported.tags,
+        "env_seed": usual.env_seed if reported.env_seed is None else reported.env_seed,
+        "policy_seed": derive_seed("imported", number),
+        # Their budget is unknown, and ours must not cut a replay short.
+        "max_steps": max(usual.max_steps, (count or 0) + _rest_steps(usual, reported)),
+    }
+    entry = usual.model_copy(update=changes)
+    name = f"{entry.A or entry.task[-40:]}-t{entry.trial:02}-imported-{entry_hash(entry)}"
+    episode_id = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
+    return Planned(entry.model_copy(update={"episode_id": episode_id}), reported, count)
+
+
+def _rest_steps(episode: Episode, reported: Reported) -> int:
+    return REST_STEPS + episode.post_done if reported.success else 0
