@@ -1,8 +1,7 @@
-# @package _global_
 # The predicates hold through the last `window` steps, and the fingers have let go.
-env:
-  post_done: 20  # The hand needs time to let go.
+defaults:
+  - shared/run_on
+  - _self_
 
-detector:
-  _target_: galahad.scoring.detectors.Settled
-  window: 10  # Steps.
+_target_: galahad.scoring.detectors.Settled
+window: 10  # Steps.
