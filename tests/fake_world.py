@@ -128,6 +128,10 @@ class FakeWorld:
         )
         return np.pad(values, (0, self.task.init_states.shape[1] - len(values)))
 
+    def target_rotation(self):
+        """Not a rotation, but it changes with every step as one would."""
+        return np.outer(self._hand, self._hand_quat[:3])
+
     def boxes(self, name):
         center, half_size = self._extent(name)
         return [Box(center.copy(), np.eye(3), half_size.copy())]

@@ -32,6 +32,7 @@ class Physics:
 
     before: Any
     state: np.ndarray
+    target_rotation: np.ndarray
     snapshot: Snapshot
     holds: dict[Goal, bool]
 
@@ -114,7 +115,8 @@ class Branch:
         self.simulated += 1
         self._on_prefix = is_new or is_known
         if is_new and self._saver:
-            prefix.physics.append(Physics(before, world.state(), world.snapshot(), self._holding()))
+            after = world.state(), world.target_rotation(), world.snapshot(), self._holding()
+            prefix.physics.append(Physics(before, *after))
         if is_new:
             prefix.actions.append(taken)
 
@@ -129,6 +131,10 @@ class Branch:
     def state(self) -> np.ndarray:
         known = self._known()
         return known.state.copy() if known else self._world.state()
+
+    def target_rotation(self) -> np.ndarray:
+        known = self._known()
+        return known.target_rotation.copy() if known else self._world.target_rotation()
 
     def boxes(self, name: str) -> list[Box]:
         return self._live().boxes(name)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from galahad.policies.base import ACTION_SIZE, Belief
-from galahad.records.episode import Trace
+from galahad.records.episode import STATE_INTERVAL, Trace
 from galahad.records.schema import Episode
 from galahad.records.turns import command_of, widened
 from galahad.sim.world import Snapshot, World
@@ -40,6 +40,8 @@ class Recorder:
         self._goals_read = goals_read(episode)
         goals = (*self._last_goals, *self._earlier_goals, *self._wide_goals)
         self._held: dict[Goal, list[bool]] = {goal: [] for goal in goals}
+        self._states: list[np.ndarray] = []
+        self._target_rotations: list[np.ndarray] = []
         self.body_names = world.body_names
         self.snapshots: list[Snapshot] = []
         self.query_steps: list[int] = []
@@ -99,6 +101,8 @@ class Recorder:
             final_state=self._world.state(),
             earlier_goals=self._tracks(self._earlier_goals) if self._earlier_goals else None,
             wide_goals=self._tracks(self._wide_goals) if self._wide_goals else None,
+            states=np.array(self._states),
+            target_rotations=np.array(self._target_rotations),
         )
 
     def _tracks(self, goals: list[Goal]) -> np.ndarray:
@@ -108,6 +112,9 @@ class Recorder:
     def _add_row(self) -> None:
         world = self._world
         now = {goal: bool(world.holds(goal)) for goal in self._goals_read}
+        if len(self.snapshots) % STATE_INTERVAL == 0:
+            self._states.append(world.state())
+            self._target_rotations.append(world.target_rotation())
         self.snapshots.append(world.snapshot())
         for goal, track in self._held.items():
             track.append(now.get(goal, False))

@@ -16,6 +16,8 @@ from galahad.records.hashing import hash_value
 from galahad.records.schema import Episode, Meta, PolicyTraits
 
 OWN_FILES = ("meta.json", "actions.npy", "eef.npy", "traj.npz")
+STATE_INTERVAL = 5
+"""Steps between the states that a trace keeps. It is a part of the format."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class Trace:
     final_state: np.ndarray  # time, qpos and qvel after the last action
     earlier_goals: np.ndarray | None = None  # (n + 1, earlier turns) bool, if there are any
     wide_goals: np.ndarray | None = None  # (n + 1, 2) bool: old and new, with `wide_on`
+    # At rows 0, STATE_INTERVAL and so on, from format 3. A replay can go on from these two.
+    states: np.ndarray | None = None  # (n // STATE_INTERVAL + 1, 1 + nq + nv), as `final_state`
+    target_rotations: np.ndarray | None = None  # (the same, 3, 3): the controller's, for the hand
 
     @property
     def n_steps(self) -> int:

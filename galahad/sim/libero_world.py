@@ -137,6 +137,9 @@ class LiberoWorld(ABC):
     def state(self) -> np.ndarray:
         return self._env.sim.get_state().flatten()
 
+    def target_rotation(self) -> np.ndarray:
+        return np.array(self._env.robots[0].controller.goal_ori, np.float64, order="C")
+
     def boxes(self, name: str) -> list[Box]:
         return self._bodies.boxes(self._model, self._data, name)
 

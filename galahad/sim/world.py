@@ -106,6 +106,9 @@ class World(Protocol):
     def state(self) -> np.ndarray:
         """Time, positions and velocities, laid out as a row of the init states."""
 
+    def target_rotation(self) -> np.ndarray:
+        """(3, 3) float64: what the controller turns the hand to, until an action has a rotation."""
+
     def boxes(self, name: str) -> list[Box]:
         """The bounding box of each collision shape of a body, or the one box of a region."""
 
