@@ -17,7 +17,9 @@ from galahad.records.moved import current_name
 def own_options(group: str) -> dict[str, str]:
     """The name of each of our options in conf/, by the `_target_` that a config has for it."""
     paths = (CONF_DIR / group).glob("*.yaml")
-    return {yaml.safe_load(path.read_bytes())["_target_"]: path.stem for path in paths}
+    options = {path.stem: yaml.safe_load(path.read_bytes()) for path in paths}
+    # An option that also sets keys of other groups has its own under its group's name.
+    return {values.get(group, values)["_target_"]: name for name, values in options.items()}
 
 
 DETECTORS = own_options("detector")
