@@ -29,7 +29,7 @@ suite_steps:
   libero_10: 520
   libero_90: 400
 fresh_budget: true
-collisions: native
+collisions: native  # Its uv.lock has MuJoCo 3.8.1.
 seed: null
 post_done: 0
 language: auto

@@ -29,7 +29,7 @@ suite_steps:
   libero_10: 520
   libero_90: 400
 fresh_budget: true
-collisions: libccd
+collisions: libccd  # It pins MuJoCo 3.2.3, in examples/libero/requirements.txt.
 seed: null
 post_done: 0
 language: auto

@@ -29,6 +29,8 @@ suite_steps:
   libero_10: 520
   libero_90: 400
 fresh_budget: true
+# libero_requirements.txt pins no MuJoCo. OpenVLA's results came out in September 2024, and OFT's
+# on the day after MuJoCo 3.3.0, so both are from 3.2 or earlier. A new install gets native.
 collisions: libccd
 seed: null
 post_done: 0

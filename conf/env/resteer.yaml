@@ -24,7 +24,7 @@ chunk_size: 5
 max_steps: 300
 suite_steps: {}
 fresh_budget: true
-collisions: libccd
+collisions: libccd  # It pins MuJoCo 3.2.3, in pyproject.toml.
 seed: null
 post_done: 0
 language: auto

@@ -30,7 +30,7 @@ suite_steps:
   libero_10: 900
   libero_90: 800
 fresh_budget: true
-collisions: libccd
+collisions: libccd  # Its evaluation/libero/README.md sets up Python 3.8, and so MuJoCo 3.2.3.
 seed: null
 post_done: 0
 language: auto

@@ -8,6 +8,8 @@ port: 5555  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include compiling the model.
 api_key_env: null  # The environment variable that holds a key, if one is needed.
 sim_wrapper: true  # Whether the server was started with --use-sim-policy-wrapper.
+suite: ${task.suite}  # The suite of the run.
+checkpoint_suite: null  # The suite that the checkpoint is for, or any. It must be given.
 cameras:  # The server's name for each; null sends none.
   agentview: image
   wrist: wrist_image

@@ -4,12 +4,17 @@ defaults:
   - /policy/lerobot@policy
   - _self_
 
+task:
+  suite: libero_10
+
 env: &env
   render_size: 256
 
 policy:
   path: &path lerobot/Cosmos3-Nano-Policy-LIBERO_10
   device: cuda
+  suite: ${task.suite}
+  checkpoint_suite: libero_10
   require: {type: cosmos3_nano}
   overrides: &overrides
     dtype: bfloat16

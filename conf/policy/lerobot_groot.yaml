@@ -7,6 +7,8 @@ defaults:
 policy:
   path: &path nvidia/gr00t17-lerobot-${task.suite}-640
   device: cuda
+  suite: ${task.suite}
+  checkpoint_suite: ${task.suite}
   require: {type: groot}
   overrides: &overrides
     embodiment_tag: libero_sim

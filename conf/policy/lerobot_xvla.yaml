@@ -6,7 +6,12 @@ defaults:
 
 env: &env
   control: absolute
-  max_steps: 800
+  suite_steps:
+    libero_spatial: 800
+    libero_object: 800
+    libero_goal: 800
+    libero_10: 800
+    libero_90: 800
 
 policy:
   path: &path lerobot/xvla-libero

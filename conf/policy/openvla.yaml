@@ -6,7 +6,9 @@ _target_: galahad.policies.remote.openvla.OpenVlaClient
 host: 127.0.0.1  # Or an http:// URL.
 port: 8000  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include compiling the model.
-unnorm_key: null  # Whose statistics scale the actions, if the checkpoint has several data sets'.
+unnorm_key: null  # The name of the checkpoint's statistics; null tries SUITE and SUITE_no_noops.
+suite: ${task.suite}  # The suite of the run.
+checkpoint_suite: null  # Whose statistics to ask for, if not task.suite's; any allows every suite.
 cameras:  # The server's name for each; null sends none.
   agentview: image
   wrist: null

@@ -7,6 +7,8 @@ host: 127.0.0.1  # Or an http:// URL.
 port: 8777  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include compiling the model.
 server_crops: true  # The server's --center_crop.
+suite: ${task.suite}  # The suite of the run.
+checkpoint_suite: null  # The suite of the server's --unnorm_key, or any. It must be given.
 cameras:  # The server's name for each; null sends none.
   agentview: full_image
   wrist: wrist_image

@@ -9,6 +9,10 @@ timeout: 300  # Seconds for each reply. The first may include compiling the mode
 api_key_env: null  # The environment variable that holds a key, if one is needed.
 unnorm_key: null  # Whose statistics scale the actions, if the checkpoint has several data sets'.
 num_ddim_steps: 10  # Denoising steps, which are sent with each request.
+suite: ${task.suite}  # The suite of the run.
+checkpoint_suite: null  # The suite that the checkpoint is for, or any; null asks the server.
+use_canonical_forward: null  # As the server was started. The released PI checkpoint needs false.
+check_image_size: true  # Refuse another size of image than the checkpoint was trained on.
 cameras:  # The server takes them in this order, without their names; null sends none.
   agentview: primary
   wrist: wrist

@@ -9,6 +9,7 @@ timeout: 300  # Seconds for each reply. The first may include compiling the mode
 api_key_env: null  # The environment variable that holds a key, if one is needed.
 server_queue: null  # The server's chunk_size, which it doesn't report. Set it if you know it.
 suite: ${task.suite}  # The suite that the server is told of.
+checkpoint_suite: null  # The suite that the checkpoint is for, or any. Some servers need it.
 cameras:  # The server's name for each; null sends none.
   agentview: agentview
   wrist: wrist

@@ -11,10 +11,14 @@ import ipaddress
 import signal
 import socket
 import time
+from typing import TYPE_CHECKING, Any
 
 from galahad import terminal
 from galahad.cli.arguments import add_config_arguments
 from galahad.errors import GalahadError, InputError
+
+if TYPE_CHECKING:
+    from galahad.config.settings import RunConfig
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,15 +67,13 @@ def run(args: argparse.Namespace) -> int:
     if not address.is_loopback and key is None:
         warning = f"Anyone who can reach this port can use the policy. Set {API_KEY_ENV} for a key."
         terminal.stderr.print(warning, style="yellow")
-    env_overrides = [each for each in args.overrides if each.lstrip("+").startswith("env.")]
     env_file = f"env/{config.choices['env']}.yaml"
     evaluate = terminal.command(
         *(f"--config-dir={each}" for each in args.config_dir if (each / env_file).is_file()),
         "policy=openpi",
         f"policy.host={socket.gethostname() if address.is_unspecified else host}",
         f"policy.port={port}",
-        f"env={config.choices['env']}",
-        *env_overrides,
+        *_same_setting(config, args),
         *([f"executor.batch={args.batch}"] if args.batch > 1 else []),
     )
     with contextlib.closing(server):
@@ -83,3 +85,26 @@ def run(args: argparse.Namespace) -> int:
                 time.sleep(0.1)  # A wait with no end can miss a signal that comes as it begins.
             raise GalahadError(f"The system stopped handing over connections on port {port}.")
     return 0
+
+
+def _same_setting(config: "RunConfig", args: argparse.Namespace) -> list[str]:
+    """The overrides that give a client this contract and suite, also where an option set them."""
+    from galahad.config.compose import compose
+
+    typed = [each for each in args.overrides if each.lstrip("+").startswith("env.")]
+    overrides = [f"env={config.choices['env']}", *typed]
+    client = compose(overrides, args.config_dir)
+    suite = [] if client.task.suite == config.task.suite else [f"task.suite={config.task.suite}"]
+    return [*overrides, *_changes(client.env, config.env, "env"), *suite]
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str) -> list[str]:
+    from galahad.policies.remote.openpi import as_override
+
+    changes = []
+    for key, value in new.items():
+        if isinstance(value, dict):
+            changes += _changes(old.get(key, {}), value, f"{prefix}.{key}")
+        elif key not in old or old[key] != value:
+            changes.append(f"{'' if key in old else '+'}{prefix}.{key}={as_override(value)}")
+    return changes

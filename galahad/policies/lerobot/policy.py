@@ -13,6 +13,7 @@ from pydantic import Field
 
 from galahad.errors import InputError, describe, missing_extra
 from galahad.policies.base import Event, Serving, Swap
+from galahad.policies.checkpoint_suite import CheckpointSuite, check_suite
 from galahad.policies.lerobot.folders import find_folder, hash_files
 from galahad.policies.normalizers import Normalizer
 from galahad.policies.serving import Requirements, enforce
@@ -43,6 +44,8 @@ class LeRobotPolicy:
     plugins: list[str] = field(default_factory=list)
     trust_remote_code: bool = False
     published: Published | None = None
+    suite: str | None = None
+    checkpoint_suite: CheckpointSuite | None = None
 
     def __post_init__(self) -> None:
         if importlib.util.find_spec("lerobot") is None:
@@ -52,6 +55,7 @@ class LeRobotPolicy:
 
     def prepare(self, contract: Contract, normalizer: Normalizer) -> Serving:
         # What is quick to refuse comes before lerobot's slow import, and that before the weights.
+        check_suite(self.checkpoint_suite, self.suite)
         weights = find_folder(self.path, "policy.path", with_weights=True)
         config_folder = find_folder(self.config, "policy.config") if self.config else weights
         statistics = normalizer.statistics(weights)
@@ -106,6 +110,8 @@ class LeRobotPolicy:
             "asked_every_step": self._runner.every_step,
             "new_instruction": self._hearing,
         }
+        if self.checkpoint_suite:  # For a client of `galahad serve`, which chooses the suite.
+            record["checkpoint_suite"] = self.checkpoint_suite
         enforce(self.require, record)
         log = self._log(record, processors.origin, config, contract.image_size)
         runner = self._runner

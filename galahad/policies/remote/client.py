@@ -13,6 +13,7 @@ from pydantic import Field
 
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import ACTION_SIZE, Serving
+from galahad.policies.checkpoint_suite import CheckpointSuite, check_suite
 from galahad.policies.remote.link import WEBSOCKET_SCHEMES, Address, Link
 from galahad.policies.serving import Requirements, enforce
 from galahad.records.schema import PolicyTraits
@@ -54,6 +55,9 @@ class Client[L: Link](ABC):
     has_memory: bool = False
     """Whether the server's model remembers earlier queries of an episode."""
     require: Requirements = field(default_factory=dict)
+    suite: str | None = None
+    """The run's."""
+    checkpoint_suite: CheckpointSuite | None = None
 
     protocol: ClassVar[str]
     schemes: ClassVar[tuple[str, ...]] = WEBSOCKET_SCHEMES
@@ -80,10 +84,15 @@ class Client[L: Link](ABC):
     def serving(self, contract: Contract) -> Serving:
         """Check `self.server` against the contract, and give the protocol's part of the record."""
 
+    def served_suite(self) -> str | None:
+        """The one suite that the server's weights or statistics are known to be for."""
+        return None
+
     def prepare(self, contract: Contract, normalizer: Any) -> Serving:
         self.server = self.connect()
         self.close()
         serving = self.serving(contract)
+        check_suite(self.checkpoint_suite or self.served_suite(), self.suite)
         self._action_size = ACTION_SIZE if self.traits.libero_actions else contract.action_size
         record = {
             "protocol": self.protocol,

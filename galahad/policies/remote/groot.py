@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from galahad.errors import FatalError, InputError, explain
 from galahad.policies.base import Serving
+from galahad.policies.checkpoint_suite import require_suite
 from galahad.policies.remote import codec
 from galahad.policies.remote.client import api_key
 from galahad.policies.remote.client_queue import ClientQueueClient
@@ -81,6 +82,11 @@ class GrootClient(ClientQueueClient[ZeroMqLink]):
             )
         if contract.state_layout != "axis_angle":
             raise InputError("GR00T's state needs env.state_layout=axis_angle.")
+        require_suite(
+            self.checkpoint_suite,
+            self.suite,
+            "NVIDIA trains one GR00T for each suite, and the server doesn't say which it has.",
+        )
         self._language_key = modalities.language.modality_keys[0]
         return super().serving(contract)
 

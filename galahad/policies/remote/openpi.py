@@ -1,12 +1,13 @@
 """The client of openpi's protocol, and of what `galahad serve` adds to it."""
 
 import contextlib
+import json
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from galahad.errors import GalahadError, InputError
+from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import EpisodeReport, Event, Finish, Serving
 from galahad.policies.remote.client import API_KEY_ENV, CLIENT_QUEUE, Client, api_key
 from galahad.policies.remote.link import WebSocketLink
@@ -43,8 +44,10 @@ class OpenpiClient(Client[WebSocketLink]):
     state_key: str = STATE_KEY
     prompt_key: str = PROMPT_KEY
     api_key_env: str | None = API_KEY_ENV
+    check_contract: bool = True
 
     protocol = "openpi"
+    _has_answered = False
 
     def open_link(self, opened: contextlib.ExitStack) -> WebSocketLink:
         link = WebSocketLink(self.address, self.timeout, api_key(self.api_key_env), bytes_keys=True)
@@ -68,9 +71,12 @@ class OpenpiClient(Client[WebSocketLink]):
         record["zero_state"] = self.zero_state or served["serving"].get("zero_state", False)
         caveats, chunk_size = tuple(served["caveats"]), None
         if served["contract"] is not None:  # The server in one file knows none.
-            caveats += tuple(_contract_caveats(served, contract))
+            caveats += tuple(_check_contract(served, contract, self.check_contract))
             chunk_size = served["contract"]["chunk_size"]
         return Serving(record, chunk_size, tuple(served["log"]), caveats)
+
+    def served_suite(self) -> str | None:
+        return self.server[EXTENSION]["serving"].get("checkpoint_suite") if self._ours else None
 
     def shares_memory(self) -> bool:
         return self.has_memory and not self._ours  # Ours keeps a policy for each connection.
@@ -98,8 +104,7 @@ class OpenpiClient(Client[WebSocketLink]):
             reply = self._command("act", request, counts=counts, slot=slot)
             finish = reply[EXTENSION].get("finish")
             return Finish(**finish) if finish else self.actions_in(reply, "actions")
-        self.link.send(request)
-        return self.whole_chunk(self.actions_in(self.link.receive(), "actions"), observation)
+        return self.whole_chunk(self.actions_in(self._ask(request), "actions"), observation)
 
     def notify(self, event: Event) -> None:
         if self._ours:
@@ -113,6 +118,22 @@ class OpenpiClient(Client[WebSocketLink]):
             if self._in_episode:
                 return EpisodeReport(self._command("end", {})[EXTENSION]["fields"])
         return EpisodeReport()
+
+    def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
+        """openpi's greeting doesn't name its robot, but another robot's policy lacks an input."""
+        self.link.send(request)
+        try:
+            reply = self.link.receive()
+        except GalahadError as error:
+            if self._has_answered or "KeyError" not in str(error):
+                raise
+            raise FatalError(
+                f"{error} Its policy reads other inputs than LIBERO's. Start openpi's "
+                "serve_policy.py with --env LIBERO, since its default is ALOHA. For another "
+                "server, set policy.cameras, policy.state_key and policy.prompt_key."
+            ) from None
+        self._has_answered = True
+        return reply
 
     def _command(self, name: str, request: dict[str, Any], **arguments: Any) -> dict[str, Any]:
         self._in_episode = False  # After a fault the connection can't be asked for a report.
@@ -135,8 +156,11 @@ def _check_chunk_size(served: dict[str, Any], contract: Contract) -> None:
         )
 
 
-def _contract_caveats(served: dict[str, Any], contract: Contract) -> list[str]:
-    """Only the simulator's side applies a contract, so the server can't impose its policy's."""
+def _check_contract(served: dict[str, Any], contract: Contract, strict: bool) -> list[str]:
+    """Refuse another contract than the served policy's, or give a caveat if not `strict`.
+
+    Only the simulator's side applies a contract, so the server can't impose its policy's.
+    """
     theirs = ADDED_CONTRACT_KEYS | served["contract"]  # An older server greets without them.
     ours = asdict(contract.for_policy(theirs["chunk_size"]))
     keys = [key for key in POLICY_FACING if theirs[key] != ours[key]]
@@ -146,6 +170,16 @@ def _contract_caveats(served: dict[str, Any], contract: Contract) -> list[str]:
     fact = (
         f"The policy is served for env={theirs['name']}, but this run's contract has {differences}."
     )
-    if "control" in keys:  # Poses that are run as deltas, or the reverse, fail in every episode.
-        raise InputError(f"{fact} Give both sides the same env.control.")
-    return [f"{fact} Unless that is meant, give both sides the same env and env overrides."]
+    # Poses that are run as deltas, or the reverse, fail in every episode.
+    if not strict and "control" not in keys:
+        return [fact]
+    mend = " ".join(f"env.{key}={as_override(theirs[key])}" for key in keys)
+    or_else = "" if "control" in keys else " If it is meant, set policy.check_contract=false."
+    raise InputError(
+        f"{fact} Use the command that `galahad serve` printed, or add {mend}.{or_else}"
+    )
+
+
+def as_override(value: Any) -> str:
+    """A scalar or a list as it is typed after `key=`."""
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))

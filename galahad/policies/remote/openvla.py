@@ -11,6 +11,7 @@ import numpy as np
 
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import Serving
+from galahad.policies.checkpoint_suite import require_suite, suite_in
 from galahad.policies.remote import codec
 from galahad.policies.remote.client_queue import ClientQueueClient
 from galahad.policies.remote.link import HttpLink
@@ -24,12 +25,12 @@ MAX_ERRORS_BEFORE_AN_ANSWER = 3
 @dataclass(kw_only=True)
 class DeployClient(ClientQueueClient[HttpLink]):
     schemes = ("http",)
-    _has_answered = False
+    _answered_form: int | None = None
     _errors = 0
 
     @abstractmethod
-    def inputs(self, observation: Observation) -> dict[str, Any]:
-        """The request, apart from the images and the sentence."""
+    def inputs(self, observation: Observation) -> list[dict[str, Any]]:
+        """The request, apart from the images and the sentence, in each form to try in turn."""
 
     def open_link(self, opened: contextlib.ExitStack) -> HttpLink:
         return opened.enter_context(contextlib.closing(HttpLink(self.address, self.timeout)))
@@ -42,29 +43,37 @@ class DeployClient(ClientQueueClient[HttpLink]):
         return {}
 
     def query(self, observation: Observation) -> np.ndarray:
-        request = self.images(observation, "agentview", "wrist") | self.inputs(observation)
-        encoded = codec.to_json(request | {"instruction": observation.instruction})
-        status, body = self.link.ask("POST", self._path, json.dumps({"encoded": encoded}).encode())
+        common = self.images(observation, "agentview", "wrist")
+        for form, inputs in enumerate(self.inputs(observation)):
+            if self._answered_form not in (None, form):
+                continue
+            reply = self._post(common | inputs | {"instruction": observation.instruction})
+            if reply != "error":
+                actions = self.link.decoded(codec.from_json, reply.encode(errors="replace"))
+                self._answered_form = form
+                return self.actions_in({"actions": actions}, "actions")
+        self._fail_without_a_cause()
+
+    def _post(self, request: dict[str, Any]) -> str:
+        sent = json.dumps({"encoded": codec.to_json(request)}).encode()
+        status, body = self.link.ask("POST", self._path, sent)
         if status != HTTPStatus.OK:
             self.link.fail(f"sent an error (HTTP {status}): {body.decode(errors='replace')}")
         reply = self.link.decoded(codec.from_json, body)
-        if reply == "error":
-            self._fail_without_a_cause()
         if not isinstance(reply, str):
             self.link.fail(f"sent a {type(reply).__name__} in place of encoded actions")
-        actions = self.link.decoded(codec.from_json, reply.encode(errors="replace"))
-        self._has_answered = True
-        return self.actions_in({"actions": actions}, "actions")
+        return reply
 
     def _fail_without_a_cause(self) -> NoReturn:
         """The greeting can't show a wrong setup, which would make an error of every episode."""
         self._errors += 1
-        hopeless = not self._has_answered and self._errors >= MAX_ERRORS_BEFORE_AN_ANSWER
+        hopeless = self._answered_form is None and self._errors >= MAX_ERRORS_BEFORE_AN_ANSWER
         self.link.fail(
             f"sent {'nothing but errors' if hopeless else 'an error'}, whose cause is in its own "
-            "log. OpenVLA's server needs policy=openvla, with policy.unnorm_key if its checkpoint "
-            "has the statistics of several data sets. OFT's needs policy=openvla_oft, and must be "
-            "started with the checkpoint's --num_images_in_input, which is 2 for LIBERO",
+            "log. OpenVLA's server needs policy=openvla, and the task.suite that its checkpoint "
+            "is for, or policy.unnorm_key if its statistics aren't named after a suite. OFT's "
+            "needs policy=openvla_oft, and must be started with the checkpoint's "
+            "--num_images_in_input, which is 2 for LIBERO",
             FatalError if hopeless else GalahadError,
         )
 
@@ -87,8 +96,15 @@ class OpenVlaClient(DeployClient):
     def own_record(self) -> dict[str, Any]:
         return {"unnorm_key": self.unnorm_key}
 
-    def inputs(self, observation: Observation) -> dict[str, Any]:
-        return {"unnorm_key": self.unnorm_key}
+    def served_suite(self) -> str | None:
+        return suite_in(self.unnorm_key)
+
+    def inputs(self, observation: Observation) -> list[dict[str, Any]]:
+        """The suite's statistics are asked for by name, so a server with another's refuses."""
+        suite = suite_in(self.checkpoint_suite or self.suite)
+        if self.unnorm_key or suite is None:
+            return [{"unnorm_key": self.unnorm_key}]
+        return [{"unnorm_key": suite}, {"unnorm_key": f"{suite}_no_noops"}]
 
     def sent_state(self, observation: Observation) -> None:
         return None
@@ -110,10 +126,16 @@ class OftClient(DeployClient):
             )
         if "wrist" not in (self.cameras.get("wrist") or "wrist"):
             raise InputError("OFT's server ignores a policy.cameras.wrist without 'wrist' in it.")
+        require_suite(
+            self.checkpoint_suite,
+            self.suite,
+            "OFT's server scales every action by the statistics of its --unnorm_key, even with "
+            "weights for all four suites, and doesn't say which those are.",
+        )
         return super().serving(contract)
 
     def own_record(self) -> dict[str, Any]:
         return {"server_crops": self.server_crops}
 
-    def inputs(self, observation: Observation) -> dict[str, Any]:
-        return {"state": policy_state(observation, self.zero_state)}
+    def inputs(self, observation: Observation) -> list[dict[str, Any]]:
+        return [{"state": policy_state(observation, self.zero_state)}]

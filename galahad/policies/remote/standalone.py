@@ -5,9 +5,9 @@ It needs Python 3.8 or later, and not galahad:
     pip install numpy msgpack "websockets>=13"
     python THIS_FILE --port 8000
 
-Then, in galahad's environment, with the env contract that your model was trained for:
+Then, in galahad's environment, with LIBERO's usual contract or the one that your model needs:
 
-    galahad policy=openpi policy.port=8000 env=openpi
+    galahad policy=openpi policy.port=8000 env=libero
 """
 
 from __future__ import annotations
@@ -174,7 +174,7 @@ async def listen(host: str, port: int) -> None:
     ) as server:
         port = next(iter(server.sockets)).getsockname()[1]
         print(f"Serving on {host}, port {port}. To evaluate it, with your model's env contract:")
-        print(f"  galahad policy=openpi policy.port={port} env=openpi", flush=True)
+        print(f"  galahad policy=openpi policy.port={port} env=libero", flush=True)
         await server.serve_forever()
 
 

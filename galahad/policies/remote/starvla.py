@@ -1,7 +1,7 @@
 """The client of starVLA's policy server, which asks as starVLA's LIBERO evaluation does."""
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,26 @@ import numpy as np
 from galahad.config.options import PositiveCount
 from galahad.errors import InputError
 from galahad.policies.base import Serving
+from galahad.policies.checkpoint_suite import suite_in
 from galahad.policies.remote.client import api_key
 from galahad.policies.remote.client_queue import ClientQueueClient
 from galahad.policies.remote.link import WebSocketLink
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
+OLD_FORWARD_CHECKPOINT = "Qwen3-VL-PI-LIBERO-4in1"
+OLD_FORWARD_FLAG = (
+    "--config_override framework.action_model.diffusion_model_cfg.use_canonical_forward=false"
+)
+
 
 @dataclass(kw_only=True)
 class StarVlaClient(ClientQueueClient[WebSocketLink]):
     unnorm_key: str | None = None
     num_ddim_steps: PositiveCount = 10
+    use_canonical_forward: bool | None = None
+    """How the server was started, which it doesn't report."""
+    check_image_size: bool = True
     api_key_env: str | None = None
 
     protocol = "starvla"
@@ -41,12 +50,26 @@ class StarVlaClient(ClientQueueClient[WebSocketLink]):
         key = self.unnorm_key or self.server.get("default_unnorm_key")
         if keys and key not in keys and (key is not None or len(keys) > 1):
             raise InputError(f"Set policy.unnorm_key to one of the server's: {', '.join(keys)}.")
-        serving = super().serving(contract)
+        path = str(self.server.get("ckpt_path")).lower()
+        if OLD_FORWARD_CHECKPOINT.lower() in path and self.use_canonical_forward is None:
+            raise InputError(
+                f"{OLD_FORWARD_CHECKPOINT} was trained with an older forward pass than the "
+                "server's default, with which it scores far lower. Start the server with "
+                f"{OLD_FORWARD_FLAG}. Since it doesn't report that, then add "
+                "policy.use_canonical_forward=false."
+            )
         size, trained = contract.image_size, self.server.get("training_obs_image_size")
-        if trained in (None, [size, size]):
-            return serving
-        caveat = f"The checkpoint was trained on images of {trained}, and gets {[size, size]}."
-        return replace(serving, caveats=(f"{caveat} env.resize sets their size.",))
+        if self.check_image_size and trained not in (None, [size, size]):
+            mend = f"Set env.resize={trained[0]}. " if trained[0] == trained[1] else ""
+            raise InputError(
+                f"The checkpoint was trained on images of {trained}, and would get {[size, size]}. "
+                f"{mend}To send this size all the same, set policy.check_image_size=false."
+            )
+        return super().serving(contract)
+
+    def served_suite(self) -> str | None:
+        key = self.unnorm_key or self.server.get("default_unnorm_key")
+        return suite_in(key) or suite_in(self.server.get("training_data_mix"))
 
     def chunk_length(self) -> int:
         return int(self.server["action_chunk_size"])

@@ -10,6 +10,7 @@ import numpy as np
 
 from galahad.errors import GalahadError, InputError
 from galahad.policies.base import EpisodeReport, Serving
+from galahad.policies.checkpoint_suite import require_suite
 from galahad.policies.remote.client import api_key
 from galahad.policies.remote.link import WebSocketLink
 from galahad.policies.remote.server_queue import ServerQueueClient
@@ -27,26 +28,15 @@ LIBERO_ACTIONS = {
     "rotation": (3, "axis_angle"),
     "gripper": (1, "binary_close_positive"),
 }
-EULER_ANGLES = (3, "euler_xyz")
-"""What vla-eval's GR00T server declares for every checkpoint, those for LIBERO included."""
 ABSOLUTE_POSITION = (3, "absolute_xyz")
 GRIPPER_FORMATS = {"one_is_open": "continuous_01", "inverted": "binary_close_negative"}
 GROOT_SERVER = "GR00TModelServer"
-BLACK_WRIST = (
-    "vla-eval's GR00T server did not ask for the wrist camera, and gives its model a black image "
-    "in its place. If the checkpoint was trained with that camera, as those for LIBERO are, set "
-    "+policy.observation_params.send_wrist_image=true."
-)
-MISREAD_STATE = (
-    "vla-eval 0.8's GR00T server reads every state as SimplerEnv's, with a quaternion, so its "
-    "model gets LIBERO's rotation and fingers out of order. policy=groot runs NVIDIA's own server."
-)
+ONE_SUITE_SERVERS = ("OFTModelServer", "OpenVLAModelServer", "VLANeXtModelServer")
+"""vla-eval starts each of these with the weights or the statistics of one suite."""
 
 
 @dataclass(kw_only=True)
 class VlaEvalClient(ServerQueueClient[WebSocketLink]):
-    suite: str
-    """Some servers choose their chunk size by it."""
     observation_params: dict[Literal[Wish, "absolute_action"], bool] = field(default_factory=dict)
     """These beat the server's own."""
     check_action_spec: bool = True
@@ -69,33 +59,23 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
     def serving(self, contract: Contract) -> Serving:
         if (version := self.server.get("protocol_version")) != PROTOCOL_VERSION:
             raise InputError(f"The server speaks vla-eval's protocol {version}; we speak only 1.")
+        self._check_model_server()
         asked = (self.server.get("observation_params") or {}) | self.observation_params
         spec = dict(self.server.get("action_spec") or {})
         position = _declared(spec.get("position", {}))
         declares_poses = self.check_action_spec and position == ABSOLUTE_POSITION
         _check_control(bool(asked.pop("absolute_action", declares_poses)), contract)
-        in_euler_angles = _declared(spec.get("rotation", {})) == EULER_ANGLES
-        if in_euler_angles:
-            del spec["rotation"]
         if self.check_action_spec:
             _check_action_spec(spec, contract)
+        self._check_budget(asked.get("max_steps"), contract)
         self._contract = contract
         self._wishes = {name: bool(asked.get(name)) for name in WISHES}
         serving = super().serving(contract)
         caveats = serving.caveats
-        if in_euler_angles:
+        if (seed := asked.get("env_seed", asked.get("seed"))) not in (None, contract.seed):
             caveats += (
-                "The server declares its rotations as euler_xyz. As in vla-eval, they go to "
-                "LIBERO unchanged, which reads them as axis-angle.",
-            )
-        if self.server.get("model_server") == GROOT_SERVER:
-            sends_wrist = self._wishes["send_wrist_image"] and self.cameras.get("wrist")
-            caveats += () if sends_wrist else (BLACK_WRIST,)
-            caveats += (MISREAD_STATE,) if self._wishes["send_state"] else ()
-        if others := [f"{name}={value}" for name, value in asked.items() if name not in WISHES]:
-            caveats += (
-                f"The server asked for {', '.join(others)}, which was not applied: "
-                "scenes and budgets follow from this run's own seed and contract.",
+                f"The server asks for the simulator's seed {seed}, and this run places the "
+                f"fixtures by its own. env.seed={seed} would use the server's.",
             )
         cameras = self.cameras | ({} if self._wishes["send_wrist_image"] else {"wrist": None})
         record = serving.record | {"observation_params": self._wishes, "cameras": cameras}
@@ -103,6 +83,7 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
 
     def start_on_server(self, instruction: str) -> None:
         self._end_on_server()
+        # Some servers choose their chunk size by the suite.
         self._send("episode_start", {"task": {"name": instruction, "suite": self.suite}})
 
     def query(self, observation: Observation) -> np.ndarray:
@@ -139,6 +120,28 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
             if angle > np.pi:
                 state[3:6] *= 1 - 2 * np.pi / angle
         return state
+
+    def _check_model_server(self) -> None:
+        name = self.server.get("model_server")
+        if name == GROOT_SERVER:
+            raise InputError(
+                "vla-eval's GR00T server reads every state as SimplerEnv's, with a quaternion, so "
+                "its model would get LIBERO's rotation and fingers out of order. Start NVIDIA's "
+                "run_gr00t_server.py with the same checkpoint, and use policy=groot."
+            )
+        if name in ONE_SUITE_SERVERS:
+            why = f"vla-eval's {name} holds one suite's statistics, and doesn't say which."
+            require_suite(self.checkpoint_suite, self.suite, why)
+
+    def _check_budget(self, asked: int | None, contract: Contract) -> None:
+        """As in vla-eval, a budget that the user gives beats the server's."""
+        if asked is None or contract.max_steps is not None or self.suite is None:
+            return
+        if (steps := contract.step_budget(self.suite)) != asked:
+            raise InputError(
+                f"The server asks for {asked} steps, but env={contract.name} gives {self.suite} "
+                f"{steps}. Set ++env.suite_steps.{self.suite}={asked}, or your own env.max_steps."
+            )
 
     def _controller_state(self, observation: Observation) -> np.ndarray:
         """(8,): the pose in the frame of absolute actions, and the fingers. X-VLA reads this."""

@@ -1,6 +1,7 @@
 import json
 import shutil
 from collections import deque
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -219,6 +220,30 @@ def test_a_queue_that_cannot_be_emptied_is_refused(blind, monkeypatch):
     monkeypatch.setattr(ACTPolicy, "select_action", select_action)
     with pytest.raises(InputError, match="a swap would land late"):
         prepare(blind, **MILK_SLOT)
+
+
+def test_a_fork_leaves_each_cuda_graph_behind_with_the_tensors_that_it_reads(blind, monkeypatch):
+    class Graph:
+        def __reduce_ex__(self, protocol):
+            raise TypeError("cannot pickle 'CUDAGraph' object")
+
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", Graph)
+    policy, _ = prepare(blind, **MILK_SLOT)
+    model, captured = policy._runner._model, SimpleNamespace(graph=Graph(), inputs=torch.ones(1))
+    model.manager = SimpleNamespace(model=model, captured=captured)  # As MolmoAct2 keeps it.
+    model.state, model.graph = {"graph": Graph()}, Graph()
+    twin = policy.fork()._runner._model
+    assert twin.manager.model is twin and twin is not model
+    assert (twin.manager.captured, twin.state, twin.graph) == (None, None, None)
+    assert model.manager.captured is captured
+
+
+def test_a_checkpoint_for_one_suite_is_refused_on_another_and_tells_its_clients(blind):
+    for_ten = MILK_SLOT | {"checkpoint_suite": "libero_10"}
+    with pytest.raises(InputError, match=r"Set task\.suite=libero_10"):
+        prepare(blind, suite="libero_object", **for_ten)
+    _, serving = prepare(blind, suite="libero_10_task", **for_ten)
+    assert serving.record["checkpoint_suite"] == "libero_10"
 
 
 def test_forks_share_no_queue(blind, with_history):

@@ -12,7 +12,7 @@ from tests.policies.remote.support import option
 
 
 @contextlib.contextmanager
-def serving(make=Stateful, env="galahad", api_key=None, batch=1):
+def serving(make=Stateful, env="openpi", api_key=None, batch=1):
     """Yields the port."""
     contract = option("env", env)
 

@@ -12,6 +12,7 @@ from galahad.config.options import build
 CONF = Path(__file__).parents[3] / "conf"
 NATIVE = {"galahad_tcp": "galahad", "openvla": "openvla_base"}
 """The contracts that aren't named as their policy is."""
+DECLARE_A_SUITE = ("groot", "openvla_oft")
 
 
 @functools.cache
@@ -28,7 +29,11 @@ def option(group, name, **changes):
 def prepared(protocol, port, env=None, **changes):
     """A client of the server at `port`, and its `Serving`."""
     if protocol == "vla_eval":
-        changes = {"suite": "libero_goal", "server_queue": 10} | changes
+        changes = {"server_queue": 10} | changes
+    if "suite" in values_of("policy", protocol):
+        changes = {"suite": "libero_goal"} | changes
+    if protocol in DECLARE_A_SUITE:
+        changes = {"checkpoint_suite": "libero_goal"} | changes
     client = option("policy", protocol, port=port, **{"timeout": 60} | changes)
     return client, client.prepare(env or option("env", NATIVE.get(protocol, protocol)), None)
 

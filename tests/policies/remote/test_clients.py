@@ -334,7 +334,7 @@ def test_vla_eval_sends_only_what_the_server_asks_for_and_says_what_it_did_not_a
         client.close()
     assert spy.queries[0].wrist is None and spy.queries[0].state is None
     assert serving.record["cameras"] == {"agentview": "agentview", "wrist": None}
-    assert "env_seed=0" in serving.caveats[0]
+    assert "env.seed=0" in serving.caveats[0]
 
 
 @pytest.mark.parametrize(("own", "angle"), [({}, 4 - 2 * np.pi), ({"quat_no_antipodal": True}, 4)])
@@ -350,11 +350,6 @@ def spec(name, dims, form):
     return {"action_spec": {name: {"name": name, "dims": dims, "format": form}}}
 
 
-def test_euler_rotations_as_groots_server_declares_them_run_with_a_caveat():
-    with VlaEvalSpy(greeting=spec("rotation", 3, "euler_xyz")) as spy:
-        assert "euler_xyz" in prepared("vla_eval", spy.port)[1].caveats[0]
-
-
 @pytest.mark.parametrize(
     ("greeting", "env", "cause"),
     [
@@ -363,6 +358,8 @@ def test_euler_rotations_as_groots_server_declares_them_run_with_a_caveat():
         (spec("position", 3, "absolute_xyz"), "vla_eval", "absolute_xyz"),
         (spec("gripper", 1, "binary_close_negative"), "vla_eval", "binary_close_negative"),
         (spec("gripper", 1, "binary_close_positive"), "openvla", "continuous_01"),
+        ({"model_server": "GR00TModelServer"}, "vla_eval", "out of order.*policy=groot"),
+        (spec("rotation", 3, "euler_xyz"), "vla_eval", "euler_xyz"),
         (spec("rotation", 6, "rot6d_interleaved"), "vla_eval", "rot6d"),
         (spec("actions", 14, "raw"), "vla_eval", "14 numbers"),
         ({"observation_params": {"absolute_action": True}}, "xvla", "use env=vla_eval"),
@@ -396,21 +393,6 @@ def test_deltas_are_run_as_poses_only_on_the_users_word():
         with pytest.raises(InputError, match="doesn't ask for that"):
             prepared("vla_eval", spy.port, absolute)
         prepared("vla_eval", spy.port, absolute, observation_params={"absolute_action": True})
-
-
-@pytest.mark.parametrize(
-    ("changes", "warned"),
-    [
-        ({}, True),
-        ({"observation_params": {"send_wrist_image": True}}, False),
-        ({"observation_params": {"send_wrist_image": True}, "cameras": {"wrist": None}}, True),
-    ],
-)
-def test_a_black_wrist_image_on_vla_evals_groot_server_is_a_caveat(changes, warned):
-    greeting = {"model_server": "GR00TModelServer", "observation_params": {"send_state": True}}
-    with VlaEvalSpy(greeting=greeting) as spy:
-        caveats = " ".join(prepared("vla_eval", spy.port, **changes)[1].caveats)
-    assert ("black image" in caveats) is warned and "out of order" in caveats
 
 
 def test_a_rot6d_contract_takes_ten_values_an_action_and_not_seven():

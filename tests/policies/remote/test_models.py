@@ -169,12 +169,10 @@ def test_the_url_of_the_endpoint_may_be_given_whole():
 
 
 def test_starvla_is_asked_as_its_evaluation_asks_and_closes_at_one_half():
-    with StarVlaSpy(greeting={"training_obs_image_size": [256, 256]}, gripper=0.5) as spy:
-        client, serving = prepared("starvla", spy.port)
-        client.reset(0)
+    with StarVlaSpy(greeting={"training_obs_image_size": [224, 224]}, gripper=0.5) as spy:
+        client = started("starvla", spy.port)
         assert option("env", "starvla").to_simulator(client.act(MadeUpObservation()))[0, 6] == 1
         client.close()
     assert spy.messages == [
         {"unnorm_key": None, "do_sample": False, "use_ddim": True, "num_ddim_steps": 10}
     ]
-    assert "trained on images of [256, 256]" in serving.caveats[0]

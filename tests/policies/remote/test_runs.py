@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from galahad.config.compose import compose
 from tests.command import DEMO_CELL, environment, fake_run, rows_of, run_into
 from tests.policies.remote.served import serve_command
 from tests.policies.remote.spies import OpenpiSpy
@@ -69,6 +70,18 @@ def test_the_command_that_serve_prints_finds_a_contract_of_the_users_own(tmp_pat
     shutil.copy(CONF / "env/openvla.yaml", tmp_path / "env/own.yaml")
     with serve_command("policy=random", "env=own", f"--config-dir={tmp_path}") as client:
         assert client[0] == f"--config-dir={tmp_path}" and "env=own" in client
+
+
+def test_the_command_that_serve_prints_has_the_contract_and_suite_that_an_option_sets(tmp_path):
+    (tmp_path / "policy").mkdir()
+    (tmp_path / "policy/own.yaml").write_text(
+        "# @package _global_\ndefaults: [/policy/random@policy, _self_]\ntask: {suite: libero_10}\n"
+        "env: {render_size: 448, settle_action: [0,0,0,0,0,0,1], suite_steps: {libero_10: 9, a: 1}}"
+    )
+    own = "policy=own", "env.resize=64"
+    with serve_command(*own, f"--config-dir={tmp_path}") as client:
+        served, run = compose(own, [tmp_path]), compose(client)
+    assert (run.env, run.task) == (served.env, served.task) and run.env["render_size"] == 448
 
 
 def test_a_server_that_is_stopped_as_it_announces_itself_ends():

@@ -1,4 +1,5 @@
 import http.client
+import re
 import socket
 import threading
 from pathlib import Path
@@ -127,7 +128,7 @@ def test_a_class_with_act_batch_alone_gives_the_same_episode_served(kind, tmp_pa
 def test_the_client_records_the_serving_contract_and_can_require_its_values():
     require = {"zero_state": True, "server": {"serving": {"weights": "made up"}}}
     with serving() as port:
-        client, served = prepared("openpi", port, option("env", "galahad"), require=require)
+        client, served = prepared("openpi", port, require=require)
         with pytest.raises(InputError, match="made up"):
             prepared("openpi", port, require={"server.serving.weights": "other"})
     assert served.record["seeded"] and client.traits.reproducible
@@ -135,16 +136,27 @@ def test_the_client_records_the_serving_contract_and_can_require_its_values():
 
 
 def test_a_policy_that_is_served_for_poses_is_never_run_as_deltas():
-    with serving(env="xvla") as port, pytest.raises(InputError, match=r"the same env\.control"):
-        prepared("openpi", port)
+    with serving(env="xvla") as port, pytest.raises(InputError, match=r"env\.control=absolute"):
+        prepared("openpi", port, check_contract=False)
 
 
-def test_a_run_under_another_contract_than_the_served_policys_gets_a_caveat():
+def test_another_contract_than_the_served_policys_is_refused_with_the_keys_that_mend_it():
     with serving(env="lerobot") as port:
-        _, served = prepared("openpi", port)
-    assert "env=lerobot" in served.caveats[0]
+        with pytest.raises(InputError, match="served for env=lerobot") as raised:
+            prepared("openpi", port)
+        mend = re.search(r"or add (.*?)\. ", str(raised.value))[1].split()
+        mended = build(compose(["policy=openpi", *mend]).env, "env")
+        assert prepared("openpi", port, mended)[1].caveats == ()
+        _, served = prepared("openpi", port, check_contract=False)
+    assert mend == ["env.render_size=360", "env.resize=null", "env.chunk_size=2"]
     assert "=256 (not 360), resize=224 (not None), chunk_size=5 (not 2)" in served.caveats[0]
     assert served.chunk_size == 2
+
+
+def test_the_protocol_is_the_clients_own_whatever_the_policy_is_served_for():
+    protocol = {"collisions": "native", "seed": 7, "settle_steps": 3, "max_steps": 9}
+    with serving() as port:
+        assert prepared("openpi", port, option("env", "openpi", **protocol))[1].caveats == ()
 
 
 @pytest.mark.parametrize(("limits", "refused"), [((1, 4), 5), ((4, 4), 3)])
@@ -155,7 +167,8 @@ def test_a_chunk_size_that_the_served_policy_would_not_run_is_refused(limits, re
 
     with serving(Limited, env="lerobot") as port:
         for size in None, *limits:
-            prepared("openpi", port, option("env", "lerobot", chunk_size=size))
+            env = option("env", "lerobot", chunk_size=size)
+            prepared("openpi", port, env, check_contract=False)
         with pytest.raises(InputError, match=f"chunk_size={refused} can't take effect.*chooses 4"):
             prepared("openpi", port, option("env", "lerobot", chunk_size=refused))
 

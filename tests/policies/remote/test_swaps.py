@@ -9,7 +9,7 @@ from galahad.config.compose import compose
 from tests.command import DEMO_CELL
 from tests.policies.remote.episodes import first_episode
 from tests.policies.remote.spies import CHUNK, SPIES, mark
-from tests.policies.remote.support import values_of
+from tests.policies.remote.support import DECLARE_A_SUITE, values_of
 
 MILK = "Pick the milk and place it in the basket"
 JUICE = "Pick the orange juice and place it in the basket"
@@ -66,6 +66,8 @@ def test_each_query_carries_the_right_sentence(schedule, queue, protocol):
     values = {"server_queue": CHUNK} if spy.keeps_queue else {}
     if "gripper" in values_of("policy", protocol):
         values["gripper"] = "as_is"  # As the scripted arm gives it.
+    if protocol in DECLARE_A_SUITE:
+        values["checkpoint_suite"] = "libero_object"
     with spy:
         config = configure(protocol, schedule, queue, n_steps, spy.chunk, port=spy.port, **values)
         record, _ = first_episode(config)
