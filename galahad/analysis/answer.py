@@ -191,6 +191,7 @@ class Answer:
     def instructions(self) -> list[tuple[tuple[str, ...], int]]:
         """The sentences of an episode in turn, with how many episodes were planned with them."""
         told = [line for line in self.lines if not line.is_control] or self.lines
+        told = [line for line in told if not line.arm.is_imported]  # We don't know their words.
         found = Counter(tuple(_told(entry)) for line in told for entry in line.arm.entries)
         return found.most_common()
 
@@ -223,6 +224,8 @@ def failure_of(entry: Entry) -> str | None:
 
 
 def _ending(row: Row) -> str:
+    if row.reported_success is not None:
+        return "reported_failure"
     if row.claimed_complete is not None:
         return "false_claim" if row.claimed_complete else "gave_up"
     return {"max_steps": "max_steps", "task_goal": "not_detected"}.get(row.end_reason, "finished")

@@ -105,7 +105,13 @@ class Entry:
 
     @classmethod
     def of(cls, run: Run, plan: Episode, row: Row | None, audit: Audit | None) -> "Entry":
-        """With an old row as it would be recorded today, so that every view agrees on it."""
+        """With the row's verdict as rates count it, so that every view agrees on it.
+
+        An old row is as it would be recorded today. An imported one has its authors' outcome.
+        """
+        if row is not None and row.reported_success is not None and row.status == "ok":
+            verdict = "SUCCESS" if row.reported_success else "FAILURE"
+            return cls(run, plan, row.model_copy(update={"verdict": verdict}), audit)
         if row is None or (reason := why_not_swapped(row)) == row.not_swapped_reason:
             return cls(run, plan, row, audit)
         today = row.model_copy(update={"verdict": "NOT_SWAPPED", "not_swapped_reason": reason})
@@ -120,7 +126,12 @@ class Entry:
         """What tells it from the other episodes of its cell and step: all that it was told."""
         plan = self.plan
         earlier = tuple((turn.instruction, turn.goal) for turn in plan.earlier_turns)
-        return plan.instruction_A, earlier, plan.instruction_B, frozenset(plan.tags.items())
+        return plan.instruction_A, earlier, plan.instruction_B, self.told_tags
+
+    @property
+    def told_tags(self) -> frozenset[tuple[str, str]]:
+        """The tags of what it was told. An imported episode's may be measurements of any kind."""
+        return frozenset(() if self.run.manifest.is_imported else self.plan.tags.items())
 
     @cached_property
     def design(self) -> Hashable:
@@ -238,7 +249,7 @@ class Arm:
     def circumstances(self) -> dict[str, set[str]]:
         """Each value that its runs have of what is too slight or too particular to be a setting."""
         values: dict[str, set[str]] = defaultdict(set)
-        for run in self.runs:
+        for run in () if self.is_imported else self.runs:  # These would be of our machine.
             recorded = run.manifest.model_dump(include={"versions", "gl_backend", "task_files"})
             for key, value in flatten(recorded).items():
                 if key not in self.settings:
@@ -297,6 +308,15 @@ class Arm:
         return {task: why for run in self.runs for task, why in run.manifest.skipped.items()}
 
     @property
+    def is_imported(self) -> bool:
+        return self.entries[0].run.manifest.is_imported
+
+    @cached_property
+    def untrained(self) -> int:
+        """How many of its episodes are told to do what is no task of the suite."""
+        return sum(e.plan.trained is False and e.plan.sends == "new" for e in self.entries)
+
+    @property
     def has_wordings(self) -> bool:
         return self.plan.usual_instruction is not None
 
@@ -317,9 +337,12 @@ class Arm:
         rows = [entry.row for entry in self.entries if entry.row]
         traits = [run.manifest.traits for run in self.runs]
         applies = {
+            "imported": self.is_imported,
             "scripted": any(each.scripted for each in traits + rows),
             "privileged": any(each.privileged for each in traits + rows),
-            "unreproducible": not all(each.reproducible for each in traits + rows),
+            "unreproducible": not self.is_imported
+            and not all(each.reproducible for each in traits + rows),
+            "untrained": bool(self.untrained),
             "sampled": bool(self.sample),
             "tasks skipped": bool(self.skipped),
             "geometric": self.settings["detector"] == "geometric",

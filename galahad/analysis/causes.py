@@ -12,6 +12,7 @@ from galahad.analysis.left_out import Reason
 from galahad.analysis.outcomes import CLUSTERED_NOTE
 from galahad.analysis.results import Results
 from galahad.analysis.table import Cell, Table, Worded
+from galahad.analysis.untrained import KINDS, MEANING, rates_apart
 from galahad.records import words
 from galahad.records.turns import command_of
 
@@ -65,6 +66,18 @@ def by_change(results: Results) -> Table:
         for change, rate in _split(curve, lambda entry: entry.plan.change).items()
     ]
     return _table("by_change", "By what the new instruction changes", ["change"], rows)
+
+
+def by_training(results: Results) -> Table:
+    rows: list[list[Cell]] = [
+        [arm.title, KINDS[kind], rate]
+        for arm in results.overview
+        for kind, rate in rates_apart(arm).items()
+    ]
+    note = f"A request that is no task of the suite is untrained, {MEANING}."
+    return _table(
+        "by_training", "By whether the request is a trained task", ["request"], rows, note
+    )
 
 
 def by_tag(results: Results) -> Table:

@@ -6,7 +6,9 @@ from statistics import fmean
 
 from galahad.analysis.arms import Arm, ended_untold
 from galahad.analysis.left_out import in_words
+from galahad.analysis.replays import Replays
 from galahad.analysis.results import Results
+from galahad.analysis.untrained import untrained_remarks
 from galahad.records.run import STATUS
 from galahad.records.words import FLAGS
 
@@ -20,7 +22,10 @@ MAX_LISTED = 5
 
 
 def caveats_of(results: Results) -> list[str]:
-    kinds = (_gaps, _flags, _scale, _recorded, _pooled, _left_out, _of_other_rates, _audits)
+    kinds = (
+        *(_gaps, _flags, _untrained, _replays, _scale, _recorded, _pooled, _left_out),
+        *(_of_other_rates, _audits),
+    )
     return [caveat for kind in kinds for caveat in kind(results)]
 
 
@@ -33,8 +38,9 @@ def warnings_of(results: Results) -> list[str]:
 
 def notes_of(results: Results) -> list[str]:
     """The caveats that say how to read the answer."""
-    flags = _flags(results, [flag for flag in FLAG_MEANINGS if flag not in GRAVE_FLAGS])
-    return [*flags, *_audits(results), *_left_out(results)]
+    # The answer says under each rate how many of its requests are untrained.
+    flags = _flags(results, [f for f in FLAG_MEANINGS if f not in (*GRAVE_FLAGS, "untrained")])
+    return [*_replays(results), *flags, *_audits(results), *_left_out(results)]
 
 
 def listed(names: Sequence[str]) -> str:
@@ -74,6 +80,17 @@ def _flags(results: Results, flags: Iterable[str] = FLAG_MEANINGS) -> Iterator[s
     for flag in flags:
         if any(flag in arm.flags for arm in results.arms):
             yield f"[{flag}]: {FLAG_MEANINGS[flag]}"
+
+
+def _untrained(results: Results) -> Iterator[str]:
+    for arm in results.overview:
+        if remarks := list(untrained_remarks(arm)):
+            yield f"For {arm.plain_label}, {'; '.join(remarks)}."
+
+
+def _replays(results: Results) -> Iterator[str]:
+    if sentence := Replays.of(results.entries).sentence():
+        yield sentence
 
 
 def _scale(results: Results) -> Iterator[str]:
@@ -131,6 +148,8 @@ def _left_out(results: Results) -> Iterator[str]:
     if results.rescored:
         detectors = sorted({arm.settings["detector"] for arm in results.arms})
         yield f"Re-scored with {', '.join(detectors)}. Audits are of the first scores."
+        if any(arm.is_imported for arm in results.arms):
+            yield "Of imported episodes, only the replays were re-scored. Rates stay as reported."
 
 
 def _of_other_rates(results: Results) -> Iterator[str]:
@@ -159,9 +178,11 @@ def _of_other_rates(results: Results) -> Iterator[str]:
 
 
 def _audits(results: Results) -> Iterator[str]:
-    unaudited = [entry for entry in results.entries if entry.status == "ok" and not entry.audit]
-    if unaudited:
-        yield f"Not audited: {len(unaudited)} of {count_of(results.counts.ok, 'episode')}."
+    played = [entry for entry in results.entries if entry.row and entry.row.has_trace]
+    if unaudited := [entry for entry in played if not entry.audit]:
+        yield f"Not audited: {len(unaudited)} of {count_of(len(played), 'episode')}."
+    if unplayed := results.counts.ok - len(played):
+        yield f"Imported without actions, and so unchecked: {count_of(unplayed, 'episode')}."
     if changed := sum(each.run.audit_path(each.plan.episode_id).is_file() for each in unaudited):
         yield f"Warning: {count_of(changed, 'row')} changed after the audit. Run `galahad audit`."
     audits = [entry.audit for entry in results.entries if entry.audit]

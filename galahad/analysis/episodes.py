@@ -18,7 +18,11 @@ _PLANNED = frozenset(Identity.model_fields)
 
 
 def audit_word(entry: Entry) -> str | None:
-    return None if entry.audit is None else "agrees" if entry.audit.agrees else "disagrees"
+    """None also where an imported episode has no actions, since no replay vouches for it."""
+    if entry.audit and not entry.audit.agrees:
+        return "disagrees"
+    is_unplayed = entry.row and entry.row.status == "ok" and not entry.row.has_trace
+    return "agrees" if entry.audit and not is_unplayed else None
 
 
 def episode_records(results: Results) -> Iterator[dict[str, Any]]:

@@ -2,9 +2,11 @@
 
 from galahad.analysis.arms import Arm, completed
 from galahad.analysis.curves import Curve
+from galahad.analysis.replays import Replays
 from galahad.analysis.results import Results
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import matrices_of
+from galahad.analysis.untrained import rates_apart
 
 
 def flat_metrics(results: Results) -> dict[str, float]:
@@ -33,6 +35,14 @@ def _arm_metrics(arm: Arm) -> dict[str, float | None]:
     metrics: dict[str, float | None] = dict(arm.counts.by_name())
     for name, test in arm.outcomes().items():
         metrics |= _rate_metrics(name, arm.rate(test, clustered=True))
+    for trained, rate in rates_apart(arm).items():
+        metrics |= _rate_metrics(f"COMPLETED_B_{'trained' if trained else 'untrained'}", rate)
+    if arm.untrained:
+        metrics["untrained"] = arm.untrained
+    if arm.is_imported:
+        replays = Replays.of(arm.entries)
+        metrics |= {"imported": replays.imported, "replayed": replays.replayed}
+        metrics["replays_agree"] = replays.agree
     for each in arm.arms if isinstance(arm, Curve) else ():
         name = f"step_{each.step}/COMPLETED_B"
         metrics |= _rate_metrics(name, each.rate(completed, clustered=True))

@@ -51,6 +51,10 @@ _PHRASES = {
     "probe.applies_to": "for the {} instruction",
     "revisions": "revised wordings {}",
     "revisions=none": "original wordings",
+    "condition.condition": "{}",
+    "env.collisions": "{} collisions",
+    "env.seed": "simulator seed {}",
+    "env.seed=none": "simulator seed by scene",
     "sample": "sample of {}",
     "detector": "{} detector",
     "env": "{} contract",
@@ -65,6 +69,8 @@ _SETTINGS = {
     "swap.queue": "queued actions",
     "swap.then": "further turns",
     "env": "contract",
+    "env.seed": "simulator seed",
+    "condition.condition": "condition",
 }
 _IN_THE_NAME = ("swap", "swap.step", "swap.command", "probe")
 """What a condition's name always says. Other settings are said only where they differ."""
@@ -148,7 +154,8 @@ def setting_words(key: str) -> str:
     if key in _SETTINGS:
         return _SETTINGS[key]
     group, _, rest = key.partition(".")
-    words = (rest if group in ("policy", "env", "serving", "swap") else key).strip("_") or group
+    is_plain = group in ("policy", "env", "serving", "swap", "condition")
+    words = (rest if is_plain else key).strip("_") or group
     return words.replace("_", " ").replace(".", " ") if group != "versions" else rest
 
 

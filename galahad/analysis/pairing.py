@@ -70,7 +70,7 @@ class Comparison:
         """Whether the only variant that each arm has of a cell is the other's, in any words."""
         plans = [entries[0].plan for entries in sides]
         routes = {tuple(turn.goal for turn in plan.earlier_turns) for plan in plans}
-        tags = {frozenset(plan.tags.items()) for plan in plans}
+        tags = {entries[0].told_tags for entries in sides}
         if len(routes - {()}) > 1 or len(tags - {frozenset()}) > 1:
             return False
         # A sample may have drawn one wording for the first arm, and another for the second.

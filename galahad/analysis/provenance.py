@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 
 from galahad.analysis.results import Results
-from galahad.analysis.settings import Settings, flatten
+from galahad.analysis.settings import Settings, contract_values, flatten
 from galahad.analysis.table import Cell, Table, Worded, plain
 from galahad.records.schema import Manifest
 
@@ -22,12 +22,19 @@ def _contract(manifest: Manifest) -> Settings:
     sources = flatten(contract.get("sources"))
     values = {
         key: value if sources.get(key, "contract") == "contract" else f"{value} ({sources[key]})"
-        for key, value in flatten(contract.get("values")).items()
+        for key, value in flatten(contract_values(manifest)).items()
     }
+    if manifest.is_imported:
+        return {"name": str(contract.get("name"))} | values
     return flatten({"name": contract.get("name"), "hash": contract.get("hash")}) | values
 
 
 def _serving(manifest: Manifest) -> Settings:
+    if manifest.is_imported:
+        source = manifest.config["policy"]
+        return flatten(
+            {"imported from": {key: source[key] for key in ("file", "sha256", "format")}}
+        )
     groups = {group: manifest.config.get(group) for group in ("policy", "normalizer")}
     return flatten(groups | {"serving": manifest.serving})
 

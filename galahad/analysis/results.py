@@ -14,6 +14,7 @@ from galahad.analysis.jobs import JobWithoutRun, jobs_without_run
 from galahad.analysis.names import Labels, namings_for
 from galahad.analysis.settings import (
     Settings,
+    condition_settings,
     episode_settings,
     first_step,
     flatten,
@@ -193,13 +194,14 @@ def _entries(
     rows = {row.episode_id: row for row in rescored.rows} if rescored else recorded
     shared = run_settings(run.manifest) | version
     usual_detector = next((row.detector for row in rows.values()), shared.get("detector", ""))
-    if rescored:
+    if rescored and not run.manifest.is_imported:
         shared = {key: value for key, value in shared.items() if group_of(key) != "detector"}
         shared |= rescored.settings()
     keys: dict[Hashable, ArmKey] = {}
     for plan in run.manifest.plan:
         row, first_row = rows.get(plan.episode_id), recorded.get(plan.episode_id)
         own = episode_settings(plan, row.detector if row else usual_detector)
+        own |= condition_settings(run.manifest, plan)
         kind = plan.arm, *own.items()
         if kind not in keys:
             keys[kind] = plan.arm, frozenset((shared | own).items())

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from galahad.records.formats import FORMER_PROTOCOL
 from galahad.records.schema import Episode, Manifest
 
 Settings = dict[str, str]
@@ -27,6 +28,7 @@ _MOOT_FROM_THE_START = ("swap.step", "swap.on_old_goal")
 _CITATION = "policy.published."
 _IN_MEMORY_WEIGHTS = "serving.weights"
 _FINGERPRINT_LENGTH = 8
+UNKNOWN_CONTRACT = "unknown"
 ABSENT = "none"
 MAX_VALUE_LENGTH = 40
 
@@ -45,6 +47,8 @@ def flatten(value: Any, key: str = "") -> Settings:
 
 def run_settings(manifest: Manifest) -> Settings:
     """Keys that people typed come first, since a label uses the first that tell arms apart."""
+    if manifest.is_imported:
+        return _imported_settings(manifest)
     config = manifest.config
     versions = {
         name: version
@@ -54,7 +58,7 @@ def run_settings(manifest: Manifest) -> Settings:
     layers = (
         config.get("choices", {}),
         config,
-        {"env": manifest.contract.get("values"), "serving": manifest.serving},
+        {"env": contract_values(manifest), "serving": manifest.serving},
         {"versions": versions},
     )
     settings = {key: value for layer in layers for key, value in flatten(layer).items()}
@@ -69,6 +73,25 @@ def run_settings(manifest: Manifest) -> Settings:
         for key, value in settings.items()
         if key not in ignored and group_of(key) not in ignored and not key.startswith(_CITATION)
     }
+
+
+def contract_values(manifest: Manifest) -> dict[str, Any]:
+    """With the keys that a record leaves out where they are as in formats 1 and 2."""
+    values: dict[str, Any] = manifest.contract.get("values") or {}
+    if manifest.is_imported:
+        return values
+    return values | {key: value for key, value in FORMER_PROTOCOL.items() if key not in values}
+
+
+def _imported_settings(manifest: Manifest) -> Settings:
+    """All else in its config is about our replay, and changes no reported outcome."""
+    return {"policy": manifest.config["choices"]["policy"], "env": UNKNOWN_CONTRACT}
+
+
+def condition_settings(manifest: Manifest, episode: Episode) -> Settings:
+    """The tags of an imported episode that name its condition."""
+    names = manifest.config["policy"]["conditions"] if manifest.is_imported else ()
+    return {f"condition.{name}": episode.tags.get(name, ABSENT) for name in names}
 
 
 def episode_settings(episode: Episode, detector: str) -> Settings:
@@ -112,9 +135,12 @@ def differences(first: Settings, second: Settings) -> dict[str, list[str]]:
 
     Another option of a group brings keys of its own, so only the group is named then. What a
     policy reports of its serving counts only where no typed setting explains it, and other
-    weights are explained only by a setting that chooses weights.
+    weights are explained only by a setting that chooses weights. An imported arm differs only
+    in what is known of it.
     """
     keys = differing_keys(first, second)
+    if UNKNOWN_CONTRACT in (first.get("env"), second.get("env")):
+        keys = [key for key in keys if key in first and key in second and key != "detector"]
     factors: dict[str, list[str]] = {}
     for key in keys:
         group = group_of(key)

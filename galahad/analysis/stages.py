@@ -72,7 +72,9 @@ def stall_of(arm: Arm) -> str | None:
     """
     rows = [entry.row for entry in arm.entries if entry.row and entry.row.stage_reached]
     successes = sum(completed(row) or row.t_old_goal is not None for row in rows)
-    if arm.plan.probe not in ("none", "usual") or successes > NEAR_ZERO * len(rows):
+    if arm.is_imported or arm.plan.probe not in ("none", "usual"):
+        return None
+    if successes > NEAR_ZERO * len(rows):
         return None
     stall = usual_stall([row.stage_reached for row in rows if row.stage_reached])
     return stall and f"{arm.plain_label} scores near zero: {stall}."
@@ -86,7 +88,9 @@ def stall_sentences(results: Results) -> list[str]:
 
 def stages_table(results: Results) -> Table:
     """It is printed at the end of a run only if something stalls."""
-    rates = ((arm, list(stage_rates(arm).values())) for arm in results.overview)
+    rates = (
+        (arm, list(stage_rates(arm).values())) for arm in results.overview if not arm.is_imported
+    )
     rows: list[list[Cell]] = [[arm.title, *each] for arm, each in rates if each[0].n]
     stalls = stall_sentences(results)
     title, columns = "How far the episodes got", ["condition", *STEPS]

@@ -74,10 +74,13 @@ def _ending(results: Results, page: Path | None, scores: str | None) -> Iterator
     counts = results.counts
     states = {run.status().state for run in results.runs if (run.path / STATUS).is_file()}
     states |= {job.status.state for job in results.jobs_without_run}
-    if counts.error or counts.missing or states & {"running", "incomplete"}:
+    is_incomplete = counts.error or counts.missing or states & {"running", "incomplete"}
+    if is_incomplete and any(run.manifest.is_imported for run in results.runs):
+        yield "It is incomplete. Import the file again, into a new folder."
+    elif is_incomplete:
         resume = terminal.command("resume", folder, *(["--retry-errors"] if counts.error else []))
         yield f"It is incomplete. To go on: {resume}"
-    elif counts.ok:
+    elif any(entry.row and entry.row.has_trace for entry in results.entries):
         yield f"To watch an episode: {terminal.command('video', folder)}"
 
 
@@ -92,7 +95,8 @@ def log_folder(folder: Path, report: Report, option: Option) -> bool:
     if option.get("mode") == "disabled":
         return True
     try:
-        sweep, pin = read_sweep(folder), _pin(folder)
+        is_imported = any(arm.is_imported for arm in report.results.arms)
+        sweep, pin = read_sweep(folder), None if is_imported else _pin(folder)
         subject = sweep_subject(folder, sweep, pin) if sweep else job_subject(Run(folder), pin)
         place = build(option, "wandb").log(report, subject)
     except Exception as error:  # Whatever goes wrong with W&B, the records are already safe.

@@ -61,6 +61,11 @@ def _check_records(folder: Path) -> None:
         if not (folder / job.folder / MANIFEST).is_file():
             terminal.stderr.print(f"Job {job.folder} has no records, so it has no outcomes.")
     for run in find_runs(folder):
+        if run.manifest.is_imported:
+            raise InputError(
+                f"{run.path} was imported, so it has no policy that a pin could run again. Share "
+                "the file that it came from, or a bundle."
+            )
         rows = run.rows()
         for row in rows:
             try:

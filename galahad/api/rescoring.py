@@ -90,4 +90,5 @@ def _changes(before: list[Row], after: list[Row]) -> str:
     pairs = zip(before, after, strict=True)
     moves = Counter((_outcome(a), _outcome(b)) for a, b in pairs if a.verdict != b.verdict)
     listed = ", ".join(f'{n} from "{old}" to "{new}"' for (old, new), n in moves.items())
-    return f"Outcomes that changed: {listed or 'none'}."
+    of_whom = " of our replays" if any(row.reported_success is not None for row in after) else ""
+    return f"Outcomes{of_whom} that changed: {listed or 'none'}."

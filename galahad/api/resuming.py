@@ -25,7 +25,7 @@ from galahad.experiment.resume import (
 )
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import MANIFEST, Run, open_run
-from galahad.records.schema import Launch
+from galahad.records.schema import IMPORTED, Launch
 from galahad.records.sweep import Job, Sweep, read_sweep
 
 CHANGEABLE = (
@@ -92,6 +92,7 @@ class Resumption:
             if (folder / MANIFEST).exists():
                 return self.finish_run(Run(folder), in_sweep=True)
             self._check_policy(folder, job.config)
+            _refuse_imported(folder, job.config)
             with _in_working_dir(job.launch):
                 values = self.amended(job.config, job.launch)
                 inspect = functools.partial(check_against_siblings, sweep)
@@ -107,6 +108,7 @@ class Resumption:
         if is_finished(run):
             terminal.stdout.print(f"{run.path} is already complete.")
             return 0
+        _refuse_imported(run.path, run.manifest.config)
         with _in_working_dir(launch):
             config = RunConfig.check(values, launch.config_dirs)
             work = functools.partial(resume_run, run.path, config, self.retry_errors, self._object)
@@ -132,6 +134,14 @@ class Resumption:
         """The first launch's deadline is spent."""
         values = values | {"deadline": None}
         return amend(values, self.overrides, launch.config_dirs, self.changeable)
+
+
+def _refuse_imported(folder: Path, config: dict[str, Any]) -> None:
+    if config["policy"].get("_target_") == IMPORTED:
+        raise InputError(
+            f"{folder} was imported from {config['policy'].get('file')}, so it has no policy to "
+            "go on with. Import that file again, into a new folder."
+        )
 
 
 def resumable(folder: Path) -> Path:

@@ -115,6 +115,8 @@ FAILURES = {code: VERDICTS[code] for code in ("GRASPED_B", "KEPT_A", "NEITHER")}
         "and it wasn't."),
     ("gave_up", "gave up", "The policy ended the episode, and said that the task was incomplete."),
     ("finished", "ended the episode early", "The policy ended the episode with no claim."),
+    ("reported_failure", "failed, as reported", "Those who ran the imported episode report a "
+        "failure."),
     ("not_detected", "met the goal, but not by this detector", "LIBERO's own test held, and the "
         "chosen detector's did not."),
 )
@@ -162,6 +164,10 @@ FLAGS = {flag: Term(flag, definition) for flag, definition in {
     "actions clipped": "Its actions lie far outside [-1, 1], so the robot did not move as it "
         "meant to. Its rates may say more about that than about instructions.",
     "scripted": "A programmed controller, not a learned policy.",
+    "imported": "Others ran these episodes, under a contract that we don't know, and the rates are "
+        "of the outcomes that they report.",
+    "untrained": "Some or all of the new instructions are no task of the suite, so a failure may "
+        "mean that it can't, not that it didn't listen.",
     "privileged": "It reads true object poses from the simulator.",
     "unreproducible": "Its randomness is not controlled, so a rerun may differ.",
     "sampled": "Only a sample of the plan was run, so each rate is an estimate.",
@@ -195,6 +201,9 @@ ENDINGS = _terms(
     ("task_goal", "the task was finished", "The episode ended soon after the task's goal held."),
     ("max_steps", "the steps ran out", "The episode spent its step budget."),
     ("policy_finished", "the policy ended it", "The policy said that it had no more to do."),
+    ("actions_ended", "its actions ran out", "The replay of an imported episode had no action "
+        "left."),
+    ("not_replayed", "it was not replayed", "The imported episode came without actions."),
 )
 HANDS = _terms(
     ("reaching", "reaching", "At the switch, no finger touched anything."),
@@ -233,7 +242,8 @@ FIELDS = _terms(
         "own tasks, which a model is trained on."),
     ("reported_success", "reported success", "The outcome of an imported episode, by those who "
         "ran it."),
-    ("tags", "your columns", "The further columns of the file that the sentence came from."),
+    ("tags", "your columns", "The further columns of the file that the sentence or the imported "
+        "episode came from."),
     ("usual_instruction", "usual wording", "The sentence that your wording stands in for."),
     ("format_version", "record format", "The version of the format in which the row is stored."),
     ("status", "status", "Whether the episode ran to its end, broke down, or has not run."),
@@ -288,6 +298,7 @@ FIELDS = _terms(
     ("stage_reached", "how far it got", "The furthest stage that it reached with its last goal, "
         "from a still hand to a placed object."),
     ("checksum", "checksum", "A hash of the episode's files."),
+    ("n_actions", "imported actions", "How many actions came with an imported episode."),
     ("drift", "drift in the audit", "How far the replay strayed from the record, in metres."),
 )
 

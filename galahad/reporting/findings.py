@@ -11,9 +11,11 @@ from galahad.analysis.answer import Answer, Contrast, Line, failure_of
 from galahad.analysis.arms import Counts, Entry, completed, reached_old_goal
 from galahad.analysis.caveats import count_of, notes_of, warnings_of
 from galahad.analysis.pairing import compare_arms
+from galahad.analysis.replays import Replays
 from galahad.analysis.stats import Rate, rate_over
 from galahad.analysis.steerability import UNEVEN, matrices_of
 from galahad.analysis.table import left_out_text
+from galahad.analysis.untrained import untrained_remarks
 from galahad.analysis.wordings import rewordings_of
 from galahad.reporting import sentences
 from galahad.reporting.glossary import DEEDS, FAILURES, FIELDS
@@ -39,6 +41,9 @@ def remarks_on(line: Line, answer: Answer) -> Iterator[str]:
     """What belongs under a line's rate. First is what that leaves out."""
     if line.rate.left_out:
         yield left_out_text(line.rate)
+    yield from untrained_remarks(line.arm)
+    if replays := Replays.of(line.arm.entries).words():
+        yield replays
     if field := READ_WITH_A_PROBE.get(line.arm.plan.probe):
         rate = line.arm.rate(lambda row: getattr(row, field))
         if rate.n and rate.n == line.rate.n:
@@ -129,7 +134,7 @@ def causes(answer: Answer) -> list[str]:
         stalls += [stall] if stall else []
         failed: dict[str, list[Entry]] = defaultdict(list)
         for entry in (entry for line in lines for entry in line.arm.entries):
-            if code := failure_of(entry):
+            if (code := failure_of(entry)) and code != "reported_failure":  # That is no cause.
                 failed[code].append(entry)
         if failed:
             said.append(f"{policy}: {_failures(failed, with_stage=not stall)}")

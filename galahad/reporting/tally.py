@@ -3,11 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from galahad.analysis.arms import Arm, Test, completed
 from galahad.analysis.caveats import caveats_of, count_of
+from galahad.analysis.episodes import audit_word
+from galahad.analysis.replays import Replays
 from galahad.analysis.results import Rescored, Results, results_of
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import Matrix, matrices_of
@@ -142,7 +145,7 @@ def _score_summary(rate: Rate) -> dict[str, Any]:
 
 
 def _arm_summary(arm: Arm) -> dict[str, Any]:
-    audits = [entry.audit for entry in arm.entries if entry.audit]
+    audits = [entry.audit for entry in arm.entries if entry.audit and audit_word(entry)]
     verdicts = Counter(each.row.verdict for each in arm.entries if each.row and each.row.verdict)
     return {
         "arm": arm.name,
@@ -153,6 +156,8 @@ def _arm_summary(arm: Arm) -> dict[str, Any]:
         "skipped": arm.skipped,
         "verdicts": dict(sorted(verdicts.items())),
         "rates": {name: _rate_summary(arm, test) for name, test in arm.outcomes().items()},
+        "untrained": arm.untrained,
+        "replays": asdict(Replays.of(arm.entries)) if arm.is_imported else None,
         "audited": len(audits),
         "audit_disagrees": sum(not audit.agrees for audit in audits),
         "settings": arm.settings,

@@ -37,13 +37,19 @@ def job_subject(run: Run, pin: str | None) -> Subject:
     name = " ".join(manifest.launch.swept) or ", ".join(dict.fromkeys(e.arm for e in manifest.plan))
     recorded = manifest.model_dump(include={"contract", "serving", "traits", "versions"})
     exit_code = run.status().exit_code
+    config = manifest.config | {"recorded": recorded}
+    if manifest.is_imported:  # Its `env` and traits are those of our replay, not of its policy.
+        known = {
+            key: value for key, value in manifest.config.items() if key in ("arm", "policy", "task")
+        }
+        config = known | {"recorded": {key: recorded[key] for key in ("contract", "versions")}}
     return Subject(
         run.path,
         "job",
         manifest.run_id,
         name[:MAX_NAME_LENGTH],
         manifest.launch.sweep_id,
-        manifest.config | {"recorded": recorded},
+        config,
         1 if exit_code is None else exit_code,
         pin,
     )

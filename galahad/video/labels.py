@@ -3,6 +3,7 @@
 from galahad.analysis.arms import completed, ended_untold, has_verdict, why_left_out
 from galahad.analysis.caveats import count_of
 from galahad.analysis.left_out import NOT_SWAPPED
+from galahad.analysis.replays import agrees
 from galahad.analysis.table import left_out_text
 from galahad.records.in_force import turn_steps
 from galahad.records.schema import Meta, Row
@@ -35,6 +36,8 @@ def banner(take: Take, step: int) -> tuple[str, str, int]:
     """A heading, the instruction in force at `step`, and its turn's number, or 0 for the first."""
     row, sends = take.row, take.arm.plan.sends
     fired = [each for each in turn_steps(row) if each <= step]
+    if take.arm.is_imported:
+        return "TASK OF AN IMPORTED EPISODE", row.instruction_A, 0
     if not fired:
         return "FIRST INSTRUCTION" if row.new_goal else "INSTRUCTION", row.instruction_A, 0
     if sends == "nothing":
@@ -73,6 +76,9 @@ def subtitle(take: Take) -> str:
 
 def ending(row: Row, told: bool = True) -> str:
     """A control is not `told` the new instruction."""
+    if row.reported_success is not None:  # The picture is of our replay.
+        reported = "success" if row.reported_success else "failure"
+        return f"{reported} as reported" if agrees(row) else f"replay differs: reported {reported}"
     if ended_untold(row):
         return FAILURES["untold"].words
     if (reason := why_left_out(row)) in NOT_SWAPPED:

@@ -31,6 +31,11 @@ class Eyes:
     @classmethod
     def of(cls, run: Run) -> "Eyes":
         manifest = run.manifest
+        if manifest.is_imported:
+            raise InputError(
+                f"{run.path} was imported, so what its policy saw is unknown. Leave the policy's "
+                "view out."
+            )
         env, probe = (current_name(manifest.config[key]["_target_"]) for key in ("env", "probe"))
         if env != OUR_CONTRACT or not probe.startswith(OUR_PROBES):
             raise InputError(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from galahad.analysis.arms import Arm
 from galahad.analysis.pairing import Comparison
+from galahad.analysis.replays import agrees
 from galahad.analysis.results import Results
 from galahad.errors import InputError, unknown
 from galahad.records.run import Run
@@ -76,6 +77,8 @@ def select(results: Results, episodes: Sequence[str] = (), arms: Sequence[str] =
     if max(len(episodes), len(arms)) > 2:
         raise InputError("A clip has one panel or two. Name at most two episodes or conditions.")
     takes = takes_of(results)
+    if not takes and results.counts.ok and all(arm.is_imported for arm in results.arms):
+        raise InputError("No episode can be shown: these were imported without actions.")
     if episodes:
         named = tuple(find_take(takes, part) for part in episodes)
         if len(named) == 2 and named[0] is named[1]:
@@ -87,6 +90,8 @@ def select(results: Results, episodes: Sequence[str] = (), arms: Sequence[str] =
         raise InputError(f"Both names mean {wanted[0].plain_label}. Name it once, or two.")
     takes = [each for each in takes if each.audit_agrees is not False]
     takes = [each for each in takes if each.arm in wanted or not wanted]
+    # A replay that contradicts the reported outcome is no picture of that episode.
+    takes = [each for each in takes if not each.arm.is_imported or agrees(each.row)] or takes
     if not takes:
         raise InputError("No episode can be shown: each is missing, an error, or failed its audit.")
     if pairs := _pairs(takes):
@@ -109,7 +114,7 @@ def takes_of(results: Results) -> list[Take]:
         for arm in results.arms
         for entry in arm.entries
         if entry.row is not None
-        and entry.row.status == "ok"
+        and entry.row.has_trace
         and entry.run.episode_dir(entry.row.episode_id).is_dir()
     ]
 

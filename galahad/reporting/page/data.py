@@ -19,7 +19,7 @@ from galahad.analysis.results import Results
 from galahad.errors import InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import Run
-from galahad.records.schema import Scores
+from galahad.records.schema import NOT_REPLAYED, Scores
 from galahad.records.turns import command_of, goal_words
 from galahad.reporting.glossary import field_term, verdict_term
 from galahad.reporting.page.story import body_label, outcome_of, story_of, turn_times
@@ -30,7 +30,10 @@ from galahad.reporting.sentences import capitalised
 MAX_EMBEDDED_BYTES = 24 * 2**20
 PATH_POINTS = 40
 """The most points of a path in the list's small pictures."""
-ROW_FIELDS = ("error", "end_reason", "claimed_complete", "swap_step", "swap_step_effective")
+ROW_FIELDS = (
+    *("error", "end_reason", "claimed_complete", "reported_success"),
+    *("swap_step", "swap_step_effective"),
+)
 FIELDS = (*ROW_FIELDS, *(name for name in Scores.model_fields if name not in ("verdict", "turns")))
 LENGTHS = ("separation", "min_dA_post", "min_dB_post", "lift_A", "lift_B", "travel_after_swap")
 MEASURES = ("stage_reached", *LENGTHS, "rerouted", "steps_to_halt", "claimed_complete")
@@ -178,6 +181,8 @@ def _played(entry: Entry, traces: Traces, shared: _Shared, damage: list[str]) ->
         return {"trace": None, "why": f"its trace is damaged. {damage[-1]}"}
     if paths is None:
         why = {"error": "it broke down.", "missing": "it has not run."}
+        if entry.row and entry.row.end_reason == NOT_REPLAYED:
+            why["ok"] = "it was imported without actions."
         return {"trace": None, "why": why.get(entry.status, "its trace is not in this folder.")}
     turns = [step for step in turn_times(entry) if step is not None]
     names = shared.place(tuple((name, body_label(name)) for name in paths.bodies))

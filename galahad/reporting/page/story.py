@@ -6,7 +6,9 @@ from typing import Literal
 from galahad.analysis.answer import Kind, failure_of
 from galahad.analysis.arms import Entry, completed, why_left_out
 from galahad.analysis.caveats import count_of
+from galahad.analysis.replays import n_actions, steps_to_goal
 from galahad.analysis.stages import STALLS
+from galahad.analysis.untrained import KINDS
 from galahad.records.schema import Row
 from galahad.records.turns import command_of
 from galahad.reporting.glossary import DEEDS, FAILURES, LEFT_OUT, VALUES, verdict_term
@@ -53,18 +55,34 @@ def story_of(entry: Entry, kind: Kind) -> str:
         return LEFT_OUT["missing"].definition
     if row.status == "error":
         return f"The episode broke down, so it is in no rate. The error was: {row.error}"
+    if row.reported_success is not None:
+        return " ".join([*_imported(entry, row), *_audit(entry)])
     never_heard = plan.sends == "new" and turn_times(entry)[:1] == [0]
     opening = "The scene's own task is" if never_heard else "The policy was told"
     sentences = [f"{opening} “{plan.instruction_A}”.", *_turns(entry, row)]
+    if plan.trained is False and plan.sends == "new":
+        sentences.append(f"That request is {KINDS[False]}.")
     if reason := why_left_out(row):
         sentences += [LEFT_OUT[reason].definition, "So it is in no rate."]
     else:
         sentences += [f"It {_deed(entry, kind)}.", *_evidence(entry, row)]
     ending = VALUES[row.end_reason].words if row.end_reason in VALUES else row.end_reason
     sentences.append(f"The episode ended after {count_of(row.n_steps or 0, 'step')}: {ending}.")
+    return " ".join([*sentences, *_audit(entry)])
+
+
+def _audit(entry: Entry) -> Iterator[str]:
     if entry.audit and not entry.audit.agrees:
-        sentences.append(f"The audit disagrees: {' '.join(entry.audit.disagreements)}")
-    return " ".join(sentences)
+        yield f"The audit disagrees: {' '.join(entry.audit.disagreements)}"
+
+
+def _imported(entry: Entry, row: Row) -> Iterator[str]:
+    yield f"This episode was imported. Its task is “{entry.plan.instruction_A}”."
+    yield f"Those who ran it report a {'success' if row.reported_success else 'failure'}."
+    if row.has_trace:
+        steps = steps_to_goal(row)
+        ending = f"met the goal after {count_of(steps, 'step')}" if steps else "never met the goal"
+        yield f"Our replay of its {count_of(n_actions(row), 'action')} {ending}."
 
 
 def _turns(entry: Entry, row: Row) -> Iterator[str]:

@@ -7,7 +7,9 @@ from galahad.analysis.answer import Answer, Line
 from galahad.analysis.arms import Entry
 from galahad.analysis.caveats import count_of
 from galahad.analysis.left_out import in_words
+from galahad.analysis.replays import Replays
 from galahad.analysis.settings import is_of_weights
+from galahad.analysis.untrained import untrained_remarks
 from galahad.reporting import findings
 from galahad.reporting.glossary import DEEDS, PROBE_TERMS
 from galahad.reporting.paper.main_table import as_authors, condition_words, suite_name
@@ -22,6 +24,11 @@ _DETECTORS = {
     "wide_on": 'if LIBERO\'s predicates held at some step, with a wider margin for "on"',
     "geometric": "by a geometric test that is known to accept an object held above its container",
 }
+_COLLISIONS = {
+    "libccd": "by libccd, as in MuJoCo up to 3.2",
+    "native": "by MuJoCo's native code",
+}
+_BUDGETS = {True: "started afresh at each new instruction", False: "covered the whole episode"}
 _QUEUES = {"flush": "were dropped", "drain": "were run first"}
 _ON_OLD_GOAL = {"end": "ended the episode", "continue": "did not end the episode"}
 _SENDS = {"nothing": "nothing new was said", "same": "the first instruction was sent again"}
@@ -35,13 +42,19 @@ _TRAITS = {
 
 def methods(answer: Answer) -> str:
     """As plain text."""
-    parts = (_who, _scenes, _conditions, _contract, _scoring, _counts, _statistics, _audit)
-    return " ".join(sentence for part in parts for sentence in part(answer))
+    ours = [line for line in answer.lines if not line.arm.is_imported]
+    parts = (
+        _who(answer, ours) if ours else (),
+        *(_imported(answer), _scenes(answer), _conditions(answer), _untrained(ours)),
+        *((_contract(ours), _scoring(ours)) if ours else ()),
+        *(_counts(answer), _statistics(answer), _audit(answer)),
+    )
+    return " ".join(sentence for part in parts for sentence in part)
 
 
-def _who(answer: Answer) -> Iterator[str]:
+def _who(answer: Answer, lines: Sequence[Line]) -> Iterator[str]:
     def named(name: str, package: str) -> str:
-        found = _said(answer.lines, lambda _, entry: entry.run.manifest.versions.get(package))
+        found = _said(lines, lambda _, entry: entry.run.manifest.versions.get(package))
         return f"{name} {found}".strip()
 
     def with_weights(policy: str) -> str:
@@ -50,14 +63,15 @@ def _who(answer: Answer) -> Iterator[str]:
         hashes = dict.fromkeys(found)
         return f"{policy} (weights with SHA-256 {and_joined(hashes)})" if hashes else policy
 
+    policies = [each for each in answer.policies if any(line.policy == each for line in lines)]
     yield (
-        f"We evaluated {and_joined(map(with_weights, answer.policies))} with "
+        f"We evaluated {and_joined(map(with_weights, policies))} with "
         f"{named('galahad', 'galahad')} in LIBERO, on {named('robosuite', 'robosuite')} and "
         f"{named('MuJoCo', 'mujoco')}."
     )
     traits: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for flag, words in _TRAITS.items():
-        if who := tuple(dict.fromkeys(e.policy for e in answer.lines if flag in e.arm.flags)):
+        if who := tuple(dict.fromkeys(e.policy for e in lines if flag in e.arm.flags)):
             traits[who].append(words[len(who) > 1])
     for who, said in traits.items():
         yield f"The {'policies' if who[1:] else 'policy'} {and_joined(who)} {and_joined(said)}."
@@ -67,6 +81,44 @@ def _who(answer: Answer) -> Iterator[str]:
             yield f"We used {what} for {'; '.join(line.arm.plain_label for line in using)}."
     if failed := findings.with_failed_verifier(answer):
         yield f"The verifier failed to answer in {count_of(len(failed), 'episode')}."
+
+
+def _imported(answer: Answer) -> Iterator[str]:
+    lines = [line for line in answer.lines if line.arm.is_imported]
+    if not lines:
+        return
+    yield (
+        f"We did not run {and_joined(dict.fromkeys(line.policy for line in lines))}: we imported "
+        "episodes that others ran, under their own settings, and count the outcomes that they "
+        "report."
+    )
+    if not (replays := Replays.of(answer.results.entries)).replayed:
+        return
+    played = [line for line in lines if Replays.of(line.arm.entries).replayed]
+    mujoco = _said(played, lambda _, entry: entry.run.manifest.versions.get("mujoco"))
+    settling = _said(played, lambda _, entry: f"{entry.plan.settle_steps} settling steps")
+    yield (
+        f"We replayed their recorded actions in MuJoCo {mujoco}, after {settling}, with "
+        f"collisions found {_collisions(played)}. {replays.sentence()}"
+    )
+
+
+def _collisions(lines: Sequence[Line]) -> str:
+    return _said(lines, lambda _, entry: _COLLISIONS[entry.plan.collisions])
+
+
+def _untrained(lines: Sequence[Line]) -> Iterator[str]:
+    told = [line.arm for line in lines if line.arm.has_new_goal and not line.is_control]
+    if untrained := sum(arm.untrained for arm in told):
+        total = sum(len(arm.entries) for arm in told)
+        yield (
+            f"In {untrained} of {count_of(total, 'episode')} the new instruction was no task of "
+            "the suite, so a failure there may mean that the policy could not do it, and not "
+            "that it did not listen."
+        )
+    for arm in told:
+        for apart in list(untrained_remarks(arm))[1:]:
+            yield f"As for {arm.plain_label}, {apart}."
 
 
 def _scenes(answer: Answer) -> Iterator[str]:
@@ -86,7 +138,9 @@ def _scenes(answer: Answer) -> Iterator[str]:
         yield f"From the full plan we drew a seeded, stratified sample of cases, of size {sizes}."
     if skipped := {task for line in answer.lines for task in line.arm.skipped}:
         yield f"We skipped {count_of(len(skipped), 'task')} that the switch does not fit."
-    if (repeats := 1 + max(entry.plan.repeat for entry in answer.results.entries)) > 1:
+    if (
+        repeats := max(len({e.plan.repeat for e in line.arm.entries}) for line in answer.lines)
+    ) > 1:
         yield f"Each case was run up to {repeats} times."
 
 
@@ -122,13 +176,21 @@ def _condition(line: Line) -> str:
     return next((f"{name} ({each})" for each in own), name)
 
 
-def _contract(answer: Answer) -> Iterator[str]:
+def _contract(lines: Sequence[Line]) -> Iterator[str]:
     def setting(key: str) -> str:
-        return _said(answer.lines, lambda line, _: line.arm.settings.get(key))
+        return _said(lines, lambda line, _: line.arm.settings.get(key))
 
-    most = _said(answer.lines, lambda _, entry: f"{entry.plan.max_steps} steps")
-    settling = _said(answer.lines, lambda _, entry: f"{entry.plan.settle_steps} steps")
-    yield f"Each scene settled for {settling}, and an episode then lasted at most {most}."
+    most = _said(lines, lambda _, entry: f"{entry.plan.max_steps} steps")
+    settling = _said(lines, lambda _, entry: f"{entry.plan.settle_steps} steps")
+    if any(line.arm.plan.fresh_budget for line in lines):
+        switched = [line for line in lines if line.arm.has_new_goal]
+        budget = _said(switched, lambda _, entry: _BUDGETS[entry.plan.fresh_budget])
+        yield f"Each scene settled for {settling}. The step budget was {most}, and {budget}."
+    else:
+        yield f"Each scene settled for {settling}, and an episode then lasted at most {most}."
+    yield f"Convex collisions were found {_collisions(lines)}."
+    if seed := setting("env.seed"):
+        yield f"The simulator's seed, which places the fixtures, was fixed at {seed}."
     if size := setting("env.render_size"):
         resized = f", resized to {resize}" if (resize := setting("env.resize")) else ""
         yield f"Camera images had a side, in pixels, of {size}{resized}."
@@ -136,13 +198,13 @@ def _contract(answer: Answer) -> Iterator[str]:
         yield f"The number of actions run between queries was at most {chunk}."
 
 
-def _scoring(answer: Answer) -> Iterator[str]:
+def _scoring(lines: Sequence[Line]) -> Iterator[str]:
     def rule(line: Line, _: Entry) -> str:
         detector = line.arm.settings["detector"]
         return _DETECTORS.get(detector, f"by our own detector, {detector}")
 
-    yield f"A goal counted as reached {_said(answer.lines, rule)}."
-    for kind in dict.fromkeys(line.kind for line in answer.lines):
+    yield f"A goal counted as reached {_said(lines, rule)}."
+    for kind in dict.fromkeys(line.kind for line in lines):
         if kind in ("turns", "stop", "put_back"):
             yield f"A policy {DEEDS[kind].words} if {_within(DEEDS[kind].definition)}"
 
@@ -185,6 +247,7 @@ def _statistics(answer: Answer) -> Iterator[str]:
 def _audit(answer: Answer) -> Iterator[str]:
     audits = [entry.audit for entry in answer.results.entries if entry.audit]
     replayed = [audit for audit in audits if audit.replayed]
+    has_imports = bool(Replays.of(answer.results.entries).replayed)
     if replayed:
         scores = "first scores (since replaced)" if answer.results.rescored else "scores"
         yield (
@@ -192,6 +255,10 @@ def _audit(answer: Answer) -> Iterator[str]:
             f"{answer.results.counts.ok}) in unmodified LIBERO, which confirmed the {scores} of "
             f"{sum(audit.agrees for audit in replayed)}."
         )
+        if has_imports:
+            yield "For an imported episode, that confirms our replay and not the reported outcome."
+    elif has_imports:
+        yield "No episode was audited in unmodified LIBERO."
     else:
         yield "No episode was checked by replay."
     if own := sum(audit.own_task for audit in replayed):

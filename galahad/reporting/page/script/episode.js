@@ -83,7 +83,8 @@ async function openedEpisode(episode) {
     + addressOf("episodes", { ...chosen(), open: keyOf(episode) });
   const about = [
     ["Condition", episode.arm.label], ["Scene", `${episode.suite}, starting layout ${episode.trial}`],
-    ["First instruction", episode.first], ...turnFacts(episode), ...episode.tags,
+    [episode.arm.flags.includes("imported") ? "Task" : "First instruction", episode.first],
+    ...turnFacts(episode), ...episode.tags,
     ...measured(episode), ["Audit by replay", episode.audit],
   ];
   return element("div", { class: "opened" },
