@@ -40,6 +40,9 @@ def _serving(manifest: Manifest) -> Settings:
 
 
 def _versions(manifest: Manifest) -> Settings:
+    if manifest.is_imported:  # Theirs are unknown.
+        replayed = manifest.versions if manifest.contract.get("values") else {}
+        return {name: f"{version} (of our replay)" for name, version in replayed.items()}
     return manifest.versions | {"GL backend": manifest.gl_backend}
 
 
