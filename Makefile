@@ -19,7 +19,7 @@ DIFFUSERS := .venv-extras/diffusers
 DIFFUSERS_PINS := diffusers==0.39.0 huggingface-hub==1.33.0 importlib-metadata==10.2.0 lazy-importer==0.1.0
 NOT_QUICK := --dist loadfile -m '(simulator or slow) and not (long or thorough)'
 FEATURE_TESTS := tests/agents tests/battery tests/examples tests/export tests/reporting tests/tracking \
-  tests/verifiers tests/video tests/diagnosis tests/alignment tests/test_docs.py \
+  tests/verifiers tests/video tests/diagnosis tests/alignment tests/importing tests/test_docs.py \
   $(addprefix tests/policies/,test_scripted.py test_scripted_skills.py remote/test_models.py remote/test_clients.py)
 # The targets start many interpreters, each of which would otherwise compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -106,6 +106,12 @@ calibration: install  ## The table of docs/calibration.md
 	$(BIN)/galahad rescore $(SWEEP) detector=settled > /dev/null
 	$(BIN)/galahad rescore $(SWEEP) detector=geometric > /dev/null
 	$(BIN)/python scripts/calibration_table.py $(SWEEP)
+
+replay-armbench: install  ## Replay 69 episodes of the official pi0.5, from ARMBENCH=CLONE (docs/import.md)
+	$(if $(ARMBENCH),,$(error Clone github.com/Shiraikuroko123/armbench-vla-runtime, then: make replay-armbench ARMBENCH=CLONE))
+	$(BIN)/python scripts/armbench_table.py "$(ARMBENCH)" outputs/$(STAMP)-pi05-table
+	$(BIN)/galahad import outputs/$(STAMP)-pi05-table/episodes.csv --out outputs/$(STAMP)-pi05 \
+	  env=openpi env.seed=7 executor.workers=2
 
 diagnosis-table: install-extras  ## The planted faults of docs/diagnose.md
 	$(BIN)/python -m scripts.diagnosis_table $(SWEEP) policy=colour_reader 'task.names=[orange_juice]' \

@@ -43,6 +43,7 @@ nav:
       - Use GPUs and clusters: clusters.md
   - How to read and publish:
       - Compare runs: reports.md
+      - Import episodes that others ran: import.md
       - Read the page: page.md
       - Make tables for a paper: paper.md
       - Make clips and stills: video.md

@@ -70,7 +70,9 @@ def import_file(
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise InputError(f"{out} already exists and is not an empty folder. Choose another.")
     # The default policy is scripted, and would bring its own contract.
-    values, launch = compose_values(["policy=in_memory", "swap=none", *overrides], config_dirs)
+    fixed = ["policy=in_memory", "swap=none"]
+    values, launch = compose_values([*fixed, *overrides], config_dirs)
+    launch = launch.model_copy(update={"overrides": launch.overrides[len(fixed) :]})
     RunConfig.check(values, launch.config_dirs)
     source = read_source(file.absolute(), columns)
     jobs = jobs_of(source, values, {"file": file.name, "sha256": hash_file(file)})

@@ -25,7 +25,7 @@ from galahad.experiment.resume import (
 )
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import MANIFEST, Run, open_run
-from galahad.records.schema import IMPORTED, Launch
+from galahad.records.schema import Launch, is_imported
 from galahad.records.sweep import Job, Sweep, read_sweep
 
 CHANGEABLE = (
@@ -137,7 +137,7 @@ class Resumption:
 
 
 def _refuse_imported(folder: Path, config: dict[str, Any]) -> None:
-    if config["policy"].get("_target_") == IMPORTED:
+    if is_imported(config):
         raise InputError(
             f"{folder} was imported from {config['policy'].get('file')}, so it has no policy to "
             "go on with. Import that file again, into a new folder."

@@ -14,7 +14,7 @@ from galahad.records.files import UniqueKeys, reading
 from galahad.records.formats import check_version, upgrade_config
 from galahad.records.kept_tasks import PinnedSuite, pinned_suites
 from galahad.records.run import MANIFEST, Run, find_runs
-from galahad.records.schema import FORMAT_VERSION, Episode, Manifest, Row, Setup
+from galahad.records.schema import FORMAT_VERSION, Episode, Manifest, Row, Setup, is_imported
 from galahad.records.sweep import Job, read_sweep
 from galahad.tasks.goals import format_goal
 
@@ -184,6 +184,11 @@ def read_pin(path: Path) -> Pin:
         raise InputError(f"{path} is damaged: {explain(error)}") from error
     if fault := next(_contradictions(pin), None):
         raise InputError(f"{path} is damaged, or has been edited: {fault}.")
+    if any(is_imported(job.config) for job in pin.jobs):
+        raise InputError(
+            f"{path} is of imported episodes, so it has no policy to run. To check their replays, "
+            "use `galahad audit` on their folder."
+        )
     jobs = [
         job.model_copy(update={"config": upgrade_config(job.config, pin.format_version)})
         for job in pin.jobs

@@ -330,8 +330,12 @@ class Manifest(Setup, Request):
 
     @property
     def is_imported(self) -> bool:
-        policy = self.config.get("policy")
-        return isinstance(policy, dict) and policy.get("_target_") == IMPORTED
+        return is_imported(self.config)
+
+
+def is_imported(config: dict[str, Any]) -> bool:
+    policy = config.get("policy")
+    return isinstance(policy, dict) and policy.get("_target_") == IMPORTED
 
 
 class Attempt(Record):

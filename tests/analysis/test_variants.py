@@ -8,7 +8,7 @@ from galahad.alignment.evidence import evidence_of
 from galahad.analysis.pairing import Comparison
 from galahad.experiment.reproduction import IDENTICAL, NOT_COMPARED, compare
 from galahad.records.pin import Expected, pinned_job
-from galahad.records.schema import Turn
+from galahad.records.schema import FORMAT_VERSION, Turn
 from tests.reporting.folders import count, episodes, goal, make_run, report_of, table_of
 
 DONE, KEPT = "COMPLETED_B", "KEPT_A"
@@ -85,7 +85,7 @@ def test_a_sample_and_skipped_tasks_are_shown_with_the_rate(tmp_path):
     assert any("stove" in caveat for caveat in report.caveats)
 
 
-@pytest.mark.parametrize(("version", "confounded"), [(1, False), (2, True)])
+@pytest.mark.parametrize(("version", "confounded"), [(1, False), (FORMAT_VERSION, True)])
 def test_only_an_older_run_may_lack_what_a_policy_reports(tmp_path, version, confounded):
     old = make_run(tmp_path / "old", episodes(DONE, 2), serving={"a": 1}, format_version=version)
     new = make_run(tmp_path / "new", episodes(DONE, 2, planned_step=60), serving={"a": 1, "b": 2})

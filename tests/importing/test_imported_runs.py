@@ -18,7 +18,7 @@ from galahad.tracking.upload import job_subject
 from galahad.video import labels
 from galahad.video.policy_view import Eyes
 from galahad.video.selection import select, takes_of
-from tests.command import fake, fake_run, galahad_here, galahad_inline, rows_of
+from tests.command import fake_run, galahad_here, galahad_inline, rows_of
 from tests.importing.files import HEADER, imported, table
 from tests.reporting.folders import count, table_of
 
@@ -80,7 +80,9 @@ def test_every_view_marks_them_and_none_claims_a_contract(folder, tmp_path):
     views += [story_of(report.results.entries[0], "task")]
     for view in views:
         assert "imported" in view.lower()
-        assert not any(word in view for word in ("scripted]", "unreproducible", "224", "Told"))
+        assert not any(
+            word in view for word in ("scripted]", "unreproducible", "224 px", "of 224", "Told")
+        )
     assert 'data-flag="imported"' in (tmp_path / "report.html").read_text()
     assert "the reported outcome in 1 of 3" in methods(report.answer)
     config = json.dumps(job_subject(Run(folder / "theirs"), None).config)
@@ -92,7 +94,7 @@ def test_they_pair_with_ours_on_the_same_scenes(folder):
     report = report_on(folder / "ours", folder / "theirs")
     (pair,) = table_of(report, "pairs")
     assert (count(pair["first"]), count(pair["second"])) == ((4, 4), (3, 4))
-    assert pair["differ in"] == "env, policy" or pair["differ in"] == "policy, env"
+    assert set(pair["differ in"].split(", ")) == {"env", "policy"}
     assert report.answer.conditions[0].contrasts[0].pairs == 4
     text = methods(report.answer)
     assert "We evaluated obedient with" in text
@@ -132,7 +134,7 @@ def test_the_same_file_imported_twice_counts_once(folder, tmp_path):
 
 def test_a_rescore_changes_the_replays_and_not_the_rates(folder, tmp_path):
     results = imported(folder / "theirs.csv", tmp_path / "run")
-    rescored = results.rescore(["detector=geometric", "detector.radius=0.0001"], quiet=True)
+    rescored = results.rescore(["detector=geometric", "detector.radius=1e-9"], quiet=True)
     assert rescored.metrics["SUCCESS"] == 3 / 4
     assert list(rescored.episodes.success_old_goal[:3]) == [False] * 3
 
@@ -153,9 +155,7 @@ def test_what_needs_the_policy_is_refused_with_the_cause(folder, tmp_path):
     with pytest.raises(InputError, match="not an empty folder"):
         imported(folder / "theirs.csv", results.folder)
     (tmp_path / "bundled.yaml").write_text(pin_text(results.folder))
-    out = f"hydra.run.dir={tmp_path / 'again'}"
-    printed = galahad_here("reproduce", tmp_path / "bundled.yaml", *fake(out), code=2)
-    assert "no policy to run" in printed
+    assert "no policy to run" in galahad_here("reproduce", tmp_path / "bundled.yaml", code=2)
     next(results.folder.glob("episodes/*/actions.npy")).unlink()
     with pytest.raises(InputError, match="Import that file again"):
         galahad.resume(results.folder, quiet=True)
