@@ -12,9 +12,9 @@ from tests.policies.remote.support import option
 
 
 @contextlib.contextmanager
-def serving(make=Stateful, env="openpi", api_key=None, batch=1):
+def serving(make=Stateful, env="libero", api_key=None, batch=1, **env_changes):
     """Yields the port."""
-    contract = option("env", env)
+    contract = option("env", env, **env_changes)
 
     def load():
         policy = make()

@@ -11,7 +11,7 @@ from tests.policies.remote.served import serving
 from tests.user_options.wanderer import Herd
 
 pytestmark = pytest.mark.slow
-CELLS = FAKE | {"task.names": ["milk"], "task.trials": 5, "env": "galahad", "env.render_size": 16}
+CELLS = FAKE | {"task.names": ["milk"], "task.trials": 5, "env": "libero", "env.render_size": 16}
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def alone(tmp_path_factory):
 
 
 def served_run(policy, folder):
-    with serving(lambda: as_policy(policy), batch=3) as port:
+    with serving(lambda: as_policy(policy), batch=3, render_size=16) as port:
         keys = {"policy.port": port, "executor.batch": 3}
         return galahad.Evaluator(CELLS, folder, **OPTIONS).run("openpi", keys)
 

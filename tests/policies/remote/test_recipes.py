@@ -61,7 +61,7 @@ def test_a_served_checkpoint_of_one_suite_is_refused_on_another():
         def prepare(self, contract, normalizer):
             return Serving({"checkpoint_suite": "libero_10"})
 
-    with serving(ForTen) as port:
+    with serving(ForTen, env="openpi") as port:
         with pytest.raises(InputError, match=r"Set task\.suite=libero_10"):
             prepare("openpi", port)
         prepare("openpi", port, "task.suite=libero_10")

@@ -1,3 +1,4 @@
+import functools
 import http.client
 import re
 import socket
@@ -19,9 +20,11 @@ from galahad.policies.remote.server import PolicyServer, open_listener
 from galahad.policies.scripted.blind import Random
 from galahad.policies.scripted.pickers import Obedient
 from tests.policies.remote.episodes import first_episode
-from tests.policies.remote.served import serving
+from tests.policies.remote.served import serving as serving_under
 from tests.policies.remote.stateful import Stateful
 from tests.policies.remote.support import MadeUpObservation, option, prepared, started
+
+serving = functools.partial(serving_under, env="openpi")  # The contract of the client.
 
 
 def episode(policy, seed):
