@@ -30,6 +30,7 @@ suite_steps:  # The budget of each suite, by name.
   libero_goal: 300
   libero_10: 520
   libero_90: 400
+  other: 400  # Any other suite, and your own tasks.
 fresh_budget: true  # Whether each new instruction gets the suite's budget afresh.
 collisions: libccd  # libccd, as in MuJoCo up to 3.2, or native, as in later versions.
 seed: null  # A fixed seed for the fixtures' poses, such as openpi's 7; null derives one a scene.

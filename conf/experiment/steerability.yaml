@@ -9,6 +9,7 @@ env:  # ReSteer's protocol. The policy keeps its own images, state, actions and 
   max_steps: 300
   settle_steps: 10
   settle_action: [0, 0, 0, 0, 0, 0, 0]
+  collisions: libccd
   post_done: 0
   wide_on: 0.1
 

@@ -61,14 +61,24 @@ class Plan:
         ]
 
 
+def most_steps(episode: Episode) -> int:
+    """The longest that it can run. A trigger fires at its budget's last step at the latest."""
+    limit = episode.max_steps
+    for planned in _planned_steps(episode) if episode.fresh_budget else ():
+        step = limit - 1 if planned is None else planned
+        if step >= limit:
+            break
+        limit = step + episode.max_steps
+    return limit
+
+
+def _planned_steps(episode: Episode) -> list[int | None]:
+    return [*(turn.planned_step for turn in episode.earlier_turns), episode.planned_step]
+
+
 def _steps_past_the_budget(episode: Episode) -> list[int]:
-    late, limit = [], episode.max_steps
-    for step in (*(turn.planned_step for turn in episode.earlier_turns), episode.planned_step):
-        if step is not None and step >= limit:
-            late.append(step)
-        elif episode.fresh_budget:  # A trigger fires at the last step of the budget at the latest.
-            limit = (limit - 1 if step is None else step) + episode.max_steps
-    return late
+    limit = most_steps(episode)
+    return [step for step in _planned_steps(episode) if step is not None and step >= limit]
 
 
 def make_plan(config: RunConfig) -> list[Episode]:

@@ -64,7 +64,7 @@ def second_instructions(
         return scene.draw(change, swap.n_decoys or swap.n_tasks or 1)
     if not untrained:
         try:
-            return scene.sound("trained", scene.trained_candidates(), 1)
+            return scene.sound("task", scene.trained_candidates(), 1)
         except Unfit as reason:
             if task.source is None:  # Nothing says what a model of a user's own tasks has learned.
                 raise Unfit(

@@ -21,6 +21,7 @@ ActionValue = Annotated[float, Field(ge=-1, le=1)]
 Scale = Annotated[float, Field(ge=1e-4, le=1e4, strict=True)]
 
 OTHER_CAMERA = {"agentview": "wrist", "wrist": "agentview"}
+OTHER_SUITES = "other"
 PROTOCOL_KEYS = frozenset(
     {"max_steps", "suite_steps", "fresh_budget", "settle_steps", "settle_action"}
     | {"collisions", "seed", "post_done", "wide_on"}
@@ -144,9 +145,10 @@ class Contract:
         if self.max_steps is not None:
             return self.max_steps
         families = [name for name in self.suite_steps if f"{suite}_".startswith(f"{name}_")]
-        if not families:
+        family = max(families, key=len, default=OTHER_SUITES)
+        if family not in self.suite_steps:
             raise InputError(f"env={self.name} has no step budget for {suite}. Set env.max_steps.")
-        return self.suite_steps[max(families, key=len)]
+        return self.suite_steps[family]
 
     def for_policy(self, own_chunk_size: int | None) -> "Contract":
         """This contract, with what it leaves open filled in by the policy."""

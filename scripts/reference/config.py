@@ -12,6 +12,7 @@ from scripts.reference.markdown import prose, table
 GROUPS = {
     "policy": "What chooses the actions. See docs/evaluate-your-policy.md.",
     "env": "What the policy sees, and how its actions run. docs/contracts.md explains each key.",
+    "default_env": "The contract that an experiment gives a policy which has none of its own.",
     "normalizer": "The statistics of a lerobot checkpoint. See docs/lerobot.md.",
     "swap": "When the instruction changes. See docs/switching.md.",
     "detector": "What counts as reaching a goal. See docs/definitions.md.",
@@ -44,7 +45,7 @@ def parts() -> Iterator[str]:
         key: name for each in listed if isinstance(each, dict) for key, name in each.items()
     }
     folders = {str(path.parent.relative_to(CONF_DIR)) for path in CONF_DIR.glob("*/**/*.yaml")}
-    if unlisted := folders - {*GROUPS, "policy/shared"}:
+    if unlisted := folders - {*GROUPS, "policy/shared", "detector/shared"}:
         raise LookupError(f"Add {unlisted} to GROUPS in {__file__}.")
     for group in GROUPS:
         yield from _group(group, defaults.get(group))

@@ -8,7 +8,7 @@ from tests.command import DEMO_CELL, fake_run, galahad_here, rows_of, tree_bytes
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rescore") / "run"
-    fake_run(folder, "policy=stubborn", *DEMO_CELL)
+    fake_run(folder, "policy=stubborn", *DEMO_CELL, "env.post_done=20")
     return folder
 
 

@@ -105,17 +105,17 @@ def test_an_init_state_gives_the_known_separation():
 @pytest.mark.parametrize(
     ("overrides", "sentence"),
     [
-        ([MILK, "swap.to=butter_1"], "Pick the butter and place it in the basket"),
-        ([MILK, "swap.to=butter_1", "env=openpi"], "pick up the butter and place it in the basket"),
+        ([MILK, "swap.to=butter_1", "env=galahad"], "Pick the butter and place it in the basket"),
+        ([MILK, "swap.to=butter_1"], "pick up the butter and place it in the basket"),
         (
             [GOAL, "task.names=[bowl_on_the_plate]", "swap.to=wine_bottle_1"],
-            "Put the wine bottle on the plate",
+            "put the wine bottle on the plate",
         ),
         (
             ["task.suite=libero_spatial", "task.names=[between]", "swap.to=cookies_1"],
-            "Pick the cookies and place it on the plate",
+            "pick up the cookies and place it on the plate",
         ),
-        ([GOAL, "task.names=[bowl_on_the_plate]", "swap.task=turn_on"], "Turn on the stove"),
+        ([GOAL, "task.names=[bowl_on_the_plate]", "swap.task=turn_on"], "turn on the stove"),
     ],
 )
 def test_the_second_sentence(overrides, sentence):

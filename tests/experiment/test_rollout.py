@@ -8,8 +8,8 @@ from galahad.experiment.runner import Runner
 from tests.command import DEMO_CELL, USER_OPTIONS
 from tests.experiment.in_process import play, play_all
 
-MILK = "Pick the milk and place it in the basket"
-JUICE = "Pick the orange juice and place it in the basket"
+MILK = "pick up the milk and place it in the basket"
+JUICE = "pick up the orange juice and place it in the basket"
 FAKE = "sim=fake"
 SPY = (FAKE, "policy=drifter", "env.max_steps=25")
 in_both_worlds = pytest.mark.parametrize(

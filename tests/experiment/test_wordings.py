@@ -15,8 +15,8 @@ from galahad.tasks.catalog import find_task
 from tests.command import fake, fake_run, galahad_here, rows_of
 
 HEADER = "task,instruction,kind\n"
-MILK = "Pick the milk and place it in the basket"
-BUTTER = "Pick the butter and place it in the basket"
+MILK = "pick up the milk and place it in the basket"
+BUTTER = "pick up the butter and place it in the basket"
 SECOND = ("probe.applies_to=second", "swap=at_step", "task.names=[milk]", "swap.to=butter_1")
 
 
@@ -124,7 +124,8 @@ def test_a_folders_tasks_go_by_name_or_own_sentence_also_once_it_is_gone(planned
     overrides = (f"task.folder={folder}", "task.names=[get]")
     with pytest.raises(InputError, match="line 2: 'get the butter' is neither"):
         planned(HEADER + "get the butter,Go,a\n", *overrides)
-    plan = planned(HEADER + f"get_the_butter,Go,a\n{MILK},Up,a\n{BUTTER},No,a\n", *overrides)
+    milk, butter = (each.replace("pick up", "Pick") for each in (MILK, BUTTER))  # As in the BDDL.
+    plan = planned(HEADER + f"get_the_butter,Go,a\n{milk},Up,a\n{butter},No,a\n", *overrides)
     assert [(e.instruction_A, e.A, e.trial) for e in plan.episodes] == [
         ("Go", "milk_1", 0),
         ("Up", "milk_1", 1),

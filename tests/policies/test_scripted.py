@@ -21,7 +21,7 @@ def told(sentence, *overrides):
 
 @pytest.mark.simulator
 def test_obedient_leaves_B_settled_in_the_basket():
-    row = play().scored_by("settled")
+    row = play("detector=settled").row
     assert (row.verdict, row.rerouted, row.approaching) == ("COMPLETED_B", True, True)
     assert row.lift_A < 1e-3 < 0.1 < row.lift_B
 

@@ -23,7 +23,7 @@ def read_whole(folder):
     [
         ("manifest.json", lambda data: data[:100], "manifest.json can't be read"),
         ("manifest.json", lambda data: b"[]", "format version None"),
-        ("manifest.json", lambda data: data.replace(b'version": 2', b'version": 9'), "version 9"),
+        ("manifest.json", lambda data: data.replace(b'version": 3', b'version": 9'), "version 9"),
         ("episodes.jsonl", lambda data: data[:-20], "line 1"),
         ("episodes.jsonl", lambda data: data * 2, "twice"),
         (

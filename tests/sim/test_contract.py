@@ -120,7 +120,8 @@ def test_the_hash_follows_the_effective_values_alone():
     def hashed(own_chunk_size=10, **changes):
         return option("env", "lerobot", **changes).record("libero_goal", own_chunk_size, {*changes})
 
-    same = [hashed(), hashed(50, chunk_size=10), hashed(max_steps=300)]
+    same = [hashed(), hashed(50, chunk_size=10)]
+    assert hashed(max_steps=300)["hash"] == hashed(fresh_budget=False)["hash"] != same[0]["hash"]
     others = [hashed(50), hashed(flip="none"), hashed(language="bddl"), hashed(settle_steps=9)]
     assert len({entry["hash"] for entry in same}) == 1
     assert len({entry["hash"] for entry in same + others}) == 1 + len(others)

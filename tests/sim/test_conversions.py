@@ -8,7 +8,7 @@ import pytest
 from galahad.config.compose import CONF_DIR, compose
 from galahad.errors import InputError
 from galahad.policies.remote.openpi import POLICY_FACING, _contract_caveats
-from galahad.records.formats import ADDED_CONTRACT_KEYS, upgrade_config
+from galahad.records.formats import ADDED_CONTRACT_KEYS, FORMER_PROTOCOL, upgrade_config
 from galahad.sim.contract import Contract
 from galahad.sim.world import RobotState
 from tests.command import DEMO_CELL
@@ -122,10 +122,12 @@ def test_an_old_config_gets_the_defaults_unless_its_contract_is_a_users_class():
     defaults = {field.name: field.default for field in fields(Contract)}
     assert ADDED_CONTRACT_KEYS.items() <= defaults.items()
     today = compose().env
-    old = {key: value for key, value in today.items() if key not in ADDED_CONTRACT_KEYS}
-    assert upgrade_config({"env": old})["env"] == today
+    added = ADDED_CONTRACT_KEYS | FORMER_PROTOCOL
+    old = {key: value for key, value in today.items() if key not in added}
+    assert upgrade_config({"env": old}, 1)["env"] == today | FORMER_PROTOCOL
+    assert upgrade_config({"env": old}, 3)["env"] == old
     own = old | {"_target_": "mine.Contract"}
-    assert upgrade_config({"env": own})["env"] == own
+    assert upgrade_config({"env": own}, 1)["env"] == own
 
 
 def test_every_shipped_contract_takes_each_key_as_a_plain_override():

@@ -25,7 +25,9 @@ def usual(task):
 
 def seconds(task, /, trial=0, seed=0, after=None, words=usual, **source):
     task = find_task(*task) if isinstance(task, tuple) else task
-    return second_instructions(Source(**source), task, trial, seed, words, after=after)
+    return second_instructions(
+        Source(**source), task, trial, seed, words, after=after, untrained=True
+    )
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,8 @@ def test_offline_gates_fire_where_live_ones_did(world):
 def test_a_finish_is_checked_live_and_offline(world):
     overrides = ("policy.mistakes=0", "policy.claim_after=0", "verifier.gates.use=[arriving]")
     with ChatServer(["Yes 1"]) as server:
-        record = play(world, *overrides, "verifier=anchored", *endpoint(server.url))
+        live = "verifier=anchored", *endpoint(server.url)
+        record = play(world, *overrides, "env.post_done=20", *live)
     assert record.meta.claimed_complete
     assert firings_of(record.meta, record.trace, GATES)[1] == record.trace.n_steps + 1
     saved = EpisodeChecks.model_validate_json(record.attachments[LIVE_CHECKS])

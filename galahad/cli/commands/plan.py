@@ -14,7 +14,7 @@ from collections import Counter
 from galahad import terminal
 from galahad.cli.arguments import add_config_arguments
 from galahad.config.compose import compose
-from galahad.experiment.plan import Plan, plan_of
+from galahad.experiment.plan import Plan, most_steps, plan_of
 from galahad.records.schema import Episode, Identity
 
 MAX_SWITCHES_SHOWN = 100
@@ -62,9 +62,11 @@ def _show(plan: Plan) -> None:
         "Episodes": len(episodes),
         "tasks": len({each.task for each in episodes}),
         "scenes": len({each.scene for each in episodes}),
-        "steps at most": sum(each.max_steps for each in episodes),
+        "steps at most": sum(map(most_steps, episodes)),
     }
     say(", ".join(f"{name}: {count:,}" for name, count in counts.items()) + ".")
+    if untrained := sum(each.trained is False for each in episodes):
+        say(f"In {untrained:,} of them, the new instruction is no task of the suite.")
     if plan.drawn < plan.cells:
         say(f"That is a sample of {plan.drawn:,} of the {plan.cells:,} cases.")
     if reworded := sum(each.usual_instruction is not None for each in episodes):
