@@ -16,9 +16,8 @@ SWITCHES = {
     "put back": ["swap=on_grasp", "swap.command=put_back"],
     "A → B → A": ["task.names=[milk]", "task.trials=10", "swap.then=[{step:70,to:milk_1}]"],
     "libero_spatial": ["task.suite=libero_spatial"],
-    "libero_spatial, the other bowl": ["task.suite=libero_spatial", "swap.change=twin"],
     "libero_goal": ["task.suite=libero_goal"],
-    "libero_10": ["task.suite=libero_10"],
+    "libero_10, untrained": ["task.suite=libero_10", "swap.untrained=true"],
 }
 
 

@@ -42,7 +42,8 @@ class Design:
     training: TrainingSteps
     rows: range
     """The init rows of the main measurements. The smaller ones take the first."""
-    max_steps: int
+    max_steps: int | None
+    """None is the suite's usual budget."""
     thorough: bool
     """Whether to measure more than the plain benchmark and the swap."""
 
@@ -58,21 +59,22 @@ class Design:
 
     def measurements(self, wordings: Path) -> Runs:
         """The weightiest first. A folder begins with the set that its network was trained on."""
-        budget = f"env.max_steps={self.max_steps}"
+        budget = f"env.max_steps={self.max_steps or 'null'}"
         every, few = [trials(self.rows), budget], [trials(self.rows[:1]), budget]
-        runs = _of_both({"plain": ["swap=none", *every], "swap": ["swap=at_step", *every]})
+        main = {"plain": ["swap=none", *every], "swap": ["swap=at_step", *every]}
+        runs = _of_both(main)
         if not self.thorough:
             return runs
         file = as_arguments({"probe.file": wordings})
         steps = f"swap.steps=[{','.join(map(str, SWITCH_STEPS))}]"
         runs |= _of_deconfounded(
             {
+                **{f"libccd/{run}": [*each, "env.collisions=libccd"] for run, each in main.items()},
                 "wordings": ["probe=wordings", *file, "probe.group_by=[kind]", *every],
                 # Small frames are quick to draw, and the same once they are black and resized.
                 "black": ["probe=occ", "env.render_size=16", *every],
                 **{f"contract/{key}": ["swap=none", each, *few] for key, each in CONTRACTS.items()},
-                # A late switch needs the suite's whole budget of steps.
-                "switch_steps": ["swap=at_steps", steps, trials(self.rows[:1])],
+                "switch_steps": ["swap=at_steps", steps, *few],
                 "stop": ["swap.command=stop", "swap.step=30", *few],
             }
         )
@@ -91,7 +93,7 @@ def trials(rows: Iterable[int]) -> str:
     return f"task.trials=[{','.join(map(str, rows))}]"
 
 
-_FULL = Design("null", 5, 2, TrainingSteps(1500, 1000, 8000), range(25, 35), 200, thorough=True)
+_FULL = Design("null", 5, 2, TrainingSteps(1500, 1000, 8000), range(25, 35), None, thorough=True)
 DESIGNS = {
     "full": _FULL,
     "development": replace(_FULL, rows=range(20, 22), thorough=False),

@@ -24,7 +24,8 @@ def tables(results: Path) -> list[Table]:
     audits = _check_audits(results)
     ours = results / "deconfounded"
     made = [_pair(results, audits), _verdicts(results), _others(ours), _battery(results)]
-    return [each for each in (*made, _switch_steps(ours), _contracts(ours)) if each.rows]
+    made += [_switch_steps(ours), _contracts(ours), _collisions(ours)]
+    return [each for each in made if each.rows]
 
 
 def _check_audits(results: Path) -> str:
@@ -106,6 +107,16 @@ def _switch_steps(ours: Path) -> Table:
             rows.append([step, arm.rate_among(entries, completed), held])
     columns = ["switch at step", VERDICTS[0], "episodes with the first object in hand"]
     return Table("switch_steps", "The deconfounded network, by the switch's step", columns, rows)
+
+
+def _collisions(ours: Path) -> Table:
+    rows: list[list[Cell]] = []
+    for run in _made(ours / "libccd", PAIRS):
+        pair = Comparison(_pooled(ours / "libccd" / run), _pooled(ours / run))
+        libccd, native, difference, gained, lost, p, *_ = pair.cells(completed)
+        rows.append([PAIRS[run], native, libccd, difference, f"{gained} : {lost}", p])
+    columns = ["", "native", "libccd", "difference", "discordant", "McNemar p"]
+    return Table("collisions", "The deconfounded network, by env.collisions", columns, rows)
 
 
 def _contracts(ours: Path) -> Table:
