@@ -43,7 +43,10 @@ class Take:
     @property
     def outcome(self) -> str:
         told = self.arm.plan.sends == "new"
-        return outcome_words(str(self.row.verdict), self.row.new_goal, told=told)
+        words = outcome_words(str(self.row.verdict), self.row.new_goal, told=told)
+        if self.arm.is_imported:
+            words += ", as reported" + ("" if agrees(self.row) else "; the replay differs")
+        return words
 
     @property
     def progress(self) -> int:

@@ -104,8 +104,8 @@ def test_the_shorter_episode_is_held_with_a_label(filmed):
 
 def test_the_words_come_from_the_record(selection):
     stubborn, obedient = selection.takes
-    assert labels.banner(obedient, 11)[1] == "Pick the milk and place it in the basket"
-    assert labels.banner(obedient, 12)[1] == "Pick the orange juice and place it in the basket"
+    assert labels.banner(obedient, 11)[1] == "pick up the milk and place it in the basket"
+    assert labels.banner(obedient, 12)[1] == "pick up the orange juice and place it in the basket"
     assert labels.subtitle(obedient) == "scripted · privileged · audit agrees"
     assert labels.base_rates(stubborn)[1] == (
         "followed the new instruction 0/1 (0 to 79%) · "

@@ -18,7 +18,7 @@ from galahad.video.clip import still_steps
 from galahad.video.selection import takes_of
 from tests.command import fake_run
 
-MILK, BUTTER = (f"Pick the {name} and place it in the basket" for name in ("milk", "butter"))
+MILK, BUTTER = (f"pick up the {name} and place it in the basket" for name in ("milk", "butter"))
 KINDS = {
     "there and back": ("swap.to=butter_1", "swap.then=[{step:33,to:milk_1}]", "swap.queue=drain"),
     "stop": ("swap.command=stop", "swap.step=5"),
