@@ -91,11 +91,14 @@ def _that_count(tries: Sequence[Entry]) -> list[Entry]:
     """Of one episode in several runs: each different result, or else the try that got furthest.
 
     Each try of an unreproducible policy is a draw of its own, and so is one that ends in an error.
+    An imported episode is one draw for each file that has it, however it was replayed.
     """
     results: dict[Hashable, list[Entry]] = defaultdict(list)
     for entry in tries:
         row = entry.row
-        if row is not None and not row.reproducible:
+        if row is not None and entry.run.manifest.is_imported:
+            results[entry.run.manifest.config["policy"]["sha256"]].append(entry)
+        elif row is not None and not row.reproducible:
             results[row.checksum if row.status == "ok" else entry.run].append(entry)
         elif entry.status == "ok":
             results[_scores(entry)].append(entry)

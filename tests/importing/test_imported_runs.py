@@ -128,8 +128,15 @@ def test_policies_and_suites_make_a_sweep_and_conditions_are_never_pooled(tmp_pa
 
 
 def test_the_same_file_imported_twice_counts_once(folder, tmp_path):
-    imported(folder / "theirs.csv", tmp_path / "again", "env=openvla")
+    imported(folder / "theirs.csv", tmp_path / "again", "env.seed=3")
     assert galahad.load(folder / "theirs", tmp_path / "again").metrics["n"] == 4
+
+
+def test_two_files_of_one_policy_count_in_full_where_their_outcomes_are_equal(tmp_path):
+    for name, second in (("a", 1), ("b", 0)):
+        file = table(tmp_path, "libero_object,7,0,1", f"libero_object,7,1,{second}")
+        imported(file, tmp_path / name, "arm=mine")
+    assert galahad.load(tmp_path / "a", tmp_path / "b").metrics["SUCCESS"] == 3 / 4
 
 
 def test_a_rescore_changes_the_replays_and_not_the_rates(folder, tmp_path):
