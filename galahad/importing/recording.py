@@ -44,10 +44,11 @@ def record_job(job: ImportJob, source: Source, folder: Path, launch: Launch, cre
     playing = _playing(config, played)
     with staged(playing, None, crew, folder / "logs") as stage:
         setup, values = stage.readiness.setup, config.model_dump(mode="json")
+        contract = _known_contract(config, bool(played))
         keep_tasks(config, folder)
         writer.begin(
             Manifest(
-                **dict(setup) | {"contract": _known_contract(config, bool(played))},
+                **dict(setup.model_copy(update={"contract": contract})),
                 run_id=uuid.uuid4().hex[:12],
                 created=now(),
                 config=values,

@@ -96,7 +96,8 @@ def _episode(place: str, row: TaggedEntry, columns: Sequence[str], folder: Path)
                 )
     if cells.get("actions"):
         cells["actions"] = folder / cells["actions"].replace("\\", "/")
-    return Reported(place, **cells | {"task": task}, tags=row.tags)
+    cells["task"] = task
+    return Reported(place, **cells, tags=row.tags)
 
 
 def _crossed_column(episodes: Sequence[Reported]) -> str | None:
