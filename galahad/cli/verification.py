@@ -132,5 +132,5 @@ def _config_of(overrides: Sequence[str], config_dirs: Sequence[Path]) -> RunConf
 def _jobs_of(results: Results) -> Iterator[Job]:
     """A bundle has every row, and the folders of only some episodes."""
     for run, row in ((entry.run, entry.row) for entry in results.entries):
-        if row and row.status == "ok" and run.episode_dir(row.episode_id).is_dir():
+        if row and row.has_trace and run.episode_dir(row.episode_id).is_dir():
             yield Job(run, row)
