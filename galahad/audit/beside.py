@@ -34,7 +34,7 @@ class RowAuditor:
         (case,) = open_cases(self._run, [row], just_saved=True)
         if case.script is None:
             return case.unreplayed()
-        return conclude(case, self._replayer.replay((case.script, case.goals)))
+        return conclude(case, self._replayer.replay((case.script, case.goals, case.claim())))
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 
 from galahad.audit.measures import Rules
 from galahad.records.bundle import REMOVED
-from galahad.records.episode import Trace
+from galahad.records.episode import STATE_INTERVAL, Trace
 from galahad.records.formats import as_row_fields, entry_hash
 from galahad.records.hashing import hash_value
 from galahad.records.moved import names_moved_from
@@ -62,9 +62,12 @@ def row_alone(row: Row, rules: Rules) -> Iterator[str]:
     failed = row.status == "error"
     if failed != (row.error is not None) or failed != (row.end_reason == "error"):
         yield f"status {row.status!r} doesn't fit error {row.error!r} and end {row.end_reason!r}"
+    scores = row.model_dump(include=set(Scores.model_fields) - {"detector"}, exclude_none=True)
     if failed:
-        scores = row.model_dump(include=set(Scores.model_fields) - {"detector"}, exclude_none=True)
         yield from (f"an error has no scores, yet {name} is {scores[name]!r}" for name in scores)
+    elif not row.has_trace:
+        reported = {"verdict": "SUCCESS" if row.reported_success else "FAILURE"}
+        yield from differences(("the row", "what was imported"), scores, reported)
 
 
 def arrays(trace: Trace) -> Iterator[str]:
@@ -91,9 +94,15 @@ def arrays(trace: Trace) -> Iterator[str]:
         "belief_overruled": (flag, rows),
         "final_state": (number, trace.final_state.size),
     }
+    if trace.states is not None or trace.target_rotations is not None:
+        kept = steps // STATE_INTERVAL + 1
+        layouts["states"] = (number, kept, trace.final_state.size)
+        layouts["target_rotations"] = (number, kept, 3, 3)
     for name, (kind, *shape) in layouts.items():
         array = getattr(trace, name)
-        if array.shape != tuple(shape) or not array.dtype.name.startswith(kind):
+        if array is None:
+            yield f"{name} is missing from traj.npz"
+        elif array.shape != tuple(shape) or not array.dtype.name.startswith(kind):
             yield (
                 f"{name} is {array.dtype.name} {array.shape}, "
                 f"where {steps} actions call for {kind} {tuple(shape)}"

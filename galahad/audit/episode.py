@@ -1,5 +1,6 @@
 """The audit of one episode: read its record, then hold it against a replay."""
 
+import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from galahad.audit import consistency, timeline
 from galahad.audit.measures import Rules, first_step, lateral, rises
 from galahad.audit.outcomes import work_out
 from galahad.audit.replay import Replay, Script, TaskFacts
+from galahad.audit.stretches import Check, Claim
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit, row_hash
 from galahad.records.episode import Trace, checksum
 from galahad.records.formats import FORMAT_1_ROW, stored_fields
@@ -21,8 +23,6 @@ from galahad.tasks.goals import Goal
 
 ROUNDING = 1e-9
 """Metres. Two ways to write one formula differ by less."""
-LARGEST_ONSET = 1e-6
-"""Metres. Another machine's rounding starts below this, however much contact amplifies it later."""
 LAST_STEPS = 20
 
 
@@ -35,7 +35,9 @@ class Case:
     rules: Rules
     faults: tuple[str, ...]
     script: Script | None = None
-    """None for an error, and for a record too garbled to replay."""
+    """None for an error, an import without actions, and a record too garbled to replay."""
+    states_hash: bytes = b""
+    """Episodes can share a replay if this and their scripts are equal."""
 
     @property
     def goals(self) -> set[Goal]:
@@ -43,11 +45,17 @@ class Case:
         goals = (goal for each in _tracked_goals(meta).values() for goal in each)
         return {goal for goal in goals if goal and not command_of(goal)}
 
+    def claim(self) -> Claim:
+        episode_id = self.row.episode_id
+        return Claim(self.run.trace(episode_id), _tracked_goals(self.run.meta(episode_id)))
+
     def unreplayed(self) -> Audit:
+        """Nothing here bears out the outcome of an import without actions, or contradicts it."""
+        is_hearsay = self.row.status == "ok" and not self.row.has_trace
         return Audit(
             episode_id=self.row.episode_id,
             subject=row_hash(self.row),
-            agrees=not self.faults,
+            agrees=False if self.faults else None if is_hearsay else True,
             disagreements=list(self.faults),
             replayed=False,
         )
@@ -56,7 +64,7 @@ class Case:
 def open_case(run: Run, row: Row, rules: Rules, planned: Episode, faults: list[str]) -> Case:
     """Check all that needs no simulator, after the `faults` of the row by itself."""
     meta = run.meta(row.episode_id)
-    trace = run.trace(row.episode_id) if meta.status == "ok" else None
+    trace = run.trace(row.episode_id) if meta.has_trace else None
     if checksum(run.episode_files(row.episode_id)) != row.checksum:
         faults = [*faults, "its files have changed: they no longer give the row's checksum"]
     garbled = list(consistency.against_plan(meta, "meta.json", planned))
@@ -71,10 +79,14 @@ def open_case(run: Run, row: Row, rules: Rules, planned: Episode, faults: list[s
     script = Script(
         meta.suite, meta.task, *start, actions, control=meta.control, collisions=meta.collisions
     )
-    return Case(run, row, rules, found, script)
+    states = hashlib.sha256(str(trace.body_names.size).encode())
+    for array in (trace.final_state, trace.states, trace.target_rotations):
+        states.update(b"" if array is None else array.tobytes())
+    return Case(run, row, rules, found, script, states.digest())
 
 
-def conclude(case: Case, replay: Replay) -> Audit:
+def conclude(case: Case, replay: Replay, index: int = 0) -> Audit:
+    """`index` is that of the case's claim, among those that were held against the replay."""
     meta, recorded = case.run.meta(case.row.episode_id), case.run.trace(case.row.episode_id)
     files = case.run.manifest.task_files.get(f"{meta.suite}/{meta.task}", {})
     faults = [*case.faults, *_against_task_files(files, replay.task)]
@@ -89,9 +101,11 @@ def conclude(case: Case, replay: Replay) -> Audit:
     tracks |= {name: tracks[name][:, 0] for name in ("old_goal", "new_goal")}
     replayed = replace(recorded, **replay.arrays, **tracks)
     offsets = np.linalg.norm(replayed.eef - recorded.eef, axis=1)
-    faults += _against_track(recorded, replayed, offsets)
-    faults += _against_scores(case, meta, recorded, replayed, float(offsets.max()))
-    faults += [*timeline.ending(meta, replayed), *timeline.swap(meta, replayed, case.rules)]
+    check = replay.checks[index]
+    faults += [*check.faults, *_against_trace(case, meta, recorded, "its trace")]
+    undecided = check.undecided or _after_parting(case, meta, recorded, replayed, check)
+    if check.is_open:  # The replay has borne out every row, whichever way it rounded.
+        replayed = recorded
     if meta.parent_id and case.run.episode_dir(meta.parent_id).is_dir():
         faults += timeline.shared_prefix(meta, recorded, case.run.trace(meta.parent_id))
     unchecked: tuple[str, ...] = (
@@ -101,8 +115,9 @@ def conclude(case: Case, replay: Replay) -> Audit:
     return Audit(
         episode_id=case.row.episode_id,
         subject=row_hash(case.row),
-        agrees=not faults,
+        agrees=False if faults else None if undecided else True,
         disagreements=faults,
+        undecided=None if faults else undecided,
         replayed=True,
         unchecked=unchecked,
         own_task=bool(case.script and case.script.copy),
@@ -162,43 +177,38 @@ def _against_scene(recorded: Trace, replay: Replay) -> Iterator[str]:
         yield "final_state in traj.npz is not a state of LIBERO's scene"
 
 
-def _against_track(recorded: Trace, replayed: Trace, offsets: np.ndarray) -> Iterator[str]:
-    """Drift is no fault, but a jump is. Without drift, the rest must be equal too."""
-    if offsets.any():
-        row = int(np.flatnonzero(offsets)[0])
-        if offsets[row] > LARGEST_ONSET:
-            yield (
-                f"the replayed hand leaves the recorded track at row {row}, by "
-                f"{offsets[row] * 1000:.3g} mm at once, which rounding can't do"
-            )
-        return
-    for name, values in vars(replayed).items():
-        kept = getattr(recorded, name)
-        if kept is not values and values.dtype.kind != "U":
-            wrong = np.argwhere(~np.isclose(kept, values, rtol=0, atol=ROUNDING))
-            if len(wrong):
-                yield f"{name} in traj.npz differs from the replay, first at index {wrong[0, 0]}"
-
-
-def _against_scores(
-    case: Case, meta: Meta, recorded: Trace, replayed: Trace, drift: float
-) -> list[str]:
-    """The row must follow from the replay to within the drift, and from its own trace exactly."""
+def _against_trace(case: Case, meta: Meta, trace: Trace, name: str, slack: float = 0) -> list[str]:
+    """The row's scores, turns and end must follow from `trace`, its distances within `slack`."""
     stored = Scores.model_fields.keys() & (FORMAT_1_ROW | stored_fields(case.row).keys())
     row = case.row.model_dump(include=stored - {"detector"})
     claimed = (case.row.success_old_goal, case.row.success_new_goal)
-    object_drift = np.linalg.norm(replayed.body_pos - recorded.body_pos, axis=-1).max()
+    scores = work_out(meta, trace, case.rules, claimed)
+    scores = {key: scores.get(key) for key in row}
+    if slack and "travel_after_swap" in row:  # Drift adds up along a path.
+        scores["travel_after_swap"] = row["travel_after_swap"]
+    return [
+        *consistency.differences(("the row", name), row, scores, slack + ROUNDING),
+        *timeline.ending(meta, trace),
+        *timeline.swap(meta, trace, case.rules),
+    ]
+
+
+def _after_parting(
+    case: Case, meta: Meta, recorded: Trace, replayed: Trace, check: Check
+) -> str | None:
+    """Why a record without states can't be decided, if its replay drifts to other scores."""
+    if check.parted_at is None:
+        return None
+    offsets = (replayed.eef - recorded.eef, replayed.body_pos - recorded.body_pos)
+    drift = max(float(np.linalg.norm(each, axis=-1).max()) for each in offsets)
     # A distance has two ends, and each of them may have drifted.
-    slack = 2 * max(drift, float(object_drift)) if drift else 0
-    for name, trace, within in (("the replay", replayed, slack), ("its trace", recorded, 0)):
-        scores = work_out(meta, trace, case.rules, claimed)
-        scores = {key: scores.get(key) for key in row}
-        if within and "travel_after_swap" in row:  # Drift adds up along a path.
-            scores["travel_after_swap"] = row["travel_after_swap"]
-        faults = list(consistency.differences(("the row", name), row, scores, within + ROUNDING))
-        if faults:
-            return faults
-    return []
+    others = _against_trace(case, meta, replayed, "the replay", 2 * drift)
+    if not others:
+        return None
+    return (
+        f"from row {check.parted_at} rounding takes the replay elsewhere, and the record keeps no "
+        f"states to go on from: {others[0]}"
+    )
 
 
 def _goal_audit(held: np.ndarray) -> GoalAudit:

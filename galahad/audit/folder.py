@@ -27,7 +27,12 @@ class Findings:
 
     @property
     def agrees(self) -> bool:
-        return not self.faults and all(audit.agrees for _, audit in self.audits)
+        return not self.disagrees and not any(audit.undecided for _, audit in self.audits)
+
+    @property
+    def disagrees(self) -> bool:
+        """With an undecided episode, neither this nor `agrees` need be true."""
+        return bool(self.faults) or any(audit.agrees is False for _, audit in self.audits)
 
     def summary(self) -> str:
         lines = [summarize([audit for _, audit in self.audits])]

@@ -8,9 +8,11 @@ import tempfile
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from galahad.audit.stretches import TRACKED, Check, Claim, Stretch, follow
 from galahad.errors import InputError, describe, unknown
 from galahad.records.hashing import hash_file
 from galahad.records.schema import Collisions, Control
@@ -75,6 +77,12 @@ class Replay:
     """By their names in a Trace."""
     held: dict[Goal, np.ndarray]
     """(n + 1,) bool for each goal that was asked for."""
+    checks: list[Check]
+    """One for each claim, or none if their arrays don't fit the scene."""
+
+
+type Job = tuple[Script, set[Goal], *tuple[Claim, ...]]
+"""What to play, the goals to track, and any records to hold against the replay."""
 
 
 class Replayer:
@@ -84,13 +92,13 @@ class Replayer:
         self._task: tuple[str, str, TaskCopy | None] | None = None
         self._env: TaskEnv | None = None
 
-    def replay(self, job: tuple[Script, set[Goal]]) -> Replay:
-        script, goals = job
+    def replay(self, job: Job) -> Replay:
+        script, goals, *claims = job
         if self._env is None or self._task != script.scene:
             self._env = None
             gc.collect()  # An env refers to itself, and would outlive the next one's build.
             self._task, self._env = script.scene, TaskEnv(*script.scene)
-        return self._env.play(script, goals)
+        return self._env.replay(script, goals, claims)
 
 
 class TaskEnv:
@@ -127,21 +135,71 @@ class TaskEnv:
         for name in env.observation_names - poses - set(ROBOT_OBSERVATIONS.values()):
             env.modify_observable(name, "enabled", False)
 
-    def play(self, script: Script, goals: set[Goal]) -> Replay:
-        observation = self._start(script)
-        parts = self._parts_by_geom()
-        rows = [self._read(observation, parts)]
-        held = {goal: [self._holds(goal)] for goal in goals}
-        for action in np.frombuffer(script.actions).reshape(-1, 7):
-            rows.append(self._read(self._wrapper.step(action.copy())[0], parts))
-            for goal in goals:
-                held[goal].append(self._holds(goal))
-        arrays = {name: np.array([row[name] for row in rows]) for name in rows[0]} | {
+    def replay(self, script: Script, goals: set[Goal], claims: list[Claim]) -> Replay:
+        self._script, self._goals = script, goals
+        self._actions = np.frombuffer(script.actions).reshape(-1, 7)
+        self._random = np.random.default_rng(0)
+        self._observation = self._start(script)
+        self._parts = self._parts_by_geom()
+        shape = (len(self._bodies), len(self._wrapper.get_sim_state()))
+        fit = all((len(e.trace.body_names), len(e.trace.final_state)) == shape for e in claims)
+        stretches, checks = follow(self, len(self._actions), claims if fit else [])
+        arrays = {name: np.concatenate([e.arrays[name] for e in stretches]) for name in TRACKED} | {
             "body_names": np.array(self._bodies),
             "body_movable": np.isin(self._bodies, self._facts.movable),
-            "final_state": self._wrapper.get_sim_state(),
+            "final_state": stretches[-1].state,
         }
-        return Replay(self._facts, arrays, {goal: np.array(held[goal]) for goal in goals})
+        held = {goal: np.concatenate([each.held[goal] for each in stretches]) for goal in goals}
+        return Replay(self._facts, arrays, held, checks)
+
+    def play(self, rows: range, noise: float = 0) -> Stretch:
+        """Go through `rows`. Before each step, the state gets relative errors of about `noise`."""
+        script, data, controller = self._script, self._env.sim.data, self._env.robots[0].controller
+        settling = [script.settle_action] * script.settle_steps
+        read, held = [], {goal: list[bool]() for goal in self._goals}
+        for row in rows:
+            controller.use_delta = row == 0 or script.control == "delta"
+            for action in [self._actions[row - 1]] if row else settling:
+                for values in (data.qpos, data.qvel) if noise else ():
+                    values *= self._random.normal(1, noise, len(values))
+                self._observation = self._wrapper.step(np.array(action, np.float64))[0]
+            read.append(self._read(self._observation, self._parts))
+            for goal, track in held.items():
+                track.append(self._holds(goal))
+        return Stretch(
+            {name: np.array([each[name] for each in read]) for name in TRACKED},
+            {goal: np.array(track) for goal, track in held.items()},
+            np.append(data.time, data.qpos),
+            data.qvel.copy(),
+            np.array(controller.goal_ori, np.float64),
+        )
+
+    def save(self) -> tuple[np.ndarray, list[dict[str, Any]]]:
+        """All that the next step depends on."""
+        import mujoco
+
+        model, data = self._env.sim.model._model, self._env.sim.data._data
+        physics = np.empty(mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION))
+        mujoco.mj_getState(model, data, physics, mujoco.mjtState.mjSTATE_INTEGRATION)
+        return physics, [dict(vars(each)) for each in self._stateful()]
+
+    def restore(self, saved: tuple[np.ndarray, list[dict[str, Any]]]) -> None:
+        import mujoco
+
+        model, data = self._env.sim.model._model, self._env.sim.data._data
+        mujoco.mj_setState(model, data, saved[0], mujoco.mjtState.mjSTATE_INTEGRATION)
+        for each, attributes in zip(self._stateful(), saved[1], strict=True):
+            vars(each).update(attributes)
+
+    def set_state(self, state: np.ndarray, target_rotation: np.ndarray) -> None:
+        """Without a `forward`, which would move the warm start and so spoil an exact replay."""
+        self._env.sim.set_state_from_flattened(state)
+        self._env.robots[0].controller.goal_ori = target_rotation.copy()
+
+    def _stateful(self) -> list[Any]:
+        """A step gives these new attributes, and changes none in place."""
+        robot = self._env.robots[0]
+        return [robot.controller, robot.gripper, *self._env._observables.values()]
 
     def _stand_in_for_renderer(self) -> None:
         """Creating a renderer in a reset calls `forward` once, which moves the solver's warm start.
@@ -165,11 +223,7 @@ class TaskEnv:
         self._env.set_xml_processor(_with_libccd if script.collisions == "libccd" else None)
         self._wrapper.seed(script.env_seed)
         self._reset()
-        observation = self._wrapper.set_init_state(self._init_states[script.trial])
-        for _ in range(script.settle_steps):
-            observation = self._wrapper.step(np.array(script.settle_action, np.float64))[0]
-        self._env.robots[0].controller.use_delta = script.control == "delta"
-        return observation
+        return self._wrapper.set_init_state(self._init_states[script.trial])
 
     def _reset(self) -> None:
         """As the wrapper's own, but that one hides every error and never gives up."""

@@ -1,6 +1,7 @@
 """Audit the rows of runs: check each record, replay it on an executor, and save what was found."""
 
 import functools
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -12,7 +13,7 @@ from galahad import terminal
 from galahad.audit import consistency
 from galahad.audit.episode import Case, conclude, open_case
 from galahad.audit.measures import Rules
-from galahad.audit.replay import Replayer, Script, TaskCopy
+from galahad.audit.replay import Job, Replayer, Script, TaskCopy
 from galahad.errors import GalahadError
 from galahad.records.audit import Audit
 from galahad.records.files import reading, write_model
@@ -21,6 +22,9 @@ from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Row
 from galahad.workers.base import Executor
 from galahad.workers.pool import Pool
+
+MOST_JOBS = 1000
+"""At a time, since each holds the whole trace of its episodes."""
 
 
 class AuditUnfinished(GalahadError):
@@ -93,28 +97,29 @@ def audit_cases(
     cases: list[Case], executor: Executor, log_dir: Path
 ) -> Iterator[tuple[Case, Audit]]:
     """Yield each audit as it ends. Episodes with one scene and equal actions share a replay."""
-    sharing: defaultdict[Script, list[Case]] = defaultdict(list)
+    sharing: defaultdict[tuple[Script, bytes], list[Case]] = defaultdict(list)
     for case in cases:
         if case.script is None:
             yield case, case.unreplayed()
         else:
-            sharing[case.script].append(case)
-    jobs = [
-        (script, {goal for case in group for goal in case.goals})
-        for script, group in sharing.items()
-    ]
-    if not jobs:
+            sharing[case.script, case.states_hash].append(case)
+    if not sharing:
         return
     crashes = []
-    with Pool(executor, Replayer, log_dir) as pool, terminal.progress_bar() as progress:
+    by_task = sorted(sharing.items(), key=lambda each: (each[0][0].suite, each[0][0].task))
+    pool = Pool(executor, Replayer, log_dir, warm=len(by_task) > MOST_JOBS)
+    with pool, terminal.progress_bar() as progress:
         bar = progress.add_task("Auditing", total=sum(map(len, sharing.values())))
-        for attempt in pool.map("replay", jobs, key=lambda job: job[0].scene):
-            for case in sharing[attempt.job[0]] if attempt.final else ():
-                if attempt.lost is None:
-                    yield case, conclude(case, attempt.result)
-                else:
-                    crashes.append(f"{case.row.episode_id}: {attempt.lost}")
-                progress.advance(bar)
+        for batch in itertools.batched(by_task, MOST_JOBS):
+            jobs = [_job(script, group) for (script, _), group in batch]
+            groups = {id(job): group for job, (_, group) in zip(jobs, batch, strict=True)}
+            for attempt in pool.map("replay", jobs, key=lambda job: job[0].scene):
+                for index, case in enumerate(groups[id(attempt.job)] if attempt.final else ()):
+                    if attempt.lost is None:
+                        yield case, conclude(case, attempt.result, index)
+                    else:
+                        crashes.append(f"{case.row.episode_id}: {attempt.lost}")
+                    progress.advance(bar)
     if crashes:
         raise AuditUnfinished(
             f"{len(crashes)} episode(s) could not be replayed, and so have no audit. Each worker "
@@ -122,24 +127,40 @@ def audit_cases(
         )
 
 
+def _job(script: Script, group: list[Case]) -> Job:
+    goals = {goal for case in group for goal in case.goals}
+    return script, goals, *(case.claim() for case in group)
+
+
 def summarize(audits: list[Audit]) -> str:
-    """The agreement, the largest drift, and each disagreement."""
+    """The agreement of those that were replayed, the largest drift, and each other finding."""
     if not audits:
         return "Audit: no episode to audit."
-    agreeing = sum(audit.agrees for audit in audits)
-    lines = [f"Audit: {agreeing} of {len(audits)} agree"]
-    drifts = [audit.drift for audit in audits if audit.drift is not None]
-    if drifts:
-        lines[0] += f"; the largest drift is {max(drifts) * 1000:.3g} mm"
-    if len(drifts) < len(audits):
-        lines[0] += f"; {len(audits) - len(drifts)} checked without a replay"
-    lines[0] += "."
+    replayed = [audit for audit in audits if audit.replayed]
+    parts = ["no episode was replayed"]
+    if replayed:
+        drift = max(audit.drift or 0 for audit in replayed)
+        parts = [
+            f"{sum(audit.agrees is True for audit in replayed)} of {len(replayed)} agree",
+            f"the largest drift is {drift * 1000:.3g} mm",
+        ]
+    others = {
+        "can't be decided": sum(audit.undecided is not None for audit in audits),
+        "checked without a replay": sum(not e.replayed and e.agrees is not None for e in audits),
+        "imported without actions, and so not replayable": sum(
+            not audit.replayed and audit.agrees is None for audit in audits
+        ),
+    }
+    parts += [f"{count} {words}" for words, count in others.items() if count]
+    lines = [f"Audit: {'; '.join(parts)}."]
     if own := sum(audit.own_task for audit in audits):
         lines.append(f"{own} replayed in the run's own copy of a task that LIBERO doesn't ship.")
     if unchecked := sorted({name for audit in audits for name in audit.unchecked}):
         lines.append(f"Not checked, as a user's own class decided them: {', '.join(unchecked)}.")
     for audit in audits:
-        if not audit.agrees:
+        if audit.undecided:
+            lines.append(f"{audit.episode_id} can't be decided here: {audit.undecided}.")
+        if audit.agrees is False:
             lines.append(f"{audit.episode_id} disagrees:")
             lines += [f"  - {disagreement}" for disagreement in audit.disagreements]
     return "\n".join(lines)

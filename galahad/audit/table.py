@@ -39,6 +39,8 @@ def _in_brief(audits: list[tuple[Case, Audit]]) -> Table:
 
 
 def _arm(case: Case) -> str:
+    if case.row.reported_success is not None:
+        return f"{case.row.arm} (imported)"
     return case.row.arm + (" (scripted)" if case.row.scripted else "")
 
 
@@ -56,7 +58,7 @@ def _quantities(case: Case, audit: Audit) -> dict[str, str]:
         "new object to its container": _shown(audit.B_to_container, _metres),
         "hand to new object at the end": _shown(audit.hand_to_B, _metres),
         "drift": _shown(audit.drift, lambda drift: f"{drift * 1000:.3g} mm"),
-        "audit": "agrees" if audit.agrees else "DISAGREES",
+        "audit": {True: "agrees", False: "DISAGREES", None: "undecided"}[audit.agrees],
     }
 
 

@@ -44,15 +44,16 @@ def audit_run(config: RunConfig, run: Run, rows: list[Row], say: Callable[[str],
         return [stored[row.episode_id] for row in chosen]
 
     audits = audited(chosen_rows(rows, config.audit, config.seed))
-    if config.audit == "sample" and not all(audit.agrees for audit in stored.values()):
+    if config.audit == "sample" and any(audit.agrees is False for audit in stored.values()):
         say("The sampled audit disagrees, so every episode is audited.")  # Or an earlier one did.
         audits = audited(rows)
-    elif config.audit == "sample" and len(audits) < len(rows):
+    elif config.audit == "sample" and len(audits) < len(rows) and all(e.agrees for e in audits):
         say(
-            f"A sample of {len(audits)} rows agrees with its replay. With {CONFIDENCE:.0%} "
-            f"confidence, at most {most_wrong(len(rows))} of the {len(rows)} would not."
+            f"A sample of {sum(e.replayed for e in audits)} rows agrees with its replay. With "
+            f"{CONFIDENCE:.0%} confidence, at most {most_wrong(len(rows))} of the {len(rows)} "
+            "would not."
         )
-    if disagreeing := sum(not audit.agrees for audit in audits):
+    if disagreeing := sum(audit.agrees is False for audit in audits):
         say(summarize(audits))
         raise AuditDisagrees(f"The audit disagrees with {disagreeing} row(s).")
     return summarize(audits)

@@ -29,8 +29,11 @@ class Audit(Record):
     episode_id: str
     subject: str
     """The hash of the row that was audited; see `row_hash`."""
-    agrees: bool
+    agrees: bool | None
+    """None if it is undecided, or an import without actions in which no fault was found."""
     disagreements: list[str]
+    undecided: str | None = None
+    """Why the replay can't tell rounding from a false record."""
     replayed: bool
     unchecked: tuple[str, ...] = ()
     """Fields taken on trust, since a user's own detector or schedule decided them."""
@@ -53,7 +56,7 @@ def row_hash(row: Row) -> str:
 
 
 def read_audit(run: Run, row: Row) -> Audit | None:
-    """The audit of this very row; None if there is none, or the row has changed since."""
+    """The audit of this very row; None if none has decided, or the row has changed since."""
     path = run.audit_path(row.episode_id)
     audit = read_model(path, Audit) if path.is_file() else None
-    return audit if audit is not None and audit.subject == row_hash(row) else None
+    return audit if audit and audit.agrees is not None and audit.subject == row_hash(row) else None

@@ -1,7 +1,7 @@
 """Replay a run, a sweep or a bundle in unmodified LIBERO, and check every row against it.
 
 Needs no policy and no GPU. Exits 0 if all agree, 1 if some disagree, and 2 if the input
-can't be used.
+can't be used or an episode can't be decided.
 
   galahad audit RUN --workers 4
 """
@@ -27,7 +27,8 @@ def run(args: argparse.Namespace) -> int:
     findings = audit_folders([args.run], args.workers or 1)
     if replayed := [(case, audit) for case, audit in findings.audits if audit.replayed]:
         terminal.stdout.print(audit_table(replayed), soft_wrap=False)
-    terminal.stdout.print(findings.summary(), style="green" if findings.agrees else "red")
+    exit_code = 0 if findings.agrees else 1 if findings.disagrees else 2
+    terminal.stdout.print(findings.summary(), style=("green", "red", "yellow")[exit_code])
     for note in findings.notes:
         terminal.stdout.print(note, style="yellow")
-    return 0 if findings.agrees else 1
+    return exit_code
