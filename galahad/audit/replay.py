@@ -152,17 +152,19 @@ class TaskEnv:
         held = {goal: np.concatenate([each.held[goal] for each in stretches]) for goal in goals}
         return Replay(self._facts, arrays, held, checks)
 
-    def play(self, rows: range, noise: float = 0) -> Stretch:
-        """Go through `rows`. Before each step, the state gets relative errors of about `noise`."""
+    def play(self, rows: range, noise: tuple[float, float] | None = None) -> Stretch:
+        """Go through `rows`. `noise` is the relative error to add to each state and rotation."""
         script, data, controller = self._script, self._env.sim.data, self._env.robots[0].controller
         settling = [script.settle_action] * script.settle_steps
         read, held = [], {goal: list[bool]() for goal in self._goals}
         for row in rows:
             controller.use_delta = row == 0 or script.control == "delta"
-            for action in [self._actions[row - 1]] if row else settling:
-                for values in (data.qpos, data.qvel) if noise else ():
-                    values *= self._random.normal(1, noise, len(values))
-                self._observation = self._wrapper.step(np.array(action, np.float64))[0]
+            for action in np.array([self._actions[row - 1]] if row else settling, np.float64):
+                if noise:
+                    data.qpos[:] *= self._random.normal(1, noise[0], len(data.qpos))
+                    data.qvel[:] *= self._random.normal(1, noise[0], len(data.qvel))
+                    action[3:6] *= self._random.normal(1, noise[1], 3)
+                self._observation = self._wrapper.step(action)[0]
             read.append(self._read(self._observation, self._parts))
             for goal, track in held.items():
                 track.append(self._holds(goal))
