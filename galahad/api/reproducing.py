@@ -21,7 +21,7 @@ from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment import reproduction
 from galahad.experiment.provenance import changes_since, unrecorded
-from galahad.experiment.reproduction import IDENTICAL, Comparison
+from galahad.experiment.reproduction import IDENTICAL, ROUNDING, Comparison
 from galahad.policies.in_memory import IN_MEMORY
 from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
 from galahad.records.run import MANIFEST, Run
@@ -29,7 +29,7 @@ from galahad.records.schema import Launch, Manifest
 from galahad.records.sweep import Job, Sweep, write_sweep
 from galahad.tasks.own_suite import OwnSuite
 
-MAX_LISTED = 20  # In a larger pin, only the episodes that are not identical are listed.
+MAX_LISTED = 20  # In a larger pin, only the episodes that really differ are listed.
 
 
 class Reproduction(Results):
@@ -46,6 +46,12 @@ class Reproduction(Results):
     def identical(self) -> bool:
         """Whether every episode was compared, and came out the same bit for bit."""
         return {each.result for each in self.comparisons} == {IDENTICAL}
+
+    @property
+    def same(self) -> bool:
+        """Whether every episode was compared, and came out the same but for rounding at most."""
+        results = {each.result for each in self.comparisons}
+        return bool(results) and results <= {IDENTICAL, ROUNDING}
 
     def __repr__(self) -> str:
         return f"<Reproduction: {self.folder}, {reproduction.count(self.comparisons)[:-1]}>"
@@ -70,7 +76,7 @@ def reproduce(
     `policy`, an object or an option's name, replaces the pinned one; a pin of an object in memory
     needs it. `overrides` apply to every job, and W&B is off unless they name it. `trust` lets the
     pin load code from outside galahad, which is looked for in `config_dirs`. Episodes that differ
-    raise nothing: see `.identical`. As in `evaluate`, a run that has to stop raises RunStopped.
+    raise nothing: see `.same`. As in `evaluate`, a run that has to stop raises RunStopped.
     """
     with as_guest(quiet):
         arguments = without_wandb(as_arguments(overrides))
@@ -146,7 +152,7 @@ def run_pin(
     comparisons = _compare(pin, [folder / job.folder for job in jobs])
     _print(comparisons)
     results = Reproduction(folder, comparisons, list(dict.fromkeys(changes)))
-    return Ending(results, exit_code or int(not reproduction.all_identical(comparisons)))
+    return Ending(results, exit_code or int(not reproduction.all_the_same(comparisons)))
 
 
 def _is_of_policy(override: str) -> bool:
@@ -223,7 +229,7 @@ def _compare(pin: Pin, folders: list[Path]) -> list[Comparison]:
 def _print(comparisons: list[Comparison]) -> None:
     table = terminal.table("job", "episode", "result")
     for each in comparisons:
-        if each.result != IDENTICAL or len(comparisons) <= MAX_LISTED:
+        if each.result not in (IDENTICAL, ROUNDING) or len(comparisons) <= MAX_LISTED:
             result = f"{each.result}: {each.detail}" if each.detail else each.result
             table.add_row(each.job, each.episode_id, result)
     if table.row_count:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from galahad.experiment.provenance import as_stored, differences
+from galahad.experiment.provenance import NUMERIC_PACKAGES, as_stored, changes_since, differences
 from galahad.records.pin import PinnedEpisode, PinnedJob
 
 IDENTICAL = "identical"
+ROUNDING = "same but for rounding"
 SAME_VERDICT = "same verdict, other track"
 DIFFERENT = "different"
 NOT_COMPARED = "not compared"
@@ -16,6 +17,11 @@ NOT_COMPARED = "not compared"
 _NOT_IN_THE_PLAN = frozenset(
     ("executor", "wandb", "audit", "deadline", "sim", "policy", "normalizer", "detector")
 ) | {"thresholds", "allow_other_mujoco", "choices", "share_prefixes"}
+_OF_THE_MACHINE = frozenset(
+    ("executor", "wandb", "audit", "deadline", "sim", "share_prefixes", "gl_backend")
+) | {f"versions.{name}" for name in ("galahad", "python", *NUMERIC_PACKAGES)}
+_PLACES = frozenset(("path", "actions", "host", "port", "url", "device", "api_key"))
+"""Keys that say where a policy is. What it is, is in the environment's hashes."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +37,11 @@ def compare(pinned: PinnedJob, again: PinnedJob | None) -> list[Comparison]:
     """One entry for each episode of either. `again` is None for a job that didn't start."""
     # Unless an override has chosen other episodes, the pin's list must be just what was planned.
     same_plan = again is not None and bool(pinned.episodes) and _plans_alike(pinned, again)
+    only_machine = again is not None and _only_the_machine_differs(pinned, again)
     comparisons = []
     for old, new in _paired(pinned.episodes, again.episodes if again else []):
         if old and new:
-            result = _compare(old, new, same_plan)
+            result = _compare(old, new, same_plan, only_machine)
         elif same_plan:
             lacking = "its config doesn't plan it" if old else "the pin doesn't list it"
             result = DIFFERENT, lacking
@@ -51,13 +58,39 @@ def count(comparisons: list[Comparison]) -> str:
     others = [
         f"{counts[kind]} {kind}" for kind in (SAME_VERDICT, DIFFERENT, NOT_COMPARED) if counts[kind]
     ]
-    same = f"{counts[IDENTICAL]} of {len(comparisons)} episodes came out the same, bit for bit"
-    return "; ".join([same, *others]) + "."
+    same = counts[IDENTICAL] + counts[ROUNDING]
+    how = "bit for bit"
+    if counts[ROUNDING]:
+        how = f"{counts[IDENTICAL]} bit for bit and {counts[ROUNDING]} but for rounding"
+    return (
+        "; ".join([f"{same} of {len(comparisons)} episodes came out the same, {how}", *others])
+        + "."
+    )
 
 
-def all_identical(comparisons: list[Comparison]) -> bool:
-    """Whether something was compared, and all that was compared is identical."""
-    return {comparison.result for comparison in comparisons} - {NOT_COMPARED} == {IDENTICAL}
+def all_the_same(comparisons: list[Comparison]) -> bool:
+    """Whether something was compared, and nothing that was differs by more than rounding."""
+    results = {comparison.result for comparison in comparisons} - {NOT_COMPARED}
+    return bool(results) and results <= {IDENTICAL, ROUNDING}
+
+
+def _only_the_machine_differs(pinned: PinnedJob, again: PinnedJob) -> bool:
+    """Whether a reproducible policy ran again with the pin's settings, code and weights."""
+
+    def settings(config: dict[str, Any]) -> dict[str, Any]:
+        """Less what only names or selects episodes, which are compared one by one."""
+        return {key: config[key] for key in config.keys() - {"choices", "arm", "task", "sample"}}
+
+    then = settings(pinned.config)
+    changes = [
+        *differences(then, as_stored(settings(again.config), then)),
+        *changes_since(pinned.environment, again.environment),
+    ]
+    keys = (change.partition(":")[0] for change in changes)
+    return bool(again.environment["traits"]["reproducible"]) and all(
+        {key, key.partition(".")[0]} & _OF_THE_MACHINE or key.rpartition(".")[2] in _PLACES
+        for key in keys
+    )
 
 
 def _plans_alike(pinned: PinnedJob, again: PinnedJob) -> bool:
@@ -111,7 +144,9 @@ def _words_and_route(episode: PinnedEpisode) -> Hashable:
     return _words(episode), _route(episode)
 
 
-def _compare(old: PinnedEpisode, new: PinnedEpisode, same_plan: bool) -> tuple[str, str]:
+def _compare(
+    old: PinnedEpisode, new: PinnedEpisode, same_plan: bool, only_machine: bool
+) -> tuple[str, str]:
     ignored = {"expected"} if same_plan else {"expected", "episode_id"}
     then = old.model_dump(mode="json", exclude=ignored, exclude_unset=True)
     other_plan = "; ".join(differences(then, as_stored(new.model_dump(mode="json"), then)))
@@ -128,4 +163,6 @@ def _compare(old: PinnedEpisode, new: PinnedEpisode, same_plan: bool) -> tuple[s
         f"{expected.verdict} in {expected.n_steps} steps, now {found.verdict} in {found.n_steps}"
     )
     detail = f"{outcome}; {other_plan}" if other_plan else outcome
+    if only_machine and not other_plan and found.verdict == expected.verdict:
+        return ROUNDING, detail
     return SAME_VERDICT if found.verdict == expected.verdict else DIFFERENT, detail

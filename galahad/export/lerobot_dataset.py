@@ -58,7 +58,7 @@ def export_dataset(
         raise InputError(f"{out} exists already. Give --out a new folder.")
     ended = _once_each(runs)
     chosen = [
-        (run, row) for run, row in ended if row.n_steps and (completed(row) or not only_successes)
+        (run, row) for run, row in ended if row.n_steps and (_succeeded(row) or not only_successes)
     ]
     if not chosen:
         wanted = "reached its goal" if only_successes else "took an action without an error"
@@ -69,10 +69,26 @@ def export_dataset(
     with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
         _write(chosen, Path(scratch, "dataset"), cameras, slots)
         Path(scratch, "dataset").replace(out)
-    frames = sum(row.n_steps or 0 for _, row in chosen)
+    frames = sum(_own_steps(run.meta(row.episode_id), row.n_steps or 0) for run, row in chosen)
     stdout.print(f"Wrote {len(chosen)} of {len(ended)} episodes, {frames} frames, to {out}")
+    if imported := sum(row.reported_success is not None for _, row in chosen):
+        stdout.print(
+            f"{imported} of them were imported: their states and images are of our replay."
+        )
     if slots:
         stdout.print(f"Evaluate a policy trained on it with 'policy.objects=[{','.join(slots)}]'")
+
+
+def _succeeded(row: Row) -> bool:
+    """The frames of an imported episode are of our replay, so that must have succeeded too."""
+    return completed(row) and (row.reported_success is None or bool(row.success_old_goal))
+
+
+def _own_steps(meta: Meta, n_steps: int) -> int:
+    """The replay of an import rests for some steps after the actions that it came with."""
+    if meta.reported_success is None:
+        return n_steps
+    return min(n_steps, int(meta.reported.get("n_actions") or n_steps))
 
 
 def _once_each(runs: Sequence[Run]) -> list[tuple[Run, Row]]:
@@ -163,7 +179,7 @@ def _checked_record(run: Run, row: Row) -> tuple[Meta, Trace]:
 
 def _frames(meta: Meta, trace: Trace, slots: list[str]) -> Iterator[Frame]:
     """Each action, with what came before it and the instruction that it was chosen under."""
-    for step, action in enumerate(trace.actions):
+    for step, action in enumerate(trace.actions[: _own_steps(meta, trace.n_steps)]):
         turn = turn_heard_at(meta, step)
         rotation = transforms.axis_angle(trace.eef_quat[step])
         state = np.concatenate([trace.eef[step], rotation, trace.gripper_qpos[step]])

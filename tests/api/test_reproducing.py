@@ -5,7 +5,13 @@ import yaml
 
 from galahad.api.reproducing import reproduce
 from galahad.errors import InputError
-from galahad.experiment.reproduction import DIFFERENT, IDENTICAL, NOT_COMPARED, compare
+from galahad.experiment.reproduction import (
+    DIFFERENT,
+    IDENTICAL,
+    NOT_COMPARED,
+    SAME_VERDICT,
+    compare,
+)
 from galahad.records.pin import Expected, PinnedEpisode, pin_of, pin_text
 from tests.command import USER_OPTIONS, galahad_here, tree_bytes
 
@@ -90,6 +96,42 @@ def test_a_pin_that_contradicts_itself_is_refused(pin, change, cause):
     edit(pin, change)
     with pytest.raises(InputError, match=cause):
         again(pin)
+
+
+def as_from_another_processor(_, job):
+    for episode in job["episodes"]:
+        episode["expected"] = {
+            key: episode["expected"][key] for key in ("status", "verdict", "n_steps")
+        }
+        episode["expected"]["track"] = "0" * 32
+    job["environment"]["versions"]["numpy"] = "1.0"
+
+
+def test_another_machines_rounding_is_no_failure_but_another_verdict_is(pin):
+    edit(pin, as_from_another_processor)
+    shown = galahad_here("reproduce", pin, *TRUSTED, "--out", "first")
+    assert "6 of 6 episodes came out the same, 0 bit for bit and 6 but for rounding." in shown
+    results = again(pin)
+    assert results.same and not results.identical
+    edit(pin, lambda _, job: job["episodes"][0]["expected"].update(verdict="GRASPED_B"))
+    shown = galahad_here("reproduce", pin, *TRUSTED, "--out", "second", code=1)
+    assert f"5 but for rounding; 1 {DIFFERENT}" in shown
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda job: job["config"]["policy"].update(speed=0.123),
+        lambda job: job["environment"]["versions"].update(mujoco="3.3.1"),
+        lambda job: job["environment"]["serving"].update(weights_sha256="0"),
+    ],
+)
+def test_another_track_is_not_put_down_to_rounding_if_anything_else_differs(whole_run, change):
+    (real,) = pin_of(whole_run).jobs
+    values = real.model_dump()
+    as_from_another_processor(None, values)
+    change(values)
+    assert {each.result for each in compare(real.model_validate(values), real)} <= {SAME_VERDICT}
 
 
 def test_a_part_of_a_pin_is_not_the_whole(pin):

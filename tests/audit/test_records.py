@@ -1,6 +1,7 @@
 """What the audit makes of the demo's records, whole and altered."""
 
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -19,7 +20,7 @@ from tests.command import galahad_here, galahad_inline
 
 
 class Remembering:
-    """An executor that replays in this process, and each distinct script only once."""
+    """An executor that replays in this process, and each distinct job only once."""
 
     workers, retries = 1, 0
 
@@ -31,9 +32,10 @@ class Remembering:
 
     def call(self, _method, job):
         self.calls += 1
-        if job[0] not in self.replays:
-            self.replays[job[0]] = self.replayer.replay(job)
-        return self.replays[job[0]]
+        key = (job[0], pickle.dumps(job[2:]))
+        if key not in self.replays:
+            self.replays[key] = self.replayer.replay(job)
+        return self.replays[key]
 
     def stop(self, wait):
         pass
@@ -122,6 +124,8 @@ def test_a_field_added_to_a_row_disagrees(run, complaints):
         "new_goal",
         "old_goal",
         "final_state",
+        "states",
+        "target_rotations",
         "body_movable",
     ],
 )
@@ -156,20 +160,30 @@ def test_actions_that_cannot_be_replayed_disagree(change, message, run, complain
     assert message in complaints()
 
 
-def test_drift_that_grows_from_rounding_is_reported_apart(run, executor):
+def test_an_edit_that_grows_as_rounding_would_disagrees(run, complaints):
     with editing(episode_of(run) / "eef.npy") as eef:
         eef[-4:, 2] += [1e-15, 1e-9, 1e-5, 2e-3]
     reseal(run)
-    findings = audit_folder(run, executor)
-    assert findings.agrees
-    assert "the largest drift is 2 mm" in findings.summary()
+    assert f"leaves the recorded track at row {len(eef) - 2}" in complaints()
 
 
-def test_drift_is_no_licence_for_a_row_to_differ_from_its_own_trace(run, complaints):
-    with editing(episode_of(run) / "eef.npy") as eef:
-        eef[-2:, 2] += [1e-15, 2e-3]
-    change_outcome(run, lift_B=Run(run).rows()[0].lift_B + 1e-3)
+def test_a_row_must_follow_from_its_own_trace(run, complaints):
+    change_outcome(run, lift_B=Run(run).rows()[0].lift_B + 1e-8)
     assert "in its trace" in complaints()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda arrays: arrays.pop("states"), "states is missing"),
+        (lambda arrays: arrays.update(states=arrays["states"][1:]), "states is float64"),
+    ],
+)
+def test_states_that_do_not_fit_the_actions_disagree(change, message, run, complaints):
+    with editing(episode_of(run) / "traj.npz") as arrays:
+        change(arrays)
+    reseal(run)
+    assert message in complaints()
 
 
 @pytest.mark.parametrize(
@@ -206,8 +220,10 @@ def test_an_altered_manifest_disagrees(change, message, run, complaints):
 def test_an_error_row_is_checked_but_not_replayed(run, executor):
     scores = dict.fromkeys(Scores.model_fields.keys() - {"detector"})
     change_outcome(run, status="error", error="lost", end_reason="error", **scores)
-    ((_, audit),) = audit_folder(run, executor).audits
+    findings = audit_folder(run, executor)
+    ((_, audit),) = findings.audits
     assert audit.agrees and not audit.replayed
+    assert findings.summary() == "Audit: no episode was replayed; 1 checked without a replay."
 
 
 def test_a_users_detector_is_taken_on_trust_and_that_is_said(run, executor, complaints):

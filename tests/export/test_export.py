@@ -11,7 +11,8 @@ import pytest
 from galahad.export.bundle.export import copy_of
 from galahad.records.pin import read_pin
 from galahad.video.selection import select
-from tests.command import DEMO_CELL, ROOT, galahad_inline, rows_of
+from tests.command import DEMO_CELL, ROOT, galahad_here, galahad_inline, rows_of
+from tests.importing.files import imported, table
 from tests.reporting.folders import episodes, make_run, report_of
 
 SECRET = "correct-horse-battery"
@@ -77,14 +78,15 @@ def test_nothing_of_the_machine_is_in_any_file(sweep, bundle):
         assert not [word for word in private if word.encode() in path.read_bytes()], path
 
 
-def test_it_has_every_row_and_only_the_shown_episodes(sweep, bundle):
+def test_it_has_every_row_and_episode(sweep, bundle):
     for job in ("0", "1"):
         rows = rows_of(bundle / job)
         assert [row["verdict"] for row in rows] == [row["verdict"] for row in rows_of(sweep / job)]
         assert [row["status"] for row in rows] == ["ok", "ok", "error"]
         assert rows[0]["instruction_B"] == INSTRUCTION
-        (episode,) = (bundle / job / "episodes").iterdir()
-        assert json.loads((bundle / job / "verify" / f"{episode.name}.json").read_text())["agrees"]
+        for name in (row["episode_id"] for row in rows):
+            assert (bundle / job / "episodes" / name / "meta.json").is_file()
+            assert json.loads((bundle / job / "verify" / f"{name}.json").read_text())["agrees"]
     assert read_pin(bundle / "pin.yaml").n_episodes == 6
     assert len(json.loads((bundle / "summary.json").read_text())["arms"]) == 2
     readme = (bundle / "README.md").read_text()
@@ -95,21 +97,41 @@ def test_it_has_every_row_and_only_the_shown_episodes(sweep, bundle):
 def test_it_passes_its_audit_and_reports_elsewhere_and_is_unchanged_by_both(bundle, tmp_path):
     copy = shutil.copytree(bundle, tmp_path / "download")
     output = galahad_inline("audit", ".", cwd=copy)
-    assert "6 of 6 agree; the largest drift is 0 mm; 4 checked without a replay" in output
+    assert "4 of 4 agree; the largest drift is 0 mm; 2 checked without a replay" in output
     assert "REMOVED_path" in galahad_inline("report", ".", "--all", cwd=copy)
     subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=copy, check=True)
 
 
 def test_it_fails_its_audit_after_an_action_or_any_other_file_is_changed(bundle, tmp_path):
     copy = shutil.copytree(bundle, tmp_path / "download")
-    (path,) = copy.glob("0/episodes/*/actions.npy")
+    path = min(copy.glob("0/episodes/*/actions.npy"))
     actions = np.load(path)
     actions[1, 2] += 0.1
     np.save(path, actions)
     (copy / "tally.txt").write_text("All perfect.")
     output = galahad_inline("audit", copy, code=1)
-    assert "5 of 6 agree" in output and "leaves the recorded track at row 2" in output
+    assert "3 of 4 agree" in output and "leaves the recorded track at row 2" in output
     assert "actions.npy has changed" in output and "tally.txt has changed" in output
+
+
+def test_rows_whose_files_are_left_out_are_not_counted_as_agreeing(sweep, tmp_path):
+    options = ("--out", tmp_path, "--include", "shown", "--no-clip")
+    galahad_inline("export", sweep, *options, env={"ROBOT_LOGIN": SECRET})
+    summary = "2 of 2 agree; the largest drift is 0 mm; 4 checked without a replay"
+    assert summary in galahad_inline("audit", tmp_path)
+    assert summary in (tmp_path / "README.md").read_text()
+
+
+def test_imported_rows_without_actions_are_bundled_and_never_counted_as_agreeing(tmp_path):
+    file = table(tmp_path, "libero_object,7,0,true", "libero_object,7,1,false")
+    imported(file, tmp_path / "run")
+    galahad_here("export", tmp_path / "run", "--out", tmp_path / "bundle")
+    assert "2 episode(s) were imported" in (tmp_path / "bundle" / "README.md").read_text()
+    summary = "Audit: no episode was replayed; 2 imported without actions, and so not replayable."
+    assert summary in galahad_here("audit", tmp_path / "bundle")
+    rows = tmp_path / "run" / "episodes.jsonl"
+    rows.write_text(rows.read_text().replace('"FAILURE"', '"SUCCESS"'))
+    assert "'FAILURE' in what was imported" in galahad_here("audit", tmp_path / "run", code=1)
 
 
 def test_an_altered_record_is_not_laundered(demo_sweep, tmp_path):

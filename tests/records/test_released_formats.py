@@ -25,7 +25,8 @@ def test_it_opens_audits_reports_and_reproduces(tmp_path, version):
     galahad_inline("rescore", folder / "sweep", "detector=settled")
     galahad_inline("audit", folder / "sweep")
 
-    shown = galahad_inline("reproduce", "pin.yaml", "sim=fast", *QUIET, cwd=folder, code=None)
+    shown = galahad_inline("reproduce", "pin.yaml", "sim=fast", *QUIET, cwd=folder)
     # Another processor may round differently, and then unmodified LIBERO drifts as well.
     drift = json.loads(run.audit_path(row.episode_id).read_text())["drift"]
-    assert ("1 of 1 episodes came out the same" if drift == 0 else "same verdict") in shown
+    how = "bit for bit" if drift == 0 else "0 bit for bit and 1 but for rounding"
+    assert f"1 of 1 episodes came out the same, {how}" in shown

@@ -1,6 +1,6 @@
 """Make a bundle for a paper's supplement, or a LeRobot data set.
 
-A bundle has every row of the run or sweep, the files and audits of chosen episodes, the tally,
+A bundle has every row of the run or sweep, the files and audit of every episode, the tally,
 the pin, a clip with its stills, checksums and a README. Paths, host names and secrets are
 removed. `galahad audit` and `galahad report` work on it, on any machine.
 """
@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--include",
         choices=("shown", "completed", "all"),
-        help="whose files to include: the clip's episodes (the default), those and every "
-        "completion, or all",
+        help="whose files to include: all (the default), the clip's episodes and every "
+        "completion, or only the clip's",
     )
     group.add_argument("--no-clip", action="store_true", help="leave out the clip and its stills")
     add_workers_argument(group)
@@ -55,7 +55,7 @@ def _bundle(args: argparse.Namespace, out: Path) -> None:
     from galahad.workers.local import LocalExecutor
 
     size = None if args.no_clip else args.size or DEFAULT_SIZE
-    request = Request(args.episode, args.arm, args.include or "shown", size)
+    request = Request(args.episode, args.arm, args.include or "all", size)
     export_bundle(args.run, out, request, LocalExecutor(workers=args.workers or 1))
 
 

@@ -1,7 +1,8 @@
 """Run a pin again, and say which episodes came out the same.
 
 It first names whatever differs from the pinned environment. Exit 0: every episode that could be
-compared is identical; 1: some differ, or the run failed; 2: unusable input.
+compared is the same, but for another machine's rounding; 1: some differ, or the run failed;
+2: unusable input.
 
   galahad reproduce paper.yaml
   galahad reproduce paper.yaml policy.path=/data/checkpoint executor.workers=4 --out again

@@ -11,10 +11,12 @@ from galahad import terminal
 from galahad.analysis.arms import completed
 from galahad.analysis.results import Results, load_results
 from galahad.audit.folder import audit_folder
+from galahad.audit.run import summarize
 from galahad.errors import GalahadError, InputError
 from galahad.export.bundle.copying import copy_run, copy_sweep, places
 from galahad.export.bundle.readme import PIN, readme
 from galahad.export.bundle.scrubber import Scrubber
+from galahad.records.audit import Audit
 from galahad.records.bundle import BUNDLE, Bundle, enclosing_bundle, read_bundle, write_checksums
 from galahad.records.files import write_atomically, write_model
 from galahad.records.pin import HEADER, pin_of
@@ -44,17 +46,22 @@ def export_bundle(source: Path, out: Path, request: Request, executor: Executor)
     for run in results.runs:
         if out.resolve().is_relative_to(run.path.resolve()):
             raise InputError(f"{out} is inside the run {run.path}. Give --out another folder.")
-    selection = select(results, request.episodes, request.arms)
-    terminal.stdout.print(selection.describe())
+    selection = None
+    has_nothing_to_show = all(run.manifest.is_imported for run in results.runs) and not takes_of(
+        results
+    )
+    if request.episodes or request.arms or not has_nothing_to_show:
+        selection = select(results, request.episodes, request.arms)
+        terminal.stdout.print(selection.describe())
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
         bundle = Path(scratch, "bundle")
         removed = _copy_records(source, bundle, results, selection, request.include)
-        _audit(bundle, executor)
+        audits = _audit(bundle, executor)
         # From here on only the scrubbed copy is read, so nothing private can be drawn or printed.
         public = load_results([bundle])
         media = []
-        if request.clip_size is not None:
+        if selection and request.clip_size is not None:
             place = places(source)
             takes = (copy_of(t, bundle / place[t.run.path], public) for t in selection.takes)
             shown = replace(selection, takes=tuple(takes))
@@ -62,13 +69,15 @@ def export_bundle(source: Path, out: Path, request: Request, executor: Executor)
         report = Report(public)
         report.write_summary(bundle)
         relative = [path.relative_to(bundle) for path in media]
-        write_atomically(bundle / "README.md", readme(report, selection.reason, relative))
+        reason = selection.reason if selection else None
+        write_atomically(bundle / "README.md", readme(report, audits, reason, relative))
         write_checksums(bundle)
         bundle.replace(out)
     included = sum(map(len, read_bundle(out).episodes.values()))
     terminal.stdout.print(
         f"Wrote {out}, with every row and the files of {included} episode(s). "
         f"Removed {removed} path(s), host name(s) or secret(s).\n"
+        f"{summarize(audits)}\n"
         f"To check it: {terminal.command('audit', out)}"
     )
 
@@ -83,7 +92,7 @@ def _check_folders(source: Path, out: Path) -> None:
 
 
 def _copy_records(
-    source: Path, bundle: Path, results: Results, selection: Selection, include: Include
+    source: Path, bundle: Path, results: Results, selection: Selection | None, include: Include
 ) -> int:
     """Returns how many private things were removed."""
     scrubber, place = Scrubber(), places(source)
@@ -101,7 +110,7 @@ def _copy_records(
             style="yellow",
         )
 
-    shown = {(take.run, take.row.episode_id) for take in selection.takes}
+    shown = {(take.run, take.row.episode_id) for take in (selection.takes if selection else ())}
     episodes = {}
     for run in results.runs:
         episodes[place[run.path]] = ids = [
@@ -122,14 +131,15 @@ def _copy_records(
     return scrubber.removed
 
 
-def _audit(bundle: Path, executor: Executor) -> None:
+def _audit(bundle: Path, executor: Executor) -> list[Audit]:
     """Check the copy as a reviewer would, and save the audits of the included episodes."""
     findings = audit_folder(bundle, executor, replay_again=False)
-    if not findings.agrees:
+    if findings.disagrees:
         raise GalahadError(f"No bundle was made, as it would fail its audit.\n{findings.summary()}")
     for case, audit in findings.audits:
         if case.run.episode_dir(audit.episode_id).is_dir():
             write_model(case.run.audit_path(audit.episode_id), audit)
+    return [audit for _, audit in findings.audits]
 
 
 def copy_of(take: Take, folder: Path, public: Results) -> Take:

@@ -7,6 +7,7 @@ from galahad.analysis.arms import Arm, Entry
 from galahad.analysis.outcomes import outcome_cell
 from galahad.analysis.table import Table
 from galahad.audit.run import summarize
+from galahad.records.audit import Audit
 from galahad.records.bundle import CHECKSUMS, REMOVED
 from galahad.reporting import formats, text
 from galahad.reporting.report import Report
@@ -43,8 +44,8 @@ Paths, host names and secrets of the original machine were replaced by names tha
 `{REMOVED}_`. To reproduce a run, override each of them that the pin holds."""
 
 
-def readme(report: Report, reason: str, media: Sequence[Path]) -> str:
-    """`media` are the clip and its stills, relative to the bundle."""
+def readme(report: Report, audits: list[Audit], reason: str | None, media: Sequence[Path]) -> str:
+    """`reason` is why the clip's episodes were chosen, and `media` its files in the bundle."""
     results = report.results
     included = [
         (arm, entry)
@@ -66,13 +67,25 @@ def readme(report: Report, reason: str, media: Sequence[Path]) -> str:
             f"This folder has the rows of {results.counts.planned - results.counts.missing} of "
             f"{results.counts.planned} planned episodes, and the files of {len(included)}. Only "
             f"those can be replayed from it. They were recorded with {', '.join(versions)}.",
-            _clip(reason, media),
+            _imported(report),
+            _clip(reason, media) if reason else "",
             CHECKING,
-            formats.to_markdown(_episodes(included)),
+            formats.to_markdown(_episodes(included, audits)),
             *(formats.to_markdown(outcome_table(arm)) for arm in results.overview),
             f"## Caveats\n\n{caveats}" if caveats else "",
             FILES,
         ]
+    )
+
+
+def _imported(report: Report) -> str:
+    rows = (entry.row for entry in report.results.entries if entry.row)
+    if not (imported := [row for row in rows if row.reported_success is not None]):
+        return ""
+    return (
+        f"{len(imported)} episode(s) were imported: others ran them, and the rates use their own "
+        f"outcomes. {sum(row.has_trace for row in imported)} of those came with actions, "
+        "and their tracks are of our replay. The rest can't be replayed."
     )
 
 
@@ -87,10 +100,10 @@ def _clip(reason: str, media: Sequence[Path]) -> str:
     )
 
 
-def _episodes(included: Sequence[tuple[Arm, Entry]]) -> Table:
+def _episodes(included: Sequence[tuple[Arm, Entry]], audits: list[Audit]) -> Table:
     rows = [
         [each.plan.episode_id, arm.title, outcome_cell(each)] for arm, each in included if each.row
     ]
-    notes = summarize([each.audit for _, each in included if each.audit]).splitlines()
+    notes = summarize(audits).splitlines()
     table = Table("included", "Included episodes", ["episode", "arm", "verdict"], rows, notes)
     return table.head(MOST_EPISODES_LISTED)

@@ -1,0 +1,117 @@
+"""The rules that tell rounding from an edit, in a toy world with one contact that splits."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from galahad.audit.stretches import TRACKED, Claim, Stretch, follow
+from galahad.records.episode import STATE_INTERVAL
+
+STEPS, SPLIT, JUMP = 22, 12, 1e-3
+GOAL = (("on", "held", "resting"),)
+
+
+class Toy:
+    """A held and a resting body. At row SPLIT, an error of any size moves the held one by JUMP."""
+
+    def __init__(self, error=0.0):
+        self.error, self.state, self.steps = error, np.array([0.0, 0.5]), 0
+        self.random = np.random.default_rng(0)
+
+    def play(self, rows, noise=None):
+        path = []
+        for row in rows:
+            error = self.random.normal(0, noise[0]) if noise else self.error
+            self.state = self.state + [
+                0.01 + error + (JUMP if row == SPLIT and error > 0 else 0),
+                0,
+            ]
+            self.steps += 1
+            path.append(self.state)
+        path = np.array(path)
+        arrays = dict.fromkeys(TRACKED, path[:, :1]) | {"body_pos": path}
+        arrays["finger_contact"] = np.zeros((len(rows), 2), bool)
+        return Stretch(arrays, {GOAL: path[:, 0] > 0.2}, self.state, np.zeros(1), np.eye(3))
+
+    def save(self):
+        return self.state
+
+    def restore(self, saved):
+        self.state = saved
+
+    def set_state(self, state, target_rotation):
+        self.state = state[:2]
+
+
+def record(error):
+    stretches, _ = follow(Toy(error), STEPS, [])
+    kept = stretches[: STEPS // STATE_INTERVAL + 1]
+    return SimpleNamespace(
+        **{name: np.concatenate([each.arrays[name] for each in stretches]) for name in TRACKED},
+        old_goal=np.concatenate([each.held[GOAL] for each in stretches]),
+        n_steps=STEPS,
+        final_state=stretches[-1].state,
+        states=np.array([each.state for each in kept]),
+        target_rotations=np.array([each.target_rotation for each in kept]),
+    )
+
+
+def check_of(trace, toy=None):
+    (check,) = follow(toy or Toy(), STEPS, [Claim(trace, {"old_goal": [GOAL]})])[1]
+    return replace(check, last_difference=0.0)
+
+
+@pytest.fixture
+def trace():
+    """As another processor would record it."""
+    return record(1e-16)
+
+
+def test_an_exact_replay_takes_no_further_step():
+    check = check_of(record(0), toy := Toy())
+    assert (check.faults, check.undecided, toy.steps) == ([], None, STEPS + 1)
+
+
+def test_a_millimetre_that_rounding_can_cause_agrees(trace):
+    assert trace.eef[-1] - record(0).eef[-1] == pytest.approx(JUMP)
+    check = check_of(trace)
+    assert (check.faults, check.undecided, check.parted_at) == ([], None, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "index", "change", "row"),
+    [
+        ("states", (2, 0), 1e-6, 10),  # The held body, where nothing splits.
+        ("states", (3, 1), 1e-6, 15),  # The resting body, in the stretch that splits.
+        ("states", (3, 0), 0.1, 15),  # The held body there, but far.
+        ("states", (4, 2), 1e-6, 20),  # A velocity.
+        ("eef", (SPLIT - 1, 0), 1e-6, SPLIT - 1),
+        ("body_pos", (17, 0), 1e-6, 17),
+        ("target_rotations", (1, 0, 0), 1e-6, 5),
+        ("old_goal", 17, True, 17),
+        ("finger_contact", (3, 0), True, 3),
+    ],
+)
+def test_an_edit_is_false_before_in_and_after_the_split(trace, name, index, change, row):
+    vars(trace)[name][index] += change
+    (fault,) = check_of(trace).faults
+    assert f"row {row}" in fault and (name in fault or name == "eef")
+
+
+@pytest.mark.parametrize(
+    ("name", "index", "change"), [("body_pos", (14, 0), 10 * JUMP), ("old_goal", 14, True)]
+)
+def test_what_no_trial_gives_where_rounding_acts_is_undecided(trace, name, index, change):
+    vars(trace)[name][index] += change
+    check = check_of(trace)
+    assert not check.faults and "rows 11 to 15" in check.undecided and name in check.undecided
+
+
+def test_a_record_without_states_is_followed_until_rounding_takes_over(trace):
+    trace.states = trace.target_rotations = None
+    check = check_of(trace)
+    assert (check.faults, check.parted_at) == ([], 11)
+    trace.body_pos[7, 1] += 1e-6
+    assert "body_pos" in check_of(trace).faults[0]
