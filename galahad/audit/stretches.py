@@ -25,8 +25,6 @@ FEWEST_TRIALS, MOST_TRIALS = 32, 256
 """Before a record is called false, and before a stretch is called undecided."""
 FARTHEST = 0.05
 """Metres or radians. No trial has to show that rounding doesn't move a body this far."""
-GROWN = 1e-11
-"""Without recorded states, a difference above this is more than trials can stand in for."""
 VELOCITY = "a velocity of "
 TRACKED = ("eef", "eef_quat", "gripper_qpos", "body_pos", "body_quat", "finger_contact")
 
@@ -191,15 +189,14 @@ class _Comparison:
 
 def _check(comparison: _Comparison, check: Check, playback: Playback, start: Any) -> None:
     has_states, rows = comparison.claim.trace.states is not None, comparison.rows
-    has_grown = not has_states and check.last_difference > GROWN
+    # Without recorded states, the stretch starts with whatever difference has built up.
+    built_up = 0.0 if has_states else check.last_difference
     check.last_difference = comparison.largest
     if not comparison.unexplained():
         return
-    if has_grown:
-        check.parted_at = rows[0]
-        return
     if not comparison.is_exact:
-        _try_rounding(comparison, playback, start, MOST_TRIALS if has_states else FEWEST_TRIALS)
+        most = MOST_TRIALS if has_states else FEWEST_TRIALS
+        _try_rounding(comparison, playback, start, most, built_up)
     if false := comparison.false():
         check.faults += [_fault(comparison, name, mask) for name, mask in false.items()]
     elif not has_states:
@@ -211,13 +208,17 @@ def _check(comparison: _Comparison, check: Check, playback: Playback, start: Any
         )
 
 
-def _try_rounding(comparison: _Comparison, playback: Playback, start: Any, most: int) -> None:
+def _try_rounding(
+    comparison: _Comparison, playback: Playback, start: Any, most: int, least_error: float
+) -> None:
     end = playback.save()
     for trial in range(most):
         if not comparison.unexplained() or (trial >= FEWEST_TRIALS and comparison.false()):
             break
         playback.restore(start)
-        comparison.add_trial(playback.play(comparison.rows, NOISE[trial % len(NOISE)]))
+        of_state, of_rotation = NOISE[trial % len(NOISE)]
+        noise = max(of_state, least_error), of_rotation
+        comparison.add_trial(playback.play(comparison.rows, noise))
     playback.restore(end)
 
 

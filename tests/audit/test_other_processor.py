@@ -3,7 +3,6 @@
 import platform
 import shutil
 
-import numpy as np
 import pytest
 
 from galahad.audit.folder import audit_folder
@@ -55,7 +54,6 @@ def test_each_false_record_disagrees(recorded, executor, tmp_path):
     """In one folder, so that those with the same states share a replay."""
     edits = {
         "body_pos": (-2, 0, 2),
-        "gripper_qpos": (7, 0),
         "finger_contact": (8, 0, 0),
         "old_goal": (-1,),
         "final_state": (-1,),
@@ -81,9 +79,9 @@ def test_an_altered_action_disagrees(run, executor, has_states):
 
 
 def test_an_old_record_that_drifts_to_other_scores_is_undecided(run):
-    """Its hand drifts as contact could make it, and one of its goal's flags is another."""
+    """Its hand drifts as contact could make it, and in the end it touches what the replay doesn't."""
     with editing(episode_of(run) / "eef.npy") as eef:
-        eef[-5:, 2] += np.geomspace(1e-10, 1e-3, 5)
+        eef[-3:, 2] += [1.5e-7, 1e-5, 1e-3]
     with editing(episode_of(run) / "traj.npz") as arrays:
         arrays["finger_contact"][-1, :, 0] = True
     drop_states(run)

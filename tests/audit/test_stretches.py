@@ -1,6 +1,5 @@
 """The rules that tell rounding from an edit, in a toy world with one contact that splits."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -24,10 +23,8 @@ class Toy:
         path = []
         for row in rows:
             error = self.random.normal(0, noise[0]) if noise else self.error
-            self.state = self.state + [
-                0.01 + error + (JUMP if row == SPLIT and error > 0 else 0),
-                0,
-            ]
+            jump = JUMP if row == SPLIT and error > 0 else 0
+            self.state = self.state + np.array([0.01 + error + jump, 0])
             self.steps += 1
             path.append(self.state)
         path = np.array(path)
@@ -60,7 +57,7 @@ def record(error):
 
 def check_of(trace, toy=None):
     (check,) = follow(toy or Toy(), STEPS, [Claim(trace, {"old_goal": [GOAL]})])[1]
-    return replace(check, last_difference=0.0)
+    return check
 
 
 @pytest.fixture
