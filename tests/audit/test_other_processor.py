@@ -79,7 +79,7 @@ def test_an_altered_action_disagrees(run, executor, has_states):
 
 
 def test_an_old_record_that_drifts_to_other_scores_is_undecided(run):
-    """Its hand drifts as contact could make it, and in the end it touches what the replay doesn't."""
+    """Its hand drifts as contact could make it, and then touches what the replay's doesn't."""
     with editing(episode_of(run) / "eef.npy") as eef:
         eef[-3:, 2] += [1.5e-7, 1e-5, 1e-3]
     with editing(episode_of(run) / "traj.npz") as arrays:

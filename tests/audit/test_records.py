@@ -83,11 +83,15 @@ def test_the_demo_agrees_and_its_physical_facts_are_reported(run, executor):
         "at_start": False,
         "at_end": True,
         "first_step": row.t_new_goal,
-        "share_of_last_20": 1,
+        "share_of_last_20": 1 / 20,  # It ends at the first step at which the goal holds.
     }
     assert audit.A.displacement < 1e-9 and audit.B.displacement == pytest.approx(0.278, abs=0.02)
     assert audit.B.lift == row.lift_B
-    assert audit.B_to_container < 0.03 and audit.hand_to_B > 0.1
+    trace = Run(run).trace(row.episode_id)
+    assert audit.B_to_container < 0.03
+    assert audit.hand_to_B == pytest.approx(
+        np.linalg.norm(trace.eef[-1] - trace.path_of(row.B)[-1])
+    )
 
 
 @pytest.mark.parametrize("field", Row.model_fields)
