@@ -115,7 +115,7 @@ replay-armbench: install  ## Replay 69 episodes of the official pi0.5, from ARMB
 
 diagnosis-table: install-extras  ## The planted faults of docs/diagnose.md
 	$(BIN)/python -m scripts.diagnosis_table $(SWEEP) policy=colour_reader 'task.names=[orange_juice]' \
-	  env.render_size=128 env.settle_steps=10
+	  env=galahad env.render_size=128 env.settle_steps=10
 	$(EXTRAS)/python -m scripts.diagnosis_table $(SWEEP)-trained policy=tiny_vla 'task.names=[milk]'
 
 calibrate-switches: install  ## The tables of every kind of switch in docs/calibration.md

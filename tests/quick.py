@@ -8,7 +8,15 @@ import pytest
 
 STAND_IN = Path(__file__).parent / "no_simulator"
 SLOW = (
-    *("agents/", "api/", "battery/", "cli/", "policies/remote/", "tracking/"),
+    *(
+        "agents/",
+        "api/",
+        "importing/test_imported_runs",
+        "battery/",
+        "cli/",
+        "policies/remote/",
+        "tracking/",
+    ),
     *("experiment/test_batching", "experiment/test_job", "experiment/test_outside_code"),
     *("experiment/test_resume", "experiment/test_wordings", "policies/test_scripted_skills"),
     *("reporting/page/test_in_browser", "reporting/test_report_command", "tasks/test_folder"),

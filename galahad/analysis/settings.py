@@ -62,6 +62,8 @@ def run_settings(manifest: Manifest) -> Settings:
         {"versions": versions},
     )
     settings = {key: value for layer in layers for key, value in flatten(layer).items()}
+    if config.get("env", {}).get("language") == "auto":  # It is one setting, whatever the suite.
+        settings["env.language"] = "auto"
     if "sha256" in manifest.revisions:  # A file of wordings is edited between runs.
         file, content = settings.get("revisions.file"), manifest.revisions["sha256"][:8]
         settings["revisions.file"] = f"{file}@{content}"

@@ -37,7 +37,6 @@ from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 from galahad.sim.stopwatch import Part, take_seconds, timed
 from galahad.sim.world import World
-from galahad.tasks.catalog import Task
 from galahad.tasks.libero_import import gl_backend
 from galahad.verifiers.base import MayVary
 
@@ -184,8 +183,6 @@ class Runner:
         self._suite, overridden = suite_of(config), set(config.env_overridden)
         tasks = checked_tasks(self._suite, config)
         caveats += task_caveats(self._suite, tasks)
-        if not traits.scripted:
-            caveats += _wording_caveats(config, contract, tasks)
         sentence_files = provenance.sentence_files(config, probe)
         setup = Setup(
             versions=provenance.versions(config) | facts.hashes | sentence_files,
@@ -275,18 +272,3 @@ def _refuse_unfit(config: RunConfig, traits: PolicyTraits, max_seconds: float | 
             f"policy={config.choices['policy']} has memory and can't be seeded, so the episodes "
             "of a counterfactual could not share a prefix. Sweep swap=at_step,hold,placebo."
         )
-
-
-def _wording_caveats(config: RunConfig, contract: Contract, tasks: list[Task]) -> list[str]:
-    """LIBERO's demonstrations carry the file's name as their sentence, and not the BDDL's."""
-    if config.choices["env"] != "galahad" or "language" in config.env_overridden:
-        return []
-    usual = dataclasses.replace(contract, language="auto")
-    pairs = ((contract.sentence(task), usual.sentence(task)) for task in tasks)
-    return [
-        f"By default the policy is told the BDDL file's sentence, such as {told!r}, where LIBERO's "
-        f"usual training data says {trained!r}. For those words, add env.language=auto. To keep "
-        "these without this caveat, add env.language=bddl."
-        for told, trained in pairs
-        if told != trained
-    ][:1]

@@ -332,16 +332,9 @@ def test_a_refusal_raises_and_leaves_no_folder(tmp_path, policy, overrides, caus
 
 def test_a_run_says_what_the_policy_will_be_told(tmp_path, capsys):
     evaluator = galahad.Evaluator(FAKE, tmp_path, config_dirs=[USER_OPTIONS])
-    caveats = " ".join(evaluator.run(wander).summary["caveats"])
+    evaluator.run(wander)
     shown = capsys.readouterr().out
-    assert "Contract env=galahad" in shown and "instruction: 'Pick the" in shown
-    assert "usual training data says 'pick up the" in caveats
-    for policy, keys in (
-        (wander, {"env.language": "bddl"}),
-        (wander, {"env": "openpi"}),
-        ("idle", {}),
-    ):
-        assert "training data" not in " ".join(evaluator.run(policy, keys).summary["caveats"])
+    assert "Contract env=libero" in shown and "instruction: 'pick up the" in shown
 
 
 def test_importing_galahad_loads_nothing_heavy():

@@ -15,7 +15,7 @@ from scripts.planted_faults import Planted
 from tests.command import FAKE, USER_OPTIONS, fake, galahad_here
 
 pytestmark = pytest.mark.slow
-SMALL = ("task.names=[milk]", "env.render_size=16", "env.settle_steps=4")
+SMALL = ("task.names=[milk]", "env=galahad", "env.render_size=16", "env.settle_steps=4")
 MENDS = {
     "mirrored": {"env.flip=vertical"},
     "rotated": {"env.flip=none"},
