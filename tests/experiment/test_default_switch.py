@@ -67,8 +67,7 @@ def test_the_suites_budget_starts_afresh_and_a_given_one_is_the_total(overrides,
 
 
 def test_a_suite_with_no_usual_budget_gets_400_steps():
-    (episode,) = planned("task.suite=libero_mine", "swap=none")
-    assert episode.max_steps == 400
+    assert {each.max_steps for each in planned("task.suite=libero_mine", "swap=none")} == {400}
 
 
 def test_a_later_turn_is_not_too_late_while_the_budget_of_the_turn_before_lasts():

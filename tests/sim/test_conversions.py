@@ -7,7 +7,7 @@ import pytest
 
 from galahad.config.compose import CONF_DIR, compose
 from galahad.errors import InputError
-from galahad.policies.remote.openpi import POLICY_FACING, _contract_caveats
+from galahad.policies.remote.openpi import POLICY_FACING, _check_contract
 from galahad.records.formats import ADDED_CONTRACT_KEYS, FORMER_PROTOCOL, upgrade_config
 from galahad.sim.contract import Contract
 from galahad.sim.world import RobotState
@@ -110,12 +110,9 @@ def test_a_key_is_recorded_and_held_against_a_servers_greeting_only_once_it_is_u
     assert after["sources"][key] == "override"
     released = {key: vars(usual)[key] for key in POLICY_FACING if key not in ADDED_CONTRACT_KEYS}
     served = {"contract": released | {"name": "galahad"}, "traits": {"scripted": False}}
-    assert not _contract_caveats(served, usual)
-    if key == "control":
-        with pytest.raises(InputError, match="control=absolute"):
-            _contract_caveats(served, changed)
-    else:
-        assert f"{key}=" in _contract_caveats(served, changed)[0]
+    assert not _check_contract(served, usual, strict=True)
+    with pytest.raises(InputError, match=f"{key}="):
+        _check_contract(served, changed, strict=True)
 
 
 def test_an_old_config_gets_the_defaults_unless_its_contract_is_a_users_class():
