@@ -21,8 +21,10 @@ NOISE = ((1e-15, 0), (1e-14, 0), (1e-13, 0), (1e-12, 1e-7))
 """The relative errors that trials add in turn, at each step: to the state, and to the rotation."""
 MARGIN = 4
 """A value may differ by this many times the most that a trial has moved it."""
-FEWEST_TRIALS, MOST_TRIALS = 32, 256
-"""Before a record is called false, and before a stretch is called undecided."""
+MOST_TRIALS = 256
+"""Many, since a contact may give way to only one error in ten, and be unmoved by the rest."""
+FEWEST_TRIALS = 32
+"""Where no such contact is likely: the stretch ends as recorded, or the one before was exact."""
 FARTHEST = 0.05
 """Metres or radians. No trial has to show that rounding doesn't move a body this far."""
 VELOCITY = "a velocity of "
@@ -78,7 +80,8 @@ class Check:
     undecided: str | None = None
     parted_at: int | None = None
     """Without recorded states: the row from which rounding has taken the replay elsewhere."""
-    last_difference: float = 0.0
+    last_difference: float | None = None
+    """The largest in the stretch before."""
 
     @property
     def is_open(self) -> bool:
@@ -141,6 +144,11 @@ class _Comparison:
         numbers = self.differences.keys() - self.flags
         return max(float(self.differences[name].max(initial=0)) for name in numbers)
 
+    @property
+    def ends_otherwise(self) -> bool:
+        masks = self.unexplained()
+        return any(masks[name][-1].any() for name in masks.keys() - self.flags)
+
     def add_trial(self, stretch: Stretch) -> None:
         values = self._values(stretch)
         shaped = {name: values[name].reshape(each.shape) for name, each in self.scatter.items()}
@@ -189,36 +197,37 @@ class _Comparison:
 
 def _check(comparison: _Comparison, check: Check, playback: Playback, start: Any) -> None:
     has_states, rows = comparison.claim.trace.states is not None, comparison.rows
-    # Without recorded states, the stretch starts with whatever difference has built up.
-    built_up = 0.0 if has_states else check.last_difference
-    check.last_difference = comparison.largest
+    before, check.last_difference = check.last_difference, comparison.largest
     if not comparison.unexplained():
         return
     if not comparison.is_exact:
-        most = MOST_TRIALS if has_states else FEWEST_TRIALS
-        _try_rounding(comparison, playback, start, most, built_up)
+        _try_rounding(comparison, playback, start, before)
     if false := comparison.false():
         check.faults += [_fault(comparison, name, mask) for name, mask in false.items()]
     elif not has_states:
         check.parted_at = rows[0]
     elif unexplained := comparison.unexplained():
         check.undecided = check.undecided or (
-            f"at rows {rows[0]} to {rows[-1]} rounding moves the replay, but none of "
-            f"{MOST_TRIALS} trials came near its {', '.join(unexplained)}"
+            f"at rows {rows[0]} to {rows[-1]} rounding moves the replay, but no trial came near "
+            f"its {', '.join(unexplained)}"
         )
 
 
 def _try_rounding(
-    comparison: _Comparison, playback: Playback, start: Any, most: int, least_error: float
+    comparison: _Comparison, playback: Playback, start: Any, before: float | None
 ) -> None:
-    end = playback.save()
-    for trial in range(most):
-        if not comparison.unexplained() or (trial >= FEWEST_TRIALS and comparison.false()):
-            break
-        playback.restore(start)
+    """`before` is the largest difference in the stretch before, if there was one."""
+    has_states, end = comparison.claim.trace.states is not None, playback.save()
+    # Without recorded states, the stretch starts with whatever difference has built up.
+    built_up = 0.0 if has_states else before or 0.0
+    in_doubt = comparison.unexplained if has_states else comparison.false
+    trials = MOST_TRIALS if before != 0 and comparison.ends_otherwise else FEWEST_TRIALS
+    for trial in range(trials):
         of_state, of_rotation = NOISE[trial % len(NOISE)]
-        noise = max(of_state, least_error), of_rotation
-        comparison.add_trial(playback.play(comparison.rows, noise))
+        playback.restore(start)
+        comparison.add_trial(playback.play(comparison.rows, (max(of_state, built_up), of_rotation)))
+        if not in_doubt():
+            break
     playback.restore(end)
 
 

@@ -14,7 +14,8 @@ from tests.command import DEMO_CELL, QUIET, galahad_here, galahad_inline, run_in
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="The kernel is of x86-64.")
 
-STEPS = 17
+STEPS = 11
+"""An edit that lasts takes many trials, so these are in the short first and last stretches."""
 
 
 @pytest.fixture(scope="module")
@@ -53,11 +54,11 @@ def test_an_honest_record_agrees(run, executor, has_states):
 def test_each_false_record_disagrees(recorded, executor, tmp_path):
     """In one folder, so that those with the same states share a replay."""
     edits = {
-        "body_pos": (-2, 0, 2),
+        "body_pos": (7, 0, 2),
         "finger_contact": (8, 0, 0),
         "old_goal": (-1,),
         "final_state": (-1,),
-        "states": (2, 10),  # The first object's x.
+        "states": (0, 10),  # The first object's x.
     }
     for name, index in edits.items():
         run = shutil.copytree(recorded, tmp_path / name)
@@ -73,15 +74,15 @@ def test_each_false_record_disagrees(recorded, executor, tmp_path):
 @pytest.mark.parametrize("has_states", [True, False])
 def test_an_altered_action_disagrees(run, executor, has_states):
     with editing(episode_of(run) / "actions.npy") as actions:
-        actions[7, 0] *= 0.99
+        actions[-1, 0] *= 0.99
     reseal(run) if has_states else drop_states(run)
-    assert "leaves the recorded track at row 8" in audit_folder(run, executor).summary()
+    assert f"leaves the recorded track at row {STEPS}" in audit_folder(run, executor).summary()
 
 
 def test_an_old_record_that_drifts_to_other_scores_is_undecided(run):
     """Its hand drifts as contact could make it, and then touches what the replay's doesn't."""
     with editing(episode_of(run) / "eef.npy") as eef:
-        eef[-3:, 2] += [1.5e-7, 1e-5, 1e-3]
+        eef[-2:, 2] += [1.5e-7, 1e-3]
     with editing(episode_of(run) / "traj.npz") as arrays:
         arrays["finger_contact"][-1, :, 0] = True
     drop_states(run)

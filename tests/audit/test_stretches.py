@@ -15,7 +15,8 @@ GOAL = (("on", "held", "resting"),)
 class Toy:
     """A held and a resting body. At row SPLIT, an error of any size moves the held one by JUMP."""
 
-    def __init__(self, error=0.0):
+    def __init__(self, error=0.0, steady_trials=0):
+        self.steady_trials = steady_trials
         self.error, self.state, self.steps = error, np.array([0.0, 0.5]), 0
         self.random = np.random.default_rng(0)
 
@@ -23,10 +24,11 @@ class Toy:
         path = []
         for row in rows:
             error = self.random.normal(0, noise[0]) if noise else self.error
-            jump = JUMP if row == SPLIT and error > 0 else 0
+            jump = JUMP if row == SPLIT and error > 0 and self.steady_trials <= 0 else 0
             self.state = self.state + np.array([0.01 + error + jump, 0])
             self.steps += 1
             path.append(self.state)
+        self.steady_trials -= bool(noise)
         path = np.array(path)
         arrays = dict.fromkeys(TRACKED, path[:, :1]) | {"body_pos": path}
         arrays["finger_contact"] = np.zeros((len(rows), 2), bool)
@@ -71,9 +73,10 @@ def test_an_exact_replay_takes_no_further_step():
     assert (check.faults, check.undecided, toy.steps) == ([], None, STEPS + 1)
 
 
-def test_a_millimetre_that_rounding_can_cause_agrees(trace):
+@pytest.mark.parametrize("steady_trials", [0, 100])
+def test_a_millimetre_that_rounding_can_cause_agrees_however_seldom_it_does(trace, steady_trials):
     assert trace.eef[-1] - record(0).eef[-1] == pytest.approx(JUMP)
-    check = check_of(trace)
+    check = check_of(trace, Toy(steady_trials=steady_trials))
     assert (check.faults, check.undecided, check.parted_at) == ([], None, None)
 
 
