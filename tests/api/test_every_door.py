@@ -17,7 +17,7 @@ def test_an_object_a_function_a_class_and_a_server_agree_on_one_worker_and_two(t
             "object": (Wanderer(), []),
             "function": (wander, []),
             "class": ("wanderer", []),
-            "server": ("openpi", [f"policy.port={port}", "env=galahad"]),
+            "server": ("openpi", [f"policy.port={port}", "env=libero"]),
         }
         for workers in (1, 2):
             for name, (policy, keys) in doors.items():
