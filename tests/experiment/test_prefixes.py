@@ -40,7 +40,7 @@ REAL_MATRIX = [
     *("swap.task=[bowl_on_the_plate,middle_drawer]", "env.max_steps=14"),
     *("env.settle_steps=2", "env.render_size=64", "env.resize=null"),
 ]
-FIRST = "Pick the milk and place it in the basket"
+FIRST = "pick up the milk and place it in the basket"
 UNSHARED = {"share_prefixes": False}
 THOROUGH = pytest.mark.thorough
 pytestmark = pytest.mark.slow
