@@ -69,7 +69,8 @@ def main() -> None:
     args = parser.parse_args()
     site.addsitedir(args.packages)  # After our own, whose OmegaConf it must not replace.
 
-    config = workload("libero_object", "milk", args.rounds + 1, args.steps)
+    native = "env.collisions=native"  # As vla-eval has them under our MuJoCo.
+    config = workload("libero_object", "milk", args.rounds + 1, args.steps, native)
     warm_up, *episodes = (
         each.model_copy(update={"settle_action": OPEN_GRIPPER}) for each in make_plan(config)
     )

@@ -36,7 +36,7 @@ def play_rounds(
     contract = build(config.env, "env")
     stock, stock_blind = (start(StockLoop, warm_up, contract, on, clock) for on in (True, False))
     ours, ours_blind = (start(OurLoop, config, clock) for _ in range(2))
-    every_frame = start(OurLoop, workload(suite, task, 1, steps, chunk_size=1), clock)
+    every_frame = start(OurLoop, workload(suite, task, 1, steps, "env.chunk_size=1"), clock)
     audit = start(AuditLoop, clock)
 
     first_action = ours.call("choose_actions", warm_up)[:1]

@@ -29,6 +29,9 @@ class StockLoop:
             camera_widths=contract.render_size,
             ignore_done=True,
         )
+        from galahad.sim.stock import with_collisions  # It loads MuJoCo.
+
+        self._env.env.set_xml_processor(lambda xml: with_collisions(xml, first.collisions))
         self._env.step(np.zeros(7))  # The first step loads the controller's compiled code.
         self._samplers_when_new = list(self._env.env.object_property_initializers)
         self._calls: defaultdict[str, list[float]] = defaultdict(list)

@@ -18,20 +18,19 @@ SETTLE_STEPS = 10
 """As openpi, OpenVLA, vla-eval and lerobot settle."""
 
 
-def workload(
-    suite: str, task: str | None, trials: int, steps: int, chunk_size: int = CHUNK_SIZE
-) -> RunConfig:
+def workload(suite: str, task: str | None, trials: int, steps: int, *overrides: str) -> RunConfig:
     """`obedient` on the plain benchmark, in episodes that a success doesn't cut short."""
     return compose(
         [
             f"task.suite={suite}",
             f"task.names=[{task}]" if task else "task.names=null",
             f"task.trials={trials}",
-            *("policy=obedient", "swap=none", "sim=fast", "env=galahad"),
+            *("policy=obedient", "swap=none", "sim=fast"),
             f"env.settle_steps={SETTLE_STEPS}",
-            f"env.chunk_size={chunk_size}",
+            f"env.chunk_size={CHUNK_SIZE}",
             f"env.max_steps={steps}",
             f"env.post_done={steps}",
+            *overrides,
         ]
     )
 

@@ -4,11 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from galahad.records.schema import Collisions
 from galahad.sim.cameras import Renderer
 from galahad.sim.libero_world import LiberoWorld, building
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import Task
 from galahad.tasks.libero_import import import_libero_envs
+
+
+def with_collisions(xml: str, collisions: Collisions) -> str:
+    """A scene's MJCF, for MuJoCo to find its convex collisions in that way."""
+    if collisions == "native":
+        return xml
+    return xml.replace("</mujoco>", '<option><flag nativeccd="disable"/></option></mujoco>')
 
 
 class StockWorld(LiberoWorld):
@@ -23,7 +31,7 @@ class StockWorld(LiberoWorld):
         super().__init__(task, self._wrapper.env)
         self._observation: dict[str, np.ndarray] = {}
         self._reset_as_if_rendering()
-        self._env.set_xml_processor(self._with_collisions)
+        self._env.set_xml_processor(lambda xml: with_collisions(xml, self._collisions))
 
     def start(
         self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]
@@ -41,11 +49,6 @@ class StockWorld(LiberoWorld):
     def _try_reset(self) -> None:
         self._close_renderer()  # A reset compiles a new model.
         self._env.reset()
-
-    def _with_collisions(self, xml: str) -> str:
-        if self._collisions == "native":
-            return xml
-        return xml.replace("</mujoco>", '<option><flag nativeccd="disable"/></option></mujoco>')
 
     def _robot_state(self) -> RobotState:
         parts = ("eef_pos", "eef_quat", "gripper_qpos", "joint_pos")

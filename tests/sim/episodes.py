@@ -23,6 +23,7 @@ class Script:
     actions: np.ndarray
     frame_rows: range = range(0)
     control: str = "delta"
+    collisions: str = "native"
 
     def without_frames(self):
         return dataclasses.replace(self, frame_rows=range(0))
@@ -30,7 +31,7 @@ class Script:
 
 def obedient_actions(task, steps, trial=0):
     """The start of one of the task's scenes, and up to `steps` of what `obedient` does there."""
-    config = workload(task.suite, task.name, trial + 1, steps)
+    config = workload(task.suite, task.name, trial + 1, steps, "env=galahad")
     episode = make_plan(config)[trial]
     actions = OurLoop(config, "cpu").choose_actions(episode)
     start = (episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)
@@ -73,6 +74,7 @@ def play_in_world(world, script):
             found |= {camera: world.render(camera, SIZE) for camera in CAMERAS}
         return found
 
+    world.use_collisions(script.collisions)
     world.start(*script.start)
     if script.control == "absolute":
         world.use_absolute_actions()
@@ -89,6 +91,9 @@ def play_in_libero(script):
         bddl_file_name=str(script.task.bddl_path), camera_heights=SIZE, camera_widths=SIZE
     )
     trial, env_seed, settle_steps, settle_action = script.start
+    if script.collisions == "libccd":
+        flag = '<option><flag nativeccd="disable"/></option></mujoco>'
+        env.env.set_xml_processor(lambda xml: xml.replace("</mujoco>", flag))
     env.seed(env_seed)
     env.reset()
     render, blank = functools.partial(type(env.sim).render, env.sim), np.zeros((SIZE, SIZE, 3))

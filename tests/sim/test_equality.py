@@ -47,10 +47,11 @@ def play_another_episode(world):
     rough_actions(world, 15, seed=1)
 
 
-def scripted_then_rough(task, scripted_steps, rough_steps, frame_every):
+def scripted_then_rough(task, scripted_steps, rough_steps, frame_every, collisions="libccd"):
     """The script; the bodies that the robot touches in it; and whether it grasps one."""
     start, scripted = obedient_actions(task, scripted_steps)
     with opened(FastSimulator, task) as world:
+        world.use_collisions(collisions)
         world.start(*start)
         for action in scripted:
             world.step(action)
@@ -62,7 +63,8 @@ def scripted_then_rough(task, scripted_steps, rough_steps, frame_every):
             now = world.snapshot()
             touched |= touched_by_robot(world)
             grasped |= any(now.finger_contact.all(axis=1) & (now.body_pos[:, 2] > rest + 0.03))
-    return Script(task, start, actions, range(0, len(actions) + 1, frame_every)), touched, grasped
+    frame_rows = range(0, len(actions) + 1, frame_every)
+    return Script(task, start, actions, frame_rows, collisions=collisions), touched, grasped
 
 
 def touched_by_robot(world):
@@ -85,9 +87,10 @@ def check_fast(script, expected):
 
 
 @pytest.mark.parametrize(("suite", "name"), WITH_FIXTURES)
+@pytest.mark.parametrize("collisions", ["libccd", "native"])
 @pytest.mark.thorough
-def test_rough_motion_among_fixtures_alone_and_after_other_episodes(suite, name):
-    script, touched, _ = scripted_then_rough(find_task(suite, name), 1, 80, frame_every=27)
+def test_rough_motion_among_fixtures_alone_and_after_other_episodes(suite, name, collisions):
+    script, touched, _ = scripted_then_rough(find_task(suite, name), 1, 80, 27, collisions)
     assert touched & set(script.task.problem.fixtures)
     expected = play_in_libero(script)
     check_fast(script, expected)
