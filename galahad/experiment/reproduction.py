@@ -1,18 +1,21 @@
 """Compare a run with the pin that it was made from."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
 from galahad.experiment.provenance import NUMERIC_PACKAGES, as_stored, changes_since, differences
-from galahad.records.pin import PinnedEpisode, PinnedJob
+from galahad.records.pin import Beginning, PinnedEpisode, PinnedJob
 
 IDENTICAL = "identical"
 ROUNDING = "same but for rounding"
 SAME_VERDICT = "same verdict, other track"
 DIFFERENT = "different"
 NOT_COMPARED = "not compared"
+LARGEST_ONSET = 1e-5
+"""Metres. Rounding, also a float32 model's, moves the hand by less in its first steps."""
 
 _NOT_IN_THE_PLAN = frozenset(
     ("executor", "wandb", "audit", "deadline", "sim", "policy", "normalizer", "detector")
@@ -151,6 +154,8 @@ def _compare(
     then = old.model_dump(mode="json", exclude=ignored, exclude_unset=True)
     other_plan = "; ".join(differences(then, as_stored(new.model_dump(mode="json"), then)))
     expected, found = old.expected, new.expected
+    if expected and found and expected.beginning is None:
+        found = found.model_copy(update={"beginning": None})
     if other_plan and (same_plan or expected == found):
         return DIFFERENT, other_plan
     if expected is None or expected.status != "ok":
@@ -163,6 +168,14 @@ def _compare(
         f"{expected.verdict} in {expected.n_steps} steps, now {found.verdict} in {found.n_steps}"
     )
     detail = f"{outcome}; {other_plan}" if other_plan else outcome
-    if only_machine and not other_plan and found.verdict == expected.verdict:
+    is_rounding = only_machine and _begins_as_rounding(expected.beginning, found.beginning)
+    if is_rounding and not other_plan and found.verdict == expected.verdict:
         return ROUNDING, detail
     return SAME_VERDICT if found.verdict == expected.verdict else DIFFERENT, detail
+
+
+def _begins_as_rounding(then: Beginning | None, now: Beginning | None) -> bool:
+    """Other rounding shows at once, and starts small. An older pin has nothing to tell it by."""
+    if then is None or now is None:
+        return True
+    return then.state != now.state and math.dist(then.hand, now.hand) < LARGEST_ONSET

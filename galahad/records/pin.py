@@ -10,6 +10,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from galahad.errors import InputError, explain
+from galahad.records.episode import STATE_INTERVAL
 from galahad.records.files import UniqueKeys, reading
 from galahad.records.formats import check_version, upgrade_config
 from galahad.records.kept_tasks import PinnedSuite, pinned_suites
@@ -26,12 +27,22 @@ class Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
+class Beginning(Part):
+    """Where an episode stood a few steps in, before contact can have amplified any rounding."""
+
+    state: str
+    """A hash of the simulator's state, which any other rounding changes."""
+    hand: tuple[float, float, float]
+
+
 class Expected(Part):
     status: str
     verdict: str | None
     n_steps: int | None
     track: str | None
     """A hash of the actions, the hand's path and the final state."""
+    beginning: Beginning | None = None
+    """None before format 3."""
 
 
 class PinnedTurn(Part):
@@ -230,9 +241,19 @@ def _pinned(run: Run, episode: Episode, row: Row | None) -> PinnedEpisode:
 
 
 def _expected(run: Run, row: Row) -> Expected:
-    track = None
+    track = beginning = None
     if row.has_trace:
         trace = run.trace(row.episode_id)
         arrays = (trace.actions, trace.eef, trace.final_state)
         track = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:32]
-    return Expected(status=row.status, verdict=row.verdict, n_steps=row.n_steps, track=track)
+        if trace.states is not None:
+            index = min(1, len(trace.states) - 1)
+            state = hashlib.sha256(trace.states[index].tobytes()).hexdigest()[:16]
+            beginning = Beginning(state=state, hand=trace.eef[index * STATE_INTERVAL].tolist())
+    return Expected(
+        status=row.status,
+        verdict=row.verdict,
+        n_steps=row.n_steps,
+        track=track,
+        beginning=beginning,
+    )

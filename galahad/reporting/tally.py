@@ -78,7 +78,7 @@ def outcome_table(arm: Arm) -> Table:
         notes += [f"Left out: {why}.", OF_ALL_NOTE]
     if audits := [each.audit for each in arm.entries if each.audit and each.audit.replayed]:
         drift = max(audit.drift or 0 for audit in audits)
-        agreeing = sum(audit.agrees for audit in audits)
+        agreeing = sum(audit.agrees is True for audit in audits)
         notes.append(f"Audit: {agreeing} of {len(audits)} agree; largest drift {drift:.3g} m.")
     return Table("tally", arm.title.words, columns, rows, notes)
 

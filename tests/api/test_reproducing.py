@@ -9,6 +9,7 @@ from galahad.experiment.reproduction import (
     DIFFERENT,
     IDENTICAL,
     NOT_COMPARED,
+    ROUNDING,
     SAME_VERDICT,
     compare,
 )
@@ -62,6 +63,8 @@ def test_no_edited_field_of_an_episode_passes_for_the_same(whole_run, field):
     part = episode if field in episode else episode["expected"]
     if field == "turns":
         part, field = episode["turns"][0], "step"
+    if field == "beginning":
+        part, field = part[field], "state"
     if field == "tags":
         part[field] = {"kind": "x"}
     else:
@@ -132,6 +135,20 @@ def test_another_track_is_not_put_down_to_rounding_if_anything_else_differs(whol
     as_from_another_processor(None, values)
     change(values)
     assert {each.result for each in compare(real.model_validate(values), real)} <= {SAME_VERDICT}
+
+
+@pytest.mark.parametrize(
+    ("state", "offset", "result"),
+    [("other", 1e-12, ROUNDING), ("other", 1e-3, SAME_VERDICT), (None, 0, SAME_VERDICT)],
+)
+def test_rounding_shows_at_once_and_starts_small(whole_run, state, offset, result):
+    (real,) = pin_of(whole_run).jobs
+    values = real.model_dump()
+    expected = values["episodes"][0]["expected"]
+    began = expected["beginning"]
+    began.update(state=state or began["state"], hand=[each + offset for each in began["hand"]])
+    expected["track"] = "0" * 32
+    assert compare(real.model_validate(values), real)[0].result == result
 
 
 def test_a_part_of_a_pin_is_not_the_whole(pin):

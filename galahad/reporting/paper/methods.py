@@ -253,7 +253,7 @@ def _audit(answer: Answer) -> Iterator[str]:
         yield (
             f"We replayed the actions of {count_of(len(replayed), 'episode')} (of "
             f"{answer.results.counts.ok}) in unmodified LIBERO, which confirmed the {scores} of "
-            f"{sum(audit.agrees for audit in replayed)}."
+            f"{sum(audit.agrees is True for audit in replayed)}."
         )
         if has_imports:
             yield "For an imported episode, that confirms our replay and not the reported outcome."
