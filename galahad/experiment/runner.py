@@ -152,7 +152,6 @@ class Runner:
     def _set_up(self, config: RunConfig, facts: PolicyFacts | None) -> None:
         if facts is not None:  # So that the policy's module isn't imported here as well.
             config = config.model_copy(update={"policy": {"_target_": IN_MEMORY}})
-        provenance.watch_files(config)
         caveats = provenance.mujoco_caveats(config.allow_other_mujoco)
         contract: Contract = build(config.env, "env")
         # The policy and the verifier load first: importing triton once GL is up is a segfault.

@@ -9,7 +9,6 @@ from galahad import terminal
 from galahad.config.options import build, target_of
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError, InputError, describe
-from galahad.experiment import provenance
 from galahad.experiment.batching import BatchingDesk, ThreadedDesk
 from galahad.experiment.crew import Crew
 from galahad.experiment.desk import Desk, SerialDesk
@@ -125,7 +124,6 @@ def _prepare_here(config: RunConfig, in_memory: object) -> tuple[Policy, PolicyF
     if in_memory is not None:
         policy, serving = prepare_policy(config, build(config.env, "env"), in_memory)
         return policy, PolicyFacts.of(policy, serving)
-    provenance.watch_files(config)
     try:
         policy, serving = prepare_policy(config, build(config.env, "env"))
     except GalahadError:
