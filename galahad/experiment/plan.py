@@ -1,5 +1,6 @@
 """From a config to the list of its episodes, checked whole before the first one runs."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -28,7 +29,10 @@ from galahad.tasks.own_suite import OwnSuite
 from galahad.tasks.rewording import Rewording
 from galahad.tasks.trained import trained_task
 
-MAX_EPISODES = 1_000_000
+MAX_EPISODES = 200_000
+"""In one run. Its plan then takes about a gigabyte."""
+MAX_CASES = 1_000_000
+"""That a `sample` is drawn from."""
 
 
 @dataclass(frozen=True)
@@ -91,8 +95,7 @@ def plan_of(config: RunConfig) -> Plan:
     cells = layout.cells
     chosen = cells if config.sample is None else _sample(cells, config.sample, config.seed)
     drawn, chosen = len(chosen), [*planner.controls(chosen), *chosen]
-    if len(chosen) * config.repeats > MAX_EPISODES:
-        raise InputError(f"repeats={config.repeats} plans more than {MAX_EPISODES:,} episodes.")
+    _check_size(config, len(chosen))
     episodes = [episode for cell in chosen for episode in planner.episodes(cell)]
     detector: Detector = build(config.detector, "detector")
     for episode in episodes:
@@ -100,6 +103,15 @@ def plan_of(config: RunConfig) -> Plan:
     _refuse_twins(episodes)
     kept = planner.suite.kept() if isinstance(planner.suite, OwnSuite) else None
     return Plan(episodes, layout.skipped, len(cells), drawn, config.with_tasks(kept))
+
+
+def _check_size(config: RunConfig, cases: int) -> None:
+    episodes = cases * config.repeats * (3 if config.counterfactual else 1)
+    if episodes > MAX_EPISODES:
+        raise InputError(
+            f"The plan has at least {episodes:,} episodes, with repeats={config.repeats}, and a "
+            f"run can hold {MAX_EPISODES:,}. Add sample=N, or split it into a sweep."
+        )
 
 
 def _refuse_twins(episodes: list[Episode]) -> None:
@@ -174,18 +186,21 @@ class _Planner:
     def layout(self) -> Layout:
         config, skipped = self._config, {}
         cells: list[Cell] = []
+        most = MAX_CASES if config.sample else MAX_EPISODES
         for task in select_tasks(self.suite, config.task.names):
             trials = _trials(config.task.trials, task)
             try:
-                cells += [cell for trial in trials for cell in self._maker.cells(task, trial)]
+                own = (cell for trial in trials for cell in self._maker.cells(task, trial))
+                cells += list(itertools.islice(own, most + 1 - len(cells)))
             except Unfit as reason:
                 if config.swap.unfit == "refuse":
                     raise InputError(
                         f"{reason} If that fits other tasks, add swap.unfit=skip."
                     ) from reason
                 skipped[task.name] = str(reason)
-            if len(cells) > MAX_EPISODES:
-                raise InputError(f"The plan has more than {MAX_EPISODES:,} cases.")
+            if len(cells) > most:
+                _check_size(config, config.sample or len(cells))
+                raise InputError(f"sample can be drawn from at most {MAX_CASES:,} cases.")
         if not cells:
             raise InputError(f"Every task was skipped. The first: {next(iter(skipped.values()))}")
         layout, probe = Layout(cells, skipped), self._probe

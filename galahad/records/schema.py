@@ -36,6 +36,8 @@ Collisions = Literal["libccd", "native"]
 """How MuJoCo finds convex collisions: with libccd, as up to 3.2, or with its own code."""
 ENDED_BY_THE_LOOP = ("new_goal", "old_goal", "task_goal", "max_steps", "error")
 """Any other `end_reason` is a policy's finish."""
+UNUSABLE_OUTPUT = "unusable_output"
+"""The `end_reason` of a policy that gave no action to run, such as NaN. That is its failure."""
 NOT_REPLAYED = "not_replayed"
 """The `end_reason` of an imported episode that came without actions."""
 IMPORTED = "galahad.importing.playback.Imported"

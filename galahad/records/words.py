@@ -199,6 +199,8 @@ ENDINGS = _terms(
     ("new_goal", "the new goal was reached", "The episode ended soon after the new goal held."),
     ("old_goal", "the first task was finished", "The episode ended as the first goal held."),
     ("task_goal", "the task was finished", "The episode ended soon after the task's goal held."),
+    ("unusable_output", "its output was unusable", "The policy gave no action that could be run, "
+        "such as one with NaN in it."),
     ("max_steps", "the steps ran out", "The episode spent its step budget."),
     ("policy_finished", "the policy ended it", "The policy said that it had no more to do."),
     ("actions_ended", "its actions ran out", "The replay of an imported episode had no action "

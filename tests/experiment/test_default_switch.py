@@ -76,3 +76,8 @@ def test_a_later_turn_is_not_too_late_while_the_budget_of_the_turn_before_lasts(
         return plan_of(compose(["task.names=[milk]", "swap.step=100", then])).warnings
 
     assert not warnings(379) and warnings(380)
+
+
+def test_a_further_turn_goes_back_where_the_scene_has_no_third_task():
+    for episode in planned("task.suite=libero_spatial", "swap.then=[{step:60}]"):
+        assert (episode.new_goal, episode.trained) == (episode.old_goal, True)

@@ -1,0 +1,35 @@
+"""A plan that is too large is refused by its count, before its episodes are made."""
+
+from unittest import mock
+
+import pytest
+
+from galahad.config.compose import compose
+from galahad.errors import InputError
+from galahad.experiment import plan
+
+MANY_STEPS = f"swap.steps=[{','.join(map(str, range(300)))}]"
+MATRIX = ["experiment=steerability", "task.trials=50", MANY_STEPS]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        (["repeats=100000"], "at least 1,000,000 episodes"),
+        (["repeats=7000", "counterfactual=true"], "at least 210,000 episodes"),
+        (MATRIX, "at least 200,001 episodes"),
+        ([*MATRIX, "sample=10"], "at most 1,000,000 cases"),
+    ],
+)
+def test_no_episode_is_made_of_a_plan_that_is_too_large(overrides, cause):
+    never = mock.patch.object(plan, "Episode", side_effect=AssertionError)
+    with never, pytest.raises(InputError, match=cause):
+        plan.plan_of(compose(overrides))
+
+
+@pytest.mark.parametrize(
+    "key", ["settle_steps", "post_done", "max_steps", "chunk_size", "suite_steps.libero_object"]
+)
+def test_an_absurd_number_of_steps_is_refused(key):
+    with pytest.raises(InputError, match=f"env.{key}"):
+        compose([f"env.{key}=1000000000"])
