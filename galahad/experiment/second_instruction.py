@@ -175,6 +175,8 @@ class _Scene:
         if self.task.source is None:
             for change in ("object", "twin"):
                 yield from (partial(self._as_trained, each) for each in self.candidates(change, 1))
+            if self.after is not None:  # A further turn goes back, if nothing else is left.
+                yield partial(self.of_task, self.task)
 
     def _as_trained(self, make: Candidate) -> Instruction:
         made = make()

@@ -64,6 +64,7 @@ ADDED_CONTRACT_KEYS: dict[str, Any] = {
 FORMER_PROTOCOL: dict[str, Any] = {"collisions": "native", "seed": None, "fresh_budget": False}
 """The keys of `env` that formats 1 and 2 lack, with the values that their runs have."""
 _OUR_CONTRACT = "galahad.sim.contract.Contract"
+_VLA_EVAL_CLIENT = "galahad.policies.remote.vla_eval.VlaEvalClient"
 _BATCH_KEYS: dict[str, Any] = {"batch": 1, "min_batch": None}
 _ADDED_EXECUTOR_KEYS = {
     "galahad.workers.local.LocalExecutor": _BATCH_KEYS,
@@ -103,6 +104,9 @@ def upgrade_config(config: dict[str, Any], version: int) -> dict[str, Any]:
     if isinstance(executor, dict):
         added = _ADDED_EXECUTOR_KEYS.get(str(executor.get("_target_")), {})
         executor.update({key: value for key, value in added.items() if key not in executor})
+    policy = upgraded.get("policy")
+    if isinstance(policy, dict) and policy.get("_target_") == _VLA_EVAL_CLIENT:
+        policy.setdefault("checkpoint_suite", "any")
     env = upgraded.get("env")
     if isinstance(env, dict) and env.get("_target_") == _OUR_CONTRACT:
         added = ADDED_CONTRACT_KEYS | FORMER_PROTOCOL

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, StrictBool
 
-from galahad.config.options import Count, Positive, PositiveCount
+from galahad.config.options import Positive
 from galahad.errors import InputError
 from galahad.records.formats import ADDED_CONTRACT_KEYS, FORMER_PROTOCOL
 from galahad.records.hashing import hash_value
@@ -18,6 +18,8 @@ from galahad.tasks.catalog import PERTURBED_SUITE, Task
 
 Pixels = Annotated[int, Field(ge=16, le=2048, strict=True)]
 ActionValue = Annotated[float, Field(ge=-1, le=1)]
+Steps = Annotated[int, Field(ge=1, le=100_000, strict=True)]
+Wait = Annotated[int, Field(ge=0, le=10_000, strict=True)]
 Scale = Annotated[float, Field(ge=1e-4, le=1e4, strict=True)]
 
 OTHER_CAMERA = {"agentview": "wrist", "wrist": "agentview"}
@@ -44,19 +46,19 @@ class Contract:
     crop_area: Annotated[float, Field(gt=0, le=1)] = 1.0
     state_layout: transforms.StateLayout = "axis_angle"
     gripper: transforms.Gripper = "as_is"
-    settle_steps: Count
+    settle_steps: Wait
     settle_action: Annotated[list[ActionValue], Field(min_length=7, max_length=7)]
-    chunk_size: PositiveCount | None
+    chunk_size: Steps | None
     """Actions that run for each query; None leaves it to the policy."""
-    max_steps: PositiveCount | None
+    max_steps: Steps | None
     """None takes the suite's budget from `suite_steps`."""
-    suite_steps: dict[str, PositiveCount] = field(default_factory=dict)
+    suite_steps: dict[str, Steps] = field(default_factory=dict)
     fresh_budget: StrictBool = True
     """Whether each new instruction gets the suite's budget afresh. `max_steps` is the total."""
     collisions: Collisions = "libccd"
     seed: Annotated[int, Field(ge=0, lt=2**32, strict=True)] | None = None
     """What places the fixtures in every scene. None derives one for each from the run's seed."""
-    post_done: Count
+    post_done: Wait
     language: Literal["bddl", "filename", "auto"]
     """`auto` is the file's name, except in a perturbed suite or a folder, where it may mislead."""
     wide_on: Positive | None = None
