@@ -30,3 +30,17 @@ def test_it_opens_audits_reports_and_reproduces(tmp_path, version):
     drift = json.loads(run.audit_path(row.episode_id).read_text())["drift"]
     how = "bit for bit" if drift == 0 else "0 bit for bit and 1 but for rounding"
     assert f"1 of 1 episodes came out the same, {how}" in shown
+
+
+@pytest.mark.simulator
+def test_a_run_of_0_2_0_keeps_its_own_collisions_budget_and_drawn_switch(tmp_path):
+    """Today the same overrides would give each of the three another value."""
+    folder = shutil.copytree(ROOT / "tests" / "fixtures" / "format-2-openpi", tmp_path / "copy")
+    galahad_inline("audit", folder / "sweep")
+    shown = galahad_inline("reproduce", "pin.yaml", "--out", "again", *QUIET, cwd=folder)
+    assert "1 of 1 episodes came out the same" in shown
+    for name in ("sweep", "again"):
+        (run,) = find_runs(folder / name)
+        (row,), (planned,) = run.rows(), run.manifest.plan
+        assert (planned.collisions, row.n_steps, row.end_reason) == ("native", 40, "max_steps")
+        assert row.instruction_B == "push the wine bottle to the front of the stove"
