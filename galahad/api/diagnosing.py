@@ -21,6 +21,7 @@ from galahad.diagnosis.scenes import Scenes
 from galahad.diagnosis.subject import LiveSubject
 from galahad.errors import InputError, unknown
 from galahad.policies.adapting import AnyPolicy
+from galahad.policies.process_state import eval_mode
 from galahad.records.files import write_atomically, writing
 from galahad.records.run import MANIFEST
 from galahad.workers.pool import Pool
@@ -48,7 +49,9 @@ def diagnose(
             folder /= "diagnosis"
         with writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
-        diagnosis = _conduct(scenes, None if isinstance(policy, str) else policy, budget, folder)
+        in_memory = None if isinstance(policy, str) else policy
+        with eval_mode(in_memory):
+            diagnosis = _conduct(scenes, in_memory, budget, folder)
         terminal.stdout.print(str(diagnosis))
         return diagnosis
 

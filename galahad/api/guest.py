@@ -7,16 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from galahad import terminal
+from galahad.policies.process_state import save_generators
 
 
 @contextmanager
 def as_guest(quiet: bool = False) -> Iterator[None]:
-    """Inside, a run may export a secret for its workers, extend `sys.path` and change folder."""
+    """Inside, a run may export a secret, extend `sys.path`, change folder and seed generators."""
     environment, path, folder = dict(os.environ), list(sys.path), Path.cwd()
+    restore_generators = save_generators()
     try:
         with terminal.silenced(quiet):
             yield
     finally:
+        restore_generators()
         _restore_environment(environment)
         sys.path[:] = path
         os.chdir(folder)

@@ -1,6 +1,7 @@
 """What a diagnosis's worker hosts. It plays each trial under its own contract, with one policy."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from galahad.config.settings import RunConfig
 from galahad.diagnosis.progress import ProgressMeter
 from galahad.diagnosis.trial import OUT_OF_QUERIES, STALLED, FirstSight, Order, Trial
 from galahad.experiment import calls
+from galahad.experiment.choices import is_unusable
 from galahad.experiment.crew import WARM_WORLDS
 from galahad.experiment.probe import Probe
 from galahad.experiment.provenance import mujoco_caveats
@@ -20,6 +22,7 @@ from galahad.experiment.schedules import NoSwap
 from galahad.experiment.suites import suite_of
 from galahad.experiment.worlds import Worlds
 from galahad.policies.base import ACTION_SIZE, Finish, Policy
+from galahad.policies.process_state import eval_mode
 from galahad.policies.serving import state_as_sent
 from galahad.records.episode import EpisodeRecord
 from galahad.records.schema import PolicyTraits
@@ -37,11 +40,13 @@ class Player:
         worlds = 1 if config.choices["sim"] == "stock" else WARM_WORLDS
         self._worlds = Worlds(build(config.sim, "sim"), worlds)
         self._policy: Policy | None = None
+        self._held = ExitStack()
 
     def load(self, config: RunConfig) -> PolicyFacts:
         """Build the policy as a run of `config` would, in place of the last one."""
         self.close()
         self._policy, serving = prepare_policy(config, build(config.env, "env"))
+        self._held.enter_context(eval_mode(self._policy))
         return PolicyFacts.of(self._policy, serving)
 
     def play(self, order: Order, traits: PolicyTraits) -> Trial:
@@ -74,6 +79,7 @@ class Player:
             )
 
     def close(self) -> None:
+        self._held.close()
         policy, self._policy = self._policy, None
         if isinstance(policy, Closes):
             policy.close()
@@ -98,7 +104,7 @@ class Player:
             instruction=meta.instruction_A,
             inputs_read=frozenset(watch.inputs_read),
             actions=trace.actions if trace else np.empty((0, ACTION_SIZE)),
-            own_actions=_stacked(chunks),
+            own_actions=_stacked([each for each in chunks if not is_unusable(each)]),
             longest_reply=max(map(len, watch.replies), default=0),
         )
 

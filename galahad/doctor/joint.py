@@ -10,11 +10,13 @@ from PIL import Image
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.doctor.finding import Finding
-from galahad.experiment.choices import checked_chunk
+from galahad.errors import GalahadError
+from galahad.experiment.choices import checked_chunk, is_unusable
 from galahad.experiment.runner import prepare_policy
 from galahad.experiment.schedules import Progress
 from galahad.experiment.suites import suite_of
 from galahad.policies.base import Closes, Finish, Reports, traits_of
+from galahad.policies.process_state import eval_mode, seed_generators
 from galahad.policies.serving import state_as_sent
 from galahad.records.schema import Episode
 from galahad.sim.observation import LiveObservation
@@ -92,6 +94,10 @@ class Joint:
 
     def answers(self) -> list[Finding]:
         """Begin the same episode again and again, with one input changed at a time."""
+        with eval_mode(self._policy):
+            return self._answers()
+
+    def _answers(self) -> list[Finding]:
         first, second = self._first, self._second
         usual = [self._chunk(first), self._chunk(first)]
         if not len(usual[0]):
@@ -166,6 +172,7 @@ class Joint:
         size = self._contract.chunk_size
         actions = np.empty((0, self._contract.action_size))
         wanted, taken = max(steps, size), 0
+        seed_generators(self._episode.policy_seed)
         self._policy.reset(self._episode.policy_seed)
         while len(actions) < wanted:
             if len(actions) - taken >= size:  # A policy with a queue hands a chunk over in pieces.
@@ -179,6 +186,8 @@ class Joint:
             if isinstance(reply, Finish):
                 break
             actions = np.concatenate([actions, checked_chunk(reply, actions.shape[1])[:size]])
+            if is_unusable(actions):
+                raise GalahadError("The policy returned an action with NaN or infinity in it.")
         if isinstance(self._policy, Reports):
             self._policy.end_episode()
         if taken:

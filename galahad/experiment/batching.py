@@ -4,20 +4,10 @@ import queue
 import time
 from abc import abstractmethod
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 from galahad.errors import FatalError
-from galahad.experiment.calls import (
-    Answer,
-    Call,
-    End,
-    Notify,
-    Parting,
-    Query,
-    checked_choice,
-    is_fresh,
-)
+from galahad.experiment.calls import Answer, Call, End, Notify, Query, checked_choice, is_fresh
 from galahad.experiment.desk import PolicyDesk, Question, readable
 from galahad.experiment.relay import Ended, raised
 from galahad.experiment.seating import Place, Seating
@@ -39,7 +29,6 @@ class SlotDesk(PolicyDesk):
         self.lanes = len(slots)
         self._slots, self._cameras = slots, cameras
         self._seating = Seating(len(slots))
-        self._seeded = True
 
     def converse(self, worker: Line, group: list[Episode], setup: Setup) -> Any:
         with self._seating.place(worker.index) as place:
@@ -64,8 +53,6 @@ class SlotDesk(PolicyDesk):
             if (answer := self._put(question)) is _AGAIN:
                 self._put(Question(End(), worker, place))
                 return None
-            if isinstance(answer, Parting):
-                answer = replace(answer, seeded=self._seeded)
             if question.observation is not None:
                 # What it read this time is rendered with the next query, by all workers at once.
                 self._cameras = cameras = question.observation.cameras_read
@@ -98,11 +85,7 @@ class ThreadedDesk(SlotDesk):
     """Each slot's policy is called on its episode's thread, as a client of a server can be."""
 
     def _put(self, question: Question) -> Any:
-        answer = self._answer(question, self._slot(question))
-        if isinstance(question.call, End):
-            # Threads share the global generators, so no seed makes their draws an episode's own.
-            self._seeded = self._seeded and not self._randomness.changed()
-        return answer
+        return self._answer(question, self._slot(question))
 
 
 class BatchingDesk(SlotDesk):
@@ -156,7 +139,6 @@ class BatchingDesk(SlotDesk):
         playing, started = self._seating.playing(), time.monotonic()
         self._alone.intersection_update(playing)
         self._seating.begin_ahead()
-        self._randomness.mark()
         try:
             with readable(batch) as observations, self._meter.call(len(batch)):
                 replies = act_together(self._policy, observations)
@@ -168,7 +150,6 @@ class BatchingDesk(SlotDesk):
                 answers = [_AGAIN] * len(batch)
                 self._alone.update(each.place for each in batch)
                 self._meter.note_restarts(len(batch))
-        self._seeded = self._seeded and not self._randomness.changed()
         self._gathering.note_call(time.monotonic() - started)
         if len(playing) == len(self._slots):
             self._meter.note_full()

@@ -17,6 +17,7 @@ from galahad.policies.base import (
     QueuesActions,
     Reports,
 )
+from galahad.policies.process_state import seed_generators
 from galahad.sim.observation import Observation
 from galahad.sim.stopwatch import timed
 
@@ -36,6 +37,7 @@ class Reset:
 
     def on(self, policy: Policy) -> bool:
         """Whether the policy declares beliefs, so that no other is asked for one at each step."""
+        seed_generators(self.seed)
         policy.reset(self.seed)
         return isinstance(policy, DeclaresBelief)
 
@@ -73,16 +75,9 @@ class AskBelief:
         return Belief(str(belief.phrase), position, bool(belief.measured), bool(belief.overruled))
 
 
-@dataclass(frozen=True)
-class Parting:
-    report: EpisodeReport
-    seeded: bool = True
-    """False if the policy was seen to draw randomness that no seed had set."""
-
-
 class End:
-    def on(self, policy: Policy) -> Parting:
-        return Parting(report_of(policy))
+    def on(self, policy: Policy) -> EpisodeReport:
+        return report_of(policy)
 
 
 def is_fresh(policy: Policy) -> bool:

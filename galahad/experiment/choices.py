@@ -1,15 +1,15 @@
 """What a policy answers a query with: a chunk of actions, or a finish."""
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
 
 from galahad.errors import GalahadError, printable
+from galahad.policies.adapting import as_array
 from galahad.policies.base import ACTION_SIZE, EpisodeReport, Finish
 from galahad.records.episode import EpisodeRecord
-from galahad.records.schema import ENDED_BY_THE_LOOP
+from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT
 from galahad.sim.transforms import ACTION_SIZES
 
 
@@ -26,10 +26,8 @@ def checked_chunk(reply: Any, size: int | None = ACTION_SIZE) -> np.ndarray:
     `size` is the contract's `action_size`. Where that isn't known, None takes any contract's.
     """
     needed = f"(n, {size or ACTION_SIZE})"
-    if (torch := sys.modules.get("torch")) and isinstance(reply, torch.Tensor):
-        reply = reply.detach().cpu().double().numpy()
     try:
-        chunk = np.array(reply, np.float64, ndmin=2)
+        chunk = as_array(reply)
     except (TypeError, ValueError) as error:
         raise GalahadError(
             f"The policy returned a {type(reply).__name__} that isn't an {needed} array "
@@ -42,9 +40,14 @@ def checked_chunk(reply: Any, size: int | None = ACTION_SIZE) -> np.ndarray:
             f"The policy returned {found}, where {needed} is needed. An action has 7 values with "
             "env.action_layout=axis_angle, and 10 with rot6d."
         )
-    if not np.isfinite(chunk).all():
-        raise GalahadError("The policy returned an action with NaN or infinity in it.")
     return chunk
+
+
+def is_unusable(choice: np.ndarray | Finish) -> bool:
+    """Whether the policy has failed by its own output, which ends the episode at once."""
+    if isinstance(choice, Finish):
+        return choice.reason == UNUSABLE_OUTPUT
+    return not np.isfinite(choice).all()
 
 
 def checked_report(report: EpisodeReport) -> EpisodeReport:
@@ -74,4 +77,4 @@ def recorded_choice(record: EpisodeRecord, step: int) -> np.ndarray | Finish:
 def same_choice(own: np.ndarray | Finish, recorded: np.ndarray | Finish) -> bool:
     if isinstance(own, Finish) or isinstance(recorded, Finish):
         return type(own) is type(recorded) and own == recorded
-    return np.array_equal(own[: len(recorded)], recorded)
+    return np.array_equal(own[: len(recorded)], recorded, equal_nan=True)

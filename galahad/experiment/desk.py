@@ -7,16 +7,15 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from galahad.errors import FatalError
-from galahad.experiment.calls import Call, End, Query, Reset
-from galahad.experiment.relay import Ended, Raised, raised
+from galahad.experiment.calls import Call, End, Query
+from galahad.experiment.relay import Ended, raised
 from galahad.experiment.seating import Place
 from galahad.experiment.tally import Meter, Tally
 from galahad.policies.base import Policy
-from galahad.policies.in_memory import GlobalRandomness
 from galahad.records.schema import Episode, Setup
 from galahad.sim.relayed import RelayedObservation
 from galahad.workers.base import Caller, WorkerLost
@@ -59,7 +58,7 @@ class PolicyDesk(Desk):
     """The pool's threads bring questions, and the caller's thread answers them."""
 
     def __init__(self) -> None:
-        self._randomness, self._meter = GlobalRandomness(), Meter()
+        self._meter = Meter()
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._unanswered: set[Question] = set()
         self._closed = False
@@ -77,7 +76,6 @@ class PolicyDesk(Desk):
             except BaseException as error:
                 self._inbox.put(error)
 
-        self._randomness.mark()
         threading.Thread(target=forward, daemon=True).start()
         try:
             while not isinstance(event := self._next_event(), Ended):
@@ -155,16 +153,9 @@ class SerialDesk(PolicyDesk):
     def _play(self, first: Question) -> Iterator[bool]:
         """Yields after each call, so that other episodes are saved and a deadline is kept."""
         message: Call | Ended = first.call
-        seeded: set[int] = set()
         try:
             while not isinstance(message, Ended):
-                if isinstance(message, Reset):
-                    self._randomness.mark()
                 answer = self._answer(Question(message, first.worker, first.place), self._policy)
-                if isinstance(message, Reset):
-                    seeded = self._randomness.changed()
-                if isinstance(message, End) and not isinstance(answer, Raised):
-                    answer = replace(answer, seeded=self._randomness.changed() <= seeded)
                 message = first.worker("answer", 0, answer)
                 yield True
             first.answers.put(message)

@@ -1,5 +1,6 @@
 """The `probe` config group: one controlled change to what a policy hears, sees or does."""
 
+import inspect
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -16,17 +17,21 @@ from galahad.tasks.rewording import Rewording
 
 
 class Probe(Rewording):
-    """Changes nothing. A probe overrides the methods that it needs."""
+    """Changes nothing. A probe overrides the methods that it needs.
+
+    Each episode has a probe of its own. The two hooks may leave out any argument but the first.
+    `seed` is the same all through an episode, and `step` is that of the query.
+    """
 
     def suite(self, asked: str) -> str:
         """The suite to run when `task.suite` is `asked`."""
         return asked
 
-    def alter_image(self, image: np.ndarray) -> np.ndarray:
+    def alter_image(self, image: np.ndarray, seed: int, step: int, camera: str) -> np.ndarray:
         """The (H, W, 3) uint8 image to show in place of `image`."""
         return image
 
-    def alter_actions(self, actions: np.ndarray) -> np.ndarray:
+    def alter_actions(self, actions: np.ndarray, seed: int, step: int) -> np.ndarray:
         """The (n, 7) actions to give the simulator in place of `actions`.
 
         With `env.control=absolute`, both are poses.
@@ -36,6 +41,19 @@ class Probe(Rewording):
     def caveat(self, traits: PolicyTraits) -> str | None:
         """Why the probe means nothing for such a policy, if that is so."""
         return None
+
+
+def check_hooks(probe: Probe) -> None:
+    for name in ("alter_image", "alter_actions"):
+        _, first, *offered = inspect.signature(getattr(Probe, name)).parameters
+        signature = inspect.signature(getattr(probe, name))
+        try:
+            signature.bind(None, **dict.fromkeys(signature.parameters.keys() & offered))
+        except TypeError as error:
+            raise InputError(
+                f"The probe's {name} can't be called: {error}. Write "
+                f"`def {name}(self, {first}, {', '.join(offered)}):`."
+            ) from error
 
 
 @runtime_checkable
@@ -83,7 +101,7 @@ class Paraphrase(Probe):
 
 
 class Occlusion(Probe):
-    def alter_image(self, image: np.ndarray) -> np.ndarray:
+    def alter_image(self, image: np.ndarray, seed: int, step: int, camera: str) -> np.ndarray:
         return np.zeros_like(image)
 
     def caveat(self, traits: PolicyTraits) -> str | None:
@@ -93,7 +111,7 @@ class Occlusion(Probe):
 
 
 class DoNothing(Probe):
-    def alter_actions(self, actions: np.ndarray) -> np.ndarray:
+    def alter_actions(self, actions: np.ndarray, seed: int, step: int) -> np.ndarray:
         return np.zeros_like(actions)
 
 

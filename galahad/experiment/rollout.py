@@ -14,17 +14,17 @@ from galahad.config.thresholds import Thresholds
 from galahad.errors import FatalError, GalahadError, describe, printable
 from galahad.experiment import calls
 from galahad.experiment.calls import Asking
-from galahad.experiment.choices import checked_chunk, recorded_choice, same_choice
+from galahad.experiment.choices import checked_chunk, is_unusable, recorded_choice, same_choice
 from galahad.experiment.prefix import Branch, Prefix, Savings
 from galahad.experiment.probe import Probe
 from galahad.experiment.recorder import Recorder
 from galahad.experiment.schedules import Schedule
 from galahad.experiment.turns import Turns
-from galahad.policies.base import ACTION_SIZE, Finish, Policy, Swap
+from galahad.policies.base import ACTION_SIZE, EpisodeReport, Finish, Policy, Swap
 from galahad.records.episode import EpisodeRecord, check_additions, error_record
-from galahad.records.schema import Episode, Meta, PolicyTraits
+from galahad.records.schema import UNUSABLE_OUTPUT, Episode, Meta, PolicyTraits
 from galahad.sim.contract import Contract
-from galahad.sim.observation import LiveObservation
+from galahad.sim.observation import LiveObservation, altered
 from galahad.sim.transforms import controller_pose
 from galahad.sim.world import World, start_episode
 from galahad.tasks.goals import format_goal
@@ -35,7 +35,7 @@ type Choice = np.ndarray | Finish
 
 @dataclass(frozen=True)
 class Rig:
-    """What a worker builds once, and uses for each of its episodes."""
+    """What an episode is played with. Its schedules and its probe serve no other episode."""
 
     policy: Policy | None
     """None where it lives in the caller's process."""
@@ -98,13 +98,13 @@ class Rollout:
         except Exception as error:
             outcome = self._error_outcome(error)
         try:
-            parting: calls.Parting = yield calls.End()
+            report: EpisodeReport = yield calls.End()
             checks = calls.report_of(self._rig.verifier)
-            reported = {**parting.report.fields, **checks.fields}
-            attachments, seeded = {**parting.report.files, **checks.files}, parting.seeded
+            reported = {**report.fields, **checks.fields}
+            attachments = {**report.files, **checks.files}
             check_additions(reported, attachments)
         except Exception as error:
-            reported, attachments, seeded = {}, {}, True
+            reported, attachments = {}, {}
             outcome = self._error_outcome(error) if outcome["status"] == "ok" else outcome
         times = self._turns.times()
         meta = Meta(
@@ -112,7 +112,7 @@ class Rollout:
             **outcome,
             scripted=traits.scripted,
             privileged=traits.privileged,
-            reproducible=traits.reproducible and seeded,
+            reproducible=traits.reproducible,
             earlier_times=tuple(times[:-1]),
             swap_step=times[-1].step if times else None,
             swap_step_effective=times[-1].heard if times else None,
@@ -169,7 +169,7 @@ class Rollout:
             chunk = yield from (self._replay_parent() if in_prefix else self._ask_policy())
             if not isinstance(chunk, Finish):
                 self._queue.extend(chunk)
-            elif self._turns.are_awaited:
+            elif self._turns.are_awaited and not is_unusable(chunk):
                 self._is_resting = True
             else:
                 return chunk
@@ -211,9 +211,15 @@ class Rollout:
         if isinstance(answer.choice, Finish):
             return answer.choice
         chunk = checked_chunk(answer.choice, rig.contract.action_size)[: rig.contract.chunk_size]
-        if not rig.traits.libero_actions:
+        if not rig.traits.libero_actions and not is_unusable(chunk):
             chunk = rig.contract.to_simulator(chunk)
-        return checked_chunk(rig.probe.alter_actions(chunk))
+        if is_unusable(chunk):
+            return Finish(None, UNUSABLE_OUTPUT)
+        seed, step = observation.seed, observation.step
+        chunk = checked_chunk(altered(rig.probe.alter_actions, chunk, seed, step=step))
+        if is_unusable(chunk):
+            raise GalahadError("The probe returned an action with NaN or infinity in it.")
+        return chunk
 
     def _query(self, observation: LiveObservation) -> Asking[calls.Answer]:
         answer: calls.Answer = yield calls.Query(observation)
@@ -227,7 +233,8 @@ class Rollout:
         if not traits.reproducible:
             return recorded
         own = yield from self._ask_policy()
-        if isinstance(own, Finish) and self._turns.are_awaited and isinstance(recorded, np.ndarray):
+        rests = isinstance(own, Finish) and self._turns.are_awaited and not is_unusable(own)
+        if rests and isinstance(recorded, np.ndarray):
             own = np.tile(self._rest(), (len(recorded), 1))
         if traits.has_memory and not same_choice(own, recorded):
             raise GalahadError(
@@ -238,6 +245,8 @@ class Rollout:
 
     def _verified(self, choice: Choice) -> Asking[Choice]:
         """Show the choice to the verifier. After a refutation, the policy chooses again."""
+        if isinstance(choice, Finish) and is_unusable(choice):
+            return choice
         recorder = self._recorder
         belief = (yield calls.AskBelief()) if self._declares_beliefs else None
         if belief is not None:

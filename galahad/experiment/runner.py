@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Collection
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from galahad.errors import FatalError, InputError, Postponed
 from galahad.experiment import provenance
 from galahad.experiment.calls import Asking, Call, answer_all
 from galahad.experiment.prefix import Prefix, Savings, SharedGroup
-from galahad.experiment.probe import Occlusion
+from galahad.experiment.probe import Occlusion, check_hooks
 from galahad.experiment.relay import Ended, Relay
 from galahad.experiment.rollout import Rig, Rollout
 from galahad.experiment.schedules import schedule_of
@@ -31,6 +32,7 @@ from galahad.policies.base import (
 )
 from galahad.policies.in_memory import IN_MEMORY, with_identity
 from galahad.policies.normalizers import NoNormalizer
+from galahad.policies.process_state import eval_mode
 from galahad.records.episode import EpisodeRecord, error_record
 from galahad.records.schema import Episode, PolicyTraits, Setup
 from galahad.sim.contract import Contract
@@ -107,6 +109,7 @@ class Runner:
         self, config: RunConfig, elsewhere: PolicyFacts | None = None, worlds: int = 1
     ) -> None:
         """With `elsewhere` it builds no policy, and is driven by `begin`, `answer` and `read`."""
+        self._held = ExitStack()
         self._set_up(config, elsewhere)
         self._worlds = Worlds(build(config.sim, "sim"), worlds)
         self._relays: dict[int, Relay] = {}
@@ -144,6 +147,7 @@ class Runner:
         return self._relays[slot].read(reading)
 
     def close(self) -> None:
+        self._held.close()
         party: Any
         for party in (self._rig.policy, self._rig.verifier):
             if isinstance(party, Closes):
@@ -164,6 +168,7 @@ class Runner:
             traits = traits.model_copy(update={"reproducible": False})
         _refuse_unfit(config, traits, facts.max_seconds)
         probe = build(config.probe, "probe")
+        check_hooks(probe)
         self._rig = Rig(
             policy,
             traits,
@@ -174,7 +179,7 @@ class Runner:
             config.thresholds,
             tuple(map(schedule_of, config.swap.then)),
         )
-        self._config, self._rigs = config, {0: self._rig}
+        self._config = config
         if caveat := probe.caveat(traits):
             caveats.append(caveat)
         elif isinstance(probe, Occlusion) and facts.reads_depth:
@@ -195,34 +200,32 @@ class Runner:
             revisions=revisions_of(config, self._suite).record(),
         )
         self._readiness = Readiness(setup, [*caveats, *serving.caveats], serving.log)
+        if policy is not None:
+            self._held.enter_context(eval_mode(policy))
 
-    def _rig_of(self, slot: int) -> Rig:
-        """A user's schedule or probe may keep an episode's state, so no two in flight share one."""
-        if slot not in self._rigs:
-            self._rigs[slot] = dataclasses.replace(
-                self._rig,
-                schedule=build(self._config.swap.schedule, "swap"),
-                probe=build(self._config.probe, "probe"),
-            )
-        return self._rigs[slot]
+    def _new_rig(self) -> Rig:
+        """For one episode, since a user's schedule or probe may keep state."""
+        schedule, probe = self._config.swap.schedule, self._config.probe
+        return dataclasses.replace(
+            self._rig, schedule=build(schedule, "swap"), probe=build(probe, "probe")
+        )
 
     def _episodes(self, group: list[Episode], setup: Setup, slot: int = 0) -> Asking[GroupResult]:
         own = self._readiness.setup
         if changes := list(provenance.differences(setup.environment(), own.environment())):
             raise FatalError(f"A worker differs from the run's manifest: {'; '.join(changes)}")
-        rig = self._rig_of(slot)
         with self._worlds.lend(self._suite.load(group[0].task)) as open_world:
             if not isinstance(group, SharedGroup):
-                result = yield from _play(rig, group, None, slot, open_world)
+                result = yield from _play(self._new_rig, group, None, slot, open_world)
             elif group.scouts:
-                result = yield from _scout(rig, group[0], group.prefix, slot, open_world)
+                result = yield from _scout(self._new_rig, group[0], group.prefix, slot, open_world)
             else:
-                result = yield from _play(rig, group, group.prefix, slot, open_world)
+                result = yield from _play(self._new_rig, group, group.prefix, slot, open_world)
         return dataclasses.replace(result, seconds=take_seconds())
 
 
 def _play(
-    rig: Rig,
+    new_rig: Callable[[], Rig],
     group: list[Episode],
     prefix: Prefix | None,
     slot: int,
@@ -232,6 +235,7 @@ def _play(
     fatal, savings = None, Savings()
     known_steps = len(prefix.actions) if prefix else 0
     for episode in group:
+        rig = new_rig()
         parent = records[0] if episode.parent_id else None
         if parent is not None and parent.meta.status == "error":
             cause = f"Its hold episode ended in an error: {parent.meta.error}"
@@ -247,9 +251,13 @@ def _play(
 
 
 def _scout(
-    rig: Rig, episode: Episode, prefix: Prefix, slot: int, open_world: Callable[[], World]
+    new_rig: Callable[[], Rig],
+    episode: Episode,
+    prefix: Prefix,
+    slot: int,
+    open_world: Callable[[], World],
 ) -> Asking[GroupResult]:
-    found = yield from scout(rig, episode, prefix, slot, open_world)
+    found = yield from scout(new_rig, episode, prefix, slot, open_world)
     fatal = _cause_of(found.fatal)
     return GroupResult([], fatal, savings=found.savings, prefix=prefix, doubt=found.doubt)
 

@@ -26,21 +26,25 @@ class Scouted:
 
 
 def scout(
-    rig: Rig, episode: Episode, prefix: Prefix, slot: int, open_world: Callable[[], World]
+    new_rig: Callable[[], Rig],
+    episode: Episode,
+    prefix: Prefix,
+    slot: int,
+    open_world: Callable[[], World],
 ) -> Asking[Scouted]:
     """Fill `prefix` as far as the episode's first switch, with answers only if they pass.
 
     The check is what each branch will do: after a reset, its first query under the new sentence,
     without those before it. A model that keeps its first sentence fails only that one.
     """
-    first = _Scout(rig, episode, prefix, slot)
+    first = _Scout(new_rig(), episode, prefix, slot)
     record = yield from first.play(open_world)
     scouted = Scouted(first.cost, first.doubt(record), first.fatal)
     if scouted.doubt or record.meta.status == "error" or len(first.asked) < 2:
         return scouted
     last = max(first.asked)
     earlier = {step: answer for step, answer in first.asked.items() if step != last}
-    again = _Checker(rig, episode, replace(prefix, answers=earlier), slot)
+    again = _Checker(new_rig(), episode, replace(prefix, answers=earlier), slot)
     record = yield from again.play(open_world)
     scouted = Scouted(first.cost + again.cost, again.doubt(record), again.fatal)
     if scouted.doubt or record.meta.status == "error":
@@ -74,8 +78,6 @@ class _Scout(Rollout):
             return "has beliefs or an end_episode report, which may rest on earlier queries"
         if not all(answer.fresh for answer in self.asked.values()):
             return "keeps a queue of actions"
-        if not record.meta.reproducible:
-            return "drew randomness that no seed had set"
         return None
 
     def _announce_turn(self) -> Asking[None]:

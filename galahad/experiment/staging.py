@@ -17,6 +17,7 @@ from galahad.experiment.rehearsal import rehearse
 from galahad.experiment.runner import PolicyFacts, Readiness, prepare_policy
 from galahad.policies.adapting import ActsInBatches
 from galahad.policies.base import Closes, Policy, Serving
+from galahad.policies.process_state import eval_mode
 from galahad.policies.slots import Gathering, misses_resets, slot_of, why_unslotted
 from galahad.records.schema import Episode, PolicyTraits
 from galahad.workers.pool import Pool
@@ -45,6 +46,7 @@ def staged(
                 desk = facts = None
                 if in_memory is not None:
                     policy, facts = _prepare_here(config, in_memory)
+                    stack.enter_context(eval_mode(policy))
                     desk = SerialDesk(policy)
                 pool = stack.enter_context(crew.at_work(config, facts, log_dir))
                 stage = Stage(pool, pool.call("readiness"), desk)
@@ -94,6 +96,7 @@ def _batched(
     policy, facts = _prepare_here(config, in_memory)
     if in_memory is None and isinstance(policy, Closes):
         stack.callback(policy.close)
+    stack.enter_context(eval_mode(policy))
     slots = _slots_of(policy, size)
     crew.assign(config, facts, log_dir)
     caveat, cameras = rehearse(policy, slots, pool, plan, pool.call("readiness").setup)

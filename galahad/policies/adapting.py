@@ -1,7 +1,12 @@
 """Make a `Policy` of whatever a user has: an object with `act` or `act_batch`, or a function."""
 
+import inspect
+import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
 
 from galahad.errors import GalahadError, InputError
 from galahad.policies.base import (
@@ -21,6 +26,9 @@ from galahad.policies.base import (
 from galahad.policies.serving import Forks, SendsState
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
+
+ARGUMENTS = {"act": "observation", "act_batch": "observations", "reset": "seed", "notify": "event"}
+SEED_NAMES = re.compile(r"seed|^_?(args)?$")
 
 
 @runtime_checkable
@@ -50,9 +58,54 @@ class _Hears(Protocol):
 
 def as_policy(given: object, act: Callable[[Observation], Any] | None = None) -> Policy:
     """`given` itself if it has all of `reset`, `act` and `notify`. `act` is for one with none."""
-    if isinstance(given, Policy):
-        return given
-    return _Completed(given, _act_of(given) if act is None or isinstance(given, Acts) else act)
+    act = _act_of(given) if act is None or isinstance(given, Acts) else act
+    _check_signatures(given, act)
+    return given if isinstance(given, Policy) else _Completed(given, act)
+
+
+def original(policy: object) -> object:
+    """What the user gave to `as_policy`."""
+    return policy.given if isinstance(policy, _Completed) else policy
+
+
+def is_built_in(policy: object) -> bool:
+    return type(original(policy)).__module__.startswith("galahad.")
+
+
+def has_method(policy: object, name: str) -> bool:
+    """Whether the method is the policy's own, and not one that `as_policy` has supplied."""
+    return getattr(policy, name, _do_nothing) is not _do_nothing
+
+
+def as_array(reply: Any) -> np.ndarray:
+    """A new float64 array, (n, size) if `reply` is one action, a chunk, or a batch of one chunk."""
+    if (torch := sys.modules.get("torch")) and isinstance(reply, torch.Tensor):
+        reply = reply.detach().cpu().double().numpy()
+    array = np.array(reply, np.float64, ndmin=2)
+    return array[0] if array.ndim == 3 and len(array) == 1 else array
+
+
+def _do_nothing(argument: object) -> None:
+    pass
+
+
+def _check_signatures(given: object, act: Callable[[Observation], Any]) -> None:
+    for name, argument in ARGUMENTS.items():
+        try:
+            signature = inspect.signature(act if name == "act" else getattr(given, name))
+        except (AttributeError, TypeError, ValueError):  # It has none, or it is compiled code.
+            continue
+        try:
+            (taken_as,) = signature.bind(None).arguments
+        except TypeError:
+            taken_as = None
+        # Other harnesses hand `reset` the task's sentence, so its argument's name must agree.
+        if taken_as is None or (name == "reset" and not SEED_NAMES.search(taken_as)):
+            raise InputError(
+                f"The policy has {name}({', '.join(signature.parameters)}), but galahad calls "
+                f"{name}({argument}). Write `def {name}(self, {argument}):`, without self for a "
+                "function. The sentence is observation.instruction, and may change at any query."
+            )
 
 
 class _Completed:
@@ -62,14 +115,14 @@ class _Completed:
     """
 
     def __init__(self, given: object, act: Callable[[Observation], Any]) -> None:
-        self.act, self._given = act, given
-        self.reset: Callable[[int], None] = lambda seed: None
-        self.notify: Callable[[Event], None] = lambda event: None
+        self.act, self.given = act, given
+        self.reset: Callable[[int], None] = _do_nothing
+        self.notify: Callable[[Event], None] = _do_nothing
         self._copy_episode_calls(given)
         self._copy_other_members(given)
 
     def prepare(self, contract: Contract, normalizer: Any) -> Serving:
-        given = self._given
+        given = self.given
         serving = given.prepare(contract, normalizer) if isinstance(given, Prepares) else Serving()
         # It may know its `traits` only now that it has loaded.
         self._copy_episode_calls(given)

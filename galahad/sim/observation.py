@@ -1,14 +1,16 @@
 """What a policy sees. Nothing is rendered or computed until it is read."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from galahad.errors import GalahadError, InputError, unknown
+from galahad.records.hashing import derive_seed
 from galahad.sim.contract import Contract
 from galahad.sim.stopwatch import timed
 from galahad.sim.world import Box, Calibration, RobotState, Snapshot, World
@@ -88,7 +90,7 @@ class LiveObservation:
     _snapshot: Snapshot
     _contract: Contract
     _privileged: bool
-    _alter_image: Callable[[np.ndarray], np.ndarray]
+    _alter_image: Callable[..., np.ndarray]
     seed: int = 0
     slot: int = 0
 
@@ -145,12 +147,12 @@ class LiveObservation:
     def image(self, camera: str) -> np.ndarray:
         if camera not in self._images:
             image = self._contract.view(camera, self._live().render)
-            self._images[camera] = self._alter_image(image)
+            self._images[camera] = self._altered(image, camera)
         return self._images[camera]
 
     @timed("rendering")
     def rgb(self, camera: str, size: int) -> np.ndarray:
-        return self._alter_image(_upright(self._live().render(camera, size)))
+        return self._altered(_upright(self._live().render(camera, size)), camera)
 
     @timed("rendering")
     def depth(self, camera: str, size: int) -> np.ndarray:
@@ -165,10 +167,26 @@ class LiveObservation:
     def calibration(self, camera: str, size: int) -> Calibration:
         return self._live().calibration(camera, size)
 
+    def _altered(self, image: np.ndarray, camera: str) -> np.ndarray:
+        return altered(self._alter_image, image, self.seed, step=self.step, camera=camera)
+
     def _live(self) -> World:
         if self._expired:
             raise moved_on(self.step)
         return self._world
+
+
+def altered(
+    hook: Callable[..., np.ndarray], array: np.ndarray, policy_seed: int, **known: Any
+) -> np.ndarray:
+    """Call a probe's hook, with those of `seed` and `known` that it names.
+
+    Its seed isn't the policy's own, or the two could draw the same noise.
+    """
+    known["seed"] = derive_seed("probe", policy_seed)
+    names = inspect.signature(hook).parameters
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in names.values())
+    return hook(array, **{name: known[name] for name in known if takes_all or name in names})
 
 
 def moved_on(step: int) -> GalahadError:

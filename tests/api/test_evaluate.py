@@ -265,24 +265,31 @@ def test_weights_that_cannot_be_told_keep_runs_apart(run):
     assert pooled.episodes.label.nunique() == 1
 
 
-def test_randomness_that_no_seed_set_is_on_record(run):
-    class Seeded:
+class Noisy:
+    """It draws from the global generators, and seeds none."""
+
+    def act(self, observation):
+        noise = random.random() + np.random.rand()  # noqa: NPY002
+        return np.full((observation.chunk_size, 7), noise / 10)
+
+
+def test_the_global_generators_are_seeded_for_each_episode(run):
+    both = run(Noisy(), {"task.names": ["milk"], "task.trials": 2})
+    alone = run(Noisy(), {"task.names": ["milk"], "task.trials": [1]})
+    first, second = traces(both.folder)
+    assert [second] == traces(alone.folder) and first[0] != second[0]
+    assert both.episodes.reproducible.all()
+
+
+def test_a_reset_that_seeds_leaves_the_callers_generators_as_they_were(run):
+    class Seeding(Noisy):
         def reset(self, seed):
             random.seed(seed)
-
-        def act(self, observation):
-            return np.full(7, random.random())
-
-    class SeedsAnother(Seeded):
-        def reset(self, seed):
             np.random.seed(seed)  # noqa: NPY002
 
-    state = random.getstate()
-    assert not run(SeedsAnother()).episodes.reproducible.any()
-    assert not run(Seeded().act).episodes.reproducible.any()
-    assert run(Seeded()).episodes.reproducible.all()
-    assert run(wander).episodes.reproducible.all()
-    random.setstate(state)
+    before = surroundings()
+    run(Seeding())
+    assert surroundings() == before
 
 
 def surroundings():

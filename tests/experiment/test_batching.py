@@ -3,7 +3,6 @@
 import itertools
 import threading
 
-import numpy as np
 import pytest
 
 import galahad
@@ -68,7 +67,7 @@ def test_one_episodes_fault_is_that_episodes_error(run, unbatched, fault):
                 if each.seed == victim.policy_seed and each.step:
                     if fault == "exception":
                         raise ValueError("odd prompt")
-                    chunk[:] = np.nan
+                    chunk.resize((2, 3), refcheck=False)
             return chunks
 
     with pytest.warns(UserWarning, match="1 of 8 episodes ended in an error"):

@@ -92,7 +92,6 @@ def test_a_finish_ends_the_episode_with_its_claim():
     ("trouble", "cause"),
     [
         ("raise", "ValueError: boom"),
-        ("not_a_number", "NaN"),
         ("shape", "(2, 6)"),
         ("peek", "privileged"),
     ],

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from galahad.errors import FatalError, GalahadError, InputError
+from galahad.policies.adapting import as_array
 from galahad.policies.base import ACTION_SIZE, Serving
 from galahad.policies.checkpoint_suite import CheckpointSuite, check_suite
 from galahad.policies.remote.link import WEBSOCKET_SCHEMES, Address, Link
@@ -165,11 +166,10 @@ class Client[L: Link](ABC):
             self.link.fail("sent actions whose rows differ in shape")
         if actions.dtype.kind not in "iuf":
             self.link.fail(f"sent actions of type {actions.dtype}, not numbers")
-        if actions.ndim > 2 or actions.shape[-1:] != (size,) or not actions.size:
+        chunk = as_array(actions)
+        if chunk.shape[1:] != (size,) or not chunk.size:
             self.link.fail(f"sent actions of shape {actions.shape}, not ({size},) or (n, {size})")
-        if not np.isfinite(actions).all():
-            self.link.fail("sent actions with NaN or infinity in them")
-        return np.atleast_2d(actions).astype(np.float64)
+        return chunk
 
     def whole_chunk(self, actions: np.ndarray, observation: Observation) -> np.ndarray:
         """With too few, the record would state a number of actions a query that never ran."""

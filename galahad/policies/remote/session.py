@@ -6,7 +6,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from galahad.errors import GalahadError
+from galahad.policies.adapting import as_array
 from galahad.policies.base import Event, Finish, Policy, QueuesActions, Refutation, Reports, Swap
+from galahad.policies.process_state import save_generators, seed_generators
 from galahad.policies.remote.openpi import CAMERA_KEYS, EXTENSION, PROMPT_KEY, STATE_KEY
 from galahad.policies.slots import addressed
 
@@ -77,7 +79,7 @@ class RequestObservation:
 
 def as_choice(reply: Any) -> np.ndarray | Finish:
     """A copy, since a policy may write its next chunk into the same array."""
-    return reply if isinstance(reply, Finish) else np.atleast_2d(reply).copy()
+    return reply if isinstance(reply, Finish) else as_array(reply)
 
 
 class Session:
@@ -93,8 +95,16 @@ class Session:
         self._in_episode = False
         self._step = 0
         self._instruction: str | None = None
+        self._restore_generators = save_generators()
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        """The episode draws from the global generators as if no other were played in between."""
+        self._restore_generators()
+        reply = self._answer(request)
+        self._restore_generators = save_generators()
+        return reply
+
+    def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
         if EXTENSION not in request:
             return self._infer(request)
         reply: dict[str, Any] = {}
@@ -151,4 +161,5 @@ class Session:
     def _reset(self, seed: int) -> None:
         self.end_episode()
         self._in_episode, self._seed = True, seed
+        seed_generators(seed)
         self.policy.reset(seed)

@@ -91,7 +91,8 @@ class StarVlaClient(ClientQueueClient[WebSocketLink]):
             case _:
                 self.link.fail("sent no array of shape (1, n, 7) as data.actions")
         if self.gripper == "one_is_open":
-            actions[:, -1] = actions[:, -1] > 0.5  # The contract alone would hold still at 0.5.
+            gripper = actions[:, -1]  # The contract alone would hold still at 0.5.
+            actions[:, -1] = np.where(np.isfinite(gripper), gripper > 0.5, gripper)
         return actions
 
     def sent_state(self, observation: Observation) -> None:

@@ -102,7 +102,8 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
         self._in_episode = True
         actions = self.actions_in(reply, "action" if "action" in reply else "actions")
         if self._contract.gripper == "as_is":
-            actions[:, -1] = np.where(actions[:, -1] < 0, -1.0, 1.0)
+            gripper = actions[:, -1]
+            actions[:, -1] = np.where(np.isfinite(gripper), np.where(gripper < 0, -1, 1), gripper)
         return actions
 
     def end_episode(self) -> EpisodeReport:
