@@ -8,6 +8,7 @@ from galahad.analysis.arms import Arm, ended_untold
 from galahad.analysis.left_out import in_words
 from galahad.analysis.replays import Replays
 from galahad.analysis.results import Results
+from galahad.analysis.settings import UNNAMED, WEIGHTS
 from galahad.analysis.untrained import untrained_remarks
 from galahad.records.run import STATUS
 from galahad.records.words import FLAGS
@@ -24,7 +25,7 @@ MAX_LISTED = 5
 def caveats_of(results: Results) -> list[str]:
     kinds = (
         *(_gaps, _flags, _untrained, _replays, _scale, _recorded, _pooled, _left_out),
-        *(_of_other_rates, _audits),
+        *(_unnamed, _of_other_rates, _audits),
     )
     return [caveat for kind in kinds for caveat in kind(results)]
 
@@ -40,7 +41,7 @@ def notes_of(results: Results) -> list[str]:
     """The caveats that say how to read the answer."""
     # The answer says under each rate how many of its requests are untrained.
     flags = _flags(results, [f for f in FLAG_MEANINGS if f not in (*GRAVE_FLAGS, "untrained")])
-    return [*_replays(results), *flags, *_audits(results), *_left_out(results)]
+    return [*_unnamed(results), *_replays(results), *flags, *_audits(results), *_left_out(results)]
 
 
 def listed(names: Sequence[str]) -> str:
@@ -119,14 +120,18 @@ def _pooled(results: Results) -> Iterator[str]:
     for arm in results.overview:
         if mixed := [key for key, seen in arm.circumstances.items() if len(seen) > 1]:
             yield f"Warning: {arm.plain_label} pools runs that differ in {listed(mixed)}."
-        # A server may say nothing of its weights, so two checkpoints can have equal settings.
-        distinct = {(each.design, each.plan.repeat) for each in arm.entries if each.rated}
-        if again := len(arm.rows) - len(distinct):
-            yield (
-                f"Warning: {arm.plain_label} pools, as repeats, {count_of(again, 'episode')} that "
-                "another of its runs also has, with other results. If those runs had different "
-                "policies, as behind one server's address, name each with `arm=NAME`."
-            )
+
+
+def _unnamed(results: Results) -> Iterator[str]:
+    launches: dict[str, set[str]] = defaultdict(set)
+    for arm in results.arms:
+        if (weights := arm.settings.get(WEIGHTS, "")).startswith(UNNAMED):
+            launches[arm.plan.policy].add(weights)
+    if names := [name for name, each in launches.items() if len(each) > 1]:
+        yield (
+            f"Runs of {listed(names)} are never pooled, as nothing says that their weights are "
+            "the same. To pool runs, start each with the same arm=NAME."
+        )
 
 
 def _left_out(results: Results) -> Iterator[str]:
@@ -136,10 +141,7 @@ def _left_out(results: Results) -> Iterator[str]:
             "often the quickest, so the rest may not be a random sample."
         )
     if restated := sum(entry.restated for entry in results.entries):
-        yield (
-            f"Of those, galahad 0.1 gave {restated} a verdict, which episodes.jsonl still has. "
-            "They were no test of the new instruction."
-        )
+        yield (f"Of those, episodes.jsonl gives {restated} a verdict, which no rate counts.")
     skipped = {task for run in results.distinct_runs for task in run.manifest.skipped}
     if skipped:
         yield f"Never planned, as the switch doesn't fit them: {listed(sorted(skipped))}."

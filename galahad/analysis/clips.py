@@ -22,7 +22,7 @@ class Clip:
     """The run and the id of the episode that the file is named after; None for two side by side."""
 
     def shows(self) -> tuple[EpisodeKey, ...]:
-        """From left to right. Empty for a pair from galahad 0.1, and for a file of the user's."""
+        """From left to right. Empty for a pair of format 1, and for a file of the user's."""
         if self.episode:
             run, episode_id = self.episode
             return ((run.manifest.run_id, episode_id),)

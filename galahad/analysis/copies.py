@@ -76,7 +76,7 @@ def one_of_copies(entries: Sequence[Entry]) -> Entry:
 
 
 def distinct(entries: Sequence[Entry]) -> list[Entry]:
-    """An arm's episodes, less those that another of its runs has made up for or only repeated."""
+    """An arm's episodes, less the missing ones that another of its runs has made up for."""
     tries: dict[Hashable, list[Entry]] = defaultdict(list)
     seen: Counter[Hashable] = Counter()
     for entry in entries:
@@ -88,25 +88,20 @@ def distinct(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _that_count(tries: Sequence[Entry]) -> list[Entry]:
-    """Of one episode in several runs: each different result, or else the try that got furthest.
+    """Of one episode in several runs, each that ran. Like results don't make two tries one.
 
-    Each try of an unreproducible policy is a draw of its own, and so is one that ends in an error.
-    An imported episode is one draw for each file that has it, however it was replayed.
+    Two imports of one file are copies, however each was replayed.
     """
-    results: dict[Hashable, list[Entry]] = defaultdict(list)
-    for entry in tries:
-        row = entry.row
-        if row is not None and entry.run.manifest.is_imported:
-            results[entry.run.manifest.config["policy"]["sha256"]].append(entry)
-        elif row is not None and not row.reproducible:
-            results[row.checksum if row.status == "ok" else entry.run].append(entry)
-        elif entry.status == "ok":
-            results[_scores(entry)].append(entry)
-    return [_best(same) for same in results.values() or [tries]]
+    draws: dict[str, list[Entry]] = defaultdict(list)
+    for entry in (each for each in tries if each.row is not None):
+        manifest = entry.run.manifest
+        source = manifest.config["policy"]["sha256"] if manifest.is_imported else manifest.run_id
+        draws[source].append(entry)
+    return [_best(same) for same in draws.values() or [tries]]
 
 
 def _scores(entry: Entry) -> Hashable:
-    """Equal for two tries that came out the same, as a reproduced pin's and a bundle's do."""
+    """What the copies of a run must agree on. A bundle's checksums may be others."""
     row = entry.row
     assert row is not None
     return row.verdict, row.n_steps, row.min_dA_post, row.min_dB_post, row.lift_A, row.lift_B

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from galahad.analysis.settings import (
     ABSENT,
+    UNNAMED,
     Settings,
     brief_value,
     group_of,
@@ -201,6 +202,8 @@ def _said(keys: Sequence[str], settings: Settings, others: Sequence[Settings]) -
         value = brief_value(key, settings, others) if key in settings else ABSENT
         if phrase := _PHRASES.get(f"{key}={value}"):
             yield phrase
+        elif value.startswith(UNNAMED):
+            yield f"run {value.removeprefix(UNNAMED)}"
         elif key == "swap.then" and key in settings:
             yield " and ".join(map(_turn_words, json.loads(settings[key]))) or "no further turn"
         elif key in settings:

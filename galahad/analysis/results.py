@@ -10,6 +10,7 @@ from pathlib import Path
 from galahad.analysis import copies
 from galahad.analysis.arms import Arm, Counts, Entry
 from galahad.analysis.curves import Curve, curves_of
+from galahad.analysis.file_names import with_one_name_a_file
 from galahad.analysis.jobs import JobWithoutRun, jobs_without_run
 from galahad.analysis.names import Labels, namings_for
 from galahad.analysis.settings import (
@@ -149,14 +150,15 @@ def results_of(runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = No
     """Sort runs into arms, with the `rescored` rows of each if those are given."""
     rows = {run: run.rows() for run in runs}
     ordered = copies.in_order(rows)
-    versions = version_settings(runs)
+    versions, configs = version_settings(runs), with_one_name_a_file(runs)
     settings: dict[ArmKey, Settings] = {}
     grouped: dict[ArmKey, list[Entry]] = defaultdict(list)
     for same_run in ordered:
         found: dict[str, tuple[ArmKey, list[Entry]]] = {}
         for run in same_run:
+            shared = run_settings(run.manifest, configs[run]) | versions[run]
             for key, entry in _entries(
-                run, rows[run], rescored[run] if rescored else None, versions[run], settings
+                run, rows[run], rescored[run] if rescored else None, shared, settings
             ):
                 found.setdefault(entry.plan.episode_id, (key, []))[1].append(entry)
         for key, same_episode in _by_step(list(found.values())):
@@ -186,13 +188,12 @@ def _entries(
     run: Run,
     own_rows: Sequence[Row],
     rescored: Rescored | None,
-    version: Settings,
+    shared: Settings,
     settings: dict[ArmKey, Settings],
 ) -> Iterator[tuple[ArmKey, Entry]]:
     """Each planned episode with the key of its arm, whose settings are added to `settings`."""
     recorded = {row.episode_id: row for row in own_rows}
     rows = {row.episode_id: row for row in rescored.rows} if rescored else recorded
-    shared = run_settings(run.manifest) | version
     usual_detector = next((row.detector for row in rows.values()), shared.get("detector", ""))
     if rescored and not run.manifest.is_imported:
         shared = {key: value for key, value in shared.items() if group_of(key) != "detector"}

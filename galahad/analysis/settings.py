@@ -7,6 +7,7 @@ from typing import Any
 
 from galahad.records.formats import FORMER_PROTOCOL
 from galahad.records.schema import Episode, Manifest
+from galahad.records.weights import UNKNOWN, are_declared
 
 Settings = dict[str, str]
 
@@ -27,8 +28,10 @@ _HOLD_UNDER_ANY_SCHEDULE = ("swap.command", "swap.then", "swap.on_old_goal")
 _CHOOSES_WEIGHTS = frozenset({"policy", "policy.path", "policy.name", "policy.host", "policy.port"})
 _MOOT_FROM_THE_START = ("swap.step", "swap.on_old_goal")
 _CITATION = "policy.published."
-_IN_MEMORY_WEIGHTS = "serving.weights"
+WEIGHTS = "serving.weights"
 _FINGERPRINT_LENGTH = 8
+UNNAMED = "unnamed:"
+"""Begins the weights of a run or a sweep that nothing links to any other. Its id follows."""
 UNKNOWN_CONTRACT = "unknown"
 ABSENT = "none"
 MAX_VALUE_LENGTH = 40
@@ -46,11 +49,14 @@ def flatten(value: Any, key: str = "") -> Settings:
     return {key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}
 
 
-def run_settings(manifest: Manifest) -> Settings:
-    """Keys that people typed come first, since a label uses the first that tell arms apart."""
+def run_settings(manifest: Manifest, config: Mapping[str, Any] | None = None) -> Settings:
+    """Keys that people typed come first, since a label uses the first that tell arms apart.
+
+    `config` stands in for the manifest's.
+    """
     if manifest.is_imported:
         return _imported_settings(manifest)
-    config = manifest.config
+    config = config or manifest.config
     versions = {
         name: version
         for name, version in manifest.versions.items()
@@ -63,6 +69,10 @@ def run_settings(manifest: Manifest) -> Settings:
         {"versions": versions},
     )
     settings = {key: value for layer in layers for key, value in flatten(layer).items()}
+    if not (config.get("arm") or are_declared(manifest)):
+        settings[WEIGHTS] = UNNAMED + (manifest.launch.sweep_id or manifest.run_id)
+    elif settings.get(WEIGHTS, "").startswith(UNKNOWN):
+        del settings[WEIGHTS]
     if config.get("env", {}).get("language") == "auto":  # It is one setting, whatever the suite.
         settings["env.language"] = "auto"
     if "sha256" in manifest.revisions:  # A file of wordings is edited between runs.
@@ -126,7 +136,7 @@ def group_of(key: str) -> str:
 
 
 def is_of_weights(key: str) -> bool:
-    return key.endswith(("weights.sha256", _IN_MEMORY_WEIGHTS))
+    return key.endswith(("weights.sha256", WEIGHTS))
 
 
 def differing_keys(first: Settings, second: Settings) -> list[str]:
@@ -205,7 +215,7 @@ def brief_value(key: str, settings: Settings, others: Sequence[Settings]) -> str
 
 
 def _shortened(key: str, value: str) -> str:
-    if key == _IN_MEMORY_WEIGHTS:
+    if key == WEIGHTS:
         kind, colon, token = value.rpartition(":")
         return kind + colon + token[:_FINGERPRINT_LENGTH]
     if len(value) <= MAX_VALUE_LENGTH or " " in value:

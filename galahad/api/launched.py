@@ -12,6 +12,7 @@ from galahad.api.resuming import Resumption, is_finished, resumable
 from galahad.config.launcher import launch_each
 from galahad.config.overrides import as_arguments
 from galahad.errors import GalahadError, InputError
+from galahad.experiment.resume import SAME_WEIGHTS
 from galahad.records.run import MANIFEST, Run, open_run
 from galahad.records.sweep import Job, Sweep, read_sweep
 from galahad.tasks.custom import trust, trusted
@@ -31,7 +32,9 @@ def run_in_sweep(sweep_folder: Path, number: int, sweep_id: str | None = None) -
         return
     if module := job.config["task"]["module"]:
         trust(module)  # The user named it when they launched the job.
-    again = Resumption(as_arguments({"deadline": job.config["deadline"]}), retry_errors=False)
+    # It is still the one launch, whose jobs all count as having the same weights.
+    overrides = [*as_arguments({"deadline": job.config["deadline"]}), SAME_WEIGHTS]
+    again = Resumption(overrides, retry_errors=False)
     again.finish_job(sweep_folder, sweep, number)
     if again.refusals:  # The status is the earlier start's, so it doesn't tell.
         raise InputError(again.refusals[0])

@@ -18,6 +18,7 @@ from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError, InputError
 from galahad.experiment.resume import (
+    SAME_WEIGHTS,
     check_against_siblings,
     has_intact_files,
     has_readable_audit,
@@ -29,7 +30,7 @@ from galahad.records.schema import Launch, is_imported
 from galahad.records.sweep import Job, Sweep, read_sweep
 
 CHANGEABLE = (
-    *("executor", "deadline", "share_prefixes"),
+    *("executor", "deadline", "share_prefixes", "same_weights"),
     *("policy.host", "policy.port", "policy.timeout"),
 )
 
@@ -46,6 +47,7 @@ def resume(
 
     `policy` is needed, and allowed, only where the run's was an object in memory. `overrides` may
     change `executor`, `deadline`, `wandb` and a server's address. W&B is off unless they name it.
+    Where no fingerprint or hash vouches for the weights, they must have `same_weights=true`.
     Raises InputError if the config, weights, task files or simulator have changed. As in
     `evaluate`, a run that has to stop raises RunStopped, and error rows only warn.
     """
@@ -95,7 +97,7 @@ class Resumption:
             _refuse_imported(folder, job.config)
             with _in_working_dir(job.launch):
                 values = self.amended(job.config, job.launch)
-                inspect = functools.partial(check_against_siblings, sweep)
+                inspect = functools.partial(check_against_siblings, sweep, self._same_weights)
                 return start(values, folder, job.launch, inspect=inspect, policy=self._object)
         except GalahadError as error:
             self.refusals.append(f"Job {job.folder}: {error}")
@@ -111,12 +113,18 @@ class Resumption:
         _refuse_imported(run.path, run.manifest.config)
         with _in_working_dir(launch):
             config = RunConfig.check(values, launch.config_dirs)
-            work = functools.partial(resume_run, run.path, config, self.retry_errors, self._object)
+            work = functools.partial(
+                resume_run, run.path, config, self.retry_errors, self._object, self._same_weights
+            )
             return concluded(run.path, work, wandb=config.wandb, in_sweep=in_sweep)
 
     @property
     def _object(self) -> object:
         return None if isinstance(self.policy, str) else self.policy
+
+    @property
+    def _same_weights(self) -> bool:
+        return SAME_WEIGHTS in (each.lower() for each in self.overrides)
 
     def _check_policy(self, folder: Path, config: dict[str, Any]) -> None:
         name = config["choices"]["policy"]
@@ -133,7 +141,8 @@ class Resumption:
     def amended(self, values: dict[str, Any], launch: Launch) -> dict[str, Any]:
         """The first launch's deadline is spent."""
         values = values | {"deadline": None}
-        return amend(values, self.overrides, launch.config_dirs, self.changeable)
+        overrides = [each for each in self.overrides if not each.startswith("same_weights=")]
+        return amend(values, overrides, launch.config_dirs, self.changeable)
 
 
 def _refuse_imported(folder: Path, config: dict[str, Any]) -> None:

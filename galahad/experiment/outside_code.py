@@ -1,6 +1,7 @@
-"""Hashes of a user's own classes and of the weights that they are given."""
+"""Hashes of a user's own classes, and of the files that their arguments declare."""
 
 import functools
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,26 +10,66 @@ from typing import Any
 
 from galahad.config.files import foreign_targets
 from galahad.config.options import target_of
-from galahad.experiment.named_files import file_hashes, stop_watching
-from galahad.records.hashing import hash_file
-from galahad.records.moved import names_moved_from
+from galahad.records.hashing import hash_file, hash_value
+from galahad.records.run import ROWS
+from galahad.records.sweep import SWEEP
+from galahad.records.weights import DECLARING, UNDECLARED
 
-__getattr__ = names_moved_from(__name__)
+SEVERAL = "sha256:all-"
+"""Begins the digest of anything but one file."""
 
 _OURS = Path(__file__).resolve().parents[1]
+_OF_A_RUN = {ROWS, SWEEP, ".lock"}
 
 
 def outside_hashes(option: Mapping[str, Any], key: str) -> Iterator[tuple[str, str]]:
     """By module name or dotted key. Call it once the option is built, and its imports have run."""
-    stop_watching()
+    is_foreign = foreign_targets({"_target_": option["_target_"]})
+    if is_foreign:
+        target = target_of(option, key)
+        yield from module_hashes(target.__module__)
+        if (stated := getattr(target, "fingerprint", None)) and isinstance(stated, str):
+            yield f"{key}.fingerprint", f"sha256:{hash_value(stated)}"
     for name, value in option.items():
         if isinstance(value, Mapping) and "_target_" in value:
             yield from outside_hashes(value, f"{key}.{name}")
-    target = target_of(option, key)
-    if not foreign_targets({"_target_": option["_target_"]}):
-        return
-    yield from module_hashes(target.__module__)
-    yield from file_hashes(option, key)
+        elif is_foreign and (paths := list(_paths(value))):
+            # Under the working directory, all sorts of things change.
+            is_hashed = name in DECLARING and not any(map(Path.cwd().is_relative_to, paths))
+            yield f"{key}.{name}", _digest(paths) if is_hashed else UNDECLARED
+
+
+def _paths(value: Any) -> Iterator[Path]:
+    """The files and folders that an argument names."""
+    if isinstance(value, Mapping | list):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from _paths(each)
+    # Unlike pathlib's, these take any text, such as a long prompt.
+    elif isinstance(value, str) and os.path.exists(path := os.path.expanduser(value)):  # noqa: PTH110, PTH111
+        yield Path(path).resolve()
+
+
+def _digest(paths: list[Path]) -> str:
+    if len(paths) == 1 and paths[0].is_file():
+        return f"sha256:{hash_value([hash_file(paths[0])])}"
+    contents = [
+        {file.relative_to(path).as_posix(): hash_file(file) for file in _files(path)}
+        for path in paths
+    ]
+    return SEVERAL + hash_value(contents)
+
+
+def _files(path: Path) -> list[Path]:
+    """Without hidden files, bytecode, and the run folders that people keep beside checkpoints."""
+    files, seen = [path], set()
+    for folder, subfolders, names in path.walk(follow_symlinks=True):
+        if folder.resolve() in seen or (folder != path and _OF_A_RUN & set(names)):
+            subfolders.clear()
+            continue
+        seen.add(folder.resolve())
+        subfolders[:] = sorted(n for n in subfolders if not n.startswith((".", "__pycache__")))
+        files += [folder / name for name in names if not name.startswith(".")]
+    return [file for file in files if file.is_file()]
 
 
 def module_hashes(module: str) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """What results depend on besides the config: packages, task files and users' own code."""
 
+import copy
 import platform
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
@@ -9,10 +10,10 @@ from typing import Any
 from galahad import __version__
 from galahad.config.settings import GROUPS, RunConfig
 from galahad.errors import InputError
-from galahad.experiment.named_files import MORE, is_wider, watch
-from galahad.experiment.outside_code import module_hashes, outside_hashes
+from galahad.experiment.outside_code import SEVERAL, module_hashes, outside_hashes
 from galahad.experiment.probe import Arranges
 from galahad.records.hashing import hash_file, hash_value
+from galahad.records.weights import UNDECLARED, is_unverifiable
 from galahad.tasks.catalog import Task
 from galahad.tasks.custom import register
 from galahad.tasks.sheets import existing
@@ -27,7 +28,7 @@ def differences(then: Any, now: Any, key: str = "") -> Iterator[str]:
     if isinstance(then, Mapping) and isinstance(now, Mapping):
         for name in {**then, **now}:
             yield from differences(then.get(name), now.get(name), f"{key}.{name}".lstrip("."))
-    elif then != now:
+    elif then != now and UNDECLARED not in (then, now):  # A log may appear at any time.
         yield f"{key}: was {then!s:.80}, is {now!s:.80}"
 
 
@@ -37,11 +38,14 @@ def as_stored(now: Any, then: Any) -> Any:
         return {name: as_stored(now[name], then[name]) for name in then if name in now}
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         return list(map(as_stored, now, then))
-    return now.partition(MORE)[0] if is_wider(now, then) else now
+    return now
 
 
 def changes_since(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[str]:
     """What has changed or gone of a stored environment. A key that it lacks is no change."""
+    stored = copy.deepcopy(stored)
+    for part, name in uncheckable(stored, today):
+        del stored[part][name]
     known = as_stored(today, stored)
     contract = known.get("contract", {})
     if "hash" in contract and "values" in contract:
@@ -49,20 +53,32 @@ def changes_since(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[s
     return list(differences(stored, known))
 
 
+def uncheckable(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """(part, name) of each stored hash of weights that can't be held against one of today's.
+
+    Formats 1 and 2 hashed files under other arguments, and only some of a folder's.
+    """
+    found = []
+    for name, then in stored.get("versions", {}).items():
+        now = today["versions"].get(name, "")
+        by_other_rule = "+" in then or (now.startswith(SEVERAL) and not then.startswith(SEVERAL))
+        if then.startswith("sha256:") and (by_other_rule or now == UNDECLARED):
+            found.append(("versions", name))
+    serving = stored.get("serving", {})
+    if {"class", "weights"} <= serving.keys() and is_unverifiable(serving["weights"]):
+        found.append(("serving", "weights"))
+    return found
+
+
 def unrecorded(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[str]:
     """The code, weights and serving keys of today that a stored environment can't vouch for."""
-    return [
-        f"{part}.{name}"
+    new = [
+        (part, name)
         for part in ("versions", "serving")
         for name, value in today[part].items()
-        if value is not None
-        and (name not in (then := stored.get(part) or {}) or is_wider(value, then[name]))
+        if value not in (None, UNDECLARED) and name not in (stored.get(part) or {})
     ]
-
-
-def watch_files(config: RunConfig) -> None:
-    """Call it in a worker before any option is built, so that `versions` knows what they read."""
-    watch([config.option(group) for group in GROUPS])
+    return [".".join(key) for key in (*uncheckable(stored, today), *new)]
 
 
 def versions(config: RunConfig) -> dict[str, str]:

@@ -8,7 +8,7 @@ from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.job import conduct, say, settle
 from galahad.experiment.plan import group_episodes, make_plan
-from galahad.experiment.provenance import SIMULATOR_PACKAGES, changes_since, unrecorded
+from galahad.experiment.provenance import SIMULATOR_PACKAGES, changes_since, uncheckable, unrecorded
 from galahad.experiment.runner import Readiness
 from galahad.records.audit import read_audit
 from galahad.records.formats import LABELS
@@ -18,16 +18,19 @@ from galahad.records.pin import stored_environment
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Episode, Manifest, Row, Status
 from galahad.records.sweep import read_sweep
+from galahad.records.weights import are_declared
 from galahad.records.writer import RunWriter
 
-UNCHECKED_WEIGHTS = (
-    "The run was resumed with a policy whose weights could not be checked against those that it "
-    "began with."
-)
+SAME_WEIGHTS = "same_weights=true"
+"""The user's word that a resume has the weights that the run began with."""
 
 
 def resume_run(
-    folder: Path, config: RunConfig, retry_errors: bool, policy: object = None
+    folder: Path,
+    config: RunConfig,
+    retry_errors: bool,
+    policy: object = None,
+    same_weights: bool = False,
 ) -> Status:
     """Call it inside `sole_writer`. `config` is the manifest's, but for how the run is executed.
 
@@ -81,6 +84,8 @@ def resume_run(
             raise _changed(folder, ["its model never heard a swap, and would now be reset for one"])
         if _unlabelled(make_plan(config)) != _unlabelled(manifest.plan):
             raise _changed(folder, ["its config no longer gives the plan in manifest.json"])
+        if not same_weights:
+            check_weights(folder, manifest, now)
         make_room(writer)
         writer.log(f"Resuming, with {len(kept)} of {len(manifest.plan)} episodes kept.")
         _note_what_is_unchecked(writer, then, now)
@@ -106,7 +111,18 @@ def has_readable_audit(run: Run, row: Row) -> bool:
     return True
 
 
-def check_against_siblings(sweep: Path, manifest: Manifest) -> None:
+def check_weights(folder: Path, manifest: Manifest, today: Mapping[str, Any]) -> None:
+    """Refuse unless today's environment would have shown other weights than the manifest's."""
+    unchecked = uncheckable(stored_environment(manifest), today)
+    if not are_declared(manifest) or any(name.startswith("policy.") for _, name in unchecked):
+        raise InputError(
+            f"Nothing shows that the policy has the weights that {folder} began with, and others "
+            f"would mix two experiments. If they are the same, add {SAME_WEIGHTS} "
+            f'(in Python, overrides=["{SAME_WEIGHTS}"]).'
+        )
+
+
+def check_against_siblings(sweep: Path, same_weights: bool, manifest: Manifest) -> None:
     """A job that never started has no manifest of its own, so it is held to those of the others."""
     planned = read_sweep(sweep)
     paths = {sweep / job.folder / MANIFEST for job in (planned.jobs if planned else ())}
@@ -124,11 +140,13 @@ def check_against_siblings(sweep: Path, manifest: Manifest) -> None:
         }
         if changes := changes_since(_binding(then), manifest.environment()):
             raise _changed(sweep, changes)
+        if other.config["policy"] == manifest.config["policy"] and not same_weights:
+            check_weights(sweep, other, manifest.environment())
 
 
 def _binding(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """What a resume is held to: all but galahad's own version, and weights that were unknown."""
-    free = {"versions": "galahad", "serving": "weights" if _weights_unknown(stored) else None}
+    """What a resume is held to: all but galahad's own version."""
+    free = {"versions": "galahad"}
     if stored.get("traits", {}).get("scripted"):  # Format 1 called the blind scripts privileged.
         free["traits"] = "privileged"
     if "asked_every_step" in stored["serving"]:  # And it said that any lerobot policy has memory.
@@ -147,10 +165,6 @@ def _was_deaf(manifest: Manifest, serving: Mapping[str, Any]) -> bool:
     return any(serving.get("new_instruction", {}).get(each.queue) == "reset" for each in told)
 
 
-def _weights_unknown(environment: Mapping[str, Any]) -> bool:
-    return str(environment["serving"].get("weights")).startswith("unknown:")
-
-
 def _note_what_is_unchecked(
     writer: RunWriter, then: Mapping[str, Any], now: Mapping[str, Any]
 ) -> None:
@@ -159,9 +173,6 @@ def _note_what_is_unchecked(
         say(writer, f"Note: The run was begun by galahad {first}, and is resumed by {this}.")
     if keys := unrecorded(then, now):
         say(writer, f"Note: Not fully in the manifest, so not fully checked: {', '.join(keys)}.")
-    if _weights_unknown(then):
-        writer.add_caveat(UNCHECKED_WEIGHTS)
-        say(writer, f"Note: {UNCHECKED_WEIGHTS}")
 
 
 def _unlabelled(plan: list[Episode]) -> list[dict[str, Any]]:

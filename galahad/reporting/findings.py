@@ -17,6 +17,7 @@ from galahad.analysis.steerability import UNEVEN, matrices_of
 from galahad.analysis.table import left_out_text
 from galahad.analysis.untrained import untrained_remarks
 from galahad.analysis.wordings import rewordings_of
+from galahad.analysis.worst_case import is_established
 from galahad.reporting import sentences
 from galahad.reporting.glossary import DEEDS, FAILURES, FIELDS
 from galahad.verifiers.checks import read_live
@@ -93,9 +94,9 @@ def _effects(effects: Sequence[Contrast]) -> Iterator[str]:
         yield from map(sentences.contrast_sentence, effects)
         return
     tried = Counter(each.first.policy for each in effects)
-    shown = Counter(each.first.policy for each in effects if each.is_established)
+    shown = Counter(each.first.policy for each in effects if is_established(each))
     if not shown:
-        few = " (too few scenes)" if all(each.has_too_few_scenes for each in effects) else ""
+        few = sentences.why_none(effects)
         yield f"No switch has an established difference from its control{few}."
         return
     counts = (f"{policy} in {shown[policy]} of {count}" for policy, count in tried.items())

@@ -8,6 +8,7 @@ from galahad.analysis.arms import flagged
 from galahad.analysis.caveats import count_of
 from galahad.analysis.stats import Rate
 from galahad.analysis.table import left_out_text
+from galahad.analysis.worst_case import is_established, unknown_episodes
 from galahad.reporting.glossary import DEEDS, FAILURES
 
 
@@ -89,7 +90,7 @@ def contrast_sentence(contrast: Contrast) -> str:
 def contrasts_sentence(contrasts: Sequence[Contrast]) -> str:
     """For the contrasts of the same two sides under several conditions."""
     lead, first, second = _sides(contrasts[0])
-    gaps = [each.difference.value for each in contrasts if each.difference and each.is_established]
+    gaps = [each.difference.value for each in contrasts if each.difference and is_established(each)]
     wins = Counter(first if gap > 0 else second for gap in gaps).most_common()
     compared = [each for each in contrasts if each.difference is not None]
     if not compared:
@@ -97,7 +98,7 @@ def contrasts_sentence(contrasts: Sequence[Contrast]) -> str:
     conditions, apart = count_of(len(compared), "condition"), len(contrasts) - len(compared)
     rest = f" They share no scored episode in {apart} more." if apart else ""
     if not wins:
-        few = " (too few scenes)" if all(each.has_too_few_scenes for each in compared) else ""
+        few = why_none(compared)
         sides = f"neither {first} nor {second}"
         return f"{lead + sides if lead else capitalised(sides)} has an established lead{few}.{rest}"
     (winner, count), *others = wins
@@ -105,6 +106,13 @@ def contrasts_sentence(contrasts: Sequence[Contrast]) -> str:
     trails = f", and {loser} in {others[0][1]}" if others else ""
     share = f"{count} of {conditions}{trails}"
     return f"{lead}{winner} has an established lead over {loser} in {share}.{rest}"
+
+
+def why_none(contrasts: Sequence[Contrast]) -> str:
+    """For the end of a sentence which says that none of them is established."""
+    if any(each.is_established for each in contrasts):
+        return " (the episodes left out could undo it)"
+    return " (too few scenes)" if all(each.has_too_few_scenes for each in contrasts) else ""
 
 
 def _sides(contrast: Contrast) -> tuple[str, str, str]:
@@ -118,8 +126,11 @@ def _sides(contrast: Contrast) -> tuple[str, str, str]:
 
 
 def _finding(contrast: Contrast) -> str:
-    if contrast.is_established:
+    if is_established(contrast):
         return "an established difference"
+    if contrast.is_established:
+        left_out = count_of(unknown_episodes(contrast), "episode")
+        return f"not established, as the {left_out} left out could undo it"
     if contrast.has_too_few_scenes:
         return f"not established, on only {count_of(contrast.scenes, 'scene')}"
     gap = contrast.difference

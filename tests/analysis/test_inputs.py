@@ -87,23 +87,23 @@ def test_copies_that_were_resumed_to_other_results_are_refused(tmp_path):
     assert len(causes) == 1
 
 
-@pytest.mark.parametrize(("traits", "n"), [(PolicyTraits(), 4), (UNSEEDED, 6)])
-def test_a_full_rerun_makes_up_for_a_partial_run(tmp_path, traits, n):
+@pytest.mark.parametrize("traits", [PolicyTraits(), UNSEEDED])
+def test_a_full_rerun_makes_up_for_a_partial_run(tmp_path, traits):
     specs = in_turn((DONE, 2, {"checksum": "first try"}), ("missing", 2))
     partial = make_run(tmp_path / "a", specs, traits=traits, status=KILLED)
     report = report_of(partial, make_run(tmp_path / "b", episodes(DONE, 4), traits=traits))
-    assert (report.results.counts.n, report.results.counts.planned) == (n, n)
+    assert (report.results.counts.n, report.results.counts.planned) == (6, 6)
     assert "Incomplete" not in "".join(report.caveats)
 
 
-@pytest.mark.parametrize(("traits", "errors"), [(PolicyTraits(), 1), (UNSEEDED, 3)])
-def test_errors_count_as_often_as_results_do(tmp_path, traits, errors):
+@pytest.mark.parametrize("traits", [PolicyTraits(), UNSEEDED])
+def test_errors_count_as_often_as_results_do(tmp_path, traits):
     first = make_run(tmp_path / "a", in_turn(("error", 2), ("missing", 1)), traits=traits)
     again = make_run(
         tmp_path / "b", in_turn((DONE, 1), ("error", 1), ("missing", 1)), traits=traits
     )
     counts = report_of(first, again).results.counts
-    assert (counts.n, counts.error, counts.missing) == (1, errors, 1)
+    assert (counts.n, counts.error, counts.missing) == (1, 3, 1)
 
 
 def test_a_run_beside_its_scrubbed_bundle_stays_one_arm(tmp_path):
@@ -153,25 +153,3 @@ def test_a_job_that_never_ran_is_named_once_and_not_beside_its_rerun(tmp_path):
     assert [job.name for job in load_results([partial, copy]).jobs_without_run] == ["1 policy=b"]
     rerun = make_sweep(tmp_path / "rerun", "ab", sweep_id="t")
     assert not load_results([partial, rerun]).jobs_without_run
-
-
-def test_models_in_memory_are_told_apart_by_class_and_weights(tmp_path):
-    models = [("m.Net", "a1" * 32), ("m.Net", "b2" * 32), ("m.Big", "b2" * 32)]
-    models += [("m.Net", f"unknown:{token * 32}") for token in "cd"]
-    runs = [
-        make_run(
-            tmp_path / str(day),
-            episodes(DONE, 2),
-            config={"policy": {"name": name}},
-            serving={"class": name, "weights": weights},
-            created=f"2026-01-0{day}",
-        )
-        for day, (name, weights) in enumerate(models, start=1)
-    ]
-    assert [arm.label for arm in report_of(*runs).results.arms] == [
-        "mine (policy.name=m.Net, serving.weights=a1a1a1a1)",
-        "mine (policy.name=m.Net, serving.weights=b2b2b2b2)",
-        "mine (policy.name=m.Big, serving.weights=b2b2b2b2)",
-        "mine (policy.name=m.Net, serving.weights=unknown:cccccccc)",
-        "mine (policy.name=m.Net, serving.weights=unknown:dddddddd)",
-    ]

@@ -118,7 +118,7 @@ def test_an_old_row_that_was_never_told_is_not_swapped(tmp_path):
     ]
     assert summary_of(report.results)["arms"][0]["verdicts"] == {DONE: 1, "NOT_SWAPPED": 1}
     assert "1 of 1 episode" in report.headline
-    assert "galahad 0.1 gave 1 a verdict" in "".join(report.caveats)
+    assert "episodes.jsonl gives 1 a verdict" in "".join(report.caveats)
 
 
 def test_every_recorded_reason_has_words():

@@ -100,7 +100,7 @@ def test_shards_and_seeds_of_one_arm_are_pooled(tmp_path):
 
 def test_an_episode_given_twice_counts_once(tmp_path):
     run = make_run(tmp_path / "run", episodes("COMPLETED_B", 3))
-    make_run(tmp_path / "rerun", episodes("COMPLETED_B", 3))
+    shutil.copytree(run.path, tmp_path / "copy")
     shutil.copytree(run.path, tmp_path / "earlier")
     (tmp_path / "earlier/episodes.jsonl").write_text(as_lines(run.rows()[:1]))
     results = load_results([tmp_path / "earlier", run.path, run.path / "../run", tmp_path])
@@ -108,9 +108,11 @@ def test_an_episode_given_twice_counts_once(tmp_path):
 
 
 def test_the_copy_that_is_kept_has_the_files_or_the_failed_audit(tmp_path):
-    bare = make_run(tmp_path / "bare", episodes("KEPT_A", 1))
-    whole = make_run(tmp_path / "whole", episodes("KEPT_A", 1), traces=True)
-    failed = make_run(tmp_path / "failed", episodes("KEPT_A", 1, agrees=False), audits=True)
+    bare = make_run(tmp_path / "bare", episodes("KEPT_A", 1), run_id="one")
+    whole = make_run(tmp_path / "whole", episodes("KEPT_A", 1), run_id="one", traces=True)
+    failed = make_run(
+        tmp_path / "failed", episodes("KEPT_A", 1, agrees=False), audits=True, run_id="one"
+    )
     for runs, kept in [((bare, whole), whole), ((whole, bare), whole), ((whole, failed), failed)]:
         assert [entry.run for entry in report_of(*runs).results.entries] == [kept]
 
@@ -124,7 +126,6 @@ def test_reruns_of_an_unreproducible_policy_are_repeats(tmp_path):
     report = report_of(*runs)
     (arm,) = report.results.arms
     assert (arm.counts.n, arm.counts.scenes) == (4, 2)
-    assert "Warning: mine pools, as repeats, 2 episodes" in "".join(report.caveats)
 
 
 def test_flags_follow_an_arm_into_every_table(tmp_path):

@@ -7,10 +7,9 @@ import pytest
 
 import galahad
 from galahad.errors import InputError
-from galahad.experiment.resume import UNCHECKED_WEIGHTS
 from galahad.records.pin import pin_of
 from galahad.records.run import Run
-from tests.api.test_resuming import kill
+from tests.api.test_resuming import edit_manifest, kill
 from tests.command import DEMO_CELL, FAKE, SHORT, USER_OPTIONS, galahad_here, tree_bytes
 
 HERE = {"config_dirs": [USER_OPTIONS], "quiet": True}
@@ -28,8 +27,8 @@ def still(observation):
     return np.zeros((10, 7))
 
 
-def evaluated(policy, folder):
-    overrides = [*FAKE, *DEMO_CELL, *SHORT, "task.trials=2", "audit=none"]
+def evaluated(policy, folder, *more):
+    overrides = [*FAKE, *DEMO_CELL, *SHORT, "task.trials=2", "audit=none", *more]
     return galahad.evaluate(policy, overrides, folder, **HERE)
 
 
@@ -45,18 +44,31 @@ def test_a_resume_needs_the_policy_again_with_the_same_weights(tmp_path):
         with pytest.raises(InputError, match=cause):
             galahad.resume(tmp_path, other)
     results = galahad.resume(tmp_path, Steady(0.1))
-    assert tree_bytes(tmp_path) == whole and UNCHECKED_WEIGHTS not in str(results.summary)
+    assert tree_bytes(tmp_path) == whole and results.complete
 
 
-def test_unknown_weights_resume_with_a_caveat_and_keep_their_token(tmp_path):
-    evaluated(still, tmp_path)
-    before = Run(tmp_path).manifest
-    for _ in range(2):
-        kill(tmp_path, 1)
-        results = galahad.resume(tmp_path, still)
-    assert results.complete and UNCHECKED_WEIGHTS in str(results.summary["caveats"])
-    caveats = [*before.caveats, UNCHECKED_WEIGHTS]
-    assert Run(tmp_path).manifest == before.model_copy(update={"caveats": caveats})
+@pytest.mark.parametrize("weights", [None, "sha256:" + "ab" * 32], ids=["today", "format 2"])
+def test_undeclared_weights_resume_only_on_the_users_word(tmp_path, weights):
+    whole = tree_bytes(evaluated(still, tmp_path, "arm=mine").folder)
+    if weights:
+        edit_manifest(tmp_path, lambda manifest: manifest["serving"].update(weights=weights))
+    kill(tmp_path, 1)
+    with pytest.raises(InputError, match="add same_weights=true"):
+        galahad.resume(tmp_path, still)
+    assert len(Run(tmp_path).rows()) == 1
+    results = galahad.resume(tmp_path, still, {"same_weights": True})
+    assert results.complete and tree_bytes(tmp_path) == whole
+    again = reproduced(results.pin(tmp_path / "pin.yaml"), still, tmp_path / "again")
+    assert again.identical and not again.differences
+
+
+def test_calls_of_an_object_are_pooled_only_under_a_name(tmp_path):
+    def rows(name, *more):
+        folders = [evaluated(still, tmp_path / name / each, *more).folder for each in "ab"]
+        return [arm["n"] for arm in galahad.load(*folders).summary["arms"]]
+
+    assert rows("unnamed", "swap=none") == [2, 2]
+    assert rows("named", "swap=none", "arm=mine") == [4]
 
 
 def test_a_pin_of_an_object_needs_it_again_and_names_other_weights(tmp_path):

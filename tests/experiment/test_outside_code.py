@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 
 from galahad.config.compose import compose_values
-from galahad.experiment.named_files import watch
 from galahad.experiment.outside_code import outside_hashes
-from galahad.experiment.provenance import changes_since, unrecorded
+from galahad.experiment.provenance import changes_since, differences, unrecorded
 from galahad.records.hashing import hash_file, hash_value
 
 
@@ -24,9 +23,10 @@ def test_a_users_modules_and_weights_are_hashed_and_the_files_that_it_writes_are
         "dump": f"{tmp_path}/dump.npy",
     }
     before = dict(outside_hashes(option, "policy"))
-    assert before.keys() == {"own_net", "own_layers", "policy.path"}
+    assert before.keys() == {"own_net", "own_layers", "policy.path", "policy.dump"}
+    assert before["policy.dump"] == "undeclared"
 
-    for name in ("own_layers.py", "w.npy"):
+    for name in ("own_layers.py", "w.npy", "dump.npy"):
         (tmp_path / name).write_text("# changed")
     after = dict(outside_hashes(option, "policy"))
     assert {name for name in before if before[name] != after[name]} == {"own_layers", "policy.path"}
@@ -34,20 +34,17 @@ def test_a_users_modules_and_weights_are_hashed_and_the_files_that_it_writes_are
 
 @pytest.fixture
 def hashes(tmp_path, monkeypatch):
-    """The hashes of a user's class with these arguments. `build` stands for its constructor."""
+    """The hashes of a user's class with these arguments."""
     monkeypatch.syspath_prepend(tmp_path / "code")
     monkeypatch.chdir(tmp_path)
     write("code/any_net.py", "class Net: pass")
     importlib.invalidate_caches()
 
-    def of(arguments, build=lambda: None):
+    def of(arguments):
         option = {"_target_": "any_net.Net", **arguments}
-        watch([option])
-        build()
         return {k: v for k, v in outside_hashes(option, "policy") if k.startswith("policy.")}
 
     yield of
-    watch([])
     sys.modules.pop("any_net", None)
 
 
@@ -63,17 +60,13 @@ ORBAX = ["ck/_CHECKPOINT_METADATA", "ck/params/ocdbt.process_0/d/4fe1"]
     ("arguments", "files"),
     [
         ({"checkpoint": "params.msgpack"}, ["params.msgpack"]),
-        ({"brain": "params.msgpack"}, ["params.msgpack"]),
         ({"weights": "final"}, ["final"]),
-        ({"params": "gains.json"}, ["gains.json"]),
-        ({"path": "ck"}, ["ck/stats.npy", "ck/params.msgpack"]),
+        ({"file": "gains.json"}, ["gains.json"]),
+        ({"path": "ck"}, ["ck/params.msgpack", "ck/norm_stats.json"]),
         ({"path": "ck"}, ORBAX),
-        ({"restore_from": "ck"}, ORBAX),
         ({"checkpoint": "ck"}, ["ck/params.out.kernel/0.0"]),
-        ({"ensemble": ["a.pt", "b.pt"]}, ["a.pt", "b.pt"]),
-        ({"checkpoints": ["a", "b"]}, ["a", "b"]),
-        ({"model": {"head": {"file": "head"}}}, ["head"]),
-        ({"parts": [{"file": "a.onnx"}]}, ["a.onnx"]),
+        ({"weights": ["a.pt", "b.pt"]}, ["a.pt", "b.pt"]),
+        ({"weights": {"base": "a", "head": {"file": "head"}}}, ["a", "head"]),
     ],
 )
 def test_other_weights_give_another_hash_wherever_they_are_kept(hashes, arguments, files):
@@ -99,16 +92,10 @@ def test_a_linked_folder_is_hashed_and_a_loop_ends(hashes):
     ("arguments", "file"),
     [
         ({"log": "calls"}, "calls"),
-        ({"notes": "notes.txt"}, "notes.txt"),
-        ({"trace": "trace.npy"}, "trace.npy"),
-        ({"path": "calls.jsonl"}, "calls.jsonl"),
-        ({"model_log": "calls"}, "calls"),
         ({"save_dir": "saved"}, "saved/latest.pt"),
-        ({"root": ".", "separator": "/", "prompt": "x" * 5000}, "new.pt"),
-        ({"checkpoint": "ck"}, "ck/eval.log"),
-        ({"checkpoint": "ck"}, "ck/metrics.json"),
-        ({"checkpoint": "ck"}, "ck/logs/latest"),
-        ({"checkpoint": "ck"}, "ck/events.out.tfevents.17.host"),
+        ({"path": ".", "separator": "/", "prompt": "x" * 5000}, "new.pt"),
+        ({"checkpoint": "ck"}, "ck/.cache/lock"),
+        ({"checkpoint": "ck"}, "ck/__pycache__/model.pyc"),
         ({"checkpoint": "ck"}, "ck/eval/episodes/one/actions.npy"),
     ],
 )
@@ -118,32 +105,28 @@ def test_what_is_written_during_a_run_changes_no_hash(hashes, arguments, file):
     before = hashes(arguments)
     for text in ("first", "second"):
         write(file, text)
-        assert hashes(arguments) == before
+        assert not list(differences(before, hashes(arguments)))
 
 
-def test_whatever_its_name_a_file_is_hashed_if_the_class_reads_it_and_not_if_it_writes_it(hashes):
-    write("gains.txt", "1")
-    arguments = {"table": "gains.txt", "model_card": "card"}
-
-    def build():
-        write("card", Path("gains.txt").read_text())
-
-    before = hashes(arguments, build)
-    assert before.keys() == {"policy.table"}
-    write("gains.txt", "2")
-    assert hashes(arguments, build) != before
+def test_one_file_has_the_digest_that_released_formats_gave_it(hashes):
+    write("w.npy", "first")
+    digest = f"sha256:{hash_value([hash_file(Path('w.npy'))])}"
+    assert hashes({"path": "w.npy"}) == {"policy.path": digest}
 
 
-def test_a_folder_that_format_1_hashed_in_part_is_checked_on_that_part(hashes):
+@pytest.mark.parametrize(
+    ("arguments", "key", "digest"),
+    [
+        ({"path": "ck"}, "policy.path", "sha256:aa"),
+        ({"path": "ck/w.npy"}, "policy.path", "sha256:aa+bb"),
+        ({"ckpt": "ck/w.npy"}, "policy.ckpt", "sha256:aa"),
+        ({"model": {"head": "ck/w.npy"}}, "policy.model.head", "sha256:aa+bb"),
+    ],
+)
+def test_a_digest_by_a_former_rule_is_unchecked_and_no_change(hashes, arguments, key, digest):
     write("ck/w.npy", "first")
-    write("ck/params.msgpack", "more")
-    old = {"versions": {"policy.path": f"sha256:{hash_value([hash_file(Path('ck/w.npy'))])}"}}
-    assert hashes({"path": "ck/w.npy"}) == old["versions"]
-
-    now = {"versions": hashes({"path": "ck"}), "serving": {}}
-    assert not changes_since(old, now) and unrecorded(old, now) == ["versions.policy.path"]
-    write("ck/w.npy", "second")
-    assert changes_since(old, {"versions": hashes({"path": "ck"})})
+    old, now = {"versions": {key: digest}}, {"versions": hashes(arguments), "serving": {}}
+    assert not changes_since(old, now) and unrecorded(old, now) == [f"versions.{key}"]
 
 
 def test_a_class_is_ours_by_our_config_and_not_by_what_it_calls_its_module(hashes):

@@ -134,16 +134,6 @@ def test_a_job_that_never_started_is_held_to_the_weights_of_the_others(tmp_path)
     assert "holds other runs" in fake_run(tmp_path / "sweep", code=2)
 
 
-def test_other_weights_in_a_file_of_any_kind_are_refused(tmp_path):
-    (tmp_path / "params.msgpack").write_text("first")
-    fake_run(
-        tmp_path / "run", *DRIFTER, *DEMO_CELL, *SHORT, "policy.flag=params.msgpack", cwd=tmp_path
-    )
-    (tmp_path / "run" / "episodes.jsonl").write_text("")
-    (tmp_path / "params.msgpack").write_text("second")
-    assert "versions.policy.flag" in galahad_here("resume", tmp_path / "run", code=2)
-
-
 @pytest.mark.simulator
 @pytest.mark.thorough
 def test_a_run_of_the_first_release_resumes_to_the_same_track(tmp_path):

@@ -69,6 +69,7 @@ def make_run(
     }
     choices = {"policy": policy, "normalizer": "none", "env": "galahad", "detector": "predicate"}
     values = {
+        "arm": policy,
         "choices": choices,
         "policy": {"_target_": f"made.up.{policy}"},
         "wandb": {"_target_": "galahad.tracking.wandb_runs.Wandb", "mode": "offline"},

@@ -16,6 +16,8 @@ from galahad.records.schema import PolicyTraits
 class Drifter:
     """Moves at random, and reports what it heard. `trouble` spares `after` episodes."""
 
+    fingerprint = "no weights"
+
     def __init__(
         self,
         speed: float,

@@ -58,7 +58,7 @@ def embedded_clips(results: Results, folder: Path) -> list[tuple[Clip, str]]:
 
 
 def clip_sources(results: Results, folder: Path) -> tuple[OwnClips, dict[str, str]]:
-    """The same as galahad 0.1 gave them: episodes' own clips, and the others by name."""
+    """Episodes' own clips, and the others by name."""
     clips = embedded_clips(results, folder)
     own = {clip.episode: source for clip, source in clips if clip.episode}
     return own, {clip.path.stem: source for clip, source in clips if not clip.episode}

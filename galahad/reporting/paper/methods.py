@@ -240,7 +240,8 @@ def _statistics(answer: Answer) -> Iterator[str]:
             "Comparisons are on matched episodes. We call a difference established if its paired "
             "95% interval excludes zero and an exact sign test over scenes gives a p under 0.05, "
             "with Holm's correction among the policies of one condition, and none across "
-            "conditions."
+            "conditions. Both must still hold if every episode that is left out of the comparison "
+            "goes against the difference, unless neither side of its pair tested the switch."
         )
 
 

@@ -1,0 +1,41 @@
+"""What a manifest says of a policy's weights. Only a declaration shows that two are the same."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from galahad.records.schema import Manifest
+
+IN_MEMORY = "galahad.policies.in_memory.InMemory"
+STATED = "stated:"
+"""Begins `serving.weights` where an object has a fingerprint."""
+UNKNOWN = "unknown:"
+"""Begins `serving.weights` where it has none."""
+DECLARING = ("path", "file", "weights", "checkpoint")
+"""The arguments of a user's class whose files are hashed, into `versions`."""
+UNDECLARED = "undeclared"
+"""In `versions`, for any other argument that names a file or a folder."""
+
+
+def are_declared(manifest: Manifest) -> bool:
+    """Whether other weights would give another manifest."""
+    option, serving = manifest.config["policy"], manifest.serving
+    if option["_target_"] == IN_MEMORY:
+        return not is_unverifiable(serving.get("weights"))
+    if "protocol" in serving:
+        return _served_weights(serving) is not None
+    if option["_target_"].startswith("galahad.") or "weights" in serving:
+        return True  # Our own options hash whatever they load.
+    own = {key: value for key, value in manifest.versions.items() if key.startswith("policy.")}
+    has_files = any(name in option and f"policy.{name}" in own for name in DECLARING)
+    return "policy.fingerprint" in own or (has_files and UNDECLARED not in own.values())
+
+
+def is_unverifiable(weights: object) -> bool:
+    """Of an object's `serving.weights`. Format 2 has a hash of only some of its tensors."""
+    return weights is None or str(weights).startswith((UNKNOWN, "sha256:"))
+
+
+def _served_weights(serving: Mapping[str, Any]) -> object:
+    """`galahad serve` greets with its own policy's record."""
+    own = (serving.get("server") or {}).get("serving")
+    return own.get("weights") if isinstance(own, Mapping) else None
