@@ -1,15 +1,10 @@
-"""What a record can say of a policy that is an object of the caller's. It never imports torch."""
+"""What a record can say of a policy that is an object of the caller's."""
 
 import functools
 import inspect
-import pickle
-import random
-import sys
 import uuid
 from dataclasses import replace
 from typing import Protocol, runtime_checkable
-
-import numpy as np
 
 from galahad.errors import InputError
 from galahad.policies.base import Serving
@@ -48,27 +43,6 @@ def with_identity(serving: Serving, policy: object) -> Serving:
     if (stated := _stated_fingerprint(policy)) is not None:
         record["weights"] = STATED + stated
     return replace(serving, record=record | {"class": name_of(policy)})
-
-
-class GlobalRandomness:
-    """The global generators of Python, NumPy and torch, against their state at the last `mark`."""
-
-    def __init__(self) -> None:
-        self.mark()
-
-    def mark(self) -> None:
-        self._marked = self._states()
-
-    def changed(self) -> set[int]:
-        """The generators, by their place in a fixed order, that were seeded or drawn from."""
-        return {index for index, _ in set(enumerate(self._states())) - set(enumerate(self._marked))}
-
-    def _states(self) -> list[bytes]:
-        states = [random.getstate(), np.random.get_state()]  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            on_gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
-            states += [each.numpy() for each in (torch.get_rng_state(), *on_gpus)]
-        return [pickle.dumps(state) for state in states]
 
 
 def _stated_fingerprint(policy: object) -> str | None:
