@@ -20,7 +20,7 @@ from galahad.sim.observation import Observation
 
 
 class Reacher(torch.nn.Module):
-    traits = PolicyTraits(privileged=True)
+    traits = PolicyTraits(privileged=True, stateless=True)
 
     def __init__(self) -> None:
         super().__init__()

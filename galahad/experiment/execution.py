@@ -59,7 +59,7 @@ class Execution:
             for attempt in answered:
                 result = self._record_attempt(attempt)
                 self.spent.add_from_worker(result.seconds)
-                self._tell_of_doubt()
+                self._act_on_doubt()
                 if attempt.final and not result.postponed:
                     self.sharing.note_end(attempt.job, result)
                     episodes = [self._scored(record) for record in result.records]
@@ -80,13 +80,14 @@ class Execution:
 
         return self.sharing.play(group, run)
 
-    def _tell_of_doubt(self) -> None:
+    def _act_on_doubt(self) -> None:
         if (doubt := self.sharing.take_doubt()) is None:
             return
+        if doubt.bears_on_results:
+            self.writer.add_caveat(doubt.note)  # The rows that are on disk stay in doubt.
+            raise FatalError(doubt.note)
         terminal.stdout.print(f"Note: {doubt.note}")
         self.writer.log(f"Note: {doubt.note}")
-        if doubt.bears_on_results:
-            self.writer.add_caveat(doubt.note)
 
     def _record_attempt(self, attempt: Try[list[Episode]]) -> GroupResult:
         result: GroupResult = attempt.result or GroupResult(

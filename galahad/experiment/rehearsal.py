@@ -1,16 +1,45 @@
-"""Real first observations, on which a policy is tried before a batched run."""
+"""Real first observations, on which a policy is tried before a run."""
 
 import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from galahad.config.settings import RunConfig
 from galahad.experiment.calls import Query, checked_choice
 from galahad.experiment.relay import Ended
 from galahad.policies.base import Policy
-from galahad.policies.trial import Trial
+from galahad.policies.queues import missing_methods, refuse_hidden_queue
+from galahad.policies.trial import Sample, Trial
 from galahad.records.schema import Episode, Setup
 from galahad.sim.relayed import RelayedObservation
-from galahad.workers.pool import Line, Pool
+from galahad.workers.base import Caller
+from galahad.workers.pool import Pool
+
+MOST_TRIED = 3
+"""How many episodes' first queries are tried, while the policy answers none with actions."""
+
+
+def needed_methods(config: RunConfig, plan: Sequence[Episode]) -> list[str]:
+    """What this run would ask of a policy with a queue of its own."""
+    turns = (turn for each in plan if each.sends != "nothing" for turn in each.planned_turns)
+    switches = any(turn.planned_step != 0 for turn in turns)
+    needed = {
+        "reset": True,
+        "notify": switches or config.choices["verifier"] != "none",
+        "queued_actions": switches and any(each.queue == "drain" for each in plan),
+    }
+    return [name for name in needed if needed[name]]
+
+
+def check_queue(
+    policy: Policy, needed: list[str], worker: Caller, plan: Sequence[Episode], setup: Setup
+) -> None:
+    def samples() -> Iterator[Sample]:
+        for episode in plan[:MOST_TRIED]:
+            if observation := _first_observation(worker, 0, episode, setup):
+                yield functools.partial(_copy, observation, 1)
+
+    refuse_hidden_queue(policy, missing_methods(policy, needed), samples())
 
 
 def rehearse(
@@ -38,7 +67,7 @@ def _sentences(episode: Episode) -> list[str]:
 
 
 def _first_observation(
-    worker: Line, ticket: int, episode: Episode, setup: Setup
+    worker: Caller, ticket: int, episode: Episode, setup: Setup
 ) -> RelayedObservation | None:
     message = worker("begin", ticket, [episode], setup)
     if not isinstance(message, Ended):  # It is the call of `reset`.

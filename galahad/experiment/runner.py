@@ -14,6 +14,7 @@ from galahad.experiment import provenance
 from galahad.experiment.calls import Asking, Call, answer_all
 from galahad.experiment.prefix import Prefix, Savings, SharedGroup
 from galahad.experiment.probe import Occlusion, check_hooks
+from galahad.experiment.rehearsal import check_queue
 from galahad.experiment.relay import Ended, Relay
 from galahad.experiment.rollout import Rig, Rollout
 from galahad.experiment.schedules import schedule_of
@@ -33,6 +34,7 @@ from galahad.policies.base import (
 from galahad.policies.in_memory import IN_MEMORY, with_identity
 from galahad.policies.normalizers import NoNormalizer
 from galahad.policies.process_state import eval_mode
+from galahad.policies.serving import MIXES_EPISODES, SharesMemory
 from galahad.records.episode import EpisodeRecord, error_record
 from galahad.records.schema import Episode, PolicyTraits, Setup
 from galahad.sim.contract import Contract
@@ -116,13 +118,22 @@ class Runner:
 
     def assign(self, config: RunConfig, elsewhere: PolicyFacts | None) -> None:
         """Take on another run, with the simulators that are already built."""
-        while self._relays:
-            self._relays.popitem()[1].close()
+        self._drop_relays()
         self.close()
         self._set_up(config, elsewhere)
 
     def readiness(self) -> Readiness:
         return self._readiness
+
+    def check_queue(self, needed: list[str], plan: list[Episode]) -> None:
+        """Try the worker's own policy, as the caller's process does one that lives there."""
+
+        def call(method: str, *arguments: Any) -> Any:
+            return getattr(self, method)(*arguments)
+
+        assert self._rig.policy is not None
+        check_queue(self._rig.policy, needed, call, plan, self._readiness.setup)
+        self._drop_relays()
 
     @timed("physics")
     def run(self, group: list[Episode], setup: Setup) -> GroupResult:
@@ -153,6 +164,10 @@ class Runner:
             if isinstance(party, Closes):
                 party.close()
 
+    def _drop_relays(self) -> None:
+        while self._relays:
+            self._relays.popitem()[1].close()
+
     def _set_up(self, config: RunConfig, facts: PolicyFacts | None) -> None:
         if facts is not None:  # So that the policy's module isn't imported here as well.
             config = config.model_copy(update={"policy": {"_target_": IN_MEMORY}})
@@ -163,6 +178,7 @@ class Runner:
         if facts is None:
             policy, serving = prepare_policy(config, contract)
             facts = PolicyFacts.of(policy, serving)
+            _refuse_shared_memory(policy, config.executor.get("workers", 1))
         verifier, traits, serving = build(config.verifier, "verifier"), facts.traits, facts.serving
         if isinstance(verifier, MayVary) and not verifier.reproducible:
             traits = traits.model_copy(update={"reproducible": False})
@@ -264,6 +280,11 @@ def _scout(
 
 def _cause_of(fatal: FatalError | None) -> str | None:
     return redact(str(fatal)) if fatal else None
+
+
+def _refuse_shared_memory(policy: Policy, workers: int) -> None:
+    if workers > 1 and isinstance(policy, SharesMemory) and policy.shares_memory():
+        raise InputError(MIXES_EPISODES.format(key="executor.workers"))
 
 
 def _refuse_unfit(config: RunConfig, traits: PolicyTraits, max_seconds: float | None) -> None:

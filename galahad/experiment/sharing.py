@@ -70,7 +70,7 @@ class Sharing:
         self._has_told = True
         outcome = (
             "Episodes that had skipped queries by then may differ from those of "
-            "share_prefixes=false."
+            "share_prefixes=false. Remove the declaration, and start a new run."
             if self._has_skipped
             else "So it is asked every query."
         )

@@ -1,7 +1,7 @@
 """Put a run's policy and workers in place, with the policy in each worker or at a desk here."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,13 +13,14 @@ from galahad.experiment.batching import BatchingDesk, ThreadedDesk
 from galahad.experiment.crew import Crew
 from galahad.experiment.desk import Desk, SerialDesk
 from galahad.experiment.outside_code import outside_hashes
-from galahad.experiment.rehearsal import rehearse
+from galahad.experiment.rehearsal import MOST_TRIED, check_queue, needed_methods, rehearse
 from galahad.experiment.runner import PolicyFacts, Readiness, prepare_policy
 from galahad.policies.adapting import ActsInBatches
-from galahad.policies.base import Closes, Policy, Serving
+from galahad.policies.base import Closes, HasSlots, Policy, Serving
 from galahad.policies.process_state import eval_mode
-from galahad.policies.slots import Gathering, misses_resets, slot_of, why_unslotted
+from galahad.policies.slots import Gathering, refuse_missed_resets, slot_of, why_unslotted
 from galahad.records.schema import Episode, PolicyTraits
+from galahad.workers.base import WorkerLost
 from galahad.workers.pool import Pool
 
 
@@ -37,20 +38,32 @@ _UNKNOWN_YET = PolicyFacts(PolicyTraits(), Serving(), max_seconds=None, reads_de
 def staged(
     config: RunConfig, in_memory: object, crew: Crew, log_dir: Path, plan: Sequence[Episode] = ()
 ) -> Iterator[Stage]:
-    """A policy's batches are tried on the first observations of `plan`."""
+    """A policy's queue and batches are tried on the first observations of `plan`."""
     with ExitStack() as stack:
         with terminal.stderr.status("Starting a worker and the policy"):
-            if _is_batched(config, in_memory):
-                stage = _batched(config, in_memory, crew, log_dir, plan, stack)
-            else:
-                desk = facts = None
-                if in_memory is not None:
-                    policy, facts = _prepare_here(config, in_memory)
-                    stack.enter_context(eval_mode(policy))
-                    desk = SerialDesk(policy)
-                pool = stack.enter_context(crew.at_work(config, facts, log_dir))
-                stage = Stage(pool, pool.call("readiness"), desk)
+            place = _batched if _is_batched(config, in_memory) else _unbatched
+            stage = place(config, in_memory, crew, log_dir, plan, stack)
         yield stage
+
+
+def _unbatched(
+    config: RunConfig,
+    in_memory: object,
+    crew: Crew,
+    log_dir: Path,
+    plan: Sequence[Episode],
+    stack: ExitStack,
+) -> Stage:
+    policy, facts = (None, None) if in_memory is None else _prepare_here(config, in_memory)
+    stack.enter_context(eval_mode(policy))
+    pool = stack.enter_context(crew.at_work(config, facts, log_dir))
+    readiness, needed = pool.call("readiness"), needed_methods(config, plan)
+    with suppress(WorkerLost):  # An episode will meet the same crash, and record it.
+        if policy is None:
+            pool.call("check_queue", needed, list(plan[:MOST_TRIED]))
+        else:
+            check_queue(policy, needed, pool.line(0), plan, readiness.setup)
+    return Stage(pool, readiness, None if policy is None else SerialDesk(policy))
 
 
 def _is_batched(config: RunConfig, in_memory: object) -> bool:
@@ -66,11 +79,6 @@ def _is_batched(config: RunConfig, in_memory: object) -> bool:
         terminal.stdout.print(
             "Note: With executor.batch, the workers' GPUs only draw, and the one copy of the "
             "policy is in this process. For a copy on each GPU, use executor=ray executor.models=N."
-        )
-    if misses_resets(policy):
-        terminal.stdout.print(
-            "Note: With executor.batch, an episode doesn't call the policy's reset. Start a "
-            "slot's state afresh where observation.step is 0, or give the policy for_slot."
         )
     return True
 
@@ -97,9 +105,15 @@ def _batched(
     if in_memory is None and isinstance(policy, Closes):
         stack.callback(policy.close)
     stack.enter_context(eval_mode(policy))
+    refuse_missed_resets(policy)
     slots = _slots_of(policy, size)
     crew.assign(config, facts, log_dir)
-    caveat, cameras = rehearse(policy, slots, pool, plan, pool.call("readiness").setup)
+    setup, player = (
+        pool.call("readiness").setup,
+        slots[0] if isinstance(policy, HasSlots) else policy,
+    )
+    check_queue(player, needed_methods(config, plan), pool.line(0), plan, setup)
+    caveat, cameras = rehearse(policy, slots, pool, plan, setup)
     if caveat is not None:
         if config.counterfactual and facts.traits.has_memory:
             raise InputError(

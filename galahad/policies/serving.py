@@ -16,6 +16,17 @@ Hearing = Literal["heard", "reset", "no_effect", "unverified"]
 """What becomes of a new sentence. A serving record has one for each `swap.queue`, under
 `new_instruction`: it was shown to reach the model; the model is reset so that it does; no sentence
 changes the actions; or it is sent, and what the server does with it can't be seen."""
+MIXES_EPISODES = (
+    "{key} would mix episodes: with policy.has_memory=true, the server's one model remembers the "
+    "queries of all connections. Set {key}=1, or policy.has_memory=false if the model itself keeps "
+    "no history and no queue."
+)
+
+
+@runtime_checkable
+class SharesMemory(Protocol):
+    def shares_memory(self) -> bool:
+        """Whether its queries can change the answers that another copy of it gets."""
 
 
 @runtime_checkable

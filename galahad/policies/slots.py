@@ -4,8 +4,8 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from galahad.errors import GalahadError, Postponed, describe
-from galahad.policies.adapting import ActsInBatches, Resets, as_policy
+from galahad.errors import GalahadError, InputError, Postponed, describe
+from galahad.policies.adapting import ActsInBatches, as_policy, has_method, original
 from galahad.policies.base import (
     DeclaresBelief,
     Event,
@@ -14,6 +14,7 @@ from galahad.policies.base import (
     QueuesActions,
     Reports,
     Swap,
+    traits_of,
 )
 from galahad.sim.observation import Observation
 
@@ -35,10 +36,21 @@ def why_unslotted(policy: object) -> str | None:
     return None
 
 
-def misses_resets(policy: object) -> bool:
-    """Whether it has a `reset` that no slot would call. `policy` is an object or its class."""
-    check: Any = issubclass if isinstance(policy, type) else isinstance
-    return bool(check(policy, Resets) and not check(policy, HasSlots))
+def keeps_state_by_slot(policy: object) -> bool:
+    """Whether it declares that it starts a slot's state afresh at step 0, with no `reset`."""
+    return getattr(original(policy), "state_by_slot", False) is True
+
+
+def refuse_missed_resets(policy: Policy, key: str = "executor.batch") -> None:
+    """`key` is what the user sets the size of a batch by."""
+    needs_none = keeps_state_by_slot(policy) or traits_of(policy).stateless
+    if has_method(policy, "reset") and not isinstance(policy, HasSlots) and not needs_none:
+        raise InputError(
+            f"{key} would mix episodes: the policy has a reset, which can't be called in a batch, "
+            f"since it doesn't say which episode it means. Set {key} to 1, or give the policy "
+            "for_slot(slot). Or keep its state by observation.slot, start that afresh where "
+            "observation.step is 0, and add this to its class:\n    state_by_slot = True"
+        )
 
 
 def slot_of(policy: Policy, slot: int) -> Policy:

@@ -12,7 +12,7 @@ import numpy as np
 
 from galahad.errors import FatalError, InputError
 from galahad.policies.adapting import ActsInBatches
-from galahad.policies.base import Finish, HasSlots, Policy, Reports, Swap, traits_of
+from galahad.policies.base import Finish, Policy, Reports, Swap, traits_of
 from galahad.policies.slots import act_together
 from galahad.sim.observation import Observation
 
@@ -20,6 +20,8 @@ type Sample = Callable[[int, int], Observation]
 """Gives a new copy of one episode's first observation, with this slot and step."""
 type Choice = np.ndarray | Finish
 
+MOST_ROUNDING = 0.05
+"""In units of an action. One rounding in bfloat16 moves a value near 1 by up to 0.004."""
 BEYOND_ROUNDING = 100
 """Times the first query's gap: a second query's gap that is larger is no rounding."""
 LEAST_ROUNDING = 1e-5
@@ -41,39 +43,34 @@ class Trial:
         A policy that says it isn't reproducible is only tried for whether a full batch fits.
         """
         claims_to_repeat, first, second = traits_of(self.policy).reproducible, math.nan, 0.0
-        needs_resets = False
         try:
             if self.samples and claims_to_repeat:
                 first, second = self._largest_gaps()
-                needs_resets = first != 0 and self._needs_resets()
             elif self.samples and isinstance(self.policy, ActsInBatches):
                 self._together(len(self.slots))
         except FatalError as error:
             raise InputError(str(error)) from error
         except Exception:  # The run's episodes will meet the same error, and record it.
             pass
-        if needs_resets:
+        if (gap := float(np.max([first, second]))) > MOST_ROUNDING:
             raise InputError(
-                f"{self.key} would mix episodes: the policy needs its reset, which an episode in a "
-                "batch doesn't call. Start a slot's state afresh where observation.step is 0, give "
-                f"the policy for_slot, or set {self.key} to 1. If it has no memory, declare "
-                "has_memory=False."
+                f"{self.key} would mix episodes: the policy's actions alone and in a batch differ "
+                f"by {gap:.2g}, which is more than rounding. Draw noise from observation.seed, and "
+                "keep an episode's state by observation.slot and event.slot, or set "
+                f"{self.key} to 1. If only its noise differs, add this to its class:\n"
+                "    traits = PolicyTraits(reproducible=False)"
             )
-        if math.inf > second > BEYOND_ROUNDING * max(first, LEAST_ROUNDING):
+        if second > BEYOND_ROUNDING * max(first, LEAST_ROUNDING):
             raise InputError(
                 f"{self.key} would mix episodes: the policy's first actions are the same alone and "
                 f"in a batch, but its next ones differ by {second:.2g}. Keep an episode's state by "
                 "observation.slot and event.slot, not by its place in the list, or set "
                 f"{self.key} to 1. If it has no memory, declare has_memory=False."
             )
-        if (gap := float(np.max([first, second]))) == 0 or not claims_to_repeat:
+        if gap == 0 or not claims_to_repeat:
             return None
-        found = f"differ by up to {gap:.2g}" if gap < math.inf else "could not be shown to be equal"
-        return (
-            f"The policy's actions alone and in a batch {found}, so no row is reproducible. A tiny "
-            "difference is rounding. A large one means that episodes share noise or state: draw "
-            "from observation.seed, and keep state by observation.slot."
-        )
+        found = "could not be compared" if math.isnan(gap) else f"differ by up to {gap:.2g}"
+        return f"The policy's actions alone and in a batch {found}, so no row is reproducible."
 
     def _largest_gaps(self) -> tuple[float, float]:
         """At an episode's first query, and for a policy with memory at its second."""
@@ -87,19 +84,6 @@ class Trial:
         later_gaps = map(_gap, itertools.cycle(seconds), later)
         return float(np.max(gaps)), float(np.max([0, *later_gaps]))  # `max` can lose a NaN.
 
-    def _needs_resets(self) -> bool:
-        """Whether a batch of one, where rounding can't differ, repeats only after a reset."""
-        if isinstance(self.policy, HasSlots) or not traits_of(self.policy).has_memory:
-            return False
-
-        def first_choice(resets: bool) -> Choice:
-            if resets:
-                self.policy.reset(self.samples[0](0, 0).seed)
-            return self._together(1)[0][0]
-
-        stale, clean, clean_again = map(first_choice, (False, True, True))
-        return _gap(clean, clean_again) == 0 and _gap(clean, stale) != 0
-
     def _alone(self, index: int) -> tuple[Choice, Choice | None]:
         """As a run without batches would ask."""
         try:
@@ -112,7 +96,7 @@ class Trial:
                     second = self.as_choice(self.policy.act(later))
             return first, second
         finally:
-            _end(self.policy)
+            end_episode(self.policy)
 
     def _together(
         self, size: int, firsts: Sequence[Choice] = ()
@@ -122,7 +106,7 @@ class Trial:
         observations = [self.samples[index](slot, 0) for slot, index in enumerate(indexes)]
         with ExitStack() as endings:
             for slot, observation in zip(slots, observations, strict=True):
-                endings.callback(_end, slot)
+                endings.callback(end_episode, slot)
                 slot.reset(observation.seed)
             choices = self._ask(observations)
             if not firsts:
@@ -147,7 +131,7 @@ class Trial:
         return list(map(self.as_choice, replies))
 
 
-def _end(policy: Policy) -> None:
+def end_episode(policy: Policy) -> None:
     if isinstance(policy, Reports):
         policy.end_episode()
 
@@ -155,4 +139,6 @@ def _end(policy: Policy) -> None:
 def _gap(first: Choice | None, second: Choice) -> float:
     if not isinstance(first, np.ndarray) or isinstance(second, Finish):
         return 0 if type(first) is type(second) and first == second else math.inf
-    return float(np.abs(first - second).max()) if first.shape == second.shape else math.inf
+    if first.shape != second.shape:
+        return math.inf
+    return float(np.abs(np.nan_to_num(first) - np.nan_to_num(second)).max())

@@ -79,6 +79,9 @@ def test_it_is_called_on_the_callers_thread_one_episode_at_a_time(run):
             self.calls.append(observation.seed)
             return np.zeros((5, 7))
 
+        def notify(self, event):
+            pass
+
     spy = Spy()
     results = run(spy, {"executor.workers": 2, "task.trials": 3})
     assert spy.threads == {threading.get_ident()}
@@ -169,7 +172,7 @@ def test_an_observation_that_is_kept_cannot_be_read_later(run):
 
     def late(observation):
         kept.append(observation)
-        return kept[0].image("wrist")[0, 0, 0] * np.zeros(7) if observation.step else np.zeros(7)
+        return np.zeros((10, 7)) * (kept[-2].image("wrist")[0, 0, 0] if observation.step else 0)
 
     with pytest.warns(UserWarning, match="after the world had moved on"):
         assert set(run(late).episodes.status) == {"error"}
@@ -179,7 +182,7 @@ def test_what_a_policy_raises_is_an_error_row_and_is_logged_with_its_traceback(r
     def odd(observation):
         if "butter" in observation.instruction and observation.step == 0:
             raise ValueError("odd \udc80 prompt")
-        return np.zeros(7)
+        return np.zeros((10, 7))
 
     with pytest.warns(UserWarning, match="1 of 2 episodes ended in an error"):
         results = run(odd, {"executor": "local"})

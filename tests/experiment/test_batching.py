@@ -3,6 +3,7 @@
 import itertools
 import threading
 
+import numpy as np
 import pytest
 
 import galahad
@@ -99,7 +100,7 @@ def test_padding_to_a_second_sentence_is_on_record(run):
 def test_a_frame_that_fails_while_drawn_ahead_is_one_episodes_error(run, monkeypatch):
     frames = itertools.count()
 
-    def failing_once(probe, image):
+    def failing_once(probe, image, seed, step, camera):
         assert next(frames) != 12, "a bad frame"
         return image
 
@@ -133,7 +134,30 @@ class NeedsResets(Herd):
         return [chunk + 0.1 * stale for chunk in super().act_batch(observations)]
 
 
-@pytest.mark.parametrize("policy", [ByPlace, TellsAll, NeedsResets])
+class HasAHistory(Herd):
+    """What its `reset` clears shows only later in an episode than any trial goes."""
+
+    def reset(self, seed):
+        self.frames = []
+
+    def act_batch(self, observations):
+        self.frames += observations
+        return [chunk + (len(self.frames) > 20) for chunk in super().act_batch(observations)]
+
+
+class Shifted(Herd):
+    def act_batch(self, observations):
+        return [chunk + 0.5 * (len(observations) > 1) for chunk in super().act_batch(observations)]
+
+
+class SharesNoise(Herd):
+    def act_batch(self, observations):
+        return [chunk + np.random.rand(7) for chunk in super().act_batch(observations)]  # noqa: NPY002
+
+
+@pytest.mark.parametrize(
+    "policy", [ByPlace, TellsAll, NeedsResets, HasAHistory, Shifted, SharesNoise]
+)
 def test_a_policy_that_would_mix_its_episodes_is_refused(run, policy):
     with pytest.raises(GalahadError, match=r"executor\.batch would mix episodes"):
         run(policy(), 3)
@@ -142,7 +166,7 @@ def test_a_policy_that_would_mix_its_episodes_is_refused(run, policy):
 def test_episodes_in_flight_share_no_probe(run, monkeypatch):
     """Each chunk is the one before it, as a probe of latency would have it."""
 
-    def delayed(probe, actions):
+    def delayed(probe, actions, seed, step):
         before, probe.last = getattr(probe, "last", actions), actions
         return before
 
@@ -168,14 +192,15 @@ def test_memory_that_runs_out_midway_costs_no_episode(run, unbatched, tmp_path):
     assert traces(folder) == traces(unbatched)
 
 
-def test_a_reset_that_no_episode_will_call_is_pointed_out(tmp_path, capsys):
+def test_a_reset_that_no_episode_will_call_needs_the_line_that_the_refusal_gives(run, unbatched):
     class Resetting(Herd):
         def reset(self, seed):
             self.memory = {}
 
-    keys = FAKE | {"executor.batch": 2, "env.render_size": 16}
-    galahad.Evaluator(keys, tmp_path, config_dirs=OPTIONS["config_dirs"]).run(Resetting())
-    assert "doesn't call the policy's reset" in capsys.readouterr().out
+    with pytest.raises(GalahadError, match="state_by_slot = True"):
+        run(Resetting(), 2)
+    Resetting.state_by_slot = True
+    assert traces(run(Resetting(), 2).folder) == traces(unbatched)
 
 
 def test_a_batch_that_is_too_large_names_the_key_before_the_run(run, tmp_path):

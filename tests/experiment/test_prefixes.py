@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import galahad
+from galahad.api.endings import RunStopped
 from galahad.config.compose import compose
 from galahad.experiment.plan import group_episodes, make_plan
 from galahad.experiment.prefix import Branch, Prefix, SharedGroup
@@ -116,7 +117,8 @@ def test_the_run_counts_what_it_really_saved(run, monkeypatch):
     folder = run(sharing)
     saved_steps = all_steps - (len(steps) - all_steps)
     saved_queries = len(alone.asked) - len(sharing.asked)
-    assert savings_of(folder) == (saved_queries, len(alone.asked), saved_steps, all_steps)
+    needed = len(alone.asked) - 1  # One query tries the policy before the run.
+    assert savings_of(folder) == (saved_queries, needed, saved_steps, all_steps)
     assert saved_queries == 6 and saved_steps > 30
 
 
@@ -222,16 +224,16 @@ def test_sharing_changes_no_episode(run, policy, keys, skips_queries, note):
     assert note in log_of(folder) if note else "stateless" not in log_of(folder)
 
 
-def test_a_false_trait_that_shows_late_is_a_caveat_of_the_run(run):
+def test_a_false_trait_that_shows_late_stops_the_run(run):
     class Sometimes(Stateless):
         def act_batch(self, observations):
             chunks = super().act_batch(observations)
             is_later_scene = observations[0].seed != self.asked[0][0]
             return [chunk + is_later_scene * len(self.asked) / 100 for chunk in chunks]
 
-    assert "may differ from those of share_prefixes=false" in " ".join(
-        Run(run(Sometimes())).manifest.caveats
-    )
+    with pytest.raises(RunStopped, match="may differ from those of share_prefixes=false") as stop:
+        run(Sometimes())
+    assert "may differ" in " ".join(Run(stop.value.results.folder).manifest.caveats)
 
 
 @pytest.mark.parametrize("resumed", [False, True])

@@ -67,3 +67,17 @@ class Mortal(Stateless):
                 Path(os.environ["KILL_FLAG"]).unlink()
                 os.kill(os.getpid(), signal.SIGKILL)
         return super().act_batch(observations)
+
+
+class Queued:
+    """It hands its chunk over `size` actions at a time, and nothing can empty its queue."""
+
+    def __init__(self, size=1):
+        self.size, self.queue = size, []
+
+    def act_batch(self, observations):
+        return [self.act(each) for each in observations]
+
+    def act(self, observation):
+        self.queue = self.queue or list(wander(observation))
+        return [self.queue.pop(0) for _ in range(self.size)]

@@ -3,6 +3,7 @@
     galahad serve policy=lerobot policy.path=FOLDER policy.device=cuda
 
 It prints the command that evaluates it. If $OPENPI_API_KEY is set, clients must send that key.
+Any --host but this machine's own needs a key, or --no-key.
 """
 
 import argparse
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--host", default="127.0.0.1", help="the address to listen on (default: loopback only)"
     )
+    parser.add_argument("--no-key", action="store_true", help="serve other machines with no key")
     parser.add_argument("--port", type=int, default=8000, help="0 picks a free one (default: 8000)")
     parser.add_argument(
         "--batch",
@@ -39,6 +41,8 @@ def run(args: argparse.Namespace) -> int:
     from galahad.config.compose import compose
     from galahad.config.options import build
     from galahad.experiment.runner import prepare_policy
+    from galahad.policies.base import Policy, Serving
+    from galahad.policies.process_state import eval_mode
     from galahad.policies.remote.client import API_KEY_ENV, api_key
     from galahad.policies.remote.server import PolicyServer, open_listener
     from galahad.workers.base import MAX_BATCH
@@ -47,15 +51,18 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--batch must be from 1 to {MAX_BATCH}, not {args.batch}.")
     config = compose(args.overrides, args.config_dir)
     name, contract, key = config.choices["policy"], build(config.env, "env"), api_key(API_KEY_ENV)
-    listener = open_listener(args.host, args.port)  # Before the slow load, to fail early.
+    # Before the slow load, to fail early.
+    listener = open_listener(args.host, args.port, any_host=args.no_key or key is not None)
+    held = contextlib.ExitStack()
+
+    def load() -> tuple[Policy, Serving]:
+        policy, serving = prepare_policy(config, contract)
+        held.enter_context(eval_mode(policy))
+        return policy, serving
+
     with terminal.stderr.status("Loading the policy"):
         server = PolicyServer(
-            lambda: prepare_policy(config, contract),
-            name=name,
-            contract=contract,
-            seed=config.seed,
-            api_key=key,
-            batch=args.batch,
+            load, name=name, contract=contract, seed=config.seed, api_key=key, batch=args.batch
         )
     for line in (*server.serving.log, *server.serving.caveats):
         terminal.stdout.print(line)
@@ -64,9 +71,6 @@ def run(args: argparse.Namespace) -> int:
 
     host, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(host)
-    if not address.is_loopback and key is None:
-        warning = f"Anyone who can reach this port can use the policy. Set {API_KEY_ENV} for a key."
-        terminal.stderr.print(warning, style="yellow")
     env_file = f"env/{config.choices['env']}.yaml"
     evaluate = terminal.command(
         *(f"--config-dir={each}" for each in args.config_dir if (each / env_file).is_file()),
@@ -76,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
         *_same_setting(config, args),
         *([f"executor.batch={args.batch}"] if args.batch > 1 else []),
     )
-    with contextlib.closing(server):
+    with held, contextlib.closing(server):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with contextlib.suppress(KeyboardInterrupt), server.accepting(listener) as accepting:
             terminal.stdout.print(f"Serving policy={name} on {host}, port {port}. To evaluate it:")

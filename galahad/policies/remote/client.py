@@ -4,11 +4,14 @@ import contextlib
 import copy
 import json
 import os
+import tempfile
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from filelock import FileLock
 from pydantic import Field
 
 from galahad.errors import FatalError, GalahadError, InputError
@@ -16,7 +19,8 @@ from galahad.policies.adapting import as_array
 from galahad.policies.base import ACTION_SIZE, Serving
 from galahad.policies.checkpoint_suite import CheckpointSuite, check_suite
 from galahad.policies.remote.link import WEBSOCKET_SCHEMES, Address, Link
-from galahad.policies.serving import Requirements, enforce
+from galahad.policies.serving import MIXES_EPISODES, Requirements, enforce
+from galahad.records.hashing import hash_value
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
@@ -63,6 +67,8 @@ class Client[L: Link](ABC):
     protocol: ClassVar[str]
     schemes: ClassVar[tuple[str, ...]] = WEBSOCKET_SCHEMES
     """Those that a URL in `host` may have."""
+    one_connection: ClassVar[bool] = False
+    """Whether the server takes one at a time. Waiting for it could not be told from a hang."""
 
     def __post_init__(self) -> None:
         self.address = Address.parse(self.host, self.port, self.schemes)
@@ -90,7 +96,7 @@ class Client[L: Link](ABC):
         return None
 
     def prepare(self, contract: Contract, normalizer: Any) -> Serving:
-        self.server = self.connect()
+        self.server = self.connect(in_turn=self.one_connection)
         self.close()
         serving = self.serving(contract)
         check_suite(self.checkpoint_suite or self.served_suite(), self.suite)
@@ -108,11 +114,7 @@ class Client[L: Link](ABC):
     def for_slot(self, slot: int) -> Self:
         """A client like this prepared one, with connections of its own."""
         if slot > 0 and self.shares_memory():
-            raise FatalError(
-                "executor.batch would mix episodes: with policy.has_memory=true, the server's one "
-                "model remembers the queries of all connections. Set executor.batch=1, or "
-                "policy.has_memory=false if the model itself keeps no history and no queue."
-            )
+            raise FatalError(MIXES_EPISODES.format(key="executor.batch"))
         twin = copy.copy(self)
         twin._opened, twin._slots = contextlib.ExitStack(), {}
         return self._slots.setdefault(slot, twin)
@@ -122,16 +124,20 @@ class Client[L: Link](ABC):
         return self.has_memory
 
     def reconnect(self) -> None:
-        if self.connect() != self.server:
+        # The lock also holds between the jobs of a sweep, which may run side by side.
+        if self.connect(in_turn=self.one_connection or self.shares_memory()) != self.server:
             self.close()
             raise FatalError(
                 f"The server at {self.address} now describes itself otherwise than when the run "
                 "began, so it may serve another policy."
             )
 
-    def connect(self) -> dict[str, Any]:
+    def connect(self, in_turn: bool) -> dict[str, Any]:
         """A server that can't even greet would spoil every episode, so that stops the run."""
         self.close()
+        if in_turn:
+            name = f"galahad-server-{hash_value([os.getuid(), str(self.address)]):.16}.lock"
+            self._opened.enter_context(FileLock(Path(tempfile.gettempdir()) / name))
         try:
             self.link = self.open_link(self._opened)
             greeting = json.dumps(self.greet(), default=_as_json)

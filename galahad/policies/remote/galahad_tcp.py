@@ -1,19 +1,14 @@
 """The client of the Galahad authors' servers: pickles over TCP."""
 
 import contextlib
-import os
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
 from galahad.policies.remote.link import PickleLink
 from galahad.policies.remote.server_queue import ServerQueueClient
 from galahad.policies.serving import policy_state
-from galahad.records.hashing import hash_value
 from galahad.sim.observation import Observation
 
 
@@ -21,13 +16,13 @@ from galahad.sim.observation import Observation
 class GalahadTcpClient(ServerQueueClient[PickleLink]):
     protocol = "galahad_tcp"
     flush_method = "server_reset"
-    for_slot = None  # type: ignore[assignment]  # Its server takes one connection at a time.
+    one_connection = True
+    for_slot = None  # type: ignore[assignment]
+
+    def shares_memory(self) -> bool:
+        return False  # An episode has the server to itself.
 
     def open_link(self, opened: contextlib.ExitStack) -> PickleLink:
-        # The server has one queue and takes one connection at a time. A second worker could not
-        # tell waiting for its turn from a hang, so this machine's workers take turns by a lock.
-        name = hash_value([os.getuid(), str(self.address)])[:16]
-        opened.enter_context(FileLock(Path(tempfile.gettempdir()) / f"galahad-tcp-{name}.lock"))
         return opened.enter_context(contextlib.closing(PickleLink(self.address, self.timeout)))
 
     def greet(self) -> dict[str, Any]:

@@ -4,9 +4,10 @@ import contextlib
 import copy
 import functools
 import hmac
+import ipaddress
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from http import HTTPStatus
 from typing import Any
@@ -21,8 +22,10 @@ from galahad import terminal
 from galahad.errors import GalahadError, InputError, Postponed, describe
 from galahad.policies.adapting import ActsInBatches, as_policy
 from galahad.policies.base import Closes, HasSlots, Policy, Serving, traits_of
+from galahad.policies.queues import missing_methods, refuse_hidden_queue
 from galahad.policies.remote import codec
 from galahad.policies.remote.batches import KEY, Batches, Seat
+from galahad.policies.remote.client import API_KEY_ENV
 from galahad.policies.remote.link import POSTPONED
 from galahad.policies.remote.openpi import (
     CAMERA_KEYS,
@@ -34,8 +37,8 @@ from galahad.policies.remote.openpi import (
 )
 from galahad.policies.remote.session import NotInRequest, RequestObservation, Session, as_choice
 from galahad.policies.serving import Forks
-from galahad.policies.slots import NO_BATCHES, slot_of, why_unslotted
-from galahad.policies.trial import Trial
+from galahad.policies.slots import NO_BATCHES, refuse_missed_resets, slot_of, why_unslotted
+from galahad.policies.trial import Sample, Trial
 from galahad.sim.contract import Contract
 from galahad.sim.world import RobotState
 
@@ -72,9 +75,12 @@ class PolicyServer:
         traits = traits_of(self._first)
         if traits.privileged:
             self._rehearse(name, contract)
+        samples = [functools.partial(self._sample, contract, prompt) for prompt in PROMPTS]
+        player = slot_of(self._first, 0) if isinstance(self._first, HasSlots) else self._first
+        refuse_hidden_queue(player, missing_methods(player, ("reset", "notify")), samples)
         batching = {}
         if batch > 1:
-            caveat = self._try_batches(name, contract, batch)
+            caveat = self._try_batches(name, samples, batch)
             self._batches = Batches(self._first, batch, self._lock)
             batching = {"batch_changes_floats": caveat is not None if traits.reproducible else None}
             if caveat is not None:
@@ -134,20 +140,17 @@ class PolicyServer:
     def _why_unbatched(self) -> str | None:
         return why_unslotted(self._first) if isinstance(self._first, ActsInBatches) else NO_BATCHES
 
-    def _try_batches(self, name: str, contract: Contract, size: int) -> str | None:
+    def _try_batches(self, name: str, samples: Sequence[Sample], size: int) -> str | None:
         """The caveat on its batches, if they need one."""
         if (reason := self._why_unbatched()) is not None:
             raise InputError(f"{KEY} {size} can't take effect, since policy={name} {reason}.")
-
-        def sample(prompt: str, slot: int, step: int) -> Any:
-            request = _made_up_request(contract, prompt)
-            return RequestObservation(
-                request, step, self._chunk_size, contract.max_steps, len(prompt), slot
-            )
-
+        refuse_missed_resets(self._first, KEY)
         slots = [slot_of(self._first, slot) for slot in range(size)]
-        samples = [functools.partial(sample, prompt) for prompt in PROMPTS]
         return Trial(self._first, slots, samples, as_choice, KEY).caveat()
+
+    def _sample(self, contract: Contract, prompt: str, slot: int, step: int) -> Any:
+        request, steps = _made_up_request(contract, prompt), contract.max_steps
+        return RequestObservation(request, step, self._chunk_size, steps, len(prompt), slot)
 
     def _rehearse(self, name: str, contract: Contract) -> None:
         """A policy that may read true object poses can be served only if it doesn't."""
@@ -240,9 +243,15 @@ def _made_up_request(contract: Contract, prompt: str) -> dict[str, Any]:
     return request | {STATE_KEY: contract.state(robot), PROMPT_KEY: prompt}
 
 
-def open_listener(host: str, port: int) -> socket.socket:
+def open_listener(host: str, port: int, any_host: bool = False) -> socket.socket:
+    """Without `any_host`, only an address that no other machine can reach is accepted."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if not any_host and not ipaddress.ip_address(address[0]).is_loopback:
+            raise InputError(
+                f"With --host {host} and no key, anyone who can reach the port could use the "
+                f"policy. Set {API_KEY_ENV} here and for the client, or add --no-key."
+            )
         return socket.create_server(address, family=family)
     except (OSError, OverflowError, UnicodeError) as error:
         raise InputError(f"Can't listen on {host}, port {port}: {error}") from error

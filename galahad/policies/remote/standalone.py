@@ -17,8 +17,10 @@ import asyncio
 import contextlib
 import hashlib
 import hmac
+import ipaddress
 import os
 import random
+import socket
 import sys
 import traceback
 from dataclasses import dataclass
@@ -31,7 +33,7 @@ import numpy as np
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 
-# Load your model here, once.
+# Load your model here, once. Call eval() on a torch model.
 
 
 def act(observation: Observation) -> np.ndarray:
@@ -178,11 +180,22 @@ async def listen(host: str, port: int) -> None:
         await server.serve_forever()
 
 
+def is_loopback(host: str) -> bool:
+    found = socket.getaddrinfo(host or None, 0, flags=socket.AI_PASSIVE)
+    return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Serve a policy to galahad.")
     parser.add_argument("--host", default="127.0.0.1", help="for others, set OPENPI_API_KEY too")
     parser.add_argument("--port", type=int, default=8000, help="0 picks a free one")
+    parser.add_argument("--no-key", action="store_true", help="serve other machines with no key")
     args = parser.parse_args()
+    if not (args.no_key or os.environ.get("OPENPI_API_KEY", "").strip() or is_loopback(args.host)):
+        parser.error(
+            f"With --host {args.host} and no key, anyone who can reach the port could use the "
+            "policy. Set OPENPI_API_KEY here and for the client, or add --no-key."
+        )
     with contextlib.suppress(KeyboardInterrupt):
         asyncio.run(listen(args.host, args.port))
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from galahad.errors import FatalError, GalahadError, InputError
+from galahad.experiment.choices import is_unusable
 from galahad.policies.base import HasSlots, Refutation, Swap
 from galahad.policies.remote.link import MAX_REPLY_BYTES, Address
 from galahad.sim.world import RobotState
@@ -70,9 +71,8 @@ def test_a_required_value_refuses_any_other(protocol):
 FAULTS = {
     "error": (lambda spy, to: spy.send_error(to, "x" * 9000 + " out of memory"), "out of memory"),
     "drop": (lambda spy, to: spy.drop(to), "dropped"),
-    "nan": (lambda spy, to: spy.reply(to, [*STILL[:6], float("nan")]), "NaN"),
     "narrow": (lambda spy, to: spy.reply(to, STILL[:6]), r"shape \(6,\)"),
-    "batched": (lambda spy, to: spy.reply(to, [[STILL] * 10]), r"shape \(1, 10, 7\)"),
+    "batched": (lambda spy, to: spy.reply(to, [[STILL] * 10] * 2), r"shape \(2, 10, 7\)"),
     "empty": (lambda spy, to: spy.reply(to, []), r"shape \(0,\)"),
     "garbage": (lambda spy, to: spy.send_raw(to, b"\xc1 no"), "can't be read"),
     "huge": (lambda spy, to: spy.send_raw(to, bytes(MAX_REPLY_BYTES + 1)), "limit of 16 MiB"),
@@ -80,7 +80,7 @@ FAULTS = {
 
 OWN_CAUSES = {  # GR00T sends an action in parts.
     ("groot", "narrow"): "no action with action.x",
-    ("groot", "batched"): r"shapes \[\(1, 10, 1, 1\)",
+    ("groot", "batched"): r"shapes \[",
     ("groot", "empty"): "no action with action.x",
 }
 
@@ -98,6 +98,15 @@ def test_a_bad_reply_is_that_episodes_error_and_the_next_is_sound(protocol, name
         spy.fault = None
         client.reset(1)
         assert client.act(MadeUpObservation("go"))[0, 0] == mark("go")
+        client.close()
+
+
+@each_protocol
+@pytest.mark.parametrize("value", [float("nan"), float("inf")])
+def test_a_gripper_that_is_no_number_is_the_policys_failure(protocol, value):
+    with SPIES[protocol](lambda spy, to: spy.reply(to, [[*STILL[:6], value]] * 10)) as spy:
+        client = started(protocol, spy.port)
+        assert is_unusable(client.act(MadeUpObservation()))
         client.close()
 
 
@@ -299,6 +308,18 @@ def test_a_server_that_would_mix_episodes_gets_no_second_slot(protocol):
     else:
         with pytest.raises(FatalError, match=r"executor\.batch=1"):
             client.for_slot(1)
+
+
+def test_runs_side_by_side_take_turns_at_a_server_with_memory():
+    with OpenpiSpy() as spy, ThreadPoolExecutor(1) as other_run:
+        first, second = (prepared("openpi", spy.port, has_memory=True)[0] for _ in range(2))
+        first.reset(0)
+        begun = other_run.submit(second.reset, 1)
+        with pytest.raises(TimeoutError):
+            begun.result(0.3)
+        first.end_episode()
+        begun.result(30)
+        other_run.submit(second.end_episode).result()
 
 
 def test_closing_a_client_closes_its_slots():
