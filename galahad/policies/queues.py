@@ -75,5 +75,7 @@ def _advice(policy: Policy, sign: str, missing: list[str]) -> str:
         f"policy's class, with `pass` or `return 0` where there is no queue:\n{methods}"
         "If it keeps nothing from one call to the next, add this instead:\n"
         "    from galahad.records.schema import PolicyTraits\n"
-        f"    traits = PolicyTraits({declared})  # For a function: policy.traits = ..."
+        f"    traits = PolicyTraits({declared})\n"
+        "For a function, write `policy.traits = ...` after it. For a method, pass its object, or "
+        "wrap it in a function."
     )

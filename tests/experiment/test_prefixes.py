@@ -228,7 +228,7 @@ def test_a_false_trait_that_shows_late_stops_the_run(run):
     class Sometimes(Stateless):
         def act_batch(self, observations):
             chunks = super().act_batch(observations)
-            is_later_scene = observations[0].seed != self.asked[0][0]
+            is_later_scene = observations[0].seed not in {seed for seed, *_ in self.asked[:2]}
             return [chunk + is_later_scene * len(self.asked) / 100 for chunk in chunks]
 
     with pytest.raises(RunStopped, match="may differ from those of share_prefixes=false") as stop:
