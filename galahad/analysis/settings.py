@@ -98,7 +98,9 @@ def contract_values(manifest: Manifest) -> dict[str, Any]:
 
 def _imported_settings(manifest: Manifest) -> Settings:
     """All else in its config is about our replay, and changes no reported outcome."""
-    return {"policy": manifest.config["choices"]["policy"], "env": UNKNOWN_CONTRACT}
+    config = manifest.config
+    unnamed = {} if config["arm"] else {WEIGHTS: UNNAMED + config["policy"]["sha256"][:12]}
+    return {"policy": config["choices"]["policy"], "env": UNKNOWN_CONTRACT} | unnamed
 
 
 def condition_settings(manifest: Manifest, episode: Episode) -> Settings:

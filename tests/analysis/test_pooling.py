@@ -3,7 +3,7 @@
 import pytest
 
 from galahad.analysis.arms import completed
-from galahad.records.schema import Launch
+from galahad.records.schema import IMPORTED, Launch
 from galahad.records.weights import IN_MEMORY
 from tests.reporting.folders import count, episodes, in_turn, make_run, report_of
 
@@ -80,6 +80,15 @@ def test_one_name_does_not_pool_weights_that_are_declared_to_differ(
 ):
     runs = [run_of(tmp_path / n, option, "mine", **{part: {key: f"{kind}:{n}"}}) for n in "ab"]
     assert len(set(report_of(*runs).answer.policies)) == 2
+
+
+def test_imports_that_only_share_a_files_name_are_apart(tmp_path):
+    def policies(arm):
+        options = [{"_target_": IMPORTED, "sha256": each, "conditions": []} for each in "ab"]
+        runs = (run_of(tmp_path / f"{arm}{each['sha256']}", each, arm) for each in options)
+        return sorted(report_of(*runs).answer.policies)
+
+    assert (policies(None), policies("mine")) == (["mine (run a)", "mine (run b)"], ["mine"])
 
 
 def nested(key, value):

@@ -15,7 +15,8 @@ def _own_import_path(monkeypatch):
 def whole_run(tmp_path_factory):
     """Two counterfactuals of three episodes each, in the fake world. Don't change it."""
     folder = tmp_path_factory.mktemp("whole") / "run"
-    fake_run(folder, *DRIFTER, *DEMO_CELL, *SHORT, "task.trials=2", "experiment=counterfactual")
+    keys = ("task.trials=2", "experiment=counterfactual", "env.post_done=10")
+    fake_run(folder, *DRIFTER, *DEMO_CELL, *SHORT, *keys)
     return folder
 
 

@@ -154,6 +154,8 @@ def test_a_job_that_is_requeued_no_more_says_so_and_stops_no_other(submitit_job,
 class Signalled:
     """Scripted. In its second episode it gets a signal, and then its server is gone."""
 
+    fingerprint = "no weights"
+
     def __init__(self, number=None):
         self.number, self.episodes = number, 0
 
