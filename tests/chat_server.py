@@ -59,6 +59,8 @@ NO_ANSWERS = {
 """Replies that must never be scored, by words of the error that each gives."""
 SLOW_DOWN = Raw('[{"error": {"code": 429, "message": "You exceeded your current quota"}}]', 429)
 """Gemini's words for a limit that passes within the minute."""
+BAD_KEY = Raw('[{"error": {"code": 400, "message": "Please pass a valid API key"}}]', 400)
+"""Gemini's."""
 OUT_OF_QUOTA = Raw('{"error": {"type": "insufficient_quota", "code": "insufficient_quota"}}', 429)
 
 

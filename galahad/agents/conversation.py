@@ -1,6 +1,7 @@
 """An episode's exchange with a model, and its record."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from galahad.agents.base import Fields
@@ -14,10 +15,14 @@ from galahad.policies.chat import (
     Message,
     NoAnswer,
     RateLimited,
+    Refused,
     Reply,
     image_part,
     text_part,
 )
+
+WITHHELD_CALL = "(A malformed tool call.)"
+"""Stands for it in the conversation, since some servers refuse an empty message."""
 
 
 class Conversation:
@@ -46,13 +51,15 @@ class Conversation:
         lost = CLOCK.lost
         try:
             reply = self._client.complete(self._messages(), tools)
-        except RateLimited as error:
+        except (RateLimited, Refused) as error:
             raise Postponed(str(error)) from error
         except EndpointDown as error:
             raise FatalError(str(error)) from error
         except NoAnswer as error:
-            self._record(error.reply)
-            raise
+            if not error.reply.is_malformed_call:
+                self._record(error.reply)
+                raise
+            reply = replace(error.reply, text=WITHHELD_CALL)
         finally:
             self._seconds_waited += CLOCK.lost - lost
         self._record(reply)

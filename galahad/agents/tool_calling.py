@@ -22,6 +22,7 @@ TOOL_VERBS = (
     *("wait", "declare_target", "finish"),
 )
 LOOK = "See both cameras, with their calibration and the robot's state. It takes no control step."
+MALFORMED = "That tool call was malformed, so nothing was done."
 SKIPPED = {"ok": False, "kind": "skipped", "message": "An earlier call of this reply failed."}
 
 
@@ -70,11 +71,12 @@ class ToolAgent(Agent):
             while self._calls < self.max_tool_calls:
                 session.check_clock()
                 session.inbox.news(session.observation.step)  # It is in a call's result.
-                if calls := conversation.ask(TOOLS).tool_calls:
-                    yield from self._answer(calls, session, conversation)
+                reply = conversation.ask(TOOLS)
+                if reply.tool_calls:
+                    yield from self._answer(reply.tool_calls, session, conversation)
                 else:  # It costs a call, or a model that only talks would never be stopped.
                     self._calls += 1
-                    conversation.tell(prompts.USE_TOOLS)
+                    conversation.tell(MALFORMED if reply.is_malformed_call else prompts.USE_TOOLS)
             return "tool_call_budget"
         finally:
             self.fields |= conversation.fields() | {"tool_calls": self._calls}

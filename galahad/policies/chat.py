@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,10 @@ SENT_BACK = ("extra_content", "reasoning_content", "reasoning_details", "thinkin
 signatures, and the reasoning of DeepSeek, of OpenRouter, and of Claude through LiteLLM."""
 NO_CREDIT = ("insufficient_quota", "credit balance is too low")
 """OpenAI's and Anthropic's words. "Quota" alone won't do: Gemini says it of a minute's limit."""
+BAD_KEY = re.compile(r"API_KEY_INVALID|valid API key|API key expired", re.I)
+"""Gemini's words, which come with HTTP 400."""
+MALFORMED_CALL = "malformed_function_call"
+"""In Gemini's `finish_reason`, where it withholds a tool call that the model got wrong."""
 RATE_LIMIT_WAIT = 300.0
 
 Wait = Annotated[float, Field(ge=0, le=86400, strict=True)]
@@ -40,7 +45,11 @@ class ChatError(GalahadError):
 
 
 class EndpointDown(ChatError):
-    """The endpoint can't be reached, doesn't answer in time, or refuses the key or the model."""
+    """The endpoint can't be reached, doesn't answer in time, or won't serve this client."""
+
+
+class Refused(EndpointDown):
+    """The endpoint refuses the key or the model, as it will for every call."""
 
 
 class RateLimited(EndpointDown):
@@ -113,6 +122,10 @@ class Reply:
     @property
     def is_cut_off(self) -> bool:
         return (self.finish_reason or "").lower() in CUT_OFF
+
+    @property
+    def is_malformed_call(self) -> bool:
+        return MALFORMED_CALL in (self.finish_reason or "").lower()
 
     @property
     def fault(self) -> str | None:
@@ -275,8 +288,8 @@ class ChatClient:
             wait = f"rate_limit_wait={self._rate_limit_wait:g} s"
             error = RateLimited(f"The rate limit lasts longer than {wait}. {said}")
             return error, backoff.after_rate_limit(response.headers, took)
-        if status in (401, 403, 404):
-            return EndpointDown(said), None
+        if status in (401, 403, 404) or (status == 400 and BAD_KEY.search(response.text)):
+            return Refused(said), None
         if status in (408, 409) or status >= 500:
             return ChatError(said), backoff.after_fault(response.headers)
         return Rejected(said, body), None
@@ -356,6 +369,8 @@ class _Logprobs(BaseModel):
 class _Choice(BaseModel):
     message: _Message
     finish_reason: str | None = None
+    native_finish_reason: str | None = None
+    """OpenRouter's, whose own word for a malformed call is "error"."""
     logprobs: _Logprobs | None = None
 
     def likeliest_first_tokens(self) -> list[_Token]:
@@ -385,10 +400,11 @@ class _Completion(BaseModel):
         choice, usage = self.choices[0], self.usage or _Usage()
         calls = choice.message.tool_calls or []
         likeliest = choice.likeliest_first_tokens()
+        is_malformed = (choice.native_finish_reason or "").lower() == MALFORMED_CALL
         return Reply(
             choice.message.content or "",
             tuple(each.call(send_back) for each in calls),
-            choice.finish_reason,
+            MALFORMED_CALL if is_malformed else choice.finish_reason,
             usage.prompt_tokens,
             usage.completion_tokens,
             {each.token: each.logprob for each in likeliest if each.logprob is not None} or None,

@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from galahad.config.options import Count
-from galahad.errors import Postponed
+from galahad.errors import Postponed, describe
 from galahad.policies.base import EpisodeReport, Refutation
-from galahad.policies.chat import CallsSpent, RateLimited, Reply
+from galahad.policies.chat import CallsSpent, NoAnswer, Reply
 from galahad.verifiers.backends import Backend
 from galahad.verifiers.base import StepView
 from galahad.verifiers.checks import (
@@ -64,7 +64,7 @@ class ModelVerifier:
         self._checks: list[Check] = []
         self._crops: dict[str, bytes] = {}
         self._steps = self._calls = 0
-        self._rate_limit: RateLimited | None = None
+        self._outage: Exception | None = None
 
     def observe(self, view: StepView) -> Refutation | None:
         world, snapshot, settings = view.world, view.snapshot, self._settings
@@ -91,8 +91,8 @@ class ModelVerifier:
         judgment = judge(self.style, self._ask, self._backend.confidence, png, check.phrase)
         self._checks.append(check.model_copy(update={"judgments": {self.style: judgment}}))
         self._crops[f"{FOLDER}/crops/{check.crop}"] = png
-        if self._rate_limit is not None:  # Else every later episode would run with no verifier.
-            raise Postponed(f"The verifier can't be asked. {self._rate_limit}")
+        if self._outage is not None:  # Else every later episode would run with no verifier.
+            raise Postponed(f"The verifier can't be asked. {describe(self._outage)}")
         if not judgment.refutes(settings.threshold):
             return None
         position = np.array(check.position)  # The binding's own may be a part of the snapshot.
@@ -120,8 +120,10 @@ class ModelVerifier:
         self._calls += 1
         try:
             return self._backend.ask(prompt, png)
-        except RateLimited as error:
-            self._rate_limit = error
+        except NoAnswer:  # The model's own doing, such as an empty reply.
+            raise
+        except Exception as error:
+            self._outage = error
             raise
 
 

@@ -14,7 +14,8 @@ from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.runner import Runner
 from tests.agents.episodes import RefuteOnce, endpoint, play
-from tests.chat_server import ChatServer, Raw, completion
+from tests.chat_server import BAD_KEY, ChatServer, Raw, completion, ended
+from tests.command import fake_run, rows_of
 
 MILK, ORANGE_JUICE, BASKET = (-0.12, -0.24), (0.15, 0.03), (0.0, 0.26)
 
@@ -160,3 +161,27 @@ def test_only_the_latest_views_are_sent_again_and_all_are_recorded():
 def test_a_service_error_is_an_error():
     record, _ = play_back([Raw("overloaded", 500)], "policy.client.retries=0")
     assert record.meta.status == "error" and "HTTP 500" in record.meta.error
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        {"finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"},
+        {"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"},
+    ],
+)
+def test_a_call_that_gemini_withholds_as_malformed_costs_a_call_and_is_no_error(choice):
+    malformed = ended("stop")
+    malformed["choices"][0] |= choice
+    record, requests = play_back([malformed], "policy.max_tool_calls=2")
+    assert (record.meta.status, record.meta.end_reason) == ("ok", "tool_call_budget")
+    assert all("malformed" in each["content"] for each in requests[1]["messages"][-2:])
+
+
+def test_a_key_that_gemini_refuses_stops_the_run(tmp_path):
+    with ChatServer([BAD_KEY]) as server:
+        agent = ("policy=tool_agent", "policy.image_size=128", *endpoint(server))
+        scenes = ("swap=none", "task.names=[milk]", "task.trials=3")
+        printed = fake_run(tmp_path, *agent, *scenes, code=1)
+    assert len(server.requests) == 1 and "valid API key" in " ".join(printed.split())
+    assert rows_of(tmp_path) == []

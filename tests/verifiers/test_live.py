@@ -11,9 +11,8 @@ from galahad.experiment.plan import make_plan
 from galahad.experiment.rollout import Rig, Rollout
 from galahad.verifiers.checks import LIVE_CHECKS, EpisodeChecks
 from galahad.verifiers.replay import firings_of
-from tests.chat_server import HANG, ChatServer, Raw, dead_endpoint
+from tests.chat_server import BAD_KEY, HANG, ChatServer, Raw, dead_endpoint
 from tests.command import (
-    fake,
     fake_run,
     galahad_here,
     inline_run,
@@ -76,7 +75,7 @@ def test_a_wrong_binding_fails_alone_and_completes_once_it_is_refuted(unwatched,
 
 
 @pytest.mark.parametrize(
-    ("reply", "errors"), [("No 0.69", 0), ("Yes 1", 0), ("Unsure 1", 0), ("Hm", 1), (Raw("{"), 1)]
+    ("reply", "errors"), [("No 0.69", 0), ("Yes 1", 0), ("Unsure 1", 0), ("Hm", 1), ("", 1)]
 )
 def test_anything_but_a_refutation_leaves_the_episode_as_it_was(world, unwatched, reply, errors):
     with ChatServer([reply]) as server:
@@ -85,18 +84,21 @@ def test_anything_but_a_refutation_leaves_the_episode_as_it_was(world, unwatched
     assert (record.meta.reported["verifier_errors"], len(server.requests)) == (errors, 1)
 
 
-def test_a_dead_endpoint_ends_no_episode_of_a_sweep(tmp_path):
+def test_a_dead_endpoint_stops_the_run_with_no_row(tmp_path):
     with dead_endpoint() as url:
-        verifiers = ("verifier=anchored,blind", "verifier/backend=endpoint", *endpoint(url))
-        printed = galahad_here(
-            "-m", *fake(*MISLED, BRIEF, *verifiers), f"hydra.sweep.dir={tmp_path}"
-        )
-    rows = rows_of(tmp_path / "0") + rows_of(tmp_path / "1")
-    assert [(row["verifier"], row["status"], row["verifier_errors"]) for row in rows] == [
-        ("anchored", "ok", 1),
-        ("blind", "ok", 1),
-    ]
-    assert "can't be reached" in " ".join(printed.split())
+        printed = fake_run(tmp_path, *MISLED, BRIEF, "verifier=blind", *endpoint(url), code=1)
+    assert rows_of(tmp_path) == [] and "can't be reached" in " ".join(printed.split())
+
+
+@pytest.mark.parametrize("fault", [BAD_KEY, Raw("Bad gateway", 502), Raw("<html>")])
+def test_a_run_that_lost_its_verifier_is_resumed_whole(tmp_path, fault):
+    with ChatServer([fault]) as server:
+        fake_run(tmp_path, *MISLED, BRIEF, "verifier=anchored", *endpoint(server.url), code=1)
+        assert rows_of(tmp_path) == []
+        server.replies = ["Yes 1"]
+        galahad_here("resume", tmp_path)
+    (row,) = rows_of(tmp_path)
+    assert (row["verifier_calls"], row["verifier_errors"]) == (1, 0)
 
 
 def test_a_refutation_acts_at_its_own_step_and_the_cap_holds(world, unwatched):

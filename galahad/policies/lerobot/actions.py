@@ -17,6 +17,8 @@ LEROBOTS_CAMERAS = {"agentview": "observation.images.image", "wrist": "observati
 HEIGHT, ROTATION = 2, slice(3, 6)
 POSE_ROTATION = 2.0
 """Radians. A delta's rotation stays within 1, and that of a hand that points down is near pi."""
+BELOW_ANY_POSE = -0.5
+"""Metres. No hand goes so far beneath the floor."""
 
 
 def is_converted(config: Any) -> bool:
@@ -53,6 +55,13 @@ def check_control(config: Any, processors: Processors, contract: Contract) -> No
         gives_poses = _are_poses(*bounds)
         low, high = (" ".join(f"{value:.2g}" for value in each[:6]) for each in bounds)
         evidence = f"By {processors.origin}, actions run from [{low}] to [{high}]. So this policy"
+        if gives_poses and bounds[0][HEIGHT] < BELOW_ANY_POSE:
+            raise InputError(
+                f"{evidence} gives neither deltas nor poses: these are statistics of the action "
+                "less the state, as openpi's pi0_libero has, and nothing here adds the state back. "
+                "Give the statistics that this checkpoint was trained with or, if these are the "
+                "ones, serve it with openpi and use policy=openpi."
+            )
         if not gives_poses and len(bounds[0]) != ACTION_SIZE:
             return  # Only the height could tell, and a pose's may come near 0.
     else:

@@ -15,8 +15,11 @@ from lerobot.utils.constants import OBS_LANGUAGE_ATTENTION_MASK, OBS_LANGUAGE_TO
 from lerobot.utils.random_utils import seeded_context
 
 from galahad.errors import GalahadError
+from galahad.policies.base import Finish
 from galahad.policies.lerobot.noise import noise_by_row
 from galahad.policies.lerobot.runner import Runner
+from galahad.policies.lerobot.tokens import is_undecodable, uncut
+from galahad.records.schema import UNUSABLE_OUTPUT
 
 MASKS_PADDING = {"smolvla"}
 """Types whose processors leave a sentence unpadded, and whose model is known to ignore padding."""
@@ -32,14 +35,14 @@ class Query:
     seed: int
 
 
-def actions_together(shared: Runner, queries: Sequence[Query]) -> list[np.ndarray]:
+def actions_together(shared: Runner, queries: Sequence[Query]) -> list[np.ndarray | Finish]:
     """What `Runner.actions` gives for each query. `shared` runs the passes, and plays no episode.
 
     Only inputs of equal shapes share a pass, since padding may change a model's actions.
     """
     prepared, groups = [], defaultdict(list)
     for index, query in enumerate(queries):
-        with seeded_context(query.seed), query.runner.inference():
+        with seeded_context(query.seed), query.runner.inference(), uncut(query.batch["task"][0]):
             prepared.append(query.runner.preprocess(query.batch))
         if shared.config.type in MASKS_PADDING:
             prepared[index] = _padded(prepared[index])
@@ -47,10 +50,22 @@ def actions_together(shared: Runner, queries: Sequence[Query]) -> list[np.ndarra
         key = index if query.runner.queued() else _layout([prepared[index], query.runner.queues])
         groups[key].append(index)
 
-    actions: dict[int, np.ndarray] = {}
-    for group in groups.values():
+    actions: dict[int, np.ndarray | Finish] = {}
+    passes = list(groups.values())
+    while passes:
+        group = passes.pop(0)
         members = [queries[index] for index in group]
-        outputs = _select(shared, members, [prepared[index] for index in group])
+        try:
+            with uncut(" or ".join(query.batch["task"][0] for query in members)):
+                outputs = _select(shared, members, [prepared[index] for index in group])
+        except Exception as error:
+            if not is_undecodable(error):
+                raise
+            if len(group) > 1:  # A failed pass changes no episode's queues, so each is asked alone.
+                passes += [[index] for index in group]
+            else:
+                actions[group[0]] = Finish(None, UNUSABLE_OUTPUT)
+            continue
         for row, (index, query) in enumerate(zip(group, members, strict=True)):
             with query.runner.inference():
                 actions[index] = query.runner.postprocess([_row(each, row) for each in outputs])

@@ -12,14 +12,14 @@ import numpy as np
 from pydantic import Field
 
 from galahad.errors import InputError, describe, missing_extra
-from galahad.policies.base import Event, Serving, Swap
+from galahad.policies.base import Event, Finish, Serving, Swap
 from galahad.policies.checkpoint_suite import CheckpointSuite, check_suite
 from galahad.policies.lerobot.folders import find_folder, hash_files
 from galahad.policies.normalizers import Normalizer
 from galahad.policies.serving import Requirements, enforce
 from galahad.records.hashing import derive_seed
 from galahad.records.published import Published
-from galahad.records.schema import PolicyTraits
+from galahad.records.schema import UNUSABLE_OUTPUT, PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
@@ -69,6 +69,7 @@ class LeRobotPolicy:
         from galahad.policies.lerobot.hearing import hearing_of
         from galahad.policies.lerobot.processors import load_processors
         from galahad.policies.lerobot.runner import Runner
+        from galahad.policies.lerobot.tokens import any_answer
         from galahad.policies.lerobot.weights import load_config, load_model, weight_files
 
         self._import_plugins()
@@ -90,13 +91,15 @@ class LeRobotPolicy:
 
         self._runner = runner_with(processors)
         batch = self._inputs.blank_batch(contract)
-        self._runner.rehearse(batch, contract)
 
         def load_again() -> Runner:
             return runner_with(load_processors(config, statistics))
 
-        self._hearing = hearing_of(self._runner, batch, load_again)
-        self._try_out(batch)
+        with any_answer(self._runner.config):
+            self._runner.rehearse(batch, contract)
+            self._hearing = hearing_of(self._runner, batch, load_again)
+            self._try_out(batch)
+        self._shared, self._slots = self._runner.fork(), {}
         record = {
             "type": config.type,
             "device": self.device,
@@ -122,11 +125,18 @@ class LeRobotPolicy:
         self._awaited: str | None = None  # The queue mode of a swap that no inference has followed.
         self._runner.reset()
 
-    def act(self, observation: Observation) -> np.ndarray:
-        with self._query(observation) as query:
-            return self._runner.actions(query.batch, query.seed)
+    def act(self, observation: Observation) -> np.ndarray | Finish:
+        from galahad.policies.lerobot.tokens import is_undecodable, uncut
 
-    def act_batch(self, observations: Sequence[Observation]) -> list[np.ndarray]:
+        try:
+            with uncut(observation.instruction), self._query(observation) as query:
+                return self._runner.actions(query.batch, query.seed)
+        except Exception as error:
+            if is_undecodable(error):
+                return Finish(None, UNUSABLE_OUTPUT)
+            raise
+
+    def act_batch(self, observations: Sequence[Observation]) -> list[np.ndarray | Finish]:
         """Each observation is answered with the state of `for_slot(observation.slot)`."""
         from galahad.policies.lerobot.batches import actions_together
 
@@ -188,7 +198,6 @@ class LeRobotPolicy:
             "stateless": not (found.has_memory or keeps_prompt),
         }
         self.traits = self.traits.model_copy(update=learned)
-        self._shared, self._slots = self._runner.fork(), {}
 
     def _caveats(self) -> tuple[str, ...]:
         queues = [queue for queue, hearing in self._hearing.items() if hearing == "reset"]

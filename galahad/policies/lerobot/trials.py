@@ -88,7 +88,7 @@ def _play_together(runner: Runner, blank: dict[str, Any], steps: range) -> np.nd
         actions_together(runner, [_query(each, blank, n, step) for n, each in enumerate(players)])
         for step in steps
     ]
-    return np.stack(answers, axis=1)
+    return np.array(answers).swapaxes(0, 1)
 
 
 def _query(runner: Runner, blank: dict[str, Any], episode: int, step: int) -> Query:

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from galahad.errors import InputError, describe
+from galahad.policies.lerobot.tokens import check_length
 from galahad.records.hashing import hash_file
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -19,14 +20,17 @@ SHA256 = {
     "model.safetensors": "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
 }
 SENTENCE_SIZE = 384
+MAX_TOKENS = 128
 
 
 @functools.lru_cache(maxsize=4096)
 @torch.no_grad()
 def encode(sentence: str) -> Tensor:
-    """(384,) of length 1: the mean over the sentence's tokens, of which 128 are read at most."""
+    """(384,) of length 1: the mean over the sentence's tokens."""
     tokenizer, model = _load()
-    tokens = model(torch.tensor([tokenizer.encode(sentence).ids])).last_hidden_state[0]
+    ids = tokenizer.encode(sentence).ids
+    check_length(sentence, len(ids), MAX_TOKENS)
+    tokens = model(torch.tensor([ids])).last_hidden_state[0]
     return torch.nn.functional.normalize(tokens.mean(dim=0), dim=0)
 
 
@@ -37,6 +41,7 @@ def _load() -> tuple[Any, Any]:
 
     tokenizer = Tokenizer.from_file(str(_fetch("tokenizer.json")))
     tokenizer.no_padding()
+    tokenizer.no_truncation()
     with torch.random.fork_rng(devices=[]):  # Its first weights are drawn, and then replaced.
         model = BertModel(BertConfig.from_json_file(_fetch("config.json")))
     weights = load_file(_fetch("model.safetensors"))

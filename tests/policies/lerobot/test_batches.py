@@ -14,9 +14,11 @@ from lerobot.policies.act.modeling_act import ACTPolicy
 from lerobot.policies.chunk import ChunkPolicySpec
 from lerobot.policies.utils import populate_queues
 
-from galahad.policies.base import Swap
+from galahad.errors import GalahadError
+from galahad.policies.base import Finish, Swap
 from galahad.policies.lerobot.inputs import STATE
 from galahad.policies.lerobot.noise import SharedNoise, noise_by_row
+from galahad.records.schema import UNUSABLE_OUTPUT
 from tests.policies.lerobot.serving import JUICE, MILK, observe, prepare
 
 MILK_SLOT = {"objects": ["milk_1"]}
@@ -210,3 +212,34 @@ def test_each_row_draws_what_it_would_draw_alone(draw):
 def test_a_policys_own_generator_is_not_shared_between_rows():
     with pytest.raises(SharedNoise), noise_by_row([0, 1]):
         torch.randn(2, 3, generator=torch.Generator())
+
+
+def test_undecodable_tokens_are_the_failure_of_their_own_episode_alone(flow, monkeypatch):
+    expected = [alone(flow, slot, 1)[0] for slot in (0, 2)]
+    model = get_policy_class("smolvla")
+    original = model._get_action_chunk
+
+    def garbling(self, batch, **kwargs):
+        if (batch["observation.language.attention_mask"].sum(dim=1) < 5).any():  # Slot 1's.
+            raise AssertionError("Token sequence does not start with ['Action', ':']: ['<eos>']")
+        return original(self, batch, **kwargs)
+
+    monkeypatch.setattr(model, "_get_action_chunk", garbling)
+    for slot in range(3):
+        flow.for_slot(slot).reset(slot)
+    first, garbled, last = flow.act_batch([seen(slot, 0) for slot in range(3)])
+    assert garbled == flow.act(seen(1, 0)) == Finish(None, UNUSABLE_OUTPUT)
+    np.testing.assert_allclose([first, last], expected, atol=ROUNDING)
+
+
+def test_a_sentence_that_the_tokenizer_would_cut_gets_no_action(flow):
+    fits, long = "milk " * 48, "milk " * 48 + "basket"
+    flow.reset(0)
+    assert flow.act(seen(0, 0, fits)).shape[1] == 7
+    cause = f"can't hear '{long}' whole: its prompt has 49 tokens, and its tokenizer stops at 48"
+    with pytest.raises(GalahadError, match=cause):
+        flow.act(seen(0, 0, long))
+    for slot in range(2):
+        flow.for_slot(slot).reset(slot)
+    with pytest.raises(GalahadError, match=cause):
+        flow.act_batch([seen(0, 0), seen(1, 0, long)])

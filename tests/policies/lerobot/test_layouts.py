@@ -141,3 +141,11 @@ def test_openpis_and_openvlas_statistics_give_the_actions_that_they_mean(blind):
     expected[:, 6] = (expected[:, 6] - 0.5) / 0.25
     actions = served_with(openvla, blind, {"gripper": "one_is_open"})
     np.testing.assert_allclose(actions, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("env", [None, ABSOLUTE])
+def test_statistics_of_the_action_less_the_state_are_refused_under_any_control(blind, env):
+    state = {"mean": [0, 0, 0.2, 3.1, 0, 0, 0.02, -0.02], "std": [0.1] * 8}
+    action = {"mean": [0, 0, -0.3, -3.1, 0, 0, 0], "std": [0.4] * 7}
+    with pytest.raises(InputError, match="statistics of the action less the state"):
+        served_with({"norm_stats": {"state": state, "actions": action}}, blind, env)

@@ -7,7 +7,7 @@ pytest.importorskip("lerobot.policies")  # On collection: its triton crashes aft
 
 from galahad.config.compose import compose_values
 from galahad.config.options import build
-from galahad.errors import InputError
+from galahad.errors import GalahadError, InputError
 from galahad.policies.normalizers import SavedProcessors
 from galahad.policies.tiny_vla import sentences
 from galahad.policies.tiny_vla.policy import WEIGHTS
@@ -36,7 +36,7 @@ def test_a_batch_is_one_pass_that_answers_each_episode_as_if_alone(monkeypatch):
     from galahad.policies.tiny_vla.network import Network
 
     policy, _ = prepared("tiny_vla")
-    observations = [observe(slot, each) for slot, each in enumerate([MILK, JUICE, "牛奶 " * 999])]
+    observations = [observe(slot, each) for slot, each in enumerate([MILK, JUICE, "牛奶 " * 60])]
     for slot, each in enumerate(observations):
         each.slot = slot
         policy.for_slot(slot).reset(0)
@@ -70,3 +70,8 @@ def test_an_encoder_that_is_out_of_reach_or_changed_is_refused(tmp_path, monkeyp
     monkeypatch.setattr(sentences, "hf_hub_download", offline)
     with pytest.raises(InputError, match=r"all-MiniLM-L6-v2.*no route"):
         sentences._fetch("config.json")
+
+
+def test_a_sentence_that_the_encoder_would_cut_is_refused():
+    with pytest.raises(GalahadError, match="202 tokens, and its tokenizer stops at 128"):
+        sentences.encode("milk " * 200)
