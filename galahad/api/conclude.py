@@ -8,8 +8,8 @@ from galahad import terminal
 from galahad.analysis.results import Results, load_results, results_of
 from galahad.config.options import Option, build
 from galahad.errors import InputError, describe
+from galahad.export.pin import public_pin
 from galahad.records.bundle import enclosing_bundle
-from galahad.records.pin import pin_text
 from galahad.records.run import MANIFEST, STATUS, Run
 from galahad.records.sweep import SWEEP, read_sweep
 from galahad.reporting.findings import job_line
@@ -112,7 +112,7 @@ def log_folder(folder: Path, report: Report, option: Option) -> bool:
 
 def _pin(folder: Path) -> str | None:
     try:
-        return pin_text(folder)
+        return public_pin(folder)
     except InputError as error:  # A bundle, say, has too few of its traces.
         terminal.stderr.print(f"W&B gets no pin: {error}", style="yellow")
         return None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from galahad.analysis.results import load_results
 from galahad.api.conclude import log_folder
+from galahad.config.credentials import REFERENCE
 from galahad.config.options import Option, checked_arguments
 from galahad.config.overrides import Overrides, as_arguments, parse, unescaped
 from galahad.errors import InputError, unknown
@@ -41,9 +42,10 @@ def _changes(overrides: Overrides) -> Option:
 
 
 def _option(recorded: Option, changes: Option) -> Option:
-    # The folder may be a stranger's, so the class that its config names is never loaded.
+    # The folder may be a stranger's, so no class or environment variable that it names is read.
     keys = {field.name for field in dataclasses.fields(Wandb)}
     option = {key: value for key, value in recorded.items() if key in keys}
+    option |= {key: "galahad" for key in option if REFERENCE.fullmatch(str(option[key]))}
     if option.get("mode") not in MODES:
         option["mode"] = "offline"
     option |= changes | {"_target_": f"{Wandb.__module__}.{Wandb.__name__}"}

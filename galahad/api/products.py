@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import yaml
+
 from galahad import terminal
 from galahad.api.paths import check_links
 from galahad.errors import InputError
+from galahad.export.pin import public_pin
 from galahad.records.bundle import BUNDLE, enclosing_bundle
 from galahad.records.files import write_atomically, writing
-from galahad.records.pin import HEADER, MAX_PIN_BYTES, pin_text
+from galahad.records.pin import MAX_PIN_BYTES, as_text, read_pin
 from galahad.records.run import MANIFEST, find_runs
 from galahad.records.sweep import SWEEP, read_sweep
 from galahad.reporting.report import PAGE, Report
@@ -43,15 +46,27 @@ def write_pin(folders: Sequence[Path], file: Path) -> None:
     for folder in dict.fromkeys(folders):
         _check_records(folder)
     with writing(file):
-        if file.exists() and HEADER.strip().encode() not in file.read_bytes():
-            raise InputError(f"{file} exists and is not a pin. Choose another name.")
-    text = pin_text(*folders)
+        if file.exists() and not _is_as_written(file):
+            raise InputError(
+                f"{file} exists, and is not a pin as `galahad pin` wrote it. Choose another name."
+            )
+    text = public_pin(*folders)
     if len(text.encode()) > MAX_PIN_BYTES:
         raise InputError(
             f"This pin would be larger than {MAX_PIN_BYTES >> 20} MiB, which is the most that "
             "`galahad reproduce` reads. Pin fewer runs at a time."
         )
     write_atomically(file, text)
+
+
+def _is_as_written(file: Path) -> bool:
+    """Whether it is a pin, outside a bundle, that has none of the user's comments."""
+    try:
+        read_pin(file)
+    except InputError:
+        return False
+    values = yaml.load(content := file.read_bytes(), yaml.CSafeLoader)
+    return content == as_text(values).encode() and not enclosing_bundle(file)
 
 
 def _check_records(folder: Path) -> None:

@@ -15,14 +15,14 @@ from galahad.api.paths import FOLDER_KEYS, AnyPath, absolute, new_folder
 from galahad.api.reruns import check_endings, was_in_memory, with_policy, without_wandb
 from galahad.api.results import Results
 from galahad.config.amend import amend
-from galahad.config.files import foreign_targets
-from galahad.config.overrides import Overrides, as_arguments
-from galahad.config.settings import RunConfig
+from galahad.config.overrides import Overrides, as_arguments, parse, unescaped
+from galahad.config.settings import GROUPS, RunConfig
+from galahad.config.trust import is_allowed, leaves
 from galahad.errors import InputError
 from galahad.experiment import reproduction
 from galahad.experiment.provenance import changes_since, unrecorded
 from galahad.experiment.reproduction import IDENTICAL, ROUNDING, Comparison
-from galahad.policies.in_memory import IN_MEMORY
+from galahad.records.bundle import PLACEHOLDER
 from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Launch, Manifest
@@ -75,8 +75,9 @@ def reproduce(
 
     `policy`, an object or an option's name, replaces the pinned one; a pin of an object in memory
     needs it. `overrides` apply to every job, and W&B is off unless they name it. `trust` lets the
-    pin load code from outside galahad, which is looked for in `config_dirs`. Episodes that differ
-    raise nothing: see `.same`. As in `evaluate`, a run that has to stop raises RunStopped.
+    pin name files, downloads, hosts, keys and code, which is looked for in `config_dirs`. Episodes
+    that differ raise nothing: see `.same`. As in `evaluate`, a run that has to stop raises
+    RunStopped.
     """
     with as_guest(quiet):
         arguments = without_wandb(as_arguments(overrides))
@@ -121,14 +122,17 @@ def run_pin(
         working_dir=str(Path.cwd()),
         sweep_id=uuid.uuid4().hex[:12] if pin.sweep else None,
     )
-    jobs = []
+    jobs, from_the_pin = [], []
     for pinned in pin.jobs:
         values = _config(pinned, overrides, config_dirs)
         values = values if policy is None else with_policy(values, policy)
-        if not trust:
-            _refuse_outside_code(file, values)
+        has_tasks = _pinned_tasks(file, pin, pinned, values["task"]) is not None
+        from_the_pin += _set_by_the_pin(pinned, values, overrides, has_tasks)
         own = launch.model_copy(update={"swept": pinned.swept})
         jobs.append(Job(folder=pinned.folder if pin.sweep else ".", config=values, launch=own))
+    _refuse_removed(file, from_the_pin)
+    if not trust:
+        _refuse_untrusted(file, from_the_pin)
 
     changes: list[str] = []
 
@@ -163,15 +167,29 @@ def _config(pinned: PinnedJob, given: Sequence[str], config_dirs: list[str]) -> 
     """The pinned config, less what ties it to its author's cluster and W&B account."""
     config = RunConfig.parse(pinned.config)
     overrides = [each for each in given if not each.startswith(FOLDER_KEYS)]
+    fills = [each for each in overrides if PLACEHOLDER.fullmatch(each.partition("=")[0])]
+    overrides = [each for each in overrides if each not in fills]
+    filled = _filled(pinned.config, {o.key_or_group: unescaped(o.value()) for o in parse(fills)})
+    is_local = str(config.executor.get("_target_")).endswith(".LocalExecutor")
     local = {
-        "executor": config.choices["executor"] != "local",
-        "wandb": config.choices["wandb"] == "online",
+        "executor": not is_local,
+        "wandb": config.wandb.get("mode") == "online",
     }
     for group, option in (("executor", "local"), ("wandb", "offline")):
         if local[group] and not any(each.startswith(f"{group}=") for each in overrides):
             terminal.stdout.print(f"The pin has {group}={config.choices[group]}; using {option}.")
             overrides.insert(0, f"{group}={option}")
-    return amend(pinned.config | {"deadline": None}, overrides, config_dirs)
+    local_only = {"deadline": None, "wandb": filled["wandb"] | {"entity": None}}
+    return amend(filled | local_only, overrides, config_dirs)
+
+
+def _filled(value: Any, fills: dict[str, Any]) -> Any:
+    """`value` with what the user gives for each name that stands for something private."""
+    if isinstance(value, dict):
+        return {key: _filled(each, fills) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_filled(each, fills) for each in value]
+    return fills.get(value, value)
 
 
 def _pinned_tasks(file: Path, pin: Pin, job: PinnedJob, asked: dict[str, Any]) -> OwnSuite | None:
@@ -183,14 +201,43 @@ def _pinned_tasks(file: Path, pin: Pin, job: PinnedJob, asked: dict[str, Any]) -
     return next((each.suite(file, entries, asked["module"]) for each in suites), None)
 
 
-def _refuse_outside_code(file: Path, values: dict[str, Any]) -> None:
-    outside = [target for target in foreign_targets(values) if target != IN_MEMORY]
-    if module := values["task"]["module"]:
-        outside.append(f"task.module={module}")
-    if outside:
+def _set_by_the_pin(
+    pinned: PinnedJob, values: dict[str, Any], overrides: Sequence[str], has_tasks: bool
+) -> list[tuple[str, Any]]:
+    """The settings that will be used, less those that the user gave."""
+    theirs = list(leaves(pinned.config))
+    # Another option of these two groups keeps some of the pin's keys.
+    own = {each.partition("=")[0].lstrip("+") for each in overrides} - {"swap", "env"}
+    own |= {"task.folder", "task.init_folder"} if has_tasks else set()  # Neither is opened.
+    own &= {*GROUPS, *dict(theirs)}
+    return [
+        (key, value)
+        for key, value in leaves(values)
+        if (key, value) in theirs and own.isdisjoint((key, key.partition(".")[0]))
+    ]
+
+
+def _refuse_untrusted(file: Path, settings: list[tuple[str, Any]]) -> None:
+    refused = [f"{key}={value!r:.200}" for key, value in settings if not is_allowed(key, value)]
+    if refused:
         raise InputError(
-            f"{file} would load code from outside galahad: {', '.join(outside)}. "
-            "If you trust its author, add --trust, and --config-dir with the folder of that code."
+            f"{file} sets what could run code, read your files, download, or send your keys:\n  "
+            + "\n  ".join(dict.fromkeys(refused))
+            + "\nGive each of these keys yourself, as an override. Or, if you trust the pin's "
+            "author, add --trust, and --config-dir with the folder of any code of theirs."
+        )
+
+
+def _refuse_removed(file: Path, settings: list[tuple[str, Any]]) -> None:
+    needed = []
+    for key, value in (each for each in settings if each[0] != "arm"):
+        for name in PLACEHOLDER.findall(str(value)):
+            is_whole = name in (value if isinstance(value, list) else [value])
+            needed.append(f"{name}=...  (or {key}=...)" if is_whole else f"{key}=...")
+    if needed:
+        raise InputError(
+            f"{file} leaves out its author's paths, hosts and names. Add your own:\n  "
+            + "\n  ".join(dict.fromkeys(needed))
         )
 
 

@@ -13,9 +13,9 @@ from pydantic import ValidationError
 from galahad import terminal
 from galahad.analysis.results import RESCORED, SCORING
 from galahad.config.amend import amend
-from galahad.config.files import foreign_targets
 from galahad.config.options import build
 from galahad.config.thresholds import Thresholds
+from galahad.config.trust import is_allowed, is_shipped, leaves
 from galahad.errors import InputError, explain
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.files import write_atomically
@@ -59,11 +59,13 @@ def _rescore(run: Run, overrides: Sequence[str], config_dirs: Sequence[str]) -> 
         thresholds = Thresholds.model_validate(values["thresholds"])
     except ValidationError as error:
         raise InputError(explain(error, "thresholds")) from error
-    if not config_dirs and foreign_targets(values["detector"]):
-        raise InputError(
-            f"{run.path} was scored by {values['detector']['_target_']}, which isn't galahad's. "
-            "To load it, give its folder with --config-dir."
-        )
+    for key, value in leaves(run.manifest.config["detector"], "detector"):
+        is_used = (key, value) in leaves(values["detector"], "detector")
+        if is_used and not (is_allowed(key, value) or is_shipped(key, value, config_dirs)):
+            raise InputError(
+                f"{run.path} was scored with {key}={value}, which isn't galahad's. To use it, "
+                "give --config-dir with the folder that has detector/NAME.yaml for it."
+            )
     rows = rescore(run, build(values["detector"], "detector"), thresholds)
     damaged = [row.episode_id for row in rows if row.error == DAMAGED]
     if damaged and enclosing_bundle(run.path):

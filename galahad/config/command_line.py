@@ -18,7 +18,7 @@ from galahad.config.files import CONF_DIR
 from galahad.config.guest import VERSION_BASE
 from galahad.config.habits import refuse_lerobots_flags
 from galahad.config.launcher import LAUNCHER_ERRORS, launcher_failed
-from galahad.config.overrides import as_arguments, protect
+from galahad.config.overrides import as_arguments, protect, with_references
 from galahad.config.sweep_plan import Carried, WriteSweepPlan, carried
 from galahad.errors import InputError
 from galahad.records.schema import Launch
@@ -91,7 +91,7 @@ def _overrides_first(arguments: list[str], config_dirs: list[str]) -> list[str]:
     overrides, flags = [], []
     for previous, argument in zip(["", *arguments], arguments, strict=False):
         if previous not in ("--config-path", "-cp") and re.match(r"~|[^-].*=", argument):
-            overrides.append(protect(argument))
+            overrides.append(with_references(protect(argument)))
         else:
             flags.append(argument)
     if len(config_dirs) > 1:  # Of several --config-dir, Hydra would keep only the last.

@@ -26,7 +26,7 @@ def is_secret(key: str, value: Any) -> bool:
     )
 
 
-def conceal(values: dict[str, Any], written: Any, prefix: str = "") -> dict[str, Any]:
+def conceal(values: dict[Any, Any], written: Any, prefix: str = "") -> dict[str, Any]:
     """Resolved `values`, with each secret replaced by a reference that `reveal` resolves.
 
     `written` is the same config before interpolation. A secret that didn't come from the
@@ -38,16 +38,22 @@ def conceal(values: dict[str, Any], written: Any, prefix: str = "") -> dict[str,
         source = written.get(name) if isinstance(written, dict) else None
         if isinstance(value, dict):
             concealed[name] = conceal(value, source, f"{key}.")
+        elif isinstance(value, list):
+            sources = dict(enumerate(source)) if isinstance(source, list) else None
+            items = conceal(dict(enumerate(value)), sources, f"{key}.")
+            concealed[name] = list(items.values())
         elif is_secret(key, value):
             concealed[name] = source if REFERENCE.fullmatch(str(source)) else _export(key, value)
     return concealed
 
 
-def reveal(values: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+def reveal(values: Mapping[Any, Any], prefix: str) -> dict[str, Any]:
     revealed = dict(values)
     for name, value in values.items():
         if isinstance(value, dict):
             revealed[name] = reveal(value, f"{prefix}.{name}")
+        elif isinstance(value, list):
+            revealed[name] = list(reveal(dict(enumerate(value)), f"{prefix}.{name}").values())
         elif isinstance(value, str) and (reference := REFERENCE.fullmatch(value)):
             if reference[1] not in os.environ:
                 raise InputError(

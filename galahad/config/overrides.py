@@ -13,7 +13,7 @@ from hydra.errors import HydraException
 from omegaconf import MISSING, Container, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from galahad.config.credentials import is_secret
+from galahad.config.credentials import conceal, is_secret
 from galahad.errors import InputError
 
 type Overrides = Mapping[str, Any] | Sequence[str]
@@ -95,6 +95,20 @@ def without_secret(override: str) -> str:
     key, _, value = override.partition("=")
     keys = [key.lstrip("+"), *re.findall(r"[{,]\s*([\w.-]+)\s*:", value)]  # A dict's too.
     return f"{key}=..." if any(is_secret(each, value) for each in keys) else override
+
+
+def with_references(argument: str) -> str:
+    """An override whose secrets are in the environment, since Hydra saves and logs its text."""
+    if without_secret(argument) == argument or "${" in argument or not _parses(argument):
+        return argument
+    override = OverridesParser.create().parse_override(argument)
+    key = override.key_or_group
+    if override.is_sweep_override():
+        values = [parse([f"key={each}"])[0].value() for each in override.sweep_string_iterator()]
+    else:
+        values = [override.value()]
+    written = (_written(conceal({key: each}, None)[key], key) for each in values)
+    return f"{argument.partition('=')[0]}={','.join(written)}".replace(r"\${oc.env:", "${oc.env:")
 
 
 def _plain(value: Any) -> Any:

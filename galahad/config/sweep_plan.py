@@ -4,16 +4,18 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig, open_dict
+from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
 from galahad.config.compose import explained, launch_of, plain_values, typed_overrides
+from galahad.config.credentials import conceal
+from galahad.config.overrides import without_secret
 from galahad.errors import InputError, describe
 from galahad.records.sweep import Job, Sweep, write_sweep
 
@@ -46,14 +48,31 @@ class WriteSweepPlan(Callback):
             with explained(launch.overrides, launch.config_dirs):
                 folder, sweep = Path(config.hydra.sweep.dir).resolve(), _plan_sweep(config)
             write_sweep(folder, sweep)
+            _conceal_files_secrets(config)
             if WriteSweepPlan.on_written is not None:
                 WriteSweepPlan.on_written(folder, sweep)
+
+
+def _conceal_files_secrets(master: DictConfig) -> None:
+    """Hydra saves this config as multirun.yaml. It composes each job's anew."""
+    written = {str(key): value for key, value in _unresolved(master).items() if key != "hydra"}
+    with read_write(master):
+        for key, value in conceal(written, written).items():
+            if value != written[key]:
+                master[key] = value
+
+
+def _unresolved(config: DictConfig) -> dict[Any, Any]:
+    return cast(dict[Any, Any], OmegaConf.to_container(config))
 
 
 def _plan_sweep(master: DictConfig) -> Sweep:
     sweeper, loader = master.hydra.sweeper, GlobalHydra.instance().config_loader()
     if not sweeper._target_.endswith(".BasicSweeper"):
         raise InputError("Only Hydra's basic sweeper works, since a sweep's jobs are fixed first.")
+    has_secret = any(each != without_secret(each) for each in typed_overrides(master.hydra))
+    if has_secret and "override_dirname" in str(_unresolved(master.hydra.sweep)):
+        raise InputError("override_dirname would put a secret into a folder's name. Use job.num.")
     listed = [f"{key}={values}" for key, values in (sweeper.params or {}).items()]
     parsed = OverridesParser.create(loader).parse_overrides(
         [*listed, *typed_overrides(master.hydra)]

@@ -1,5 +1,6 @@
 """A bundle: runs with all of their rows but only some episodes' files, under one checksum list."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,7 @@ BUNDLE = "bundle.json"
 CHECKSUMS = "SHA256SUMS"
 REMOVED = "REMOVED"
 """Stands where a path, a host's name or a secret stood."""
+PLACEHOLDER = re.compile(rf"{REMOVED}_[a-z]+_\d+")
 
 
 class Bundle(Record):

@@ -1,7 +1,7 @@
 """Read and write single files, so that a crash leaves no half of one and damage is named."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from galahad.errors import InputError, describe, explain
+
+WRITTEN = ".galahad-files"
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -41,6 +43,27 @@ def writing(target: Path) -> Iterator[None]:
             blocker = next((part for part in parts if not part.is_dir()), target)
             cause = f"{blocker} is not a folder"
         raise InputError(f"{target} can't be written: {cause}.") from error
+
+
+def claim(folder: Path, names: Collection[str], listing: str = WRITTEN) -> None:
+    """Call it before writing these files of `folder`. It refuses to replace a user's own.
+
+    The file `listing` in the folder has the name of each that galahad has written there.
+    """
+    ours = listed(folder, listing)
+    with writing(folder):
+        theirs = [name for name in names if name not in ours and os.path.lexists(folder / name)]
+    if theirs:
+        raise InputError(
+            f"{folder} has {', '.join(theirs[:5])}, which galahad has no record of writing. "
+            "Write elsewhere, or move that away."
+        )
+    write_atomically(folder / listing, "\n".join(sorted({*ours, *names})))
+
+
+def listed(folder: Path, listing: str) -> list[str]:
+    with reading(path := folder / listing):
+        return path.read_text(encoding="utf-8").splitlines() if path.is_file() else []
 
 
 def write_model(path: Path, model: BaseModel) -> None:

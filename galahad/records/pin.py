@@ -168,7 +168,11 @@ def stored_environment(manifest: Manifest) -> dict[str, Any]:
 
 
 def pin_text(folder: Path, *more: Path) -> str:
-    values = pin_of(folder, *more).model_dump(mode="json")
+    """With the settings as they were given. `export.pin` has the text to publish."""
+    return as_text(pin_of(folder, *more).model_dump(mode="json"))
+
+
+def as_text(values: dict[str, Any]) -> str:
     return HEADER + yaml.dump(
         values, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=100
     )

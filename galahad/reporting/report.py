@@ -13,13 +13,15 @@ from galahad.analysis.pairing import Comparison, compare_arms
 from galahad.analysis.provenance import provenance_tables
 from galahad.analysis.results import Results
 from galahad.analysis.table import Table
-from galahad.records.files import write_atomically
+from galahad.records.files import claim, listed, write_atomically
+from galahad.records.run import MANIFEST
+from galahad.records.sweep import SWEEP
 from galahad.reporting import formats, screen, text
 from galahad.reporting.headline import headline
 from galahad.reporting.page import render_page
 from galahad.reporting.paper.files import PAPER, paper_files
 from galahad.reporting.sections import section_tables
-from galahad.reporting.tally import save_tally
+from galahad.reporting.tally import SUMMARY, TALLY, save_tally
 
 if TYPE_CHECKING:
     from galahad.reporting.plots import Plot
@@ -142,7 +144,6 @@ class Report:
 
     def write_files(self, folder: Path) -> None:
         """Write the summary, and the same as Markdown, CSV, LaTeX, plots and a paper's parts."""
-        self.write_summary(folder)
         files: dict[str, str | bytes] = {
             MARKDOWN: self._markdown(),
             "episodes.csv": _csv_file(episodes_table(self.results)),
@@ -153,6 +154,10 @@ class Report:
         for plot in self.plots:
             files |= {f"plots/{plot.name}.{k}": plot.render(k) for k in ("pdf", "png", "svg")}
         files |= paper_files(self.answer, [*self.tables, *self.provenance])
+        # A run's summary is ours, and so is that of an earlier report, which doesn't list it.
+        has_summary = any((folder / name).is_file() for name in (MANIFEST, SWEEP, WRITTEN))
+        claim(folder, [*files, *(() if has_summary else (PAGE, SUMMARY, TALLY))], WRITTEN)
+        self.write_summary(folder)
         _remove_earlier_report(folder)
         for name, content in (files | {WRITTEN: "\n".join(files)}).items():
             write_atomically(folder / name, content)
@@ -178,10 +183,7 @@ def _csv_file(table: Table) -> bytes:
 
 def _remove_earlier_report(folder: Path) -> None:
     """A table left from other runs would pass for one of these. The user's own files stay."""
-    if (folder / WRITTEN).is_file():
-        earlier = set((folder / WRITTEN).read_text(encoding="utf-8").splitlines())
-        for path in [
-            path for each in ("tables", "plots", PAPER) for path in folder.glob(f"{each}/*")
-        ]:
-            if path.relative_to(folder).as_posix() in earlier:
-                path.unlink()
+    earlier = listed(folder, WRITTEN)
+    for path in [path for each in ("tables", "plots", PAPER) for path in folder.glob(f"{each}/*")]:
+        if path.relative_to(folder).as_posix() in earlier:
+            path.unlink()

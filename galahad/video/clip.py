@@ -15,10 +15,12 @@ from PIL import Image
 
 from galahad import terminal
 from galahad.analysis.clips import EpisodeKey, tags_for
-from galahad.records.files import write_atomically
+from galahad.records.files import claim, write_atomically
 from galahad.records.hashing import hash_value
 from galahad.records.in_force import turn_steps
 from galahad.records.kept_tasks import recorded_task
+from galahad.records.run import MANIFEST
+from galahad.records.sweep import SWEEP
 from galahad.records.turns import command_of
 from galahad.sim.simulators import FastSimulator
 from galahad.sim.world import World
@@ -79,17 +81,19 @@ def make_clip(
             Footage.of(take, Path(scratch, str(index)), policy_view) for index, take in takes
         ]
         stills = still_steps(footage)
+        paths = [] if stills_only else [Path(f"{stem}.mp4")]
+        pictures = {Path(f"{stem}-t{step:03}-{name}.png"): step for name, step in stills.items()}
+        is_of_a_run = any((folder.parent / name).is_file() for name in (MANIFEST, SWEEP))
+        if not (is_of_a_run and folder.name == CLIPS):
+            claim(folder, [path.name for path in (*paths, *pictures)])
         framing = film(footage, size, set(stills.values()) if stills_only else None)
         page = Page(footage, framing, labels.caption(selection))
-        paths = []
         if not stills_only:
-            paths.append(Path(f"{stem}.mp4"))
             with terminal.stderr.status("Encoding"):
                 encode(frames(page, footage), page.size, paths[0], episode_keys(selection))
-        for name, step in stills.items():
-            paths.append(Path(f"{stem}-t{step:03}-{name}.png"))
-            write_atomically(paths[-1], _png(page.frame(step)))
-    return paths
+        for path, step in pictures.items():
+            write_atomically(path, _png(page.frame(step)))
+    return [*paths, *pictures]
 
 
 def still_steps(footage: Sequence[Footage]) -> dict[str, int]:

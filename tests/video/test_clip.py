@@ -13,7 +13,7 @@ from galahad.analysis.results import load_results
 from galahad.errors import InputError
 from galahad.tasks.catalog import load_task
 from galahad.video import labels
-from galahad.video.clip import film, still_steps
+from galahad.video.clip import clip_name, film, make_clip, still_steps
 from galahad.video.footage import Footage
 from galahad.video.overlay import AMBER, CYAN
 from galahad.video.page import Page
@@ -149,6 +149,14 @@ def test_the_command_writes_h264_with_a_pause_at_the_swap(tmp_path):
     stills = sorted(clip.parent.glob("*.png"))
     assert len(stills) == 5
     assert np.abs(np.array(Image.open(stills[0])).astype(int) - frames[0]).mean() < 4
+
+
+def test_a_users_file_of_a_stills_name_is_not_replaced(selection, tmp_path):
+    theirs = tmp_path / f"{clip_name(selection)}-t000-start.png"
+    theirs.write_text("mine")
+    with pytest.raises(InputError, match="no record of writing"):
+        make_clip(selection, SIZE, tmp_path, stills_only=True)
+    assert theirs.read_text() == "mine"
 
 
 def test_a_size_out_of_range_is_refused(demo_sweep):

@@ -14,8 +14,7 @@ from galahad import terminal
 from galahad.alignment.evidence import read_evidence
 from galahad.alignment.tables import alignment_tables
 from galahad.analysis.table import Table
-from galahad.errors import InputError, describe
-from galahad.records.files import write_atomically
+from galahad.records.files import claim, write_atomically
 from galahad.reporting import formats, text
 
 
@@ -41,11 +40,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _write(tables: list[Table], folder: Path) -> None:
-    try:
-        for table in tables:
-            stem = folder / table.name
-            write_atomically(stem.with_suffix(".csv"), formats.to_csv(table).encode("utf-8-sig"))
-            write_atomically(stem.with_suffix(".md"), formats.to_markdown(table) + "\n")
-            write_atomically(stem.with_suffix(".tex"), formats.to_latex(table))
-    except OSError as error:
-        raise InputError(f"{folder} can't be written: {describe(error)}") from error
+    files = {}
+    for table in tables:
+        files[f"{table.name}.csv"] = formats.to_csv(table).encode("utf-8-sig")
+        files[f"{table.name}.md"] = f"{formats.to_markdown(table)}\n".encode()
+        files[f"{table.name}.tex"] = formats.to_latex(table).encode()
+    claim(folder, files)
+    for name, content in files.items():
+        write_atomically(folder / name, content)

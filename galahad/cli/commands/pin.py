@@ -1,6 +1,7 @@
 """Write one YAML file from which runs and sweeps can be reproduced.
 
-It holds the resolved config, the plan, versions, hashes and each episode's outcome, and no secret.
+It holds the resolved config, the plan, versions, hashes and each episode's outcome.
+Secrets, absolute paths, hosts and user names are left out.
 
   galahad pin RUN --out paper.yaml
   galahad pin outputs/RUN_1 outputs/RUN_2 multirun/SWEEP --out table_1.yaml

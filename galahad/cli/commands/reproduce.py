@@ -28,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_config_dir_argument(parser)
     parser.add_argument(
-        "--trust", action="store_true", help="let the pin load and run code from outside galahad"
+        "--trust",
+        action="store_true",
+        help="let the pin name code, files, hosts and keys",
     )
 
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-import yaml
-
 from galahad import terminal
 from galahad.analysis.arms import completed
 from galahad.analysis.results import Results, load_results
@@ -16,10 +14,10 @@ from galahad.errors import GalahadError, InputError
 from galahad.export.bundle.copying import copy_run, copy_sweep, places
 from galahad.export.bundle.readme import PIN, readme
 from galahad.export.bundle.scrubber import Scrubber
+from galahad.export.pin import public_pin
 from galahad.records.audit import Audit
 from galahad.records.bundle import BUNDLE, Bundle, enclosing_bundle, read_bundle, write_checksums
 from galahad.records.files import write_atomically, write_model
-from galahad.records.pin import HEADER, pin_of
 from galahad.records.sweep import read_sweep
 from galahad.reporting.report import Report
 from galahad.video.clip import CLIPS, make_clip
@@ -122,10 +120,7 @@ def _copy_records(
         ]
         copy_run(run, bundle / place[run.path], ids, scrubber)
     copy_sweep(source, bundle, scrubber)
-    pin = scrubber.value(pin_of(source).model_dump(mode="json"))
-    write_atomically(
-        bundle / PIN, HEADER + yaml.safe_dump(pin, sort_keys=False, allow_unicode=True)
-    )
+    write_atomically(bundle / PIN, public_pin(source, scrubber=scrubber))
     write_model(bundle / BUNDLE, Bundle(episodes=episodes))
     write_checksums(bundle)
     return scrubber.removed

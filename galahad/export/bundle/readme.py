@@ -41,7 +41,7 @@ FILES = f"""\
 | `bundle.json`, `{CHECKSUMS}` | which episodes are included, and the hash of every file |
 
 Paths, host names and secrets of the original machine were replaced by names that begin with
-`{REMOVED}_`. To reproduce a run, override each of them that the pin holds."""
+`{REMOVED}_`. `galahad reproduce` asks for those that it needs."""
 
 
 def readme(report: Report, audits: list[Audit], reason: str | None, media: Sequence[Path]) -> str:

@@ -1,5 +1,7 @@
 """Take a machine's paths, host names and secrets out of records."""
 
+import contextlib
+import getpass
 import json
 import os
 import re
@@ -9,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from galahad.config.credentials import REFERENCE, SECRET_KEY, is_secret
-from galahad.records.bundle import REMOVED
+from galahad.records.bundle import PLACEHOLDER, REMOVED
 
 HOST_KEY = re.compile(r"(^|[._])(host|hostname|address|entity)$")
+LOCAL = ("auto", "local", "localhost", "127.0.0.1")
+"""Addresses that tell nothing of a machine."""
+NO_WANDB_NAMES = {"project": "galahad", "entity": None, "group": None, "name": None, "tags": []}
 UNTOUCHED_KEYS = ("_target_", "versions")
 """A class's name or a version can look like a host's name or address, and never is one."""
 SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.I)
@@ -24,7 +29,7 @@ PATTERNS = (
     ("url", rf"\b[a-z][a-z0-9+]{{1,15}}://(?:\[[\da-f:]+\])?{_REST}"),
     ("path", rf"(?<![\w/.<)\]}}])(?:(?:~\w*|\.\.)/|/[\w.@+-]+/|[A-Z]:\\\w){_REST}"),
     ("host", r"(?<![\w./-])[\w.-]+@[a-zA-Z][\w-]*(?:\.[\w-]+)*"),
-    ("host", r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)"),
+    ("host", r"(?<![\w.])(?!127\.0\.0\.1\b)(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)"),
     ("host", r"(?<![\w.-])(?:[\w-]+\.)+[a-z]{3,}(?=:\d{2,5}\b)"),
 )
 
@@ -43,6 +48,8 @@ class Scrubber:
         host = socket.gethostname()
         self._know("host", host, host.partition(".")[0])
         self._know("path", str(Path.home()), str(Path.cwd()))
+        with contextlib.suppress(KeyError, OSError):  # A container's user may have no name.
+            self._know("user", getpass.getuser())
         for name, value in os.environ.items():
             if SECRET_VARIABLE.search(name) and len(value) >= SHORTEST_SECRET:
                 self._know("secret", value)
@@ -60,7 +67,7 @@ class Scrubber:
                     self.unset_variables.add(reference[1])
             elif is_secret(key, value):
                 self._know("secret", value)
-            elif HOST_KEY.search(key) and value not in ("auto", "local"):
+            elif HOST_KEY.search(key) and value not in LOCAL:
                 self._know("host", value)
             elif value.startswith(("/", "~/")):
                 self._know("path", value)  # It may have spaces, where a pattern would stop.
@@ -76,6 +83,10 @@ class Scrubber:
         """Scrub a JSON value."""
         if key in UNTOUCHED_KEYS:
             return value
+        if key == "wandb" and isinstance(value, dict):
+            return value | {name: NO_WANDB_NAMES[name] for name in value.keys() & NO_WANDB_NAMES}
+        if key == "reviewer" and isinstance(value, str):
+            return self._name("name", value)
         if isinstance(value, dict):
             return {self._key(name): self.value(each, name) for name, each in value.items()}
         if isinstance(value, list):
@@ -83,6 +94,12 @@ class Scrubber:
         if not isinstance(value, str) or REFERENCE.fullmatch(value):
             return value
         return self._name("secret", value) if value and SECRET_KEY.search(key) else self.text(value)
+
+    def whole(self, value: Any, key: str) -> Any:
+        """A setting as it is or, if any part of it is private, one name for all of it."""
+        clean = self.value(value, key)
+        is_whole = clean == value or PLACEHOLDER.fullmatch(clean)
+        return clean if is_whole else self._name("text", value)
 
     def file(self, name: str, content: bytes) -> bytes | None:
         """The same bytes if there is nothing to remove; None for a file that can't be searched."""
@@ -124,13 +141,15 @@ class Scrubber:
             forms = {
                 "secret": r"(?<![^\W_]){}(?![^\W_])",
                 "path": r"(?<![\w/.-]){}(?![\w-])" + _REST,
+                # Only in a relative path or a hub's name: alone, it may be any word.
+                "user": r"(?<![\w/.-])(?=[\w.-]*/)(?:[\w.-]+/)*{}(?![\w-])" + _REST,
                 "host": r"(?<![\w.-]){}(?:\.[\w-]+)*(?![\w-])",
             }
             longest_first = sorted(self._known.items(), key=lambda each: -len(each[0]))
             rules = [
                 (kind, forms[kind].replace("{}", re.escape(v), 1)) for v, kind in longest_first
             ]
-            order = ("secret", "url", "path", "host")
+            order = ("secret", "url", "path", "user", "host")
             rules = sorted([*rules, *PATTERNS], key=lambda rule: order.index(rule[0]))
             self._rules = [(kind, re.compile(pattern)) for kind, pattern in rules]
         return self._rules
