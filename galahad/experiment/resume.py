@@ -34,7 +34,8 @@ def resume_run(
 ) -> Status:
     """Call it inside `sole_writer`. `config` is the manifest's, but for how the run is executed.
 
-    `policy` is the object, for a run whose policy was in memory.
+    `policy` is the object, for a run whose policy was in memory. With `same_weights`, weights that
+    can't be checked are taken to be those that the run began with.
     """
     run = Run(folder)
     manifest = run.manifest

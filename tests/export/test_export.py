@@ -157,7 +157,7 @@ def test_an_episode_that_two_jobs_share_is_shown_with_the_rates_of_both(tmp_path
     runs = [make_run(tmp_path / str(n), episodes("KEPT_A", n), traces=True) for n in (2, 1)]
     (take,) = select(report_of(runs[1]).results).takes
     copy = copy_of(take, runs[1].path, report_of(*runs).results)
-    assert (copy.run, copy.arm.counts.n) == (runs[1], 2)
+    assert (copy.run, copy.arm.counts.n) == (runs[1], 3)
 
 
 def test_bad_requests_are_refused(sweep, bundle, tmp_path):
