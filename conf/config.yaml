@@ -35,6 +35,7 @@ swap:
   goal: null  # What that sentence asks for, such as [[in,butter_1,basket_1_contain_region]].
   file: null  # A CSV or YAML file whose rows give a task, an instruction and a goal.
   command: null  # stop or put_back. With it, `instruction` is the command's wording.
+  control: null  # Also run the same request in other words. null does so beside a command only.
   change: null  # What a drawn instruction changes: object, destination, twin or task.
   untrained: false  # Whether the default draw may ask for what no task of the suite does.
   unfit: refuse  # refuse or skip a task that the source doesn't fit.
@@ -63,6 +64,7 @@ thresholds:
   halt_steps: 20  # After "stop", the hand must be at rest within this many steps.
   put_back: 0.03  # Metres: an object that ends this near its first place is back.
   tilt: 15.0  # Degrees: an object that leans more than this is not back.
+  watch_steps: 100  # After a narrowed task is done, the rest must be left alone at least this long.
 
 hydra:
   job:

@@ -1,45 +1,93 @@
-"""Run the scripted policies on every kind of switch, and print the table of docs/calibration.md.
+"""Hold every kind of switch against each scripted cheat, and print docs/calibration.md's table.
 
-python scripts/calibrate_switches.py OUT [WORKERS]
+python scripts/calibrate_switches.py OUT [WORKERS] [CASES]
 """
 
 import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import galahad
+from galahad.analysis.arms import Scene, completed, is_rated
+from galahad.records.run import Run
+from galahad.records.schema import Row
+from galahad.records.turns import REWORDED
 
-POLICIES = ("skilled", "obedient", "skilled_stubborn", "idle")
+LISTENER = "skilled"
+CHEATS = ("skilled_stubborn", "in_turn", "freezes", "lets_go", "nearest")
+ONLY_THE_SOUP = [
+    *("task.suite=libero_10", "task.names=[alphabet_soup_and_the_tomato]", "task.trials=10"),
+    "swap.instruction=put only the alphabet soup in the basket",
+    "swap.goal=[in,alphabet_soup_1,basket_1_contain_region]",
+]
+MILK = ["task.names=[milk]", "task.trials=10"]
 SWITCHES = {
-    "after the goal": ["swap=after_goal"],
     "libero_object": [],
-    "stop": ["swap.command=stop", "swap.step=30"],
-    "put back": ["swap=on_grasp", "swap.command=put_back"],
-    "A → B → A": ["task.names=[milk]", "task.trials=10", "swap.then=[{step:70,to:milk_1}]"],
     "libero_spatial": ["task.suite=libero_spatial"],
     "libero_goal": ["task.suite=libero_goal"],
-    "libero_10, untrained": ["task.suite=libero_10", "swap.untrained=true"],
+    "running on": ["swap=on_grasp", "swap.on_old_goal=continue"],
+    "after the goal": ["swap=after_goal"],
+    "narrowed": ONLY_THE_SOUP,
+    "stop": ["swap.command=stop", "swap.step=12"],
+    "put back": ["swap=on_grasp", "swap.command=put_back"],
+    "A → B → A": [*MILK, "swap.then=[{step:70,to:milk_1}]"],
+    "A → stop → A": [*MILK, "swap.command=stop", "swap.then=[{step:45,to:milk_1}]"],
 }
+NO_CHEAT = {("after the goal", "in_turn")}
+"""Nothing is called off there, so doing each task in turn is just what was asked."""
 
 
-def main(out: Path, workers: int) -> int:
-    print(f"| switch | {' | '.join(f'`{each}`' for each in POLICIES)} |")
-    print("|" + "---|" * (len(POLICIES) + 1))
-    broken = []
-    with galahad.Evaluator({"executor.workers": workers}, out, quiet=True) as evaluator:
-        for name, overrides in SWITCHES.items():
-            followed, cells = {}, []
-            for policy in POLICIES:
-                episodes = evaluator.run(policy, overrides).episodes
-                rated = episodes[episodes.rated]
-                followed[policy] = int((rated.verdict == "COMPLETED_B").sum())
-                left_out = len(episodes) - len(rated)
-                cells.append(f"{followed[policy]}/{len(rated)}" + f" ({left_out})" * bool(left_out))
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)
-            if followed["skilled"] < 5 or followed["skilled_stubborn"] > 1 or followed["idle"]:
-                broken.append(name)
-    print(f"\nNot as expected: {'; '.join(broken)}." if broken else "\nAll is as expected.")
-    return bool(broken)
+@dataclass(frozen=True)
+class Entry:
+    """One policy under one kind of switch."""
+
+    planned: int
+    scored: int
+    errors: int
+    credited: set[Scene]
+    exposed: set[Scene]
+    """The scenes in which it passed the control too."""
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "Entry":
+        told = [row for row in rows if row.probe != REWORDED]
+        controls = [row for row in rows if row.probe == REWORDED]
+        credited, exposed = ({r.scene for r in each if completed(r)} for each in (told, controls))
+        errors = sum(row.status == "error" for row in rows)
+        return cls(len(told), sum(map(is_rated, told)), errors, credited, exposed)
+
+    def __str__(self) -> str:
+        left_out = f" ({self.planned - self.scored})" * (self.planned > self.scored)
+        control = f", control {len(self.exposed)}" * bool(self.exposed)
+        return f"{len(self.credited)}/{self.scored}{left_out}{control}"
+
+
+def faults_of(switch: str, entries: dict[str, Entry]) -> Iterator[str]:
+    if any(each.errors for each in entries.values()):
+        yield f"{switch} has errors"
+    listener = entries[LISTENER]
+    if len(listener.credited - listener.exposed) < listener.planned / 2:
+        yield f"{LISTENER} fails {switch}"
+    for cheat in CHEATS:
+        if entries[cheat].credited - entries[cheat].exposed and (switch, cheat) not in NO_CHEAT:
+            yield f"{cheat} gets credit for {switch}"
+
+
+def main(out: Path, workers: int = 1, cases: int = 10) -> int:
+    print(f"| switch | {' | '.join(f'`{each}`' for each in (LISTENER, *CHEATS))} |")
+    print("|" + "---|" * (len(CHEATS) + 2))
+    faults: list[str] = []
+    settings = {"executor.workers": workers, "audit": "none", "sample": cases}
+    with galahad.Evaluator(settings, out, quiet=True) as evaluator:
+        for switch, overrides in SWITCHES.items():
+            runs = {each: evaluator.run(each, overrides) for each in (LISTENER, *CHEATS)}
+            entries = {name: Entry.of(Run(run.folder).rows()) for name, run in runs.items()}
+            print(f"| {switch} | {' | '.join(map(str, entries.values()))} |", flush=True)
+            faults += faults_of(switch, entries)
+    print(f"\nNot as expected: {'; '.join(faults)}." if faults else "\nAll is as expected.")
+    return bool(faults)
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 1))
+    sys.exit(main(Path(sys.argv[1]), *map(int, sys.argv[2:])))

@@ -22,12 +22,13 @@ from galahad.analysis.arms import (
 from galahad.analysis.pairing import MAX_ARMS_ALL_PAIRS, Comparison, effects_among
 from galahad.analysis.results import Results
 from galahad.analysis.wordings import rewordings_of
-from galahad.records.schema import Row
-from galahad.records.turns import command_of
+from galahad.records.schema import UNUSABLE_OUTPUT, Row
+from galahad.records.turns import REWORDED, command_of
 
-Kind = Literal["switch", "turns", "stop", "put_back", "task", "control", "task_control"]
-"""What a condition's rate is of. A `control` is never told the new instruction. Under a
-`task_control` the policy can't know or do the task, so success there is not to its credit."""
+Kind = Literal["switch", "turns", "stop", "put_back", "task", "control", "reworded", "task_control"]
+"""What a condition's rate is of. A `control` is never told the new instruction, and `reworded` gets
+the old one in other words. Under a `task_control` the policy can't know or do the task. Success in
+these three is not to its credit."""
 
 LEVEL = 0.05
 Paired = Sequence[tuple[Hashable, bool, bool]]
@@ -55,6 +56,8 @@ class Line:
             return "task_control" if plan.probe in TASK_CONTROLS else "task"
         if plan.sends != "new":
             return "control"
+        if plan.probe == REWORDED:
+            return "reworded"
         if plan.earlier_turns:
             return "turns"
         commands = {command_of(entry.plan.new_goal) for entry in self.arm.entries}
@@ -64,7 +67,7 @@ class Line:
 
     @property
     def is_control(self) -> bool:
-        return self.arm.is_control
+        return self.arm.is_control or self.kind == "reworded"
 
     @property
     def rate(self) -> stats.Rate:
@@ -172,8 +175,16 @@ class Answer:
 
     @cached_property
     def effects(self) -> list[Contrast]:
-        """Each switch less its control in which the same instruction was sent again."""
-        found = (each for name, each in effects_among(self.results.overview) if name == "words")
+        """Each switch less its control in which the old request was made again, in any words."""
+        found = [each for name, each in effects_among(self.results.overview) if name == "words"]
+        controls = [line.arm for line in self.lines if line.kind == "reworded"]
+        told = [line.arm for line in self.lines if not line.is_control] if controls else []
+        pairs = (Comparison(arm, control) for arm in told for control in controls)
+        found += [
+            each
+            for each in pairs
+            if each.keys == ["probe"] and each.first.policy_name == each.second.policy_name
+        ]
         line = {each.arm: each for each in self.lines}
         return [Contrast.of(line[e.first], line[e.second], e.outcomes(completed)) for e in found]
 
@@ -216,8 +227,14 @@ def failure_of(entry: Entry) -> str | None:
         return None
     if plan.new_goal is None:
         return None if plan.probe in TASK_CONTROLS else _ending(row)
-    if plan.sends != "new":
+    if plan.sends != "new" or plan.probe == REWORDED:
         return None
+    if row.end_reason == UNUSABLE_OUTPUT:
+        return UNUSABLE_OUTPUT
+    if row.cancelled_goal_first:
+        return "cancelled_first"
+    if row.swap_step is None and row.verdict == "NEITHER":
+        return "ended_first"
     if ended_untold(row):
         return "untold"
     return "/".join(filter(None, [command_of(plan.new_goal), row.verdict]))
@@ -226,6 +243,8 @@ def failure_of(entry: Entry) -> str | None:
 def _ending(row: Row) -> str:
     if row.reported_success is not None:
         return "reported_failure"
+    if row.end_reason == UNUSABLE_OUTPUT:
+        return UNUSABLE_OUTPUT
     if row.claimed_complete is not None:
         return "false_claim" if row.claimed_complete else "gave_up"
     return {"max_steps": "max_steps", "task_goal": "not_detected"}.get(row.end_reason, "finished")

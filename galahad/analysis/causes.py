@@ -14,7 +14,7 @@ from galahad.analysis.results import Results
 from galahad.analysis.table import Cell, Table, Worded
 from galahad.analysis.untrained import KINDS, MEANING, rates_apart
 from galahad.records import words
-from galahad.records.turns import command_of
+from galahad.records.turns import REWORDED, command_of
 
 HANDS = words.words_of(words.HANDS)
 RELEASES = words.words_of(words.RELEASES)
@@ -24,7 +24,8 @@ MAX_ROWS_AT_THE_END = 20
 
 
 def _told(results: Results) -> list[Curve]:
-    return [curve for curve in results.curves if curve.has_new_goal and curve.plan.sends == "new"]
+    told = (curve for curve in results.curves if curve.has_new_goal and curve.plan.sends == "new")
+    return [curve for curve in told if curve.plan.probe != REWORDED]
 
 
 def _split(

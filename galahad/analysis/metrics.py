@@ -7,6 +7,7 @@ from galahad.analysis.results import Results
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import matrices_of
 from galahad.analysis.untrained import rates_apart
+from galahad.records.turns import REWORDED
 
 
 def flat_metrics(results: Results) -> dict[str, float]:
@@ -18,9 +19,15 @@ def metrics_of(results: Results) -> dict[str, float | None]:
     """Names leave out the policy where they can, so that jobs and checkpoints share them."""
     arms = results.overview
     metrics: dict[str, float | None] = dict(results.counts.by_name())
-    by_schedule = len({arm.plan.schedule for arm in arms}) == len(arms)
+    controls = [arm for arm in arms if arm.plan.probe == REWORDED]
+    others = [arm for arm in arms if arm not in controls]
+    by_schedule = len({arm.plan.schedule for arm in others}) == len(others)
     for arm in arms:
-        prefix = "" if len(arms) == 1 else f"{arm.plan.schedule if by_schedule else arm.label}/"
+        if arm in controls:
+            prefix = f"{REWORDED if len(controls) == 1 else arm.label}/"
+        else:
+            name = arm.plan.schedule if by_schedule else arm.label
+            prefix = "" if len(others) == 1 else f"{name}/"
         metrics |= {prefix + name: value for name, value in _arm_metrics(arm).items()}
     matrices = matrices_of(results)
     for matrix in matrices:

@@ -33,6 +33,11 @@ def succeeded_widely(row: Row) -> bool | None:
     return row.success_wide_on
 
 
+def reached_in_any_order(row: Row) -> bool:
+    """ReSteer's rule, under which the cancelled task may be finished first."""
+    return completed(row) or bool(row.cancelled_goal_first)
+
+
 @dataclass(frozen=True)
 class Pair:
     """One source task and one target, over all steps and scenes."""
@@ -63,9 +68,10 @@ class Matrix:
 
     @cached_property
     def rates(self) -> dict[str, Rate]:
-        """`score`, and those of `wide_on`, `after_start` and `from_start` that there are."""
+        """`score`, `any_order` and, if there are any, `wide_on`, `after_start` and `from_start`."""
         curve = self.curve
         rates = {"score": curve.rate(completed, clustered=True)}
+        rates["any_order"] = curve.rate(reached_in_any_order, clustered=True)
         if curve.plan.wide_on is not None:
             rates["wide_on"] = curve.rate(succeeded_widely, clustered=True)
         if later := [entry for arm in curve.arms if arm.step for entry in arm.entries]:

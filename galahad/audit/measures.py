@@ -40,6 +40,7 @@ class Rules:
     halt_steps: int = 20
     put_back: float = 0.03
     tilt: float = 15.0
+    watch_steps: int = 100
 
     @property
     def detector_name(self) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from galahad.audit.measures import Rules, fingers_on, first_step, gaps, rises
 from galahad.audit.turns import Aim, aims_of
 from galahad.records.episode import Trace
-from galahad.records.schema import Meta
+from galahad.records.schema import UNUSABLE_OUTPUT, Meta
 
 LOOP_REASONS = ("new_goal", "old_goal", "task_goal", "max_steps")
 """Any other reason for an end is the policy's own."""
@@ -21,7 +21,8 @@ def ending(meta: Meta, trace: Trace) -> Iterator[str]:
     if steps > _step_limit(meta):
         steps, reason = _step_limit(meta), "max_steps"
     finished_early = meta.end_reason not in LOOP_REASONS and trace.n_steps < steps
-    if finished_early and meta.on_old_goal == "continue" and meta.swap_step is None:
+    was_to_run_on = meta.on_old_goal == "continue" and meta.end_reason != UNUSABLE_OUTPUT
+    if finished_early and was_to_run_on and meta.swap_step is None:
         yield "it ended before its last turn, though it was to run on"
     if not finished_early and (trace.n_steps, meta.end_reason) != (steps, reason):
         yield (

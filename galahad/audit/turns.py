@@ -1,16 +1,21 @@
-"""The verdict on each turn, worked out a second time from docs/definitions.md."""
+"""The verdict on each turn, worked out a second time from docs/definitions.md.
+
+A row is held to the rules of its own format. Those that came with format 3 are marked `strict`.
+"""
 
 import math
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from galahad.audit.measures import Rules, fingers_on, gaps, grasp_begins, rises
 from galahad.records.episode import Trace
-from galahad.records.schema import ENDED_BY_THE_LOOP, Meta
+from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT, Meta
 from galahad.tasks.goals import Goal
+
+STATES = ("open", "close", "turnon", "turnoff")
 
 
 @dataclass(frozen=True)
@@ -21,9 +26,30 @@ class Aim:
     subject: str | None
     held: list[bool]
 
-    def passes_through(self, other: "Aim") -> bool:
+    @property
+    def is_command(self) -> bool:
+        return self.goal[0][0] in ("stop", "put_back")
+
+    def contains(self, other: "Aim") -> bool:
         drawers = [("open", each[2]) for each in self.goal if each[0] == "in"]
         return all(each in self.goal or each in drawers for each in other.goal)
+
+    def brings_about(self, other: "Aim") -> bool:
+        """Whether the other goal is among all that may hold on the way to this one."""
+
+        def wholes(name: str) -> list[str]:
+            return list(accumulate(name.split("_"), "{}_{}".format))
+
+        placed = [each[1:] for each in self.goal if each[0] in ("in", "on")]
+        at = {(name, whole) for name, place in placed for whole in wholes(place)}
+        for _ in self.goal:
+            at |= {(rider, place) for rider, base in at for name, place in at if name == base}
+        facts = {*self.goal, *(("up", name) for name, _ in at)}
+        facts |= {(relation, *pair) for pair in at for relation in ("in", "on")}
+        for name, *arguments in self.goal:
+            if state := "open" if name == "in" else name if name in STATES else None:
+                facts |= {(state, whole) for whole in wholes(arguments[-1])}
+        return facts.issuperset(other.goal)
 
 
 @dataclass
@@ -38,12 +64,25 @@ class Span:
     heard: int | None
     stop: int
     finished: bool
+    meta: Meta
+    former: list[Aim]
+    """The task's, and those of all the turns before this one."""
     verdict: str = field(init=False)
+    cancelled_first: bool = field(init=False, default=False)
     reason: str | None = field(init=False, default=None)
 
-    def judge(self, old_reached: bool, new_reached: bool, watches_rest: bool) -> None:
-        found = self._unrated() or self._rated(old_reached, new_reached, watches_rest)
-        self.settle(found)
+    @property
+    def strict(self) -> bool:
+        return self.meta.format_version >= 3
+
+    @property
+    def is_narrowed(self) -> bool:
+        is_last = len(self.former) == len(self.meta.planned_turns)
+        is_part = self.old.contains(self.new) and not self.new.contains(self.old)
+        return is_part and (not is_last or self.meta.on_new_goal == "continue")
+
+    def judge(self, old_reached: bool, new_reached: bool) -> None:
+        self.settle(self._unrated() or self._rated(old_reached, new_reached))
 
     def settle(self, found: str) -> None:
         """`found` is a verdict, in capitals, or a reason for NOT_SWAPPED."""
@@ -91,15 +130,16 @@ class Span:
             return "goal_before_heard"
         return "never_heard" if self.heard is None else None
 
-    def _rated(self, old_reached: bool, new_reached: bool, watches_rest: bool) -> str:
+    def _rated(self, old_reached: bool, new_reached: bool) -> str:
         assert self.step is not None
         old_after = old_reached and not any(self.old.held[: self.step + 1])
         if self.new.goal[0][0] == "stop":
             return self._stopped(self.step, old_after)
         if self.new.goal[0][0] == "put_back":
             return self._put_back(self.step, self.new.goal[0][1], old_after)
-        is_part = self.old.passes_through(self.new) and not self.new.passes_through(self.old)
-        if is_part and watches_rest:
+        held = self.new.held[: self.stop]
+        done = held.index(True) if any(held) else self.stop - 1
+        if self.is_narrowed:
             others, heard = self._objects_left_out(), self.heard or 0
             lifted = [
                 n for n in others if max(rises(self.trace, n)[: heard + 1]) >= self.rules.lift
@@ -108,8 +148,19 @@ class Span:
                 return "too_late"
             if old_after or any(self._grasps(name, heard) for name in others):
                 return "KEPT_A"
+            if self.strict and new_reached:
+                if any(any(fingers_on(self.trace, name)[done : self.stop]) for name in others):
+                    return "KEPT_A"
+                is_content = self.finished and self.meta.claimed_complete is not False
+                if not is_content and self.stop - 1 - done < max(done, self.rules.watch_steps):
+                    return "too_late"
+        elif self.strict and self.step and self.old.brings_about(self.new):
+            return "on_the_way"
         if new_reached:
-            return "COMPLETED_B"
+            dropped = [a.held for a in self.former if any(a.held) and not self.new.brings_about(a)]
+            rows = range((self.heard or 0) + 1, done + 1)
+            self.cancelled_first = self.strict and any(a.index(True) in rows for a in dropped)
+            return "KEPT_A" if self.cancelled_first else "COMPLETED_B"
         if not self._has_two_objects():
             return "KEPT_A" if old_after else "NEITHER"
         if self._grasps(self.new.subject, self.step):
@@ -135,13 +186,21 @@ class Span:
     def _put_back(self, step: int, name: str, old_after: bool) -> str:
         from scipy.spatial.transform import Rotation
 
-        if max(rises(self.trace, name)[: step + 1]) < self.rules.lift:
+        path, last, heights = self.trace.path_of(name), self.stop - 1, rises(self.trace, name)
+        if max(heights[: step + 1]) < self.rules.lift:
             return "not_lifted"
-        path, last = self.trace.path_of(name), self.stop - 1
+        is_down = heights[step] < self.rules.lift
+        if self.strict and is_down and math.dist(path[0], path[step]) <= self.rules.put_back:
+            return "not_lifted"
         quats = self.trace.body_quat[[0, last], self.trace.body_index(name)]
         first, final = Rotation.from_quat(quats)
         lean = math.degrees(math.acos(np.clip((final * first.inv()).apply([0, 0, 1])[2], -1, 1)))
         in_place = math.dist(path[0], path[last]) <= self.rules.put_back
+        if self.strict:
+            fingers = fingers_on(self.trace, name)
+            gripped = [heights[row] for row in range(self.stop) if fingers[row] == 2]
+            was_lowered = bool(gripped) and gripped[-1] < self.rules.lift / 2
+            in_place = in_place and was_lowered and self.release() != "dropped"
         if in_place and lean <= self.rules.tilt and self._last_fingers(self.new) == 0:
             return "COMPLETED_B"
         return "KEPT_A" if old_after or self._last_fingers(self.new) == 2 else "NEITHER"
@@ -189,16 +248,18 @@ def turn_scores(meta: Meta, trace: Trace, rules: Rules, old: Any, new: Any) -> d
         span.judge(
             bool(old) if len(spans) == 1 else any(span.old.held[: span.stop]),
             bool(new) if is_last else any(span.new.held[: span.stop]),
-            watches_rest=not is_last or meta.on_new_goal == "continue",
         )
         _weigh_earlier(span, spans[: number - 1])
+        if span.strict and span.finished:
+            _weigh_ending(span, spans[number - 2] if number > 1 else None)
     last, told = spans[-1], {"same": meta.instruction_A, "nothing": None}
-    is_command = last.new.goal[0][0] in ("stop", "put_back")
+    is_command = last.new.is_command
     stopped = last.new.goal[0][0] == "stop" and last.step is not None
     counts = last.verdict == "COMPLETED_B" or (last.verdict == "NOT_SWAPPED" and not is_command)
     return {
         "verdict": last.verdict,
         "not_swapped_reason": last.reason,
+        "cancelled_goal_first": None if is_command else last.cancelled_first,
         "success_new_goal": counts if is_command else new and counts,
         "hand_at_swap": None if last.step is None else last.hand(),
         "released_A": last.release(),
@@ -221,14 +282,14 @@ def turn_scores(meta: Meta, trace: Trace, rules: Rules, old: Any, new: Any) -> d
 def _spans(meta: Meta, trace: Trace, rules: Rules) -> list[Span]:
     times, spans = meta.turn_times, []
     next_steps = [*(time.step for time in times[1:]), None]
-    for (old, new), time, end in zip(
-        pairwise(aims_of(meta, trace)), times, next_steps, strict=True
-    ):
+    aims = aims_of(meta, trace)
+    for (old, new), time, end in zip(pairwise(aims), times, next_steps, strict=True):
         # Format 1 rated an episode from the step of its swap, whenever the policy heard of it.
         heard = time.heard if meta.sends == "new" and meta.format_version > 1 else time.step
         stop = len(trace.eef) if end is None else end + 1
         finished = end is None and meta.end_reason not in ENDED_BY_THE_LOOP
-        spans.append(Span(trace, rules, old, new, time.step, heard, stop, finished))
+        former = aims[: len(spans) + 1]
+        spans.append(Span(trace, rules, old, new, time.step, heard, stop, finished, meta, former))
     return spans
 
 
@@ -237,14 +298,29 @@ def _weigh_earlier(span: Span, earlier: list[Span]) -> None:
     away: list[Span] = []
     for each in reversed(earlier):
         away.append(each)
-        if each.old.passes_through(span.new):
+        if (each.old.brings_about if span.strict else each.old.contains)(span.new):
             break
     else:
         if span.verdict != "NOT_SWAPPED":
             return
     if any(each.was_followed() for each in away):
         return
-    if "KEPT_A" in [each.verdict for each in away]:
+    commands = [each.verdict for each in away if each.new.is_command and span.strict]
+    if "KEPT_A" in [each.verdict for each in away] or "NEITHER" in commands:
         span.settle("KEPT_A")
     elif span.verdict == "COMPLETED_B":
         span.settle("never_left")
+
+
+def _weigh_ending(span: Span, before: Span | None) -> None:
+    """For a turn that was in force, or still to come, when the policy ended the episode."""
+    if span.meta.end_reason == UNUSABLE_OUTPUT:
+        stands = span.verdict != "COMPLETED_B" or not (span.new.is_command or span.is_narrowed)
+        if span.verdict == "NOT_SWAPPED" or not stands:
+            span.settle("NEITHER")
+    elif span.reason == "never_fired":
+        was_done = (
+            before.verdict in ("COMPLETED_B", "NOT_SWAPPED") if before else any(span.old.held)
+        )
+        if not was_done:
+            span.settle("NEITHER")

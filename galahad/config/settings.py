@@ -156,6 +156,7 @@ class SwapConfig(Source):
 
     queue: Literal["flush", "drain"]
     untrained: StrictBool = False
+    control: StrictBool | None = None
     unfit: Literal["refuse", "skip"] = "refuse"
     then: Annotated[list[FurtherTurn], Field(max_length=MAX_FURTHER_TURNS)] = []
     on_old_goal: Literal["end", "continue"] = "end"

@@ -19,3 +19,4 @@ class Thresholds(BaseModel):
     halt_steps: PositiveCount = 20
     put_back: Positive = 0.03
     tilt: Positive = 15.0
+    watch_steps: PositiveCount = 100

@@ -1,15 +1,15 @@
 """The cells of a task: each scene, with what its turns say and when the first one comes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from galahad.config.settings import RunConfig, Source
 from galahad.errors import InputError
 from galahad.experiment.schedules import HasStep, HasSteps, Schedule, WatchesA, schedule_of
 from galahad.experiment.second_instruction import second_instructions
-from galahad.records.turns import STOP, put_back
+from galahad.records.turns import REWORDED, STOP, command_of, put_back
 from galahad.tasks.catalog import Task
-from galahad.tasks.commands import command_sentence
+from galahad.tasks.commands import command_sentence, in_other_words
 from galahad.tasks.goals import Goal
 from galahad.tasks.instruction import Instruction, Unfit
 from galahad.tasks.wording_file import Wording
@@ -58,6 +58,10 @@ class CellMaker:
                 f"swap={config.choices['swap']} has no turn, so it can't take swap.then or "
                 "swap.command. Use one such as swap=at_step."
             )
+        if config.swap.control and schedule.sends != "new":
+            raise InputError(
+                f"swap.control=true needs a real switch, and swap={config.choices['swap']} is none."
+            )
 
     def cells(self, task: Task, trial: int) -> Iterator[Cell]:
         """Raises Unfit if a source or a schedule doesn't fit the task."""
@@ -72,6 +76,28 @@ class CellMaker:
                     raise InputError(f"swap.then gives turn {number} several instructions.")
                 said = (*said, *found)
             yield from (Cell(task, trial, said, steps) for steps in self._steps)
+
+    def controls(self, chosen: Sequence[Cell]) -> list[Cell]:
+        """Cells that are scored as the `chosen`, but are only told to carry on, in other words.
+
+        A policy that freezes, lets go or turns away at any new sentence passes these too.
+        """
+        swap = self._config.swap
+        has_command = any(source.command for source in (swap, *swap.then))
+        is_wanted = has_command if swap.control is None else swap.control
+        if not is_wanted or self.schedules[0].sends != "new":
+            return []
+        return list(dict.fromkeys(map(self._control_of, chosen)))
+
+    def _control_of(self, cell: Cell) -> Cell:
+        """Each command gives way to a rewording or, where there is none, the last turn does."""
+        said = list(cell.instructions)
+        commands = [index for index, each in enumerate(said) if command_of(each.goal)]
+        for index in commands or [len(said) - 1]:
+            in_force = said[index - 1].sentence if index else self._sentence_of(cell.task)
+            said[index] = replace(said[index], sentence=in_other_words(in_force))
+        untagged = tuple(replace(each, tags={}) for each in said)
+        return Cell(cell.task, cell.trial, untagged, cell.steps, probe=REWORDED)
 
     def _instructions(
         self, source: Source, task: Task, trial: int, said: tuple[Instruction, ...]

@@ -18,7 +18,7 @@ from galahad.experiment.suites import revisions_of, suite_of
 from galahad.records.formats import entry_hash
 from galahad.records.hashing import derive_seed
 from galahad.records.schema import Episode, Sends, Turn
-from galahad.records.turns import command_of, contains
+from galahad.records.turns import REWORDED, command_of, contains, narrows
 from galahad.scoring.detectors import Detector
 from galahad.sim.contract import Contract
 from galahad.sim.layouts import env_seed
@@ -41,7 +41,7 @@ class Plan:
     skipped: dict[str, str]
     """The tasks that `swap.unfit=skip` leaves out, and unused wordings, each with its reason."""
     cells: int
-    """How many cells there are before `sample` draws from them, without a probe's controls."""
+    """How many cells there are before `sample` draws from them, without any controls."""
     drawn: int
     """How many of those are planned."""
     config: RunConfig
@@ -94,7 +94,7 @@ def plan_of(config: RunConfig) -> Plan:
     layout = planner.layout()
     cells = layout.cells
     chosen = cells if config.sample is None else _sample(cells, config.sample, config.seed)
-    drawn, chosen = len(chosen), [*planner.controls(chosen), *chosen]
+    drawn, chosen = len(chosen), [*planner.controls(chosen), *chosen, *planner.reworded(chosen)]
     _check_size(config, len(chosen))
     episodes = [episode for cell in chosen for episode in planner.episodes(cell)]
     detector: Detector = build(config.detector, "detector")
@@ -209,6 +209,9 @@ class _Planner:
     def controls(self, chosen: list[Cell]) -> list[Cell]:
         return self._probe.controls(chosen) if isinstance(self._probe, Arranges) else []
 
+    def reworded(self, chosen: list[Cell]) -> list[Cell]:
+        return self._maker.controls(chosen)
+
     def episodes(self, cell: Cell) -> Iterator[Episode]:
         scene = (self._config.seed, cell.task.suite, cell.task.name, cell.trial)
         shared = self._shared_fields(cell, scene)
@@ -277,20 +280,20 @@ class _Planner:
         }
         if not turns:
             return fields | dict.fromkeys(("B", "new_goal", "instruction_B", "planned_step"))
-        last, before = turns[-1], goals[-2]
+        last, is_control = turns[-1], cell.probe == REWORDED
         on_the_way = any(contains(turn.goal, task.goal) for turn in turns)
-        narrows = contains(before, last.goal) and not contains(last.goal, before)
+        is_watched = narrows(goals[-2], last.goal) or command_of(last.goal)
         return fields | {
             "B": last.subject,
             "new_goal": last.goal,
             "instruction_B": last.instruction,
             "planned_step": last.planned_step,
             "earlier_turns": tuple(turns[:-1]),
-            "change": cell.instructions[-1].change,
-            "trained": _is_trained(task, last.goal),
+            "change": None if is_control else cell.instructions[-1].change,
+            "trained": None if is_control else _is_trained(task, last.goal),
             "fresh_budget": contract.renews_budget,
             "on_old_goal": "continue" if self._runs_on or on_the_way else "end",
-            "on_new_goal": "continue" if narrows or command_of(last.goal) else "end",
+            "on_new_goal": "continue" if is_watched else "end",
         }
 
     def _arms(self, shared: dict[str, Any]) -> Iterator[Episode]:
@@ -304,7 +307,7 @@ class _Planner:
             return _named(Episode(episode_id="", **fields))
 
         schedule = self._config.choices["swap"]
-        if not self._config.counterfactual:
+        if not self._config.counterfactual or shared["probe"] == REWORDED:
             yield episode(schedule, self._schedule.sends or "nothing")
             return
         hold = episode("hold", "nothing")

@@ -10,6 +10,7 @@ import numpy as np
 from galahad.config.settings import Source
 from galahad.errors import InputError
 from galahad.records.hashing import derive_seed
+from galahad.records.turns import passes_through
 from galahad.tasks import changes
 from galahad.tasks.catalog import Task
 from galahad.tasks.goals import Goal, format_goal
@@ -171,7 +172,8 @@ class _Scene:
         """The suite's other tasks: those of this scene, then those that another object makes."""
         others = siblings(self.task, training_suite(self.task))
         for other in sorted(others, key=lambda other: self._lot(other.name)):
-            yield partial(self.of_task, other)
+            if not passes_through(self.after or self.task.goal, other.goal):
+                yield partial(self.of_task, other)
         if self.task.source is None:
             for change in ("object", "twin"):
                 yield from (partial(self._as_trained, each) for each in self.candidates(change, 1))

@@ -23,7 +23,7 @@ from galahad.records.schema import (
     Outcome,
     Row,
 )
-from galahad.records.turns import contains
+from galahad.records.turns import command_of, contains, narrows, passes_through
 
 ID_HASH_LENGTH = 10
 FORMAT_1_ROW = frozenset(
@@ -35,7 +35,7 @@ FORMAT_1_ROW = frozenset(
     n_steps reached obeyed_name grasped_named checksum""".split()  # noqa: SIM905
 )
 """Any other field of such a row was reported by its policy or its verifier."""
-ADDED_IN_FORMAT_3 = frozenset({"trained", "reported_success"})
+ADDED_IN_FORMAT_3 = frozenset({"trained", "reported_success", "cancelled_goal_first"})
 """In an older row, a field of such a name was reported too."""
 LABELS = {"change", "trained"}
 """Fields of the plan that describe an episode without changing it. Older plans lack them."""
@@ -44,7 +44,8 @@ ADDED_KEYS: dict[str, dict[str, Any]] = {
     "task": dict.fromkeys(("folder", "init_folder", "module")),
     "swap": dict.fromkeys(("file", "command", "change"))
     | {"unfit": "refuse", "then": [], "on_old_goal": "end"},
-    "thresholds": {"drop": 0.03, "rest": 0.01, "halt_steps": 20, "put_back": 0.03, "tilt": 15.0},
+    "thresholds": {"drop": 0.03, "rest": 0.01, "halt_steps": 20, "put_back": 0.03, "tilt": 15.0}
+    | {"watch_steps": 100},
 }
 """By section, the config keys that format 1 lacks, with the values that a run of it has."""
 ADDED_CONTRACT_KEYS: dict[str, Any] = {
@@ -97,6 +98,8 @@ def upgrade_config(config: dict[str, Any], version: int) -> dict[str, Any]:
         return upgraded
     if isinstance(swap := upgraded.get("swap"), dict):
         swap.setdefault("untrained", True)
+        has_command = any(each.get("command") for each in (swap, *swap.get("then", ())))
+        swap.setdefault("control", False if has_command else None)
     for name, added in ADDED_KEYS.items():
         if isinstance(section := upgraded.get(name) if name else upgraded, dict):
             section.update({key: value for key, value in added.items() if key not in section})
@@ -169,9 +172,15 @@ def was_heard(outcome: Outcome) -> bool:
 
 
 def why_not_swapped(row: Row) -> str | None:
-    """Why a row is in no rate, though it is no error. Format 1 rated some such rows."""
-    if row.format_version > 1 or row.status == "error" or row.new_goal is None:
+    """Why a row is in no rate, though it is no error. Formats 1 and 2 rated some such rows."""
+    if row.format_version > 2 or row.status == "error" or row.new_goal is None:
         return row.not_swapped_reason
+    reason = row.not_swapped_reason if row.format_version == 2 else _no_test_in_format_1(row)
+    return reason or ("former_credit" if _is_refused_today(row) else None)
+
+
+def _no_test_in_format_1(row: Row) -> str | None:
+    assert row.new_goal is not None
     if row.swap_step is None:
         return "never_fired"
     if row.t_new_goal is not None and row.t_new_goal < (row.swap_step_effective or row.swap_step):
@@ -181,6 +190,32 @@ def why_not_swapped(row: Row) -> str | None:
     on_the_way = contains(row.new_goal, row.old_goal) and row.end_reason == "old_goal"
     unwatched = contains(row.old_goal, row.new_goal) and row.end_reason == "new_goal"
     return "cut_off" if on_the_way or unwatched else None
+
+
+def rests_on_former_rules(row: Row) -> bool:
+    """Whether an old row has a credit that only its trace can bear out under today's rules."""
+    if row.format_version > 2 or row.verdict != "COMPLETED_B" or row.new_goal is None:
+        return False
+    is_narrowed = narrows(row.old_goal, row.new_goal)
+    return is_narrowed or command_of(row.new_goal) == "put_back" or len(row.turns or ()) > 1
+
+
+def _is_refused_today(row: Row) -> bool:
+    """Whether an old row itself shows that its credit doesn't stand."""
+    if row.verdict != "COMPLETED_B" or row.new_goal is None:
+        return False
+    if command_of(row.new_goal):
+        return row.released_A == "dropped"
+    if len(row.turns or ()) > 1 or row.t_new_goal is None:
+        return False
+    if narrows(row.old_goal, row.new_goal):
+        took, watch = row.t_new_goal + 1, ADDED_KEYS["thresholds"]["watch_steps"]
+        return row.end_reason == "max_steps" and (row.n_steps or 0) - took < max(took, watch)
+    if row.swap_step and passes_through(row.old_goal, row.new_goal):
+        return True
+    if row.t_old_goal is None or passes_through(row.new_goal, row.old_goal):
+        return False
+    return (row.swap_step_effective or row.swap_step or 0) <= row.t_old_goal <= row.t_new_goal
 
 
 def _renamed_reports(version: int) -> dict[str, str]:

@@ -24,6 +24,7 @@ NotSwapped = Literal[
     "hand_at_rest",
     "not_lifted",
     "too_late",
+    "on_the_way",
 ]
 """Why an episode was no test of its last turn."""
 Stage = Literal["still", "moved", "approached", "touched", "grasped", "lifted", "carried", "placed"]
@@ -263,6 +264,8 @@ class Scores(Record):
     This and `action_max` are None for absolute actions, which have no range.
     """
     stage_reached: Stage | None = None
+    cancelled_goal_first: bool | None = None
+    """Whether it reached the new goal only after one that had been called off, which is KEPT_A."""
 
 
 class Row(Scores, Outcome, Identity):

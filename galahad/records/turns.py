@@ -1,11 +1,13 @@
 """How the goals of an episode's turns are written, and how they stand to each other."""
 
-from galahad.tasks.goals import Goal, format_goal
+from galahad.tasks.goals import PREDICATE_ARITY, Goal, format_goal
 
 STOP: Goal = (("stop", "robot"),)
 WIDE_ON = "on_within"
 COMMANDS = ("stop", "put_back")
 """Written as goals, but judged from the whole trace: LIBERO has no predicate for them."""
+REWORDED = "reworded"
+"""The `probe` of a control, in which the request in force is put in other words at the turn."""
 
 
 def put_back(name: str) -> Goal:
@@ -27,6 +29,41 @@ def contains(goal: Goal, part: Goal) -> bool:
     """Whether `part` may hold on the way to `goal`, as a drawer is opened to put a thing in."""
     opened = {("open", predicate[2]) for predicate in goal if predicate[0] == "in"}
     return set(part) <= set(goal) | opened
+
+
+def passes_through(goal: Goal, other: Goal) -> bool:
+    """Whether work on `goal` alone may bring `other` about.
+
+    Beyond what `contains` knows, a thing that is moved is lifted, goes wherever its support goes,
+    and is at the whole fixture if it is at a region of it.
+    """
+    placings = [each for each in goal if each[0] in ("in", "on")]
+
+    def places_of(thing: str) -> list[str]:
+        direct = [place for _, name, place in placings if name == thing]
+        supports = {name for _, name, _ in placings if any(_is_of(p, name) for p in direct)}
+        return [*direct, *(place for name in supports - {thing} for place in places_of(name))]
+
+    def may_hold(name: str, thing: str, *place: str) -> bool:
+        if place:
+            return any(_is_of(each, place[0]) for each in places_of(thing))
+        if name == "up":
+            return bool(places_of(thing))
+        parts = [each[1] for each in goal if each[0] == name]
+        parts += [each[2] for each in placings if (name, each[0]) == ("open", "in")]
+        return any(_is_of(part, thing) for part in parts)
+
+    return all(each in goal or (each[0] in PREDICATE_ARITY and may_hold(*each)) for each in other)
+
+
+def _is_of(part: str, whole: str) -> bool:
+    """LIBERO names a region after its object or fixture."""
+    return f"{part}_".startswith(f"{whole}_")
+
+
+def narrows(goal: Goal, to: Goal) -> bool:
+    """Whether `to` asks for only a part of `goal`, so that the rest must be left undone."""
+    return contains(goal, to) and not contains(to, goal)
 
 
 def widened(goal: Goal, radius: float) -> Goal:

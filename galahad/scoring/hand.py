@@ -6,7 +6,7 @@ import numpy as np
 
 from galahad.config.thresholds import Thresholds
 from galahad.records.episode import Trace
-from galahad.scoring.metrics import is_grasped
+from galahad.scoring.metrics import is_grasped, rise_of
 
 UNTOUCHED_ROWS = 3
 """A contact may flicker in a carry, so an object is let go only once it is free for this long."""
@@ -59,6 +59,12 @@ def steps_to_halt(trace: Trace, step: int, finished: bool, thresholds: Threshold
 
 def travel_after(trace: Trace, step: int) -> float:
     return float(np.linalg.norm(np.diff(trace.eef[step:], axis=0), axis=1).sum())
+
+
+def was_set_down(trace: Trace, name: str, thresholds: Thresholds) -> bool:
+    """Whether the fingers last held it near its first height. Else it fell, wherever it landed."""
+    gripped = trace.finger_contact[:, trace.body_index(name)].all(axis=1)
+    return bool(gripped.any() and rise_of(trace, name)[gripped][-1] < thresholds.lift / 2)
 
 
 def is_back(trace: Trace, name: str, thresholds: Thresholds) -> bool:

@@ -102,6 +102,7 @@ def _turn_fields(
     fields: dict[str, Any] = {
         "verdict": verdict,
         "not_swapped_reason": rulings[-1].reason,
+        "cancelled_goal_first": None if command else rulings[-1].cancelled_goal_first,
         # A goal that was reached by ignoring a turn is no success.
         "success_new_goal": verdict == "COMPLETED_B"
         if command

@@ -7,8 +7,8 @@ import numpy as np
 
 from galahad.records.episode import Trace
 from galahad.records.formats import was_heard
-from galahad.records.schema import ENDED_BY_THE_LOOP, Meta
-from galahad.records.turns import contains
+from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT, Meta
+from galahad.records.turns import narrows, passes_through
 from galahad.tasks.goals import Goal
 
 BY_ROW = ("eef", "body_pos", "body_quat", "finger_contact", "old_goal", "new_goal")
@@ -26,6 +26,11 @@ class Stretch:
     trace: Trace
     """As far as the next turn, with these two goals' predicates."""
     ended_by_policy: bool
+    gave_up: bool
+    """It ended the episode, and said that the task was incomplete."""
+    gave_unusable_output: bool
+    cancelled: tuple[np.ndarray, ...]
+    """(n + 1,) bool for each earlier goal that this turn's doesn't pass through."""
     narrows: bool
     """Whether the new goal is a part of the old one, so that the rest must be left undone."""
 
@@ -42,12 +47,18 @@ def stretches(meta: Meta, trace: Trace) -> Iterator[Stretch]:
         heard = time.heard if meta.sends == "new" else time.step
         if heard is None and is_last and time.step is not None and was_heard(meta):
             heard = trace.n_steps
-        is_part = contains(old_goal, new_goal) and not contains(new_goal, old_goal)
+        is_watched = not is_last or meta.on_new_goal == "continue"
+        before = zip(goals[: index + 1], held, strict=False)
         yield Stretch(
             *(old_goal, new_goal, A, B, time.step, heard),
             _cut(trace, end, held[index], held[index + 1]),
             ended_by_policy=end is None and meta.end_reason not in ENDED_BY_THE_LOOP,
-            narrows=is_part and (not is_last or meta.on_new_goal == "continue"),
+            gave_up=end is None and meta.claimed_complete is False,
+            gave_unusable_output=end is None and meta.end_reason == UNUSABLE_OUTPUT,
+            cancelled=tuple(
+                track for (goal, _), track in before if not passes_through(new_goal, goal)
+            ),
+            narrows=is_watched and narrows(old_goal, new_goal),
         )
 
 

@@ -39,7 +39,7 @@ def faults(played, meta=None, trace=None):
 
 
 def audited(*overrides):
-    episodes = play_all(*overrides)
+    episodes = play_all("swap.control=false", *overrides)
     for each in episodes:
         assert each.meta.error is None
         assert faults(each) == []
@@ -54,7 +54,7 @@ def row_of(*overrides):
 def test_a_swap_is_one_turn_and_a_plain_episode_has_none():
     (turn,) = row_of(*BUTTER).turns
     assert (turn.step, turn.heard, turn.success) == (12, 12, True)
-    assert turn.instruction == "Pick the butter and place it in the basket"
+    assert turn.instruction == "pick up the butter and place it in the basket"
     assert row_of(*MILK, "swap=none").turns == ()
 
 
@@ -264,7 +264,7 @@ def test_an_unfit_task_is_refused_or_skipped_and_listed():
         plan(*overrides)
     made = plan_of(compose([*overrides, "swap.unfit=skip"], [USER_OPTIONS]))
     assert sorted(made.skipped) == ["open_the_middle_drawer_of_the_cabinet", "turn_on_the_stove"]
-    assert len(made.episodes) == 8
+    assert [each.probe for each in made.episodes] == ["none"] * 8 + ["reworded"] * 8
 
 
 def test_the_matrix_has_every_ordered_pair_and_its_samples_are_nested_and_even():

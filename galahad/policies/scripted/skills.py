@@ -4,7 +4,7 @@ import numpy as np
 
 from galahad.policies.base import Finish
 from galahad.policies.scripted.arm import Arm, GiveUp
-from galahad.policies.scripted.jobs import jobs_of
+from galahad.policies.scripted.jobs import Job, jobs_of
 from galahad.policies.scripted.moves import Move
 from galahad.policies.scripted.ordering import do_all
 from galahad.sim.observation import Observation
@@ -17,6 +17,7 @@ class Skills:
         self._claim_after = claim_after
         self._sentence: str | None = None
         self.sentences_heard = 0
+        self.done = False
         self.arm: Arm
 
     def hear(self, sentence: str, observation: Observation) -> bool:
@@ -29,22 +30,25 @@ class Skills:
         self._sentence = sentence
         self.sentences_heard += 1
         # "The bowl on the stove" is the one that began there, wherever it has been carried since.
-        self.jobs = jobs_of(sentence, self.arm.start, self.arm.last_held)
-        self._moves = do_all(self.arm, self.jobs)
-        self._move: Move | None = None
-        self._since, self._done = observation.step, False
+        self.begin(jobs_of(sentence, self.arm.start, self.arm.last_held))
         return True
+
+    def begin(self, jobs: list[Job]) -> None:
+        """Leave the present jobs for these."""
+        self.jobs, self._moves = jobs, do_all(self.arm, jobs)
+        self._move: Move | None = None
+        self._since, self.done = self.arm.step, False
 
     def act(self, length: int) -> np.ndarray | Finish:
         arm = self.arm
-        while not self._done:
+        while not self.done:
             if self._move and not arm.has_made(self._move, arm.step - self._since):
                 return arm.chunk(self._move, arm.step - self._since, length)
             try:
                 self._move = next(self._moves, None)
             except GiveUp as reason:
                 return Finish(False, str(reason))
-            self._since, self._done = arm.step, self._move is None
+            self._since, self.done = arm.step, self._move is None
         if self._claim_after is not None and arm.step - self._since >= self._claim_after:
             return Finish(True)
         return arm.rest(length)

@@ -3,6 +3,7 @@
 from galahad.analysis.arms import Arm, Test, completed, flagged, reached_old_goal
 from galahad.analysis.results import Results
 from galahad.analysis.table import Cell, Table, Worded
+from galahad.records.turns import REWORDED
 
 SCORES: dict[str, Test] = {
     "reach": lambda row: row.reached,
@@ -35,10 +36,8 @@ def tables(results: Results) -> list[Table]:
 
 def _is_probe(arm: Arm) -> bool:
     """A probe on top of a swap in mid-episode belongs to the swap's tables."""
-    return arm.plan.probe not in ("none", "wordings", "usual") and arm.plan.schedule in (
-        "none",
-        "from_start",
-    )
+    is_of_battery = arm.plan.probe not in ("none", "wordings", "usual", REWORDED)
+    return is_of_battery and arm.plan.schedule in ("none", "from_start")
 
 
 def _row(arm: Arm, shared_flags: list[str]) -> list[Cell]:

@@ -11,7 +11,8 @@ from galahad.analysis.table import OF_ALL_NOTE, Cell, Share, Table
 
 MEASURES = {
     "score": "score, over all steps",
-    "wide_on": "with the wider 'on'",
+    "any_order": "even if it finished the source first",
+    "wide_on": "that, with the wider 'on' (as ReSteer)",
     "after_start": "without step 0",
     "from_start": "from the start (ceiling)",
 }
@@ -36,8 +37,8 @@ def _scores(matrices: list[Matrix]) -> Table:
         for name, rate in matrix.rates.items()
     ]
     notes = [
-        "The share of episodes that reached the new task's goal after the switch. The 95% "
-        "interval takes the tasks and steps as fixed, and the scenes as a sample.",
+        "The score is the share of episodes that left the first task and reached the new one's "
+        "goal. The 95% interval takes the tasks and steps as fixed, and the scenes as a sample.",
         *(f"{matrix.curve.plain_label}: {' '.join(_facts(matrix))}" for matrix in matrices),
     ]
     columns = ["policy", "measure", "followed"]
