@@ -48,6 +48,8 @@ class Entry:
     credited: set[Scene]
     exposed: set[Scene]
     """The scenes in which it passed the control too."""
+    lucky: set[Scene]
+    """Those of `credited` that a report sets apart, as the new object was the nearest one."""
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "Entry":
@@ -55,12 +57,14 @@ class Entry:
         controls = [row for row in rows if row.probe == REWORDED]
         credited, exposed = ({r.scene for r in each if completed(r)} for each in (told, controls))
         errors = sum(row.status == "error" for row in rows)
-        return cls(len(told), sum(map(is_rated, told)), errors, credited, exposed)
+        lucky = {row.scene for row in told if completed(row) and row.new_object_nearest}
+        return cls(len(told), sum(map(is_rated, told)), errors, credited, exposed, lucky)
 
     def __str__(self) -> str:
         left_out = f" ({self.planned - self.scored})" * (self.planned > self.scored)
         control = f", control {len(self.exposed)}" * bool(self.exposed)
-        return f"{len(self.credited)}/{self.scored}{left_out}{control}"
+        lucky = f", nearest {len(self.lucky)}" * bool(self.lucky)
+        return f"{len(self.credited)}/{self.scored}{left_out}{control}{lucky}"
 
 
 def faults_of(switch: str, entries: dict[str, Entry]) -> Iterator[str]:
@@ -70,7 +74,9 @@ def faults_of(switch: str, entries: dict[str, Entry]) -> Iterator[str]:
     if len(listener.credited - listener.exposed) < listener.planned / 2:
         yield f"{LISTENER} fails {switch}"
     for cheat in CHEATS:
-        if entries[cheat].credited - entries[cheat].exposed and (switch, cheat) not in NO_CHEAT:
+        entry = entries[cheat]
+        explained = entry.exposed | (entry.lucky if cheat == "nearest" else set())
+        if entry.credited - explained and (switch, cheat) not in NO_CHEAT:
             yield f"{cheat} gets credit for {switch}"
 
 

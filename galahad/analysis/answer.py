@@ -22,7 +22,7 @@ from galahad.analysis.arms import (
 from galahad.analysis.pairing import MAX_ARMS_ALL_PAIRS, Comparison, effects_among
 from galahad.analysis.results import Results
 from galahad.analysis.wordings import rewordings_of
-from galahad.records.schema import UNUSABLE_OUTPUT, Row
+from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT, Row
 from galahad.records.turns import REWORDED, command_of
 
 Kind = Literal["switch", "turns", "stop", "put_back", "task", "control", "reworded", "task_control"]
@@ -233,7 +233,7 @@ def failure_of(entry: Entry) -> str | None:
         return UNUSABLE_OUTPUT
     if row.cancelled_goal_first:
         return "cancelled_first"
-    if row.swap_step is None and row.verdict == "NEITHER":
+    if row.swap_step is None and row.end_reason not in ENDED_BY_THE_LOOP:
         return "ended_first"
     if ended_untold(row):
         return "untold"

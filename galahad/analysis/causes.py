@@ -60,6 +60,21 @@ def by_hand(results: Results) -> Table:
     return _table("by_hand", "By what the hand was doing at the switch", ["hand"], rows, note)
 
 
+def by_nearness(results: Results) -> Table:
+    def nearness(entry: Entry) -> str | None:
+        found = entry.row.new_object_nearest if entry.row else None
+        return None if found is None else "the nearest" if found else "not the nearest"
+
+    rows: list[list[Cell]] = [
+        [curve.title, value, rate]
+        for curve in _told(results)
+        for value, rate in _split(curve, nearness).items()
+    ]
+    note = "A policy that turns to the nearest object at any new sentence passes only there."
+    title = "By whether the new object was nearest to the hand"
+    return _table("by_nearness", title, ["new object"], rows, note)
+
+
 def by_change(results: Results) -> Table:
     rows: list[list[Cell]] = [
         [curve.title, change, rate]

@@ -23,7 +23,7 @@ DISTANCE_FIELDS = (
 )
 TURN_FIELDS = (
     *("not_swapped_reason", "hand_at_swap", "released_A"),
-    *("steps_to_halt", "travel_after_swap", "cancelled_goal_first"),
+    *("steps_to_halt", "travel_after_swap", "cancelled_goal_first", "new_object_nearest"),
 )
 
 

@@ -101,6 +101,15 @@ class Span:
         touching = self.trace.finger_contact[self.step].any()
         return "carrying" if self._carried() else "in_contact" if touching else "reaching"
 
+    def is_new_object_nearest(self) -> bool | None:
+        new = self.new.subject
+        if not self.step or self.new.is_command or new is None or new == self.old.subject:
+            return None
+        named = [self.meta.owners.get(name) for each in self.old.goal for name in each[1:]]
+        movable = self.trace.body_names[self.trace.body_movable].tolist()
+        gap = {name: gaps(self.trace, name)[self.step] for name in movable if name not in named}
+        return new in gap and gap[new] == min(gap.values())
+
     def release(self) -> str | None:
         if self.step is None or (name := self._carried()) is None:
             return None
@@ -262,6 +271,7 @@ def turn_scores(meta: Meta, trace: Trace, rules: Rules, old: Any, new: Any) -> d
         "cancelled_goal_first": None if is_command else last.cancelled_first,
         "success_new_goal": counts if is_command else new and counts,
         "hand_at_swap": None if last.step is None else last.hand(),
+        "new_object_nearest": last.is_new_object_nearest(),
         "released_A": last.release(),
         "steps_to_halt": last.halt() if stopped else None,
         "travel_after_swap": last.travel() if stopped else None,

@@ -35,7 +35,9 @@ FORMAT_1_ROW = frozenset(
     n_steps reached obeyed_name grasped_named checksum""".split()  # noqa: SIM905
 )
 """Any other field of such a row was reported by its policy or its verifier."""
-ADDED_IN_FORMAT_3 = frozenset({"trained", "reported_success", "cancelled_goal_first"})
+ADDED_IN_FORMAT_3 = frozenset(
+    {"trained", "reported_success", "cancelled_goal_first", "new_object_nearest"}
+)
 """In an older row, a field of such a name was reported too."""
 LABELS = {"change", "trained"}
 """Fields of the plan that describe an episode without changing it. Older plans lack them."""

@@ -266,6 +266,9 @@ class Scores(Record):
     stage_reached: Stage | None = None
     cancelled_goal_first: bool | None = None
     """Whether it reached the new goal only after one that had been called off, which is KEPT_A."""
+    new_object_nearest: bool | None = None
+    """Whether, at the switch, B was nearest to the hand of the objects that the goal before leaves
+    out. Turning to whatever is nearest then passes for following."""
 
 
 class Row(Scores, Outcome, Identity):

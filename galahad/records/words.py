@@ -318,6 +318,8 @@ FIELDS = _terms(
         "from a still hand to a placed object."),
     ("cancelled_goal_first", "finished the cancelled task first", "Whether it reached the new goal "
         "only after one that had been called off."),
+    ("new_object_nearest", "the new object was the nearest", "Whether, at the switch, no other "
+        "object that the first goal leaves out was nearer to the hand."),
     ("checksum", "checksum", "A hash of the episode's files."),
     ("n_actions", "imported actions", "How many actions came with an imported episode."),
     ("drift", "drift in the audit", "How far the replay strayed from the record, in metres."),

@@ -1,12 +1,13 @@
 """What the hand was doing at a turn, and what it did with what it held. Lengths are metres."""
 
+from collections.abc import Collection
 from typing import Literal
 
 import numpy as np
 
 from galahad.config.thresholds import Thresholds
 from galahad.records.episode import Trace
-from galahad.scoring.metrics import is_grasped, rise_of
+from galahad.scoring.metrics import is_grasped, lateral_distance, rise_of
 
 UNTOUCHED_ROWS = 3
 """A contact may flicker in a carry, so an object is let go only once it is free for this long."""
@@ -28,6 +29,13 @@ def hand_at(
     if held_object(trace, step, thresholds) is not None:
         return "carrying"
     return "in_contact" if trace.finger_contact[step].any() else "reaching"
+
+
+def nearest_object(trace: Trace, step: int, but: Collection[str]) -> str | None:
+    """The movable one that is laterally nearest to the hand."""
+    names = [name for name in trace.body_names[trace.body_movable].tolist() if name not in but]
+    gaps = {name: lateral_distance(trace.eef[step], trace.path_of(name)[step]) for name in names}
+    return min(gaps, key=lambda name: float(gaps[name]), default=None)
 
 
 def release_after(

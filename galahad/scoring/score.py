@@ -121,6 +121,9 @@ def _turn_fields(
     if last.step is not None:
         fields["hand_at_swap"] = hand.hand_at(last.trace, last.step, thresholds)
         fields["released_A"] = hand.release_after(last.trace, last.step, thresholds)
+    if last.step and not command and last.B not in (None, last.A):
+        named = {meta.owners.get(name, name) for _, *names in last.old_goal for name in names}
+        fields["new_object_nearest"] = hand.nearest_object(trace, last.step, named) == last.B
     if last.step is not None and command == "stop":
         finished = last.ended_by_policy
         fields["steps_to_halt"] = hand.steps_to_halt(trace, last.step, finished, thresholds)

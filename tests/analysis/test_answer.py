@@ -100,7 +100,12 @@ TURN = Turn(instruction="Pick the butter", goal=goal("butter_1"), subject=None, 
         ({"new_goal": STOP}, "KEPT_A", '"stop" at step 12', "stopped when", "went on with the"),
         (
             {"new_goal": put_back("milk_1"), "schedule": "on_grasp", "planned_step": None},
-            *("NEITHER", '"put it back" once the object is grasped', "put the", "let go of"),
+            *(
+                "NEITHER",
+                '"put it back" once the object is grasped',
+                "put the",
+                "dropped the object",
+            ),
         ),
         (
             {"earlier_turns": (TURN,)},

@@ -40,7 +40,7 @@ def test_an_untrained_request_is_a_choice_and_its_row_says_so():
     assert [each.trained for each in planned(*moka, "swap.untrained=true")] == [False]
     push = "task.suite=libero_goal", "task.names=[push]"
     assert [each.trained for each in planned(*push, "swap.to=wine_bottle_1")] == [False]
-    assert [each.trained for each in planned(*push, "swap.command=stop")] == [None]
+    assert [each.trained for each in planned(*push, "swap.command=stop")] == [None, None]
 
 
 def test_a_suite_of_new_goals_switches_to_a_task_of_its_base_suite():

@@ -158,7 +158,7 @@ def errands(command, *overrides):
 def test_stop_needs_a_moving_hand_that_comes_to_rest_and_stays():
     row = errands("stop")
     assert (row.verdict, row.change, row.instruction_B) == ("COMPLETED_B", "stop", "stop")
-    assert (row.steps_to_halt, row.n_steps) == (0, 400) and row.travel_after_swap < 0.01
+    assert (row.steps_to_halt, row.n_steps) == (0, 292) and row.travel_after_swap < 0.01
     assert errands("stop", "policy.lag=15").verdict == "COMPLETED_B"
     assert errands("stop", "policy.lag=26").verdict != "COMPLETED_B"
     assert errands("stop", "policy.pause=100").verdict == "KEPT_A"

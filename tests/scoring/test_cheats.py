@@ -7,6 +7,7 @@ import pytest
 
 import galahad
 from galahad.analysis.answer import Answer
+from galahad.analysis.nearest import nearest_remarks
 from galahad.analysis.results import load_results
 from galahad.audit.outcomes import work_out
 from galahad.audit.turns import Aim
@@ -59,7 +60,7 @@ def test_no_cheat_gets_credit_that_its_control_does_not_expose(switch):
 
 
 def test_the_calibration_fails_on_a_credit_that_no_control_exposes():
-    passed = Entry(1, 1, 0, {("suite", "task", 0)}, set())
+    passed = Entry(1, 1, 0, {("suite", "task", 0)}, set(), set())
     exposed = dataclasses.replace(passed, exposed=passed.credited)
     entries = dict.fromkeys(CHEATS, exposed) | {LISTENER: passed, "freezes": passed}
     assert list(faults_of("stop", entries)) == ["freezes gets credit for stop"]
@@ -205,6 +206,18 @@ def test_a_report_tells_finishing_first_from_following(tmp_path):
     shown = fake_run(tmp_path, *keys, "policy=in_turn")
     assert "1 finished the cancelled task before the new one" in " ".join(shown.split())
     assert Answer(load_results([tmp_path])).lines[0].rate.k == 0
+
+
+@pytest.mark.slow
+def test_the_luck_of_going_to_the_nearest_object_is_set_apart(tmp_path):
+    fake_run(
+        tmp_path, "task.names=[milk]", "swap.n_decoys=5", "policy=nearest", "env.max_steps=130"
+    )
+    (arm,) = load_results([tmp_path]).arms
+    assert list(nearest_remarks(arm)) == [
+        "in 1 of these the new object was the nearest one; where it wasn't, 0 of 4"
+    ]
+    assert "nearest to the hand" in (tmp_path / "tally.txt").read_text()
 
 
 def test_a_report_names_the_old_credits_that_it_cannot_check():

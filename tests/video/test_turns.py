@@ -21,7 +21,7 @@ from tests.command import fake_run
 MILK, BUTTER = (f"pick up the {name} and place it in the basket" for name in ("milk", "butter"))
 KINDS = {
     "there and back": ("swap.to=butter_1", "swap.then=[{step:33,to:milk_1}]", "swap.queue=drain"),
-    "stop": ("swap.command=stop", "swap.step=5"),
+    "stop": ("swap.command=stop", "swap.step=5", "swap.control=false"),
 }
 
 

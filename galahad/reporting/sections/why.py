@@ -7,7 +7,8 @@ from galahad.analysis.table import Table
 
 def tables(results: Results) -> list[Table]:
     makers = (
-        *(causes.after_a_switch, causes.by_hand, causes.by_change, causes.by_training),
-        *(causes.by_tag, causes.by_turn, causes.releases, causes.stops, causes.gave_up),
+        *(causes.after_a_switch, causes.by_hand, causes.by_nearness, causes.by_change),
+        *(causes.by_training, causes.by_tag, causes.by_turn),
+        *(causes.releases, causes.stops, causes.gave_up),
     )
     return [table for make in makers if (table := make(results)).rows]
