@@ -5,17 +5,20 @@ from dataclasses import replace
 from typing import Any
 
 from galahad.agents.base import Fields
+from galahad.agents.failures import BudgetSpent
 from galahad.agents.journal import to_jsonl
 from galahad.agents.session import Session
 from galahad.errors import FatalError, Postponed
 from galahad.policies.backoff import CLOCK
 from galahad.policies.chat import (
+    FULL_CONTEXT,
     ChatClient,
     EndpointDown,
     Message,
     NoAnswer,
     RateLimited,
     Refused,
+    Rejected,
     Reply,
     image_part,
     text_part,
@@ -55,6 +58,11 @@ class Conversation:
             raise Postponed(str(error)) from error
         except EndpointDown as error:
             raise FatalError(str(error)) from error
+        except Rejected as error:
+            # It fills in the long episodes, mostly failures, so to leave them out would flatter.
+            if self._replies and FULL_CONTEXT.search(error.body):
+                raise BudgetSpent("context_budget") from error
+            raise
         except NoAnswer as error:
             if not error.reply.is_malformed_call:
                 self._record(error.reply)

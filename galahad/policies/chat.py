@@ -33,6 +33,11 @@ NO_CREDIT = ("insufficient_quota", "credit balance is too low")
 """OpenAI's and Anthropic's words. "Quota" alone won't do: Gemini says it of a minute's limit."""
 BAD_KEY = re.compile(r"API_KEY_INVALID|valid API key|API key expired", re.I)
 """Gemini's words, which come with HTTP 400."""
+FULL_CONTEXT = re.compile(
+    r"context_length_exceeded|maximum context length|exceeds the context window"
+    r"|prompt is too long|input token count.*exceeds the maximum",
+    re.I,
+)
 MALFORMED_CALL = "malformed_function_call"
 """In Gemini's `finish_reason`, where it withholds a tool call that the model got wrong."""
 RATE_LIMIT_WAIT = 300.0

@@ -185,3 +185,9 @@ def test_a_key_that_gemini_refuses_stops_the_run(tmp_path):
         printed = fake_run(tmp_path, *agent, *scenes, code=1)
     assert len(server.requests) < 3 and "valid API key" in " ".join(printed.split())
     assert rows_of(tmp_path) == []
+
+
+def test_a_context_that_fills_is_a_budget_but_one_too_small_to_start_is_an_error():
+    full = Raw('{"error": {"code": "context_length_exceeded"}}', 400)
+    late, early = (play_back(replies)[0].meta for replies in (["Hm.", full], [full]))
+    assert (late.status, late.end_reason, early.status) == ("ok", "context_budget", "error")

@@ -166,3 +166,10 @@ def test_a_secret_is_not_put_into_a_folders_name(tmp_path):
     jobs = fake("policy=drifter", "policy.api_key=hunter2", *DEMO_CELL, *SHORT)
     named = "hydra.sweep.subdir=${hydra.job.override_dirname}"
     assert "a folder's name" in galahad_here("-m", *jobs, named, cwd=tmp_path, code=2)
+
+
+def test_no_bundle_is_made_while_a_secret_cannot_be_searched_for(tmp_path):
+    keyed = ("policy=drifter", "policy.api_key=${oc.env:MY_KEY}", *DEMO_CELL, *SHORT)
+    fake_run(tmp_path / "run", *keyed, env={"MY_KEY": "hunter2"})
+    shown = galahad_here("export", "run", "--no-clip", "--out", "bundle", cwd=tmp_path, code=2)
+    assert "secrets in MY_KEY" in shown and not (tmp_path / "bundle").exists()

@@ -2,7 +2,8 @@
 
 Episodes that have ended are kept, and the result has the same bytes as an unbroken run's. An
 episode whose files are damaged is moved to RUN/damaged and run again. A run whose config,
-weights, task files or simulator have changed is refused.
+weights, task files or simulator have changed is refused. It runs whatever the folder's config
+names, so resume only your own runs. For a stranger's, use `galahad pin` and `galahad reproduce`.
 
   galahad resume outputs/2026-01-31/09-15-02-123456
   galahad resume multirun/2026-01-31/09-15-02-123456 --retry-errors executor.workers=4

@@ -102,10 +102,9 @@ def _copy_records(
         if record is not None:
             scrubber.learn(record.model_dump(mode="json", exclude={"plan"}))
     if unset := ", ".join(sorted(scrubber.unset_variables)):
-        terminal.stderr.print(
-            f"The run had secrets in {unset}. If a message or transcript may repeat one, set it "
-            "and export again, so that it can be found.",
-            style="yellow",
+        raise InputError(
+            f"The run had secrets in {unset}, which a message or transcript may repeat. Set each "
+            "variable, so that its value can be removed. If you no longer have it, set it empty."
         )
 
     shown = {(take.run, take.row.episode_id) for take in (selection.takes if selection else ())}
