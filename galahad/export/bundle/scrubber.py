@@ -16,7 +16,13 @@ from galahad.records.bundle import PLACEHOLDER, REMOVED
 HOST_KEY = re.compile(r"(^|[._])(host|hostname|address|entity)$")
 LOCAL = ("auto", "local", "localhost", "127.0.0.1")
 """Addresses that tell nothing of a machine."""
-NO_WANDB_NAMES = {"project": "galahad", "entity": None, "group": None, "name": None, "tags": []}
+NO_WANDB_NAMES: dict[str, Any] = {
+    "project": "galahad",
+    "entity": None,
+    "group": None,
+    "name": None,
+    "tags": [],
+}
 UNTOUCHED_KEYS = ("_target_", "versions")
 """A class's name or a version can look like a host's name or address, and never is one."""
 SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.I)

@@ -41,11 +41,11 @@ def uncut(sentence: str) -> Iterator[None]:
                 check_length(sentence, len(whole["input_ids"]), limit)
         return original(tokenizer, text, *more, **options)
 
-    PreTrainedTokenizerBase.__call__ = checked  # type: ignore[method-assign,assignment]
+    PreTrainedTokenizerBase.__call__ = checked
     try:
         yield
     finally:
-        PreTrainedTokenizerBase.__call__ = original  # type: ignore[method-assign]
+        PreTrainedTokenizerBase.__call__ = original
 
 
 @contextmanager
