@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from galahad.config.settings import Source
 from galahad.records.formats import FORMER_PROTOCOL
 from galahad.records.schema import Episode, Manifest
 from galahad.records.weights import UNKNOWN, are_declared
@@ -13,7 +14,7 @@ Settings = dict[str, str]
 
 # Everything else counts, so that a config group of the future is never pooled by oversight.
 _CHOOSES_CELLS = (
-    *("task", "seed", "repeats", "policy_seed", "swap.unfit", "swap.untrained"),
+    *("task", "seed", "repeats", "policy_seed", "swap.unfit"),
     *("swap.to", "swap.n_decoys", "swap.task", "swap.n_tasks", "swap.goal"),
 )
 _CHANGES_NO_RESULT = (
@@ -78,6 +79,8 @@ def run_settings(manifest: Manifest, config: Mapping[str, Any] | None = None) ->
     if "sha256" in manifest.revisions:  # A file of wordings is edited between runs.
         file, content = settings.get("revisions.file"), manifest.revisions["sha256"][:8]
         settings["revisions.file"] = f"{file}@{content}"
+    if settings.get("swap.untrained") != "true" or not _draws_by_default(config):
+        settings.pop("swap.untrained", None)
     if settings.get("choices.swap") == "at_steps":
         settings.pop("swap.steps", None)  # Each episode has one of them, as its `swap.step`.
     ignored = (*_CHOOSES_CELLS, *_CHANGES_NO_RESULT, *_READ_FROM_THE_PLAN)
@@ -86,6 +89,12 @@ def run_settings(manifest: Manifest, config: Mapping[str, Any] | None = None) ->
         for key, value in settings.items()
         if key not in ignored and group_of(key) not in ignored and not key.startswith(_CITATION)
     }
+
+
+def _draws_by_default(config: Mapping[str, Any]) -> bool:
+    """Whether there is a switch, and no key says what it asks for."""
+    is_given = any(config["swap"].get(key) is not None for key in Source.model_fields)
+    return not is_given and config["choices"]["swap"] != "none"
 
 
 def contract_values(manifest: Manifest) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def jobs_of(source: Source, values: dict[str, Any], file: Mapping[str, str]) -> 
         own = _with_tasks(values, episodes) | {
             "policy": option_with_conditions,
             "choices": values["choices"] | {"policy": policy},
-            "arm": policy,
+            "arm": policy if values["arm"] or episodes[0].policy else None,
             "share_prefixes": False,
         }
         jobs.append(ImportJob(policy, suite, own, _planned(own, episodes)))

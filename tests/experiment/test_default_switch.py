@@ -2,10 +2,12 @@
 
 import pytest
 
+from galahad.analysis.results import load_results
 from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan, plan_of
 from galahad.tasks.catalog import select_tasks
+from tests.command import fake_run
 from tests.experiment.in_process import play_all
 
 
@@ -81,3 +83,10 @@ def test_a_later_turn_is_not_too_late_while_the_budget_of_the_turn_before_lasts(
 def test_a_further_turn_goes_back_where_the_scene_has_no_third_task():
     for episode in planned("task.suite=libero_spatial", "swap.then=[{step:60}]"):
         assert (episode.new_goal, episode.trained) == (episode.old_goal, True)
+
+
+def test_runs_whose_default_switches_were_drawn_otherwise_are_never_pooled(tmp_path):
+    shared = "policy=idle", "task.suite=libero_goal", "task.names=[push]", "env.max_steps=15"
+    for untrained in ("true", "false"):
+        fake_run(tmp_path / untrained, *shared, f"swap.untrained={untrained}")
+    assert [len(arm.entries) for arm in load_results([tmp_path]).arms] == [1, 1]
