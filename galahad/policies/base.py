@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Refutation:
     phrase: str
     position: np.ndarray
     confidence: float
+    flush: ClassVar[bool] = True
 
 
 Event = Swap | Refutation
@@ -54,7 +55,10 @@ class Policy(Protocol):
     """The `policy` config group. It may also have a `traits` attribute, and the methods below."""
 
     def reset(self, seed: int) -> None:
-        """Forget the last episode, and draw all later randomness from `seed`."""
+        """Forget the last episode, and draw all later randomness from `seed`.
+
+        The global generators of Python, NumPy and torch have just been seeded with it.
+        """
 
     def act(self, observation: Observation) -> np.ndarray | Finish:
         """A finish, or a chunk (n, `Contract.action_size`), whose first `env.chunk_size` run."""
