@@ -7,6 +7,7 @@ import inspect
 import random
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -72,6 +73,8 @@ def eval_mode(policy: object) -> Iterator[None]:
 
     with ExitStack() as stack:
         stack.callback(_restore_modes, modes)
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "Using `torch.compile.* global hooks")  # Of this one.
         stack.enter_context(
             torch.nn.modules.module.register_module_forward_pre_hook(before_forward)
         )
