@@ -218,11 +218,11 @@ def _set_by_the_pin(
 
 
 def _refuse_untrusted(file: Path, settings: list[tuple[str, Any]]) -> None:
-    refused = [f"{key}={value!r:.200}" for key, value in settings if not is_allowed(key, value)]
+    refused = [f"{key}={value}" for key, value in settings if not is_allowed(key, value)]
     if refused:
         raise InputError(
             f"{file} sets what could run code, read your files, download, or send your keys:\n  "
-            + "\n  ".join(dict.fromkeys(refused))
+            + "\n  ".join(repr(each)[1:-1] for each in dict.fromkeys(refused))  # No line breaks.
             + "\nGive each of these keys yourself, as an override. Or, if you trust the pin's "
             "author, add --trust, and --config-dir with the folder of any code of theirs."
         )

@@ -191,7 +191,7 @@ def test_a_run_reports_its_drop_and_notices_an_edited_or_missing_file(tmp_path):
     galahad_here("pin", run, "--out", tmp_path / "pin.yaml")
     again = ("reproduce", tmp_path / "pin.yaml", "--trust", *fake()[:2], "executor=inline")
     moved = file.rename(tmp_path / "moved.csv")
-    assert f"probe.file={file} is missing" in galahad_here(*again, "--out", tmp_path / "a", code=2)
+    assert "(or probe.file=...)" in galahad_here(*again, "--out", tmp_path / "a", code=2)
     shown = galahad_here(*again[:2], f"probe.file={moved}", *again[2:], "--out", tmp_path / "b")
     assert "3 of 3 episodes came out the same" in shown
 
