@@ -290,7 +290,8 @@ def turn_scores(meta: Meta, trace: Trace, rules: Rules, old: Any, new: Any) -> d
 
 
 def _spans(meta: Meta, trace: Trace, rules: Rules) -> list[Span]:
-    times, spans = meta.turn_times, []
+    times = meta.turn_times
+    spans: list[Span] = []
     next_steps = [*(time.step for time in times[1:]), None]
     aims = aims_of(meta, trace)
     for (old, new), time, end in zip(pairwise(aims), times, next_steps, strict=True):

@@ -21,7 +21,7 @@ from galahad.records.turns import passes_through
 from galahad.reporting.sections import former_rules
 from galahad.tasks.goals import parse_goal
 from scripts.calibrate_switches import CHEATS, LISTENER, ONLY_THE_SOUP, SWITCHES, Entry, faults_of
-from tests.command import fake_run
+from tests.command import QUIET, USER_OPTIONS, fake_run
 from tests.experiment.in_process import plan
 from tests.experiment.test_turns import BUTTER, MILK, audited, faults, row_of, rules_of
 
@@ -247,3 +247,18 @@ def test_an_old_config_with_a_command_keeps_its_plan():
     stored = compose(["task.names=[milk]", "swap.command=stop"]).model_dump(mode="json")
     del stored["swap"]["control"]
     assert len(make_plan(RunConfig.parse(upgrade_config(stored, 2)))) == 1
+
+
+@pytest.mark.slow
+def test_a_run_rates_and_shows_a_policy_that_breaks_down_before_the_switch(tmp_path):
+    keys = [*RUN_ON, "executor=inline", *QUIET]
+    results = galahad.evaluate(
+        lambda observation: [[float("nan")] * 7] * 5,
+        keys,
+        out=tmp_path / "run",
+        config_dirs=[USER_OPTIONS],
+    )
+    assert (results.metrics["COMPLETED_B"], results.metrics["COMPLETED_B_n"]) == (0, 1)
+    (line,) = Answer(load_results([results.folder])).lines
+    assert line.failures == [(UNUSABLE_OUTPUT, 1)]
+    assert results.report(tmp_path / "report").is_file()
