@@ -1,5 +1,7 @@
 """Write every job of a sweep to disk before the first starts, so that a resume knows them all."""
 
+import itertools
+import math
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +20,8 @@ from galahad.config.credentials import conceal
 from galahad.config.overrides import without_secret
 from galahad.errors import InputError, describe
 from galahad.records.sweep import Job, Sweep, write_sweep
+
+MAX_JOBS = 2000
 
 
 class Carried(SystemExit):
@@ -77,6 +81,13 @@ def _plan_sweep(master: DictConfig) -> Sweep:
     parsed = OverridesParser.create(loader).parse_overrides(
         [*listed, *typed_overrides(master.hydra)]
     )
+    last = {each.get_key_element(): each for each in parsed}  # What is typed beats the experiment.
+    axes = (each.sweep_string_iterator() for each in last.values() if each.is_discrete_sweep())
+    if math.prod(len(list(itertools.islice(each, MAX_JOBS + 1))) for each in axes) > MAX_JOBS:
+        raise InputError(
+            f"The sweep has more than {MAX_JOBS:,} jobs. One run can cover many episodes, with "
+            "task.trials, repeats or swap=at_steps."
+        )
     (batch,) = BasicSweeper.split_arguments(parsed, max_batch_size=None)
     if not batch:
         raise InputError("The sweep has no jobs: one of its ranges or globs is empty.")

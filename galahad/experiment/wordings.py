@@ -1,6 +1,7 @@
 """`probe=wordings`: each sentence of the user's file, on a scene of its task."""
 
 import functools
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Literal
 from galahad.config.options import PositiveCount
 from galahad.errors import InputError
 from galahad.experiment.cells import Cell, Layout
+from galahad.experiment.plan import MAX_CASES
 from galahad.experiment.probe import Probe
 from galahad.tasks.catalog import Task
 from galahad.tasks.sheets import column_name, existing
@@ -67,11 +69,10 @@ class Wordings(Probe):
             unused[wording.match] += not keys
         if not rows:
             raise InputError(f"No wording of {self._file} is used. {homes.advice}")
-        cells = [
-            cell
-            for key, scenes in homes.scenes.items()
-            for cell in self._spread(rows.get(key, ()), scenes)
-        ]
+        spread = (self._spread(rows.get(key, ()), scenes) for key, scenes in homes.scenes.items())
+        cells = list(itertools.islice(itertools.chain.from_iterable(spread), MAX_CASES + 1))
+        if len(cells) > MAX_CASES:
+            raise InputError(f"The wordings of {self._file} give more than {MAX_CASES:,} cases.")
         # With the first instruction, `task.names` has chosen what to leave out.
         skipped = {
             f"{count} wording(s) of {match!r}": "No scene of the plan switches to that."

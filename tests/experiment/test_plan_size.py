@@ -6,7 +6,8 @@ import pytest
 
 from galahad.config.compose import compose
 from galahad.errors import InputError
-from galahad.experiment import plan
+from galahad.experiment import plan, wordings
+from tests.command import galahad_here
 
 MANY_STEPS = f"swap.steps=[{','.join(map(str, range(300)))}]"
 MATRIX = ["experiment=steerability", "task.trials=50", MANY_STEPS]
@@ -33,3 +34,16 @@ def test_no_episode_is_made_of_a_plan_that_is_too_large(overrides, cause):
 def test_an_absurd_number_of_steps_is_refused(key):
     with pytest.raises(InputError, match=f"env.{key}"):
         compose([f"env.{key}=1000000000"])
+
+
+@pytest.mark.slow
+def test_a_sweep_of_too_many_jobs_is_refused_before_any_is_composed(tmp_path):
+    sweep = "-m", "seed=range(1000000000)", f"hydra.sweep.dir={tmp_path / 'sweep'}"
+    assert "more than 2,000 jobs" in galahad_here(*sweep, code=2)
+
+
+def test_wordings_that_give_too_many_cases_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(wordings, "MAX_CASES", 2)
+    (file := tmp_path / "w.csv").write_text("task,instruction\nmilk,a\nmilk,b\nmilk,c\n")
+    with pytest.raises(InputError, match="more than 2 cases"):
+        plan.plan_of(compose(["task.names=[milk]", "probe=wordings", f"probe.file={file}"]))

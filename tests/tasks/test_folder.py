@@ -288,3 +288,9 @@ def test_own_objects_and_drawn_layouts_pass_the_audit_of_a_moved_run(tmp_path, m
         assert "task.module=oat_things" in refusal and "--trust" in refusal
     printed = galahad_inline("audit", moved, "--trust")
     assert "1 of 1 agree" in printed and "1 replayed in the run's own copy" in printed
+
+
+def test_a_contact_sheet_replaces_no_file_of_the_users(tmp_path):
+    (mine := tmp_path / "mine.png").write_text("mine")
+    shown = galahad_here("tasks", "libero_object", "milk", "--sheet", mine, code=2)
+    assert "no record of writing" in shown and mine.read_text() == "mine"

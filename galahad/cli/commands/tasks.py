@@ -17,6 +17,7 @@ from galahad import terminal
 from galahad.alignment.contact_sheet import MAX_PICTURES, write_sheet
 from galahad.alignment.task_checks import Scene, TaskCheck, check_files, check_scenes, write_layouts
 from galahad.errors import InputError
+from galahad.records.files import claim
 from galahad.sim.layouts import MAX_DRAWN, USUAL_TRIALS
 from galahad.tasks.catalog import (
     InstalledSuite,
@@ -124,6 +125,8 @@ def _check(suite: Suite, args: argparse.Namespace) -> int:
     builds = bool(args.build or args.sheet or args.write_init or unasked)
     if builds:
         trials = args.trials or (USUAL_TRIALS if args.write_init else TRIALS_CHECKED)
+        if args.sheet:
+            claim(args.sheet.parent, [args.sheet.name])
         check_scenes(checks, trials, args.seed, bool(args.sheet), args.workers)
     for check in checks:
         _print_check(check)
