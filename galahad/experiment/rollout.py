@@ -24,6 +24,7 @@ from galahad.policies.base import ACTION_SIZE, EpisodeReport, Finish, Policy, Sw
 from galahad.records.episode import EpisodeRecord, check_additions, error_record
 from galahad.records.schema import UNUSABLE_OUTPUT, Episode, Meta, PolicyTraits
 from galahad.sim.contract import Contract
+from galahad.sim.layouts import out_of_reach
 from galahad.sim.observation import LiveObservation, altered
 from galahad.sim.transforms import controller_pose
 from galahad.sim.world import World, start_episode
@@ -135,6 +136,11 @@ class Rollout:
         for goal in (episode.old_goal, *(turn.goal for turn in episode.planned_turns)):
             if self._recorder.holds(goal):
                 raise GalahadError(f"{format_goal(goal)} already holds before the first action.")
+        for name in out_of_reach(world, episode.owners.values()):
+            raise GalahadError(
+                f"{name} is out of the arm's reach once the scene has settled, in row "
+                f"{episode.trial} of the init states of {episode.task}."
+            )
 
     def _steps(self) -> Asking[Finish]:
         self._declares_beliefs = yield calls.Reset(self._episode.policy_seed)

@@ -199,7 +199,7 @@ class Runner:
         if caveat := probe.caveat(traits):
             caveats.append(caveat)
         elif isinstance(probe, Occlusion) and facts.reads_depth:
-            caveats.append("OCC does not blind this policy, which also reads depth.")
+            raise InputError("probe=occ would not blind this policy, which also reads depth.")
         self._suite, overridden = suite_of(config), set(config.env_overridden)
         tasks = checked_tasks(self._suite, config)
         caveats += task_caveats(self._suite, tasks)

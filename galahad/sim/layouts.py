@@ -1,7 +1,7 @@
 """Draw init states for a task that has none, as LIBERO's own reset lays its scene out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
@@ -27,6 +27,9 @@ MAX_FALL = 0.25
 MAX_LAST_MOTION = 0.002
 """Metres: sideways and down while it settles, and in any direction over the last steps."""
 MAX_TURN_DEGREES = 20
+MAX_REACH = 0.75
+MAX_DEPTH = 0.5
+"""Metres from where the hand starts: sideways, and down. LIBERO's tables lie within both."""
 SOLVED = "the goal already holds"
 
 
@@ -84,6 +87,18 @@ def draw_layouts(world: World, env_seeds: Sequence[int]) -> Layouts:
         states.append(state)
         rejected += faults.total()
     return Layouts(np.array(states), rejected)
+
+
+def out_of_reach(world: World, names: Iterable[str]) -> list[str]:
+    """Those that are off the table. Objects that overlap in an init state throw each other."""
+    now = world.snapshot()
+    offsets = dict(zip(world.body_names, now.body_pos - now.robot.eef_pos, strict=True))
+    return [
+        name
+        for name in names
+        if name in world.task.problem.objects
+        and (np.linalg.norm(offsets[name][:2]) > MAX_REACH or -offsets[name][2] > MAX_DEPTH)
+    ]
 
 
 def settling_fault(world: World, goal: Goal) -> str | None:

@@ -91,7 +91,7 @@ def test_the_orientation_hint_can_be_withheld(tmp_path):
     assert "[1.0, 0.0" not in prompts.tool_prompt(False, "")
 
 
-def test_black_images_carry_a_caveat_at_t3_which_still_sees_depth():
+def test_black_images_are_refused_at_t3_which_still_sees_depth():
     t3 = ("policy=reference", "policy.program=t3_bowl_on_plate", "policy.tier=t3")
-    (caveat,) = Runner(compose([*t3, *MILK, "probe=occ"])).readiness().caveats
-    assert "also reads depth" in caveat
+    with pytest.raises(InputError, match="also reads depth"):
+        Runner(compose([*t3, *MILK, "probe=occ"]))

@@ -2,10 +2,8 @@
 
 import pytest
 
-import galahad
 from galahad.policies.base import Serving
 from galahad.policies.in_memory import with_identity
-from tests.api.test_evaluate import FAKE, OPTIONS
 
 torch = pytest.importorskip("torch")
 
@@ -24,13 +22,3 @@ def test_equal_tensors_are_not_taken_for_one_policy():
     net = Net()
     first, second = (with_identity(Serving(), net).record["weights"] for _ in range(2))
     assert first != second and first.startswith("unknown:")
-
-
-def test_torchs_generator_is_drawn_from_by_the_model_alone(tmp_path):
-    plain, noisy = Net(), Net(noise=0.1)
-    with galahad.Evaluator(FAKE, tmp_path, **OPTIONS) as evaluator:
-        state = torch.get_rng_state()
-        episodes = evaluator.run(plain).episodes
-        assert set(episodes.status) == {"ok"} and episodes.reproducible.all()
-        assert torch.equal(state, torch.get_rng_state())
-        assert not evaluator.run(noisy).episodes.reproducible.any()

@@ -24,6 +24,8 @@ class Wanderer:
 class Herd:
     """The same in batches, with a memory of each episode that shows in its actions."""
 
+    fingerprint = "no weights"
+
     def __init__(self):
         self.memory, self.sizes = {}, []
 
@@ -44,6 +46,7 @@ class Stateless:
     """The same in batches, and declared to need no earlier query. It notes what it is asked."""
 
     traits = PolicyTraits(stateless=True)
+    fingerprint = "no weights"
 
     def __init__(self):
         self.asked = []

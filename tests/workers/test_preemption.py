@@ -162,6 +162,9 @@ class Signalled:
     def reset(self, seed):
         self.episodes += 1
 
+    def notify(self, event):
+        pass
+
     def act(self, observation):
         if self.number and self.episodes == 2:
             signal.raise_signal(self.number)
