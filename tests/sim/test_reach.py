@@ -13,8 +13,6 @@ def test_a_published_scene_that_throws_the_new_object_off_the_table_is_left_out(
     shared = *scene, "task.trials=[1]", "policy=idle", "env.max_steps=14"
     bottle = "swap.goal=[on,wine_bottle_1,wine_rack_1_top_region]", "swap.instruction=rack it"
     ((lost,), (plain,)) = play_all(*shared, *bottle), play_all(*shared, "swap=none")
-    assert (
-        lost.row.status == "error"
+    assert lost.row.status == "error"
     assert "wine_bottle_1 is out of the arm's reach" in lost.row.error
-    )
     assert plain.row.verdict == "FAILURE"
