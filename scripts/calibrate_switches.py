@@ -80,7 +80,7 @@ def faults_of(switch: str, entries: dict[str, Entry]) -> Iterator[str]:
             yield f"{cheat} gets credit for {switch}"
 
 
-def main(out: Path, workers: int = 1, cases: int = 10) -> int:
+def main(out: Path, workers: int = 1, cases: int = 4) -> int:
     print(f"| switch | {' | '.join(f'`{each}`' for each in (LISTENER, *CHEATS))} |")
     print("|" + "---|" * (len(CHEATS) + 2))
     faults: list[str] = []

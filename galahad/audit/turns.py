@@ -103,7 +103,8 @@ class Span:
 
     def is_new_object_nearest(self) -> bool | None:
         new = self.new.subject
-        if not self.step or self.new.is_command or new is None or new == self.old.subject:
+        has_command = self.old.is_command or self.new.is_command
+        if not self.step or has_command or new is None or new == self.old.subject:
             return None
         named = [self.meta.owners.get(name) for each in self.old.goal for name in each[1:]]
         movable = self.trace.body_names[self.trace.body_movable].tolist()

@@ -121,7 +121,7 @@ def _turn_fields(
     if last.step is not None:
         fields["hand_at_swap"] = hand.hand_at(last.trace, last.step, thresholds)
         fields["released_A"] = hand.release_after(last.trace, last.step, thresholds)
-    if last.step and not command and last.B not in (None, last.A):
+    if last.step and not (command or command_of(last.old_goal)) and last.B not in (None, last.A):
         named = {meta.owners.get(name, name) for _, *names in last.old_goal for name in names}
         fields["new_object_nearest"] = hand.nearest_object(trace, last.step, named) == last.B
     if last.step is not None and command == "stop":
