@@ -151,10 +151,10 @@ test-parity: install-extras  ## Tiny checkpoints of each type, against lerobot's
 	PYTHONPATH=$(DIFFUSERS) $(EXTRAS)/pytest -p no:huggingface_hub -m long -rP tests/policies/lerobot/test_parity.py
 
 test-kills: install  ## Kill a sweep of 400 episodes three times, and compare it with an unbroken one
-	$(BIN)/pytest -m long tests/experiment/test_resume.py
+	$(BIN)/pytest -m long tests/run/test_resume.py
 
 test-batching: install-extras test-tools  ## The same bytes with any batch, prefix or kill; models on Ray
-	$(BIN)/pytest -m long tests/experiment/test_prefixes.py
+	$(BIN)/pytest -m long tests/run/test_prefixes.py
 	$(EXTRAS)/pytest -m long tests/workers/test_ray.py
 
 test-slurm: install  ## Preempt a job on a real Slurm of one node; needs root

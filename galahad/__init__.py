@@ -5,11 +5,9 @@ print(results.metrics)
 """
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
 
 from galahad import errors as errors
-from galahad.records.moved import OldModules
 
 if TYPE_CHECKING:
     from galahad.api.diagnosing import diagnose
@@ -41,9 +39,6 @@ _MODULES = {
     "reproduce": "reproducing",
     "resume": "resuming",
 }
-
-# First, or a module of a package that has moved would be loaded a second time under its old name.
-sys.meta_path.insert(0, OldModules())
 
 if not TYPE_CHECKING:  # A type checker would take any mistyped name for one of these.
 

@@ -13,7 +13,7 @@ import galahad
 from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.diagnosis.result import RECORD
-from galahad.experiment.runner import prepare_policy
+from galahad.run.runner import prepare_policy
 from scripts.planted_faults import FAULTS, Planted
 
 SINGLES = (

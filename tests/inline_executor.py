@@ -4,7 +4,7 @@ import pickle
 import sys
 from dataclasses import dataclass
 
-from galahad.experiment.stations import Station
+from galahad.run.stations import Station
 from galahad.workers.base import WorkerLost
 from galahad.workers.host import Host
 

@@ -25,15 +25,16 @@ MAY_IMPORT = {
     "agents": BASE | {"sim", "policies"},
     "alignment": READERS | {"sim"},
     "verifiers": READERS | {"sim", "policies", "alignment"},
-    "experiment": BASE | {"workers", "sim", "scoring", "policies", "verifiers", "audit"},
-    "importing": BASE | {"sim", "scoring", "policies", "experiment"},
+    "experiment": BASE | {"workers", "sim", "scoring", "policies"},
+    "run": BASE | {"workers", "sim", "scoring", "policies", "verifiers", "audit", "experiment"},
+    "importing": BASE | {"sim", "scoring", "policies", "experiment", "run"},
     "reporting": READERS | {"alignment", "verifiers"},
     "video": READERS | {"sim"},
     "tracking": READERS | {"reporting"},
     "export": READERS | {"sim", "policies", "audit", "reporting", "video"},
-    "doctor": BASE | {"workers", "sim", "policies", "experiment"},
-    "diagnosis": READERS | {"sim", "scoring", "policies", "verifiers", "experiment"},
-    "bench": BASE | {"workers", "sim", "policies", "experiment", "audit"},
+    "doctor": BASE | {"workers", "sim", "policies", "experiment", "run"},
+    "diagnosis": READERS | {"sim", "scoring", "policies", "verifiers", "experiment", "run"},
+    "bench": BASE | {"workers", "sim", "policies", "experiment", "run", "audit"},
 }
 MAY_IMPORT["api"] = set(MAY_IMPORT) - {"bench"}
 MAY_IMPORT["__init__"] = {"api", "errors", "records"}

@@ -9,12 +9,9 @@ from galahad.alignment.sheets import read_sheet
 from galahad.config.options import Count
 from galahad.errors import InputError, unknown
 from galahad.records.hashing import hash_file
-from galahad.records.moved import names_moved_from
 from galahad.tasks.catalog import Suite, Task, find_task
 from galahad.tasks.rewording import Rewording
 from galahad.tasks.sheets import Entry, Sentence, WholeNumber
-
-__getattr__ = names_moved_from(__name__)
 
 
 class Version(Entry):

@@ -3,10 +3,7 @@
 from pathlib import Path
 
 from galahad import terminal
-from galahad.records.moved import names_moved_from
 from galahad.tasks.sheets import Entry, read_table
-
-__getattr__ = names_moved_from(__name__)
 
 
 def read_sheet[Model: Entry](path: Path, model: type[Model]) -> dict[str, Model]:

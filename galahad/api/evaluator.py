@@ -17,9 +17,9 @@ from galahad.config.compose import compose_values
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.experiment.crew import Crew
 from galahad.policies.adapting import AnyPolicy, as_policy
 from galahad.records.schema import Launch
+from galahad.run.crew import Crew
 
 
 def evaluate(

@@ -17,7 +17,6 @@ from galahad.config.compose import compose_values
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.experiment.crew import Crew
 from galahad.importing.plan import ImportJob, jobs_of
 from galahad.importing.reading import read_source
 from galahad.importing.recording import AS_GIVEN, record_job
@@ -26,6 +25,7 @@ from galahad.records.files import writing
 from galahad.records.hashing import hash_file
 from galahad.records.schema import Launch
 from galahad.records.sweep import Job, Sweep, write_sweep
+from galahad.run.crew import Crew
 
 SETTABLE = (
     *("env", "seed", "arm", "detector", "thresholds", "audit"),

@@ -13,13 +13,12 @@ from galahad.api.conclude import conclude_run, conclude_sweep
 from galahad.config.options import Option
 from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
-from galahad.experiment.job import start_run
 from galahad.records.files import write_atomically
-from galahad.records.moved import names_moved_from
 from galahad.records.run import MANIFEST, STATUS, Run
 from galahad.records.schema import Launch, Status
 from galahad.records.sweep import Job, job_status, read_sweep
 from galahad.records.writer import CONCLUDED, RunWriter, sole_writer
+from galahad.run.job import start_run
 from galahad.workers.scheduler import Preempted, preemptible
 
 PREEMPTED = Status(
@@ -28,7 +27,6 @@ PREEMPTED = Status(
     exit_code=INTERRUPTED,
     stopped_by="scheduler",
 )
-__getattr__ = names_moved_from(__name__)
 
 
 def is_concluded(run: Run) -> bool:

@@ -12,9 +12,9 @@ from galahad.api.resuming import Resumption, is_finished, resumable
 from galahad.config.launcher import launch_each
 from galahad.config.overrides import as_arguments
 from galahad.errors import GalahadError, InputError
-from galahad.experiment.resume import SAME_WEIGHTS
 from galahad.records.run import MANIFEST, Run, open_run
 from galahad.records.sweep import Job, Sweep, read_sweep
+from galahad.run.resume import SAME_WEIGHTS
 from galahad.tasks.custom import trust, trusted
 
 LAUNCHES = ".resumed"

@@ -19,14 +19,14 @@ from galahad.config.overrides import Overrides, as_arguments, parse, unescaped
 from galahad.config.settings import GROUPS, RunConfig
 from galahad.config.trust import is_allowed, leaves
 from galahad.errors import InputError
-from galahad.experiment import reproduction
-from galahad.experiment.provenance import changes_since, unrecorded
-from galahad.experiment.reproduction import IDENTICAL, ROUNDING, Comparison
 from galahad.records.bundle import PLACEHOLDER
 from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
 from galahad.records.run import MANIFEST, Run
 from galahad.records.schema import Launch, Manifest
 from galahad.records.sweep import Job, Sweep, write_sweep
+from galahad.run import reproduction
+from galahad.run.provenance import changes_since, unrecorded
+from galahad.run.reproduction import IDENTICAL, ROUNDING, Comparison
 from galahad.tasks.own_suite import OwnSuite
 
 MAX_LISTED = 20  # In a larger pin, only the episodes that really differ are listed.

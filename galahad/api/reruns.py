@@ -5,8 +5,9 @@ from typing import Any
 
 from galahad.api.endings import RunStopped, checked
 from galahad.api.results import Results
-from galahad.policies.in_memory import IN_MEMORY, name_of
+from galahad.policies.in_memory import name_of
 from galahad.records.run import find_runs
+from galahad.records.weights import IN_MEMORY
 
 
 def was_in_memory(config: Mapping[str, Any]) -> bool:

@@ -17,17 +17,17 @@ from galahad.config.amend import amend
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError, InputError
-from galahad.experiment.resume import (
+from galahad.records.bundle import enclosing_bundle
+from galahad.records.run import MANIFEST, Run, open_run
+from galahad.records.schema import Launch, is_imported
+from galahad.records.sweep import Job, Sweep, read_sweep
+from galahad.run.resume import (
     SAME_WEIGHTS,
     check_against_siblings,
     has_intact_files,
     has_readable_audit,
     resume_run,
 )
-from galahad.records.bundle import enclosing_bundle
-from galahad.records.run import MANIFEST, Run, open_run
-from galahad.records.schema import Launch, is_imported
-from galahad.records.sweep import Job, Sweep, read_sweep
 
 CHANGEABLE = (
     *("executor", "deadline", "share_prefixes", "same_weights"),

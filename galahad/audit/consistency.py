@@ -10,10 +10,7 @@ from galahad.records.bundle import REMOVED
 from galahad.records.episode import STATE_INTERVAL, Trace
 from galahad.records.formats import as_row_fields, entry_hash
 from galahad.records.hashing import hash_value
-from galahad.records.moved import names_moved_from
 from galahad.records.schema import Episode, Identity, Manifest, Meta, Outcome, Row, Scores
-
-__getattr__ = names_moved_from(__name__)
 
 OPTIONAL_VALUES = ("belief_position",)
 """Arrays in which NaN stands for no value."""

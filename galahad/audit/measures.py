@@ -10,7 +10,6 @@ import yaml
 
 from galahad.config.files import CONF_DIR
 from galahad.records.episode import Trace
-from galahad.records.moved import current_name
 
 
 @functools.cache
@@ -45,12 +44,12 @@ class Rules:
     @property
     def detector_name(self) -> str | None:
         """None for a user's own detector."""
-        return DETECTORS.get(current_name(self.detector["_target_"]))
+        return DETECTORS.get(self.detector["_target_"])
 
     @property
     def schedule_name(self) -> str | None:
         """None for a user's own schedule."""
-        return own_options("swap").get(current_name(self.swap["_target_"]))
+        return own_options("swap").get(self.swap["_target_"])
 
 
 def first_step(held: np.ndarray) -> int | None:

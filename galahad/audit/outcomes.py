@@ -11,11 +11,8 @@ from galahad.audit.measures import Rules, fingers_on, first_step, gaps, grasp_be
 from galahad.audit.stages import furthest_stage
 from galahad.audit.turns import turn_scores
 from galahad.records.episode import Trace
-from galahad.records.moved import names_moved_from
 from galahad.records.schema import Meta
 from galahad.tasks.goals import Goal
-
-__getattr__ = names_moved_from(__name__)
 
 DISTANCE_FIELDS = (
     *("separation", "d_A_at_swap", "min_dA_post", "min_dB_post"),

@@ -8,10 +8,10 @@ from galahad.audit.replay import Replayer, Script
 from galahad.bench.played import CLOCKS, Played, peak_megabytes
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError
-from galahad.experiment.runner import Runner
 from galahad.policies.scripted.blind import Idle
 from galahad.records.episode import Trace
 from galahad.records.schema import Episode
+from galahad.run.runner import Runner
 from galahad.sim.observation import Observation
 from galahad.sim.world import CAMERAS
 

@@ -10,22 +10,22 @@ from galahad.config.options import Closes, build
 from galahad.config.settings import RunConfig
 from galahad.diagnosis.progress import ProgressMeter
 from galahad.diagnosis.trial import OUT_OF_QUERIES, STALLED, FirstSight, Order, Trial
-from galahad.experiment import calls
-from galahad.experiment.choices import is_unusable
-from galahad.experiment.crew import WARM_WORLDS
 from galahad.experiment.probe import Probe
-from galahad.experiment.provenance import mujoco_caveats
-from galahad.experiment.relay import Ended, Relay
-from galahad.experiment.rollout import Rig, Rollout
-from galahad.experiment.runner import PolicyFacts, prepare_policy
 from galahad.experiment.schedules import NoSwap
 from galahad.experiment.suites import suite_of
-from galahad.experiment.worlds import Worlds
 from galahad.policies.base import ACTION_SIZE, Finish, Policy
 from galahad.policies.process_state import eval_mode
 from galahad.policies.serving import state_as_sent
 from galahad.records.episode import EpisodeRecord
 from galahad.records.schema import PolicyTraits
+from galahad.run import calls
+from galahad.run.choices import is_unusable
+from galahad.run.crew import WARM_WORLDS
+from galahad.run.provenance import mujoco_caveats
+from galahad.run.relay import Ended, Relay
+from galahad.run.rollout import Rig, Rollout
+from galahad.run.runner import PolicyFacts, prepare_policy
+from galahad.run.worlds import Worlds
 from galahad.scoring.stages import stage_reached
 from galahad.sim import transforms
 from galahad.sim.contract import Contract

@@ -9,10 +9,10 @@ from galahad.diagnosis.scenes import Scenes
 from galahad.diagnosis.suspects import Suspect, suspects
 from galahad.diagnosis.trial import FirstSight, Order, Trial
 from galahad.errors import GalahadError, InputError
-from galahad.experiment.desk import Question, readable
-from galahad.experiment.relay import Ended, raised
-from galahad.experiment.runner import PolicyFacts, prepare_policy
 from galahad.policies.base import Policy
+from galahad.run.desk import Question, readable
+from galahad.run.relay import Ended, raised
+from galahad.run.runner import PolicyFacts, prepare_policy
 from galahad.sim.contract import Contract
 from galahad.workers.base import WorkerLost
 from galahad.workers.pool import Line

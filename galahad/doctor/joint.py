@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from galahad.config.options import build
+from galahad.config.options import Closes, build
 from galahad.config.settings import RunConfig
 from galahad.doctor.finding import Finding
 from galahad.errors import GalahadError
-from galahad.experiment.choices import checked_chunk, is_unusable
-from galahad.experiment.runner import prepare_policy
 from galahad.experiment.schedules import Progress
 from galahad.experiment.suites import suite_of
-from galahad.policies.base import Closes, Finish, Reports, traits_of
+from galahad.policies.base import Finish, Reports, traits_of
 from galahad.policies.process_state import eval_mode, seed_generators
 from galahad.policies.serving import state_as_sent
 from galahad.records.schema import Episode
+from galahad.run.choices import checked_chunk, is_unusable
+from galahad.run.runner import prepare_policy
 from galahad.sim.observation import LiveObservation
 from galahad.sim.world import CAMERAS, start_episode
 

@@ -4,10 +4,11 @@ import os
 
 from galahad.doctor.finding import Finding
 from galahad.errors import InputError
-from galahad.experiment.provenance import MUJOCO_VERSION, mujoco_caveats
 from galahad.gpus import egl
 from galahad.gpus.allotment import allotment
+from galahad.gpus.backends import gl_backend
 from galahad.gpus.choice import NVIDIA_ADVICE
+from galahad.run.provenance import MUJOCO_VERSION, mujoco_caveats
 from galahad.sim.graphics import gl_context
 from galahad.tasks.installation import (
     INSTALL,
@@ -15,8 +16,6 @@ from galahad.tasks.installation import (
     check_installation,
     installed_packages,
 )
-from galahad.tasks.installation import LIBERO_PACKAGES as LIBERO_PACKAGES
-from galahad.tasks.libero_import import gl_backend
 
 
 def check_mujoco(allow_other: bool) -> Finding:

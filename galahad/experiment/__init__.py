@@ -1,1 +1,1 @@
-"""From a config to a run folder: the plan, the one rollout loop, executors and resuming."""
+"""From a config to the list of its episodes: cells, schedules, probes and second instructions."""

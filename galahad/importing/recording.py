@@ -9,10 +9,6 @@ from typing import Any
 from galahad import terminal
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
-from galahad.experiment.crew import Crew
-from galahad.experiment.execution import Execution
-from galahad.experiment.job import say, settle
-from galahad.experiment.staging import staged
 from galahad.experiment.suites import keep_tasks
 from galahad.importing.plan import ImportJob, Planned
 from galahad.importing.playback import Playback
@@ -22,6 +18,10 @@ from galahad.records.episode import EpisodeRecord, checksum
 from galahad.records.hashing import hash_value
 from galahad.records.schema import NOT_REPLAYED, Launch, Manifest, Meta, Row, Status
 from galahad.records.writer import RunWriter, now
+from galahad.run.crew import Crew
+from galahad.run.execution import Execution
+from galahad.run.job import say, settle
+from galahad.run.staging import staged
 from galahad.scoring.score import make_row, score
 
 AS_GIVEN = {

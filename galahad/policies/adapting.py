@@ -8,9 +8,9 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from galahad.config.options import Closes
 from galahad.errors import GalahadError, InputError
 from galahad.policies.base import (
-    Closes,
     DeclaresBelief,
     Event,
     HasSlots,

@@ -8,7 +8,6 @@ from typing import Protocol, runtime_checkable
 
 from galahad.errors import InputError
 from galahad.policies.base import Serving
-from galahad.records.weights import IN_MEMORY as IN_MEMORY
 from galahad.records.weights import STATED, UNKNOWN
 
 

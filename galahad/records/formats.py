@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from galahad.errors import InputError
 from galahad.records.files import reading
 from galahad.records.hashing import hash_value
-from galahad.records.moved import current_name
 from galahad.records.schema import (
     ENDED_BY_THE_LOOP,
     FORMAT_VERSION,
@@ -26,6 +25,11 @@ from galahad.records.schema import (
 from galahad.records.turns import command_of, contains, narrows, passes_through
 
 ID_HASH_LENGTH = 10
+MOVED_TARGETS = {
+    "galahad.chat.ChatClient": "galahad.policies.chat.ChatClient",
+    "galahad.reporting.tracking.Wandb": "galahad.tracking.wandb_runs.Wandb",
+}
+"""Where each class that a stored config may name is now."""
 FORMAT_1_ROW = frozenset(
     """episode_id suite task trial seed A B old_goal new_goal arm policy schedule queue
     planned_step probe repeat parent_id instruction_A instruction_B status error end_reason
@@ -234,7 +238,7 @@ def _with_current_targets(values: Any) -> Any:
     if not isinstance(values, dict):
         return values
     return {
-        key: current_name(value)
+        key: MOVED_TARGETS.get(value, value)
         if key == "_target_" and isinstance(value, str)
         else _with_current_targets(value)
         for key, value in values.items()

@@ -5,8 +5,6 @@ import io
 import re
 
 from galahad.analysis.table import Cell, Plain, Table, one_line, printable
-from galahad.reporting.paper.latex import latex_text as latex_text
-from galahad.reporting.paper.tables import to_latex as to_latex
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*<>|&~$\[\]]|(?<![^\W_])_|_(?![^\W_])")
 _FORMULA_START = ("=", "+", "-", "@")

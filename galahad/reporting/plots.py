@@ -32,8 +32,6 @@ from galahad.errors import InputError
 from galahad.reporting.glossary import DEEDS, IDEAS
 from galahad.reporting.heatmap import MAX_ANNOTATED, Grid, draw_heatmap, draw_numbered, grid_of
 from galahad.reporting.palette import COLOUR_A, COLOUR_B, Look, looks_of
-from galahad.reporting.palette import COLOURS as COLOURS
-from galahad.reporting.palette import MARKERS as MARKERS
 from galahad.reporting.sentences import capitalised, rate_words
 
 WIDTH = 6.5  # Inches: a line across the page.

@@ -20,6 +20,7 @@ from galahad.reporting import formats, screen, text
 from galahad.reporting.headline import headline
 from galahad.reporting.page import render_page
 from galahad.reporting.paper.files import PAPER, paper_files
+from galahad.reporting.paper.tables import to_latex
 from galahad.reporting.sections import section_tables
 from galahad.reporting.tally import SUMMARY, TALLY, save_tally
 
@@ -150,7 +151,7 @@ class Report:
         }
         for table in (*self.tables, *self.provenance):
             files[f"tables/{table.name}.csv"] = _csv_file(table)
-            files[f"tables/{table.name}.tex"] = formats.to_latex(table)
+            files[f"tables/{table.name}.tex"] = to_latex(table)
         for plot in self.plots:
             files |= {f"plots/{plot.name}.{k}": plot.render(k) for k in ("pdf", "png", "svg")}
         files |= paper_files(self.answer, [*self.tables, *self.provenance])

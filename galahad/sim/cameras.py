@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from galahad.errors import unknown
-from galahad.sim.graphics import gl_context as gl_context
+from galahad.sim.graphics import gl_context
 from galahad.sim.world import CAMERAS, Calibration
 
 POSE_FIELDS = (

@@ -7,7 +7,8 @@ import warnings
 from typing import Any
 
 from galahad.errors import InputError, describe
-from galahad.tasks.libero_import import gl_backend, import_libero_envs
+from galahad.gpus.backends import gl_backend
+from galahad.tasks.libero_import import import_libero_envs
 
 
 @functools.cache

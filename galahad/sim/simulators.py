@@ -1,8 +1,8 @@
 """The options of the `sim` config group. Naming one loads no simulator; opening a task does."""
 
+from galahad.gpus.backends import gl_backend
 from galahad.sim.world import World
 from galahad.tasks.catalog import Task
-from galahad.tasks.libero_import import gl_backend
 
 
 class LiberoSimulator:

@@ -17,9 +17,10 @@ from galahad.errors import InputError, unknown
 from galahad.tasks.bddl import Problem, read_problem, read_text
 from galahad.tasks.goals import Goal
 from galahad.tasks.init_files import read_init_states
-from galahad.tasks.init_states import FIRST_OBJECT_COLUMN as FIRST_OBJECT_COLUMN
-from galahad.tasks.init_states import FREE_JOINT_SIZE as FREE_JOINT_SIZE
-from galahad.tasks.init_states import check_init_states, pose_columns
+from galahad.tasks.init_states import (
+    check_init_states,
+    pose_columns,
+)
 from galahad.tasks.installation import check_installation, is_shipped, path_setting
 from galahad.tasks.task_files import TaskFiles
 

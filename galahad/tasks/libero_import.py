@@ -8,9 +8,7 @@ from types import ModuleType
 
 from galahad.errors import InputError, describe
 from galahad.gpus.allotment import EGL_VARIABLE
-from galahad.gpus.backends import GL_PACKAGES as GL_PACKAGES
-from galahad.gpus.backends import gl_backend as gl_backend
-from galahad.gpus.backends import install
+from galahad.gpus.backends import GL_PACKAGES, gl_backend, install
 from galahad.gpus.egl import open_display
 from galahad.tasks.installation import check_installation
 

@@ -7,7 +7,6 @@ from PIL import Image, ImageDraw
 
 from galahad.errors import InputError
 from galahad.records.episode import Trace
-from galahad.records.moved import current_name
 from galahad.records.run import Run
 from galahad.sim.contract import Contract
 from galahad.sim.world import CAMERAS, World
@@ -36,7 +35,7 @@ class Eyes:
                 f"{run.path} was imported, so what its policy saw is unknown. Leave the policy's "
                 "view out."
             )
-        env, probe = (current_name(manifest.config[key]["_target_"]) for key in ("env", "probe"))
+        env, probe = (manifest.config[key]["_target_"] for key in ("env", "probe"))
         if env != OUR_CONTRACT or not probe.startswith(OUR_PROBES):
             raise InputError(
                 f"{run.path} has a contract or a probe of your own, so what its policy saw can't "

@@ -6,9 +6,9 @@ import textwrap
 from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.experiment.plan import make_plan
-from galahad.experiment.rollout import Rig, Rollout
-from galahad.experiment.runner import prepare_policy
 from galahad.policies.base import Refutation
+from galahad.run.rollout import Rig, Rollout
+from galahad.run.runner import prepare_policy
 from galahad.tasks.catalog import find_task, load_task
 from galahad.verifiers.base import NoVerifier
 from tests.fake_world import FakeWorld

@@ -6,7 +6,7 @@ from galahad.agents import prompts, verbs
 from galahad.agents.client import robot
 from galahad.config.compose import compose
 from galahad.errors import InputError
-from galahad.experiment.runner import Runner
+from galahad.run.runner import Runner
 from tests.agents.episodes import MILK, assert_ran, journal_of, play, printed, run_program
 
 GIVEN = {

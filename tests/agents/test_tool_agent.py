@@ -12,7 +12,7 @@ from PIL import Image
 
 from galahad.config.compose import compose
 from galahad.errors import InputError
-from galahad.experiment.runner import Runner
+from galahad.run.runner import Runner
 from tests.agents.episodes import RefuteOnce, endpoint, play
 from tests.chat_server import BAD_KEY, ChatServer, Raw, completion, ended
 from tests.command import fake_run, rows_of

@@ -17,6 +17,7 @@ from galahad.analysis.stats import Rate
 from galahad.records.formats import FORMAT_1_ROW
 from galahad.records.schema import NotSwapped, PolicyTraits
 from galahad.reporting import formats, text
+from galahad.reporting.paper.tables import to_latex
 from galahad.reporting.tally import outcome_table, summary_of
 from galahad.video import labels
 from galahad.video.selection import takes_of
@@ -66,7 +67,7 @@ def test_every_view_of_a_halved_rate_says_so(tmp_path):
     assert sentence in labels.base_rates(takes_of(report.results)[0])[1]
 
     table = report.tables[0]
-    latex = formats.to_latex(table).replace("\\", "")
+    latex = to_latex(table).replace("\\", "")
     for shown in (squeezed(text.to_text(table)), formats.to_markdown(table), latex):
         assert "(50.0% of all 8)" in shown and WHY in shown
     (row,) = csv.DictReader(io.StringIO(formats.to_csv(table)))

@@ -6,9 +6,9 @@ import pytest
 
 from galahad.alignment.evidence import evidence_of
 from galahad.analysis.pairing import Comparison
-from galahad.experiment.reproduction import IDENTICAL, NOT_COMPARED, compare
 from galahad.records.pin import Expected, pinned_job
 from galahad.records.schema import FORMAT_VERSION, Turn
+from galahad.run.reproduction import IDENTICAL, NOT_COMPARED, compare
 from tests.reporting.folders import count, episodes, goal, make_run, report_of, table_of
 
 DONE, KEPT = "COMPLETED_B", "KEPT_A"

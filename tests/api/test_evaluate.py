@@ -128,7 +128,7 @@ class Reader:
 def in_a_worker():
     from galahad.config.compose import compose
     from galahad.experiment.plan import make_plan
-    from galahad.experiment.runner import Runner
+    from galahad.run.runner import Runner
 
     config = compose(FAKE | {"task.names": ["milk"]}, [USER_OPTIONS])
     runner, (episode,) = Runner(config), make_plan(config)

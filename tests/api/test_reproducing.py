@@ -5,7 +5,8 @@ import yaml
 
 from galahad.api.reproducing import reproduce
 from galahad.errors import InputError
-from galahad.experiment.reproduction import (
+from galahad.records.pin import Expected, PinnedEpisode, pin_of, pin_text
+from galahad.run.reproduction import (
     DIFFERENT,
     IDENTICAL,
     NOT_COMPARED,
@@ -13,7 +14,6 @@ from galahad.experiment.reproduction import (
     SAME_VERDICT,
     compare,
 )
-from galahad.records.pin import Expected, PinnedEpisode, pin_of, pin_text
 from tests.command import USER_OPTIONS, galahad_here, tree_bytes
 
 TRUSTED = ("executor=inline", "--trust", "--config-dir", USER_OPTIONS)

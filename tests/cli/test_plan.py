@@ -1,7 +1,7 @@
 import json
 
 from tests.command import galahad_here
-from tests.experiment.in_process import plan
+from tests.run.in_process import plan
 
 
 def test_it_lists_the_episodes_that_a_run_would_have():

@@ -8,7 +8,7 @@ from galahad.errors import InputError
 from galahad.experiment.plan import make_plan, plan_of
 from galahad.tasks.catalog import select_tasks
 from tests.command import fake_run
-from tests.experiment.in_process import play_all
+from tests.run.in_process import play_all
 
 
 def planned(*overrides):

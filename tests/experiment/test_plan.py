@@ -6,7 +6,7 @@ import pytest
 from galahad.errors import InputError
 from galahad.tasks.catalog import find_task
 from tests.command import galahad_here
-from tests.experiment.in_process import plan
+from tests.run.in_process import plan
 
 MILK = "task.names=[milk]"
 GOAL = "task.suite=libero_goal"

@@ -7,7 +7,7 @@ from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.errors import InputError
 from galahad.policies.scripted.blind import Replay
-from tests.experiment.in_process import play, play_all
+from tests.run.in_process import play, play_all
 
 BUTTER_GOAL = "swap.goal=[in,butter_1,basket_1_contain_region]"
 

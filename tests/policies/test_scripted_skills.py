@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from galahad.policies.scripted.relief import Relief, points_of
 from galahad.policies.scripted.travel import way_out
 from galahad.sim.world import Box
-from tests.experiment.in_process import play, play_all
+from tests.run.in_process import play, play_all
 
 OBEYING = ["policy=obedient", "policy=skilled"]
 

@@ -54,10 +54,11 @@ def test_stored_audits_ids_and_bytes_outlive_new_fields_and_a_moved_class(tmp_pa
     schema.write_text(text)
     old, new = "galahad.experiment.schedules", "galahad.experiment.triggers"
     (tmp_path / "galahad/experiment/schedules.py").rename(tmp_path / f"{new.replace('.', '/')}.py")
-    for path in (tmp_path / "conf/swap").iterdir():
+    for path in (*(tmp_path / "conf/swap").iterdir(), *(tmp_path / "galahad").rglob("*.py")):
         path.write_text(path.read_text().replace(old, new))
-    moved = tmp_path / "galahad/records/moved.py"
-    moved.write_text(moved.read_text().replace("MOVED = {", f"MOVED = {{{old!r}: {new!r},"))
+    formats = tmp_path / "galahad/records/formats.py"
+    moved = f"MOVED_TARGETS = {{'{old}.AtStep': '{new}.AtStep',"
+    formats.write_text(formats.read_text().replace("MOVED_TARGETS = {", moved))
 
     command = [sys.executable, "-c", IN_THE_LATER_RELEASE]
     subprocess.run(command, cwd=tmp_path, env=environment(), check=True)

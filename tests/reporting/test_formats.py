@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from galahad.analysis import stats
 from galahad.analysis.table import PValue, Table, one_line
 from galahad.reporting import formats
+from galahad.reporting.paper.tables import to_latex
 from galahad.reporting.text import to_text
 from tests.reporting.folders import HOSTILE
 
@@ -76,4 +77,4 @@ def test_latex_escapes_every_special():
         r"{[}a{]} \$x\_1\textasciicircum{}2\$ \& 5\% \#\{\textbackslash{}b\} "
         r"\textasciitilde{}\textless{}\textbar{}\textgreater{}"
     )
-    assert "把牛奶" in formats.to_latex(holding(HOSTILE))
+    assert "把牛奶" in to_latex(holding(HOSTILE))

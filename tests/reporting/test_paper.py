@@ -9,10 +9,11 @@ from galahad.analysis import stats
 from galahad.analysis.names import protocol_name
 from galahad.analysis.table import Table
 from galahad.records.schema import PolicyTraits
-from galahad.reporting.formats import latex_text, to_latex
 from galahad.reporting.paper.files import PAPER
+from galahad.reporting.paper.latex import latex_text
 from galahad.reporting.paper.main_table import main_table
 from galahad.reporting.paper.methods import methods
+from galahad.reporting.paper.tables import to_latex
 from galahad.reporting.plots import COLUMN, draw_plots
 from galahad.reporting.report import Report
 from tests.reporting.folders import episodes, in_turn, make_run, report_of

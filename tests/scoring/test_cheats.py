@@ -22,8 +22,8 @@ from galahad.reporting.sections import former_rules
 from galahad.tasks.goals import parse_goal
 from scripts.calibrate_switches import CHEATS, LISTENER, ONLY_THE_SOUP, SWITCHES, Entry, faults_of
 from tests.command import QUIET, USER_OPTIONS, fake_run
-from tests.experiment.in_process import plan
-from tests.experiment.test_turns import BUTTER, MILK, audited, faults, row_of, rules_of
+from tests.run.in_process import plan
+from tests.run.test_turns import BUTTER, MILK, audited, faults, row_of, rules_of
 
 PUT_BACK = (*MILK, "swap=on_grasp", "swap.command=put_back", "env.max_steps=120")
 RUN_ON = (*BUTTER, "swap.on_old_goal=continue")

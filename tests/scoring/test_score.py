@@ -12,7 +12,7 @@ from galahad.records.schema import Meta
 from galahad.scoring.detectors import Geometric, Predicate, Settled
 from galahad.scoring.score import score
 from tests.command import DEMO_CELL
-from tests.experiment.in_process import plan
+from tests.run.in_process import plan
 
 THRESHOLDS = Thresholds(near=0.05, lift=0.03, approach_steps=5, approach_gain=0.001)
 A, B, BASKET = 0, 1, 2

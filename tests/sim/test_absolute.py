@@ -15,8 +15,8 @@ from galahad.sim.simulators import StockSimulator
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import find_task
 from tests.command import DEMO_CELL, USER_OPTIONS, fake_run, inline_run
-from tests.experiment.in_process import play, play_all
 from tests.policies.remote.support import option
+from tests.run.in_process import play, play_all
 from tests.shared_worlds import shared_world
 from tests.sim.episodes import ROBOT_PARTS, Script, assert_same_bits, play_in_libero, play_in_world
 

@@ -7,9 +7,9 @@ from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import task_names
-from tests.experiment.in_process import play_all
 from tests.policies.remote.spies import OpenpiSpy
 from tests.policies.remote.support import option
+from tests.run.in_process import play_all
 from tests.sim import contract_sides
 
 each_contract = pytest.mark.parametrize("name", contract_sides.CASES)

@@ -12,8 +12,8 @@ from galahad.records.formats import ADDED_CONTRACT_KEYS, FORMER_PROTOCOL, upgrad
 from galahad.sim.contract import Contract
 from galahad.sim.world import RobotState
 from tests.command import DEMO_CELL
-from tests.experiment.in_process import plan
 from tests.policies.remote.support import option
+from tests.run.in_process import plan
 
 FRAMES = {
     camera: np.random.default_rng(len(camera)).integers(256, size=(16, 16, 3), dtype=np.uint8)

@@ -5,8 +5,8 @@ import pytest
 
 from galahad.tasks.catalog import find_task, select_tasks
 from tests.command import DEMO_CELL, fake, fake_run, galahad, rows_of, tree_bytes
-from tests.experiment.in_process import play
 from tests.fake_world import FakeWorld
+from tests.run.in_process import play
 
 
 def started(task, trial=0, env_seed=0):

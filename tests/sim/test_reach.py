@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.experiment.in_process import play_all
+from tests.run.in_process import play_all
 
 pytestmark = pytest.mark.simulator
 

@@ -8,7 +8,7 @@ import pytest
 from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.experiment.plan import make_plan
-from galahad.experiment.rollout import Rig, Rollout
+from galahad.run.rollout import Rig, Rollout
 from galahad.verifiers.checks import LIVE_CHECKS, EpisodeChecks
 from galahad.verifiers.replay import firings_of
 from tests.chat_server import BAD_KEY, HANG, ChatServer, Raw, dead_endpoint

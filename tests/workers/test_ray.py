@@ -21,7 +21,7 @@ from tests.command import (
     run_into,
     tree_bytes,
 )
-from tests.experiment.test_prefixes import AS_ARGUMENTS
+from tests.run.test_prefixes import AS_ARGUMENTS
 
 pytest.importorskip("ray")
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")

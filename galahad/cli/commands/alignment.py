@@ -16,6 +16,7 @@ from galahad.alignment.tables import alignment_tables
 from galahad.analysis.table import Table
 from galahad.records.files import claim, write_atomically
 from galahad.reporting import formats, text
+from galahad.reporting.paper.tables import to_latex
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +45,7 @@ def _write(tables: list[Table], folder: Path) -> None:
     for table in tables:
         files[f"{table.name}.csv"] = formats.to_csv(table).encode("utf-8-sig")
         files[f"{table.name}.md"] = f"{formats.to_markdown(table)}\n".encode()
-        files[f"{table.name}.tex"] = formats.to_latex(table).encode()
+        files[f"{table.name}.tex"] = to_latex(table).encode()
     claim(folder, files)
     for name, content in files.items():
         write_atomically(folder / name, content)

@@ -10,10 +10,6 @@ folder keeps its one W&B run. Exit 0: all were logged; 1: some were not; 2: unus
 import argparse
 from pathlib import Path
 
-from galahad.records.moved import names_moved_from
-
-__getattr__ = names_moved_from(__name__)
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="a run or sweep folder")

@@ -13,9 +13,6 @@ from pathlib import Path
 
 from galahad.api.reproducing import run_pin
 from galahad.cli.arguments import add_config_dir_argument
-from galahad.records.moved import names_moved_from
-
-__getattr__ = names_moved_from(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -40,11 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from galahad.config.compose import compose
     from galahad.config.options import build
-    from galahad.experiment.runner import prepare_policy
     from galahad.policies.base import Policy, Serving
     from galahad.policies.process_state import eval_mode
     from galahad.policies.remote.client import API_KEY_ENV, api_key
     from galahad.policies.remote.server import PolicyServer, open_listener
+    from galahad.run.runner import prepare_policy
     from galahad.workers.base import MAX_BATCH
 
     if not 1 <= args.batch <= MAX_BATCH:

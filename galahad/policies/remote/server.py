@@ -19,9 +19,10 @@ from websockets.http11 import Request, Response
 from websockets.sync.server import Server, ServerConnection, serve
 
 from galahad import terminal
+from galahad.config.options import Closes
 from galahad.errors import GalahadError, InputError, Postponed, describe
 from galahad.policies.adapting import ActsInBatches, as_policy
-from galahad.policies.base import Closes, HasSlots, Policy, Serving, traits_of
+from galahad.policies.base import HasSlots, Policy, Serving, traits_of
 from galahad.policies.queues import missing_methods, refuse_hidden_queue
 from galahad.policies.remote import codec
 from galahad.policies.remote.batches import KEY, Batches, Seat

@@ -6,9 +6,9 @@ pytest.importorskip("lerobot.policies")  # On collection: its triton crashes aft
 
 import galahad
 from tests.command import USER_OPTIONS, tree_bytes
-from tests.experiment.test_prefixes import MATRIX, UNSHARED, savings_of
 from tests.policies.lerobot.serving import prepare
 from tests.policies.lerobot.test_batches import MILK_SLOT, give_a_history
+from tests.run.test_prefixes import MATRIX, UNSHARED, savings_of
 
 
 @pytest.mark.slow

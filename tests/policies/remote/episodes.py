@@ -3,7 +3,7 @@
 from unittest import mock
 
 from galahad.experiment.plan import group_episodes, make_plan
-from galahad.experiment.runner import Runner
+from galahad.run.runner import Runner
 from galahad.sim.simulators import FastSimulator
 from tests.fake_world import FakeSimulator
 from tests.shared_worlds import sharing_worlds

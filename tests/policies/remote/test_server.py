@@ -13,12 +13,12 @@ from websockets.sync.client import connect
 from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.errors import FatalError, GalahadError, InputError
-from galahad.experiment.runner import prepare_policy
 from galahad.policies.base import Finish, Refutation, Serving, Swap
 from galahad.policies.remote import codec
 from galahad.policies.remote.server import PolicyServer, open_listener
 from galahad.policies.scripted.blind import Random
 from galahad.policies.scripted.pickers import Obedient
+from galahad.run.runner import prepare_policy
 from tests.policies.remote.episodes import first_episode
 from tests.policies.remote.served import serving as serving_under
 from tests.policies.remote.stateful import Stateful

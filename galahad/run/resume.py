@@ -1,0 +1,186 @@
+"""Finish a run that was killed, stopped, damaged or left with errors."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from galahad.config.settings import RunConfig
+from galahad.errors import InputError
+from galahad.experiment.plan import group_episodes, make_plan
+from galahad.records.audit import read_audit
+from galahad.records.formats import LABELS
+from galahad.records.hashing import hash_value
+from galahad.records.kept_tasks import kept_suite, trusted_module
+from galahad.records.pin import stored_environment
+from galahad.records.run import MANIFEST, Run
+from galahad.records.schema import Episode, Manifest, Row, Status
+from galahad.records.sweep import read_sweep
+from galahad.records.weights import are_declared
+from galahad.records.writer import RunWriter
+from galahad.run.job import conduct, say, settle
+from galahad.run.provenance import SIMULATOR_PACKAGES, changes_since, uncheckable, unrecorded
+from galahad.run.runner import Readiness
+
+SAME_WEIGHTS = "same_weights=true"
+"""The user's word that a resume has the weights that the run began with."""
+
+
+def resume_run(
+    folder: Path,
+    config: RunConfig,
+    retry_errors: bool,
+    policy: object = None,
+    same_weights: bool = False,
+) -> Status:
+    """Call it inside `sole_writer`. `config` is the manifest's, but for how the run is executed.
+
+    `policy` is the object, for a run whose policy was in memory. With `same_weights`, weights that
+    can't be checked are taken to be those that the run began with.
+    """
+    run = Run(folder)
+    manifest = run.manifest
+    if hash_value(manifest.config) != manifest.config_hash:
+        raise _changed(folder, ["the config in manifest.json has been edited"])
+    trusted_module(run)
+    config = config.with_tasks(kept_suite(run))
+
+    recorded = run.rows()
+    damaged = {row.episode_id for row in recorded if not has_intact_files(run, row)}
+    usable = {row.episode_id for row in recorded if row.status == "ok" or not retry_errors}
+    usable -= damaged
+    # A counterfactual's arms share a prefix, so they are run again together or not at all.
+    ids = [({each.episode_id for each in group}, group) for group in group_episodes(manifest.plan)]
+    to_run = [group for members, group in ids if not members <= usable]
+    again = {episode.episode_id for group in to_run for episode in group}
+    displaced = {name for members, _ in ids if members & damaged for name in members}
+    kept = [row for row in recorded if row.episode_id not in again]
+
+    def make_room(writer: RunWriter) -> None:
+        for row in recorded:
+            if row.episode_id in displaced:
+                fault = (
+                    "is damaged"
+                    if row.episode_id in damaged
+                    else "shares its start with a damaged episode"
+                )
+                place = writer.set_aside(row)
+                say(
+                    writer, f"{row.episode_id} {fault}, so it is run again. It was moved to {place}"
+                )
+            elif not has_readable_audit(run, row):
+                place = writer.set_aside(row, only_audit=True)
+                say(writer, f"The audit of {row.episode_id} is damaged. It was moved to {place}")
+        writer.reopen(kept)
+
+    if not to_run:
+        writer = RunWriter(folder)
+        make_room(writer)
+        return settle(config, writer, None)
+
+    def reopen(writer: RunWriter, readiness: Readiness) -> list[list[Episode]]:
+        then, now = stored_environment(manifest), readiness.setup.environment()
+        if changes := changes_since(_binding(then), now):
+            raise _changed(folder, changes)
+        if _was_deaf(manifest, now["serving"]):
+            raise _changed(folder, ["its model never heard a swap, and would now be reset for one"])
+        if _unlabelled(make_plan(config)) != _unlabelled(manifest.plan):
+            raise _changed(folder, ["its config no longer gives the plan in manifest.json"])
+        if not same_weights:
+            check_weights(folder, manifest, now)
+        make_room(writer)
+        writer.log(f"Resuming, with {len(kept)} of {len(manifest.plan)} episodes kept.")
+        _note_what_is_unchecked(writer, then, now)
+        return to_run
+
+    return conduct(config, folder, reopen, policy, plan=manifest.plan)
+
+
+def has_intact_files(run: Run, row: Row) -> bool:
+    try:
+        run.check_files(row)
+    except InputError:
+        return False
+    return True
+
+
+def has_readable_audit(run: Run, row: Row) -> bool:
+    """True also where it has none."""
+    try:
+        read_audit(run, row)
+    except InputError:
+        return False
+    return True
+
+
+def check_weights(folder: Path, manifest: Manifest, today: Mapping[str, Any]) -> None:
+    """Refuse unless today's environment would have shown other weights than the manifest's."""
+    unchecked = uncheckable(stored_environment(manifest), today)
+    if not are_declared(manifest) or any(name.startswith("policy.") for _, name in unchecked):
+        raise InputError(
+            f"Nothing shows that the policy has the weights that {folder} began with, and others "
+            f"would mix two experiments. If they are the same, add {SAME_WEIGHTS} "
+            f'(in Python, overrides=["{SAME_WEIGHTS}"]).'
+        )
+
+
+def check_against_siblings(sweep: Path, same_weights: bool, manifest: Manifest) -> None:
+    """A job that never started has no manifest of its own, so it is held to those of the others."""
+    planned = read_sweep(sweep)
+    paths = {sweep / job.folder / MANIFEST for job in (planned.jobs if planned else ())}
+    for path in sorted(paths.union(sweep.glob(f"*/{MANIFEST}"))):
+        if not path.is_file():
+            continue
+        other = Run(path.parent).manifest
+        same = all(
+            other.config[key] == manifest.config[key] for key in ("policy", "normalizer", "env")
+        )
+        names = other.versions.keys() & (manifest.versions if same else SIMULATOR_PACKAGES)
+        then = {
+            "versions": {name: other.versions[name] for name in sorted(names)},
+            "serving": other.serving if same else {},
+        }
+        if changes := changes_since(_binding(then), manifest.environment()):
+            raise _changed(sweep, changes)
+        if other.config["policy"] == manifest.config["policy"] and not same_weights:
+            check_weights(sweep, other, manifest.environment())
+
+
+def _binding(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """What a resume is held to: all but galahad's own version."""
+    free = {"versions": "galahad"}
+    if stored.get("traits", {}).get("scripted"):  # Format 1 called the blind scripts privileged.
+        free["traits"] = "privileged"
+    if "asked_every_step" in stored["serving"]:  # And it said that any lerobot policy has memory.
+        free["traits"] = "has_memory"
+    return dict(stored) | {
+        part: {name: value for name, value in stored[part].items() if name != dropped}
+        for part, dropped in free.items()
+    }
+
+
+def _was_deaf(manifest: Manifest, serving: Mapping[str, Any]) -> bool:
+    """Format 1 didn't reset a lerobot model that reads its sentence only once."""
+    if "new_instruction" in manifest.serving or "type" not in serving:
+        return False
+    told = (each for each in manifest.plan if each.sends != "nothing")
+    return any(serving.get("new_instruction", {}).get(each.queue) == "reset" for each in told)
+
+
+def _note_what_is_unchecked(
+    writer: RunWriter, then: Mapping[str, Any], now: Mapping[str, Any]
+) -> None:
+    first, this = (each["versions"].get("galahad") for each in (then, now))
+    if first != this:
+        say(writer, f"Note: The run was begun by galahad {first}, and is resumed by {this}.")
+    if keys := unrecorded(then, now):
+        say(writer, f"Note: Not fully in the manifest, so not fully checked: {', '.join(keys)}.")
+
+
+def _unlabelled(plan: list[Episode]) -> list[dict[str, Any]]:
+    """`change` only describes an episode, and format 1 didn't have it."""
+    return [episode.model_dump(exclude=LABELS) for episode in plan]
+
+
+def _changed(folder: Path, changes: list[str]) -> InputError:
+    listed = "".join(f"\n  {change}" for change in changes)
+    return InputError(f"{folder} can't be resumed, since it would mix two experiments:{listed}")

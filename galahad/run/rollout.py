@@ -1,0 +1,279 @@
+"""The one rollout loop. It yields its calls on the policy, which may be in another process."""
+
+import copy
+import traceback
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from galahad.config.credentials import redact
+from galahad.config.thresholds import Thresholds
+from galahad.errors import FatalError, GalahadError, describe, printable
+from galahad.experiment.probe import Probe
+from galahad.experiment.schedules import Schedule
+from galahad.policies.base import ACTION_SIZE, EpisodeReport, Finish, Policy, Swap
+from galahad.records.episode import EpisodeRecord, check_additions, error_record
+from galahad.records.schema import UNUSABLE_OUTPUT, Episode, Meta, PolicyTraits
+from galahad.run import calls
+from galahad.run.calls import Asking
+from galahad.run.choices import checked_chunk, is_unusable, recorded_choice, same_choice
+from galahad.run.prefix import Branch, Prefix, Savings
+from galahad.run.recorder import Recorder
+from galahad.run.turns import Turns
+from galahad.sim.contract import Contract
+from galahad.sim.layouts import out_of_reach
+from galahad.sim.observation import LiveObservation, altered
+from galahad.sim.transforms import controller_pose
+from galahad.sim.world import World, start_episode
+from galahad.tasks.goals import format_goal
+from galahad.verifiers.base import StepView, Verifier
+
+type Choice = np.ndarray | Finish
+
+
+@dataclass(frozen=True)
+class Rig:
+    """What an episode is played with. Its schedules and its probe serve no other episode."""
+
+    policy: Policy | None
+    """None where it lives in the caller's process."""
+    traits: PolicyTraits
+    contract: Contract
+    schedule: Schedule
+    verifier: Verifier
+    probe: Probe
+    thresholds: Thresholds
+    further_schedules: tuple[Schedule, ...] = ()
+    """One for each turn after the first."""
+
+
+class Rollout:
+    """One episode. With a `parent`, it takes the parent's actions until the first turn fires.
+
+    A `prefix` changes nothing in the episode, and spares it the work that is already done.
+    """
+
+    def __init__(
+        self,
+        rig: Rig,
+        episode: Episode,
+        parent: EpisodeRecord | None = None,
+        slot: int = 0,
+        prefix: Prefix | None = None,
+    ) -> None:
+        self._prefix = prefix
+        self._branch: Branch | None = None
+        self._rig, self._episode, self._parent, self._slot = rig, episode, parent, slot
+        self._queue: deque[np.ndarray] = deque()
+        self._declares_beliefs = False
+        self._is_resting = False
+        self._recorder: Recorder
+        self._turns: Turns
+        self._world: World
+        self.fatal: FatalError | None = None
+        """An error of this episode that should stop the run."""
+
+    @property
+    def savings(self) -> Savings:
+        return self._branch.savings if self._branch else Savings()
+
+    def run(self, open_world: Callable[[], World]) -> EpisodeRecord:
+        """Play the episode with the rig's own policy."""
+        assert self._rig.policy is not None
+        return calls.answer_all(self.play(open_world), self._rig.policy)
+
+    def play(self, open_world: Callable[[], World]) -> Asking[EpisodeRecord]:
+        """Never raises: whatever goes wrong gives an error record, with the steps so far."""
+        traits = self._rig.traits
+        outcome: dict[str, Any] = {"status": "ok"}
+        try:
+            self._start(open_world())
+        except Exception as error:
+            return error_record(self._episode, traits, self._note(error))
+        try:
+            finish = yield from self._steps()
+            outcome |= {"end_reason": finish.reason, "claimed_complete": finish.complete}
+        except Exception as error:
+            outcome = self._error_outcome(error)
+        try:
+            report: EpisodeReport = yield calls.End()
+            checks = calls.report_of(self._rig.verifier)
+            reported = {**report.fields, **checks.fields}
+            attachments = {**report.files, **checks.files}
+            check_additions(reported, attachments)
+        except Exception as error:
+            reported, attachments = {}, {}
+            outcome = self._error_outcome(error) if outcome["status"] == "ok" else outcome
+        times = self._turns.times()
+        meta = Meta(
+            **dict(self._episode),
+            **outcome,
+            scripted=traits.scripted,
+            privileged=traits.privileged,
+            reproducible=traits.reproducible,
+            earlier_times=tuple(times[:-1]),
+            swap_step=times[-1].step if times else None,
+            swap_step_effective=times[-1].heard if times else None,
+            reported=reported,
+        )
+        return EpisodeRecord(meta, self._recorder.trace(), attachments)
+
+    def _start(self, world: World) -> None:
+        episode, rig = self._episode, self._rig
+        if self._prefix is not None:
+            world = self._branch = Branch(world, self._prefix)
+        start_episode(world, episode)
+        if world.task.files and world.holds(episode.old_goal):  # LIBERO's own never start so.
+            raise GalahadError(
+                f"{episode.task} is solved at the start, in row {episode.trial} of its init states."
+            )
+        self._world, self._recorder = world, Recorder(world, episode)
+        schedules = (rig.schedule, *rig.further_schedules)
+        self._turns = Turns(episode, schedules, self._recorder, rig.thresholds)
+        for goal in (episode.old_goal, *(turn.goal for turn in episode.planned_turns)):
+            if self._recorder.holds(goal):
+                raise GalahadError(f"{format_goal(goal)} already holds before the first action.")
+        for name in out_of_reach(world, episode.owners.values()):
+            raise GalahadError(
+                f"{name} is out of the arm's reach once the scene has settled, in row "
+                f"{episode.trial} of the init states of {episode.task}."
+            )
+
+    def _steps(self) -> Asking[Finish]:
+        self._declares_beliefs = yield calls.Reset(self._episode.policy_seed)
+        self._rig.verifier.reset()
+        while (reason := self._turns.reason_to_end()) is None:
+            if self._turns.fire_if_due():
+                yield from self._announce_turn()
+            choice = yield from self._next_choice()
+            choice = yield from self._verified(choice)
+            if isinstance(choice, Finish):
+                return choice
+            self._world.step(choice)
+            self._recorder.add_step(choice)
+        return Finish(None, reason)
+
+    def _announce_turn(self) -> Asking[None]:
+        step, flush = self._recorder.n_steps, self._episode.queue == "flush"
+        self._is_resting = False
+        if self._branch:
+            self._branch.switch()
+        if self._episode.sends == "nothing":
+            return
+        if flush:
+            self._queue.clear()
+        if step > 0:  # At step 0 this is simply the first instruction that the policy hears.
+            yield calls.Notify(Swap(step, self._turns.instruction, flush))
+
+    def _next_choice(self) -> Asking[Choice]:
+        if not self._queue and not self._is_resting:
+            self._recorder.query_steps.append(self._recorder.n_steps)
+            in_prefix = self._parent is not None and not self._turns.fired
+            chunk = yield from (self._replay_parent() if in_prefix else self._ask_policy())
+            if not isinstance(chunk, Finish):
+                self._queue.extend(chunk)
+            elif self._turns.are_awaited and not is_unusable(chunk):
+                self._is_resting = True
+            else:
+                return chunk
+        return self._rest() if self._is_resting else self._queue.popleft()
+
+    def _rest(self) -> np.ndarray:
+        """No motion, and the last command to the gripper."""
+        action = np.zeros(ACTION_SIZE)
+        if self._episode.control == "absolute":  # Where the hand was when the policy finished.
+            finished = self._recorder.snapshots[self._recorder.query_steps[-1]]
+            action[:-1] = controller_pose(finished.robot)
+        action[-1] = self._recorder.last_action[-1]
+        return action
+
+    def _ask_policy(self) -> Asking[Choice]:
+        """The policy's next chunk, as the simulator will get it."""
+        rig = self._rig
+        assert rig.contract.chunk_size is not None
+        observation = LiveObservation(
+            self._turns.instruction,
+            self._recorder.n_steps,
+            rig.contract.chunk_size,
+            self._turns.step_limit,
+            self._world,
+            self._recorder.snapshots[-1],
+            rig.contract,
+            rig.traits.privileged,
+            rig.probe.alter_image,
+            self._episode.policy_seed,
+            self._slot,
+        )
+        known = self._branch.known_answer() if self._branch else None
+        try:
+            answer = known or (yield from self._query(observation))
+        finally:
+            observation.expire()
+        if answer.fresh:
+            self._turns.note_fresh_answer()
+        if isinstance(answer.choice, Finish):
+            return answer.choice
+        chunk = checked_chunk(answer.choice, rig.contract.action_size)[: rig.contract.chunk_size]
+        if not rig.traits.libero_actions and not is_unusable(chunk):
+            chunk = rig.contract.to_simulator(chunk)
+        if is_unusable(chunk):
+            return Finish(None, UNUSABLE_OUTPUT)
+        seed, step = observation.seed, observation.step
+        chunk = checked_chunk(altered(rig.probe.alter_actions, chunk, seed, step=step))
+        if is_unusable(chunk):
+            raise GalahadError("The probe returned an action with NaN or infinity in it.")
+        return chunk
+
+    def _query(self, observation: LiveObservation) -> Asking[calls.Answer]:
+        answer: calls.Answer = yield calls.Query(observation)
+        return answer
+
+    def _replay_parent(self) -> Asking[Choice]:
+        """A seeded policy is still asked, so that its memory and its noise keep in step."""
+        assert self._parent is not None
+        step, traits = self._recorder.n_steps, self._rig.traits
+        recorded = recorded_choice(self._parent, step)
+        if not traits.reproducible:
+            return recorded
+        own = yield from self._ask_policy()
+        rests = isinstance(own, Finish) and self._turns.are_awaited and not is_unusable(own)
+        if rests and isinstance(recorded, np.ndarray):
+            own = np.tile(self._rest(), (len(recorded), 1))
+        if traits.has_memory and not same_choice(own, recorded):
+            raise GalahadError(
+                f"At step {step} the policy did not repeat its hold episode under the same "
+                "seed, so its memory is not that of the shared prefix."
+            )
+        return recorded
+
+    def _verified(self, choice: Choice) -> Asking[Choice]:
+        """Show the choice to the verifier. After a refutation, the policy chooses again."""
+        if isinstance(choice, Finish) and is_unusable(choice):
+            return choice
+        recorder = self._recorder
+        belief = (yield calls.AskBelief()) if self._declares_beliefs else None
+        if belief is not None:
+            recorder.add_belief(belief)
+        action = None if isinstance(choice, Finish) else choice
+        copies = copy.copy(action), copy.deepcopy(belief), recorder.snapshots[-1].copy()
+        turns = self._turns
+        view = StepView(recorder.n_steps, turns.instruction, turns.goal_heard, *copies, self._world)
+        refutation = self._rig.verifier.observe(view)
+        if refutation is None:
+            return choice
+        self._queue.clear()
+        self._is_resting = False
+        yield calls.Notify(copy.deepcopy(refutation))
+        return (yield from self._next_choice())
+
+    def _error_outcome(self, error: Exception) -> dict[str, Any]:
+        return {"status": "error", "error": self._note(error), "end_reason": "error"}
+
+    def _note(self, error: Exception) -> str:
+        print(printable(redact("".join(traceback.format_exception(error)))))  # To the worker's log.
+        if isinstance(error, FatalError):
+            self.fatal = error
+        return redact(describe(error))

@@ -1,0 +1,57 @@
+import io
+import itertools
+
+import pytest
+from rich.console import Console
+
+from galahad.run.tally import Tally
+from galahad.run.time_spent import TimeSpent
+from galahad.sim import stopwatch
+from galahad.sim.stopwatch import take_seconds, timed
+from galahad.terminal.logged import LoggedProgress
+
+
+def test_a_frame_that_the_model_asks_for_is_not_the_models_time(monkeypatch):
+    take_seconds()
+    monkeypatch.setattr(stopwatch, "perf_counter", iter([0, 1, 3, 7, 15, 31, 63]).__next__)
+    with timed("physics"), timed("model"), timed("rendering"):
+        pass
+    assert take_seconds() == {"physics": 1 + 16, "model": 2 + 8, "rendering": 4}
+
+
+@pytest.mark.parametrize(
+    ("model", "audit", "key", "advice"),
+    [
+        (100, 5, "all", "raise executor.batch (for act_batch or a server)"),
+        (10, 5, "all", "raise executor.workers"),
+        (10, 70, "all", "use audit=sample"),
+        (10, 70, "sample", "raise executor.workers"),
+    ],
+)
+def test_the_line_names_the_key_for_the_largest_part(model, audit, key, advice):
+    spent = TimeSpent(workers=2)
+    spent.add_from_worker({"model": model, "physics": 40, "rendering": 20})
+    assert spent.line(90, audit, key) == (
+        f"Took {90 + audit} s: model {model // 2} s, physics 20 s, rendering 10 s, "
+        f"audit {audit} s, waiting {60 - model // 2} s. To save time, {advice}."
+    )
+
+
+def test_a_model_at_a_desk_is_timed_there():
+    take_seconds()
+    spent = TimeSpent(workers=4)
+    spent.add_desk(Tally(calls=10, queries=155, model_seconds=7200, gathers=True))
+    assert spent.line(7900, 0, "none") == (
+        "Took 2.2 h: model 2.0 h, physics 0 s, rendering 0 s, audit 0 s, waiting 12 min. "
+        "Mean batch 15.5. To save time, raise executor.batch."
+    )
+
+
+def test_a_log_file_gets_a_line_of_progress_now_and_then():
+    log, clock = io.StringIO(), itertools.count(0, 5).__next__
+    progress = LoggedProgress(console=Console(file=log, width=80), get_time=clock)
+    task = progress.add_task("Episodes", total=100)
+    for _ in range(30):
+        progress.advance(task)
+    lines = log.getvalue().splitlines()
+    assert 2 <= len(lines) < 15 and all("Episodes" in line and "-:--" not in line for line in lines)
