@@ -1,4 +1,4 @@
-"""`pytest --quick`: leave out the `simulator` and `slow` tests, and fail any that loads MuJoCo."""
+"""`pytest --quick`: leave out the tests of the other tiers, and fail any that loads MuJoCo."""
 
 import os
 import tempfile
@@ -7,26 +7,6 @@ from pathlib import Path
 import pytest
 
 STAND_IN = Path(__file__).parent / "no_simulator"
-SLOW = (
-    *(
-        "agents/",
-        "api/",
-        "importing/test_imported_runs",
-        "battery/",
-        "cli/",
-        "policies/remote/",
-        "tracking/",
-    ),
-    *("run/test_batching", "run/test_job", "run/test_outside_code"),
-    *("run/test_resume", "experiment/test_wordings", "policies/test_scripted_skills"),
-    *("reporting/page/test_in_browser", "reporting/test_report_command", "tasks/test_folder"),
-    *("alignment/test_runs", "config/test_command_line", "records/test_growth"),
-    *("sim/test_fake_world", "test_hydra_cache", "test_quick", "test_docs"),
-    *("reporting/test_screen.py::test_a_sweep", "reporting/test_paper", "diagnosis/"),
-    *("config/test_guest", "policies/test_chat", "policies/test_scripted.py"),
-    *("verifiers/test_live", "verifiers/test_offline", "verifiers/test_styles"),
-)
-"""Their tests make whole runs or reports, or start processes, servers or a browser."""
 ADVICE = (
     "This test loaded the real simulator. Move it to the fake world (tests/fake_world.py) or, "
     "if the simulator is its subject, mark it with @pytest.mark.simulator. It was loaded from:\n"
@@ -52,15 +32,13 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "simulator" in item.fixturenames:
             item.add_marker("simulator")
-        if item.nodeid.removeprefix("tests/").startswith(SLOW):
-            item.add_marker("slow")
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if not _is_quick(item)])
         items[:] = filter(_is_quick, items)
 
 
 def _is_quick(item):
-    return not (item.get_closest_marker("simulator") or item.get_closest_marker("slow"))
+    return not any(map(item.get_closest_marker, ("simulator", "slow", "extras")))
 
 
 class Guard:

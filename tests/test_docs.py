@@ -24,6 +24,8 @@ from scripts import reference
 from tests.command import environment, rows_of
 from tests.manual import ROOT, Page
 
+pytestmark = pytest.mark.slow
+
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 PLACEHOLDERS = {"N": "2", "B": "2", "PORT": "8000", "CONTRACT": "openpi"}
 IMPLIED = {"harness": ["policy=harness", "policy.folder=work"], "verify": ["verifier=blind"]}
@@ -144,7 +146,7 @@ def test_one_version_everywhere():
     assert project["version"] == citation["version"] == newest == galahad.__version__
 
 
-@pytest.mark.thorough
+@pytest.mark.long
 @pytest.mark.simulator
 def test_the_tutorial_leads_to_a_table(tmp_path):
     page = Page((ROOT / "docs" / "tutorial.md").read_text())

@@ -1,8 +1,11 @@
+import pytest
 from hydra._internal import config_loader_impl, defaults_list
 
 from galahad.config.compose import compose_values
 from tests.command import USER_OPTIONS
 from tests.hydra_cache import LOADER, hydras_merge
+
+pytestmark = pytest.mark.slow
 
 OVERRIDES = [
     ["policy=drifter", "policy.speed=1", "+policy.more=2"],

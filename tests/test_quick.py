@@ -1,7 +1,11 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.command import environment
+
+pytestmark = pytest.mark.slow
 
 TESTS = """
 import contextlib, functools, importlib, subprocess, sys

@@ -7,6 +7,8 @@ from galahad.agents.reference import REFERENCES
 from tests.agents.episodes import block, endpoint, lines_of, play
 from tests.chat_server import ChatServer, Raw, completion, dead_endpoint
 
+pytestmark = pytest.mark.slow
+
 BASKET = block((REFERENCES / "t1_basket.py").read_text())
 
 
@@ -18,7 +20,7 @@ def play_back(replies, *overrides, **options):
 
 
 @pytest.mark.simulator
-@pytest.mark.thorough
+@pytest.mark.long
 def test_a_whole_episode_with_a_mistake_and_a_correction():
     replies = ["Let me think.", block("robot.locate('milk')"), BASKET]
     record, requests = play_back(replies, "policy.prompt_suffix=Be brief, please.", real=True)

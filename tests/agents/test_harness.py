@@ -7,8 +7,10 @@ from galahad.records.run import Run
 from tests.agents.episodes import MILK, play
 from tests.command import command_line, environment, fake, galahad_here, rows_of
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.thorough
+
+@pytest.mark.long
 def test_a_shell_drives_an_episode_that_is_held_open(tmp_path):
     folder, run = tmp_path / "my work", tmp_path / "run"
     overrides = fake(*MILK, "swap.to=orange_juice_1", "executor=local", f"hydra.run.dir={run}")

@@ -9,6 +9,8 @@ from galahad.agents.base import Agent
 from tests.agents.episodes import block, endpoint, lines_of, play
 from tests.chat_server import NO_ANSWERS, ChatServer, completion
 
+pytestmark = pytest.mark.slow
+
 SWAP = ("swap.to=orange_juice_1", "swap.step=3")
 WAIT = ("wait", {"steps": 9})
 GIVE_UP = completion(calls=[("finish", {"complete": False})])

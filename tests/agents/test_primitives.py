@@ -12,6 +12,8 @@ from tests.agents.episodes import (
 )
 from tests.fake_world import FakeWorld
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.simulator
 def test_the_hand_goes_where_it_is_sent(tmp_path):

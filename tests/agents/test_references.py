@@ -9,6 +9,8 @@ from galahad.experiment.plan import make_plan
 from galahad.records.hashing import hash_file
 from tests.agents.episodes import play, printed, run_program
 
+pytestmark = pytest.mark.slow
+
 FROZEN = {
     "t0_cheese_in_bowl": "4584320b6bdf",
     "t0_stove": "a33d554d1c31",
@@ -34,7 +36,7 @@ def test_the_experiment_has_each_tier_and_the_held_out_rows_alone():
 
 
 @pytest.mark.simulator
-@pytest.mark.thorough
+@pytest.mark.long
 def test_classical_vision_puts_the_bowl_on_the_plate():
     record = play(
         *("policy=reference", "policy.program=t3_bowl_on_plate", "policy.tier=t3"),

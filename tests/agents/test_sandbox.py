@@ -22,6 +22,8 @@ from tests.agents.episodes import (
 from tests.chat_server import ChatServer
 from tests.command import rows_of, run_into
 
+pytestmark = pytest.mark.slow
+
 SECRET = "made up for this test"
 GARBAGE = r"""
 import os, socket

@@ -9,7 +9,7 @@ from galahad.sim.world import CAMERAS
 from galahad.tasks.catalog import load_task, task_names
 from tests.agents.episodes import milk_world
 
-pytestmark = pytest.mark.simulator
+pytestmark = [pytest.mark.simulator, pytest.mark.slow]
 
 SIZE = 512
 MIN_PIXELS = 100

@@ -9,6 +9,8 @@ from galahad.errors import InputError
 from galahad.run.runner import Runner
 from tests.agents.episodes import MILK, assert_ran, journal_of, play, printed, run_program
 
+pytestmark = pytest.mark.slow
+
 GIVEN = {
     "t0": {"objects", "regions", "pose"},
     "t1": {"objects", "mask", "locate"},

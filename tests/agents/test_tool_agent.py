@@ -17,6 +17,8 @@ from tests.agents.episodes import RefuteOnce, endpoint, play
 from tests.chat_server import BAD_KEY, ChatServer, Raw, completion, ended
 from tests.command import fake_run, rows_of
 
+pytestmark = pytest.mark.slow
+
 MILK, ORANGE_JUICE, BASKET = (-0.12, -0.24), (0.15, 0.03), (0.0, 0.26)
 
 

@@ -70,7 +70,7 @@ def test_the_documented_counts_hold():
 
 
 @pytest.mark.simulator
-@pytest.mark.thorough
+@pytest.mark.long
 def test_the_command_names_what_differs():
     printed = galahad_here("tasks", "libero_object_task", "--lint")
     assert "only the file name has milk_1; only the BDDL has butter_1" in printed

@@ -9,6 +9,8 @@ from galahad.analysis.results import load_results
 from galahad.reporting.sections import alignment
 from tests.command import DEMO_CELL, fake_run, galahad_here, rows_of
 
+pytestmark = pytest.mark.slow
+
 MISLEADING = "put the orange juice in the basket"
 MENDED = "put the milk carton in the basket"
 

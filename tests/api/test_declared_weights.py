@@ -10,6 +10,8 @@ from galahad.api.launched import run_in_sweep
 from tests.api.test_resuming import kill
 from tests.command import DEMO_CELL, SHORT, fake, fake_run, galahad_here
 
+pytestmark = pytest.mark.slow
+
 CLASS = """
 import numpy as np
 

@@ -25,6 +25,8 @@ from galahad.records.schema import PolicyTraits
 from tests.command import USER_OPTIONS, environment, fake_run
 from tests.user_options.wanderer import Wanderer, wander
 
+pytestmark = pytest.mark.slow
+
 SHORT = {"task.names": ["milk", "butter"], "env.max_steps": 25, "env.settle_steps": 2}
 FAKE = SHORT | {"sim": "fake", "executor": "inline", "audit": "none"}
 OPTIONS = {"config_dirs": [USER_OPTIONS], "quiet": True}

@@ -1,10 +1,14 @@
 """One seeded policy gives the same episodes however it reaches the simulator."""
 
+import pytest
+
 import galahad
 from galahad.policies.adapting import as_policy
 from tests.api.test_evaluate import FAKE, OPTIONS, traces
 from tests.policies.remote.served import serving
 from tests.user_options.wanderer import Wanderer, wander
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_object_a_function_a_class_and_a_server_agree_on_one_worker_and_two(tmp_path):

@@ -17,6 +17,8 @@ from tests.api.test_evaluate import FAKE, OPTIONS
 from tests.command import environment
 from tests.user_options.wanderer import Wanderer
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(tmp_path):

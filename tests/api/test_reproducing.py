@@ -16,6 +16,8 @@ from galahad.run.reproduction import (
 )
 from tests.command import USER_OPTIONS, galahad_here, tree_bytes
 
+pytestmark = pytest.mark.slow
+
 TRUSTED = ("executor=inline", "--trust", "--config-dir", USER_OPTIONS)
 
 

@@ -12,6 +12,8 @@ from galahad.records.run import Run
 from tests.api.test_resuming import edit_manifest, kill
 from tests.command import DEMO_CELL, FAKE, SHORT, USER_OPTIONS, galahad_here, tree_bytes
 
+pytestmark = pytest.mark.slow
+
 HERE = {"config_dirs": [USER_OPTIONS], "quiet": True}
 
 

@@ -12,6 +12,8 @@ from galahad.records.schema import Status
 from tests.command import ROOT, environment
 from tests.reporting.folders import HOSTILE, episodes, in_turn, make_run
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_gives_what_the_folder_holds_from_any_working_directory(run_copy, monkeypatch):
     monkeypatch.chdir(run_copy.parent)
@@ -73,7 +75,7 @@ def test_a_pin_and_a_report_replace_no_record(run_copy, tmp_path):
 
 
 @pytest.mark.simulator
-@pytest.mark.thorough
+@pytest.mark.long
 def test_an_audit_and_a_video_keep_the_simulator_out_of_the_caller(tmp_path):
     program = """
 import shutil, sys

@@ -12,6 +12,8 @@ from galahad.records.hashing import hash_value
 from galahad.records.run import Run
 from tests.command import DEMO_CELL, DRIFTER, SHORT, fake, fake_run, galahad_here, tree_bytes
 
+pytestmark = pytest.mark.slow
+
 
 def kill(folder, rows_left=3):
     lines = (folder / "episodes.jsonl").read_text().splitlines(keepends=True)

@@ -17,6 +17,8 @@ from galahad.config.trust import is_allowed, leaves
 from galahad.records.pin import pin_text, read_pin
 from tests.command import DEMO_CELL, FAKE, SHORT, USER_OPTIONS, fake, fake_run, galahad_here
 
+pytestmark = pytest.mark.slow
+
 HERE = (*FAKE, "--config-dir", USER_OPTIONS)
 AGENT = ("policy=coding_agent", "policy.client.base_url=null", "policy.client.model=null")
 HUB = ("policy=lerobot_pi05",)
@@ -77,7 +79,7 @@ def test_what_is_not_on_the_list_is_refused_by_its_key(idle_run, tmp_path, overr
     assert list(tmp_path.iterdir()) == [pin]
 
 
-@pytest.mark.thorough
+@pytest.mark.long
 @pytest.mark.parametrize("option", OPTIONS)
 def test_our_own_options_need_no_trust(option, monkeypatch):
     monkeypatch.delenv("OPENPI_API_KEY", raising=False)

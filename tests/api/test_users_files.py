@@ -10,6 +10,8 @@ from galahad.errors import InputError
 from galahad.records.pin import HEADER
 from tests.command import ROOT, galahad_here
 
+pytestmark = pytest.mark.slow
+
 FIXTURES = ROOT / "tests" / "fixtures"
 
 

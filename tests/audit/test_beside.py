@@ -50,7 +50,7 @@ def test_an_early_audit_counts_and_is_not_repeated(tmp_path, monkeypatch, writte
 
 
 @pytest.mark.simulator
-@pytest.mark.thorough
+@pytest.mark.long
 def test_a_worker_beside_the_run_finds_what_the_audit_after_it_found(tmp_path, written):
     run = Run(shutil.copytree(ROOT / "tests/fixtures/format-1/sweep/0", tmp_path / "run"))
     (row,) = run.rows()

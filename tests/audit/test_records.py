@@ -286,7 +286,7 @@ def test_a_file_that_cannot_be_read_is_named(name, damage, run, executor):
         audit_folder(run, executor)
 
 
-@pytest.mark.thorough
+@pytest.mark.long
 def test_the_command_exits_1_on_an_altered_action_and_row_and_2_on_no_run(run):
     assert "is not a folder" in galahad_here("audit", run / "nothing", code=2)
     with editing(episode_of(run) / "actions.npy") as actions:

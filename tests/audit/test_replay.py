@@ -48,7 +48,7 @@ def replayer():
 
 
 @pytest.mark.simulator
-@pytest.mark.thorough
+@pytest.mark.long
 def test_a_reused_env_equals_a_new_one_with_a_renderer(task, replayer, tmp_path):
     with Pool(LocalExecutor(), Evaluator, tmp_path) as pool:
         rows, fixtures, state = pool.call(

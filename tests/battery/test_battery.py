@@ -9,6 +9,8 @@ from galahad.analysis.results import load_results
 from galahad.reporting.sections import battery
 from tests.command import QUIET, fake, galahad_here, galahad_inline, rows_of
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = Path(__file__).parent / "options"
 BATTERY = ("experiment=battery", "task.names=[milk]", "env.settle_steps=10")
 SCORES = ("task's goal", "reach", "OBEYED_NAME", "grasped named")

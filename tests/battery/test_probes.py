@@ -14,6 +14,8 @@ from galahad.experiment.probe import Paraphrase
 from galahad.scoring import probes
 from galahad.tasks.catalog import select_tasks
 
+pytestmark = pytest.mark.slow
+
 FAMILIES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
 
 

@@ -5,6 +5,8 @@ from galahad.config.compose import compose_values
 from galahad.config.credentials import is_secret
 from galahad.config.overrides import without_secret
 
+pytestmark = pytest.mark.slow
+
 
 def test_another_option_keeps_the_settings_that_were_chosen():
     values, _ = compose_values(["swap.step=5", "swap.to=butter_1", "env.max_steps=77"])

@@ -28,6 +28,8 @@ from tests.command import (
     run_into,
 )
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = [
     f"{group}={path.stem}"
     for group in (*GROUPS, "experiment")

@@ -9,6 +9,8 @@ from galahad import terminal
 from galahad.cli.commands import command_names
 from galahad.cli.main import dispatch
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", command_names())
 def test_help_explains_each_argument_and_its_examples_parse(name, capsys):

@@ -18,6 +18,8 @@ from tests.command import (
     tree_bytes,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def outside_run(tmp_path_factory):

@@ -1,7 +1,11 @@
 import json
 
+import pytest
+
 from tests.command import galahad_here
 from tests.run.in_process import plan
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_lists_the_episodes_that_a_run_would_have():

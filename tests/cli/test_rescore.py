@@ -4,6 +4,8 @@ import pytest
 
 from tests.command import DEMO_CELL, fake_run, galahad_here, rows_of, tree_bytes
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):

@@ -19,6 +19,8 @@ from tests.command import (
     fake_run,
 )
 
+pytestmark = pytest.mark.slow
+
 SLOW_TO_LOAD = """
 import os, pathlib, time
 

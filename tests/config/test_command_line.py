@@ -10,6 +10,8 @@ from galahad.config.compose import compose, compose_values
 from galahad.errors import FatalError, InputError
 from galahad.records.sweep import read_sweep
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def command(tmp_path, monkeypatch):

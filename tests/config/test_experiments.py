@@ -36,7 +36,7 @@ def policy_half(*overrides):
     "policies",
     [  # A policy has no contract, names one, or also changes it. Hydra takes minutes for them all.
         pytest.param(["in_memory", "openvla", "lerobot_evo1"], id="each_kind"),
-        pytest.param(options("policy"), id="all", marks=pytest.mark.thorough),
+        pytest.param(options("policy"), id="all", marks=pytest.mark.long),
     ],
 )
 def test_every_policy_keeps_what_it_sees_in_every_experiment(experiment, policies):

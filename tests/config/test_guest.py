@@ -21,6 +21,8 @@ from galahad.config.amend import amend
 from galahad.config.compose import compose, compose_values
 from galahad.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def in_app(tmp_path, monkeypatch):

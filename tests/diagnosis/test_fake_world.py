@@ -54,7 +54,7 @@ def diagnose(policy, folder, *overrides):
 
 
 def thorough(*cases):
-    return [pytest.param(each, marks=pytest.mark.thorough) for each in cases]
+    return [pytest.param(each, marks=pytest.mark.long) for each in cases]
 
 
 @pytest.mark.parametrize(
@@ -142,14 +142,14 @@ def test_the_overrides_can_be_pasted_into_a_shell(tmp_path):
     assert shlex.split(found.try_line()) == ["Try:", "env.settle_action=[0,0,0,0,0,0,0]"]
 
 
-@pytest.mark.thorough
+@pytest.mark.long
 def test_it_follows_a_task_with_a_fixture(tmp_path):
     overrides = "task.suite=libero_goal", "task.names=[turn_on]", "env.translation_scale=0.01"
     found = diagnose(Planted(Obedient(skills="always")), tmp_path, *overrides)
     assert found.overrides == ["env.translation_scale=1"]
 
 
-@pytest.mark.thorough
+@pytest.mark.long
 def test_it_follows_a_task_with_two_objects(tmp_path):
     overrides = "task.suite=libero_10", "task.names=[soup_and_the_tomato]", "env.max_steps=520"
     found = diagnose(Planted(Obedient(skills="always"), ["inverted"]), tmp_path, *overrides)

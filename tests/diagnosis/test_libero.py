@@ -6,7 +6,7 @@ import pytest
 
 from tests.command import galahad_inline, inline_run, rows_of
 
-pytestmark = pytest.mark.simulator
+pytestmark = [pytest.mark.simulator, pytest.mark.slow]
 RUN = (
     *("policy=colour_reader", "task.names=[orange_juice]", "swap=none"),
     *("env.render_size=128", "env.settle_steps=10", "env.post_done=0"),

@@ -11,6 +11,8 @@ from galahad.diagnosis.result import Diagnosis
 from galahad.diagnosis.suspects import Suspect
 from galahad.diagnosis.trial import OUT_OF_QUERIES, Trial
 
+pytestmark = pytest.mark.slow
+
 SUSPECTS = [Suspect(key, {key: True}, 0.1) for key in "abcdefgh"]
 QUERIES = 10
 

@@ -5,6 +5,8 @@ import pytest
 from galahad.policies.base import Serving
 from galahad.policies.in_memory import with_identity
 
+pytestmark = pytest.mark.extras
+
 torch = pytest.importorskip("torch")
 
 

@@ -9,7 +9,7 @@ from tests.command import ROOT, environment
 from tests.tracking.wandb_reader import read_wandb
 
 EXAMPLES = ROOT / "examples"
-pytestmark = pytest.mark.simulator
+pytestmark = [pytest.mark.simulator, pytest.mark.extras]
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="`make test-extras` runs it")

@@ -9,6 +9,8 @@ import galahad
 from galahad.policies.process_state import eval_mode
 from tests.api.test_evaluate import FAKE, OPTIONS, traces
 
+pytestmark = pytest.mark.extras
+
 torch = pytest.importorskip("torch")
 
 

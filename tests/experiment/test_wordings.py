@@ -14,6 +14,8 @@ from galahad.tasks import wording_file
 from galahad.tasks.catalog import find_task
 from tests.command import fake, fake_run, galahad_here, rows_of
 
+pytestmark = pytest.mark.slow
+
 HEADER = "task,instruction,kind\n"
 MILK = "pick up the milk and place it in the basket"
 BUTTER = "pick up the butter and place it in the basket"

@@ -14,6 +14,8 @@ from galahad.sim.simulators import FastSimulator
 from galahad.tasks.catalog import load_task
 from tests.command import DEMO_CELL, QUIET, galahad, run_into
 
+pytestmark = pytest.mark.extras
+
 SLOTS = ["basket", "butter", "chocolate_pudding", "cream_cheese", "milk", "orange_juice"]
 
 

@@ -22,6 +22,8 @@ from tests.command import fake_run, galahad_here, galahad_inline, rows_of
 from tests.importing.files import HEADER, imported, table
 from tests.reporting.folders import count, table_of
 
+pytestmark = pytest.mark.slow
+
 OURS = ("policy=obedient", "env=libero", "swap=none", "task.names=[milk]", "task.trials=4")
 
 

@@ -17,6 +17,8 @@ from galahad.policies.chat import (
 )
 from tests.chat_server import HANG, NO_ANSWERS, ChatServer, Raw, completion, dead_endpoint, ended
 
+pytestmark = pytest.mark.slow
+
 HELLO = [{"role": "user", "content": "Hello"}]
 ENVELOPE = {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "usage": None}
 

@@ -9,6 +9,8 @@ from galahad.errors import InputError
 from galahad.policies.scripted.blind import Replay
 from tests.run.in_process import play, play_all
 
+pytestmark = pytest.mark.slow
+
 BUTTER_GOAL = "swap.goal=[in,butter_1,basket_1_contain_region]"
 
 

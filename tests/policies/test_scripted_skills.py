@@ -9,6 +9,8 @@ from galahad.policies.scripted.travel import way_out
 from galahad.sim.world import Box
 from tests.run.in_process import play, play_all
 
+pytestmark = pytest.mark.slow
+
 OBEYING = ["policy=obedient", "policy=skilled"]
 
 
@@ -98,7 +100,7 @@ def in_libero_goal(source, target, step, *overrides):
     ("source", "target", "step"),
     [("middle_drawer", "push_the_plate", 60), ("on_the_rack", "turn_on_the_stove", 55)],
 )
-@pytest.mark.thorough
+@pytest.mark.long
 def test_it_recovers_from_a_task_half_done(source, target, step):
     assert in_libero_goal(source, target, step, "policy=skilled").success_new_goal
 

@@ -15,6 +15,8 @@ from galahad.records.run import Run
 from galahad.records.writer import as_lines
 from tests.command import ROOT, environment
 
+pytestmark = pytest.mark.slow
+
 FIXTURE = ROOT / "tests" / "fixtures" / "format-1"
 STORED = json.loads((FIXTURE / "sweep" / "0" / "episodes.jsonl").read_text())
 IN_THE_LATER_RELEASE = """

@@ -19,6 +19,8 @@ from galahad.reporting.report import Report
 from tests.reporting.folders import episodes, in_turn, make_run, report_of
 from tests.reporting.matrix import matrix_run
 
+pytestmark = pytest.mark.slow
+
 LABEL = '[π₀] Müller & 5% {x_1} $y$ #1 \\b ~^<|> "a" --b'
 STORED = re.compile(r"COMPLETED|GRASPED|KEPT|NEITHER|SWAPPED|\barms?\b|\[scripted|resizebox")
 SCRIPTED = PolicyTraits(scripted=True, privileged=True)

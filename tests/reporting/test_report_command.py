@@ -13,6 +13,8 @@ from galahad.records.run import Run
 from tests.command import DEMO_CELL, fake_run
 from tests.reporting.folders import HOSTILE, count, episodes, make_run, report_of, table_of
 
+pytestmark = pytest.mark.slow
+
 
 def report(*arguments):
     return dispatch(["report", *map(str, arguments)])

@@ -150,6 +150,7 @@ def test_a_failed_audit_is_the_last_warning_to_give_way(tmp_path):
     assert "[audit disagrees]: a replay" in screen(report_of(*runs).answer)
 
 
+@pytest.mark.slow
 def test_a_sweep_prints_its_answer_once_and_report_prints_the_same(tmp_path):
     overrides = ("policy=obedient,stubborn", *DEMO_CELL, "hydra.sweep.dir=sweep")
     printed = galahad_here("-m", *fake(*overrides), cwd=tmp_path)

@@ -14,6 +14,8 @@ from tests.api.test_evaluate import FAKE, OPTIONS, traces
 from tests.command import fake_run, galahad_here, tree_bytes
 from tests.user_options.wanderer import Herd, Wanderer
 
+pytestmark = pytest.mark.slow
+
 MANY = FAKE | {"task.trials": 4, "env.render_size": 32}
 
 
@@ -37,7 +39,7 @@ def test_a_batch_changes_no_byte(run, unbatched, size, workers):
 
 
 @pytest.mark.simulator
-@pytest.mark.thorough
+@pytest.mark.long
 def test_worlds_that_share_a_worker_keep_their_own_pixels_and_states(tmp_path):
     keys = {"task.names": ["milk", "butter"], "task.trials": 2, "env.render_size": 64}
     keys |= {"env.max_steps": 20, "env.settle_steps": 2}

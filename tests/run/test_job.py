@@ -20,6 +20,8 @@ from tests.command import (
     wait_for_rows,
 )
 
+pytestmark = pytest.mark.slow
+
 FOUR = (*DRIFTER, *SHORT, "task.names=[milk]", "task.trials=4")
 PROCESSES = "executor=local"
 

@@ -9,6 +9,8 @@ from galahad.records.hashing import hash_file, hash_value
 from galahad.run.outside_code import outside_hashes
 from galahad.run.provenance import changes_since, differences, unrecorded
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_users_modules_and_weights_are_hashed_and_the_files_that_it_writes_are_not(
     tmp_path, monkeypatch

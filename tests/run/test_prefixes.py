@@ -43,7 +43,7 @@ REAL_MATRIX = [
 ]
 FIRST = "pick up the milk and place it in the basket"
 UNSHARED = {"share_prefixes": False}
-THOROUGH = pytest.mark.thorough
+THOROUGH = pytest.mark.long
 pytestmark = pytest.mark.slow
 
 

@@ -24,6 +24,8 @@ from tests.command import (
 )
 from tests.tracking.wandb_reader import read_wandb
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("size", "kills"),
@@ -38,7 +40,7 @@ from tests.tracking.wandb_reader import read_wandb
         ),
     ],
 )
-@pytest.mark.thorough
+@pytest.mark.long
 def test_a_killed_sweep_resumes_to_the_same_bytes(tmp_path, size, kills):
     sweep = ("-m", *DRIFTER, "policy.speed=0.2,0.4", *SHORT, *size, "audit=none")
     whole, killed = tmp_path / "whole", tmp_path / "killed"
@@ -135,7 +137,7 @@ def test_a_job_that_never_started_is_held_to_the_weights_of_the_others(tmp_path)
 
 
 @pytest.mark.simulator
-@pytest.mark.thorough
+@pytest.mark.long
 def test_a_run_of_the_first_release_resumes_to_the_same_track(tmp_path):
     released = ROOT / "tests" / "fixtures" / "format-1" / "sweep" / "0"
     folder = shutil.copytree(released, tmp_path / "run")

@@ -101,7 +101,7 @@ def test_one_data_set_never_mixes_poses_with_deltas(tmp_path):
 
 
 @pytest.mark.simulator
-@pytest.mark.thorough
+@pytest.mark.long
 def test_a_run_of_poses_passes_its_audit_and_replays_into_its_own_track(tmp_path):
     overrides = (*DEMO_CELL, *POSER, *RESTING, "env.render_size=16")
     inline_run(tmp_path, "--config-dir", USER_OPTIONS, *overrides, "audit=all")
@@ -116,7 +116,7 @@ def test_a_run_of_poses_passes_its_audit_and_replays_into_its_own_track(tmp_path
 
 
 @pytest.mark.simulator
-@pytest.mark.thorough
+@pytest.mark.long
 @pytest.mark.parametrize("settle_steps", [10, pytest.param(0, marks=pytest.mark.long)])
 def test_both_simulators_equal_libero_driven_by_poses_and_go_back_to_deltas(settle_steps):
     task, generator = find_task("libero_object", "milk"), np.random.default_rng(0)

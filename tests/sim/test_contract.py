@@ -18,7 +18,7 @@ REWORDED = [f"{family}_{kind}" for family in FAMILIES[:4] for kind in ("lan", "t
 
 
 @pytest.mark.simulator
-@pytest.mark.thorough
+@pytest.mark.long
 def test_pixels_state_and_prompt_equal_those_computed_from_unmodified_libero():
     ours, env_seed = contract_sides.from_galahad()
     theirs = contract_sides.from_libero(env_seed)

@@ -88,7 +88,7 @@ def check_fast(script, expected):
 
 @pytest.mark.parametrize(("suite", "name"), WITH_FIXTURES)
 @pytest.mark.parametrize("collisions", ["libccd", "native"])
-@pytest.mark.thorough
+@pytest.mark.long
 def test_rough_motion_among_fixtures_alone_and_after_other_episodes(suite, name, collisions):
     script, touched, _ = scripted_then_rough(find_task(suite, name), 1, 80, 27, collisions)
     assert touched & set(script.task.problem.fixtures)
@@ -128,7 +128,7 @@ def test_every_task(suite, name, record_property):
         assert_same_bits(play_in_world(world, script), expected)
 
 
-@pytest.mark.thorough
+@pytest.mark.long
 def test_a_sliver_that_snapping_turns_round_is_drawn_as_libero_draws_it():
     """At row 22 one lies on a sample of agentview's pixel (227, 66), in a link that is clipped."""
     task = find_task("libero_object", "milk")

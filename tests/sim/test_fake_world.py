@@ -8,6 +8,8 @@ from tests.command import DEMO_CELL, fake, fake_run, galahad, rows_of, tree_byte
 from tests.fake_world import FakeWorld
 from tests.run.in_process import play
 
+pytestmark = pytest.mark.slow
+
 
 def started(task, trial=0, env_seed=0):
     world = FakeWorld(task)

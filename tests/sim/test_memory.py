@@ -64,7 +64,7 @@ def test_a_further_world_takes_little_memory(pixels, names, megabytes):
         pytest.param("StockSimulator", False, 200, marks=pytest.mark.long),
     ],
 )
-@pytest.mark.thorough
+@pytest.mark.long
 def test_100_resets_and_10_task_changes_add_no_memory(name, pixels, allowance):
     # A shell forks, so that the peak that it hands on is its own and not this process's.
     command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", LAPS, name]

@@ -26,6 +26,8 @@ from galahad.tasks.own_suite import OwnSuite
 from tests.command import QUIET, fake_run, galahad_here, galahad_inline
 from tests.tasks.own_tasks import PLACES, bddl, states, write, write_task
 
+pytestmark = pytest.mark.slow
+
 SHORT = ("env.max_steps=4", "env.settle_steps=2", "swap.step=2")
 
 

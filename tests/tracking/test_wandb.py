@@ -19,6 +19,8 @@ from tests.command import environment, galahad
 from tests.reporting.folders import HOSTILE, episodes, in_turn, make_run
 from tests.tracking.wandb_reader import read_wandb
 
+pytestmark = pytest.mark.slow
+
 LOW_LIMITS = "import wandb; wandb.Table.MAX_ROWS = wandb.Table.MAX_ARTIFACT_ROWS = 50"
 """As if a run had outgrown W&B's limits."""
 TRAINING = """

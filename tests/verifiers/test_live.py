@@ -22,6 +22,8 @@ from tests.command import (
 from tests.tracking.wandb_reader import read_wandb
 from tests.verifiers.defaults import GATES, endpoint
 
+pytestmark = pytest.mark.slow
+
 MISLED = ("policy=misled", "swap=none", "task.names=[milk]", "env.settle_steps=10")
 BRIEF = "env.max_steps=14"
 
@@ -45,7 +47,7 @@ def unwatched(world):
     return play(world, "env.max_steps=250")
 
 
-@pytest.mark.thorough
+@pytest.mark.long
 def test_a_wrong_binding_fails_alone_and_completes_once_it_is_refuted(unwatched, tmp_path):
     with ChatServer(["A small box.", "No 0.9", "A milk carton.", "Yes 0.9"]) as server:
         printed = inline_run(

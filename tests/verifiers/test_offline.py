@@ -17,6 +17,8 @@ from tests.command import all_inline, galahad_here, inline_run
 from tests.tracking.wandb_reader import read_wandb
 from tests.verifiers.defaults import endpoint
 
+pytestmark = pytest.mark.slow
+
 
 def answer(request):
     return "A box." if "What is the object" in str(request) else "No 0.8"

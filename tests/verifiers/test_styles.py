@@ -9,6 +9,8 @@ from galahad.verifiers.backends import Endpoint, summed_by_word
 from galahad.verifiers.styles import judge, read_answer
 from tests.chat_server import HANG, ChatServer, Raw, completion, dead_endpoint
 
+pytestmark = pytest.mark.slow
+
 PNG = b"a crop"
 
 

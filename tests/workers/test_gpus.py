@@ -143,13 +143,11 @@ def test_a_back_end_that_cannot_work_is_refused_with_its_cause(monkeypatch):
     ("environment", "outcome"),
     [
         ({CUDA_VARIABLE: "1", EGL_VARIABLE: "0"}, "egl, "),
-        pytest.param({CUDA_VARIABLE: ""}, "egl, llvmpipe", marks=pytest.mark.thorough),
-        pytest.param({CUDA_VARIABLE: MIG}, "egl, llvmpipe", marks=pytest.mark.thorough),
-        pytest.param({EGL_VARIABLE: "99"}, "=99 is no device's", marks=pytest.mark.thorough),
-        pytest.param({"MUJOCO_GL": "glx"}, "through an X server", marks=pytest.mark.thorough),
-        pytest.param(
-            {"__EGL_VENDOR_LIBRARY_DIRS": "/absent"}, "no driver", marks=pytest.mark.thorough
-        ),
+        pytest.param({CUDA_VARIABLE: ""}, "egl, llvmpipe", marks=pytest.mark.long),
+        pytest.param({CUDA_VARIABLE: MIG}, "egl, llvmpipe", marks=pytest.mark.long),
+        pytest.param({EGL_VARIABLE: "99"}, "=99 is no device's", marks=pytest.mark.long),
+        pytest.param({"MUJOCO_GL": "glx"}, "through an X server", marks=pytest.mark.long),
+        pytest.param({"__EGL_VENDOR_LIBRARY_DIRS": "/absent"}, "no driver", marks=pytest.mark.long),
     ],
 )
 def test_the_real_gl(environment, outcome, tmp_path, monkeypatch):

@@ -24,7 +24,10 @@ from tests.command import (
 from tests.run.test_prefixes import AS_ARGUMENTS
 
 pytest.importorskip("ray")
-pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap"),
+    pytest.mark.extras,
+]
 
 LOOPBACK_ONLY = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
 

@@ -21,6 +21,8 @@ from galahad.policies.lerobot.noise import SharedNoise, noise_by_row
 from galahad.records.schema import UNUSABLE_OUTPUT
 from tests.policies.lerobot.serving import JUICE, MILK, observe, prepare
 
+pytestmark = pytest.mark.extras
+
 MILK_SLOT = {"objects": ["milk_1"]}
 SENTENCES = [MILK, "milk", JUICE]
 ROUNDING = 1e-5

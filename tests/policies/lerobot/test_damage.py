@@ -17,6 +17,8 @@ from galahad.policies.normalizers import NoNormalizer, NormStats
 from tests.policies.lerobot import serving
 from tests.policies.lerobot.serving import observe
 
+pytestmark = pytest.mark.extras
+
 PRE, POST, WEIGHTS = "policy_pre*.safetensors", "policy_post*.safetensors", "model.safetensors"
 HEAD = "model.action_head.weight"
 

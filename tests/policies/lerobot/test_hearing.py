@@ -14,6 +14,8 @@ from tests.policies.lerobot.serving import JUICE, MILK, observe, prepare
 from tests.policies.remote.served import serving
 from tests.policies.remote.support import MadeUpObservation, option, prepared
 
+pytestmark = pytest.mark.extras
+
 MILK_SLOT = {"objects": ["milk_1"]}
 
 

@@ -22,6 +22,8 @@ from galahad.policies.lerobot.weights import load_config
 from galahad.policies.normalizers import NormStats
 from tests.policies.lerobot.serving import observe, prepare
 
+pytestmark = pytest.mark.extras
+
 MILK_SLOT = {"objects": ["milk_1"]}
 ABSOLUTE = {"control": "absolute"}
 PUBLISHED = sorted(path.stem for path in CONF_DIR.glob("policy/lerobot_*.yaml"))

@@ -23,7 +23,7 @@ from galahad.records.run import Run
 from galahad.tasks.libero_import import import_libero_envs
 from tests.policies.lerobot import checkpoints, other_types, serving
 
-pytestmark = [pytest.mark.long, pytest.mark.slow]
+pytestmark = [pytest.mark.long, pytest.mark.slow, pytest.mark.extras]
 
 STEPS, MILK_TASK_ID = 13, 7
 NUMBERED = [f"observation.images.camera{number}" for number in (1, 2, 3)]

@@ -22,6 +22,8 @@ from galahad.policies.normalizers import NoNormalizer, SavedProcessors
 from galahad.records.hashing import derive_seed, hash_file
 from tests.policies.lerobot.serving import JUICE, observe, prepare
 
+pytestmark = pytest.mark.extras
+
 MILK_SLOT = {"objects": ["milk_1"]}
 
 

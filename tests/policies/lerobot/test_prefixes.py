@@ -10,6 +10,8 @@ from tests.policies.lerobot.serving import prepare
 from tests.policies.lerobot.test_batches import MILK_SLOT, give_a_history
 from tests.run.test_prefixes import MATRIX, UNSHARED, savings_of
 
+pytestmark = pytest.mark.extras
+
 
 @pytest.mark.slow
 def test_a_model_that_draws_noise_skips_queries_for_the_same_bytes(smolvla, tmp_path):

@@ -19,6 +19,8 @@ from tests.policies.remote import support
 from tests.policies.remote.spies import SPIES, OpenpiSpy, TcpSpy, VlaEvalSpy, mark
 from tests.policies.remote.support import option, prepared, started
 
+pytestmark = pytest.mark.slow
+
 each_protocol = pytest.mark.parametrize("protocol", SPIES)
 MadeUpObservation = functools.partial(support.MadeUpObservation, chunk_size=1)
 STILL = [0.0] * 7

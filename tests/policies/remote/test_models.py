@@ -17,6 +17,8 @@ from galahad.sim.transforms import jpeg_round_trip
 from tests.policies.remote.spies import SPIES, GrootSpy, OftSpy, OpenVlaSpy, StarVlaSpy, mark
 from tests.policies.remote.support import MadeUpObservation, option, prepared, started
 
+pytestmark = pytest.mark.slow
+
 
 def bilinear(image):
     return np.asarray(Image.fromarray(image).resize((224, 224), Image.Resampling.BILINEAR))

@@ -12,6 +12,8 @@ from tests.policies.remote.spies import SPIES, OpenpiSpy, OpenVlaSpy, StarVlaSpy
 from tests.policies.remote.stateful import Stateful
 from tests.policies.remote.support import MadeUpObservation, option, prepared, started
 
+pytestmark = pytest.mark.slow
+
 SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
 
 

@@ -15,6 +15,8 @@ from tests.policies.remote.served import serve_command
 from tests.policies.remote.spies import OpenpiSpy
 from tests.policies.remote.support import CONF
 
+pytestmark = pytest.mark.slow
+
 BLIND = ("policy.cameras.agentview=null", "policy.cameras.wrist=null")
 STOPPED_ON_ITS_BANNER = """
 import signal

@@ -24,6 +24,8 @@ from tests.policies.remote.served import serving as serving_under
 from tests.policies.remote.stateful import Stateful
 from tests.policies.remote.support import MadeUpObservation, option, prepared, started
 
+pytestmark = pytest.mark.slow
+
 serving = functools.partial(serving_under, env="openpi")  # The contract of the client.
 
 

@@ -11,6 +11,8 @@ from tests.policies.remote.episodes import first_episode
 from tests.policies.remote.spies import CHUNK, SPIES, mark
 from tests.policies.remote.support import DECLARE_A_SUITE, values_of
 
+pytestmark = pytest.mark.slow
+
 MILK = "Pick the milk and place it in the basket"
 JUICE = "Pick the orange juice and place it in the basket"
 SCHEDULES = ("at_step", "hold", "placebo", "from_start", "on_distance", "on_grasp", "none")

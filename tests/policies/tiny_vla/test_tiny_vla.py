@@ -14,6 +14,8 @@ from galahad.policies.tiny_vla.policy import WEIGHTS
 from tests.command import DEMO_CELL, inline_run, rows_of
 from tests.policies.lerobot.serving import JUICE, MILK, observe
 
+pytestmark = pytest.mark.extras
+
 
 def prepared(option):
     values, _ = compose_values([f"policy={option}"], [])

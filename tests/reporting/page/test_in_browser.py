@@ -13,6 +13,8 @@ from tests.reporting.folders import HOSTILE, episodes, in_turn, make_run, report
 from tests.reporting.matrix import matrix_run
 from tests.reporting.page.reader import write_clip
 
+pytestmark = pytest.mark.slow
+
 KEPT = "kept to the first instruction"
 
 
@@ -223,7 +225,7 @@ def test_a_damaged_trace_costs_one_drawing(open_page, tmp_path):
     assert "Damaged, and not drawn: 1 trace." in reader.text("#caveats")
 
 
-@pytest.mark.thorough
+@pytest.mark.long
 def test_eighteen_thousand_episodes_can_each_be_played(open_page, tmp_path):
     """Their 300 steps are links to 251 made-up traces, too far apart to compress each other."""
     draw, steps = np.random.default_rng(0), np.arange(301)
