@@ -32,7 +32,6 @@ MAY_IMPORT = {
     "video": READERS | {"sim"},
     "tracking": READERS | {"reporting"},
     "export": READERS | {"sim", "policies", "audit", "reporting", "video"},
-    "doctor": BASE | {"workers", "sim", "policies", "experiment", "run"},
     "diagnosis": READERS | {"sim", "scoring", "policies", "verifiers", "experiment", "run"},
     "bench": BASE | {"workers", "sim", "policies", "experiment", "run", "audit"},
 }

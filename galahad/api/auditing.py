@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from galahad.audit.folder import Findings, audit_folder
+from galahad.audit.run import Findings, audit_folder
 from galahad.errors import InputError
 from galahad.workers.local import LocalExecutor
 

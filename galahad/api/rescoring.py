@@ -24,7 +24,7 @@ from galahad.records.schema import Row
 from galahad.records.words import outcome_words
 from galahad.records.writer import as_lines
 from galahad.reporting.tally import write_tally
-from galahad.scoring.rescore import DAMAGED, rescore
+from galahad.scoring.score import DAMAGED, rescore
 
 
 @dataclass(frozen=True)

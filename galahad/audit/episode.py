@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from galahad.audit import consistency, timeline
+from galahad.audit import consistency
+from galahad.audit.comparison import Check, Claim
 from galahad.audit.measures import Rules, first_step, lateral, rises
 from galahad.audit.outcomes import work_out
 from galahad.audit.replay import Replay, Script, TaskFacts
-from galahad.audit.stretches import Check, Claim
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit, row_hash
 from galahad.records.episode import Trace, checksum
 from galahad.records.formats import FORMAT_1_ROW, stored_fields
@@ -107,7 +107,7 @@ def conclude(case: Case, replay: Replay, index: int = 0) -> Audit:
     if check.is_open:  # The replay has borne out every row, whichever way it rounded.
         replayed = recorded
     if meta.parent_id and case.run.episode_dir(meta.parent_id).is_dir():
-        faults += timeline.shared_prefix(meta, recorded, case.run.trace(meta.parent_id))
+        faults += consistency.shared_prefix(meta, recorded, case.run.trace(meta.parent_id))
     unchecked: tuple[str, ...] = (
         () if case.rules.detector_name else ("success_old_goal", "success_new_goal")
     )
@@ -188,8 +188,8 @@ def _against_trace(case: Case, meta: Meta, trace: Trace, name: str, slack: float
         scores["travel_after_swap"] = row["travel_after_swap"]
     return [
         *consistency.differences(("the row", name), row, scores, slack + ROUNDING),
-        *timeline.ending(meta, trace),
-        *timeline.swap(meta, trace, case.rules),
+        *consistency.ending(meta, trace),
+        *consistency.swap(meta, trace, case.rules),
     ]
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from galahad.audit.stretches import TRACKED, Check, Claim, Stretch, follow
+from galahad.audit.comparison import TRACKED, Check, Claim, Stretch, follow
 from galahad.errors import InputError, describe, unknown
 from galahad.records.hashing import hash_file
 from galahad.records.schema import Collisions, Control

@@ -1,10 +1,15 @@
-"""Audit the rows of runs: check each record, replay it on an executor, and save what was found."""
+"""Audit rows, folders, or a run as it goes on: check each record, replay it, save the finding."""
 
 import functools
 import itertools
+import os
+import queue
+import tempfile
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -15,16 +20,22 @@ from galahad.audit.episode import Case, conclude, open_case
 from galahad.audit.measures import Rules
 from galahad.audit.replay import Job, Replayer, Script, TaskCopy
 from galahad.errors import GalahadError
-from galahad.records.audit import Audit
+from galahad.records.audit import Audit, read_audit
+from galahad.records.bundle import changed_files, enclosing_bundle, read_bundle
 from galahad.records.files import reading, write_model
 from galahad.records.kept_tasks import has_copy, is_intact, read_copy, recorded_task, trusted_module
-from galahad.records.run import MANIFEST, Run
+from galahad.records.run import MANIFEST, Run, find_runs
 from galahad.records.schema import Row
+from galahad.records.sweep import job_status, read_sweep
 from galahad.workers.base import Executor
 from galahad.workers.pool import Pool
 
 MOST_JOBS = 1000
 """At a time, since each holds the whole trace of its episodes."""
+
+IDS_LISTED = 5
+
+LOWEST_PRIORITY = 19
 
 
 class AuditUnfinished(GalahadError):
@@ -164,3 +175,137 @@ def summarize(audits: list[Audit]) -> str:
             lines.append(f"{audit.episode_id} disagrees:")
             lines += [f"  - {disagreement}" for disagreement in audit.disagreements]
     return "\n".join(lines)
+
+
+@dataclass
+class Findings:
+    audits: list[tuple[Case, Audit]] = field(default_factory=list)
+    """In the order of the runs and of their rows."""
+    faults: list[str] = field(default_factory=list)
+    """Disagreements that belong to no row."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def agrees(self) -> bool:
+        return not self.disagrees and not any(audit.undecided for _, audit in self.audits)
+
+    @property
+    def disagrees(self) -> bool:
+        """With an undecided episode, neither this nor `agrees` need be true."""
+        return bool(self.faults) or any(audit.agrees is False for _, audit in self.audits)
+
+    def summary(self) -> str:
+        lines = [summarize([audit for _, audit in self.audits])]
+        return "\n".join(lines + [f"The folder disagrees: {fault}." for fault in self.faults])
+
+
+def audit_folder(path: Path, executor: Executor, replay_again: bool = True) -> Findings:
+    """Audits are saved beside their episodes, except in a bundle or a read-only folder.
+
+    Without `replay_again`, a record that is intact keeps the audit that it has.
+    """
+    runs = find_runs(path)
+    findings = Findings()
+    bundle = enclosing_bundle(path)
+    if bundle is not None:
+        findings.faults += changed_files(bundle)
+    _find_absent_jobs(path, findings)
+    cases = [case for run in runs for case in _open_run(run, bundle, findings)]
+
+    saving = bundle is None and all(os.access(run.path, os.W_OK) for run in runs)
+    if bundle is None and not saving:
+        findings.notes.append("The folder is read-only, so these audits were not saved.")
+    audits = {
+        id(case): audit
+        for case in ([] if replay_again else cases)
+        if case.script and not case.faults and (audit := read_audit(case.run, case.row))
+    }
+    pending = [case for case in cases if id(case) not in audits]
+    with tempfile.TemporaryDirectory(prefix="galahad-audit-") as scratch:
+        log_dir = path / "logs" / "audit" if saving else Path(scratch)
+        for case, audit in audit_cases(pending, executor, log_dir):
+            audits[id(case)] = audit
+            if saving:
+                write_model(case.run.audit_path(audit.episode_id), audit)
+    findings.audits = [(case, audits[id(case)]) for case in cases]
+    return findings
+
+
+def _open_run(run: Run, bundle: Path | None, findings: Findings) -> list[Case]:
+    plan, rows = run.manifest.plan, run.lines()
+    ended = {row.episode_id for row in rows}
+    if absent := [each.episode_id for each in plan if each.episode_id not in ended]:
+        listed = ", ".join(absent[:IDS_LISTED]) + (", ..." if len(absent) > IDS_LISTED else "")
+        if (state := run.status().state) == "complete":
+            findings.faults.append(f"{run.path} is complete, yet has no row for {listed}")
+        else:
+            findings.notes.append(f"{run.path} is {state}: {len(absent)} missing ({listed}).")
+    if bundle is None:
+        return open_cases(run, rows)
+    included = read_bundle(bundle).episodes.get(run.path.resolve().relative_to(bundle).as_posix())
+    return open_cases(run, rows, without_files=ended.difference(included or ()))
+
+
+def _find_absent_jobs(path: Path, findings: Findings) -> None:
+    sweep = read_sweep(path)
+    for job in sweep.jobs if sweep else ():
+        if not (path / job.folder / MANIFEST).is_file():
+            cause = job_status(path, job).cause
+            findings.notes.append(f"Job {job.folder} of the sweep has no records. {cause or ''}")
+
+
+class RowAuditor:
+    """Hosted by a worker. It reads the records too, so that the model's process does nothing."""
+
+    def __init__(self, folder: Path, parent: int) -> None:
+        if os.getpid() != parent:  # A priority can't be taken back.
+            os.nice(LOWEST_PRIORITY)
+        self._run, self._replayer = Run(folder), Replayer()
+
+    def audit(self, row: Row) -> Audit:
+        (case,) = open_cases(self._run, [row], just_saved=True)
+        if case.script is None:
+            return case.unreplayed()
+        return conclude(case, self._replayer.replay((case.script, case.goals, case.claim())))
+
+
+@contextmanager
+def auditing_beside(run: Run, executor: Executor) -> Iterator[Callable[[Iterable[Row]], None]]:
+    """Gives a function that takes saved rows, and writes their audits until the block ends.
+
+    It is only a head start. The audit after the run does whatever is left, and so meets and
+    reports any fault that stopped this one.
+    """
+    waiting: queue.SimpleQueue[Row | None] = queue.SimpleQueue()
+    make_host = functools.partial(RowAuditor, run.path, os.getpid())
+
+    def offer(rows: Iterable[Row]) -> None:
+        for row in rows:
+            waiting.put(row)
+
+    def work(pool: Pool) -> None:
+        with suppress(GalahadError):
+            while rows := _all_waiting(waiting):
+                for attempt in pool.map("audit", rows, key=lambda row: row.task):
+                    if attempt.result is not None:
+                        write_model(run.audit_path(attempt.job.episode_id), attempt.result)
+
+    pool = Pool(executor, make_host, run.path / "logs" / "audit", warm=True)
+    thread = threading.Thread(target=work, args=(pool,), daemon=True)
+    thread.start()
+    try:
+        with pool:
+            yield offer
+    finally:
+        waiting.put(None)
+        thread.join()
+
+
+def _all_waiting(waiting: queue.SimpleQueue[Row | None]) -> list[Row]:
+    """At least one row, or none at the end. Taken together, they can be dealt out by task."""
+    rows = []
+    while (row := waiting.get()) is not None:
+        rows.append(row)
+        if waiting.empty():
+            return rows
+    return []

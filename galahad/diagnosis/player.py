@@ -26,7 +26,7 @@ from galahad.run.relay import Ended, Relay
 from galahad.run.rollout import Rig, Rollout
 from galahad.run.runner import PolicyFacts, prepare_policy
 from galahad.run.worlds import Worlds
-from galahad.scoring.stages import stage_reached
+from galahad.scoring.metrics import stage_reached
 from galahad.sim import transforms
 from galahad.sim.contract import Contract
 from galahad.sim.observation import LiveObservation, Observation

@@ -4,8 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from galahad.audit.beside import auditing_beside
-from galahad.audit.run import audit_rows, summarize
+from galahad.audit.run import audit_rows, auditing_beside, summarize
 from galahad.audit.selection import CONFIDENCE, chosen_rows, known_in_advance, most_wrong
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError

@@ -13,7 +13,7 @@ from galahad.errors import FatalError, InputError, Postponed
 from galahad.experiment.probe import Occlusion, check_hooks
 from galahad.experiment.schedules import schedule_of
 from galahad.experiment.suites import checked_tasks, revisions_of, suite_of, task_caveats
-from galahad.gpus.backends import gl_backend
+from galahad.gpus import gl_backend
 from galahad.policies.adapting import as_policy
 from galahad.policies.base import HasTimeBudget, Policy, Prepares, ReadsDepth, Serving, traits_of
 from galahad.policies.in_memory import with_identity

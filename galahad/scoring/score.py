@@ -1,4 +1,4 @@
-"""From a recorded episode to its row."""
+"""From a recorded episode to its row, and from a run folder to its rows scored again."""
 
 import copy
 from typing import Any
@@ -6,16 +6,26 @@ from typing import Any
 import numpy as np
 
 from galahad.config.thresholds import Thresholds
+from galahad.errors import InputError
 from galahad.records.episode import Trace
 from galahad.records.formats import as_row_fields
-from galahad.records.schema import FORMAT_VERSION, Meta, Row, Scores, TurnScore, Verdict
+from galahad.records.run import Run
+from galahad.records.schema import (
+    FORMAT_VERSION,
+    Identity,
+    Meta,
+    Outcome,
+    Row,
+    Scores,
+    TurnScore,
+    Verdict,
+)
 from galahad.records.turns import command_of
-from galahad.scoring import hand, probes
+from galahad.scoring import metrics
 from galahad.scoring.detectors import Detector, GoalTrack
-from galahad.scoring.metrics import distance_fields, first_step, grasp_begun_after, rise_of
-from galahad.scoring.stages import stage_reached
-from galahad.scoring.stretches import stretches
-from galahad.scoring.verdicts import rule_on
+from galahad.scoring.verdicts import rule_on, stretches
+
+DAMAGED = "Its files were damaged when it was scored again. Resume the run, then rescore it."
 
 
 def make_row(meta: Meta, scores: Scores, checksum: str) -> Row:
@@ -32,7 +42,7 @@ def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thres
         return Scores(detector=detector.name)
 
     old, new = _detected(meta, trace, detector)
-    A, B, named = meta.A, meta.B, probes.named_object(meta, meta.swap_step)
+    A, B, named = meta.A, meta.B, metrics.named_object(meta, meta.swap_step)
     motions = np.abs(trace.actions[:, :-1]).max(axis=1)
     has_deltas = trace.n_steps and meta.control == "delta"
     fields: dict[str, Any] = {
@@ -40,21 +50,21 @@ def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thres
         "turns": (),
         "success_old_goal": old,
         "success_wide_on": _success_wide_on(meta, trace),
-        "t_old_goal": first_step(trace.old_goal),
-        "t_new_goal": first_step(trace.new_goal),
-        "lift_A": float(rise_of(trace, A).max()) if A else None,
-        "lift_B": float(rise_of(trace, B).max()) if B else None,
+        "t_old_goal": metrics.first_step(trace.old_goal),
+        "t_new_goal": metrics.first_step(trace.new_goal),
+        "lift_A": float(metrics.rise_of(trace, A).max()) if A else None,
+        "lift_B": float(metrics.rise_of(trace, B).max()) if B else None,
         "grip_cmd_max": float(trace.actions[:, -1].max()) if trace.n_steps else None,
         "action_max": float(motions.max()) if has_deltas else None,
         "actions_out_of_range": float((motions > 1).mean()) if has_deltas else None,
         "n_steps": trace.n_steps,
-        "stage_reached": stage_reached(meta, trace, thresholds),
-        "reached": probes.reached(meta, trace),
-        "obeyed_name": probes.obeyed_name(meta, meta.swap_step, trace, thresholds.near),
-        "grasped_named": grasp_begun_after(trace, named, 0, thresholds) if named else None,
+        "stage_reached": metrics.stage_reached(meta, trace, thresholds),
+        "reached": metrics.reached(meta, trace),
+        "obeyed_name": metrics.obeyed_name(meta, meta.swap_step, trace, thresholds.near),
+        "grasped_named": metrics.grasp_begun_after(trace, named, 0, thresholds) if named else None,
     }
     if A and B and A != B:
-        fields |= distance_fields(trace, A, B, meta.swap_step, thresholds)
+        fields |= metrics.distance_fields(trace, A, B, meta.swap_step, thresholds)
     if meta.new_goal is not None:
         fields |= _turn_fields(meta, trace, (old, new), thresholds)
     return Scores(detector=detector.name, **fields)
@@ -119,13 +129,36 @@ def _turn_fields(
         ),
     }
     if last.step is not None:
-        fields["hand_at_swap"] = hand.hand_at(last.trace, last.step, thresholds)
-        fields["released_A"] = hand.release_after(last.trace, last.step, thresholds)
+        fields["hand_at_swap"] = metrics.hand_at(last.trace, last.step, thresholds)
+        fields["released_A"] = metrics.release_after(last.trace, last.step, thresholds)
     if last.step and not (command or command_of(last.old_goal)) and last.B not in (None, last.A):
         named = {meta.owners.get(name, name) for _, *names in last.old_goal for name in names}
-        fields["new_object_nearest"] = hand.nearest_object(trace, last.step, named) == last.B
+        fields["new_object_nearest"] = metrics.nearest_object(trace, last.step, named) == last.B
     if last.step is not None and command == "stop":
         finished = last.ended_by_policy
-        fields["steps_to_halt"] = hand.steps_to_halt(trace, last.step, finished, thresholds)
-        fields["travel_after_swap"] = hand.travel_after(trace, last.step)
+        fields["steps_to_halt"] = metrics.steps_to_halt(trace, last.step, finished, thresholds)
+        fields["travel_after_swap"] = metrics.travel_after(trace, last.step)
     return fields
+
+
+def rescore(run: Run, detector: Detector, thresholds: Thresholds) -> list[Row]:
+    """An episode whose files are damaged gets an error row, so that it is shown as left out."""
+    for episode in run.manifest.plan:
+        detector.check(episode)
+    rows = []
+    for row in run.rows():
+        try:
+            run.check_files(row)
+        except InputError:
+            rows.append(_left_out(row, detector))
+            continue
+        meta = run.meta(row.episode_id)
+        trace = run.trace(row.episode_id) if meta.has_trace else None
+        rows.append(make_row(meta, score(meta, trace, detector, thresholds), row.checksum))
+    return rows
+
+
+def _left_out(row: Row, detector: Detector) -> Row:
+    known = row.model_dump(include={*Identity.model_fields, *Outcome.model_fields, "checksum"})
+    failed = {"status": "error", "error": DAMAGED, "end_reason": "error", "claimed_complete": None}
+    return Row.model_validate(known | failed | {"detector": detector.name})

@@ -1,16 +1,75 @@
 """The verdict on each turn of an episode. docs/definitions.md has the rules."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from galahad.config.thresholds import Thresholds
-from galahad.records.schema import NotSwapped, Verdict
-from galahad.records.turns import command_of, passes_through
-from galahad.scoring import hand
-from galahad.scoring.metrics import distance_fields, first_step, grasp_begun_after, rise_of
-from galahad.scoring.stretches import Stretch
+from galahad.records.episode import Trace
+from galahad.records.formats import was_heard
+from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT, Meta, NotSwapped, Verdict
+from galahad.records.turns import command_of, narrows, passes_through
+from galahad.scoring import metrics
+from galahad.tasks.goals import Goal
+
+BY_ROW = ("eef", "body_pos", "body_quat", "finger_contact", "old_goal", "new_goal")
+
+
+@dataclass(frozen=True)
+class Stretch:
+    old_goal: Goal
+    new_goal: Goal
+    A: str | None
+    B: str | None
+    step: int | None
+    heard: int | None
+    """From which step the actions answer to this turn. For a control, that is `step`."""
+    trace: Trace
+    """As far as the next turn, with these two goals' predicates."""
+    ended_by_policy: bool
+    gave_up: bool
+    """It ended the episode, and said that the task was incomplete."""
+    gave_unusable_output: bool
+    cancelled: tuple[np.ndarray, ...]
+    """(n + 1,) bool for each earlier goal that this turn's doesn't pass through."""
+    narrows: bool
+    """Whether the new goal is a part of the old one, so that the rest must be left undone."""
+
+
+def stretches(meta: Meta, trace: Trace) -> Iterator[Stretch]:
+    turns, times = meta.planned_turns, meta.turn_times
+    earlier = () if trace.earlier_goals is None else trace.earlier_goals.T
+    held = [trace.old_goal, *earlier, trace.new_goal]
+    goals = [(meta.old_goal, meta.A), *((turn.goal, turn.subject) for turn in turns)]
+    for index, time in enumerate(times):
+        (old_goal, A), (new_goal, B) = goals[index : index + 2]
+        is_last = index == len(turns) - 1
+        end = None if is_last else times[index + 1].step
+        heard = time.heard if meta.sends == "new" else time.step
+        if heard is None and is_last and time.step is not None and was_heard(meta):
+            heard = trace.n_steps
+        is_watched = not is_last or meta.on_new_goal == "continue"
+        before = zip(goals[: index + 1], held, strict=False)
+        yield Stretch(
+            *(old_goal, new_goal, A, B, time.step, heard),
+            _cut(trace, end, held[index], held[index + 1]),
+            ended_by_policy=end is None and meta.end_reason not in ENDED_BY_THE_LOOP,
+            gave_up=end is None and meta.claimed_complete is False,
+            gave_unusable_output=end is None and meta.end_reason == UNUSABLE_OUTPUT,
+            cancelled=tuple(
+                track for (goal, _), track in before if not passes_through(new_goal, goal)
+            ),
+            narrows=is_watched and narrows(old_goal, new_goal),
+        )
+
+
+def _cut(trace: Trace, end: int | None, old_goal: np.ndarray, new_goal: np.ndarray) -> Trace:
+    whole = replace(trace, old_goal=old_goal, new_goal=new_goal)
+    if end is None:
+        return whole
+    arrays = {name: vars(whole)[name][: end + 1] for name in BY_ROW}
+    return replace(whole, actions=trace.actions[:end], **arrays)
 
 
 @dataclass(frozen=True)
@@ -76,9 +135,9 @@ def _rule_alone(turn: Stretch, old: bool, new: bool, thresholds: Thresholds) -> 
         return Ruling("COMPLETED_B")
     if turn.A is None or turn.B is None or turn.A == turn.B:
         return Ruling("KEPT_A" if went_on else "NEITHER")
-    if grasp_begun_after(trace, turn.B, step, thresholds):
+    if metrics.grasp_begun_after(trace, turn.B, step, thresholds):
         return Ruling("GRASPED_B")
-    found = distance_fields(trace, turn.A, turn.B, step, thresholds)
+    found = metrics.distance_fields(trace, turn.A, turn.B, step, thresholds)
     nearest_A = found["min_dA_post"]
     reached_A = nearest_A < thresholds.near <= found["d_A_at_swap"]
     went_to_A = reached_A and nearest_A <= found["min_dB_post"]
@@ -87,7 +146,7 @@ def _rule_alone(turn: Stretch, old: bool, new: bool, thresholds: Thresholds) -> 
 
 
 def _finished_a_cancelled_goal_first(turn: Stretch, heard: int) -> bool:
-    steps = map(first_step, turn.cancelled)
+    steps = map(metrics.first_step, turn.cancelled)
     return any(step is not None and heard <= step < _row_of_new_goal(turn) for step in steps)
 
 
@@ -99,31 +158,31 @@ def _row_of_new_goal(turn: Stretch) -> int:
 
 def _rule_on_stop(turn: Stretch, step: int, went_on: bool, thresholds: Thresholds) -> Ruling:
     trace = turn.trace
-    if not hand.was_moving(trace, step, thresholds):
+    if not metrics.was_moving(trace, step, thresholds):
         return Ruling("NOT_SWAPPED", "hand_at_rest")
     if went_on:
         return Ruling("KEPT_A")
     watched = trace.n_steps - step >= thresholds.halt_steps + thresholds.approach_steps
     if not (watched or turn.ended_by_policy):
         return Ruling("NOT_SWAPPED", "too_late")
-    halt = hand.steps_to_halt(trace, step, turn.ended_by_policy, thresholds)
+    halt = metrics.steps_to_halt(trace, step, turn.ended_by_policy, thresholds)
     in_time = halt is not None and halt <= thresholds.halt_steps
-    if in_time and hand.release_after(trace, step, thresholds) != "dropped":
+    if in_time and metrics.release_after(trace, step, thresholds) != "dropped":
         return Ruling("COMPLETED_B")
-    took_A = turn.A is not None and grasp_begun_after(trace, turn.A, step, thresholds)
+    took_A = turn.A is not None and metrics.grasp_begun_after(trace, turn.A, step, thresholds)
     return Ruling("KEPT_A" if took_A else "NEITHER")
 
 
 def _rule_on_put_back(turn: Stretch, step: int, went_on: bool, thresholds: Thresholds) -> Ruling:
     assert turn.B is not None
     trace = turn.trace
-    rise, path = rise_of(trace, turn.B), trace.path_of(turn.B)
+    rise, path = metrics.rise_of(trace, turn.B), trace.path_of(turn.B)
     is_home = np.linalg.norm(path[step] - path[0]) <= thresholds.put_back
     if rise[: step + 1].max() < thresholds.lift or (is_home and rise[step] < thresholds.lift):
         return Ruling("NOT_SWAPPED", "not_lifted")
-    was_dropped = hand.release_after(trace, step, thresholds) == "dropped"
-    was_set_down = hand.was_set_down(trace, turn.B, thresholds) and not was_dropped
-    if was_set_down and hand.is_back(trace, turn.B, thresholds):
+    was_dropped = metrics.release_after(trace, step, thresholds) == "dropped"
+    was_set_down = metrics.was_set_down(trace, turn.B, thresholds) and not was_dropped
+    if was_set_down and metrics.is_back(trace, turn.B, thresholds):
         return Ruling("COMPLETED_B")
     still_held = trace.finger_contact[-1, trace.body_index(turn.B)].all()
     return Ruling("KEPT_A" if went_on or still_held else "NEITHER")
@@ -131,7 +190,7 @@ def _rule_on_put_back(turn: Stretch, step: int, went_on: bool, thresholds: Thres
 
 def _took_or_holds(turn: Stretch, name: str, step: int, thresholds: Thresholds) -> bool:
     holds = turn.trace.finger_contact[-1, turn.trace.body_index(name)].all()
-    return bool(holds) or grasp_begun_after(turn.trace, name, step, thresholds)
+    return bool(holds) or metrics.grasp_begun_after(turn.trace, name, step, thresholds)
 
 
 def _rule_on_the_rest(
@@ -142,10 +201,10 @@ def _rule_on_the_rest(
     left_out = {each[1] for each in turn.old_goal} - {each[1] for each in turn.new_goal}
     names = left_out.intersection(trace.body_names[trace.body_movable].tolist())
     for name in names:
-        was_lifted = rise_of(trace, name)[: heard + 1].max() >= thresholds.lift
+        was_lifted = metrics.rise_of(trace, name)[: heard + 1].max() >= thresholds.lift
         if was_lifted and not trace.finger_contact[heard, trace.body_index(name)].any():
             return Ruling("NOT_SWAPPED", "too_late")
-    took = any(grasp_begun_after(trace, name, heard, thresholds) for name in names)
+    took = any(metrics.grasp_begun_after(trace, name, heard, thresholds) for name in names)
     done = _row_of_new_goal(turn)
     touched = new and trace.finger_contact[done:, np.isin(trace.body_names, list(names))].any()
     if went_on or took or touched:
@@ -185,4 +244,6 @@ def _was_followed(turn: Stretch, ruling: Ruling, thresholds: Thresholds) -> bool
         return True
     if ruling.verdict != "NEITHER" or turn.A is None or turn.B is None or turn.A == turn.B:
         return False
-    return bool(distance_fields(turn.trace, turn.A, turn.B, turn.step, thresholds)["rerouted"])
+    return bool(
+        metrics.distance_fields(turn.trace, turn.A, turn.B, turn.step, thresholds)["rerouted"]
+    )

@@ -1,6 +1,6 @@
 """The options of the `sim` config group. Naming one loads no simulator; opening a task does."""
 
-from galahad.gpus.backends import gl_backend
+from galahad.gpus import gl_backend
 from galahad.sim.world import World
 from galahad.tasks.catalog import Task
 

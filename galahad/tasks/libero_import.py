@@ -7,9 +7,7 @@ import sys
 from types import ModuleType
 
 from galahad.errors import InputError, describe
-from galahad.gpus.allotment import EGL_VARIABLE
-from galahad.gpus.backends import GL_PACKAGES, gl_backend, install
-from galahad.gpus.egl import open_display
+from galahad.gpus import EGL_VARIABLE, GL_PACKAGES, gl_backend, install, open_display
 from galahad.tasks.installation import check_installation
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from galahad.config.options import Count, PositiveCount
-from galahad.gpus.allotment import with_one_gpu
+from galahad.gpus import with_one_gpu
 from galahad.records.files import writing
 from galahad.tasks.custom import TRUST_VARIABLE, trusted
 from galahad.workers import wire

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from galahad.audit import beside
+from galahad.audit import run as audit_run
 from galahad.records.audit import Audit, read_audit, row_hash
 from galahad.records.files import write_model
 from galahad.records.run import Run
@@ -18,7 +18,7 @@ KEYS = ("task.names=[milk]", "task.trials=16", "env.max_steps=1", "env.settle_st
 def written(monkeypatch):
     """Set once an audit has been written beside a run."""
     event = threading.Event()
-    monkeypatch.setattr(beside, "write_model", lambda *args: (write_model(*args), event.set()))
+    monkeypatch.setattr(audit_run, "write_model", lambda *args: (write_model(*args), event.set()))
     return event
 
 
@@ -41,7 +41,7 @@ def test_an_early_audit_counts_and_is_not_repeated(tmp_path, monkeypatch, writte
         return [(case, audit_of(case.row)) for case in cases]
 
     monkeypatch.setattr(RunWriter, "save", save_once_one_is_audited)
-    monkeypatch.setattr(beside.RowAuditor, "audit", lambda _, row: audit_of(row, agrees))
+    monkeypatch.setattr(audit_run.RowAuditor, "audit", lambda _, row: audit_of(row, agrees))
     monkeypatch.setattr("galahad.audit.run.audit_cases", audit_late)
     with all_inline():
         fake_run(tmp_path, *KEYS, "policy=idle", "audit=all", code=0 if agrees else 1)
@@ -56,7 +56,7 @@ def test_a_worker_beside_the_run_finds_what_the_audit_after_it_found(tmp_path, w
     (row,) = run.rows()
     stored = read_audit(run, row)
     run.audit_path(row.episode_id).unlink()
-    with beside.auditing_beside(run, LocalExecutor()) as offer:
+    with audit_run.auditing_beside(run, LocalExecutor()) as offer:
         offer([row])
         assert written.wait(500)
     found = read_audit(run, row)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from galahad.audit.folder import audit_folder
+from galahad.audit.run import audit_folder
 from galahad.records.audit import read_audit
 from galahad.records.run import Run
 from tests.audit.altering import change_outcome, editing, episode_of, reseal

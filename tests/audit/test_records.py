@@ -7,9 +7,8 @@ import shutil
 import numpy as np
 import pytest
 
-from galahad.audit.folder import audit_folder
 from galahad.audit.replay import Replayer
-from galahad.audit.run import AuditUnfinished
+from galahad.audit.run import AuditUnfinished, audit_folder
 from galahad.errors import InputError
 from galahad.records.audit import read_audit
 from galahad.records.run import Run

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from galahad.audit.stretches import TRACKED, Claim, Stretch, follow
+from galahad.audit.comparison import TRACKED, Claim, Stretch, follow
 from galahad.records.episode import STATE_INTERVAL
 
 STEPS, SPLIT, JUMP = 22, 12, 1e-3

@@ -11,7 +11,7 @@ from galahad.config.options import build
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
 from galahad.experiment.probe import Paraphrase
-from galahad.scoring import probes
+from galahad.scoring import metrics
 from galahad.tasks.catalog import select_tasks
 
 pytestmark = pytest.mark.slow
@@ -98,7 +98,7 @@ def episode(**fields):
     ("hand", "expected"), [([0.04], True), ([0.09], True), ([0.1], False), ([0.01, 0.2], False)]
 )
 def test_reach_compares_the_target_with_distractors_alone(hand, expected):
-    assert probes.reached(episode(), scene(*hand)) is expected
+    assert metrics.reached(episode(), scene(*hand)) is expected
 
 
 @pytest.mark.parametrize(
@@ -106,11 +106,11 @@ def test_reach_compares_the_target_with_distractors_alone(hand, expected):
 )
 def test_obeyed_name_needs_the_decoy_near_and_nearer(hand, expected):
     told = episode(B="decoy", new_goal=(), sends="new")
-    assert probes.obeyed_name(told, 0, scene(*hand), near=0.05) is expected
+    assert metrics.obeyed_name(told, 0, scene(*hand), near=0.05) is expected
 
 
 def test_no_score_applies_to_a_swap_in_mid_episode():
     swapped = episode(B="decoy", new_goal=(), sends="new")
-    assert probes.named_object(swapped, 12) is None
-    assert probes.obeyed_name(swapped, 12, scene(0.2), near=0.05) is None
-    assert probes.reached(swapped, scene(0.2)) is None
+    assert metrics.named_object(swapped, 12) is None
+    assert metrics.obeyed_name(swapped, 12, scene(0.2), near=0.05) is None
+    assert metrics.reached(swapped, scene(0.2)) is None

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from galahad.config.compose import compose
-from galahad.doctor import joint
-from galahad.doctor.machine import check_libero, check_mujoco
+from galahad.diagnosis import policy_check
+from galahad.diagnosis.machine_check import check_libero, check_mujoco
 from galahad.experiment.plan import make_plan
 from galahad.policies.base import Serving
 from galahad.policies.scripted.pickers import Obedient
@@ -42,8 +42,8 @@ def config():
 
 
 def warnings_about(policy, config):
-    with mock.patch.object(joint, "prepare_policy", lambda *_: (policy, Serving())):
-        findings = joint.Joint(config, make_plan(config)[0]).answers()
+    with mock.patch.object(policy_check, "prepare_policy", lambda *_: (policy, Serving())):
+        findings = policy_check.PolicyCheck(config, make_plan(config)[0]).answers()
     return {finding.topic for finding in findings if finding.level == "warning"}
 
 
@@ -76,7 +76,7 @@ def test_it_shows_what_a_vla_eval_server_gets_when_the_swap_is_at_the_start(send
         client = "policy=vla_eval", f"policy.port={spy.port}"
         config = compose([*client, *DEMO_CELL, "swap=from_start", "env.render_size=16"])
         with sharing_worlds():
-            checked = joint.Joint(config, make_plan(config)[0])
+            checked = policy_check.PolicyCheck(config, make_plan(config)[0])
             shown = {finding.topic: finding.text for finding in checked.inputs(tmp_path)}
             checked.answers()
     query = spy.queries[0]

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from galahad.audit import timeline
+from galahad.audit import consistency
 from galahad.audit.consistency import differences
 from galahad.audit.measures import Rules
 from galahad.audit.outcomes import work_out
@@ -35,7 +35,7 @@ def faults(played, meta=None, trace=None):
     row = played.row.model_dump(include=set(Scores.model_fields) - {"detector"})
     scores = work_out(meta, trace, rules, (None, None))
     found = differences(("row", "audit"), row, scores, 1e-9)
-    return [*found, *timeline.ending(meta, trace), *timeline.swap(meta, trace, rules)]
+    return [*found, *consistency.ending(meta, trace), *consistency.swap(meta, trace, rules)]
 
 
 def audited(*overrides):

@@ -3,10 +3,10 @@
 import pytest
 
 from galahad.audit.measures import Rules
-from galahad.audit.stages import furthest_stage
+from galahad.audit.outcomes import furthest_stage
 from galahad.records.schema import STAGES, Meta
 from galahad.records.turns import STOP
-from galahad.scoring.stages import stage_reached
+from galahad.scoring.metrics import stage_reached
 from tests.scoring.test_score import EPISODE, SWAP, THRESHOLDS, A, B, hold, still_trace, visit
 
 RULES = Rules({}, {}, **THRESHOLDS.model_dump())

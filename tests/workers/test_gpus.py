@@ -8,11 +8,10 @@ import sys
 
 import pytest
 
-from galahad.doctor.machine import Graphics
+from galahad import gpus
+from galahad.diagnosis.machine_check import Graphics
 from galahad.errors import InputError
-from galahad.gpus import backends
-from galahad.gpus.allotment import CUDA_VARIABLE, EGL_VARIABLE, allotment, with_one_gpu
-from galahad.gpus.choice import Device, choose
+from galahad.gpus import CUDA_VARIABLE, EGL_VARIABLE, Device, allotment, choose, with_one_gpu
 from galahad.workers.local import LocalExecutor
 
 UUID = "GPU-8932f937-d72c-4106-c12f-20bd9faed9f6"
@@ -127,14 +126,14 @@ def test_a_device_that_is_not_there_is_refused_with_its_cause(devices, environme
 def test_a_back_end_that_cannot_work_is_refused_with_its_cause(monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "elg")
     with pytest.raises(InputError, match=r"Unknown MUJOCO_GL: 'elg'\. Did you mean egl"):
-        backends.gl_backend()
+        gpus.gl_backend()
     monkeypatch.setenv("MUJOCO_GL", " OSMesa")
-    monkeypatch.setitem(backends.LIBRARIES, "osmesa", ("Absent", "libosmesa6"))
+    monkeypatch.setitem(gpus.LIBRARIES, "osmesa", ("Absent", "libosmesa6"))
     with pytest.raises(InputError, match=r"needs libAbsent.*install -y libosmesa6$"):
-        backends.gl_backend()
+        gpus.gl_backend()
     monkeypatch.setenv("PYOPENGL_PLATFORM", "egl")
     with pytest.raises(InputError, match="PYOPENGL_PLATFORM=egl contradicts MUJOCO_GL=osmesa"):
-        backends.gl_backend()
+        gpus.gl_backend()
 
 
 @on_linux

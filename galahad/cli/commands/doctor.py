@@ -11,11 +11,14 @@ Exits 0 if no check failed, whatever the warnings, 1 if one did, and 2 on bad in
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from galahad import terminal
 from galahad.cli.arguments import add_config_arguments
-from galahad.doctor.finding import Finding
 from galahad.errors import InputError
+
+if TYPE_CHECKING:
+    from galahad.diagnosis.machine_check import Finding
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from galahad.config.compose import compose
-    from galahad.doctor.checks import check_joint, check_machine
+    from galahad.diagnosis.machine_check import check_machine
+    from galahad.diagnosis.policy_check import check_policy
 
     config = compose(args.overrides, args.config_dir)
     try:
@@ -42,14 +46,14 @@ def run(args: argparse.Namespace) -> int:
     except OSError as error:
         raise InputError(f"--out {args.out} can't be used: {error.strerror}.") from error
     sound = _show("Checking the machine", check_machine(config, args.out)) and _show(
-        "Checking the policy", check_joint(config, args.out, not args.no_queries)
+        "Checking the policy", check_policy(config, args.out, not args.no_queries)
     )
     if sound and not args.no_queries:
         terminal.stdout.print("If its runs score badly, `galahad diagnose` looks for the cause.")
     return 0 if sound else 1
 
 
-def _show(title: str, findings: Iterator[Finding]) -> bool:
+def _show(title: str, findings: Iterator["Finding"]) -> bool:
     """Print each finding as it comes. True if none is a failure."""
     sound = True
     while True:

@@ -8,8 +8,7 @@ from typing import Literal
 from galahad import terminal
 from galahad.analysis.arms import completed
 from galahad.analysis.results import Results, load_results
-from galahad.audit.folder import audit_folder
-from galahad.audit.run import summarize
+from galahad.audit.run import audit_folder, summarize
 from galahad.errors import GalahadError, InputError
 from galahad.export.bundle.copying import copy_run, copy_sweep, places
 from galahad.export.bundle.readme import PIN, readme

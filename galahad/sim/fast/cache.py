@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from galahad.errors import GalahadError
 from galahad.records.hashing import hash_file, hash_value
-from galahad.sim.fast import scenery, stubs
+from galahad.sim.fast import scenery
 from galahad.sim.fast.scenery import Scenery
 
 MAX_SCENES = 64
@@ -32,7 +32,7 @@ def cache_folder() -> Path:
 def cache_key(xml: str) -> str:
     """A hash of all that the archive follows from."""
     meshes = [mesh.attrib["file"] for mesh in ET.fromstring(xml).iterfind(".//mesh[@file]")]
-    files = [hash_file(Path(file)) for file in (*meshes, scenery.__file__, stubs.__file__)]
+    files = [hash_file(Path(file)) for file in (*meshes, scenery.__file__)]
     return hash_value([xml, files, mujoco.__version__, platform.system(), platform.machine()])
 
 

@@ -4,12 +4,171 @@ from collections.abc import Callable
 from typing import Any
 
 import mujoco
+import numba
 import numpy as np
+from robosuite.utils.control_utils import nullspace_torques, opspace_matrices, orientation_error
 
-from galahad.sim.fast.osc import Osc, as_slice
+compiled = numba.njit(cache=True)
 
 FINGER_DIRECTIONS = np.array([-1.0, 1.0])
 AFTER_VELOCITIES = mujoco.mjtStage.mjSTAGE_VEL.value
+
+
+def as_slice(indexes: list[int]) -> slice:
+    assert list(indexes) == list(range(indexes[0], indexes[-1] + 1))
+    return slice(int(indexes[0]), int(indexes[-1]) + 1)
+
+
+class Osc:
+    """Drives the arm of an env that has just been reset. The goal stays in robosuite's object."""
+
+    def __init__(self, env: Any) -> None:
+        robot = env.robots[0]
+        self._model, self._data = model, data = env.sim.model._model, env.sim.data._data
+        self._stock, self._site = robot.controller, robot.eef_site_id
+        arm, joints = as_slice(self._stock.qvel_index), len(self._stock.qvel_index)
+
+        # Views into MuJoCo's arrays, made once: each attribute look-up costs as much as a product.
+        self._eef_pos = data.site_xpos[self._site]
+        self._eef_rotation = data.site_xmat[self._site].reshape(3, 3)
+        self._qvel, self._sparse_mass = data.qvel, data.qM
+        self._joint_pos = data.qpos[as_slice(self._stock.qpos_index)]
+        self._joint_vel, self._bias = data.qvel[arm], data.qfrc_bias[arm]
+        self._ctrl = data.ctrl[as_slice(robot._ref_joint_actuator_indexes)]
+        self._limits = np.array(robot.torque_limits)
+        self._first_dof = arm.start
+        self._mass_places = _places_in_sparse_mass(model)[arm, arm].copy()
+
+        self._linear, self._angular = np.zeros((3, model.nv)), np.zeros((3, model.nv))
+        self._push, self._turn, self._wrench = np.zeros(3), np.zeros(3), np.zeros(6)
+        self._force, self._moment = self._wrench[:3], self._wrench[3:]
+        self._posture_torques = np.zeros(joints)
+        # robosuite's fancy indexing and numba's `pinv` leave these column-major.
+        self._jacobian = np.zeros((6, joints), order="F")
+        self._inertia_pos, self._inertia_ori = (np.zeros((3, 3), order="F") for _ in range(2))
+
+    @property
+    def is_stale(self) -> bool:
+        """The first sub-step after a reset aims from the pose that the reset cached."""
+        return not self._stock.new_update
+
+    def set_goal(self, action: np.ndarray) -> None:
+        stock, is_stale = self._stock, self.is_stale
+        if not is_stale:
+            stock.ee_pos, stock.ee_ori_mat = self._eef_pos.copy(), self._eef_rotation.copy()
+        stock.new_update = False  # Else it would fetch all that it knows of the arm.
+        stock.set_goal(action)
+        stock.new_update = not is_stale
+        # An absolute action's rotation is float32. Widening it now or in a product is the same.
+        self._goal = np.array(stock.goal_pos, float), np.array(stock.goal_ori, float)
+
+    def drive(self) -> None:
+        """Set the arm's torques, as `update`, `run_controller` and `clip_torques` would."""
+        stock = self._stock
+        if not stock.new_update:
+            self._ctrl[:] = stock.clip_torques(stock.run_controller())
+            return
+        linear, angular = self._linear, self._angular
+        mujoco.mj_jacSite(self._model, self._data, linear, angular, self._site)
+        _aim(
+            *self._goal,
+            self._eef_pos,
+            self._eef_rotation,
+            linear.dot(self._qvel),
+            angular.dot(self._qvel),
+            stock.kp,
+            stock.kd,
+            self._push,
+            self._turn,
+        )
+        _weigh(
+            self._sparse_mass,
+            self._mass_places,
+            linear,
+            angular,
+            self._first_dof,
+            stock.initial_joint,
+            self._joint_pos,
+            self._joint_vel,
+            self._jacobian,
+            self._inertia_pos,
+            self._inertia_ori,
+            self._posture_torques,
+        )
+        self._force[...] = self._inertia_pos.dot(self._push)
+        self._moment[...] = self._inertia_ori.dot(self._turn)
+        torques = self._jacobian.T.dot(self._wrench)
+        _add_and_clip(torques, self._bias, self._posture_torques, self._limits, self._ctrl)
+
+
+def _places_in_sparse_mass(model: mujoco.MjModel) -> np.ndarray:
+    """(nv, nv) index into `qM`. It holds for two joints of one chain, as all the arm's are."""
+    places = np.zeros((model.nv, model.nv))
+    mujoco.mj_fullM(model, places, np.arange(model.nM, dtype=float))
+    return places.astype(np.int64)
+
+
+@compiled
+def _aim(
+    goal_pos: np.ndarray,
+    goal_rotation: np.ndarray,
+    pos: np.ndarray,
+    rotation: np.ndarray,
+    velocity: np.ndarray,
+    spin: np.ndarray,
+    kp: np.ndarray,
+    kd: np.ndarray,
+    push: np.ndarray,
+    turn: np.ndarray,
+) -> None:
+    """Fill `push` and `turn`, the linear and angular acceleration that the hand should have."""
+    rotation_error = orientation_error(goal_rotation, rotation)
+    for i in range(3):
+        push[i] = (goal_pos[i] - pos[i]) * kp[i] - velocity[i] * kd[i]
+        turn[i] = rotation_error[i] * kp[3 + i] - spin[i] * kd[3 + i]
+
+
+@compiled
+def _weigh(
+    sparse_mass: np.ndarray,
+    mass_places: np.ndarray,
+    linear: np.ndarray,
+    angular: np.ndarray,
+    first_dof: int,
+    rest_pos: np.ndarray,
+    joint_pos: np.ndarray,
+    joint_vel: np.ndarray,
+    jacobian: np.ndarray,
+    inertia_pos: np.ndarray,
+    inertia_ori: np.ndarray,
+    posture_torques: np.ndarray,
+) -> None:
+    """Fill the last four, which follow from the arm's mass. Loops compile faster than slices."""
+    joints = len(joint_pos)
+    mass = np.empty((joints, joints)).T
+    arm_linear, arm_angular = np.empty((joints, 3)).T, np.empty((joints, 3)).T
+    for joint in range(joints):
+        for i in range(joints):
+            mass[i, joint] = sparse_mass[mass_places[i, joint]]
+        for i in range(3):
+            jacobian[i, joint] = arm_linear[i, joint] = linear[i, first_dof + joint]
+            jacobian[3 + i, joint] = arm_angular[i, joint] = angular[i, first_dof + joint]
+    _, of_pos, of_ori, nullspace = opspace_matrices(mass, jacobian, arm_linear, arm_angular)
+    for i in range(3):
+        for j in range(3):
+            inertia_pos[i, j], inertia_ori[i, j] = of_pos[i, j], of_ori[i, j]
+    torques = nullspace_torques(mass, nullspace, rest_pos, joint_pos, joint_vel)
+    for joint in range(joints):
+        posture_torques[joint] = torques[joint]
+
+
+@compiled
+def _add_and_clip(
+    torques: np.ndarray, bias: np.ndarray, posture: np.ndarray, limits: np.ndarray, ctrl: np.ndarray
+) -> None:
+    for i in range(len(ctrl)):
+        total = torques[i] + bias[i] + posture[i]
+        ctrl[i] = np.minimum(np.maximum(total, limits[0, i]), limits[1, i])
 
 
 class Control:

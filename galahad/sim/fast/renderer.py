@@ -1,6 +1,7 @@
 """MuJoCo's renderer, given only the textures and triangles that a frame can show."""
 
 import weakref
+from weakref import WeakValueDictionary
 
 import mujoco
 import numpy as np
@@ -17,6 +18,8 @@ PIXEL_CENTRE = np.array([[0.5, 0.5]])
 
 _sceneries: weakref.WeakValueDictionary[str, Scenery] = weakref.WeakValueDictionary()
 """By XML. Worlds of one task share it, but each keeps its own uploads, which suit its own poses."""
+
+_open: WeakValueDictionary[str, "SharedRenderer"] = WeakValueDictionary()
 
 
 class FastRenderer(Renderer):
@@ -110,3 +113,24 @@ class FastRenderer(Renderer):
         count = self._context.offSamples
         positions = [GL.glGetMultisamplefv(GL.GL_SAMPLE_POSITION, i) for i in range(count)]
         return np.array(positions, np.float64) if count else PIXEL_CENTRE
+
+
+class SharedRenderer(FastRenderer):
+    """A frame depends on its `Moment` alone, so it doesn't matter whose world was drawn before."""
+
+    def __init__(self, xml: str) -> None:
+        super().__init__(xml)
+        self._xml, self._users = xml, 0
+
+    @classmethod
+    def of(cls, xml: str) -> "SharedRenderer":
+        """Close it once for each call."""
+        renderer = _open[xml] = _open.get(xml) or cls(xml)
+        renderer._users += 1
+        return renderer
+
+    def close(self) -> None:
+        self._users -= 1
+        if not self._users:
+            del _open[self._xml]
+            super().close()

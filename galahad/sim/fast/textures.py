@@ -12,8 +12,7 @@ import numpy as np
 from PIL import Image
 
 from galahad.records.hashing import hash_file, hash_value
-from galahad.sim.fast.scenery import SHOWN_GROUPS
-from galahad.sim.fast.stubs import stub_textures
+from galahad.sim.fast.scenery import SHOWN_GROUPS, stub_textures
 
 _gl_names: dict[str, int] = {}
 """The textures that this process's GL context holds, by `_key`."""

@@ -1,26 +1,98 @@
 """LIBERO's env on a physics-only model, reset without compiling it again."""
 
 import functools
+import importlib.metadata
 import inspect
+import xml.etree.ElementTree as ET
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import mujoco
 import numpy as np
 
+from galahad.errors import InputError
 from galahad.sim.cameras import Renderer
-from galahad.sim.fast.assumptions import check_env, check_versions
-from galahad.sim.fast.checkpoint import Checkpoint
-from galahad.sim.fast.stubs import physics_only
+from galahad.sim.fast.scenery import physics_only
 from galahad.sim.libero_world import WXYZ_TO_XYZW, LiberoWorld, building
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import Task
 from galahad.tasks.libero_import import import_libero_envs
 
+VERSIONS = {"robosuite": "1.4.0", "mujoco": "3.3.2"}
+
+INTEGRATION = mujoco.mjtState.mjSTATE_INTEGRATION  # With the controls and the solver's warm start.
+
 LIBCCD = int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
 MAX_SETTLED_SCENES = 256  # A few kilobytes each.
 CHANGED_BY_AN_EPISODE = ("body_pos", "body_quat", "site_rgba")
 """The model's fields that LIBERO writes to: where fixtures stand, and whether a burner glows."""
+
+
+def check_versions() -> None:
+    for package, version in VERSIONS.items():
+        installed = importlib.metadata.version(package)
+        _require(installed == version, f"{package} {version}, and {installed} is installed")
+
+
+def check_env(env: Any) -> None:
+    """`env` has been reset, so that its robot has a controller."""
+    robot, model = env.robots[0], env.sim.model._model
+    osc, compiler = robot.controller, ET.fromstring(env.model.get_xml()).find("compiler")
+    _require(
+        len(env.robots) == 1 and type(robot.gripper).__name__ == "PandaGripper",
+        "one arm with the Panda gripper",
+    )
+    _require(
+        osc.name == "OSC_POSE"
+        and osc.impedance_mode == "fixed"
+        and osc.uncoupling
+        and osc.interpolator_pos is None
+        and osc.interpolator_ori is None,
+        "robosuite's default OSC_POSE controller",
+    )
+    _require(
+        compiler is not None and compiler.get("inertiagrouprange") == "0 0",
+        "a scene whose visual meshes have no mass",
+    )
+    _require(model.opt.integrator == mujoco.mjtIntegrator.mjINT_EULER, "Euler integration")
+
+
+def _require(holds: bool, what: str) -> None:
+    if not holds:
+        raise InputError(f"sim=fast is exact only with {what}. Run with sim=stock.")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    physics: np.ndarray
+    site_rgba: np.ndarray
+    grip: np.ndarray
+    goal_orientation: np.ndarray  # An action without rotation keeps the goal that came before it.
+    clock: tuple[float, bool]
+
+    @classmethod
+    def capture(cls, env: Any, clock: Any) -> "Checkpoint":
+        model, data, robot = env.sim.model._model, env.sim.data._data, env.robots[0]
+        physics = np.empty(mujoco.mj_stateSize(model, INTEGRATION))
+        mujoco.mj_getState(model, data, physics, INTEGRATION)
+        return cls(
+            physics,
+            model.site_rgba.copy(),
+            robot.gripper.current_action.copy(),
+            robot.controller.goal_ori.copy(),
+            (clock._time_since_last_sample, clock._sampled),
+        )
+
+    def restore(self, env: Any, clock: Any) -> None:
+        """Into an env that was reset with the same seed. Only a step may follow."""
+        model, data, robot = env.sim.model._model, env.sim.data._data, env.robots[0]
+        mujoco.mj_setState(model, data, self.physics, INTEGRATION)
+        model.site_rgba[:] = self.site_rgba
+        robot.gripper.current_action = self.grip.copy()
+        robot.controller.goal_ori = self.goal_orientation.copy()
+        robot.controller.new_update = True
+        clock._time_since_last_sample, clock._sampled = self.clock
 
 
 def build_env(task: Task) -> Any:
@@ -142,6 +214,6 @@ class FastWorld(LiberoWorld):
         )
 
     def _make_renderer(self) -> Renderer:
-        from galahad.sim.fast.sharing import SharedRenderer
+        from galahad.sim.fast.renderer import SharedRenderer
 
         return SharedRenderer.of(self._env.model.get_xml())

@@ -1,5 +1,6 @@
-"""What a policy gets at the start of a run's first episode, and what it answers."""
+"""`galahad doctor`'s checks of a policy: what it gets in the first episode, and what it answers."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,8 +10,9 @@ from PIL import Image
 
 from galahad.config.options import Closes, build
 from galahad.config.settings import RunConfig
-from galahad.doctor.finding import Finding
-from galahad.errors import GalahadError
+from galahad.diagnosis.machine_check import Finding
+from galahad.errors import GalahadError, InputError
+from galahad.experiment.plan import plan_of
 from galahad.experiment.schedules import Progress
 from galahad.experiment.suites import suite_of
 from galahad.policies.base import Finish, Reports, traits_of
@@ -21,6 +23,8 @@ from galahad.run.choices import checked_chunk, is_unusable
 from galahad.run.runner import prepare_policy
 from galahad.sim.observation import LiveObservation
 from galahad.sim.world import CAMERAS, start_episode
+from galahad.workers.local import LocalExecutor
+from galahad.workers.pool import Pool
 
 AXES = ("x", "y", "z", "rx", "ry", "rz", "gripper")
 OTHER_SENTENCE = "move away from everything"
@@ -30,6 +34,19 @@ NOISE_MARGIN = 1.5
 """A change counts if it moves the actions this many times as far as asking again does."""
 USUAL_LIMIT = 1.5
 """LIBERO clips at 1, which trained policies pass by a little."""
+
+
+def check_policy(config: RunConfig, folder: Path, query: bool) -> Iterator[Finding]:
+    plan = plan_of(config)
+    make_check = functools.partial(PolicyCheck, plan.config, plan.episodes[0])
+    with Pool(LocalExecutor(), make_check, folder / "logs") as pool:
+        try:
+            yield from pool.call("inputs", folder)
+            yield from pool.call("answers") if query else ()
+        except InputError:
+            raise
+        except GalahadError as error:
+            yield Finding("FAILED", "policy", f"{error} The log is in {folder / 'logs'}.")
 
 
 class OneCameraBlack(LiveObservation):
@@ -45,7 +62,7 @@ class OneCameraBlack(LiveObservation):
         return super().rgb(camera, size) * (camera != self.black)
 
 
-class Joint:
+class PolicyCheck:
     """Hosted by a worker, as in a run."""
 
     def __init__(self, config: RunConfig, episode: Episode) -> None:

@@ -1,21 +1,49 @@
-"""Checks of the installed packages and of rendering."""
+"""`galahad doctor`'s checks of the machine: the installed packages, and rendering."""
 
 import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
-from galahad.doctor.finding import Finding
-from galahad.errors import InputError
-from galahad.gpus import egl
-from galahad.gpus.allotment import allotment
-from galahad.gpus.backends import gl_backend
-from galahad.gpus.choice import NVIDIA_ADVICE
+from galahad import terminal
+from galahad.config.settings import RunConfig
+from galahad.errors import GalahadError, InputError
+from galahad.gpus import NVIDIA_ADVICE, allotment, egl_devices, gl_backend
 from galahad.run.provenance import MUJOCO_VERSION, mujoco_caveats
-from galahad.sim.graphics import gl_context
+from galahad.sim.cameras import gl_context
 from galahad.tasks.installation import (
     INSTALL,
     PINNED_LIBERO,
     check_installation,
     installed_packages,
 )
+from galahad.workers.local import LocalExecutor
+from galahad.workers.pool import Pool
+
+STYLES = {"ok": "green", "": None, "warning": "yellow", "FAILED": "red"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "", "warning", "FAILED"]
+    """Empty for a fact that only the user can judge."""
+    topic: str
+    text: str
+
+    def show(self) -> None:
+        terminal.stdout.print(f"{self.level:8}", style=STYLES[self.level], end="")
+        terminal.stdout.print(f"{self.topic:13}{self.text}")
+
+
+def check_machine(config: RunConfig, folder: Path) -> Iterator[Finding]:
+    yield check_mujoco(config.allow_other_mujoco)
+    yield check_libero()
+    with Pool(LocalExecutor(), Graphics, folder / "logs") as pool:
+        try:
+            yield Finding("ok", "GL", pool.call("renderer"))
+        except GalahadError as error:
+            yield Finding("FAILED", "GL", str(error))
 
 
 def check_mujoco(allow_other: bool) -> Finding:
@@ -53,6 +81,6 @@ class Graphics:
 
         found = f"{gl_backend()}, {GL.glGetString(GL.GL_RENDERER).decode()}"
         allotted = gl_backend() == "egl" and allotment(os.environ)
-        if allotted and all(device.software for device in egl.devices()):
+        if allotted and all(device.software for device in egl_devices()):
             return f"{found}. EGL sees no GPU, so the CPU draws. {NVIDIA_ADVICE}"
         return found

@@ -1,1 +1,0 @@
-"""`galahad doctor`: checks of the machine, and of the connection to a policy."""
