@@ -76,7 +76,7 @@ hydra:
   output_subdir: null  # manifest.json has the config.
   callbacks:
     sweep_plan:
-      _target_: galahad.config.sweep_plan.WriteSweepPlan
+      _target_: galahad.config.command_line.WriteSweepPlan
   help:
     template: |
       galahad: change a robot policy's instruction mid-episode in LIBERO, and check what it does.

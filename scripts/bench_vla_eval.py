@@ -16,7 +16,7 @@ from galahad.bench.tables import spread
 from galahad.bench.workload import workers_on_one_core, workload
 from galahad.experiment.plan import make_plan
 from galahad.records.schema import Episode
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 
 OPEN_GRIPPER = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -1.0)
 """vla-eval settles with this action."""

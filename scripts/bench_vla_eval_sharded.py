@@ -13,7 +13,7 @@ import time
 
 from galahad.bench import stand_in
 from galahad.bench.throughput import BATCH, Runs
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 
 
 def serve(packages: str, ports: multiprocessing.SimpleQueue) -> None:

@@ -11,8 +11,7 @@ from pathlib import Path
 import galahad
 from galahad.analysis.arms import Scene, completed, is_rated
 from galahad.records.run import Run
-from galahad.records.schema import Row
-from galahad.records.turns import REWORDED
+from galahad.records.schema import REWORDED, Row
 
 LISTENER = "skilled"
 CHEATS = ("skilled_stubborn", "in_turn", "freezes", "lets_go", "nearest")

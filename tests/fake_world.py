@@ -13,6 +13,7 @@ import numpy as np
 
 from galahad.errors import unknown
 from galahad.sim.world import CAMERAS, Box, Calibration, RobotState, Snapshot
+from galahad.tasks.goal_checks import check_goal
 
 STEP_SECONDS = 0.05
 HAND_AT_START = (-0.148, 0.0, 0.26)
@@ -113,7 +114,7 @@ class FakeWorld:
 
     def holds(self, goal):
         if goal not in self._checked_goals:
-            self._problem.check_goal(goal)
+            check_goal(self._problem, goal)
             self._checked_goals.add(goal)
         return all(self._is_true(*predicate) for predicate in goal)
 

@@ -14,7 +14,7 @@ from galahad.analysis.settings import Settings, group_of, labels_for
 from galahad.errors import InputError
 from galahad.records.run import ATTEMPTS, Run
 from galahad.records.schema import Episode, Row
-from galahad.records.turns import command_of
+from galahad.tasks.goals import command_of
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from galahad.alignment.judgments import Judgment
 from galahad.alignment.sheets import read_sheet
 from galahad.errors import InputError
 from galahad.records.hashing import hash_value
-from galahad.tasks.sheets import Entry, WholeNumber
+from galahad.tasks.sheets import SheetRow, WholeNumber
 
 FLAGS = {
     **dict.fromkeys(("true", "yes", "t", "y", "1", "1.0", "1,0", "1.00", "1,00"), True),
@@ -40,7 +40,7 @@ Flag = Annotated[bool | None, BeforeValidator(_flag)]
 Name = Annotated[str, BeforeValidator(_name)]
 
 
-class ImportedRow(Entry):
+class ImportedRow(SheetRow):
     expected: ClassVar = ("success", "claimed_complete")
 
     task: Name

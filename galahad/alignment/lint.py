@@ -8,7 +8,7 @@ import yaml
 
 from galahad import terminal
 from galahad.alignment.sentence_checks import Finding, lint_words
-from galahad.config.files import CONF_DIR
+from galahad.config import CONF_DIR
 from galahad.config.options import build
 from galahad.sim.contract import Contract
 from galahad.sim.simulators import FastSimulator

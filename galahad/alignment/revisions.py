@@ -10,11 +10,11 @@ from galahad.config.options import Count
 from galahad.errors import InputError, unknown
 from galahad.records.hashing import hash_file
 from galahad.tasks.catalog import Suite, Task, find_task
-from galahad.tasks.rewording import Rewording
-from galahad.tasks.sheets import Entry, Sentence, WholeNumber
+from galahad.tasks.instruction import Rewording
+from galahad.tasks.sheets import Sentence, SheetRow, WholeNumber
 
 
-class Version(Entry):
+class Version(SheetRow):
     """One wording of one task."""
 
     suite: str

@@ -8,7 +8,7 @@ from typing import Literal
 from galahad.tasks.bddl import Problem
 from galahad.tasks.catalog import Task
 from galahad.tasks.goals import Predicate, format_goal
-from galahad.tasks.mentions import DIRECTIONS, PARTS, mentions, needed_bodies, unmentioned, words_of
+from galahad.tasks.phrases import DIRECTIONS, PARTS, mentions, needed_bodies, unmentioned, words_of
 
 Check = Literal[
     "sentences differ",

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from galahad import terminal
-from galahad.tasks.sheets import Entry, read_table
+from galahad.tasks.sheets import SheetRow, read_table
 
 
-def read_sheet[Model: Entry](path: Path, model: type[Model]) -> dict[str, Model]:
+def read_sheet[Model: SheetRow](path: Path, model: type[Model]) -> dict[str, Model]:
     return read_table(path, model, note=terminal.stderr.print)

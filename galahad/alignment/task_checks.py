@@ -18,13 +18,12 @@ from galahad.sim.layouts import SOLVED, LaysOut, draw_layouts, env_seed, settlin
 from galahad.sim.simulators import FastSimulator
 from galahad.tasks import changes
 from galahad.tasks.catalog import Suite, Task, name_in
+from galahad.tasks.custom import OwnSuite
+from galahad.tasks.goal_checks import check_goal
 from galahad.tasks.goals import Goal
-from galahad.tasks.init_files import as_torch_archive
-from galahad.tasks.init_states import pose_columns
-from galahad.tasks.instruction import Instruction, Unfit, check_switch
-from galahad.tasks.own_suite import OwnSuite
+from galahad.tasks.init_states import as_torch_archive, pose_columns
+from galahad.tasks.instruction import TABLE_CENTRE_X, Instruction, Unfit, check_switch
 from galahad.tasks.siblings import siblings
-from galahad.tasks.start import TABLE_CENTRE_X
 from galahad.workers.local import LocalExecutor
 from galahad.workers.pool import Pool
 
@@ -155,7 +154,7 @@ class SceneChecker:
 
 def _goal(task: Task) -> Iterator[Finding]:
     try:
-        task.problem.check_goal(task.goal)
+        check_goal(task.problem, task.goal)
     except InputError as error:
         yield Finding("doubtful goal", str(error))
 

@@ -22,8 +22,8 @@ from galahad.analysis.arms import (
 from galahad.analysis.pairing import MAX_ARMS_ALL_PAIRS, Comparison, effects_among
 from galahad.analysis.results import Results
 from galahad.analysis.wordings import rewordings_of
-from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT, Row
-from galahad.records.turns import REWORDED, command_of
+from galahad.records.schema import ENDED_BY_THE_LOOP, REWORDED, UNUSABLE_OUTPUT, Row
+from galahad.tasks.goals import command_of
 
 Kind = Literal["switch", "turns", "stop", "put_back", "task", "control", "reworded", "task_control"]
 """What a condition's rate is of. A `control` is never told the new instruction, and `reworded` gets

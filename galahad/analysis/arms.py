@@ -11,7 +11,7 @@ from galahad.analysis.names import Naming, protocol_name
 from galahad.analysis.settings import Settings, differences, first_step, flatten, known_to
 from galahad.analysis.table import Worded, plain
 from galahad.records.audit import Audit
-from galahad.records.formats import why_not_swapped
+from galahad.records.migration import why_not_swapped
 from galahad.records.run import Run
 from galahad.records.schema import Episode, Row
 

@@ -14,7 +14,8 @@ from galahad.analysis.results import Results
 from galahad.analysis.table import Cell, Table, Worded
 from galahad.analysis.untrained import KINDS, MEANING, rates_apart
 from galahad.records import words
-from galahad.records.turns import REWORDED, command_of
+from galahad.records.schema import REWORDED
+from galahad.tasks.goals import command_of
 
 HANDS = words.words_of(words.HANDS)
 RELEASES = words.words_of(words.RELEASES)

@@ -4,7 +4,7 @@ from galahad.analysis.arms import Arm, Entry
 from galahad.analysis.curves import Curve
 from galahad.analysis.pairing import Comparison
 from galahad.analysis.results import Results
-from galahad.records.turns import command_of
+from galahad.tasks.goals import command_of
 
 _WHEN = frozenset({"swap", "swap.step", "swap.queue"})
 """The factors that say when an instruction takes over, which at step 0 is at once."""

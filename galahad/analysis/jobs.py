@@ -4,9 +4,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from galahad.records.run import MANIFEST, Run
+from galahad.records.run import MANIFEST, SWEEP, Run, SweepJob, job_status, read_sweep
 from galahad.records.schema import Launch, Status
-from galahad.records.sweep import SWEEP, Job, job_status, read_sweep
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class JobWithoutRun:
 def jobs_without_run(sweep_folders: Iterable[Path], runs: Sequence[Run]) -> list[JobWithoutRun]:
     """Each once, unless a copy of its sweep, or a run launched alike, has its results."""
     ran = {name for run in runs for name in _names(run.manifest.launch)}
-    copies: dict[tuple[str, int], list[tuple[Path, Job]]] = {}
+    copies: dict[tuple[str, int], list[tuple[Path, SweepJob]]] = {}
     for folder in sweep_folders:
         if sweep := read_sweep(folder):
             for number, job in enumerate(sweep.jobs):
@@ -43,7 +42,7 @@ def _names(launch: Launch) -> Iterator[Hashable]:
         yield typed, tuple(launch.config_dirs)
 
 
-def _without_run(sweep_folder: Path, job: Job) -> JobWithoutRun:
+def _without_run(sweep_folder: Path, job: SweepJob) -> JobWithoutRun:
     folder, name = sweep_folder / job.folder, " ".join([job.folder, *job.launch.swept])
     if folder.is_symlink() and not folder.exists():
         return JobWithoutRun(name, Status(state="incomplete", cause="Its folder is a broken link."))

@@ -7,7 +7,7 @@ from galahad.analysis.results import Results
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import matrices_of
 from galahad.analysis.untrained import rates_apart
-from galahad.records.turns import REWORDED
+from galahad.records.schema import REWORDED
 
 
 def flat_metrics(results: Results) -> dict[str, float]:

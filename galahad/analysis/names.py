@@ -16,8 +16,8 @@ from galahad.analysis.settings import (
     telling_keys,
 )
 from galahad.records.schema import Episode
-from galahad.records.turns import command_of
 from galahad.records.words import PROBE_TERMS, words_of
+from galahad.tasks.goals import command_of
 
 Labels = Mapping[str, str]
 """The user's own text for the plain name of a policy or a condition, in the user's order."""

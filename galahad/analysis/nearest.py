@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from galahad.analysis.arms import Arm, completed
-from galahad.records.turns import REWORDED
+from galahad.records.schema import REWORDED
 
 
 def nearest_remarks(arm: Arm) -> Iterator[str]:

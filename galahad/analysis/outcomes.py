@@ -23,8 +23,8 @@ from galahad.analysis.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
 from galahad.analysis.results import Results
 from galahad.analysis.table import Cell, PValue, Table, Worded
 from galahad.errors import InputError, unknown
-from galahad.records.turns import goal_words
 from galahad.records.words import outcome_words
+from galahad.tasks.goals import goal_words
 
 BANDS = {"< 0.25 m": 0.25, "0.25-0.32 m": 0.32, ">= 0.32 m": math.inf}
 """Each band of A-B separation, with the bound that it stays under."""

@@ -12,8 +12,7 @@ from galahad.analysis.left_out import WORDS, Reason
 from galahad.analysis.names import setting_words
 from galahad.analysis.settings import differing_keys
 from galahad.analysis.table import Cell, PValue, Worded
-from galahad.records.in_force import turn_steps
-from galahad.records.schema import Row
+from galahad.records.schema import Row, turn_steps
 
 SERVED_TOGETHER = frozenset({"policy", "normalizer", "env", "versions"})
 """Each policy is usually served its own way, so arms that differ only in these are still paired."""

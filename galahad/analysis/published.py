@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from galahad.analysis.arms import Arm
 from galahad.analysis.results import Results
 from galahad.analysis.settings import flatten
-from galahad.records.published import Published
 from galahad.records.schema import Manifest
+from galahad.records.weights import Published
 
 TASKS_IN_A_SUITE = 10
 """Of each suite that has a published score."""

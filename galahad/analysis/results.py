@@ -27,9 +27,8 @@ from galahad.analysis.task_versions import version_settings
 from galahad.errors import InputError, unknown
 from galahad.records.audit import read_audit
 from galahad.records.files import reading
-from galahad.records.run import MANIFEST, ROWS, Run, find_runs, folders_with
+from galahad.records.run import MANIFEST, ROWS, SWEEP, Run, find_runs, folders_with
 from galahad.records.schema import Row
-from galahad.records.sweep import SWEEP
 
 RESCORED = "rescored"
 SCORING = "scoring.json"

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from galahad.config.settings import Source
-from galahad.records.formats import FORMER_PROTOCOL
+from galahad.config.settings import InstructionSource
+from galahad.records.migration import FORMER_PROTOCOL
 from galahad.records.schema import Episode, Manifest
 from galahad.records.weights import UNKNOWN, are_declared
 
@@ -93,7 +93,7 @@ def run_settings(manifest: Manifest, config: Mapping[str, Any] | None = None) ->
 
 def _draws_by_default(config: Mapping[str, Any]) -> bool:
     """Whether there is a switch, and no key says what it asks for."""
-    is_given = any(config["swap"].get(key) is not None for key in Source.model_fields)
+    is_given = any(config["swap"].get(key) is not None for key in InstructionSource.model_fields)
     return not is_given and config["choices"]["swap"] != "none"
 
 

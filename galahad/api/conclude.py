@@ -10,8 +10,7 @@ from galahad.config.options import Option, build
 from galahad.errors import InputError, describe
 from galahad.export.pin import public_pin
 from galahad.records.bundle import enclosing_bundle
-from galahad.records.run import MANIFEST, STATUS, Run
-from galahad.records.sweep import SWEEP, read_sweep
+from galahad.records.run import MANIFEST, STATUS, SWEEP, Run, read_sweep
 from galahad.reporting.findings import job_line
 from galahad.reporting.report import PAGE, Report
 from galahad.reporting.screen import screen

@@ -18,13 +18,13 @@ from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.importing.plan import ImportJob, jobs_of
-from galahad.importing.reading import read_source
+from galahad.importing.readers import read_source
 from galahad.importing.recording import AS_GIVEN, record_job
-from galahad.importing.source import Source
+from galahad.importing.source import ImportedFile
 from galahad.records.files import writing
 from galahad.records.hashing import hash_file
+from galahad.records.run import Sweep, SweepJob, write_sweep
 from galahad.records.schema import Launch
-from galahad.records.sweep import Job, Sweep, write_sweep
 from galahad.run.crew import Crew
 
 SETTABLE = (
@@ -86,14 +86,14 @@ def import_file(
 
 
 def _import_sweep(
-    jobs: Sequence[ImportJob], source: Source, out: Path, launch: Launch, crew: Crew
+    jobs: Sequence[ImportJob], source: ImportedFile, out: Path, launch: Launch, crew: Crew
 ) -> int:
     sweep_id, entries = uuid.uuid4().hex[:12], []
     for number, job in enumerate(jobs):
         swept = [f"arm={job.policy}", f"task.suite={job.suite}"]
         changes = {"overrides": [*launch.overrides, *swept], "sweep_id": sweep_id, "swept": swept}
         own = launch.model_copy(update=changes)
-        entries.append(Job(folder=str(number), config=job.values, launch=own))
+        entries.append(SweepJob(folder=str(number), config=job.values, launch=own))
     write_sweep(out, Sweep(sweep_id=sweep_id, jobs=entries))
     for number, (job, entry) in enumerate(zip(jobs, entries, strict=True)):
         announce(entry, number, len(jobs))

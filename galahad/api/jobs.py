@@ -14,9 +14,8 @@ from galahad.config.options import Option
 from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
 from galahad.records.files import write_atomically
-from galahad.records.run import MANIFEST, STATUS, Run
+from galahad.records.run import MANIFEST, STATUS, Run, SweepJob, job_status, read_sweep
 from galahad.records.schema import Launch, Status
-from galahad.records.sweep import Job, job_status, read_sweep
 from galahad.records.writer import CONCLUDED, RunWriter, sole_writer
 from galahad.run.job import start_run
 from galahad.workers.scheduler import Preempted, preemptible
@@ -88,7 +87,7 @@ def removed_if_refused(folder: Path) -> Iterator[None]:
         raise
 
 
-def announce(job: Job, number: int, count: int) -> None:
+def announce(job: SweepJob, number: int, count: int) -> None:
     label = " ".join(job.launch.swept)
     terminal.stdout.print(f"\nJob {job.folder} ({number + 1} of {count})  {label}", style="bold")
 
@@ -140,7 +139,7 @@ def finish_sweep(folder: Path, wandb: Option | None = None, launcher: Sequence[s
     return int(any(status.exit_code != 0 for status in statuses))
 
 
-def _print_faults(jobs: Sequence[Job], statuses: Sequence[Status]) -> None:
+def _print_faults(jobs: Sequence[SweepJob], statuses: Sequence[Status]) -> None:
     faults = [pair for pair in zip(jobs, statuses, strict=True) if pair[1].exit_code != 0]
     terminal.stdout.print(f"\n{len(jobs) - len(faults)} of {len(jobs)} jobs ended well.")
     table = terminal.table("job", "varies", "state", "exit")

@@ -9,11 +9,10 @@ from pathlib import Path
 from galahad import terminal
 from galahad.api.jobs import announce, contained, finish_sweep, start
 from galahad.api.resuming import Resumption, is_finished, resumable
-from galahad.config.launcher import launch_each
+from galahad.config.command_line import launch_each
 from galahad.config.overrides import as_arguments
 from galahad.errors import GalahadError, InputError
-from galahad.records.run import MANIFEST, Run, open_run
-from galahad.records.sweep import Job, Sweep, read_sweep
+from galahad.records.run import MANIFEST, Run, Sweep, SweepJob, open_run, read_sweep
 from galahad.run.resume import SAME_WEIGHTS
 from galahad.tasks.custom import trust, trusted
 
@@ -93,7 +92,7 @@ def _read_own_sweep(folder: Path, sweep_id: str | None) -> Sweep:
     return sweep
 
 
-def _has_begun(job: Job, folder: Path) -> bool:
+def _has_begun(job: SweepJob, folder: Path) -> bool:
     """A launch has its sweep's id and its own overrides, so another run never passes for it."""
     try:
         return Run(folder).manifest.launch == job.launch

@@ -9,8 +9,7 @@ from galahad.config.credentials import REFERENCE
 from galahad.config.options import Option, checked_arguments
 from galahad.config.overrides import Overrides, as_arguments, parse, unescaped
 from galahad.errors import InputError, unknown
-from galahad.records.run import find_runs
-from galahad.records.sweep import read_sweep
+from galahad.records.run import find_runs, read_sweep
 from galahad.reporting.report import Report
 from galahad.tracking.wandb_runs import Wandb
 

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from galahad.errors import InputError
-from galahad.records.sweep import read_sweep
+from galahad.records.run import read_sweep
 
 AnyPath = str | PathLike[str]
 FOLDER_KEYS = ("hydra.run.dir=", "hydra.sweep.dir=")

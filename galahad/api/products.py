@@ -12,8 +12,7 @@ from galahad.export.pin import public_pin
 from galahad.records.bundle import BUNDLE, enclosing_bundle
 from galahad.records.files import write_atomically, writing
 from galahad.records.pin import MAX_PIN_BYTES, as_text, read_pin
-from galahad.records.run import MANIFEST, find_runs
-from galahad.records.sweep import SWEEP, read_sweep
+from galahad.records.run import MANIFEST, SWEEP, find_runs, read_sweep
 from galahad.reporting.report import PAGE, Report
 
 

@@ -4,7 +4,7 @@ from galahad import terminal
 from galahad.config.settings import RunConfig
 from galahad.errors import describe
 from galahad.experiment.plan import make_plan
-from galahad.records.sweep import Sweep
+from galahad.records.run import Sweep
 
 
 def warn_of_refusals(sweep: Sweep) -> None:

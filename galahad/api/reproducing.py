@@ -14,20 +14,19 @@ from galahad.api.jobs import announce, contained, finish_sweep, run_alone, start
 from galahad.api.paths import FOLDER_KEYS, AnyPath, absolute, new_folder
 from galahad.api.reruns import check_endings, was_in_memory, with_policy, without_wandb
 from galahad.api.results import Results
-from galahad.config.amend import amend
+from galahad.config.compose import amend
 from galahad.config.overrides import Overrides, as_arguments, parse, unescaped
 from galahad.config.settings import GROUPS, RunConfig
 from galahad.config.trust import is_allowed, leaves
 from galahad.errors import InputError
 from galahad.records.bundle import PLACEHOLDER
 from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
-from galahad.records.run import MANIFEST, Run
+from galahad.records.run import MANIFEST, Run, Sweep, SweepJob, write_sweep
 from galahad.records.schema import Launch, Manifest
-from galahad.records.sweep import Job, Sweep, write_sweep
 from galahad.run import reproduction
 from galahad.run.provenance import changes_since, unrecorded
 from galahad.run.reproduction import IDENTICAL, ROUNDING, Comparison
-from galahad.tasks.own_suite import OwnSuite
+from galahad.tasks.custom import OwnSuite
 
 MAX_LISTED = 20  # In a larger pin, only the episodes that really differ are listed.
 
@@ -129,14 +128,14 @@ def run_pin(
         has_tasks = _pinned_tasks(file, pin, pinned, values["task"]) is not None
         from_the_pin += _set_by_the_pin(pinned, values, overrides, has_tasks)
         own = launch.model_copy(update={"swept": pinned.swept})
-        jobs.append(Job(folder=pinned.folder if pin.sweep else ".", config=values, launch=own))
+        jobs.append(SweepJob(folder=pinned.folder if pin.sweep else ".", config=values, launch=own))
     _refuse_removed(file, from_the_pin)
     if not trust:
         _refuse_untrusted(file, from_the_pin)
 
     changes: list[str] = []
 
-    def options(pinned: PinnedJob, job: Job) -> dict[str, Any]:
+    def options(pinned: PinnedJob, job: SweepJob) -> dict[str, Any]:
         return {
             "inspect": lambda new: changes.extend(_announce(pinned, new)),
             "policy": policy,

@@ -12,9 +12,9 @@ from pydantic import ValidationError
 
 from galahad import terminal
 from galahad.analysis.results import RESCORED, SCORING
-from galahad.config.amend import amend
+from galahad.config.compose import amend
 from galahad.config.options import build
-from galahad.config.thresholds import Thresholds
+from galahad.config.settings import Thresholds
 from galahad.config.trust import is_allowed, is_shipped, leaves
 from galahad.errors import InputError, explain
 from galahad.records.bundle import enclosing_bundle

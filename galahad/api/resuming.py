@@ -13,14 +13,13 @@ from galahad.api.jobs import announce, concluded, contained, finish_sweep, is_co
 from galahad.api.paths import AnyPath, absolute, check_links
 from galahad.api.reruns import check_endings, was_in_memory, without_wandb
 from galahad.api.results import Results
-from galahad.config.amend import amend
+from galahad.config.compose import amend
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError, InputError
 from galahad.records.bundle import enclosing_bundle
-from galahad.records.run import MANIFEST, Run, open_run
+from galahad.records.run import MANIFEST, Run, Sweep, SweepJob, open_run, read_sweep
 from galahad.records.schema import Launch, is_imported
-from galahad.records.sweep import Job, Sweep, read_sweep
 from galahad.run.resume import (
     SAME_WEIGHTS,
     check_against_siblings,
@@ -88,7 +87,7 @@ class Resumption:
         announce(job, number, len(sweep.jobs))
         return contained(folder / job.folder, functools.partial(self._resume_job, folder, job))
 
-    def _resume_job(self, sweep: Path, job: Job) -> int:
+    def _resume_job(self, sweep: Path, job: SweepJob) -> int:
         folder = sweep / job.folder
         try:
             if (folder / MANIFEST).exists():

@@ -9,8 +9,8 @@ from galahad.audit.measures import Rules, fingers_on, first_step, gaps, rises
 from galahad.audit.turns import Aim, aims_of
 from galahad.records.bundle import REMOVED
 from galahad.records.episode import STATE_INTERVAL, Trace
-from galahad.records.formats import as_row_fields, entry_hash
-from galahad.records.hashing import hash_value
+from galahad.records.hashing import entry_hash, hash_value
+from galahad.records.migration import as_row_fields
 from galahad.records.schema import (
     UNUSABLE_OUTPUT,
     Episode,

@@ -15,11 +15,10 @@ from galahad.audit.outcomes import work_out
 from galahad.audit.replay import Replay, Script, TaskFacts
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit, row_hash
 from galahad.records.episode import Trace, checksum
-from galahad.records.formats import FORMAT_1_ROW, stored_fields
+from galahad.records.migration import FORMAT_1_ROW, stored_fields
 from galahad.records.run import Run
 from galahad.records.schema import Episode, Meta, Row, Scores
-from galahad.records.turns import command_of, widened
-from galahad.tasks.goals import Goal
+from galahad.tasks.goals import Goal, command_of, widened
 
 ROUNDING = 1e-9
 """Metres. Two ways to write one formula differ by less."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from galahad.config.files import CONF_DIR
+from galahad.config import CONF_DIR
 from galahad.records.episode import Trace
 
 

@@ -18,7 +18,7 @@ from galahad.records.hashing import hash_file
 from galahad.records.schema import Collisions, Control
 from galahad.tasks.custom import register
 from galahad.tasks.goals import Goal, format_goal
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 
 RESET_ATTEMPTS = 10
 ROBOT_OBSERVATIONS = {

@@ -24,9 +24,8 @@ from galahad.records.audit import Audit, read_audit
 from galahad.records.bundle import changed_files, enclosing_bundle, read_bundle
 from galahad.records.files import reading, write_model
 from galahad.records.kept_tasks import has_copy, is_intact, read_copy, recorded_task, trusted_module
-from galahad.records.run import MANIFEST, Run, find_runs
+from galahad.records.run import MANIFEST, Run, find_runs, job_status, read_sweep
 from galahad.records.schema import Row
-from galahad.records.sweep import job_status, read_sweep
 from galahad.workers.base import Executor
 from galahad.workers.pool import Pool
 

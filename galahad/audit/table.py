@@ -7,9 +7,8 @@ from rich.table import Table
 from galahad import terminal
 from galahad.audit.episode import Case
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit
-from galahad.records.turns import command_of, goal_words
 from galahad.records.words import outcome_words
-from galahad.tasks.goals import Goal
+from galahad.tasks.goals import Goal, command_of, goal_words
 
 MOST_COLUMNS = 3
 ABSENT = "-"

@@ -10,7 +10,7 @@ from galahad.records.schema import Episode
 from galahad.sim.contract import Contract
 from galahad.sim.world import CAMERAS
 from galahad.tasks.catalog import load_task
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 
 ROBOT = {"eef": "eef_pos", "eef_quat": "eef_quat", "gripper_qpos": "gripper_qpos"}
 

@@ -10,9 +10,8 @@ from galahad.api.launched import run_in_sweep
 from galahad.api.refusals import warn_of_refusals
 from galahad.cli.commands import describe_commands
 from galahad.cli.exits import exiting_on_error, outliving_the_terminal
-from galahad.config.command_line import lone_job, run_command_line, sweep_job
-from galahad.config.launcher import is_for_launcher
-from galahad.records.sweep import Sweep
+from galahad.config.command_line import is_for_launcher, lone_job, run_command_line, sweep_job
+from galahad.records.run import Sweep
 
 
 def run_hydra(arguments: list[str]) -> int:

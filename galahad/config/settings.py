@@ -17,14 +17,16 @@ from pydantic import (
     model_validator,
 )
 
-from galahad.config.habits import unknown_key
-from galahad.config.options import Count, Option, Positive, PositiveCount, checked_arguments
-from galahad.config.thresholds import Thresholds
+from galahad.config.options import (
+    Count,
+    Option,
+    Positive,
+    PositiveCount,
+    checked_arguments,
+    unknown_key,
+)
 from galahad.errors import InputError, explain
 from galahad.tasks.goals import Goal
-
-if TYPE_CHECKING:
-    from galahad.tasks.own_suite import OwnSuite
 
 MAX_INSTRUCTION_LENGTH = 2000
 MAX_FURTHER_TURNS = 50
@@ -32,6 +34,28 @@ GROUPS = (
     *("env", "policy", "normalizer", "swap", "detector", "verifier"),
     *("probe", "revisions", "sim", "executor", "wandb"),
 )
+
+
+class Thresholds(BaseModel):
+    """The `thresholds` section of the config, which explains each. Lengths are metres."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    near: Positive
+    lift: Positive
+    approach_steps: PositiveCount
+    approach_gain: Positive
+    drop: Positive = 0.03
+    rest: Positive = 0.01
+    halt_steps: PositiveCount = 20
+    put_back: Positive = 0.03
+    tilt: Positive = 15.0
+    watch_steps: PositiveCount = 100
+
+
+if TYPE_CHECKING:
+    from galahad.tasks.custom import OwnSuite
+
 
 Text = Annotated[str, StringConstraints(pattern=r"\S", max_length=MAX_INSTRUCTION_LENGTH)]
 Names = Annotated[list[Text], Field(min_length=1)]
@@ -80,7 +104,7 @@ class TaskConfig(Section):
         return self._kept
 
 
-class Source(Section):
+class InstructionSource(Section):
     """Where a turn's instruction comes from."""
 
     to: Names | None = None
@@ -128,7 +152,7 @@ class Source(Section):
         return self
 
 
-class FurtherTurn(Source):
+class FurtherTurn(InstructionSource):
     """An entry of `swap.then`: a source, and the key of one trigger."""
 
     step: Count | None = None
@@ -149,7 +173,7 @@ class FurtherTurn(Source):
         return self
 
 
-class SwapConfig(Source):
+class SwapConfig(InstructionSource):
     """The first turn's source, and the further turns. All other keys are the schedule's."""
 
     model_config = ConfigDict(extra="allow")

@@ -13,8 +13,8 @@ from typing import Any
 
 import yaml
 
+from galahad.config import CONF_DIR
 from galahad.config.credentials import REFERENCE
-from galahad.config.files import CONF_DIR
 
 _FREE = (
     r"\w+",  # The seed, the repeats and the like. A section is checked key by key.
@@ -87,3 +87,24 @@ def _values_in(folder: Path) -> defaultdict[str, list[Any]]:
 @functools.cache
 def _our_values(group: str) -> defaultdict[str, list[Any]]:
     return _values_in(CONF_DIR / group) if group.isidentifier() else defaultdict(list)
+
+
+def foreign_targets(values: Any) -> list[str]:
+    """Each `_target_` in a config that none of our own YAML files names.
+
+    A prefix would prove nothing: galahad.workers.local.subprocess.Popen is a valid path.
+    """
+    if isinstance(values, list):
+        return [target for value in values for target in foreign_targets(value)]
+    if not isinstance(values, dict):
+        return []
+    own = [str(values["_target_"])] if "_target_" in values else []
+    return [each for each in own if each not in _own_targets()] + foreign_targets(
+        [*values.values()]
+    )
+
+
+@functools.cache
+def _own_targets() -> set[str]:
+    texts = (path.read_text(encoding="utf-8") for path in CONF_DIR.rglob("*.yaml"))
+    return {target for text in texts for target in re.findall(r"_target_: (\S+)", text)}

@@ -15,7 +15,7 @@ from galahad.experiment.suites import suite_of
 from galahad.records.schema import Episode
 from galahad.scoring.detectors import Predicate
 from galahad.tasks.catalog import Task, select_tasks
-from galahad.tasks.own_suite import OwnSuite
+from galahad.tasks.custom import OwnSuite
 
 
 class Scenes:

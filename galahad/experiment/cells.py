@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from galahad.config.settings import RunConfig, Source
+from galahad.config.settings import InstructionSource, RunConfig
 from galahad.errors import InputError
 from galahad.experiment.schedules import HasStep, HasSteps, Schedule, WatchesA, schedule_of
 from galahad.experiment.second_instruction import second_instructions
-from galahad.records.turns import REWORDED, STOP, command_of, put_back
+from galahad.records.schema import REWORDED
 from galahad.tasks.catalog import Task
-from galahad.tasks.commands import command_sentence, in_other_words
-from galahad.tasks.goals import Goal
+from galahad.tasks.changes import command_sentence, in_other_words
+from galahad.tasks.goals import STOP, Goal, command_of, put_back
 from galahad.tasks.instruction import Instruction, Unfit
-from galahad.tasks.wording_file import Wording
+from galahad.tasks.instruction_files import Wording
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Layout:
+class CellSet:
     cells: list[Cell]
     skipped: dict[str, str]
     """What was asked for and has no cell, each with its reason."""
@@ -100,7 +100,7 @@ class CellMaker:
         return Cell(cell.task, cell.trial, untagged, cell.steps, probe=REWORDED)
 
     def _instructions(
-        self, source: Source, task: Task, trial: int, said: tuple[Instruction, ...]
+        self, source: InstructionSource, task: Task, trial: int, said: tuple[Instruction, ...]
     ) -> list[Instruction]:
         goals: list[Goal] = [task.goal, *(each.goal for each in said)]
         schedule = self.schedules[len(said)]

@@ -10,24 +10,21 @@ from typing import Any, Literal
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.experiment.cells import Cell, CellMaker, Layout
+from galahad.experiment.cells import Cell, CellMaker, CellSet
 from galahad.experiment.probe import Arranges, DoNothing, Probe
 from galahad.experiment.sampling import Place, sampled
 from galahad.experiment.schedules import Schedule, WaitsForGoal
 from galahad.experiment.suites import revisions_of, suite_of
-from galahad.records.formats import entry_hash
-from galahad.records.hashing import derive_seed
-from galahad.records.schema import Episode, Sends, Turn
-from galahad.records.turns import REWORDED, command_of, contains, narrows
+from galahad.records.hashing import derive_seed, entry_hash
+from galahad.records.schema import REWORDED, Episode, Sends, Turn
 from galahad.scoring.detectors import Detector
 from galahad.sim.contract import Contract
 from galahad.sim.layouts import env_seed
 from galahad.tasks.catalog import Task, select_tasks
-from galahad.tasks.goals import Goal
-from galahad.tasks.instruction import Unfit
-from galahad.tasks.own_suite import OwnSuite
-from galahad.tasks.rewording import Rewording
-from galahad.tasks.trained import trained_task
+from galahad.tasks.custom import OwnSuite
+from galahad.tasks.goals import Goal, command_of, contains, narrows
+from galahad.tasks.instruction import Rewording, Unfit
+from galahad.tasks.siblings import trained_task
 
 MAX_EPISODES = 200_000
 """In one run. Its plan then takes about a gigabyte."""
@@ -183,7 +180,7 @@ class _Planner:
         self.suite = suite_of(config)
         self._revisions: Rewording = revisions_of(config, self.suite)
 
-    def layout(self) -> Layout:
+    def layout(self) -> CellSet:
         config, skipped = self._config, {}
         cells: list[Cell] = []
         most = MAX_CASES if config.sample else MAX_EPISODES
@@ -203,7 +200,7 @@ class _Planner:
                 raise InputError(f"sample can be drawn from at most {MAX_CASES:,} cases.")
         if not cells:
             raise InputError(f"Every task was skipped. The first: {next(iter(skipped.values()))}")
-        layout, probe = Layout(cells, skipped), self._probe
+        layout, probe = CellSet(cells, skipped), self._probe
         return probe.arrange(layout, self._sentence) if isinstance(probe, Arranges) else layout
 
     def controls(self, chosen: list[Cell]) -> list[Cell]:

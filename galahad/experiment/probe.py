@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import Field
 
 from galahad.errors import InputError
-from galahad.experiment.cells import Cell, Layout
+from galahad.experiment.cells import Cell, CellSet
 from galahad.records.schema import PolicyTraits
 from galahad.tasks.catalog import PERTURBED_SUITE, Task
-from galahad.tasks.rewording import Rewording
+from galahad.tasks.instruction import Rewording
 
 
 class Probe(Rewording):
@@ -60,7 +60,7 @@ def check_hooks(probe: Probe) -> None:
 class Arranges(Protocol):
     """A probe that also decides which episodes there are."""
 
-    def arrange(self, layout: Layout, sentence_of: Callable[[Task], str]) -> Layout:
+    def arrange(self, layout: CellSet, sentence_of: Callable[[Task], str]) -> CellSet:
         """The cells to run in place of those that the tasks and the swap give."""
 
     def controls(self, chosen: list[Cell]) -> list[Cell]:

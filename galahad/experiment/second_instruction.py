@@ -7,17 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from galahad.config.settings import Source
+from galahad.config.settings import InstructionSource
 from galahad.errors import InputError
 from galahad.records.hashing import derive_seed
-from galahad.records.turns import passes_through
 from galahad.tasks import changes
 from galahad.tasks.catalog import Task
-from galahad.tasks.goals import Goal, format_goal
+from galahad.tasks.goals import Goal, format_goal, passes_through
 from galahad.tasks.instruction import Instruction, Unfit, check_switch
-from galahad.tasks.siblings import find_sibling, sibling_suites, siblings
-from galahad.tasks.switch_file import read_switches
-from galahad.tasks.trained import trained_task, training_suite
+from galahad.tasks.instruction_files import read_switches
+from galahad.tasks.siblings import (
+    find_sibling,
+    sibling_suites,
+    siblings,
+    trained_task,
+    training_suite,
+)
 
 __all__ = ["OTHER_SOURCES", "Instruction", "Unfit", "second_instructions"]
 
@@ -32,7 +36,7 @@ Candidate = Callable[[], Instruction]
 
 
 def second_instructions(
-    swap: Source,
+    swap: InstructionSource,
     task: Task,
     trial: int,
     seed: int,
@@ -83,7 +87,7 @@ def second_instructions(
     raise Unfit(" ".join([*dict.fromkeys(reasons), "Use swap.instruction with swap.goal."]))
 
 
-def _check_change(swap: Source) -> None:
+def _check_change(swap: InstructionSource) -> None:
     for key, given, allowed in (
         ("to", swap.to, ("object", "twin")),
         ("n_decoys", swap.n_decoys, ("object", "twin", "destination")),

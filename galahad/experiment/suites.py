@@ -16,10 +16,17 @@ from galahad.experiment.probe import Probe
 from galahad.records.kept_tasks import keep
 from galahad.sim.layouts import MAX_DRAWN, USUAL_TRIALS, LayoutDrawer, Layouts, env_seed
 from galahad.sim.simulators import LiberoSimulator
-from galahad.tasks.catalog import InstalledSuite, Suite, Task, select_tasks, suite_names
-from galahad.tasks.mentions import unmentioned
-from galahad.tasks.own_suite import OwnSuite
-from galahad.tasks.task_files import NO_STATES, TaskFiles
+from galahad.tasks.catalog import (
+    NO_STATES,
+    InstalledSuite,
+    Suite,
+    Task,
+    TaskFiles,
+    select_tasks,
+    suite_names,
+)
+from galahad.tasks.custom import OwnSuite
+from galahad.tasks.phrases import unmentioned
 from galahad.workers.local import LocalExecutor
 from galahad.workers.pool import Pool
 

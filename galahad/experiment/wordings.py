@@ -10,12 +10,12 @@ from typing import Literal
 
 from galahad.config.options import PositiveCount
 from galahad.errors import InputError
-from galahad.experiment.cells import Cell, Layout
+from galahad.experiment.cells import Cell, CellSet
 from galahad.experiment.plan import MAX_CASES
 from galahad.experiment.probe import Probe
 from galahad.tasks.catalog import Task
+from galahad.tasks.instruction_files import TaskFinder, Wording, plain, read_wordings
 from galahad.tasks.sheets import column_name, existing
-from galahad.tasks.wording_file import TaskFinder, Wording, plain, read_wordings
 
 USUAL = "usual"
 """The probe of an episode that has the usual wording, for comparison."""
@@ -51,7 +51,7 @@ class Wordings(Probe):
     def files(self) -> dict[str, Path]:
         return {"probe.file": self._file}
 
-    def arrange(self, layout: Layout, sentence_of: Callable[[Task], str]) -> Layout:
+    def arrange(self, layout: CellSet, sentence_of: Callable[[Task], str]) -> CellSet:
         self._check_swap(layout.cells)
         wordings = read_wordings(self._file, self._text, self._match, self._group_by)
         finder = TaskFinder(list(dict.fromkeys(cell.task for cell in layout.cells)), sentence_of)
@@ -79,7 +79,7 @@ class Wordings(Probe):
             for match, count in unused.items()
             if count and self._reworded
         }
-        return Layout(cells, layout.skipped | skipped)
+        return CellSet(cells, layout.skipped | skipped)
 
     def controls(self, chosen: list[Cell]) -> list[Cell]:
         usual = (replace(cell, wording=None, strata=(), probe=USUAL) for cell in chosen)

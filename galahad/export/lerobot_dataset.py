@@ -17,10 +17,9 @@ from galahad.analysis.results import results_of
 from galahad.errors import InputError, missing_extra
 from galahad.policies.lerobot.objects import SLOT, environment_state
 from galahad.records.episode import Trace, checksum
-from galahad.records.in_force import turn_heard_at
 from galahad.records.kept_tasks import recorded_task
 from galahad.records.run import Run
-from galahad.records.schema import Meta, Row
+from galahad.records.schema import Meta, Row, turn_heard_at
 from galahad.sim import transforms
 from galahad.sim.simulators import FastSimulator
 from galahad.sim.world import World, start_episode

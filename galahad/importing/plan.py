@@ -9,10 +9,9 @@ from typing import Any
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
-from galahad.importing.reading import count_actions
-from galahad.importing.source import Reported, Source
-from galahad.records.formats import entry_hash
-from galahad.records.hashing import derive_seed
+from galahad.importing.readers import count_actions
+from galahad.importing.source import ImportedFile, ReportedEpisode
+from galahad.records.hashing import derive_seed, entry_hash
 from galahad.records.schema import IMPORTED, Episode
 
 REST_STEPS = 10
@@ -20,9 +19,9 @@ REST_STEPS = 10
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedImport:
     episode: Episode
-    reported: Reported
+    reported: ReportedEpisode
     n_actions: int | None
 
     @property
@@ -37,14 +36,16 @@ class ImportJob:
     suite: str
     values: dict[str, Any]
     """Its config."""
-    planned: list[Planned]
+    planned: list[PlannedImport]
 
 
-def jobs_of(source: Source, values: dict[str, Any], file: Mapping[str, str]) -> list[ImportJob]:
+def jobs_of(
+    source: ImportedFile, values: dict[str, Any], file: Mapping[str, str]
+) -> list[ImportJob]:
     """`values` is the composed config, and `file` has the source's `file` name and `sha256`."""
     if values["arm"] is not None and len({each.policy for each in source.episodes}) > 1:
         raise InputError("arm=NAME would give several policies one name. Leave it out.")
-    groups: dict[tuple[str, str], list[Reported]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[ReportedEpisode]] = defaultdict(list)
     for each in source.episodes:
         groups[str(values["arm"] or each.policy or source.name), each.suite].append(each)
     option = {"_target_": IMPORTED, **file, "format": source.format}
@@ -61,16 +62,16 @@ def jobs_of(source: Source, values: dict[str, Any], file: Mapping[str, str]) -> 
     return jobs
 
 
-def _with_tasks(values: dict[str, Any], episodes: Sequence[Reported]) -> dict[str, Any]:
+def _with_tasks(values: dict[str, Any], episodes: Sequence[ReportedEpisode]) -> dict[str, Any]:
     names = list(dict.fromkeys(each.task for each in episodes))
     trials = sorted({each.trial for each in episodes})
     task = {"suite": episodes[0].suite, "names": names, "trials": trials}
     return values | {"task": values["task"] | task}
 
 
-def _planned(values: dict[str, Any], episodes: Sequence[Reported]) -> list[Planned]:
+def _planned(values: dict[str, Any], episodes: Sequence[ReportedEpisode]) -> list[PlannedImport]:
     """In the file's order. Each is what a run of ours would plan for its scene."""
-    by_task: dict[str, list[Reported]] = defaultdict(list)
+    by_task: dict[str, list[ReportedEpisode]] = defaultdict(list)
     for each in episodes:
         by_task[each.task].append(each)
     plans = (make_plan(RunConfig.parse(_with_tasks(values, own))) for own in by_task.values())
@@ -78,7 +79,7 @@ def _planned(values: dict[str, Any], episodes: Sequence[Reported]) -> list[Plann
     return [_entry(usual[each.scene], each, number) for number, each in enumerate(episodes)]
 
 
-def _entry(usual: Episode, reported: Reported, number: int) -> Planned:
+def _entry(usual: Episode, reported: ReportedEpisode, number: int) -> PlannedImport:
     count = count_actions(reported)
     changes = {
         "repeat": reported.repeat,
@@ -91,8 +92,8 @@ def _entry(usual: Episode, reported: Reported, number: int) -> Planned:
     entry = usual.model_copy(update=changes)
     name = f"{entry.A or entry.task[-40:]}-t{entry.trial:02}-imported-{entry_hash(entry)}"
     episode_id = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
-    return Planned(entry.model_copy(update={"episode_id": episode_id}), reported, count)
+    return PlannedImport(entry.model_copy(update={"episode_id": episode_id}), reported, count)
 
 
-def _rest_steps(episode: Episode, reported: Reported) -> int:
+def _rest_steps(episode: Episode, reported: ReportedEpisode) -> int:
     return REST_STEPS + episode.post_done if reported.success else 0

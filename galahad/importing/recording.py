@@ -10,10 +10,10 @@ from galahad import terminal
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.experiment.suites import keep_tasks
-from galahad.importing.plan import ImportJob, Planned
+from galahad.importing.plan import ImportJob, PlannedImport
 from galahad.importing.playback import Playback
-from galahad.importing.reading import MAX_ACTIONS
-from galahad.importing.source import Source
+from galahad.importing.readers import MAX_ACTIONS
+from galahad.importing.source import ImportedFile
 from galahad.records.episode import EpisodeRecord, checksum
 from galahad.records.hashing import hash_value
 from galahad.records.schema import NOT_REPLAYED, Launch, Manifest, Meta, Row, Status
@@ -36,7 +36,9 @@ OF_A_REPLAY = ("settle_steps", "settle_action", "collisions", "seed", "control")
 """The keys of a contract that bear on a replay."""
 
 
-def record_job(job: ImportJob, source: Source, folder: Path, launch: Launch, crew: Crew) -> Status:
+def record_job(
+    job: ImportJob, source: ImportedFile, folder: Path, launch: Launch, crew: Crew
+) -> Status:
     """Call it inside `sole_writer`."""
     started, writer = time.monotonic(), RunWriter(folder)
     config = RunConfig.check(job.values, launch.config_dirs)
@@ -75,7 +77,7 @@ def record_job(job: ImportJob, source: Source, folder: Path, launch: Launch, cre
 
 @dataclass
 class _Replays(Execution):
-    planned: dict[str, Planned] = field(default_factory=dict)
+    planned: dict[str, PlannedImport] = field(default_factory=dict)
 
     def _scored(self, record: EpisodeRecord) -> tuple[Row, dict[str, bytes]]:
         planned = self.planned[record.meta.episode_id]
@@ -86,7 +88,7 @@ class _Replays(Execution):
         return super()._scored(replace(record, meta=record.meta.model_copy(update=theirs)))
 
 
-def _playing(config: RunConfig, played: list[Planned]) -> RunConfig:
+def _playing(config: RunConfig, played: list[PlannedImport]) -> RunConfig:
     """The config that the workers get."""
     policy = {
         "_target_": f"{Playback.__module__}.{Playback.__name__}",

@@ -1,8 +1,8 @@
 """verify/<id>.json: what a replay of one episode in unmodified LIBERO found."""
 
 from galahad.records.files import read_model
-from galahad.records.formats import stored_fields
 from galahad.records.hashing import hash_value
+from galahad.records.migration import stored_fields
 from galahad.records.run import Run
 from galahad.records.schema import Record, Row
 

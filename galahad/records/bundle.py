@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from galahad.records.files import reading, write_atomically
-from galahad.records.formats import read_versioned
 from galahad.records.hashing import hash_file
+from galahad.records.migration import read_versioned
 from galahad.records.schema import FORMAT_VERSION, Record
 
 BUNDLE = "bundle.json"

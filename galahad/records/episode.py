@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from galahad.errors import InputError
-from galahad.records.formats import FORMAT_1_ROW
 from galahad.records.hashing import hash_value
+from galahad.records.migration import FORMAT_1_ROW
 from galahad.records.schema import Episode, Meta, PolicyTraits
 
 OWN_FILES = ("meta.json", "actions.npy", "eef.npy", "traj.npz")

@@ -5,6 +5,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+from galahad.records.schema import Episode
+
+ID_HASH_LENGTH = 10
+LABELS = {"change", "trained"}
+"""Fields of the plan that describe an episode without changing it. Older plans lack them."""
+
 
 def hash_file(path: Path) -> str:
     with path.open("rb") as file:
@@ -19,3 +25,9 @@ def hash_value(value: Any) -> str:
 def derive_seed(*identity: Any) -> int:
     """A 31-bit seed, which every generator accepts, that follows from `identity` alone."""
     return int(hash_value(identity)[:8], 16) >> 1
+
+
+def entry_hash(entry: Episode) -> str:
+    """The end of an episode's id."""
+    values = entry.model_dump(exclude={"episode_id", *LABELS}, exclude_defaults=True)
+    return hash_value(values)[:ID_HASH_LENGTH]

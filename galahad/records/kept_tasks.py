@@ -16,12 +16,9 @@ from galahad.errors import InputError
 from galahad.records.files import reading, write_atomically
 from galahad.records.run import Run
 from galahad.tasks.bddl import read_text
-from galahad.tasks.catalog import Task, load_task
-from galahad.tasks.custom import check_trust
-from galahad.tasks.folder import TaskFolder
-from galahad.tasks.init_files import as_npy, read_init_states
-from galahad.tasks.own_suite import OwnSuite
-from galahad.tasks.task_files import NO_STATES, TaskFiles
+from galahad.tasks.catalog import NO_STATES, Task, TaskFiles, load_task
+from galahad.tasks.custom import OwnSuite, TaskFolder, check_trust
+from galahad.tasks.init_states import as_npy, read_init_states
 
 TASKS = "tasks"
 Entries = Mapping[str, Mapping[str, str]]

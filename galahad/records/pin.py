@@ -12,22 +12,21 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from galahad.errors import InputError, explain
 from galahad.records.episode import STATE_INTERVAL
 from galahad.records.files import UniqueKeys, reading
-from galahad.records.formats import check_version, upgrade_config
 from galahad.records.kept_tasks import PinnedSuite, pinned_suites
-from galahad.records.run import MANIFEST, Run, find_runs
+from galahad.records.migration import check_version, upgrade_config
+from galahad.records.run import MANIFEST, Run, SweepJob, find_runs, read_sweep
 from galahad.records.schema import FORMAT_VERSION, Episode, Manifest, Row, Setup, is_imported
-from galahad.records.sweep import Job, read_sweep
 from galahad.tasks.goals import format_goal
 
 MAX_PIN_BYTES = 50 * 2**20
 HEADER = "# A galahad pin. To run it again and compare: galahad reproduce THIS_FILE\n"
 
 
-class Part(BaseModel):
+class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
-class Beginning(Part):
+class Beginning(_Part):
     """Where an episode stood a few steps in, before contact can have amplified any rounding."""
 
     state: str
@@ -35,7 +34,7 @@ class Beginning(Part):
     hand: tuple[float, float, float]
 
 
-class Expected(Part):
+class Expected(_Part):
     status: str
     verdict: str | None
     n_steps: int | None
@@ -45,14 +44,14 @@ class Expected(Part):
     """None before format 3."""
 
 
-class PinnedTurn(Part):
+class PinnedTurn(_Part):
     instruction: str
     goal: str
     step: int | None
     """As planned; None under a schedule that watches the episode."""
 
 
-class PinnedEpisode(Part):
+class PinnedEpisode(_Part):
     episode_id: str
     task: str
     trial: int
@@ -75,7 +74,7 @@ class PinnedEpisode(Part):
         return self.task, self.trial, self.new_goal, self.schedule, self.repeat
 
 
-class PinnedJob(Part):
+class PinnedJob(_Part):
     folder: str = Field(pattern=r"^\w[\w.-]*$")
     swept: list[str]
     config: dict[str, Any]
@@ -84,7 +83,7 @@ class PinnedJob(Part):
     episodes: list[PinnedEpisode]
 
 
-class Pin(Part):
+class Pin(_Part):
     format_version: int
     sweep: bool
     jobs: list[PinnedJob] = Field(min_length=1)
@@ -116,7 +115,7 @@ def pin_of(folder: Path, *more: Path) -> Pin:
     )
 
 
-def _jobs_in(folder: Path) -> Sequence[Run | Job]:
+def _jobs_in(folder: Path) -> Sequence[Run | SweepJob]:
     """A sweep's job that never started has no run."""
     if (folder / MANIFEST).is_file() or not (sweep := read_sweep(folder)):
         return find_runs(folder)
@@ -124,13 +123,13 @@ def _jobs_in(folder: Path) -> Sequence[Run | Job]:
     return [Run(place) if (place / MANIFEST).is_file() else job for place, job in places]
 
 
-def _each_once(jobs: Sequence[Run | Job]) -> list[Run | Job]:
+def _each_once(jobs: Sequence[Run | SweepJob]) -> list[Run | SweepJob]:
     """Of the copies of a run, the one that got furthest, as in a report."""
 
-    def finished(job: Run | Job) -> int:
+    def finished(job: Run | SweepJob) -> int:
         return sum(row.status == "ok" for row in job.rows()) if isinstance(job, Run) else 0
 
-    copies: dict[str, list[Run | Job]] = defaultdict(list)
+    copies: dict[str, list[Run | SweepJob]] = defaultdict(list)
     for job in jobs:
         copies[job.manifest.run_id if isinstance(job, Run) else job.model_dump_json()].append(job)
     for same in copies.values():

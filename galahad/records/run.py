@@ -1,24 +1,42 @@
-"""Read a run folder, or the run folders of a sweep."""
+"""Read a run folder, and read or write the sweep.json that lists a sweep's jobs."""
 
 import re
 from collections.abc import Callable, Iterator, Set
 from dataclasses import MISSING, dataclass, fields
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from galahad.errors import InputError
 from galahad.records.episode import Trace, checksum
-from galahad.records.files import read_model, reading
-from galahad.records.formats import parse_meta, parse_row, read_versioned, upgrade_manifest
-from galahad.records.schema import Attempt, Manifest, Meta, Row, Status
+from galahad.records.files import read_model, reading, write_model
+from galahad.records.migration import (
+    parse_meta,
+    parse_row,
+    read_versioned,
+    upgrade_config,
+    upgrade_manifest,
+)
+from galahad.records.schema import (
+    FORMAT_VERSION,
+    Attempt,
+    Launch,
+    Manifest,
+    Meta,
+    Record,
+    Row,
+    Status,
+)
 
 MANIFEST = "manifest.json"
 ROWS = "episodes.jsonl"
 ATTEMPTS = "attempts.jsonl"
 STATUS = "status.json"
 EPISODE_ID = re.compile(r"\w[\w.-]*")
+
+SWEEP = "sweep.json"
 
 
 @dataclass(frozen=True)
@@ -140,3 +158,43 @@ def _read_lines[Line](path: Path, parse: Callable[[str], Line]) -> Iterator[Line
 def _cut_off_by_a_kill(line: str, folder: Path) -> bool:
     """Only a run that is still marked as running can end in half a line without being damaged."""
     return not line.endswith("\n") and Run(folder).status().state == "running"
+
+
+class SweepJob(Record):
+    folder: str
+    """Relative to the sweep's folder."""
+    config: dict[str, Any]
+    launch: Launch
+
+
+class Sweep(Record):
+    format_version: int = FORMAT_VERSION
+    sweep_id: str
+    jobs: list[SweepJob]
+
+
+def write_sweep(folder: Path, sweep: Sweep) -> None:
+    if (folder / SWEEP).exists() or (folder / MANIFEST).exists():
+        raise InputError(f"{folder} already holds a run or a sweep. Choose another, or resume it.")
+    if len({job.folder for job in sweep.jobs}) < len(sweep.jobs):
+        raise InputError("hydra.sweep.subdir gives two jobs the same folder.")
+    write_model(folder / SWEEP, sweep)
+
+
+def read_sweep(folder: Path) -> Sweep | None:
+    """The sweep in this folder, or None for any other folder."""
+    if not (folder / SWEEP).is_file():
+        return None
+    sweep = read_versioned(folder / SWEEP, Sweep)
+    jobs = [
+        job.model_copy(update={"config": upgrade_config(job.config, sweep.format_version)})
+        for job in sweep.jobs
+    ]
+    return sweep.model_copy(update={"jobs": jobs})
+
+
+def job_status(sweep_folder: Path, job: SweepJob) -> Status:
+    path = sweep_folder / job.folder / STATUS
+    if not path.is_file():
+        return Status(state="incomplete", cause="The job never started.")
+    return read_model(path, Status)

@@ -41,6 +41,8 @@ UNUSABLE_OUTPUT = "unusable_output"
 """The `end_reason` of a policy that gave no action to run, such as NaN. That is its failure."""
 NOT_REPLAYED = "not_replayed"
 """The `end_reason` of an imported episode that came without actions."""
+REWORDED = "reworded"
+"""The `probe` of a control, in which the request in force is put in other words at the turn."""
 IMPORTED = "galahad.importing.playback.Imported"
 """The `policy._target_` of a run whose episodes others ran."""
 
@@ -314,7 +316,7 @@ class Setup(Record):
         return self.model_dump(mode="json", include=set(Setup.model_fields))
 
 
-class Request(Record):
+class RunRequest(Record):
     """What was asked for."""
 
     format_version: int = FORMAT_VERSION
@@ -327,7 +329,7 @@ class Request(Record):
     launch: Launch
 
 
-class Manifest(Setup, Request):
+class Manifest(Setup, RunRequest):
     """manifest.json, written once, before the first episode."""
 
     caveats: list[str] = []
@@ -370,3 +372,19 @@ class Status(Record):
     exit_code: int | None = None
     stopped_by: Stop | None = None
     """What cut the launch short. None if nothing did, and in format 1."""
+
+
+def turn_heard_at(meta: Meta, step: int) -> Turn | None:
+    """The turn under whose sentence action `step` was chosen; None for the task's own."""
+    if meta.sends != "new":
+        return None
+    timed = zip(meta.planned_turns, meta.turn_times, strict=True)
+    heard = [turn for turn, time in timed if time.heard is not None and time.heard <= step]
+    return heard[-1] if heard else None
+
+
+def turn_steps(record: Meta | Row) -> list[int]:
+    """The step of each turn that fired. A row of format 1 has no `turns`, and at most one."""
+    times = record.turn_times if isinstance(record, Meta) else record.turns
+    steps = [time.step for time in times] if times else [record.swap_step]
+    return [step for step in steps if step is not None]

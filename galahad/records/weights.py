@@ -1,7 +1,12 @@
-"""What a manifest says of a policy's weights. Only a declaration shows that two are the same."""
+"""What a manifest says of a policy's weights, and of their published evaluation.
+
+Only a declaration shows that two policies have the same weights.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
 
 from galahad.records.schema import Manifest
 
@@ -39,3 +44,22 @@ def _served_weights(serving: Mapping[str, Any]) -> object:
     """`galahad serve` greets with its own policy's record."""
     own = (serving.get("server") or {}).get("serving")
     return own.get("weights") if isinstance(own, Mapping) else None
+
+
+class Published(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    source: str
+    """Where the recipe and the scores are given."""
+    path: str
+    overrides: dict[str, Any] = {}
+    """The recipe's changes to the checkpoint's config.json."""
+    env: dict[str, Any] = {}
+    """The recipe's changes to `env=lerobot`."""
+    success: dict[str, Annotated[float, Field(ge=0, le=100)]] = {}
+    """Percent, by suite."""
+    trials: int | None = None
+    """Episodes for each task behind those scores, if the source says."""
+    remark: str | None = None
+    tried: bool = False
+    """Whether galahad's authors have run the real weights with this option."""

@@ -6,8 +6,7 @@ They stand beside the records so that every layer says the same. `reporting/glos
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from galahad.records.turns import command_of
-from galahad.tasks.goals import Goal
+from galahad.tasks.goals import Goal, command_of
 
 
 @dataclass(frozen=True)

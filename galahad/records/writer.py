@@ -15,7 +15,7 @@ from pydantic_core import to_json
 
 from galahad.errors import InputError
 from galahad.records.files import reading, write_atomically, write_model, writing
-from galahad.records.formats import stored_fields
+from galahad.records.migration import stored_fields
 from galahad.records.run import ATTEMPTS, MANIFEST, ROWS, STATUS, Run
 from galahad.records.schema import Attempt, Manifest, Row, Status
 

@@ -14,8 +14,7 @@ from galahad.analysis.provenance import provenance_tables
 from galahad.analysis.results import Results
 from galahad.analysis.table import Table
 from galahad.records.files import claim, listed, write_atomically
-from galahad.records.run import MANIFEST
-from galahad.records.sweep import SWEEP
+from galahad.records.run import MANIFEST, SWEEP
 from galahad.reporting import formats, screen, text
 from galahad.reporting.headline import headline
 from galahad.reporting.page import render_page

@@ -12,9 +12,8 @@ from galahad.errors import INTERRUPTED, InputError, describe
 from galahad.experiment.plan import group_episodes, plan_of
 from galahad.experiment.suites import keep_tasks
 from galahad.records.hashing import hash_value
-from galahad.records.run import MANIFEST, ROWS, Run
+from galahad.records.run import MANIFEST, ROWS, SWEEP, Run
 from galahad.records.schema import Episode, Launch, Manifest, Row, Setup, Status
-from galahad.records.sweep import SWEEP
 from galahad.records.writer import RunWriter, now
 from galahad.run.auditing import AuditDisagrees, audit_run
 from galahad.run.crew import Crew
@@ -23,8 +22,7 @@ from galahad.run.runner import Readiness
 from galahad.run.staging import staged
 from galahad.run.stations import stationed
 from galahad.run.stops import kind_of_stop
-from galahad.tasks.custom import trust
-from galahad.tasks.own_suite import OwnSuite
+from galahad.tasks.custom import OwnSuite, trust
 from galahad.workers.pool import DeadlinePassed
 
 Opening = Callable[[RunWriter, Readiness], list[list[Episode]]]

@@ -8,11 +8,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from galahad.config.files import foreign_targets
 from galahad.config.options import target_of
+from galahad.config.trust import foreign_targets
 from galahad.records.hashing import hash_file, hash_value
-from galahad.records.run import ROWS
-from galahad.records.sweep import SWEEP
+from galahad.records.run import ROWS, SWEEP
 from galahad.records.weights import DECLARING, UNDECLARED
 
 SEVERAL = "sha256:all-"

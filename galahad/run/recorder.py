@@ -5,9 +5,8 @@ import numpy as np
 from galahad.policies.base import ACTION_SIZE, Belief
 from galahad.records.episode import STATE_INTERVAL, Trace
 from galahad.records.schema import Episode
-from galahad.records.turns import command_of, widened
 from galahad.sim.world import Snapshot, World
-from galahad.tasks.goals import Goal
+from galahad.tasks.goals import Goal, command_of, widened
 
 NO_BELIEF = Belief("", np.full(3, np.nan))
 

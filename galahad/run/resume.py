@@ -8,13 +8,11 @@ from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.plan import group_episodes, make_plan
 from galahad.records.audit import read_audit
-from galahad.records.formats import LABELS
-from galahad.records.hashing import hash_value
+from galahad.records.hashing import LABELS, hash_value
 from galahad.records.kept_tasks import kept_suite, trusted_module
 from galahad.records.pin import stored_environment
-from galahad.records.run import MANIFEST, Run
+from galahad.records.run import MANIFEST, Run, read_sweep
 from galahad.records.schema import Episode, Manifest, Row, Status
-from galahad.records.sweep import read_sweep
 from galahad.records.weights import are_declared
 from galahad.records.writer import RunWriter
 from galahad.run.job import conduct, say, settle

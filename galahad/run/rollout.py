@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from galahad.config.credentials import redact
-from galahad.config.thresholds import Thresholds
+from galahad.config.settings import Thresholds
 from galahad.errors import FatalError, GalahadError, describe, printable
 from galahad.experiment.probe import Probe
 from galahad.experiment.schedules import Schedule

@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
 from galahad.config.settings import RunConfig
-from galahad.records.formats import LABELS
+from galahad.records.hashing import LABELS
 from galahad.records.schema import Episode, PolicyTraits
 from galahad.run.prefix import Prefix, Savings, SharedGroup
 from galahad.run.recorder import goals_read

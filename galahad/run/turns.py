@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from galahad.config.thresholds import Thresholds
+from galahad.config.settings import Thresholds
 from galahad.experiment.schedules import Progress, Schedule
 from galahad.records.schema import Episode, TurnTime
 from galahad.run.recorder import Recorder

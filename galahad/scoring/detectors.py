@@ -9,9 +9,8 @@ from galahad.config.options import Positive, PositiveCount
 from galahad.errors import InputError
 from galahad.records.episode import Trace
 from galahad.records.schema import Episode
-from galahad.records.turns import command_of
 from galahad.scoring.metrics import lateral_distance
-from galahad.tasks.goals import Goal, format_goal
+from galahad.tasks.goals import Goal, command_of, format_goal
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from galahad.config.thresholds import Thresholds
+from galahad.config.settings import Thresholds
 from galahad.records.episode import Trace
 from galahad.records.schema import STAGES, Episode, Meta, Stage
-from galahad.records.turns import command_of
+from galahad.tasks.goals import command_of
 
 UNTOUCHED_ROWS = 3
 """A contact may flicker in a carry, so an object is let go only once it is free for this long."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from galahad.config.thresholds import Thresholds
+from galahad.config.settings import Thresholds
 from galahad.errors import InputError
 from galahad.records.episode import Trace
-from galahad.records.formats import as_row_fields
+from galahad.records.migration import as_row_fields
 from galahad.records.run import Run
 from galahad.records.schema import (
     FORMAT_VERSION,
@@ -20,10 +20,10 @@ from galahad.records.schema import (
     TurnScore,
     Verdict,
 )
-from galahad.records.turns import command_of
 from galahad.scoring import metrics
 from galahad.scoring.detectors import Detector, GoalTrack
 from galahad.scoring.verdicts import rule_on, stretches
+from galahad.tasks.goals import command_of
 
 DAMAGED = "Its files were damaged when it was scored again. Resume the run, then rescore it."
 

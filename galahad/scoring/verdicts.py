@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from galahad.config.thresholds import Thresholds
+from galahad.config.settings import Thresholds
 from galahad.records.episode import Trace
-from galahad.records.formats import was_heard
+from galahad.records.migration import was_heard
 from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT, Meta, NotSwapped, Verdict
-from galahad.records.turns import command_of, narrows, passes_through
 from galahad.scoring import metrics
-from galahad.tasks.goals import Goal
+from galahad.tasks.goals import Goal, command_of, narrows, passes_through
 
 BY_ROW = ("eef", "body_pos", "body_quat", "finger_contact", "old_goal", "new_goal")
 

@@ -13,7 +13,7 @@ import numpy as np
 from galahad.errors import InputError, describe, unknown
 from galahad.gpus import gl_backend
 from galahad.sim.world import CAMERAS, Calibration
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 
 POSE_FIELDS = (
     *("qpos", "xpos", "xquat", "xmat", "xipos", "ximat"),

@@ -9,8 +9,8 @@ from pydantic import Field, StrictBool
 
 from galahad.config.options import Positive
 from galahad.errors import InputError
-from galahad.records.formats import ADDED_CONTRACT_KEYS, FORMER_PROTOCOL
 from galahad.records.hashing import hash_value
+from galahad.records.migration import ADDED_CONTRACT_KEYS, FORMER_PROTOCOL
 from galahad.records.schema import Collisions, Control
 from galahad.sim import transforms
 from galahad.sim.world import RobotState

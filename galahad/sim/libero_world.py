@@ -10,15 +10,14 @@ import numpy as np
 
 from galahad.errors import GalahadError, InputError, describe, unknown
 from galahad.records.schema import Collisions
-from galahad.records.turns import WIDE_ON
 from galahad.sim.cameras import Moment, Renderer, calibrate
 from galahad.sim.world import Box, Calibration, RobotState, Snapshot
 from galahad.tasks.catalog import Task
 from galahad.tasks.custom import ADVICE, register
-from galahad.tasks.furniture import TABLES
-from galahad.tasks.goals import Goal, Predicate, format_goal
+from galahad.tasks.goals import WIDE_ON, Goal, Predicate, format_goal
 from galahad.tasks.init_states import check_width
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
+from galahad.tasks.models import TABLES
 
 MAX_RESET_ATTEMPTS = 10
 WXYZ_TO_XYZW = [1, 2, 3, 0]

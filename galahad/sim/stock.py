@@ -9,7 +9,7 @@ from galahad.sim.cameras import Renderer
 from galahad.sim.libero_world import LiberoWorld, building
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import Task
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 
 
 def with_collisions(xml: str, collisions: Collisions) -> str:

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from galahad.errors import InputError, describe, unknown
-from galahad.tasks.furniture import TABLES, RegionKind, kind_of_site
-from galahad.tasks.goal_checks import check_arguments, check_goal
-from galahad.tasks.goals import PREDICATE_ARITY, Goal, format_goal
+from galahad.tasks.goals import PREDICATE_ARITY, Goal, Predicate, format_goal
+from galahad.tasks.models import TABLES, RegionKind, kind_of_site
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -87,10 +86,6 @@ class Problem:
         """The goal's one movable subject; None if it has none or several."""
         subjects = {predicate[1] for predicate in goal if predicate[1] in self.objects}
         return subjects.pop() if len(subjects) == 1 else None
-
-    def check_goal(self, goal: Goal) -> None:
-        """Refuse a goal that LIBERO could not evaluate in this scene, or that can never hold."""
-        check_goal(self, goal)
 
 
 def read_problem(path: Path) -> Problem:
@@ -248,3 +243,16 @@ def _lower(entry: Any) -> Any:
 
 def _written(entry: Any) -> str:
     return entry if isinstance(entry, str) else f"({' '.join(map(_written, entry))})"
+
+
+def check_arguments(problem: Problem, predicate: Predicate) -> None:
+    """Refuse a predicate with too many or too few names, or an undeclared one."""
+    name, *arguments = predicate
+    if len(arguments) != PREDICATE_ARITY.get(name, len(arguments)):
+        raise InputError(
+            f"{format_goal((predicate,))}: '{name}' takes {PREDICATE_ARITY[name]} argument(s)."
+        )
+    names = [*problem.objects, *problem.fixtures, *problem.regions]
+    for argument in arguments:
+        if argument not in names:
+            raise unknown("object or region", argument, names)

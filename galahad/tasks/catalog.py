@@ -3,11 +3,13 @@
 import contextlib
 import difflib
 import functools
+import hashlib
 import io
 import re
 import tempfile
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,16 +18,52 @@ import numpy as np
 from galahad.errors import InputError, unknown
 from galahad.tasks.bddl import Problem, read_problem, read_text
 from galahad.tasks.goals import Goal
-from galahad.tasks.init_files import read_init_states
 from galahad.tasks.init_states import (
     check_init_states,
     pose_columns,
+    read_init_states,
 )
 from galahad.tasks.installation import check_installation, is_shipped, path_setting
-from galahad.tasks.task_files import TaskFiles
+
+HASH_LENGTH = 12
+NO_STATES = np.empty((0, 0))
 
 MAX_LISTED = 30
 PERTURBED_SUITE = re.compile(r"libero_(spatial|object|goal|10)_(lan|task|object|swap)")
+
+
+@dataclass(frozen=True, eq=False)
+class TaskFiles:
+    bddl: str
+    states: np.ndarray
+    """(trials, 1 + nq + nv). It has no rows where the task came with none, until they are drawn."""
+    bddl_path: Path
+    init_path: Path
+    """Where these were read, for messages. The files may be gone, or on another machine."""
+    drawn_from: int | None = None
+    """The seed, if the states were drawn."""
+    rejected: int = 0
+    """How many drawn layouts were passed over."""
+
+    @cached_property
+    def record(self) -> dict[str, str]:
+        """The manifest's entry. Comments, spacing and the init file's format change no hash."""
+        words = re.findall(r"[()]|[^\s()]+", re.sub(r";[^\r\n]*", "", self.bddl))
+        numbers = f"{self.states.shape}".encode() + self.states.astype("<f8").tobytes()
+        entry = {"problem": _sha256(" ".join(words).encode()), "states": _sha256(numbers)}
+        if self.drawn_from is not None:
+            entry |= {"drawn_from": str(self.drawn_from), "rejected": str(self.rejected)}
+        return entry
+
+    @property
+    def task_hash(self) -> str:
+        """What tells an edited task from the original. Drawn states follow from the seed."""
+        states = self.record["states"] if self.drawn_from is None else "drawn"
+        return _sha256(f"{self.record['problem']} {states}".encode())[:HASH_LENGTH]
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 class Suite(Hashable, Protocol):

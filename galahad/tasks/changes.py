@@ -1,9 +1,10 @@
-"""Make a new instruction from a task's own: for another object, its twin, or another place.
+"""Make a new instruction from a task's own: for another object or place, or as a command.
 
 docs/sentences.md lists the forms that these sentences take.
 """
 
 import re
+from typing import Literal
 
 from galahad.errors import unknown
 from galahad.tasks.catalog import Task
@@ -12,7 +13,7 @@ from galahad.tasks.instruction import Instruction, Unfit
 from galahad.tasks.phrases import find_name, name_of, phrase_of
 from galahad.tasks.places import (
     WIDER_THAN_A_BOWL,
-    Place,
+    Destination,
     free_places,
     lookalikes,
     too_big,
@@ -38,6 +39,17 @@ _NO_ADJECTIVE = r"(?:the|and|or|then|of|on|in|to|from|with|up|put|place|pick)\b"
 _ADJECTIVES = re.compile(rf"(?<=\bthe )(?:(?!{_NO_ADJECTIVE})[\w-]+ ){{1,3}}$", re.I)
 _UP_TO_PLACING = re.compile(r".*?(?=,? and (place|put|set)\b(?! the\b))", re.I)
 _PACKAGING = re.compile(r"( (box|can|carton|bottle)\b)?", re.I)
+
+OTHER_VERBS = {
+    "pick up": "grab",
+    "pick": "grab",
+    "put": "place",
+    "place": "put",
+    "close": "shut",
+    "turn on": "switch on",
+    "turn off": "switch off",
+}
+_VERB = re.compile(rf"(?:^|(?<=\band ))(?:{'|'.join(OTHER_VERBS)})\b")
 
 
 def mended(sentence: str) -> str:
@@ -110,14 +122,14 @@ def with_twin(task: Task, sentence: str, twin: str) -> Instruction:
     return Instruction(f"{before}{words} {where}{after}", _goal_with(task, subject, twin), "twin")
 
 
-def other_places(task: Task, sentence: str) -> list[Place]:
+def other_places(task: Task, sentence: str) -> list[Destination]:
     """Where else the moved object could go."""
     named = {name for predicate in task.goal for name in predicate[1:]}
     places = free_places(task.problem, moved_object(task, sentence))
     return [place for place in places if place.name not in named]
 
 
-def with_destination(task: Task, sentence: str, place: Place) -> Instruction:
+def with_destination(task: Task, sentence: str, place: Destination) -> Instruction:
     """Put the moved object in another place. Whatever else the task asked for is dropped."""
     subject = moved_object(task, sentence)
     before, words, after = _split(task, sentence, subject)
@@ -152,3 +164,24 @@ def _split(task: Task, sentence: str, subject: str) -> tuple[str, str, str]:
     raise Unfit(
         f"{sentence!r} can't be changed: it isn't clear which words name the {name_of(category)}."
     )
+
+
+def command_sentence(
+    command: Literal["stop", "put_back"], task: Task, name: str | None = None
+) -> str:
+    """`name` is the object to put back. By default it is the one that the task's goal moves."""
+    if command == "stop":
+        return "stop"
+    problem = task.problem
+    name = name or problem.subject(task.goal)
+    if name is None:
+        raise Unfit(f"Nothing can be put back in {task.name}, which moves no object or several.")
+    # It has left its place by now, so that place no longer tells it from its twin.
+    which = " that you picked up" if lookalikes(problem, name) else ""
+    return f"put the {name_of(problem.objects[name])}{which} back where it was"
+
+
+def in_other_words(sentence: str) -> str:
+    """The same request. It differs from `sentence` even where none of its verbs is known."""
+    lowered = sentence[0].lower() + sentence[1:]
+    return "please " + _VERB.sub(lambda verb: OTHER_VERBS[verb[0]], lowered)

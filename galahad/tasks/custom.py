@@ -1,16 +1,245 @@
-"""`task.module`: the user's module that registers objects and predicates with LIBERO."""
+"""The user's own tasks: `task.folder` as a suite, and the `task.module` that extends LIBERO."""
 
+import contextlib
 import importlib
 import os
+import re
+from collections import ChainMap, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-from galahad.errors import InputError, describe
-from galahad.tasks.libero_import import import_libero_envs
+import numpy as np
 
+from galahad.errors import InputError, describe, printable, unknown
+from galahad.tasks.bddl import Problem, parse_problem, read_text
+from galahad.tasks.catalog import NO_STATES, Task, TaskFiles
+from galahad.tasks.goal_checks import check_evaluable
+from galahad.tasks.goals import PREDICATE_ARITY
+from galahad.tasks.init_states import SUFFIXES, check_init_states, read_init_states
+from galahad.tasks.installation import import_libero_envs
+
+MAX_TASKS = 20_000
+MAX_FILES = 500_000
+_OF_A_RUN = {"manifest.json", "episodes.jsonl"}
 TRUST_VARIABLE = "GALAHAD_TRUST"
 """The modules that a record may have imported, with commas between them."""
 EVERY_MODULE = "*"
 ADVICE = "If it is your own, name the module that registers it with task.module=NAME."
+
+
+class OwnSuite:
+    def __init__(self, name: str, files: Mapping[str, TaskFiles], module: str | None) -> None:
+        self.name, self.files, self.module = name, files, module
+        self._loaded: dict[str, Task] = {}
+
+    @classmethod
+    def in_folder(
+        cls, folder: str | Path, init_folder: str | Path | None = None, module: str | None = None
+    ) -> "OwnSuite":
+        files = TaskFolder(folder, init_folder)
+        return cls(printable(files.path.name) or "tasks", files, module)
+
+    def names(self) -> list[str]:
+        return sorted(self.files)
+
+    def load(self, name: str) -> Task:
+        if name not in self._loaded:
+            if name not in self.files:
+                raise unknown(f"task of {self.name}", name, self.files)
+            self._loaded[name] = self._task(name, self.files[name])
+        return self._loaded[name]
+
+    def runnable(self) -> list[Task]:
+        return self._runnable
+
+    @cached_property
+    def _runnable(self) -> list[Task]:
+        """Read aside, so that `kept` doesn't hold them all."""
+        tasks = []
+        for name in self.names():
+            with contextlib.suppress(InputError):
+                tasks.append(self._loaded.get(name) or self._task(name, self.files[name]))
+        return tasks
+
+    def with_files(self, files: dict[str, TaskFiles]) -> "OwnSuite":
+        return OwnSuite(self.name, ChainMap(files, self.files), self.module)  # type: ignore[arg-type]
+
+    def kept(self) -> "OwnSuite":
+        """The tasks that have been loaded, in memory. Planning with these gives the same plan."""
+        files = {name: task.files for name, task in sorted(self._loaded.items()) if task.files}
+        return OwnSuite(self.name, files, self.module)
+
+    def unchecked(self, name: str) -> Task:
+        """To describe a task that `load` may refuse. Never run it."""
+        return self._parsed(name, self.files[name])
+
+    def _task(self, name: str, files: TaskFiles) -> Task:
+        task = self._parsed(name, files)
+        try:
+            _check_own_goal(task.problem)
+        except InputError as error:
+            raise InputError(f"{files.bddl_path}: {error}") from error
+        if files.states.size:
+            check_init_states(files.states, task.problem, files.init_path)
+        return replace(task, init_states=files.states.astype(np.float64, copy=False))
+
+    def _parsed(self, name: str, files: TaskFiles) -> Task:
+        problem = parse_problem(files.bddl, files.bddl_path)
+        return Task(
+            self.name,
+            name,
+            _sentence_in(name),
+            files.bddl_path,
+            files.init_path,
+            replace(problem, extended=self.module is not None),
+            NO_STATES,
+            files,
+            self,
+            self.module,
+        )
+
+
+def _check_own_goal(problem: Problem) -> None:
+    for predicate in problem.goal:
+        if predicate[0] in PREDICATE_ARITY:
+            check_evaluable(problem, predicate)
+        elif not problem.extended:
+            raise InputError(f"{unknown('predicate', predicate[0], PREDICATE_ARITY)} {ADVICE}")
+    if set(problem.goal) <= set(problem.init):
+        raise InputError("Its (:init ...) has all of its goal, so it is solved at the start.")
+
+
+def _sentence_in(name: str) -> str:
+    """As LIBERO makes it, which drops a start such as KITCHEN_SCENE3_."""
+    stem = re.sub(r"^[A-Z_]*SCENE\d+_", "", name.rpartition("/")[2])
+    return stem.replace("_", " ")
+
+
+class TaskFolder(Mapping[str, TaskFiles]):
+    """By name, which is a BDDL file's path in the folder, less its suffix."""
+
+    def __init__(self, folder: str | Path, init_folder: str | Path | None = None) -> None:
+        self.path = _folder(folder, "task.folder")
+        self._init_folder = _folder(init_folder, "task.init_folder") if init_folder else None
+        self._paths: dict[str, Path] = {}
+        for name, path in _files(self.path, (".bddl",)):
+            if (first := self._paths.setdefault(name, path)) != path:
+                raise InputError(f"{first} and {path} would be one task. Rename one of them.")
+        if not self._paths:
+            raise InputError(f"{self.path} holds no .bddl file, at any depth.")
+        if len(self._paths) > MAX_TASKS:
+            raise InputError(f"{self.path} holds more than the limit of {MAX_TASKS:,} tasks.")
+        self._paths = dict(sorted(self._paths.items()))
+        if self._init_folder and not self._matches:
+            raise InputError(
+                f"No file of task.init_folder={self._init_folder} is named like a task of "
+                f"{self.path}, with one of the suffixes {', '.join(SUFFIXES)}."
+            )
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._paths
+
+    def __getitem__(self, name: str) -> TaskFiles:
+        path = self._paths[name]
+        text, init_path = read_text(path), self.init_path(name)
+        if init_path is None:
+            return TaskFiles(text, NO_STATES, path, path)
+        states = read_init_states(init_path)
+        if states.size == 0:
+            raise InputError(f"{init_path} holds no states. Delete it to have layouts drawn.")
+        return TaskFiles(text, states, path, init_path)
+
+    def init_path(self, name: str) -> Path | None:
+        if self._init_folder:
+            found = self._matches.get(name, [])
+            if len(found) > 1:
+                raise InputError(
+                    f"{found[0]} and {found[1]} could each be meant for {self._paths[name]}. Give "
+                    "task.init_folder the same subfolders as task.folder."
+                )
+            return found[0] if found else None
+        path = self._paths[name]
+        places = (path.parent, *_parallel(path.parent))
+        files = (place / f"{path.stem}{suffix}" for place in places for suffix in SUFFIXES)
+        # A broken link is a file that is meant to be there, and is refused when it is read.
+        return next(filter(os.path.lexists, files), None)
+
+    @cached_property
+    def _matches(self) -> dict[str, list[Path]]:
+        """In `init_folder`: the file at a task's own path or, failing that, those of its name."""
+        assert self._init_folder is not None
+        best: dict[str, Path] = {}
+        for name, path in _files(self._init_folder, SUFFIXES):
+            best.setdefault(name, path)
+        spare, namesakes = defaultdict(list), defaultdict(list)
+        for name in sorted(best.keys() - self._paths.keys()):
+            spare[_stem(name)].append(best[name])
+        matches = {name: [best[name]] for name in self._paths if name in best}
+        for name in self._paths.keys() - best.keys():
+            namesakes[_stem(name)].append(name)
+        for stem, names in namesakes.items():
+            if spare[stem] and len(names) > 1:
+                raise InputError(
+                    f"{spare[stem][0]} could be meant for {' or '.join(sorted(names)[:2])}. Give "
+                    "task.init_folder the same subfolders as task.folder."
+                )
+            matches |= {names[0]: spare[stem]} if spare[stem] else {}
+        return matches
+
+
+def _stem(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _folder(given: str | Path, key: str) -> Path:
+    path = Path(os.path.abspath(Path(given).expanduser()))  # noqa: PTH100  A link keeps its name.
+    if not os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises on a name that is too long.
+        advice = " Give its folder, and pick it by name." if path.suffix == ".bddl" else ""
+        raise InputError(f"{key}={given} is not a folder.{advice}")
+    return path
+
+
+def _parallel(folder: Path) -> Iterator[Path]:
+    """The same place under init_files/, if this one is under bddl_files/."""
+    for above in (folder, *folder.parents):
+        if above.name == "bddl_files":
+            yield above.with_name("init_files") / folder.relative_to(above)
+
+
+def _files(root: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
+    """Each such file with its name, in the order of `suffixes` within a folder.
+
+    Hidden files are passed over, and so are run folders, which hold copies of their tasks.
+    """
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename} can't be read: {error.strerror}.") from error
+
+    seen, count = set(), 0
+    for folder, subfolders, names in root.walk(on_error=refuse, follow_symlinks=True):
+        if (count := count + len(names) + 1) > MAX_FILES:
+            raise InputError(f"{root} holds more than the limit of {MAX_FILES:,} files.")
+        if folder.resolve() in seen or (folder != root and set(names) >= _OF_A_RUN):
+            subfolders.clear()
+            continue
+        seen.add(folder.resolve())
+        shown = (name for name in subfolders if not name.startswith((".", "__MACOSX")))
+        subfolders[:] = sorted(shown, key=lambda name: ((folder / name).is_symlink(), name))
+        left = {name for name in names if not name.startswith(".")}
+        for suffix in suffixes:
+            for name in sorted(each for each in left if each.lower().endswith(suffix)):
+                left.remove(name)
+                inside = (folder / name).relative_to(root).as_posix()
+                yield printable(inside[: -len(suffix)]), folder / name
+
 
 _trusted: set[str] = set()
 

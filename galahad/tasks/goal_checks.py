@@ -2,20 +2,17 @@
 
 import graphlib
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 from galahad.errors import InputError, unknown
-from galahad.tasks.furniture import BULKY, CABINETS, ENCLOSED, JOINTS, STOVES, TABLES
+from galahad.tasks.bddl import Problem, check_arguments
 from galahad.tasks.goals import PREDICATE_ARITY, Goal, Predicate, format_goal
-from galahad.tasks.models import sites_of
-
-if TYPE_CHECKING:
-    from galahad.tasks.bddl import Problem
+from galahad.tasks.models import BULKY, CABINETS, ENCLOSED, JOINTS, STOVES, TABLES, sites_of
 
 OPPOSITES = {"open": "close", "close": "open", "turnon": "turnoff", "turnoff": "turnon"}
 
 
-def check_goal(problem: "Problem", goal: Goal) -> None:
+def check_goal(problem: Problem, goal: Goal) -> None:
+    """Refuse a goal that LIBERO could not evaluate in this scene, or that can never hold."""
     for predicate in goal:
         if predicate[0] not in PREDICATE_ARITY and not problem.extended:
             raise unknown("predicate", predicate[0], PREDICATE_ARITY)
@@ -36,20 +33,7 @@ def check_goal(problem: "Problem", goal: Goal) -> None:
         raise InputError(f"{format_goal(goal)}: these can't all rest on each other.") from error
 
 
-def check_arguments(problem: "Problem", predicate: Predicate) -> None:
-    """Refuse a predicate with too many or too few names, or an undeclared one."""
-    name, *arguments = predicate
-    if len(arguments) != PREDICATE_ARITY.get(name, len(arguments)):
-        raise InputError(
-            f"{format_goal((predicate,))}: '{name}' takes {PREDICATE_ARITY[name]} argument(s)."
-        )
-    names = [*problem.objects, *problem.fixtures, *problem.regions]
-    for argument in arguments:
-        if argument not in names:
-            raise unknown("object or region", argument, names)
-
-
-def check_evaluable(problem: "Problem", predicate: Predicate) -> None:
+def check_evaluable(problem: Problem, predicate: Predicate) -> None:
     """Refuse one of LIBERO's predicates on which it would raise, perhaps late in an episode."""
     name, _, *place = predicate
     written = format_goal((predicate,))
@@ -71,7 +55,7 @@ def check_evaluable(problem: "Problem", predicate: Predicate) -> None:
         raise unknown(f"region in {written}", place[0], problem.regions)
 
 
-def _check_meaning(problem: "Problem", predicate: Predicate, goal: Goal) -> None:
+def _check_meaning(problem: Problem, predicate: Predicate, goal: Goal) -> None:
     name, first, *place = predicate
     written = format_goal((predicate,))
     check_evaluable(problem, predicate)
@@ -85,7 +69,7 @@ def _check_meaning(problem: "Problem", predicate: Predicate, goal: Goal) -> None
         raise InputError(f"{written}: {fault}.")
 
 
-def _state_fault(problem: "Problem", state: str, thing: str) -> str | None:
+def _state_fault(problem: Problem, state: str, thing: str) -> str | None:
     category = problem.category(thing)
     if problem.owner(thing) in problem.objects:
         return "only a fixture, or a part of one, has such a state"
@@ -99,7 +83,7 @@ def _state_fault(problem: "Problem", state: str, thing: str) -> str | None:
     return "only a drawer, a whole cabinet or a whole microwave opens and closes"
 
 
-def _placement_fault(problem: "Problem", predicate: Predicate, goal: Goal) -> str | None:
+def _placement_fault(problem: Problem, predicate: Predicate, goal: Goal) -> str | None:
     relation, thing, place = predicate
     kind = problem.region_kind(place)
     if problem.owner(place) == thing:
@@ -112,7 +96,7 @@ def _placement_fault(problem: "Problem", predicate: Predicate, goal: Goal) -> st
     return None
 
 
-def _contradict(problem: "Problem", one: Predicate, other: Predicate) -> bool:
+def _contradict(problem: Problem, one: Predicate, other: Predicate) -> bool:
     if OPPOSITES.get(one[0]) == other[0]:
         # A cabinet is closed only if all its drawers are, and open if any is.
         (_, closed), (_, opened) = sorted((one, other))

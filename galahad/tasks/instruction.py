@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 
 from galahad.errors import InputError
 from galahad.tasks.catalog import Task
-from galahad.tasks.goals import Goal, format_goal
-from galahad.tasks.start import holds_at_start
+from galahad.tasks.goal_checks import OPPOSITES, check_goal
+from galahad.tasks.goals import Goal, Predicate, format_goal
+
+TABLE_CENTRE_X = {"libero_study_tabletop_manipulation": -0.2}
+"""In metres, for the arena whose table isn't centred on the origin."""
 
 
 class Unfit(InputError):
@@ -31,7 +34,7 @@ def check_switch(
     can be scored if the rest is about other objects: a trace shows whether those were picked up.
     """
     try:
-        task.problem.check_goal(goal)
+        check_goal(task.problem, goal)
     except InputError as error:
         raise Unfit(str(error)) from error
     before = set(after or task.goal)
@@ -45,3 +48,32 @@ def check_switch(
         )
     if holds_at_start(task, goal, trial):
         raise Unfit(f"{format_goal(goal)} holds at the start of {task.name}.")
+
+
+class Rewording:
+    """Changes nothing. The goal that a sentence is scored on is never a rewording's to change."""
+
+    def reword(self, instruction: str, task: Task, seed: int) -> str:
+        """The sentence to send in place of `instruction`. `seed` follows from the scene alone."""
+        return instruction
+
+
+def holds_at_start(task: Task, goal: Goal, trial: int) -> bool:
+    return all(_holds(task, predicate, trial) for predicate in goal)
+
+
+def _holds(task: Task, predicate: Predicate, trial: int) -> bool:
+    problem = task.problem
+    name, thing, *place = predicate
+    if predicate in problem.init:
+        return True
+    if name in ("close", "turnoff"):  # As every fixture is, unless the file says otherwise.
+        return not _holds(task, (OPPOSITES[name], thing), trial)
+    if name in ("open", "turnon"):
+        changed = {each[1] for each in problem.init if each[0] == name}
+        return problem.owner(thing) in changed or thing in map(problem.owner, changed)
+    if place and problem.region_kind(place[0]) == "patch":
+        x0, y0, x1, y1 = problem.regions[place[0]].rectangle
+        x, y = task.initial_xy(thing, trial)
+        return bool(x0 < x - TABLE_CENTRE_X.get(problem.arena, 0) < x1 and y0 < y < y1)
+    return False

@@ -4,6 +4,46 @@ import functools
 import re
 from collections import defaultdict
 from pathlib import Path
+from typing import Literal
+
+CABINETS = {"wooden_cabinet", "white_cabinet", "yellow_cabinet", "short_cabinet"}
+STOVES = {"flat_stove", "yellow_stove"}
+RACKS = {"wine_rack", "brown_rack"}
+SHELVES = {"wooden_two_layer_shelf", "wooden_shelf"}
+TABLES = {"table", "kitchen_table", "living_room_table", "study_table", "coffee_table", "floor"}
+
+JOINTS = {
+    **dict.fromkeys(CABINETS, 3),
+    **dict.fromkeys(STOVES | {"microwave"}, 1),
+    **dict.fromkeys(RACKS | SHELVES | TABLES | {"desk_caddy"}, 0),
+}
+"""How many hinges and slides each fixture has."""
+
+BULKY = {
+    *("porcelain_mug", "red_coffee_mug", "white_yellow_mug"),
+    *("libero_mug_yellow", "libero_mug_green", "moka_pot", "yellow_moka_pot"),
+    *("basket", "red_basket", "wooden_tray", "chefmate_8_frypan"),
+}
+"""Too big, whichever way up, for a shut drawer or the caddy's slots, which are 6 cm across."""
+
+RegionKind = Literal["patch", "top", "burner", "rack", "drawer", "shelf", "slot", "container"]
+"""A patch is an unmarked rectangle of the table. A slot is a narrow compartment of the caddy."""
+ENCLOSED = ("drawer", "shelf", "slot", "container")
+"""LIBERO scores these with `in`, and the other kinds with `on`."""
+
+_LEVELS = ("top_region", "middle_region", "bottom_region")
+
+
+def kind_of_site(category: str, part: str) -> RegionKind | None:
+    """What a region such as "top_side" is on a model of this category."""
+    if part in _LEVELS:
+        kinds: dict[RegionKind, set[str]] = {"drawer": CABINETS, "rack": RACKS, "shelf": SHELVES}
+        return next((kind for kind, owners in kinds.items() if category in owners), None)
+    if category == "desk_caddy" and part.startswith(("front_contain", "back_contain")):
+        return "slot"
+    if part.endswith(("contain_region", "heating_region")):
+        return "container"
+    return "top" if part == "top_side" else "burner" if part == "cook_region" else None
 
 
 @functools.cache

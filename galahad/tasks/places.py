@@ -7,8 +7,8 @@ import numpy as np
 
 from galahad.tasks.bddl import Problem
 from galahad.tasks.catalog import Task
-from galahad.tasks.furniture import BULKY, CABINETS, ENCLOSED
 from galahad.tasks.init_states import pose_columns
+from galahad.tasks.models import BULKY, CABINETS, ENCLOSED
 from galahad.tasks.phrases import name_of
 
 NEXT_TO_METRES = 0.17
@@ -20,7 +20,7 @@ WIDER_THAN_A_BOWL = {"plate", "yellow_plate", "chefmate_8_frypan"}
 
 
 @dataclass(frozen=True)
-class Place:
+class Destination:
     relation: str
     name: str
     """The object or region, as a goal names it."""
@@ -76,7 +76,7 @@ def whereabouts(task: Task, name: str) -> str | None:
     return None
 
 
-def free_places(problem: Problem, name: str) -> Iterator[Place]:
+def free_places(problem: Problem, name: str) -> Iterator[Destination]:
     """Where an object could be put: places that are open, empty, and have a name of their own."""
     taken = {each[2] for each in problem.init if len(each) == 3}
     for place in [*problem.objects, *problem.regions]:
@@ -85,7 +85,9 @@ def free_places(problem: Problem, name: str) -> Iterator[Place]:
             continue
         words = _placing_words(problem, place, problem.objects[name])
         if words is not None and not lookalikes(problem, owner):
-            yield Place("in" if problem.region_kind(place) in ENCLOSED else "on", place, words)
+            yield Destination(
+                "in" if problem.region_kind(place) in ENCLOSED else "on", place, words
+            )
 
 
 def _standing_words(problem: Problem, support: str) -> str | None:

@@ -60,7 +60,7 @@ Label = Annotated[str, Field(min_length=1, max_length=MAX_SENTENCE_LENGTH)]
 """Text that names something, and never reaches a policy."""
 
 
-class Entry(BaseModel):
+class SheetRow(BaseModel):
     """A row of a user's file. Its fields are the columns, under their aliases if they have any."""
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, extra="forbid")
@@ -68,7 +68,7 @@ class Entry(BaseModel):
     """Columns that must be there, although their cells may be empty."""
 
 
-class TaggedEntry(Entry):
+class TaggedRow(SheetRow):
     """A row that keeps the columns that aren't its fields."""
 
     model_config = ConfigDict(extra="allow")
@@ -81,7 +81,7 @@ class TaggedEntry(Entry):
         return {name: unicodedata.normalize("NFC", text) for name, text in cells if text}
 
 
-def read_table[Model: Entry](
+def read_table[Model: SheetRow](
     path: Path,
     model: type[Model],
     *,
@@ -138,7 +138,7 @@ def read_text(path: Path, max_megabytes: int = MAX_MEGABYTES) -> str:
         raise InputError(f"{path} can't be read: {describe(error)}") from error
 
 
-def parse_entry[Model: Entry](values: Any, model: type[Model], place: str) -> Model:
+def parse_entry[Model: SheetRow](values: Any, model: type[Model], place: str) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -149,12 +149,12 @@ Rows = Iterator[tuple[str, list[str]]]
 NamedRows = Iterator[tuple[str, dict[str, Any]]]
 
 
-def _columns(model: type[Entry]) -> dict[str, bool]:
+def _columns(model: type[SheetRow]) -> dict[str, bool]:
     """Each column that is a field, and whether a row needs it."""
     return {field.alias or name: field.is_required() for name, field in model.model_fields.items()}
 
 
-def _yaml_rows(path: Path, model: type[Entry], expected: Sequence[str]) -> NamedRows:
+def _yaml_rows(path: Path, model: type[SheetRow], expected: Sequence[str]) -> NamedRows:
     """Every value stays text, so that "no" and "1:30" are what they look like."""
     keys, seen = ", ".join(_columns(model)), set[str]()
     try:
@@ -194,13 +194,13 @@ def _yaml_value(node: yaml.Node, place: str, depth: int = 0) -> Any:
 
 
 def _csv_rows(
-    path: Path, model: type[Entry], expected: Sequence[str], note: Callable[[str], object] | None
+    path: Path, model: type[SheetRow], expected: Sequence[str], note: Callable[[str], object] | None
 ) -> NamedRows:
     needed = [name for name, is_needed in _columns(model).items() if is_needed]
     required = list(dict.fromkeys([*needed, *model.expected, *expected]))
     header, rows = _find_header(path, read_text(path), required)
     read = set(_columns(model))
-    if issubclass(model, TaggedEntry):
+    if issubclass(model, TaggedRow):
         read |= set(filter(None, header))
     for name, count in Counter(header).items():
         if name in read and count > 1:

@@ -10,8 +10,7 @@ from galahad.analysis.clips import find_clips
 from galahad.analysis.episodes import episodes_table
 from galahad.analysis.metrics import metrics_of
 from galahad.analysis.table import Table
-from galahad.records.run import Run
-from galahad.records.sweep import Sweep, job_status
+from galahad.records.run import Run, Sweep, job_status
 from galahad.reporting.report import Report
 
 LARGE_RECORDS = ("episodes", "verify", "verifier", "rescored")

@@ -7,8 +7,7 @@ import numpy as np
 from galahad.errors import GalahadError
 from galahad.policies.base import Belief
 from galahad.records.episode import Trace
-from galahad.records.in_force import turn_heard_at
-from galahad.records.schema import ENDED_BY_THE_LOOP, Meta
+from galahad.records.schema import ENDED_BY_THE_LOOP, Meta, turn_heard_at
 from galahad.sim.world import World, start_episode
 from galahad.tasks.catalog import Task, load_task
 from galahad.verifiers.checks import Check, Crop, Gates

@@ -8,7 +8,7 @@ from PIL import Image
 
 from galahad.sim.world import Box, Calibration, World
 from galahad.tasks.bddl import Problem
-from galahad.tasks.mentions import DIRECTIONS, mentions, words_of
+from galahad.tasks.phrases import DIRECTIONS, mentions, words_of
 from galahad.verifiers.checks import Check, Crop, Truth
 from galahad.verifiers.gates import Firing
 

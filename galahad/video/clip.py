@@ -17,13 +17,12 @@ from galahad import terminal
 from galahad.analysis.clips import EpisodeKey, tags_for
 from galahad.records.files import claim, write_atomically
 from galahad.records.hashing import hash_value
-from galahad.records.in_force import turn_steps
 from galahad.records.kept_tasks import recorded_task
-from galahad.records.run import MANIFEST
-from galahad.records.sweep import SWEEP
-from galahad.records.turns import command_of
+from galahad.records.run import MANIFEST, SWEEP
+from galahad.records.schema import turn_steps
 from galahad.sim.simulators import FastSimulator
 from galahad.sim.world import World
+from galahad.tasks.goals import command_of
 from galahad.video import labels
 from galahad.video.footage import Footage
 from galahad.video.framing import Framing

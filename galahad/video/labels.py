@@ -5,10 +5,9 @@ from galahad.analysis.caveats import count_of
 from galahad.analysis.left_out import NOT_SWAPPED
 from galahad.analysis.replays import agrees
 from galahad.analysis.table import left_out_text
-from galahad.records.in_force import turn_steps
-from galahad.records.schema import Meta, Row
-from galahad.records.turns import command_of
+from galahad.records.schema import Meta, Row, turn_steps
 from galahad.records.words import FAILURES, VERDICTS, outcome_words, words_of
+from galahad.tasks.goals import command_of
 from galahad.video.selection import Selection, Take
 
 MEANINGS = words_of(VERDICTS)

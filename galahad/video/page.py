@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw
 
-from galahad.records.in_force import turn_steps
-from galahad.records.turns import command_of
+from galahad.records.schema import turn_steps
+from galahad.tasks.goals import command_of
 from galahad.video import labels, policy_view
 from galahad.video.footage import Footage
 from galahad.video.framing import Framing

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from galahad.config.files import CONF_DIR
+from galahad.config import CONF_DIR
 from scripts.reference.markdown import prose, table
 
 GROUPS = {

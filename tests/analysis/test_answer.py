@@ -8,8 +8,8 @@ from galahad.analysis import stats
 from galahad.analysis.answer import Answer
 from galahad.errors import InputError
 from galahad.records.schema import Row, Turn, Verdict
-from galahad.records.turns import STOP, put_back
 from galahad.reporting import glossary, sentences
+from galahad.tasks.goals import STOP, put_back
 from tests.command import ROOT
 from tests.reporting.folders import episodes, goal, in_turn, make_run, random_runs, report_of
 

@@ -1,7 +1,7 @@
 """The tables that say why switches failed."""
 
 from galahad.records.schema import PolicyTraits, Turn, TurnScore
-from galahad.records.turns import STOP
+from galahad.tasks.goals import STOP
 from tests.reporting.folders import count, goal, in_turn, make_run, report_of, table_of
 
 DONE, KEPT = "COMPLETED_B", "KEPT_A"

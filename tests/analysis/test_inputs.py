@@ -12,8 +12,8 @@ from galahad.analysis.metrics import flat_metrics
 from galahad.analysis.results import load_results
 from galahad.errors import InputError
 from galahad.export.bundle.copying import places
+from galahad.records.run import Sweep, SweepJob
 from galahad.records.schema import Launch, PolicyTraits, Status
-from galahad.records.sweep import Job, Sweep
 from galahad.reporting.report import Report
 from galahad.reporting.tally import summary_of
 from galahad.video.selection import select
@@ -43,7 +43,7 @@ def make_sweep(folder, policies, ran=None, sweep_id="s"):
     for number, policy in enumerate(policies):
         typed = [f"policy={policy}"]
         launch = Launch(sweep_id=sweep_id, swept=typed, overrides=typed)
-        jobs.append(Job(folder=str(number), config={}, launch=launch))
+        jobs.append(SweepJob(folder=str(number), config={}, launch=launch))
         if ran is None or policy in ran:
             make_run(folder / str(number), episodes(DONE, 2), policy, launch=launch, traces=True)
     (folder / "sweep.json").write_text(Sweep(sweep_id=sweep_id, jobs=jobs).model_dump_json())

@@ -14,7 +14,7 @@ from galahad.analysis.episodes import episodes_frame
 from galahad.analysis.left_out import NOT_SWAPPED, WORDS
 from galahad.analysis.metrics import flat_metrics
 from galahad.analysis.stats import Rate
-from galahad.records.formats import FORMAT_1_ROW
+from galahad.records.migration import FORMAT_1_ROW
 from galahad.records.schema import NotSwapped, PolicyTraits
 from galahad.reporting import formats, text
 from galahad.reporting.paper.tables import to_latex

@@ -9,8 +9,8 @@ import galahad
 from galahad.analysis.arms import completed, rerouted
 from galahad.analysis.results import load_results
 from galahad.errors import InputError
+from galahad.records.run import Sweep, SweepJob
 from galahad.records.schema import Launch, PolicyTraits, Status
-from galahad.records.sweep import Job, Sweep
 from galahad.records.writer import as_lines
 from galahad.reporting.report import Report
 from galahad.reporting.tally import write_tally
@@ -162,7 +162,9 @@ def test_a_row_edited_after_its_audit_is_called_out(tmp_path):
 
 @pytest.mark.parametrize("first_ran", [True, False])
 def test_jobs_that_never_ran_are_shown(tmp_path, first_ran):
-    jobs = [Job(folder=str(n), config={}, launch=Launch(swept=[f"seed={n}"])) for n in range(3)]
+    jobs = [
+        SweepJob(folder=str(n), config={}, launch=Launch(swept=[f"seed={n}"])) for n in range(3)
+    ]
     (tmp_path / "sweep.json").write_text(Sweep(sweep_id="s", jobs=jobs).model_dump_json())
     if first_ran:
         make_run(tmp_path / "0", episodes("KEPT_A", 1))

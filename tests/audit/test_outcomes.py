@@ -8,7 +8,7 @@ import pytest
 from galahad.audit.consistency import differences
 from galahad.audit.outcomes import Rules, work_out
 from galahad.config.options import build
-from galahad.config.thresholds import Thresholds
+from galahad.config.settings import Thresholds
 from galahad.records.episode import Trace
 from galahad.records.run import Run
 from galahad.scoring.score import score

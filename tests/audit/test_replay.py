@@ -9,7 +9,7 @@ import pytest
 from galahad.audit.replay import Replayer, Script
 from galahad.errors import InputError
 from galahad.tasks.catalog import find_task
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 from galahad.workers.local import LocalExecutor
 from galahad.workers.pool import Pool
 

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from galahad.alignment.sentence_checks import lint_sentence
+from galahad.config import CONF_DIR
 from galahad.config.compose import compose
-from galahad.config.files import CONF_DIR
 from galahad.config.options import build
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan

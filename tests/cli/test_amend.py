@@ -1,7 +1,6 @@
 import pytest
 
-from galahad.config.amend import amend
-from galahad.config.compose import compose_values
+from galahad.config.compose import amend, compose_values
 from galahad.config.credentials import is_secret
 from galahad.config.overrides import without_secret
 

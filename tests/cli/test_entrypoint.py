@@ -9,8 +9,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from galahad.cli.commands import command_names
+from galahad.config import CONF_DIR
 from galahad.config.compose import compose
-from galahad.config.files import CONF_DIR
 from galahad.config.settings import GROUPS
 from galahad.errors import InputError
 from galahad.records.run import Run

@@ -8,7 +8,7 @@ from hydra.core.singleton import Singleton
 from galahad.config.command_line import lone_job, run_command_line, sweep_job
 from galahad.config.compose import compose, compose_values
 from galahad.errors import FatalError, InputError
-from galahad.records.sweep import read_sweep
+from galahad.records.run import read_sweep
 
 pytestmark = pytest.mark.slow
 

@@ -6,9 +6,9 @@ import pytest
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
+from galahad.config import CONF_DIR
 from galahad.config.compose import compose
-from galahad.config.files import CONF_DIR
-from galahad.config.guest import as_guest, loader
+from galahad.config.loader import as_guest, loader
 from galahad.sim.contract import PROTOCOL_KEYS
 
 pytestmark = pytest.mark.slow

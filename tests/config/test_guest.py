@@ -17,8 +17,7 @@ from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import OmegaConf
 from omegaconf.basecontainer import BaseContainer
 
-from galahad.config.amend import amend
-from galahad.config.compose import compose, compose_values
+from galahad.config.compose import amend, compose, compose_values
 from galahad.errors import InputError
 
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from galahad.config.compose import compose, compose_values, dotted_keys
-from galahad.config.habits import OURS, refuse_lerobots_flags
+from galahad.config.options import OURS, refuse_lerobots_flags
 from galahad.errors import InputError
 
 LEROBOT = ["policy=lerobot", "policy.path=somewhere"]

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from omegaconf import OmegaConf
 
-from galahad.config.amend import amend
-from galahad.config.compose import compose, compose_values
+from galahad.config.compose import amend, compose, compose_values
 from galahad.config.overrides import as_arguments
 from galahad.errors import InputError
 

@@ -10,7 +10,7 @@ import pytest
 from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.plan import plan_of
-from galahad.tasks import wording_file
+from galahad.tasks import instruction_files
 from galahad.tasks.catalog import find_task
 from tests.command import fake, fake_run, galahad_here, rows_of
 
@@ -170,7 +170,7 @@ def test_a_switch_file_may_have_two_wordings_of_one_goal(tmp_path):
 def test_bad_input_is_refused_with_its_place_and_cause(
     planned, monkeypatch, rows, overrides, cause
 ):
-    monkeypatch.setattr(wording_file, "MAX_WORDINGS", 3)
+    monkeypatch.setattr(instruction_files, "MAX_WORDINGS", 3)
     with pytest.raises(InputError, match=cause):
         planned(HEADER + rows, *overrides)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from galahad.errors import InputError
-from galahad.importing import table as table_module
-from galahad.importing.reading import read_source
+from galahad.importing import readers
+from galahad.importing.readers import read_source
 from galahad.tasks.catalog import load_task, task_names
 from tests.command import galahad_here
 from tests.importing.files import HEADER, MILK, SOUP, imported, table
@@ -71,7 +71,7 @@ def test_a_bad_table_is_refused_and_nothing_is_written(tmp_path, extra, rows, me
 
 
 def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(table_module, "MAX_EPISODES", 2)
+    monkeypatch.setattr(readers, "MAX_EPISODES", 2)
     with pytest.raises(InputError, match="line 4 is past the limit"):
         read_source(table(tmp_path, *(f"libero_object,7,{n},1" for n in range(3))), {})
 

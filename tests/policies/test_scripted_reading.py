@@ -11,7 +11,7 @@ from galahad.policies.scripted.reading import named_object, named_place
 from galahad.sim.observation import LiveObservation
 from galahad.tasks import changes
 from galahad.tasks.catalog import find_task, select_tasks
-from galahad.tasks.commands import command_sentence
+from galahad.tasks.changes import command_sentence
 from galahad.tasks.instruction import Instruction, Unfit
 from galahad.tasks.siblings import sibling_suites, siblings
 from tests.fake_world import FakeWorld

@@ -9,8 +9,8 @@ import pytest
 
 from galahad.config.compose import compose
 from galahad.records.audit import row_hash
-from galahad.records.formats import ADDED_KEYS, parse_row, why_not_swapped
 from galahad.records.hashing import hash_value
+from galahad.records.migration import ADDED_KEYS, parse_row, why_not_swapped
 from galahad.records.run import Run
 from galahad.records.writer import as_lines
 from tests.command import ROOT, environment
@@ -58,7 +58,7 @@ def test_stored_audits_ids_and_bytes_outlive_new_fields_and_a_moved_class(tmp_pa
     (tmp_path / "galahad/experiment/schedules.py").rename(tmp_path / f"{new.replace('.', '/')}.py")
     for path in (*(tmp_path / "conf/swap").iterdir(), *(tmp_path / "galahad").rglob("*.py")):
         path.write_text(path.read_text().replace(old, new))
-    formats = tmp_path / "galahad/records/formats.py"
+    formats = tmp_path / "galahad/records/migration.py"
     moved = f"MOVED_TARGETS = {{'{old}.AtStep': '{new}.AtStep',"
     formats.write_text(formats.read_text().replace("MOVED_TARGETS = {", moved))
 

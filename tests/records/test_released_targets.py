@@ -4,7 +4,7 @@ import pkgutil
 
 import pytest
 
-from galahad.records.formats import upgrade_config
+from galahad.records.migration import upgrade_config
 from tests.command import ROOT
 
 LISTS = sorted((ROOT / "tests" / "fixtures").glob("targets-*.txt"))

@@ -11,8 +11,8 @@ from galahad import load, terminal
 from galahad.api.conclude import show_answer
 from galahad.errors import InputError
 from galahad.records.schema import PolicyTraits, Status
-from galahad.records.turns import STOP
 from galahad.reporting.screen import in_full, screen
+from galahad.tasks.goals import STOP
 from tests.analysis.test_answer import PLAIN, counterfactual
 from tests.command import DEMO_CELL, fake, galahad_here
 from tests.reporting.folders import HOSTILE, episodes, in_turn, make_run, report_of

@@ -8,7 +8,7 @@ from galahad.run.tally import Tally
 from galahad.run.time_spent import TimeSpent
 from galahad.sim import stopwatch
 from galahad.sim.stopwatch import take_seconds, timed
-from galahad.terminal.logged import LoggedProgress
+from galahad.terminal import LoggedProgress
 
 
 def test_a_frame_that_the_model_asks_for_is_not_the_models_time(monkeypatch):

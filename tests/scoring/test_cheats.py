@@ -15,11 +15,10 @@ from galahad.config.compose import compose
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
-from galahad.records.formats import rests_on_former_rules, upgrade_config, why_not_swapped
+from galahad.records.migration import rests_on_former_rules, upgrade_config, why_not_swapped
 from galahad.records.schema import UNUSABLE_OUTPUT
-from galahad.records.turns import passes_through
 from galahad.reporting.sections import former_rules
-from galahad.tasks.goals import parse_goal
+from galahad.tasks.goals import parse_goal, passes_through
 from scripts.calibrate_switches import CHEATS, LISTENER, ONLY_THE_SOUP, SWITCHES, Entry, faults_of
 from tests.command import QUIET, USER_OPTIONS, fake_run
 from tests.run.in_process import plan

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from galahad.config.thresholds import Thresholds
+from galahad.config.settings import Thresholds
 from galahad.errors import InputError
 from galahad.records.episode import Trace
 from galahad.records.schema import Meta

@@ -5,8 +5,8 @@ import pytest
 from galahad.audit.measures import Rules
 from galahad.audit.outcomes import furthest_stage
 from galahad.records.schema import STAGES, Meta
-from galahad.records.turns import STOP
 from galahad.scoring.metrics import stage_reached
+from galahad.tasks.goals import STOP
 from tests.scoring.test_score import EPISODE, SWAP, THRESHOLDS, A, B, hold, still_trace, visit
 
 RULES = Rules({}, {}, **THRESHOLDS.model_dump())

@@ -63,7 +63,7 @@ def from_galahad():
 
 
 def from_libero(env_seed):
-    from galahad.tasks.libero_import import import_libero_envs
+    from galahad.tasks.installation import import_libero_envs
 
     envs = import_libero_envs()
     from libero.libero import benchmark

@@ -9,7 +9,7 @@ from galahad.bench.our_loop import OurLoop
 from galahad.bench.workload import workload
 from galahad.experiment.plan import make_plan
 from galahad.sim.world import CAMERAS, RobotState
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 
 ROBOT_PARTS = [field.name for field in dataclasses.fields(RobotState)]
 SIZE = 256

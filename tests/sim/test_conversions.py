@@ -8,7 +8,7 @@ import pytest
 from galahad.config.compose import CONF_DIR, compose
 from galahad.errors import InputError
 from galahad.policies.remote.openpi import POLICY_FACING, _check_contract
-from galahad.records.formats import ADDED_CONTRACT_KEYS, FORMER_PROTOCOL, upgrade_config
+from galahad.records.migration import ADDED_CONTRACT_KEYS, FORMER_PROTOCOL, upgrade_config
 from galahad.sim.contract import Contract
 from galahad.sim.world import RobotState
 from tests.command import DEMO_CELL

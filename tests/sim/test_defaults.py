@@ -9,7 +9,7 @@ import galahad
 from galahad.policies.base import Finish
 from galahad.sim.simulators import FastSimulator, StockSimulator
 from galahad.tasks.catalog import find_task, task_names
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 from tests.command import all_inline
 from tests.sim.episodes import rough_actions
 

@@ -13,7 +13,7 @@ from galahad.errors import InputError
 from galahad.sim.simulators import FastSimulator
 from galahad.sim.world import CAMERAS
 from galahad.tasks.catalog import find_task
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 
 pytestmark = pytest.mark.simulator
 

@@ -9,7 +9,7 @@ from galahad.experiment.suites import suite_of
 from galahad.sim import layouts
 from galahad.sim.layouts import draw_layouts, settling_fault
 from galahad.sim.simulators import FastSimulator
-from galahad.tasks.own_suite import OwnSuite
+from galahad.tasks.custom import OwnSuite
 from tests.command import all_inline, galahad_inline
 from tests.tasks.own_tasks import bddl, write_task
 

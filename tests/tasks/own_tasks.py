@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from galahad.tasks.init_files import as_torch_archive
+from galahad.tasks.init_states import as_torch_archive
 
 PLACES = {"milk_1": (-0.1, -0.2), "butter_1": (0.1, -0.1), "basket_1": (0.0, 0.25)}
 IN_BASKET = "(In {} basket_1_contain_region)"

@@ -21,8 +21,8 @@ from galahad.records.run import Run
 from galahad.tasks import catalog, custom
 from galahad.tasks.bddl import parse_problem
 from galahad.tasks.catalog import find_task, select_tasks
-from galahad.tasks.init_files import as_npy
-from galahad.tasks.own_suite import OwnSuite
+from galahad.tasks.custom import OwnSuite
+from galahad.tasks.init_states import as_npy
 from tests.command import QUIET, fake_run, galahad_here, galahad_inline
 from tests.tasks.own_tasks import PLACES, bddl, states, write, write_task
 

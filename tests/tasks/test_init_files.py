@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from galahad.errors import InputError
-from galahad.tasks import init_files
-from galahad.tasks.init_files import as_npy, as_torch_archive, read_init_states
+from galahad.tasks import init_states
+from galahad.tasks.init_states import as_npy, as_torch_archive, read_init_states
 from tests.tasks.own_tasks import states, write
 
 STATES = states(3)
@@ -92,6 +92,6 @@ def test_code_in_a_file_is_refused_and_not_run(tmp_path, pack):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, monkeypatch, content, cause):
-    monkeypatch.setattr(init_files, "MAX_BYTES", 50_000)
+    monkeypatch.setattr(init_states, "MAX_BYTES", 50_000)
     with pytest.raises(InputError, match=rf"a\.init.*{cause}"):
         read_init_states(write(tmp_path / "a.init", content))

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import pytest
 
-from galahad.config.settings import Source
+from galahad.config.settings import InstructionSource
 from galahad.errors import InputError
 from galahad.experiment.second_instruction import Unfit, second_instructions
 from galahad.records.hashing import hash_value
 from galahad.tasks.bddl import Region
 from galahad.tasks.catalog import find_task, select_tasks
-from galahad.tasks.commands import command_sentence
+from galahad.tasks.changes import command_sentence
+from galahad.tasks.goal_checks import check_goal
 from galahad.tasks.goals import parse_goal
-from galahad.tasks.mentions import mentions
-from galahad.tasks.start import holds_at_start
+from galahad.tasks.instruction import holds_at_start
+from galahad.tasks.phrases import mentions
 
 MAIN_SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
 STOVE, MILK = ("libero_goal", "turn_on"), ("libero_object", "milk")
@@ -26,7 +27,7 @@ def usual(task):
 def seconds(task, /, trial=0, seed=0, after=None, words=usual, **source):
     task = find_task(*task) if isinstance(task, tuple) else task
     return second_instructions(
-        Source(**source), task, trial, seed, words, after=after, untrained=True
+        InstructionSource(**source), task, trial, seed, words, after=after, untrained=True
     )
 
 
@@ -287,7 +288,7 @@ def test_an_unusual_goal_that_can_hold_is_kept(goal):
 @pytest.mark.parametrize("suite", [*MAIN_SUITES, "libero_90"])
 def test_liberos_own_goals_pass_and_dont_hold_at_the_start(suite):
     for task in select_tasks(suite, None):
-        task.problem.check_goal(task.goal)
+        check_goal(task.problem, task.goal)
         assert not holds_at_start(task, task.goal, 0)
 
 

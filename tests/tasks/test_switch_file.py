@@ -6,7 +6,7 @@ from pydantic import Field
 from galahad.alignment.imported import read_imported
 from galahad.errors import InputError
 from galahad.experiment.second_instruction import Instruction, Unfit
-from galahad.tasks.sheets import Sentence, TaggedEntry, read_table
+from galahad.tasks.sheets import Sentence, TaggedRow, read_table
 from tests.tasks.test_sentences import MILK, seconds
 
 HEADER = "task,instruction,goal\n"
@@ -78,7 +78,7 @@ def test_a_task_with_no_row_doesnt_fit_and_an_edited_file_is_read_again(tmp_path
     assert [each.sentence for each in from_file(tmp_path, HEADER + rows)] == ["Up", "Go"]
 
 
-class Wording(TaggedEntry):
+class Wording(TaggedRow):
     text: Sentence = Field(alias="new_instruction")
 
 

@@ -11,8 +11,8 @@ import yaml
 from galahad.api.conclude import conclude_run
 from galahad.cli.main import dispatch
 from galahad.errors import InputError
+from galahad.records.run import Sweep, SweepJob
 from galahad.records.schema import Launch, Status
-from galahad.records.sweep import Job, Sweep
 from galahad.records.writer import as_lines
 from galahad.tracking.upload import job_subject, sweep_subject
 from tests.command import environment, galahad
@@ -135,7 +135,7 @@ def test_a_killed_job_and_its_sweep_never_show_as_finished(tmp_path):
     killed = make_run(tmp_path / "1", episodes("missing", 1), status=Status(state="running"))
     assert job_subject(killed, None).exit_code == 1
     for folders, exit_code in [("0", 0), ("01", 1), ("02", 1)]:  # Job 2 never started.
-        jobs = [Job(folder=folder, config={}, launch=Launch()) for folder in folders]
+        jobs = [SweepJob(folder=folder, config={}, launch=Launch()) for folder in folders]
         assert sweep_subject(tmp_path, Sweep(sweep_id="s", jobs=jobs), None).exit_code == exit_code
 
 

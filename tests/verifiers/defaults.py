@@ -2,7 +2,7 @@
 
 import yaml
 
-from galahad.config.files import CONF_DIR
+from galahad.config import CONF_DIR
 from galahad.verifiers.checks import Crop, Gates
 
 VALUES = yaml.safe_load((CONF_DIR / "verifier/blind.yaml").read_text())

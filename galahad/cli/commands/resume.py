@@ -16,7 +16,7 @@ from pathlib import Path
 from galahad.api.launched import resume_by_launcher
 from galahad.api.resuming import CHANGEABLE, Resumption
 from galahad.cli.arguments import add_trust_argument
-from galahad.config.launcher import is_for_launcher
+from galahad.config.command_line import is_for_launcher
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -28,7 +28,7 @@ from galahad.tasks.catalog import (
     suite_names,
     task_names,
 )
-from galahad.tasks.own_suite import OwnSuite
+from galahad.tasks.custom import OwnSuite
 
 MAIN_SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
 MAX_BUILT_UNASKED = 100

@@ -11,9 +11,8 @@ from galahad.records.episode import checksum
 from galahad.records.files import reading, write_atomically, write_model
 from galahad.records.hashing import hash_value
 from galahad.records.kept_tasks import TASKS
-from galahad.records.run import ATTEMPTS, MANIFEST, ROWS, STATUS, Run, find_runs
+from galahad.records.run import ATTEMPTS, MANIFEST, ROWS, STATUS, SWEEP, Run, find_runs, read_sweep
 from galahad.records.schema import Launch
-from galahad.records.sweep import SWEEP, read_sweep
 
 OTHER_RECORDS = (
     *(STATUS, ATTEMPTS, "review.jsonl", "verify/*.json", "verifier/**/*"),

@@ -17,7 +17,7 @@ from galahad.export.pin import public_pin
 from galahad.records.audit import Audit
 from galahad.records.bundle import BUNDLE, Bundle, enclosing_bundle, read_bundle, write_checksums
 from galahad.records.files import write_atomically, write_model
-from galahad.records.sweep import read_sweep
+from galahad.records.run import read_sweep
 from galahad.reporting.report import Report
 from galahad.video.clip import CLIPS, make_clip
 from galahad.video.selection import Selection, Take, select, takes_of

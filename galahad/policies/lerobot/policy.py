@@ -18,8 +18,8 @@ from galahad.policies.lerobot.folders import find_folder, hash_files
 from galahad.policies.normalizers import Normalizer
 from galahad.policies.serving import Requirements, enforce
 from galahad.records.hashing import derive_seed
-from galahad.records.published import Published
 from galahad.records.schema import UNUSABLE_OUTPUT, PolicyTraits
+from galahad.records.weights import Published
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 

@@ -12,7 +12,7 @@ from galahad.policies.base import EpisodeReport, Event, Finish, Serving
 from galahad.policies.remote.client import API_KEY_ENV, CLIENT_QUEUE, Client, api_key
 from galahad.policies.remote.link import WebSocketLink
 from galahad.policies.serving import policy_state
-from galahad.records.formats import ADDED_CONTRACT_KEYS
+from galahad.records.migration import ADDED_CONTRACT_KEYS
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation

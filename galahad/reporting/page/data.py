@@ -20,12 +20,12 @@ from galahad.errors import InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import Run
 from galahad.records.schema import NOT_REPLAYED, Scores
-from galahad.records.turns import command_of, goal_words
 from galahad.reporting.glossary import field_term, verdict_term
 from galahad.reporting.page.story import body_label, outcome_of, story_of, turn_times
 from galahad.reporting.page.traces import Traces, stride_for
 from galahad.reporting.palette import looks_of
 from galahad.reporting.sentences import capitalised
+from galahad.tasks.goals import command_of, goal_words
 
 MAX_EMBEDDED_BYTES = 24 * 2**20
 PATH_POINTS = 40

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from galahad.analysis.answer import Line
 from galahad.analysis.clips import EpisodeKey
 from galahad.analysis.results import Results
-from galahad.records.turns import goal_words
+from galahad.tasks.goals import goal_words
 
 if TYPE_CHECKING:
     from galahad.reporting.heatmap import Square

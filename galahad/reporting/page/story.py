@@ -10,9 +10,9 @@ from galahad.analysis.replays import n_actions, steps_to_goal
 from galahad.analysis.stages import STALLS
 from galahad.analysis.untrained import KINDS
 from galahad.records.schema import Row
-from galahad.records.turns import command_of
 from galahad.reporting.glossary import DEEDS, FAILURES, LEFT_OUT, VALUES, verdict_term
 from galahad.reporting.sentences import capitalised
+from galahad.tasks.goals import command_of
 
 Group = Literal["followed", "failed", "control", "left-out"]
 

@@ -3,7 +3,7 @@
 from galahad.analysis.arms import Arm, Test, completed, flagged, reached_old_goal
 from galahad.analysis.results import Results
 from galahad.analysis.table import Cell, Table, Worded
-from galahad.records.turns import REWORDED
+from galahad.records.schema import REWORDED
 
 SCORES: dict[str, Test] = {
     "reach": lambda row: row.reached,

@@ -2,7 +2,7 @@
 
 from galahad.analysis.results import Results
 from galahad.analysis.table import Cell, Table
-from galahad.records.formats import rests_on_former_rules
+from galahad.records.migration import rests_on_former_rules
 
 NOTE = (
     "The rules for putting back, for a narrowed task and for several turns have become stricter. "

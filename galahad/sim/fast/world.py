@@ -17,7 +17,7 @@ from galahad.sim.fast.scenery import physics_only
 from galahad.sim.libero_world import WXYZ_TO_XYZW, LiberoWorld, building
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import Task
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 
 VERSIONS = {"robosuite": "1.4.0", "mujoco": "3.3.2"}
 

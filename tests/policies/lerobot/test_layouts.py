@@ -13,8 +13,8 @@ from lerobot.policies import make_policy_config
 from lerobot.policies.act.modeling_act import ACTPolicy
 from safetensors.torch import load_file, save_file
 
+from galahad.config import CONF_DIR
 from galahad.config.compose import compose
-from galahad.config.files import CONF_DIR
 from galahad.errors import InputError
 from galahad.policies.lerobot.extras import refuse_missing_extra
 from galahad.policies.lerobot.inputs import match_cameras

@@ -20,7 +20,7 @@ import galahad
 from galahad.errors import InputError
 from galahad.records.hashing import derive_seed
 from galahad.records.run import Run
-from galahad.tasks.libero_import import import_libero_envs
+from galahad.tasks.installation import import_libero_envs
 from tests.policies.lerobot import checkpoints, other_types, serving
 
 pytestmark = [pytest.mark.long, pytest.mark.slow, pytest.mark.extras]

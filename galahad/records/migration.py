@@ -16,15 +16,13 @@ from galahad.records.hashing import hash_value
 from galahad.records.schema import (
     ENDED_BY_THE_LOOP,
     FORMAT_VERSION,
-    Episode,
     Manifest,
     Meta,
     Outcome,
     Row,
 )
-from galahad.records.turns import command_of, contains, narrows, passes_through
+from galahad.tasks.goals import command_of, contains, narrows, passes_through
 
-ID_HASH_LENGTH = 10
 MOVED_TARGETS = {
     "galahad.chat.ChatClient": "galahad.policies.chat.ChatClient",
     "galahad.reporting.tracking.Wandb": "galahad.tracking.wandb_runs.Wandb",
@@ -43,8 +41,6 @@ ADDED_IN_FORMAT_3 = frozenset(
     {"trained", "reported_success", "cancelled_goal_first", "new_object_nearest"}
 )
 """In an older row, a field of such a name was reported too."""
-LABELS = {"change", "trained"}
-"""Fields of the plan that describe an episode without changing it. Older plans lack them."""
 ADDED_KEYS: dict[str, dict[str, Any]] = {
     "": {"policy_seed": "per_goal", "share_prefixes": True, "sample": None},
     "task": dict.fromkeys(("folder", "init_folder", "module")),
@@ -163,12 +159,6 @@ def stored_fields(row: Row) -> dict[str, Any]:
     renamed = _renamed_reports(row.format_version)
     stored_as = {new: old for old, new in renamed.items()}
     return {stored_as.get(name, name): values[name] for name in values if name not in renamed}
-
-
-def entry_hash(entry: Episode) -> str:
-    """The end of an episode's id."""
-    values = entry.model_dump(exclude={"episode_id", *LABELS}, exclude_defaults=True)
-    return hash_value(values)[:ID_HASH_LENGTH]
 
 
 def was_heard(outcome: Outcome) -> bool:

@@ -1,4 +1,4 @@
-"""Read `probe.file`: the user's own wordings, one in each row, and find what each rewords."""
+"""The user's own sentences: second instructions in `swap.file`, and wordings in `probe.file`."""
 
 import difflib
 import functools
@@ -8,16 +8,65 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import Field, create_model
+from pydantic import BeforeValidator, Field, create_model
 
 from galahad.errors import InputError
-from galahad.tasks.catalog import Task, find_task
+from galahad.tasks.catalog import Suite, Task, find_task
 from galahad.tasks.changes import mended
-from galahad.tasks.rewording import Rewording
-from galahad.tasks.sheets import Label, Sentence, TaggedEntry, read_table
+from galahad.tasks.goal_checks import check_goal
+from galahad.tasks.goals import parse_goal
+from galahad.tasks.instruction import Instruction, Rewording
+from galahad.tasks.sheets import (
+    MAX_SENTENCE_LENGTH,
+    Label,
+    Sentence,
+    TaggedRow,
+    existing,
+    read_table,
+)
+
+Switches = dict[Task, dict[str, Instruction]]
+"""Each task's instructions, by their places in the file."""
 
 MAX_WORDINGS = 100_000
+
+
+def _as_text(goal: Any) -> Any:
+    """YAML may give lists of words, as the command line does."""
+    return " ".join(map(_as_text, goal)) if isinstance(goal, list) else goal
+
+
+class SwitchRow(TaggedRow):
+    task: Label
+    instruction: Sentence
+    goal: Annotated[str, BeforeValidator(_as_text), Field(max_length=MAX_SENTENCE_LENGTH)]
+
+
+def read_switches(path: Path, suite: str | Suite) -> Switches:
+    """Every row is checked against its task in `suite`, whether or not the run has that task."""
+    status = existing("swap.file", path).stat()
+    return _read_switches(path, suite, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+@functools.lru_cache(maxsize=8)
+def _read_switches(path: Path, suite: str | Suite, _version: tuple[int, ...]) -> Switches:
+    """The planner asks for every scene, and a program may edit the file between two plans."""
+    switches: Switches = {}
+    places: dict[object, str] = {}
+    for place, row in read_table(path, SwitchRow).items():
+        try:
+            task = find_task(suite, row.task)
+            goal = parse_goal(row.goal, [predicate[0] for predicate in task.goal])
+            check_goal(task.problem, goal)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from error
+        cell = task, row.instruction, frozenset(goal), frozenset(row.tags.items())
+        if (first := places.setdefault(cell, place)) != place:
+            raise InputError(f"{place}: this switch is already in {first}. Use `repeats` for that.")
+        switches.setdefault(task, {})[place] = Instruction(row.instruction, goal, tags=row.tags)
+    return switches
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +88,7 @@ def read_wordings(
     """In the file's order. The columns are given as `column_name` writes them."""
     model = create_model(
         "Row",
-        __base__=TaggedEntry,
+        __base__=TaggedRow,
         text=(Sentence, Field(alias=text_column)),
         match=(Label, Field(alias=match_column)),
     )

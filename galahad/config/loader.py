@@ -22,7 +22,7 @@ from hydra.core.utils import setup_globals
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.basecontainer import BaseContainer
 
-from galahad.config.files import CONF_DIR
+from galahad.config import CONF_DIR
 
 VERSION_BASE = "1.3"
 

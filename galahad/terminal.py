@@ -7,17 +7,64 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
+import rich.console
 from rich import box
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskID,
+    TextColumn,
+    TimeRemainingColumn,
+)
 from rich.table import Column, Table
 
-from galahad.terminal.logged import LoggedProgress
-from galahad.terminal.notebook import Console, NotebookProgress
+SECONDS_BETWEEN_LINES = 60
 
-stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+class _Console(rich.console.Console):
+    def status(self, status: Any, **options: Any) -> Any:
+        if not (self.is_jupyter or self.quiet):
+            return super().status(status, **options)
+        self.print(status, style="dim")
+        return nullcontext()
+
+
+class NotebookProgress(Progress):
+    """One output of the cell, which is replaced as the work goes on."""
+
+    def start(self) -> None:
+        from IPython.display import display
+
+        self._output = display(self.make_tasks_table(self.tasks), display_id=True)
+
+    def stop(self) -> None:
+        self.refresh()
+
+    def advance(self, *arguments: Any, **options: Any) -> None:
+        super().advance(*arguments, **options)
+        self.refresh()
+
+    def refresh(self) -> None:
+        self._output.update(self.make_tasks_table(self.tasks))
+
+
+class LoggedProgress(Progress):
+    _shown_at = 0.0
+
+    def advance(self, task_id: TaskID, advance: float = 1) -> None:
+        super().advance(task_id, advance)
+        elapsed = self.tasks[0].elapsed or 0
+        if not self.console.is_terminal and elapsed >= self._shown_at + SECONDS_BETWEEN_LINES:
+            self._shown_at = elapsed
+            self.console.print(self.make_tasks_table(self.tasks), soft_wrap=False)
+
+
+stdout = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+stderr = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 _quiet_calls, _counting = 0, threading.Lock()
 
 
