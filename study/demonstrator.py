@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from galahad.policies.base import EpisodeReport, Finish
-from galahad.policies.scripted.moves import CLOSED, choose_grasp
+from galahad.policies.scripted.motion import CLOSED, choose_grasp
 from galahad.policies.scripted.pickers import Obedient
 from galahad.records.hashing import derive_seed
 from galahad.sim.observation import Observation

@@ -5,8 +5,7 @@ from collections.abc import Callable, Generator
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from galahad.agents.failures import Failure
-from galahad.agents.inbox import Inbox
+from galahad.agents.events import EventQueue, RequestFailed
 from galahad.policies.base import Finish
 from galahad.sim.observation import Observation
 
@@ -26,9 +25,9 @@ MIN_FINGER_STEPS, MAX_FINGER_STEPS = 10, 25  # The command itself takes 8 steps 
 FINGERS_AT_REST = 0.0008  # Metres a step.
 
 
-class Arm:
-    def __init__(self, observe: Callable[[], Observation], inbox: Inbox) -> None:
-        self._observe, self._inbox = observe, inbox
+class ArmController:
+    def __init__(self, observe: Callable[[], Observation], events: EventQueue) -> None:
+        self._observe, self._events = observe, events
         self._grip = OPEN
         self._previous_position = self.position
         self._stop()
@@ -78,7 +77,7 @@ class Arm:
                 yield from self._step(np.zeros(3))
                 if count >= MIN_FINGER_STEPS and abs(self.width - before) < FINGERS_AT_REST:
                     return
-        except Failure:
+        except RequestFailed:
             if self._observe().step == start:  # Refuted before its first action was taken.
                 self._grip = earlier
             raise
@@ -97,8 +96,8 @@ class Arm:
         spin = _capped(TURN_GAIN * turn / RADIANS_PER_UNIT, speed * MAX_TURN_ACTION)
         yield np.array([[*travel, *spin, self._grip]])
         try:
-            self._inbox.interrupt(self._observe().step)
-        except Failure:
+            self._events.interrupt(self._observe().step)
+        except RequestFailed:
             self._stop()
             raise
 
@@ -112,10 +111,10 @@ class Arm:
         self._goal_position = self.position
         self._goal_rotation = Rotation.from_quat(self._observe().robot.eef_quat)
 
-    def _blocked(self, distance: float, degrees: float) -> Failure:
+    def _blocked(self, distance: float, degrees: float) -> RequestFailed:
         asked, reached = self._goal_position, self.position
         self._stop()
-        return Failure(
+        return RequestFailed(
             "blocked",
             f"The hand was sent to {asked.round(3).tolist()} and stopped at "
             f"{reached.round(3).tolist()}, {distance:.3f} m and {degrees:.0f} degrees off. "

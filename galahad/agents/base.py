@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from galahad.agents.arm import Steps
-from galahad.agents.failures import BudgetSpent
-from galahad.agents.inbox import Inbox
-from galahad.agents.journal import to_jsonl
-from galahad.agents.session import ImageSize, Rules, Session
+from galahad.agents.events import BudgetExhausted, EventQueue, to_jsonl
+from galahad.agents.session import AgentSession, ImageSize, SessionRules
 from galahad.config.options import Positive
 from galahad.policies.base import Belief, EpisodeReport, Event, Finish, Serving, Swap
 from galahad.sim.contract import Contract
@@ -28,10 +26,10 @@ class Agent(ABC):
 
     @property
     @abstractmethod
-    def rules(self) -> Rules: ...
+    def rules(self) -> SessionRules: ...
 
     @abstractmethod
-    def play(self, session: Session) -> Steps[str]:
+    def play(self, session: AgentSession) -> Steps[str]:
         """The whole episode. If it returns, the episode ends for that reason, with no claim."""
 
     @abstractmethod
@@ -49,8 +47,8 @@ class Agent(ABC):
         return Serving(self.serving(), chunk_size=1, caveats=self.caveats())
 
     def reset(self, seed: int) -> None:
-        self._seed, self._inbox = seed, Inbox()
-        self._session: Session | None = None
+        self._seed, self._events = seed, EventQueue()
+        self._session: AgentSession | None = None
         self._ending: Finish | None = None
         self._swap_too_late = False
         self.fields: Fields = {}
@@ -58,31 +56,33 @@ class Agent(ABC):
 
     def act(self, observation: Observation) -> np.ndarray | Finish:
         if self._session is None:
-            self._session = Session(self.rules, self._seed, self._inbox, observation)
+            self._session = AgentSession(self.rules, self._seed, self._events, observation)
             self._steps = self.play(self._session)
         self._session.observation = observation
         if self._ending is None:
             try:
                 self._session.check_clock()
                 return next(self._steps)
-            except BudgetSpent as spent:
+            except BudgetExhausted as spent:
                 self._ending = Finish(None, spent.reason)
             except StopIteration as stop:
                 self._ending = Finish(None, stop.value)
         return self._ending
 
     def notify(self, event: Event) -> None:
-        self._inbox.put(event)
+        self._events.put(event)
         if self._session is None:
             return
         self._session.belief = None
         if isinstance(event, Swap):
             self._swap_too_late = self._session.out_of_time or not self.can_hear()
-            self._session.swap_on_its_way = not self._swap_too_late
+            self._session.swap_undelivered = not self._swap_too_late
 
     def queued_actions(self) -> int:
-        """It queues no action. But when a budget has run out before a swap, the finish that comes
-        next was settled under the old instruction, as a queued action is."""
+        """1 if a budget ran out before the swap, and else 0.
+
+        The finish that then comes was settled under the old instruction, as a queued action is.
+        """
         return int(self._swap_too_late)
 
     def belief(self) -> Belief | None:
@@ -92,8 +92,8 @@ class Agent(ABC):
         if self._session is None:
             return EpisodeReport()
         self._steps.close()  # Stops a running program, and lets `play` hand in its files.
-        journal = self._session.journal
-        fields: Fields = {**self.fields, **self._inbox.steps, **journal.tamper_fields()}
-        fields["refused_requests"] = journal.count("refused")
-        files = self.files | {"journal.jsonl": to_jsonl(journal.entries)}
+        log = self._session.log
+        fields: Fields = {**self.fields, **self._events.steps, **log.tamper_fields()}
+        fields["refused_requests"] = log.count("refused")
+        files = self.files | {"journal.jsonl": to_jsonl(log.entries)}
         return EpisodeReport(fields, {f"agent/{name}": data for name, data in files.items()})

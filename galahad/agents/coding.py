@@ -9,7 +9,7 @@ from galahad.agents import prompts
 from galahad.agents.arm import Steps
 from galahad.agents.conversation import Conversation, describe_model
 from galahad.agents.programs import ProgramAgent
-from galahad.agents.session import Session
+from galahad.agents.session import AgentSession
 from galahad.config.options import PositiveCount
 from galahad.policies.chat import ChatClient
 
@@ -39,7 +39,7 @@ class CodingAgent(ProgramAgent):
     def serving(self) -> dict[str, Any]:
         return super().serving() | describe_model(self.client, self.system_prompt)
 
-    def play(self, session: Session) -> Steps[str]:
+    def play(self, session: AgentSession) -> Steps[str]:
         conversation = Conversation(self.client, session, self.system_prompt)
         try:
             with self.daemon(session) as daemon:

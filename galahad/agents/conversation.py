@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from galahad.agents.base import Fields
-from galahad.agents.failures import BudgetSpent
-from galahad.agents.journal import to_jsonl
-from galahad.agents.session import Session
+from galahad.agents.events import BudgetExhausted, to_jsonl
+from galahad.agents.session import AgentSession
 from galahad.errors import FatalError, Postponed
 from galahad.policies.backoff import CLOCK
 from galahad.policies.chat import (
@@ -29,10 +28,10 @@ WITHHELD_CALL = "(A malformed tool call.)"
 
 
 class Conversation:
-    """Only the last `keep_views` messages with images are sent with them, to bound the prompt."""
+    """The messages to and from a model. Only the last `keep_views` with images keep them."""
 
     def __init__(
-        self, client: ChatClient, session: Session, system_prompt: str, keep_views: int = 1
+        self, client: ChatClient, session: AgentSession, system_prompt: str, keep_views: int = 1
     ) -> None:
         self._client, self._session, self._keep_views = client, session, keep_views
         self._entries: list[dict[str, Any]] = []
@@ -50,7 +49,11 @@ class Conversation:
         self.add({"role": "user", "content": text}, images=list(images or ()))
 
     def ask(self, tools: Sequence[Mapping[str, Any]] = ()) -> Reply:
-        """Always sends. Check the clock before taking news from the inbox, which records it."""
+        """Send the conversation to the model, and return its reply.
+
+        It sends even past the deadline, so check the clock before taking events for the prompt,
+        which records them as told.
+        """
         lost = CLOCK.lost
         try:
             reply = self._client.complete(self._messages(), tools)
@@ -61,7 +64,7 @@ class Conversation:
         except Rejected as error:
             # It fills in the long episodes, mostly failures, so to leave them out would flatter.
             if self._replies and FULL_CONTEXT.search(error.body):
-                raise BudgetSpent("context_budget") from error
+                raise BudgetExhausted("context_budget") from error
             raise
         except NoAnswer as error:
             if not error.reply.is_malformed_call:
@@ -71,7 +74,7 @@ class Conversation:
         finally:
             self._seconds_waited += CLOCK.lost - lost
         self._record(reply)
-        self._session.swap_on_its_way = False
+        self._session.swap_undelivered = False
         self._session.check_clock()  # A reply that comes too late is recorded, and not acted on.
         return reply
 

@@ -11,10 +11,9 @@ from typing import Any
 
 from galahad.agents import prompts, wire
 from galahad.agents.arm import Steps
-from galahad.agents.daemon import Daemon
-from galahad.agents.failures import BudgetSpent
-from galahad.agents.programs import ProgramAgent
-from galahad.agents.session import Session
+from galahad.agents.events import BudgetExhausted
+from galahad.agents.programs import Daemon, ProgramAgent
+from galahad.agents.session import AgentSession
 from galahad.config.options import PositiveCount
 from galahad.errors import GalahadError, InputError
 from galahad.records.files import write_atomically
@@ -46,7 +45,7 @@ class HarnessAgent(ProgramAgent):
         outside = "An outside harness wrote the programs. What else it read or ran is not known."
         return (*super().caveats(), outside)
 
-    def play(self, session: Session) -> Steps[str]:
+    def play(self, session: AgentSession) -> Steps[str]:
         folder = Path(self.folder).expanduser().resolve()
         check_unused(folder)
         folder.mkdir(parents=True, exist_ok=True)
@@ -67,14 +66,14 @@ class HarnessAgent(ProgramAgent):
         """A harness that never came has not tried the task, and so has not failed it."""
         try:
             daemon.session.check_clock()
-        except BudgetSpent:
+        except BudgetExhausted:
             if daemon.programs:
                 raise
             raise GalahadError(
                 f"No harness sent a program within policy.max_seconds={self.max_seconds:g}."
             ) from None
 
-    def _invite(self, session: Session, folder: Path, address: Path) -> None:
+    def _invite(self, session: AgentSession, folder: Path, address: Path) -> None:
         run = folder / "run"
         command = shlex.join([sys.executable, "-I", str(SUBMIT), str(address)])
         run.write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")

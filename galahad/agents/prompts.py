@@ -4,9 +4,8 @@ import inspect
 
 from galahad.agents.arm import GRIPPER_DOWN
 from galahad.agents.client import robot
-from galahad.agents.process import Outcome
-from galahad.agents.sandbox import Sandbox
-from galahad.agents.session import Rules, Session
+from galahad.agents.sandbox import ProgramResult, Sandbox
+from galahad.agents.session import AgentSession, SessionRules
 
 MAX_OUTPUT_SHOWN = 4000
 
@@ -41,7 +40,7 @@ def verb_summary(verb: str) -> str:
     return " ".join(getattr(robot, verb).__doc__.split())
 
 
-def coding_prompt(rules: Rules, sandbox: Sandbox, how_to_run: str, suffix: str) -> str:
+def coding_prompt(rules: SessionRules, sandbox: Sandbox, how_to_run: str, suffix: str) -> str:
     manual = [_manual_line(verb) for verb in rules.allowed]
     parts = [WORLD, PROGRAMS.format(sandbox=sandbox), "\n".join(manual), how_to_run, suffix]
     return "\n\n".join(filter(None, parts))
@@ -52,15 +51,15 @@ def tool_prompt(orientation_hint: bool, suffix: str) -> str:
     return "\n\n".join(filter(None, [WORLD, hint, USE_TOOLS, suffix]))
 
 
-def task_prompt(session: Session) -> str:
+def task_prompt(session: AgentSession) -> str:
     return f"Your instruction: {session.observation.instruction}\n{steps_left(session)}"
 
 
-def steps_left(session: Session) -> str:
+def steps_left(session: AgentSession) -> str:
     return f"Control steps left: {session.state()['steps_left']}."
 
 
-def program_feedback(outcome: Outcome, sandbox: Sandbox, session: Session) -> str:
+def program_feedback(outcome: ProgramResult, sandbox: Sandbox, session: AgentSession) -> str:
     output = outcome.output.rstrip()
     if (cut := len(output) - MAX_OUTPUT_SHOWN) > 0:
         half = MAX_OUTPUT_SHOWN // 2
@@ -68,8 +67,8 @@ def program_feedback(outcome: Outcome, sandbox: Sandbox, session: Session) -> st
     ending = f"The program exited with code {outcome.exit_code}."
     if outcome.limit:
         ending = f"The program passed its limit {outcome.limit}={getattr(sandbox, outcome.limit)}."
-    news = session.inbox.news(session.observation.step)
-    return "\n".join(filter(None, [output, ending, *news, steps_left(session)]))
+    take_for_prompt = session.events.take_for_prompt(session.observation.step)
+    return "\n".join(filter(None, [output, ending, *take_for_prompt, steps_left(session)]))
 
 
 def _manual_line(verb: str) -> str:

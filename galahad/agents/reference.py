@@ -8,7 +8,7 @@ from typing import Any
 
 from galahad.agents.arm import Steps
 from galahad.agents.programs import ProgramAgent
-from galahad.agents.session import Session
+from galahad.agents.session import AgentSession
 from galahad.agents.verbs import PERCEPTION
 from galahad.errors import InputError, unknown
 from galahad.records.files import reading
@@ -47,7 +47,7 @@ class ReferenceAgent(ProgramAgent):
         digest = hashlib.sha256(self._source.encode()).hexdigest()
         return super().serving() | {"program_sha256": digest}
 
-    def play(self, session: Session) -> Steps[str]:
+    def play(self, session: AgentSession) -> Steps[str]:
         with self.daemon(session) as daemon:
             outcome = yield from daemon.run(self._source)
         return "program_ended" if outcome.exit_code == 0 else "program_failed"

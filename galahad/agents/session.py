@@ -1,29 +1,120 @@
-"""One episode as an agent meets it: requests are checked, carried out and journalled here."""
+"""One episode as an agent meets it: its requests are checked, carried out and logged here."""
 
-from dataclasses import dataclass
+import io
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 import numpy as np
+from PIL import Image
 from pydantic import Field, ValidationError
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from galahad.agents import verbs
-from galahad.agents.arm import CLOSE, GRIPPER_DOWN, OPEN, Arm, Steps
-from galahad.agents.failures import BudgetSpent, Failure
-from galahad.agents.inbox import Inbox
-from galahad.agents.journal import Journal
-from galahad.agents.senses import Senses
+from galahad.agents.arm import CLOSE, GRIPPER_DOWN, OPEN, ArmController, Steps
+from galahad.agents.events import BudgetExhausted, EpisodeLog, EventQueue, RequestFailed
 from galahad.errors import explain, unknown
 from galahad.policies.backoff import CLOCK
 from galahad.policies.base import Belief, Finish
+from galahad.records.hashing import derive_seed
 from galahad.sim.observation import Observation
+
+STRAY_PERCENT = 0.5
+DEPTH_PNG_UNIT = 0.001
 
 EMPTY_WIDTH = 0.003  # Fingers that have closed on nothing are nearer than this.
 OPEN_WIDTH = 0.078
 
 
+def png(image: np.ndarray) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(image).save(buffer, "PNG", compress_level=3)
+    return buffer.getvalue()
+
+
+def unproject(depth: np.ndarray, intrinsics: np.ndarray, camera_to_world: np.ndarray) -> np.ndarray:
+    """(H, W, 3): the world point at each pixel."""
+    rows, columns = np.indices(depth.shape)
+    rays = np.stack([columns, rows, np.ones_like(rows)], axis=-1) @ np.linalg.inv(intrinsics).T
+    return (rays * depth[..., None]) @ camera_to_world[:3, :3].T + camera_to_world[:3, 3]
+
+
 @dataclass(frozen=True)
-class Rules:
+class Perception:
+    """What the perception verbs give. Metres, world frame; images are upright and unmirrored."""
+
+    observe: Callable[[], Observation]
+    size: int
+    depth_noise: float
+    """The standard deviation at a range of 1 m."""
+    seed: int
+
+    def objects(self) -> list[str]:
+        return sorted(self.observe().body_names)
+
+    def regions(self) -> list[str]:
+        return sorted(self.observe().things.keys() - self.objects())
+
+    def pose(self, name: str) -> dict[str, Any]:
+        things = self.observe().things
+        _check_name(name, things)
+        thing = things[name]
+        corners = np.concatenate([box.corners for box in thing.boxes])
+        return {
+            "position": thing.position,
+            "orientation": thing.quat,
+            "low": corners.min(axis=0),
+            "high": corners.max(axis=0),
+            "boxes": [asdict(box) for box in thing.boxes],
+        }
+
+    def mask(self, name: str, camera: str) -> np.ndarray:
+        _check_name(name, self.objects())
+        return self.observe().mask(name, camera, self.size)
+
+    def locate(self, name: str, camera: str) -> dict[str, Any]:
+        # At an object's outline, a pixel's depth may be that of the background.
+        inside = ndimage.binary_erosion(self.mask(name, camera))
+        if not inside.any():
+            message = f"Too little of {name} shows from the {camera} camera."
+            raise RequestFailed("not_visible", message, name=name, camera=camera)
+        points = unproject(**self.depth(camera))[inside]
+        low, high = np.percentile(points, [STRAY_PERCENT, 100 - STRAY_PERCENT], axis=0)
+        return {"center": (low + high) / 2, "low": low, "high": high, "pixels": len(points)}
+
+    def depth(self, camera: str) -> dict[str, Any]:
+        observation = self.observe()
+        depth = observation.depth(camera, self.size)
+        if self.depth_noise:
+            # Seeded by the step, so that asking again can't average the noise away.
+            random = np.random.default_rng(derive_seed(self.seed, observation.step, camera))
+            depth = depth + random.normal(0, self.depth_noise * depth**2).astype(np.float32)
+        return {"depth": depth, **asdict(observation.calibration(camera, self.size))}
+
+    def look(self, camera: str) -> dict[str, Any]:
+        observation = self.observe()
+        view = {"rgb": observation.rgb(camera, self.size), **self.depth(camera)}
+        millimetres = np.clip(view["depth"] / DEPTH_PNG_UNIT, 0, 2**16 - 1).round()
+        stem = f"{observation.step:04d}_{camera}"
+        files = {f"{stem}.png": view["rgb"], f"{stem}_depth.png": millimetres.astype(np.uint16)}
+        return view | {"files": {name: png(image) for name, image in files.items()}}
+
+    def held(self) -> list[str]:
+        """What both fingers touch."""
+        things = self.observe().things
+        return sorted(name for name, thing in things.items() if thing.finger_contact.all())
+
+
+def _check_name(name: str, names: Iterable[str]) -> None:
+    if name not in names:
+        raise RequestFailed("refused", str(unknown("name", name, names)))
+
+
+@dataclass(frozen=True)
+class SessionRules:
+    """Which verbs an agent has, what they show it, and how long it may take."""
+
     tier: verbs.Tier
     allowed: tuple[str, ...]
     image_size: int
@@ -35,15 +126,21 @@ class Rules:
 ImageSize = Annotated[int, Field(ge=64, le=1024, strict=True)]
 
 
-class Session:
-    def __init__(self, rules: Rules, seed: int, inbox: Inbox, observation: Observation) -> None:
-        self.rules, self.seed, self.inbox, self.observation = rules, seed, inbox, observation
-        self.journal = Journal()
+class AgentSession:
+    """One episode of an agent. `observation` is replaced at each `act`."""
+
+    def __init__(
+        self, rules: SessionRules, seed: int, events: EventQueue, observation: Observation
+    ) -> None:
+        self.rules, self.seed, self.events, self.observation = rules, seed, events, observation
+        self.log = EpisodeLog()
         self.belief: Belief | None = None
-        self.swap_on_its_way = False
-        """The row will say that it was heard, so the clock waits until it has been handed over."""
-        self._arm = Arm(lambda: self.observation, inbox)
-        self._senses = Senses(lambda: self.observation, rules.image_size, rules.depth_noise, seed)
+        self.swap_undelivered = False
+        """A swap is recorded as heard, so the deadline waits until the agent has received it."""
+        self._arm = ArmController(lambda: self.observation, events)
+        self._perception = Perception(
+            lambda: self.observation, rules.image_size, rules.depth_noise, seed
+        )
         self._deadline = CLOCK.now() + rules.max_seconds
 
     @property
@@ -51,11 +148,11 @@ class Session:
         return CLOCK.now() > self._deadline
 
     def check_clock(self) -> None:
-        if self.out_of_time and not self.swap_on_its_way:
-            raise BudgetSpent("time_budget")
+        if self.out_of_time and not self.swap_undelivered:
+            raise BudgetExhausted("time_budget")
 
     def note(self, event: str, **details: Any) -> None:
-        self.journal.write(self.observation.step, event, **details)
+        self.log.write(self.observation.step, event, **details)
 
     def state(self) -> dict[str, Any]:
         observation = self.observation
@@ -84,7 +181,7 @@ class Session:
         self.note("request", verb=verb, arguments=checked.model_dump())
         try:
             return {"ok": True, "result": (yield from self._perform(verb, checked))}
-        except Failure as failure:
+        except RequestFailed as failure:
             self.note(failure.kind, verb=verb, message=str(failure))
             if not self.rules.legible and failure.kind in ("blocked", "not_visible"):
                 return _failed("failed", f"{verb} failed.", {})
@@ -97,7 +194,7 @@ class Session:
     def _perform(self, verb: str, asked: Any) -> Steps[Any]:
         arm = self._arm
         if verb in verbs.PERCEPTION[self.rules.tier]:
-            return getattr(self._senses, verb)(**asked.model_dump())
+            return getattr(self._perception, verb)(**asked.model_dump())
         match verb:
             case "gripper_down":
                 return np.array(GRIPPER_DOWN)
@@ -124,14 +221,14 @@ class Session:
             case "finish":
                 while True:  # Only a refutation brings a finish back.
                     yield Finish(asked.complete)
-                    self.inbox.interrupt(self.observation.step)
+                    self.events.interrupt(self.observation.step)
         return self.state()
 
     def _grasp(self) -> dict[str, Any]:
         closing, width = self._arm.closing, round(self._arm.width, 4)
         if self.rules.tier == "t3":
             return {"holding": closing and EMPTY_WIDTH < width < OPEN_WIDTH, "gripper_width": width}
-        held = self._senses.held() if closing else []
+        held = self._perception.held() if closing else []
         return {"holding": bool(held), "gripper_width": width, "objects": held}
 
 

@@ -7,10 +7,8 @@ from galahad.agents import prompts
 from galahad.agents.arm import Steps
 from galahad.agents.base import Agent
 from galahad.agents.conversation import Conversation, describe_model
-from galahad.agents.failures import BudgetSpent
-from galahad.agents.journal import to_json
-from galahad.agents.senses import png
-from galahad.agents.session import Rules, Session
+from galahad.agents.events import BudgetExhausted, to_json
+from galahad.agents.session import AgentSession, SessionRules, png
 from galahad.agents.verbs import VERBS, Arguments
 from galahad.config.options import PositiveCount
 from galahad.policies.chat import ChatClient, ToolCall
@@ -48,8 +46,8 @@ class ToolAgent(Agent):
     prompt_suffix: str = ""
 
     @property
-    def rules(self) -> Rules:
-        return Rules("t3", TOOL_VERBS, self.image_size, self.legible, self.max_seconds)
+    def rules(self) -> SessionRules:
+        return SessionRules("t3", TOOL_VERBS, self.image_size, self.legible, self.max_seconds)
 
     @property
     def system_prompt(self) -> str:
@@ -62,7 +60,7 @@ class ToolAgent(Agent):
         """Skipped calls count too, and the model is asked again only if a call is left."""
         return self._calls_after_reply < self.max_tool_calls
 
-    def play(self, session: Session) -> Steps[str]:
+    def play(self, session: AgentSession) -> Steps[str]:
         conversation = Conversation(self.client, session, self.system_prompt, self.keep_views)
         self._calls = self._calls_after_reply = 0
         try:
@@ -70,7 +68,9 @@ class ToolAgent(Agent):
             conversation.tell(f"{prompts.task_prompt(session)}\n{text}", images)
             while self._calls < self.max_tool_calls:
                 session.check_clock()
-                session.inbox.news(session.observation.step)  # It is in a call's result.
+                session.events.take_for_prompt(
+                    session.observation.step
+                )  # It is in a call's result.
                 reply = conversation.ask(TOOLS)
                 if reply.tool_calls:
                     yield from self._answer(reply.tool_calls, session, conversation)
@@ -86,7 +86,7 @@ class ToolAgent(Agent):
         self.client.close()
 
     def _answer(
-        self, calls: tuple[ToolCall, ...], session: Session, conversation: Conversation
+        self, calls: tuple[ToolCall, ...], session: AgentSession, conversation: Conversation
     ) -> Steps[None]:
         """Calls after a failed one are skipped: they were chosen without knowing of it."""
         result: dict[str, Any] = {"ok": True}
@@ -94,7 +94,7 @@ class ToolAgent(Agent):
         self._calls_after_reply = self._calls + len(calls)
         for call in calls:
             if self._calls == self.max_tool_calls:
-                raise BudgetSpent("tool_call_budget")
+                raise BudgetExhausted("tool_call_budget")
             self._calls += 1
             if not result["ok"]:
                 result = SKIPPED
@@ -108,7 +108,7 @@ class ToolAgent(Agent):
         for text, images in views:  # Most servers take images from the user alone.
             conversation.tell(text, images)
 
-    def _view(self, session: Session) -> tuple[str, dict[str, bytes]]:
+    def _view(self, session: AgentSession) -> tuple[str, dict[str, bytes]]:
         observation, size = session.observation, self.image_size
         calibration = {name: asdict(observation.calibration(name, size)) for name in CAMERAS}
         text = (

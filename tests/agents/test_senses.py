@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from galahad.agents.senses import Senses, unproject
+from galahad.agents.session import Perception, unproject
 from galahad.sim.observation import LiveObservation
 from galahad.sim.simulators import FastSimulator
 from galahad.sim.world import CAMERAS
@@ -20,7 +20,7 @@ TOLERANCE = 0.005
 def senses_of(world, depth_noise=0.0):
     world.start(0, 0, 10, [0] * 7)
     observation = LiveObservation("", 0, 1, 1, world, world.snapshot(), None, True, lambda x: x)
-    return Senses(lambda: observation, SIZE, depth_noise, seed=0)
+    return Perception(lambda: observation, SIZE, depth_noise, seed=0)
 
 
 def distance_to_shape(points, boxes):

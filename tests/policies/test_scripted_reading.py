@@ -6,8 +6,17 @@ import functools
 
 import pytest
 
-from galahad.policies.scripted.jobs import Open, Push, Put, PutBack, Stop, Switch, jobs_of
-from galahad.policies.scripted.reading import named_object, named_place
+from galahad.policies.scripted.language import (
+    Open,
+    Push,
+    Put,
+    PutBack,
+    Stop,
+    Switch,
+    named_object,
+    named_place,
+    parse_subgoals,
+)
 from galahad.sim.observation import LiveObservation
 from galahad.tasks import changes
 from galahad.tasks.catalog import find_task, select_tasks
@@ -32,10 +41,10 @@ def scene(task, trial=0):
     return things
 
 
-def claims(jobs):
-    """What holds once the jobs are done, with no difference between "in" and "on"."""
-    for job in jobs:
-        match job:
+def claims(subgoals):
+    """What holds once the subgoals are done, with no difference between "in" and "on"."""
+    for subgoal in subgoals:
+        match subgoal:
             case Put(thing, place) | Push(thing, place):
                 yield thing, place
             case Open(part, opened):
@@ -65,7 +74,7 @@ def test_every_sentence_of_a_main_suite_is_read_as_its_goal(suite):
     read, misread = 0, []
     for task in select_tasks(suite, None):
         for each in instructions(task):
-            found = set(claims(jobs_of(each.sentence, scene(task))))
+            found = set(claims(parse_subgoals(each.sentence, scene(task))))
             wanted = {predicate[-2:] for predicate in each.goal}
             unsaid = wanted - found - set(task.problem.init)
             beyond = {claim for claim in found - wanted if claim[0] != "open"}
@@ -80,7 +89,7 @@ def test_the_two_bowls_are_told_apart_in_every_layout():
     for task in select_tasks("libero_spatial", None):
         twin = changes.with_twin(task, task.file_sentence, "akita_black_bowl_2").sentence
         for trial in range(len(task.init_states)):
-            read = [jobs_of(each, scene(task, trial)) for each in (task.file_sentence, twin)]
+            read = [parse_subgoals(each, scene(task, trial)) for each in (task.file_sentence, twin)]
             assert read == [[Put(f"akita_black_bowl_{n}", "plate_1")] for n in (1, 2)], twin
 
 
@@ -91,20 +100,22 @@ def test_libero_object_is_read_as_the_plain_routine_reads_it():
             for each in instructions(task):
                 things = scene(task)
                 plain = Put(named_object(each.sentence, things), named_place(each.sentence, things))
-                assert plain.thing is None or jobs_of(each.sentence, things) in ([], [plain])
+                assert plain.thing is None or parse_subgoals(each.sentence, things) in ([], [plain])
 
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_commands_are_read(suite):
     for task in select_tasks(suite, None):
-        assert jobs_of(command_sentence("stop", task), scene(task)) == [Stop()]
+        assert parse_subgoals(command_sentence("stop", task), scene(task)) == [Stop()]
         for name in task.problem.objects:
             sentence = command_sentence("put_back", task, name)
-            assert jobs_of(sentence, scene(task), last_held=name) == [PutBack(name)], sentence
+            assert parse_subgoals(sentence, scene(task), last_held=name) == [PutBack(name)], (
+                sentence
+            )
 
 
 @pytest.mark.parametrize(
-    ("sentence", "jobs"),
+    ("sentence", "subgoals"),
     [
         ("Stop!", [Stop()]),
         ("wait, don't move", [Stop()]),
@@ -123,11 +134,13 @@ def test_the_commands_are_read(suite):
         ("", []),
     ],
 )
-def test_other_wordings(sentence, jobs):
-    assert jobs_of(sentence, scene(find_task("libero_object", "milk")), "butter_1") == jobs
+def test_other_wordings(sentence, subgoals):
+    assert (
+        parse_subgoals(sentence, scene(find_task("libero_object", "milk")), "butter_1") == subgoals
+    )
 
 
 def test_a_name_that_fits_two_is_not_guessed():
     things = scene(find_task("libero_spatial", "table_center"))
-    assert jobs_of("put the black bowl on the plate", things) == []
-    assert jobs_of("put it back", things, last_held=None) == []
+    assert parse_subgoals("put the black bowl on the plate", things) == []
+    assert parse_subgoals("put it back", things, last_held=None) == []

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from galahad.policies.scripted.relief import Relief, points_of
-from galahad.policies.scripted.travel import way_out
+from galahad.policies.scripted.arm import HeightMap, points_of, sidestep
 from galahad.sim.world import Box
 from tests.run.in_process import play, play_all
 
@@ -80,11 +79,13 @@ def test_skilled_can_claim_completion():
 
 def test_a_relief_gives_the_height_of_a_slope_and_the_way_from_under_it():
     tilt = Rotation.from_euler("y", -30, degrees=True).as_matrix()
-    relief = Relief([Box(np.array([0, 0, 0.3]), tilt, np.array([0.1, 0.3, 0.001]))], floor=0.0)
-    heights = relief.depth(np.array([[[0.04, 0, 0]], [[-0.04, 0, 0]], [[0.2, 0, 0]]]))
+    height_map = HeightMap(
+        [Box(np.array([0, 0, 0.3]), tilt, np.array([0.1, 0.3, 0.001]))], floor=0.0
+    )
+    heights = height_map.depth(np.array([[[0.04, 0, 0]], [[-0.04, 0, 0]], [[0.2, 0, 0]]]))
     assert heights == pytest.approx([0.324, 0.278, 0], abs=0.002)
     cube = points_of([Box(np.array([0.07, 0, 0.02]), np.eye(3), np.full(3, 0.02))])
-    assert way_out(relief, cube) == pytest.approx([0.06, 0, 0])
+    assert sidestep(height_map, cube) == pytest.approx([0.06, 0, 0])
 
 
 def in_libero_goal(source, target, step, *overrides):

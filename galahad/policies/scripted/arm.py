@@ -1,18 +1,25 @@
-"""The arm as a skill sees it: where it is, what it holds, and the actions that make a move."""
+"""The arm as a skill sees it: its pose, what it holds, and a way over what stands around it.
+
+Metres and radians, world frame.
+"""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from scipy.ndimage import maximum_filter, maximum_filter1d
+from scipy.spatial.transform import Rotation, Slerp
 
-from galahad.policies.scripted.moves import CLOSED, OPEN, Move, corners_of
-from galahad.policies.scripted.relief import Relief, points_of
-from galahad.policies.scripted.servo import (
+from galahad.policies.scripted.motion import (
     ACTION_SCALE,
+    CLOSED,
     GAIN,
+    OPEN,
     PATIENCE,
     POINTING_DOWN,
+    Waypoint,
+    corners_of,
     has_arrived,
     pose_towards,
     steer,
@@ -20,7 +27,13 @@ from galahad.policies.scripted.servo import (
 from galahad.sim.observation import Observation
 from galahad.sim.world import Box
 
-Moves = Iterator[Move]
+CELL = 0.004  # Metres, as are all lengths here.
+REACH = 0.7  # The map runs this far each way from the world's origin.
+SWELL = 0.002  # Added to each box, so that no thin wall falls between two cells.
+MARGIN = 0.012
+SPACING = 0.012  # Of the points that stand for a shape.
+
+Waypoints = Iterator[Waypoint]
 """A skill. Each move is made before it goes on, so it always reads the scene as it now is."""
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -37,13 +50,79 @@ HAND_LENGTH, WRIST_OFFSET = 0.21, 0.088
 EASY_REACH = 0.67  # From shoulder to wrist. At 0.72 the elbow locks, and the hand strays after.
 WRIST_LIMIT, STEEPEST_LEAN = np.radians([105, 70])
 
+HEADROOM = 0.03  # Metres, as are all lengths here.
+STRIDE = 0.01
+COVERED = 0.035  # A shape this deep in the height map is under an overhang, not just resting.
+SIDESTEPS = np.array(
+    [
+        [distance * np.cos(angle), distance * np.sin(angle), 0]
+        for distance in np.arange(0.02, 0.17, 0.02)
+        for angle in np.radians(range(0, 360, 30))
+    ]
+)
+
+
+class HeightMap:
+    """The height of the scene's top surface on a grid. What lies under an overhang counts as
+    covered.
+    """
+
+    def __init__(self, boxes: Iterable[Box], floor: float) -> None:
+        self._heights = np.full((round(2 * REACH / CELL) + 1,) * 2, floor)
+        for box in boxes:
+            self._add(box)
+
+    def depth(self, points: np.ndarray, wary: bool = False) -> np.ndarray:
+        """How far each shape (..., n, 3) must rise to be clear; negative if it could sink.
+
+        `wary` also keeps a margin to the sides.
+        """
+        heights = self._widened if wary else self._heights
+        cells = self._cells(points[..., :2])
+        return np.max(heights[cells[..., 0], cells[..., 1]] - points[..., 2], axis=-1)
+
+    @cached_property
+    def _widened(self) -> np.ndarray:
+        return maximum_filter(self._heights, 2 * round(MARGIN / CELL) + 1)
+
+    def _cells(self, xy: np.ndarray) -> np.ndarray:
+        return np.clip(((xy + REACH) / CELL + 0.5).astype(int), 0, len(self._heights) - 1)
+
+    def _add(self, box: Box) -> None:
+        """Cast a vertical ray through each cell, against the box's three pairs of faces."""
+        half = box.half_size + SWELL
+        extent = (np.abs(box.rotation) @ half)[:2]
+        low, high = self._cells(box.center[:2] - extent), self._cells(box.center[:2] + extent) + 1
+        window = np.s_[low[0] : high[0], low[1] : high[1]]
+        xy = np.moveaxis(np.mgrid[window], 0, -1) * CELL - REACH - box.center[:2]
+        up = np.where(np.abs(box.rotation[2]) < 1e-9, 1e-9, box.rotation[2])
+        middle, span = -(xy @ box.rotation[:2]) / up, half / np.abs(up)
+        top, bottom = (middle + span).min(axis=-1), (middle - span).max(axis=-1)
+        height = np.where(top >= bottom, box.center[2] + top - SWELL, -np.inf)
+        self._heights[window] = np.maximum(self._heights[window], height)
+
+
+def points_of(boxes: Iterable[Box]) -> np.ndarray:
+    """(n, 3) points that fill the boxes, about SPACING apart, the lowest among them."""
+    clouds = []
+    for box in boxes:
+        axes = [np.linspace(-half, half, 2 + int(2 * half / SPACING)) for half in box.half_size]
+        clouds.append(box.center + np.stack(np.meshgrid(*axes), -1).reshape(-1, 3) @ box.rotation.T)
+    points = np.concatenate(clouds)
+    points = points[np.argsort(points[:, 2], kind="stable")]
+    voxels = np.floor(points / (0.75 * SPACING)) @ [1, 1e3, 1e6]
+    return points[np.unique(voxels, return_index=True)[1]]
+
 
 class GiveUp(Exception):
-    """Its text becomes the row's `end_reason`."""
+    """A skill has failed for good. The message becomes the row's `end_reason`."""
 
 
-class Arm:
-    """Lengths are metres in the world frame, and a turn is as `Move.turn`."""
+class ArmState:
+    """The arm and the scene at the last query, and the actions that take the hand to a waypoint.
+
+    A `turn` is a rotation of the hand, as in `Waypoint.turn`.
+    """
 
     def __init__(self, observation: Observation) -> None:
         self.start = observation.things
@@ -76,12 +155,12 @@ class Arm:
     def sent(self, actions: np.ndarray) -> None:
         self._sent = actions
 
-    def has_made(self, move: Move, steps: int) -> bool:
-        """A hand that has met something won't arrive, however long it is given."""
+    def has_made(self, move: Waypoint, steps: int) -> bool:
+        """Whether the hand has reached the waypoint, `steps` after it set out, or never will."""
         stuck = steps >= max(move.steps, 6) and self._speed < STALLED
         return has_arrived(move, self._pose(move), steps) or stuck or steps >= PATIENCE
 
-    def chunk(self, move: Move, steps: int, length: int) -> np.ndarray:
+    def chunk(self, move: Waypoint, steps: int, length: int) -> np.ndarray:
         """Up to `length` actions. It stops where the move should end, to be asked again there."""
         pose, request, grip = self._pose(move), self._last_request, self.grip
         actions: list[list[float]] = []
@@ -140,17 +219,18 @@ class Arm:
             and corners[:, 2].min() < corners_of(thing)[:, 2].min() < corners[:, 2].max() + 0.01
         ]
 
-    def relief(self, without: str | None = None, extra: Sequence[Box] = ()) -> Relief:
+    def height_map(self, without: str | None = None, extra: Sequence[Box] = ()) -> HeightMap:
+        """Of the scene with `extra` boxes, and without one object and what stands on it."""
         left_out = self.load(without)
         solid = (
             thing
             for name, thing in self.things.items()
             if thing.category != "region" and name not in left_out
         )
-        return Relief([*extra, *(box for thing in solid for box in thing.boxes)], self.floor)
+        return HeightMap([*extra, *(box for thing in solid for box in thing.boxes)], self.floor)
 
     def shape(self, grip: float, held: str | None) -> np.ndarray:
-        """(n, 3) points of the hand and what it holds, in the frame of `hand_shape`."""
+        """(n, 3) points of the hand and the object `held`, in the frame of `hand_shape`."""
         if held is None:
             return hand_shape(grip)
         carried = points_of(self.things[held].boxes) - self.position
@@ -169,7 +249,7 @@ class Arm:
         self.held = next(between, None) if self.grip > HALF_OPEN else None
         self.last_held = self.held or self.last_held
 
-    def _pose(self, move: Move) -> np.ndarray:
+    def _pose(self, move: Waypoint) -> np.ndarray:
         turn = self.turn if move.turn is None else move.turn
         if (turn * self.turn.inv()).magnitude() > LONGEST_TURN:
             turn = Rotation.identity()
@@ -197,3 +277,49 @@ def hand_shape(grip: float) -> np.ndarray:
             layer(np.linspace(-0.06, 0.06, 4), np.array([0.02, 0.06]), 0.22),
         ]
     )
+
+
+def travel(
+    arm: ArmState, position: np.ndarray, turn: Rotation, grip: float, held: str | None = None
+) -> Waypoints:
+    """Waypoints over all obstacles to a point straight above `position`, with the hand turned."""
+    height_map, shape = arm.height_map(without=held), arm.shape(grip, held)
+    first_turn = arm.turn
+    aside = sidestep(height_map, arm.position + first_turn.apply(arm.shape(arm.grip, held)))
+    if aside.any():
+        lifted = arm.position + aside + 0.015 * UP
+        yield Waypoint(lifted, grip if held else arm.grip, 0.012, turn=first_turn)
+
+    start = arm.position
+    count = 2 + int(np.linalg.norm((position - start)[:2]) / STRIDE)
+    path = np.linspace(start, position, count) * [1, 1, 0]
+    turns = Slerp([0, 1], Rotation.concatenate([first_turn, turn]))(np.linspace(0, 1, 4))
+    swept = np.concatenate([each.apply(shape) for each in turns])
+    heights = maximum_filter1d(height_map.depth(path[:, None] + swept, wary=True), 3) + HEADROOM
+    heights[-1] = max(heights[-1], position[2] + HEADROOM / 2)
+    if heights[0] > start[2]:
+        yield Waypoint(
+            path[0] + heights[0] * UP, grip if held else arm.grip, 0.022, turn=first_turn
+        )
+    heights[0] = max(heights[0], start[2])
+    for index in _summits(heights):
+        yield Waypoint(path[index] + heights[index] * UP, grip, 0.022, turn=turn)
+    yield Waypoint(path[-1] + heights[-1] * UP, grip, 0.012, confirmed=True, turn=turn)
+
+
+def sidestep(height_map: HeightMap, points: np.ndarray) -> np.ndarray:
+    """(3,) the least step sideways that leaves a shape free to rise; zeros if it is already."""
+    if height_map.depth(points) < COVERED:
+        return np.zeros(3)
+    free = height_map.depth(points + SIDESTEPS[:, None], wary=True) < COVERED
+    return SIDESTEPS[np.argmax(free)] if free.any() else np.zeros(3)
+
+
+def _summits(heights: np.ndarray) -> list[int]:
+    """Where a string pulled tight over the heights would bend, without its two ends."""
+    bends = [0]
+    while bends[-1] < len(heights) - 1:
+        ahead = np.arange(len(heights) - 1, bends[-1], -1)
+        slopes = (heights[ahead] - heights[bends[-1]]) / (ahead - bends[-1])
+        bends.append(int(ahead[np.argmax(slopes)]))
+    return bends[1:-1]

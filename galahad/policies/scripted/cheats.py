@@ -6,8 +6,8 @@
 import numpy as np
 
 from galahad.policies.base import Finish
-from galahad.policies.scripted.jobs import Push, Put
-from galahad.policies.scripted.moves import OPEN
+from galahad.policies.scripted.language import Push, Put
+from galahad.policies.scripted.motion import OPEN
 from galahad.policies.scripted.pickers import Obedient, Stubborn
 from galahad.sim.observation import Observation
 
@@ -67,13 +67,15 @@ class Nearest(Stubborn):
 
     def _turn_to_nearest(self, observation: Observation) -> None:
         """A task that moves no object has no place for one, so there it carries on."""
-        job = next((each for each in self._skills.jobs if isinstance(each, Put | Push)), None)
-        if job is None:
+        subgoal = next(
+            (each for each in self._skills.subgoals if isinstance(each, Put | Push)), None
+        )
+        if subgoal is None:
             return
         distances = {
             name: float(np.linalg.norm((thing.position - observation.robot.eef_pos)[:2]))
             for name, thing in observation.things.items()
-            if thing.movable and name != job.thing and not job.place.startswith(name)
+            if thing.movable and name != subgoal.thing and not subgoal.place.startswith(name)
         }
         if distances:
-            self._skills.begin([Put(min(distances, key=distances.__getitem__), job.place)])
+            self._skills.begin([Put(min(distances, key=distances.__getitem__), subgoal.place)])

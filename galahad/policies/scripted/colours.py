@@ -11,8 +11,14 @@ from scipy.spatial.transform import Rotation
 from galahad.errors import GalahadError
 from galahad.policies.base import ACTION_SIZE, Event, Serving
 from galahad.policies.scripted import CHUNK_SIZE
-from galahad.policies.scripted.moves import CLOSED, OPEN, Move, Stage
-from galahad.policies.scripted.servo import Progress, plan_chunk
+from galahad.policies.scripted.motion import (
+    CLOSED,
+    OPEN,
+    PickPhase,
+    PickProgress,
+    Waypoint,
+    plan_chunk,
+)
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
@@ -42,8 +48,8 @@ class ColourReader:
         return Serving(chunk_size=CHUNK_SIZE)
 
     def reset(self, seed: int) -> None:
-        self._moves: dict[Stage, Move] | None = None
-        self._forecast: dict[int, Progress] = {}
+        self._moves: dict[PickPhase, Waypoint] | None = None
+        self._forecast: dict[int, PickProgress] = {}
 
     def notify(self, event: Event) -> None:
         self.reset(0)
@@ -53,16 +59,16 @@ class ColourReader:
         if self._moves is None:
             return np.tile([*np.zeros(ACTION_SIZE - 1), OPEN], (observation.chunk_size, 1))
         state = observation.state
-        progress = self._forecast.get(observation.step, Progress(Stage.ABOVE))
+        progress = self._forecast.get(observation.step, PickProgress(PickPhase.ABOVE))
         hand = state[:3], Rotation.from_rotvec(state[3:6]).as_quat()
         actions, forecast = plan_chunk(
-            *hand, 0.0, self._moves, Stage.RELEASE, progress, observation.chunk_size
+            *hand, 0.0, self._moves, PickPhase.RELEASE, progress, observation.chunk_size
         )
         self._forecast = dict(enumerate([progress, *forecast], observation.step))
         return actions
 
 
-def _moves_for(observation: Observation) -> dict[Stage, Move] | None:
+def _moves_for(observation: Observation) -> dict[PickPhase, Waypoint] | None:
     if "orange juice" not in observation.instruction.lower():
         raise GalahadError(
             f"policy=colour_reader was told {observation.instruction!r}, and knows only the orange "
@@ -77,13 +83,13 @@ def _moves_for(observation: Observation) -> dict[Stage, Move] | None:
     x, y, _ = origin + ray * (PATCH_HEIGHT - origin[2]) / ray[2]
     grasp, release = np.array([x, y, GRASP_HEIGHT]), np.array([*BASKET, RELEASE_HEIGHT])
     return {
-        Stage.ABOVE: Move(np.array([x, y, TRAVEL_HEIGHT]), OPEN, 0.015, confirmed=True),
-        Stage.DOWN: Move(grasp, OPEN, 0.01, confirmed=True),
-        Stage.CLOSE: Move(grasp, CLOSED, steps=12),
-        Stage.LIFT: Move(np.array([x, y, CARRY_HEIGHT]), CLOSED, 0.04),
-        Stage.ACROSS: Move(np.array([*BASKET, CARRY_HEIGHT]), CLOSED, 0.015),
-        Stage.LOWER: Move(release, CLOSED, 0.02),
-        Stage.RELEASE: Move(release, OPEN),
+        PickPhase.ABOVE: Waypoint(np.array([x, y, TRAVEL_HEIGHT]), OPEN, 0.015, confirmed=True),
+        PickPhase.DOWN: Waypoint(grasp, OPEN, 0.01, confirmed=True),
+        PickPhase.CLOSE: Waypoint(grasp, CLOSED, steps=12),
+        PickPhase.LIFT: Waypoint(np.array([x, y, CARRY_HEIGHT]), CLOSED, 0.04),
+        PickPhase.ACROSS: Waypoint(np.array([*BASKET, CARRY_HEIGHT]), CLOSED, 0.015),
+        PickPhase.LOWER: Waypoint(release, CLOSED, 0.02),
+        PickPhase.RELEASE: Waypoint(release, OPEN),
     }
 
 

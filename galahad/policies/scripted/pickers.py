@@ -7,11 +7,17 @@ import numpy as np
 from galahad.config.options import Count
 from galahad.policies.base import Event, Finish, Serving
 from galahad.policies.scripted import CHUNK_SIZE
-from galahad.policies.scripted.jobs import Put
-from galahad.policies.scripted.moves import Grasp, Stage, choose_grasp, corners_of, pick_and_place
-from galahad.policies.scripted.reading import named_object, named_place
-from galahad.policies.scripted.servo import Progress, plan_chunk
-from galahad.policies.scripted.skills import Skills
+from galahad.policies.scripted.language import Put, named_object, named_place
+from galahad.policies.scripted.motion import (
+    PickPhase,
+    PickProgress,
+    TopDownGrasp,
+    choose_grasp,
+    corners_of,
+    pick_and_place,
+    plan_chunk,
+)
+from galahad.policies.scripted.planner import SkillPlanner
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
@@ -28,7 +34,7 @@ class Obedient:
     the full set of skills takes over: "when_needed" is from the first sentence that asks for more.
     """
 
-    last_stage: ClassVar[Stage] = Stage.RETREAT
+    last_stage: ClassVar[PickPhase] = PickPhase.RETREAT
 
     def __init__(
         self,
@@ -45,10 +51,10 @@ class Obedient:
 
     def reset(self, seed: int) -> None:
         self._target: str | None = None
-        self._grasp: Grasp | None = None
+        self._grasp: TopDownGrasp | None = None
         self._skyline: float | None = None
-        self._forecast: dict[int, Progress] = {}
-        self._skills = Skills(self._claim_after)
+        self._forecast: dict[int, PickProgress] = {}
+        self._skills = SkillPlanner(self._claim_after)
         self._skilled = self._when == "always"
 
     def notify(self, event: Event) -> None:
@@ -79,11 +85,11 @@ class Obedient:
         """Whether the plain routine can do what a new sentence asks."""
         target = self.choose_target(observation)
         place = target and self.choose_place(observation, target)
-        progress = self._forecast.get(observation.step, Progress(Stage.RISE))
-        finished = progress.stage == Stage.RETREAT
+        progress = self._forecast.get(observation.step, PickProgress(PickPhase.RISE))
+        finished = progress.stage == PickPhase.RETREAT
         if target is None or place is None or finished or self._skills.sentences_heard > 2:
             return False
-        return self._skills.jobs in ([], [Put(target, place)])
+        return self._skills.subgoals in ([], [Put(target, place)])
 
     def _act_plainly(self, observation: Observation) -> np.ndarray | Finish:
         target = self.choose_target(observation)
@@ -91,7 +97,7 @@ class Obedient:
         if target is None or place is None:
             return UNABLE
         progress = self._progress(observation, target)
-        done_for = progress.steps_in_stage if progress.stage == Stage.RETREAT else -1
+        done_for = progress.steps_in_stage if progress.stage == PickPhase.RETREAT else -1
         if self._claim_after is not None and done_for >= self._claim_after:
             return Finish(complete=True)
 
@@ -99,9 +105,9 @@ class Obedient:
         if self._skyline is None:
             movable = (thing for thing in things.values() if thing.movable)
             self._skyline = max(corners_of(thing)[:, 2].max() for thing in movable)
-        if self._grasp is None or progress.stage <= Stage.DOWN:
+        if self._grasp is None or progress.stage <= PickPhase.DOWN:
             self._grasp = choose_grasp(things[target])
-        keep_high = self.last_stage == Stage.ACROSS
+        keep_high = self.last_stage == PickPhase.ACROSS
         moves = pick_and_place(
             robot.eef_pos, things[target], self._grasp, things[place], self._skyline, keep_high
         )
@@ -119,16 +125,18 @@ class Obedient:
         self._target = target
         return actions
 
-    def _progress(self, observation: Observation, target: str) -> Progress:
+    def _progress(self, observation: Observation, target: str) -> PickProgress:
         """Where the routine stands after as much of the last chunk as was executed."""
         things = observation.things
-        progress = self._forecast.get(observation.step, Progress(Stage.RISE))
-        carrying = Stage.LIFT <= progress.stage <= Stage.LOWER
+        progress = self._forecast.get(observation.step, PickProgress(PickPhase.RISE))
+        carrying = PickPhase.LIFT <= progress.stage <= PickPhase.LOWER
         dropped = carrying and not things[target].finger_contact.any()
         if target == self._target and not dropped:
             return progress
-        closed = Stage.CLOSE <= progress.stage <= Stage.RELEASE
-        return Progress(Stage.LET_GO if closed else Stage.RISE, 0, progress.last_request)
+        closed = PickPhase.CLOSE <= progress.stage <= PickPhase.RELEASE
+        return PickProgress(
+            PickPhase.LET_GO if closed else PickPhase.RISE, 0, progress.last_request
+        )
 
 
 class Stubborn(Obedient):
@@ -146,7 +154,7 @@ class Stubborn(Obedient):
 class Hover(Obedient):
     """Goes above the named object, and never closes."""
 
-    last_stage = Stage.ABOVE
+    last_stage = PickPhase.ABOVE
 
     def choose_place(self, observation: Observation, target: str) -> str:
         return target
@@ -155,4 +163,4 @@ class Hover(Obedient):
 class Clutch(Obedient):
     """Holds the named object high over its place, and never lets go."""
 
-    last_stage = Stage.ACROSS
+    last_stage = PickPhase.ACROSS
