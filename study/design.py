@@ -75,7 +75,7 @@ class Design:
                 "black": ["probe=occ", "env.render_size=16", *every],
                 **{f"contract/{key}": ["swap=none", each, *few] for key, each in CONTRACTS.items()},
                 "switch_steps": ["swap=at_steps", steps, *few],
-                "stop": ["swap.command=stop", "swap.step=30", *few],
+                "stop": ["swap.command=stop", "swap.step=30", "swap.control=false", *few],
             }
         )
         return runs | _of_both({f"battery/{each}": [f"probe={each}", *few] for each in PROBES})

@@ -44,7 +44,7 @@ OWNERS = {
     **dict.fromkeys(("robosuite", "mujoco"), ("sim", "audit")),
     "libero": ("tasks", "sim", "audit"),
     "wandb": ("tracking",),
-    **dict.fromkeys(("tests", "study", "scripts", "unittest"), ()),
+    **dict.fromkeys(("tests", "study", "scripts", "benchmarks", "unittest"), ()),
 }
 SOURCE = ROOT / "galahad"
 FILES = sorted(path.relative_to(SOURCE).as_posix() for path in SOURCE.rglob("*.py"))

@@ -5,7 +5,7 @@ defaults:
 
 _target_: galahad.policies.tiny_vla.policy.TinyVLA
 trained_on: deconfounded  # Which shipped network: deconfounded or confounded.
-path: ""  # A checkpoint that `make tiny-vla` has trained, in place of the shipped one.
+path: ""  # A checkpoint that `make measure NAME=study ARGS=--train-only` has trained, in place of the shipped one.
 plugins: [galahad.policies.tiny_vla.configuration_tiny_vla]
 
 # As for policy=lerobot.

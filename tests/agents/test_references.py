@@ -1,4 +1,4 @@
-"""The reference programs, on a development row. `make validate-agents` runs the held-out rows."""
+"""The reference programs, on a development row. benchmarks/agents.sh runs the held-out rows."""
 
 import pytest
 

@@ -16,7 +16,7 @@ from tests.reporting.matrix import matrix_run
 DONE, KEPT = "COMPLETED_B", "KEPT_A"
 SMALL = ("task.names=[turn_on,wine_bottle_on_the_rack]", "task.trials=2")
 STEPS = "swap.steps=[0,10,20,30]"
-COVERAGE = runpy.run_path(str(Path(__file__).parents[2] / "scripts/steerability_coverage.py"))
+COVERAGE = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/steerability_coverage.py"))
 
 
 def early(episode):

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import galahad
+from benchmarks.planted_faults import Planted
 from galahad.errors import FatalError, InputError
 from galahad.policies.base import Serving
 from galahad.policies.scripted.pickers import Obedient
 from galahad.records.schema import PolicyTraits
-from scripts.planted_faults import Planted
 from tests.command import FAKE, USER_OPTIONS, fake, galahad_here
 
 pytestmark = pytest.mark.slow
@@ -53,7 +53,7 @@ def diagnose(policy, folder, *overrides):
     return galahad.diagnose(policy, arguments, folder, config_dirs=[USER_OPTIONS], quiet=True)
 
 
-def thorough(*cases):
+def long(*cases):
     return [pytest.param(each, marks=pytest.mark.long) for each in cases]
 
 
@@ -61,9 +61,7 @@ def thorough(*cases):
     "faults",
     [
         "mirrored+metres",
-        *thorough(
-            *MENDS, "bgr+swapped", "w_first+zero_to_one", "upside_down+inverted", "rotated+bgr"
-        ),
+        *long(*MENDS, "bgr+swapped", "w_first+zero_to_one", "upside_down+inverted", "rotated+bgr"),
     ],
 )
 def test_it_finds_what_was_planted_and_no_more(faults, tmp_path):

@@ -1,4 +1,4 @@
-"""Other projects' own code on loopback, each in its own environment. `make test-peers` runs it."""
+"""Other projects' own code on loopback, each in its own environment. See benchmarks/peers.sh."""
 
 import os
 import subprocess
@@ -22,7 +22,7 @@ CAMERAS = "agentview", "wrist"
 
 def peer(environment, script, *arguments):
     python = Path(os.environ.get("PEERS", ROOT / ".venv-peers")) / environment / "bin/python"
-    assert python.exists(), f"{python} is missing. Run: make test-peers"
+    assert python.exists(), f"{python} is missing. Run: make measure NAME=peers"
     return [python, HERE / script, *map(str, arguments)]
 
 

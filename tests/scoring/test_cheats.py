@@ -6,6 +6,14 @@ from types import SimpleNamespace
 import pytest
 
 import galahad
+from benchmarks.calibrate_switches import (
+    CHEATS,
+    LISTENER,
+    ONLY_THE_SOUP,
+    SWITCHES,
+    Entry,
+    faults_of,
+)
 from galahad.analysis.answer import Answer
 from galahad.analysis.nearest import nearest_remarks
 from galahad.analysis.results import load_results
@@ -19,7 +27,6 @@ from galahad.records.migration import rests_on_former_rules, upgrade_config, why
 from galahad.records.schema import UNUSABLE_OUTPUT
 from galahad.reporting.sections import former_rules
 from galahad.tasks.goals import parse_goal, passes_through
-from scripts.calibrate_switches import CHEATS, LISTENER, ONLY_THE_SOUP, SWITCHES, Entry, faults_of
 from tests.command import QUIET, USER_OPTIONS, fake_run
 from tests.run.in_process import plan
 from tests.run.test_turns import BUTTER, MILK, audited, faults, row_of, rules_of

@@ -1,4 +1,4 @@
-"""`make test-ray-hosts`: Ray on two network namespaces, joined by a veth and with no route out."""
+"""Ray on two network namespaces, joined by a veth and with no route out."""
 
 import shutil
 import sys

@@ -1,4 +1,4 @@
-"""`make test-slurm`: a real Slurm of one node, in a network namespace that has only loopback."""
+"""A real Slurm of one node, in a network namespace that has only loopback."""
 
 import os
 import tempfile

@@ -1,6 +1,6 @@
 """Plant faults around a sound policy, diagnose each, and print the table of docs/diagnose.md.
 
-    python -m scripts.diagnosis_table FOLDER policy=colour_reader 'task.names=[orange_juice]'
+    python -m benchmarks.diagnosis_table FOLDER policy=colour_reader 'task.names=[orange_juice]'
 
 A row that FOLDER already holds is not run again.
 """
@@ -10,11 +10,11 @@ import json
 from pathlib import Path
 
 import galahad
+from benchmarks.planted_faults import FAULTS, Planted
 from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.diagnosis.result import RECORD
 from galahad.run.runner import prepare_policy
-from scripts.planted_faults import FAULTS, Planted
 
 SINGLES = (
     *("mirrored", "rotated", "swapped", "bgr", "w_first"),

@@ -1,6 +1,6 @@
 """Hold every kind of switch against each scripted cheat, and print docs/calibration.md's table.
 
-python scripts/calibrate_switches.py OUT [WORKERS] [CASES]
+python benchmarks/calibrate_switches.py OUT [WORKERS] [CASES]
 """
 
 import sys

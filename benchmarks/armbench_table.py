@@ -1,6 +1,6 @@
 """Write the episodes of π0.5 that ArmBench publishes as a table for `galahad import`.
 
-python scripts/armbench_table.py CLONE OUT
+python benchmarks/armbench_table.py CLONE OUT
 
 CLONE is a clone of github.com/Shiraikuroko123/armbench-vla-runtime.
 """

@@ -1,6 +1,6 @@
 """Show that `galahad report` and `galahad log` grow linearly from 2,000 to 20,000 rows.
 
-Run from the project's root: python -m scripts.bench_report
+Run from the project's root: python -m benchmarks.report
 The rows are made up, and each has a trace and an audit. It exits 1 if the cost of a row grows.
 """
 

@@ -1,0 +1,2 @@
+# One episode against LIBERO's stock loop.
+$BIN/galahad bench --markdown "$@"
