@@ -14,7 +14,7 @@ from benchmarks.planted_faults import FAULTS, Planted
 from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.diagnosis.result import RECORD
-from galahad.run.runner import prepare_policy
+from galahad.run.loading import prepare_policy
 
 SINGLES = (
     *("mirrored", "rotated", "swapped", "bgr", "w_first"),

@@ -37,17 +37,17 @@ class OurLoop(Runner):
 
     def __init__(self, config: RunConfig, clock: str) -> None:
         super().__init__(config)
-        self._clock, self._own_rig = clock, self._rig
+        self._clock, self._own = clock, (self._policy, self._parts)
 
     def choose_actions(self, episode: Episode) -> np.ndarray:
         """The configured policy's actions, then zeros up to the episode's budget."""
-        self._rig = self._own_rig
+        self._policy, self._parts = self._own
         actions = self._trace(episode).actions
         return np.pad(actions, ((0, episode.max_steps - len(actions)), (0, 0)))
 
     def play(self, episode: Episode, actions: np.ndarray, pixels: bool) -> Played:
         viewer, clock = Viewer(actions, pixels, self._clock), CLOCKS[self._clock]
-        self._rig = replace(self._own_rig, policy=viewer, traits=viewer.traits)
+        self._policy, self._parts = viewer, replace(self._own[1], traits=viewer.traits)
         started = clock()
         trace = self._trace(episode.model_copy(update={"max_steps": len(actions)}))
         ended, peak = clock(), peak_megabytes()

@@ -19,13 +19,12 @@ from galahad.policies.serving import state_as_sent
 from galahad.records.episode import EpisodeRecord
 from galahad.records.schema import PolicyTraits
 from galahad.run import calls
-from galahad.run.choices import is_unusable
-from galahad.run.crew import WARM_WORLDS
+from galahad.run.calls import is_unusable
+from galahad.run.loading import PolicyFacts, prepare_policy
 from galahad.run.provenance import mujoco_caveats
 from galahad.run.relay import Ended, Relay
-from galahad.run.rollout import Rig, Rollout
-from galahad.run.runner import PolicyFacts, prepare_policy
-from galahad.run.worlds import Worlds
+from galahad.run.rollout import Rollout, RolloutParts
+from galahad.run.world_cache import WARM_WORLDS, WorldCache
 from galahad.scoring.metrics import stage_reached
 from galahad.sim import transforms
 from galahad.sim.contract import Contract
@@ -38,7 +37,7 @@ class Player:
         mujoco_caveats(config.allow_other_mujoco)
         self._thresholds, self._suite = config.thresholds, suite_of(config)
         worlds = 1 if config.choices["sim"] == "stock" else WARM_WORLDS
-        self._worlds = Worlds(build(config.sim, "sim"), worlds)
+        self._worlds = WorldCache(build(config.sim, "sim"), worlds)
         self._policy: Policy | None = None
         self._held = ExitStack()
 
@@ -87,7 +86,7 @@ class Player:
     def _trial(self, order: Order, traits: PolicyTraits) -> calls.Asking[Trial]:
         watch = _Watch(order)
         contract = cast(Contract, watch)
-        rig = Rig(None, traits, contract, NoSwap(), watch.meter, Probe(), self._thresholds)
+        rig = RolloutParts(traits, contract, self._thresholds, (NoSwap(),), verifier=watch.meter)
         rollout = Rollout(rig, order.episode)
         with self._worlds.lend(self._suite.load(order.episode.task)) as open_world:
             record = yield from watch.over(rollout.play(open_world))

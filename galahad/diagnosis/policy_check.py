@@ -19,8 +19,8 @@ from galahad.policies.base import Finish, Reports, traits_of
 from galahad.policies.process_state import eval_mode, seed_generators
 from galahad.policies.serving import state_as_sent
 from galahad.records.schema import Episode
-from galahad.run.choices import checked_chunk, is_unusable
-from galahad.run.runner import prepare_policy
+from galahad.run.calls import checked_chunk, is_unusable
+from galahad.run.loading import prepare_policy
 from galahad.sim.observation import LiveObservation
 from galahad.sim.world import CAMERAS, start_episode
 from galahad.workers.local import LocalExecutor

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from galahad.run.verifier import StepView
 from galahad.scoring.metrics import lateral_distance
 from galahad.sim.world import Snapshot, World
-from galahad.verifiers.base import StepView
 
 # What each part of a pick and place is worth. A predicate that holds is worth 1.
 REACH, TOUCH, GRASP, LIFT, CARRY = 0.3, 0.1, 0.1, 0.1, 0.3

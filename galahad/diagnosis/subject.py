@@ -11,8 +11,8 @@ from galahad.diagnosis.trial import FirstSight, Order, Trial
 from galahad.errors import GalahadError, InputError
 from galahad.policies.base import Policy
 from galahad.run.desk import Question, readable
+from galahad.run.loading import PolicyFacts, prepare_policy
 from galahad.run.relay import Ended, raised
-from galahad.run.runner import PolicyFacts, prepare_policy
 from galahad.sim.contract import Contract
 from galahad.workers.base import WorkerLost
 from galahad.workers.pool import Line

@@ -1,6 +1,8 @@
 """One copy of a policy for many episodes at once: each episode has a numbered slot."""
 
-from collections.abc import Collection, Hashable, Sequence
+import time
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +22,6 @@ from galahad.sim.observation import Observation
 
 LEAST_PATIENCE = 0.25
 """Seconds without a new query after which a batch goes as it is, if the model is faster still."""
-BACKOFF = 4
 NO_BATCHES = "has no act_batch, with which one copy would answer that many episodes in each call"
 
 
@@ -97,6 +98,51 @@ def act_together(
     return replies
 
 
+class BatchQueue[Query]:
+    """Queries that wait for one call of the model, at most one from each episode.
+
+    A batch is due once it has `enough` queries, or one from every episode in flight: a large
+    model's call costs much the same for half a batch as for a whole one. It is also due when no
+    query has come for as long as the last call took. An episode that it then leaves behind is late,
+    and isn't waited for again until its next query has come.
+
+    An episode is any hashable value. The queue has no lock and never blocks; its owner waits.
+    """
+
+    def __init__(self, enough: int) -> None:
+        self._enough = enough
+        self._waiting: dict[Hashable, Query] = {}
+        self._late: set[Hashable] = set()
+        self._patience, self._last_arrival = LEAST_PATIENCE, 0.0
+
+    def put(self, episode: Hashable, query: Query) -> None:
+        self._waiting[episode] = query
+        self._late.discard(episode)
+        self._last_arrival = time.monotonic()
+
+    def seconds_to_wait(self, in_flight: Collection[Hashable]) -> float | None:
+        """Until the batch is due, if no other query comes: 0 if it is, and None if it is empty."""
+        if not self._waiting:
+            return None
+        if len(self._waiting) >= self._enough or not self._awaited(in_flight):
+            return 0.0
+        return max(0.0, self._last_arrival + self._patience - time.monotonic())
+
+    @contextmanager
+    def take(self, in_flight: Collection[Hashable]) -> Iterator[list[Query]]:
+        """Empty the queue. Answer its queries inside the block, which is timed as the call."""
+        if len(self._waiting) < self._enough:
+            self._late |= self._awaited(in_flight)
+        self._late.intersection_update(in_flight)
+        batch, self._waiting = list(self._waiting.values()), {}
+        started = time.monotonic()
+        yield batch
+        self._patience = max(time.monotonic() - started, LEAST_PATIENCE)
+
+    def _awaited(self, in_flight: Collection[Hashable]) -> set[Hashable]:
+        return set(in_flight) - self._late - self._waiting.keys()
+
+
 class Gathering:
     """When a batch goes: with `enough` queries, or with one of every episode that keeps up.
 
@@ -126,7 +172,7 @@ class Gathering:
             elif each in waiting:
                 self._misses.pop(each, None)
             elif len(waiting) < self._enough:
-                self._late[each] = BACKOFF ** self._misses.get(each, 0)
+                self._late[each] = 4 ** self._misses.get(each, 0)
                 self._misses[each] = self._misses.get(each, 0) + 1
         self._late = {each: n for each, n in self._late.items() if n and each in playing}
         self._misses = {each: n for each, n in self._misses.items() if each in playing}

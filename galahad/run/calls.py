@@ -1,12 +1,16 @@
-"""What a rollout yields: calls on its policy, for whoever holds the policy to answer."""
+"""The calls that a rollout makes on its policy, and the checks on what the policy returns."""
 
+import math
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
+from galahad.errors import GalahadError, printable
+from galahad.policies.adapting import as_array
 from galahad.policies.base import (
+    ACTION_SIZE,
     Belief,
     DeclaresBelief,
     EpisodeReport,
@@ -17,9 +21,13 @@ from galahad.policies.base import (
     Reports,
 )
 from galahad.policies.process_state import seed_generators
-from galahad.run.choices import checked_chunk, checked_finish, checked_report
+from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT
 from galahad.sim.observation import Observation
 from galahad.sim.stopwatch import timed
+from galahad.sim.transforms import ACTION_SIZES
+
+type Choice = np.ndarray | Finish
+"""What a query is answered with: (n, action size) actions, or the end of the episode."""
 
 
 class Call(Protocol):
@@ -28,7 +36,7 @@ class Call(Protocol):
 
 
 type Asking[Result] = Generator[Call, Any, Result]
-"""It is sent each call's answer, and whatever the policy raises is thrown into it."""
+"""A generator of calls. It is sent each answer, and what the policy raises is thrown into it."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Reset:
     seed: int
 
     def on(self, policy: Policy) -> bool:
-        """Whether the policy declares beliefs, so that no other is asked for one at each step."""
+        """Returns whether the policy declares beliefs. If not, it is never asked for one."""
         seed_generators(self.seed)
         policy.reset(self.seed)
         return isinstance(policy, DeclaresBelief)
@@ -52,7 +60,7 @@ class Notify:
 
 @dataclass(frozen=True)
 class Answer:
-    choice: np.ndarray | Finish
+    choice: Choice
     fresh: bool
     """False if the policy still had actions queued from an earlier observation."""
 
@@ -81,14 +89,16 @@ class End:
 
 
 def is_fresh(policy: Policy) -> bool:
+    """Whether its next actions will be chosen anew, and not taken from a queue of its own."""
     return not isinstance(policy, QueuesActions) or policy.queued_actions() == 0
 
 
-def checked_choice(reply: Any) -> np.ndarray | Finish:
+def checked_choice(reply: Any) -> Choice:
     return checked_finish(reply) if isinstance(reply, Finish) else checked_chunk(reply, None)
 
 
 def report_of(party: object) -> EpisodeReport:
+    """End the episode for a policy or a verifier, and return what it adds to the record."""
     return checked_report(party.end_episode()) if isinstance(party, Reports) else EpisodeReport()
 
 
@@ -107,3 +117,62 @@ def answer_all[Result](asking: Asking[Result], policy: Policy) -> Result:
     except StopIteration as end:
         result: Result = end.value
         return result
+
+
+def checked_finish(finish: Finish) -> Finish:
+    if finish.reason in ENDED_BY_THE_LOOP:
+        raise GalahadError(f"A policy can't finish as {finish.reason!r}: only the loop ends so.")
+    complete = None if finish.complete is None else bool(finish.complete)
+    return Finish(complete, printable(str(finish.reason)))
+
+
+def checked_chunk(reply: Any, size: int | None = ACTION_SIZE) -> np.ndarray:
+    """A policy's actions as a new float64 (n, size) array. One action is a chunk of one.
+
+    `size` is the contract's `action_size`. Where that isn't known, None takes any contract's.
+    """
+    needed = f"(n, {size or ACTION_SIZE})"
+    try:
+        chunk = as_array(reply)
+    except (TypeError, ValueError) as error:
+        raise GalahadError(
+            f"The policy returned a {type(reply).__name__} that isn't an {needed} array "
+            f"of numbers: {error}"
+        ) from error
+    sizes = [size] if size else ACTION_SIZES.values()
+    if chunk.ndim != 2 or chunk.shape[1] not in sizes or len(chunk) == 0:
+        found = "None" if reply is None else f"actions of shape {np.shape(reply)}"
+        raise GalahadError(
+            f"The policy returned {found}, where {needed} is needed. An action has 7 values with "
+            "env.action_layout=axis_angle, and 10 with rot6d."
+        )
+    return chunk
+
+
+def is_unusable(choice: Choice) -> bool:
+    """Whether the policy has failed by its own output, which ends the episode at once."""
+    if isinstance(choice, Finish):
+        return choice.reason == UNUSABLE_OUTPUT
+    return not np.isfinite(choice).all()
+
+
+def checked_report(report: EpisodeReport) -> EpisodeReport:
+    """A copy that JSON can hold. It has no NaN or infinity, so such a field is null."""
+
+    def scalar(given: Any) -> Any:
+        value = np.asarray(given).item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return None
+        return printable(value) if isinstance(value, str) else value
+
+    return EpisodeReport(
+        {printable(str(name)): scalar(value) for name, value in report.fields.items()},
+        {path: memoryview(content).tobytes() for path, content in report.files.items()},
+    )
+
+
+def same_choice(own: Choice, recorded: Choice) -> bool:
+    """Whether `own` begins with the `recorded` actions, or is the same finish."""
+    if isinstance(own, Finish) or isinstance(recorded, Finish):
+        return type(own) is type(recorded) and own == recorded
+    return np.array_equal(own[: len(recorded)], recorded, equal_nan=True)

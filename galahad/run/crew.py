@@ -7,11 +7,10 @@ from pathlib import Path
 
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
-from galahad.run.runner import PolicyFacts, Runner
+from galahad.run.loading import PolicyFacts
+from galahad.run.runner import Runner
+from galahad.run.world_cache import WARM_WORLDS
 from galahad.workers.pool import Pool
-
-WARM_WORLDS = 10
-"""How many tasks' simulators a warm worker keeps: those of one main suite."""
 
 
 class Crew:

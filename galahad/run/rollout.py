@@ -1,64 +1,89 @@
-"""The one rollout loop. It yields its calls on the policy, which may be in another process."""
+"""The one rollout loop.
+
+It is a generator that yields its calls on the policy, so the same loop serves a policy in this
+process (`Rollout.run`), one in another process (`remote.py`), and many episodes in one worker.
+"""
 
 import copy
 import traceback
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from galahad.config.credentials import redact
-from galahad.config.settings import Thresholds
+from galahad.config.options import build
+from galahad.config.settings import RunConfig, Thresholds
 from galahad.errors import FatalError, GalahadError, describe, printable
-from galahad.experiment.probe import Probe
-from galahad.experiment.schedules import Schedule
+from galahad.experiment.probe import Probe, check_hooks
+from galahad.experiment.schedules import Schedule, schedule_of
 from galahad.policies.base import ACTION_SIZE, EpisodeReport, Finish, Policy, Swap
+from galahad.policies.process_state import seed_generators
 from galahad.records.episode import EpisodeRecord, check_additions, error_record
 from galahad.records.schema import UNUSABLE_OUTPUT, Episode, Meta, PolicyTraits
 from galahad.run import calls
-from galahad.run.calls import Asking
-from galahad.run.choices import checked_chunk, is_unusable, recorded_choice, same_choice
+from galahad.run.calls import Asking, Choice, checked_chunk, is_unusable, same_choice
 from galahad.run.prefix import Branch, Prefix, Savings
 from galahad.run.recorder import Recorder
 from galahad.run.turns import Turns
+from galahad.run.verifier import StepView, Verifier
 from galahad.sim.contract import Contract
 from galahad.sim.layouts import out_of_reach
 from galahad.sim.observation import LiveObservation, altered
 from galahad.sim.transforms import controller_pose
 from galahad.sim.world import World, start_episode
 from galahad.tasks.goals import format_goal
-from galahad.verifiers.base import StepView, Verifier
-
-type Choice = np.ndarray | Finish
 
 
 @dataclass(frozen=True)
-class Rig:
-    """What an episode is played with. Its schedules and its probe serve no other episode."""
+class RolloutParts:
+    """All that an episode is played with, but for the policy and the world.
 
-    policy: Policy | None
-    """None where it lives in the caller's process."""
+    A user's schedule or probe may keep state, so each episode needs parts of its own.
+    """
+
     traits: PolicyTraits
     contract: Contract
-    schedule: Schedule
-    verifier: Verifier
-    probe: Probe
+    """With its chunk size settled, by `Contract.for_policy`."""
     thresholds: Thresholds
-    further_schedules: tuple[Schedule, ...] = ()
-    """One for each turn after the first."""
+    schedules: tuple[Schedule, ...] = ()
+    """One for each planned turn."""
+    probe: Probe = field(default_factory=Probe)
+    verifier: Verifier | None = None
+
+    @classmethod
+    def of(
+        cls,
+        config: RunConfig,
+        traits: PolicyTraits,
+        chunk_size: int | None = None,
+        verifier: Verifier | None = None,
+    ) -> "RolloutParts":
+        """Those that `config` names. `chunk_size` is the policy's own, from its `Serving`."""
+        contract = build(config.env, "env").for_policy(chunk_size)
+        parts = cls(traits, contract, config.thresholds, verifier=verifier).renewed(config)
+        check_hooks(parts.probe)
+        return parts
+
+    def renewed(self, config: RunConfig) -> "RolloutParts":
+        """A copy for another episode, with new schedules and a new probe."""
+        schedules = (build(config.swap.schedule, "swap"), *map(schedule_of, config.swap.then))
+        return replace(self, schedules=schedules, probe=build(config.probe, "probe"))
 
 
 class Rollout:
-    """One episode. With a `parent`, it takes the parent's actions until the first turn fires.
+    """One episode, from building its scene to its record.
 
-    A `prefix` changes nothing in the episode, and spares it the work that is already done.
+    `parent` is a counterfactual's hold episode, whose actions are taken until the first turn fires.
+    `slot` is put on each observation. `prefix` changes nothing in the episode, and spares it the
+    steps and queries that another has already made.
     """
 
     def __init__(
         self,
-        rig: Rig,
+        parts: RolloutParts,
         episode: Episode,
         parent: EpisodeRecord | None = None,
         slot: int = 0,
@@ -66,7 +91,7 @@ class Rollout:
     ) -> None:
         self._prefix = prefix
         self._branch: Branch | None = None
-        self._rig, self._episode, self._parent, self._slot = rig, episode, parent, slot
+        self._parts, self._episode, self._parent, self._slot = parts, episode, parent, slot
         self._queue: deque[np.ndarray] = deque()
         self._declares_beliefs = False
         self._is_resting = False
@@ -80,14 +105,16 @@ class Rollout:
     def savings(self) -> Savings:
         return self._branch.savings if self._branch else Savings()
 
-    def run(self, open_world: Callable[[], World]) -> EpisodeRecord:
-        """Play the episode with the rig's own policy."""
-        assert self._rig.policy is not None
-        return calls.answer_all(self.play(open_world), self._rig.policy)
+    def run(self, policy: Policy, open_world: Callable[[], World]) -> EpisodeRecord:
+        """Play the episode with a prepared policy of this process."""
+        return calls.answer_all(self.play(open_world), policy)
 
     def play(self, open_world: Callable[[], World]) -> Asking[EpisodeRecord]:
-        """Never raises: whatever goes wrong gives an error record, with the steps so far."""
-        traits = self._rig.traits
+        """Yield each call on the policy, and return the record.
+
+        It never raises: whatever goes wrong gives an error record, with the steps so far.
+        """
+        traits = self._parts.traits
         outcome: dict[str, Any] = {"status": "ok"}
         try:
             self._start(open_world())
@@ -100,7 +127,7 @@ class Rollout:
             outcome = self._error_outcome(error)
         try:
             report: EpisodeReport = yield calls.End()
-            checks = calls.report_of(self._rig.verifier)
+            checks = calls.report_of(self._parts.verifier)
             reported = {**report.fields, **checks.fields}
             attachments = {**report.files, **checks.files}
             check_additions(reported, attachments)
@@ -122,7 +149,7 @@ class Rollout:
         return EpisodeRecord(meta, self._recorder.trace(), attachments)
 
     def _start(self, world: World) -> None:
-        episode, rig = self._episode, self._rig
+        episode, parts = self._episode, self._parts
         if self._prefix is not None:
             world = self._branch = Branch(world, self._prefix)
         start_episode(world, episode)
@@ -131,8 +158,7 @@ class Rollout:
                 f"{episode.task} is solved at the start, in row {episode.trial} of its init states."
             )
         self._world, self._recorder = world, Recorder(world, episode)
-        schedules = (rig.schedule, *rig.further_schedules)
-        self._turns = Turns(episode, schedules, self._recorder, rig.thresholds)
+        self._turns = Turns(episode, parts.schedules, self._recorder, parts.thresholds)
         for goal in (episode.old_goal, *(turn.goal for turn in episode.planned_turns)):
             if self._recorder.holds(goal):
                 raise GalahadError(f"{format_goal(goal)} already holds before the first action.")
@@ -143,8 +169,11 @@ class Rollout:
             )
 
     def _steps(self) -> Asking[Finish]:
+        # A probe or a schedule may draw from the global generators, wherever the policy is.
+        seed_generators(self._episode.policy_seed)
         self._declares_beliefs = yield calls.Reset(self._episode.policy_seed)
-        self._rig.verifier.reset()
+        if self._parts.verifier is not None:
+            self._parts.verifier.reset()
         while (reason := self._turns.reason_to_end()) is None:
             if self._turns.fire_if_due():
                 yield from self._announce_turn()
@@ -192,50 +221,53 @@ class Rollout:
 
     def _ask_policy(self) -> Asking[Choice]:
         """The policy's next chunk, as the simulator will get it."""
-        rig = self._rig
-        assert rig.contract.chunk_size is not None
+        parts = self._parts
+        assert parts.contract.chunk_size is not None
         observation = LiveObservation(
             self._turns.instruction,
             self._recorder.n_steps,
-            rig.contract.chunk_size,
+            parts.contract.chunk_size,
             self._turns.step_limit,
             self._world,
             self._recorder.snapshots[-1],
-            rig.contract,
-            rig.traits.privileged,
-            rig.probe.alter_image,
+            parts.contract,
+            parts.traits.privileged,
+            parts.probe.alter_image,
             self._episode.policy_seed,
             self._slot,
         )
         known = self._branch.known_answer() if self._branch else None
         try:
-            answer = known or (yield from self._query(observation))
+            answer = known or (yield from self.query(observation))
         finally:
             observation.expire()
         if answer.fresh:
             self._turns.note_fresh_answer()
         if isinstance(answer.choice, Finish):
             return answer.choice
-        chunk = checked_chunk(answer.choice, rig.contract.action_size)[: rig.contract.chunk_size]
-        if not rig.traits.libero_actions and not is_unusable(chunk):
-            chunk = rig.contract.to_simulator(chunk)
+        chunk = checked_chunk(answer.choice, parts.contract.action_size)[
+            : parts.contract.chunk_size
+        ]
+        if not parts.traits.libero_actions and not is_unusable(chunk):
+            chunk = parts.contract.to_simulator(chunk)
         if is_unusable(chunk):
             return Finish(None, UNUSABLE_OUTPUT)
         seed, step = observation.seed, observation.step
-        chunk = checked_chunk(altered(rig.probe.alter_actions, chunk, seed, step=step))
+        chunk = checked_chunk(altered(parts.probe.alter_actions, chunk, seed, step=step))
         if is_unusable(chunk):
             raise GalahadError("The probe returned an action with NaN or infinity in it.")
         return chunk
 
-    def _query(self, observation: LiveObservation) -> Asking[calls.Answer]:
+    def query(self, observation: LiveObservation) -> Asking[calls.Answer]:
+        """Ask the policy once. A subclass may note the answer, or give a `Finish` in its place."""
         answer: calls.Answer = yield calls.Query(observation)
         return answer
 
     def _replay_parent(self) -> Asking[Choice]:
         """A seeded policy is still asked, so that its memory and its noise keep in step."""
         assert self._parent is not None
-        step, traits = self._recorder.n_steps, self._rig.traits
-        recorded = recorded_choice(self._parent, step)
+        step, traits = self._recorder.n_steps, self._parts.traits
+        recorded = _recorded_choice(self._parent, step)
         if not traits.reproducible:
             return recorded
         own = yield from self._ask_policy()
@@ -257,11 +289,13 @@ class Rollout:
         belief = (yield calls.AskBelief()) if self._declares_beliefs else None
         if belief is not None:
             recorder.add_belief(belief)
+        if self._parts.verifier is None:
+            return choice
         action = None if isinstance(choice, Finish) else choice
         copies = copy.copy(action), copy.deepcopy(belief), recorder.snapshots[-1].copy()
         turns = self._turns
         view = StepView(recorder.n_steps, turns.instruction, turns.goal_heard, *copies, self._world)
-        refutation = self._rig.verifier.observe(view)
+        refutation = self._parts.verifier.observe(view)
         if refutation is None:
             return choice
         self._queue.clear()
@@ -277,3 +311,12 @@ class Rollout:
         if isinstance(error, FatalError):
             self.fatal = error
         return redact(describe(error))
+
+
+def _recorded_choice(record: EpisodeRecord, step: int) -> Choice:
+    """What came of the query at `step` of a recorded episode, as far as it was executed."""
+    assert record.trace is not None
+    actions, queries = record.trace.actions, record.trace.query_steps
+    if step == len(actions):
+        return Finish(record.meta.claimed_complete, record.meta.end_reason)
+    return actions[step : min(queries[queries > step], default=len(actions))]

@@ -10,14 +10,10 @@ from galahad.config.credentials import redact
 from galahad.config.options import Closes, build
 from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError, Postponed
-from galahad.experiment.probe import Occlusion, check_hooks
-from galahad.experiment.schedules import schedule_of
+from galahad.experiment.probe import Occlusion
 from galahad.experiment.suites import checked_tasks, revisions_of, suite_of, task_caveats
 from galahad.gpus import gl_backend
-from galahad.policies.adapting import as_policy
-from galahad.policies.base import HasTimeBudget, Policy, Prepares, ReadsDepth, Serving, traits_of
-from galahad.policies.in_memory import with_identity
-from galahad.policies.normalizers import NoNormalizer
+from galahad.policies.base import Policy
 from galahad.policies.process_state import eval_mode
 from galahad.policies.serving import MIXES_EPISODES, SharesMemory
 from galahad.records.episode import EpisodeRecord, error_record
@@ -25,17 +21,18 @@ from galahad.records.schema import Episode, PolicyTraits, Setup
 from galahad.records.weights import IN_MEMORY
 from galahad.run import provenance
 from galahad.run.calls import Asking, Call, answer_all
+from galahad.run.loading import PolicyFacts, prepare_policy
 from galahad.run.prefix import Prefix, Savings, SharedGroup
 from galahad.run.rehearsal import check_queue
 from galahad.run.relay import Ended, Relay
-from galahad.run.rollout import Rig, Rollout
+from galahad.run.rollout import Rollout, RolloutParts
 from galahad.run.scouting import scout
-from galahad.run.worlds import Worlds
+from galahad.run.verifier import MayVary
+from galahad.run.world_cache import WorldCache
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 from galahad.sim.stopwatch import Part, take_seconds, timed
 from galahad.sim.world import World
-from galahad.verifiers.base import MayVary
 
 
 @dataclass(frozen=True)
@@ -61,44 +58,6 @@ class GroupResult:
     """The records count as attempts and get no rows, so that a resume plays them again."""
 
 
-@dataclass(frozen=True)
-class PolicyFacts:
-    """All that a worker needs to know of a prepared policy, wherever that is."""
-
-    traits: PolicyTraits
-    serving: Serving
-    max_seconds: float | None
-    reads_depth: bool
-    hashes: dict[str, str] = dataclasses.field(default_factory=dict)
-    """Of its code and files, where it was built elsewhere from an option."""
-
-    @classmethod
-    def of(cls, policy: Policy, serving: Serving) -> "PolicyFacts":
-        max_seconds = policy.max_seconds if isinstance(policy, HasTimeBudget) else None
-        reads_depth = isinstance(policy, ReadsDepth) and policy.reads_depth
-        return cls(traits_of(policy), serving, max_seconds, reads_depth)
-
-
-def prepare_policy(
-    config: RunConfig, contract: Contract, in_memory: object = None
-) -> tuple[Policy, Serving]:
-    """Build the policy, unless it is `in_memory`, and let it load, connect and check."""
-    policy = as_policy(build(config.policy, "policy") if in_memory is None else in_memory)
-    normalizer = build(config.normalizer, "normalizer")
-    if not isinstance(normalizer, NoNormalizer) and not traits_of(policy).takes_normalizer:
-        raise InputError(
-            f"policy={config.choices['policy']} would ignore "
-            f"normalizer={config.choices['normalizer']}. Use normalizer=none."
-        )
-    serving = policy.prepare(contract, normalizer) if isinstance(policy, Prepares) else Serving()
-    if contract.control == "absolute" and traits_of(policy).libero_actions:
-        raise InputError(
-            f"policy={config.choices['policy']} gives deltas, which env.control=absolute would "
-            "read as poses. Add env.control=delta env.action_layout=axis_angle."
-        )
-    return policy, serving if in_memory is None else with_identity(serving, in_memory)
-
-
 class Runner:
     def __init__(
         self, config: RunConfig, elsewhere: PolicyFacts | None = None, worlds: int = 1
@@ -106,7 +65,7 @@ class Runner:
         """With `elsewhere` it builds no policy, and is driven by `begin`, `answer` and `read`."""
         self._held = ExitStack()
         self._set_up(config, elsewhere)
-        self._worlds = Worlds(build(config.sim, "sim"), worlds)
+        self._worlds = WorldCache(build(config.sim, "sim"), worlds)
         self._relays: dict[int, Relay] = {}
 
     def assign(self, config: RunConfig, elsewhere: PolicyFacts | None) -> None:
@@ -124,15 +83,15 @@ class Runner:
         def call(method: str, *arguments: Any) -> Any:
             return getattr(self, method)(*arguments)
 
-        assert self._rig.policy is not None
-        check_queue(self._rig.policy, needed, call, plan, self._readiness.setup)
+        assert self._policy is not None
+        check_queue(self._policy, needed, call, plan, self._readiness.setup)
         self._drop_relays()
 
     @timed("physics")
     def run(self, group: list[Episode], setup: Setup) -> GroupResult:
         """Run one episode, or a counterfactual's arms. `setup` is what the manifest says."""
-        assert self._rig.policy is not None
-        return answer_all(self._episodes(group, setup), self._rig.policy)
+        assert self._policy is not None
+        return answer_all(self._episodes(group, setup), self._policy)
 
     def begin(self, slot: int, group: list[Episode], setup: Setup) -> Call | Ended:
         """As `run`, but only as far as the first call on the policy. Each slot plays one group."""
@@ -153,7 +112,7 @@ class Runner:
     def close(self) -> None:
         self._held.close()
         party: Any
-        for party in (self._rig.policy, self._rig.verifier):
+        for party in (self._policy, self._parts.verifier):
             if isinstance(party, Closes):
                 party.close()
 
@@ -176,19 +135,9 @@ class Runner:
         if isinstance(verifier, MayVary) and not verifier.reproducible:
             traits = traits.model_copy(update={"reproducible": False})
         _refuse_unfit(config, traits, facts.max_seconds)
-        probe = build(config.probe, "probe")
-        check_hooks(probe)
-        self._rig = Rig(
-            policy,
-            traits,
-            contract.for_policy(serving.chunk_size),
-            build(config.swap.schedule, "swap"),
-            verifier,
-            probe,
-            config.thresholds,
-            tuple(map(schedule_of, config.swap.then)),
-        )
-        self._config = config
+        self._parts = RolloutParts.of(config, traits, serving.chunk_size, verifier)
+        probe = self._parts.probe
+        self._config, self._policy = config, policy
         if caveat := probe.caveat(traits):
             caveats.append(caveat)
         elif isinstance(probe, Occlusion) and facts.reads_depth:
@@ -212,12 +161,9 @@ class Runner:
         if policy is not None:
             self._held.enter_context(eval_mode(policy))
 
-    def _new_rig(self) -> Rig:
+    def _new_parts(self) -> RolloutParts:
         """For one episode, since a user's schedule or probe may keep state."""
-        schedule, probe = self._config.swap.schedule, self._config.probe
-        return dataclasses.replace(
-            self._rig, schedule=build(schedule, "swap"), probe=build(probe, "probe")
-        )
+        return self._parts.renewed(self._config)
 
     def _episodes(self, group: list[Episode], setup: Setup, slot: int = 0) -> Asking[GroupResult]:
         own = self._readiness.setup
@@ -225,16 +171,18 @@ class Runner:
             raise FatalError(f"A worker differs from the run's manifest: {'; '.join(changes)}")
         with self._worlds.lend(self._suite.load(group[0].task)) as open_world:
             if not isinstance(group, SharedGroup):
-                result = yield from _play(self._new_rig, group, None, slot, open_world)
+                result = yield from _play(self._new_parts, group, None, slot, open_world)
             elif group.scouts:
-                result = yield from _scout(self._new_rig, group[0], group.prefix, slot, open_world)
+                result = yield from _scout(
+                    self._new_parts, group[0], group.prefix, slot, open_world
+                )
             else:
-                result = yield from _play(self._new_rig, group, group.prefix, slot, open_world)
+                result = yield from _play(self._new_parts, group, group.prefix, slot, open_world)
         return dataclasses.replace(result, seconds=take_seconds())
 
 
 def _play(
-    new_rig: Callable[[], Rig],
+    new_parts: Callable[[], RolloutParts],
     group: list[Episode],
     prefix: Prefix | None,
     slot: int,
@@ -244,13 +192,13 @@ def _play(
     fatal, savings = None, Savings()
     known_steps = len(prefix.actions) if prefix else 0
     for episode in group:
-        rig = new_rig()
+        parts = new_parts()
         parent = records[0] if episode.parent_id else None
         if parent is not None and parent.meta.status == "error":
             cause = f"Its hold episode ended in an error: {parent.meta.error}"
-            records.append(error_record(episode, rig.traits, cause))
+            records.append(error_record(episode, parts.traits, cause))
             continue
-        rollout = Rollout(rig, episode, parent, slot, prefix)
+        rollout = Rollout(parts, episode, parent, slot, prefix)
         records.append((yield from rollout.play(open_world)))
         if isinstance(rollout.fatal, Postponed):
             return GroupResult(records, _cause_of(rollout.fatal), postponed=True)
@@ -260,13 +208,13 @@ def _play(
 
 
 def _scout(
-    new_rig: Callable[[], Rig],
+    new_parts: Callable[[], RolloutParts],
     episode: Episode,
     prefix: Prefix,
     slot: int,
     open_world: Callable[[], World],
 ) -> Asking[GroupResult]:
-    found = yield from scout(new_rig, episode, prefix, slot, open_world)
+    found = yield from scout(new_parts, episode, prefix, slot, open_world)
     fatal = _cause_of(found.fatal)
     return GroupResult([], fatal, savings=found.savings, prefix=prefix, doubt=found.doubt)
 

@@ -8,10 +8,9 @@ from galahad.errors import FatalError
 from galahad.policies.base import Finish
 from galahad.records.episode import EpisodeRecord
 from galahad.records.schema import Episode
-from galahad.run.calls import Answer, Asking, Query
-from galahad.run.choices import same_choice
+from galahad.run.calls import Answer, Asking, Choice, Query, same_choice
 from galahad.run.prefix import Prefix, Savings
-from galahad.run.rollout import Choice, Rig, Rollout
+from galahad.run.rollout import Rollout, RolloutParts
 from galahad.sim.observation import LiveObservation
 from galahad.sim.world import World
 
@@ -26,7 +25,7 @@ class Scouted:
 
 
 def scout(
-    new_rig: Callable[[], Rig],
+    new_parts: Callable[[], RolloutParts],
     episode: Episode,
     prefix: Prefix,
     slot: int,
@@ -37,14 +36,14 @@ def scout(
     The check is what each branch will do: after a reset, its first query under the new sentence,
     without those before it. A model that keeps its first sentence fails only that one.
     """
-    first = _Scout(new_rig(), episode, prefix, slot)
+    first = _Scout(new_parts(), episode, prefix, slot)
     record = yield from first.play(open_world)
     scouted = Scouted(first.cost, first.doubt(record), first.fatal)
     if scouted.doubt or record.meta.status == "error" or len(first.asked) < 2:
         return scouted
     last = max(first.asked)
     earlier = {step: answer for step, answer in first.asked.items() if step != last}
-    again = _Checker(new_rig(), episode, replace(prefix, answers=earlier), slot)
+    again = _Checker(new_parts(), episode, replace(prefix, answers=earlier), slot)
     record = yield from again.play(open_world)
     scouted = Scouted(first.cost + again.cost, again.doubt(record), again.fatal)
     if scouted.doubt or record.meta.status == "error":
@@ -62,10 +61,10 @@ def scout(
 class _Scout(Rollout):
     """It ends after one query past the first switch, and its record is not kept."""
 
-    def __init__(self, rig: Rig, episode: Episode, prefix: Prefix, slot: int) -> None:
+    def __init__(self, parts: RolloutParts, episode: Episode, prefix: Prefix, slot: int) -> None:
         # This one episode's goal must not end the prefix.
         episode = episode.model_copy(update={"on_new_goal": "continue"})
-        super().__init__(rig, episode, None, slot, prefix)
+        super().__init__(parts, episode, None, slot, prefix)
         self.asked: dict[int, Answer] = {}
         self.before_the_switch: dict[int, Answer] = {}
 
@@ -90,8 +89,8 @@ class _Scout(Rollout):
         choice = yield from super()._next_choice()
         return Finish(None) if len(self.asked) > len(self.before_the_switch) else choice
 
-    def _query(self, observation: LiveObservation) -> Asking[Answer]:
-        answer = yield from super()._query(observation)
+    def query(self, observation: LiveObservation) -> Asking[Answer]:
+        answer = yield from super().query(observation)
         self.asked[observation.step] = kept = copy.deepcopy(answer)
         if not self._turns.fired:
             self.before_the_switch[observation.step] = kept
@@ -104,16 +103,16 @@ class _Checker(_Scout):
     A reset doesn't clear a policy that starts afresh at step 0, and a branch skips that step.
     """
 
-    def __init__(self, rig: Rig, episode: Episode, prefix: Prefix, slot: int) -> None:
-        super().__init__(rig, episode, prefix, slot)
+    def __init__(self, parts: RolloutParts, episode: Episode, prefix: Prefix, slot: int) -> None:
+        super().__init__(parts, episode, prefix, slot)
         self.repeats: list[Answer] = []
 
     @property
     def cost(self) -> Savings:
         return super().cost + Savings(queries=-len(self.repeats))
 
-    def _query(self, observation: LiveObservation) -> Asking[Answer]:
-        answer = copy.deepcopy((yield from super()._query(observation)))
+    def query(self, observation: LiveObservation) -> Asking[Answer]:
+        answer = copy.deepcopy((yield from super().query(observation)))
         for step, seed in ((0, observation.seed ^ 1), (observation.step, observation.seed)):
             shown = replace(observation, step=step, seed=seed)
             try:

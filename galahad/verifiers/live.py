@@ -10,8 +10,8 @@ from galahad.config.options import Count
 from galahad.errors import Postponed, describe
 from galahad.policies.base import EpisodeReport, Refutation
 from galahad.policies.chat import CallsSpent, NoAnswer, Reply
+from galahad.run.verifier import StepView
 from galahad.verifiers.backends import Backend
-from galahad.verifiers.base import StepView
 from galahad.verifiers.checks import (
     FOLDER,
     LIVE_CHECKS,

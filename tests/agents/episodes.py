@@ -7,8 +7,8 @@ from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.experiment.plan import make_plan
 from galahad.policies.base import Refutation
-from galahad.run.rollout import Rig, Rollout
-from galahad.run.runner import prepare_policy
+from galahad.run.loading import prepare_policy
+from galahad.run.rollout import Rollout, RolloutParts
 from galahad.tasks.catalog import find_task, load_task
 from galahad.verifiers.base import NoVerifier
 from tests.fake_world import FakeWorld
@@ -30,18 +30,12 @@ def play(*overrides, verifier=None, real=False):
     config = compose([*MILK, "policy.image_size=128", *swap, *overrides])
     contract = build(config.env, "env")
     policy, _ = prepare_policy(config, contract)
-    rig = Rig(
-        policy=policy,
-        traits=policy.traits,
-        contract=contract,
-        schedule=build(config.swap.schedule, "swap"),
-        verifier=verifier or NoVerifier(),
-        probe=build(config.probe, "probe"),
-        thresholds=config.thresholds,
-    )
+    parts = RolloutParts.of(config, policy.traits, verifier=verifier)
     episode = make_plan(config)[0]
     task = load_task(episode.suite, episode.task)
-    return Rollout(rig, episode).run(lambda: shared_world(task) if real else FakeWorld(task))
+    return Rollout(parts, episode).run(
+        policy, lambda: shared_world(task) if real else FakeWorld(task)
+    )
 
 
 def run_program(folder, source, *overrides, **options):

@@ -136,11 +136,10 @@ def in_a_worker():
     runner, (episode,) = Runner(config), make_plan(config)
 
     def play(policy):
-        import dataclasses
 
         from galahad.policies.adapting import as_policy
 
-        runner._rig = dataclasses.replace(runner._rig, policy=as_policy(policy))
+        runner._policy = as_policy(policy)
         (record,) = runner.run([episode], runner.readiness().setup).records
         assert record.meta.error is None
         return [record.files()[name] for name in ("actions.npy", "eef.npy", "traj.npz")]

@@ -9,10 +9,10 @@ import pytest
 from galahad.policies.base import Belief
 from galahad.policies.chat import NoAnswer, Reply
 from galahad.records.hashing import hash_value
+from galahad.run.verifier import StepView
 from galahad.sim.world import RobotState, Snapshot
 from galahad.tasks.catalog import load_task
 from galahad.verifiers.backends import Endpoint, LocalModel
-from galahad.verifiers.base import StepView
 from galahad.verifiers.cache import CachedModel
 from galahad.verifiers.checks import Crop, Settings
 from galahad.verifiers.live import Anchored, settings_of

@@ -8,7 +8,7 @@ import pytest
 from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.experiment.plan import make_plan
-from galahad.run.rollout import Rig, Rollout
+from galahad.run.rollout import Rollout, RolloutParts
 from galahad.verifiers.checks import LIVE_CHECKS, EpisodeChecks
 from galahad.verifiers.replay import firings_of
 from tests.chat_server import BAD_KEY, HANG, ChatServer, Raw, dead_endpoint
@@ -30,10 +30,9 @@ BRIEF = "env.max_steps=14"
 
 def play(world, *overrides):
     config = compose([*MISLED, *overrides])
-    groups = ("policy", "env", "swap", "verifier", "probe")
-    policy, *rest = (build(config.option(group), group) for group in groups)
-    rig = Rig(policy, policy.traits, *rest, config.thresholds)
-    record = Rollout(rig, make_plan(config)[0]).run(lambda: world)
+    policy, verifier = build(config.policy, "policy"), build(config.verifier, "verifier")
+    parts = RolloutParts.of(config, policy.traits, verifier=verifier)
+    record = Rollout(parts, make_plan(config)[0]).run(policy, lambda: world)
     assert record.meta.status == "ok", record.meta.error
     return record
 

@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     from galahad.policies.process_state import eval_mode
     from galahad.policies.remote.client import API_KEY_ENV, api_key
     from galahad.policies.remote.server import PolicyServer, open_listener
-    from galahad.run.runner import prepare_policy
+    from galahad.run.loading import prepare_policy
     from galahad.workers.base import MAX_BATCH
 
     if not 1 <= args.batch <= MAX_BATCH:

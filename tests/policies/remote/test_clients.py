@@ -13,7 +13,7 @@ import pytest
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import HasSlots, Refutation, Swap
 from galahad.policies.remote.link import MAX_REPLY_BYTES, Address
-from galahad.run.choices import is_unusable
+from galahad.run.calls import is_unusable
 from galahad.sim.world import RobotState
 from tests.policies.remote import support
 from tests.policies.remote.spies import SPIES, OpenpiSpy, TcpSpy, VlaEvalSpy, mark

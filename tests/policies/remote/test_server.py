@@ -18,7 +18,7 @@ from galahad.policies.remote import codec
 from galahad.policies.remote.server import PolicyServer, open_listener
 from galahad.policies.scripted.blind import Random
 from galahad.policies.scripted.pickers import Obedient
-from galahad.run.runner import prepare_policy
+from galahad.run.loading import prepare_policy
 from tests.policies.remote.episodes import first_episode
 from tests.policies.remote.served import serving as serving_under
 from tests.policies.remote.stateful import Stateful

@@ -6,8 +6,11 @@ from contextlib import contextmanager
 from galahad.sim.world import Simulator, World
 from galahad.tasks.catalog import Task
 
+WARM_WORLDS = 10
+"""How many tasks' simulators a warm worker keeps: those of one main suite."""
 
-class Worlds:
+
+class WorldCache:
     """It keeps `most` worlds, or as many as are in use together."""
 
     def __init__(self, simulator: Simulator, most: int) -> None:
@@ -17,7 +20,7 @@ class Worlds:
 
     @contextmanager
     def lend(self, task: Task) -> Iterator[Callable[[], World]]:
-        """A function that gives the world, so that a failure to build it is its episode's."""
+        """Yields a function that opens the task's world, so a failure is the episode's error."""
         lent: list[World] = []
 
         def open_world() -> World:
