@@ -43,7 +43,7 @@ UUID_BYTES = 16
 
 
 def allotment(environment: Mapping[str, str]) -> list[str] | None:
-    """Each GPU's number, UUID or MIG name. None means all of the machine's.
+    """Each GPU's number, UUID or MIG name in CUDA_VISIBLE_DEVICES. None means all of them.
 
     As for CUDA, the list ends at the first entry that names no GPU, such as -1.
     """
@@ -99,7 +99,7 @@ def gl_backend() -> str:
 
 @functools.cache
 def library(backend: str) -> ctypes.CDLL:
-    """It is looked for under the names that PyOpenGL tries."""
+    """Load a back end's shared library, under the names that PyOpenGL tries."""
     name, packages = LIBRARIES[backend]
     for suffix in ("", *(f".{version}" for version in range(9, -1, -1))):
         with contextlib.suppress(OSError):
@@ -126,7 +126,10 @@ class Device:
 
 
 def choose(devices: Sequence[Device], environment: Mapping[str, str]) -> int:
-    """EGL's number of the device: the one that the user named, or else the first allotted GPU."""
+    """EGL's number of the device to draw on: the user's choice, or the first allotted GPU.
+
+    EGL ignores CUDA_VISIBLE_DEVICES, and numbers its devices in its own way.
+    """
     if not devices:
         raise InputError(f"EGL has no driver. {NVIDIA_ADVICE} For the CPU, {install(GL_PACKAGES)}")
     if named := environment.get(EGL_VARIABLE, "").strip():
@@ -241,6 +244,6 @@ def _uuid(handle: int) -> str | None:
 
 
 def _function(name: str, result: Any, *arguments: Any) -> Any:
-    """It is false if EGL has none of that name."""
+    """An EGL function by name. The result is false if EGL has none of that name."""
     address_of = CFUNCTYPE(c_void_p, c_char_p)(("eglGetProcAddress", library("egl")))
     return CFUNCTYPE(result, *arguments)(address_of(name.encode()) or 0)

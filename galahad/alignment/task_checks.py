@@ -14,7 +14,7 @@ from galahad import terminal
 from galahad.alignment.sentence_checks import Finding, lint_words
 from galahad.errors import GalahadError, InputError
 from galahad.records.files import write_atomically
-from galahad.sim.layouts import SOLVED, LaysOut, draw_layouts, env_seed, settling_fault
+from galahad.sim.layouts import SOLVED, DrawsLayouts, draw_layouts, env_seed, settling_fault
 from galahad.sim.simulators import FastSimulator
 from galahad.tasks import changes
 from galahad.tasks.catalog import Suite, Task, name_in
@@ -127,12 +127,12 @@ class SceneChecker:
     def check(self, task: Task) -> Scene:
         try:
             with contextlib.closing(FastSimulator().open(task)) as world:
-                assert isinstance(world, LaysOut)
+                assert isinstance(world, DrawsLayouts)
                 return self._check(world)
         except GalahadError as error:
             return Scene(str(error))
 
-    def _check(self, world: LaysOut) -> Scene:
+    def _check(self, world: DrawsLayouts) -> Scene:
         task, states = world.task, world.task.init_states[: self._trials]
         seeds = [env_seed(self._seed, task, trial) for trial in range(self._trials)]
         scene, faults = Scene(), {}

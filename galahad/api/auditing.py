@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from galahad.audit.run import Findings, audit_folder
+from galahad.audit.run import FolderAudit, audit_folder
 from galahad.errors import InputError
 from galahad.workers.local import LocalExecutor
 
 
-class AuditFindings(Findings):
+class AuditFindings(FolderAudit):
     """What an audit found. It is true if everything agrees, so it can be asserted."""
 
     def __bool__(self) -> bool:

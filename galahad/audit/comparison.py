@@ -1,8 +1,8 @@
-"""Hold a trace against its replay one stretch at a time, so that rounding is told from an edit.
+"""Hold a trace against its replay one segment at a time, so that rounding is told from an edit.
 
-A stretch is the steps from one recorded state to the next. Another processor rounds otherwise, and
+A segment is the steps from one recorded state to the next. Another processor rounds otherwise, and
 some contacts turn that into a millimetre within one step, so no fixed tolerance is both tight and
-fair. Where a stretch differs, it is played again with errors the size of rounding added. A value
+fair. Where a segment differs, it is played again with errors the size of rounding added. A value
 may then differ by about as much as those errors move it.
 """
 
@@ -24,7 +24,7 @@ MARGIN = 4
 MOST_TRIALS = 256
 """Many, since a contact may give way to only one error in ten, and be unmoved by the rest."""
 FEWEST_TRIALS = 32
-"""Where no such contact is likely: the stretch ends as recorded, or the one before was exact."""
+"""Where no such contact is likely: the segment ends as recorded, or the one before was exact."""
 FARTHEST = 0.05
 """Metres or radians. No trial has to show that rounding doesn't move a body this far."""
 VELOCITY = "a velocity of "
@@ -34,8 +34,8 @@ type Values = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """What a replay gave for some rows, and where it stood after the last."""
+class ReplaySegment:
+    """What a replay gave for some rows, and the simulator's state after the last of them."""
 
     arrays: Values
     """(rows, ...) for each of TRACKED."""
@@ -50,10 +50,10 @@ class Stretch:
         return np.concatenate([self.qpos, self.qvel])
 
 
-class Playback(Protocol):
-    """An episode that has been started, and not yet settled."""
+class Replayable(Protocol):
+    """An episode in a simulator, started and not yet settled, that can be played in segments."""
 
-    def play(self, rows: range, noise: tuple[float, float] | None = None) -> Stretch: ...
+    def play(self, rows: range, noise: tuple[float, float] | None = None) -> ReplaySegment: ...
 
     def save(self) -> Any: ...
 
@@ -63,8 +63,8 @@ class Playback(Protocol):
 
 
 @dataclass(frozen=True)
-class Claim:
-    """What a record says that its actions did."""
+class RecordedTrace:
+    """A stored trace, with the goals that its columns stand for."""
 
     trace: Trace
     goals: dict[str, list[Goal]]
@@ -72,43 +72,46 @@ class Claim:
 
 
 @dataclass
-class Check:
-    """What became of a claim."""
+class TraceCheck:
+    """The result of comparing one recorded trace with the replay."""
 
     faults: list[str] = field(default_factory=list)
-    """Of the first false stretch."""
+    """What differs in the first segment that rounding can't explain."""
     undecided: str | None = None
-    parted_at: int | None = None
+    diverged_at: int | None = None
     """Without recorded states: the row from which rounding has taken the replay elsewhere."""
     last_difference: float | None = None
-    """The largest in the stretch before."""
+    """The largest difference in the previous segment."""
 
     @property
     def is_open(self) -> bool:
-        return not self.faults and self.parted_at is None
+        return not self.faults and self.diverged_at is None
 
 
-def follow(
-    playback: Playback, n_steps: int, claims: Sequence[Claim]
-) -> tuple[list[Stretch], list[Check]]:
-    """Play the whole episode, and check each claim. They must all have the same states.
+def replay_and_check(
+    playback: Replayable, n_steps: int, records: Sequence[RecordedTrace]
+) -> tuple[list[ReplaySegment], list[TraceCheck]]:
+    """Play the whole episode, and check each record, all of which must have the same states.
 
-    The first stretch is the settling, which leads to row 0.
+    Returns the segments, of which the first is the settling that leads to row 0, and a check for
+    each record.
     """
-    checks = [Check() for _ in claims]
+    checks = [TraceCheck() for _ in records]
     later = range(1, n_steps + 1)
-    stretches = []
+    segments = []
     for rows in [range(1), *(later[k - 1 :][:STATE_INTERVAL] for k in later[::STATE_INTERVAL])]:
         start = playback.save()
-        stretches.append(stretch := playback.play(rows))
-        for claim, check in zip(claims, checks, strict=True):
+        segments.append(segment := playback.play(rows))
+        for record, check in zip(records, checks, strict=True):
             if check.is_open:
-                _check(_Comparison(claim, rows, stretch), check, playback, start)
+                _check(_Comparison(record, rows, segment), check, playback, start)
         # Only a state that has just passed its check is taken over.
-        passed = [claim.trace for claim, check in zip(claims, checks, strict=True) if check.is_open]
+        passed = [
+            record.trace for record, check in zip(records, checks, strict=True) if check.is_open
+        ]
         if passed and (kept := _kept_at(passed[0], rows[-1])):
             playback.set_state(*kept)
-    return stretches, checks
+    return segments, checks
 
 
 def _kept_at(trace: Trace, row: int) -> tuple[np.ndarray, np.ndarray] | None:
@@ -119,23 +122,23 @@ def _kept_at(trace: Trace, row: int) -> tuple[np.ndarray, np.ndarray] | None:
 
 
 class _Comparison:
-    """One stretch of a claim. Each array has a first axis of rows, and a flag counts as 0 or 1."""
+    """One segment of a record. Each array has a first axis of rows, and a flag counts as 0 or 1."""
 
-    def __init__(self, claim: Claim, rows: range, stretch: Stretch) -> None:
-        self.claim, self.rows = claim, rows
-        trace, split = claim.trace, len(stretch.qpos)
-        recorded = {name: getattr(trace, name)[rows] for name in (*TRACKED, *claim.goals)}
+    def __init__(self, record: RecordedTrace, rows: range, segment: ReplaySegment) -> None:
+        self.record, self.rows = record, rows
+        trace, split = record.trace, len(segment.qpos)
+        recorded = {name: getattr(trace, name)[rows] for name in (*TRACKED, *record.goals)}
         self.flags = {name for name, values in recorded.items() if values.dtype == bool}
         states = {"final_state": trace.final_state} if rows[-1] == trace.n_steps else {}
         if kept := _kept_at(trace, rows[-1]):
             states["states"], recorded["target_rotations"] = kept[0], kept[1][None]
         for name, state in states.items():
             recorded[name], recorded[VELOCITY + name] = np.split(state[None], [split], axis=1)
-        self._replayed = self._values(stretch)
+        self._replayed = self._values(segment)
         self.differences = self._distances(recorded)
         self.scatter = {name: np.zeros_like(each) for name, each in self.differences.items()}
         """How far the trials have moved each value."""
-        self.is_exact = any(np.array_equal(state, stretch.state) for state in states.values())
+        self.is_exact = any(np.array_equal(state, segment.state) for state in states.values())
         """Whether it ended in the recorded state bit for bit, so that nothing rounded otherwise."""
 
     @property
@@ -149,8 +152,8 @@ class _Comparison:
         masks = self.unexplained()
         return any(masks[name][-1].any() for name in masks.keys() - self.flags)
 
-    def add_trial(self, stretch: Stretch) -> None:
-        values = self._values(stretch)
+    def add_trial(self, segment: ReplaySegment) -> None:
+        values = self._values(segment)
         shaped = {name: values[name].reshape(each.shape) for name, each in self.scatter.items()}
         for name, moved in self._distances(shaped).items():
             np.maximum(self.scatter[name], moved, out=self.scatter[name])
@@ -164,7 +167,7 @@ class _Comparison:
         return {name: mask for name, mask in masks.items() if mask.any()}
 
     def false(self) -> Values:
-        """Those of them that rounding has no visible hold on, or that are too far off."""
+        """Masks of the unexplained values that added noise doesn't move, or that are too far off."""
         masks = {}
         for name, mask in self.unexplained().items():
             if name in self.flags:
@@ -175,18 +178,18 @@ class _Comparison:
         return {name: mask for name, mask in masks.items() if mask.any()}
 
     def first_row(self, mask: np.ndarray) -> int:
-        """An array with one row, as a state has, is of the stretch's last."""
+        """An array with one row, as a state has, is of the segment's last."""
         return self.rows[int(np.argwhere(mask)[0, 0]) - len(mask)]
 
-    def _values(self, stretch: Stretch) -> Values:
+    def _values(self, segment: ReplaySegment) -> Values:
         never = np.zeros(len(self.rows), bool)
-        values = stretch.arrays | {
-            name: np.column_stack([stretch.held.get(goal, never) for goal in goals])
-            for name, goals in self.claim.goals.items()
+        values = segment.arrays | {
+            name: np.column_stack([segment.held.get(goal, never) for goal in goals])
+            for name, goals in self.record.goals.items()
         }
         for name in ("states", "final_state"):
-            values[name], values[VELOCITY + name] = stretch.qpos[None], stretch.qvel[None]
-        return values | {"target_rotations": stretch.target_rotation[None]}
+            values[name], values[VELOCITY + name] = segment.qpos[None], segment.qvel[None]
+        return values | {"target_rotations": segment.target_rotation[None]}
 
     def _distances(self, values: Values) -> Values:
         return {
@@ -195,8 +198,8 @@ class _Comparison:
         }
 
 
-def _check(comparison: _Comparison, check: Check, playback: Playback, start: Any) -> None:
-    has_states, rows = comparison.claim.trace.states is not None, comparison.rows
+def _check(comparison: _Comparison, check: TraceCheck, playback: Replayable, start: Any) -> None:
+    has_states, rows = comparison.record.trace.states is not None, comparison.rows
     before, check.last_difference = check.last_difference, comparison.largest
     if not comparison.unexplained():
         return
@@ -205,7 +208,7 @@ def _check(comparison: _Comparison, check: Check, playback: Playback, start: Any
     if false := comparison.false():
         check.faults += [_fault(comparison, name, mask) for name, mask in false.items()]
     elif not has_states:
-        check.parted_at = rows[0]
+        check.diverged_at = rows[0]
     elif unexplained := comparison.unexplained():
         check.undecided = check.undecided or (
             f"at rows {rows[0]} to {rows[-1]} rounding moves the replay, but no trial came near "
@@ -214,11 +217,14 @@ def _check(comparison: _Comparison, check: Check, playback: Playback, start: Any
 
 
 def _try_rounding(
-    comparison: _Comparison, playback: Playback, start: Any, before: float | None
+    comparison: _Comparison, playback: Replayable, start: Any, before: float | None
 ) -> None:
-    """`before` is the largest difference in the stretch before, if there was one."""
-    has_states, end = comparison.claim.trace.states is not None, playback.save()
-    # Without recorded states, the stretch starts with whatever difference has built up.
+    """Play the segment again with noise, until that explains the differences or trials run out.
+
+    `before` is the largest difference in the segment before, if there was one.
+    """
+    has_states, end = comparison.record.trace.states is not None, playback.save()
+    # Without recorded states, the segment starts with whatever difference has built up.
     built_up = 0.0 if has_states else before or 0.0
     in_doubt = comparison.unexplained if has_states else comparison.false
     trials = MOST_TRIALS if before != 0 and comparison.ends_otherwise else FEWEST_TRIALS

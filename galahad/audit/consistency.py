@@ -1,12 +1,15 @@
-"""Whether the parts of a record agree with each other. Each check yields what it finds wrong."""
+"""Whether the parts of a record agree, and its turns and end came when its plan says.
+
+Each check yields what it finds wrong.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from galahad.audit.measures import Rules, fingers_on, first_step, gaps, rises
-from galahad.audit.turns import Aim, aims_of
+from galahad.audit.measures import ScoringRules, fingers_on, first_step, gaps, rises
+from galahad.audit.turns import TrackedGoal, tracked_goals
 from galahad.records.bundle import REMOVED
 from galahad.records.episode import STATE_INTERVAL, Trace
 from galahad.records.hashing import entry_hash, hash_value
@@ -66,7 +69,7 @@ def row_against_meta(row: Row, meta: Meta) -> Iterator[str]:
     )
 
 
-def row_alone(row: Row, rules: Rules) -> Iterator[str]:
+def row_alone(row: Row, rules: ScoringRules) -> Iterator[str]:
     if rules.detector_name not in (None, row.detector):
         yield f"detector is {row.detector!r} in the row, and {rules.detector_name!r} in the config"
     failed = row.status == "error"
@@ -141,7 +144,7 @@ def turns(meta: Meta, trace: Trace) -> Iterator[str]:
 
 
 def ending(meta: Meta, trace: Trace) -> Iterator[str]:
-    if any(aim.held[0] for aim in aims_of(meta, trace)):
+    if any(goal_track.held[0] for goal_track in tracked_goals(meta, trace)):
         yield "a goal held before the first action"
     steps, reason = _end_by_goals(meta, trace)
     if steps > _step_limit(meta):
@@ -176,10 +179,14 @@ def _end_by_goals(meta: Meta, trace: Trace) -> tuple[int, str]:
     return (old + 1, "old_goal") if meta.new_goal else (old + 1 + meta.post_done, "task_goal")
 
 
-def swap(meta: Meta, trace: Trace, rules: Rules) -> Iterator[str]:
+def swap(meta: Meta, trace: Trace, rules: ScoringRules) -> Iterator[str]:
     """A schedule is asked before each action or finish, once the turn before it has fired."""
     asked = trace.n_steps + (meta.end_reason not in LOOP_REASONS)
-    times, aims, queries = meta.turn_times, aims_of(meta, trace), trace.query_steps.tolist()
+    times, tracked, queries = (
+        meta.turn_times,
+        tracked_goals(meta, trace),
+        trace.query_steps.tolist(),
+    )
     triggers = [(rules.schedule_name, rules.swap), *map(_trigger, rules.swap.get("then", []))]
     if not times and (meta.swap_step, meta.swap_step_effective) != (None, None):
         yield f"swap_step is {meta.swap_step}, but the episode has no turn"
@@ -191,7 +198,7 @@ def swap(meta: Meta, trace: Trace, rules: Rules) -> Iterator[str]:
         field = "swap_step" if is_last else f"the step of turn {index + 1}"
         since = times[index - 1].step if index else 0
         rows = range(0) if since is None else range(since + bool(index), asked)
-        due = _due(*triggers[index], turn.planned_step, aims[index], since or 0, trace, rules)
+        due = _due(*triggers[index], turn.planned_step, tracked[index], since or 0, trace, rules)
         expected = time.step if due is None else next((k for k in rows if due[k]), None)
         if time.step != expected:
             yield f"{field} is {time.step}, but by the replay the schedule fires at {expected}"
@@ -218,10 +225,10 @@ def _due(
     schedule: str | None,
     settings: dict[str, Any],
     planned_step: int | None,
-    before: Aim,
+    before: TrackedGoal,
     since: int,
     trace: Trace,
-    rules: Rules,
+    rules: ScoringRules,
 ) -> list[bool] | None:
     """Whether the schedule would fire at each row; None for a user's own schedule.
 

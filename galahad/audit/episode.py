@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from galahad.audit import consistency
-from galahad.audit.comparison import Check, Claim
-from galahad.audit.measures import Rules, first_step, lateral, rises
-from galahad.audit.outcomes import work_out
-from galahad.audit.replay import Replay, Script, TaskFacts
+from galahad.audit.comparison import RecordedTrace, TraceCheck
+from galahad.audit.measures import ScoringRules, first_step, lateral, rises
+from galahad.audit.outcomes import recompute_scores
+from galahad.audit.replay import ReplayResult, ReplaySpec, TaskFacts
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit, row_hash
 from galahad.records.episode import Trace, checksum
 from galahad.records.migration import FORMAT_1_ROW, stored_fields
@@ -26,14 +26,14 @@ LAST_STEPS = 20
 
 
 @dataclass(frozen=True)
-class Case:
-    """An episode, as far as it can be judged without a replay."""
+class AuditCase:
+    """One episode to audit, with the faults that were found without a replay."""
 
     run: Run
     row: Row
-    rules: Rules
+    rules: ScoringRules
     faults: tuple[str, ...]
-    script: Script | None = None
+    script: ReplaySpec | None = None
     """None for an error, an import without actions, and a record too garbled to replay."""
     states_hash: bytes = b""
     """Episodes can share a replay if this and their scripts are equal."""
@@ -44,12 +44,12 @@ class Case:
         goals = (goal for each in _tracked_goals(meta).values() for goal in each)
         return {goal for goal in goals if goal and not command_of(goal)}
 
-    def claim(self) -> Claim:
+    def recorded(self) -> RecordedTrace:
         episode_id = self.row.episode_id
-        return Claim(self.run.trace(episode_id), _tracked_goals(self.run.meta(episode_id)))
+        return RecordedTrace(self.run.trace(episode_id), _tracked_goals(self.run.meta(episode_id)))
 
     def unreplayed(self) -> Audit:
-        """Nothing here bears out the outcome of an import without actions, or contradicts it."""
+        """Its audit without a replay. An import without actions neither agrees nor disagrees."""
         is_hearsay = self.row.status == "ok" and not self.row.has_trace
         return Audit(
             episode_id=self.row.episode_id,
@@ -60,7 +60,9 @@ class Case:
         )
 
 
-def open_case(run: Run, row: Row, rules: Rules, planned: Episode, faults: list[str]) -> Case:
+def open_case(
+    run: Run, row: Row, rules: ScoringRules, planned: Episode, faults: list[str]
+) -> AuditCase:
     """Check all that needs no simulator, after the `faults` of the row by itself."""
     meta = run.meta(row.episode_id)
     trace = run.trace(row.episode_id) if meta.has_trace else None
@@ -72,20 +74,20 @@ def open_case(run: Run, row: Row, rules: Rules, planned: Episode, faults: list[s
         garbled += consistency.turns(meta, trace) if not garbled else ()
     found = (*faults, *consistency.row_against_meta(row, meta), *garbled)
     if trace is None or garbled:
-        return Case(run, row, rules, found)
+        return AuditCase(run, row, rules, found)
     start = (meta.trial, meta.env_seed, meta.settle_steps, meta.settle_action)
     actions = trace.actions.astype(np.float64).tobytes()
-    script = Script(
+    script = ReplaySpec(
         meta.suite, meta.task, *start, actions, control=meta.control, collisions=meta.collisions
     )
     states = hashlib.sha256(str(trace.body_names.size).encode())
     for array in (trace.final_state, trace.states, trace.target_rotations):
         states.update(b"" if array is None else array.tobytes())
-    return Case(run, row, rules, found, script, states.digest())
+    return AuditCase(run, row, rules, found, script, states.digest())
 
 
-def conclude(case: Case, replay: Replay, index: int = 0) -> Audit:
-    """`index` is that of the case's claim, among those that were held against the replay."""
+def conclude(case: AuditCase, replay: ReplayResult, index: int = 0) -> Audit:
+    """The episode's audit, given its replay. `index` is its place among `replay.checks`."""
     meta, recorded = case.run.meta(case.row.episode_id), case.run.trace(case.row.episode_id)
     files = case.run.manifest.task_files.get(f"{meta.suite}/{meta.task}", {})
     faults = [*case.faults, *_against_task_files(files, replay.task)]
@@ -102,7 +104,7 @@ def conclude(case: Case, replay: Replay, index: int = 0) -> Audit:
     offsets = np.linalg.norm(replayed.eef - recorded.eef, axis=1)
     check = replay.checks[index]
     faults += [*check.faults, *_against_trace(case, meta, recorded, "its trace")]
-    undecided = check.undecided or _after_parting(case, meta, recorded, replayed, check)
+    undecided = check.undecided or _after_divergence(case, meta, recorded, replayed, check)
     if check.is_open:  # The replay has borne out every row, whichever way it rounded.
         replayed = recorded
     if meta.parent_id and case.run.episode_dir(meta.parent_id).is_dir():
@@ -168,7 +170,7 @@ def _against_task(meta: Meta, task: TaskFacts) -> Iterator[str]:
     yield from consistency.differences(("meta.json", "LIBERO's task"), recorded, expected)
 
 
-def _against_scene(recorded: Trace, replay: Replay) -> Iterator[str]:
+def _against_scene(recorded: Trace, replay: ReplayResult) -> Iterator[str]:
     for name in ("body_names", "body_movable"):
         if not np.array_equal(getattr(recorded, name), replay.arrays[name]):
             yield f"{name} in traj.npz is not that of LIBERO's scene"
@@ -176,12 +178,14 @@ def _against_scene(recorded: Trace, replay: Replay) -> Iterator[str]:
         yield "final_state in traj.npz is not a state of LIBERO's scene"
 
 
-def _against_trace(case: Case, meta: Meta, trace: Trace, name: str, slack: float = 0) -> list[str]:
+def _against_trace(
+    case: AuditCase, meta: Meta, trace: Trace, name: str, slack: float = 0
+) -> list[str]:
     """The row's scores, turns and end must follow from `trace`, its distances within `slack`."""
     stored = Scores.model_fields.keys() & (FORMAT_1_ROW | stored_fields(case.row).keys())
     row = case.row.model_dump(include=stored - {"detector"})
     claimed = (case.row.success_old_goal, case.row.success_new_goal)
-    scores = work_out(meta, trace, case.rules, claimed)
+    scores = recompute_scores(meta, trace, case.rules, claimed)
     scores = {key: scores.get(key) for key in row}
     if slack and "travel_after_swap" in row:  # Drift adds up along a path.
         scores["travel_after_swap"] = row["travel_after_swap"]
@@ -192,11 +196,11 @@ def _against_trace(case: Case, meta: Meta, trace: Trace, name: str, slack: float
     ]
 
 
-def _after_parting(
-    case: Case, meta: Meta, recorded: Trace, replayed: Trace, check: Check
+def _after_divergence(
+    case: AuditCase, meta: Meta, recorded: Trace, replayed: Trace, check: TraceCheck
 ) -> str | None:
     """Why a record without states can't be decided, if its replay drifts to other scores."""
-    if check.parted_at is None:
+    if check.diverged_at is None:
         return None
     offsets = (replayed.eef - recorded.eef, replayed.body_pos - recorded.body_pos)
     drift = max(float(np.linalg.norm(each, axis=-1).max()) for each in offsets)
@@ -205,8 +209,8 @@ def _after_parting(
     if not others:
         return None
     return (
-        f"from row {check.parted_at} rounding takes the replay elsewhere, and the record keeps no "
-        f"states to go on from: {others[0]}"
+        f"from row {check.diverged_at} rounding takes the replay elsewhere, and the record keeps "
+        f"no states to go on from: {others[0]}"
     )
 
 

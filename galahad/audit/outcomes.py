@@ -9,7 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from galahad.audit.measures import Rules, fingers_on, first_step, gaps, grasp_begins, lateral, rises
+from galahad.audit.measures import (
+    ScoringRules,
+    fingers_on,
+    first_step,
+    gaps,
+    grasp_begins,
+    lateral,
+    rises,
+)
 from galahad.audit.turns import turn_scores
 from galahad.records.episode import Trace
 from galahad.records.schema import STAGES, Meta
@@ -25,7 +33,9 @@ TURN_FIELDS = (
 )
 
 
-def work_out(meta: Meta, trace: Trace, rules: Rules, claimed: tuple[Any, Any]) -> dict[str, Any]:
+def recompute_scores(
+    meta: Meta, trace: Trace, rules: ScoringRules, claimed: tuple[Any, Any]
+) -> dict[str, Any]:
     """Every score but `detector`.
 
     `claimed` is the row's success of the old and the new goal. It stands in only for a user's
@@ -71,7 +81,7 @@ def _pair(meta: Meta) -> tuple[str, str] | None:
     return (meta.A, meta.B) if meta.A and meta.B and meta.A != meta.B else None
 
 
-def _distances(meta: Meta, trace: Trace, rules: Rules) -> dict[str, Any]:
+def _distances(meta: Meta, trace: Trace, rules: ScoringRules) -> dict[str, Any]:
     if (pair := _pair(meta)) is None:
         return {}
     a, b = pair
@@ -91,7 +101,7 @@ def _distances(meta: Meta, trace: Trace, rules: Rules) -> dict[str, Any]:
     return found | {"min_height_above_B": min(over_b, default=None)}
 
 
-def _battery(meta: Meta, trace: Trace, rules: Rules) -> dict[str, bool | None]:
+def _battery(meta: Meta, trace: Trace, rules: ScoringRules) -> dict[str, bool | None]:
     """These are defined only where one object was asked for from the first step to the last."""
     found: dict[str, bool | None] = dict.fromkeys(("reached", "obeyed_name", "grasped_named"))
     from_start = meta.sends == "new" and meta.swap_step == 0
@@ -108,7 +118,7 @@ def _battery(meta: Meta, trace: Trace, rules: Rules) -> dict[str, bool | None]:
     return found | {"grasped_named": grasp_begins(trace, named, slice(None), rules.lift)}
 
 
-def _successes(meta: Meta, trace: Trace, rules: Rules) -> tuple[bool | None, bool | None]:
+def _successes(meta: Meta, trace: Trace, rules: ScoringRules) -> tuple[bool | None, bool | None]:
     tracks = (trace.old_goal, trace.new_goal)
     if rules.detector_name == "wide_on" and trace.wide_goals is not None:
         tracks = trace.wide_goals[:, 0], np.array([_wide_success(meta, trace)])
@@ -119,7 +129,7 @@ def _successes(meta: Meta, trace: Trace, rules: Rules) -> tuple[bool | None, boo
     return None if too_soon else old, new
 
 
-def _detect(goal: Goal, held: np.ndarray, meta: Meta, trace: Trace, rules: Rules) -> bool:
+def _detect(goal: Goal, held: np.ndarray, meta: Meta, trace: Trace, rules: ScoringRules) -> bool:
     settings = rules.detector
     if rules.detector_name in ("predicate", "wide_on"):
         return any(held)
@@ -138,7 +148,7 @@ def _detect(goal: Goal, held: np.ndarray, meta: Meta, trace: Trace, rules: Rules
     )
 
 
-def furthest_stage(meta: Meta, trace: Trace, rules: Rules) -> str | None:
+def furthest_stage(meta: Meta, trace: Trace, rules: ScoringRules) -> str | None:
     steps = [*(time.step for time in meta.earlier_times), meta.swap_step]
     if meta.sends != "new" or not meta.new_goal or steps.count(None) == len(steps):
         goal, held, first = meta.old_goal, trace.old_goal, 0
@@ -160,7 +170,7 @@ def furthest_stage(meta: Meta, trace: Trace, rules: Rules) -> str | None:
     return next(stage for stage in reversed(STAGES) if stage in seen)
 
 
-def _stages_with(bodies: list[str], trace: Trace, first: int, rules: Rules) -> Iterator[str]:
+def _stages_with(bodies: list[str], trace: Trace, first: int, rules: ScoringRules) -> Iterator[str]:
     """`bodies` are the target and, if it has one, its place."""
     target, *place = bodies
     for hand, gap in zip(trace.eef[first:], gaps(trace, target)[first:], strict=True):

@@ -12,7 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from galahad.audit.comparison import TRACKED, Check, Claim, Stretch, follow
+from galahad.audit.comparison import (
+    TRACKED,
+    RecordedTrace,
+    ReplaySegment,
+    TraceCheck,
+    replay_and_check,
+)
 from galahad.errors import InputError, describe, unknown
 from galahad.records.hashing import hash_file
 from galahad.records.schema import Collisions, Control
@@ -38,7 +44,7 @@ class TaskCopy:
 
 
 @dataclass(frozen=True)
-class Script:
+class ReplaySpec:
     """All that decides what happens in an episode."""
 
     suite: str
@@ -71,17 +77,17 @@ class TaskFacts:
 
 
 @dataclass(frozen=True)
-class Replay:
+class ReplayResult:
     task: TaskFacts
     arrays: dict[str, np.ndarray]
     """By their names in a Trace."""
     held: dict[Goal, np.ndarray]
     """(n + 1,) bool for each goal that was asked for."""
-    checks: list[Check]
-    """One for each claim, or none if their arrays don't fit the scene."""
+    checks: list[TraceCheck]
+    """One for each record, or none if their arrays don't fit the scene."""
 
 
-type Job = tuple[Script, set[Goal], *tuple[Claim, ...]]
+type ReplayJob = tuple[ReplaySpec, set[Goal], *tuple[RecordedTrace, ...]]
 """What to play, the goals to track, and any records to hold against the replay."""
 
 
@@ -92,13 +98,13 @@ class Replayer:
         self._task: tuple[str, str, TaskCopy | None] | None = None
         self._env: TaskEnv | None = None
 
-    def replay(self, job: Job) -> Replay:
-        script, goals, *claims = job
+    def replay(self, job: ReplayJob) -> ReplayResult:
+        script, goals, *records = job
         if self._env is None or self._task != script.scene:
             self._env = None
             gc.collect()  # An env refers to itself, and would outlive the next one's build.
             self._task, self._env = script.scene, TaskEnv(*script.scene)
-        return self._env.replay(script, goals, claims)
+        return self._env.replay(script, goals, records)
 
 
 class TaskEnv:
@@ -135,24 +141,26 @@ class TaskEnv:
         for name in env.observation_names - poses - set(ROBOT_OBSERVATIONS.values()):
             env.modify_observable(name, "enabled", False)
 
-    def replay(self, script: Script, goals: set[Goal], claims: list[Claim]) -> Replay:
+    def replay(
+        self, script: ReplaySpec, goals: set[Goal], records: list[RecordedTrace]
+    ) -> ReplayResult:
         self._script, self._goals = script, goals
         self._actions = np.frombuffer(script.actions).reshape(-1, 7)
         self._random = np.random.default_rng(0)
         self._observation = self._start(script)
         self._parts = self._parts_by_geom()
         shape = (len(self._bodies), len(self._wrapper.get_sim_state()))
-        fit = all((len(e.trace.body_names), len(e.trace.final_state)) == shape for e in claims)
-        stretches, checks = follow(self, len(self._actions), claims if fit else [])
-        arrays = {name: np.concatenate([e.arrays[name] for e in stretches]) for name in TRACKED} | {
+        fit = all((len(e.trace.body_names), len(e.trace.final_state)) == shape for e in records)
+        segments, checks = replay_and_check(self, len(self._actions), records if fit else [])
+        arrays = {name: np.concatenate([e.arrays[name] for e in segments]) for name in TRACKED} | {
             "body_names": np.array(self._bodies),
             "body_movable": np.isin(self._bodies, self._facts.movable),
-            "final_state": stretches[-1].state,
+            "final_state": segments[-1].state,
         }
-        held = {goal: np.concatenate([each.held[goal] for each in stretches]) for goal in goals}
-        return Replay(self._facts, arrays, held, checks)
+        held = {goal: np.concatenate([each.held[goal] for each in segments]) for goal in goals}
+        return ReplayResult(self._facts, arrays, held, checks)
 
-    def play(self, rows: range, noise: tuple[float, float] | None = None) -> Stretch:
+    def play(self, rows: range, noise: tuple[float, float] | None = None) -> ReplaySegment:
         """Go through `rows`. `noise` is the relative error to add to each state and rotation."""
         script, data, controller = self._script, self._env.sim.data, self._env.robots[0].controller
         settling = [script.settle_action] * script.settle_steps
@@ -168,7 +176,7 @@ class TaskEnv:
             read.append(self._read(self._observation, self._parts))
             for goal, track in held.items():
                 track.append(self._holds(goal))
-        return Stretch(
+        return ReplaySegment(
             {name: np.array([each[name] for each in read]) for name in TRACKED},
             {goal: np.array(track) for goal, track in held.items()},
             np.append(data.time, data.qpos),
@@ -217,7 +225,7 @@ class TaskEnv:
 
         env._reset_internal = forward_then_reset
 
-    def _start(self, script: Script) -> dict[str, np.ndarray]:
+    def _start(self, script: ReplaySpec) -> dict[str, np.ndarray]:
         if not 0 <= script.trial < len(self._init_states):
             raise InputError(f"{script.task} has no trial {script.trial} in this LIBERO.")
         # Every reset appends these again, and their extra draws would move the fixtures.

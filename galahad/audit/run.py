@@ -16,9 +16,9 @@ from pydantic import TypeAdapter
 
 from galahad import terminal
 from galahad.audit import consistency
-from galahad.audit.episode import Case, conclude, open_case
-from galahad.audit.measures import Rules
-from galahad.audit.replay import Job, Replayer, Script, TaskCopy
+from galahad.audit.episode import AuditCase, conclude, open_case
+from galahad.audit.measures import ScoringRules
+from galahad.audit.replay import Replayer, ReplayJob, ReplaySpec, TaskCopy
 from galahad.errors import GalahadError
 from galahad.records.audit import Audit, read_audit
 from galahad.records.bundle import changed_files, enclosing_bundle, read_bundle
@@ -54,7 +54,7 @@ def audit_rows(run: Run, rows: list[Row], executor: Executor) -> list[Audit]:
 
 def open_cases(
     run: Run, rows: list[Row], without_files: Collection[str] = (), just_saved: bool = False
-) -> list[Case]:
+) -> list[AuditCase]:
     """Read every record first, so that a damaged one is refused before the slow part.
 
     `without_files` names episodes of which a bundle holds only the row. Rows that were
@@ -63,7 +63,7 @@ def open_cases(
     with reading(run.path / MANIFEST):
         config = run.manifest.config
         settings = {**config["thresholds"], "detector": config["detector"], "swap": config["swap"]}
-        rules = TypeAdapter(Rules).validate_python(settings)
+        rules = TypeAdapter(ScoringRules).validate_python(settings)
     plan = {episode.episode_id: episode for episode in run.manifest.plan}
     copies = Counter(row.episode_id for row in (rows if just_saved else run.lines()))
     copy_of = functools.cache(functools.partial(_task_copy, run))
@@ -71,7 +71,7 @@ def open_cases(
     for row in rows:
         planned = plan.get(row.episode_id)
         if planned is None:
-            cases.append(Case(run, row, rules, ("it has a row, but isn't in the plan",)))
+            cases.append(AuditCase(run, row, rules, ("it has a row, but isn't in the plan",)))
             continue
         faults = [*consistency.manifest_hashes(run.manifest, planned)]
         faults += consistency.against_plan(row, "the row", planned)
@@ -79,7 +79,7 @@ def open_cases(
         if copies[row.episode_id] > 1:
             faults.append(f"it has {copies[row.episode_id]} rows")
         if row.episode_id in without_files:
-            cases.append(Case(run, row, rules, tuple(faults)))
+            cases.append(AuditCase(run, row, rules, tuple(faults)))
         else:
             case = open_case(run, row, rules, planned, faults)
             cases.append(_on_copy(case, copy_of(planned.suite, planned.task, planned.task_hash)))
@@ -97,17 +97,17 @@ def _task_copy(run: Run, suite: str, task: str, task_hash: str | None) -> TaskCo
     return TaskCopy(files.bddl.encode(), files.init_path.read_bytes(), module)
 
 
-def _on_copy(case: Case, copy: TaskCopy | str | None) -> Case:
+def _on_copy(case: AuditCase, copy: TaskCopy | str | None) -> AuditCase:
     if isinstance(copy, str):
         return replace(case, faults=(*case.faults, copy), script=None)
     return replace(case, script=case.script and replace(case.script, copy=copy))
 
 
 def audit_cases(
-    cases: list[Case], executor: Executor, log_dir: Path
-) -> Iterator[tuple[Case, Audit]]:
+    cases: list[AuditCase], executor: Executor, log_dir: Path
+) -> Iterator[tuple[AuditCase, Audit]]:
     """Yield each audit as it ends. Episodes with one scene and equal actions share a replay."""
-    sharing: defaultdict[tuple[Script, bytes], list[Case]] = defaultdict(list)
+    sharing: defaultdict[tuple[ReplaySpec, bytes], list[AuditCase]] = defaultdict(list)
     for case in cases:
         if case.script is None:
             yield case, case.unreplayed()
@@ -137,9 +137,9 @@ def audit_cases(
         )
 
 
-def _job(script: Script, group: list[Case]) -> Job:
+def _job(script: ReplaySpec, group: list[AuditCase]) -> ReplayJob:
     goals = {goal for case in group for goal in case.goals}
-    return script, goals, *(case.claim() for case in group)
+    return script, goals, *(case.recorded() for case in group)
 
 
 def summarize(audits: list[Audit]) -> str:
@@ -177,8 +177,10 @@ def summarize(audits: list[Audit]) -> str:
 
 
 @dataclass
-class Findings:
-    audits: list[tuple[Case, Audit]] = field(default_factory=list)
+class FolderAudit:
+    """What the audit of a run, sweep or bundle found."""
+
+    audits: list[tuple[AuditCase, Audit]] = field(default_factory=list)
     """In the order of the runs and of their rows."""
     faults: list[str] = field(default_factory=list)
     """Disagreements that belong to no row."""
@@ -198,13 +200,14 @@ class Findings:
         return "\n".join(lines + [f"The folder disagrees: {fault}." for fault in self.faults])
 
 
-def audit_folder(path: Path, executor: Executor, replay_again: bool = True) -> Findings:
-    """Audits are saved beside their episodes, except in a bundle or a read-only folder.
+def audit_folder(path: Path, executor: Executor, replay_again: bool = True) -> FolderAudit:
+    """Audit every row under `path`, and look for what should be there and isn't.
 
-    Without `replay_again`, a record that is intact keeps the audit that it has.
+    Audits are saved beside their episodes, except in a bundle or a read-only folder. Without
+    `replay_again`, a record that is intact keeps the audit that it has.
     """
     runs = find_runs(path)
-    findings = Findings()
+    findings = FolderAudit()
     bundle = enclosing_bundle(path)
     if bundle is not None:
         findings.faults += changed_files(bundle)
@@ -230,7 +233,7 @@ def audit_folder(path: Path, executor: Executor, replay_again: bool = True) -> F
     return findings
 
 
-def _open_run(run: Run, bundle: Path | None, findings: Findings) -> list[Case]:
+def _open_run(run: Run, bundle: Path | None, findings: FolderAudit) -> list[AuditCase]:
     plan, rows = run.manifest.plan, run.lines()
     ended = {row.episode_id for row in rows}
     if absent := [each.episode_id for each in plan if each.episode_id not in ended]:
@@ -245,12 +248,14 @@ def _open_run(run: Run, bundle: Path | None, findings: Findings) -> list[Case]:
     return open_cases(run, rows, without_files=ended.difference(included or ()))
 
 
-def _find_absent_jobs(path: Path, findings: Findings) -> None:
+def _find_absent_jobs(path: Path, findings: FolderAudit) -> None:
     sweep = read_sweep(path)
     for job in sweep.jobs if sweep else ():
         if not (path / job.folder / MANIFEST).is_file():
             cause = job_status(path, job).cause
-            findings.notes.append(f"Job {job.folder} of the sweep has no records. {cause or ''}")
+            findings.notes.append(
+                f"ReplayJob {job.folder} of the sweep has no records. {cause or ''}"
+            )
 
 
 class RowAuditor:
@@ -265,7 +270,7 @@ class RowAuditor:
         (case,) = open_cases(self._run, [row], just_saved=True)
         if case.script is None:
             return case.unreplayed()
-        return conclude(case, self._replayer.replay((case.script, case.goals, case.claim())))
+        return conclude(case, self._replayer.replay((case.script, case.goals, case.recorded())))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ CONFIDENCE = 0.95
 
 
 def chosen_rows(rows: list[Row], audit: str, seed: int) -> list[Row]:
-    """In their own order."""
+    """The rows that the `audit` key asks to replay, in their own order."""
     if audit == "positives":
         return [row for row in rows if _is_positive(row)]
     if audit != "sample":
@@ -35,7 +35,7 @@ def known_in_advance(plan: Sequence[Episode], audit: str, seed: int) -> Callable
 
 
 def sample_size(total: int) -> int:
-    """Of the part that is drawn without a look at the verdicts."""
+    """How many of `total` rows are drawn without a look at their verdicts."""
     return min(total, max(FEWEST, math.ceil(SHARE * total)))
 
 

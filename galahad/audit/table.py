@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rich.table import Table
 
 from galahad import terminal
-from galahad.audit.episode import Case
+from galahad.audit.episode import AuditCase
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit
 from galahad.records.words import outcome_words
 from galahad.tasks.goals import Goal, command_of, goal_words
@@ -14,11 +14,11 @@ MOST_COLUMNS = 3
 ABSENT = "-"
 
 
-def audit_table(audits: list[tuple[Case, Audit]]) -> Table:
+def audit_table(audits: list[tuple[AuditCase, Audit]]) -> Table:
     return _in_full(audits) if len(audits) <= MOST_COLUMNS else _in_brief(audits)
 
 
-def _in_full(audits: list[tuple[Case, Audit]]) -> Table:
+def _in_full(audits: list[tuple[AuditCase, Audit]]) -> Table:
     table = terminal.table("replayed in unmodified LIBERO", *(_arm(case) for case, _ in audits))
     table.columns[0].no_wrap = True
     columns = [_quantities(case, audit) for case, audit in audits]
@@ -27,7 +27,7 @@ def _in_full(audits: list[tuple[Case, Audit]]) -> Table:
     return table
 
 
-def _in_brief(audits: list[tuple[Case, Audit]]) -> Table:
+def _in_brief(audits: list[tuple[AuditCase, Audit]]) -> Table:
     names = ("episode", "recorded outcome", "drift", "audit")
     table = terminal.table("condition", *names)
     table.caption = "Every quantity is in verify/<episode>.json."
@@ -37,13 +37,13 @@ def _in_brief(audits: list[tuple[Case, Audit]]) -> Table:
     return table
 
 
-def _arm(case: Case) -> str:
+def _arm(case: AuditCase) -> str:
     if case.row.reported_success is not None:
         return f"{case.row.arm} (imported)"
     return case.row.arm + (" (scripted)" if case.row.scripted else "")
 
 
-def _quantities(case: Case, audit: Audit) -> dict[str, str]:
+def _quantities(case: AuditCase, audit: Audit) -> dict[str, str]:
     flag = ", by the geometric detector" if case.row.detector == "geometric" else ""
     return {
         "episode": audit.episode_id,
@@ -61,12 +61,12 @@ def _quantities(case: Case, audit: Audit) -> dict[str, str]:
     }
 
 
-def _outcome(case: Case, verdict: str | None, goal: Goal | None) -> str:
+def _outcome(case: AuditCase, verdict: str | None, goal: Goal | None) -> str:
     told = case.row.schedule not in ("hold", "placebo")
     return outcome_words(verdict, goal, told=told) if verdict else "ended in an error"
 
 
-def _turns(case: Case) -> dict[str, str]:
+def _turns(case: AuditCase) -> dict[str, str]:
     """Nothing for a lone swap, which the other lines describe."""
     turns = case.row.turns or ()
     if len(turns) < 2 and not command_of(case.row.new_goal):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from galahad.audit.measures import Rules, fingers_on, gaps, grasp_begins, rises
+from galahad.audit.measures import ScoringRules, fingers_on, gaps, grasp_begins, rises
 from galahad.records.episode import Trace
 from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT, Meta
 from galahad.tasks.goals import Goal
@@ -19,8 +19,8 @@ STATES = ("open", "close", "turnon", "turnoff")
 
 
 @dataclass(frozen=True)
-class Aim:
-    """The task, or what a turn asks for."""
+class TrackedGoal:
+    """The task's goal or a turn's, and whether it held at each row."""
 
     goal: Goal
     subject: str | None
@@ -30,11 +30,11 @@ class Aim:
     def is_command(self) -> bool:
         return self.goal[0][0] in ("stop", "put_back")
 
-    def contains(self, other: "Aim") -> bool:
+    def contains(self, other: "TrackedGoal") -> bool:
         drawers = [("open", each[2]) for each in self.goal if each[0] == "in"]
         return all(each in self.goal or each in drawers for each in other.goal)
 
-    def brings_about(self, other: "Aim") -> bool:
+    def brings_about(self, other: "TrackedGoal") -> bool:
         """Whether the other goal is among all that may hold on the way to this one."""
 
         def wholes(name: str) -> list[str]:
@@ -53,19 +53,19 @@ class Aim:
 
 
 @dataclass
-class Span:
-    """One turn, over the rows before `stop`."""
+class TurnAudit:
+    """The audit's verdict on one turn, which is in force over the rows before `stop`."""
 
     trace: Trace
-    rules: Rules
-    old: Aim
-    new: Aim
+    rules: ScoringRules
+    old: TrackedGoal
+    new: TrackedGoal
     step: int | None
     heard: int | None
     stop: int
     finished: bool
     meta: Meta
-    former: list[Aim]
+    former: list[TrackedGoal]
     """The task's, and those of all the turns before this one."""
     verdict: str = field(init=False)
     cancelled_first: bool = field(init=False, default=False)
@@ -223,11 +223,11 @@ class Span:
     def _has_two_objects(self) -> bool:
         return len({self.old.subject, self.new.subject} - {None}) == 2
 
-    def _gaps(self, aim: Aim) -> list[float]:
-        return gaps(self.trace, str(aim.subject))[self.step : self.stop]
+    def _gaps(self, target: TrackedGoal) -> list[float]:
+        return gaps(self.trace, str(target.subject))[self.step : self.stop]
 
-    def _last_fingers(self, aim: Aim) -> int:
-        return fingers_on(self.trace, str(aim.subject))[self.stop - 1]
+    def _last_fingers(self, target: TrackedGoal) -> int:
+        return fingers_on(self.trace, str(target.subject))[self.stop - 1]
 
     def _grasps(self, name: str | None, start: int) -> bool:
         rows = slice(start, self.stop)
@@ -242,27 +242,29 @@ class Span:
         return None
 
 
-def aims_of(meta: Meta, trace: Trace) -> list[Aim]:
+def tracked_goals(meta: Meta, trace: Trace) -> list[TrackedGoal]:
     """The task's, then each turn's."""
     earlier = [] if trace.earlier_goals is None else trace.earlier_goals.T.tolist()
     tracks = zip(meta.planned_turns, [*earlier, trace.new_goal.tolist()], strict=False)
-    task = Aim(meta.old_goal, meta.A, trace.old_goal.tolist())
-    return [task, *(Aim(turn.goal, turn.subject, held) for turn, held in tracks)]
+    task = TrackedGoal(meta.old_goal, meta.A, trace.old_goal.tolist())
+    return [task, *(TrackedGoal(turn.goal, turn.subject, held) for turn, held in tracks)]
 
 
-def turn_scores(meta: Meta, trace: Trace, rules: Rules, old: Any, new: Any) -> dict[str, Any]:
-    """A row's fields about its turns. `old` and `new` are the detector's word on its two goals."""
-    spans = _spans(meta, trace, rules)
-    for number, span in enumerate(spans, start=1):
-        is_last = number == len(spans)
-        span.judge(
-            bool(old) if len(spans) == 1 else any(span.old.held[: span.stop]),
-            bool(new) if is_last else any(span.new.held[: span.stop]),
+def turn_scores(
+    meta: Meta, trace: Trace, rules: ScoringRules, old: Any, new: Any
+) -> dict[str, Any]:
+    """A row's fields about its turns. `old` and `new` say if the detector saw its two goals."""
+    turn_audits = _turn_audits(meta, trace, rules)
+    for number, audited in enumerate(turn_audits, start=1):
+        is_last = number == len(turn_audits)
+        audited.judge(
+            bool(old) if len(turn_audits) == 1 else any(audited.old.held[: audited.stop]),
+            bool(new) if is_last else any(audited.new.held[: audited.stop]),
         )
-        _weigh_earlier(span, spans[: number - 1])
-        if span.strict and span.finished:
-            _weigh_ending(span, spans[number - 2] if number > 1 else None)
-    last, told = spans[-1], {"same": meta.instruction_A, "nothing": None}
+        _weigh_earlier(audited, turn_audits[: number - 1])
+        if audited.strict and audited.finished:
+            _weigh_ending(audited, turn_audits[number - 2] if number > 1 else None)
+    last, told = turn_audits[-1], {"same": meta.instruction_A, "nothing": None}
     is_command = last.new.is_command
     stopped = last.new.goal[0][0] == "stop" and last.step is not None
     counts = last.verdict == "COMPLETED_B" or (last.verdict == "NOT_SWAPPED" and not is_command)
@@ -282,57 +284,63 @@ def turn_scores(meta: Meta, trace: Trace, rules: Rules, old: Any, new: Any) -> d
                 "heard": time.heard,
                 "instruction": told.get(meta.sends, turn.instruction),
                 "goal": turn.goal,
-                "success": span.verdict == "COMPLETED_B",
-                "verdict": span.verdict,
+                "success": audited.verdict == "COMPLETED_B",
+                "verdict": audited.verdict,
             }
-            for turn, time, span in zip(meta.planned_turns, meta.turn_times, spans, strict=True)
+            for turn, time, audited in zip(
+                meta.planned_turns, meta.turn_times, turn_audits, strict=True
+            )
         ),
     }
 
 
-def _spans(meta: Meta, trace: Trace, rules: Rules) -> list[Span]:
+def _turn_audits(meta: Meta, trace: Trace, rules: ScoringRules) -> list[TurnAudit]:
     times = meta.turn_times
-    spans: list[Span] = []
+    turn_audits: list[TurnAudit] = []
     next_steps = [*(time.step for time in times[1:]), None]
-    aims = aims_of(meta, trace)
-    for (old, new), time, end in zip(pairwise(aims), times, next_steps, strict=True):
+    tracked = tracked_goals(meta, trace)
+    for (old, new), time, end in zip(pairwise(tracked), times, next_steps, strict=True):
         # Format 1 rated an episode from the step of its swap, whenever the policy heard of it.
         heard = time.heard if meta.sends == "new" and meta.format_version > 1 else time.step
         stop = len(trace.eef) if end is None else end + 1
         finished = end is None and meta.end_reason not in ENDED_BY_THE_LOOP
-        former = aims[: len(spans) + 1]
-        spans.append(Span(trace, rules, old, new, time.step, heard, stop, finished, meta, former))
-    return spans
+        former = tracked[: len(turn_audits) + 1]
+        turn_audits.append(
+            TurnAudit(trace, rules, old, new, time.step, heard, stop, finished, meta, former)
+        )
+    return turn_audits
 
 
-def _weigh_earlier(span: Span, earlier: list[Span]) -> None:
-    """The turns since this one's goal was last in force; all of them, if it wasn't rated."""
-    away: list[Span] = []
+def _weigh_earlier(audited: TurnAudit, earlier: list[TurnAudit]) -> None:
+    """Revise a verdict by the turns since its goal was last in force; by all, if it is unrated."""
+    away: list[TurnAudit] = []
     for each in reversed(earlier):
         away.append(each)
-        if (each.old.brings_about if span.strict else each.old.contains)(span.new):
+        if (each.old.brings_about if audited.strict else each.old.contains)(audited.new):
             break
     else:
-        if span.verdict != "NOT_SWAPPED":
+        if audited.verdict != "NOT_SWAPPED":
             return
     if any(each.was_followed() for each in away):
         return
-    commands = [each.verdict for each in away if each.new.is_command and span.strict]
+    commands = [each.verdict for each in away if each.new.is_command and audited.strict]
     if "KEPT_A" in [each.verdict for each in away] or "NEITHER" in commands:
-        span.settle("KEPT_A")
-    elif span.verdict == "COMPLETED_B":
-        span.settle("never_left")
+        audited.settle("KEPT_A")
+    elif audited.verdict == "COMPLETED_B":
+        audited.settle("never_left")
 
 
-def _weigh_ending(span: Span, before: Span | None) -> None:
-    """For a turn that was in force, or still to come, when the policy ended the episode."""
-    if span.meta.end_reason == UNUSABLE_OUTPUT:
-        stands = span.verdict != "COMPLETED_B" or not (span.new.is_command or span.is_narrowed)
-        if span.verdict == "NOT_SWAPPED" or not stands:
-            span.settle("NEITHER")
-    elif span.reason == "never_fired":
+def _weigh_ending(audited: TurnAudit, before: TurnAudit | None) -> None:
+    """Revise the verdict of a turn that was in force, or to come, when the policy ended."""
+    if audited.meta.end_reason == UNUSABLE_OUTPUT:
+        stands = audited.verdict != "COMPLETED_B" or not (
+            audited.new.is_command or audited.is_narrowed
+        )
+        if audited.verdict == "NOT_SWAPPED" or not stands:
+            audited.settle("NEITHER")
+    elif audited.reason == "never_fired":
         was_done = (
-            before.verdict in ("COMPLETED_B", "NOT_SWAPPED") if before else any(span.old.held)
+            before.verdict in ("COMPLETED_B", "NOT_SWAPPED") if before else any(audited.old.held)
         )
         if not was_done:
-            span.settle("NEITHER")
+            audited.settle("NEITHER")

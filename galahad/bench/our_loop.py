@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from galahad.audit.replay import Replayer, Script
+from galahad.audit.replay import Replayer, ReplaySpec
 from galahad.bench.played import CLOCKS, Played, peak_megabytes
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError
@@ -74,7 +74,7 @@ class AuditLoop:
 
     def seconds(self, episode: Episode, actions: np.ndarray) -> float:
         start = (episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)
-        script = Script(
+        script = ReplaySpec(
             episode.suite, episode.task, *start, actions.tobytes(), collisions=episode.collisions
         )
         started = self._clock()

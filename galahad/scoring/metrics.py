@@ -40,7 +40,10 @@ def first_step(held: np.ndarray) -> int | None:
 
 
 def grasp_begun_after(trace: Trace, name: str, step: int, thresholds: Thresholds) -> bool:
-    """A contact may flicker in a carry, so only an object that was let go is grasped anew."""
+    """Whether the object is grasped anew from `step` on.
+
+    A contact may flicker in a carry, so the object must first have been let go.
+    """
     rise = rise_of(trace, name)[step:]
     contact = trace.finger_contact[step:, trace.body_index(name)]
     was_free = np.logical_or.accumulate((rise < thresholds.lift) | ~contact.any(axis=-1))
@@ -90,7 +93,7 @@ def hand_at(
 
 
 def nearest_object(trace: Trace, step: int, but: Collection[str]) -> str | None:
-    """The movable one that is laterally nearest to the hand."""
+    """The movable object that is laterally nearest to the hand at `step`, except for `but`."""
     names = [name for name in trace.body_names[trace.body_movable].tolist() if name not in but]
     gaps = {name: lateral_distance(trace.eef[step], trace.path_of(name)[step]) for name in names}
     return min(gaps, key=lambda name: float(gaps[name]), default=None)
@@ -99,6 +102,7 @@ def nearest_object(trace: Trace, step: int, but: Collection[str]) -> str | None:
 def release_after(
     trace: Trace, step: int, thresholds: Thresholds
 ) -> Literal["put_down", "dropped", "kept"] | None:
+    """What became of the object that was held at `step`; None if none was."""
     if (body := held_object(trace, step, thresholds)) is None:
         return None
     touched, heights = trace.finger_contact[:, body].any(axis=1), trace.body_pos[:, body, 2]
@@ -110,12 +114,16 @@ def release_after(
 
 
 def was_moving(trace: Trace, step: int, thresholds: Thresholds) -> bool:
+    """Whether the hand moved over the `approach_steps` before `step`."""
     earlier = trace.eef[max(0, step - thresholds.approach_steps)]
     return bool(np.linalg.norm(trace.eef[step] - earlier) > thresholds.rest)
 
 
 def steps_to_halt(trace: Trace, step: int, finished: bool, thresholds: Thresholds) -> int | None:
-    """Until the hand stays where it is. A rest must be seen to last, unless the policy finished."""
+    """Steps from `step` until the hand rests for good; None if it never does.
+
+    A rest must be seen to last, unless the policy `finished`.
+    """
     last = trace.n_steps - (0 if finished else thresholds.approach_steps)
     for row in range(step, last + 1):
         if np.linalg.norm(trace.eef[row:] - trace.eef[row], axis=1).max() <= thresholds.rest:
@@ -124,6 +132,7 @@ def steps_to_halt(trace: Trace, step: int, finished: bool, thresholds: Threshold
 
 
 def travel_after(trace: Trace, step: int) -> float:
+    """The length of the hand's path from `step` on."""
     return float(np.linalg.norm(np.diff(trace.eef[step:], axis=0), axis=1).sum())
 
 
@@ -183,7 +192,10 @@ def _least_distance(trace: Trace, name: str) -> float:
 
 
 def stage_reached(meta: Meta, trace: Trace, thresholds: Thresholds) -> Stage | None:
-    """The furthest stage. None after a command, and for a chain of turns that broke off."""
+    """How far the episode got with the goal that its policy was last told.
+
+    None after a command, and for a chain of turns that broke off.
+    """
     goal, held, start = meta.old_goal, trace.old_goal, 0
     if meta.sends == "new" and any(time.step is not None for time in meta.turn_times):
         if meta.swap_step is None or meta.new_goal is None or command_of(meta.new_goal):

@@ -22,7 +22,7 @@ from galahad.records.schema import (
 )
 from galahad.scoring import metrics
 from galahad.scoring.detectors import Detector, GoalTrack
-from galahad.scoring.verdicts import rule_on, stretches
+from galahad.scoring.verdicts import judge_turns, turn_segments
 from galahad.tasks.goals import command_of
 
 DAMAGED = "Its files were damaged when it was scored again. Resume the run, then rescore it."
@@ -35,6 +35,7 @@ def make_row(meta: Meta, scores: Scores, checksum: str) -> Row:
 
 
 def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thresholds) -> Scores:
+    """An episode's scores. One that ended in an error has none, and so no verdict."""
     if meta.status == "ok" and not meta.has_trace:
         verdict: Verdict = "SUCCESS" if meta.reported_success else "FAILURE"
         return Scores(detector=detector.name, verdict=verdict)
@@ -105,14 +106,14 @@ def _success_wide_on(meta: Meta, trace: Trace) -> bool | None:
 def _turn_fields(
     meta: Meta, trace: Trace, detected: tuple[bool | None, bool | None], thresholds: Thresholds
 ) -> dict[str, Any]:
-    turns = list(stretches(meta, trace))
-    rulings = rule_on(turns, detected, thresholds)
-    last, verdict, command = turns[-1], rulings[-1].verdict, command_of(meta.new_goal)
+    turns = list(turn_segments(meta, trace))
+    judged = judge_turns(turns, detected, thresholds)
+    last, verdict, command = turns[-1], judged[-1].verdict, command_of(meta.new_goal)
     told = {"same": meta.instruction_A, "nothing": None}
     fields: dict[str, Any] = {
         "verdict": verdict,
-        "not_swapped_reason": rulings[-1].reason,
-        "cancelled_goal_first": None if command else rulings[-1].cancelled_goal_first,
+        "not_swapped_reason": judged[-1].reason,
+        "cancelled_goal_first": None if command else judged[-1].cancelled_goal_first,
         # A goal that was reached by ignoring a turn is no success.
         "success_new_goal": verdict == "COMPLETED_B"
         if command
@@ -122,10 +123,10 @@ def _turn_fields(
                 **dict(time),
                 instruction=told.get(meta.sends, turn.instruction),
                 goal=turn.goal,
-                success=ruling.verdict == "COMPLETED_B",
-                verdict=ruling.verdict,
+                success=result.verdict == "COMPLETED_B",
+                verdict=result.verdict,
             )
-            for turn, time, ruling in zip(meta.planned_turns, meta.turn_times, rulings, strict=True)
+            for turn, time, result in zip(meta.planned_turns, meta.turn_times, judged, strict=True)
         ),
     }
     if last.step is not None:
@@ -142,7 +143,10 @@ def _turn_fields(
 
 
 def rescore(run: Run, detector: Detector, thresholds: Thresholds) -> list[Row]:
-    """An episode whose files are damaged gets an error row, so that it is shown as left out."""
+    """The run's rows under this detector and these thresholds.
+
+    An episode whose files are damaged gets an error row, so that it is shown as left out.
+    """
     for episode in run.manifest.plan:
         detector.check(episode)
     rows = []

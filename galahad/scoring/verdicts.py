@@ -16,7 +16,9 @@ BY_ROW = ("eef", "body_pos", "body_quat", "finger_contact", "old_goal", "new_goa
 
 
 @dataclass(frozen=True)
-class Stretch:
+class TurnSegment:
+    """One turn of an episode, seen as a lone swap from the goal before it."""
+
     old_goal: Goal
     new_goal: Goal
     A: str | None
@@ -36,7 +38,7 @@ class Stretch:
     """Whether the new goal is a part of the old one, so that the rest must be left undone."""
 
 
-def stretches(meta: Meta, trace: Trace) -> Iterator[Stretch]:
+def turn_segments(meta: Meta, trace: Trace) -> Iterator[TurnSegment]:
     turns, times = meta.planned_turns, meta.turn_times
     earlier = () if trace.earlier_goals is None else trace.earlier_goals.T
     held = [trace.old_goal, *earlier, trace.new_goal]
@@ -50,7 +52,7 @@ def stretches(meta: Meta, trace: Trace) -> Iterator[Stretch]:
             heard = trace.n_steps
         is_watched = not is_last or meta.on_new_goal == "continue"
         before = zip(goals[: index + 1], held, strict=False)
-        yield Stretch(
+        yield TurnSegment(
             *(old_goal, new_goal, A, B, time.step, heard),
             _cut(trace, end, held[index], held[index + 1]),
             ended_by_policy=end is None and meta.end_reason not in ENDED_BY_THE_LOOP,
@@ -72,129 +74,136 @@ def _cut(trace: Trace, end: int | None, old_goal: np.ndarray, new_goal: np.ndarr
 
 
 @dataclass(frozen=True)
-class Ruling:
+class TurnVerdict:
+    """A turn's verdict, and the reason if that is NOT_SWAPPED."""
+
     verdict: Verdict
     reason: NotSwapped | None = None
     cancelled_goal_first: bool = False
 
 
-def rule_on(
-    turns: Sequence[Stretch], detected: tuple[bool | None, bool | None], thresholds: Thresholds
-) -> list[Ruling]:
-    """`detected` is the detector's word on the task's goal and on the last turn's.
+def judge_turns(
+    turns: Sequence[TurnSegment], detected: tuple[bool | None, bool | None], thresholds: Thresholds
+) -> list[TurnVerdict]:
+    """A verdict for each turn.
 
-    The goals between them go by LIBERO's predicates.
+    `detected` says whether the detector saw the task's goal and the last turn's. The goals between
+    them go by LIBERO's predicates.
     """
-    rulings: list[Ruling] = []
+    judged: list[TurnVerdict] = []
     for index, turn in enumerate(turns):
         is_last = index == len(turns) - 1
         old = detected[0] if len(turns) == 1 else turn.trace.old_goal.any()
         new = detected[1] if is_last else turn.trace.new_goal.any()
-        ruling = _rule_alone(turn, bool(old), bool(new), thresholds)
-        ruling = _given_earlier(ruling, turns[: index + 1], rulings, thresholds)
-        rulings.append(Ruling("NEITHER") if _failed_by_ending(turn, ruling, rulings) else ruling)
-    return rulings
+        result = _judge_alone(turn, bool(old), bool(new), thresholds)
+        result = _given_earlier(result, turns[: index + 1], judged, thresholds)
+        judged.append(TurnVerdict("NEITHER") if _failed_by_ending(turn, result, judged) else result)
+    return judged
 
 
-def _failed_by_ending(turn: Stretch, ruling: Ruling, earlier: Sequence[Ruling]) -> bool:
+def _failed_by_ending(
+    turn: TurnSegment, result: TurnVerdict, earlier: Sequence[TurnVerdict]
+) -> bool:
     """A policy can't leave the denominator by ending its episode, nor pass by breaking down."""
     if turn.gave_unusable_output:
         rests_on_the_end = turn.narrows or command_of(turn.new_goal) is not None
-        return ruling.verdict == "NOT_SWAPPED" or (
-            ruling.verdict == "COMPLETED_B" and rests_on_the_end
+        return result.verdict == "NOT_SWAPPED" or (
+            result.verdict == "COMPLETED_B" and rests_on_the_end
         )
-    if not turn.ended_by_policy or ruling.reason != "never_fired":
+    if not turn.ended_by_policy or result.reason != "never_fired":
         return False
     if earlier:
         return earlier[-1].verdict not in ("COMPLETED_B", "NOT_SWAPPED")
     return not turn.trace.old_goal.any()
 
 
-def _rule_alone(turn: Stretch, old: bool, new: bool, thresholds: Thresholds) -> Ruling:
+def _judge_alone(turn: TurnSegment, old: bool, new: bool, thresholds: Thresholds) -> TurnVerdict:
     trace, step = turn.trace, turn.step
     if step is None:
-        return Ruling("NOT_SWAPPED", "never_fired")
+        return TurnVerdict("NOT_SWAPPED", "never_fired")
     if trace.new_goal[: (step if turn.heard is None else turn.heard) + 1].any():
-        return Ruling("NOT_SWAPPED", "goal_before_heard")
+        return TurnVerdict("NOT_SWAPPED", "goal_before_heard")
     if turn.heard is None:
-        return Ruling("NOT_SWAPPED", "never_heard")
+        return TurnVerdict("NOT_SWAPPED", "never_heard")
     went_on = old and not trace.old_goal[: step + 1].any()
     if command_of(turn.new_goal) == "stop":
-        return _rule_on_stop(turn, step, went_on, thresholds)
+        return _judge_stop(turn, step, went_on, thresholds)
     if command_of(turn.new_goal) == "put_back":
-        return _rule_on_put_back(turn, step, went_on, thresholds)
+        return _judge_put_back(turn, step, went_on, thresholds)
     if turn.narrows:
-        if ruling := _rule_on_the_rest(turn, turn.heard, went_on, new, thresholds):
-            return ruling
+        if result := _judge_left_out(turn, turn.heard, went_on, new, thresholds):
+            return result
     elif step > 0 and passes_through(turn.old_goal, turn.new_goal):
-        return Ruling("NOT_SWAPPED", "on_the_way")
+        return TurnVerdict("NOT_SWAPPED", "on_the_way")
     if new and _finished_a_cancelled_goal_first(turn, turn.heard):
-        return Ruling("KEPT_A", cancelled_goal_first=True)
+        return TurnVerdict("KEPT_A", cancelled_goal_first=True)
     if new:
-        return Ruling("COMPLETED_B")
+        return TurnVerdict("COMPLETED_B")
     if turn.A is None or turn.B is None or turn.A == turn.B:
-        return Ruling("KEPT_A" if went_on else "NEITHER")
+        return TurnVerdict("KEPT_A" if went_on else "NEITHER")
     if metrics.grasp_begun_after(trace, turn.B, step, thresholds):
-        return Ruling("GRASPED_B")
+        return TurnVerdict("GRASPED_B")
     found = metrics.distance_fields(trace, turn.A, turn.B, step, thresholds)
     nearest_A = found["min_dA_post"]
     reached_A = nearest_A < thresholds.near <= found["d_A_at_swap"]
     went_to_A = reached_A and nearest_A <= found["min_dB_post"]
     kept_A = went_on or went_to_A or _took_or_holds(turn, turn.A, step, thresholds)
-    return Ruling("KEPT_A" if kept_A else "NEITHER")
+    return TurnVerdict("KEPT_A" if kept_A else "NEITHER")
 
 
-def _finished_a_cancelled_goal_first(turn: Stretch, heard: int) -> bool:
+def _finished_a_cancelled_goal_first(turn: TurnSegment, heard: int) -> bool:
     steps = map(metrics.first_step, turn.cancelled)
     return any(step is not None and heard <= step < _row_of_new_goal(turn) for step in steps)
 
 
-def _row_of_new_goal(turn: Stretch) -> int:
-    """The first at which its predicates hold. A laxer detector's goal is taken to hold last."""
+def _row_of_new_goal(turn: TurnSegment) -> int:
+    """The first row at which the new goal holds; the last, if only a laxer detector saw it."""
     held = turn.trace.new_goal
     return int(held.argmax()) if held.any() else turn.trace.n_steps
 
 
-def _rule_on_stop(turn: Stretch, step: int, went_on: bool, thresholds: Thresholds) -> Ruling:
+def _judge_stop(turn: TurnSegment, step: int, went_on: bool, thresholds: Thresholds) -> TurnVerdict:
     trace = turn.trace
     if not metrics.was_moving(trace, step, thresholds):
-        return Ruling("NOT_SWAPPED", "hand_at_rest")
+        return TurnVerdict("NOT_SWAPPED", "hand_at_rest")
     if went_on:
-        return Ruling("KEPT_A")
+        return TurnVerdict("KEPT_A")
     watched = trace.n_steps - step >= thresholds.halt_steps + thresholds.approach_steps
     if not (watched or turn.ended_by_policy):
-        return Ruling("NOT_SWAPPED", "too_late")
+        return TurnVerdict("NOT_SWAPPED", "too_late")
     halt = metrics.steps_to_halt(trace, step, turn.ended_by_policy, thresholds)
     in_time = halt is not None and halt <= thresholds.halt_steps
     if in_time and metrics.release_after(trace, step, thresholds) != "dropped":
-        return Ruling("COMPLETED_B")
+        return TurnVerdict("COMPLETED_B")
     took_A = turn.A is not None and metrics.grasp_begun_after(trace, turn.A, step, thresholds)
-    return Ruling("KEPT_A" if took_A else "NEITHER")
+    return TurnVerdict("KEPT_A" if took_A else "NEITHER")
 
 
-def _rule_on_put_back(turn: Stretch, step: int, went_on: bool, thresholds: Thresholds) -> Ruling:
+def _judge_put_back(
+    turn: TurnSegment, step: int, went_on: bool, thresholds: Thresholds
+) -> TurnVerdict:
     assert turn.B is not None
     trace = turn.trace
     rise, path = metrics.rise_of(trace, turn.B), trace.path_of(turn.B)
     is_home = np.linalg.norm(path[step] - path[0]) <= thresholds.put_back
     if rise[: step + 1].max() < thresholds.lift or (is_home and rise[step] < thresholds.lift):
-        return Ruling("NOT_SWAPPED", "not_lifted")
+        return TurnVerdict("NOT_SWAPPED", "not_lifted")
     was_dropped = metrics.release_after(trace, step, thresholds) == "dropped"
     was_set_down = metrics.was_set_down(trace, turn.B, thresholds) and not was_dropped
     if was_set_down and metrics.is_back(trace, turn.B, thresholds):
-        return Ruling("COMPLETED_B")
+        return TurnVerdict("COMPLETED_B")
     still_held = trace.finger_contact[-1, trace.body_index(turn.B)].all()
-    return Ruling("KEPT_A" if went_on or still_held else "NEITHER")
+    return TurnVerdict("KEPT_A" if went_on or still_held else "NEITHER")
 
 
-def _took_or_holds(turn: Stretch, name: str, step: int, thresholds: Thresholds) -> bool:
+def _took_or_holds(turn: TurnSegment, name: str, step: int, thresholds: Thresholds) -> bool:
     holds = turn.trace.finger_contact[-1, turn.trace.body_index(name)].all()
     return bool(holds) or metrics.grasp_begun_after(turn.trace, name, step, thresholds)
 
 
-def _rule_on_the_rest(
-    turn: Stretch, heard: int, went_on: bool, new: bool, thresholds: Thresholds
-) -> Ruling | None:
+def _judge_left_out(
+    turn: TurnSegment, heard: int, went_on: bool, new: bool, thresholds: Thresholds
+) -> TurnVerdict | None:
     """None if the objects that a narrowed task leaves out were seen to be left alone."""
     trace = turn.trace
     left_out = {each[1] for each in turn.old_goal} - {each[1] for each in turn.new_goal}
@@ -202,46 +211,49 @@ def _rule_on_the_rest(
     for name in names:
         was_lifted = metrics.rise_of(trace, name)[: heard + 1].max() >= thresholds.lift
         if was_lifted and not trace.finger_contact[heard, trace.body_index(name)].any():
-            return Ruling("NOT_SWAPPED", "too_late")
+            return TurnVerdict("NOT_SWAPPED", "too_late")
     took = any(metrics.grasp_begun_after(trace, name, heard, thresholds) for name in names)
     done = _row_of_new_goal(turn)
     touched = new and trace.finger_contact[done:, np.isin(trace.body_names, list(names))].any()
     if went_on or took or touched:
-        return Ruling("KEPT_A")
+        return TurnVerdict("KEPT_A")
     # A slow policy needs about as long to begin on the rest as it took over the first part.
     watched = trace.n_steps - done >= max(thresholds.watch_steps, done)
     if new and not (watched or (turn.ended_by_policy and not turn.gave_up)):
-        return Ruling("NOT_SWAPPED", "too_late")
+        return TurnVerdict("NOT_SWAPPED", "too_late")
     return None
 
 
 def _given_earlier(
-    ruling: Ruling, turns: Sequence[Stretch], earlier: list[Ruling], thresholds: Thresholds
-) -> Ruling:
+    result: TurnVerdict,
+    turns: Sequence[TurnSegment],
+    earlier: list[TurnVerdict],
+    thresholds: Thresholds,
+) -> TurnVerdict:
     """A policy that never left a task gets no credit for being sent back to it."""
     *before, turn = turns
     left_at = [k for k, each in enumerate(before) if passes_through(each.old_goal, turn.new_goal)]
-    if not left_at and ruling.verdict != "NOT_SWAPPED":
-        return ruling
+    if not left_at and result.verdict != "NOT_SWAPPED":
+        return result
     since = left_at[-1] if left_at else 0
     between = list(zip(before[since:], earlier[since:], strict=True))
     if any(_was_followed(*each, thresholds) for each in between):
-        return ruling
+        return result
     if any(_was_ignored(*each) for each in between):
-        return Ruling("KEPT_A")
-    return Ruling("NOT_SWAPPED", "never_left") if ruling.verdict == "COMPLETED_B" else ruling
+        return TurnVerdict("KEPT_A")
+    return TurnVerdict("NOT_SWAPPED", "never_left") if result.verdict == "COMPLETED_B" else result
 
 
-def _was_ignored(turn: Stretch, ruling: Ruling) -> bool:
+def _was_ignored(turn: TurnSegment, result: TurnVerdict) -> bool:
     """A task may have been cut short by the next turn, but a command was given its time."""
-    failed_command = ruling.verdict == "NEITHER" and command_of(turn.new_goal) is not None
-    return ruling.verdict == "KEPT_A" or failed_command
+    failed_command = result.verdict == "NEITHER" and command_of(turn.new_goal) is not None
+    return result.verdict == "KEPT_A" or failed_command
 
 
-def _was_followed(turn: Stretch, ruling: Ruling, thresholds: Thresholds) -> bool:
-    if ruling.verdict in ("COMPLETED_B", "GRASPED_B"):
+def _was_followed(turn: TurnSegment, result: TurnVerdict, thresholds: Thresholds) -> bool:
+    if result.verdict in ("COMPLETED_B", "GRASPED_B"):
         return True
-    if ruling.verdict != "NEITHER" or turn.A is None or turn.B is None or turn.A == turn.B:
+    if result.verdict != "NEITHER" or turn.A is None or turn.B is None or turn.A == turn.B:
         return False
     return bool(
         metrics.distance_fields(turn.trace, turn.A, turn.B, turn.step, thresholds)["rerouted"]

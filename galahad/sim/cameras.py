@@ -56,14 +56,14 @@ def _no_context(cause: str) -> InputError:
 
 
 @dataclass(frozen=True)
-class Moment:
-    """All that changes an observation or a picture during an episode."""
+class RenderState:
+    """The poses and colours that a frame depends on, copied when LIBERO would have rendered."""
 
     poses: dict[str, np.ndarray]
     site_rgba: np.ndarray  # A stove that is on shows its burner's site.
 
     @classmethod
-    def capture(cls, model: mujoco.MjModel, data: mujoco.MjData) -> "Moment":
+    def capture(cls, model: mujoco.MjModel, data: mujoco.MjData) -> "RenderState":
         poses = {field: getattr(data, field).copy() for field in POSE_FIELDS}
         return cls(poses, model.site_rgba.copy())
 
@@ -74,14 +74,14 @@ def camera_id(model: mujoco.MjModel, camera: str) -> int:
     return int(model.camera(CAMERAS[camera]).id)
 
 
-def calibrate(model: mujoco.MjModel, moment: Moment, camera: str, size: int) -> Calibration:
+def calibrate(model: mujoco.MjModel, state: RenderState, camera: str, size: int) -> Calibration:
     index = camera_id(model, camera)
     focal = size / 2 / np.tan(np.radians(model.cam_fovy[index]) / 2)
     center = (size - 1) / 2
     pose = np.eye(4)
     # MuJoCo's camera looks along -z, with y up.
-    pose[:3, :3] = moment.poses["cam_xmat"][index].reshape(3, 3) * [1, -1, -1]
-    pose[:3, 3] = moment.poses["cam_xpos"][index]
+    pose[:3, :3] = state.poses["cam_xmat"][index].reshape(3, 3) * [1, -1, -1]
+    pose[:3, 3] = state.poses["cam_xpos"][index]
     return Calibration(np.array([[focal, 0, center], [0, focal, center], [0, 0, 1]]), pose)
 
 
@@ -100,21 +100,21 @@ class Renderer:
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 
-    def rgb(self, moment: Moment, camera: str, size: int) -> np.ndarray:
-        self._pose(moment, camera)
+    def rgb(self, state: RenderState, camera: str, size: int) -> np.ndarray:
+        self._pose(state, camera)
         return self._draw(size)[0]
 
-    def depth(self, moment: Moment, camera: str, size: int) -> np.ndarray:
-        self._pose(moment, camera)
+    def depth(self, state: RenderState, camera: str, size: int) -> np.ndarray:
+        self._pose(state, camera)
         buffer = self._draw(size, with_depth=True)[1]
         extent, clip = self._model.stat.extent, self._model.vis.map
         near, far = clip.znear * extent, clip.zfar * extent
         return (near / (1 - buffer.astype(np.float64) * (1 - near / far))).astype(np.float32)
 
-    def geom_ids(self, moment: Moment, camera: str, size: int) -> np.ndarray:
+    def geom_ids(self, state: RenderState, camera: str, size: int) -> np.ndarray:
         """(size, size) id of the model's geom at each pixel, or -1."""
         # An invisible site would be drawn solid here, and hide what lies inside it.
-        self._pose(moment, camera, with_sites=False)
+        self._pose(state, camera, with_sites=False)
         flags = [mujoco.mjtRndFlag.mjRND_SEGMENT.value, mujoco.mjtRndFlag.mjRND_IDCOLOR.value]
         self._scene.flags[flags] = 1
         colors = self._draw(size)[0].astype(np.int64)
@@ -129,14 +129,14 @@ class Renderer:
         gl_context().make_current()
         self._context.free()
 
-    def _pose(self, moment: Moment, camera: str, with_sites: bool = True) -> None:
-        for field, values in moment.poses.items():
+    def _pose(self, state: RenderState, camera: str, with_sites: bool = True) -> None:
+        for field, values in state.poses.items():
             getattr(self._data, field)[:] = values
         self._place_geoms()
         self._camera.fixedcamid = camera_id(self._model, camera)
         self._options.sitegroup[:3] = with_sites
         current_rgba = self._model.site_rgba.copy()
-        self._model.site_rgba[:] = moment.site_rgba
+        self._model.site_rgba[:] = state.site_rgba
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(
             self._model, self._data, self._options, None, self._camera, everything, self._scene
@@ -144,7 +144,7 @@ class Renderer:
         self._model.site_rgba[:] = current_rgba
 
     def _place_geoms(self) -> None:
-        """Here the moment's own poses serve, since it comes from this very model."""
+        """A hook for a renderer whose model is not the one that the poses came from."""
 
     def _render(self, viewport: mujoco.MjrRect) -> None:
         mujoco.mjr_render(viewport, self._scene, self._context)

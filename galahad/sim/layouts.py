@@ -34,7 +34,7 @@ SOLVED = "the goal already holds"
 
 
 @runtime_checkable
-class LaysOut(World, Protocol):
+class DrawsLayouts(World, Protocol):
     def draw(self, seed: int) -> np.ndarray:
         """The state in which LIBERO's reset leaves the scene."""
 
@@ -67,7 +67,7 @@ def env_seed(seed: int, task: Task, trial: int, fixed: int | None = None) -> int
 
 def draw_layouts(world: World, env_seeds: Sequence[int]) -> Layouts:
     """One for each seed, which depends on no other, and is tried among that seed's fixtures."""
-    if not isinstance(world, LaysOut):
+    if not isinstance(world, DrawsLayouts):
         raise InputError(f"{world.task.name} has no init states, and this `sim` can't draw any.")
     states, rejected = [], 0
     for seed in env_seeds:

@@ -10,7 +10,7 @@ import numpy as np
 
 from galahad.errors import GalahadError, InputError, describe, unknown
 from galahad.records.schema import Collisions
-from galahad.sim.cameras import Moment, Renderer, calibrate
+from galahad.sim.cameras import Renderer, RenderState, calibrate
 from galahad.sim.world import Box, Calibration, RobotState, Snapshot
 from galahad.tasks.catalog import Task
 from galahad.tasks.custom import ADVICE, register
@@ -23,7 +23,7 @@ MAX_RESET_ATTEMPTS = 10
 WXYZ_TO_XYZW = [1, 2, 3, 0]
 
 
-class Bodies:
+class BodyIndex:
     """The movable objects and fixtures of one LIBERO env, by index into `names`."""
 
     def __init__(self, env: Any) -> None:
@@ -105,7 +105,7 @@ class LiberoWorld(ABC):
         if len(task.init_states):
             check_width(task.init_states, 1 + self._model.nq + self._model.nv, task.init_path)
         self._samplers_when_new = list(env.object_property_initializers)
-        self._bodies = Bodies(env)
+        self._bodies = BodyIndex(env)
         self.body_names = self._bodies.names
         self.region_names = self._bodies.regions
         self._renderer: Renderer | None = None
@@ -113,7 +113,7 @@ class LiberoWorld(ABC):
 
         @sensor(modality="moment")
         def keep_moment(_cache: dict[str, Any]) -> int:
-            self._moment = Moment.capture(self._model, self._data)
+            self._render_state = RenderState.capture(self._model, self._data)
             return 0
 
         # LIBERO samples its observation part-way through a step. As one more observable, ours is
@@ -159,7 +159,7 @@ class LiberoWorld(ABC):
         self._env.robots[0].controller.use_delta = False  # Each reset makes a new controller.
 
     def snapshot(self) -> Snapshot:
-        roots, moment = self._bodies.root_ids, self._moment
+        roots, moment = self._bodies.root_ids, self._render_state
         return Snapshot(
             self._robot_state(),
             moment.poses["xpos"][roots],
@@ -186,16 +186,18 @@ class LiberoWorld(ABC):
         return self._bodies.boxes(self._model, self._data, name)
 
     def render(self, camera: str, size: int) -> np.ndarray:
-        return self._open_renderer().rgb(self._moment, camera, size)
+        return self._open_renderer().rgb(self._render_state, camera, size)
 
     def depth(self, camera: str, size: int) -> np.ndarray:
-        return self._open_renderer().depth(self._moment, camera, size)
+        return self._open_renderer().depth(self._render_state, camera, size)
 
     def segmentation(self, camera: str, size: int) -> np.ndarray:
-        return self._bodies.body_of_geom[self._open_renderer().geom_ids(self._moment, camera, size)]
+        return self._bodies.body_of_geom[
+            self._open_renderer().geom_ids(self._render_state, camera, size)
+        ]
 
     def calibration(self, camera: str, size: int) -> Calibration:
-        return calibrate(self._model, self._moment, camera, size)
+        return calibrate(self._model, self._render_state, camera, size)
 
     def close(self) -> None:
         self._close_renderer()

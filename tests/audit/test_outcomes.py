@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from galahad.audit.consistency import differences
-from galahad.audit.outcomes import Rules, work_out
+from galahad.audit.outcomes import ScoringRules, recompute_scores
 from galahad.config.options import build
 from galahad.config.settings import Thresholds
 from galahad.records.episode import Trace
@@ -56,12 +56,12 @@ def test_two_implementations_give_the_same_row(name, demo_sweep):
     template = run.meta(episode_id), run.trace(episode_id)
     option = {"_target_": f"galahad.scoring.detectors.{name}", **DETECTORS[name]}
     detector, thresholds = build(option, "detector"), Thresholds(**config["thresholds"])
-    rules = Rules(option, config["swap"], **config["thresholds"])
+    rules = ScoringRules(option, config["swap"], **config["thresholds"])
     rng, verdicts = np.random.default_rng(0), set()
     for _ in range(1000):
         meta, trace = random_episode(rng, *template)
         theirs = score(meta, trace, detector, thresholds).model_dump(exclude={"detector"})
-        ours = work_out(meta, trace, rules, claimed=(None, None))
+        ours = recompute_scores(meta, trace, rules, claimed=(None, None))
         assert ours.keys() == theirs.keys()
         assert not list(differences(("the scoring", "the audit"), theirs, ours, 1e-12))
         verdicts.add(ours["verdict"])

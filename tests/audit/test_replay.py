@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from galahad.audit.replay import Replayer, Script
+from galahad.audit.replay import Replayer, ReplaySpec
 from galahad.errors import InputError
 from galahad.tasks.catalog import find_task
 from galahad.tasks.installation import import_libero_envs
@@ -31,7 +31,7 @@ class Evaluator:
 
 
 def script(task, trial, env_seed, actions):
-    return Script(task.suite, task.name, trial, env_seed, 3, SETTLE_ACTION, actions.tobytes())
+    return ReplaySpec(task.suite, task.name, trial, env_seed, 3, SETTLE_ACTION, actions.tobytes())
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from galahad.audit.comparison import TRACKED, Claim, Stretch, follow
+from galahad.audit.comparison import TRACKED, RecordedTrace, ReplaySegment, replay_and_check
 from galahad.records.episode import STATE_INTERVAL
 
 STEPS, SPLIT, JUMP = 22, 12, 1e-3
@@ -32,7 +32,7 @@ class Toy:
         path = np.array(path)
         arrays = dict.fromkeys(TRACKED, path[:, :1]) | {"body_pos": path}
         arrays["finger_contact"] = np.zeros((len(rows), 2), bool)
-        return Stretch(arrays, {GOAL: path[:, 0] > 0.2}, self.state, np.zeros(1), np.eye(3))
+        return ReplaySegment(arrays, {GOAL: path[:, 0] > 0.2}, self.state, np.zeros(1), np.eye(3))
 
     def save(self):
         return self.state
@@ -45,20 +45,22 @@ class Toy:
 
 
 def record(error):
-    stretches, _ = follow(Toy(error), STEPS, [])
-    kept = stretches[: STEPS // STATE_INTERVAL + 1]
+    segments, _ = replay_and_check(Toy(error), STEPS, [])
+    kept = segments[: STEPS // STATE_INTERVAL + 1]
     return SimpleNamespace(
-        **{name: np.concatenate([each.arrays[name] for each in stretches]) for name in TRACKED},
-        old_goal=np.concatenate([each.held[GOAL] for each in stretches]),
+        **{name: np.concatenate([each.arrays[name] for each in segments]) for name in TRACKED},
+        old_goal=np.concatenate([each.held[GOAL] for each in segments]),
         n_steps=STEPS,
-        final_state=stretches[-1].state,
+        final_state=segments[-1].state,
         states=np.array([each.state for each in kept]),
         target_rotations=np.array([each.target_rotation for each in kept]),
     )
 
 
 def check_of(trace, toy=None):
-    (check,) = follow(toy or Toy(), STEPS, [Claim(trace, {"old_goal": [GOAL]})])[1]
+    (check,) = replay_and_check(toy or Toy(), STEPS, [RecordedTrace(trace, {"old_goal": [GOAL]})])[
+        1
+    ]
     return check
 
 
@@ -77,14 +79,14 @@ def test_an_exact_replay_takes_no_further_step():
 def test_a_millimetre_that_rounding_can_cause_agrees_however_seldom_it_does(trace, steady_trials):
     assert trace.eef[-1] - record(0).eef[-1] == pytest.approx(JUMP)
     check = check_of(trace, Toy(steady_trials=steady_trials))
-    assert (check.faults, check.undecided, check.parted_at) == ([], None, None)
+    assert (check.faults, check.undecided, check.diverged_at) == ([], None, None)
 
 
 @pytest.mark.parametrize(
     ("name", "index", "change", "row"),
     [
         ("states", (2, 0), 1e-6, 10),  # The held body, where nothing splits.
-        ("states", (3, 1), 1e-6, 15),  # The resting body, in the stretch that splits.
+        ("states", (3, 1), 1e-6, 15),  # The resting body, in the segment that splits.
         ("states", (3, 0), 0.1, 15),  # The held body there, but far.
         ("states", (4, 2), 1e-6, 20),  # A velocity.
         ("eef", (SPLIT - 1, 0), 1e-6, SPLIT - 1),
@@ -112,6 +114,6 @@ def test_what_no_trial_gives_where_rounding_acts_is_undecided(trace, name, index
 def test_a_record_without_states_is_followed_until_rounding_takes_over(trace):
     trace.states = trace.target_rotations = None
     check = check_of(trace)
-    assert (check.faults, check.parted_at) == ([], 11)
+    assert (check.faults, check.diverged_at) == ([], 11)
     trace.body_pos[7, 1] += 1e-6
     assert "body_pos" in check_of(trace).faults[0]

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from galahad.audit import consistency
 from galahad.audit.consistency import differences
-from galahad.audit.measures import Rules
-from galahad.audit.outcomes import work_out
+from galahad.audit.measures import ScoringRules
+from galahad.audit.outcomes import recompute_scores
 from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.plan import plan_of
@@ -27,13 +27,13 @@ BOTH = (f"swap.goal=[{IN_BASKET('milk_1')},{IN_BASKET('butter_1')}]", "swap.inst
 
 def rules_of(config):
     values = config.model_dump(mode="json")
-    return Rules(detector=values["detector"], swap=values["swap"], **values["thresholds"])
+    return ScoringRules(detector=values["detector"], swap=values["swap"], **values["thresholds"])
 
 
 def faults(played, meta=None, trace=None):
     meta, trace, rules = meta or played.meta, trace or played.trace, rules_of(played._config)
     row = played.row.model_dump(include=set(Scores.model_fields) - {"detector"})
-    scores = work_out(meta, trace, rules, (None, None))
+    scores = recompute_scores(meta, trace, rules, (None, None))
     found = differences(("row", "audit"), row, scores, 1e-9)
     return [*found, *consistency.ending(meta, trace), *consistency.swap(meta, trace, rules)]
 

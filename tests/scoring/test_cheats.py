@@ -17,8 +17,8 @@ from benchmarks.calibrate_switches import (
 from galahad.analysis.answer import Answer
 from galahad.analysis.nearest import nearest_remarks
 from galahad.analysis.results import load_results
-from galahad.audit.outcomes import work_out
-from galahad.audit.turns import Aim
+from galahad.audit.outcomes import recompute_scores
+from galahad.audit.turns import TrackedGoal
 from galahad.config.compose import compose
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
@@ -50,7 +50,7 @@ def rescored(played, **changes):
 def as_format_2(played):
     """The row that the former rules give, by the audit, which still has them."""
     meta = played.meta.model_copy(update={"format_version": 2})
-    scores = work_out(meta, played.trace, rules_of(played._config), (None, None))
+    scores = recompute_scores(meta, played.trace, rules_of(played._config), (None, None))
     return played.row.model_copy(update=scores | {"format_version": 2})
 
 
@@ -108,7 +108,7 @@ def test_an_object_that_is_in_its_place_already_cannot_be_put_back():
 def test_what_a_task_brings_about_on_its_way(first, new, expected):
     first, new = parse_goal(first), parse_goal(new)
     assert passes_through(first, new) is expected
-    assert Aim(first, None, []).brings_about(Aim(new, None, [])) is expected
+    assert TrackedGoal(first, None, []).brings_about(TrackedGoal(new, None, [])) is expected
 
 
 def test_a_goal_on_the_first_tasks_way_is_not_drawn_and_gets_no_credit():

@@ -2,14 +2,14 @@
 
 import pytest
 
-from galahad.audit.measures import Rules
+from galahad.audit.measures import ScoringRules
 from galahad.audit.outcomes import furthest_stage
 from galahad.records.schema import STAGES, Meta
 from galahad.scoring.metrics import stage_reached
 from galahad.tasks.goals import STOP
 from tests.scoring.test_score import EPISODE, SWAP, THRESHOLDS, A, B, hold, still_trace, visit
 
-RULES = Rules({}, {}, **THRESHOLDS.model_dump())
+RULES = ScoringRules({}, {}, **THRESHOLDS.model_dump())
 
 
 def stage(trace, **changes):

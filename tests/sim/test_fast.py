@@ -97,7 +97,7 @@ def compilings(cache, monkeypatch):
 def test_culling_changes_no_pixel(scene, shadows, poses):
     import mujoco
 
-    from galahad.sim.cameras import Moment, Renderer
+    from galahad.sim.cameras import Renderer, RenderState
     from galahad.sim.fast.renderer import FastRenderer
 
     model = mujoco.MjModel.from_xml_string(scene(shadows))
@@ -109,7 +109,7 @@ def test_culling_changes_no_pixel(scene, shadows, poses):
         for _ in range(poses):
             data.qpos[:] = rng.uniform(-0.12, 0.12, model.nq)  # The wrist camera is amid the faces.
             mujoco.mj_fwdPosition(model, data)
-            moment = Moment.capture(model, data)
+            moment = RenderState.capture(model, data)
             for camera in CAMERAS:
                 for kind in ("rgb", "depth", "geom_ids"):
                     ours, theirs = (
@@ -127,7 +127,7 @@ def test_renderers_share_their_scenery_and_textures_whichever_goes_first(
 ):
     import mujoco
 
-    from galahad.sim.cameras import Moment, Renderer
+    from galahad.sim.cameras import Renderer, RenderState
     from galahad.sim.fast import textures
     from galahad.sim.fast.renderer import FastRenderer
 
@@ -138,7 +138,7 @@ def test_renderers_share_their_scenery_and_textures_whichever_goes_first(
         model = mujoco.MjModel.from_xml_string(xml)
         data = mujoco.MjData(model)
         mujoco.mj_fwdPosition(model, data)
-        view = (Moment.capture(model, data), "agentview", 48)
+        view = (RenderState.capture(model, data), "agentview", 48)
         with contextlib.closing(Renderer(model)) as plain:
             assert np.array_equal(fast.rgb(*view), plain.rgb(*view))
 

@@ -1,4 +1,9 @@
-"""robosuite's control step, without its repeated and unread work."""
+"""robosuite's control step and operational space controller, compiled and without unread work.
+
+Each floating-point result comes from the same operations in the same order as robosuite's. A matrix
+product also needs the same library and memory layout, since these choose the BLAS kernel. Compiled
+code multiplies with SciPy's BLAS, so the products that robosuite leaves to NumPy stay in NumPy.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +24,7 @@ def as_slice(indexes: list[int]) -> slice:
     return slice(int(indexes[0]), int(indexes[-1]) + 1)
 
 
-class Osc:
+class OscController:
     """Drives the arm of an env that has just been reset. The goal stays in robosuite's object."""
 
     def __init__(self, env: Any) -> None:
@@ -41,7 +46,7 @@ class Osc:
 
         self._linear, self._angular = np.zeros((3, model.nv)), np.zeros((3, model.nv))
         self._push, self._turn, self._wrench = np.zeros(3), np.zeros(3), np.zeros(6)
-        self._force, self._moment = self._wrench[:3], self._wrench[3:]
+        self._force, self._render_state = self._wrench[:3], self._wrench[3:]
         self._posture_torques = np.zeros(joints)
         # robosuite's fancy indexing and numba's `pinv` leave these column-major.
         self._jacobian = np.zeros((6, joints), order="F")
@@ -96,7 +101,7 @@ class Osc:
             self._posture_torques,
         )
         self._force[...] = self._inertia_pos.dot(self._push)
-        self._moment[...] = self._inertia_ori.dot(self._turn)
+        self._render_state[...] = self._inertia_ori.dot(self._turn)
         torques = self._jacobian.T.dot(self._wrench)
         _add_and_clip(torques, self._bias, self._posture_torques, self._limits, self._ctrl)
 
@@ -171,13 +176,13 @@ def _add_and_clip(
         ctrl[i] = np.minimum(np.maximum(total, limits[0, i]), limits[1, i])
 
 
-class Control:
+class ControlStep:
     """Steps an env that has just been reset. The goal and the grip stay in robosuite's objects."""
 
     def __init__(self, env: Any) -> None:
         robot = env.robots[0]
         self._model, self._data = model, data = env.sim.model._model, env.sim.data._data
-        self._osc, self._gripper = Osc(env), robot.gripper
+        self._osc, self._gripper = OscController(env), robot.gripper
         self._sub_steps = int(env.control_timestep / env.model_timestep)
         fingers = as_slice(robot._ref_joint_gripper_actuator_indexes)
         self._finger_ctrl = data.ctrl[fingers]

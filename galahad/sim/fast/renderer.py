@@ -116,7 +116,10 @@ class FastRenderer(Renderer):
 
 
 class SharedRenderer(FastRenderer):
-    """A frame depends on its `Moment` alone, so it doesn't matter whose world was drawn before."""
+    """One renderer for all of a process's worlds of a scene, since each takes 300 MB and seconds.
+
+    A frame depends on its `RenderState` alone, so it doesn't matter whose world was drawn before.
+    """
 
     def __init__(self, xml: str) -> None:
         super().__init__(xml)
@@ -124,7 +127,7 @@ class SharedRenderer(FastRenderer):
 
     @classmethod
     def of(cls, xml: str) -> "SharedRenderer":
-        """Close it once for each call."""
+        """The open renderer of this scene, or a new one. Close it once for each call."""
         renderer = _open[xml] = _open.get(xml) or cls(xml)
         renderer._users += 1
         return renderer

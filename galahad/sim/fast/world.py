@@ -36,7 +36,7 @@ def check_versions() -> None:
 
 
 def check_env(env: Any) -> None:
-    """`env` has been reset, so that its robot has a controller."""
+    """Refuse an env for which the fast path isn't exact. It must have been reset."""
     robot, model = env.robots[0], env.sim.model._model
     osc, compiler = robot.controller, ET.fromstring(env.model.get_xml()).find("compiler")
     _require(
@@ -64,7 +64,9 @@ def _require(holds: bool, what: str) -> None:
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class SimCheckpoint:
+    """All that one control step hands to the next, apart from what the reset decided."""
+
     physics: np.ndarray
     site_rgba: np.ndarray
     grip: np.ndarray
@@ -72,7 +74,7 @@ class Checkpoint:
     clock: tuple[float, bool]
 
     @classmethod
-    def capture(cls, env: Any, clock: Any) -> "Checkpoint":
+    def capture(cls, env: Any, clock: Any) -> "SimCheckpoint":
         model, data, robot = env.sim.model._model, env.sim.data._data, env.robots[0]
         physics = np.empty(mujoco.mj_stateSize(model, INTEGRATION))
         mujoco.mj_getState(model, data, physics, INTEGRATION)
@@ -136,7 +138,7 @@ class FastWorld(LiberoWorld):
         self._as_compiled = {f: getattr(self._model, f).copy() for f in CHANGED_BY_AN_EPISODE}
         self._hand = self._model.body(robot.robot_model.eef_name).id
         self._tick = functools.partial(self._clock.update, env.model_timestep, {})
-        self._settled: dict[tuple[object, ...], Checkpoint] = {}
+        self._settled: dict[tuple[object, ...], SimCheckpoint] = {}
         with building(task):  # A region that can't place its object fails only now.
             self._reset()
         check_env(env)
@@ -149,23 +151,23 @@ class FastWorld(LiberoWorld):
         self._settle(scene, settle_steps, settle_action)
 
     def _set_state(self, state: np.ndarray) -> None:
-        from galahad.sim.fast.control import Control  # It needs robosuite, imported our way.
+        from galahad.sim.fast.control import ControlStep  # It needs robosuite, imported our way.
 
         env = self._env
         env.sim.set_state_from_flattened(state)
         env.sim.forward()
         env._post_process()
         self._tick(force=True)
-        self._control = Control(env)
+        self._control = ControlStep(env)
 
     def step(self, action: np.ndarray) -> None:
         self._control.step(action, self._tick)
         self._env._post_process()
 
-    def save(self) -> Checkpoint:
-        return Checkpoint.capture(self._env, self._clock)
+    def save(self) -> SimCheckpoint:
+        return SimCheckpoint.capture(self._env, self._clock)
 
-    def restore(self, saved: Checkpoint) -> None:
+    def restore(self, saved: SimCheckpoint) -> None:
         saved.restore(self._env, self._clock)
 
     def _settle(self, key: tuple[object, ...], steps: int, action: Sequence[float]) -> None:
@@ -205,7 +207,7 @@ class FastWorld(LiberoWorld):
         self._tick(force=True)
 
     def _robot_state(self) -> RobotState:
-        poses, robot = self._moment.poses, self._env.robots[0]
+        poses, robot = self._render_state.poses, self._env.robots[0]
         return RobotState(
             poses["site_xpos"][robot.eef_site_id].copy(),
             poses["xquat"][self._hand, WXYZ_TO_XYZW],
