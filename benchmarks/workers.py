@@ -37,7 +37,7 @@ def seconds(*arguments: object) -> float:
 
 def two_workers(scratch: Path) -> None:
     plan = ("task.trials=5", "swap.n_decoys=2", *QUIET)
-    seconds("policy=idle", "env.max_steps=1", *QUIET, f"hydra.run.dir={scratch}/warm")
+    seconds("policy=idle", "swap=none", "env.max_steps=1", *QUIET, f"hydra.run.dir={scratch}/warm")
     one, two = (
         seconds(*plan, f"executor.workers={count}", f"hydra.run.dir={scratch}/workers-{count}")
         for count in (1, 2)

@@ -22,7 +22,7 @@ from galahad.errors import InputError
 from galahad.records.bundle import PLACEHOLDER
 from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
 from galahad.records.run import MANIFEST, Run, Sweep, SweepJob, write_sweep
-from galahad.records.schema import Launch, Manifest
+from galahad.records.schema import FORMAT_VERSION, Launch, Manifest
 from galahad.run import reproduction
 from galahad.run.provenance import changes_since, unrecorded
 from galahad.run.reproduction import IDENTICAL, ROUNDING, Comparison
@@ -139,6 +139,7 @@ def run_pin(
         return {
             "inspect": lambda new: changes.extend(_announce(pinned, new)),
             "policy": policy,
+            "as_stored": bool(pinned.episodes) or pin.format_version < FORMAT_VERSION,
             "tasks": _pinned_tasks(file, pin, pinned, job.config["task"]),
         }
 

@@ -19,7 +19,7 @@ from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError, InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import MANIFEST, Run, Sweep, SweepJob, open_run, read_sweep
-from galahad.records.schema import Launch, is_imported
+from galahad.records.schema import FORMAT_VERSION, Launch, is_imported
 from galahad.run.resume import (
     SAME_WEIGHTS,
     check_against_siblings,
@@ -85,9 +85,12 @@ class Resumption:
         """Whether it ended well."""
         job = sweep.jobs[number]
         announce(job, number, len(sweep.jobs))
-        return contained(folder / job.folder, functools.partial(self._resume_job, folder, job))
+        return contained(
+            folder / job.folder,
+            functools.partial(self._resume_job, folder, job, sweep.format_version < FORMAT_VERSION),
+        )
 
-    def _resume_job(self, sweep: Path, job: SweepJob) -> int:
+    def _resume_job(self, sweep: Path, job: SweepJob, is_old: bool) -> int:
         folder = sweep / job.folder
         try:
             if (folder / MANIFEST).exists():
@@ -97,7 +100,14 @@ class Resumption:
             with _in_working_dir(job.launch):
                 values = self.amended(job.config, job.launch)
                 inspect = functools.partial(check_against_siblings, sweep, self._same_weights)
-                return start(values, folder, job.launch, inspect=inspect, policy=self._object)
+                return start(
+                    values,
+                    folder,
+                    job.launch,
+                    inspect=inspect,
+                    policy=self._object,
+                    as_stored=is_old,
+                )
         except GalahadError as error:
             self.refusals.append(f"Job {job.folder}: {error}")
             raise

@@ -44,22 +44,24 @@ class Plan:
     config: RunConfig
     """With the tasks that were read from `task.folder`. Run the episodes with this one."""
 
-    @property
-    def warnings(self) -> list[str]:
-        """What is allowed, but is unlikely to be meant."""
-        late = Counter(
-            (each.max_steps, min(steps))
+    def check_switches(self) -> None:
+        """Refuse a switch that is planned beyond its episode's step budget.
+
+        Only for a run that is asked for now. A stored run or pin may hold such episodes.
+        """
+        late = [
+            (max(steps), each.max_steps)
             for each in self.episodes
             if (steps := _steps_past_the_budget(each))
-        )
-        if not late:
-            return []
-        budget, step = min(late)
-        return [
-            f"{late.total():,} of {len(self.episodes):,} episodes plan a switch that can never "
-            f"happen, such as at step {step} with a budget of {budget} steps, which are numbered "
-            "from 0. They will be in no rate. Switch earlier, or raise env.max_steps."
         ]
+        if late:
+            step, budget = max(late)
+            raise InputError(
+                f"{len(late):,} of {len(self.episodes):,} episodes plan a switch that can never "
+                f"happen, such as at step {step} with a budget of {budget} steps, which are "
+                f"numbered from 0. Switch earlier, or add env.max_steps={step + budget}. For a "
+                "run with no switch, add swap=none."
+            )
 
 
 def most_steps(episode: Episode) -> int:

@@ -37,12 +37,13 @@ def start_run(
     policy: object = None,
     crew: Crew | None = None,
     tasks: OwnSuite | None = None,
+    as_stored: bool = False,
 ) -> Status:
     """Call it inside `sole_writer`. Raises only before the first episode.
 
     `inspect` sees the manifest before it is written, and may refuse it. `policy` is the object
     that a config with `policy=in_memory` stands for, and `crew` has workers to use again. `tasks`
-    stand in for `task.folder`.
+    stand in for `task.folder`. A config that is `as_stored` may plan a switch beyond the budget.
     """
     if (folder / MANIFEST).exists():
         raise InputError(
@@ -55,6 +56,8 @@ def start_run(
         )
     plan = plan_of(config.with_tasks(tasks) if tasks else config)
     config = plan.config
+    if not as_stored:
+        plan.check_switches()
     if config.task.module:
         trust(config.task.module)  # The user has named it, so the run's own audit may import it.
 
@@ -76,8 +79,6 @@ def start_run(
         writer.begin(manifest)
         for task, reason in plan.skipped.items():
             say(writer, f"Skipped {task}: {reason}")
-        for warning in plan.warnings:
-            say(writer, f"Warning: {warning}")
         return group_episodes(plan.episodes)
 
     return conduct(config, folder, begin, policy, crew, plan.episodes)

@@ -7,11 +7,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from galahad.records.pin import Beginning, PinnedEpisode, PinnedJob
-from galahad.run.provenance import NUMERIC_PACKAGES, as_stored, changes_since, differences
+from galahad.records.schema import Manifest
+from galahad.records.weights import are_declared
+from galahad.run.provenance import (
+    NUMERIC_PACKAGES,
+    as_stored,
+    changes_since,
+    differences,
+    unrecorded,
+)
 
 IDENTICAL = "identical"
 ROUNDING = "same but for rounding"
 SAME_VERDICT = "same verdict, other track"
+SAME_TRACK = "same track, other verdict"
 DIFFERENT = "different"
 NOT_COMPARED = "not compared"
 LARGEST_ONSET = 1e-5
@@ -58,9 +67,8 @@ def compare(pinned: PinnedJob, again: PinnedJob | None) -> list[Comparison]:
 
 def count(comparisons: list[Comparison]) -> str:
     counts = Counter(comparison.result for comparison in comparisons)
-    others = [
-        f"{counts[kind]} {kind}" for kind in (SAME_VERDICT, DIFFERENT, NOT_COMPARED) if counts[kind]
-    ]
+    kinds = (SAME_VERDICT, SAME_TRACK, DIFFERENT, NOT_COMPARED)
+    others = [f"{counts[kind]} {kind}" for kind in kinds if counts[kind]]
     same = counts[IDENTICAL] + counts[ROUNDING]
     how = "bit for bit"
     if counts[ROUNDING]:
@@ -78,22 +86,34 @@ def all_the_same(comparisons: list[Comparison]) -> bool:
 
 
 def _only_the_machine_differs(pinned: PinnedJob, again: PinnedJob) -> bool:
-    """Whether a reproducible policy ran again with the pin's settings, code and weights."""
+    """Whether a reproducible policy is known to have had the pin's settings, code and weights.
+
+    False also where that can't be checked: the policy doesn't declare its weights, or the pin
+    lacks a hash that would be compared.
+    """
 
     def settings(config: dict[str, Any]) -> dict[str, Any]:
         """Less what only names or selects episodes, which are compared one by one."""
         return {key: config[key] for key in config.keys() - {"choices", "arm", "task", "sample"}}
 
+    today = Manifest.model_construct(config=again.config, **again.environment)
+    if not again.environment["traits"]["reproducible"] or not are_declared(today):
+        return False
     then = settings(pinned.config)
     changes = [
         *differences(then, as_stored(settings(again.config), then)),
         *changes_since(pinned.environment, again.environment),
+        *unrecorded(pinned.environment, again.environment),
     ]
     keys = (change.partition(":")[0] for change in changes)
-    return bool(again.environment["traits"]["reproducible"]) and all(
-        {key, key.partition(".")[0]} & _OF_THE_MACHINE or key.rpartition(".")[2] in _PLACES
-        for key in keys
-    )
+    return all(map(_is_of_the_machine, keys))
+
+
+def _is_of_the_machine(key: str) -> bool:
+    if {key, key.partition(".")[0]} & _OF_THE_MACHINE:
+        return True
+    # `policy.path` is where the weights are, but `versions.policy.path` is their hash.
+    return key.rpartition(".")[2] in _PLACES and not key.startswith("versions.")
 
 
 def _plans_alike(pinned: PinnedJob, again: PinnedJob) -> bool:
@@ -164,6 +184,15 @@ def _compare(
         return NOT_COMPARED, "it ended in an error" if found else "it didn't end"
     if found == expected:
         return IDENTICAL, ""
+    is_same_track = expected.track and (expected.track, expected.n_steps) == (
+        found.track,
+        found.n_steps,
+    )
+    if is_same_track and expected.beginning is None and not other_plan:
+        return SAME_TRACK, (
+            f"{expected.verdict} in the pin, which is older than today's rules of scoring, and "
+            f"now {found.verdict}"
+        )
     outcome = (
         f"{expected.verdict} in {expected.n_steps} steps, now {found.verdict} in {found.n_steps}"
     )

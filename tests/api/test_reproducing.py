@@ -11,6 +11,7 @@ from galahad.run.reproduction import (
     IDENTICAL,
     NOT_COMPARED,
     ROUNDING,
+    SAME_TRACK,
     SAME_VERDICT,
     compare,
 )
@@ -168,3 +169,41 @@ def test_a_sweep_of_which_no_job_starts_is_refused(pin):
     edit(pin, lambda values, _: values.update(sweep=True))
     with pytest.raises(InputError, match=r"No job.*trials"):
         again(pin, overrides={"task.trials": 999})
+
+
+OLD_FOLDER_HASH = "sha256:aa+sha256:bb"
+
+
+@pytest.mark.parametrize(
+    ("part", "name", "then", "now"),
+    [
+        ("versions", "policy.path", OLD_FOLDER_HASH, "sha256:all-cc"),
+        ("versions", "policy.path", "sha256:aa", "sha256:cc"),
+        ("versions", "policy.checkpoint", None, "sha256:cc"),
+        ("serving", "weights", None, "sha256:cc"),
+        ("serving", "protocol", "openpi", "openpi"),  # A server that doesn't state its weights.
+    ],
+)
+def test_weights_that_differ_or_cant_be_checked_never_pass_for_rounding(
+    whole_run, part, name, then, now
+):
+    (real,) = pin_of(whole_run).jobs
+    old, new = real.model_dump(), real.model_dump()
+    as_from_another_processor(None, old)
+    old["environment"][part] |= {name: then} if then else {}
+    new["environment"][part][name] = now
+    compared = compare(real.model_validate(old), real.model_validate(new))
+    assert {each.result for each in compared} == {SAME_VERDICT}
+
+
+def test_an_old_pins_track_with_a_verdict_of_former_rules_is_called_that(pin):
+    def credited(_, job):
+        expected = job["episodes"][2]["expected"]
+        del expected["beginning"]
+        expected["verdict"] = "COMPLETED_B"
+
+    edit(pin, credited)
+    results = again(pin)
+    (other,) = (each for each in results.comparisons if each.result != IDENTICAL)
+    assert other.result == SAME_TRACK and "rules of scoring" in other.detail
+    assert not results.same and f"1 {SAME_TRACK}" in repr(results)

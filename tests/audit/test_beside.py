@@ -11,7 +11,13 @@ from galahad.records.writer import RunWriter
 from galahad.workers.local import LocalExecutor
 from tests.command import ROOT, all_inline, fake_run
 
-KEYS = ("task.names=[milk]", "task.trials=16", "env.max_steps=1", "env.settle_steps=0")
+KEYS = (
+    "task.names=[milk]",
+    "task.trials=16",
+    "swap.step=0",
+    "env.max_steps=1",
+    "env.settle_steps=0",
+)
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ RUNS = {
         *("swap=from_start", "policy=clutch", "detector=geometric", "env.max_steps=130"),
     ),
     "plain benchmark": ("task.names=[milk]", "swap=none"),
-    "too late to swap": (*DEMO_CELL, "policy=idle", "env.max_steps=12"),
+    "never swaps": (*DEMO_CELL, "policy=idle", "swap=on_grasp", "env.max_steps=12"),
     "fixtures": (
         *("task.suite=libero_goal", "task.names=[turn_on]", "task.trials=2", "swap.n_tasks=2"),
         *("policy=random", "env.max_steps=40"),

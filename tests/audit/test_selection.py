@@ -39,7 +39,13 @@ def test_a_disagreement_widens_the_sample_to_all(tmp_path, monkeypatch, agrees):
 
     monkeypatch.setattr(auditing, "audit_cases", judged)
     monkeypatch.setattr("galahad.run.auditing.FEWEST_FOR_A_HEAD_START", 31)
-    keys = ("task.names=[milk]", "task.trials=30", "env.max_steps=1", "env.settle_steps=0")
+    keys = (
+        "task.names=[milk]",
+        "task.trials=30",
+        "swap.step=0",
+        "env.max_steps=1",
+        "env.settle_steps=0",
+    )
     shown = fake_run(tmp_path, *keys, "policy=idle", "audit=sample", code=0 if agrees else 1)
     assert len(list(tmp_path.glob("verify/*"))) == (20 if agrees else 30)
     assert ("at most 2 of the 30" in shown) == agrees

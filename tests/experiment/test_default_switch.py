@@ -73,11 +73,13 @@ def test_a_suite_with_no_usual_budget_gets_400_steps():
 
 
 def test_a_later_turn_is_not_too_late_while_the_budget_of_the_turn_before_lasts():
-    def warnings(step):
+    def check(step):
         then = f"swap.then=[{{step:{step},to:milk_1}}]"
-        return plan_of(compose(["task.names=[milk]", "swap.step=100", then])).warnings
+        plan_of(compose(["task.names=[milk]", "swap.step=100", then])).check_switches()
 
-    assert not warnings(379) and warnings(380)
+    check(379)
+    with pytest.raises(InputError, match="step 380"):
+        check(380)
 
 
 def test_a_further_turn_goes_back_where_the_scene_has_no_third_task():

@@ -153,11 +153,11 @@ def test_a_seed_for_each_scene_is_shared_by_its_switches_and_is_the_plain_benchm
     [
         (["swap.step=29"], None),
         (["swap.step=30"], "1 of 1 episodes plan a switch that can never happen"),
-        (["swap=at_steps", "swap.steps=[5,45,40]"], "2 of 3 .* step 40 with a budget of 30"),
+        (["swap=at_steps", "swap.steps=[5,45,40]"], "2 of 3 .* step 45 .* env.max_steps=75"),
         (["swap.then=[{step:31,to:butter_1}]"], "step 31"),
     ],
 )
-def test_a_turn_past_the_step_budget_gets_a_warning(keys, expected):
+def test_a_turn_past_the_step_budget_is_refused(keys, expected):
     cell = ("task.names=[milk]", "swap.to=orange_juice_1", "env.max_steps=30")
-    shown = galahad_here("plan", *cell, *keys)
-    assert re.search(f"Warning: .*{expected}", shown) if expected else "Warning" not in shown
+    shown = galahad_here("plan", *cell, *keys, code=2 if expected else 0)
+    assert re.search(expected or "Switch steps: 29", shown)

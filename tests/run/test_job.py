@@ -2,15 +2,18 @@
 
 import json
 import signal
+from unittest import mock
 
 import numpy as np
 import pytest
 
+from galahad.experiment.plan import Plan
 from galahad.records.run import Run
 from tests.command import (
     DEMO_CELL,
     DRIFTER,
     SHORT,
+    USER_OPTIONS,
     fake,
     fake_run,
     galahad_here,
@@ -130,3 +133,18 @@ def test_a_folder_that_holds_a_run_is_left_as_it_is(unbroken):
     before = tree_bytes(unbroken)
     assert "already holds a run" in fake_run(unbroken, "policy=idle", code=2)
     assert tree_bytes(unbroken) == before and Run(unbroken).status().exit_code == 0
+
+
+def test_a_late_switch_is_refused_but_a_stored_one_resumes_and_reproduces(tmp_path):
+    late, folder = (*FOUR, "swap.step=30"), tmp_path / "run"
+    assert "env.max_steps=60" in fake_run(folder, *late, code=2)
+    assert not folder.exists()
+    with mock.patch.object(Plan, "check_switches"):  # As in 0.2.0.
+        fake_run(folder, *late)
+    galahad_here("pin", folder, "--out", tmp_path / "pin.yaml")
+    trusted = ("executor=inline", "--trust", "--config-dir", USER_OPTIONS)
+    assert "4 of 4 episodes came" in galahad_here("reproduce", "pin.yaml", *trusted, cwd=tmp_path)
+    before = tree_bytes(folder)
+    (folder / "episodes.jsonl").write_text("")
+    galahad_here("resume", folder)
+    assert tree_bytes(folder) == before

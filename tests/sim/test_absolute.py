@@ -93,7 +93,7 @@ def test_the_do_nothing_probe_leaves_the_hand_where_it_is():
 @pytest.mark.slow
 def test_one_data_set_never_mixes_poses_with_deltas(tmp_path):
     fake_run(tmp_path / "poses", *DEMO_CELL, *POSER)
-    fake_run(tmp_path / "deltas", *DEMO_CELL, "policy=idle", "env.max_steps=2")
+    fake_run(tmp_path / "deltas", *DEMO_CELL, "policy=idle", "swap.step=1", "env.max_steps=2")
     poses, deltas = ([(run, run.rows()[0])] for run in map(Run, sorted(tmp_path.iterdir())[::-1]))
     assert (_action_names(poses)[0], _action_names(deltas)[0]) == ("x", "dx")
     with pytest.raises(InputError, match="can't mix"):

@@ -27,13 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     plan = plan_of(compose(args.overrides, args.config_dir))
+    plan.check_switches()
     if args.json:
         episodes = [_identity(each) for each in plan.episodes]
         sys.stdout.write(json.dumps({"episodes": episodes, "skipped": plan.skipped}) + "\n")
     else:
         _show(plan)
-    for warning in plan.warnings:
-        terminal.stderr.print(f"Warning: {warning}", style="yellow")
     return 0
 
 
