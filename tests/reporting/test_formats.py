@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from galahad.analysis import stats
 from galahad.analysis.table import PValue, Table, one_line
 from galahad.reporting import formats
+from galahad.reporting.paper.latex import latex_text
 from galahad.reporting.paper.tables import to_latex
 from galahad.reporting.text import to_text
 from tests.reporting.folders import HOSTILE
@@ -73,7 +74,7 @@ def test_csv_has_unrounded_numbers_and_plain_text_unchanged():
 
 
 def test_latex_escapes_every_special():
-    assert formats.latex_text("[a] $x_1^2$ & 5% #{\\b} ~<|>") == (
+    assert latex_text("[a] $x_1^2$ & 5% #{\\b} ~<|>") == (
         r"{[}a{]} \$x\_1\textasciicircum{}2\$ \& 5\% \#\{\textbackslash{}b\} "
         r"\textasciitilde{}\textless{}\textbar{}\textgreater{}"
     )

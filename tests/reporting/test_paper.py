@@ -55,9 +55,10 @@ def test_the_main_table_has_policies_by_suite_with_controls_apart(report):
     table = main_table(report.answer)
     told, controls = table.split(r"\emph{Controls: reached the new goal unasked")
     assert r"Followed the new instruction (\%), switch at step 12}" in told
-    assert told.index("LIBERO-Object &") < told.index(r"LIBERO-Goal \\")
+    assert told.index("LIBERO-Object &") < told.index(r"LIBERO-Goal \tabularnewline")
     base, ours = (line for line in told.splitlines() if "{[}" in line or " [" in line)
-    assert base.startswith(r"Base\textsuperscript{a,b} & ") and base.endswith(r"& -- \\")
+    name, _, on_goal = base.split(" & ")
+    assert r"Base\textsuperscript{a,b}" in name and " -- " in on_goal
     assert latex_text(LABEL) in ours
     assert re.search(r"75 \[41, 93\].*6 of 8.*2 left out\\textsuperscript\{c\}.*4 of 4", ours)
     assert "0 of 10" in controls and latex_text(LABEL) not in controls.partition("bottomrule")[0]
@@ -120,9 +121,9 @@ def wide_and_long():
 
 def test_a_table_too_large_for_a_page_is_parted_and_loses_no_cell():
     latex = to_latex(wide_and_long())
-    cells = re.findall(r"\}(\d+)/(\d+) ", latex)
+    cells = re.findall(r" (\d+)/(\d+) ", latex)
     assert sorted(cells) == sorted((str(c), str(100 + r)) for c in range(17) for r in range(45))
-    assert latex.count(r"\begin{table*}") > 1 and latex.count(r"\label") == 1
+    assert latex.count(r"\begin{longtable}") > 1 and latex.count(r"\label") == 1
 
 
 def test_names_of_models_need_no_package():
@@ -146,6 +147,14 @@ def many_conditions(folder):
     return report_of(*steps)
 
 
+def assert_compiles(path):
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", path.name]
+    done = subprocess.run(command, cwd=path.parent, capture_output=True)
+    log = done.stdout.decode(errors="replace")
+    assert done.returncode == 0, log
+    assert not re.findall(r"(?:Overfull|.*Float too large|.*multiply defined).*", log)
+
+
 @pytest.mark.long
 @pytest.mark.parametrize(
     "make",
@@ -156,11 +165,15 @@ def test_the_preview_compiles_and_nothing_sticks_out(make, tmp_path):
     make(tmp_path / "runs").write_files(tmp_path / "out")
     with (tmp_path / "out/tables/versions.tex").open("a") as file:
         file.write(to_latex(wide_and_long()))
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "preview.tex"]
-    done = subprocess.run(command, cwd=tmp_path / "out" / PAPER, capture_output=True)
-    log = done.stdout.decode(errors="replace")
-    assert done.returncode == 0, log
-    assert not re.findall(r"(?:Overfull|.*Float too large|.*multiply defined).*", log)
+    assert_compiles(tmp_path / "out" / PAPER / "preview.tex")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
+def test_a_short_table_compiles_with_booktabs_alone(report, tmp_path, columns):
+    preamble = rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs}}\begin{{document}}"
+    (tmp_path / "paper.tex").write_text(preamble + main_table(report.answer) + r"\end{document}")
+    assert_compiles(tmp_path / "paper.tex")
 
 
 @pytest.mark.parametrize(("count", "is_marked"), [(4, False), (6, True)])

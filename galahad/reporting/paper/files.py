@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 PAPER = "for-paper"
 """Not "paper", which may well be the folder of the user's own manuscript."""
 HEADER = "% Written by `galahad report`, which will replace it. Copy it before you edit it.\n"
-ROWS_BETWEEN_CLEARS = 30
 
 
 def paper_files(answer: Answer, tables: Sequence[Table]) -> dict[str, str | bytes]:
@@ -57,18 +56,14 @@ def _figure(plot: "Plot", is_wide: bool) -> str:
 def _article(parts: Sequence[str], tables: Sequence[Table]) -> str:
     lines = [
         r"\documentclass[twocolumn]{article}",
-        r"\usepackage{booktabs,graphicx}",
+        r"\usepackage{booktabs,graphicx,longtable}",
+        rf"\extrafloats{{{len(parts) + len(tables)}}}",  # With no text, all may wait at once.
         r"\setlength{\textheight}{9in}\setlength{\topmargin}{-0.5in}\sloppy\raggedbottom",
         r"\begin{document}",
         r"\section*{Methods}",
         *(rf"\input{{{name}}}" for name in parts),
+        r"\clearpage",
+        *(rf"\input{{../tables/{table.name}}}" for table in tables),
+        r"\end{document}",
     ]
-    waiting = ROWS_BETWEEN_CLEARS
-    for table in tables:
-        # LaTeX holds floats back until a page ends, and can hold only so many.
-        if waiting >= ROWS_BETWEEN_CLEARS:
-            lines.append(r"\clearpage")
-            waiting = 0
-        waiting += len(table.rows)
-        lines.append(rf"\input{{../tables/{table.name}}}")
-    return "\n".join([*lines, r"\end{document}"]) + "\n"
+    return "\n".join(lines) + "\n"

@@ -1,14 +1,19 @@
-"""Any text as LaTeX that prints it, and about how wide that is."""
+"""Plain text as LaTeX that prints it, and the lettered notes under a table."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from string import ascii_lowercase
 
 from galahad.analysis.table import printable
+from galahad.reporting.glossary import FLAGS
+from galahad.reporting.sentences import capitalised
 
-SIZE = 8  # Points, of a table's type.
 BREAK = r"\allowbreak{}"
 _LONG_WORD = re.compile(r"\S{25,}")
 _PIECE = re.compile(r"[^_./=-]{1,12}[_./=-]?|.")
+_FLAG = "|".join(FLAGS)
+_BRACKETED = re.compile(rf" \[((?:{_FLAG})(?:, (?:{_FLAG}))*)\]")
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
     "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
@@ -45,32 +50,45 @@ _ESCAPES = str.maketrans(
     | {digit: rf"\textsubscript{{{n}}}" for n, digit in enumerate("₀₁₂₃₄₅₆₇₈₉")}
     | {digit: rf"\textsuperscript{{{n}}}" for n, digit in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
 )
-_EMS = (
-    dict.fromkeys("iljI.,:;'![]`", 0.3)
-    | dict.fromkeys(" ftr()-", 0.42)
-    | dict.fromkeys("cesz", 0.48)
-    | dict.fromkeys("bdhknpquvxyS", 0.6)
-    | dict.fromkeys("mw%+=&@?", 0.89)
-    | dict.fromkeys("ABCDEFGHKLNOPQRTUVXYZ#", 0.84)
-    | dict.fromkeys("MW", 1.1)
-)
-"""Of Computer Modern at 8 points, which is wider than Times. Other letters and digits are 0.54."""
 
 
 def latex_text(text: str) -> str:
-    """A long word, such as a path or a hash, may be broken at the end of a line."""
+    """Escape `text`. A long word, such as a path or a hash, may be broken at the end of a line."""
     text = unicodedata.normalize("NFC", printable(text))
     text = re.sub(r'(?<![^\s(])"(?=\S)', "\N{LEFT DOUBLE QUOTATION MARK}", text)
     text = _LONG_WORD.sub(lambda word: "\0".join(_PIECE.findall(word[0])), text)
     return re.sub("-(?=-)", "-{}", text.translate(_ESCAPES)).replace("\0", BREAK)
 
 
-def width_of(latex: str) -> float:
-    """In points, on one line of a table. It errs on the wide side."""
-    bare = re.sub(r"\\(allowbreak|textsu\w+|ensuremath|emph)|(?<!\\)[{}]", "", latex)
-    bare = re.sub(r"\\[a-zA-Z]+", "A", bare).replace("\\", "")
-    return SIZE * sum(_EMS.get(each, 0.54 if each < "\u0300" else 1) for each in bare)
+def flag_note(flag: str) -> str:
+    definition = FLAGS[flag].definition
+    return f"{capitalised(flag)}: {definition[0].lower()}{definition[1:]}"
 
 
-def widest_word(latex: str) -> float:
-    return max(map(width_of, latex.replace(BREAK, " ").split()), default=0)
+class Notes:
+    """Each note gets the next letter when it is first used."""
+
+    def __init__(self) -> None:
+        self._letters: dict[str, str] = {}
+
+    def mark(self, notes: Iterable[str]) -> str:
+        """The raised letters of these notes, which are plain text."""
+        letters = []
+        for note in dict.fromkeys(notes):
+            rounds, place = divmod(len(self._letters), len(ascii_lowercase))
+            letters.append(self._letters.setdefault(note, ascii_lowercase[place] * (rounds + 1)))
+        return rf"\textsuperscript{{{','.join(sorted(letters))}}}" if letters else ""
+
+    def marked(self, text: str) -> str:
+        """As LaTeX, with letters in place of the flags that `arms.flagged` put in brackets."""
+        return "".join(
+            self.mark(map(flag_note, part.split(", "))) if index % 2 else latex_text(part)
+            for index, part in enumerate(_BRACKETED.split(text))
+        )
+
+    @property
+    def lines(self) -> list[str]:
+        return [
+            rf"\textsuperscript{{{letter}}}\,{latex_text(note)}"
+            for note, letter in self._letters.items()
+        ]

@@ -10,9 +10,8 @@ from galahad.analysis.steerability import matrices_of
 from galahad.analysis.table import left_out_text
 from galahad.reporting import findings
 from galahad.reporting.glossary import DEEDS
-from galahad.reporting.paper.latex import latex_text
-from galahad.reporting.paper.layout import Column, Panel, floats
-from galahad.reporting.paper.notes import Notes, flag_note
+from galahad.reporting.paper.latex import Notes, flag_note, latex_text
+from galahad.reporting.paper.tables import Block, Column, latex_table
 from galahad.reporting.sentences import and_joined, capitalised, whole_percent
 
 _OUR = {"y": "our ", "Y": "Our "}
@@ -49,20 +48,20 @@ def condition_words(line: Line) -> list[str]:
 def main_table(answer: Answer) -> str:
     notes = Notes()
     kinds = (answer.conditions, answer.controls)
-    panels = [_panel(answer, conditions, notes) for conditions in kinds if conditions]
+    blocks = [_block(answer, conditions, notes) for conditions in kinds if conditions]
     suites = dict.fromkeys(suite_name(line.arm.plan.suite) for line in answer.lines)
     caption = (
         f"Results on {and_joined(suites)}. Each entry is a percentage with its 95% interval, "
         "clustered by scene. Below it is the count of scored episodes."
     )
-    if any(NOT_RUN in column.cells for panel in panels for column in panel.columns):
+    if any(NOT_RUN in column.cells for block in blocks for column in block.columns):
         caption += " A dash marks what was not run."
     said = as_authors(" ".join(findings.differences(answer)))
     differences = [latex_text(said)] if said else []
-    return floats("main", latex_text(caption), panels, [*notes.lines, *differences])
+    return latex_table("main", latex_text(caption), blocks, [*notes.lines, *differences])
 
 
-def _panel(answer: Answer, conditions: Sequence[Condition], notes: Notes) -> Panel:
+def _block(answer: Answer, conditions: Sequence[Condition], notes: Notes) -> Block:
     lines = [line for condition in conditions for line in condition.lines]
     of_policy = {name: [each for each in lines if each.policy == name] for name in answer.policies}
     flags = {name: shared_flags([e.arm for e in own]) for name, own in of_policy.items() if own}
@@ -83,7 +82,7 @@ def _panel(answer: Answer, conditions: Sequence[Condition], notes: Notes) -> Pan
             for name, shared in flags.items()
         ]
         columns.append(Column(marked, cells))
-    return Panel(columns, title=latex_text(title))
+    return Block(columns, title=latex_text(title))
 
 
 def _are_matched(arms: Sequence[Arm]) -> bool:
