@@ -8,27 +8,18 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from galahad.config.options import Closes
 from galahad.errors import GalahadError, InputError
-from galahad.policies.base import (
-    DeclaresBelief,
-    Event,
-    HasSlots,
-    HasTimeBudget,
-    HasTraits,
-    Policy,
-    Prepares,
-    QueuesActions,
-    ReadsDepth,
-    Reports,
-    Serving,
-)
-from galahad.policies.serving import Forks, SendsState
+from galahad.policies.base import Finish, HasSlots, Policy, Prepares, Serving
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
 ARGUMENTS = {"act": "observation", "act_batch": "observations", "reset": "seed", "notify": "event"}
 SEED_NAMES = re.compile(r"seed|^_?(args)?$")
+EPISODE_METHODS = ("reset", "notify", "queued_actions", "belief", "end_episode")
+OTHER_MEMBERS = (
+    *("traits", "max_seconds", "reads_depth"),
+    *("act_batch", "for_slot", "fork", "sent_state", "close"),
+)
 
 
 @runtime_checkable
@@ -46,21 +37,13 @@ type AnyPolicy = Acts | ActsInBatches | Callable[[Observation], Any] | str
 """Text names an option of the `policy` group."""
 
 
-@runtime_checkable
-class Resets(Protocol):
-    def reset(self, seed: int) -> None: ...
-
-
-@runtime_checkable
-class _Hears(Protocol):
-    def notify(self, event: Event) -> None: ...
-
-
 def as_policy(given: object, act: Callable[[Observation], Any] | None = None) -> Policy:
-    """`given` itself if it has all of `reset`, `act` and `notify`. `act` is for one with none."""
+    """`given`, with whichever of `reset`, `act` and `notify` it lacks. `act` is for one without."""
     act = _act_of(given) if act is None or isinstance(given, Acts) else act
     _check_signatures(given, act)
-    return given if isinstance(given, Policy) else _Completed(given, act)
+    if isinstance(given, Policy) and not _takes_seed_by_name(given.reset):
+        return given
+    return _Completed(given, act)
 
 
 def original(policy: object) -> object:
@@ -85,26 +68,44 @@ def as_array(reply: Any) -> np.ndarray:
     return array[0] if array.ndim == 3 and len(array) == 1 else array
 
 
+def as_choice(reply: Any) -> np.ndarray | Finish:
+    """A finish, or a copy of the actions: a policy may write its next chunk into the same array."""
+    return reply if isinstance(reply, Finish) else as_array(reply)
+
+
 def _do_nothing(argument: object) -> None:
     pass
 
 
+def _signature(method: Any) -> inspect.Signature | None:
+    try:
+        return inspect.signature(method)
+    except (TypeError, ValueError):  # There is no such method, or it is compiled code.
+        return None
+
+
+def _takes_seed_by_name(reset: Any) -> bool:
+    """Whether it is like Gymnasium's `reset(*, seed=None)`."""
+    seed = signature.parameters.get("seed") if (signature := _signature(reset)) else None
+    return seed is not None and seed.kind is seed.KEYWORD_ONLY
+
+
 def _check_signatures(given: object, act: Callable[[Observation], Any]) -> None:
     for name, argument in ARGUMENTS.items():
-        try:
-            signature = inspect.signature(act if name == "act" else getattr(given, name))
-        except (AttributeError, TypeError, ValueError):  # It has none, or it is compiled code.
+        method = act if name == "act" else getattr(given, name, None)
+        if (signature := _signature(method)) is None:
             continue
+        by_name = name == "reset" and _takes_seed_by_name(method)
         try:
-            (taken_as,) = signature.bind(None).arguments
+            (taken_as,) = (signature.bind(seed=0) if by_name else signature.bind(0)).arguments
         except TypeError:
             taken_as = None
         # Other harnesses hand `reset` the task's sentence, so its argument's name must agree.
         if taken_as is None or (name == "reset" and not SEED_NAMES.search(taken_as)):
             raise InputError(
-                f"The policy has {name}({', '.join(signature.parameters)}), but galahad calls "
-                f"{name}({argument}). Write `def {name}(self, {argument}):`, without self for a "
-                "function. The sentence is observation.instruction, and may change at any query."
+                f"The policy has {name}{signature}, but galahad calls {name}({argument}). Write "
+                f"`def {name}(self, {argument}):`, without self for a function. The sentence is "
+                "observation.instruction, and may change at any query."
             )
 
 
@@ -116,50 +117,24 @@ class _Completed:
 
     def __init__(self, given: object, act: Callable[[Observation], Any]) -> None:
         self.act, self.given = act, given
-        self.reset: Callable[[int], None] = _do_nothing
-        self.notify: Callable[[Event], None] = _do_nothing
-        self._copy_episode_calls(given)
-        self._copy_other_members(given)
+        self.reset: Callable[..., None] = _do_nothing
+        self.notify: Callable[..., None] = _do_nothing
+        self._copy(given, *EPISODE_METHODS, *OTHER_MEMBERS)
 
     def prepare(self, contract: Contract, normalizer: Any) -> Serving:
         given = self.given
         serving = given.prepare(contract, normalizer) if isinstance(given, Prepares) else Serving()
-        # It may know its `traits` only now that it has loaded.
-        self._copy_episode_calls(given)
-        self._copy_other_members(given)
+        self._copy(given, *EPISODE_METHODS, *OTHER_MEMBERS)  # It may know its `traits` only now.
         if isinstance(given, HasSlots) and not isinstance(given, Acts):
-            self._copy_episode_calls(given.for_slot(0))  # Its `act_batch` uses that slot's state.
+            self._copy(given.for_slot(0), *EPISODE_METHODS)  # `act_batch` uses that slot's state.
         return serving
 
-    def _copy_episode_calls(self, given: object) -> None:
-        if isinstance(given, Resets):
-            self.reset = given.reset
-        if isinstance(given, _Hears):
-            self.notify = given.notify
-        if isinstance(given, QueuesActions):
-            self.queued_actions = given.queued_actions
-        if isinstance(given, DeclaresBelief):
-            self.belief = given.belief
-        if isinstance(given, Reports):
-            self.end_episode = given.end_episode
-
-    def _copy_other_members(self, given: object) -> None:
-        if isinstance(given, HasTraits):
-            self.traits = given.traits
-        if isinstance(given, HasTimeBudget):
-            self.max_seconds = given.max_seconds
-        if isinstance(given, ReadsDepth):
-            self.reads_depth = given.reads_depth
-        if isinstance(given, ActsInBatches):
-            self.act_batch = given.act_batch
-        if isinstance(given, HasSlots):
-            self.for_slot = given.for_slot
-        if isinstance(given, Forks):
-            self.fork = given.fork
-        if isinstance(given, SendsState):
-            self.sent_state = given.sent_state
-        if isinstance(given, Closes):
-            self.close = given.close
+    def _copy(self, source: object, *names: str) -> None:
+        for name in names:
+            if inspect.getattr_static(source, name, None) is not None:
+                setattr(self, name, getattr(source, name))
+        if _takes_seed_by_name(reset := self.reset):
+            self.reset = lambda seed: reset(seed=seed)
 
 
 def _act_of(given: object) -> Callable[[Observation], Any]:

@@ -43,6 +43,7 @@ class Refutation:
     phrase: str
     position: np.ndarray
     confidence: float
+    slot: int = 0
     flush: ClassVar[bool] = True
 
 

@@ -45,7 +45,8 @@ def with_identity(serving: Serving, policy: object) -> Serving:
 
 
 def _stated_fingerprint(policy: object) -> str | None:
-    stated: object = policy.fingerprint if isinstance(policy, HasFingerprint) else None
+    owner = policy.__self__ if inspect.ismethod(policy) else policy
+    stated: object = owner.fingerprint if isinstance(owner, HasFingerprint) else None
     # The text of a method, or of a large array, would be the same for every checkpoint.
     if stated is None or (isinstance(stated, str) and stated):
         return stated

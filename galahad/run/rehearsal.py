@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from galahad.config.settings import RunConfig
 from galahad.policies.base import Policy
-from galahad.policies.queues import missing_methods, refuse_hidden_queue
-from galahad.policies.trial import Sample, Trial
+from galahad.policies.checks import Sample, check_batches, check_state
 from galahad.records.schema import Episode, Setup
 from galahad.run.calls import Query, checked_choice
 from galahad.run.relay import Ended
@@ -39,7 +38,7 @@ def check_queue(
             if observation := _first_observation(worker, 0, episode, setup):
                 yield functools.partial(_copy, observation, 1)
 
-    refuse_hidden_queue(policy, missing_methods(policy, needed), samples())
+    check_state(policy, needed, samples())
 
 
 def rehearse(
@@ -57,7 +56,7 @@ def rehearse(
             observation.instruction = sentence
             firsts.append(observation)
     samples = [functools.partial(_copy, each, mask) for mask, each in enumerate(firsts, 1)]
-    caveat = Trial(policy, slots, samples, checked_choice).caveat()
+    caveat = check_batches(policy, slots, samples, checked_choice)
     return caveat, {camera for each in firsts for camera in each.cameras_read}
 
 

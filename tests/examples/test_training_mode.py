@@ -1,11 +1,13 @@
 """A torch model is evaluated in eval mode, and handed back as it was."""
 
 import copy
+import functools
 import threading
 
 import pytest
 
 import galahad
+from galahad.errors import InputError
 from galahad.policies.process_state import eval_mode
 from tests.api.test_evaluate import FAKE, OPTIONS, traces
 
@@ -38,6 +40,66 @@ def test_a_model_in_training_gives_the_episodes_of_eval_mode_and_is_unchanged(tm
     assert [each.training for each in net.modules()] == [m.training for m in before.modules()]
     assert all(map(torch.equal, net.state_dict().values(), before.state_dict().values()))
     assert torch.equal(state, torch.get_rng_state())
+
+
+class Functional(torch.nn.Module):
+    """It calls no module, so torch never tells of it."""
+
+    def predict(self, observation=None):
+        return torch.nn.functional.dropout(torch.ones(10, 7), training=self.training)
+
+
+class Wrapper:
+    def __init__(self, model):
+        self.model = model
+
+    def act(self, observation):
+        return self.model.predict()
+
+
+class SlottedWrapper:
+    __slots__ = ("model",)
+    __init__, act = Wrapper.__init__, Wrapper.act
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        Wrapper,
+        SlottedWrapper,
+        lambda model: Wrapper(model).act,
+        lambda model: lambda seen: model.predict(),
+        lambda model: eval("lambda seen: model.predict()", {"model": model}),
+        lambda model: functools.partial(Functional.predict, model),
+    ],
+)
+def test_a_model_that_the_policy_holds_is_switched_though_it_is_never_called(form):
+    policy = form(model := Functional())
+    with eval_mode(policy):
+        assert getattr(policy, "act", policy)(None).eq(1).all()
+    assert model.training
+
+
+@pytest.mark.parametrize("layers_train", [True, False])
+def test_a_model_out_of_reach_that_runs_in_training_mode_is_refused(tmp_path, layers_train):
+    models = {"policy": Net()}
+    models["policy"].layers.train(layers_train)
+    with galahad.Evaluator(FAKE, tmp_path, **OPTIONS) as evaluator:
+        with pytest.raises(InputError, match=r"(?s)Net\.forward.*model\.eval\(\)"):
+            evaluator.run(lambda seen: models["policy"].act(seen))
+        assert models["policy"].layers.training == layers_train
+        models["policy"].eval()
+        assert evaluator.run(lambda seen: models["policy"].act(seen)).complete
+
+
+def test_a_module_in_training_may_itself_ask_for_an_evaluation():
+    class Trainer(torch.nn.Module):
+        def validate(self, net):
+            with eval_mode(print):
+                return net(torch.ones(2, 8)), net(torch.ones(2, 8)), self.training
+
+    first, second, still_trains = Trainer().validate(Net())
+    assert torch.equal(first, second) and still_trains
 
 
 def test_a_model_that_another_thread_trains_is_left_alone():

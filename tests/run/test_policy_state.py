@@ -1,5 +1,8 @@
 """State that a policy, a probe or a trigger keeps reaches no other episode, or is refused."""
 
+import re
+import textwrap
+
 import numpy as np
 import pytest
 
@@ -28,7 +31,9 @@ def add_option(folder, group, name, source):
     (folder / group / "own.yaml").write_text(f"_target_: own_{name.lower()}.{name}\n")
 
 
-class Resetting(Queued):
+class Resetting:
+    size, act = 1, Queued.act
+
     def reset(self, seed):
         self.queue = []
 
@@ -52,16 +57,87 @@ def closure(size):
         (closure(1), {"swap": "none"}, "def reset"),
         (closure(5), {}, "only 5 action.*def reset.*def notify"),
         (Flushing(), {"swap.queue": "drain"}, "def queued_actions"),
-        ("queued", {}, "def reset.*def notify"),
-        ("queued", {"executor.batch": 2}, "def reset.*def notify"),
+        ("queued", {}, "state_by_slot.*def notify"),
+        ("queued", {"executor.batch": 2}, "state_by_slot.*def notify"),
     ],
 )
 def test_a_queue_that_could_not_be_emptied_is_refused_before_the_run(
     run, tmp_path, policy, keys, line
 ):
-    with pytest.raises(InputError, match=rf"(?s){line}.*PolicyTraits\(stateless=True\)"):
+    with pytest.raises(InputError, match=rf"(?s){line}.*PolicyTraits\(stateless=True"):
         run(policy, keys)
     assert not list(tmp_path.rglob("manifest.json"))
+
+
+def mended(kind, refusal, way):
+    """An object of `kind` with the lines of the refusal's first or second way out."""
+    lines = re.findall(r"(?m)(?:^    .*\n)+", str(refusal.value))[way]
+    exec(textwrap.dedent(lines), members := {})
+    return type("Mended", (kind,), members)()
+
+
+class QueuedBySlot:
+    def __init__(self):
+        self.queues = {}
+
+    def act_batch(self, observations):
+        for each in observations:
+            if each.step == 0 or not self.queues[each.slot]:
+                self.queues[each.slot] = list(wander(each))
+        return [self.queues[each.slot].pop(0) for each in observations]
+
+
+@pytest.mark.parametrize("keys", [{}, {"executor.batch": 2}, {"swap.queue": "drain"}])
+def test_the_lines_that_a_refusal_prints_mend_a_queue_in_a_batch_too(run, keys):
+    keys = keys | {"task.trials": 2}
+    with pytest.raises(InputError) as refusal:
+        run(QueuedBySlot(), keys)
+    found, expected = run(mended(QueuedBySlot, refusal, 0), keys), run(wander, keys)
+    assert [files[0] for files in traces(found.folder)] == [
+        files[0] for files in traces(expected.folder)
+    ]
+
+
+class Stacking:
+    """It returns whole chunks from its last two frames, the first of which it repeats."""
+
+    def __init__(self):
+        self.queue = []
+
+    def act(self, observation):
+        self.queue.append(observation.image("agentview").mean() / 1000)
+        return wander(observation) + np.mean(self.queue[-2:])
+
+
+class Unseeded:
+    def act(self, observation):
+        return np.random.default_rng().uniform(-0.1, 0.1, (observation.chunk_size, 7))
+
+
+@pytest.mark.parametrize(("kind", "way"), [(Stacking, 0), (Unseeded, 1)])
+def test_whole_chunks_that_depend_on_the_last_episode_need_a_reset(run, kind, way):
+    with pytest.raises(InputError, match="def reset") as refusal:
+        run(kind(), {"swap": "none"})
+    assert run(mended(kind, refusal, way), {"swap": "none"}).complete
+
+
+def test_a_reset_that_takes_its_seed_by_name_gets_it(run):
+    class Gymlike(Flushing):
+        def reset(self, *, seed=None, options=None):
+            self.queue, self.seed = [], seed
+
+    (episode,) = Run(run(policy := Gymlike()).folder).manifest.plan
+    assert policy.seed == episode.policy_seed
+
+
+def test_a_method_has_the_fingerprint_of_its_object(run):
+    class Named:
+        fingerprint = "step-7"
+
+        def predict(self, observation):
+            return wander(observation)
+
+    assert "step-7" in Run(run(Named().predict).folder).manifest.setup.serving["weights"]
 
 
 def test_a_queue_that_is_declared_away_is_still_refused(run):
@@ -96,6 +172,7 @@ def test_a_batch_of_one_chunk_is_that_chunk(run):
     [
         ("reset", lambda self, task_description: None, "self, seed"),
         ("reset", lambda self: None, "self, seed"),
+        ("reset", lambda self, *, seed, task: None, "self, seed"),
         ("notify", lambda self: None, "self, event"),
         ("act", lambda self, image, sentence: None, "self, observation"),
     ],

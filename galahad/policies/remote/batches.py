@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from galahad.errors import FatalError, GalahadError
+from galahad.policies.adapting import as_choice
 from galahad.policies.base import EpisodeReport, Event, Finish, Policy, QueuesActions, Reports
-from galahad.policies.remote.session import RequestObservation, as_choice
+from galahad.policies.remote.session import RequestObservation
 from galahad.policies.slots import Gathering, act_together
 
 KEY = "--batch"

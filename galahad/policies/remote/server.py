@@ -23,7 +23,7 @@ from galahad.config.options import Closes
 from galahad.errors import GalahadError, InputError, Postponed, describe
 from galahad.policies.adapting import ActsInBatches, as_policy
 from galahad.policies.base import HasSlots, Policy, Serving, traits_of
-from galahad.policies.queues import missing_methods, refuse_hidden_queue
+from galahad.policies.checks import Sample, check_batches, check_state
 from galahad.policies.remote import codec
 from galahad.policies.remote.batches import KEY, Batches, Seat
 from galahad.policies.remote.client import API_KEY_ENV
@@ -36,10 +36,9 @@ from galahad.policies.remote.openpi import (
     PROMPT_KEY,
     STATE_KEY,
 )
-from galahad.policies.remote.session import NotInRequest, RequestObservation, Session, as_choice
+from galahad.policies.remote.session import NotInRequest, RequestObservation, Session
 from galahad.policies.serving import Forks
 from galahad.policies.slots import NO_BATCHES, refuse_missed_resets, slot_of, why_unslotted
-from galahad.policies.trial import Sample, Trial
 from galahad.sim.contract import Contract
 from galahad.sim.world import RobotState
 
@@ -78,7 +77,7 @@ class PolicyServer:
             self._rehearse(name, contract)
         samples = [functools.partial(self._sample, contract, prompt) for prompt in PROMPTS]
         player = slot_of(self._first, 0) if isinstance(self._first, HasSlots) else self._first
-        refuse_hidden_queue(player, missing_methods(player, ("reset", "notify")), samples)
+        check_state(player, ("reset", "notify"), samples)
         batching = {}
         if batch > 1:
             caveat = self._try_batches(name, samples, batch)
@@ -147,7 +146,7 @@ class PolicyServer:
             raise InputError(f"{KEY} {size} can't take effect, since policy={name} {reason}.")
         refuse_missed_resets(self._first, KEY)
         slots = [slot_of(self._first, slot) for slot in range(size)]
-        return Trial(self._first, slots, samples, as_choice, KEY).caveat()
+        return check_batches(self._first, slots, samples, key=KEY)
 
     def _sample(self, contract: Contract, prompt: str, slot: int, step: int) -> Any:
         request, steps = _made_up_request(contract, prompt), contract.max_steps

@@ -6,11 +6,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from galahad.errors import GalahadError
-from galahad.policies.adapting import as_array
+from galahad.policies.adapting import as_choice
 from galahad.policies.base import Event, Finish, Policy, QueuesActions, Refutation, Reports, Swap
 from galahad.policies.process_state import save_generators, seed_generators
 from galahad.policies.remote.openpi import CAMERA_KEYS, EXTENSION, PROMPT_KEY, STATE_KEY
-from galahad.policies.slots import addressed
 
 EVENTS = {event.__name__: event for event in (Swap, Refutation)}
 
@@ -75,11 +74,6 @@ class RequestObservation:
         if key not in self.request:
             raise GalahadError(f"The request has no {key!r}, only {list(self.request)}.")
         return self.request[key]
-
-
-def as_choice(reply: Any) -> np.ndarray | Finish:
-    """A copy, since a policy may write its next chunk into the same array."""
-    return reply if isinstance(reply, Finish) else as_array(reply)
 
 
 class Session:
@@ -156,7 +150,7 @@ class Session:
         return as_choice(self.policy.act(observation))
 
     def _notify(self, event: Event) -> None:
-        self.policy.notify(event if self._slot is None else addressed(event, self._slot))
+        self.policy.notify(event if self._slot is None else replace(event, slot=self._slot))
 
     def _reset(self, seed: int) -> None:
         self.end_episode()
