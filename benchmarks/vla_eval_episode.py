@@ -10,10 +10,8 @@ import site
 
 import numpy as np
 
-from galahad.bench.our_loop import OurLoop
-from galahad.bench.played import CLOCKS
-from galahad.bench.tables import spread
-from galahad.bench.workload import workers_on_one_core, workload
+from galahad.bench.comparison import spread, workers_on_one_core, workload
+from galahad.bench.loops import CLOCKS, OurLoop
 from galahad.experiment.plan import make_plan
 from galahad.records.schema import Episode
 from galahad.tasks.installation import import_libero_envs

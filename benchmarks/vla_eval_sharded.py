@@ -12,7 +12,7 @@ import tempfile
 import time
 
 from galahad.bench import stand_in
-from galahad.bench.throughput import BATCH, Runs
+from galahad.bench.throughput import BATCH, StandInRuns
 from galahad.tasks.installation import import_libero_envs
 
 
@@ -48,7 +48,7 @@ def play_shard(packages: str, config: dict, shard: int, shards: int) -> list[int
     return [episode["steps"] for task in result["tasks"] for episode in task["episodes"]]
 
 
-def their_seconds(packages: str, runs: Runs, shards: int) -> float:
+def their_seconds(packages: str, runs: StandInRuns, shards: int) -> float:
     processes, started = multiprocessing.get_context("spawn"), time.perf_counter()
     ports = processes.SimpleQueue()
     server = processes.Process(target=serve, args=(packages, ports), daemon=True)
@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=48)
     parser.add_argument("--steps", type=int, default=170)
     args = parser.parse_args()
-    runs = Runs("libero_object", args.episodes, args.steps)
+    runs = StandInRuns("libero_object", args.episodes, args.steps)
     theirs = their_seconds(args.packages, runs, args.shards)
     print(f"vla-eval, {args.shards} shards: {theirs:.0f} s", flush=True)
     ours = runs.play(BATCH, pixels=True)

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from galahad.bench.throughput import BATCH, Runs
+from galahad.bench.throughput import BATCH, StandInRuns
 from galahad.config.compose import compose
 from galahad.experiment.plan import make_plan
 from galahad.records.files import write_model
@@ -55,7 +55,7 @@ def resident_megabytes(pid: int) -> list[float]:
 
 def level(scratch: Path) -> None:
     """Batches of 16 over ten tasks. Short episodes make what each one leaves behind show most."""
-    overrides = Runs("libero_object", 500, 10).overrides(scratch, BATCH, False, "none")
+    overrides = StandInRuns("libero_object", 500, 10).overrides(scratch, BATCH, False, "none")
     process, rows = launch(*overrides, "repeats=5"), scratch / "run" / ROWS
 
     def time_at(mark: int) -> float:

@@ -13,12 +13,17 @@ from galahad.config.options import build
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.diagnosis.investigation import investigate
-from galahad.diagnosis.lab import Entry, Lab
-from galahad.diagnosis.page import render_page
-from galahad.diagnosis.player import Player
-from galahad.diagnosis.result import BUDGET_KEY, DEFAULT_BUDGET, RECORD, Diagnosis, overrides_of
+from galahad.diagnosis.playing import TrialWorker, WorkerTrialRunner
+from galahad.diagnosis.result import (
+    BUDGET_KEY,
+    DEFAULT_BUDGET,
+    RECORD,
+    Diagnosis,
+    overrides_of,
+    render_page,
+)
 from galahad.diagnosis.scenes import Scenes
-from galahad.diagnosis.subject import LiveSubject
+from galahad.diagnosis.search import PlayedTrial, TrialCache
 from galahad.errors import InputError, unknown
 from galahad.policies.adapting import AnyPolicy
 from galahad.policies.process_state import eval_mode
@@ -51,7 +56,7 @@ def diagnose(
             folder.mkdir(parents=True, exist_ok=True)
         in_memory = None if isinstance(policy, str) else policy
         with eval_mode(in_memory):
-            diagnosis = _conduct(scenes, in_memory, budget, folder)
+            diagnosis = _diagnose(scenes, in_memory, budget, folder)
         terminal.stdout.print(str(diagnosis))
         return diagnosis
 
@@ -70,31 +75,31 @@ def _take_budget(arguments: list[str]) -> tuple[int, list[str]]:
     return budget, others
 
 
-def _conduct(scenes: Scenes, in_memory: object, budget: int, folder: Path) -> Diagnosis:
+def _diagnose(scenes: Scenes, in_memory: object, budget: int, folder: Path) -> Diagnosis:
     config = scenes.config
-    make_player = functools.partial(Player, config)
-    with Pool(build(config.executor, "executor"), make_player, folder / "logs") as pool:
+    make_worker = functools.partial(TrialWorker, config)
+    with Pool(build(config.executor, "executor"), make_worker, folder / "logs") as pool:
         with terminal.stderr.status("Starting a worker and the policy"):
-            subject = LiveSubject(scenes, pool.line(0), in_memory)
+            runner = WorkerTrialRunner(scenes, pool.line(0), in_memory)
         # An object's own caveat is about pooling its runs, and here there are none.
-        for caveat in subject.facts.serving.caveats if in_memory is None else ():
+        for caveat in runner.facts.serving.caveats if in_memory is None else ():
             terminal.stdout.print(f"Note: {caveat}")
-        lab = Lab(subject, budget, functools.partial(_announce, config.env.keys()))
+        cache = TrialCache(runner, budget, functools.partial(_announce, config.env.keys()))
         diagnosis = Diagnosis(
             folder,
-            investigate(lab),
-            list(lab.log.values()),
+            investigate(cache),
+            list(cache.log.values()),
             [scenes.name(scene) for scene in range(len(scenes))],
             set(config.env),
-            lab.queries,
+            cache.queries,
             budget,
         )
         write_atomically(folder / RECORD, json.dumps(diagnosis.record(), indent=2) + "\n")
-        write_atomically(diagnosis.page, render_page(diagnosis, subject.look))
+        write_atomically(diagnosis.page, render_page(diagnosis, runner.look))
     return diagnosis
 
 
-def _announce(env_keys: Collection[str], lab: Lab, entry: Entry) -> None:
-    changes = " ".join(overrides_of(entry.mend, env_keys)) or "as given"
+def _announce(env_keys: Collection[str], cache: TrialCache, entry: PlayedTrial) -> None:
+    changes = " ".join(overrides_of(entry.fix, env_keys)) or "as given"
     outcome = entry.trial.stage or "error"
-    terminal.stderr.print(f"{lab.queries:5} queries  scene {entry.scene:<3}{outcome:12}{changes}")
+    terminal.stderr.print(f"{cache.queries:5} queries  scene {entry.scene:<3}{outcome:12}{changes}")

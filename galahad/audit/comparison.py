@@ -167,7 +167,7 @@ class _Comparison:
         return {name: mask for name, mask in masks.items() if mask.any()}
 
     def false(self) -> Values:
-        """Masks of the unexplained values that added noise doesn't move, or that are too far off."""
+        """Masks of the unexplained values that added noise doesn't move, or that are far off."""
         masks = {}
         for name, mask in self.unexplained().items():
             if name in self.flags:

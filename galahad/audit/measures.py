@@ -25,7 +25,7 @@ DETECTORS = own_options("detector")
 
 
 @dataclass(frozen=True)
-class Rules:
+class ScoringRules:
     """The part of a run's config that its scores depend on."""
 
     detector: dict[str, Any]

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from galahad.bench.played import peak_megabytes
+from galahad.bench.comparison import SETTLE_STEPS
+from galahad.bench.loops import peak_megabytes
 from galahad.bench.stand_in import CHUNK_SIZE, StandIn, sweep
-from galahad.bench.workload import SETTLE_STEPS
 from galahad.errors import GalahadError
 from galahad.sim.simulators import FastSimulator
 from galahad.tasks.catalog import select_tasks
@@ -44,7 +44,7 @@ class WholeRun:
 
 
 @dataclass(frozen=True)
-class Runs:
+class StandInRuns:
     """`episodes` over the first tasks of a suite that divide them evenly, at most ten."""
 
     suite: str
@@ -88,7 +88,7 @@ class Runs:
         return WholeRun(seconds, [list(map(int, line.split())) for line in calls], took)
 
 
-def batch_rows(runs: Runs) -> Iterator[tuple[str, ...]]:
+def batch_rows(runs: StandInRuns) -> Iterator[tuple[str, ...]]:
     yield "run", "whole command", "against the first", "mean batch while episodes remain"
     alone = runs.play(1)
     yield "batch 1, one worker, no pixels", f"{alone.seconds:.0f} s", "", ""
@@ -100,7 +100,7 @@ def batch_rows(runs: Runs) -> Iterator[tuple[str, ...]]:
         yield f"batch {BATCH}, {name}", f"{run.seconds:.0f} s", speed, filled
 
 
-def audit_rows(runs: Runs) -> Iterator[tuple[str, ...]]:
+def audit_rows(runs: StandInRuns) -> Iterator[tuple[str, ...]]:
     yield f"batch {BATCH}, no pixels", "whole command", "added"
     plain, audited = (runs.play(BATCH, audit=key).seconds for key in ("none", "sample"))
     yield "audit=none", f"{plain:.0f} s", ""

@@ -1,1 +1,1 @@
-"""`galahad diagnose`: find, by experiment, a mismatch between a policy and the way it is run."""
+"""`galahad doctor` and `galahad diagnose`: check the machine, a policy, and how it is run."""

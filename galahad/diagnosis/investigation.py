@@ -5,10 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from galahad.diagnosis.lab import AS_GIVEN, BudgetSpent, Lab, Mend, key_of
-from galahad.diagnosis.progress import LONG
-from galahad.diagnosis.search import SEARCH_SCENES, Search
-from galahad.diagnosis.trial import Trial
+from galahad.diagnosis.search import (
+    AS_GIVEN,
+    SEARCH_SCENES,
+    Fix,
+    FixSearch,
+    OutOfQueries,
+    TrialCache,
+    key_of,
+)
+from galahad.diagnosis.trial import LONG, TrialResult
 
 CLEARLY_SOUND, CLEARLY_NOT = 7, 2
 """The successes and the failures of the run as given, whichever come first."""
@@ -18,7 +24,7 @@ LEAST_SCENES = SEARCH_SCENES + LEAST_CONFIRMING_SCENES
 MOST_SCENES = MOST_SEARCH_SCENES + MOST_CONFIRMING_SCENES
 MOST_CONFIRMATIONS = 3
 
-# A sequential sign test. If a mend makes no difference, a scene on which only one side succeeds is
+# A sequential sign test. If a fix makes no difference, a scene on which only one side succeeds is
 # a fair coin, so the product of these factors ever reaches k with a chance of at most 1 / k
 # (Ville's inequality). The bars are 40, 80 and 160, which makes under 5 % for a whole diagnosis.
 WIN, LOSS, FIRST_BAR, HOPELESS = 1.9, 0.1, 40.0, 0.05
@@ -30,9 +36,11 @@ MOST_RESERVED = 0.6
 
 @dataclass
 class Confirmation:
-    mend: Mend
-    before: list[Trial] = field(default_factory=list)
-    after: list[Trial] = field(default_factory=list)
+    """The test of one fix against the run as given, on scenes that the search didn't use."""
+
+    fix: Fix
+    before: list[TrialResult] = field(default_factory=list)
+    after: list[TrialResult] = field(default_factory=list)
     """Both are on the same scenes."""
     holds: bool | None = None
     """None if the budget ran out first."""
@@ -40,8 +48,10 @@ class Confirmation:
 
 
 @dataclass
-class Findings:
-    first_look: dict[int, Trial] = field(default_factory=dict)
+class Investigation:
+    """What was played and concluded, before it is put in words."""
+
+    as_given: dict[int, TrialResult] = field(default_factory=dict)
     """The run as given, by scene."""
     confirmations: list[Confirmation] = field(default_factory=list)
     searched: bool = False
@@ -52,21 +62,22 @@ class Findings:
         return next((each for each in self.confirmations if each.holds), None)
 
 
-def investigate(lab: Lab) -> Findings:
-    findings, count = Findings(), lab.subject.scenes
+def investigate(cache: TrialCache) -> Investigation:
+    """Judge the run as given. If it often fails, search for a fix and confirm it."""
+    findings, count = Investigation(), cache.runner.scenes
     split = max(SEARCH_SCENES, count * MOST_SEARCH_SCENES // MOST_SCENES)
     try:
-        if not _is_clearly_sound(lab, range(split), findings.first_look):
+        if not _is_clearly_sound(cache, range(split), findings.as_given):
             findings.searched = True
-            _search_and_confirm(lab, findings, range(split), range(split, count))
-    except BudgetSpent:
+            _search_and_confirm(cache, findings, range(split), range(split, count))
+    except OutOfQueries:
         findings.out_of_budget = True
     return findings
 
 
-def _is_clearly_sound(lab: Lab, scenes: range, played: dict[int, Trial]) -> bool:
+def _is_clearly_sound(cache: TrialCache, scenes: range, played: dict[int, TrialResult]) -> bool:
     for scene in scenes:
-        played[scene] = lab.play(AS_GIVEN, scene, LONG)
+        played[scene] = cache.play(AS_GIVEN, scene, LONG)
         successes = sum(trial.succeeded for trial in played.values())
         if len(played) - successes == CLEARLY_NOT:
             return False
@@ -75,41 +86,46 @@ def _is_clearly_sound(lab: Lab, scenes: range, played: dict[int, Trial]) -> bool
     return True
 
 
-def _search_and_confirm(lab: Lab, findings: Findings, scenes: range, unseen: range) -> None:
-    lab.reserve = reserve = _cost_of_confirming(list(findings.first_look.values()), lab.budget)
-    search = Search(lab, findings.first_look, scenes)
-    for mend in islice(_distinct(search), MOST_CONFIRMATIONS):
-        lab.reserve, bar = 0, FIRST_BAR * 2 ** len(findings.confirmations)
-        findings.confirmations.append(confirmation := Confirmation(mend))
-        _confirm(lab, confirmation, unseen, bar)
+def _search_and_confirm(
+    cache: TrialCache, findings: Investigation, scenes: range, unseen: range
+) -> None:
+    cache.reserve = reserve = _cost_of_confirming(list(findings.as_given.values()), cache.budget)
+    search = FixSearch(cache, findings.as_given, scenes)
+    for fix in islice(_distinct(search), MOST_CONFIRMATIONS):
+        cache.reserve, bar = 0, FIRST_BAR * 2 ** len(findings.confirmations)
+        findings.confirmations.append(confirmation := Confirmation(fix))
+        _confirm(cache, confirmation, unseen, bar)
         if confirmation.holds:
             return
-        lab.reserve = reserve
-    lab.reserve = 0
+        cache.reserve = reserve
+    cache.reserve = 0
     findings.out_of_budget = not search.is_complete and (
         len(findings.confirmations) < MOST_CONFIRMATIONS
     )
     # Two failures began the search, but they may be the only two tasks that the policy fails.
     for scene in scenes:
-        lab.play(AS_GIVEN, scene, LONG)
+        cache.play(AS_GIVEN, scene, LONG)
 
 
-def _distinct(search: Search) -> Iterator[Mend]:
+def _distinct(search: FixSearch) -> Iterator[Fix]:
     seen = set()
-    for mend in search.finds():
-        if key_of(mend) not in seen:
-            seen.add(key_of(mend))
-            yield mend
+    for fix in search.finds():
+        if key_of(fix) not in seen:
+            seen.add(key_of(fix))
+            yield fix
 
 
-def _cost_of_confirming(played: Sequence[Trial], budget: int) -> int:
+def _cost_of_confirming(played: Sequence[TrialResult], budget: int) -> int:
     queries, steps = sum(each.queries for each in played), sum(len(each.actions) for each in played)
     one_scene = queries / len(played) + USUAL_STEPS * queries / max(steps, queries, 1)
     return round(min((LEAST_CONFIRMING_SCENES + 3) * one_scene, MOST_RESERVED * budget))
 
 
-def _confirm(lab: Lab, confirmation: Confirmation, scenes: range, bar: float) -> None:
-    """Each side is played by a policy that was set up for it, as in a run."""
+def _confirm(cache: TrialCache, confirmation: Confirmation, scenes: range, bar: float) -> None:
+    """Play both sides until the sign test reaches `bar` or can't. Fills in `confirmation`.
+
+    Each side is played by a policy that was set up for it, as in a run.
+    """
     evidence, played = 1.0, 0
     while evidence < bar:
         needed = _wins_needed(evidence, bar)
@@ -118,17 +134,17 @@ def _confirm(lab: Lab, confirmation: Confirmation, scenes: range, bar: float) ->
             confirmation.holds = False
             return
         batch = scenes[played : played + needed]
-        before = [lab.play(AS_GIVEN, scene, LONG) for scene in batch]
-        confirmation.refusal = lab.subject.reload(confirmation.mend)
+        before = [cache.play(AS_GIVEN, scene, LONG) for scene in batch]
+        confirmation.refusal = cache.runner.reload(confirmation.fix)
         if confirmation.refusal is None:
             for scene, trial in zip(batch, before, strict=True):
-                confirmation.after.append(after := lab.play(confirmation.mend, scene, LONG))
+                confirmation.after.append(after := cache.play(confirmation.fix, scene, LONG))
                 confirmation.before.append(trial)
                 if after.succeeded != trial.succeeded:
                     evidence *= WIN if after.succeeded else LOSS
         played = len(scenes) if confirmation.refusal else played + needed
         if evidence < bar:
-            lab.subject.reload(AS_GIVEN)
+            cache.runner.reload(AS_GIVEN)
     confirmation.holds = True
 
 

@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +14,23 @@ from galahad.config.settings import RunConfig
 from galahad.diagnosis.machine_check import Finding
 from galahad.errors import GalahadError, InputError
 from galahad.experiment.plan import plan_of
-from galahad.experiment.schedules import Progress
+from galahad.experiment.probe import Probe
 from galahad.experiment.suites import suite_of
-from galahad.policies.base import Finish, Reports, traits_of
-from galahad.policies.process_state import eval_mode, seed_generators
+from galahad.policies.base import Event, Finish, Policy, traits_of
+from galahad.policies.process_state import eval_mode
 from galahad.policies.serving import state_as_sent
 from galahad.records.schema import Episode
-from galahad.run.calls import checked_chunk, is_unusable
+from galahad.run.calls import Answer, Asking, checked_chunk, is_unusable
 from galahad.run.loading import prepare_policy
-from galahad.sim.observation import LiveObservation
-from galahad.sim.world import CAMERAS, start_episode
+from galahad.run.rollout import Rollout, RolloutParts
+from galahad.sim.observation import LiveObservation, Observation, altered
+from galahad.sim.world import CAMERAS
 from galahad.workers.local import LocalExecutor
 from galahad.workers.pool import Pool
 
 AXES = ("x", "y", "z", "rx", "ry", "rz", "gripper")
 OTHER_SENTENCE = "move away from everything"
+CHECKED = Finish(None, "checked")
 NOISY_SAMPLES = 4
 LONGER_LOOK = 30  # Steps.
 NOISE_MARGIN = 1.5
@@ -37,6 +40,7 @@ USUAL_LIMIT = 1.5
 
 
 def check_policy(config: RunConfig, folder: Path, query: bool) -> Iterator[Finding]:
+    """The findings on the run's first episode. Without `query`, the policy is asked nothing."""
     plan = plan_of(config)
     make_check = functools.partial(PolicyCheck, plan.config, plan.episodes[0])
     with Pool(LocalExecutor(), make_check, folder / "logs") as pool:
@@ -49,65 +53,37 @@ def check_policy(config: RunConfig, folder: Path, query: bool) -> Iterator[Findi
             yield Finding("FAILED", "policy", f"{error} The log is in {folder / 'logs'}.")
 
 
-class OneCameraBlack(LiveObservation):
-    black: str | None = None
-    cameras_read: frozenset[str] = frozenset()
-
-    def image(self, camera: str) -> np.ndarray:
-        self.cameras_read |= {camera}
-        return super().image(camera) * (camera != self.black)
-
-    def rgb(self, camera: str, size: int) -> np.ndarray:
-        self.cameras_read |= {camera}
-        return super().rgb(camera, size) * (camera != self.black)
-
-
 class PolicyCheck:
-    """Hosted by a worker, as in a run."""
+    """The checks of one policy on one episode. A worker hosts it, as in a run."""
 
     def __init__(self, config: RunConfig, episode: Episode) -> None:
         contract = build(config.env, "env")
         self._policy, self._serving = prepare_policy(config, contract)
-        self._contract = contract.for_policy(self._serving.chunk_size)
+        self._config, self._episode = config, episode
+        self._parts = RolloutParts.of(config, traits_of(self._policy), self._serving.chunk_size)
         self._entry = contract.record(
             episode.suite,
             self._serving.chunk_size,
             set(config.env_overridden),
             bool(config.task.folder),
         )
-        self._episode, self._probe = episode, build(config.probe, "probe")
-        self._traits = traits_of(self._policy)
-        self._first, self._second = _sentences(config, episode)
         self._world = build(config.sim, "sim").open(suite_of(config).load(episode.task))
         self._cameras_read: set[str] = set()
-        start_episode(self._world, episode)
 
     def inputs(self, folder: Path) -> list[Finding]:
-        """Save the images in `folder`, and describe all else that the policy gets."""
+        """Save the first query's images in `folder`, and describe all else that it carries."""
         episode, entry = self._episode, self._entry
         values = ", ".join(
             f"{key}={entry['values'][key]} (from the {entry['sources'][key]})"
             for key in ("chunk_size", "max_steps", "language")
         )
-        observation = self._observe(self._first)
-        findings = [
+        return [
             Finding("", "contract", f"{entry['name']} {entry['hash']:.12}: {values}"),
             *(Finding("", "serving", line) for line in self._serving.log),
             *(Finding("warning", "serving", line) for line in self._serving.caveats),
             Finding("", "scene", f"{episode.suite}/{episode.task}, trial {episode.trial}"),
-            Finding("", "prompt", repr(self._first)),
-            Finding("", "state", self._describe_state(observation)),
+            *self._read_first_query(lambda observation: list(self._describe(observation, folder))),
         ]
-        cameras = self._serving.record.get("cameras")
-        for camera in CAMERAS:
-            if isinstance(cameras, dict) and not cameras.get(camera):
-                findings.append(Finding("", camera, "not sent"))
-                continue
-            image, path = observation.image(camera), folder / f"{camera}.png"
-            Image.fromarray(image).save(path)
-            text = f"{path}: {len(image)} x {len(image)}, values {image.min()} to {image.max()}"
-            findings.append(Finding("" if np.ptp(image) else "warning", camera, text))
-        return findings
 
     def answers(self) -> list[Finding]:
         """Begin the same episode again and again, with one input changed at a time."""
@@ -115,13 +91,15 @@ class PolicyCheck:
             return self._answers()
 
     def _answers(self) -> list[Finding]:
-        first, second = self._first, self._second
+        first = self._read_first_query(lambda observation: observation.instruction)
+        sentences = (self._episode.instruction_A, self._episode.instruction_B, OTHER_SENTENCE)
+        second = next(each for each in sentences if each and each != first)
         usual = [self._chunk(first), self._chunk(first)]
         if not len(usual[0]):
             return [Finding("warning", "actions", "The policy finished without one action.")]
         findings = list(self._judge(usual[0]))
         samples = 1 if np.array_equal(usual[0], usual[1]) else NOISY_SAMPLES
-        if samples > 1 and self._traits.reproducible:
+        if samples > 1 and self._parts.traits.reproducible:
             text = "Two queries with one seed gave different actions. Is all randomness seeded?"
             findings.append(Finding("warning", "seed", text))
         changes = {
@@ -130,7 +108,10 @@ class PolicyCheck:
         }
         effects: dict[str, str] = {}
         # Many policies begin every task alike, so the first chunk can only show that one matters.
-        for steps in (self._contract.chunk_size, LONGER_LOOK):
+        chunk_size = self._parts.contract.chunk_size
+        assert chunk_size is not None
+        longer = min(LONGER_LOOK, self._episode.max_steps)
+        for steps in (chunk_size, longer):
             usual += [self._chunk(first, steps=steps) for _ in range(samples - len(usual))]
             noise = np.mean([_distance(*pair) for pair in itertools.combinations(usual, 2)] or [0])
             for topic, (change, sentence, black) in changes.items():
@@ -144,7 +125,7 @@ class PolicyCheck:
                         f"moves them by {noise:.3g}."
                     )
             unread = CAMERAS.keys() - self._cameras_read if effects.keys() & CAMERAS else set()
-            if changes.keys() <= effects.keys() | unread or steps >= LONGER_LOOK:
+            if changes.keys() <= effects.keys() | unread or steps >= longer:
                 break
             usual = []
         return findings + [
@@ -161,67 +142,64 @@ class PolicyCheck:
             return Finding("warning", topic, text)
         if topic not in self._cameras_read:
             text = f"The policy didn't read the {topic} image in the first {steps} steps."
-        return Finding("" if sees or self._traits.privileged else "warning", topic, text)
+        return Finding("" if sees or self._parts.traits.privileged else "warning", topic, text)
 
     def close(self) -> None:
         if isinstance(self._policy, Closes):
             self._policy.close()
 
-    def _describe_state(self, observation: LiveObservation) -> str:
+    def _describe(self, observation: Observation, folder: Path) -> Iterator[Finding]:
+        yield Finding("", "prompt", repr(observation.instruction))
         state = state_as_sent(self._policy, self._serving.record, observation)
-        return "not sent" if state is None else " ".join(f"{value:.4f}" for value in state)
+        text = "not sent" if state is None else " ".join(f"{value:.4f}" for value in state)
+        yield Finding("", "state", text)
+        cameras = self._serving.record.get("cameras")
+        for camera in CAMERAS:
+            if isinstance(cameras, dict) and not cameras.get(camera):
+                yield Finding("", camera, "not sent")
+                continue
+            image, path = observation.image(camera), folder / f"{camera}.png"
+            Image.fromarray(image).save(path)
+            text = f"{path}: {len(image)} x {len(image)}, values {image.min()} to {image.max()}"
+            yield Finding("" if np.ptp(image) else "warning", camera, text)
 
-    def _observe(self, instruction: str) -> OneCameraBlack:
-        return OneCameraBlack(
-            instruction,
-            0,
-            self._contract.chunk_size,
-            self._episode.max_steps,
-            self._world,
-            self._world.snapshot(),
-            self._contract,
-            self._traits.privileged,
-            self._probe.alter_image,
-        )
+    def _read_first_query[Value](self, read: Callable[[Observation], Value]) -> Value:
+        """Apply `read` to the first observation of the run's own episode. No policy is asked."""
+        reader = _Reader(read)
+        one_step = self._episode.model_copy(update={"max_steps": 1})
+        self._play(Rollout(self._parts.renewed(self._config), one_step), reader)
+        return reader.value
 
     def _chunk(self, instruction: str, black: str | None = None, steps: int = 0) -> np.ndarray:
-        """The policy's own first actions in a new episode: one chunk, or at least `steps`."""
-        size = self._contract.chunk_size
-        actions = np.empty((0, self._contract.action_size))
-        wanted, taken = max(steps, size), 0
-        seed_generators(self._episode.policy_seed)
-        self._policy.reset(self._episode.policy_seed)
-        while len(actions) < wanted:
-            if len(actions) - taken >= size:  # A policy with a queue hands a chunk over in pieces.
-                for action in self._as_sent(actions[taken:]):
-                    self._world.step(action)
-                taken = len(actions)
-            observation = self._observe(instruction)
-            observation.black, observation.step = black, len(actions)
-            reply = self._policy.act(observation)
-            self._cameras_read |= observation.cameras_read
-            if isinstance(reply, Finish):
-                break
-            actions = np.concatenate([actions, checked_chunk(reply, actions.shape[1])[:size]])
-            if is_unusable(actions):
-                raise GalahadError("The policy returned an action with NaN or infinity in it.")
-        if isinstance(self._policy, Reports):
-            self._policy.end_episode()
-        if taken:
-            start_episode(self._world, self._episode)
-        return actions[:wanted]
+        """The policy's own first actions, in the episode with this one instruction and no turn.
 
-    def _as_sent(self, actions: np.ndarray) -> np.ndarray:
-        return actions if self._traits.libero_actions else self._contract.to_simulator(actions)
+        They are one chunk, or `steps` if that is more. The camera `black` shows nothing.
+        """
+        parts = self._parts.renewed(self._config)
+        blackout = _Blackout(parts.probe, self._episode.policy_seed, black)
+        plain = {"instruction_A": instruction, "new_goal": None, "earlier_turns": ()}
+        rollout = _FirstActions(
+            replace(parts, probe=blackout), self._episode.model_copy(update=plain), steps
+        )
+        self._play(rollout, self._policy)
+        self._cameras_read |= blackout.cameras_read
+        if is_unusable(rollout.actions):
+            raise GalahadError("The policy returned an action with NaN or infinity in it.")
+        return rollout.actions
+
+    def _play(self, rollout: Rollout, policy: Policy) -> None:
+        if error := rollout.run(policy, lambda: self._world).meta.error:
+            raise GalahadError(error)
 
     def _judge(self, actions: np.ndarray) -> Iterator[Finding]:
-        """`actions` are the policy's own, before the contract converts them."""
-        sent = self._as_sent(actions)
+        """Describe the policy's own actions, and warn of a wrong scale or gripper convention."""
+        contract = self._parts.contract
+        sent = actions if self._parts.traits.libero_actions else contract.to_simulator(actions)
         shown = np.column_stack([sent[:, :-1], actions[:, -1]])
         ranges = zip(AXES, shown.min(0), shown.max(0), strict=True)
         text = ", ".join(f"{axis} {low:.3f} to {high:.3f}" for axis, low, high in ranges)
         yield Finding("", "actions", f"The first {len(actions)}: {text}")
-        if self._contract.control == "delta" and np.abs(shown).max() > USUAL_LIMIT:
+        if contract.control == "delta" and np.abs(shown).max() > USUAL_LIMIT:
             text = "LIBERO clips actions to between -1 and 1. Check the normalizer."
             yield Finding("warning", "actions", text)
         if (sent[:, -1] > 0).all():
@@ -229,13 +207,52 @@ class PolicyCheck:
             yield Finding("warning", "gripper", text)
 
 
-def _sentences(config: RunConfig, episode: Episode) -> tuple[str, str]:
-    """What the episode's first query carries, and another sentence to try in its place."""
-    old, new = episode.instruction_A, episode.instruction_B
-    if not new or new == old:
-        return old, OTHER_SENTENCE
-    at_once = build(config.swap.schedule, "swap").fires(Progress(0, None, False))
-    return (new, old) if at_once and episode.sends == "new" else (old, new)
+class _Reader[Value]:
+    """Stands in for the policy, and keeps what `read` makes of an observation."""
+
+    def __init__(self, read: Callable[[Observation], Value]) -> None:
+        self._read = read
+
+    def reset(self, seed: int) -> None:
+        pass
+
+    def notify(self, event: Event) -> None:
+        pass
+
+    def act(self, observation: Observation) -> Finish:
+        self.value = self._read(observation)
+        return CHECKED
+
+
+class _FirstActions(Rollout):
+    """Ends as soon as the policy has given one chunk of actions, or `steps` if that is more."""
+
+    def __init__(self, parts: RolloutParts, episode: Episode, steps: int) -> None:
+        super().__init__(parts, episode)
+        self._wanted = max(steps, parts.contract.chunk_size or 0)
+        self.actions = np.empty((0, parts.contract.action_size))
+        """As the policy gave them, before the contract converts them."""
+
+    def query(self, observation: LiveObservation) -> Asking[Answer]:
+        answer = yield from super().query(observation)
+        if isinstance(answer.choice, Finish):
+            return answer
+        chunk = checked_chunk(answer.choice, self.actions.shape[1])[: observation.chunk_size]
+        self.actions = np.concatenate([self.actions, chunk])[: self._wanted]
+        return answer if len(self.actions) < self._wanted else Answer(CHECKED, fresh=True)
+
+
+class _Blackout(Probe):
+    """The run's own probe on the images, then one camera made black. It notes which are read."""
+
+    def __init__(self, probe: Probe, policy_seed: int, black: str | None) -> None:
+        self._probe, self._policy_seed, self._black = probe, policy_seed, black
+        self.cameras_read: set[str] = set()
+
+    def alter_image(self, image: np.ndarray, seed: int, step: int, camera: str) -> np.ndarray:
+        self.cameras_read.add(camera)
+        image = altered(self._probe.alter_image, image, self._policy_seed, step=step, camera=camera)
+        return image * (camera != self._black)
 
 
 def _distance(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,23 +1,31 @@
-"""What a diagnosis found, and the words for it."""
+"""What a diagnosis found, in words, as diagnosis.json and as a page that needs no network."""
 
+import base64
+import io
 import json
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import jinja2
+import numpy as np
+from PIL import Image
+
 from galahad.analysis.stages import usual_stall
 from galahad.analysis.stats import Rate, rate_over
 from galahad.analysis.table import interval_text, left_out_text, percent, printable
-from galahad.diagnosis.investigation import LEAST_CONFIRMING_SCENES, Findings
-from galahad.diagnosis.lab import Entry, Mend, key_of, values_of
-from galahad.diagnosis.progress import LONG
-from galahad.diagnosis.trial import Trial
+from galahad.diagnosis.investigation import LEAST_CONFIRMING_SCENES, Investigation
+from galahad.diagnosis.search import AS_GIVEN, Fix, PlayedTrial, key_of, values_of
+from galahad.diagnosis.trial import LONG, FirstInputs, TrialResult
 
 BUDGET_KEY, DEFAULT_BUDGET = "diagnose.budget", 3000
 PAGE, RECORD = "diagnosis.html", "diagnosis.json"
 SOUND_RATE = 0.5
+
+AXES = ("x", "y", "z", "rx", "ry", "rz", "gripper")
+CHART_WIDTH, CHART_HEIGHT = 300, 60
 
 
 @dataclass(frozen=True)
@@ -25,8 +33,8 @@ class Diagnosis:
     """`print` it for the command's words."""
 
     folder: Path
-    findings: Findings
-    entries: Sequence[Entry]
+    findings: Investigation
+    entries: Sequence[PlayedTrial]
     """Every episode that was played to its end, in order."""
     scene_names: Sequence[str]
     env_keys: Collection[str]
@@ -37,7 +45,7 @@ class Diagnosis:
     def overrides(self) -> list[str]:
         """To add to the run's own. Empty unless they were confirmed."""
         confirmed = self.findings.confirmed
-        return overrides_of(confirmed.mend, self.env_keys) if confirmed else []
+        return overrides_of(confirmed.fix, self.env_keys) if confirmed else []
 
     @property
     def sound(self) -> bool:
@@ -63,7 +71,7 @@ class Diagnosis:
 
     def headline(self) -> str:
         if confirmed := self.findings.confirmed:
-            topics = " and ".join(dict.fromkeys(each.topic for each in confirmed.mend))
+            topics = " and ".join(dict.fromkeys(each.topic for each in confirmed.fix))
             return f"The policy and the run disagree about {topics}."
         if self.sound:
             more = ", and nothing that was tried helps" if self.findings.searched else ""
@@ -101,7 +109,7 @@ class Diagnosis:
             "out_of_budget": self.findings.out_of_budget,
             "episodes": [
                 {
-                    "overrides": overrides_of(each.mend, self.env_keys),
+                    "overrides": overrides_of(each.fix, self.env_keys),
                     "scene": self.scene_names[each.scene],
                     "stage_reached": each.trial.stage,
                     "error": each.trial.error,
@@ -114,9 +122,9 @@ class Diagnosis:
         }
 
     @property
-    def _as_given(self) -> list[Trial]:
+    def _as_given(self) -> list[TrialResult]:
         confirmed = self.findings.confirmed
-        return confirmed.before if confirmed else [e.trial for e in self.entries if not e.mend]
+        return confirmed.before if confirmed else [e.trial for e in self.entries if not e.fix]
 
     @property
     def _mostly_errs(self) -> bool:
@@ -139,7 +147,7 @@ class Diagnosis:
         if findings.confirmed:
             return
         for each in findings.confirmations:
-            changes = " ".join(overrides_of(each.mend, self.env_keys))
+            changes = " ".join(overrides_of(each.fix, self.env_keys))
             if each.refusal:
                 yield f"{changes} did well in the search, but a run refuses it: {each.refusal}"
             elif each.holds is None:
@@ -150,7 +158,7 @@ class Diagnosis:
             yield "No contract mends wrong weights or statistics, or a task that it never learned."
 
     def _cost(self) -> str:
-        changes = len({key_of(each.mend) for each in self.entries if each.mend})
+        changes = len({key_of(each.fix) for each in self.entries if each.fix})
         return (
             f"It tried {changes} change(s) in {len(self.entries)} episodes, with {self.queries:,} "
             f"of {self.budget:,} queries. An episode in a rate was given up after {LONG.steps} "
@@ -158,7 +166,7 @@ class Diagnosis:
         )
 
 
-def overrides_of(mend: Mend, env_keys: Collection[str]) -> list[str]:
+def overrides_of(fix: Fix, env_keys: Collection[str]) -> list[str]:
     """Hydra wants a + before a key that isn't among the run's `env_keys`."""
 
     def written(value: Any) -> str:
@@ -167,11 +175,11 @@ def overrides_of(mend: Mend, env_keys: Collection[str]) -> list[str]:
 
     return [
         f"{'' if key in env_keys else '+'}env.{key}={written(value)}"
-        for key, value in values_of(mend).items()
+        for key, value in values_of(fix).items()
     ]
 
 
-def _rate(trials: Sequence[Trial]) -> Rate:
+def _rate(trials: Sequence[TrialResult]) -> Rate:
     tried = ("error" if each.error else (n, each.succeeded) for n, each in enumerate(trials))
     return rate_over(tried, clustered=False)
 
@@ -181,3 +189,81 @@ def _in_words(rate: Rate) -> str:
         return f"no rate, since all {rate.n_left_out} episodes ended in an error."
     basis = "; ".join(filter(None, [f"95% interval {interval_text(rate)}", left_out_text(rate)]))
     return f"{rate.k} of {rate.n} succeeded ({percent(rate.k / rate.n)}%; {basis})."
+
+
+@dataclass(frozen=True)
+class ActionChart:
+    name: str
+    low: float
+    high: float
+    points: str
+
+
+@dataclass(frozen=True)
+class TrialPanel:
+    title: str
+    trial: TrialResult
+    sight: FirstInputs
+    charts: list[ActionChart]
+
+
+def render_page(diagnosis: Diagnosis, look: Callable[[Fix, int], FirstInputs]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["png"] = _png
+    fixes = {"As given": AS_GIVEN}
+    if confirmed := diagnosis.findings.confirmed:
+        fixes["With the overrides"] = confirmed.fix
+    played = {(key_of(each.fix), each.scene): each.trial for each in diagnosis.entries}
+    scene = _typical_scene(diagnosis, [key_of(fix) for fix in fixes.values()], played)
+    trials = {title: played.get((key_of(fix), scene)) for title, fix in fixes.items()}
+    shown = [
+        TrialPanel(title, trial, look(fixes[title], scene), _charts(trial.actions))
+        for title, trial in trials.items()
+        if trial is not None
+    ]
+    return environment.get_template("page.html").render(
+        diagnosis=diagnosis,
+        scene=diagnosis.scene_names[scene],
+        shown=shown,
+        episodes=diagnosis.record()["episodes"],
+        width=CHART_WIDTH,
+        height=CHART_HEIGHT,
+    )
+
+
+def _typical_scene[Key](
+    diagnosis: Diagnosis, keys: list[Key], played: dict[tuple[Key, int], TrialResult]
+) -> int:
+    """The first on which the outcomes are the ones that the headline speaks of."""
+    wanted = [diagnosis.sound, True][: len(keys)]
+    for scene in range(len(diagnosis.scene_names)):
+        trials = [played.get((key, scene)) for key in keys]
+        if [trial and trial.succeeded for trial in trials] == wanted:
+            return scene
+    return 0
+
+
+def _charts(actions: np.ndarray) -> list[ActionChart]:
+    """On a scale of at least 1, so that actions which are too small look it."""
+    if not len(actions):
+        return []
+    charts = []
+    for name, values in zip(AXES, actions.T, strict=True):
+        limit = max(1.0, float(np.abs(values).max()))
+        across = np.linspace(0, CHART_WIDTH, len(values))
+        down = CHART_HEIGHT / 2 * (1 - 0.92 * values / limit)
+        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, down, strict=True))
+        charts.append(ActionChart(name, float(values.min()), float(values.max()), points))
+    return charts
+
+
+def _png(image: np.ndarray) -> str:
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "PNG")
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()

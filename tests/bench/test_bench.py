@@ -3,15 +3,15 @@ import dataclasses
 import numpy as np
 import pytest
 
-from galahad.bench import tables
-from galahad.bench.played import Played, largest_differences
-from galahad.bench.rounds import Round
+from galahad.bench import comparison
+from galahad.bench.comparison import BenchRound
+from galahad.bench.loops import TimedEpisode, largest_differences
 from galahad.bench.throughput import WholeRun
 from tests.command import galahad, galahad_here
 
 
 def played(seconds=1.0, **arrays):
-    return Played(seconds, seconds / 2, 100, arrays, floor_seconds=seconds / 20)
+    return TimedEpisode(seconds, seconds / 2, 100, arrays, floor_seconds=seconds / 20)
 
 
 def test_differences_pair_each_frame_with_its_step_and_do_not_wrap():
@@ -28,15 +28,15 @@ def test_an_episode_of_another_length_is_no_match():
 
 def test_ratios_are_taken_within_a_round_and_any_difference_shows():
     exact = {"states": 0.0, "observations": 0.0, "pixels": 0.0}
-    one = Round(played(30), played(3), played(2), played(1), played(20), 1, 2, [exact])
+    one = BenchRound(played(30), played(3), played(2), played(1), played(20), 1, 2, [exact])
     slow = dataclasses.replace(
         one, stock=played(80), ours=played(4), differences=[{"states": np.nan}]
     )
-    rows = tables.speed_table([one, slow])
+    rows = comparison.speed_table([one, slow])
     assert rows[1][1:4] == ("55.00 s", "3.00 s", "17.5x (15.0-20.0)")
     assert rows[2][3] == "13.0x (10.0-16.0)"
-    assert not any(tables.differences([one]).values())
-    assert any(tables.differences([one, slow]).values())
+    assert not any(comparison.differences([one]).values())
+    assert any(comparison.differences([one, slow]).values())
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import functools
 
 import numpy as np
 
-from galahad.bench.our_loop import OurLoop
-from galahad.bench.workload import workload
+from galahad.bench.comparison import workload
+from galahad.bench.loops import OurLoop
 from galahad.experiment.plan import make_plan
 from galahad.sim.world import CAMERAS, RobotState
 from galahad.tasks.installation import import_libero_envs

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.simulator
 LAPS = """
 import sys
 import numpy as np
-from galahad.bench.played import peak_megabytes
+from galahad.bench.loops import peak_megabytes
 from galahad.sim import simulators
 from galahad.tasks.catalog import find_task
 

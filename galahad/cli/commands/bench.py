@@ -47,7 +47,9 @@ def run(args: argparse.Namespace) -> int:
 def _whole_runs(args: argparse.Namespace) -> int:
     from galahad.bench import stand_in, throughput
 
-    runs = throughput.Runs(args.suite, args.episodes or (500 if args.audit else 48), args.steps)
+    runs = throughput.StandInRuns(
+        args.suite, args.episodes or (500 if args.audit else 48), args.steps
+    )
     terminal.stdout.print(
         f"{runs.episodes} episodes of {runs.steps} steps over {len(runs.tasks)} tasks of "
         f"{runs.suite}, in chunks of {stand_in.CHUNK_SIZE}, on {os.cpu_count()} cores.\n"
@@ -64,9 +66,8 @@ def _whole_runs(args: argparse.Namespace) -> int:
 
 
 def _compare(args: argparse.Namespace) -> int:
-    from galahad.bench import tables
-    from galahad.bench.rounds import play_rounds
-    from galahad.bench.workload import SETTLE_STEPS, workers_on_one_core
+    from galahad.bench import comparison
+    from galahad.bench.comparison import SETTLE_STEPS, play_rounds, workers_on_one_core
     from galahad.tasks.catalog import find_task
 
     task = find_task(args.suite, args.task)
@@ -77,9 +78,9 @@ def _compare(args: argparse.Namespace) -> int:
         f"{task.suite}, {task.name}: reset, {SETTLE_STEPS} steps of settling and {args.steps} "
         f"steps.\nOne core, {args.clock} time; median (least-most) of {args.rounds} rounds.\n"
     )
-    _print(tables.speed_table(rounds), args.markdown)
-    _print(tables.footprint_table(rounds), args.markdown)
-    differences = tables.differences(rounds)
+    _print(comparison.speed_table(rounds), args.markdown)
+    _print(comparison.footprint_table(rounds), args.markdown)
+    differences = comparison.differences(rounds)
     listed = ", ".join(f"{kind} {value:g}" for kind, value in differences.items())
     terminal.stdout.print(f"Largest difference from the stock loop: {listed}.")
     if any(differences.values()):
@@ -89,8 +90,7 @@ def _compare(args: argparse.Namespace) -> int:
 
 
 def _level(args: argparse.Namespace) -> int:
-    from galahad.bench.level import LAPS, play_laps
-    from galahad.bench.workload import workers_on_one_core
+    from galahad.bench.comparison import LAPS, play_laps, workers_on_one_core
 
     with workers_on_one_core() as start, terminal.progress_bar() as progress:
         laps = play_laps(start, args.suite, args.steps, args.clock)
@@ -103,10 +103,10 @@ def _level(args: argparse.Namespace) -> int:
 
 
 def _print(rows: list[tuple[str, ...]], markdown: bool) -> None:
-    from galahad.bench import tables
+    from galahad.bench import comparison
 
     if markdown:
-        terminal.stdout.print(tables.markdown(rows), end="\n\n")
+        terminal.stdout.print(comparison.markdown(rows), end="\n\n")
         return
     table = terminal.table(*rows[0])
     for row in rows[1:]:

@@ -5,8 +5,10 @@ import pytest
 from PIL import Image
 
 from galahad.config.compose import compose
+from galahad.config.settings import SwapConfig
 from galahad.diagnosis import policy_check
 from galahad.diagnosis.machine_check import check_libero, check_mujoco
+from galahad.errors import GalahadError
 from galahad.experiment.plan import make_plan
 from galahad.policies.base import Serving
 from galahad.policies.scripted.pickers import Obedient
@@ -121,3 +123,49 @@ def test_the_command_saves_and_prints_what_the_server_got(tmp_path):
     assert " ".join(f"{value:.4f}" for value in query.state) in printed
     assert "Actions change with the instruction" in printed
     assert "Actions don't change with the wrist image" in printed
+
+
+class Shy:
+    """The schedule of docs/extending.md, which reads a distance and keeps a count."""
+
+    sends, needs_A = "new", True
+
+    def __init__(self, steps):
+        self.steps, self.near = steps, 0
+
+    def fires(self, progress):
+        self.near += progress.distance_to_A < 0.05
+        return self.near >= self.steps
+
+
+@pytest.mark.parametrize(("steps", "told"), [(5, "instruction_A"), (0, "instruction_B")])
+def test_a_users_schedule_decides_the_first_prompt(config, steps, told, tmp_path):
+    swap = SwapConfig(queue="flush", _target_=f"{__name__}.Shy", steps=steps)
+    shy, episode = config.model_copy(update={"swap": swap}), make_plan(config)[0]
+    checked = policy_check.PolicyCheck(shy, episode)
+    shown = {finding.topic: finding.text for finding in checked.inputs(tmp_path)}
+    assert shown["prompt"] == repr(getattr(episode, told))
+    assert "instruction" in {each.topic for each in checked.answers() if each.level == "ok"}
+
+
+def test_the_policy_gets_the_seed_and_the_budget_of_the_runs_episode(config):
+    seen = set()
+
+    class Notes(Attends):
+        def act(self, observation):
+            seen.add((observation.seed, observation.max_steps))
+            return super().act(observation)
+
+    warnings_about(Notes(), config)
+    episode = make_plan(config)[0]
+    assert seen == {(episode.policy_seed, episode.max_steps)} and episode.policy_seed
+
+
+@pytest.mark.parametrize(("reply", "cause"), [([np.nan] * 7, "NaN"), ([0, 0], "shape")])
+def test_actions_that_a_run_could_not_use_are_a_failure(config, reply, cause):
+    class Broken(Attends):
+        def act(self, observation):
+            return reply
+
+    with pytest.raises(GalahadError, match=cause):
+        warnings_about(Broken(), config)

@@ -1,6 +1,6 @@
 """What goes wrong in practice, as changes to the env contract, given how a trial went.
 
-A suspect's `odds` only set the order of the search. 0.1 is an everyday mistake.
+A change's `odds` only set the order of the search. 0.1 is an everyday mistake.
 """
 
 from collections.abc import Iterator
@@ -9,8 +9,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from galahad.diagnosis.progress import BRIEF, NEARLY_THERE
-from galahad.diagnosis.trial import Trial
+from galahad.diagnosis.trial import BRIEF, NEARLY_THERE, TrialResult
 from galahad.records.schema import PolicyTraits
 from galahad.sim import transforms
 from galahad.sim.contract import Contract
@@ -27,15 +26,22 @@ OPENING, RESTING = (0, 0, 0, 0, 0, 0, -1), (0, 0, 0, 0, 0, 0, 0)
 
 
 @dataclass(frozen=True)
-class Suspect:
+class Change:
+    """New values for some keys of the env contract. `topic` says in words what they are about."""
+
     topic: str
     values: dict[str, Any]
     """By key of `env`."""
     odds: float
 
 
-def suspects(contract: Contract, traits: PolicyTraits, trial: Trial) -> Iterator[Suspect]:
-    """Each has only the keys that it changes. What the policy didn't read isn't suspected."""
+def possible_changes(
+    contract: Contract, traits: PolicyTraits, trial: TrialResult
+) -> Iterator[Change]:
+    """The changes worth trying after this trial, each with only the keys that it alters.
+
+    An input that the policy didn't read is left alone.
+    """
     found = [*_images(contract, trial), *_state(trial), *_sentence(contract, trial)]
     found += _timing(contract, trial)
     if not traits.libero_actions:
@@ -43,49 +49,49 @@ def suspects(contract: Contract, traits: PolicyTraits, trial: Trial) -> Iterator
     for each in found:
         own = {key: _hashable(getattr(contract, key)) for key in each.values}
         if changed := {key: value for key, value in each.values.items() if value != own[key]}:
-            yield Suspect(each.topic, changed, each.odds)
+            yield Change(each.topic, changed, each.odds)
 
 
 def _hashable(value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
-def _came_near(trial: Trial) -> bool:
+def _came_near(trial: TrialResult) -> bool:
     return trial.curve[-1] >= NEARLY_THERE
 
 
-def _images(contract: Contract, trial: Trial) -> Iterator[Suspect]:
+def _images(contract: Contract, trial: TrialResult) -> Iterator[Change]:
     if not (cameras := trial.inputs_read - {"state"}):
         return
     odds = RARE if _came_near(trial) else COMMON
     wrist_flip = contract.wrist_flip or contract.flip
     for flip in get_args(transforms.Flip):
-        yield Suspect("the images' orientation", {"flip": flip, "wrist_flip": None}, odds)
+        yield Change("the images' orientation", {"flip": flip, "wrist_flip": None}, odds)
         if len(cameras) > 1 and flip != wrist_flip:
-            yield Suspect("the wrist image's orientation", {"wrist_flip": flip}, RARE)
+            yield Change("the wrist image's orientation", {"wrist_flip": flip}, RARE)
         if len(cameras) > 1 and flip != contract.flip:
             values = {"flip": flip, "wrist_flip": wrist_flip}
-            yield Suspect("the main image's orientation", values, REMOTE)
+            yield Change("the main image's orientation", values, REMOTE)
     for channels in get_args(transforms.Channels):
-        yield Suspect("the order of the colours", {"channels": channels}, odds)
-    yield Suspect("which camera is which", {"swap_cameras": not contract.swap_cameras}, odds)
-    yield Suspect("the crop", {"crop_area": 1.0 if contract.crop_area < 1 else 0.9}, REMOTE)
-    yield Suspect("the compression", {"jpeg_quality": None}, REMOTE)
+        yield Change("the order of the colours", {"channels": channels}, odds)
+    yield Change("which camera is which", {"swap_cameras": not contract.swap_cameras}, odds)
+    yield Change("the crop", {"crop_area": 1.0 if contract.crop_area < 1 else 0.9}, REMOTE)
+    yield Change("the compression", {"jpeg_quality": None}, REMOTE)
 
 
-def _state(trial: Trial) -> Iterator[Suspect]:
+def _state(trial: TrialResult) -> Iterator[Change]:
     if "state" not in trial.inputs_read:
         return
     boost = 5 if trial.error else 1  # A state of the wrong length is often refused.
     usual = {"axis_angle": COMMON, "quaternion": COMMON, "quaternion_wxyz": RARE}
     for layout in get_args(transforms.StateLayout):
         odds = boost * usual.get(layout, REMOTE)
-        yield Suspect("the state's layout", {"state_layout": layout}, odds)
+        yield Change("the state's layout", {"state_layout": layout}, odds)
     for sign in get_args(transforms.QuaternionSign):
-        yield Suspect("the quaternion's sign", {"quaternion_sign": sign}, RARE)
+        yield Change("the quaternion's sign", {"quaternion_sign": sign}, RARE)
 
 
-def _gripper(trial: Trial) -> Iterator[Suspect]:
+def _gripper(trial: TrialResult) -> Iterator[Change]:
     odds = LIKELY if _came_near(trial) else RARE
     grips = trial.own_actions[:, -1]
     signed, from_zero = ("as_is", "inverted"), ("one_is_open", "one_is_closed")
@@ -95,27 +101,27 @@ def _gripper(trial: Trial) -> Iterator[Suspect]:
     elif lowest < 0.5:
         conventions = (*from_zero, *signed)
     for convention in conventions:
-        yield Suspect("the gripper's convention", {"gripper": convention}, odds)
+        yield Change("the gripper's convention", {"gripper": convention}, odds)
 
 
-def _motion(contract: Contract, trial: Trial) -> Iterator[Suspect]:
+def _motion(contract: Contract, trial: TrialResult) -> Iterator[Change]:
     actions, topic = trial.own_actions, "whether actions are poses or deltas"
     unscaled = {"translation_scale": 1.0, "rotation_scale": 1.0}
     if not len(actions):
         return
     if actions.shape[1] == transforms.ACTION_SIZES["rot6d"]:
-        yield Suspect(topic, {"control": "absolute", "action_layout": "rot6d"} | unscaled, LIKELY)
+        yield Change(topic, {"control": "absolute", "action_layout": "rot6d"} | unscaled, LIKELY)
         return
     like_poses = np.median(np.linalg.norm(actions[:, 3:6], axis=1)) > POSE_TURN
     plain = {"action_layout": "axis_angle"}
-    yield Suspect(
+    yield Change(
         topic, plain | unscaled | {"control": "absolute"}, LIKELY if like_poses else REMOTE
     )
-    yield Suspect(topic, plain | {"control": "delta"}, REMOTE if like_poses else LIKELY)
+    yield Change(topic, plain | {"control": "delta"}, REMOTE if like_poses else LIKELY)
     if contract.control == "delta":
         for odds, (translation, rotation) in _scales(contract, actions):
             values = {"translation_scale": translation, "rotation_scale": rotation}
-            yield Suspect("the actions' scale", values, odds)
+            yield Change("the actions' scale", values, odds)
 
 
 def _scales(contract: Contract, actions: np.ndarray) -> Iterator[tuple[float, tuple[float, float]]]:
@@ -139,32 +145,32 @@ def _scales(contract: Contract, actions: np.ndarray) -> Iterator[tuple[float, tu
         yield odds / 2, (factor, now[1])
 
 
-def _sentence(contract: Contract, trial: Trial) -> Iterator[Suspect]:
+def _sentence(contract: Contract, trial: TrialResult) -> Iterator[Change]:
     told, topic = trial.instruction, "the sentence's form"
     # `auto` is the file's name only where that says what the task's goal is.
     other = "bddl" if contract.language != "bddl" else "auto"
-    yield Suspect("the sentence's source", {"language": other}, RARE)
+    yield Change("the sentence's source", {"language": other}, RARE)
     case = "lower" if told != told.lower() else "capitalized"
     stop = "drop" if told.endswith(".") else "add"
-    yield Suspect(topic, {"sentence_case": case}, RARE)
-    yield Suspect(topic, {"full_stop": stop}, RARE)
-    yield Suspect(topic, {"sentence_case": case, "full_stop": stop}, REMOTE)
+    yield Change(topic, {"sentence_case": case}, RARE)
+    yield Change(topic, {"full_stop": stop}, RARE)
+    yield Change(topic, {"sentence_case": case, "full_stop": stop}, REMOTE)
 
 
-def _timing(contract: Contract, trial: Trial) -> Iterator[Suspect]:
+def _timing(contract: Contract, trial: TrialResult) -> Iterator[Change]:
     assert contract.chunk_size is not None
     size, topic = min(contract.chunk_size, trial.longest_reply), "the chunk size"
     if trial.longest_reply > size:
-        yield Suspect(topic, {"chunk_size": trial.longest_reply}, RARE)
+        yield Change(topic, {"chunk_size": trial.longest_reply}, RARE)
     # Small chunks cost many queries, so the smallest comes last.
     for smaller, odds in ((10, RARE), (5, RARE), (2, REMOTE), (1, REMOTE / 2)):
         if smaller < size:
-            yield Suspect(topic, {"chunk_size": smaller}, odds)
+            yield Change(topic, {"chunk_size": smaller}, odds)
     topic = "how the scene settles"
     other_grip = RESTING if contract.settle_action[-1] else OPENING
     steps = max(contract.settle_steps, 10)
-    yield Suspect(topic, {"settle_action": other_grip, "settle_steps": steps}, RARE)
-    yield Suspect(topic, {"settle_steps": 50 if contract.settle_steps == 10 else 10}, REMOTE)
+    yield Change(topic, {"settle_action": other_grip, "settle_steps": steps}, RARE)
+    yield Change(topic, {"settle_steps": 50 if contract.settle_steps == 10 else 10}, REMOTE)
     is_short = len(trial.actions) < FEWEST_USUAL_STEPS and trial.ending == "max_steps"
     if is_short and BRIEF.first_stall(trial.curve) is None:
-        yield Suspect("the number of steps", {"max_steps": AMPLE_STEPS}, COMMON)
+        yield Change("the number of steps", {"max_steps": AMPLE_STEPS}, COMMON)
