@@ -67,7 +67,7 @@ class Line:
 
     @property
     def is_control(self) -> bool:
-        return self.arm.is_control or self.kind == "reworded"
+        return self.arm.is_control
 
     @property
     def rate(self) -> stats.Rate:
@@ -106,7 +106,7 @@ class Contrast:
         return cls(first, second, stats.clustered_difference(paired), len(paired), scenes, p)
 
     @property
-    def is_established(self) -> bool:
+    def is_significant(self) -> bool:
         """The test and the interval must agree, so that the two never read as a contradiction."""
         if self.difference is None or self.p is None:
             return False
@@ -205,6 +205,15 @@ class Answer:
         told = [line for line in told if not line.arm.is_imported]  # We don't know their words.
         found = Counter(tuple(_told(entry)) for line in told for entry in line.arm.entries)
         return found.most_common()
+
+    def controls_of(self, line: Line) -> list[Line]:
+        """Its policy's controls that hear no new instruction, or differ only in their probe."""
+        return [
+            each
+            for each in self.lines
+            if each.is_control and each.policy == line.policy
+            if each.kind == "control" or each.arm.differences(line.arm).keys() <= {"probe"}
+        ]
 
     def _grouped(self, lines: Sequence[Line]) -> list[Condition]:
         groups: dict[tuple[str, Kind], list[Line]] = defaultdict(list)

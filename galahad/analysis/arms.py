@@ -13,7 +13,7 @@ from galahad.analysis.table import Worded, plain
 from galahad.records.audit import Audit
 from galahad.records.migration import why_not_swapped
 from galahad.records.run import Run
-from galahad.records.schema import Episode, Row
+from galahad.records.schema import REWORDED, Episode, Row
 
 Test = Callable[[Row], bool | None]
 """Whether an episode had some outcome. None leaves the episode out of the denominator."""
@@ -229,7 +229,9 @@ class Arm:
     @property
     def is_control(self) -> bool:
         """Whether its policy is kept from reaching the goal that its rate is of."""
-        return self.plan.sends != "new" if self.has_new_goal else self.plan.probe in TASK_CONTROLS
+        if self.has_new_goal:
+            return self.plan.sends != "new" or self.plan.probe == REWORDED
+        return self.plan.probe in TASK_CONTROLS
 
     @cached_property
     def steps(self) -> list[int]:

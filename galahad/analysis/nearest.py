@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from galahad.analysis.arms import Arm, completed
-from galahad.records.schema import REWORDED
 
 
 def nearest_remarks(arm: Arm) -> Iterator[str]:
     """What belongs under the arm's rate, if some of its successes may be such luck."""
     lucky = sum(completed(row) for row in arm.rows if row.new_object_nearest)
-    if not lucky or arm.is_control or arm.plan.probe == REWORDED:
+    if not lucky or arm.is_control:
         return
     others = [completed(row) for row in arm.rows if not row.new_object_nearest]
     said = f"in {lucky} of these the new object was the nearest one"

@@ -23,6 +23,7 @@ from galahad.analysis.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
 from galahad.analysis.results import Results
 from galahad.analysis.table import Cell, PValue, Table, Worded
 from galahad.errors import InputError, unknown
+from galahad.records.schema import REWORDED
 from galahad.records.words import outcome_words
 from galahad.tasks.goals import goal_words
 
@@ -200,7 +201,8 @@ def outcome_cell(entry: Entry) -> Worded:
     stored = row.verdict if row and row.verdict else entry.status
     if reason := why_left_out(row):
         return Worded(stored, WORDS[reason])
-    return Worded(stored, outcome_words(stored, plan.new_goal, told=plan.sends == "new"))
+    told = plan.sends == "new" and plan.probe != REWORDED
+    return Worded(stored, outcome_words(stored, plan.new_goal, told=told))
 
 
 def _find_cell(cells: list[tuple[str, str]], wanted: str) -> tuple[str, str]:

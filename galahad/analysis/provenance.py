@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection
 
+from galahad.analysis.arms import flagged
 from galahad.analysis.results import Results
 from galahad.analysis.settings import Settings, contract_values, flatten
 from galahad.analysis.table import Cell, Table, Worded, plain
@@ -52,9 +53,12 @@ def _table(results: Results, name: str, title: str, read: Callable[[Manifest], S
     for arm in results.overview:
         for run in arm.runs:
             for key, value in read(run.manifest).items():
-                holders[key][value][arm.worded] = None
+                holders[key][value][_marked(arm.worded, arm.is_imported)] = None
+    kinds = {arm.is_imported for arm in results.overview}
+    # Where only some are imported, "all" would hide which.
+    everyone = len(results.overview) if len(kinds) == 1 else None
     rows: list[list[Cell]] = [
-        [key, value, "all" if len(labels) == len(results.overview) else _joined(labels)]
+        [key, value, _marked("all", True in kinds) if len(labels) == everyone else _joined(labels)]
         for key, values in holders.items()
         for value, labels in values.items()
     ]
@@ -63,3 +67,7 @@ def _table(results: Results, name: str, title: str, read: Callable[[Manifest], S
 
 def _joined(labels: Collection[str]) -> Worded:
     return Worded("; ".join(labels), "; ".join(map(plain, labels)))
+
+
+def _marked(label: str, is_imported: bool) -> Worded:
+    return flagged(label, ["imported"] * is_imported)

@@ -11,7 +11,7 @@ from galahad.analysis.wordings import Reworded
 
 def is_established(contrast: Contrast) -> bool:
     """The scored pairs bear it out, and still do if every unknown outcome goes against it."""
-    if not contrast.is_established:
+    if not contrast.is_significant:
         return False
     assert contrast.difference is not None and contrast.p is not None
     first_leads = contrast.difference.value > 0

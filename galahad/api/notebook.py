@@ -61,7 +61,7 @@ def report_html(report: Report) -> str:
         more=len(lines) - MAX_ROWS,
         lists={
             "Differences": findings.differences(answer),
-            findings.CONTROLS: findings.controls(answer),
+            findings.CONTROLS: list(findings.controls(answer).values()),
             "Why episodes failed": findings.causes(answer),
             **dict([findings.warnings(answer)]),
         },

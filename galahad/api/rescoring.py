@@ -20,7 +20,7 @@ from galahad.errors import InputError, explain
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.files import write_atomically
 from galahad.records.run import ROWS, Run, find_runs
-from galahad.records.schema import Row
+from galahad.records.schema import REWORDED, Row
 from galahad.records.words import outcome_words
 from galahad.records.writer import as_lines
 from galahad.reporting.tally import write_tally
@@ -84,7 +84,7 @@ def _rescore(run: Run, overrides: Sequence[str], config_dirs: Sequence[str]) -> 
 
 
 def _outcome(row: Row) -> str:
-    told = row.schedule not in ("hold", "placebo")
+    told = row.schedule not in ("hold", "placebo") and row.probe != REWORDED
     return outcome_words(row.verdict, row.new_goal, told=told) if row.verdict else "error"
 
 

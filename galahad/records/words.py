@@ -52,7 +52,8 @@ IDEAS = _terms(
         "episodes of one scene count as one."),
     ("established", "established", "Said of a difference whose interval excludes zero and whose p "
         "by scene is under 0.05, after Holm's correction for the other pairs of policies under "
-        "that condition."),
+        "that condition, and of which both still hold if every episode that is left out goes "
+        "against it."),
     ("points", "points", "Percentage points, so that 60% leads 40% by 20 points."),
     ("steerability", "steerability", "How often a policy follows a switch, over every ordered "
         "pair of tasks and every switch step."),

@@ -10,6 +10,7 @@ from galahad.analysis import stages
 from galahad.analysis.answer import Answer, Contrast, Line, failure_of
 from galahad.analysis.arms import Counts, Entry, completed, reached_old_goal
 from galahad.analysis.caveats import count_of, notes_of, warnings_of
+from galahad.analysis.nearest import nearest_remarks
 from galahad.analysis.pairing import compare_arms
 from galahad.analysis.replays import Replays
 from galahad.analysis.stats import Rate, rate_over
@@ -23,6 +24,9 @@ from galahad.reporting.glossary import DEEDS, FAILURES, FIELDS
 from galahad.verifiers.checks import read_live
 
 CONTROLS = "Controls, never told the new instruction"
+NO_STOP_CONTROL = (
+    "nothing here tells stopping from freezing at any new sentence; swap.control=true does"
+)
 MAX_CONTRASTS_SPELLED_OUT = 3
 READ_WITH_A_PROBE = {"swap2": "obeyed_name", "nonsense": "reached", "reach": "reached"}
 """The field that the battery's scorecard is read by, where that is not the goal."""
@@ -43,6 +47,9 @@ def remarks_on(line: Line, answer: Answer) -> Iterator[str]:
     if line.rate.left_out:
         yield left_out_text(line.rate)
     yield from untrained_remarks(line.arm)
+    yield from nearest_remarks(line.arm)
+    if line.kind == "stop" and all(each.kind != "reworded" for each in answer.controls_of(line)):
+        yield NO_STOP_CONTROL
     if replays := Replays.of(line.arm.entries).words():
         yield replays
     if field := READ_WITH_A_PROBE.get(line.arm.plan.probe):
@@ -106,9 +113,9 @@ def _effects(effects: Sequence[Contrast]) -> Iterator[str]:
     )
 
 
-def controls(answer: Answer) -> list[str]:
+def controls(answer: Answer) -> dict[str, str]:
     """For each policy, over all of its controls that were never told the new instruction."""
-    said = []
+    said = {}
     for policy in answer.policies:
         lines = (each for each in answer.lines if (each.policy, each.kind) == (policy, "control"))
         if not (entries := [entry for line in lines for entry in line.arm.entries]):
@@ -122,7 +129,7 @@ def controls(answer: Answer) -> list[str]:
             f"{first.k} of {first.n} finished the first task" if first.n else "",
             Counts.of(entries).left_out(),
         ]
-        said.append(f"{policy}: {'; '.join(filter(None, parts))}")
+        said[policy] = f"{policy}: {'; '.join(filter(None, parts))}"
     return said
 
 

@@ -110,7 +110,7 @@ def contrasts_sentence(contrasts: Sequence[Contrast]) -> str:
 
 def why_none(contrasts: Sequence[Contrast]) -> str:
     """For the end of a sentence which says that none of them is established."""
-    if any(each.is_established for each in contrasts):
+    if any(each.is_significant for each in contrasts):
         return " (the episodes left out could undo it)"
     return " (too few scenes)" if all(each.has_too_few_scenes for each in contrasts) else ""
 
@@ -128,7 +128,7 @@ def _sides(contrast: Contrast) -> tuple[str, str, str]:
 def _finding(contrast: Contrast) -> str:
     if is_established(contrast):
         return "an established difference"
-    if contrast.is_established:
+    if contrast.is_significant:
         left_out = count_of(unknown_episodes(contrast), "episode")
         return f"not established, as the {left_out} left out could undo it"
     if contrast.has_too_few_scenes:

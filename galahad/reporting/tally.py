@@ -86,7 +86,7 @@ def outcome_table(arm: Arm) -> Table:
 def _outcome(name: str, arm: Arm) -> str:
     if name not in VERDICTS:
         return HEADINGS[name]
-    return outcome_words(name, arm.plan.new_goal, told=arm.plan.sends == "new")
+    return outcome_words(name, arm.plan.new_goal, told=not arm.is_control)
 
 
 def _share(value: float | None) -> Share | None:
@@ -119,7 +119,7 @@ def _matrix_summary(matrix: Matrix) -> dict[str, Any]:
         "scenes": curve.counts.scenes,
         "sample": curve.sample,
         "skipped": curve.skipped,
-        **{name: rates.get(name) for name in ("wide_on", "after_start", "from_start")},
+        **{name: rates.get(name) for name in ("any_order", "wide_on", "after_start", "from_start")},
         "by_step": [
             {"step": arm.step, **_score_summary(arm.rate(completed, clustered=True))}
             for arm in curve.arms

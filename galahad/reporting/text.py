@@ -90,8 +90,13 @@ def _grid(columns: Sequence[_Column], rows: Iterable[int], headed: bool = True) 
         grid.add_column(Text(column.heading), justify=side, width=column.width)
     for row in rows:
         grid.add_row(*(Text(column.cells[row]) for column in columns))
+    return rendered(grid, _span(columns))
+
+
+def rendered(grid: rich.table.Table, width: int) -> list[str]:
+    """The lines of a table of rich's, as plain text."""
     file = io.StringIO()
-    Console(file=file, width=_span(columns), force_terminal=False, force_jupyter=False).print(grid)
+    Console(file=file, width=width, force_terminal=False, force_jupyter=False).print(grid)
     return [line.rstrip() for line in file.getvalue().splitlines()]
 
 

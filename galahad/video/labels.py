@@ -95,7 +95,7 @@ def base_rates(take: Take) -> tuple[str, str]:
     for verdict in dict.fromkeys(each for each in verdicts if each != "NOT_SWAPPED"):
         rate = arm.rate(has_verdict(verdict), clustered=True)
         spread = f" ({100 * rate.low:.0f} to {rate.high:.0%})" if rate.n else ""
-        words = outcome_words(verdict, row.new_goal, told=arm.plan.sends == "new")
+        words = outcome_words(verdict, row.new_goal, told=not arm.is_control)
         parts.append(f"{words} {rate.k}/{rate.n}{spread}")
     if left_out := left_out_text(arm.rate(completed)):
         parts.insert(1, left_out)  # Beside completion, which its "if those all failed" is of.

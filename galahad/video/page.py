@@ -88,7 +88,7 @@ class Page:
         draw_marks(picture, row, self._hands[index], first, self._rings[index], changes[1:])
         if step >= end and step > 0:
             draw_headline(
-                picture, labels.ending(footage.take.row, footage.meta.sends == "new"), WHITE
+                picture, labels.ending(footage.take.row, not footage.take.arm.is_control), WHITE
             )
         if step > end:
             draw_note(picture, "episode ended; last frame held to stay in step")

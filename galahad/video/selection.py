@@ -42,7 +42,7 @@ class Take:
 
     @property
     def outcome(self) -> str:
-        told = self.arm.plan.sends == "new"
+        told = not self.arm.is_control
         words = outcome_words(str(self.row.verdict), self.row.new_goal, told=told)
         if self.arm.is_imported:
             words += ", as reported" + ("" if agrees(self.row) else "; the replay differs")

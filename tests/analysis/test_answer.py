@@ -64,7 +64,7 @@ def test_policies_are_compared_under_like_conditions_and_controls_stand_apart(tm
     assert sentences.contrast_sentence(contrast) == (
         "good leads deaf by 100 points (43 to 100): an established difference."
     )
-    effects = {(e.first.policy, e.first.arm.step): e.is_established for e in answer.effects}
+    effects = {(e.first.policy, e.first.arm.step): e.is_significant for e in answer.effects}
     assert effects == {(p, step): p == "good" for p in both for step in (12, 60)}
 
 
@@ -82,8 +82,8 @@ def test_many_comparisons_are_corrected_for(tmp_path):
     assert stats.holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
     verdicts = {"a": "COMPLETED_B", "b": "KEPT_A", "c": "KEPT_A"}
     runs = [make_run(tmp_path / p, episodes(verdict, 6), p) for p, verdict in verdicts.items()]
-    assert report_of(*runs[:2]).answer.conditions[0].contrasts[0].is_established
-    assert not any(each.is_established for each in report_of(*runs).answer.conditions[0].contrasts)
+    assert report_of(*runs[:2]).answer.conditions[0].contrasts[0].is_significant
+    assert not any(each.is_significant for each in report_of(*runs).answer.conditions[0].contrasts)
 
 
 TURN = Turn(instruction="Pick the butter", goal=goal("butter_1"), subject=None, planned_step=5)

@@ -41,6 +41,7 @@ def test_the_score_is_the_mean_over_rated_episodes_and_says_what_it_leaves_out(t
     assert found["low"] < found["score"] < found["high"]
     assert (found["wide_on"]["k"], found["after_start"]["k"]) == (90, 36)
     assert found["from_start"]["score"] == 1
+    assert (found["any_order"]["k"], found["any_order"]["n"]) == (72, 126)
     assert [each["score"] for each in found["by_step"]] == [1, 1, 0, 0]
     assert [each["n"] for each in found["by_pair"]] == [7] * 18
     metrics = flat_metrics(report.results)

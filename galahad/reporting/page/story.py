@@ -35,13 +35,15 @@ def outcome_of(entry: Entry, kind: Kind) -> tuple[str, Group]:
     if reason := why_left_out(entry.row):
         return f"left out: {LEFT_OUT[reason].words}", "left-out"
     deed = _deed(entry, kind)
-    if kind in ("control", "task_control"):
+    if kind in ("control", "reworded", "task_control"):
         return f"control: {deed}", "control"
     return deed, "failed" if failure_of(entry) else "followed"
 
 
 def _deed(entry: Entry, kind: Kind) -> str:
     assert entry.row and entry.row.verdict
+    if kind == "reworded":
+        kind = "control"
     if failure := failure_of(entry):
         return FAILURES[failure].words
     if kind != "control" and completed(entry.row):
