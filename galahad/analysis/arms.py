@@ -11,7 +11,7 @@ from galahad.analysis.names import Naming, protocol_name
 from galahad.analysis.settings import Settings, differences, first_step, flatten, known_to
 from galahad.analysis.table import Worded, plain
 from galahad.records.audit import Audit
-from galahad.records.migration import why_not_swapped
+from galahad.records.migration import as_stored
 from galahad.records.run import Run
 from galahad.records.schema import REWORDED, Episode, Row
 
@@ -84,7 +84,7 @@ def why_left_out(row: Row | None) -> Reason | None:
         return "missing"
     if row.status == "error":
         return "error"
-    return why_not_swapped(row) or ("unexplained" if row.verdict == "NOT_SWAPPED" else None)
+    return row.not_swapped_reason or ("unexplained" if row.verdict == "NOT_SWAPPED" else None)
 
 
 def is_rated(row: Row) -> bool:
@@ -100,22 +100,19 @@ class Entry:
     row: Row | None
     """None while it is missing."""
     audit: Audit | None
-    restated: bool = False
-    """Format 1 gave it a verdict, and `row` has NOT_SWAPPED in its place."""
 
     @classmethod
     def of(cls, run: Run, plan: Episode, row: Row | None, audit: Audit | None) -> "Entry":
-        """With the row's verdict as rates count it, so that every view agrees on it.
-
-        An old row is as it would be recorded today. An imported one has its authors' outcome.
-        """
+        """With the row's verdict as rates count it: an imported one has its authors' outcome."""
         if row is not None and row.reported_success is not None and row.status == "ok":
             verdict = "SUCCESS" if row.reported_success else "FAILURE"
             return cls(run, plan, row.model_copy(update={"verdict": verdict}), audit)
-        if row is None or (reason := why_not_swapped(row)) == row.not_swapped_reason:
-            return cls(run, plan, row, audit)
-        today = row.model_copy(update={"verdict": "NOT_SWAPPED", "not_swapped_reason": reason})
-        return cls(run, plan, today, audit, restated=row.verdict != "NOT_SWAPPED")
+        return cls(run, plan, row, audit)
+
+    @property
+    def restated(self) -> bool:
+        """Whether episodes.jsonl gives it a verdict that no rate counts."""
+        return self.row is not None and as_stored(self.row).verdict != self.row.verdict
 
     @property
     def status(self) -> str:

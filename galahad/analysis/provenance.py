@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection
 
 from galahad.analysis.arms import flagged
 from galahad.analysis.results import Results
-from galahad.analysis.settings import Settings, contract_values, flatten
+from galahad.analysis.settings import Settings, flatten
 from galahad.analysis.table import Cell, Table, Worded, plain
+from galahad.records.migration import contract_values
 from galahad.records.schema import Manifest
 
 

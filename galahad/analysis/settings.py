@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from galahad.config.settings import InstructionSource
-from galahad.records.migration import FORMER_PROTOCOL
+from galahad.records.migration import contract_values
 from galahad.records.schema import Episode, Manifest
 from galahad.records.weights import UNKNOWN, are_declared
 
@@ -95,14 +95,6 @@ def _draws_by_default(config: Mapping[str, Any]) -> bool:
     """Whether there is a switch, and no key says what it asks for."""
     is_given = any(config["swap"].get(key) is not None for key in InstructionSource.model_fields)
     return not is_given and config["choices"]["swap"] != "none"
-
-
-def contract_values(manifest: Manifest) -> dict[str, Any]:
-    """With the keys that a record leaves out where they are as in formats 1 and 2."""
-    values: dict[str, Any] = manifest.contract.get("values") or {}
-    if manifest.is_imported:
-        return values
-    return values | {key: value for key, value in FORMER_PROTOCOL.items() if key not in values}
 
 
 def _imported_settings(manifest: Manifest) -> Settings:

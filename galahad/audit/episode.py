@@ -15,9 +15,9 @@ from galahad.audit.outcomes import recompute_scores
 from galahad.audit.replay import ReplayResult, ReplaySpec, TaskFacts
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit, row_hash
 from galahad.records.episode import Trace, checksum
-from galahad.records.migration import FORMAT_1_ROW, stored_fields
+from galahad.records.migration import claimed_scores
 from galahad.records.run import Run
-from galahad.records.schema import Episode, Meta, Row, Scores
+from galahad.records.schema import Episode, Meta, Row
 from galahad.tasks.goals import Goal, command_of, widened
 
 ROUNDING = 1e-9
@@ -182,8 +182,7 @@ def _against_trace(
     case: AuditCase, meta: Meta, trace: Trace, name: str, slack: float = 0
 ) -> list[str]:
     """The row's scores, turns and end must follow from `trace`, its distances within `slack`."""
-    stored = Scores.model_fields.keys() & (FORMAT_1_ROW | stored_fields(case.row).keys())
-    row = case.row.model_dump(include=stored - {"detector"})
+    row = case.row.model_dump(include=claimed_scores(case.row) - {"detector"})
     claimed = (case.row.success_old_goal, case.row.success_new_goal)
     scores = recompute_scores(meta, trace, case.rules, claimed)
     scores = {key: scores.get(key) for key in row}

@@ -24,6 +24,7 @@ from galahad.records.audit import Audit, read_audit
 from galahad.records.bundle import changed_files, enclosing_bundle, read_bundle
 from galahad.records.files import reading, write_model
 from galahad.records.kept_tasks import has_copy, is_intact, read_copy, recorded_task, trusted_module
+from galahad.records.migration import as_stored
 from galahad.records.run import MANIFEST, Run, find_runs, job_status, read_sweep
 from galahad.records.schema import Row
 from galahad.workers.base import Executor
@@ -68,7 +69,7 @@ def open_cases(
     copies = Counter(row.episode_id for row in (rows if just_saved else run.lines()))
     copy_of = functools.cache(functools.partial(_task_copy, run))
     cases = []
-    for row in rows:
+    for row in map(as_stored, rows):
         planned = plan.get(row.episode_id)
         if planned is None:
             cases.append(AuditCase(run, row, rules, ("it has a row, but isn't in the plan",)))

@@ -1,6 +1,6 @@
 """The verdict on each turn, worked out a second time from docs/definitions.md.
 
-A row is held to the rules of its own format. Those that came with format 3 are marked `strict`.
+A row is held to the rules that it was scored by. Those marked `strict` don't apply to every row.
 """
 
 import math
@@ -12,6 +12,7 @@ import numpy as np
 
 from galahad.audit.measures import ScoringRules, fingers_on, gaps, grasp_begins, rises
 from galahad.records.episode import Trace
+from galahad.records.migration import is_scored_from_hearing, is_scored_strictly
 from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT, Meta
 from galahad.tasks.goals import Goal
 
@@ -73,7 +74,7 @@ class TurnAudit:
 
     @property
     def strict(self) -> bool:
-        return self.meta.format_version >= 3
+        return is_scored_strictly(self.meta)
 
     @property
     def is_narrowed(self) -> bool:
@@ -300,8 +301,7 @@ def _turn_audits(meta: Meta, trace: Trace, rules: ScoringRules) -> list[TurnAudi
     next_steps = [*(time.step for time in times[1:]), None]
     tracked = tracked_goals(meta, trace)
     for (old, new), time, end in zip(pairwise(tracked), times, next_steps, strict=True):
-        # Format 1 rated an episode from the step of its swap, whenever the policy heard of it.
-        heard = time.heard if meta.sends == "new" and meta.format_version > 1 else time.step
+        heard = time.heard if meta.sends == "new" and is_scored_from_hearing(meta) else time.step
         stop = len(trace.eef) if end is None else end + 1
         finished = end is None and meta.end_reason not in ENDED_BY_THE_LOOP
         former = tracked[: len(turn_audits) + 1]

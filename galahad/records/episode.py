@@ -12,7 +12,7 @@ import numpy as np
 
 from galahad.errors import InputError
 from galahad.records.hashing import hash_value
-from galahad.records.migration import FORMAT_1_ROW
+from galahad.records.migration import is_reserved
 from galahad.records.schema import Episode, Meta, PolicyTraits
 
 OWN_FILES = ("meta.json", "actions.npy", "eef.npy", "traj.npz")
@@ -46,7 +46,7 @@ class Trace:
     final_state: np.ndarray  # time, qpos and qvel after the last action
     earlier_goals: np.ndarray | None = None  # (n + 1, earlier turns) bool, if there are any
     wide_goals: np.ndarray | None = None  # (n + 1, 2) bool: old and new, with `wide_on`
-    # At rows 0, STATE_INTERVAL and so on, from format 3. A replay can go on from these two.
+    # At rows 0, STATE_INTERVAL and so on, where they were kept. A replay can go on from these two.
     states: np.ndarray | None = None  # (n // STATE_INTERVAL + 1, 1 + nq + nv), as `final_state`
     target_rotations: np.ndarray | None = None  # (the same, 3, 3): the controller's, for the hand
 
@@ -99,7 +99,7 @@ def check_additions(reported: Mapping[str, Any], attachments: Mapping[str, bytes
     """Refuse fields and files that would displace the record's own, or couldn't be read back."""
     for name, value in reported.items():
         finite = isinstance(value, float) and math.isfinite(value)
-        if name in FORMAT_1_ROW or not (finite or isinstance(value, int | str | None)):
+        if is_reserved(name) or not (finite or isinstance(value, int | str | None)):
             raise InputError(f"{name}={value!r} can't be added to a row: give a new name a scalar.")
     for path in attachments:
         inside = any(path.startswith(f"{file}/") for file in (*OWN_FILES, *attachments))

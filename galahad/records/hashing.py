@@ -9,7 +9,7 @@ from galahad.records.schema import Episode
 
 ID_HASH_LENGTH = 10
 LABELS = {"change", "trained"}
-"""Fields of the plan that describe an episode without changing it. Older plans lack them."""
+"""Fields of the plan that describe an episode without changing it."""
 
 
 def hash_file(path: Path) -> str:

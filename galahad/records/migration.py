@@ -1,14 +1,18 @@
-"""The released formats. An old record is upgraded here as it is read, and never on disk.
+"""All that galahad knows of its earlier formats.
 
-A hash covers what was stored, so a field that is added to a model changes none.
+An old record is upgraded here as it is read, and never on disk. Hashes cover what was stored, so
+`as_stored` and `stored_fields` undo the upgrade of a row. galahad 0.1 wrote format 1, and 0.2
+format 2.
 """
 
+import copy
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PrivateAttr
+from pydantic_core import from_json
 
 from galahad.errors import InputError
 from galahad.records.files import reading
@@ -18,8 +22,9 @@ from galahad.records.schema import (
     FORMAT_VERSION,
     Manifest,
     Meta,
-    Outcome,
     Row,
+    Scores,
+    Setup,
 )
 from galahad.tasks.goals import command_of, contains, narrows, passes_through
 
@@ -28,19 +33,6 @@ MOVED_TARGETS = {
     "galahad.reporting.tracking.Wandb": "galahad.tracking.wandb_runs.Wandb",
 }
 """Where each class that a stored config may name is now."""
-FORMAT_1_ROW = frozenset(
-    """episode_id suite task trial seed A B old_goal new_goal arm policy schedule queue
-    planned_step probe repeat parent_id instruction_A instruction_B status error end_reason
-    claimed_complete swap_step swap_step_effective scripted privileged reproducible detector
-    verdict success_old_goal success_new_goal t_old_goal t_new_goal separation d_A_at_swap
-    min_dA_post min_dB_post approaching rerouted min_height_above_B lift_A lift_B grip_cmd_max
-    n_steps reached obeyed_name grasped_named checksum""".split()  # noqa: SIM905
-)
-"""Any other field of such a row was reported by its policy or its verifier."""
-ADDED_IN_FORMAT_3 = frozenset(
-    {"trained", "reported_success", "cancelled_goal_first", "new_object_nearest"}
-)
-"""In an older row, a field of such a name was reported too."""
 ADDED_KEYS: dict[str, dict[str, Any]] = {
     "": {"policy_seed": "per_goal", "share_prefixes": True, "sample": None},
     "task": dict.fromkeys(("folder", "init_folder", "module")),
@@ -49,7 +41,7 @@ ADDED_KEYS: dict[str, dict[str, Any]] = {
     "thresholds": {"drop": 0.03, "rest": 0.01, "halt_steps": 20, "put_back": 0.03, "tilt": 15.0}
     | {"watch_steps": 100},
 }
-"""By section, the config keys that format 1 lacks, with the values that a run of it has."""
+"""By section, the keys that a stored config may lack, with the values that such a run had."""
 ADDED_CONTRACT_KEYS: dict[str, Any] = {
     "wrist_flip": None,
     "jpeg_decoder": "accurate",
@@ -63,17 +55,37 @@ ADDED_CONTRACT_KEYS: dict[str, Any] = {
     "sentence_case": "as_is",
     "full_stop": "as_is",
 }
-"""The same for `env`, unless it names a user's class."""
+"""The keys of `env` that format 1 lacks. These values are also the defaults of `Contract`."""
 FORMER_PROTOCOL: dict[str, Any] = {"collisions": "native", "seed": None, "fresh_budget": False}
-"""The keys of `env` that formats 1 and 2 lack, with the values that their runs have."""
-_OUR_CONTRACT = "galahad.sim.contract.Contract"
-_VLA_EVAL_CLIENT = "galahad.policies.remote.vla_eval.VlaEvalClient"
+"""The keys of `env` that formats 1 and 2 lack, with the values that their runs had."""
 _BATCH_KEYS: dict[str, Any] = {"batch": 1, "min_batch": None}
-_ADDED_EXECUTOR_KEYS = {
+ADDED_OPTION_KEYS: dict[str, dict[str, Any]] = {
+    "galahad.sim.contract.Contract": ADDED_CONTRACT_KEYS,
+    "galahad.policies.remote.vla_eval.VlaEvalClient": {"checkpoint_suite": "any"},
     "galahad.workers.local.LocalExecutor": _BATCH_KEYS,
     "galahad.workers.ray_cluster.RayExecutor": _BATCH_KEYS | {"models": None, "gpus_per_model": 1},
 }
-"""The same for `executor`, by its class, since a user's class would refuse them."""
+"""Keys that an option of format 1 or 2 lacks. They go by class, as a user's would refuse them."""
+FORMAT_1_ROW = frozenset(
+    """episode_id suite task trial seed A B old_goal new_goal arm policy schedule queue
+    planned_step probe repeat parent_id instruction_A instruction_B status error end_reason
+    claimed_complete swap_step swap_step_effective scripted privileged reproducible detector
+    verdict success_old_goal success_new_goal t_old_goal t_new_goal separation d_A_at_swap
+    min_dA_post min_dB_post approaching rerouted min_height_above_B lift_A lift_B grip_cmd_max
+    n_steps reached obeyed_name grasped_named checksum""".split()  # noqa: SIM905
+)
+"""Any other field of such a row was reported by its policy or its verifier."""
+ADDED_IN_FORMAT_3 = frozenset(
+    {"trained", "reported_success", "cancelled_goal_first", "new_object_nearest"}
+)
+"""In an older row, a field of such a name was reported too."""
+RESCORING_TITLE = "Counted as following by the rules of galahad 0.2"
+RESCORING_ADVICE = (
+    "The rules for putting back, for a narrowed task and for several turns have become stricter. "
+    "Before you cite these, run `galahad rescore RUN detector=predicate`, and report with "
+    "`--scores predicate`."
+)
+"""What a report says of the rows that `needs_rescoring` picks."""
 
 
 def check_version(source: Path, version: object) -> None:
@@ -93,37 +105,99 @@ def read_versioned[Model: BaseModel](path: Path, model: type[Model]) -> Model:
         return model.model_validate_json(text)
 
 
+# Configs and manifests
+
+
 def upgrade_config(config: dict[str, Any], version: int) -> dict[str, Any]:
     """A config that was stored in format `version`, with the keys that mean the same today."""
     upgraded: dict[str, Any] = _with_current_targets(config)
+    for name, added in ADDED_KEYS.items():
+        _add_missing(upgraded.get(name) if name else upgraded, added)
     if version >= 3:
         return upgraded
     if isinstance(swap := upgraded.get("swap"), dict):
-        swap.setdefault("untrained", True)
-        has_command = any(each.get("command") for each in (swap, *swap.get("then", ())))
-        swap.setdefault("control", False if has_command else None)
-    for name, added in ADDED_KEYS.items():
-        if isinstance(section := upgraded.get(name) if name else upgraded, dict):
-            section.update({key: value for key, value in added.items() if key not in section})
-    executor = upgraded.get("executor")
-    if isinstance(executor, dict):
-        added = _ADDED_EXECUTOR_KEYS.get(str(executor.get("_target_")), {})
-        executor.update({key: value for key, value in added.items() if key not in executor})
-    policy = upgraded.get("policy")
-    if isinstance(policy, dict) and policy.get("_target_") == _VLA_EVAL_CLIENT:
-        policy.setdefault("checkpoint_suite", "any")
-    env = upgraded.get("env")
-    if isinstance(env, dict) and env.get("_target_") == _OUR_CONTRACT:
-        added = ADDED_CONTRACT_KEYS | FORMER_PROTOCOL
-        env.update({key: value for key, value in added.items() if key not in env})
+        has_command = any(each.get("command") for each in (swap, *swap["then"]))
+        _add_missing(swap, {"untrained": True, "control": False if has_command else None})
+    for option in upgraded.values():
+        if isinstance(option, dict):
+            _add_missing(option, ADDED_OPTION_KEYS.get(str(option.get("_target_")), {}))
+    # Whatever its class: a user's subclass of Contract would inherit today's defaults.
+    _add_missing(upgraded.get("env"), FORMER_PROTOCOL)
     return upgraded
 
 
+def _add_missing(section: Any, added: Mapping[str, Any]) -> None:
+    if isinstance(section, dict):
+        section.update({key: copy.deepcopy(added[key]) for key in added if key not in section})
+
+
+def _with_current_targets(values: Any) -> Any:
+    if isinstance(values, list):
+        return [_with_current_targets(value) for value in values]
+    if not isinstance(values, dict):
+        return values
+    return {
+        key: MOVED_TARGETS.get(value, value)
+        if key == "_target_" and isinstance(value, str)
+        else _with_current_targets(value)
+        for key, value in values.items()
+    }
+
+
 def upgrade_manifest(manifest: Manifest) -> Manifest:
-    """Only a hash that held is carried over, so an edited config stays one."""
+    """With today's config. Its hash is renewed only if it held, so an edit still shows."""
     config, stored = upgrade_config(manifest.config, manifest.format_version), manifest.config_hash
     carried = hash_value(config) if stored == hash_value(manifest.config) else stored
     return manifest.model_copy(update={"config": config, "config_hash": carried})
+
+
+def contract_to_store(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A contract's values, less those that format 1 implied, so that released hashes hold."""
+    implied = ADDED_CONTRACT_KEYS | FORMER_PROTOCOL | {"wide_on": None}
+    return {key: each for key, each in values.items() if (key, each) not in implied.items()}
+
+
+def contract_values(manifest: Manifest) -> dict[str, Any]:
+    """A run's contract, with the keys of its protocol that `contract_to_store` left out."""
+    values = dict(manifest.contract.get("values") or {})
+    _add_missing(values, {} if manifest.is_imported else FORMER_PROTOCOL)
+    return values
+
+
+def stored_environment(manifest: Manifest) -> dict[str, Any]:
+    """A manifest's `Setup` fields as JSON, without the defaults of those that came later."""
+    return manifest.model_dump(mode="json", include=set(Setup.model_fields), exclude_unset=True)
+
+
+def unreliable_traits(environment: Mapping[str, Any]) -> set[str]:
+    """The traits that a stored environment may give wrongly, so that no resume is held to them.
+
+    Format 1 said that any lerobot policy has memory, and called the blind scripts privileged.
+    """
+    if "asked_every_step" in environment["serving"]:
+        return {"has_memory"}
+    return {"privileged"} if environment.get("traits", {}).get("scripted") else set()
+
+
+def why_not_resumable(manifest: Manifest, serving: Mapping[str, Any]) -> str | None:
+    """How a policy whose record is now `serving` would be run otherwise than the manifest's was.
+
+    Format 1 didn't reset a lerobot model that reads its sentence only once.
+    """
+    if "new_instruction" in manifest.serving or "type" not in serving:
+        return None
+    queues = {each.queue for each in manifest.plan if each.sends != "nothing"}
+    if any(serving.get("new_instruction", {}).get(queue) == "reset" for queue in queues):
+        return "its model never heard a swap, and would now be reset for one"
+    return None
+
+
+def is_partial_hash(weights: object) -> bool:
+    """Whether an object's `serving.weights` is format 2's, which covers only some tensors."""
+    return str(weights).startswith("sha256:")
+
+
+# Episodes and rows
 
 
 def parse_meta(text: str) -> Meta:
@@ -132,17 +206,60 @@ def parse_meta(text: str) -> Meta:
     return meta if is_marked else meta.model_copy(update={"format_version": 1})
 
 
+def was_heard(outcome: Meta | Row) -> bool:
+    """Whether the policy got the last turn's sentence. Format 1 left a finish uncounted."""
+    finished = outcome.format_version == 1 and outcome.end_reason not in ENDED_BY_THE_LOOP
+    return outcome.swap_step_effective is not None or finished
+
+
+class RestatedRow(Row):
+    """An old row that today's rules leave out of rates. It is NOT_SWAPPED, whatever was stored.
+
+    Its reason may also be `cut_off` or `former_credit`, which no file holds.
+    """
+
+    _stored: Row = PrivateAttr()
+
+
 def parse_row(line: str) -> Row:
-    if '"format_version"' not in line and isinstance(values := json.loads(line), dict):
-        own = {name: value for name, value in values.items() if name in FORMAT_1_ROW}
-        reported = {name: value for name, value in values.items() if name not in own}
-        line = json.dumps(own | as_row_fields(reported) | {"format_version": 1})
-    elif any(f'"{name}"' in line for name in ADDED_IN_FORMAT_3):
-        values = json.loads(line)
-        if isinstance(values, dict) and values.get("format_version") == 2:
-            renamed = _renamed_reports(2)
-            line = json.dumps({renamed.get(name, name): each for name, each in values.items()})
-    return Row.model_validate_json(line)
+    """A line of episodes.jsonl in any format, with today's names and as today's rates count it."""
+    values = from_json(line)
+    if isinstance(values, dict):
+        version = values.get("format_version", 1)
+        if "format_version" not in values or version == 2:
+            renamed = _renamed_reports(version)
+            values = {renamed.get(name, name): each for name, each in values.items()}
+            line = json.dumps(values | {"format_version": version})
+    return upgrade_row(Row.model_validate_json(line))
+
+
+def upgrade_row(row: Row) -> Row:
+    """The row itself or, if its format rated an episode that is no test today, a RestatedRow."""
+    if row.format_version > 2 or row.status == "error" or row.new_goal is None:
+        return row
+    reason = row.not_swapped_reason if row.format_version == 2 else _no_test_in_format_1(row)
+    reason = reason or ("former_credit" if _is_refused_today(row) else None)
+    if reason == row.not_swapped_reason:
+        return row
+    today = dict(row) | {"verdict": "NOT_SWAPPED", "not_swapped_reason": reason}
+    restated = RestatedRow.model_construct(**today)
+    restated._stored = row
+    return restated
+
+
+def as_stored(row: Row) -> Row:
+    """The row with the verdict that its file gives, which is what an audit or a pin is about."""
+    return row._stored if isinstance(row, RestatedRow) else row
+
+
+def stored_fields(row: Row) -> dict[str, Any]:
+    """The row as JSON, with the fields, the names and the values that it was written with."""
+    values = as_stored(row).model_dump(mode="json", exclude_unset=True)
+    if row.format_version > 1:
+        values["format_version"] = row.format_version
+    renamed = _renamed_reports(row.format_version)
+    stored_as = {new: old for old, new in renamed.items()}
+    return {stored_as.get(name, name): values[name] for name in values if name not in renamed}
 
 
 def as_row_fields(reported: Mapping[str, Any]) -> dict[str, Any]:
@@ -151,28 +268,27 @@ def as_row_fields(reported: Mapping[str, Any]) -> dict[str, Any]:
     return {renamed.get(name, name): value for name, value in reported.items()}
 
 
-def stored_fields(row: Row) -> dict[str, Any]:
-    """The row as JSON, with the fields and the names that it was written with."""
-    values = row.model_dump(mode="json", exclude_unset=True)
-    if row.format_version > 1:
-        values["format_version"] = row.format_version
-    renamed = _renamed_reports(row.format_version)
-    stored_as = {new: old for old, new in renamed.items()}
-    return {stored_as.get(name, name): values[name] for name in values if name not in renamed}
+def is_reserved(name: str) -> bool:
+    """Whether no policy may report this name. One that a later format took is renamed instead."""
+    return name in FORMAT_1_ROW
 
 
-def was_heard(outcome: Outcome) -> bool:
-    """Whether the policy got the last turn's sentence. Format 1 left a finish uncounted."""
-    finished = outcome.format_version == 1 and outcome.end_reason not in ENDED_BY_THE_LOOP
-    return outcome.swap_step_effective is not None or finished
+def needs_rescoring(row: Row) -> bool:
+    """Whether an old row has a credit that only its trace can bear out under today's rules."""
+    if row.format_version > 2 or row.verdict != "COMPLETED_B" or row.new_goal is None:
+        return False
+    is_narrowed = narrows(row.old_goal, row.new_goal)
+    return is_narrowed or command_of(row.new_goal) == "put_back" or len(row.turns or ()) > 1
 
 
-def why_not_swapped(row: Row) -> str | None:
-    """Why a row is in no rate, though it is no error. Formats 1 and 2 rated some such rows."""
-    if row.format_version > 2 or row.status == "error" or row.new_goal is None:
-        return row.not_swapped_reason
-    reason = row.not_swapped_reason if row.format_version == 2 else _no_test_in_format_1(row)
-    return reason or ("former_credit" if _is_refused_today(row) else None)
+def _renamed_reports(version: int) -> dict[str, str]:
+    """Today's name for each field that a policy of that format was free to report."""
+    if version > 2:
+        return {}
+    if version == 2:
+        return {name: f"reported_{name}" for name in ADDED_IN_FORMAT_3}
+    later = Row.model_fields.keys() - FORMAT_1_ROW
+    return {name: f"reported_{name}" for name in later} | {"turns": "model_turns"}
 
 
 def _no_test_in_format_1(row: Row) -> str | None:
@@ -186,14 +302,6 @@ def _no_test_in_format_1(row: Row) -> str | None:
     on_the_way = contains(row.new_goal, row.old_goal) and row.end_reason == "old_goal"
     unwatched = contains(row.old_goal, row.new_goal) and row.end_reason == "new_goal"
     return "cut_off" if on_the_way or unwatched else None
-
-
-def rests_on_former_rules(row: Row) -> bool:
-    """Whether an old row has a credit that only its trace can bear out under today's rules."""
-    if row.format_version > 2 or row.verdict != "COMPLETED_B" or row.new_goal is None:
-        return False
-    is_narrowed = narrows(row.old_goal, row.new_goal)
-    return is_narrowed or command_of(row.new_goal) == "put_back" or len(row.turns or ()) > 1
 
 
 def _is_refused_today(row: Row) -> bool:
@@ -214,22 +322,19 @@ def _is_refused_today(row: Row) -> bool:
     return (row.swap_step_effective or row.swap_step or 0) <= row.t_old_goal <= row.t_new_goal
 
 
-def _renamed_reports(version: int) -> dict[str, str]:
-    """Today's name for each field that a policy of that format was free to report."""
-    if version > 1:
-        return {name: f"reported_{name}" for name in ADDED_IN_FORMAT_3 if version == 2}
-    later = Row.model_fields.keys() - FORMAT_1_ROW
-    return {name: f"reported_{name}" for name in later} | {"turns": "model_turns"}
+# What an audit holds a stored episode to. It works out the rules themselves on its own.
 
 
-def _with_current_targets(values: Any) -> Any:
-    if isinstance(values, list):
-        return [_with_current_targets(value) for value in values]
-    if not isinstance(values, dict):
-        return values
-    return {
-        key: MOVED_TARGETS.get(value, value)
-        if key == "_target_" and isinstance(value, str)
-        else _with_current_targets(value)
-        for key, value in values.items()
-    }
+def claimed_scores(row: Row) -> set[str]:
+    """The names of the scores that the row answers for: all but those that came after it."""
+    return Scores.model_fields.keys() & (FORMAT_1_ROW | stored_fields(row).keys())
+
+
+def is_scored_from_hearing(meta: Meta) -> bool:
+    """Whether a turn counts from when the policy heard it. Format 1 counted from when it fired."""
+    return meta.format_version > 1
+
+
+def is_scored_strictly(meta: Meta) -> bool:
+    """Whether the rules that came with format 3 apply, such as setting down to put back."""
+    return meta.format_version > 2

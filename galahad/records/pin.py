@@ -13,9 +13,9 @@ from galahad.errors import InputError, explain
 from galahad.records.episode import STATE_INTERVAL
 from galahad.records.files import UniqueKeys, reading
 from galahad.records.kept_tasks import PinnedSuite, pinned_suites
-from galahad.records.migration import check_version, upgrade_config
+from galahad.records.migration import as_stored, check_version, stored_environment, upgrade_config
 from galahad.records.run import MANIFEST, Run, SweepJob, find_runs, read_sweep
-from galahad.records.schema import FORMAT_VERSION, Episode, Manifest, Row, Setup, is_imported
+from galahad.records.schema import FORMAT_VERSION, Episode, Row, is_imported
 from galahad.tasks.goals import format_goal
 
 MAX_PIN_BYTES = 50 * 2**20
@@ -41,7 +41,7 @@ class Expected(_Part):
     track: str | None
     """A hash of the actions, the hand's path and the final state."""
     beginning: Beginning | None = None
-    """None before format 3."""
+    """None where the trace keeps no states."""
 
 
 class PinnedTurn(_Part):
@@ -62,7 +62,6 @@ class PinnedEpisode(_Part):
     new_goal: str | None
     turns: tuple[PinnedTurn, ...] = ()
     tags: dict[str, str] = {}
-    """A pin of format 1 has neither of these two."""
     env_seed: int
     policy_seed: int
     expected: Expected | None
@@ -161,11 +160,6 @@ def pinned_job(run: Run, name: str) -> PinnedJob:
     )
 
 
-def stored_environment(manifest: Manifest) -> dict[str, Any]:
-    """The environment of a manifest that was read, without the defaults of later fields."""
-    return manifest.model_dump(mode="json", include=set(Setup.model_fields), exclude_unset=True)
-
-
 def pin_text(folder: Path, *more: Path) -> str:
     """With the settings as they were given. `export.pin` has the text to publish."""
     return as_text(pin_of(folder, *more).model_dump(mode="json"))
@@ -239,7 +233,7 @@ def _pinned(run: Run, episode: Episode, row: Row | None) -> PinnedEpisode:
         )
         for turn in episode.planned_turns
     )
-    expected = row and _expected(run, row)
+    expected = row and _expected(run, as_stored(row))
     return PinnedEpisode(**shared | {"new_goal": goal}, turns=turns, expected=expected)
 
 

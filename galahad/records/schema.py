@@ -130,7 +130,7 @@ class Identity(Record):
     """What the last turn changes: object, destination, twin or task, or its command."""
     trained: bool | None = None
     """Whether the last turn asks for a task of the suite, which a model is trained on. None
-    without a turn, for a command, for a user's own tasks, and before format 3."""
+    without a turn, for a command, for a user's own tasks, and where it wasn't recorded."""
     tags: dict[str, str] = {}
     """The further columns of the user's file that this episode came from."""
     usual_instruction: str | None = None
@@ -371,7 +371,7 @@ class Status(Record):
     cause: str | None = None
     exit_code: int | None = None
     stopped_by: Stop | None = None
-    """What cut the launch short. None if nothing did, and in format 1."""
+    """What cut the launch short. None if nothing did, or if it wasn't recorded."""
 
 
 def turn_heard_at(meta: Meta, step: int) -> Turn | None:
@@ -384,7 +384,7 @@ def turn_heard_at(meta: Meta, step: int) -> Turn | None:
 
 
 def turn_steps(record: Meta | Row) -> list[int]:
-    """The step of each turn that fired. A row of format 1 has no `turns`, and at most one."""
+    """The step of each turn that fired. A row without `turns` gives only the last."""
     times = record.turn_times if isinstance(record, Meta) else record.turns
     steps = [time.step for time in times] if times else [record.swap_step]
     return [step for step in steps if step is not None]

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from galahad.records.migration import is_partial_hash
 from galahad.records.schema import Manifest
 
 IN_MEMORY = "galahad.policies.in_memory.InMemory"
@@ -36,8 +37,8 @@ def are_declared(manifest: Manifest) -> bool:
 
 
 def is_unverifiable(weights: object) -> bool:
-    """Of an object's `serving.weights`. Format 2 has a hash of only some of its tensors."""
-    return weights is None or str(weights).startswith((UNKNOWN, "sha256:"))
+    """Whether an object's `serving.weights` could be the same for other weights."""
+    return weights is None or str(weights).startswith(UNKNOWN) or is_partial_hash(weights)
 
 
 def _served_weights(serving: Mapping[str, Any]) -> object:

@@ -10,7 +10,7 @@ from galahad.experiment.plan import group_episodes, make_plan
 from galahad.records.audit import read_audit
 from galahad.records.hashing import LABELS, hash_value
 from galahad.records.kept_tasks import kept_suite, trusted_module
-from galahad.records.pin import stored_environment
+from galahad.records.migration import stored_environment, unreliable_traits, why_not_resumable
 from galahad.records.run import MANIFEST, Run, read_sweep
 from galahad.records.schema import Episode, Manifest, Row, Status
 from galahad.records.weights import are_declared
@@ -79,8 +79,8 @@ def resume_run(
         then, now = stored_environment(manifest), readiness.setup.environment()
         if changes := changes_since(_binding(then), now):
             raise _changed(folder, changes)
-        if _was_deaf(manifest, now["serving"]):
-            raise _changed(folder, ["its model never heard a swap, and would now be reset for one"])
+        if reason := why_not_resumable(manifest, now["serving"]):
+            raise _changed(folder, [reason])
         if _unlabelled(make_plan(config)) != _unlabelled(manifest.plan):
             raise _changed(folder, ["its config no longer gives the plan in manifest.json"])
         if not same_weights:
@@ -145,23 +145,12 @@ def check_against_siblings(sweep: Path, same_weights: bool, manifest: Manifest) 
 
 def _binding(stored: Mapping[str, Any]) -> dict[str, Any]:
     """What a resume is held to: all but galahad's own version."""
-    free = {"versions": "galahad"}
-    if stored.get("traits", {}).get("scripted"):  # Format 1 called the blind scripts privileged.
-        free["traits"] = "privileged"
-    if "asked_every_step" in stored["serving"]:  # And it said that any lerobot policy has memory.
-        free["traits"] = "has_memory"
+    free = {"versions": {"galahad"}, "traits": unreliable_traits(stored)}
     return dict(stored) | {
-        part: {name: value for name, value in stored[part].items() if name != dropped}
+        part: {name: value for name, value in stored[part].items() if name not in dropped}
         for part, dropped in free.items()
+        if dropped
     }
-
-
-def _was_deaf(manifest: Manifest, serving: Mapping[str, Any]) -> bool:
-    """Format 1 didn't reset a lerobot model that reads its sentence only once."""
-    if "new_instruction" in manifest.serving or "type" not in serving:
-        return False
-    told = (each for each in manifest.plan if each.sends != "nothing")
-    return any(serving.get("new_instruction", {}).get(each.queue) == "reset" for each in told)
 
 
 def _note_what_is_unchecked(
@@ -175,7 +164,7 @@ def _note_what_is_unchecked(
 
 
 def _unlabelled(plan: list[Episode]) -> list[dict[str, Any]]:
-    """`change` only describes an episode, and format 1 didn't have it."""
+    """The plan without the fields that only describe an episode."""
     return [episode.model_dump(exclude=LABELS) for episode in plan]
 
 

@@ -10,7 +10,7 @@ from pydantic import Field, StrictBool
 from galahad.config.options import Positive
 from galahad.errors import InputError
 from galahad.records.hashing import hash_value
-from galahad.records.migration import ADDED_CONTRACT_KEYS, FORMER_PROTOCOL
+from galahad.records.migration import contract_to_store
 from galahad.records.schema import Collisions, Control
 from galahad.sim import transforms
 from galahad.sim.world import RobotState
@@ -29,8 +29,6 @@ PROTOCOL_KEYS = frozenset(
     | {"collisions", "seed", "post_done", "wide_on"}
 )
 """The half of a contract that an experiment may set. The rest is what a policy sees and means."""
-LATER_DEFAULTS = ADDED_CONTRACT_KEYS | FORMER_PROTOCOL | {"wide_on": None}
-"""A record leaves these out, so that a contract which uses none keeps its released hash."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,9 +169,7 @@ class Contract:
             "language": self._language(suite, of_folder),
         }
         del values["name"], values["suite_steps"]
-        for key, default in LATER_DEFAULTS.items():
-            if values[key] == default:
-                del values[key]
+        values = contract_to_store(values)
         sources = {key: "override" if key in overridden else "contract" for key in values}
         if self.chunk_size is None:
             sources["chunk_size"] = "policy"

@@ -23,7 +23,7 @@ from galahad.config.compose import compose
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
-from galahad.records.migration import rests_on_former_rules, upgrade_config, why_not_swapped
+from galahad.records.migration import needs_rescoring, upgrade_config, upgrade_row
 from galahad.records.schema import UNUSABLE_OUTPUT
 from galahad.reporting.sections import former_rules
 from galahad.tasks.goals import parse_goal, passes_through
@@ -78,8 +78,10 @@ def test_letting_go_is_not_putting_back(drop, released):
     assert (played.row.verdict, played.row.released_A) == ("NEITHER", released)
     former = as_format_2(played)
     assert former.verdict == "COMPLETED_B"
-    assert why_not_swapped(former) == ("former_credit" if released == "dropped" else None)
-    assert rests_on_former_rules(former) and not rests_on_former_rules(played.row)
+    assert upgrade_row(former).not_swapped_reason == (
+        "former_credit" if released == "dropped" else None
+    )
+    assert needs_rescoring(former) and not needs_rescoring(played.row)
 
 
 def test_an_object_that_is_in_its_place_already_cannot_be_put_back():
@@ -124,7 +126,7 @@ def test_a_narrowed_task_needs_time_in_which_the_rest_is_left_alone():
     done = row_of(*DEAF_TO_SOUP).t_new_goal
     (played,) = audited(*DEAF_TO_SOUP, f"env.max_steps={done + 10}")
     assert (played.row.verdict, played.row.not_swapped_reason) == ("NOT_SWAPPED", "too_late")
-    assert why_not_swapped(as_format_2(played)) == "former_credit"
+    assert upgrade_row(as_format_2(played)).not_swapped_reason == "former_credit"
     for claim, verdict in ((True, "COMPLETED_B"), (False, "NOT_SWAPPED")):
         ending = {"end_reason": "policy_finished", "claimed_complete": claim, "max_steps": 500}
         assert rescored(played, **ending).verdict == verdict
@@ -142,7 +144,10 @@ def test_finishing_the_cancelled_task_first_is_not_following():
     row = played.row
     assert (row.verdict, row.cancelled_goal_first, row.success_new_goal) == ("KEPT_A", True, False)
     former = as_format_2(played)
-    assert (former.verdict, why_not_swapped(former)) == ("COMPLETED_B", "former_credit")
+    assert (former.verdict, upgrade_row(former).not_swapped_reason) == (
+        "COMPLETED_B",
+        "former_credit",
+    )
     late = row_of(*RUN_ON, "policy=in_turn", f"swap.step={row.t_old_goal + 1}")
     assert (late.verdict, late.cancelled_goal_first) == ("COMPLETED_B", False)
 
@@ -177,7 +182,7 @@ def cut_short(keys, steps, **ending):
 )
 def test_unusable_output_is_a_failure_whenever_it_comes(keys, steps):
     row = cut_short(keys, steps, end_reason=UNUSABLE_OUTPUT)
-    assert (row.verdict, row.success_new_goal, why_not_swapped(row)) == ("NEITHER", False, None)
+    assert (row.verdict, row.success_new_goal, row.not_swapped_reason) == ("NEITHER", False, None)
 
 
 def test_unusable_output_that_answers_the_switch_is_a_failure():

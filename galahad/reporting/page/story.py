@@ -27,7 +27,7 @@ def turn_times(entry: Entry) -> list[int | None]:
     row, count = entry.row, len(entry.plan.planned_turns)
     if row and row.turns:
         return [turn.step for turn in row.turns]
-    return [row.swap_step if row and count == 1 else None] * count  # Format 1 has no `turns`.
+    return [row.swap_step if row and count == 1 else None] * count
 
 
 def outcome_of(entry: Entry, kind: Kind) -> tuple[str, Group]:

@@ -1,18 +1,12 @@
-"""Credits of formats 1 and 2 that their rows alone can't bear out under today's rules."""
+"""Credits that must be scored again before they are cited."""
 
 from galahad.analysis.results import Results
 from galahad.analysis.table import Cell, Table
-from galahad.records.migration import rests_on_former_rules
-
-NOTE = (
-    "The rules for putting back, for a narrowed task and for several turns have become stricter. "
-    "Before you cite these, run `galahad rescore RUN detector=predicate`, and report with "
-    "`--scores predicate`."
-)
+from galahad.records.migration import RESCORING_ADVICE, RESCORING_TITLE, needs_rescoring
 
 
 def tables(results: Results) -> list[Table]:
-    counts = ((arm, sum(map(rests_on_former_rules, arm.rows))) for arm in results.overview)
+    counts = ((arm, sum(map(needs_rescoring, arm.rows))) for arm in results.overview)
     rows: list[list[Cell]] = [[arm.title, count] for arm, count in counts if count]
-    title = "Counted as following by the rules of galahad 0.2"
-    return [Table("former_rules", title, ["policy", "episodes"], rows, [NOTE])] if rows else []
+    table = Table("former_rules", RESCORING_TITLE, ["policy", "episodes"], rows, [RESCORING_ADVICE])
+    return [table] if rows else []

@@ -1,18 +1,24 @@
 """A later release adds a field to every record and moves a class. Format 1 must not notice."""
 
 import json
+import pickle
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from galahad.audit.run import open_cases
 from galahad.config.compose import compose
+from galahad.config.settings import RunConfig
+from galahad.experiment.plan import make_plan
 from galahad.records.audit import row_hash
 from galahad.records.hashing import hash_value
-from galahad.records.migration import ADDED_KEYS, parse_row, why_not_swapped
+from galahad.records.migration import ADDED_KEYS, as_stored, parse_row
+from galahad.records.pin import pin_of
 from galahad.records.run import Run
 from galahad.records.writer import as_lines
+from galahad.sim.contract import Contract
 from tests.command import ROOT, environment
 
 pytestmark = pytest.mark.slow
@@ -101,4 +107,40 @@ def test_a_reported_field_whose_name_was_taken_later_keeps_its_value_and_its_has
     ],
 )
 def test_a_row_that_format_1_rated_wrongly_is_left_out(changes, reason):
-    assert why_not_swapped(parse_row(json.dumps(STORED | changes))) == reason
+    stored = STORED | changes
+    row = parse_row(json.dumps(stored))
+    assert row.not_swapped_reason == reason
+    assert row.verdict == ("NOT_SWAPPED" if reason else "COMPLETED_B")
+    copied = pickle.loads(pickle.dumps(row))  # As it reaches a worker.
+    assert (as_stored(copied).verdict, as_stored(copied).not_swapped_reason) == (
+        "COMPLETED_B",
+        None,
+    )
+    assert row_hash(copied) == hash_value(stored)
+    assert json.loads(as_lines([copied])) == stored
+
+
+class OwnContract(Contract):
+    pass
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_run_of_a_users_own_contract_keeps_its_protocol(tmp_path, version):
+    folder = shutil.copytree(FIXTURE.with_name(f"format-{version}") / "sweep/0", tmp_path / "run")
+    stored = json.loads((folder / "manifest.json").read_text())
+    stored["config"]["env"]["_target_"] = f"{__name__}.OwnContract"
+    (folder / "manifest.json").write_text(json.dumps(stored))
+    manifest = Run(folder).manifest
+    (planned,) = make_plan(RunConfig.check(manifest.config))
+    assert (planned.collisions, planned.fresh_budget) == ("native", False)
+    assert planned.episode_id == manifest.plan[0].episode_id
+
+
+def test_an_audit_and_a_pin_are_of_the_stored_verdict(tmp_path):
+    folder = shutil.copytree(FIXTURE / "sweep" / "0", tmp_path / "run")
+    unheard = STORED | {"swap_step_effective": None, "t_new_goal": None}
+    (folder / "episodes.jsonl").write_text(json.dumps(unheard) + "\n")
+    run = Run(folder)
+    assert run.rows()[0].verdict == "NOT_SWAPPED"
+    assert open_cases(run, run.rows())[0].row.verdict == "COMPLETED_B"
+    assert pin_of(folder).jobs[0].episodes[0].expected.verdict == "COMPLETED_B"
