@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from galahad.api.results import Results, load, load_episodes
     from galahad.api.resuming import resume
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Evaluator",
     "Results",

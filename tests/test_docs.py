@@ -27,10 +27,10 @@ from tests.manual import ROOT, Page
 pytestmark = pytest.mark.slow
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-PLACEHOLDERS = {"N": "2", "B": "2", "PORT": "8000", "CONTRACT": "openpi"}
+PLACEHOLDERS = {"N": "2", "B": "2", "PORT": "8000", "CONTRACT": "openpi", "SUITE": "libero_goal"}
 IMPLIED = {"harness": ["policy=harness", "policy.folder=work"], "verify": ["verifier=blind"]}
 """What a tool chooses before its own overrides apply."""
-NOT_OF_THE_RUN = ("diagnose.", "hydra.run.dir=", "hydra.sweep.dir=")
+NOT_OF_THE_RUN = ("diagnose.", "same_weights=", "hydra.run.dir=", "hydra.sweep.dir=")
 
 
 def parse(command):
