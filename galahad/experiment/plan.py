@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,7 +11,7 @@ from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.cells import Cell, CellMaker, CellSet
 from galahad.experiment.probe import Arranges, DoNothing, Probe
-from galahad.experiment.sampling import Place, sampled
+from galahad.experiment.sampling import sample_cells
 from galahad.experiment.schedules import Schedule, WaitsForGoal
 from galahad.experiment.suites import revisions_of, suite_of
 from galahad.records.hashing import derive_seed, entry_hash
@@ -26,14 +25,20 @@ from galahad.tasks.goals import Goal, command_of, contains, narrows
 from galahad.tasks.instruction import Rewording, Unfit
 from galahad.tasks.siblings import trained_task
 
-MAX_EPISODES = 200_000
-"""In one run. Its plan then takes about a gigabyte."""
-MAX_CASES = 1_000_000
-"""That a `sample` is drawn from."""
+MAX_EPISODES = 90_000
+"""In one run. An episode with several turns counts once for each, since its record holds them all.
+
+That is the steerability matrix on all 50 trials. A plan is in memory whole, and again as the
+manifest's JSON, and both fit well within 3 GB.
+"""
+MAX_CASES = 200_000
+"""The most cells that a `sample` is drawn from."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The episodes of a run, in the order of its manifest."""
+
     episodes: list[Episode]
     skipped: dict[str, str]
     """The tasks that `swap.unfit=skip` leaves out, and unused wordings, each with its reason."""
@@ -65,7 +70,7 @@ class Plan:
 
 
 def most_steps(episode: Episode) -> int:
-    """The longest that it can run. A trigger fires at its budget's last step at the latest."""
+    """The most steps that an episode can take, if each trigger fires as late as it can."""
     limit = episode.max_steps
     for planned in _planned_steps(episode) if episode.fresh_budget else ():
         step = limit - 1 if planned is None else planned
@@ -85,35 +90,39 @@ def _steps_past_the_budget(episode: Episode) -> list[int]:
 
 
 def make_plan(config: RunConfig) -> list[Episode]:
+    """The episodes of `plan_of(config)`."""
     return plan_of(config).episodes
 
 
 def plan_of(config: RunConfig) -> Plan:
+    """Every episode that `config` asks for. It loads no policy, and raises InputError if unfit."""
     planner = _Planner(config)
-    layout = planner.layout()
-    cells = layout.cells
-    chosen = cells if config.sample is None else _sample(cells, config.sample, config.seed)
-    drawn, chosen = len(chosen), [*planner.controls(chosen), *chosen, *planner.reworded(chosen)]
-    _check_size(config, len(chosen))
-    episodes = [episode for cell in chosen for episode in planner.episodes(cell)]
+    found = planner.cells()
+    drawn = sample_cells(found.cells, config.sample, config.seed) if config.sample else found.cells
+    cells = planner.with_controls(drawn)
+    _check_size(config, len(cells))
+    episodes = [episode for cell in cells for episode in planner.episodes(cell)]
     detector: Detector = build(config.detector, "detector")
     for episode in episodes:
         detector.check(episode)
-    _refuse_twins(episodes)
+    _refuse_duplicate_ids(episodes)
     kept = planner.suite.kept() if isinstance(planner.suite, OwnSuite) else None
-    return Plan(episodes, layout.skipped, len(cells), drawn, config.with_tasks(kept))
+    return Plan(episodes, found.skipped, len(found.cells), len(drawn), config.with_tasks(kept))
 
 
 def _check_size(config: RunConfig, cases: int) -> None:
+    """Refuse a plan of this many cells by its count, before any episode is made."""
     episodes = cases * config.repeats * (3 if config.counterfactual else 1)
-    if episodes > MAX_EPISODES:
+    turns = 1 + len(config.swap.then)
+    if episodes > (most := MAX_EPISODES // turns):
+        of_turns = f" of {turns} turns" if turns > 1 else ""
         raise InputError(
             f"The plan has at least {episodes:,} episodes, with repeats={config.repeats}, and a "
-            f"run can hold {MAX_EPISODES:,}. Add sample=N, or split it into a sweep."
+            f"run can hold {most:,}{of_turns}. Add sample=N, or split it into a sweep."
         )
 
 
-def _refuse_twins(episodes: list[Episode]) -> None:
+def _refuse_duplicate_ids(episodes: list[Episode]) -> None:
     """Two episodes with one id would share a folder."""
     seen = set()
     for episode in episodes:
@@ -123,20 +132,6 @@ def _refuse_twins(episodes: list[Episode]) -> None:
                 f"{episode.instruction_B!r}. Tell their rows of swap.file apart by a column."
             )
         seen.add(episode.episode_id)
-
-
-def _sample(cells: list[Cell], count: int, seed: int) -> list[Cell]:
-    """By what no policy or contract changes, so that all of them get the same sample."""
-    if count > len(cells):
-        raise InputError(f"sample={count} is more than the plan's {len(cells):,} cases.")
-    places: list[Place] = []
-    alike: Counter[Place] = Counter()
-    for cell in cells:
-        goals = tuple(each.goal for each in cell.instructions)
-        place = cell.task.name, *cell.strata, goals, cell.steps, cell.trial
-        alike[place] += 1
-        places.append((*place, alike[place]))
-    return [cells[index] for index in sampled(places, count, seed)]
 
 
 def group_episodes(plan: list[Episode]) -> list[list[Episode]]:
@@ -182,7 +177,8 @@ class _Planner:
         self.suite = suite_of(config)
         self._revisions: Rewording = revisions_of(config, self.suite)
 
-    def layout(self) -> CellSet:
+    def cells(self) -> CellSet:
+        """The cells of every task and trial, before any are sampled."""
         config, skipped = self._config, {}
         cells: list[Cell] = []
         most = MAX_CASES if config.sample else MAX_EPISODES
@@ -202,16 +198,16 @@ class _Planner:
                 raise InputError(f"sample can be drawn from at most {MAX_CASES:,} cases.")
         if not cells:
             raise InputError(f"Every task was skipped. The first: {next(iter(skipped.values()))}")
-        layout, probe = CellSet(cells, skipped), self._probe
-        return probe.arrange(layout, self._sentence) if isinstance(probe, Arranges) else layout
+        found, probe = CellSet(cells, skipped), self._probe
+        return probe.arrange(found, self._sentence) if isinstance(probe, Arranges) else found
 
-    def controls(self, chosen: list[Cell]) -> list[Cell]:
-        return self._probe.controls(chosen) if isinstance(self._probe, Arranges) else []
-
-    def reworded(self, chosen: list[Cell]) -> list[Cell]:
-        return self._maker.controls(chosen)
+    def with_controls(self, cells: list[Cell]) -> list[Cell]:
+        """The probe's controls, then `cells`, then their controls in other words."""
+        first = self._probe.controls(cells) if isinstance(self._probe, Arranges) else []
+        return [*first, *cells, *self._maker.controls(cells)]
 
     def episodes(self, cell: Cell) -> Iterator[Episode]:
+        """One for each repeat of the cell, or three with `counterfactual=true`."""
         scene = (self._config.seed, cell.task.suite, cell.task.name, cell.trial)
         shared = self._shared_fields(cell, scene)
         goal = shared["new_goal"] if self._config.policy_seed == "per_goal" else None
@@ -303,7 +299,7 @@ class _Planner:
                 "sends": sends,
                 "parent_id": parent.episode_id if parent else None,
             }
-            return _named(Episode(episode_id="", **fields))
+            return with_id(Episode(episode_id="", **fields), schedule)
 
         schedule = self._config.choices["swap"]
         if not self._config.counterfactual or shared["probe"] == REWORDED:
@@ -330,8 +326,8 @@ def _is_trained(task: Task, goal: Goal) -> bool | None:
     return trained_task(task, goal) is not None
 
 
-def _named(entry: Episode) -> Episode:
-    """With an id that is readable, and made unique by a hash of the entry."""
+def with_id(entry: Episode, label: str) -> Episode:
+    """The entry with an id that names its objects, its trial and `label`, and ends in its hash."""
     objects = "-to-".join(filter(None, [entry.A or entry.task[-40:], entry.B]))
-    name = f"{objects}-t{entry.trial:02}-{entry.schedule}-{entry_hash(entry)}"
+    name = f"{objects}-t{entry.trial:02}-{label}-{entry_hash(entry)}"
     return entry.model_copy(update={"episode_id": re.sub(r"[^\w-]", "_", name, flags=re.ASCII)})

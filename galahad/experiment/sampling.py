@@ -1,13 +1,33 @@
-"""`sample=N`: a seeded order of a plan's cells, in which every beginning is a stratified sample."""
+"""`sample=N`: order a plan's cells by the seed, so that any first N are a stratified sample."""
 
+from collections import Counter
 from collections.abc import Sequence
 
+from galahad.errors import InputError
+from galahad.experiment.cells import Cell
 from galahad.records.hashing import derive_seed
 
 SEEDS = 2**31
 
 type Place = tuple[object, ...]
 """A cell's stratum at each level, the widest first, as JSON values."""
+
+
+def sample_cells(cells: Sequence[Cell], count: int, seed: int) -> list[Cell]:
+    """`count` of the cells, in their order, stratified by task, goals, switch steps and trial.
+
+    No policy or contract changes those, so all of them get the same sample.
+    """
+    if count > len(cells):
+        raise InputError(f"sample={count} is more than the plan's {len(cells):,} cases.")
+    places: list[Place] = []
+    alike: Counter[Place] = Counter()
+    for cell in cells:
+        goals = tuple(each.goal for each in cell.instructions)
+        place = cell.task.name, *cell.strata, goals, cell.steps, cell.trial
+        alike[place] += 1
+        places.append((*place, alike[place]))
+    return [cells[index] for index in sampled(places, count, seed)]
 
 
 def sampled(places: Sequence[Place], count: int, seed: int) -> list[int]:

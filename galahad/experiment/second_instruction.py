@@ -23,9 +23,6 @@ from galahad.tasks.siblings import (
     training_suite,
 )
 
-__all__ = ["OTHER_SOURCES", "Instruction", "Unfit", "second_instructions"]
-
-OTHER_SOURCES = "Use swap.task or swap.n_tasks, or swap.instruction with swap.goal."
 DEFAULT_ORDER = ("object", "task", "twin", "destination")
 """Of the changes that `swap.untrained=true` tries."""
 EVERY_TASK = "all"

@@ -1,6 +1,5 @@
 """From a file's episodes to the jobs that record them: one for each policy and suite."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,10 +7,10 @@ from typing import Any
 
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.experiment.plan import make_plan
+from galahad.experiment.plan import make_plan, with_id
 from galahad.importing.readers import count_actions
 from galahad.importing.source import ImportedFile, ReportedEpisode
-from galahad.records.hashing import derive_seed, entry_hash
+from galahad.records.hashing import derive_seed
 from galahad.records.schema import IMPORTED, Episode
 
 REST_STEPS = 10
@@ -20,6 +19,8 @@ REST_STEPS = 10
 
 @dataclass(frozen=True)
 class PlannedImport:
+    """An episode of the file, with its entry in our plan."""
+
     episode: Episode
     reported: ReportedEpisode
     n_actions: int | None
@@ -32,17 +33,22 @@ class PlannedImport:
 
 @dataclass(frozen=True)
 class ImportJob:
+    """What becomes one run folder."""
+
     policy: str
     suite: str
     values: dict[str, Any]
-    """Its config."""
+    """The run's config."""
     planned: list[PlannedImport]
 
 
 def jobs_of(
     source: ImportedFile, values: dict[str, Any], file: Mapping[str, str]
 ) -> list[ImportJob]:
-    """`values` is the composed config, and `file` has the source's `file` name and `sha256`."""
+    """One job for each policy and suite.
+
+    `values` is the composed config, and `file` has the source's `file` name and `sha256`.
+    """
     if values["arm"] is not None and len({each.policy for each in source.episodes}) > 1:
         raise InputError("arm=NAME would give several policies one name. Leave it out.")
     groups: dict[tuple[str, str], list[ReportedEpisode]] = defaultdict(list)
@@ -70,7 +76,7 @@ def _with_tasks(values: dict[str, Any], episodes: Sequence[ReportedEpisode]) -> 
 
 
 def _planned(values: dict[str, Any], episodes: Sequence[ReportedEpisode]) -> list[PlannedImport]:
-    """In the file's order. Each is what a run of ours would plan for its scene."""
+    """For each episode, in the file's order, what a run of ours would plan for its scene."""
     by_task: dict[str, list[ReportedEpisode]] = defaultdict(list)
     for each in episodes:
         by_task[each.task].append(each)
@@ -89,10 +95,7 @@ def _entry(usual: Episode, reported: ReportedEpisode, number: int) -> PlannedImp
         # Their budget is unknown, and ours must not cut a replay short.
         "max_steps": max(usual.max_steps, (count or 0) + _rest_steps(usual, reported)),
     }
-    entry = usual.model_copy(update=changes)
-    name = f"{entry.A or entry.task[-40:]}-t{entry.trial:02}-imported-{entry_hash(entry)}"
-    episode_id = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
-    return PlannedImport(entry.model_copy(update={"episode_id": episode_id}), reported, count)
+    return PlannedImport(with_id(usual.model_copy(update=changes), "imported"), reported, count)
 
 
 def _rest_steps(episode: Episode, reported: ReportedEpisode) -> int:

@@ -6,14 +6,14 @@ import pytest
 
 from galahad.config.settings import InstructionSource
 from galahad.errors import InputError
-from galahad.experiment.second_instruction import Unfit, second_instructions
+from galahad.experiment.second_instruction import second_instructions
 from galahad.records.hashing import hash_value
 from galahad.tasks.bddl import Region
 from galahad.tasks.catalog import find_task, select_tasks
 from galahad.tasks.changes import command_sentence
 from galahad.tasks.goal_checks import check_goal
 from galahad.tasks.goals import parse_goal
-from galahad.tasks.instruction import holds_at_start
+from galahad.tasks.instruction import Unfit, holds_at_start
 from galahad.tasks.phrases import mentions
 
 MAIN_SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from galahad.alignment.imported import read_imported
 from galahad.errors import InputError
-from galahad.experiment.second_instruction import Instruction, Unfit
+from galahad.tasks.instruction import Instruction, Unfit
 from galahad.tasks.sheets import Sentence, TaggedRow, read_table
 from tests.tasks.test_sentences import MILK, seconds
 
