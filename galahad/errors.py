@@ -44,6 +44,7 @@ def unknown(kind: str, value: str, choices: Iterable[str]) -> InputError:
 
 
 def missing_extra(feature: str, extra: str) -> InputError:
+    """The error for a feature whose optional packages aren't installed, with the command."""
     return InputError(
         f"{feature} needs the '{extra}' extra. In a clone of galahad, run: "
         f'pip install ".[{extra}]"'
@@ -74,5 +75,5 @@ def describe(error: BaseException) -> str:
 
 
 def printable(text: str) -> str:
-    """A lone surrogate, as in a file name that isn't UTF-8, can't be saved or printed."""
+    """`text` with any lone surrogate escaped, so that it can be saved and printed."""
     return text.encode(errors="backslashreplace").decode()

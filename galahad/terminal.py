@@ -34,7 +34,7 @@ class _Console(rich.console.Console):
 
 
 class NotebookProgress(Progress):
-    """One output of the cell, which is replaced as the work goes on."""
+    """A bar for Jupyter that needs no ipywidgets: one output, replaced as work goes on."""
 
     def start(self) -> None:
         from IPython.display import display
@@ -53,6 +53,8 @@ class NotebookProgress(Progress):
 
 
 class LoggedProgress(Progress):
+    """A bar that prints a line now and then in a log file, where rich would wait to the end."""
+
     _shown_at = 0.0
 
     def advance(self, task_id: TaskID, advance: float = 1) -> None:
@@ -131,7 +133,7 @@ def sigterm_as_interrupt() -> Iterator[None]:
 
 @contextmanager
 def silenced(quiet: bool) -> Iterator[None]:
-    """Calls on several threads may end in any order, so the quiet ones are counted."""
+    """Print nothing inside, if `quiet`. Calls are counted, as threads may end in any order."""
     _count_quiet_calls(quiet)
     try:
         yield

@@ -36,7 +36,7 @@ from galahad.config.compose import (
     typed_overrides,
 )
 from galahad.config.credentials import conceal
-from galahad.config.loader import VERSION_BASE, as_guest, loader
+from galahad.config.loader import VERSION_BASE, isolated_hydra, loader
 from galahad.config.options import refuse_lerobots_flags
 from galahad.config.overrides import as_arguments, parse, protect, with_references, without_secret
 from galahad.errors import FatalError, InputError, describe
@@ -54,7 +54,7 @@ def run_command_line(
     on_sweep: Callable[[Path, Sweep], None],
     describe_tools: Callable[[], str],
 ) -> None:
-    """Do what `galahad ARGUMENTS` asks. Hydra takes over the process: this is no guest.
+    """Do what `galahad ARGUMENTS` asks. Hydra takes over the process.
 
     `job` gets each job's composed config, in whatever process the launcher chooses. `on_sweep` is
     called in this one, once a sweep's jobs are on disk and before the first starts.
@@ -73,14 +73,14 @@ def run_command_line(
     def task(composed: Any) -> None:
         if sweep_job() is not None:
             return job(composed)  # The launcher holds its error until the others have run.
-        with carried():
+        with _errors_as_exits():
             return job(composed)
 
     try:
         with explained(arguments, known.config_dir):
             hydra.main(str(CONF_DIR), "config", version_base=VERSION_BASE)(task)()
-    except Carried as carrier:
-        raise carrier.error from carrier.error.__cause__
+    except _ErrorAsExit as exited:
+        raise exited.error from exited.error.__cause__
     except ValueError as error:  # Flags that don't go together.
         raise InputError(str(error)) from error
     except OSError as error:
@@ -110,7 +110,7 @@ def lone_job(composed: Any) -> tuple[dict[str, Any], Path, Launch]:
 
 
 def _overrides_first(arguments: list[str], config_dirs: list[str]) -> list[str]:
-    """Hydra's parser takes overrides only in one unbroken run, while users mix them with flags."""
+    """The arguments with all overrides before the flags, as Hydra's parser needs them."""
     overrides, flags = [], []
     for previous, argument in zip(["", *arguments], arguments, strict=False):
         if previous not in ("--config-path", "-cp") and re.match(r"~|[^-].*=", argument):
@@ -123,7 +123,7 @@ def _overrides_first(arguments: list[str], config_dirs: list[str]) -> list[str]:
     return [*overrides, *flags, *(f"--config-dir={folder}" for folder in config_dirs)]
 
 
-class Carried(SystemExit):
+class _ErrorAsExit(SystemExit):
     """An error on its way out through Hydra, which lets only an exit pass untouched."""
 
     def __init__(self, error: Exception) -> None:
@@ -132,21 +132,21 @@ class Carried(SystemExit):
 
 
 @contextmanager
-def carried() -> Iterator[None]:
-    """Hydra makes a callback's error a warning, and prints a job's with its secrets."""
+def _errors_as_exits() -> Iterator[None]:
+    """Pass an error out through Hydra, which would make it a warning, or print its secrets."""
     try:
         yield
     except Exception as error:
-        raise Carried(error) from error
+        raise _ErrorAsExit(error) from error
 
 
 class WriteSweepPlan(Callback):
-    """Hydra builds it from conf/config.yaml, so its hook is set on the class."""
+    """The callback that writes sweep.json. Hydra builds it, so its hook is set on the class."""
 
     on_written: ClassVar[Callable[[Path, Sweep], None] | None] = None
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        with carried():
+        with _errors_as_exits():
             launch = launch_of(config.hydra)
             with explained(launch.overrides, launch.config_dirs):
                 folder, sweep = Path(config.hydra.sweep.dir).resolve(), _plan_sweep(config)
@@ -157,7 +157,7 @@ class WriteSweepPlan(Callback):
 
 
 def _conceal_files_secrets(master: DictConfig) -> None:
-    """Hydra saves this config as multirun.yaml. It composes each job's anew."""
+    """Take the secrets of YAML files out of the config that Hydra saves as multirun.yaml."""
     written = {str(key): value for key, value in _unresolved(master).items() if key != "hydra"}
     with read_write(master):
         for key, value in conceal(written, written).items():
@@ -224,7 +224,7 @@ def launch_each[Result](
     def task(_composed: Any) -> Result:
         return works[int(HydraConfig.get().job.num)]()
 
-    with as_guest(), explained(arguments, config_dirs):
+    with isolated_hydra(), explained(arguments, config_dirs):
         own_loader = loader(config_dirs)
         config = own_loader.load_configuration("config", arguments, RunMode.MULTIRUN)
         context = HydraContext(config_loader=own_loader, callbacks=Callbacks())

@@ -16,7 +16,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from galahad.config import CONF_DIR
 from galahad.config.credentials import conceal
-from galahad.config.loader import as_guest, hydra_node, loader
+from galahad.config.loader import hydra_node, isolated_hydra, loader
 from galahad.config.options import Option, unknown_key
 from galahad.config.overrides import Overrides, as_arguments, parse, unescaped, without_secret
 from galahad.config.settings import GROUPS, RunConfig
@@ -42,7 +42,7 @@ def compose_values(
     arguments = as_arguments(overrides)
     check_folders(config_dirs)
     parse(arguments)  # For a sweep, Hydra's own refusal would advise --multirun.
-    with as_guest(), explained(arguments, config_dirs):
+    with isolated_hydra(), explained(arguments, config_dirs):
         if config_dirs or re.search(r"\$\\?\{|hydra\.", " ".join(arguments)):
             composed = _compose(arguments, config_dirs)  # What these read may have changed.
         else:
@@ -51,6 +51,7 @@ def compose_values(
 
 
 def check_folders(config_dirs: Sequence[str | Path]) -> None:
+    """Refuse `config_dirs` unless it is a list of folders that exist."""
     if isinstance(config_dirs, str | Path):
         raise InputError(f"config_dirs is a list of folders: write [{str(config_dirs)!r}].")
     for folder in config_dirs:
@@ -59,7 +60,7 @@ def check_folders(config_dirs: Sequence[str | Path]) -> None:
 
 
 def plain_values(composed: DictConfig) -> dict[str, Any]:
-    """What RunConfig takes, with secrets concealed."""
+    """A composed config as the plain values that RunConfig takes, with secrets concealed."""
     node = hydra_node(composed)
     resolved = {str(key): _resolved(composed[key]) for key in composed if key != "hydra"}
     values = conceal(resolved, OmegaConf.to_container(composed))
@@ -81,12 +82,12 @@ def plain_values(composed: DictConfig) -> dict[str, Any]:
 
 
 def typed_overrides(node: Any) -> list[str]:
-    """As they were typed: reading them one by one would resolve each `${...}` in them."""
+    """The overrides in a config's `hydra` section, with each `${...}` left unresolved."""
     return cast(list[str], OmegaConf.to_container(node.overrides.task))
 
 
 def launch_of(node: Any) -> Launch:
-    """`node` is the `hydra` section of a composed config."""
+    """How a run was asked for, from the `hydra` section of its composed config."""
     return Launch(
         overrides=[without_secret(override) for override in typed_overrides(node)],
         config_dirs=_config_dirs(node),
@@ -130,13 +131,13 @@ def explained(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> It
 
 
 def _compose(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> DictConfig:
-    with as_guest():
+    with isolated_hydra():
         return loader(config_dirs).load_configuration("config", list(overrides), RunMode.RUN)
 
 
 @functools.lru_cache(maxsize=8)
 def _compose_once(overrides: tuple[str, ...], working_dir: Path) -> DictConfig:
-    """Hydra takes 0.2 s, which a training loop would pay at each evaluation."""
+    """Compose with a cache. Hydra takes 0.2 s, which each warm evaluation would pay."""
     return _compose(overrides, ())
 
 
@@ -185,7 +186,7 @@ def _users_files(choices: dict[str, str], config_dirs: list[str]) -> Iterator[tu
 
 
 def _refuse_shadowed(name: str, path: Path) -> None:
-    """Hydra takes our file over a user's of the same name, without a word."""
+    """Refuse a user's file that is named like one of ours, which Hydra would ignore."""
     if (CONF_DIR / name).is_file():
         raise InputError(
             f"{path} would be ignored, because galahad has its own {name}. Rename yours."
@@ -193,7 +194,7 @@ def _refuse_shadowed(name: str, path: Path) -> None:
 
 
 def _refuse_other_bases(path: Path) -> None:
-    """YAML 1.1 has octal and base 60, so `trials: [025]` would quietly run row 21."""
+    """Refuse numbers that YAML reads as octal or base 60: `trials: [025]` is row 21."""
     for token in yaml.scan(path.read_bytes()):
         if not (isinstance(token, yaml.ScalarToken) and token.plain):
             continue
@@ -220,7 +221,10 @@ def amend(
     config_dirs: Sequence[str] = (),
     only: Sequence[str] | None = None,
 ) -> dict[str, Any]:
-    """A copy of `values`. With `only`, an override outside those keys or sections is refused."""
+    """A copy of a resolved config, with command-line overrides applied.
+
+    With `only`, an override outside those keys or sections is refused.
+    """
     values, arguments = copy.deepcopy(values), as_arguments(overrides)
     parsed = parse(arguments)
     for override in parsed:
@@ -251,7 +255,7 @@ def amend(
 
 
 def _carried_over(values: dict[str, Any], group: str, option: Option) -> Option:
-    """What another option of a group keeps: a placebo's step is the swap's, for example."""
+    """The keys that stay when a group's option is replaced, such as a swap's step."""
     keys = {"swap": values["swap"], "env": values.get("env_overridden", [])}.get(group, [])
     return {key: values[group][key] for key in keys if key in option and key != "_target_"}
 

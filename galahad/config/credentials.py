@@ -48,6 +48,10 @@ def conceal(values: dict[Any, Any], written: Any, prefix: str = "") -> dict[str,
 
 
 def reveal(values: Mapping[Any, Any], prefix: str) -> dict[str, Any]:
+    """`values` with each reference that `conceal` made replaced by its secret.
+
+    `prefix` is their place in the config, for the message if a variable is not set.
+    """
     revealed = dict(values)
     for name, value in values.items():
         if isinstance(value, dict):

@@ -30,7 +30,7 @@ _one_thread = threading.RLock()
 
 
 def loader(config_dirs: Sequence[str | Path]) -> ConfigLoaderImpl:
-    """A loader of conf/ and then `config_dirs`, to use within `as_guest`."""
+    """A loader of conf/ and then `config_dirs`, to use within `isolated_hydra`."""
     search_path = create_config_search_path(str(CONF_DIR))
     # The app's search-path plugin may have put its own config.yaml first.
     paths = search_path.get_path()
@@ -44,8 +44,8 @@ def loader(config_dirs: Sequence[str | Path]) -> ConfigLoaderImpl:
 
 
 @contextmanager
-def as_guest() -> Iterator[None]:
-    """Hydra's resolvers and our version base, which can only be set for the whole process."""
+def isolated_hydra() -> Iterator[None]:
+    """Set our resolvers and Hydra's version base for a while, and then put the host app's back."""
     with _one_thread:
         base, resolvers = version.getbase(), BaseContainer._resolvers
         try:

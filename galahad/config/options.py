@@ -22,7 +22,7 @@ Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 
 _RULES = ConfigDict(arbitrary_types_allowed=True, extra="allow", protected_namespaces=())
 
-OURS = {
+LEROBOT_KEYS = {
     "env.camera_name_mapping": "policy.cameras.agentview and policy.cameras.wrist",
     "env.control_mode": "env.control, which is delta or absolute",
     "env.episode_length": "env.max_steps",
@@ -50,6 +50,8 @@ OURS = {
 
 @runtime_checkable
 class Closes(Protocol):
+    """An option that holds something to release."""
+
     def close(self) -> None:
         """Called when whoever built it stops, such as a worker."""
 
@@ -67,7 +69,7 @@ def target_of(option: Mapping[str, Any], key: str) -> Any:
 
 
 def checked_arguments(option: Mapping[str, Any], key: str) -> dict[str, Any]:
-    """The option's values as its class's annotations ask for them. Builds nothing."""
+    """An option's arguments, validated by its class's annotations. It builds nothing."""
     target = target_of(option, key)
     given = {name: value for name, value in option.items() if name != "_target_"}
     nested = frozenset(name for name, value in given.items() if _is_option(value))
@@ -116,9 +118,9 @@ def _is_option(value: Any) -> bool:
 
 
 def refuse_lerobots_flags(arguments: Iterable[str]) -> None:
-    """`lerobot-eval` takes `--policy.path=...`, where Hydra would only print its usage."""
+    """Refuse `lerobot-eval`'s flags, such as `--policy.path=...`, and name our key."""
     for flag in (each.partition("=")[0] for each in arguments if each.startswith("--")):
-        if (key := flag[2:]) in OURS:
+        if (key := flag[2:]) in LEROBOT_KEYS:
             raise unknown_key(key, ())
         if key.startswith(("policy.", "env.", "eval.")):
             raise InputError(f"Unknown flag: {flag}. Keys are written without dashes: {key}=...")
@@ -126,8 +128,10 @@ def refuse_lerobots_flags(arguments: Iterable[str]) -> None:
 
 def unknown_key(key: str, keys: Iterable[str]) -> InputError:
     """The error for a key that is not among `keys`."""
-    if key in OURS:
-        return InputError(f"Unknown key: {key!r}. That is lerobot's; galahad has {OURS[key]}.")
+    if key in LEROBOT_KEYS:
+        return InputError(
+            f"Unknown key: {key!r}. That is lerobot's; galahad has {LEROBOT_KEYS[key]}."
+        )
     group, _, name = key.partition(".")
     if group == "swap" and (options := _swaps_with(name)):
         return InputError(f"{key} is not a key of the chosen swap. Add {' or '.join(options)}.")

@@ -42,7 +42,7 @@ def as_arguments(overrides: Overrides) -> list[str]:
 
 
 def parse(arguments: list[str]) -> list[Override]:
-    """Overrides that each give one value."""
+    """Parse overrides that each give one value. A sweep is refused."""
     parsed = []
     for argument in arguments:
         try:
@@ -92,13 +92,14 @@ def unescaped(value: Any) -> Any:
 
 
 def without_secret(override: str) -> str:
+    """The override, with its value replaced by dots if that holds a secret."""
     key, _, value = override.partition("=")
     keys = [key.lstrip("+"), *re.findall(r"[{,]\s*([\w.-]+)\s*:", value)]  # A dict's too.
     return f"{key}=..." if any(is_secret(each, value) for each in keys) else override
 
 
 def with_references(argument: str) -> str:
-    """An override whose secrets are in the environment, since Hydra saves and logs its text."""
+    """The override with its secrets moved to the environment, as Hydra saves its text."""
     if without_secret(argument) == argument or "${" in argument or not _parses(argument):
         return argument
     override = OverridesParser.create().parse_override(argument)

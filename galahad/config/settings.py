@@ -70,6 +70,8 @@ def _as_list(value: Any) -> Any:
 
 
 class TaskConfig(Section):
+    """The `task` section: which tasks are run, and from which init states."""
+
     suite: str
     names: Names | None
     trials: int | list[int] | Literal["all"]
@@ -191,6 +193,8 @@ class SwapConfig(InstructionSource):
 
 
 class RunConfig(Section):
+    """A whole config, checked. conf/config.yaml explains each key."""
+
     task: TaskConfig
     swap: SwapConfig
     seed: StrictInt
@@ -258,6 +262,7 @@ class RunConfig(Section):
         return self.model_copy(update={"task": task})
 
     def option(self, group: str) -> Option:
+        """The chosen option of a config group, for `build`."""
         return self.swap.schedule if group == "swap" else getattr(self, group)
 
 

@@ -17,6 +17,8 @@ from galahad.tasks.instruction_files import Wording
 
 @dataclass(frozen=True)
 class Cell:
+    """One scene with its turns. The plan has an episode for each of its repeats and arms."""
+
     task: Task
     trial: int
     instructions: tuple[Instruction, ...]
@@ -35,12 +37,16 @@ class Cell:
 
 @dataclass(frozen=True)
 class CellSet:
+    """The cells of a plan."""
+
     cells: list[Cell]
     skipped: dict[str, str]
     """What was asked for and has no cell, each with its reason."""
 
 
 class CellMaker:
+    """Makes cells from the `swap` section. `sentence_of` gives a task's usual sentence."""
+
     def __init__(
         self, config: RunConfig, schedule: Schedule, sentence_of: Callable[[Task], str]
     ) -> None:
@@ -64,7 +70,7 @@ class CellMaker:
             )
 
     def cells(self, task: Task, trial: int) -> Iterator[Cell]:
-        """Raises Unfit if a source or a schedule doesn't fit the task."""
+        """The cells of one scene. Raises Unfit if a source or a schedule doesn't fit the task."""
         if self.schedules[0].sends is None:
             yield Cell(task, trial, (), ())
             return
@@ -90,7 +96,7 @@ class CellMaker:
         return list(dict.fromkeys(map(self._control_of, chosen)))
 
     def _control_of(self, cell: Cell) -> Cell:
-        """Each command gives way to a rewording or, where there is none, the last turn does."""
+        """The cell with a rewording in place of each command, or else of its last turn."""
         said = list(cell.instructions)
         commands = [index for index, each in enumerate(said) if command_of(each.goal)]
         for index in commands or [len(said) - 1]:

@@ -10,7 +10,7 @@ from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.cells import Cell, CellMaker, CellSet
-from galahad.experiment.probe import Arranges, DoNothing, Probe
+from galahad.experiment.probe import ArrangesCells, DoNothing, Probe
 from galahad.experiment.sampling import sample_cells
 from galahad.experiment.schedules import Schedule, WaitsForGoal
 from galahad.experiment.suites import revisions_of, suite_of
@@ -199,11 +199,11 @@ class _Planner:
         if not cells:
             raise InputError(f"Every task was skipped. The first: {next(iter(skipped.values()))}")
         found, probe = CellSet(cells, skipped), self._probe
-        return probe.arrange(found, self._sentence) if isinstance(probe, Arranges) else found
+        return probe.arrange(found, self._sentence) if isinstance(probe, ArrangesCells) else found
 
     def with_controls(self, cells: list[Cell]) -> list[Cell]:
         """The probe's controls, then `cells`, then their controls in other words."""
-        first = self._probe.controls(cells) if isinstance(self._probe, Arranges) else []
+        first = self._probe.controls(cells) if isinstance(self._probe, ArrangesCells) else []
         return [*first, *cells, *self._maker.controls(cells)]
 
     def episodes(self, cell: Cell) -> Iterator[Episode]:
@@ -227,8 +227,7 @@ class _Planner:
         as_told = self._contract.as_told
         if cell.wording is None:
             return list(map(as_told, told)), None
-        replaced = told[cell.reworded]
-        told[cell.reworded] = cell.wording.reword(replaced, cell.task, seed)
+        replaced, told[cell.reworded] = told[cell.reworded], cell.wording.sentence
         return list(map(as_told, told)), as_told(replaced)
 
     def _shared_fields(self, cell: Cell, scene: tuple[Any, ...]) -> dict[str, Any]:

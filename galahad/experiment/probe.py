@@ -44,6 +44,7 @@ class Probe(Rewording):
 
 
 def check_hooks(probe: Probe) -> None:
+    """Refuse a probe whose `alter_image` or `alter_actions` can't take our arguments."""
     for name in ("alter_image", "alter_actions"):
         _, first, *offered = inspect.signature(getattr(Probe, name)).parameters
         signature = inspect.signature(getattr(probe, name))
@@ -57,10 +58,10 @@ def check_hooks(probe: Probe) -> None:
 
 
 @runtime_checkable
-class Arranges(Protocol):
+class ArrangesCells(Protocol):
     """A probe that also decides which episodes there are."""
 
-    def arrange(self, layout: CellSet, sentence_of: Callable[[Task], str]) -> CellSet:
+    def arrange(self, found: CellSet, sentence_of: Callable[[Task], str]) -> CellSet:
         """The cells to run in place of those that the tasks and the swap give."""
 
     def controls(self, chosen: list[Cell]) -> list[Cell]:

@@ -33,7 +33,7 @@ class Progress:
 
 
 class Schedule(Protocol):
-    """It may also have the members of the protocols below."""
+    """When a turn fires. It may also have the members of the protocols below."""
 
     @property
     def sends(self) -> Sends | None:
@@ -146,6 +146,7 @@ class NoSwap:
 
 
 def schedule_of(turn: FurtherTurn) -> Schedule:
+    """The schedule for the trigger of an entry of `swap.then`."""
     if turn.step is not None:
         return AtStep(turn.step)
     if turn.distance is not None:

@@ -56,7 +56,7 @@ def second_instructions(
     if swap.file is not None:
         return scene.from_file(Path(swap.file).expanduser())
     if swap.task == [EVERY_TASK]:
-        return scene.sound("task", scene.candidates("task", None), None)
+        return scene.first_valid("task", scene.candidates("task", None), None)
     if swap.task is not None:
         return scene.named(scene.of_task(find_sibling(task, part)) for part in swap.task)
     if swap.to is not None:
@@ -66,7 +66,7 @@ def second_instructions(
         return scene.draw(change, swap.n_decoys or swap.n_tasks or 1)
     if not untrained:
         try:
-            return scene.sound("task", scene.trained_candidates(), 1)
+            return scene.first_valid("task", scene.trained_candidates(), 1)
         except Unfit as reason:
             if task.source is None:  # Nothing says what a model of a user's own tasks has learned.
                 raise Unfit(
@@ -99,6 +99,8 @@ def _check_change(swap: InstructionSource) -> None:
 
 @dataclass(frozen=True)
 class _Scene:
+    """Makes and checks the candidate instructions of one scene."""
+
     task: Task
     trial: int
     seed: int
@@ -106,7 +108,11 @@ class _Scene:
     after: Goal | None
 
     def checked(self, second: Instruction, generated: bool = False) -> Instruction:
-        """Only a user narrows a task: another task's sentence doesn't say that the rest is off."""
+        """`second`, or Unfit if it can't follow the goal in force.
+
+        Only a user's sentence may narrow a task, since a `generated` one doesn't say that the rest
+        is off.
+        """
         check_switch(self.task, second.goal, self.trial, self.after, may_narrow=not generated)
         return second
 
@@ -127,7 +133,10 @@ class _Scene:
         return changes.with_object(task, sentence, name)
 
     def named(self, named: Iterable[Instruction]) -> list[Instruction]:
-        """One list serves every task of a run, so the entry for the task itself is passed over."""
+        """Check the instructions that the user named, leaving out the goal in force.
+
+        One list serves every task of a run, so it may name the task itself.
+        """
         seconds = list(named)
         if len({frozenset(second.goal) for second in seconds}) < len(seconds):
             raise InputError(f"The same second goal is asked for twice in {self.task.name}.")
@@ -147,32 +156,32 @@ class _Scene:
         return list(rows.values())
 
     def draw(self, change: str, count: int) -> list[Instruction]:
-        return self.sound(change, self.candidates(change, count), count)
+        return self.first_valid(change, self.candidates(change, count), count)
 
     def candidates(self, change: str, count: int | None) -> Iterable[Candidate]:
-        """In the order of the draw, so that passing over an unsound one moves no other draw."""
+        """Those of one kind of change, in an order that no refusal of another moves."""
         task, sentence = self.task, self.sentence_of(self.task)
         if change == "object":
             for name in self._decoys(sentence, count):
                 yield partial(changes.with_object, task, sentence, name)
         elif change == "twin":
-            for name in sorted(changes.twins(task, sentence), key=self._lot):
+            for name in sorted(changes.twins(task, sentence), key=self._draw_order):
                 yield partial(changes.with_twin, task, sentence, name)
         elif change == "destination":
             places = changes.other_places(task, sentence)
-            for place in sorted(places, key=lambda place: self._lot(place.name)):
+            for place in sorted(places, key=lambda place: self._draw_order(place.name)):
                 yield partial(changes.with_destination, task, sentence, place)
         else:
             for suite in sibling_suites(task):
                 others = list(siblings(task, suite))
                 if count is not None:
-                    others.sort(key=lambda other: self._lot(other.name))
+                    others.sort(key=lambda other: self._draw_order(other.name))
                 yield from (partial(self.of_task, other) for other in others)
 
     def trained_candidates(self) -> Iterator[Candidate]:
         """The suite's other tasks: those of this scene, then those that another object makes."""
         others = siblings(self.task, training_suite(self.task))
-        for other in sorted(others, key=lambda other: self._lot(other.name)):
+        for other in sorted(others, key=lambda other: self._draw_order(other.name)):
             if not passes_through(self.after or self.task.goal, other.goal):
                 yield partial(self.of_task, other)
         if self.task.source is None:
@@ -188,7 +197,7 @@ class _Scene:
             raise Unfit(f"No task of the suite asks for {format_goal(made.goal)}.")
         return replace(made, sentence=self.of_task(other).sentence)
 
-    def sound(
+    def first_valid(
         self, change: str, candidates: Iterable[Candidate], count: int | None
     ) -> list[Instruction]:
         """The first `count` of the candidates that fit and differ, or all of them for None."""
@@ -211,15 +220,15 @@ class _Scene:
         return list(found.values())
 
     def _decoys(self, sentence: str, count: int | None) -> list[str]:
-        """Reaching the object nearest to A says least about the words, so it comes last."""
+        """The other objects in drawn order. The nearest to A tests the words least, so is last."""
         task, trial = self.task, self.trial
         origin = task.initial_xy(changes.moved_object(task, sentence), trial)
         names = changes.other_objects(task)
-        drawn = sorted(names, key=self._lot)
+        drawn = sorted(names, key=self._draw_order)
         if count is not None and count < len(names):
             nearest = min(names, key=lambda n: np.linalg.norm(task.initial_xy(n, trial) - origin))
             drawn.sort(key=lambda name: name == nearest)
         return drawn
 
-    def _lot(self, name: str) -> int:
+    def _draw_order(self, name: str) -> int:
         return derive_seed(self.seed, self.task.suite, self.task.name, self.trial, name)

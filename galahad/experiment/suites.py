@@ -13,7 +13,7 @@ from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
 from galahad.experiment.probe import Probe
-from galahad.records.kept_tasks import keep
+from galahad.records.kept_tasks import copy_tasks
 from galahad.sim.layouts import MAX_DRAWN, USUAL_TRIALS, LayoutDrawer, Layouts, env_seed
 from galahad.sim.simulators import LiberoSimulator
 from galahad.tasks.catalog import (
@@ -35,7 +35,10 @@ _drawn: dict[tuple[object, ...], Layouts] = {}
 
 
 def suite_of(config: RunConfig) -> Suite:
-    """In a worker it reads no file, since the config of a plan carries its own tasks."""
+    """The suite that a config runs, with layouts drawn for tasks that have no init states.
+
+    In a worker it reads no file, since the config of a plan carries its own tasks.
+    """
     asked = config.task
     probe: Probe = build(config.probe, "probe")
     if asked.folder is None:
@@ -71,7 +74,7 @@ def keep_tasks(config: RunConfig, folder: Path) -> None:
     """Copy into a run folder whatever of a plan's tasks LIBERO doesn't ship."""
     suite = suite_of(config)
     tasks = select_tasks(suite, None if config.task.kept else config.task.names)
-    keep(folder, suite.name, {task.name: task.files for task in tasks if task.files})
+    copy_tasks(folder, suite.name, {task.name: task.files for task in tasks if task.files})
 
 
 def task_caveats(suite: Suite, tasks: Sequence[Task]) -> Iterator[str]:
@@ -99,7 +102,7 @@ def task_caveats(suite: Suite, tasks: Sequence[Task]) -> Iterator[str]:
 
 
 def _lacks(task: Task, config: RunConfig, count: int) -> bool:
-    """A pin's layouts don't serve a run of it with another seed, or with more trials."""
+    """Whether a task needs layouts drawn: it has none, too few, or those of another seed."""
     assert task.files is not None
     if task.files.drawn_from is None:
         return not len(task.init_states)
@@ -107,7 +110,7 @@ def _lacks(task: Task, config: RunConfig, count: int) -> bool:
 
 
 def _draw(tasks: list[Task], config: RunConfig, count: int) -> Iterator[tuple[str, TaskFiles]]:
-    """On this machine whatever the executor, since the plan rests on the layouts."""
+    """Draw `count` layouts of each task. Always on this machine, since the plan rests on them."""
     if count > MAX_DRAWN:
         raise InputError(
             f"task.trials asks for {count:,} layouts of {tasks[0].name}, which has no init states. "

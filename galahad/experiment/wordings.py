@@ -27,6 +27,8 @@ Scenes = list[list[Cell]]
 
 
 class Wordings(Probe):
+    """Runs each row of `probe.file` on scenes of its task. docs/wordings.md has the keys."""
+
     def __init__(
         self,
         file: Path | None,
@@ -51,12 +53,14 @@ class Wordings(Probe):
     def files(self) -> dict[str, Path]:
         return {"probe.file": self._file}
 
-    def arrange(self, layout: CellSet, sentence_of: Callable[[Task], str]) -> CellSet:
-        self._check_swap(layout.cells)
+    def arrange(self, found: CellSet, sentence_of: Callable[[Task], str]) -> CellSet:
+        self._check_swap(found.cells)
         wordings = read_wordings(self._file, self._text, self._match, self._group_by)
-        finder = TaskFinder(list(dict.fromkeys(cell.task for cell in layout.cells)), sentence_of)
-        homes = (_Seconds if self._reworded else _Firsts)(layout.cells, finder)
-        keys_of = functools.cache(homes.keys_of)
+        finder = TaskFinder(list(dict.fromkeys(cell.task for cell in found.cells)), sentence_of)
+        targets = (_SecondInstructions if self._reworded else _FirstInstructions)(
+            found.cells, finder
+        )
+        keys_of = functools.cache(targets.keys_of)
         rows: dict[Hashable, list[Wording]] = defaultdict(list)
         unused: Counter[str] = Counter()
         for wording in wordings:
@@ -68,8 +72,8 @@ class Wordings(Probe):
                 rows[key].append(wording)
             unused[wording.match] += not keys
         if not rows:
-            raise InputError(f"No wording of {self._file} is used. {homes.advice}")
-        spread = (self._spread(rows.get(key, ()), scenes) for key, scenes in homes.scenes.items())
+            raise InputError(f"No wording of {self._file} is used. {targets.advice}")
+        spread = (self._spread(rows.get(key, ()), scenes) for key, scenes in targets.scenes.items())
         cells = list(itertools.islice(itertools.chain.from_iterable(spread), MAX_CASES + 1))
         if len(cells) > MAX_CASES:
             raise InputError(f"The wordings of {self._file} give more than {MAX_CASES:,} cases.")
@@ -79,7 +83,7 @@ class Wordings(Probe):
             for match, count in unused.items()
             if count and self._reworded
         }
-        return CellSet(cells, layout.skipped | skipped)
+        return CellSet(cells, found.skipped | skipped)
 
     def controls(self, chosen: list[Cell]) -> list[Cell]:
         usual = (replace(cell, wording=None, strata=(), probe=USUAL) for cell in chosen)
@@ -116,6 +120,7 @@ class Wordings(Probe):
 
 
 def _told_apart(wordings: Sequence[Wording]) -> Iterator[Wording]:
+    """The wordings, with a tag that numbers the further copies of a repeated row."""
     seen: Counter[Hashable] = Counter()
     for wording in wordings:
         cells = wording.sentence, frozenset(wording.tags.items())
@@ -124,7 +129,7 @@ def _told_apart(wordings: Sequence[Wording]) -> Iterator[Wording]:
 
 
 def _scenes_by(cells: list[Cell], key: Callable[[Cell], Hashable]) -> dict[Hashable, Scenes]:
-    """Scenes go by trial, so that a few wordings of a second instruction meet several tasks."""
+    """Group cells by `key`, then by scene. Trial order makes a few wordings meet several tasks."""
     found: dict[Hashable, dict[tuple[Task, int], list[Cell]]] = defaultdict(dict)
     for cell in cells:
         found[key(cell)].setdefault((cell.task, cell.trial), []).append(cell)
@@ -134,7 +139,7 @@ def _scenes_by(cells: list[Cell], key: Callable[[Cell], Hashable]) -> dict[Hasha
     }
 
 
-class _Firsts:
+class _FirstInstructions:
     """A wording of a first instruction belongs to the tasks that its row names."""
 
     advice = "They are all for other tasks than task.names."
@@ -147,7 +152,7 @@ class _Firsts:
         return [task.name for task in self._finder.find(match) if task.name in self.scenes]
 
 
-class _Seconds:
+class _SecondInstructions:
     """A wording of a second instruction belongs wherever the plan says its usual sentence."""
 
     advice = (

@@ -48,6 +48,7 @@ OPENVLA_LINE = re.compile(
 
 
 def read_source(path: Path, columns: Mapping[str, str]) -> ImportedFile:
+    """Read a file in any known format, and check it whole. `columns` is for a table."""
     if path.suffix.lower() == ".json":
         source = read_eval_info(path)
     elif path.suffix.lower() in (".txt", ".log") and OPENVLA_SUITE.search(text := read_text(path)):
@@ -65,7 +66,7 @@ def read_source(path: Path, columns: Mapping[str, str]) -> ImportedFile:
 
 
 def count_actions(episode: ReportedEpisode) -> int | None:
-    """None if it has no file of them. A bad file is refused."""
+    """How many actions an episode's file holds; None without one. A bad file is refused."""
     if episode.actions is None:
         return None
     with at(episode.place):
@@ -120,7 +121,7 @@ COLUMNS: dict[str, tuple[Any, Any]] = {
 
 
 def read_episode_table(path: Path, columns: Mapping[str, str]) -> ImportedFile:
-    """`columns` maps our names to the table's. `condition` may name several, with commas."""
+    """Read a table. `columns` maps our names to its own, and `condition` to several."""
     for ours in columns.keys() - {*COLUMNS, CONDITION}:
         raise unknown("column", ours, [*COLUMNS, CONDITION])
     given = {ours: column_name(columns[ours]) for ours in COLUMNS if ours in columns}
@@ -144,7 +145,9 @@ def read_episode_table(path: Path, columns: Mapping[str, str]) -> ImportedFile:
         if "has no column named" not in str(error):
             raise
         raise InputError(f"{error} To use another name, add --column OURS=THEIRS.") from error
-    episodes = [_episode(place, row, list(headings), path.parent) for place, row in rows.items()]
+    episodes = [
+        _table_episode(place, row, list(headings), path.parent) for place, row in rows.items()
+    ]
     if len({each.policy is None for each in episodes}) > 1:
         place = next(each.place for each in episodes if each.policy is None)
         raise InputError(f"{place} names no policy, and other rows do.")
@@ -160,7 +163,9 @@ def read_episode_table(path: Path, columns: Mapping[str, str]) -> ImportedFile:
     return ImportedFile("table", episodes, path.stem, tuple(conditions), notes=tuple(notes))
 
 
-def _episode(place: str, row: TaggedRow, columns: Sequence[str], folder: Path) -> ReportedEpisode:
+def _table_episode(
+    place: str, row: TaggedRow, columns: Sequence[str], folder: Path
+) -> ReportedEpisode:
     cells = {ours: getattr(row, f"our_{ours}") for ours in columns}
     with at(place):
         suite = cells["suite"] = cells["suite"].lower()
@@ -252,7 +257,10 @@ def read_eval_info(path: Path) -> ImportedFile:
 
 
 def read_openvla_log(path: Path, text: str) -> ImportedFile:
-    """The script takes a suite's tasks in order, and a task's episode n from init state n - 1."""
+    """Read the log of run_libero_eval.py, in OpenVLA or OpenVLA-OFT.
+
+    The script takes a suite's tasks in order, and a task's episode n from init state n - 1.
+    """
     episodes: list[ReportedEpisode] = []
     suite, sentence, index, unfinished = "", "", -1, 0
     trial: int | None = None
@@ -281,7 +289,7 @@ def read_openvla_log(path: Path, text: str) -> ImportedFile:
                 case "success":
                     if trial is None or trial < 0 or value not in ("True", "False"):
                         raise InputError("This is not the True or False of a started episode.")
-                    task = _task(suite, sentence, index)
+                    task = _logged_task(suite, sentence, index)
                     check_trial(suite, task, trial)
                     # After an exception OpenVLA may print the outcome of the episode before.
                     success = value == "True" and not tags
@@ -298,8 +306,8 @@ def read_openvla_log(path: Path, text: str) -> ImportedFile:
     return ImportedFile("openvla", episodes, path.stem, caveats=tuple(caveats))
 
 
-def _task(suite: str, sentence: str, index: int) -> str:
-    """Several tasks of libero_90 have one sentence, and only their order tells them apart."""
+def _logged_task(suite: str, sentence: str, index: int) -> str:
+    """The task of a log's sentence. In libero_90 several share one, and `index` tells which."""
     in_turn = task_names(suite)[index : index + 1]
     if in_turn and in_turn[0] in tasks_called(suite, sentence):
         return in_turn[0]

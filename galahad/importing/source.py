@@ -41,6 +41,8 @@ class ReportedEpisode:
 
 @dataclass(frozen=True)
 class ImportedFile:
+    """The episodes of one file, with what is known of how they were run."""
+
     format: str
     episodes: list[ReportedEpisode]
     name: str
@@ -85,6 +87,7 @@ def tasks_called(suite: str, text: str) -> list[str]:
 
 
 def init_states(suite: str, task: str) -> int:
+    """How many init states a task has."""
     return len(load_task(suite, task).init_states)
 
 
@@ -112,9 +115,10 @@ def _numbered(suite: str, index: int) -> str:
 
 @functools.cache
 def _wordings(suite: str) -> dict[str, list[str]]:
-    """Where a BDDL sentence is another task's usual one, the usual one decides.
+    """The full names of a suite's tasks, by each name and sentence that may stand for them.
 
-    In a perturbed suite people use both, so neither does.
+    Where a BDDL sentence is another task's usual one, the usual one decides. In a perturbed suite
+    people use both, so neither does.
     """
     usual: dict[str, dict[str, None]] = defaultdict(dict)
     other = usual if PERTURBED_SUITE.fullmatch(suite) else defaultdict(dict)

@@ -8,6 +8,8 @@ from galahad.records.schema import Record, Row
 
 
 class GoalAudit(Record):
+    """When one goal held in the replay."""
+
     at_start: bool
     at_end: bool
     first_step: int | None
@@ -15,7 +17,7 @@ class GoalAudit(Record):
 
 
 class ObjectAudit(Record):
-    """Metres."""
+    """How far one object moved in the replay, in metres."""
 
     name: str
     displacement: float
@@ -24,7 +26,10 @@ class ObjectAudit(Record):
 
 
 class Audit(Record):
-    """Distances are metres at the last row. An error row is checked but not replayed."""
+    """The audit of one episode. Distances are metres, at the last row of its replay.
+
+    An error row is checked but not replayed.
+    """
 
     episode_id: str
     subject: str
@@ -52,6 +57,7 @@ class Audit(Record):
 
 
 def row_hash(row: Row) -> str:
+    """A hash of the row as it was stored, which ties an audit to it."""
     return hash_value(stored_fields(row))
 
 

@@ -17,6 +17,7 @@ WRITTEN = ".galahad-files"
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
+    """Write a file and its folders. After a crash it has its old content or all of the new."""
     partial = path.parent / f".{path.name}.{os.getpid()}.partial"
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -46,9 +47,10 @@ def writing(target: Path) -> Iterator[None]:
 
 
 def claim(folder: Path, names: Collection[str], listing: str = WRITTEN) -> None:
-    """Call it before writing these files of `folder`. It refuses to replace a user's own.
+    """Register the files `names` of `folder` as ours, and refuse if one is a user's own.
 
-    The file `listing` in the folder has the name of each that galahad has written there.
+    Call it before writing them. The file `listing` in the folder has the name of each file that
+    galahad has written there.
     """
     ours = listed(folder, listing)
     with writing(folder):
@@ -62,6 +64,7 @@ def claim(folder: Path, names: Collection[str], listing: str = WRITTEN) -> None:
 
 
 def listed(folder: Path, listing: str) -> list[str]:
+    """The names that `claim` has registered in the file `listing` of `folder`."""
     with reading(path := folder / listing):
         return path.read_text(encoding="utf-8").splitlines() if path.is_file() else []
 

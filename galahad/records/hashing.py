@@ -28,6 +28,6 @@ def derive_seed(*identity: Any) -> int:
 
 
 def entry_hash(entry: Episode) -> str:
-    """The end of an episode's id."""
+    """The hash that ends an episode's id. A field that has its default is no part of it."""
     values = entry.model_dump(exclude={"episode_id", *LABELS}, exclude_defaults=True)
     return hash_value(values)[:ID_HASH_LENGTH]

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict
 from galahad.errors import InputError
 from galahad.records.files import reading, write_atomically
 from galahad.records.run import Run
-from galahad.tasks.bddl import read_text
+from galahad.tasks.bddl import read_bddl_text
 from galahad.tasks.catalog import NO_STATES, Task, TaskFiles, load_task
 from galahad.tasks.custom import OwnSuite, TaskFolder, check_trust
 from galahad.tasks.init_states import as_npy, read_init_states
@@ -28,7 +28,8 @@ _recorded: WeakValueDictionary[tuple[str | None, ...], Task] = WeakValueDictiona
 """Runs with the same task get one object, and so can share a simulator."""
 
 
-def keep(folder: Path, suite: str, tasks: Mapping[str, TaskFiles]) -> None:
+def copy_tasks(folder: Path, suite: str, tasks: Mapping[str, TaskFiles]) -> None:
+    """Copy `tasks`, by name, into the run folder `folder`."""
     for name, files in tasks.items():
         bddl, states = copy_paths(folder, suite, name)
         write_atomically(bddl, files.bddl)
@@ -37,7 +38,10 @@ def keep(folder: Path, suite: str, tasks: Mapping[str, TaskFiles]) -> None:
 
 
 def copy_paths(folder: Path, suite: str, name: str) -> tuple[Path, Path]:
-    """A record may come from anyone, and a name must not lead out of its folder."""
+    """Where a run folder keeps a task's BDDL file and its init states.
+
+    A record may come from anyone, so a name that leads out of the folder is refused.
+    """
     inside = f"{suite}/{name}"
     if not suite or PurePosixPath(inside).is_absolute() or ".." in inside.split("/"):
         raise InputError(f"{inside!r} is not the name of a task.")
@@ -61,9 +65,9 @@ def recorded_task(run: Run, suite: str, name: str) -> Task:
 
 
 def read_copy(run: Run, suite: str, name: str) -> TaskFiles:
-    """As it is now, which may not be what the manifest says."""
+    """The run's copy of a task as it is on disk. `is_intact` checks it against the manifest."""
     bddl, states = copy_paths(run.path, suite, name)
-    files = TaskFiles(read_text(bddl), read_init_states(states), bddl, states)
+    files = TaskFiles(read_bddl_text(bddl), read_init_states(states), bddl, states)
     return _as_recorded(files, run.manifest.task_files.get(f"{suite}/{name}", {}))
 
 
@@ -124,7 +128,7 @@ class PinnedSuite(BaseModel):
 
 
 def pinned_suites(runs: Mapping[str, Run]) -> list[PinnedSuite]:
-    """For runs by their folders in the pin. Those with the same tasks share one entry."""
+    """The folder tasks of `runs`, which go by their names in the pin. Equal suites are joined."""
     pinned: list[PinnedSuite] = []
     for job, run in runs.items():
         if (suite := kept_suite(run)) is None:

@@ -35,6 +35,8 @@ class Beginning(_Part):
 
 
 class Expected(_Part):
+    """How a pinned episode came out, which a reproduction is compared with."""
+
     status: str
     verdict: str | None
     n_steps: int | None
@@ -69,7 +71,7 @@ class PinnedEpisode(_Part):
 
     @property
     def slot(self) -> tuple[Any, ...]:
-        """What its match shares with it when a setting is overridden. Several may have one."""
+        """The key by which it is matched when a setting is overridden. Several may share one."""
         return self.task, self.trial, self.new_goal, self.schedule, self.repeat
 
 
@@ -93,7 +95,7 @@ class Pin(_Part):
 
 
 def pin_of(folder: Path, *more: Path) -> Pin:
-    """Of run and sweep folders. Several make one sweep, with their jobs in the given order."""
+    """The pin of run and sweep folders. Several make one sweep, with jobs in the given order."""
     found = _each_once([job for each in (folder, *more) for job in _jobs_in(each)])
     is_sweep = len(found) > 1 or not (folder / MANIFEST).is_file()
     named = {str(number) if is_sweep else "run": job for number, job in enumerate(found)}
@@ -115,7 +117,7 @@ def pin_of(folder: Path, *more: Path) -> Pin:
 
 
 def _jobs_in(folder: Path) -> Sequence[Run | SweepJob]:
-    """A sweep's job that never started has no run."""
+    """The runs in a folder, with a SweepJob for each job of a sweep that never started."""
     if (folder / MANIFEST).is_file() or not (sweep := read_sweep(folder)):
         return find_runs(folder)
     places = ((folder / job.folder, job) for job in sweep.jobs)
@@ -123,7 +125,7 @@ def _jobs_in(folder: Path) -> Sequence[Run | SweepJob]:
 
 
 def _each_once(jobs: Sequence[Run | SweepJob]) -> list[Run | SweepJob]:
-    """Of the copies of a run, the one that got furthest, as in a report."""
+    """The jobs, keeping of the copies of one run the one with the most finished episodes."""
 
     def finished(job: Run | SweepJob) -> int:
         return sum(row.status == "ok" for row in job.rows()) if isinstance(job, Run) else 0
@@ -137,7 +139,7 @@ def _each_once(jobs: Sequence[Run | SweepJob]) -> list[Run | SweepJob]:
 
 
 def _refuse_unlike(copies: Sequence[Run]) -> None:
-    """To choose among results would pick a seed."""
+    """Refuse copies of a run with different results, since choosing one would pick a seed."""
     seen: dict[str, tuple[Run, object]] = {}
     for run in copies if copies[1:] else ():
         for row in (each for each in run.rows() if each.status == "ok"):
@@ -160,11 +162,6 @@ def pinned_job(run: Run, name: str) -> PinnedJob:
     )
 
 
-def pin_text(folder: Path, *more: Path) -> str:
-    """With the settings as they were given. `export.pin` has the text to publish."""
-    return as_text(pin_of(folder, *more).model_dump(mode="json"))
-
-
 def as_text(values: dict[str, Any]) -> str:
     return HEADER + yaml.dump(
         values, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=100
@@ -172,6 +169,7 @@ def as_text(values: dict[str, Any]) -> str:
 
 
 def read_pin(path: Path) -> Pin:
+    """Read and check a pin of any format, and upgrade its configs."""
     with reading(path):
         if path.stat().st_size > MAX_PIN_BYTES:
             raise InputError(
@@ -205,7 +203,7 @@ def read_pin(path: Path) -> Pin:
 
 
 def _contradictions(pin: Pin) -> Iterator[str]:
-    """What no run could have written. All else is checked by running it."""
+    """The pin's faults that no run could have written. All else is checked by running it."""
     listed = sum(len(job.episodes) for job in pin.jobs)
     if listed != pin.n_episodes:
         yield f"n_episodes is {pin.n_episodes}, but it lists {listed}"

@@ -53,7 +53,7 @@ class Run:
         return read_model(self.path / STATUS, Status)
 
     def lines(self) -> list[Row]:
-        """The rows as they stand in the file, even if repeated or unplanned."""
+        """Every row of episodes.jsonl in the file's order, even if repeated or unplanned."""
         return list(_read_lines(self.path / ROWS, parse_row))
 
     def rows(self) -> list[Row]:
@@ -107,7 +107,7 @@ class Run:
             )
 
     def _checked(self, episode_id: str) -> str:
-        """A folder may come from anyone, and an id must not lead out of it."""
+        """The id, unless it would lead out of the folder, which may come from anyone."""
         if not EPISODE_ID.fullmatch(episode_id):
             raise InputError(f"{self.path} is damaged: {episode_id!r} is not an episode id.")
         return episode_id
@@ -194,6 +194,7 @@ def read_sweep(folder: Path) -> Sweep | None:
 
 
 def job_status(sweep_folder: Path, job: SweepJob) -> Status:
+    """The status of a sweep's job, also if it never started."""
     path = sweep_folder / job.folder / STATUS
     if not path.is_file():
         return Status(state="incomplete", cause="The job never started.")

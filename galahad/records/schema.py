@@ -48,7 +48,7 @@ IMPORTED = "galahad.importing.playback.Imported"
 
 
 class Record(BaseModel):
-    """Strict, so that the text "False" is never read as a boolean."""
+    """The base of all stored JSON. It is strict, so the text "False" is never read as a boolean."""
 
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
 
@@ -188,7 +188,7 @@ class Episode(Identity):
 
 
 class Outcome(Record):
-    """What the rollout knows, and no replay could work out."""
+    """How an episode went: what only the rollout knows, and no replay could work out."""
 
     format_version: int = FORMAT_VERSION
     """A resumed run may hold episodes of several."""
@@ -317,7 +317,7 @@ class Setup(Record):
 
 
 class RunRequest(Record):
-    """What was asked for."""
+    """The part of a manifest that says what was asked for."""
 
     format_version: int = FORMAT_VERSION
     run_id: str

@@ -23,7 +23,7 @@ UNDECLARED = "undeclared"
 
 
 def are_declared(manifest: Manifest) -> bool:
-    """Whether other weights would give another manifest."""
+    """Whether the manifest identifies the weights, so that others would give another one."""
     option, serving = manifest.config["policy"], manifest.serving
     if option["_target_"] == IN_MEMORY:
         return not is_unverifiable(serving.get("weights"))
@@ -42,7 +42,7 @@ def is_unverifiable(weights: object) -> bool:
 
 
 def _served_weights(serving: Mapping[str, Any]) -> object:
-    """`galahad serve` greets with its own policy's record."""
+    """The weights that `galahad serve` reported for its policy; None for any other server."""
     own = (serving.get("server") or {}).get("serving")
     return own.get("weights") if isinstance(own, Mapping) else None
 

@@ -11,6 +11,8 @@ from galahad.tasks.goals import Goal, command_of
 
 @dataclass(frozen=True)
 class Term:
+    """The words for one stored code, and a sentence that defines them."""
+
     words: str
     """In lower case, to stand within a sentence."""
     definition: str
@@ -214,8 +216,6 @@ ENDINGS = _terms(
     ("new_goal", "the new goal was reached", "The episode ended soon after the new goal held."),
     ("old_goal", "the first task was finished", "The episode ended as the first goal held."),
     ("task_goal", "the task was finished", "The episode ended soon after the task's goal held."),
-    ("unusable_output", "its output was unusable", "The policy gave no action that could be run, "
-        "such as one with NaN in it."),
     ("max_steps", "the steps ran out", "The episode spent its step budget."),
     ("policy_finished", "the policy ended it", "The policy said that it had no more to do."),
     ("unusable_output", "the policy gave no action to run", "Its output was no action, as when "
@@ -356,12 +356,12 @@ def words_of(terms: Mapping[str, Term]) -> dict[str, str]:
 
 
 def field_term(name: str) -> Term:
-    """A field that a policy or a verifier added to the row keeps its name."""
+    """The term for a row's field. One that a policy or a verifier added keeps its name."""
     return FIELDS.get(name) or IDEAS.get(name) or Term(name, "Reported by the policy or verifier.")
 
 
 def verdict_term(verdict: str, kind: str = "switch") -> Term:
-    """In the words that fit the `kind` of the episode's line: a command has no new object."""
+    """The term for a verdict, by the `kind` of episode: a key of DEEDS, such as "stop"."""
     if kind == "control":
         return CONTROL_VERDICTS[verdict]
     if verdict in ("COMPLETED_B", "SUCCESS"):
@@ -370,7 +370,7 @@ def verdict_term(verdict: str, kind: str = "switch") -> Term:
 
 
 def outcome_words(verdict: str, goal: Goal | None, *, told: bool = True) -> str:
-    """Of an episode, or one of its turns, that ends with `goal`. A control is not `told` it."""
+    """The words for the verdict on an episode or a turn with `goal`. A control is not `told`."""
     if goal is None:
         return VERDICTS[verdict].words
     return verdict_term(verdict, (command_of(goal) or "switch") if told else "control").words

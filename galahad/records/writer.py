@@ -31,7 +31,7 @@ def now() -> str:
 
 
 def as_lines(records: Iterable[BaseModel]) -> str:
-    """A row keeps the fields that it was stored with, whatever has been added since."""
+    """Records as JSON Lines. A row keeps the fields and values that it was stored with."""
     lines = (to_json(stored_fields(each) if isinstance(each, Row) else each) for each in records)
     return "".join(f"{line.decode()}\n" for line in lines)
 
@@ -70,21 +70,21 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 
 class RunWriter:
-    """Use it inside `sole_writer`."""
+    """Writes the files of one run folder. Use it inside `sole_writer`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._run = Run(path)
 
     def begin(self, manifest: Manifest) -> None:
-        """The manifest comes last: a folder that has one has the other files too."""
+        """Start a new run. The manifest is written last, so a folder that has one is whole."""
         self.set_status(Status(state="running"))
         for name in (ROWS, ATTEMPTS):
             write_atomically(self.path / name, "")
         write_model(self.path / MANIFEST, manifest)
 
     def reopen(self, rows: Sequence[Row]) -> None:
-        """Go on with these rows alone, and without the half line that a kill may have left."""
+        """Start a resume: keep only `rows`, and drop any half line that a kill has left."""
         write_atomically(self.path / ATTEMPTS, as_lines(self._run.attempts()))
         self.set_status(Status(state="running"))
         write_atomically(self.path / ROWS, as_lines(rows))
@@ -114,7 +114,7 @@ class RunWriter:
         return place
 
     def add_caveat(self, caveat: str) -> None:
-        """The manifest's one change. Its other fields stay as they were stored."""
+        """Add a caveat to the manifest, whose other fields stay exactly as they were stored."""
         path = self.path / MANIFEST
         with reading(path):
             stored = json.loads(path.read_text(encoding="utf-8-sig"))

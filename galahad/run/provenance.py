@@ -10,7 +10,7 @@ from typing import Any
 from galahad import __version__
 from galahad.config.settings import GROUPS, RunConfig
 from galahad.errors import InputError
-from galahad.experiment.probe import Arranges
+from galahad.experiment.probe import ArrangesCells
 from galahad.records.hashing import hash_file, hash_value
 from galahad.records.weights import UNDECLARED, is_unverifiable
 from galahad.run.outside_code import SEVERAL, module_hashes, outside_hashes
@@ -99,7 +99,7 @@ def sentence_files(config: RunConfig, probe: object) -> dict[str, str]:
     """By key, the hash of each file that the plan's sentences are read from."""
     sources = {"swap": config.swap} | {f"swap.then.{n}": t for n, t in enumerate(config.swap.then)}
     files = {f"{key}.file": Path(each.file) for key, each in sources.items() if each.file}
-    files |= probe.files() if isinstance(probe, Arranges) else {}
+    files |= probe.files() if isinstance(probe, ArrangesCells) else {}
     return {key: f"sha256:{hash_file(existing(key, path))}" for key, path in files.items()}
 
 

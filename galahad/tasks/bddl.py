@@ -27,6 +27,8 @@ _NUMERIC_ATTRIBUTES = {
 
 @dataclass(frozen=True)
 class Region:
+    """A named place of a scene."""
+
     owner: str
     """The object or fixture that it is attached to."""
     ranges: str
@@ -40,6 +42,8 @@ class Region:
 
 @dataclass(frozen=True)
 class Problem:
+    """The content of a BDDL file: a scene, its start, and its goal."""
+
     arena: str
     sentence: str
     objects: dict[str, str]
@@ -89,11 +93,11 @@ class Problem:
 
 
 def read_problem(path: Path) -> Problem:
-    """A file that is missing or malformed is refused, with its path and the cause."""
-    return parse_problem(read_text(path), path)
+    """Read a BDDL file. A missing or malformed one is refused, with its path and the cause."""
+    return parse_problem(read_bddl_text(path), path)
 
 
-def read_text(path: Path) -> str:
+def read_bddl_text(path: Path) -> str:
     with _as_bddl(path):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"It is larger than the limit of {MAX_BYTES:,} bytes.")
@@ -103,7 +107,7 @@ def read_text(path: Path) -> str:
 
 
 def parse_problem(text: str, path: Path) -> Problem:
-    """`path` is for the message."""
+    """Parse the text of a BDDL file. `path` is only for the message of a refusal."""
     with _as_bddl(path):
         return _problem(_sections(_parse(text)))
 

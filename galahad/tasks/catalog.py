@@ -16,7 +16,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from galahad.errors import InputError, unknown
-from galahad.tasks.bddl import Problem, read_problem, read_text
+from galahad.tasks.bddl import Problem, read_bddl_text, read_problem
 from galahad.tasks.goals import Goal
 from galahad.tasks.init_states import (
     check_init_states,
@@ -34,6 +34,8 @@ PERTURBED_SUITE = re.compile(r"libero_(spatial|object|goal|10)_(lan|task|object|
 
 @dataclass(frozen=True, eq=False)
 class TaskFiles:
+    """The content of a task that LIBERO doesn't ship, to send to a worker or keep in a run."""
+
     bddl: str
     states: np.ndarray
     """(trials, 1 + nq + nv). It has no rows where the task came with none, until they are drawn."""
@@ -57,7 +59,7 @@ class TaskFiles:
 
     @property
     def task_hash(self) -> str:
-        """What tells an edited task from the original. Drawn states follow from the seed."""
+        """A hash that tells an edited task from the original. Drawn states are left out."""
         states = self.record["states"] if self.drawn_from is None else "drawn"
         return _sha256(f"{self.record['problem']} {states}".encode())[:HASH_LENGTH]
 
@@ -67,20 +69,24 @@ def _sha256(content: bytes) -> str:
 
 
 class Suite(Hashable, Protocol):
+    """A set of tasks: one of LIBERO's, or a user's folder."""
+
     @property
     def name(self) -> str: ...
 
     def names(self) -> list[str]: ...
 
     def load(self, name: str) -> "Task":
-        """The same object each time. A task that can't run is refused, with the reason."""
+        """The task of this name, always as one object. One that can't run is refused."""
 
     def runnable(self) -> list["Task"]:
-        """The tasks that another may switch to. `load` the ones that are used."""
+        """Every task that can run, to choose switches from. `load` those that are used."""
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """One task of a suite, with its init states."""
+
     suite: str
     name: str
     file_sentence: str
@@ -103,11 +109,11 @@ class Task:
 
     @property
     def task_hash(self) -> str | None:
-        """For a task of a folder. Any other has none, so that its episodes keep their ids."""
+        """The content's hash for a task of a folder, and None for one of an installed suite."""
         return self.files.task_hash if self.files and self.source else None
 
     def is_same(self, other: "Task") -> bool:
-        """Also where it was read again, as for each run of a warm worker."""
+        """Whether the two have the same name and content, even if they were read separately."""
         if self.files is None or other.files is None:
             return self is other
         is_named_alike = (self.suite, self.name) == (other.suite, other.name)
@@ -212,7 +218,7 @@ def load_task(suite: str, name: str) -> Task:
     check_init_states(init_states, problem, init_path)
     files = None
     if not (is_shipped(bddl_path, "bddl_files") and is_shipped(init_path, "init_files")):
-        files = TaskFiles(read_text(bddl_path), init_states, bddl_path, init_path)
+        files = TaskFiles(read_bddl_text(bddl_path), init_states, bddl_path, init_path)
     return Task(suite, name, entry.language, bddl_path, init_path, problem, init_states, files)
 
 
@@ -223,6 +229,7 @@ def find_task(suite: str | Suite, part: str) -> Task:
 
 
 def name_in(home: Suite, part: str) -> str:
+    """The full name of the one task of `home` that `part` names."""
     names, suite = home.names(), home.name
     if part in names:
         return part

@@ -53,6 +53,7 @@ _VERB = re.compile(rf"(?:^|(?<=\band ))(?:{'|'.join(OTHER_VERBS)})\b")
 
 
 def mended(sentence: str) -> str:
+    """The sentence, corrected where a BDDL file names another place than its goal."""
     for wrong, right in MISWORDED.items():
         sentence = sentence.replace(wrong, right)
     return sentence
@@ -169,7 +170,7 @@ def _split(task: Task, sentence: str, subject: str) -> tuple[str, str, str]:
 def command_sentence(
     command: Literal["stop", "put_back"], task: Task, name: str | None = None
 ) -> str:
-    """`name` is the object to put back. By default it is the one that the task's goal moves."""
+    """The words for a command. `name` is the object to put back, by default the goal's."""
     if command == "stop":
         return "stop"
     problem = task.problem
@@ -182,6 +183,6 @@ def command_sentence(
 
 
 def in_other_words(sentence: str) -> str:
-    """The same request. It differs from `sentence` even where none of its verbs is known."""
+    """The same request in other words, which differ even if none of its verbs is known."""
     lowered = sentence[0].lower() + sentence[1:]
     return "please " + _VERB.sub(lambda verb: OTHER_VERBS[verb[0]], lowered)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from galahad.errors import InputError, describe, printable, unknown
-from galahad.tasks.bddl import Problem, parse_problem, read_text
+from galahad.tasks.bddl import Problem, parse_problem, read_bddl_text
 from galahad.tasks.catalog import NO_STATES, Task, TaskFiles
 from galahad.tasks.goal_checks import check_evaluable
 from galahad.tasks.goals import PREDICATE_ARITY
@@ -30,6 +30,8 @@ ADVICE = "If it is your own, name the module that registers it with task.module=
 
 
 class OwnSuite:
+    """A suite of the user's tasks: a folder, or the copies that a run or a pin keeps of one."""
+
     def __init__(self, name: str, files: Mapping[str, TaskFiles], module: str | None) -> None:
         self.name, self.files, self.module = name, files, module
         self._loaded: dict[str, Task] = {}
@@ -56,7 +58,7 @@ class OwnSuite:
 
     @cached_property
     def _runnable(self) -> list[Task]:
-        """Read aside, so that `kept` doesn't hold them all."""
+        """These are not recorded as loaded, so that `kept` holds only the tasks in use."""
         tasks = []
         for name in self.names():
             with contextlib.suppress(InputError):
@@ -64,6 +66,7 @@ class OwnSuite:
         return tasks
 
     def with_files(self, files: dict[str, TaskFiles]) -> "OwnSuite":
+        """The same suite, with `files` in place of its own of those names."""
         return OwnSuite(self.name, ChainMap(files, self.files), self.module)  # type: ignore[arg-type]
 
     def kept(self) -> "OwnSuite":
@@ -72,7 +75,7 @@ class OwnSuite:
         return OwnSuite(self.name, files, self.module)
 
     def unchecked(self, name: str) -> Task:
-        """To describe a task that `load` may refuse. Never run it."""
+        """A task without its checks or init states, to describe one that `load` refuses."""
         return self._parsed(name, self.files[name])
 
     def _task(self, name: str, files: TaskFiles) -> Task:
@@ -118,7 +121,7 @@ def _sentence_in(name: str) -> str:
 
 
 class TaskFolder(Mapping[str, TaskFiles]):
-    """By name, which is a BDDL file's path in the folder, less its suffix."""
+    """A folder's task files, each read when needed. A name is the BDDL file's path, less .bddl."""
 
     def __init__(self, folder: str | Path, init_folder: str | Path | None = None) -> None:
         self.path = _folder(folder, "task.folder")
@@ -149,7 +152,7 @@ class TaskFolder(Mapping[str, TaskFiles]):
 
     def __getitem__(self, name: str) -> TaskFiles:
         path = self._paths[name]
-        text, init_path = read_text(path), self.init_path(name)
+        text, init_path = read_bddl_text(path), self.init_path(name)
         if init_path is None:
             return TaskFiles(text, NO_STATES, path, path)
         states = read_init_states(init_path)
@@ -158,6 +161,7 @@ class TaskFolder(Mapping[str, TaskFiles]):
         return TaskFiles(text, states, path, init_path)
 
     def init_path(self, name: str) -> Path | None:
+        """The init file of a task; None if it has none."""
         if self._init_folder:
             found = self._matches.get(name, [])
             if len(found) > 1:
@@ -254,6 +258,7 @@ def trusted() -> set[str]:
 
 
 def check_trust(module: str | None, record: Path) -> None:
+    """Refuse a record that names a `task.module` which the user has not trusted."""
     if module is not None and trusted().isdisjoint((module, EVERY_MODULE)):
         raise InputError(
             f"{record} would load code from outside galahad: task.module={module}. If you trust "
@@ -262,7 +267,7 @@ def check_trust(module: str | None, record: Path) -> None:
 
 
 def register(module: str | None) -> None:
-    """Import it. For workers, since it loads the simulator."""
+    """Import a `task.module`, if there is one. Only for workers, as it loads the simulator."""
     if module is None:
         return
     import_libero_envs()

@@ -97,6 +97,7 @@ def _placement_fault(problem: Problem, predicate: Predicate, goal: Goal) -> str 
 
 
 def _contradict(problem: Problem, one: Predicate, other: Predicate) -> bool:
+    """Whether two predicates can never hold together in the scene."""
     if OPPOSITES.get(one[0]) == other[0]:
         # A cabinet is closed only if all its drawers are, and open if any is.
         (_, closed), (_, opened) = sorted((one, other))

@@ -46,6 +46,7 @@ def put_back(name: str) -> Goal:
 
 
 def command_of(goal: Goal | None) -> str | None:
+    """The command that a goal stands for, "stop" or "put_back". None for any other goal."""
     return goal[0][0] if goal and goal[0][0] in COMMANDS else None
 
 

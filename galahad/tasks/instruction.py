@@ -17,6 +17,8 @@ class Unfit(InputError):
 
 @dataclass(frozen=True)
 class Instruction:
+    """A sentence, with the goal that it means."""
+
     sentence: str
     goal: Goal
     change: str | None = None
@@ -51,7 +53,7 @@ def check_switch(
 
 
 class Rewording:
-    """Changes nothing. The goal that a sentence is scored on is never a rewording's to change."""
+    """The base of probes and revisions. It may change a sentence, and never its goal."""
 
     def reword(self, instruction: str, task: Task, seed: int) -> str:
         """The sentence to send in place of `instruction`. `seed` follows from the scene alone."""
@@ -59,6 +61,7 @@ class Rewording:
 
 
 def holds_at_start(task: Task, goal: Goal, trial: int) -> bool:
+    """Whether `goal` holds in an init state, judged from the task's files alone."""
     return all(_holds(task, predicate, trial) for predicate in goal)
 
 

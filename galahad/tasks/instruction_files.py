@@ -17,7 +17,7 @@ from galahad.tasks.catalog import Suite, Task, find_task
 from galahad.tasks.changes import mended
 from galahad.tasks.goal_checks import check_goal
 from galahad.tasks.goals import parse_goal
-from galahad.tasks.instruction import Instruction, Rewording
+from galahad.tasks.instruction import Instruction
 from galahad.tasks.sheets import (
     MAX_SENTENCE_LENGTH,
     Label,
@@ -45,14 +45,14 @@ class SwitchRow(TaggedRow):
 
 
 def read_switches(path: Path, suite: str | Suite) -> Switches:
-    """Every row is checked against its task in `suite`, whether or not the run has that task."""
+    """The rows of `swap.file` by task. All are checked, also those of tasks that aren't run."""
     status = existing("swap.file", path).stat()
     return _read_switches(path, suite, (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
 @functools.lru_cache(maxsize=8)
 def _read_switches(path: Path, suite: str | Suite, _version: tuple[int, ...]) -> Switches:
-    """The planner asks for every scene, and a program may edit the file between two plans."""
+    """Cached, as the planner asks for every scene. `_version` changes if the file is edited."""
     switches: Switches = {}
     places: dict[object, str] = {}
     for place, row in read_table(path, SwitchRow).items():
@@ -70,7 +70,9 @@ def _read_switches(path: Path, suite: str | Suite, _version: tuple[int, ...]) ->
 
 
 @dataclass(frozen=True, eq=False)
-class Wording(Rewording):
+class Wording:
+    """A row of `probe.file`: a sentence to say in place of a usual one."""
+
     sentence: str
     match: str
     """The name of its task, or the usual sentence that it stands in for."""
@@ -78,14 +80,11 @@ class Wording(Rewording):
     place: str
     """Such as "a.csv, line 3"."""
 
-    def reword(self, instruction: str, task: Task, seed: int) -> str:
-        return self.sentence
-
 
 def read_wordings(
     path: Path, text_column: str, match_column: str, group_by: Sequence[str]
 ) -> list[Wording]:
-    """In the file's order. The columns are given as `column_name` writes them."""
+    """The rows of `probe.file`, in order. Columns are named as `column_name` writes them."""
     model = create_model(
         "Row",
         __base__=TaggedRow,
@@ -104,7 +103,7 @@ def read_wordings(
 
 
 def _check_spelling(wordings: Sequence[Wording], column: str) -> None:
-    """One group that is typed in two ways would be reported as two."""
+    """Refuse a group that is typed in two ways, which would be reported as two."""
     spellings: dict[str, Wording] = {}
     for wording in (each for each in wordings if column in each.tags):
         first = spellings.setdefault(plain(value := wording.tags[column]), wording)
@@ -116,7 +115,7 @@ def _check_spelling(wordings: Sequence[Wording], column: str) -> None:
 
 
 def plain(sentence: str) -> str:
-    """What stays of it when case, spacing, the form of its letters and a full stop are ignored."""
+    """A sentence without its case, spacing, Unicode form and full stop, for comparing."""
     return " ".join(unicodedata.normalize("NFKC", sentence).casefold().split()).rstrip(". ")
 
 
@@ -133,7 +132,7 @@ class TaskFinder:
         return plain(mended(self._sentence_of(task)))
 
     def find(self, match: str) -> list[Task]:
-        """Several, where tasks of different scenes share the sentence."""
+        """The tasks that a row's name or sentence means. Several may share a sentence."""
         if match in self._names:
             return [self._suite.load(match)]
         if found := self._of_the_run.get(plain(match)) or self._of_the_suite.get(plain(match)):
@@ -158,7 +157,7 @@ class TaskFinder:
 
 
 def _own_sentences(task: Task) -> list[str]:
-    """Outside LIBERO's own suites, a file often keeps the name of the task it was made from."""
+    """The BDDL sentence, and the file name's where that is known to describe the task."""
     is_named_truly = task.source is None and not task.perturbed
     return [task.bddl_sentence, *([task.file_sentence] if is_named_truly else [])]
 

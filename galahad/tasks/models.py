@@ -1,4 +1,7 @@
-"""What the installed LIBERO's model files declare, read without the simulator."""
+"""What LIBERO's models can do and hold, so that files and goals are checked with no simulator.
+
+A category that is in none of these tables is a user's own, and nothing is assumed about it.
+"""
 
 import functools
 import re
@@ -35,7 +38,7 @@ _LEVELS = ("top_region", "middle_region", "bottom_region")
 
 
 def kind_of_site(category: str, part: str) -> RegionKind | None:
-    """What a region such as "top_side" is on a model of this category."""
+    """The kind of a region such as "top_side" on a model of this category; None if unknown."""
     if part in _LEVELS:
         kinds: dict[RegionKind, set[str]] = {"drawer": CABINETS, "rack": RACKS, "shelf": SHELVES}
         return next((kind for kind, owners in kinds.items() if category in owners), None)
@@ -48,7 +51,7 @@ def kind_of_site(category: str, part: str) -> RegionKind | None:
 
 @functools.cache
 def model_files() -> dict[str, list[Path]]:
-    """By file name, which for nearly all of LIBERO's objects and fixtures is the category."""
+    """LIBERO's model files by their stem, which for nearly all objects is the category."""
     from libero.libero import get_libero_path
 
     found = defaultdict(list)

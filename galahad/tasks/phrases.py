@@ -90,6 +90,7 @@ def is_surface(problem: Problem, name: str) -> bool:
 
 
 def mentions(sentence: str, problem: Problem) -> list[Mention]:
+    """The noun phrases of a sentence, each with the bodies of the scene that it may mean."""
     words, scene = words_of(sentence), _Vocabulary(problem)
     nouns = [index for index, word in enumerate(words) if scene.called(word)]
     found = []
@@ -123,6 +124,7 @@ def needed_bodies(problem: Problem) -> set[str]:
 
 
 def unmentioned(sentence: str, problem: Problem) -> set[str]:
+    """The objects and fixtures of the goal that the sentence doesn't seem to name."""
     return needed_bodies(problem).difference(*(each.fits for each in mentions(sentence, problem)))
 
 

@@ -21,6 +21,8 @@ WIDER_THAN_A_BOWL = {"plate", "yellow_plate", "chefmate_8_frypan"}
 
 @dataclass(frozen=True)
 class Destination:
+    """A place where an object could be put."""
+
     relation: str
     name: str
     """The object or region, as a goal names it."""
@@ -42,7 +44,7 @@ def lookalikes(problem: Problem, name: str) -> list[str]:
 
 
 def too_big(problem: Problem, category: str, place: str) -> bool:
-    """LIBERO would count a mug that is perched on a slot's walls, but it isn't in the slot."""
+    """Whether a category doesn't fit in `place`. LIBERO would count a mug that sits on a slot."""
     return category in BULKY and problem.region_kind(place) == "slot"
 
 

@@ -28,7 +28,7 @@ UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\xa0\xad\u200b\ufeff]")
 
 
 def _whole(value: Any) -> Any:
-    """Spreadsheets write 3 as 3.0, 3,00 or 3E+00. In 3.000 the mark may group thousands."""
+    """Read a whole number as spreadsheets write it: 3.0, 3,00 or 3E+00, but not 3.000."""
     if isinstance(value, str) and re.fullmatch(r"\d([.,]\d+)?[eE]\+?0*\d", value.strip()):
         written = Decimal(value.replace(",", "."))
         # 1.23E+05 may be 123456, rounded for show. Only a number with all its digits is known.
@@ -43,7 +43,7 @@ def _whole(value: Any) -> Any:
 
 
 def _as_it_looks(sentence: str) -> str:
-    """Pasted text may look like plain words, and reach a policy as other tokens."""
+    """Refuse a sentence with an invisible character, which would reach a policy as a token."""
     if unseen := UNSEEN.search(sentence):
         raise ValueError(
             f"Character {unseen.start() + 1} is U+{ord(unseen[0]):04X}, which doesn't show and "
@@ -109,7 +109,7 @@ def read_table[Model: SheetRow](
 
 
 def column_name(heading: str) -> str:
-    """Case doesn't matter in a heading, nor whether spaces, dashes or underscores part words."""
+    """A heading in lower case, with underscores for its spaces and dashes."""
     return re.sub(r"[\s_-]+", "_", heading.strip().lower())
 
 

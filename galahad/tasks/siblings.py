@@ -10,7 +10,7 @@ from galahad.tasks.places import lookalikes
 
 
 def sibling_suites(task: Task) -> list[Suite]:
-    """The task's own suite first. libero_10 was cut from the same scenes as libero_90."""
+    """The suites to look for siblings in: its own, and for libero_10 also libero_90."""
     is_cut = task.source is None and task.suite.startswith("libero_10")
     return [task.home, InstalledSuite("libero_90")] if is_cut else [task.home]
 
@@ -46,6 +46,7 @@ def find_sibling(task: Task, part: str) -> Task:
 
 
 def shares_scene(task: Task, other: Task) -> bool:
+    """Whether `other`'s sentence and goal mean the same in the scene of `task`."""
     mine, theirs = task.problem, other.problem
     in_goal = [name for _, *names in other.goal for name in names if name in theirs.regions]
     kinds = list(theirs.objects.values())
@@ -59,7 +60,7 @@ def shares_scene(task: Task, other: Task) -> bool:
 
 
 def training_suite(task: Task) -> Suite:
-    """LIBERO-PRO's `_task` suites have new goals, so their models know those of the base suite."""
+    """The suite that a model of this task is trained on. For a `_task` suite, its base."""
     if task.perturbed and task.suite.endswith("_task"):
         return InstalledSuite(task.suite.removesuffix("_task"))
     return task.home
@@ -90,7 +91,7 @@ def _has_twins(task: Task, goal: Goal) -> bool:
 
 
 def _asks_for_twin(task: Task, goal: Goal, other: Task) -> bool:
-    """As in libero_spatial, where the other bowl stands where another task has its target."""
+    """Whether `goal` is `other`'s, about a twin that stands where `other` has its target."""
     mine, theirs = task.problem, other.problem
     twin, target = mine.subject(goal), theirs.subject(other.goal)
     if twin is None or target is None or twin == target or mine.objects != theirs.objects:

@@ -5,7 +5,7 @@ import yaml
 
 from galahad.api.reproducing import reproduce
 from galahad.errors import InputError
-from galahad.records.pin import Expected, PinnedEpisode, pin_of, pin_text
+from galahad.records.pin import Expected, PinnedEpisode, pin_of
 from galahad.run.reproduction import (
     DIFFERENT,
     IDENTICAL,
@@ -16,6 +16,7 @@ from galahad.run.reproduction import (
     compare,
 )
 from tests.command import USER_OPTIONS, galahad_here, tree_bytes
+from tests.records.pins import pin_text
 
 pytestmark = pytest.mark.slow
 

@@ -14,8 +14,9 @@ from galahad.api.reproducing import _config
 from galahad.config import CONF_DIR
 from galahad.config.compose import compose_values
 from galahad.config.trust import is_allowed, leaves
-from galahad.records.pin import pin_text, read_pin
+from galahad.records.pin import read_pin
 from tests.command import DEMO_CELL, FAKE, SHORT, USER_OPTIONS, fake, fake_run, galahad_here
+from tests.records.pins import pin_text
 
 pytestmark = pytest.mark.slow
 

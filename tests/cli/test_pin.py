@@ -4,7 +4,7 @@ import pytest
 
 import galahad
 from galahad.errors import InputError
-from galahad.records.pin import pin_text, read_pin
+from galahad.records.pin import read_pin
 from tests.command import (
     DEMO_CELL,
     DRIFTER,
@@ -17,6 +17,7 @@ from tests.command import (
     galahad_inline,
     tree_bytes,
 )
+from tests.records.pins import pin_text
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ from omegaconf import OmegaConf
 
 from galahad.config import CONF_DIR
 from galahad.config.compose import compose
-from galahad.config.loader import as_guest, loader
+from galahad.config.loader import isolated_hydra, loader
 from galahad.sim.contract import PROTOCOL_KEYS
 
 pytestmark = pytest.mark.slow
@@ -21,7 +21,7 @@ def options(group):
 @functools.cache
 def contract_of(*overrides):
     """Unchecked, since many options need a path or a model's name before they can run."""
-    with as_guest():
+    with isolated_hydra():
         composed = loader(()).load_configuration("config", list(overrides), RunMode.RUN)
         return OmegaConf.to_container(composed.env), composed.hydra.sweeper.params or {}
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from galahad.config.compose import compose, compose_values, dotted_keys
-from galahad.config.options import OURS, refuse_lerobots_flags
+from galahad.config.options import LEROBOT_KEYS, refuse_lerobots_flags
 from galahad.errors import InputError
 
 LEROBOT = ["policy=lerobot", "policy.path=somewhere"]
@@ -36,8 +36,12 @@ def test_so_is_a_habitual_flag():
 
 def test_every_key_that_is_pointed_to_exists():
     keys = {*dotted_keys(compose_values(LEROBOT)[0]), "hydra.run.dir"}
-    named = re.findall(r"(?<![+\w.])(?:[a-z]+\.)+[a-z_]+", " ".join(OURS.values()))
-    assert len(named) > 10 and set(named) - OURS.keys() <= keys and not OURS.keys() & keys
+    named = re.findall(r"(?<![+\w.])(?:[a-z]+\.)+[a-z_]+", " ".join(LEROBOT_KEYS.values()))
+    assert (
+        len(named) > 10
+        and set(named) - LEROBOT_KEYS.keys() <= keys
+        and not LEROBOT_KEYS.keys() & keys
+    )
 
 
 @pytest.mark.parametrize(

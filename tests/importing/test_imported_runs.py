@@ -9,7 +9,6 @@ import galahad
 from galahad.analysis.results import load_results
 from galahad.errors import InputError
 from galahad.importing.plan import REST_STEPS
-from galahad.records.pin import pin_text
 from galahad.records.run import Run
 from galahad.reporting.page.story import story_of
 from galahad.reporting.paper.methods import methods
@@ -20,6 +19,7 @@ from galahad.video.policy_view import Eyes
 from galahad.video.selection import select, takes_of
 from tests.command import fake_run, galahad_here, galahad_inline, rows_of
 from tests.importing.files import HEADER, imported, table
+from tests.records.pins import pin_text
 from tests.reporting.folders import count, table_of
 
 pytestmark = pytest.mark.slow
