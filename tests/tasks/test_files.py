@@ -16,7 +16,7 @@ from galahad.tasks import catalog
 from galahad.tasks.bddl import read_problem
 from galahad.tasks.catalog import find_task, load_task, suite_names, task_names
 from galahad.tasks.init_states import state_width
-from tests.doctor.test_doctor import pretend_installed
+from tests.diagnosis.test_doctor import pretend_installed
 
 
 @pytest.fixture
