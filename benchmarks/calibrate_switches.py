@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import galahad
-from galahad.analysis.arms import Scene, completed, is_rated
+from galahad.analysis.episodes import Scene, completed, is_rated
 from galahad.records.run import Run
 from galahad.records.schema import REWORDED, Row
 

@@ -20,7 +20,7 @@ def rows_by_policy(sweep: Path, scores: str | None = None) -> dict[str, list[Row
     if left_out := results.counts.left_out():
         print(f"By {scores or 'predicate'}, {left_out}.\n")
     rows = defaultdict(list)
-    for arm in results.arms:
+    for arm in results.groups:
         rows[arm.plan.policy] += arm.rows
     return rows
 

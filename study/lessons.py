@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from galahad.analysis.arms import completed
+from galahad.analysis.episodes import completed
 from galahad.analysis.results import load_results
 from galahad.errors import GalahadError
 from galahad.records.run import Run

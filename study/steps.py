@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import galahad
-from galahad.analysis.arms import completed
+from galahad.analysis.episodes import completed
 from galahad.audit.run import audit_cases, open_cases
 from galahad.config.overrides import as_arguments
 from galahad.errors import InputError

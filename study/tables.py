@@ -6,8 +6,9 @@ from operator import attrgetter
 from pathlib import Path
 
 from galahad.analysis import stats
-from galahad.analysis.arms import SWAP_VERDICTS, Arm, completed, has_verdict
-from galahad.analysis.pairing import Comparison
+from galahad.analysis.comparisons import Comparison
+from galahad.analysis.episodes import SWAP_VERDICTS, completed, has_verdict
+from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.results import load_results
 from galahad.analysis.table import Cell, PValue, Table
 from galahad.errors import GalahadError
@@ -42,10 +43,10 @@ def _check_audits(results: Path) -> str:
     return f"{audited} of the {len(completions)} completions were audited, and none disagrees."
 
 
-def _pooled(folder: Path) -> Arm:
+def _pooled(folder: Path) -> EpisodeGroup:
     """All episodes of a run, as one arm."""
     results = load_results([folder])
-    return replace(results.arms[0], entries=results.entries)
+    return replace(results.groups[0], entries=results.entries)
 
 
 def _made(parent: Path, names: Iterable[str]) -> list[str]:
@@ -77,7 +78,8 @@ def _verdicts(results: Path) -> Table:
 def _others(ours: Path) -> Table:
     labels = {"black": "black images", "stop": '"stop" at step 30', "wordings": "held-out wordings"}
     rows: list[list[Cell]] = [
-        [labels[run], _pooled(ours / run).rate(completed)] for run in _made(ours, labels)
+        [labels[run], _pooled(ours / run).rate(completed).unclustered]
+        for run in _made(ours, labels)
     ]
     if (ours / "wordings").exists():
         arm = _pooled(ours / "wordings")
@@ -93,7 +95,7 @@ def _battery(results: Path) -> Table:
         arms = [_pooled(results / name / "battery" / probe) for name in SETS]
         approach = "obeyed_name" if arms[0].has_new_goal else "reached"
         for score, test in (("completed", completed), (approach, attrgetter(approach))):
-            rows.append([probe, score, *(arm.rate(test) for arm in arms)])
+            rows.append([probe, score, *(arm.rate(test).unclustered for arm in arms)])
     return Table("battery", "The battery", ["probe", "score", *SETS], rows, keys=2)
 
 

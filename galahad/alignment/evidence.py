@@ -8,8 +8,9 @@ from pathlib import Path
 from galahad.alignment.imported import read_imported
 from galahad.alignment.judgments import Judgment
 from galahad.alignment.review import apply_log, read_log
-from galahad.analysis.arms import Arm, Entry, flagged
-from galahad.analysis.results import Results, load_results
+from galahad.analysis.episodes import Entry
+from galahad.analysis.groups import EpisodeGroup, flagged
+from galahad.analysis.results import GroupedResults, load_results
 from galahad.analysis.settings import Settings, group_of, labels_for
 from galahad.errors import InputError
 from galahad.records.run import ATTEMPTS, Run
@@ -37,7 +38,7 @@ def read_evidence(sources: Sequence[Path]) -> Evidence:
     return _with_reviews([*_judgments(results), *read_imported(*files.values())])
 
 
-def evidence_of(results: Results) -> Evidence:
+def evidence_of(results: GroupedResults) -> Evidence:
     """Without the arms that end with a command, on which the benchmark has no verdict."""
     return _with_reviews(list(_judgments(results)))
 
@@ -53,9 +54,9 @@ def _with_reviews(judgments: list[Judgment]) -> Evidence:
     )
 
 
-def _judgments(results: Results) -> Iterator[Judgment]:
+def _judgments(results: GroupedResults) -> Iterator[Judgment]:
     failed_attempts = {run: _failed_attempts(run) for run in results.runs}
-    arms = [arm for arm in results.arms if not command_of(arm.plan.new_goal)]
+    arms = [arm for arm in results.groups if not command_of(arm.plan.new_goal)]
     for arm, title in _titles(arms).items():
         wordings: Counter[Hashable] = Counter()
         for entry in arm.entries:
@@ -76,7 +77,7 @@ def _failed_attempts(run: Run) -> Counter[str]:
     return Counter(attempt.episode_id for attempt in attempts if attempt.result != "ok")
 
 
-def _titles(arms: Sequence[Arm]) -> dict[Arm, str]:
+def _titles(arms: Sequence[EpisodeGroup]) -> dict[EpisodeGroup, str]:
     """Arms that differ only in their suite and their stage share a title, and so a composite."""
     labels = _labels(arms, by_file=())
     labels = _labels(arms, by_file=_with_rival_wordings(labels))
@@ -86,8 +87,10 @@ def _titles(arms: Sequence[Arm]) -> dict[Arm, str]:
     return {arm: flagged(label, list(flags[label])) for arm, label in labels.items()}
 
 
-def _labels(arms: Sequence[Arm], by_file: Collection[Arm]) -> dict[Arm, str]:
-    def lasting(arm: Arm) -> Settings:
+def _labels(
+    arms: Sequence[EpisodeGroup], by_file: Collection[EpisodeGroup]
+) -> dict[EpisodeGroup, str]:
+    def lasting(arm: EpisodeGroup) -> Settings:
         return {
             key: value
             for key, value in arm.settings.items()
@@ -98,7 +101,7 @@ def _labels(arms: Sequence[Arm], by_file: Collection[Arm]) -> dict[Arm, str]:
     return dict(zip(arms, labels_for([(arm.name, lasting(arm)) for arm in arms]), strict=True))
 
 
-def _with_rival_wordings(labels: dict[Arm, str]) -> list[Arm]:
+def _with_rival_wordings(labels: dict[EpisodeGroup, str]) -> list[EpisodeGroup]:
     """The arms of each label under which one stage of a task was run in two wordings."""
     wordings = defaultdict(set)
     for arm, label in labels.items():

@@ -7,9 +7,8 @@ from dataclasses import astuple
 from galahad.alignment.composites import Panel, TaskKey, panels_by_arm, transitions
 from galahad.alignment.evidence import Evidence
 from galahad.alignment.judgments import Judgment
-from galahad.analysis.caveats import count_of, listed
-from galahad.analysis.left_out import Reason
-from galahad.analysis.stats import Rate, rate_over
+from galahad.analysis.phrasing import count_of, listed
+from galahad.analysis.stats import Rate, Reason, rate_over
 from galahad.analysis.table import Cell, FineShare, Table, one_line
 
 Arms = dict[str, list[Panel]]

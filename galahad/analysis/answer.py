@@ -11,18 +11,18 @@ from itertools import combinations
 from typing import Literal
 
 from galahad.analysis import stats
-from galahad.analysis.arms import (
+from galahad.analysis.comparisons import MAX_GROUPS_ALL_PAIRS, Comparison, effects_among
+from galahad.analysis.episodes import (
     TASK_CONTROLS,
-    Arm,
     Entry,
     completed,
-    ended_untold,
+    failure_of,
     reached_old_goal,
 )
-from galahad.analysis.pairing import MAX_ARMS_ALL_PAIRS, Comparison, effects_among
-from galahad.analysis.results import Results
+from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.wordings import rewordings_of
-from galahad.records.schema import ENDED_BY_THE_LOOP, REWORDED, UNUSABLE_OUTPUT, Row
+from galahad.records.schema import REWORDED
 from galahad.tasks.goals import command_of
 
 Kind = Literal["switch", "turns", "stop", "put_back", "task", "control", "reworded", "task_control"]
@@ -38,20 +38,20 @@ Paired = Sequence[tuple[Hashable, bool, bool]]
 class Line:
     """One policy under one condition."""
 
-    arm: Arm
+    group: EpisodeGroup
     """Its episodes, flags and counts. It is a `Curve` where many switch steps are pooled."""
 
     @property
     def policy(self) -> str:
-        return self.arm.policy_name
+        return self.group.policy_name
 
     @property
     def condition(self) -> str:
-        return self.arm.condition_name
+        return self.group.condition_name
 
     @cached_property
     def kind(self) -> Kind:
-        plan = self.arm.plan
+        plan = self.group.plan
         if plan.new_goal is None:
             return "task_control" if plan.probe in TASK_CONTROLS else "task"
         if plan.sends != "new":
@@ -60,29 +60,29 @@ class Line:
             return "reworded"
         if plan.earlier_turns:
             return "turns"
-        commands = {command_of(entry.plan.new_goal) for entry in self.arm.entries}
+        commands = {command_of(entry.plan.new_goal) for entry in self.group.entries}
         if commands == {"stop"}:
             return "stop"
         return "put_back" if commands == {"put_back"} else "switch"
 
     @property
     def is_control(self) -> bool:
-        return self.arm.is_control
+        return self.group.is_control
 
     @property
     def rate(self) -> stats.Rate:
         """How often it reached the last goal, with the interval by scene and what is left out."""
-        return self.arm.rate(completed, clustered=True)
+        return self.group.rate(completed)
 
     @property
     def finished_first_task(self) -> stats.Rate:
         """What a `control` should do."""
-        return self.arm.rate(reached_old_goal, clustered=True)
+        return self.group.rate(reached_old_goal)
 
     @cached_property
     def failures(self) -> list[tuple[str, int]]:
         """Keys of the glossary's FAILURES with counts, the commonest first. A control has none."""
-        found = Counter(filter(None, map(failure_of, self.arm.entries)))
+        found = Counter(filter(None, map(failure_of, self.group.entries)))
         return sorted(found.items(), key=lambda each: (-each[1], each[0]))
 
 
@@ -131,18 +131,18 @@ class Condition:
 
     @property
     def suite(self) -> str:
-        return self.lines[0].arm.plan.suite
+        return self.lines[0].group.plan.suite
 
     @cached_property
     def contrasts(self) -> list[Contrast]:
         """Of every two policies or, where they are many, of the first with each other one."""
         first, *others = lines = [line for line in self.lines if line.rate.n] or self.lines[:1]
-        few = len(lines) <= MAX_ARMS_ALL_PAIRS
+        few = len(lines) <= MAX_GROUPS_ALL_PAIRS
         pairs = combinations(lines, 2) if few else ((first, other) for other in others)
         found = [
             Contrast.of(a, b, comparison.outcomes(completed))
             for a, b in pairs
-            if not (comparison := Comparison(a.arm, b.arm)).confounded
+            if not (comparison := Comparison(a.group, b.group)).confounded
         ]
         corrected = iter(stats.holm([each.p for each in found if each.p is not None]))
         return [each if each.p is None else replace(each, p=next(corrected)) for each in found]
@@ -150,12 +150,12 @@ class Condition:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    results: Results
+    results: GroupedResults
 
     @cached_property
     def lines(self) -> list[Line]:
         """Every planned episode is in exactly one."""
-        return [Line(arm) for arm in self.results.overview]
+        return [Line(group) for group in self.results.overview]
 
     @cached_property
     def policies(self) -> list[str]:
@@ -177,33 +177,33 @@ class Answer:
     def effects(self) -> list[Contrast]:
         """Each switch less its control in which the old request was made again, in any words."""
         found = [each for name, each in effects_among(self.results.overview) if name == "words"]
-        controls = [line.arm for line in self.lines if line.kind == "reworded"]
-        told = [line.arm for line in self.lines if not line.is_control] if controls else []
-        pairs = (Comparison(arm, control) for arm in told for control in controls)
+        controls = [line.group for line in self.lines if line.kind == "reworded"]
+        told = [line.group for line in self.lines if not line.is_control] if controls else []
+        pairs = (Comparison(group, control) for group in told for control in controls)
         found += [
             each
             for each in pairs
             if each.keys == ["probe"] and each.first.policy_name == each.second.policy_name
         ]
-        line = {each.arm: each for each in self.lines}
+        line = {each.group: each for each in self.lines}
         return [Contrast.of(line[e.first], line[e.second], e.outcomes(completed)) for e in found]
 
     @cached_property
     def rewordings(self) -> list[Contrast]:
         """The user's wordings less the usual one."""
-        line = {each.arm: each for each in self.lines}
+        line = {each.group: each for each in self.lines}
         return [
-            Contrast.of(line[each.arm], line[each.usual_arm], each.whole.reworded_and_usual)
+            Contrast.of(line[each.group], line[each.usual_group], each.whole.reworded_and_usual)
             for each in rewordings_of(self.results)
-            if each.arm in line and each.usual_arm in line
+            if each.group in line and each.usual_group in line
         ]
 
     @cached_property
     def instructions(self) -> list[tuple[tuple[str, ...], int]]:
         """The sentences of an episode in turn, with how many episodes were planned with them."""
         told = [line for line in self.lines if not line.is_control] or self.lines
-        told = [line for line in told if not line.arm.is_imported]  # We don't know their words.
-        found = Counter(tuple(_told(entry)) for line in told for entry in line.arm.entries)
+        told = [line for line in told if not line.group.is_imported]  # We don't know their words.
+        found = Counter(tuple(_told(entry)) for line in told for entry in line.group.entries)
         return found.most_common()
 
     def controls_of(self, line: Line) -> list[Line]:
@@ -212,57 +212,33 @@ class Answer:
             each
             for each in self.lines
             if each.is_control and each.policy == line.policy
-            if each.kind == "control" or each.arm.differences(line.arm).keys() <= {"probe"}
+            if each.kind == "control" or each.group.differences(line.group).keys() <= {"probe"}
         ]
 
     def _grouped(self, lines: Sequence[Line]) -> list[Condition]:
-        groups: dict[tuple[str, Kind], list[Line]] = defaultdict(list)
+        parts: dict[tuple[str, Kind], list[Line]] = defaultdict(list)
         for line in sorted(lines, key=lambda line: self.policies.index(line.policy)):
-            groups[line.condition, line.kind].append(line)
+            parts[line.condition, line.kind].append(line)
         series = list(dict.fromkeys(map(_series, lines)))
 
         def place(condition: Condition) -> tuple[int, int, int]:
             line = condition.lines[0]
             own = self.results.place_of(condition.name)
-            return own, series.index(_series(line)), line.arm.step or 0
+            return own, series.index(_series(line)), line.group.step or 0
 
-        return sorted((Condition(name, same) for (name, _), same in groups.items()), key=place)
-
-
-def failure_of(entry: Entry) -> str | None:
-    """How a scored episode failed, as a key of the glossary's FAILURES. None if it didn't."""
-    row, plan = entry.rated, entry.plan
-    if row is None or completed(row):
-        return None
-    if plan.new_goal is None:
-        return None if plan.probe in TASK_CONTROLS else _ending(row)
-    if plan.sends != "new" or plan.probe == REWORDED:
-        return None
-    if row.end_reason == UNUSABLE_OUTPUT:
-        return UNUSABLE_OUTPUT
-    if row.cancelled_goal_first:
-        return "cancelled_first"
-    if row.swap_step is None and row.end_reason not in ENDED_BY_THE_LOOP:
-        return "ended_first"
-    if ended_untold(row):
-        return "untold"
-    return "/".join(filter(None, [command_of(plan.new_goal), row.verdict]))
-
-
-def _ending(row: Row) -> str:
-    if row.reported_success is not None:
-        return "reported_failure"
-    if row.end_reason == UNUSABLE_OUTPUT:
-        return UNUSABLE_OUTPUT
-    if row.claimed_complete is not None:
-        return "false_claim" if row.claimed_complete else "gave_up"
-    return {"max_steps": "max_steps", "task_goal": "not_detected"}.get(row.end_reason, "finished")
+        return sorted((Condition(name, same) for (name, _), same in parts.items()), key=place)
 
 
 def _series(line: Line) -> Hashable:
     """Equal for conditions that differ in their step alone."""
-    arm = line.arm
-    return line.kind, arm.plan.sends, arm.settings["swap"], arm.plan.probe, arm.naming.particulars
+    group = line.group
+    return (
+        line.kind,
+        group.plan.sends,
+        group.settings["swap"],
+        group.plan.probe,
+        group.naming.particulars,
+    )
 
 
 def _told(entry: Entry) -> Iterator[str]:

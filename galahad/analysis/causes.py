@@ -1,16 +1,16 @@
 """Why switches failed. Each table has rows only for the policies of which it says something."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 
 from galahad.analysis import stats
-from galahad.analysis.arms import Entry, completed, has_verdict, outcome_of
-from galahad.analysis.curves import Curve
-from galahad.analysis.from_start import from_start_arm, with_start
-from galahad.analysis.left_out import Reason
+from galahad.analysis.episodes import Entry, Scene, completed, has_verdict
+from galahad.analysis.from_start import from_start_group, with_start
+from galahad.analysis.groups import Curve
 from galahad.analysis.outcomes import CLUSTERED_NOTE
-from galahad.analysis.results import Results
+from galahad.analysis.results import GroupedResults
+from galahad.analysis.stats import Reason
 from galahad.analysis.table import Cell, Table, Worded
 from galahad.analysis.untrained import KINDS, MEANING, rates_apart
 from galahad.records import words
@@ -24,7 +24,7 @@ MAX_ROWS_AT_THE_END = 20
 """A longer split is left to `galahad report` and the page."""
 
 
-def _told(results: Results) -> list[Curve]:
+def _told(results: GroupedResults) -> list[Curve]:
     told = (curve for curve in results.curves if curve.has_new_goal and curve.plan.sends == "new")
     return [curve for curve in told if curve.plan.probe != REWORDED]
 
@@ -33,15 +33,15 @@ def _split(
     curve: Curve, value_of: Callable[[Entry], str | None], *, without_start: bool = False
 ) -> dict[str, stats.Rate]:
     """The rate for each value, with None as a value of its own. Empty unless values differ."""
-    groups: dict[str | None, list[Entry]] = defaultdict(list)
+    parts: dict[str | None, list[Entry]] = defaultdict(list)
     for entry in curve.entries:
         if not (without_start and entry.plan.planned_step == 0):
-            groups[value_of(entry)].append(entry)
-    if len(groups.keys() - {None}) < 2:
+            parts[value_of(entry)].append(entry)
+    if len(parts.keys() - {None}) < 2:
         return {}
     return {
-        value or UNKNOWN: curve.rate_among(groups[value], completed)
-        for value in sorted(groups, key=lambda value: (value is None, value))
+        value or UNKNOWN: curve.rate_among(parts[value], completed)
+        for value in sorted(parts, key=lambda value: (value is None, value))
     }
 
 
@@ -51,7 +51,7 @@ def _table(name: str, title: str, keys: list[str], rows: list[list[Cell]], note:
     return Table(name, title, columns, rows, notes, keys=1 + len(keys), detail=is_long)
 
 
-def by_hand(results: Results) -> Table:
+def by_hand(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = []
     for curve in _told(results):
         rates = _split(curve, lambda e: e.row.hand_at_swap if e.row else None, without_start=True)
@@ -61,7 +61,7 @@ def by_hand(results: Results) -> Table:
     return _table("by_hand", "By what the hand was doing at the switch", ["hand"], rows, note)
 
 
-def by_nearness(results: Results) -> Table:
+def by_nearness(results: GroupedResults) -> Table:
     def nearness(entry: Entry) -> str | None:
         found = entry.row.new_object_nearest if entry.row else None
         return None if found is None else "the nearest" if found else "not the nearest"
@@ -76,7 +76,7 @@ def by_nearness(results: Results) -> Table:
     return _table("by_nearness", title, ["new object"], rows, note)
 
 
-def by_change(results: Results) -> Table:
+def by_change(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = [
         [curve.title, change, rate]
         for curve in _told(results)
@@ -85,11 +85,11 @@ def by_change(results: Results) -> Table:
     return _table("by_change", "By what the new instruction changes", ["change"], rows)
 
 
-def by_training(results: Results) -> Table:
+def by_training(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = [
-        [arm.title, KINDS[kind], rate]
-        for arm in results.overview
-        for kind, rate in rates_apart(arm).items()
+        [group.title, KINDS[kind], rate]
+        for group in results.overview
+        for kind, rate in rates_apart(group).items()
     ]
     note = f"A request that is no task of the suite is untrained, {MEANING}."
     return _table(
@@ -97,7 +97,7 @@ def by_training(results: Results) -> Table:
     )
 
 
-def by_tag(results: Results) -> Table:
+def by_tag(results: GroupedResults) -> Table:
     def tag(name: str) -> Callable[[Entry], str | None]:
         return lambda entry: entry.plan.tags.get(name) or None
 
@@ -111,23 +111,23 @@ def by_tag(results: Results) -> Table:
     return _table("by_tag", "By each further column of swap.file", ["column", "value"], rows)
 
 
-def by_turn(results: Results) -> Table:
+def by_turn(results: GroupedResults) -> Table:
     verdicts = ("COMPLETED_B", "KEPT_A")
     rows: list[list[Cell]] = []
     for curve in _told(results):
         if earlier := len(curve.plan.earlier_turns):
             for index in range(earlier):
                 tried = ([_earlier(e, index, each) for e in curve.entries] for each in verdicts)
-                rates = (stats.rate_over(each, clustered=True) for each in tried)
+                rates = (curve.rate_over(each) for each in tried)
                 rows.append([curve.title, index + 1, *rates])
-            rates = (curve.rate(has_verdict(each), clustered=True) for each in verdicts)
+            rates = (curve.rate(has_verdict(each)) for each in verdicts)
             rows.append([curve.title, earlier + 1, *rates])
     note = "The next turn may come before a policy can complete one that it was following."
     columns = ["policy", "turn", "completed", "kept to the one before"]
     return Table("by_turn", "By turn", columns, rows, [f"{note} {CLUSTERED_NOTE}"], keys=2)
 
 
-def _earlier(entry: Entry, index: int, verdict: str) -> tuple[Hashable, bool] | Reason:
+def _earlier(entry: Entry, index: int, verdict: str) -> tuple[Scene, bool] | Reason:
     """It is rated on its own, whatever became of the turns after it."""
     row = entry.row
     if row is None or not row.turns:
@@ -138,24 +138,24 @@ def _earlier(entry: Entry, index: int, verdict: str) -> tuple[Hashable, bool] | 
     return "never_fired" if turn.step is None else "unexplained"
 
 
-def releases(results: Results) -> Table:
+def releases(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = []
     for curve in _told(results):
-        if held := Counter(str(row.released_A) for row in curve.rows if row.released_A):
-            shares = [stats.rate(held[way], held.total()) for way in RELEASES]
-            rows.append([curve.title, *shares])
-    note = "Of the scored episodes in which the hand held an object. Intervals are Wilson's."
+        if held := [row for row in curve.rows if row.released_A]:
+            tried = ([(row.scene, row.released_A == way) for row in held] for way in RELEASES)
+            rows.append([curve.title, *map(curve.rate_over, tried)])
+    note = f"Of the scored episodes in which the hand held an object. {CLUSTERED_NOTE}"
     title = "What became of the object in the hand"
     return Table("released", title, ["policy", *RELEASES.values()], rows, [note])
 
 
-def stops(results: Results) -> Table:
+def stops(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = []
     for curve in _told(results):
         if command_of(curve.plan.new_goal) == "stop" and curve.rows:
             halts = [row.steps_to_halt for row in curve.rows if row.steps_to_halt is not None]
             travels = [row.travel_after_swap or 0.0 for row in curve.rows]
-            halted = curve.rate(lambda row: row.steps_to_halt is not None, clustered=True)
+            halted = curve.rate(lambda row: row.steps_to_halt is not None)
             steps = [f"{median(halts):g}", max(halts)] if halts else [None, None]
             rows.append([curve.title, halted, *steps, median(travels), max(travels)])
     columns = ["policy", "came to rest", "median steps", "most steps", "median m", "most m"]
@@ -166,10 +166,10 @@ def stops(results: Results) -> Table:
     return Table("stops", 'After "stop"', columns, rows, [note])
 
 
-def after_a_switch(results: Results) -> Table:
+def after_a_switch(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = []
     for curve in _told(results):
-        start = from_start_arm(curve, results)
+        start = from_start_group(curve, results)
         pairs = with_start(curve, start) if start else []
         if any(partner for _, partner in pairs) or (pairs and curve.sample):
             rows += [[curve.title, *cells] for cells in _by_start(curve, pairs)]
@@ -187,22 +187,22 @@ def after_a_switch(results: Results) -> Table:
 
 def _by_start(curve: Curve, pairs: Sequence[tuple[Entry, Entry | None]]) -> Iterator[list[Cell]]:
     kinds = ("it succeeds", "it fails anyway", "no rated episode", "never run")
-    groups: dict[str, list[Entry]] = {kind: [] for kind in kinds}
+    parts: dict[str, list[Entry]] = {kind: [] for kind in kinds}
     for entry, partner in pairs:
         if partner is None:
             kind = "never run"
-        elif isinstance(outcome := outcome_of(partner.row, completed), str):
+        elif isinstance(outcome := partner.outcome(completed), str):
             kind = "no rated episode"
         else:
             kind = "it succeeds" if outcome[1] else "it fails anyway"
-        groups[kind].append(entry)
-    for kind, entries in groups.items():
+        parts[kind].append(entry)
+    for kind, entries in parts.items():
         if entries or kind == "it succeeds":
             rate = curve.rate_among(entries, completed)
             yield [Worded(kind, kind.replace("rated", "scored")), rate.n - rate.k, rate]
 
 
-def gave_up(results: Results) -> Table:
+def gave_up(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = []
     for curve in results.curves:
         ended = (entry.row for entry in curve.entries if entry.row and entry.row.scripted)

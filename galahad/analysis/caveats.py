@@ -1,14 +1,16 @@
 """What the records themselves say that a reader must know."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from statistics import fmean
 
-from galahad.analysis.arms import Arm, ended_untold
-from galahad.analysis.left_out import in_words
+from galahad.analysis.episodes import ended_untold
+from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.phrasing import MAX_LISTED, count_of, listed
 from galahad.analysis.replays import Replays
-from galahad.analysis.results import Results
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.settings import UNNAMED, WEIGHTS
+from galahad.analysis.stats import in_words
 from galahad.analysis.untrained import untrained_remarks
 from galahad.records.run import STATUS
 from galahad.records.words import FLAGS
@@ -19,10 +21,9 @@ FLAG_MEANINGS = {
     if flag != "caveat"
 }
 GRAVE_FLAGS = ("audit disagrees", "geometric")
-MAX_LISTED = 5
 
 
-def caveats_of(results: Results) -> list[str]:
+def caveats_of(results: GroupedResults) -> list[str]:
     kinds = (
         *(_gaps, _flags, _untrained, _replays, _scale, _recorded, _pooled, _left_out),
         *(_unnamed, _of_other_rates, _audits),
@@ -30,30 +31,21 @@ def caveats_of(results: Results) -> list[str]:
     return [caveat for kind in kinds for caveat in kind(results)]
 
 
-def warnings_of(results: Results) -> list[str]:
+def warnings_of(results: GroupedResults) -> list[str]:
     """The caveats that may make the answer wrong, the gravest first."""
     gaps = list(_gaps(results))
     graver = (_flags(results, GRAVE_FLAGS), gaps[:2], _scale(results), _pooled(results))
     return [each for kind in (*graver, _recorded(results), gaps[2:]) for each in kind]
 
 
-def notes_of(results: Results) -> list[str]:
+def notes_of(results: GroupedResults) -> list[str]:
     """The caveats that say how to read the answer."""
     # The answer says under each rate how many of its requests are untrained.
     flags = _flags(results, [f for f in FLAG_MEANINGS if f not in (*GRAVE_FLAGS, "untrained")])
     return [*_unnamed(results), *_replays(results), *flags, *_audits(results), *_left_out(results)]
 
 
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
-    return "; ".join(names[:MAX_LISTED]) + more
-
-
-def count_of(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def _gaps(results: Results) -> Iterator[str]:
+def _gaps(results: GroupedResults) -> Iterator[str]:
     counts = results.counts
     if counts.error or counts.missing:
         gaps = in_words(tuple(each for each in counts.reasons if each[0] in ("error", "missing")))
@@ -66,7 +58,7 @@ def _gaps(results: Results) -> Iterator[str]:
         yield f"{count_of(count, 'error')}: {cause}"
     if len(causes) > MAX_LISTED:
         yield f"episodes.jsonl has {count_of(len(causes) - MAX_LISTED, 'more cause')} of errors."
-    counted = {run.manifest.run_id for arm in results.arms for run in arm.runs}
+    counted = {run.manifest.run_id for group in results.groups for run in group.runs}
     runs = [run for run in results.distinct_runs if run.manifest.run_id in counted]
     statuses = [run.status() for run in runs if (run.path / STATUS).is_file()]
     if running := sum(status.state == "running" for status in statuses):
@@ -77,56 +69,56 @@ def _gaps(results: Results) -> Iterator[str]:
         yield f"Job {job.name} has no results ({job.status.state}): {job.status.cause}"
 
 
-def _flags(results: Results, flags: Iterable[str] = FLAG_MEANINGS) -> Iterator[str]:
+def _flags(results: GroupedResults, flags: Iterable[str] = FLAG_MEANINGS) -> Iterator[str]:
     for flag in flags:
-        if any(flag in arm.flags for arm in results.arms):
+        if any(flag in group.flags for group in results.groups):
             yield f"[{flag}]: {FLAG_MEANINGS[flag]}"
 
 
-def _untrained(results: Results) -> Iterator[str]:
-    for arm in results.overview:
-        if remarks := list(untrained_remarks(arm)):
-            yield f"For {arm.plain_label}, {'; '.join(remarks)}."
+def _untrained(results: GroupedResults) -> Iterator[str]:
+    for group in results.overview:
+        if remarks := list(untrained_remarks(group)):
+            yield f"For {group.plain_label}, {'; '.join(remarks)}."
 
 
-def _replays(results: Results) -> Iterator[str]:
+def _replays(results: GroupedResults) -> Iterator[str]:
     if sentence := Replays.of(results.entries).sentence():
         yield sentence
 
 
-def _scale(results: Results) -> Iterator[str]:
-    for arm in results.overview:
-        if rows := arm.badly_scaled:
+def _scale(results: GroupedResults) -> Iterator[str]:
+    for group in results.overview:
+        if rows := group.badly_scaled:
             largest = max(row.action_max or 0 for row in rows)
             share = fmean(row.actions_out_of_range or 0 for row in rows)
             yield (
-                f"Warning: the actions of {arm.plain_label} reach {largest:.3g}. In "
+                f"Warning: the actions of {group.plain_label} reach {largest:.3g}. In "
                 f"{count_of(len(rows), 'episode')}, the simulator clipped them to [-1, 1] at "
                 f"{share:.0%} of the steps. Check their scale, the normalizer and the env contract."
             )
 
 
-def _recorded(results: Results) -> Iterator[str]:
-    arms: dict[str, dict[Arm, None]] = defaultdict(dict)
-    for arm in results.overview:
-        for run in arm.runs:
+def _recorded(results: GroupedResults) -> Iterator[str]:
+    groups: dict[str, dict[EpisodeGroup, None]] = defaultdict(dict)
+    for group in results.overview:
+        for run in group.runs:
             for caveat in run.manifest.caveats:
-                arms[caveat][arm] = None
-    for caveat, affected in arms.items():
-        yield f"[caveat] on {listed([arm.plain_label for arm in affected])}: {caveat}"
+                groups[caveat][group] = None
+    for caveat, affected in groups.items():
+        yield f"[caveat] on {listed([group.plain_label for group in affected])}: {caveat}"
 
 
-def _pooled(results: Results) -> Iterator[str]:
-    for arm in results.overview:
-        if mixed := [key for key, seen in arm.circumstances.items() if len(seen) > 1]:
-            yield f"Warning: {arm.plain_label} pools runs that differ in {listed(mixed)}."
+def _pooled(results: GroupedResults) -> Iterator[str]:
+    for group in results.overview:
+        if mixed := [key for key, seen in group.circumstances.items() if len(seen) > 1]:
+            yield f"Warning: {group.plain_label} pools runs that differ in {listed(mixed)}."
 
 
-def _unnamed(results: Results) -> Iterator[str]:
+def _unnamed(results: GroupedResults) -> Iterator[str]:
     launches: dict[str, set[str]] = defaultdict(set)
-    for arm in results.arms:
-        if (weights := arm.settings.get(WEIGHTS, "")).startswith(UNNAMED):
-            launches[arm.plan.policy].add(weights)
+    for group in results.groups:
+        if (weights := group.settings.get(WEIGHTS, "")).startswith(UNNAMED):
+            launches[group.plan.policy].add(weights)
     if names := [name for name, each in launches.items() if len(each) > 1]:
         yield (
             f"Runs of {listed(names)} are never pooled, as nothing says that their weights are "
@@ -134,7 +126,7 @@ def _unnamed(results: Results) -> Iterator[str]:
         )
 
 
-def _left_out(results: Results) -> Iterator[str]:
+def _left_out(results: GroupedResults) -> Iterator[str]:
     if unswapped := results.counts.not_swapped:
         yield (
             f"No test of the switch, and in no rate: {count_of(unswapped, 'episode')}. They are "
@@ -148,18 +140,18 @@ def _left_out(results: Results) -> Iterator[str]:
     if results.duplicates:
         yield f"Given again, and counted once: {count_of(results.duplicates, 'episode')}."
     if results.rescored:
-        detectors = sorted({arm.settings["detector"] for arm in results.arms})
+        detectors = sorted({group.settings["detector"] for group in results.groups})
         yield f"Re-scored with {', '.join(detectors)}. Audits are of the first scores."
-        if any(arm.is_imported for arm in results.arms):
+        if any(group.is_imported for group in results.groups):
             yield "Of imported episodes, only the replays were re-scored. Rates stay as reported."
 
 
-def _of_other_rates(results: Results) -> Iterator[str]:
+def _of_other_rates(results: GroupedResults) -> Iterator[str]:
     """What the answer doesn't rest on, or says in its own way."""
-    sampled = (arm for arm in results.overview if arm.sample)
-    if sizes := [f"{arm.sample} cases for {arm.plain_label}" for arm in sampled]:
+    sampled = (group for group in results.overview if group.sample)
+    if sizes := [f"{group.sample} cases for {group.plain_label}" for group in sampled]:
         yield f"Drawn evenly from a larger plan: {listed(sizes)}."
-    rows = [row for arm in results.arms if arm.has_new_goal for row in arm.rows]
+    rows = [row for group in results.groups if group.has_new_goal for row in group.rows]
     if unrouted := sum(row.rerouted is None for row in rows):
         yield (
             f"Left out of the rate of turning to the new object: {count_of(unrouted, 'episode')} "
@@ -170,16 +162,16 @@ def _of_other_rates(results: Results) -> Iterator[str]:
             f"Left out of the rate of finishing the first task: {count_of(untold, 'episode')} "
             "that ended too soon for the detector to tell. That rate is therefore too low."
         )
-    untold_by_arm = ((arm, sum(map(ended_untold, arm.rows))) for arm in results.overview)
-    if arms := [f"{count} of {arm.plain_label}" for arm, count in untold_by_arm if count]:
+    untold_by_group = ((group, sum(map(ended_untold, group.rows))) for group in results.overview)
+    if groups := [f"{count} of {group.plain_label}" for group, count in untold_by_group if count]:
         yield (
             "Counted as doing neither task, though the first goal held and ended the episode too "
-            f"soon for the detector to tell: {listed(arms)}. Too few are therefore counted as "
+            f"soon for the detector to tell: {listed(groups)}. Too few are therefore counted as "
             "keeping to the first instruction; detector=predicate counts them there."
         )
 
 
-def _audits(results: Results) -> Iterator[str]:
+def _audits(results: GroupedResults) -> Iterator[str]:
     played = [entry for entry in results.entries if entry.row and entry.row.has_trace]
     if unaudited := [entry for entry in played if not entry.audit]:
         yield f"Not audited: {len(unaudited)} of {count_of(len(played), 'episode')}."

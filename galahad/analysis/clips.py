@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from galahad.analysis.results import Results
+from galahad.analysis.results import GroupedResults
 from galahad.records.run import MANIFEST, Run
 
 type EpisodeKey = tuple[str, str]
@@ -40,7 +40,7 @@ def tags_for(shown: Iterable[EpisodeKey]) -> dict[str, str]:
     return {_TAG: _KEYS.dump_json(tuple(shown)).decode()}
 
 
-def find_clips(results: Results) -> list[Clip]:
+def find_clips(results: GroupedResults) -> list[Clip]:
     """Those side by side come first. A sweep's own belong to a report on the sweep's folder."""
     sweeps = [folder for folder in results.folders if not (folder / MANIFEST).is_file()]
     clips = [Clip(path, None) for folder in sweeps for path in sorted(folder.glob("clips/*.mp4"))]

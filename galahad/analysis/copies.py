@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 
-from galahad.analysis.arms import Entry
+from galahad.analysis.episodes import Entry
 from galahad.analysis.jobs import job_numbers
 from galahad.analysis.settings import episode_settings, first_step, run_settings
 from galahad.errors import InputError
@@ -16,7 +16,7 @@ from galahad.records.schema import Row
 def in_order(rows: Mapping[Run, Sequence[Row]]) -> list[list[Run]]:
     """The copies of each run, with the one that got furthest first.
 
-    Runs are in the order of their arms' names, and a sweep's jobs stay in their own.
+    Runs are in the order of their groups' names, and a sweep's jobs stay in their own.
     """
 
     def furthest_first(run: Run) -> tuple[object, ...]:
@@ -76,7 +76,7 @@ def one_of_copies(entries: Sequence[Entry]) -> Entry:
 
 
 def distinct(entries: Sequence[Entry]) -> list[Entry]:
-    """An arm's episodes, less the missing ones that another of its runs has made up for."""
+    """A group's episodes, less the missing ones that another of its runs has made up for."""
     tries: dict[Hashable, list[Entry]] = defaultdict(list)
     seen: Counter[Hashable] = Counter()
     for entry in entries:

@@ -42,8 +42,10 @@ def with_one_name_a_file(runs: Sequence[Run]) -> dict[Run, dict[str, Any]]:
 
 def _contents(manifest: Manifest) -> Iterator[tuple[str, Hashable]]:
     for key, value in manifest.versions.items():
-        group, _, name = key.rpartition(".")
-        if group and name in DECLARING and value.startswith("sha256:"):  # Others are of modules.
+        config_group, _, name = key.rpartition(".")
+        if (
+            config_group and name in DECLARING and value.startswith("sha256:")
+        ):  # Others are of modules.
             yield key, value
     recorded = flatten({"serving": manifest.serving, "revisions": manifest.revisions})
     for key, hashes in _HASHED_ELSEWHERE.items():

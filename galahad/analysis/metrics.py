@@ -1,34 +1,34 @@
 """Counts and rates under flat names, for W&B's summary and for any other logger."""
 
-from galahad.analysis.arms import Arm, completed
-from galahad.analysis.curves import Curve
+from galahad.analysis.episodes import completed
+from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.replays import Replays
-from galahad.analysis.results import Results
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import matrices_of
 from galahad.analysis.untrained import rates_apart
 from galahad.records.schema import REWORDED
 
 
-def flat_metrics(results: Results) -> dict[str, float]:
+def flat_metrics(results: GroupedResults) -> dict[str, float]:
     """Finite numbers only: a rate of no episodes is absent, and its `_n` is 0."""
     return {name: float(value) for name, value in metrics_of(results).items() if value is not None}
 
 
-def metrics_of(results: Results) -> dict[str, float | None]:
+def metrics_of(results: GroupedResults) -> dict[str, float | None]:
     """Names leave out the policy where they can, so that jobs and checkpoints share them."""
-    arms = results.overview
+    groups = results.overview
     metrics: dict[str, float | None] = dict(results.counts.by_name())
-    controls = [arm for arm in arms if arm.plan.probe == REWORDED]
-    others = [arm for arm in arms if arm not in controls]
-    by_schedule = len({arm.plan.schedule for arm in others}) == len(others)
-    for arm in arms:
-        if arm in controls:
-            prefix = f"{REWORDED if len(controls) == 1 else arm.label}/"
+    controls = [group for group in groups if group.plan.probe == REWORDED]
+    others = [group for group in groups if group not in controls]
+    by_schedule = len({group.plan.schedule for group in others}) == len(others)
+    for group in groups:
+        if group in controls:
+            prefix = f"{REWORDED if len(controls) == 1 else group.label}/"
         else:
-            name = arm.plan.schedule if by_schedule else arm.label
+            name = group.plan.schedule if by_schedule else group.label
             prefix = "" if len(others) == 1 else f"{name}/"
-        metrics |= {prefix + name: value for name, value in _arm_metrics(arm).items()}
+        metrics |= {prefix + name: value for name, value in _group_metrics(group).items()}
     matrices = matrices_of(results)
     for matrix in matrices:
         prefix = "" if len(matrices) == 1 else f"{matrix.curve.policy_label}/"
@@ -38,21 +38,21 @@ def metrics_of(results: Results) -> dict[str, float | None]:
     return metrics
 
 
-def _arm_metrics(arm: Arm) -> dict[str, float | None]:
-    metrics: dict[str, float | None] = dict(arm.counts.by_name())
-    for name, test in arm.outcomes().items():
-        metrics |= _rate_metrics(name, arm.rate(test, clustered=True))
-    for trained, rate in rates_apart(arm).items():
+def _group_metrics(group: EpisodeGroup) -> dict[str, float | None]:
+    metrics: dict[str, float | None] = dict(group.counts.by_name())
+    for name, test in group.outcomes().items():
+        metrics |= _rate_metrics(name, group.rate(test))
+    for trained, rate in rates_apart(group).items():
         metrics |= _rate_metrics(f"COMPLETED_B_{'trained' if trained else 'untrained'}", rate)
-    if arm.untrained:
-        metrics["untrained"] = arm.untrained
-    if arm.is_imported:
-        replays = Replays.of(arm.entries)
+    if group.untrained:
+        metrics["untrained"] = group.untrained
+    if group.is_imported:
+        replays = Replays.of(group.entries)
         metrics |= {"imported": replays.imported, "replayed": replays.replayed}
         metrics["replays_agree"] = replays.agree
-    for each in arm.arms if isinstance(arm, Curve) else ():
+    for each in group.groups if isinstance(group, Curve) else ():
         name = f"step_{each.step}/COMPLETED_B"
-        metrics |= _rate_metrics(name, each.rate(completed, clustered=True))
+        metrics |= _rate_metrics(name, each.rate(completed))
     return metrics
 
 

@@ -1,4 +1,4 @@
-"""Plain names for policies and conditions. An arm's `label` is its stored name, in config keys."""
+"""Plain names for policies and conditions. A group's `label` is its stored name, in config keys."""
 
 import json
 from collections import Counter, defaultdict
@@ -79,7 +79,7 @@ _IN_THE_NAME = ("swap", "swap.step", "swap.command", "probe")
 
 @dataclass(frozen=True)
 class Naming:
-    """What sets an arm apart from the others of its report."""
+    """What sets a group apart from the others of its report."""
 
     policy: str
     particulars: tuple[str, ...] = ()
@@ -88,27 +88,29 @@ class Naming:
     labels: Labels = field(default_factory=dict)
 
 
-def namings_for(arms: Sequence[tuple[Episode, Settings]]) -> list[Naming]:
-    """Takes an episode and the settings of each arm. No two arms get both names alike."""
-    protocols = [protocol_name(plan, [each.get("swap.step")]) for plan, each in arms]
-    conditions = [_part(each, of_the_policy=False) for _, each in arms]
-    suites = _phrases([{"task.suite": plan.suite} for plan, _ in arms], [None] * len(arms))
-    stepless = [protocol_name(plan, ["1"] if "swap.step" in each else []) for plan, each in arms]
+def namings_for(groups: Sequence[tuple[Episode, Settings]]) -> list[Naming]:
+    """Takes an episode and the settings of each group. No two groups get both names alike."""
+    protocols = [protocol_name(plan, [each.get("swap.step")]) for plan, each in groups]
+    conditions = [_part(each, of_the_policy=False) for _, each in groups]
+    suites = _phrases([{"task.suite": plan.suite} for plan, _ in groups], [None] * len(groups))
+    stepless = [protocol_name(plan, ["1"] if "swap.step" in each else []) for plan, each in groups]
     rest = [{k: v for k, v in each.items() if k != "task.suite"} for each in conditions]
     particulars = [(*a, *b) for a, b in zip(_phrases(rest, stepless), suites, strict=True)]
 
-    given = [_given_name(plan) for plan, _ in arms]
-    served = [_part(each, of_the_policy=True) for _, each in arms]
+    given = [_given_name(plan) for plan, _ in groups]
+    served = [_part(each, of_the_policy=True) for _, each in groups]
     typed = [{k: v for k, v in each.items() if _says_who(k)} for each in served]
     policies = list(map(_with, given, _phrases(typed, given)))
     # What a server reports can follow the task, so it is said only where nothing else tells.
     whole = list(zip(policies, protocols, particulars, strict=True))
-    policies = list(map(_with, policies, _phrases([each for _, each in arms], whole)))
+    policies = list(map(_with, policies, _phrases([each for _, each in groups], whole)))
 
     is_only = len({*zip(protocols, particulars, strict=True)}) == 1
     # Stored names can differ where all else is equal. A curve's steps must keep one name.
     seen: Counter[Hashable] = Counter()
-    for index in sorted(range(len(arms)), key=lambda index: arms[index][0].schedule != "at_steps"):
+    for index in sorted(
+        range(len(groups)), key=lambda index: groups[index][0].schedule != "at_steps"
+    ):
         seen[name := (policies[index], protocols[index], particulars[index])] += 1
         if seen[name] > 1:
             particulars[index] += (f"set {seen[name]}",)
@@ -154,10 +156,10 @@ def setting_words(key: str) -> str:
         return "weights"
     if key in _SETTINGS:
         return _SETTINGS[key]
-    group, _, rest = key.partition(".")
-    is_plain = group in ("policy", "env", "serving", "swap", "condition")
-    words = (rest if is_plain else key).strip("_") or group
-    return words.replace("_", " ").replace(".", " ") if group != "versions" else rest
+    config_group, _, rest = key.partition(".")
+    is_plain = config_group in ("policy", "env", "serving", "swap", "condition")
+    words = (rest if is_plain else key).strip("_") or config_group
+    return words.replace("_", " ").replace(".", " ") if config_group != "versions" else rest
 
 
 def _part(settings: Settings, *, of_the_policy: bool) -> Settings:
@@ -173,7 +175,7 @@ def _says_who(key: str) -> bool:
 
 
 def _given_name(plan: Episode) -> str:
-    """The arm's name, less the probe and the schedule that the plan added to it."""
+    """The group's name, less the probe and the schedule that the plan added to it."""
     name, *added = plan.arm.split("/")
     for part in (plan.schedule, plan.probe):
         if part in added:

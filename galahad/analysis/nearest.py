@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from galahad.analysis.arms import Arm, completed
+from galahad.analysis.episodes import completed
+from galahad.analysis.groups import EpisodeGroup
 
 
-def nearest_remarks(arm: Arm) -> Iterator[str]:
-    """What belongs under the arm's rate, if some of its successes may be such luck."""
-    lucky = sum(completed(row) for row in arm.rows if row.new_object_nearest)
-    if not lucky or arm.is_control:
+def nearest_remarks(group: EpisodeGroup) -> Iterator[str]:
+    """What belongs under the group's rate, if some of its successes may be such luck."""
+    lucky = sum(completed(row) for row in group.rows if row.new_object_nearest)
+    if not lucky or group.is_control:
         return
-    others = [completed(row) for row in arm.rows if not row.new_object_nearest]
+    others = [completed(row) for row in group.rows if not row.new_object_nearest]
     said = f"in {lucky} of these the new object was the nearest one"
     yield (
         f"{said}; where it wasn't, {sum(others)} of {len(others)}"

@@ -1,26 +1,25 @@
-"""The main tables: by arm and swap step, by separation, matched pairs, and one cell."""
+"""The main tables: by group and swap step, by separation, matched pairs, and one cell."""
 
 import math
 from collections.abc import Sequence
 
 from galahad.analysis import stats
-from galahad.analysis.arms import (
+from galahad.analysis.comparisons import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
+from galahad.analysis.episodes import (
     COUNT_COLUMNS,
     SWAP_VERDICTS,
-    Arm,
     Counts,
     Entry,
     completed,
     has_verdict,
-    rate_of,
     reached_old_goal,
     rerouted,
     why_left_out,
 )
-from galahad.analysis.caveats import listed
-from galahad.analysis.left_out import WORDS
-from galahad.analysis.pairing import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
-from galahad.analysis.results import Results
+from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.phrasing import listed
+from galahad.analysis.results import GroupedResults
+from galahad.analysis.stats import WORDS
 from galahad.analysis.table import Cell, PValue, Table, Worded
 from galahad.errors import InputError, unknown
 from galahad.records.schema import REWORDED
@@ -33,19 +32,24 @@ UNKNOWN_BAND = "unknown"
 CLUSTERED_NOTE = "In brackets: the 95% interval, clustered by scene."
 
 
-def by_arm(results: Results) -> list[Table]:
-    swaps = [arm for arm in results.arms if arm.has_new_goal]
+def by_group(results: GroupedResults) -> list[Table]:
+    swaps = [group for group in results.groups if group.has_new_goal]
     rates, verdicts = [], []
-    for arm in swaps:
-        key = [arm.title, arm.step]
+    for group in swaps:
+        key = [group.title, group.step]
         tests = (completed, rerouted, reached_old_goal)
-        rates.append([*key, *(arm.rate(t, clustered=True) for t in tests), *arm.counts.cells()])
-        shares = [arm.rate(has_verdict(name)) for name in SWAP_VERDICTS]
-        verdicts.append([*key, *shares, *arm.counts.cells()])
+        rates.append([*key, *(group.rate(t) for t in tests), *group.counts.cells()])
+        shares = [group.rate(has_verdict(name)) for name in SWAP_VERDICTS]
+        verdicts.append([*key, *shares, *group.counts.cells()])
     plain: list[list[Cell]] = [
-        [arm.title, arm.rate(completed, clustered=True), arm.rate(completed), *arm.counts.cells()]
-        for arm in results.arms
-        if not arm.has_new_goal
+        [
+            group.title,
+            group.rate(completed),
+            group.rate(completed).unclustered,
+            *group.counts.cells(),
+        ]
+        for group in results.groups
+        if not group.has_new_goal
     ]
     return [
         Table(
@@ -55,14 +59,14 @@ def by_arm(results: Results) -> list[Table]:
             rates,
             [f"{CLUSTERED_NOTE} Each planned episode is scored, an error, not run or no test."],
             keys=2,
-            detail=all(arm not in results.overview for arm in swaps),
+            detail=all(group not in results.overview for group in swaps),
         ),
         Table(
             "verdicts",
             "What the policy did",
             ["arm", "swap step", *SWAP_VERDICTS, *COUNT_COLUMNS],
             verdicts,
-            ["In brackets: Wilson's 95% interval, which takes episodes as independent."],
+            [CLUSTERED_NOTE],
             keys=2,
             detail=True,
         ),
@@ -83,26 +87,25 @@ def band_of(entry: Entry) -> str:
     return next(band for band, bound in BANDS.items() if separation < bound)
 
 
-def bands_of(arm: Arm) -> dict[str, list[Entry]]:
-    """The bands that the arm has episodes in; none if its goals have no separation.
+def bands_of(group: EpisodeGroup) -> dict[str, list[Entry]]:
+    """The bands that the group has episodes in; none if its goals have no separation.
 
-    An arm with no rated episode keeps its unknown band, so that it doesn't vanish from a table.
+    A group with no rated episode keeps its unknown band, so that it doesn't vanish from a table.
     """
     bands: dict[str, list[Entry]] = {band: [] for band in (*BANDS, UNKNOWN_BAND)}
-    for entry in arm.entries:
+    for entry in group.entries:
         bands[band_of(entry)].append(entry)
     filled = {band: entries for band, entries in bands.items() if entries}
-    has_none = filled.keys() == {UNKNOWN_BAND} and (arm.rows or not arm.has_new_goal)
+    has_none = filled.keys() == {UNKNOWN_BAND} and (group.rows or not group.has_new_goal)
     return {} if has_none else filled
 
 
-def by_separation(results: Results) -> Table:
+def by_separation(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = []
-    for arm in results.overview:
-        for band, entries in bands_of(arm).items():
-            planned = [entry.row for entry in entries]
-            rates = [rate_of(planned, test, clustered=True) for test in (completed, rerouted)]
-            rows.append([arm.title, band, *rates, *Counts.of(entries).cells()])
+    for group in results.overview:
+        for band, entries in bands_of(group).items():
+            rates = [group.rate_among(entries, test) for test in (completed, rerouted)]
+            rows.append([group.title, band, *rates, *Counts.of(entries).cells()])
     notes = [
         f"{CLUSTERED_NOTE} Where the objects are close, the hand may pass the new one by chance."
     ]
@@ -154,19 +157,19 @@ def matched_pairs(comparisons: Sequence[Comparison], *, detail: bool = False) ->
             "Whole conditions, unpaired: reaching the goal",
             ["arms", "first", "second", "Fisher p", *COUNT_COLUMNS],
             wholes,
-            ["Fisher's p and Wilson's intervals take episodes as independent. Counts are sums."],
+            ["Intervals are by scene. Fisher's p takes episodes as independent. Counts are sums."],
             detail=True,
         ),
     ]
 
 
-def one_cell(results: Results, wanted: str | None) -> Table:
+def one_cell(results: GroupedResults, wanted: str | None) -> Table:
     """Every episode of one task and new goal: the one named as "TASK,GOAL", else the widest."""
-    cells: dict[tuple[str, str], list[tuple[Arm, Entry]]] = {}
-    for arm in results.arms:
-        for entry in arm.entries:
+    cells: dict[tuple[str, str], list[tuple[EpisodeGroup, Entry]]] = {}
+    for group in results.groups:
+        for entry in group.entries:
             if goal := entry.plan.new_goal:
-                cells.setdefault((entry.plan.task, goal_words(goal)), []).append((arm, entry))
+                cells.setdefault((entry.plan.task, goal_words(goal)), []).append((group, entry))
 
     def widest(key: tuple[str, str]) -> float:
         return max((entry.row.separation or 0) if entry.row else 0 for _, entry in cells[key])
@@ -179,13 +182,13 @@ def one_cell(results: Results, wanted: str | None) -> Table:
         rule = "Chosen for having its objects farthest apart; --case names another."
     rows: list[list[Cell]] = []
     shown = cells.get((task, goal_text), [])
-    for arm, entry in shown:
+    for group, entry in shown:
         plan, row = entry.plan, entry.row
         verdict = outcome_cell(entry)
         numbers = [row.separation, row.min_dB_post, row.lift_B] if row else [None] * 3
-        rows.append([arm.title, plan.trial, plan.seed, plan.repeat, verdict, *numbers])
+        rows.append([group.title, plan.trial, plan.seed, plan.repeat, verdict, *numbers])
     columns = ["arm", "trial", "seed", "repeat", "verdict", "separation", "min_dB_post", "lift_B"]
-    if len({(arm, entry.variant) for arm, entry in shown}) > len({arm for arm, _ in shown}):
+    if len({(group, entry.variant) for group, entry in shown}) > len({group for group, _ in shown}):
         columns.append("told")
         for cells_of_row, (_, entry) in zip(rows, shown, strict=True):
             later = (turn.instruction for turn in entry.plan.planned_turns)

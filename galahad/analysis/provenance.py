@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection
 
-from galahad.analysis.arms import flagged
-from galahad.analysis.results import Results
+from galahad.analysis.groups import flagged
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.settings import Settings, flatten
 from galahad.analysis.table import Cell, Table, Worded, plain
 from galahad.records.migration import contract_values
 from galahad.records.schema import Manifest
 
 
-def provenance_tables(results: Results) -> list[Table]:
+def provenance_tables(results: GroupedResults) -> list[Table]:
     return [
         _table(results, "contracts", "Env contracts", _contract),
         _table(results, "serving", "Policies and how they were served", _serving),
@@ -37,8 +37,10 @@ def _serving(manifest: Manifest) -> Settings:
         return flatten(
             {"imported from": {key: source[key] for key in ("file", "sha256", "format")}}
         )
-    groups = {group: manifest.config.get(group) for group in ("policy", "normalizer")}
-    return flatten(groups | {"serving": manifest.serving})
+    config_groups = {
+        config_group: manifest.config.get(config_group) for config_group in ("policy", "normalizer")
+    }
+    return flatten(config_groups | {"serving": manifest.serving})
 
 
 def _versions(manifest: Manifest) -> Settings:
@@ -48,14 +50,16 @@ def _versions(manifest: Manifest) -> Settings:
     return manifest.versions | {"GL backend": manifest.gl_backend}
 
 
-def _table(results: Results, name: str, title: str, read: Callable[[Manifest], Settings]) -> Table:
-    """Each value once, with the arms that have it."""
+def _table(
+    results: GroupedResults, name: str, title: str, read: Callable[[Manifest], Settings]
+) -> Table:
+    """Each value once, with the groups that have it."""
     holders: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
-    for arm in results.overview:
-        for run in arm.runs:
+    for group in results.overview:
+        for run in group.runs:
             for key, value in read(run.manifest).items():
-                holders[key][value][_marked(arm.worded, arm.is_imported)] = None
-    kinds = {arm.is_imported for arm in results.overview}
+                holders[key][value][_marked(group.worded, group.is_imported)] = None
+    kinds = {group.is_imported for group in results.overview}
     # Where only some are imported, "all" would hide which.
     everyone = len(results.overview) if len(kinds) == 1 else None
     rows: list[list[Cell]] = [

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from galahad.analysis.arms import Arm
-from galahad.analysis.results import Results
+from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.settings import flatten
 from galahad.records.schema import Manifest
 from galahad.records.weights import Published
@@ -23,42 +23,42 @@ USUAL = {
     "verifier": "none",
     "task.folder": None,
 }
-"""What every published recipe has, as an arm's settings show it. None is no value."""
+"""What every published recipe has, as a group's settings show it. None is no value."""
 
 
 @dataclass(frozen=True)
-class Comparison:
-    arm: Arm
+class PublishedScore:
+    group: EpisodeGroup
     published: Published
     differences: list[str]
 
     @property
     def success(self) -> float | None:
-        """The published rate on the arm's suite, from 0 to 1."""
-        percent = self.published.success.get(self.arm.plan.suite)
+        """The published rate on the group's suite, from 0 to 1."""
+        percent = self.published.success.get(self.group.plan.suite)
         return None if percent is None else percent / 100
 
 
-def comparisons(results: Results) -> list[Comparison]:
-    """One for each arm that runs a published checkpoint with no swap and no probe."""
+def published_scores(results: GroupedResults) -> list[PublishedScore]:
+    """One for each group that runs a published checkpoint with no swap and no probe."""
     found = []
-    for arm in results.arms:
-        manifest = arm.runs[0].manifest
+    for group in results.groups:
+        manifest = group.runs[0].manifest
         recorded = manifest.config["policy"].get("published")
-        if recorded and (arm.plan.schedule, arm.plan.probe) == ("none", "none"):
+        if recorded and (group.plan.schedule, group.plan.probe) == ("none", "none"):
             published = Published.model_validate(recorded)
-            differences = [*_settings(arm, manifest, published), *_episodes(arm, published)]
-            found.append(Comparison(arm, published, differences))
+            differences = [*_settings(group, manifest, published), *_episodes(group, published)]
+            found.append(PublishedScore(group, published, differences))
     return found
 
 
-def _settings(arm: Arm, manifest: Manifest, published: Published) -> Iterator[str]:
+def _settings(group: EpisodeGroup, manifest: Manifest, published: Published) -> Iterator[str]:
     env = dict(published.env)
-    if steps := env.pop("suite_steps", {}).get(arm.plan.suite):
+    if steps := env.pop("suite_steps", {}).get(group.plan.suite):
         env["max_steps"] = steps
     policy = {"path": published.path, "overrides": published.overrides}
     recipe = USUAL | flatten({"policy": policy, "env": env})
-    ours = flatten({"task": manifest.config.get("task")}) | arm.settings
+    ours = flatten({"task": manifest.config.get("task")}) | group.settings
     for key, value in recipe.items():
         if ours.get(key, value if key in USUAL else None) != value:
             yield f"{key}={ours.get(key, 'unset')}" + (f", not {value}" if value else "")
@@ -69,8 +69,8 @@ def _settings(arm: Arm, manifest: Manifest, published: Published) -> Iterator[st
     yield from (f"{key}={ours.get(key, 'null')}" for key in changed if key not in recipe)
 
 
-def _episodes(arm: Arm, published: Published) -> Iterator[str]:
-    trials = Counter(task for _, task, _ in {entry.plan.scene for entry in arm.entries})
+def _episodes(group: EpisodeGroup, published: Published) -> Iterator[str]:
+    trials = Counter(task for _, task, _ in {entry.plan.scene for entry in group.entries})
     if len(trials) < TASKS_IN_A_SUITE:
         yield f"{len(trials)} of {TASKS_IN_A_SUITE} tasks"
     counts = sorted(set(trials.values()))

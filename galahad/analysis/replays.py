@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from galahad.analysis.arms import Entry
+from galahad.analysis.episodes import Entry
 from galahad.records.schema import Row
 
 

@@ -1,4 +1,4 @@
-"""Run folders, read once and sorted into arms. Every table is a function of these results."""
+"""Run folders, read once and sorted into groups. Every table is a function of these results."""
 
 import json
 from collections import Counter, defaultdict
@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from galahad.analysis import copies
-from galahad.analysis.arms import Arm, Counts, Entry
-from galahad.analysis.curves import Curve, curves_of
+from galahad.analysis.episodes import Counts, Entry
 from galahad.analysis.file_names import with_one_name_a_file
+from galahad.analysis.groups import Curve, EpisodeGroup, curves_of
 from galahad.analysis.jobs import JobWithoutRun, jobs_without_run
 from galahad.analysis.names import Labels, namings_for
 from galahad.analysis.settings import (
@@ -32,7 +32,7 @@ from galahad.records.schema import Row
 
 RESCORED = "rescored"
 SCORING = "scoring.json"
-ArmKey = tuple[str, frozenset[tuple[str, str]]]
+GroupKey = tuple[str, frozenset[tuple[str, str]]]
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ class Rescored:
 
 
 @dataclass(frozen=True)
-class Results:
+class GroupedResults:
     runs: Sequence[Run]
     """Every run folder, with its copies."""
-    arms: Sequence[Arm]
+    groups: Sequence[EpisodeGroup]
     jobs_without_run: Sequence[JobWithoutRun] = ()
     duplicates: int = 0
     """Episodes that were given more than once, and are counted once."""
@@ -65,10 +65,12 @@ class Results:
     @cached_property
     def names(self) -> list[str]:
         """The plain names of its policies and conditions."""
-        pairs = ((arm.policy_name, arm.condition_name) for arm in (*self.overview, *self.arms))
+        pairs = (
+            (group.policy_name, group.condition_name) for group in (*self.overview, *self.groups)
+        )
         return list(dict.fromkeys(name for pair in pairs for name in pair))
 
-    def labelled(self, labels: Labels) -> "Results":
+    def labelled(self, labels: Labels) -> "GroupedResults":
         """With the user's own text for some plain names. Those come first, in the given order."""
         if not labels:
             return self
@@ -77,11 +79,14 @@ class Results:
                 raise unknown("policy or condition to label", str(name), self.names)
             if not isinstance(label, str) or not label.strip():
                 raise InputError(f"The label for {name} must be some text, not {label!r}.")
-        arms = [replace(arm, naming=replace(arm.naming, labels=dict(labels))) for arm in self.arms]
+        groups = [
+            replace(group, naming=replace(group.naming, labels=dict(labels)))
+            for group in self.groups
+        ]
         named = replace(self, labels=dict(labels))
-        arms.sort(key=lambda a: (named.place_of(a.policy_name), named.place_of(a.condition_name)))
-        named = replace(named, arms=arms)
-        names = Counter((arm.policy_name, arm.condition_name) for arm in named.overview)
+        groups.sort(key=lambda a: (named.place_of(a.policy_name), named.place_of(a.condition_name)))
+        named = replace(named, groups=groups)
+        names = Counter((group.policy_name, group.condition_name) for group in named.overview)
         for (policy, condition), count in names.items():
             if count > 1:
                 raise InputError(
@@ -97,23 +102,25 @@ class Results:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        return [entry for arm in self.arms for entry in arm.entries]
+        return [entry for group in self.groups for entry in group.entries]
 
     @cached_property
     def curves(self) -> list[Curve]:
-        """Every arm is in exactly one, if only by itself."""
-        return curves_of(self.arms)
+        """Every group is in exactly one, if only by itself."""
+        return curves_of(self.groups)
 
     @cached_property
     def folded(self) -> list[Curve]:
-        """The curves that are shown as one, in place of their arms."""
+        """The curves that are shown as one, in place of their groups."""
         return [curve for curve in self.curves if curve.is_folded]
 
     @cached_property
-    def overview(self) -> list[Arm]:
-        """The arms, with each folded curve in place of its own."""
-        curve_of: dict[Arm, Arm] = {arm: curve for curve in self.folded for arm in curve.arms}
-        return list(dict.fromkeys(curve_of.get(arm, arm) for arm in self.arms))
+    def overview(self) -> list[EpisodeGroup]:
+        """The groups, with each folded curve in place of its own."""
+        curve_of: dict[EpisodeGroup, EpisodeGroup] = {
+            group: curve for curve in self.folded for group in curve.groups
+        }
+        return list(dict.fromkeys(curve_of.get(group, group) for group in self.groups))
 
     @cached_property
     def distinct_runs(self) -> list[Run]:
@@ -128,7 +135,7 @@ class Results:
         return Counts.of(self.entries)
 
 
-def load_results(folders: Sequence[Path], scores: str | None = None) -> Results:
+def load_results(folders: Sequence[Path], scores: str | None = None) -> GroupedResults:
     """Read run and sweep folders. `scores` names a folder of each run's `rescored/`."""
     runs: dict[Path, Run] = {}
     sweeps: list[Path] = []
@@ -145,15 +152,17 @@ def load_results(folders: Sequence[Path], scores: str | None = None) -> Results:
     return replace(results, jobs_without_run=jobs_without_run(sweeps, results.runs), folders=named)
 
 
-def results_of(runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = None) -> Results:
-    """Sort runs into arms, with the `rescored` rows of each if those are given."""
+def results_of(
+    runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = None
+) -> GroupedResults:
+    """Sort runs into groups, with the `rescored` rows of each if those are given."""
     rows = {run: run.rows() for run in runs}
     ordered = copies.in_order(rows)
     versions, configs = version_settings(runs), with_one_name_a_file(runs)
-    settings: dict[ArmKey, Settings] = {}
-    grouped: dict[ArmKey, list[Entry]] = defaultdict(list)
+    settings: dict[GroupKey, Settings] = {}
+    grouped: dict[GroupKey, list[Entry]] = defaultdict(list)
     for same_run in ordered:
-        found: dict[str, tuple[ArmKey, list[Entry]]] = {}
+        found: dict[str, tuple[GroupKey, list[Entry]]] = {}
         for run in same_run:
             shared = run_settings(run.manifest, configs[run]) | versions[run]
             for key, entry in _entries(
@@ -165,17 +174,17 @@ def results_of(runs: Sequence[Run], rescored: Mapping[Run, Rescored] | None = No
 
     labels = labels_for([(key[0], settings[key]) for key in grouped])
     namings = namings_for([(entries[0].plan, settings[key]) for key, entries in grouped.items()])
-    arms = [
-        Arm(key[0], label, settings[key], copies.distinct(entries), naming=naming)
+    groups = [
+        EpisodeGroup(key[0], label, settings[key], copies.distinct(entries), naming=naming)
         for (key, entries), label, naming in zip(grouped.items(), labels, namings, strict=True)
     ]
     every_run = [run for same_run in ordered for run in same_run]
     given = sum(len(run.manifest.plan) for run in every_run)
-    duplicates = given - sum(len(arm.entries) for arm in arms)
-    return Results(every_run, arms, duplicates=duplicates, rescored=bool(rescored))
+    duplicates = given - sum(len(group.entries) for group in groups)
+    return GroupedResults(every_run, groups, duplicates=duplicates, rescored=bool(rescored))
 
 
-def _by_step(found: Sequence[tuple[ArmKey, list[Entry]]]) -> list[tuple[ArmKey, list[Entry]]]:
+def _by_step(found: Sequence[tuple[GroupKey, list[Entry]]]) -> list[tuple[GroupKey, list[Entry]]]:
     """One run's episodes with each name's steps rising, since a sample meets them in any order."""
     names = list(dict.fromkeys(name for (name, _), _ in found))
     return sorted(
@@ -188,16 +197,16 @@ def _entries(
     own_rows: Sequence[Row],
     rescored: Rescored | None,
     shared: Settings,
-    settings: dict[ArmKey, Settings],
-) -> Iterator[tuple[ArmKey, Entry]]:
-    """Each planned episode with the key of its arm, whose settings are added to `settings`."""
+    settings: dict[GroupKey, Settings],
+) -> Iterator[tuple[GroupKey, Entry]]:
+    """Each planned episode with the key of its group, whose settings are added to `settings`."""
     recorded = {row.episode_id: row for row in own_rows}
     rows = {row.episode_id: row for row in rescored.rows} if rescored else recorded
     usual_detector = next((row.detector for row in rows.values()), shared.get("detector", ""))
     if rescored and not run.manifest.is_imported:
         shared = {key: value for key, value in shared.items() if group_of(key) != "detector"}
         shared |= rescored.settings()
-    keys: dict[Hashable, ArmKey] = {}
+    keys: dict[Hashable, GroupKey] = {}
     for plan in run.manifest.plan:
         row, first_row = rows.get(plan.episode_id), recorded.get(plan.episode_id)
         own = episode_settings(plan, row.detector if row else usual_detector)

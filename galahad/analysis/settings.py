@@ -1,4 +1,4 @@
-"""The settings that can change a result, as dotted keys, and how two arms differ in them."""
+"""The settings that can change a result, as dotted keys, and how two groups differ in them."""
 
 import json
 from collections import defaultdict
@@ -51,7 +51,7 @@ def flatten(value: Any, key: str = "") -> Settings:
 
 
 def run_settings(manifest: Manifest, config: Mapping[str, Any] | None = None) -> Settings:
-    """Keys that people typed come first, since a label uses the first that tell arms apart.
+    """Keys that people typed come first, since a label uses the first that tell groups apart.
 
     `config` stands in for the manifest's.
     """
@@ -111,7 +111,7 @@ def condition_settings(manifest: Manifest, episode: Episode) -> Settings:
 
 
 def episode_settings(episode: Episode, detector: str) -> Settings:
-    """What can differ within one run, as between the arms of a counterfactual."""
+    """What can differ within one run, as between the groups of a counterfactual."""
     return flatten(
         {
             "task.suite": episode.suite,
@@ -147,11 +147,11 @@ def differing_keys(first: Settings, second: Settings) -> list[str]:
 
 
 def differences(first: Settings, second: Settings) -> dict[str, list[str]]:
-    """The factors in which two arms differ, such as `policy` or `swap.step`, each with its keys.
+    """The factors in which two groups differ, such as `policy` or `swap.step`, each with its keys.
 
     Another option of a group brings keys of its own, so only the group is named then. What a
     policy reports of its serving counts only where no typed setting explains it, and other
-    weights are explained only by a setting that chooses weights. An imported arm differs only
+    weights are explained only by a setting that chooses weights. An imported group differs only
     in what is known of it.
     """
     keys = differing_keys(first, second)
@@ -159,20 +159,20 @@ def differences(first: Settings, second: Settings) -> dict[str, list[str]]:
         keys = [key for key in keys if key in first and key in second and key != "detector"]
     factors: dict[str, list[str]] = {}
     for key in keys:
-        group = group_of(key)
+        config_group = group_of(key)
         in_both = key in first and key in second
         if key == "sample":
             continue  # Pooled with more cells it is no longer even, but its episodes pair as ever.
-        if group == "versions" and not in_both:
+        if config_group == "versions" and not in_both:
             continue  # The code of an option that only one of them has.
-        if group == "versions" and key.removeprefix("versions.") in keys:
+        if config_group == "versions" and key.removeprefix("versions.") in keys:
             continue  # The hash of a file that a typed setting names.
         if key in _MOOT_FROM_THE_START and "from_start" in (first["swap"], second["swap"]):
             continue
         if key in _HOLD_UNDER_ANY_SCHEDULE or (key in _FACTORS_OF_THEIR_OWN and in_both):
             factors[key] = [key]
-        elif key == group or group not in keys:
-            factors.setdefault(group, []).append(key)
+        elif key == config_group or config_group not in keys:
+            factors.setdefault(config_group, []).append(key)
     if "serving" in factors:
         served = factors.pop("serving")
         weights = [key for key in served if is_of_weights(key)]
@@ -183,26 +183,26 @@ def differences(first: Settings, second: Settings) -> dict[str, list[str]]:
     return factors
 
 
-def labels_for(arms: Sequence[tuple[str, Settings]]) -> list[str]:
+def labels_for(groups: Sequence[tuple[str, Settings]]) -> list[str]:
     """Each (name, settings) as its name, with what tells it from the others of that name."""
     namesakes: dict[str, list[Settings]] = defaultdict(list)
-    for name, settings in arms:
+    for name, settings in groups:
         namesakes[name].append(settings)
     keys = {name: telling_keys(others) for name, others in namesakes.items()}
     labels = []
-    for name, settings in arms:
+    for name, settings in groups:
         parts = [f"{key}={brief_value(key, settings, namesakes[name])}" for key in keys[name]]
         labels.append(f"{name} ({', '.join(parts)})" if parts else name)
     return labels
 
 
-def telling_keys(arms: Sequence[Settings]) -> list[str]:
-    """Few keys whose values tell these arms apart, with the plainest keys preferred."""
-    keys = list(dict.fromkeys(key for settings in arms for key in settings))
+def telling_keys(groups: Sequence[Settings]) -> list[str]:
+    """Few keys whose values tell these groups apart, with the plainest keys preferred."""
+    keys = list(dict.fromkeys(key for settings in groups for key in settings))
     chosen: list[str] = []
     told = 1
     for key in sorted(keys, key=lambda each: group_of(each) in ("serving", "versions")):
-        kinds = len({tuple(settings.get(each) for each in (*chosen, key)) for settings in arms})
+        kinds = len({tuple(settings.get(each) for each in (*chosen, key)) for settings in groups})
         if kinds > told:
             chosen.append(key)
             told = kinds

@@ -5,25 +5,26 @@ from collections.abc import Hashable
 from statistics import fmean, pstdev, stdev
 
 from galahad.analysis import stats
-from galahad.analysis.arms import Arm, completed
-from galahad.analysis.results import Results
+from galahad.analysis.episodes import completed
+from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.table import Cell, Share, Table
 
 Replicates = dict[Hashable, dict[Hashable, list[bool]]]
 """Completions by replicate, then by scene."""
 
 
-def _replicates(arm: Arm) -> Replicates:
+def _replicates(group: EpisodeGroup) -> Replicates:
     """A replicate is one pass over the scenes: a seed and a repeat, or a rerun of those.
 
     It has a scene only if it rated all of the scene's cells. Otherwise an error on one decoy
     would move the scene's rate, and a policy that never varies would seem to.
     """
-    cells = {(each.plan.seed, each.plan.scene, each.design) for each in arm.entries}
+    cells = {(each.plan.seed, each.plan.scene, each.design) for each in group.entries}
     planned = Counter((seed, scene) for seed, scene, _ in cells)
     passes: dict[tuple[int, int, int, tuple[str, str, int]], list[bool]] = defaultdict(list)
     reruns: Counter[Hashable] = Counter()
-    for entry in arm.entries:
+    for entry in group.entries:
         if row := entry.rated:
             reruns[entry.design, row.repeat] += 1
             rerun = reruns[entry.design, row.repeat]
@@ -56,11 +57,11 @@ def _spread_cells(replicates: Replicates) -> list[Cell] | None:
     return [len(replicates), varying, Share(fmean(map(stdev, repeated))), len(common), *corpus]
 
 
-def spread(results: Results) -> Table:
+def spread(results: GroupedResults) -> Table:
     rows = [
-        [arm.title, *cells, arm.rate(completed, clustered=True)]
-        for arm in results.overview
-        if (cells := _spread_cells(_replicates(arm)))
+        [group.title, *cells, group.rate(completed)]
+        for group in results.overview
+        if (cells := _spread_cells(_replicates(group)))
     ]
     columns = [
         *("arm", "repeats", "scenes that vary", "scene SD"),
@@ -74,16 +75,16 @@ def spread(results: Results) -> Table:
     return Table("spread", "Spread between repeats", columns, rows, [note], detail=True)
 
 
-def resolution(results: Results) -> Table:
+def resolution(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = []
-    for arm in results.overview:
-        rate = arm.rate(completed, clustered=True)
+    for group in results.overview:
+        rate = group.rate(completed)
         if (base := rate.value) is None:
             continue
-        size = stats.effective_size(row.scene for row in arm.rows)
-        gaps = [stats.detectable_difference(base, n) for n in (size, arm.counts.n)]
+        size = stats.effective_size(row.scene for row in group.rows)
+        gaps = [stats.detectable_difference(base, n) for n in (size, group.counts.n)]
         shares = [None if gap is None else Share(gap) for gap in gaps]
-        rows.append([arm.title, arm.counts.n, arm.counts.scenes, rate, *shares])
+        rows.append([group.title, group.counts.n, group.counts.scenes, rate, *shares])
     columns = ["arm", "n", "scenes", "completion", "by scene", "by episode"]
     note = (
         "The least rise in completion, in points (from above 50%, the least fall), that an "

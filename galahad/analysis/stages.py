@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import cache
 
-from galahad.analysis.arms import Arm, Scene, Test, completed
-from galahad.analysis.left_out import Reason
-from galahad.analysis.results import Results
-from galahad.analysis.stats import Rate, rate_over
+from galahad.analysis.episodes import Scene, Test, completed
+from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.results import GroupedResults
+from galahad.analysis.stats import Rate, Reason
 from galahad.analysis.table import Cell, Table
 from galahad.records.schema import STAGES, Row, Stage
 
@@ -40,12 +40,11 @@ def got_to(stage: Stage) -> Test:
     return lambda row: row.stage_reached and STAGES.index(row.stage_reached) >= least
 
 
-def stage_rates(arm: Arm) -> dict[Stage, Rate]:
+def stage_rates(group: EpisodeGroup) -> dict[Stage, Rate]:
     """An episode whose switch never came still has a stage, so it is counted here."""
-    tried = [entry.row for entry in arm.entries]
+    tried = [entry.row for entry in group.entries]
     return {
-        stage: rate_over((_outcome(row, got_to(stage)) for row in tried), clustered=True)
-        for stage in STEPS
+        stage: group.rate_over([_outcome(row, got_to(stage)) for row in tried]) for stage in STEPS
     }
 
 
@@ -65,33 +64,35 @@ def usual_stall(stages: Sequence[Stage]) -> str | None:
     return f"in {short.count(stage)} of {len(stages)} episodes {STALLS[stage]}"
 
 
-def stall_of(arm: Arm) -> str | None:
+def stall_of(group: EpisodeGroup) -> str | None:
     """A sentence, if the policy hardly ever reaches any goal though nothing was done to hinder it.
 
     One that ignores a new instruction and completes the old one is run correctly.
     """
-    rows = [entry.row for entry in arm.entries if entry.row and entry.row.stage_reached]
+    rows = [entry.row for entry in group.entries if entry.row and entry.row.stage_reached]
     successes = sum(completed(row) or row.t_old_goal is not None for row in rows)
-    if arm.is_imported or arm.plan.probe not in ("none", "usual"):
+    if group.is_imported or group.plan.probe not in ("none", "usual"):
         return None
     if successes > NEAR_ZERO * len(rows):
         return None
     stall = usual_stall([row.stage_reached for row in rows if row.stage_reached])
-    return stall and f"{arm.plain_label} scores near zero: {stall}."
+    return stall and f"{group.plain_label} scores near zero: {stall}."
 
 
-def stall_sentences(results: Results) -> list[str]:
+def stall_sentences(results: GroupedResults) -> list[str]:
     """One for each condition that stalls, and then what to do. Empty if none does."""
-    stalls = [stall for arm in results.overview if (stall := stall_of(arm))]
+    stalls = [stall for group in results.overview if (stall := stall_of(group))]
     return [*stalls, ADVICE] if stalls else []
 
 
-def stages_table(results: Results) -> Table:
+def stages_table(results: GroupedResults) -> Table:
     """It is printed at the end of a run only if something stalls."""
     rates = (
-        (arm, list(stage_rates(arm).values())) for arm in results.overview if not arm.is_imported
+        (group, list(stage_rates(group).values()))
+        for group in results.overview
+        if not group.is_imported
     )
-    rows: list[list[Cell]] = [[arm.title, *each] for arm, each in rates if each[0].n]
+    rows: list[list[Cell]] = [[group.title, *each] for group, each in rates if each[0].n]
     stalls = stall_sentences(results)
     title, columns = "How far the episodes got", ["condition", *STEPS]
     return Table("stages", title, columns, rows, [NOTE, *stalls], detail=not stalls)

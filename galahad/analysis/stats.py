@@ -1,4 +1,7 @@
-"""Intervals and tests. Every interval is 95 %, and every test is two-sided."""
+"""Rates, intervals and tests. Every interval is 95 %, and every test is two-sided.
+
+A rate carries the reasons for what it leaves out, so that no view can drop them.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -8,12 +11,27 @@ from statistics import NormalDist
 
 import numpy as np
 
-from galahad.analysis.left_out import LeftOut, Reason, count_reasons
+from galahad.records.words import LEFT_OUT, NO_TEST, words_of
 
+Reason = str
+"""A key of `WORDS`."""
+LeftOut = tuple[tuple[Reason, int], ...]
+"""How many were left out for each reason that applies, in the order of `WORDS`."""
+NOT_SWAPPED: dict[Reason, str] = words_of(NO_TEST)
+WORDS: dict[Reason, str] = words_of(LEFT_OUT)
 Z = NormalDist().inv_cdf(0.975)
 Z_POWER = NormalDist().inv_cdf(0.8)
-
 Interval = tuple[float, float]
+
+
+def count_reasons(reasons: Iterable[Reason]) -> LeftOut:
+    counts = Counter(reasons)
+    return tuple((reason, counts[reason]) for reason in WORDS if counts[reason])
+
+
+def in_words(left_out: LeftOut) -> str:
+    """Such as "2 did not run, 1 ended before the switch"."""
+    return ", ".join(f"{count} {WORDS[reason]}" for reason, count in left_out)
 
 
 @dataclass(frozen=True)
@@ -30,6 +48,11 @@ class Rate:
     @property
     def value(self) -> float | None:
         return self.k / self.n if self.n else None
+
+    @property
+    def unclustered(self) -> "Rate":
+        """With Wilson's interval, which takes episodes as independent. Show it only so named."""
+        return Rate(self.k, self.n, *wilson(self.k, self.n), self.left_out)
 
     @property
     def n_left_out(self) -> int:
@@ -170,7 +193,7 @@ def fisher(k1: int, n1: int, k2: int, n2: int) -> float:
 
 
 def detectable_difference(base: float, size: float) -> float | None:
-    """The least move from `base` towards the far end that two arms of this size would detect.
+    """The least move from `base` towards the far end that two groups of this size would detect.
 
     That is with 80 % power at the 5 % level, unpaired, by the normal approximation with a
     continuity correction. None if no difference is large enough.

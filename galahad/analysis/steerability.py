@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from galahad.analysis.arms import Arm, Entry, completed
-from galahad.analysis.curves import Curve
-from galahad.analysis.from_start import from_start_arm
-from galahad.analysis.results import Results
+from galahad.analysis.episodes import Entry, completed
+from galahad.analysis.from_start import from_start_group
+from galahad.analysis.groups import Curve, EpisodeGroup
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import Rate
 from galahad.records.schema import Episode, Row
 from galahad.tasks.goals import Goal
@@ -39,7 +39,7 @@ def reached_in_any_order(row: Row) -> bool:
 
 
 @dataclass(frozen=True)
-class Pair:
+class TaskPair:
     """One source task and one target, over all steps and scenes."""
 
     plan: Episode
@@ -60,21 +60,21 @@ class Pair:
 @dataclass(frozen=True)
 class Matrix:
     curve: Curve
-    results: Results
+    results: GroupedResults
 
     @cached_property
-    def start(self) -> Arm | None:
-        return from_start_arm(self.curve, self.results)
+    def start(self) -> EpisodeGroup | None:
+        return from_start_group(self.curve, self.results)
 
     @cached_property
     def rates(self) -> dict[str, Rate]:
         """`score`, `any_order` and, if there are any, `wide_on`, `after_start` and `from_start`."""
         curve = self.curve
-        rates = {"score": curve.rate(completed, clustered=True)}
-        rates["any_order"] = curve.rate(reached_in_any_order, clustered=True)
+        rates = {"score": curve.rate(completed)}
+        rates["any_order"] = curve.rate(reached_in_any_order)
         if curve.plan.wide_on is not None:
-            rates["wide_on"] = curve.rate(succeeded_widely, clustered=True)
-        if later := [entry for arm in curve.arms if arm.step for entry in arm.entries]:
+            rates["wide_on"] = curve.rate(succeeded_widely)
+        if later := [entry for group in curve.groups if group.step for entry in group.entries]:
             rates["after_start"] = curve.rate_among(later, completed)
         if self.start_entries:
             rates["from_start"] = curve.rate_among(self.start_entries, completed)
@@ -91,7 +91,7 @@ class Matrix:
         """Whether some pairs or steps were planned more often than others."""
         curve = self.curve
         sizes = Counter((e.plan.task, e.plan.new_goal, e.plan.planned_step) for e in curve.entries)
-        has_gaps = not curve.sample and len(sizes) < len(self._by_pair) * len(curve.arms)
+        has_gaps = not curve.sample and len(sizes) < len(self._by_pair) * len(curve.groups)
         # A sample gives each pair and step its share of cells, to within one.
         repeats = 1 + max(entry.plan.repeat for entry in curve.entries) if curve.sample else 0
         return has_gaps or max(sizes.values()) - min(sizes.values()) > len(curve.runs) * repeats
@@ -101,13 +101,13 @@ class Matrix:
         return _by_pair(self.curve.entries)
 
     @cached_property
-    def pairs(self) -> list[Pair]:
+    def pairs(self) -> list[TaskPair]:
         everyones = _by_pair(entry for entry in self.results.entries if entry.plan.new_goal)
         by_target: dict[Goal | None, list[Row]] = defaultdict(list)
         for entry in self.start_entries:
             by_target[entry.plan.new_goal] += filter(None, [entry.rated])
         return [
-            Pair(
+            TaskPair(
                 entries[0].plan,
                 self.curve.rate_among(entries, completed),
                 dict(_too_hard(entries, by_target[entries[0].plan.new_goal]))
@@ -117,11 +117,11 @@ class Matrix:
         ]
 
 
-def matrices_of(results: Results) -> list[Matrix]:
+def matrices_of(results: GroupedResults) -> list[Matrix]:
     """A run of step 0 alone is no matrix of its own if it is there as another's ceiling."""
     found = [Matrix(curve, results) for curve in results.curves if curve.is_matrix]
-    ceilings = {each.start for each in found if each.curve.arms[-1].step}
-    return [each for each in found if each.curve.arms[-1] not in ceilings]
+    ceilings = {each.start for each in found if each.curve.groups[-1].step}
+    return [each for each in found if each.curve.groups[-1] not in ceilings]
 
 
 def _key(plan: Episode) -> PairKey:
@@ -148,7 +148,7 @@ def _too_hard(entries: Sequence[Entry], starts: Sequence[Row]) -> Iterator[tuple
 
 
 def _too_easy(entries: Sequence[Entry]) -> Iterator[tuple[str, int]]:
-    """By every arm's episodes of a pair: a control's, or another policy's, tell as much."""
+    """By every group's episodes of a pair: a control's, or another policy's, tell as much."""
     reached = [
         (entry.plan, row)
         for entry in entries

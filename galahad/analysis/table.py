@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from galahad.analysis.left_out import count_reasons, in_words
-from galahad.analysis.stats import Difference, Rate
+from galahad.analysis.stats import Difference, Rate, count_reasons, in_words
 from galahad.records.words import HEADINGS
 
 Plain = str | bool | int | float | None
@@ -87,7 +86,7 @@ class Table:
         """For people to read: in plain words, and saying what each row's rates leave out."""
         columns = [*map(heading, self.columns)]
         rows = [[plain(c) if isinstance(c, str) else c for c in row] for row in self.rows]
-        reasons = [why_left_out(zip(columns, row, strict=True)) for row in rows]
+        reasons = [left_out_of_row(zip(columns, row, strict=True)) for row in rows]
         if not any(reasons):
             return replace(self, columns=columns, rows=rows)
         rows = [[*row, why or None] for row, why in zip(rows, reasons, strict=True)]
@@ -111,7 +110,7 @@ class Table:
         return columns, rows
 
 
-def why_left_out(named: Iterable[tuple[str, Cell]]) -> str:
+def left_out_of_row(named: Iterable[tuple[str, Cell]]) -> str:
     """What all of the rates among these leave out, and then what each leaves out besides."""
     rates = [(name, Counter(dict(cell.left_out))) for name, cell in named if isinstance(cell, Rate)]
     if not rates:

@@ -4,9 +4,9 @@ from collections.abc import Hashable
 
 from galahad.analysis import stats
 from galahad.analysis.answer import LEVEL, Contrast
-from galahad.analysis.arms import Entry, completed
-from galahad.analysis.pairing import Comparison
-from galahad.analysis.wordings import Reworded
+from galahad.analysis.comparisons import Comparison
+from galahad.analysis.episodes import Entry, completed
+from galahad.analysis.wordings import Rewording
 
 
 def is_established(contrast: Contrast) -> bool:
@@ -39,10 +39,10 @@ def _pairs(contrast: Contrast) -> list[tuple[Hashable, bool | None, bool | None]
     An episode that was no test may hide a difference where its partner was one, as when a quick
     policy ends before the switch. A pair in which neither was a test says nothing of the switch.
     """
-    first, second = contrast.first.arm, contrast.second.arm
+    first, second = contrast.first.group, contrast.second.group
     comparison = Comparison(first, second)
     if first.has_wordings and not second.has_wordings:
-        pairs = Reworded(first, [second]).whole.pairs
+        pairs = Rewording(first, [second]).whole.pairs
         matched = [(each.worded, each.usual) for each in pairs if each.usual]
     else:
         matched = comparison.matched

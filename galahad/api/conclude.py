@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from galahad import terminal
-from galahad.analysis.results import Results, load_results, results_of
+from galahad.analysis.results import GroupedResults, load_results, results_of
 from galahad.config.options import Option, build
 from galahad.errors import InputError, describe
 from galahad.export.pin import public_pin
@@ -55,7 +55,7 @@ def show_answer(report: Report, page: Path | None, scores: str | None = None) ->
     terminal.stdout.print(screen(report.answer, ending, terminal.text_width()))
 
 
-def _ending(results: Results, page: Path | None, scores: str | None) -> Iterator[str]:
+def _ending(results: GroupedResults, page: Path | None, scores: str | None) -> Iterator[str]:
     """Where the rest is, and what to do next."""
     if page:
         yield f"Report: {_from_here(page)}"
@@ -94,7 +94,7 @@ def log_folder(folder: Path, report: Report, option: Option) -> bool:
     if option.get("mode") == "disabled":
         return True
     try:
-        is_imported = any(arm.is_imported for arm in report.results.arms)
+        is_imported = any(arm.is_imported for arm in report.results.groups)
         sweep, pin = read_sweep(folder), None if is_imported else _pin(folder)
         subject = sweep_subject(folder, sweep, pin) if sweep else job_subject(Run(folder), pin)
         place = build(option, "wandb").log(report, subject)

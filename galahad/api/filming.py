@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from galahad import terminal
-from galahad.analysis.results import Results
+from galahad.analysis.results import GroupedResults
 from galahad.errors import GalahadError, InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.files import writing
@@ -56,7 +56,7 @@ class Clip:
 
 
 def plan_clip(
-    results: Results,
+    results: GroupedResults,
     episodes: Sequence[str],
     arms: Sequence[str],
     size: int,

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment
 
-from galahad.analysis.arms import flagged
+from galahad.analysis.groups import flagged
 from galahad.reporting import findings, sentences
 from galahad.reporting.glossary import DEEDS
 from galahad.reporting.report import Report
@@ -44,7 +44,7 @@ def report_html(report: Report) -> str:
     lines = [line for condition in conditions for line in condition.lines]
     rows = [
         [
-            flagged(line.policy, line.arm.flags),
+            flagged(line.policy, line.group.flags),
             line.condition + (" (control)" if line.is_control else ""),
             DEEDS[line.kind].words,
             *figures_of(line),

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from galahad.analysis.episodes import episodes_frame
+from galahad.analysis.flat import episodes_frame
 from galahad.analysis.metrics import flat_metrics
 from galahad.analysis.results import load_results
 from galahad.api.auditing import AuditFindings, audit_folders

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from galahad import terminal
-from galahad.analysis.caveats import count_of
-from galahad.analysis.results import Results, load_results
+from galahad.analysis.phrasing import count_of
+from galahad.analysis.results import GroupedResults, load_results
 from galahad.config.compose import compose
 from galahad.config.options import build, checked_arguments, target_of
 from galahad.config.settings import RunConfig
@@ -129,7 +129,7 @@ def _config_of(overrides: Sequence[str], config_dirs: Sequence[Path]) -> RunConf
     return config
 
 
-def _jobs_of(results: Results) -> Iterator[Job]:
+def _jobs_of(results: GroupedResults) -> Iterator[Job]:
     """A bundle has every row, and the folders of only some episodes."""
     for run, row in ((entry.run, entry.row) for entry in results.entries):
         if row and row.has_trace and run.episode_dir(row.episode_id).is_dir():

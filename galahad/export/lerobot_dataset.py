@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from galahad.analysis.arms import completed
+from galahad.analysis.episodes import completed
 from galahad.analysis.results import results_of
 from galahad.errors import InputError, missing_extra
 from galahad.policies.lerobot.objects import SLOT, environment_state

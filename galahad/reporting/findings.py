@@ -7,11 +7,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from galahad.analysis import stages
-from galahad.analysis.answer import Answer, Contrast, Line, failure_of
-from galahad.analysis.arms import Counts, Entry, completed, reached_old_goal
-from galahad.analysis.caveats import count_of, notes_of, warnings_of
+from galahad.analysis.answer import Answer, Contrast, Line
+from galahad.analysis.caveats import notes_of, warnings_of
+from galahad.analysis.comparisons import compare_groups
+from galahad.analysis.episodes import Counts, Entry, completed, failure_of, reached_old_goal
 from galahad.analysis.nearest import nearest_remarks
-from galahad.analysis.pairing import compare_arms
+from galahad.analysis.phrasing import count_of
 from galahad.analysis.replays import Replays
 from galahad.analysis.stats import Rate, rate_over
 from galahad.analysis.steerability import UNEVEN, matrices_of
@@ -46,22 +47,22 @@ def remarks_on(line: Line, answer: Answer) -> Iterator[str]:
     """What belongs under a line's rate. First is what that leaves out."""
     if line.rate.left_out:
         yield left_out_text(line.rate)
-    yield from untrained_remarks(line.arm)
-    yield from nearest_remarks(line.arm)
+    yield from untrained_remarks(line.group)
+    yield from nearest_remarks(line.group)
     if line.kind == "stop" and all(each.kind != "reworded" for each in answer.controls_of(line)):
         yield NO_STOP_CONTROL
-    if replays := Replays.of(line.arm.entries).words():
+    if replays := Replays.of(line.group.entries).words():
         yield replays
-    if field := READ_WITH_A_PROBE.get(line.arm.plan.probe):
-        rate = line.arm.rate(lambda row: getattr(row, field))
+    if field := READ_WITH_A_PROBE.get(line.group.plan.probe):
+        rate = line.group.rate(lambda row: getattr(row, field))
         if rate.n and rate.n == line.rate.n:
             yield f"{FIELDS[field].words} in {rate.k} of {rate.n}"
-    for matrix in matrices_of(answer.results) if line.arm.is_matrix else ():
-        if matrix.curve is line.arm and len(line.arm.steps) > 1:
+    for matrix in matrices_of(answer.results) if line.group.is_matrix else ():
+        if matrix.curve is line.group and len(line.group.steps) > 1:
             start = matrix.rates.get("from_start")
             ceiling = f"; told from the start, {_count(start)}" if start and start.n else ""
             yield f"this is its steerability{ceiling}"
-        if matrix.curve is line.arm and matrix.is_uneven:
+        if matrix.curve is line.group and matrix.is_uneven:
             yield UNEVEN
 
 
@@ -118,7 +119,7 @@ def controls(answer: Answer) -> dict[str, str]:
     said = {}
     for policy in answer.policies:
         lines = (each for each in answer.lines if (each.policy, each.kind) == (policy, "control"))
-        if not (entries := [entry for line in lines for entry in line.arm.entries]):
+        if not (entries := [entry for line in lines for entry in line.group.entries]):
             continue
         new, first = (
             rate_over((entry.outcome(test) for entry in entries), clustered=False)
@@ -138,10 +139,10 @@ def causes(answer: Answer) -> list[str]:
     stalls, said = [], []
     for policy in answer.policies:
         lines = [each for each in answer.lines if each.policy == policy and not each.is_control]
-        stall = next(filter(None, (stages.stall_of(line.arm) for line in lines)), None)
+        stall = next(filter(None, (stages.stall_of(line.group) for line in lines)), None)
         stalls += [stall] if stall else []
         failed: dict[str, list[Entry]] = defaultdict(list)
-        for entry in (entry for line in lines for entry in line.arm.entries):
+        for entry in (entry for line in lines for entry in line.group.entries):
             if (code := failure_of(entry)) and code != "reported_failure":  # That is no cause.
                 failed[code].append(entry)
         if failed:
@@ -170,14 +171,14 @@ def _failures(failed: dict[str, list[Entry]], with_stage: bool) -> str:
 def _worst_wordings(answer: Answer) -> Iterator[str]:
     for each in rewordings_of(answer.results):
         for (wording, _), group in each.failing[:1]:
-            did = f"{each.arm.policy_name} {DEEDS[Line(each.arm).kind].words}"
+            did = f"{each.group.policy_name} {DEEDS[Line(each.group).kind].words}"
             yield f'With its worst wording, {did} in {_count(group.rate)}: "{wording}"'
 
 
 def warnings(answer: Answer) -> tuple[str, list[str]]:
     """A heading, and the caveats that bear on the answer. A report's tables have more."""
-    like = ([line.arm for line in condition.lines] for condition in answer.conditions)
-    of_pairs = [warning for arms in like for warning in compare_arms(arms)[1]]
+    like = ([line.group for line in condition.lines] for condition in answer.conditions)
+    of_pairs = [warning for groups in like for warning in compare_groups(groups)[1]]
     notes = notes_of(answer.results)
     grave = [*warnings_of(answer.results), *_failed_checks(answer), *of_pairs]
     grave += [each for each in notes if each.startswith("Warning: ")]

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from galahad.analysis.answer import Answer, Condition
-from galahad.analysis.arms import Counts
-from galahad.analysis.caveats import count_of
-from galahad.analysis.results import Results
+from galahad.analysis.episodes import Counts
+from galahad.analysis.phrasing import count_of
+from galahad.analysis.results import GroupedResults
 from galahad.reporting import sentences
 
-MAX_ARMS_NAMED = 4
+MAX_GROUPS_NAMED = 4
 
 
-def headline(results: Results) -> str:
+def headline(results: GroupedResults) -> str:
     """The first few lines of the answer. Controls are given only where there is nothing else."""
     if not results.counts.n:
         planned = count_of(results.counts.planned, "planned episode")
@@ -21,14 +21,14 @@ def headline(results: Results) -> str:
     conditions = answer.conditions or answer.controls
     lines = [line for condition in conditions for line in condition.lines]
     said: list[str] = []
-    room = MAX_ARMS_NAMED
+    room = MAX_GROUPS_NAMED
     for condition in conditions:
         if said and len(condition.lines) > room:
             break
-        said += _sentences(condition, MAX_ARMS_NAMED)
+        said += _sentences(condition, MAX_GROUPS_NAMED)
         room = max(room - len(condition.lines), 0)
-    if rest := lines[MAX_ARMS_NAMED - room :]:
-        left_out = Counts.of([entry for line in rest for entry in line.arm.entries]).left_out()
+    if rest := lines[MAX_GROUPS_NAMED - room :]:
+        left_out = Counts.of([entry for line in rest for entry in line.group.entries]).left_out()
         more = f"The report has {count_of(len(rest), 'more result')}"
         said.append(f"{more} ({left_out})." if left_out else f"{more}.")
     return " ".join(said)

@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from galahad.analysis.answer import Line
-from galahad.analysis.arms import Arm, Entry, completed
+from galahad.analysis.episodes import Entry, completed
+from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.stats import Rate
-from galahad.analysis.steerability import TOO_HARD, Matrix, Pair
+from galahad.analysis.steerability import TOO_HARD, Matrix, TaskPair
 from galahad.analysis.table import left_out_text, printable
 from galahad.records.schema import Episode
 from galahad.reporting.sentences import line_sentence
@@ -31,10 +32,10 @@ SHADES = mpl.colormaps["viridis"].with_extremes(bad="#eeeeee")
 class Square:
     rate: Rate
     marks: str
-    arm: Arm
+    group: EpisodeGroup
     goal: Goal
     task: str | None
-    """Its episodes are the arm's with that new goal and this first task, or with any."""
+    """Its episodes are the group's with that new goal and this first task, or with any."""
 
     @property
     def text(self) -> str:
@@ -139,7 +140,7 @@ def _target(plan: Episode) -> Goal:
     return plan.cell[-1]
 
 
-def _marks(pair: Pair) -> str:
+def _marks(pair: TaskPair) -> str:
     too_hard = [remark in TOO_HARD for remark in pair.remarks]
     return "†" * any(too_hard) + "*" * (not all(too_hard))
 
@@ -172,7 +173,7 @@ def _draw_squares(axes: Axes, grid: Grid, sizes: tuple[float, float]) -> AxesIma
 
 def _caption(matrix: Matrix) -> str:
     marks = "".join(map(_marks, matrix.pairs))
-    left_out = left_out_text(matrix.curve.rate(completed, clustered=True))
+    left_out = left_out_text(matrix.curve.rate(completed))
     parts = {
         "The percentage of episodes that followed the new instruction, over all switch steps and "
         "scenes, with the number of scored episodes below it. Grey squares have none.": True,

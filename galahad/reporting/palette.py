@@ -7,8 +7,8 @@ import colorsys
 import itertools
 from dataclasses import dataclass
 
-from galahad.analysis.arms import Arm
-from galahad.analysis.results import Results
+from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.results import GroupedResults
 
 COLOURS = ("#3478d8", "#db4f2e", "#1a9861", "#c552a8", "#8c8a12", "#a8704f", "#8478b8")
 """Each has a contrast of 3 or more on white and on the page's dark theme."""
@@ -26,14 +26,14 @@ class Look:
     marker: str
 
 
-def looks_of(results: Results) -> dict[Arm, Look]:
-    """For every arm and every curve."""
-    looks: dict[Arm, Look] = {}
+def looks_of(results: GroupedResults) -> dict[EpisodeGroup, Look]:
+    """For every group and every curve."""
+    looks: dict[EpisodeGroup, Look] = {}
     told, controls = itertools.count(), itertools.count()
     for curve in results.curves:
         number = next(controls if curve.is_control else told)
         colour = CONTROL_COLOUR if curve.is_control else colour_number(number)
-        looks |= dict.fromkeys([curve, *curve.arms], Look(colour, MARKERS[number % len(MARKERS)]))
+        looks |= dict.fromkeys([curve, *curve.groups], Look(colour, MARKERS[number % len(MARKERS)]))
     return looks
 
 

@@ -19,20 +19,19 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from galahad.analysis.answer import Line
-from galahad.analysis.arms import Arm, completed, rate_of, shared_flags
-from galahad.analysis.curves import Curve
-from galahad.analysis.left_out import count_reasons, in_words
+from galahad.analysis.episodes import completed, read_paths
+from galahad.analysis.groups import Curve, EpisodeGroup, shared_flags
 from galahad.analysis.outcomes import BANDS, UNKNOWN_BAND, bands_of
-from galahad.analysis.paths import read_paths
-from galahad.analysis.results import Results
-from galahad.analysis.stats import Rate
+from galahad.analysis.phrasing import capitalised
+from galahad.analysis.results import GroupedResults
+from galahad.analysis.stats import Rate, count_reasons, in_words
 from galahad.analysis.steerability import Matrix, matrices_of
 from galahad.analysis.table import printable
 from galahad.errors import InputError
 from galahad.reporting.glossary import DEEDS, IDEAS
 from galahad.reporting.heatmap import MAX_ANNOTATED, Grid, draw_heatmap, draw_numbered, grid_of
 from galahad.reporting.palette import COLOUR_A, COLOUR_B, Look, looks_of
-from galahad.reporting.sentences import capitalised, rate_words
+from galahad.reporting.sentences import rate_words
 
 WIDTH = 6.5  # Inches: a line across the page.
 COLUMN = 3.15  # Inches: within the column of any usual two-column paper.
@@ -70,7 +69,7 @@ IN_A_COLUMN: dict[Any, Any] = {
 }
 Series = dict[Curve, dict[float, Rate]]
 """Each curve's rates, by their place along the x axis."""
-Looks = Mapping[Arm, Look]
+Looks = Mapping[EpisodeGroup, Look]
 
 
 @dataclass(frozen=True)
@@ -108,18 +107,18 @@ class Plot:
         return svg
 
 
-def draw_plots(results: Results, width: float = WIDTH) -> list[Plot]:
+def draw_plots(results: GroupedResults, width: float = WIDTH) -> list[Plot]:
     """Those that the results have something to show in, each `width` inches wide."""
     curves = [curve for curve in results.curves if curve.has_new_goal]
-    overview = [arm for arm in results.overview if arm.has_new_goal]
-    overview.sort(key=lambda arm: arm.is_control)
+    overview = [group for group in results.overview if group.has_new_goal]
+    overview.sort(key=lambda group: group.is_control)
     matrices, looks = matrices_of(results), looks_of(results)
     with mpl.rc_context(STYLE | (IN_A_COLUMN if width <= COLUMN else {})):
         plots = [
             *(_heatmap(matrix, number, width) for number, matrix in enumerate(matrices, start=1)),
             _against_step(curves, matrices, looks, width),
             _against_separation(curves, looks, width),
-            _distances([arm for each in overview for arm in _a_few_steps(each)], width),
+            _distances([group for each in overview for group in _a_few_steps(each)], width),
         ]
         drawn = [plot for plot in plots if plot is not None]
         for axes in (axes for plot in drawn for axes in plot.figure.axes):
@@ -127,10 +126,12 @@ def draw_plots(results: Results, width: float = WIDTH) -> list[Plot]:
     return drawn
 
 
-def _a_few_steps(arm: Arm) -> Sequence[Arm]:
-    if not isinstance(arm, Curve):
-        return [arm]
-    return list(dict.fromkeys([arm.arms[0], arm.arms[len(arm.arms) // 2], arm.arms[-1]]))
+def _a_few_steps(group: EpisodeGroup) -> Sequence[EpisodeGroup]:
+    if not isinstance(group, Curve):
+        return [group]
+    return list(
+        dict.fromkeys([group.groups[0], group.groups[len(group.groups) // 2], group.groups[-1]])
+    )
 
 
 def _heatmap(matrix: Matrix, number: int, width: float) -> Plot:
@@ -143,7 +144,7 @@ def _heatmap(matrix: Matrix, number: int, width: float) -> Plot:
         return Plot(name, title, grid.caption, draw_heatmap(grid, PAGE), grid)
     curve = matrix.curve
     who = _label(curve, "" if curve.naming.is_only_condition else curve.condition_name, ())
-    overall = curve.rate(completed, clustered=True)
+    overall = curve.rate(completed)
     followed = f" followed in {rate_words(overall)}" if overall.n else " has no scored episode"
     caption = f"{who}{followed}. {grid.caption}"
     return Plot(name, title, caption, draw_numbered(grid, width), grid)
@@ -153,7 +154,7 @@ def _against_step(
     curves: Sequence[Curve], matrices: Sequence[Matrix], looks: Looks, width: float
 ) -> Plot | None:
     series: Series = {
-        curve: {arm.step or 0: arm.rate(completed, clustered=True) for arm in curve.arms}
+        curve: {group.step or 0: group.rate(completed) for group in curve.groups}
         for curve in curves
         if curve.step is not None
     }
@@ -182,7 +183,7 @@ def _against_separation(curves: Sequence[Curve], looks: Looks, width: float) -> 
     series: Series = {}
     for curve in curves:
         for band, entries in bands_of(curve).items():
-            rate = rate_of([entry.row for entry in entries], completed, clustered=True)
+            rate = curve.rate_among(entries, completed)
             series.setdefault(curve, {})[names.index(band)] = rate
     if not any(len(BANDS) in rates for rates in series.values()):
         names.remove(UNKNOWN_BAND)
@@ -192,7 +193,7 @@ def _against_separation(curves: Sequence[Curve], looks: Looks, width: float) -> 
         xlabel="From the first object to the new one", xlim=(-0.5, len(names) - 0.5)
     )
     caption = _rates_caption(series)
-    if any(len(curve.arms) > 1 for curve in series):
+    if any(len(curve.groups) > 1 for curve in series):
         caption += " The switch steps are pooled."
     title = "Does it matter how far apart the objects are?"
     return Plot("completion_by_separation", title, caption, figure)
@@ -256,11 +257,11 @@ def _stepless(curve: Curve) -> str:
     return re.sub(r" at (step \d+|\d+ steps from \d+ to \d+)", "", name, count=1)
 
 
-def _label(arm: Arm, condition: str, shared: Sequence[str]) -> str:
+def _label(group: EpisodeGroup, condition: str, shared: Sequence[str]) -> str:
     """With its flags, but for the `shared` ones."""
-    name = ", ".join(filter(None, [arm.policy_name, condition]))
-    name = f"Control: {name}" if arm.is_control else name
-    flags = [flag for flag in arm.flags if flag not in shared]
+    name = ", ".join(filter(None, [group.policy_name, condition]))
+    name = f"Control: {name}" if group.is_control else name
+    flags = [flag for flag in group.flags if flag not in shared]
     return f"{name} ({', '.join(flags)})" if flags else name
 
 
@@ -321,10 +322,10 @@ def _rates_caption(series: Series) -> str:
     return caption
 
 
-def _distances(arms: Sequence[Arm], width: float) -> Plot | None:
-    tracks = ((arm, _tracks(arm)) for arm in arms)
+def _distances(groups: Sequence[EpisodeGroup], width: float) -> Plot | None:
+    tracks = ((group, _tracks(group)) for group in groups)
     most = MAX_PANELS if width > COLUMN else MAX_PANELS_IN_A_COLUMN
-    panels = list(itertools.islice(((arm, each) for arm, each in tracks if each), most))
+    panels = list(itertools.islice(((group, each) for group, each in tracks if each), most))
     if not panels:
         return None
     columns = 3 if len(panels) in (3, 5, 6) or len(panels) > 8 else min(len(panels), 2)
@@ -332,11 +333,11 @@ def _distances(arms: Sequence[Arm], width: float) -> Plot | None:
     lines = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(width, 0.7 + (2.1 if width > COLUMN else 1.7) * lines))
     grid = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
-    shared = shared_flags([arm for arm, _ in panels]) if panels[1:] else []
-    for axes, (arm, each) in zip(grid, panels, strict=False):
+    shared = shared_flags([group for group, _ in panels]) if panels[1:] else []
+    for axes, (group, each) in zip(grid, panels, strict=False):
         _distance_panel(axes, each)
-        name = _label(arm, "" if arm.naming.is_only_condition else arm.condition_name, shared)
-        title = [name, f"n = {len(each)} of {arm.counts.planned} planned"]
+        name = _label(group, "" if group.naming.is_only_condition else group.condition_name, shared)
+        title = [name, f"n = {len(each)} of {group.counts.planned} planned"]
         axes.set_title("\n".join(_wrapped(line, (width - 0.5) / columns) for line in title))
     for axes in grid[len(panels) :]:
         axes.remove()
@@ -349,8 +350,8 @@ def _distances(arms: Sequence[Arm], width: float) -> Plot | None:
         "condition. An episode that has ended keeps its last distance. The dashed line is the "
         "median switch step."
     )
-    if len(arms) > most:
-        caption += f" The first {most} of {len(arms)} conditions are shown."
+    if len(groups) > most:
+        caption += f" The first {most} of {len(groups)} conditions are shown."
     return Plot("distance_over_time", "Which object does the hand go to?", caption, figure)
 
 
@@ -358,8 +359,8 @@ Track = tuple[np.ndarray, np.ndarray, int]
 """Distance to A and to B at each row, and the swap step."""
 
 
-def _tracks(arm: Arm) -> list[Track]:
-    entries = [each for each in arm.entries if each.rated and each.rated.min_dB_post is not None]
+def _tracks(group: EpisodeGroup) -> list[Track]:
+    entries = [each for each in group.entries if each.rated and each.rated.min_dB_post is not None]
     tracks = []
     for entry in entries[:: math.ceil(len(entries) / MAX_TRACES) or 1]:
         try:

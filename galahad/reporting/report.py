@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from galahad.analysis import outcomes, spread
 from galahad.analysis.answer import Answer
 from galahad.analysis.caveats import caveats_of
-from galahad.analysis.episodes import episodes_table
-from galahad.analysis.pairing import Comparison, compare_arms
+from galahad.analysis.comparisons import Comparison, compare_groups
+from galahad.analysis.flat import episodes_table
 from galahad.analysis.provenance import provenance_tables
-from galahad.analysis.results import Results
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.table import Table
 from galahad.records.files import claim, listed, write_atomically
 from galahad.records.run import MANIFEST, SWEEP
@@ -36,7 +36,7 @@ MAX_PRINTED_DETAILS = 6
 
 @dataclass(frozen=True)
 class Report:
-    results: Results
+    results: GroupedResults
     cell: str | None = None
     """Parts of a task's name and of a new goal, as "TASK,GOAL", for the table of one cell."""
 
@@ -51,14 +51,14 @@ class Report:
     @cached_property
     def _compared(self) -> tuple[list[Comparison], list[str]]:
         results = self.results
-        steps = {arm for curve in results.folded for arm in curve.arms}
-        starts = {arm for arm in results.arms if steps and arm.step == 0}
-        return compare_arms(results.arms, quiet=steps | starts)
+        steps = {group for curve in results.folded for group in curve.groups}
+        starts = {group for group in results.groups if steps and group.step == 0}
+        return compare_groups(results.groups, quiet=steps | starts)
 
     @cached_property
     def _curves_compared(self) -> tuple[list[Comparison], list[str]]:
-        curves = [each for each in self.results.folded if each.arms[-1].step]
-        return compare_arms(curves)
+        curves = [each for each in self.results.folded if each.groups[-1].step]
+        return compare_groups(curves)
 
     @cached_property
     def _sections(self) -> list[Table]:
@@ -72,19 +72,19 @@ class Report:
     @property
     def _only_probes(self) -> bool:
         """As in a battery, whose scorecard the general tables would bury."""
-        return all(arm.plan.probe != "none" for arm in self.results.arms)
+        return all(group.plan.probe != "none" for group in self.results.groups)
 
     @cached_property
     def tables(self) -> list[Table]:
         """Only those with rows."""
-        by_arm = outcomes.by_arm(self.results)
+        by_group = outcomes.by_group(self.results)
         folded = self.results.folded
         all_folded = bool(folded) and all(
-            arm in folded or arm.step == 0 for arm in self.results.overview
+            group in folded or group.step == 0 for group in self.results.overview
         )
         sections_first = self._only_probes or folded
         tables = [
-            *(self._sections + by_arm if sections_first else by_arm + self._sections),
+            *(self._sections + by_group if sections_first else by_group + self._sections),
             outcomes.matched_curves(self._curves_compared[0]),
             *outcomes.matched_pairs(self._compared[0], detail=all_folded),
             outcomes.by_separation(self.results),

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from galahad.analysis.answer import Answer, Line
-from galahad.analysis.arms import flagged, shared_flags
+from galahad.analysis.groups import flagged, shared_flags
 from galahad.analysis.table import printable
 from galahad.reporting import findings, sentences
 from galahad.reporting.glossary import DEEDS
@@ -54,7 +54,7 @@ def figures_of(line: Line) -> tuple[str, ...]:
     if not rate.n:
         return "none", "-", "-", "0"
     share = f"{sentences.whole_percent(rate.k / rate.n)}%"
-    scenes = str(line.arm.counts.scenes)
+    scenes = str(line.group.counts.scenes)
     return f"{rate.k} of {rate.n}", share, sentences.interval_words(rate), scenes
 
 
@@ -151,13 +151,13 @@ class _Layout:
 
     def _table(self, lines: Sequence[Line]) -> Iterator[str]:
         """A row for each, with its remarks below it. What all of them share is said once, above."""
-        first, shared = lines[0], shared_flags([line.arm for line in lines])
+        first, shared = lines[0], shared_flags([line.group for line in lines])
         is_alike = len({line.condition for line in lines}) == 1
         deed = DEEDS[first.kind].words
         title = f"{sentences.condition_heading(first)}: {deed}" if is_alike else deed.capitalize()
         yield from self._wrapped(f"Controls. {title}" if first.is_control else title)
 
-        who = (flagged(e.policy, [f for f in e.arm.flags if f not in shared]) for e in lines)
+        who = (flagged(e.policy, [f for f in e.group.flags if f not in shared]) for e in lines)
         names = [printable(each) for each in who]
         if not is_alike:
             column = min(max(map(cell_len, names)), self.width // 4)

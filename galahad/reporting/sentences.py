@@ -1,33 +1,15 @@
 """The answer in plain words. `analysis/answer.py` has it as data."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from galahad.analysis.answer import Answer, Condition, Contrast, Line
-from galahad.analysis.arms import flagged
-from galahad.analysis.caveats import count_of
+from galahad.analysis.groups import flagged
+from galahad.analysis.phrasing import capitalised, count_of, whole_percent
 from galahad.analysis.stats import Rate
 from galahad.analysis.table import left_out_text
 from galahad.analysis.worst_case import is_established, unknown_episodes
 from galahad.reporting.glossary import DEEDS, FAILURES
-
-
-def whole_percent(share: float, sign: str = "") -> str:
-    """Without the % sign, and never 0 or 100 for a share that isn't."""
-    for decimals in range(6):
-        text = f"{100 * share:{sign}.{decimals}f}"
-        if abs(float(text)) not in (0, 100) or abs(share) in (0, 1):
-            break
-    return text
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def and_joined(parts: Iterable[str]) -> str:
-    *others, last = parts
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def heading(condition: Condition) -> str:
@@ -36,7 +18,7 @@ def heading(condition: Condition) -> str:
 
 def condition_heading(line: Line) -> str:
     """Such as "Switch at step 12". A label of the user's stays as it was typed."""
-    is_own = line.condition in line.arm.naming.labels.values()
+    is_own = line.condition in line.group.naming.labels.values()
     return line.condition if is_own else capitalised(line.condition)
 
 
@@ -54,7 +36,7 @@ def rate_words(rate: Rate) -> str:
 
 def line_sentence(line: Line, *, flags: bool = True) -> str:
     """How often the policy followed, how sure that is, and what was left out."""
-    who = flagged(line.policy, line.arm.flags if flags else ())
+    who = flagged(line.policy, line.group.flags if flags else ())
     rate, left_out = line.rate, capitalised(left_out_text(line.rate))
     if not rate.n:
         return f"{who} has no scored episode. {left_out}."

@@ -1,4 +1,4 @@
-"""The tally: every outcome of every arm, as tally.txt and summary.json."""
+"""The tally: every outcome of every group, as tally.txt and summary.json."""
 
 import json
 from collections import Counter
@@ -7,11 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from galahad.analysis.arms import Arm, Test, completed
-from galahad.analysis.caveats import caveats_of, count_of
-from galahad.analysis.episodes import audit_word
+from galahad.analysis.caveats import caveats_of
+from galahad.analysis.episodes import Test, audit_word, completed
+from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.phrasing import count_of
 from galahad.analysis.replays import Replays
-from galahad.analysis.results import Rescored, Results, results_of
+from galahad.analysis.results import GroupedResults, Rescored, results_of
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import Matrix, matrices_of
 from galahad.analysis.table import (
@@ -21,7 +22,7 @@ from galahad.analysis.table import (
     Table,
     Worded,
     interval_text,
-    why_left_out,
+    left_out_of_row,
 )
 from galahad.records.files import write_atomically
 from galahad.records.run import Run
@@ -42,9 +43,9 @@ def write_tally(run: Run, rows: Sequence[Row], out_dir: Path) -> str:
 
 
 def save_tally(
-    results: Results, tables: Sequence[Table], caveats: Sequence[str], out_dir: Path
+    results: GroupedResults, tables: Sequence[Table], caveats: Sequence[str], out_dir: Path
 ) -> str:
-    """Write the answer, each arm's outcomes, those of `tables` that aren't details, and caveats."""
+    """Write the answer, each group's outcomes, the `tables` that aren't details, and caveats."""
     shown = [*map(outcome_table, results.overview), *(each for each in tables if not each.detail)]
     answer = text.paragraph(headline(results))
     tally = text.join([answer, *map(text.to_text, shown), text.bullets("Caveats", caveats)])
@@ -54,17 +55,14 @@ def save_tally(
     return tally
 
 
-def outcome_table(arm: Arm) -> Table:
-    rates = {name: arm.rate(test) for name, test in arm.outcomes().items()}
-    columns = ["outcome", "count", "n", "rate", "Wilson 95%", "by scene 95%"]
+def outcome_table(group: EpisodeGroup) -> Table:
+    rates = {name: group.rate(test) for name, test in group.outcomes().items()}
+    columns = ["outcome", "count", "n", "rate", "by scene 95%"]
     rows: list[list[Cell]] = []
-    for name, test in arm.outcomes().items():
-        rate, by_scene = rates[name], arm.rate(test, clustered=True)
-        intervals = [interval_text(each) if each.n else None for each in (rate, by_scene)]
-        rows.append(
-            [Worded(name, _outcome(name, arm)), rate.k, rate.n, _share(rate.value), *intervals]
-        )
-    counts = arm.counts
+    for name, rate in rates.items():
+        figures = rate.k, rate.n, _share(rate.value), interval_text(rate) if rate.n else None
+        rows.append([Worded(name, _outcome(name, group)), *figures])
+    counts = group.counts
     notes = [
         f"{counts.planned} planned = {counts.n} scored + {count_of(counts.error, 'error')} + "
         f"{counts.missing} not run + {counts.not_swapped} no test; "
@@ -74,26 +72,26 @@ def outcome_table(arm: Arm) -> Table:
         columns += ["left out", "of all"]
         for row, rate in zip(rows, rates.values(), strict=True):
             row += [rate.n_left_out, _share(rate.if_all_failed)]
-        why = why_left_out((_outcome(name, arm), rate) for name, rate in rates.items())
+        why = left_out_of_row((_outcome(name, group), rate) for name, rate in rates.items())
         notes += [f"Left out: {why}.", OF_ALL_NOTE]
-    if audits := [each.audit for each in arm.entries if each.audit and each.audit.replayed]:
+    if audits := [each.audit for each in group.entries if each.audit and each.audit.replayed]:
         drift = max(audit.drift or 0 for audit in audits)
         agreeing = sum(audit.agrees is True for audit in audits)
         notes.append(f"Audit: {agreeing} of {len(audits)} agree; largest drift {drift:.3g} m.")
-    return Table("tally", arm.title.words, columns, rows, notes)
+    return Table("tally", group.title.words, columns, rows, notes)
 
 
-def _outcome(name: str, arm: Arm) -> str:
+def _outcome(name: str, group: EpisodeGroup) -> str:
     if name not in VERDICTS:
         return HEADINGS[name]
-    return outcome_words(name, arm.plan.new_goal, told=not arm.is_control)
+    return outcome_words(name, group.plan.new_goal, told=not group.is_control)
 
 
 def _share(value: float | None) -> Share | None:
     return None if value is None else Share(value)
 
 
-def summary_of(results: Results) -> dict[str, Any]:
+def summary_of(results: GroupedResults) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         **results.counts.by_name(),
@@ -101,7 +99,7 @@ def summary_of(results: Results) -> dict[str, Any]:
         "jobs_without_run": [
             {"job": job.name, **job.status.model_dump()} for job in results.jobs_without_run
         ],
-        "arms": [_arm_summary(arm) for arm in results.arms],
+        "arms": [_group_summary(group) for group in results.groups],
         "steerability": [_matrix_summary(matrix) for matrix in matrices_of(results)],
         "wordings": wordings.summary(results),
     }
@@ -121,8 +119,7 @@ def _matrix_summary(matrix: Matrix) -> dict[str, Any]:
         "skipped": curve.skipped,
         **{name: rates.get(name) for name in ("any_order", "wide_on", "after_start", "from_start")},
         "by_step": [
-            {"step": arm.step, **_score_summary(arm.rate(completed, clustered=True))}
-            for arm in curve.arms
+            {"step": group.step, **_score_summary(group.rate(completed))} for group in curve.groups
         ],
         "by_pair": [
             {"source": pair.source, "target": pair.target, **_score_summary(pair.rate)}
@@ -144,28 +141,29 @@ def _score_summary(rate: Rate) -> dict[str, Any]:
     }
 
 
-def _arm_summary(arm: Arm) -> dict[str, Any]:
-    audits = [entry.audit for entry in arm.entries if entry.audit and audit_word(entry)]
-    verdicts = Counter(each.row.verdict for each in arm.entries if each.row and each.row.verdict)
+def _group_summary(group: EpisodeGroup) -> dict[str, Any]:
+    audits = [entry.audit for entry in group.entries if entry.audit and audit_word(entry)]
+    verdicts = Counter(each.row.verdict for each in group.entries if each.row and each.row.verdict)
     return {
-        "arm": arm.name,
-        "label": arm.label,
-        "flags": arm.flags,
-        **arm.counts.by_name(),
-        "sample": arm.sample,
-        "skipped": arm.skipped,
+        "arm": group.name,
+        "label": group.label,
+        "flags": group.flags,
+        **group.counts.by_name(),
+        "sample": group.sample,
+        "skipped": group.skipped,
         "verdicts": dict(sorted(verdicts.items())),
-        "rates": {name: _rate_summary(arm, test) for name, test in arm.outcomes().items()},
-        "untrained": arm.untrained,
-        "replays": asdict(Replays.of(arm.entries)) if arm.is_imported else None,
+        "rates": {name: _rate_summary(group, test) for name, test in group.outcomes().items()},
+        "untrained": group.untrained,
+        "replays": asdict(Replays.of(group.entries)) if group.is_imported else None,
         "audited": len(audits),
         "audit_disagrees": sum(not audit.agrees for audit in audits),
-        "settings": arm.settings,
+        "settings": group.settings,
     }
 
 
-def _rate_summary(arm: Arm, test: Test) -> dict[str, Any]:
-    rate, by_scene = arm.rate(test), arm.rate(test, clustered=True)
+def _rate_summary(group: EpisodeGroup, test: Test) -> dict[str, Any]:
+    by_scene = group.rate(test)
+    rate = by_scene.unclustered
     return {
         "k": rate.k,
         "n": rate.n,

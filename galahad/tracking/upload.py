@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from galahad.analysis.clips import find_clips
-from galahad.analysis.episodes import episodes_table
+from galahad.analysis.flat import episodes_table
 from galahad.analysis.metrics import metrics_of
 from galahad.analysis.table import Table
 from galahad.records.run import Run, Sweep, job_status

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from galahad.analysis.arms import flags_of
+from galahad.analysis.groups import flags_of
 from galahad.config.options import Positive
 from galahad.errors import GalahadError
 from galahad.reporting.report import Report
@@ -86,7 +86,7 @@ class _Session:
                 name=self.option.name or subject.name,
                 job_type=subject.kind,
                 notes=report.headline,
-                tags=[*self.option.tags, *flags_of(report.results.arms)],
+                tags=[*self.option.tags, *flags_of(report.results.groups)],
                 config=subject.config,
                 settings=self._settings(wandb),
             )

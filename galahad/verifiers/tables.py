@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from galahad.analysis import stats
-from galahad.analysis.caveats import MAX_LISTED, count_of
-from galahad.analysis.left_out import Reason
+from galahad.analysis.phrasing import MAX_LISTED, count_of
+from galahad.analysis.stats import Reason
 from galahad.analysis.table import Cell, PValue, Share, Table
 from galahad.records.schema import Row
 from galahad.verifiers.checks import (

@@ -1,9 +1,9 @@
 """The words of a clip. All of them come from the record."""
 
-from galahad.analysis.arms import completed, ended_untold, has_verdict, why_left_out
-from galahad.analysis.caveats import count_of
-from galahad.analysis.left_out import NOT_SWAPPED
+from galahad.analysis.episodes import completed, ended_untold, has_verdict, why_left_out
+from galahad.analysis.phrasing import count_of
 from galahad.analysis.replays import agrees
+from galahad.analysis.stats import NOT_SWAPPED
 from galahad.analysis.table import left_out_text
 from galahad.records.schema import Meta, Row, turn_steps
 from galahad.records.words import FAILURES, VERDICTS, outcome_words, words_of
@@ -93,7 +93,7 @@ def base_rates(take: Take) -> tuple[str, str]:
     verdicts = ["COMPLETED_B" if arm.has_new_goal else "SUCCESS", str(row.verdict)]
     parts = []
     for verdict in dict.fromkeys(each for each in verdicts if each != "NOT_SWAPPED"):
-        rate = arm.rate(has_verdict(verdict), clustered=True)
+        rate = arm.rate(has_verdict(verdict))
         spread = f" ({100 * rate.low:.0f} to {rate.high:.0%})" if rate.n else ""
         words = outcome_words(verdict, row.new_goal, told=not arm.is_control)
         parts.append(f"{words} {rate.k}/{rate.n}{spread}")

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from galahad.analysis.arms import Arm
-from galahad.analysis.pairing import Comparison
+from galahad.analysis.comparisons import Comparison
+from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.replays import agrees
-from galahad.analysis.results import Results
+from galahad.analysis.results import GroupedResults
 from galahad.errors import InputError, unknown
 from galahad.records.run import Run
 from galahad.records.schema import Row
@@ -28,7 +28,7 @@ EXAMPLES = 4
 class Take:
     """An episode that can be filmed, and the arm that it belongs to."""
 
-    arm: Arm
+    arm: EpisodeGroup
     run: Run
     row: Row
     audit_agrees: bool | None
@@ -75,12 +75,14 @@ class Selection:
         return "\n".join([self.reason, *lines])
 
 
-def select(results: Results, episodes: Sequence[str] = (), arms: Sequence[str] = ()) -> Selection:
+def select(
+    results: GroupedResults, episodes: Sequence[str] = (), arms: Sequence[str] = ()
+) -> Selection:
     """`episodes` are parts of ids and `arms` parts of labels: one of either gives one panel."""
     if max(len(episodes), len(arms)) > 2:
         raise InputError("A clip has one panel or two. Name at most two episodes or conditions.")
     takes = takes_of(results)
-    if not takes and results.counts.ok and all(arm.is_imported for arm in results.arms):
+    if not takes and results.counts.ok and all(arm.is_imported for arm in results.groups):
         raise InputError("No episode can be shown: these were imported without actions.")
     if episodes:
         named = tuple(find_take(takes, part) for part in episodes)
@@ -88,7 +90,7 @@ def select(results: Results, episodes: Sequence[str] = (), arms: Sequence[str] =
             raise InputError(f"Both names mean {named[0].address}. Name it once, or two episodes.")
         _require_one_cell(named)
         return Selection(named, NAMED, len(takes))
-    wanted = [_find_arm(results.arms, part) for part in arms]
+    wanted = [_find_arm(results.groups, part) for part in arms]
     if len(wanted) == 2 and wanted[0] is wanted[1]:
         raise InputError(f"Both names mean {wanted[0].plain_label}. Name it once, or two.")
     takes = [each for each in takes if each.audit_agrees is not False]
@@ -110,11 +112,11 @@ def select(results: Results, episodes: Sequence[str] = (), arms: Sequence[str] =
     return Selection((best,), SINGLE_RULE, len(takes))
 
 
-def takes_of(results: Results) -> list[Take]:
+def takes_of(results: GroupedResults) -> list[Take]:
     """Those that ended without an error, and whose files are at hand."""
     return [
         Take(arm, entry.run, entry.row, entry.audit.agrees if entry.audit else None)
-        for arm in results.arms
+        for arm in results.groups
         for entry in arm.entries
         if entry.row is not None
         and entry.row.has_trace
@@ -135,7 +137,7 @@ def find_take(takes: Sequence[Take], part: str) -> Take:
     return matches[0]
 
 
-def _find_arm(arms: Sequence[Arm], part: str) -> Arm:
+def _find_arm(arms: Sequence[EpisodeGroup], part: str) -> EpisodeGroup:
     matches = [arm for arm in arms if part in (arm.label, arm.plain_label)]
     matches = matches or [arm for arm in arms if part in arm.label]
     matches = matches or [arm for arm in arms if part in arm.plain_label]

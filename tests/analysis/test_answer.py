@@ -64,7 +64,7 @@ def test_policies_are_compared_under_like_conditions_and_controls_stand_apart(tm
     assert sentences.contrast_sentence(contrast) == (
         "good leads deaf by 100 points (43 to 100): an established difference."
     )
-    effects = {(e.first.policy, e.first.arm.step): e.is_significant for e in answer.effects}
+    effects = {(e.first.policy, e.first.group.step): e.is_significant for e in answer.effects}
     assert effects == {(p, step): p == "good" for p in both for step in (12, 60)}
 
 

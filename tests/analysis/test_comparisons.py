@@ -108,7 +108,7 @@ def test_two_checkpoints_differ_in_one_setting(tmp_path):
     assert (compared(report)[0][1], warnings_of(report)) == ("policy.path", [])
 
 
-def test_arms_from_other_machines_or_task_files_are_warned_of(tmp_path):
+def test_groups_from_other_machines_or_task_files_are_warned_of(tmp_path):
     first = make_run(tmp_path / "a", episodes(DONE, 2), "a", task_files={"milk": {"init": "aa"}})
     elsewhere = {
         "gl_backend": "osmesa",
@@ -190,14 +190,14 @@ def counterfactual(folder, parts_at=15, **options):
     still = np.zeros((40, 3))
     leaving = still.copy()
     leaving[parts_at - 1, 2], leaving[parts_at:, 2] = 0.0099, 0.01
-    arms = [
+    groups = [
         ("hold", "nothing", 0, still),
         ("placebo", "same", 1, still),
         ("at_step", "new", 8, leaving),
     ]
     specs = [
         spec
-        for name, sends, done, hand in arms
+        for name, sends, done, hand in groups
         for spec in in_turn(
             (DONE, done), (KEPT, 8 - done), arm=name, schedule=name, sends=sends, hand=hand
         )

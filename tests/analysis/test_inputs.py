@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from galahad.analysis.arms import completed
-from galahad.analysis.episodes import episodes_table
+from galahad.analysis.episodes import completed
+from galahad.analysis.flat import episodes_table
 from galahad.analysis.metrics import flat_metrics
 from galahad.analysis.results import load_results
 from galahad.errors import InputError
@@ -106,20 +106,24 @@ def test_errors_count_as_often_as_results_do(tmp_path, traits):
     assert (counts.n, counts.error, counts.missing) == (1, 3, 1)
 
 
-def test_a_run_beside_its_scrubbed_bundle_stays_one_arm(tmp_path):
+def test_a_run_beside_its_scrubbed_bundle_stays_one_group(tmp_path):
     specs = episodes(DONE, 2)
     own = make_run(tmp_path / "run", specs, config={"policy": {"path": "/ann"}}, run_id="one")
     config = {"policy": {"path": "REMOVED"}}
     bundle = make_run(tmp_path / "bundle", specs, config=config, run_id="one", audits=True)
     (bundle.path / "bundle.json").write_text("{}")
     bundle.audit_path(bundle.rows()[0].episode_id).unlink()
-    (arm,) = report_of(bundle, own).results.arms
-    assert (arm.settings["policy.path"], count(arm.rate(completed))) == ("/ann", (2, 2))
+    (group,) = report_of(bundle, own).results.groups
+    assert (group.settings["policy.path"], count(group.rate(completed))) == ("/ann", (2, 2))
 
 
 def test_a_sweep_keeps_the_order_of_its_jobs(tmp_path):
     sweep = make_sweep(tmp_path / "sweep", ["stubborn", "idle", "obedient"])
-    assert [arm.name for arm in load_results([sweep]).arms] == ["stubborn", "idle", "obedient"]
+    assert [group.name for group in load_results([sweep]).groups] == [
+        "stubborn",
+        "idle",
+        "obedient",
+    ]
     assert content(sweep / "2", sweep / "0", sweep / "1") == content(sweep)
 
 
@@ -133,7 +137,7 @@ def test_linked_jobs_and_sweeps_are_whole(tmp_path):
     (tmp_path / "all/link").symlink_to(sweep)
     (tmp_path / "all/loop").symlink_to(tmp_path / "all")
     assert content(sweep) == content(tmp_path / "all") == expected
-    assert select(load_results([sweep]), ["1/t0"]).takes[0].arm.name == "b"
+    assert select(load_results([sweep]), ["1/t0"]).takes[0].group.name == "b"
 
     shutil.rmtree(tmp_path / "disk1")
     (broken, _) = load_results([sweep]).jobs_without_run

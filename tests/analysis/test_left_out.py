@@ -10,10 +10,9 @@ from typing import get_args
 
 import pytest
 
-from galahad.analysis.episodes import episodes_frame
-from galahad.analysis.left_out import NOT_SWAPPED, WORDS
+from galahad.analysis.flat import episodes_frame
 from galahad.analysis.metrics import flat_metrics
-from galahad.analysis.stats import Rate
+from galahad.analysis.stats import NOT_SWAPPED, WORDS, Rate
 from galahad.records.migration import FORMAT_1_ROW
 from galahad.records.schema import NotSwapped, PolicyTraits
 from galahad.reporting import formats, text
@@ -47,10 +46,10 @@ def test_every_planned_episode_is_in_a_rate_or_shown_as_left_out(tmp_path, seed)
         rates = [row[DONE] for row in table_of(report, name)]
         assert sum(rate.n for rate in rates) == rated
         assert sum((Counter(dict(rate.left_out)) for rate in rates), Counter()) == +reasons
-    for arm in summary_of(report.results)["arms"]:
-        for rate in arm["rates"].values():
-            assert rate["n"] + sum(rate["left_out"].values()) == arm["planned"]
-            assert rate["if_all_failed"] == (rate["k"] / arm["planned"] if rate["n"] else None)
+    for group in summary_of(report.results)["arms"]:
+        for rate in group["rates"].values():
+            assert rate["n"] + sum(rate["left_out"].values()) == group["planned"]
+            assert rate["if_all_failed"] == (rate["k"] / group["planned"] if rate["n"] else None)
     assert all(WORDS[reason] in report.headline for reason in +reasons)
     assert all(map(math.isfinite, flat_metrics(report.results).values()))
     for table in report.tables:
@@ -74,7 +73,7 @@ def test_every_view_of_a_halved_rate_says_so(tmp_path):
     assert [row[f"{DONE} {part}"] for part in ("left out", "why left out", "if all failed")] == [
         *("4", WHY, "0.5")
     ]
-    tally = outcome_table(report.results.arms[0])
+    tally = outcome_table(report.results.groups[0])
     assert (tally.column("of all")[0], tally.notes[1]) == (0.5, f"Left out: {WHY}.")
 
     report.write_summary(tmp_path)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from galahad.analysis.arms import completed
+from galahad.analysis.episodes import completed
 from galahad.records.schema import IMPORTED, Launch
 from galahad.records.weights import IN_MEMORY
 from tests.reporting.folders import count, episodes, in_turn, make_run, report_of
@@ -25,7 +25,7 @@ def test_five_runs_of_a_policy_that_succeeds_half_the_time_are_half(tmp_path):
         make_run(tmp_path / str(n), in_turn((DONE, 2, {"n_steps": 50 + n}), (KEPT, 2)))
         for n in range(5)
     ]
-    (arm,) = report_of(*runs).results.arms
+    (arm,) = report_of(*runs).results.groups
     assert count(arm.rate(completed)) == (10, 20)
 
 
@@ -48,11 +48,11 @@ def test_five_runs_of_a_policy_that_succeeds_half_the_time_are_half(tmp_path):
 )
 def test_runs_are_pooled_only_by_a_declaration_or_a_name(tmp_path, option, manifest, is_declared):
     report = report_of(*(run_of(tmp_path / n, option, run_id=n, **manifest) for n in "ab"))
-    names = [arm.policy_name for arm in report.results.arms]
+    names = [arm.policy_name for arm in report.results.groups]
     assert names == (["mine"] if is_declared else ["mine (run a)", "mine (run b)"])
     assert any("arm=NAME" in each for each in report.caveats) != is_declared
     named = (run_of(tmp_path / name, option, "mine", **manifest) for name in "cd")
-    assert [arm.counts.n for arm in report_of(*named).results.arms] == [4]
+    assert [arm.counts.n for arm in report_of(*named).results.groups] == [4]
 
 
 def test_the_jobs_of_one_sweep_against_one_server_are_one_policy(tmp_path):
@@ -116,8 +116,8 @@ def test_a_file_counts_by_its_content(tmp_path, key, hashed):
         return make_run(tmp_path / name, episodes(DONE, 2), config=nested(key, path), **record)
 
     first = run("a", "s.csv", "aa")
-    assert len(report_of(first, run("b", "/home/ann/s.csv", "aa")).results.arms) == 1
-    assert len(report_of(first, run("c", "s.csv", "bb")).results.arms) == 2
+    assert len(report_of(first, run("b", "/home/ann/s.csv", "aa")).results.groups) == 1
+    assert len(report_of(first, run("c", "s.csv", "bb")).results.groups) == 2
 
 
 def test_a_users_module_is_not_taken_for_a_setting_of_its_name(tmp_path):
@@ -126,4 +126,4 @@ def test_a_users_module_is_not_taken_for_a_setting_of_its_name(tmp_path):
         make_run(tmp_path / n, episodes(DONE, 2), config={"policy": {"gain": n}}, versions=versions)
         for n in "12"
     ]
-    assert len(report_of(*runs).results.arms) == 2
+    assert len(report_of(*runs).results.groups) == 2

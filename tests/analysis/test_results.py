@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import galahad
-from galahad.analysis.arms import completed, rerouted
+from galahad.analysis.episodes import completed, rerouted
 from galahad.analysis.results import load_results
 from galahad.errors import InputError
 from galahad.records.run import Sweep, SweepJob
@@ -30,9 +30,9 @@ CONTRACT = {"name": "galahad", "values": {"chunk_size": 5}}
 
 def test_only_swapped_ok_episodes_enter_a_rate(tmp_path):
     report = report_of(make_run(tmp_path / "run", MIXED))
-    (arm,) = report.results.arms
-    assert count(arm.rate(completed)) == (3, 6)
-    assert count(arm.rate(rerouted)) == (3, 5)
+    (group,) = report.results.groups
+    assert count(group.rate(completed)) == (3, 6)
+    assert count(group.rate(rerouted)) == (3, 5)
     left_out = "Left out: 2 ended in an error, 5 did not run, 4 ended before the switch"
     assert report.headline.count(left_out) == 1
 
@@ -77,24 +77,24 @@ def test_a_run_with_nothing_to_rate_shows_no_rate(tmp_path, verdict):
         ("task.suite=libero_goal", {}, {"suite": "libero_goal"}),
     ],
 )
-def test_one_name_with_two_settings_is_two_arms(tmp_path, label, run_options, fields):
+def test_one_name_with_two_settings_is_two_groups(tmp_path, label, run_options, fields):
     first = make_run(tmp_path / "a", episodes("KEPT_A", 2))
     second = make_run(tmp_path / "b", episodes("COMPLETED_B", 3, **fields), **run_options)
-    arms = report_of(first, second).results.arms
-    rates = {arm.label: count(arm.rate(completed)) for arm in arms}
+    groups = report_of(first, second).results.groups
+    rates = {group.label: count(group.rate(completed)) for group in groups}
     assert rates.pop(f"mine ({label})") == (3, 3)
     assert list(rates.values()) == [(0, 2)]
 
 
-def test_shards_and_seeds_of_one_arm_are_pooled(tmp_path):
+def test_shards_and_seeds_of_one_group_are_pooled(tmp_path):
     elsewhere = {"seed": 1, "task": {"trials": [2]}, "executor": {"workers": 4}, "audit": "none"}
     first = make_run(tmp_path / "a", episodes("KEPT_A", 2))
     second = make_run(
         tmp_path / "b", episodes("KEPT_A", 3, seed=1), config=elsewhere, gl_backend="osmesa"
     )
     report = report_of(first, second)
-    (arm,) = report.results.arms
-    assert (arm.label, arm.counts.n, arm.counts.scenes) == ("mine", 5, 3)
+    (group,) = report.results.groups
+    assert (group.label, group.counts.n, group.counts.scenes) == ("mine", 5, 3)
     assert "Warning: mine pools runs that differ in gl_backend." in report.caveats
 
 
@@ -124,11 +124,11 @@ def test_reruns_of_an_unreproducible_policy_are_repeats(tmp_path):
         for name in "ab"
     ]
     report = report_of(*runs)
-    (arm,) = report.results.arms
-    assert (arm.counts.n, arm.counts.scenes) == (4, 2)
+    (group,) = report.results.groups
+    assert (group.counts.n, group.counts.scenes) == (4, 2)
 
 
-def test_flags_follow_an_arm_into_every_table(tmp_path):
+def test_flags_follow_a_group_into_every_table(tmp_path):
     specs = in_turn(("COMPLETED_B", 1, {"agrees": False}), ("KEPT_A", 1), detector="geometric")
     traits = PolicyTraits(scripted=True, privileged=True, reproducible=False)
     flagged = make_run(tmp_path / "a", specs, "odd", audits=True, traits=traits, caveats=["Mind."])
@@ -189,7 +189,7 @@ def test_rescored_rows_replace_the_first_only_when_asked(tmp_path):
     (folder / "scoring.json").write_text('{"detector": {"radius": 0.5}}')
     results = load_results([run.path], "loose")
     assert count(table_of(Report(results), "by_arm")[0]["COMPLETED_B"]) == (2, 2)
-    assert results.arms[0].settings["detector.radius"] == "0.5"
+    assert results.groups[0].settings["detector.radius"] == "0.5"
     assert count(table_of(report_of(run), "by_arm")[0]["COMPLETED_B"]) == (0, 2)
     with pytest.raises(InputError, match="Did you mean loose"):
         load_results([run.path], "lose")

@@ -48,7 +48,7 @@ def test_the_score_is_the_mean_over_rated_episodes_and_says_what_it_leaves_out(t
     assert (metrics["steerability"], metrics["steerability_low"]) == (found["score"], found["low"])
     assert (metrics["COMPLETED_B_low"], metrics["step_20/COMPLETED_B"]) == (found["low"], 0)
     assert "4 steps from 0 to 30: mine followed the new instruction in 72 of 126" in report.headline
-    assert tally.count("Wilson 95%") == 1
+    assert tally.count("by scene 95%") == 1
     assert flat_metrics(pickle.loads(pickle.dumps(report)).results) == metrics
 
 

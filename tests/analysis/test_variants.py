@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from galahad.alignment.evidence import evidence_of
-from galahad.analysis.pairing import Comparison
+from galahad.analysis.comparisons import Comparison
 from galahad.records.pin import Expected, pinned_job
 from galahad.records.schema import FORMAT_VERSION, Turn
 from galahad.run.reproduction import IDENTICAL, NOT_COMPARED, compare
@@ -36,7 +36,7 @@ def test_variants_of_a_cell_are_distinct_episodes_and_pair_with_their_like(tmp_p
     whole = make_run(tmp_path / "whole", specs, "a")
     parts = [make_run(tmp_path / str(n), [spec], "b") for n, spec in enumerate(specs[::-1])]
     report = report_of(whole, *parts)
-    assert [arm.counts.n for arm in report.results.arms] == [3, 3]
+    assert [group.counts.n for group in report.results.groups] == [3, 3]
     (pair,) = table_of(report, "pairs")
     assert (count(pair["first"]), pair["only first"], pair["only second"]) == ((1, 3), 0, 0)
     assert "spread" not in [table.name for table in report.tables]
@@ -50,10 +50,10 @@ def test_a_sample_never_pairs_one_variant_with_another(tmp_path, kind):
         make_run(tmp_path / name, [spec], name, config={"sample": 1})
         for name, spec in zip("ab", (first, second), strict=True)
     ]
-    assert Comparison(*report_of(*runs).results.arms).matched == []
+    assert Comparison(*report_of(*runs).results.groups).matched == []
 
 
-def test_the_first_turn_gives_the_step_of_an_arm_with_several(tmp_path):
+def test_the_first_turn_gives_the_step_of_a_group_with_several(tmp_path):
     specs = specs_of([{"earlier_turns": via("a", step)} for step in (5, 20)], planned_step=90)
     rows = table_of(report_of(make_run(tmp_path / "run", specs)), "by_arm")
     assert [(row["swap step"], count(row[DONE])) for row in rows] == [(5, (1, 1)), (20, (0, 1))]
@@ -71,8 +71,8 @@ def test_runs_that_switch_differently_are_never_pooled(tmp_path, swap):
         episodes(DONE, 2, schedule="on_grasp", planned_step=None),
         config={"swap": usual | swap},
     )
-    assert len(report_of(one, other).results.arms) == 2
-    assert Comparison(*report_of(one, grasp).results.arms).confounded
+    assert len(report_of(one, other).results.groups) == 2
+    assert Comparison(*report_of(one, grasp).results.groups).confounded
 
 
 def test_a_sample_and_skipped_tasks_are_shown_with_the_rate(tmp_path):
@@ -89,8 +89,8 @@ def test_a_sample_and_skipped_tasks_are_shown_with_the_rate(tmp_path):
 def test_only_an_older_run_may_lack_what_a_policy_reports(tmp_path, version, confounded):
     old = make_run(tmp_path / "old", episodes(DONE, 2), serving={"a": 1}, format_version=version)
     new = make_run(tmp_path / "new", episodes(DONE, 2, planned_step=60), serving={"a": 1, "b": 2})
-    for arms in itertools.permutations(report_of(old, new).results.arms):
-        assert Comparison(*arms).confounded == confounded
+    for groups in itertools.permutations(report_of(old, new).results.groups):
+        assert Comparison(*groups).confounded == confounded
 
 
 @pytest.mark.parametrize("variants", [*VARIANTS.values(), [{"planned_step": n} for n in (0, 5, 9)]])

@@ -91,4 +91,4 @@ def test_runs_whose_default_switches_were_drawn_otherwise_are_never_pooled(tmp_p
     shared = "policy=idle", "task.suite=libero_goal", "task.names=[push]", "env.max_steps=15"
     for untrained in ("true", "false"):
         fake_run(tmp_path / untrained, *shared, f"swap.untrained={untrained}")
-    assert [len(arm.entries) for arm in load_results([tmp_path]).arms] == [1, 1]
+    assert [len(arm.entries) for arm in load_results([tmp_path]).groups] == [1, 1]

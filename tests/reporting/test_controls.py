@@ -40,7 +40,7 @@ def test_a_stop_with_no_reworded_control_says_what_it_cannot_tell(tmp_path):
 
 
 def test_the_reworded_control_is_never_said_to_have_been_told(tmp_path):
-    told, control = report_of(stop_run(tmp_path, "a", "reworded")).results.arms
+    told, control = report_of(stop_run(tmp_path, "a", "reworded")).results.groups
     assert (told.is_control, control.is_control) == (False, True)
     words = [outcome_table(each).rows[0][0].words for each in (told, control)]
     assert ["when told" in each for each in words] == [True, False]

@@ -186,6 +186,6 @@ def test_a_column_whose_policies_had_other_episodes_is_marked(tmp_path, count, i
 
 
 def test_unevenly_spaced_steps_are_all_named(report):
-    plan = report.answer.lines[0].arm.plan
+    plan = report.answer.lines[0].group.plan
     assert protocol_name(plan, [0, 30, 60, 90]) == "switch at 4 steps from 0 to 90"
     assert protocol_name(plan, [0, 70, 80, 90]) == "switch at steps 0/70/80/90"

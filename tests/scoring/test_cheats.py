@@ -224,7 +224,7 @@ def test_the_luck_of_going_to_the_nearest_object_is_set_apart(tmp_path):
     fake_run(
         tmp_path, "task.names=[milk]", "swap.n_decoys=5", "policy=nearest", "env.max_steps=130"
     )
-    (arm,) = load_results([tmp_path]).arms
+    (arm,) = load_results([tmp_path]).groups
     assert list(nearest_remarks(arm)) == [
         "in 1 of these the new object was the nearest one; where it wasn't, 0 of 4"
     ]

@@ -192,8 +192,8 @@ def test_an_edited_task_is_never_pooled_with_the_original(folder, tmp_path):
 
     first, same = run("first"), run("same")
     write(folder / "a/first.bddl", bddl().replace("0.12", "0.13"))
-    assert len(load_results([first, same]).arms) == 1
-    arms = load_results([first, run("edited")]).arms
+    assert len(load_results([first, same]).groups) == 1
+    arms = load_results([first, run("edited")]).groups
     assert [("task.content" in arm.label, len(arm.entries)) for arm in arms] == [(True, 2)] * 2
 
 
@@ -247,7 +247,7 @@ def test_files_in_place_of_liberos_own_are_kept_and_not_pooled(tmp_path):
     assert not (tmp_path / "usual/tasks").exists()
     kept = recorded_task(Run(tmp_path / "edited"), milk.suite, milk.name)
     assert np.array_equal(kept.init_states, milk.init_states[1:])
-    assert len(load_results([tmp_path / "usual", tmp_path / "edited"]).arms) == 2
+    assert len(load_results([tmp_path / "usual", tmp_path / "edited"]).groups) == 2
 
 
 MODULE = """

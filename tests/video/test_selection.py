@@ -67,7 +67,7 @@ def test_the_base_rates_are_those_of_the_whole_arm(results):
 
 
 def test_an_episode_that_failed_its_audit_is_never_proposed(results):
-    entries = results.arms[0].entries
+    entries = results.groups[0].entries
     entries[2] = replace(entries[2], audit=entries[2].audit.model_copy(update={"agrees": False}))
     assert ids(select(results)) == ["stubborn-t1", "obedient-t1"]
     assert "AUDIT DISAGREES" in labels.subtitle(select(results, ["obedient-t2"]).takes[0])

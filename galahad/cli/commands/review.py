@@ -16,7 +16,7 @@ from galahad.alignment.evidence import read_evidence
 from galahad.alignment.judgments import Judgment
 from galahad.alignment.review import find_judgment, record_correction
 from galahad.alignment.tables import disagreements
-from galahad.analysis.caveats import count_of
+from galahad.analysis.phrasing import count_of
 from galahad.analysis.table import printable
 from galahad.errors import InputError
 

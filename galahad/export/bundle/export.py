@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from galahad import terminal
-from galahad.analysis.arms import completed
-from galahad.analysis.results import Results, load_results
+from galahad.analysis.episodes import completed
+from galahad.analysis.results import GroupedResults, load_results
 from galahad.audit.run import audit_folder, summarize
 from galahad.errors import GalahadError, InputError
 from galahad.export.bundle.copying import copy_run, copy_sweep, places
@@ -89,7 +89,11 @@ def _check_folders(source: Path, out: Path) -> None:
 
 
 def _copy_records(
-    source: Path, bundle: Path, results: Results, selection: Selection | None, include: Include
+    source: Path,
+    bundle: Path,
+    results: GroupedResults,
+    selection: Selection | None,
+    include: Include,
 ) -> int:
     """Returns how many private things were removed."""
     scrubber, place = Scrubber(), places(source)
@@ -135,10 +139,10 @@ def _audit(bundle: Path, executor: Executor) -> list[Audit]:
     return [audit for _, audit in findings.audits]
 
 
-def copy_of(take: Take, folder: Path, public: Results) -> Take:
+def copy_of(take: Take, folder: Path, public: GroupedResults) -> Take:
     """The take as it is in `folder` of the bundle, whose report may count another copy of it."""
     takes = takes_of(load_results([folder]))
     (copy,) = (each for each in takes if each.row.episode_id == take.row.episode_id)
     identity = copy.arm.name, copy.arm.settings
-    (arm,) = (each for each in public.arms if (each.name, each.settings) == identity)
+    (arm,) = (each for each in public.groups if (each.name, each.settings) == identity)
     return replace(copy, arm=arm)

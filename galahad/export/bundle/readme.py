@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from galahad.analysis.arms import Arm, Entry
+from galahad.analysis.episodes import Entry
+from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.outcomes import outcome_cell
 from galahad.analysis.table import Table
 from galahad.audit.run import summarize
@@ -49,7 +50,7 @@ def readme(report: Report, audits: list[Audit], reason: str | None, media: Seque
     results = report.results
     included = [
         (arm, entry)
-        for arm in results.arms
+        for arm in results.groups
         for entry in arm.entries
         if entry.run.episode_dir(entry.plan.episode_id).is_dir()
     ]
@@ -100,7 +101,7 @@ def _clip(reason: str, media: Sequence[Path]) -> str:
     )
 
 
-def _episodes(included: Sequence[tuple[Arm, Entry]], audits: list[Audit]) -> Table:
+def _episodes(included: Sequence[tuple[EpisodeGroup, Entry]], audits: list[Audit]) -> Table:
     rows = [
         [each.plan.episode_id, arm.title, outcome_cell(each)] for arm, each in included if each.row
     ]

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 import jinja2
 
 import galahad
-from galahad.analysis.arms import shared_flags
-from galahad.analysis.caveats import count_of
 from galahad.analysis.clips import EpisodeKey
+from galahad.analysis.groups import shared_flags
+from galahad.analysis.phrasing import count_of
 from galahad.analysis.stages import stall_sentences
 from galahad.analysis.table import lines_of, printable
 from galahad.reporting import findings, formats, glossary, sentences
@@ -51,9 +51,9 @@ def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
     data, damage = episode_data(results, clips_of, folder)
     traces = data.pop("traces")
     filmed = {
-        key: arm
-        for arm in results.arms
-        for entry in arm.entries
+        key: group
+        for group in results.groups
+        for entry in group.entries
         if (key := (entry.run.manifest.run_id, entry.plan.episode_id)) in clips_of
     }
     heading, warnings = findings.warnings(report.answer)
@@ -110,7 +110,7 @@ def _joined(folder: str, names: Sequence[str], suffix: str) -> str:
 
 
 def _unflagged(text: str) -> tuple[str, list[str]]:
-    """An arm's title as its label and its flags. Any other text is left whole."""
+    """A group's title as its label and its flags. Any other text is left whole."""
     label, _, tail = text.rpartition(" [")
     flags = tail.removesuffix("]").split(", ")
     is_title = label and tail.endswith("]") and set(flags) <= set(glossary.FLAGS)

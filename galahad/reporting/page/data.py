@@ -9,13 +9,11 @@ from urllib.parse import quote
 
 from galahad import terminal
 from galahad.analysis.answer import Kind, Line
-from galahad.analysis.arms import Entry
-from galahad.analysis.caveats import count_of
 from galahad.analysis.clips import Clip, find_clips
-from galahad.analysis.curves import Curve
-from galahad.analysis.episodes import audit_word
-from galahad.analysis.paths import read_paths
-from galahad.analysis.results import Results
+from galahad.analysis.episodes import Entry, audit_word, read_paths
+from galahad.analysis.groups import Curve
+from galahad.analysis.phrasing import capitalised, count_of
+from galahad.analysis.results import GroupedResults
 from galahad.errors import InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import Run
@@ -24,7 +22,6 @@ from galahad.reporting.glossary import field_term, verdict_term
 from galahad.reporting.page.story import body_label, outcome_of, story_of, turn_times
 from galahad.reporting.page.traces import Traces, stride_for
 from galahad.reporting.palette import looks_of
-from galahad.reporting.sentences import capitalised
 from galahad.tasks.goals import command_of, goal_words
 
 MAX_EMBEDDED_BYTES = 24 * 2**20
@@ -41,7 +38,7 @@ MEASURES = ("stage_reached", *LENGTHS, "rerouted", "steps_to_halt", "claimed_com
 OwnClips = Mapping[tuple[Run, str], str]
 
 
-def embedded_clips(results: Results, folder: Path) -> list[tuple[Clip, str]]:
+def embedded_clips(results: GroupedResults, folder: Path) -> list[tuple[Clip, str]]:
     """Each clip with its source, for a page in `folder`.
 
     Clips are put into the page while they fit, so that it can be sent alone; the rest are linked.
@@ -57,7 +54,7 @@ def embedded_clips(results: Results, folder: Path) -> list[tuple[Clip, str]]:
     return found
 
 
-def clip_sources(results: Results, folder: Path) -> tuple[OwnClips, dict[str, str]]:
+def clip_sources(results: GroupedResults, folder: Path) -> tuple[OwnClips, dict[str, str]]:
     """Episodes' own clips, and the others by name."""
     clips = embedded_clips(results, folder)
     own = {clip.episode: source for clip, source in clips if clip.episode}
@@ -88,7 +85,7 @@ class _Shared:
 
 
 def episode_data(
-    results: Results, clips: Mapping[Any, Any], folder: Path = Path()
+    results: GroupedResults, clips: Mapping[Any, Any], folder: Path = Path()
 ) -> tuple[dict[str, Any], list[str]]:
     """The data that script/data.js reads, and a caveat if some traces are damaged.
 
@@ -99,21 +96,23 @@ def episode_data(
     at_hand = (e for e in results.entries if e.run.episode_dir(e.plan.episode_id).is_dir())
     steps = sum(entry.row.n_steps or 0 for entry in at_hand if entry.row)
     traces = Traces(stride_for(steps))
-    arms: list[dict[str, Any]] = []
+    groups: list[dict[str, Any]] = []
     episodes: list[dict[str, Any]] = []
     damage: list[str] = []
     for line in sorted(map(Line, results.overview), key=lambda line: line.is_control):
-        for arm in line.arm.arms if isinstance(line.arm, Curve) else [line.arm]:
-            for entry in arm.entries:
+        for group in line.group.groups if isinstance(line.group, Curve) else [line.group]:
+            for entry in group.entries:
                 key = entry.run.manifest.run_id, entry.plan.episode_id
-                places = {"arm": len(arms), "run": runs[entry.run], "clips": clips.get(key, [])}
+                places = {"arm": len(groups), "run": runs[entry.run], "clips": clips.get(key, [])}
                 places["cell"] = cells.place((entry.plan.cell, entry.plan.repeat))
                 played = _played(entry, traces, shared, damage)
                 episodes.append(places | _facts(entry, line.kind, shared) | played)
-            names = {"policy": line.policy, "condition": line.condition, "label": arm.plain_label}
-            arms.append(names | {"step": arm.step, "flags": arm.flags, "colour": looks[arm].colour})
+            names = {"policy": line.policy, "condition": line.condition, "label": group.plain_label}
+            groups.append(
+                names | {"step": group.step, "flags": group.flags, "colour": looks[group].colour}
+            )
     data = {
-        "arms": arms,
+        "arms": groups,
         "runs": [{"id": r.manifest.run_id, "command": video_command(r, folder)} for r in runs],
         "fields": FIELDS,
         "measures": [_measure(name) for name in MEASURES],

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from galahad.analysis.answer import Line
 from galahad.analysis.clips import EpisodeKey
-from galahad.analysis.results import Results
+from galahad.analysis.results import GroupedResults
 from galahad.tasks.goals import goal_words
 
 if TYPE_CHECKING:
@@ -25,13 +25,13 @@ def to_episode(key: EpisodeKey) -> str:
     return to_episodes(open="/".join(key))
 
 
-def to_square(square: "Square", results: Results) -> str:
-    """The ceiling's arm may be one step of a curve, under whose name the list has it."""
-    whole = next((curve for curve in results.folded if square.arm in curve.arms), square.arm)
+def to_square(square: "Square", results: GroupedResults) -> str:
+    """The ceiling's group may be one step of a curve, under whose name the list has it."""
+    whole = next((curve for curve in results.folded if square.group in curve.groups), square.group)
     return to_episodes(
         policy=whole.policy_name,
         condition=whole.condition_name,
-        step=None if whole is square.arm else square.arm.step,
+        step=None if whole is square.group else square.group.step,
         task=square.task,
         goal=goal_words(square.goal),
     )

@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from galahad.analysis.answer import Kind, failure_of
-from galahad.analysis.arms import Entry, completed, why_left_out
-from galahad.analysis.caveats import count_of
+from galahad.analysis.answer import Kind
+from galahad.analysis.episodes import Entry, completed, failure_of, why_left_out
+from galahad.analysis.phrasing import capitalised, count_of
 from galahad.analysis.replays import n_actions, steps_to_goal
 from galahad.analysis.stages import STALLS
 from galahad.analysis.untrained import KINDS
 from galahad.records.schema import Row
 from galahad.reporting.glossary import DEEDS, FAILURES, LEFT_OUT, VALUES, verdict_term
-from galahad.reporting.sentences import capitalised
 from galahad.tasks.goals import command_of
 
-Group = Literal["followed", "failed", "control", "left-out"]
+OutcomeKind = Literal["followed", "failed", "control", "left-out"]
 
 
 def body_label(name: str) -> str:
@@ -30,7 +29,7 @@ def turn_times(entry: Entry) -> list[int | None]:
     return [row.swap_step if row and count == 1 else None] * count
 
 
-def outcome_of(entry: Entry, kind: Kind) -> tuple[str, Group]:
+def outcome_of(entry: Entry, kind: Kind) -> tuple[str, OutcomeKind]:
     """`kind` is that of the episode's line in the answer."""
     if reason := why_left_out(entry.row):
         return f"left out: {LEFT_OUT[reason].words}", "left-out"

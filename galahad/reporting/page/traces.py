@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from galahad.analysis.paths import Paths
+from galahad.analysis.episodes import EpisodePaths
 
 MAX_FRAMES = 1_500_000
 """Over all of a page's episodes. Beyond it, every second step is kept, or every third."""
@@ -35,7 +35,7 @@ class Traces:
         self._blocks: list[str] = []
         self._waiting: list[np.ndarray] = []
 
-    def add(self, paths: Paths, turns: Sequence[int]) -> list[int]:
+    def add(self, paths: EpisodePaths, turns: Sequence[int]) -> list[int]:
         """Returns its block, where in that it starts, and its number of frames.
 
         A trace is stored as one line of numbers after another: the step; the hand's x, y and z;

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterable
 from string import ascii_lowercase
 
+from galahad.analysis.phrasing import capitalised
 from galahad.analysis.table import printable
 from galahad.reporting.glossary import FLAGS
-from galahad.reporting.sentences import capitalised
 
 BREAK = r"\allowbreak{}"
 _LONG_WORD = re.compile(r"\S{25,}")

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 
 from galahad.analysis.answer import Answer, Condition, Line
-from galahad.analysis.arms import Arm, shared_flags
-from galahad.analysis.pairing import compare_arms
+from galahad.analysis.comparisons import compare_groups
+from galahad.analysis.groups import EpisodeGroup, shared_flags
+from galahad.analysis.phrasing import and_joined, capitalised, whole_percent
 from galahad.analysis.steerability import matrices_of
 from galahad.analysis.table import left_out_text
 from galahad.reporting import findings
 from galahad.reporting.glossary import DEEDS
 from galahad.reporting.paper.latex import Notes, flag_note, latex_text
 from galahad.reporting.paper.tables import Block, Column, latex_table
-from galahad.reporting.sentences import and_joined, capitalised, whole_percent
 
 _OUR = {"y": "our ", "Y": "Our "}
 NOT_RUN = ["--"]
@@ -40,7 +40,7 @@ def condition_words(line: Line) -> list[str]:
     """The phrases of its condition's name. A label of the user's is one, and stays as typed."""
     if _is_labelled(line):
         return [line.condition]
-    suite = line.arm.plan.suite
+    suite = line.group.plan.suite
     phrases = re.split(r', (?!then )(?=(?:[^"]*"[^"]*")*[^"]*$)', as_authors(line.condition))
     return [f"on {suite_name(suite)}" if each == f"on {suite}" else each for each in phrases]
 
@@ -49,7 +49,7 @@ def main_table(answer: Answer) -> str:
     notes = Notes()
     kinds = (answer.conditions, answer.controls)
     blocks = [_block(answer, conditions, notes) for conditions in kinds if conditions]
-    suites = dict.fromkeys(suite_name(line.arm.plan.suite) for line in answer.lines)
+    suites = dict.fromkeys(suite_name(line.group.plan.suite) for line in answer.lines)
     caption = (
         f"Results on {and_joined(suites)}. Each entry is a percentage with its 95% interval, "
         "clustered by scene. Below it is the count of scored episodes."
@@ -64,7 +64,7 @@ def main_table(answer: Answer) -> str:
 def _block(answer: Answer, conditions: Sequence[Condition], notes: Notes) -> Block:
     lines = [line for condition in conditions for line in condition.lines]
     of_policy = {name: [each for each in lines if each.policy == name] for name in answer.policies}
-    flags = {name: shared_flags([e.arm for e in own]) for name, own in of_policy.items() if own}
+    flags = {name: shared_flags([e.group for e in own]) for name, own in of_policy.items() if own}
     names = [
         [latex_text(name) + notes.mark(_flag_notes(shared, of_policy[name]))]
         for name, shared in flags.items()
@@ -73,7 +73,7 @@ def _block(answer: Answer, conditions: Sequence[Condition], notes: Notes) -> Blo
     columns = [Column("Policy", names, is_text=True)]
     uneven = [each.curve for each in matrices_of(answer.results) if each.is_uneven]
     for heading, condition in zip(headings, conditions, strict=True):
-        arms = [line.arm for line in condition.lines]
+        arms = [line.group for line in condition.lines]
         doubts = [UNMATCHED] * (not _are_matched(arms)) + [UNEVEN] * any(a in uneven for a in arms)
         marked = latex_text(heading) + notes.mark(doubts)
         line_of = {line.policy: line for line in condition.lines}
@@ -85,11 +85,11 @@ def _block(answer: Answer, conditions: Sequence[Condition], notes: Notes) -> Blo
     return Block(columns, title=latex_text(title))
 
 
-def _are_matched(arms: Sequence[Arm]) -> bool:
+def _are_matched(arms: Sequence[EpisodeGroup]) -> bool:
     """Whether all were given the same episodes, so that their whole rates can be compared."""
     matched = {
         arm
-        for each in compare_arms(arms)[0]
+        for each in compare_groups(arms)[0]
         if len(each.matched) == len(each.first.entries) == len(each.second.entries)
         for arm in (each.first, each.second)
     }
@@ -110,7 +110,7 @@ def _headings(conditions: Sequence[Condition]) -> tuple[str, list[str]]:
         name = ", ".join(each for each in own if each not in shared)
         if not _is_labelled(line):
             name = capitalised(name.removeprefix("on "))
-            name += " (steerability)" * (line.arm.is_matrix and len(line.arm.steps) > 1)
+            name += " (steerability)" * (line.group.is_matrix and len(line.group.steps) > 1)
         headings.append(name if is_one_deed else f"{name}: {deed}")
     what = f"{deeds[0]} (%)" if is_one_deed else "share of episodes (%)"
     title = f"Controls: {what}" if lines[0].is_control else capitalised(what)
@@ -120,7 +120,7 @@ def _headings(conditions: Sequence[Condition]) -> tuple[str, list[str]]:
 def _cell(line: Line, said: Sequence[str], notes: Notes) -> list[str]:
     """`said` are the flags that its policy's name has already."""
     rate = line.rate
-    marks = notes.mark(_flag_notes([flag for flag in line.arm.flags if flag not in said], [line]))
+    marks = notes.mark(_flag_notes([flag for flag in line.group.flags if flag not in said], [line]))
     cell = [f"none scored{marks}"]
     if rate.n:
         share, low, high = map(whole_percent, (rate.k / rate.n, rate.low, rate.high))
@@ -135,10 +135,10 @@ def _flag_notes(flags: Sequence[str], lines: Sequence[Line]) -> Iterator[str]:
     """A paper's reader has no report to look a caveat up in, so it is spelled out."""
     yield from (flag_note(flag) for flag in flags if flag != "caveat")
     for line in lines if "caveat" in flags else ():
-        for caveat in (each for run in line.arm.runs for each in run.manifest.caveats):
+        for caveat in (each for run in line.group.runs for each in run.manifest.caveats):
             yield caveat if len(lines) == 1 else f"{line.policy}, {line.condition}: {caveat}"
 
 
 def _is_labelled(line: Line) -> bool:
     """A name that was given only to set the order is still galahad's own."""
-    return any(name != text == line.condition for name, text in line.arm.naming.labels.items())
+    return any(name != text == line.condition for name, text in line.group.naming.labels.items())

@@ -4,16 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from galahad.analysis.answer import Answer, Line
-from galahad.analysis.arms import Entry
-from galahad.analysis.caveats import count_of
-from galahad.analysis.left_out import in_words
+from galahad.analysis.episodes import Entry
+from galahad.analysis.phrasing import and_joined, count_of
 from galahad.analysis.replays import Replays
 from galahad.analysis.settings import is_of_weights
+from galahad.analysis.stats import in_words
 from galahad.analysis.untrained import untrained_remarks
 from galahad.reporting import findings
 from galahad.reporting.glossary import DEEDS, PROBE_TERMS
 from galahad.reporting.paper.main_table import as_authors, condition_words, suite_name
-from galahad.reporting.sentences import and_joined
 
 Read = Callable[[Line, Entry], object]
 """One setting of an episode, or None where the record doesn't have it."""
@@ -42,7 +41,7 @@ _TRAITS = {
 
 def methods(answer: Answer) -> str:
     """As plain text."""
-    ours = [line for line in answer.lines if not line.arm.is_imported]
+    ours = [line for line in answer.lines if not line.group.is_imported]
     parts = (
         _who(answer, ours) if ours else (),
         *(_imported(answer), _scenes(answer), _conditions(answer), _untrained(ours)),
@@ -58,7 +57,7 @@ def _who(answer: Answer, lines: Sequence[Line]) -> Iterator[str]:
         return f"{name} {found}".strip()
 
     def with_weights(policy: str) -> str:
-        settings = (line.arm.settings for line in answer.lines if line.policy == policy)
+        settings = (line.group.settings for line in answer.lines if line.policy == policy)
         found = (v[:8] for s in settings for k, v in s.items() if is_of_weights(k) and "sha" in k)
         hashes = dict.fromkeys(found)
         return f"{policy} (weights with SHA-256 {and_joined(hashes)})" if hashes else policy
@@ -71,20 +70,20 @@ def _who(answer: Answer, lines: Sequence[Line]) -> Iterator[str]:
     )
     traits: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for flag, words in _TRAITS.items():
-        if who := tuple(dict.fromkeys(e.policy for e in lines if flag in e.arm.flags)):
+        if who := tuple(dict.fromkeys(e.policy for e in lines if flag in e.group.flags)):
             traits[who].append(words[len(who) > 1])
     for who, said in traits.items():
         yield f"The {'policies' if who[1:] else 'policy'} {and_joined(who)} {and_joined(said)}."
     for group, what in (("verifier", "a verifier"), ("revisions", "revised instructions")):
-        using = [e for e in answer.lines if e.arm.settings.get(group, "none") != "none"]
+        using = [e for e in answer.lines if e.group.settings.get(group, "none") != "none"]
         if using:
-            yield f"We used {what} for {'; '.join(line.arm.plain_label for line in using)}."
+            yield f"We used {what} for {'; '.join(line.group.plain_label for line in using)}."
     if failed := findings.with_failed_verifier(answer):
         yield f"The verifier failed to answer in {count_of(len(failed), 'episode')}."
 
 
 def _imported(answer: Answer) -> Iterator[str]:
-    lines = [line for line in answer.lines if line.arm.is_imported]
+    lines = [line for line in answer.lines if line.group.is_imported]
     if not lines:
         return
     yield (
@@ -94,7 +93,7 @@ def _imported(answer: Answer) -> Iterator[str]:
     )
     if not (replays := Replays.of(answer.results.entries)).replayed:
         return
-    played = [line for line in lines if Replays.of(line.arm.entries).replayed]
+    played = [line for line in lines if Replays.of(line.group.entries).replayed]
     mujoco = _said(played, lambda _, entry: entry.run.manifest.versions.get("mujoco"))
     settling = _said(played, lambda _, entry: f"{entry.plan.settle_steps} settling steps")
     yield (
@@ -108,7 +107,7 @@ def _collisions(lines: Sequence[Line]) -> str:
 
 
 def _untrained(lines: Sequence[Line]) -> Iterator[str]:
-    told = [line.arm for line in lines if line.arm.has_new_goal and not line.is_control]
+    told = [line.group for line in lines if line.group.has_new_goal and not line.is_control]
     if untrained := sum(arm.untrained for arm in told):
         total = sum(len(arm.entries) for arm in told)
         yield (
@@ -131,40 +130,40 @@ def _scenes(answer: Answer) -> Iterator[str]:
         for suite, own in scenes.items()
     )
     yield f"A scene is a task with one initial layout; the plan covered {and_joined(counts)}."
-    planned = {(line.arm.plan.suite, frozenset(_scenes_of(line))) for line in answer.lines}
+    planned = {(line.group.plan.suite, frozenset(_scenes_of(line))) for line in answer.lines}
     if len(planned) > len(scenes):
         yield "Not every policy and condition had all of these scenes."
-    if sizes := _said(answer.lines, lambda line, _: line.arm.sample):
+    if sizes := _said(answer.lines, lambda line, _: line.group.sample):
         yield f"From the full plan we drew a seeded, stratified sample of cases, of size {sizes}."
-    if skipped := {task for line in answer.lines for task in line.arm.skipped}:
+    if skipped := {task for line in answer.lines for task in line.group.skipped}:
         yield f"We skipped {count_of(len(skipped), 'task')} that the switch does not fit."
     if (
-        repeats := max(len({e.plan.repeat for e in line.arm.entries}) for line in answer.lines)
+        repeats := max(len({e.plan.repeat for e in line.group.entries}) for line in answer.lines)
     ) > 1:
         yield f"Each case was run up to {repeats} times."
 
 
 def _scenes_of(line: Line) -> Iterator[tuple[str, str, int]]:
-    return (entry.plan.scene for entry in line.arm.entries)
+    return (entry.plan.scene for entry in line.group.entries)
 
 
 def _conditions(answer: Answer) -> Iterator[str]:
     names = dict.fromkeys(_condition(each.lines[0]) for each in answer.conditions)
     if names:
         yield f"The {'conditions were' if len(names) > 1 else 'condition was'}: {'; '.join(names)}."
-    told = [line for line in answer.lines if line.arm.has_new_goal and not line.is_control]
-    if switched := [line for line in told if line.arm.plan.schedule != "from_start"]:
+    told = [line for line in answer.lines if line.group.has_new_goal and not line.is_control]
+    if switched := [line for line in told if line.group.plan.schedule != "from_start"]:
         queue = _said(switched, lambda _, entry: _QUEUES.get(entry.plan.queue))
         ending = _said(switched, lambda _, entry: _ON_OLD_GOAL.get(entry.plan.on_old_goal))
         yield (
             "A switch replaces the instruction during an episode, without resetting the scene. "
             f"Actions chosen before it {queue}, and finishing the first task {ending}."
         )
-    sends = dict.fromkeys(line.arm.plan.sends for line in answer.lines if line.kind == "control")
+    sends = dict.fromkeys(line.group.plan.sends for line in answer.lines if line.kind == "control")
     if sends:
         how = " or ".join(_SENDS[each] for each in sends)
         yield f"In the controls {how}, so the policy was never told the new goal."
-    for probe in dict.fromkeys(line.arm.plan.probe for line in answer.lines):
+    for probe in dict.fromkeys(line.group.plan.probe for line in answer.lines):
         if term := PROBE_TERMS.get(probe):
             yield as_authors(f'Under "{term.words}", {_within(term.definition)}')
 
@@ -172,18 +171,18 @@ def _conditions(answer: Answer) -> Iterator[str]:
 def _condition(line: Line) -> str:
     """A label says nothing of what was done, so galahad's own name follows it."""
     name = ", ".join(condition_words(line))
-    own = (each for each, label in line.arm.naming.labels.items() if each != label == name)
+    own = (each for each, label in line.group.naming.labels.items() if each != label == name)
     return next((f"{name} ({each})" for each in own), name)
 
 
 def _contract(lines: Sequence[Line]) -> Iterator[str]:
     def setting(key: str) -> str:
-        return _said(lines, lambda line, _: line.arm.settings.get(key))
+        return _said(lines, lambda line, _: line.group.settings.get(key))
 
     most = _said(lines, lambda _, entry: f"{entry.plan.max_steps} steps")
     settling = _said(lines, lambda _, entry: f"{entry.plan.settle_steps} steps")
-    if any(line.arm.plan.fresh_budget for line in lines):
-        switched = [line for line in lines if line.arm.has_new_goal]
+    if any(line.group.plan.fresh_budget for line in lines):
+        switched = [line for line in lines if line.group.has_new_goal]
         budget = _said(switched, lambda _, entry: _BUDGETS[entry.plan.fresh_budget])
         yield f"Each scene settled for {settling}. The step budget was {most}, and {budget}."
     else:
@@ -200,7 +199,7 @@ def _contract(lines: Sequence[Line]) -> Iterator[str]:
 
 def _scoring(lines: Sequence[Line]) -> Iterator[str]:
     def rule(line: Line, _: Entry) -> str:
-        detector = line.arm.settings["detector"]
+        detector = line.group.settings["detector"]
         return _DETECTORS.get(detector, f"by our own detector, {detector}")
 
     yield f"A goal counted as reached {_said(lines, rule)}."
@@ -224,7 +223,7 @@ def _counts(answer: Answer) -> Iterator[str]:
 
 
 def _statistics(answer: Answer) -> Iterator[str]:
-    matrices = [line.arm.is_matrix for line in answer.lines]
+    matrices = [line.group.is_matrix for line in answer.lines]
     if not all(matrices):
         yield (
             "Intervals are 95% Wilson intervals on Kish's effective number of scenes, so that the "
@@ -272,15 +271,15 @@ def _audit(answer: Answer) -> Iterator[str]:
 
 def _said(lines: Sequence[Line], read: Read) -> str:
     """One value, or each with those that have it, as in "400 (for ours) or 300 (for theirs)"."""
-    found = {(line, read(line, entry)): None for line in lines for entry in line.arm.entries}
+    found = {(line, read(line, entry)): None for line in lines for entry in line.group.entries}
     values = list(dict.fromkeys(value for _, value in found))
     if len(values) == 1:
         return "" if values[0] is None else str(values[0])
     holders: Sequence[tuple[str, Callable[[Line], str]]] = (
-        ("on", lambda line: suite_name(line.arm.plan.suite)),
+        ("on", lambda line: suite_name(line.group.plan.suite)),
         ("for", lambda line: line.policy),
         ("under", lambda line: line.condition),
-        ("for", lambda line: line.arm.plain_label),
+        ("for", lambda line: line.group.plain_label),
     )
     for word, holder in holders:
         pairs = dict.fromkeys((holder(line), value) for line, value in found)

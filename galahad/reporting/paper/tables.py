@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import batched, groupby
 
+from galahad.analysis.phrasing import capitalised
 from galahad.analysis.table import WHY_LEFT_OUT, Cell, Table, lines_of
 from galahad.reporting.paper.latex import BREAK, Notes, latex_text
-from galahad.reporting.sentences import capitalised
 
 # In characters of 8-point type.
 COLUMN_WIDTH = 54  # One column of a two-column article.

@@ -8,12 +8,12 @@ every run, so it imports anything slow only once it has something to show.
 import importlib
 import pkgutil
 
-from galahad.analysis.results import Results
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.table import Table
 from galahad.errors import describe
 
 
-def section_tables(results: Results) -> list[Table]:
+def section_tables(results: GroupedResults) -> list[Table]:
     """A section that fails says so in its place, and costs no other table."""
     tables = []
     for module in pkgutil.iter_modules(__path__):

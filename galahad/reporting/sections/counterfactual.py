@@ -5,28 +5,25 @@ from statistics import median
 
 import numpy as np
 
-from galahad.analysis import pairing
-from galahad.analysis.arms import Entry, completed, reached_old_goal, rerouted
-from galahad.analysis.pairing import (
+from galahad.analysis.comparisons import (
     PAIRED_COLUMNS,
     PAIRED_NOTE,
     Comparison,
     effects_among,
     first_swap,
 )
-from galahad.analysis.paths import read_paths
-from galahad.analysis.results import Results
+from galahad.analysis.episodes import Entry, completed, reached_old_goal, read_paths, rerouted
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.table import Cell, Table, Worded
 from galahad.errors import InputError
 
-EFFECTS = pairing.EFFECTS
 OUTCOMES = {"COMPLETED_B": completed, "re-route": rerouted, "old goal": reached_old_goal}
 CAUSES = {"words": "words", "flush": "queue drop"}
 MEASURES = {"COMPLETED_B": "new goal", "re-route": "turned to it", "old goal": "first task"}
 APART = 0.01  # Metres, in three dimensions.
 
 
-def tables(results: Results) -> list[Table]:
+def tables(results: GroupedResults) -> list[Table]:
     effects: list[list[Cell]] = []
     reactions: list[list[Cell]] = []
     for effect, comparison in effects_in(results):
@@ -68,8 +65,8 @@ def tables(results: Results) -> list[Table]:
     ]
 
 
-def effects_in(results: Results) -> Iterator[tuple[str, Comparison]]:
-    return effects_among(results.arms)
+def effects_in(results: GroupedResults) -> Iterator[tuple[str, Comparison]]:
+    return effects_among(results.groups)
 
 
 def _reaction_cells(comparison: Comparison) -> list[Cell]:

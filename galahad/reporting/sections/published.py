@@ -1,8 +1,8 @@
 """Our plain success rate beside the one that was published for the checkpoint."""
 
-from galahad.analysis.arms import completed
-from galahad.analysis.published import Comparison, comparisons
-from galahad.analysis.results import Results
+from galahad.analysis.episodes import completed
+from galahad.analysis.published import PublishedScore, published_scores
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.table import Cell, Share, Table
 
 ALWAYS = (
@@ -11,15 +11,15 @@ ALWAYS = (
 )
 
 
-def tables(results: Results) -> list[Table]:
-    found = comparisons(results)
+def tables(results: GroupedResults) -> list[Table]:
+    found = published_scores(results)
     if not found:
         return []
     rows: list[list[Cell]] = [
         [
-            each.arm.title,
-            each.arm.plan.suite,
-            each.arm.rate(completed, clustered=True),
+            each.group.title,
+            each.group.plan.suite,
+            each.group.rate(completed),
             None if each.success is None else Share(each.success),
             "; ".join(each.differences) or "nothing",
         ]
@@ -30,11 +30,11 @@ def tables(results: Results) -> list[Table]:
     return [Table("published", "Beside the published score", columns, rows, notes, keys=2)]
 
 
-def _source(comparison: Comparison) -> str:
-    published = comparison.published
+def _source(score: PublishedScore) -> str:
+    published = score.published
     parts = [
         f"{published.path}: from {published.source}.",
-        None if comparison.success is not None else "It gives no score for this suite.",
+        None if score.success is not None else "It gives no score for this suite.",
         published.remark,
         None if published.tried else "galahad's authors have not run these weights.",
     ]

@@ -3,7 +3,7 @@
 from dataclasses import astuple
 
 from galahad.analysis.replays import Replays, agrees, n_actions, steps_to_goal
-from galahad.analysis.results import Results
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.table import Cell, Table
 
 NOTE = (
@@ -12,19 +12,21 @@ NOTE = (
 )
 
 
-def tables(results: Results) -> list[Table]:
-    counts = ((arm, Replays.of(arm.entries)) for arm in results.overview)
-    rows: list[list[Cell]] = [[arm.title, *astuple(each)] for arm, each in counts if each.replayed]
+def tables(results: GroupedResults) -> list[Table]:
+    counts = ((group, Replays.of(group.entries)) for group in results.overview)
+    rows: list[list[Cell]] = [
+        [group.title, *astuple(each)] for group, each in counts if each.replayed
+    ]
     if not rows:
         return []
     columns = ["arm", "imported", "replayed", "same outcome", "reported successes", "same step"]
     unlike: list[list[Cell]] = [
         [
-            *(arm.title, row.episode_id, row.reported_success, n_actions(row)),
+            *(group.title, row.episode_id, row.reported_success, n_actions(row)),
             *(bool(row.success_old_goal), steps_to_goal(row)),
         ]
-        for arm in results.overview
-        for row in arm.rows
+        for group in results.overview
+        for row in group.rows
         if row.reported_success is not None and row.has_trace
         if not agrees(row) or steps_to_goal(row) not in (None, n_actions(row))
     ]

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from galahad.analysis.arms import Arm, completed
-from galahad.analysis.caveats import count_of
-from galahad.analysis.results import Results
+from galahad.analysis.episodes import completed
+from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.phrasing import count_of
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.steerability import REMARKS, UNEVEN, Matrix, matrices_of
 from galahad.analysis.table import OF_ALL_NOTE, Cell, Share, Table
 
@@ -18,7 +19,7 @@ MEASURES = {
 }
 
 
-def tables(results: Results) -> list[Table]:
+def tables(results: GroupedResults) -> list[Table]:
     if not results.folded:
         return []
     matrices = matrices_of(results)
@@ -48,7 +49,7 @@ def _scores(matrices: list[Matrix]) -> Table:
 def _facts(matrix: Matrix) -> Iterator[str]:
     curve, pairs = matrix.curve, matrix.pairs
     yield (
-        f"{count_of(len(pairs), 'pair')} of tasks, {count_of(len(curve.arms), 'step')}, "
+        f"{count_of(len(pairs), 'pair')} of tasks, {count_of(len(curve.groups), 'step')}, "
         f"{count_of(curve.counts.scenes, 'scene')}, {curve.settings['detector']} detector."
     )
     if not matrix.start_entries:
@@ -61,22 +62,22 @@ def _facts(matrix: Matrix) -> Iterator[str]:
             yield f"{words.capitalize()}: {count_of(remarked[remark], 'pair')}."
 
 
-def _by_step(results: Results) -> Table:
+def _by_step(results: GroupedResults) -> Table:
     """A line a step, so the reasons for what is left out are given once for each curve."""
     rows: list[list[Cell]] = []
     notes = ["The 95% interval is clustered by scene."]
     for curve in results.folded:
-        if len(curve.arms) > 1:
+        if len(curve.groups) > 1:
             title = curve.policy_title
-            rows += [[title, arm.step, *_in_a_line(arm)] for arm in curve.arms]
+            rows += [[title, group.step, *_in_a_line(group)] for group in curve.groups]
             if left_out := curve.counts.left_out():
                 notes.append(f"{curve.plain_label}, {left_out}.")
     columns = ["policy", "step", "followed", "n", "rate", "low", "high", "left out", "of all"]
     return Table("by_step", "By switch step", columns, rows, [*notes, OF_ALL_NOTE], keys=2)
 
 
-def _in_a_line(arm: Arm) -> list[Cell]:
-    rate = arm.rate(completed, clustered=True)
+def _in_a_line(group: EpisodeGroup) -> list[Cell]:
+    rate = group.rate(completed)
     shares = [rate.value, rate.low, rate.high, rate.if_all_failed]
     value, low, high, of_all = (Share(each or 0) if rate.n else None for each in shares)
     return [rate.k, rate.n, value, low, high, rate.n_left_out, of_all]

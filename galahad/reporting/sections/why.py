@@ -1,11 +1,11 @@
 """Why switches failed."""
 
 from galahad.analysis import causes
-from galahad.analysis.results import Results
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.table import Table
 
 
-def tables(results: Results) -> list[Table]:
+def tables(results: GroupedResults) -> list[Table]:
     makers = (
         *(causes.after_a_switch, causes.by_hand, causes.by_nearness, causes.by_change),
         *(causes.by_training, causes.by_tag, causes.by_turn),

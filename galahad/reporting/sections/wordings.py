@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from galahad.analysis.arms import flagged
-from galahad.analysis.caveats import count_of, listed
-from galahad.analysis.results import Results
+from galahad.analysis.groups import flagged
+from galahad.analysis.phrasing import count_of, listed
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import Rate
 from galahad.analysis.table import Cell, Table
-from galahad.analysis.wordings import MAX_WORST, Group, Reworded, rewordings_of
+from galahad.analysis.wordings import MAX_WORST, Rewording, WordingPairs, rewordings_of
 
 EMPTY = "(empty)"
 RULES = (
@@ -22,28 +22,30 @@ DROP = (
 )
 
 
-def tables(results: Results) -> list[Table]:
+def tables(results: GroupedResults) -> list[Table]:
     found = rewordings_of(results)
     if not found:
         return []
-    paired = any(each.usual_arm for each in found)
+    paired = any(each.usual_group for each in found)
     columns = ["arm", "reworded", *(["usual", "drop"] if paired else []), "scenes"]
-    shared = [flag for flag in found[0].arm.flags if all(flag in e.arm.flags for e in found)]
+    shared = [flag for flag in found[0].group.flags if all(flag in e.group.flags for e in found)]
 
-    def cells(each: Reworded, group: Group) -> list[Cell]:
-        arm = flagged(each.arm.worded, [flag for flag in each.arm.flags if flag not in shared])
-        beside: list[Cell] = [group.usual, group.drop] if each.usual_arm else [None, None]
-        return [arm, group.rate, *(beside if paired else []), group.counts.scenes]
+    def cells(each: Rewording, part: WordingPairs) -> list[Cell]:
+        group = flagged(
+            each.group.worded, [flag for flag in each.group.flags if flag not in shared]
+        )
+        beside: list[Cell] = [part.usual, part.drop] if each.usual_group else [None, None]
+        return [group, part.rate, *(beside if paired else []), part.counts.scenes]
 
-    groups: dict[str, list[list[Cell]]] = defaultdict(list)
+    parts: dict[str, list[list[Cell]]] = defaultdict(list)
     for each in found:
-        for name, group in _named_groups(each):
-            groups[name].append([name, *cells(each, group)])
-    by_group = [row for rows in groups.values() for row in rows]
+        for name, part in _named_parts(each):
+            parts[name].append([name, *cells(each, part)])
+    by_group = [row for rows in parts.values() for row in rows]
     worst = [
-        [wording, *cells(each, group), usual]
+        [wording, *cells(each, part), usual]
         for each in found
-        for (wording, usual), group in each.failing[:MAX_WORST]
+        for (wording, usual), part in each.failing[:MAX_WORST]
     ]
     notes = [RULES, *([DROP] if paired else []), *map(_basis, found)]
     titles = flagged("Wordings", shared), flagged("The worst sentences", shared)
@@ -55,27 +57,28 @@ def tables(results: Results) -> list[Table]:
     return [table for table in both if table.rows]
 
 
-def _named_groups(each: Reworded) -> Iterator[tuple[str, Group]]:
+def _named_parts(each: Rewording) -> Iterator[tuple[str, WordingPairs]]:
     yield "all", each.whole
-    for column, groups in each.groups.items():
-        yield from ((f"{column}: {value or EMPTY}", group) for value, group in groups.items())
+    for column, parts in each.parts.items():
+        yield from ((f"{column}: {value or EMPTY}", part) for value, part in parts.items())
 
 
-def _basis(each: Reworded) -> str:
-    arm, whole = each.arm, each.whole
-    tasks = count_of(len({row.task for row in arm.rows}), "task")
+def _basis(each: Rewording) -> str:
+    group, whole = each.group, each.whole
+    tasks = count_of(len({row.task for row in group.rows}), "task")
     basis = (
-        f"{arm.plain_label}: {count_of(len(each.sentences), 'sentence')} for the {each.applies_to} "
-        f"instruction, scored on {count_of(whole.counts.scenes, 'scene')} of {tasks}."
+        f"{group.plain_label}: {count_of(len(each.sentences), 'sentence')} for the "
+        f"{each.applies_to} instruction, scored on {count_of(whole.counts.scenes, 'scene')} of "
+        f"{tasks}."
     )
-    if each.usual_arm and whole.usual.n < whole.rate.n:
+    if each.usual_group and whole.usual.n < whole.rate.n:
         return (
             f"{basis} Only {whole.usual.n} of its {whole.rate.n} scored episodes, on "
             f"{count_of(whole.paired_scenes, 'scene')}, have a partner in the usual wording. "
             "The drop is over those, so it is not the difference of the two rates shown."
         )
-    if each.usual_arm:
-        return f"{basis} The usual wording is {each.usual_arm.plain_label}."
+    if each.usual_group:
+        return f"{basis} The usual wording is {each.usual_group.plain_label}."
     if each.rivals:
         rivals = listed([rival.plain_label for rival in each.rivals])
         return f"{basis} No drop, as several conditions have the usual wording; give one: {rivals}."
@@ -85,56 +88,56 @@ def _basis(each: Reworded) -> str:
     )
 
 
-def _ranking(each: Reworded) -> str:
-    rates = [group.rate for group in each.sentences.values()]
+def _ranking(each: Rewording) -> str:
+    rates = [part.rate for part in each.sentences.values()]
     rated = sum(rate.n > 0 for rate in rates)
-    order = "by drop, then by rate" if each.usual_arm else "by rate"
+    order = "by drop, then by rate" if each.usual_group else "by rate"
     parts = [
-        f"{each.arm.plain_label}: {len(each.failing)} of {count_of(rated, 'scored sentence')} "
+        f"{each.group.plain_label}: {len(each.failing)} of {count_of(rated, 'scored sentence')} "
         f"failed at least once, and {sum(rate.k == 0 < rate.n for rate in rates)} every time. "
         f"Up to {MAX_WORST} are shown, {order}."
     ]
     shown, rest = each.failing[:MAX_WORST], each.failing[MAX_WORST:]
-    if tied := sum(group.rank == shown[-1][1].rank for _, group in rest):
+    if tied := sum(part.rank == shown[-1][1].rank for _, part in rest):
         parts.append(f"{tied} more did just as badly as the last, which was drawn from among them.")
     if rated < len(rates):
         parts.append(f"Not ranked, having no scored episode: {len(rates) - rated}.")
-    if any(group.counts.scenes == 1 for _, group in shown):
+    if any(part.counts.scenes == 1 for _, part in shown):
         parts.append("One scene says little of a sentence: raise probe.scenes before quoting one.")
     return " ".join(parts)
 
 
-def summary(results: Results) -> list[dict[str, Any]]:
+def summary(results: GroupedResults) -> list[dict[str, Any]]:
     """The same, for summary.json."""
     return [
         {
-            "label": each.arm.label,
-            "flags": each.arm.flags,
+            "label": each.group.label,
+            "flags": each.group.flags,
             "applies_to": each.applies_to,
-            "usual_label": each.usual_arm.label if each.usual_arm else None,
+            "usual_label": each.usual_group.label if each.usual_group else None,
             "sentences": len(each.sentences),
             "sentences_that_failed": len(each.failing),
-            **_group_summary(each.whole),
+            **_part_summary(each.whole),
             "groups": {
-                column: {value: _group_summary(group) for value, group in groups.items()}
-                for column, groups in each.groups.items()
+                column: {value: _part_summary(part) for value, part in parts.items()}
+                for column, parts in each.parts.items()
             },
             "worst": [
-                {"sentence": wording, "usual_instruction": usual, **_group_summary(group)}
-                for (wording, usual), group in each.failing[:MAX_WORST]
+                {"sentence": wording, "usual_instruction": usual, **_part_summary(part)}
+                for (wording, usual), part in each.failing[:MAX_WORST]
             ],
         }
         for each in rewordings_of(results)
     ]
 
 
-def _group_summary(group: Group) -> dict[str, Any]:
-    drop = group.drop
-    paired = {"pairs": group.usual.n, "scenes": group.paired_scenes}
+def _part_summary(part: WordingPairs) -> dict[str, Any]:
+    drop = part.drop
+    paired = {"pairs": part.usual.n, "scenes": part.paired_scenes}
     return {
-        "scenes": group.counts.scenes,
-        "reworded": _rate_summary(group.rate),
-        "usual": _rate_summary(group.usual),
+        "scenes": part.counts.scenes,
+        "reworded": _rate_summary(part.rate),
+        "usual": _rate_summary(part.usual),
         "drop": drop and {"value": drop.value, "low": drop.low, "high": drop.high, **paired},
     }
 

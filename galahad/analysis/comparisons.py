@@ -1,26 +1,27 @@
-"""Which arms can be compared, and their episodes matched cell by cell."""
+"""Which groups can be compared, and their episodes matched cell by cell."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
 from galahad.analysis import stats
-from galahad.analysis.arms import Arm, Entry, Test, flagged, outcome_of
-from galahad.analysis.caveats import listed
-from galahad.analysis.left_out import WORDS, Reason
+from galahad.analysis.episodes import Entry, Scene, Test
+from galahad.analysis.groups import EpisodeGroup, flagged
 from galahad.analysis.names import setting_words
+from galahad.analysis.phrasing import listed
 from galahad.analysis.settings import differing_keys
+from galahad.analysis.stats import WORDS, Reason
 from galahad.analysis.table import Cell, PValue, Worded
 from galahad.records.schema import Row, turn_steps
 
 SERVED_TOGETHER = frozenset({"policy", "normalizer", "env", "versions"})
-"""Each policy is usually served its own way, so arms that differ only in these are still paired."""
+"""Each policy is usually served its own way, so groups that differ only in these are paired."""
 REWORDS = frozenset({"probe", "revisions", "env", "swap.instruction"})
 """The factors that can give one cell other sentences."""
 EFFECTS = {"words": ("new", "same"), "flush": ("same", "nothing")}
-"""What the first and the second arm of each effect send."""
-MAX_ARMS_ALL_PAIRS = 4
+"""What the first and the second group of each effect send."""
+MAX_GROUPS_ALL_PAIRS = 4
 """Where a setting takes more values than this, each is compared with the first alone."""
 PAIRED_COLUMNS = (
     *("first", "second", "first - second", "only first", "only second"),
@@ -35,8 +36,8 @@ PAIRED_NOTE = (
 
 @dataclass(frozen=True)
 class Comparison:
-    first: Arm
-    second: Arm
+    first: EpisodeGroup
+    second: EpisodeGroup
 
     @cached_property
     def factors(self) -> dict[str, list[str]]:
@@ -44,7 +45,7 @@ class Comparison:
 
     @property
     def confounded(self) -> bool:
-        """Whether the arms differ in too much to be paired."""
+        """Whether the groups differ in too much to be paired."""
         return len(self.factors) > 1 and not self.factors.keys() <= SERVED_TOGETHER
 
     @property
@@ -66,13 +67,13 @@ class Comparison:
         return pairs
 
     def _correspond(self, *sides: list[Entry]) -> bool:
-        """Whether the only variant that each arm has of a cell is the other's, in any words."""
+        """Whether the only variant that each group has of a cell is the other's, in any words."""
         plans = [entries[0].plan for entries in sides]
         routes = {tuple(turn.goal for turn in plan.earlier_turns) for plan in plans}
         tags = {entries[0].told_tags for entries in sides}
         if len(routes - {()}) > 1 or len(tags - {frozenset()}) > 1:
             return False
-        # A sample may have drawn one wording for the first arm, and another for the second.
+        # A sample may have drawn one wording for the first group, and another for the second.
         is_sampled = self.first.sample or self.second.sample
         return not is_sampled or not REWORDS.isdisjoint(self.factors)
 
@@ -99,7 +100,7 @@ class Comparison:
         words = dict.fromkeys(map(setting_words, self.keys))
         return Worded(", ".join(self.keys) or "name only", ", ".join(words))
 
-    def outcomes(self, test: Test) -> list[tuple[Hashable, bool, bool]]:
+    def outcomes(self, test: Test) -> list[tuple[Scene, bool, bool]]:
         """(scene, first's, second's) of each pair where both have a value."""
         tried = ((a.scene, test(a), test(b)) for a, b in self.pairs)
         return [(scene, a, b) for scene, a, b in tried if a is not None and b is not None]
@@ -110,8 +111,8 @@ class Comparison:
         only_first = sum(a and not b for _, a, b in outcomes)
         only_second = sum(b and not a for _, a, b in outcomes)
         return [
-            stats.rate_over([*((scene, a) for scene, a, _ in outcomes), *lost], clustered=True),
-            stats.rate_over([*((scene, b) for scene, _, b in outcomes), *lost], clustered=True),
+            self.first.rate_over([*((scene, a) for scene, a, _ in outcomes), *lost]),
+            self.second.rate_over([*((scene, b) for scene, _, b in outcomes), *lost]),
             stats.clustered_difference(outcomes),
             only_first,
             only_second,
@@ -124,20 +125,20 @@ class Comparison:
     def _left_out(self, test: Test) -> Iterator[Reason]:
         """One reason for each matched pair that is not among the outcomes."""
         for pair in self.matched:
-            tried = (outcome_of(entry.row, test) for entry in pair)
+            tried = (entry.outcome(test) for entry in pair)
             if reasons := [each for each in tried if isinstance(each, str)]:
                 yield min(reasons, key=list(WORDS).index)
 
 
-def compare_arms(
-    arms: Sequence[Arm], quiet: Collection[Arm] = ()
+def compare_groups(
+    groups: Sequence[EpisodeGroup], quiet: Collection[EpisodeGroup] = ()
 ) -> tuple[list[Comparison], list[str]]:
-    """The comparisons that the arms allow, and warnings about what else differs in them.
+    """The comparisons that the groups allow, and warnings about what else differs in them.
 
-    Between two `quiet` arms there are no warnings: they are steps of curves, which get their own.
+    Between two `quiet` groups there are no warnings: they are steps of curves, which get their own.
     """
     comparisons, warnings = [], []
-    for each in _neighbours(arms):
+    for each in _neighbours(groups):
         if each.first in quiet and each.second in quiet:
             comparisons += [] if each.confounded else [each]
             continue
@@ -164,21 +165,23 @@ def compare_arms(
                 f"{len(each.second.entries)} episodes, of which {len(each.matched)} match. Compare "
                 "their matched pairs, not their whole rates."
             )
-    paired = {*quiet, *(arm for each in comparisons for arm in (each.first, each.second))}
+    paired = {*quiet, *(group for each in comparisons for group in (each.first, each.second))}
     # Many of a battery's probes have scenes of their own, by design.
-    alone = [arm.plain_label for arm in arms if arm not in paired and arm.plan.probe == "none"]
-    if len(arms) > 1 and alone:
+    alone = [
+        group.plain_label for group in groups if group not in paired and group.plan.probe == "none"
+    ]
+    if len(groups) > 1 and alone:
         warnings.append(
             f"Compared with nothing, as no like condition shares its scenes: {listed(alone)}."
         )
     return [each for each in comparisons if not each.is_of_wordings], warnings
 
 
-def effects_among(arms: Sequence[Arm]) -> Iterator[tuple[str, Comparison]]:
+def effects_among(groups: Sequence[EpisodeGroup]) -> Iterator[tuple[str, Comparison]]:
     """Arms that differ in what the schedule sends, and in nothing else."""
 
-    def sending(sends: str) -> list[Arm]:
-        return [arm for arm in arms if arm.has_new_goal and arm.plan.sends == sends]
+    def sending(sends: str) -> list[EpisodeGroup]:
+        return [group for group in groups if group.has_new_goal and group.plan.sends == sends]
 
     for effect, (first_sends, second_sends) in EFFECTS.items():
         for first in sending(first_sends):
@@ -196,25 +199,25 @@ def _fire_together(comparison: Comparison) -> bool:
 
 
 def first_swap(row: Row) -> int | None:
-    """Where the arms part, whatever turns follow."""
+    """Where the groups part, whatever turns follow."""
     return min(turn_steps(row), default=None)
 
 
-def _neighbours(arms: Sequence[Arm]) -> Iterator[Comparison]:
-    """Arms that share cells, unless a third arm splits their difference into smaller steps."""
-    cells = {arm: {entry.plan.cell for entry in arm.entries} for arm in arms}
-    gaps: dict[Arm, dict[Arm, frozenset[str]]] = {arm: {} for arm in arms}
-    for first, second in combinations(arms, 2):
+def _neighbours(groups: Sequence[EpisodeGroup]) -> Iterator[Comparison]:
+    """Arms that share cells, unless a third group splits their difference into smaller steps."""
+    cells = {group: {entry.plan.cell for entry in group.entries} for group in groups}
+    gaps: dict[EpisodeGroup, dict[EpisodeGroup, frozenset[str]]] = {group: {} for group in groups}
+    for first, second in combinations(groups, 2):
         if not cells[first].isdisjoint(cells[second]):
             gap = frozenset(first.differences(second))
             gaps[first][second] = gaps[second][first] = gap
-    for (place, first), (_, second) in combinations(enumerate(arms), 2):
+    for (place, first), (_, second) in combinations(enumerate(groups), 2):
         ours, theirs = gaps[first], gaps[second]
         if second not in ours:
             continue
         gap = ours[second]
-        split = any(step < gap and theirs.get(arm, gap) < gap for arm, step in ours.items())
-        rivals = {arm for arm, step in ours.items() if step == gap == theirs.get(arm)}
-        crowded = len(rivals) + 2 > MAX_ARMS_ALL_PAIRS and not rivals.isdisjoint(arms[:place])
+        split = any(step < gap and theirs.get(group, gap) < gap for group, step in ours.items())
+        rivals = {group for group, step in ours.items() if step == gap == theirs.get(group)}
+        crowded = len(rivals) + 2 > MAX_GROUPS_ALL_PAIRS and not rivals.isdisjoint(groups[:place])
         if not split and not crowded:
             yield Comparison(first, second)

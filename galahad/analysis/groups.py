@@ -1,52 +1,44 @@
-"""An arm: the planned episodes that share a name and every setting, with what came of them."""
+"""A group: the planned episodes of one policy under one condition, and their rates.
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+Its episodes share every setting that can change a result. Records and CSV files call it an `arm`.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 from galahad.analysis import stats
-from galahad.analysis.left_out import NOT_SWAPPED, LeftOut, Reason, count_reasons, in_words
+from galahad.analysis.episodes import (
+    PLAIN_VERDICTS,
+    SWAP_VERDICTS,
+    TASK_CONTROLS,
+    Counts,
+    Entry,
+    Scene,
+    Test,
+    has_verdict,
+    reached_old_goal,
+    rerouted,
+)
 from galahad.analysis.names import Naming, protocol_name
-from galahad.analysis.settings import Settings, differences, first_step, flatten, known_to
+from galahad.analysis.settings import (
+    Settings,
+    differences,
+    first_step,
+    flatten,
+    known_to,
+    labels_for,
+)
+from galahad.analysis.stats import Reason
 from galahad.analysis.table import Worded, plain
-from galahad.records.audit import Audit
-from galahad.records.migration import as_stored
 from galahad.records.run import Run
 from galahad.records.schema import REWORDED, Episode, Row
 
-Test = Callable[[Row], bool | None]
-"""Whether an episode had some outcome. None leaves the episode out of the denominator."""
-
-Scene = tuple[str, str, int]
-"""The suite, the task and the trial."""
-
-SWAP_VERDICTS = ("COMPLETED_B", "GRASPED_B", "KEPT_A", "NEITHER")
-PLAIN_VERDICTS = ("SUCCESS", "FAILURE")
-COUNT_COLUMNS = ("n", "scenes", "error", "missing", "NOT_SWAPPED")
-"""The headings of `Counts.cells()`, which belong beside every rate."""
-TASK_CONTROLS = ("nonsense", "occ", "do_nothing")
-"""The probes under which a policy can't know or do its task."""
 BADLY_SCALED_EPISODES = 0.1
-"""The share of an arm's episodes from which badly scaled actions are flagged."""
-
-
-def completed(row: Row) -> bool:
-    """It reached the new goal or, in the plain benchmark, the task's."""
-    return row.verdict in ("COMPLETED_B", "SUCCESS")
-
-
-def rerouted(row: Row) -> bool | None:
-    return row.rerouted
-
-
-def reached_old_goal(row: Row) -> bool | None:
-    return row.success_old_goal
-
-
-def ended_untold(row: Row) -> bool:
-    """It is NEITHER only because the old goal ended it too soon for the detector to tell."""
-    return row.verdict == "NEITHER" and row.success_old_goal is None
+"""The share of a group's episodes from which badly scaled actions are flagged."""
+MAX_STEPS_APART = 3
+"""A run with more swap steps than this is shown as one curve."""
 
 
 def is_badly_scaled(row: Row) -> bool:
@@ -55,151 +47,10 @@ def is_badly_scaled(row: Row) -> bool:
     return largest >= 10 or (largest >= 2 and share >= 0.25)
 
 
-@cache
-def has_verdict(verdict: str) -> Test:
-    return lambda row: row.verdict == verdict
-
-
-def rate_of(rows: Iterable[Row | None], test: Test, *, clustered: bool = False) -> stats.Rate:
-    """Over every planned episode, with None for a missing one, so that none drops out unseen.
-
-    The interval is Wilson's, or the one clustered by scene.
-    """
-    return stats.rate_over((outcome_of(row, test) for row in rows), clustered=clustered)
-
-
-def outcome_of(row: Row | None, test: Test) -> tuple[Scene, bool] | Reason:
-    """The episode's scene and outcome, or the reason why it is left out of this rate."""
-    if row is None:
-        return "missing"
-    if reason := why_left_out(row):
-        return reason
-    outcome = test(row)
-    return "no_value" if outcome is None else (row.scene, bool(outcome))
-
-
-def why_left_out(row: Row | None) -> Reason | None:
-    """Why the episode is in no rate at all; None if it is rated."""
-    if row is None:
-        return "missing"
-    if row.status == "error":
-        return "error"
-    return row.not_swapped_reason or ("unexplained" if row.verdict == "NOT_SWAPPED" else None)
-
-
-def is_rated(row: Row) -> bool:
-    return why_left_out(row) is None
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A planned episode."""
-
-    run: Run
-    plan: Episode
-    row: Row | None
-    """None while it is missing."""
-    audit: Audit | None
-
-    @classmethod
-    def of(cls, run: Run, plan: Episode, row: Row | None, audit: Audit | None) -> "Entry":
-        """With the row's verdict as rates count it: an imported one has its authors' outcome."""
-        if row is not None and row.reported_success is not None and row.status == "ok":
-            verdict = "SUCCESS" if row.reported_success else "FAILURE"
-            return cls(run, plan, row.model_copy(update={"verdict": verdict}), audit)
-        return cls(run, plan, row, audit)
-
-    @property
-    def restated(self) -> bool:
-        """Whether episodes.jsonl gives it a verdict that no rate counts."""
-        return self.row is not None and as_stored(self.row).verdict != self.row.verdict
-
-    @property
-    def status(self) -> str:
-        return "missing" if self.row is None else self.row.status
-
-    @cached_property
-    def variant(self) -> Hashable:
-        """What tells it from the other episodes of its cell and step: all that it was told."""
-        plan = self.plan
-        earlier = tuple((turn.instruction, turn.goal) for turn in plan.earlier_turns)
-        return plan.instruction_A, earlier, plan.instruction_B, self.told_tags
-
-    @property
-    def told_tags(self) -> frozenset[tuple[str, str]]:
-        """The tags of what it was told. An imported episode's may be measurements of any kind."""
-        return frozenset(() if self.run.manifest.is_imported else self.plan.tags.items())
-
-    @cached_property
-    def design(self) -> Hashable:
-        """Equal for the repeats and the reruns of one episode, and for no others of its arm."""
-        return self.plan.cell, first_step(self.plan), self.variant
-
-    @cached_property
-    def rated(self) -> Row | None:
-        """Its row, if that enters rates."""
-        return self.row if self.row is not None and is_rated(self.row) else None
-
-    def outcome(self, test: Test) -> tuple[Scene, bool] | Reason:
-        if (row := self.rated) and (found := test(row)) is not None:
-            return row.scene, bool(found)
-        return why_left_out(self.row) or "no_value"
-
-
-@dataclass(frozen=True)
-class Counts:
-    """n + error + missing + not_swapped is the plan. `scenes` are those of the n."""
-
-    n: int
-    scenes: int
-    error: int
-    missing: int
-    not_swapped: int
-    reasons: LeftOut = ()
-    """Those three again, with NOT_SWAPPED split by its reason."""
-
-    @classmethod
-    def of(cls, entries: Sequence[Entry]) -> "Counts":
-        rated = [entry.plan.scene for entry in entries if entry.rated]
-        statuses = [entry.status for entry in entries]
-        ok, error, missing = map(statuses.count, ("ok", "error", "missing"))
-        reasons = count_reasons(filter(None, (why_left_out(entry.row) for entry in entries)))
-        return cls(len(rated), len(set(rated)), error, missing, ok - len(rated), reasons)
-
-    @property
-    def ok(self) -> int:
-        return self.n + self.not_swapped
-
-    @property
-    def planned(self) -> int:
-        return self.ok + self.error + self.missing
-
-    def cells(self) -> tuple[int, ...]:
-        return self.n, self.scenes, self.error, self.missing, self.not_swapped
-
-    def left_out(self) -> str:
-        """Such as "left out: 2 did not run"; empty if every episode is rated."""
-        return f"left out: {in_words(self.reasons)}" if self.reasons else ""
-
-    def by_name(self) -> dict[str, int]:
-        reasons = dict(self.reasons)
-        return {
-            "planned": self.planned,
-            "ok": self.ok,
-            "n": self.n,
-            "scenes": self.scenes,
-            "error": self.error,
-            "missing": self.missing,
-            "not_swapped": self.not_swapped,
-            **{f"not_swapped_{reason}": reasons.get(reason, 0) for reason in NOT_SWAPPED},
-            "left_out": self.planned - self.n,
-        }
-
-
 @dataclass(frozen=True, eq=False)
-class Arm:
+class EpisodeGroup:
     name: str
-    """The rows' `arm`, which several arms may share."""
+    """The rows' `arm`, which several groups may share."""
     label: str
     """The name, and the settings that tell it from the others of that name."""
     settings: Settings
@@ -283,7 +134,7 @@ class Arm:
     def _place(self, plan: Episode) -> Hashable:
         return plan.cell, plan.repeat
 
-    def differences(self, other: "Arm") -> dict[str, list[str]]:
+    def differences(self, other: "EpisodeGroup") -> dict[str, list[str]]:
         """The factors in which they differ, of those that both of their formats record."""
         ours, theirs = self.settings, other.settings
         if self._format < other._format:
@@ -332,7 +183,7 @@ class Arm:
 
     @cached_property
     def flags(self) -> list[str]:
-        """What a reader must know wherever this arm's figures are shown."""
+        """What a reader must know wherever this group's figures are shown."""
         rows = [entry.row for entry in self.entries if entry.row]
         traits = [run.manifest.traits for run in self.runs]
         applies = {
@@ -360,27 +211,28 @@ class Arm:
     def worded(self) -> Worded:
         return Worded(self.label, self.plain_label)
 
-    def rate(self, test: Test, *, clustered: bool = False) -> stats.Rate:
-        """Worked out once for each test, since every view asks for the same few."""
-        if (test, clustered) not in self._rates:
-            self._rates[test, clustered] = (
-                self.rate_among(self.entries, test)
-                if clustered
-                else stats.rate_over((e.outcome(test) for e in self.entries), clustered=False)
-            )
-        return self._rates[test, clustered]
+    def rate(self, test: Test) -> stats.Rate:
+        """Of all its episodes. It is worked out once, since every view asks for the same few."""
+        if test not in self._rates:
+            self._rates[test] = self.rate_among(self.entries, test)
+        return self._rates[test]
 
     def __getstate__(self) -> dict[str, object]:
         """A report is sent to the process that logs it, and a test may be a lambda."""
         return vars(self) | {"_rates": {}}
 
     @cached_property
-    def _rates(self) -> dict[tuple[Test, bool], stats.Rate]:
+    def _rates(self) -> dict[Test, stats.Rate]:
         return {}
 
     def rate_among(self, entries: Iterable[Entry], test: Test) -> stats.Rate:
-        """Clustered by scene. A matrix takes its tasks as fixed, and measures the spread."""
-        tried = [entry.outcome(test) for entry in entries]
+        return self.rate_over([entry.outcome(test) for entry in entries])
+
+    def rate_over(self, tried: Sequence[tuple[Scene, bool] | Reason]) -> stats.Rate:
+        """The one way to a rate's interval. Takes each episode's outcome, or why it has none.
+
+        It is by scene. A steerability matrix has every task, so it takes its tasks as fixed.
+        """
         rate = stats.rate_over(tried, clustered=True)
         if not self.is_matrix:
             return rate
@@ -408,16 +260,70 @@ class Arm:
         return verdicts | {"rerouted": rerouted, "old_goal": reached_old_goal}
 
 
-def flags_of(arms: Iterable[Arm]) -> list[str]:
-    """Those that any of the arms has."""
-    return list(dict.fromkeys(flag for arm in arms for flag in arm.flags))
+def flags_of(groups: Iterable[EpisodeGroup]) -> list[str]:
+    """Those that any of the groups has."""
+    return list(dict.fromkeys(flag for group in groups for flag in group.flags))
 
 
-def shared_flags(arms: Sequence[Arm]) -> list[str]:
-    """Those that all of the arms have, and that can so be said once."""
-    return [flag for flag in flags_of(arms) if all(flag in arm.flags for arm in arms)]
+def shared_flags(groups: Sequence[EpisodeGroup]) -> list[str]:
+    """Those that all of the groups have, and that can so be said once."""
+    return [flag for flag in flags_of(groups) if all(flag in group.flags for group in groups)]
 
 
 def flagged(label: str, flags: Sequence[str]) -> Worded:
     marks = f" [{', '.join(flags)}]" if flags else ""
     return Worded(label + marks, plain(label) + marks)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(EpisodeGroup):
+    """Its `settings` lack `swap.step`, and its episodes are paired step by step."""
+
+    groups: Sequence[EpisodeGroup]
+    """In the order of their steps."""
+    policy_label: str
+    """The label without the steps."""
+
+    @cached_property
+    def is_folded(self) -> bool:
+        steps_by_run = Counter(run for group in self.groups for run in group.runs)
+        return self.is_matrix or max(steps_by_run.values()) > MAX_STEPS_APART
+
+    @property
+    def policy_title(self) -> Worded:
+        """For a table that gives the steps by other means."""
+        return flagged(Worded(self.policy_label, self.plain_label), self.flags)
+
+    def _place(self, plan: Episode) -> Hashable:
+        return plan.cell, plan.repeat, first_step(plan)
+
+
+def curves_of(groups: Sequence[EpisodeGroup]) -> list[Curve]:
+    grouped: dict[Hashable, list[EpisodeGroup]] = defaultdict(list)
+    for group in groups:
+        grouped[group.name, group.step is None, frozenset(_stepless(group).items())].append(group)
+    parts = [sorted(same, key=lambda group: group.step or 0) for same in grouped.values()]
+    names = {same[0].name for same in parts}
+    labels = labels_for([(_plain(same[0].name, names), _stepless(same[0])) for same in parts])
+    return [
+        Curve(
+            same[0].name,
+            same[0].label if len(same) == 1 else f"{label} at {len(same)} swap steps",
+            _stepless(same[0]),
+            [entry for group in same for entry in group.entries],
+            same,
+            label,
+            naming=same[0].naming,
+        )
+        for same, label in zip(parts, labels, strict=True)
+    ]
+
+
+def _stepless(group: EpisodeGroup) -> Settings:
+    return {key: value for key, value in group.settings.items() if key != "swap.step"}
+
+
+def _plain(name: str, names: set[str]) -> str:
+    """Without the schedule, unless that tells it from another group."""
+    plain = name.removesuffix("/at_steps")
+    return name if {plain, f"{plain}/hold"} & names else plain
