@@ -12,7 +12,7 @@ from galahad.analysis.caveats import notes_of, warnings_of
 from galahad.analysis.comparisons import compare_groups
 from galahad.analysis.episodes import Counts, Entry, completed, failure_of, reached_old_goal
 from galahad.analysis.nearest import nearest_remarks
-from galahad.analysis.phrasing import count_of
+from galahad.analysis.phrasing import and_joined, count_of
 from galahad.analysis.replays import Replays
 from galahad.analysis.stats import Rate, rate_over
 from galahad.analysis.steerability import UNEVEN, matrices_of
@@ -110,7 +110,7 @@ def _effects(effects: Sequence[Contrast]) -> Iterator[str]:
     counts = (f"{policy} in {shown[policy]} of {count}" for policy, count in tried.items())
     yield (
         "That the switch differs from its control is established for "
-        f"{sentences.and_joined(counts)} conditions."
+        f"{and_joined(counts)} conditions."
     )
 
 

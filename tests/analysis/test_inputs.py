@@ -137,7 +137,7 @@ def test_linked_jobs_and_sweeps_are_whole(tmp_path):
     (tmp_path / "all/link").symlink_to(sweep)
     (tmp_path / "all/loop").symlink_to(tmp_path / "all")
     assert content(sweep) == content(tmp_path / "all") == expected
-    assert select(load_results([sweep]), ["1/t0"]).takes[0].group.name == "b"
+    assert select(load_results([sweep]), ["1/t0"]).takes[0].arm.name == "b"
 
     shutil.rmtree(tmp_path / "disk1")
     (broken, _) = load_results([sweep]).jobs_without_run
