@@ -40,7 +40,7 @@ OWN = (MILK, "swap.instruction=Take it")
         (["policy=replay"], "policy.actions needs a value"),
         (["audit=some"], "'all', 'sample', 'positives' or 'none'"),
         (["env.chunk_size=0"], "env.chunk_size=0"),
-        (["repeats=10000000"], "a run can hold 200,000"),
+        (["repeats=10000000"], "a run can hold 90,000"),
         ([MILK, "swap.to=orange_juice"], "Did you mean orange_juice_1"),
         ([MILK, "swap.to=milk_1"], "already the goal"),
         ([MILK, "swap.to=basket_1"], "can't be the new object"),

@@ -176,12 +176,12 @@ def state():
     return dict(os.environ), list(sys.path), root.level, list(root.handlers), seeds
 
 before = state()
-from galahad.config.settings import Source
+from galahad.config.settings import InstructionSource
 from galahad.experiment.second_instruction import second_instructions
 from galahad.tasks.catalog import select_tasks
 
 for task in select_tasks("libero_10", None):
-    second_instructions(Source(), task, 0, 0, lambda task: task.bddl_sentence, untrained=True)
+    second_instructions(InstructionSource(), task, 0, 0, lambda task: task.bddl_sentence, untrained=True)
 assert state() == before
 assert not {"OpenGL", "mujoco", "robosuite", "torch"} & set(sys.modules)
 """
