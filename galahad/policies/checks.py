@@ -16,7 +16,7 @@ from galahad.errors import FatalError, InputError
 from galahad.policies.adapting import ActsInBatches, as_array, as_choice, has_method, is_built_in
 from galahad.policies.base import ACTION_SIZE, Finish, HasSlots, Policy, Reports, Swap, traits_of
 from galahad.policies.process_state import seed_generators
-from galahad.policies.slots import act_together, keeps_state_by_slot
+from galahad.policies.slots import act_together, keeps_state_by_slot, why_unslotted
 from galahad.sim.observation import Observation
 
 type Sample = Callable[[int, int], Observation]
@@ -37,7 +37,6 @@ QUEUE_LINES = {
 QUEUE_LINES_BY_SLOT = {
     "reset": "state_by_slot = True",
     "notify": "def notify(self, event):\n        if event.flush: self.queues[event.slot] = []",
-    "queued_actions": "def queued_actions(self): return len(self.queues[0])  # Turns batches off.",
 }
 
 
@@ -48,7 +47,7 @@ def check_state(policy: Policy, needed: Iterable[str], samples: Iterable[Sample]
     is judged by the first of `samples` that it answers with actions.
     """
     missing = [name for name in needed if not has_method(policy, name)]
-    if keeps_state_by_slot(policy):
+    if keeps_state_by_slot(policy) and "queued_actions" not in missing:
         missing = [name for name in missing if name != "reset"]
     if not missing or is_built_in(policy):
         return
@@ -237,7 +236,9 @@ def _advice_on_state(policy: Policy, sign: str, missing: list[str]) -> str:
     """Each way out that it prints must pass every later check, also in a batch."""
     traits = traits_of(policy).model_dump(exclude_defaults=True) | {"stateless": True}
     how, lines = "Add this to the policy's class", QUEUE_LINES
-    if isinstance(policy, ActsInBatches) and not isinstance(policy, HasSlots):
+    # With queued_actions and no for_slot it will get no batches, and so has one queue.
+    shares_slots = why_unslotted(policy) is None and not isinstance(policy, HasSlots)
+    if shares_slots and "queued_actions" not in missing:
         lines = QUEUE_LINES_BY_SLOT
         how = (
             "Keep its state by observation.slot, start that afresh where observation.step is 0, "

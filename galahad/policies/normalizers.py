@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from galahad.errors import InputError, unknown
-from galahad.policies.lerobot.folders import find_folder
+from galahad.policies.checkpoints import find_folder
 from galahad.records.files import reading
 
 PROCESSOR_FILES = ("policy_preprocessor.json", "policy_postprocessor.json")

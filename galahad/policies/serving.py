@@ -12,7 +12,7 @@ from galahad.sim.observation import Observation
 
 Requirements = dict[str, Any]
 """`policy.require`: the values that the serving record must have, nested or by dotted key."""
-Hearing = Literal["heard", "reset", "no_effect", "unverified"]
+InstructionEffect = Literal["heard", "reset", "no_effect", "unverified"]
 """What becomes of a new sentence. A serving record has one for each `swap.queue`, under
 `new_instruction`: it was shown to reach the model; the model is reset so that it does; no sentence
 changes the actions; or it is sent, and what the server does with it can't be seen."""

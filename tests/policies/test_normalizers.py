@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from galahad.errors import InputError
-from galahad.policies.lerobot.folders import find_folder
+from galahad.policies.checkpoints import find_folder
 from galahad.policies.lerobot.objects import environment_state
 from galahad.policies.normalizers import NormStats, SavedProcessors
 from tests.policies.lerobot.serving import make_policy

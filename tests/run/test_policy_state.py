@@ -87,12 +87,13 @@ class QueuedBySlot:
         return [self.queues[each.slot].pop(0) for each in observations]
 
 
-@pytest.mark.parametrize("keys", [{}, {"executor.batch": 2}, {"swap.queue": "drain"}])
-def test_the_lines_that_a_refusal_prints_mend_a_queue_in_a_batch_too(run, keys):
-    keys = keys | {"task.trials": 2}
+@pytest.mark.parametrize("batch", [1, 2])
+@pytest.mark.parametrize(("kind", "queue"), [(QueuedBySlot, "flush"), (Queued, "drain")])
+def test_the_lines_that_a_refusal_prints_mend_a_queue_in_a_batch_too(run, kind, queue, batch):
+    keys = {"task.trials": 2, "swap.queue": queue, "executor.batch": batch}
     with pytest.raises(InputError) as refusal:
-        run(QueuedBySlot(), keys)
-    found, expected = run(mended(QueuedBySlot, refusal, 0), keys), run(wander, keys)
+        run(kind(), keys)
+    found, expected = run(mended(kind, refusal, 0), keys), run(wander, keys)
     assert [files[0] for files in traces(found.folder)] == [
         files[0] for files in traces(expected.folder)
     ]
@@ -137,7 +138,7 @@ def test_a_method_has_the_fingerprint_of_its_object(run):
         def predict(self, observation):
             return wander(observation)
 
-    assert "step-7" in Run(run(Named().predict).folder).manifest.setup.serving["weights"]
+    assert "step-7" in Run(run(Named().predict).folder).manifest.serving["weights"]
 
 
 def test_a_queue_that_is_declared_away_is_still_refused(run):

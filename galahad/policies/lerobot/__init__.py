@@ -1,1 +1,1 @@
-"""`policy=lerobot`. Only `policy`, `folders` and `objects` can be imported without the extra."""
+"""`policy=lerobot`. Only `policy` and `objects` can be imported without the extra."""

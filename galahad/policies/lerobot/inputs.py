@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ PADDING_CAMERA = "observation.images.empty_camera"
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputMap:
+    """Which parts of an observation a checkpoint reads, and under which names."""
+
     cameras: dict[str, str]
     """The name in the batch for each camera that the checkpoint reads."""
     objects: Sequence[str] | None
@@ -30,35 +33,34 @@ class Inputs:
         return [*self.cameras.values(), STATE, *([OBJECTS] if self.objects else [])]
 
     def batch(self, observation: Observation) -> dict[str, Any]:
-        images = {name: observation.image(camera) for camera, name in self.cameras.items()}
-        things = observation.things if self.objects else {}
-        positions = {name: thing.position for name, thing in things.items()}
-        state = policy_state(observation, self.zero_state)
-        return self._batch(observation.instruction, images, state, positions)
-
-    def blank_batch(self, contract: Contract) -> dict[str, Any]:
-        """A batch with the shapes of a real one, for which no simulator is needed."""
-        black = np.zeros((contract.image_size, contract.image_size, 3), np.uint8)
-        robot = RobotState(np.zeros(3), np.array([1.0, 0, 0, 0]), np.zeros(2), np.zeros(7))
-        images = dict.fromkeys(self.cameras.values(), black)
-        return self._batch("Wait", images, contract.state(robot), {})
-
-    def _batch(
-        self,
-        instruction: str,
-        images: Mapping[str, np.ndarray],
-        state: np.ndarray,
-        positions: Mapping[str, np.ndarray],
-    ) -> dict[str, Any]:
         """A batch of one, as lerobot's own evaluation makes it: images (1, 3, H, W) in 0 to 1."""
         tensors = {
-            name: torch.tensor(image).permute(2, 0, 1).contiguous().float() / 255
-            for name, image in images.items()
+            name: torch.tensor(observation.image(camera)).permute(2, 0, 1).contiguous().float()
+            / 255
+            for camera, name in self.cameras.items()
         }
-        tensors[STATE] = torch.tensor(state).float()
+        tensors[STATE] = torch.tensor(policy_state(observation, self.zero_state)).float()
         if self.objects:
+            positions = {name: thing.position for name, thing in observation.things.items()}
             tensors[OBJECTS] = torch.tensor(environment_state(self.objects, positions))
-        return {name: tensor[None] for name, tensor in tensors.items()} | {"task": [instruction]}
+        batch = {name: tensor[None] for name, tensor in tensors.items()}
+        return batch | {"task": [observation.instruction]}
+
+    def made_up(self, contract: Contract, sentence: str, noise_seed: int | None = None) -> Any:
+        """What `batch` reads of an observation, with no simulator: blank, or else faint noise."""
+        generator, most = np.random.default_rng(noise_seed), 0 if noise_seed is None else 0.25
+        shape = (contract.image_size, contract.image_size, 3)
+        images = {each: generator.uniform(0, 255 * most, shape) for each in self.cameras}
+        robot = RobotState(np.zeros(3), np.array([1.0, 0, 0, 0]), np.zeros(2), np.zeros(7))
+        state, present = contract.state(robot), (self.objects or ()) if most else ()
+        return SimpleNamespace(
+            instruction=sentence,
+            image=lambda camera: images[camera].astype(np.uint8),
+            state=state + generator.uniform(0, most, len(state)),
+            things={
+                each: SimpleNamespace(position=generator.uniform(0, most, 3)) for each in present
+            },
+        )
 
 
 def match_cameras(
@@ -97,7 +99,7 @@ def match_cameras(
     return matched
 
 
-def check_vectors(config: Any, renames: Mapping[str, str], inputs: Inputs) -> None:
+def check_vectors(config: Any, renames: Mapping[str, str], inputs: InputMap) -> None:
     """Every input that is no image must be the state or the objects, and no setting be idle."""
     features = config.input_features
     state, objects = (renames.get(name, name) for name in (STATE, OBJECTS))

@@ -1,6 +1,7 @@
 """The `policy=lerobot` option. Building it loads nothing; `prepare` does."""
 
 import copy
+import functools
 import importlib
 import importlib.util
 from collections.abc import Iterator, Sequence
@@ -13,8 +14,7 @@ from pydantic import Field
 
 from galahad.errors import InputError, describe, missing_extra
 from galahad.policies.base import Event, Finish, Serving, Swap
-from galahad.policies.checkpoint_suite import CheckpointSuite, check_suite
-from galahad.policies.lerobot.folders import find_folder, hash_files
+from galahad.policies.checkpoints import CheckpointSuite, check_suite, find_folder, hash_files
 from galahad.policies.normalizers import Normalizer
 from galahad.policies.serving import Requirements, enforce
 from galahad.records.hashing import derive_seed
@@ -24,7 +24,8 @@ from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
 if TYPE_CHECKING:
-    from galahad.policies.lerobot.batches import Query
+    from galahad.policies.lerobot.batching import ModelInput
+    from galahad.policies.lerobot.checks import MeasuredTraits
     from galahad.policies.lerobot.processors import Processors
 
 
@@ -52,6 +53,7 @@ class LeRobotPolicy:
             raise missing_extra("policy=lerobot", "lerobot")
         self.traits = PolicyTraits(privileged=bool(self.objects), takes_normalizer=True)
         self._slots: dict[int, LeRobotPolicy] = {}
+        self._why_unbatched: str | None = None
 
     def prepare(self, contract: Contract, normalizer: Normalizer) -> Serving:
         # What is quick to refuse comes before lerobot's slow import, and that before the weights.
@@ -65,15 +67,14 @@ class LeRobotPolicy:
                 "LIBERO's from 1 to -1. Add env.gripper=one_is_open."
             )
 
-        from galahad.policies.lerobot.actions import add_env_steps, check_control, is_converted
-        from galahad.policies.lerobot.hearing import hearing_of
+        from galahad.policies.lerobot import actions, checks, loading, tokens
+        from galahad.policies.lerobot.model import LoadedModel
         from galahad.policies.lerobot.processors import load_processors
-        from galahad.policies.lerobot.runner import Runner
-        from galahad.policies.lerobot.tokens import any_answer
-        from galahad.policies.lerobot.weights import load_config, load_model, weight_files
 
         self._import_plugins()
-        config = load_config(config_folder, self.overrides, self.device, self.trust_remote_code)
+        config = loading.load_config(
+            config_folder, self.overrides, self.device, self.trust_remote_code
+        )
         if getattr(config, "per_episode_seed", False):  # MolmoAct2's.
             raise InputError(
                 "With per_episode_seed, the checkpoint seeds its noise by a count of its episodes, "
@@ -82,55 +83,55 @@ class LeRobotPolicy:
             )
         processors = load_processors(config, statistics)
         self._connect_inputs(config, processors)
-        check_control(config, processors, contract)
+        actions.check_control(config, processors, contract)
 
-        def runner_with(own: "Processors") -> Runner:
-            if is_converted(config):
-                add_env_steps(config, own, self._inputs.cameras)
-            return Runner(load_model(weights, config), own.pre, own.post)
+        def model_with(own: "Processors") -> LoadedModel:
+            if actions.is_converted(config):
+                actions.add_env_steps(config, own, self._inputs.cameras)
+            return LoadedModel(loading.load_model(weights, config), own.pre, own.post)
 
-        self._runner = runner_with(processors)
-        batch = self._inputs.blank_batch(contract)
-
-        def load_again() -> Runner:
-            return runner_with(load_processors(config, statistics))
-
-        with any_answer(self._runner.config):
-            self._runner.rehearse(batch, contract)
-            self._hearing = hearing_of(self._runner, batch, load_again)
-            self._try_out(batch)
-        self._shared, self._slots = self._runner.fork(), {}
+        self._loaded = model_with(processors)
+        self._shared, self._why_unbatched = self._loaded, None
+        made_up = functools.partial(self._inputs.made_up, contract)
+        blank = self._inputs.batch(made_up("Wait"))
+        with tokens.any_answer(self._loaded.config):
+            self._loaded.set_chunk_size(blank, contract)
+            self._effects = checks.instruction_effects(
+                self._loaded, blank, lambda: model_with(load_processors(config, statistics))
+            )
+            self._adopt(checks.measure_traits(self, self._loaded, made_up))
+        self._shared, self._slots = self._loaded.fork(), {}
         record = {
             "type": config.type,
             "device": self.device,
-            "weights": {"sha256": hash_files(weight_files(weights, config))},
+            "weights": {"sha256": hash_files(loading.weight_files(weights, config))},
             "config": {"sha256": hash_files([config_folder / "config.json"]), **self.overrides},
             "normalizer": processors.record,
             "cameras": self._inputs.cameras,
             "objects": self.objects,
             "zero_state": self.zero_state,
-            "n_action_steps": self._runner.own_chunk_size,
-            "asked_every_step": self._runner.every_step,
-            "new_instruction": self._hearing,
+            "n_action_steps": self._loaded.own_chunk_size,
+            "asked_every_step": self._loaded.every_step,
+            "new_instruction": self._effects,
         }
         if self.checkpoint_suite:  # For a client of `galahad serve`, which chooses the suite.
             record["checkpoint_suite"] = self.checkpoint_suite
         enforce(self.require, record)
         log = self._log(record, processors.origin, config, contract.image_size)
-        runner = self._runner
-        return Serving(record, runner.own_chunk_size, log, self._caveats(), runner.chunk_limits)
+        loaded = self._loaded
+        return Serving(record, loaded.own_chunk_size, log, self._caveats(), loaded.chunk_limits)
 
     def reset(self, seed: int) -> None:
         self._seed = seed
         self._awaited: str | None = None  # The queue mode of a swap that no inference has followed.
-        self._runner.reset()
+        self._loaded.reset()
 
     def act(self, observation: Observation) -> np.ndarray | Finish:
         from galahad.policies.lerobot.tokens import is_undecodable, uncut
 
         try:
             with uncut(observation.instruction), self._query(observation) as query:
-                return self._runner.actions(query.batch, query.seed)
+                return self._loaded.actions(query.batch, query.seed)
         except Exception as error:
             if is_undecodable(error):
                 return Finish(None, UNUSABLE_OUTPUT)
@@ -138,7 +139,7 @@ class LeRobotPolicy:
 
     def act_batch(self, observations: Sequence[Observation]) -> list[np.ndarray | Finish]:
         """Each observation is answered with the state of `for_slot(observation.slot)`."""
-        from galahad.policies.lerobot.batches import actions_together
+        from galahad.policies.lerobot.batching import actions_together
 
         players = [(self.for_slot(each.slot), each) for each in observations]
         if self._why_unbatched or len(players) == 1:
@@ -156,41 +157,38 @@ class LeRobotPolicy:
         # A placebo is treated as a swap, so that the arms differ in the words alone.
         self._awaited = "drain" if isinstance(event, Swap) and not event.flush else "flush"
         if self._awaited == "flush":
-            self._runner.flush()
+            self._loaded.flush()
 
     def queued_actions(self) -> int:
-        return self._runner.queued()
+        return self._loaded.queued()
 
     def fork(self) -> "LeRobotPolicy":
         """A policy with its own queues that shares these weights."""
         twin = copy.copy(self)
-        twin._runner, twin._slots = self._runner.fork(), {}
+        twin._loaded, twin._slots = self._loaded.fork(), {}
         return twin
 
     @contextmanager
-    def _query(self, observation: Observation) -> Iterator["Query"]:
+    def _query(self, observation: Observation) -> Iterator["ModelInput"]:
         """What to ask the model, with what a swap needs before and after the asking."""
-        from galahad.policies.lerobot.batches import Query
+        from galahad.policies.lerobot.batching import ModelInput
 
-        queued = self._runner.queued()
+        queued = self._loaded.queued()
         if self._awaited and not queued:
-            if self._hearing[self._awaited] == "reset":
-                self._runner.reset()
+            if self._effects[self._awaited] == "reset":
+                self._loaded.reset()
             self._awaited = None
         # Seeded by the step, so that arms of a cell draw the same noise whatever came before.
         seed = derive_seed(self._seed, observation.step)
-        yield Query(self._runner, self._inputs.batch(observation), seed)
-        if self._awaited and self._runner.queued() != queued - 1:  # As LongWAM does.
+        yield ModelInput(self._loaded, self._inputs.batch(observation), seed)
+        if self._awaited and self._loaded.queued() != queued - 1:  # As LongWAM does.
             raise InputError(
                 "This policy replaces its queued actions by itself after a swap, so it can't "
                 "drain them. Use swap.queue=flush."
             )
 
-    def _try_out(self, batch: dict[str, Any]) -> None:
-        from galahad.policies.lerobot.trials import try_out
-
-        found = try_out(self._runner, batch)
-        keeps_prompt = "reset" in self._hearing.values()
+    def _adopt(self, found: "MeasuredTraits") -> None:
+        keeps_prompt = "reset" in self._effects.values()
         self._why_unbatched = "it keeps its sentence" if keeps_prompt else found.why_unbatched
         learned = {
             "reproducible": found.reproducible,
@@ -200,7 +198,7 @@ class LeRobotPolicy:
         self.traits = self.traits.model_copy(update=learned)
 
     def _caveats(self) -> tuple[str, ...]:
-        queues = [queue for queue, hearing in self._hearing.items() if hearing == "reset"]
+        queues = [queue for queue, effect in self._effects.items() if effect == "reset"]
         if not queues:
             return ()
         return (
@@ -223,13 +221,13 @@ class LeRobotPolicy:
                 ) from error
 
     def _connect_inputs(self, config: Any, processors: "Processors") -> None:
-        from galahad.policies.lerobot.coverage import check_coverage
-        from galahad.policies.lerobot.inputs import Inputs, check_vectors, match_cameras
+        from galahad.policies.lerobot.inputs import InputMap, check_vectors, match_cameras
+        from galahad.policies.lerobot.processors import check_coverage
 
         renames = processors.renames
         given = {str(camera): names for camera, names in self.cameras.items()}
         cameras = match_cameras(config, renames, given, self.unused_cameras)
-        self._inputs = Inputs(cameras, self.objects, self.zero_state)
+        self._inputs = InputMap(cameras, self.objects, self.zero_state)
         check_vectors(config, renames, self._inputs)
         fed = [renames.get(name, name) for name in self._inputs.names()]
         check_coverage(config, processors, [name for name in fed if name in config.input_features])

@@ -17,8 +17,8 @@ from pydantic import Field
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.adapting import as_array
 from galahad.policies.base import ACTION_SIZE, Serving
-from galahad.policies.checkpoint_suite import CheckpointSuite, check_suite
-from galahad.policies.remote.link import WEBSOCKET_SCHEMES, Address, Link
+from galahad.policies.checkpoints import CheckpointSuite, check_suite
+from galahad.policies.remote.connections import WEBSOCKET_SCHEMES, Address, Connection
 from galahad.policies.serving import MIXES_EPISODES, Requirements, enforce
 from galahad.records.hashing import hash_value
 from galahad.records.schema import PolicyTraits
@@ -48,7 +48,7 @@ CLIENT_QUEUE = {
 
 
 @dataclass(kw_only=True)
-class Client[L: Link](ABC):
+class PolicyClient[C: Connection](ABC):
     """Each episode has a connection of its own, so that no fault or late reply carries over."""
 
     host: str
@@ -80,8 +80,8 @@ class Client[L: Link](ABC):
             raise InputError(f"policy.cameras gives both cameras the name {names[0]}.")
 
     @abstractmethod
-    def open_link(self, opened: contextlib.ExitStack) -> L:
-        """Connect, and leave on `opened` all that ends with the connection."""
+    def open_connection(self) -> C:
+        """Connect to `self.address`."""
 
     @abstractmethod
     def greet(self) -> dict[str, Any]:
@@ -109,7 +109,9 @@ class Client[L: Link](ABC):
             **serving.record,
         }
         enforce(self.require, record)
-        return replace(serving, record=record, caveats=(*serving.caveats, *_unseen(record)))
+        return replace(
+            serving, record=record, caveats=(*serving.caveats, *_caveats_of_protocol(record))
+        )
 
     def for_slot(self, slot: int) -> Self:
         """A client like this prepared one, with connections of its own."""
@@ -139,7 +141,8 @@ class Client[L: Link](ABC):
             name = f"galahad-server-{hash_value([os.getuid(), str(self.address)]):.16}.lock"
             self._opened.enter_context(FileLock(Path(tempfile.gettempdir()) / name))
         try:
-            self.link = self.open_link(self._opened)
+            self.connection = self.open_connection()
+            self._opened.callback(self.connection.close)
             greeting = json.dumps(self.greet(), default=_as_json)
         except FatalError:
             raise
@@ -149,7 +152,7 @@ class Client[L: Link](ABC):
                 f"{error} Is a server of the {self.protocol} protocol up at policy.host and "
                 "policy.port?"
             ) from None
-        return dict(json.loads(self.link.redact(greeting), parse_constant=str))
+        return dict(json.loads(self.connection.redact(greeting), parse_constant=str))
 
     def close(self) -> None:
         for client in self._slots.values():
@@ -165,22 +168,24 @@ class Client[L: Link](ABC):
         """A reply's one action or chunk of them, as float64 (n, the contract's action size)."""
         size = self._action_size
         if key not in reply:
-            self.link.fail(f"sent no {key!r}, only {list(reply)}")
+            self.connection.fail(f"sent no {key!r}, only {list(reply)}")
         try:
             actions = np.asarray(reply[key])
         except ValueError:
-            self.link.fail("sent actions whose rows differ in shape")
+            self.connection.fail("sent actions whose rows differ in shape")
         if actions.dtype.kind not in "iuf":
-            self.link.fail(f"sent actions of type {actions.dtype}, not numbers")
+            self.connection.fail(f"sent actions of type {actions.dtype}, not numbers")
         chunk = as_array(actions)
         if chunk.shape[1:] != (size,) or not chunk.size:
-            self.link.fail(f"sent actions of shape {actions.shape}, not ({size},) or (n, {size})")
+            self.connection.fail(
+                f"sent actions of shape {actions.shape}, not ({size},) or (n, {size})"
+            )
         return chunk
 
     def whole_chunk(self, actions: np.ndarray, observation: Observation) -> np.ndarray:
         """With too few, the record would state a number of actions a query that never ran."""
         if len(actions) < observation.chunk_size:
-            self.link.fail(
+            self.connection.fail(
                 f"sent actions of shape {actions.shape}, too few for "
                 f"env.chunk_size={observation.chunk_size}. Set env.chunk_size={len(actions)}"
             )
@@ -194,7 +199,7 @@ def api_key(variable: str | None) -> str | None:
     return key or None
 
 
-def _unseen(record: dict[str, Any]) -> tuple[str, ...]:
+def _caveats_of_protocol(record: dict[str, Any]) -> tuple[str, ...]:
     """One caveat for all that the protocol hides, if it hides anything."""
     limits = [] if record["seeded"] else [UNSEEDED]
     hearing = record.get("new_instruction", {})

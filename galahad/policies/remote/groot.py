@@ -1,6 +1,5 @@
 """The client of Isaac-GR00T's policy server, which asks as its LIBERO environment does."""
 
-import contextlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +8,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from galahad.errors import FatalError, InputError, explain
 from galahad.policies.base import Serving
-from galahad.policies.checkpoint_suite import require_suite
+from galahad.policies.checkpoints import require_suite
 from galahad.policies.remote import codec
 from galahad.policies.remote.client import api_key
-from galahad.policies.remote.client_queue import ClientQueueClient
-from galahad.policies.remote.link import ZeroMqLink
+from galahad.policies.remote.connections import ZeroMqConnection
+from galahad.policies.remote.queueing import ClientQueueClient
 from galahad.policies.serving import policy_state
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
@@ -37,7 +36,7 @@ class _Modalities(BaseModel):
 
 
 @dataclass(kw_only=True)
-class GrootClient(ClientQueueClient[ZeroMqLink]):
+class GrootClient(ClientQueueClient[ZeroMqConnection]):
     sim_wrapper: bool = True
     """Whether the server has --use-sim-policy-wrapper, which takes flat keys."""
     api_key_env: str | None = None
@@ -45,10 +44,9 @@ class GrootClient(ClientQueueClient[ZeroMqLink]):
     protocol = "groot"
     schemes = ("tcp",)
 
-    def open_link(self, opened: contextlib.ExitStack) -> ZeroMqLink:
+    def open_connection(self) -> ZeroMqConnection:
         self._as_npy = False
-        link = ZeroMqLink(self.address, self.timeout, api_key(self.api_key_env))
-        return opened.enter_context(contextlib.closing(link))
+        return ZeroMqConnection(self.address, self.timeout, api_key(self.api_key_env))
 
     def greet(self) -> dict[str, Any]:
         match self._call("get_modality_config"):
@@ -58,7 +56,7 @@ class GrootClient(ClientQueueClient[ZeroMqLink]):
                 self._as_npy = N16_MARK in video
                 configs: dict[Any, Any] = {"video": video, **others}
                 return {name: config.get("as_json") for name, config in configs.items()}
-        self.link.fail("sent no modality config")
+        self.connection.fail("sent no modality config")
 
     def serving(self, contract: Contract) -> Serving:
         try:
@@ -104,10 +102,10 @@ class GrootClient(ClientQueueClient[ZeroMqLink]):
             case [{**action}, _] if set(names) <= action.keys():
                 parts: list[Any] = [action[name] for name in names]
             case _:
-                self.link.fail(f"sent no action with {', '.join(names)}")
+                self.connection.fail(f"sent no action with {', '.join(names)}")
         shapes = [part.shape if isinstance(part, np.ndarray) else () for part in parts]
         if len(set(shapes)) > 1 or len(shapes[0]) != 3 or shapes[0][::2] != (1, 1):
-            self.link.fail(f"sent an action whose parts have shapes {shapes}, not (1, n, 1)")
+            self.connection.fail(f"sent an action whose parts have shapes {shapes}, not (1, n, 1)")
         return self.actions_in({"actions": np.concatenate(parts, axis=2)[0]}, "actions")
 
     def _inputs(self, observation: Observation) -> dict[str, Any]:
@@ -125,15 +123,15 @@ class GrootClient(ClientQueueClient[ZeroMqLink]):
 
     def _call(self, endpoint: str, **data: Any) -> Any:
         request = {"endpoint": endpoint, "data": data, "api_token": api_key(self.api_key_env)}
-        frame = self.link.ask(codec.pack_for_groot(request, as_npy=self._as_npy))
-        match self.link.decoded(codec.unpack_from_groot, frame):
+        frame = self.connection.ask(codec.pack_for_groot(request, as_npy=self._as_npy))
+        match self.connection.decoded(codec.unpack_from_groot, frame):
             case {"error": str(error)} if "must contain" in error or "must be in obs" in error:
-                self.link.fail(
+                self.connection.fail(
                     f"sent an error: {error}. policy.sim_wrapper must say whether it was started "
                     "with --use-sim-policy-wrapper",
                     FatalError,
                 )
             case {"error": error}:
-                self.link.fail(f"sent an error: {error}")
+                self.connection.fail(f"sent an error: {error}")
             case reply:
                 return reply

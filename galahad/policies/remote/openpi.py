@@ -3,16 +3,15 @@
 import contextlib
 import json
 from dataclasses import asdict, dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import EpisodeReport, Event, Finish, Serving
-from galahad.policies.remote.client import API_KEY_ENV, CLIENT_QUEUE, Client, api_key
-from galahad.policies.remote.link import WebSocketLink
+from galahad.policies.remote.client import API_KEY_ENV, CLIENT_QUEUE, PolicyClient, api_key
+from galahad.policies.remote.connections import WebSocketConnection
 from galahad.policies.serving import policy_state
-from galahad.records.migration import ADDED_CONTRACT_KEYS
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
@@ -26,19 +25,15 @@ EXTENSION_VERSION = 1
 POLICY_FACING = (
     *("render_size", "flip", "jpeg_quality", "resize", "resample", "crop_area"),
     *("state_layout", "gripper", "chunk_size"),
-    *ADDED_CONTRACT_KEYS,
+    *("wrist_flip", "jpeg_decoder", "channels", "swap_cameras", "quaternion_sign"),
+    *("control", "action_layout", "translation_scale", "rotation_scale"),
+    *("sentence_case", "full_stop"),
 )
-
-
-@runtime_checkable
-class _HasSlot(Protocol):
-    """An observation class that a caller wrote for an earlier version has none."""
-
-    slot: int
+"""The keys of a contract that say what a policy sees and means, on which both sides must agree."""
 
 
 @dataclass(kw_only=True)
-class OpenpiClient(Client[WebSocketLink]):
+class OpenpiClient(PolicyClient[WebSocketConnection]):
     """A reply is a chunk, so the rollout holds the queue and a flush needs nothing from openpi."""
 
     state_key: str = STATE_KEY
@@ -49,12 +44,13 @@ class OpenpiClient(Client[WebSocketLink]):
     protocol = "openpi"
     _has_answered = False
 
-    def open_link(self, opened: contextlib.ExitStack) -> WebSocketLink:
-        link = WebSocketLink(self.address, self.timeout, api_key(self.api_key_env), bytes_keys=True)
-        return opened.enter_context(contextlib.closing(link))
+    def open_connection(self) -> WebSocketConnection:
+        return WebSocketConnection(
+            self.address, self.timeout, api_key(self.api_key_env), bytes_keys=True
+        )
 
     def greet(self) -> dict[str, Any]:
-        return self.link.receive()
+        return self.connection.receive()
 
     def serving(self, contract: Contract) -> Serving:
         record: dict[str, Any] = {"state_key": self.state_key, "prompt_key": self.prompt_key}
@@ -62,11 +58,11 @@ class OpenpiClient(Client[WebSocketLink]):
         if not self._ours:
             return Serving(record | CLIENT_QUEUE)
         served = self.server[EXTENSION]
-        if served["version"] != EXTENSION_VERSION:
+        lacks_keys = served.get("contract") and not served["contract"].keys() >= set(POLICY_FACING)
+        if served["version"] != EXTENSION_VERSION or lacks_keys:
             raise InputError(f"The server at {self.address} runs another version of galahad.")
         _check_chunk_size(served, contract)
-        own = {"takes_normalizer": False, "stateless": served.get("stateless", False)}
-        self.traits = PolicyTraits(**served["traits"] | own)
+        self.traits = PolicyTraits(**served["traits"] | {"takes_normalizer": False})
         record |= {"seeded": True, "flush": "client_queue_and_server", "server": served}
         record["zero_state"] = self.zero_state or served["serving"].get("zero_state", False)
         caveats, chunk_size = tuple(served["caveats"]), None
@@ -100,8 +96,7 @@ class OpenpiClient(Client[WebSocketLink]):
                 "chunk_size": observation.chunk_size,
                 "max_steps": observation.max_steps,
             }
-            slot = observation.slot if isinstance(observation, _HasSlot) else 0
-            reply = self._command("act", request, counts=counts, slot=slot)
+            reply = self._command("act", request, counts=counts, slot=observation.slot)
             finish = reply[EXTENSION].get("finish")
             return Finish(**finish) if finish else self.actions_in(reply, "actions")
         return self.whole_chunk(self.actions_in(self._ask(request), "actions"), observation)
@@ -121,9 +116,9 @@ class OpenpiClient(Client[WebSocketLink]):
 
     def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
         """openpi's greeting doesn't name its robot, but another robot's policy lacks an input."""
-        self.link.send(request)
+        self.connection.send(request)
         try:
-            reply = self.link.receive()
+            reply = self.connection.receive()
         except GalahadError as error:
             if self._has_answered or "KeyError" not in str(error):
                 raise
@@ -137,8 +132,8 @@ class OpenpiClient(Client[WebSocketLink]):
 
     def _command(self, name: str, request: dict[str, Any], **arguments: Any) -> dict[str, Any]:
         self._in_episode = False  # After a fault the connection can't be asked for a report.
-        self.link.send(request | {EXTENSION: {"command": name, **arguments}})
-        reply = self.link.receive()
+        self.connection.send(request | {EXTENSION: {"command": name, **arguments}})
+        reply = self.connection.receive()
         if EXTENSION not in reply:
             raise GalahadError(f"The server at {self.address} ignored the command {name!r}.")
         self._queued, self._in_episode = reply[EXTENSION]["queued"], True
@@ -161,7 +156,7 @@ def _check_contract(served: dict[str, Any], contract: Contract, strict: bool) ->
 
     Only the simulator's side applies a contract, so the server can't impose its policy's.
     """
-    theirs = ADDED_CONTRACT_KEYS | served["contract"]  # An older server greets without them.
+    theirs = served["contract"]
     ours = asdict(contract.for_policy(theirs["chunk_size"]))
     keys = [key for key in POLICY_FACING if theirs[key] != ours[key]]
     if not keys or served["traits"]["scripted"]:

@@ -1,6 +1,5 @@
 """The clients of `vla-scripts/deploy.py` in OpenVLA and in OpenVLA-OFT: JSON over HTTP."""
 
-import contextlib
 import json
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -11,10 +10,10 @@ import numpy as np
 
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import Serving
-from galahad.policies.checkpoint_suite import require_suite, suite_in
+from galahad.policies.checkpoints import require_suite, suite_in
 from galahad.policies.remote import codec
-from galahad.policies.remote.client_queue import ClientQueueClient
-from galahad.policies.remote.link import HttpLink
+from galahad.policies.remote.connections import HttpConnection
+from galahad.policies.remote.queueing import ClientQueueClient
 from galahad.policies.serving import policy_state
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
@@ -23,7 +22,7 @@ MAX_ERRORS_BEFORE_AN_ANSWER = 3
 
 
 @dataclass(kw_only=True)
-class DeployClient(ClientQueueClient[HttpLink]):
+class DeployClient(ClientQueueClient[HttpConnection]):
     schemes = ("http",)
     _answered_form: int | None = None
     _errors = 0
@@ -32,14 +31,14 @@ class DeployClient(ClientQueueClient[HttpLink]):
     def inputs(self, observation: Observation) -> list[dict[str, Any]]:
         """The request, apart from the images and the sentence, in each form to try in turn."""
 
-    def open_link(self, opened: contextlib.ExitStack) -> HttpLink:
-        return opened.enter_context(contextlib.closing(HttpLink(self.address, self.timeout)))
+    def open_connection(self) -> HttpConnection:
+        return HttpConnection(self.address, self.timeout)
 
     def greet(self) -> dict[str, Any]:
         """The server says nothing of itself. That it refuses a GET shows that the path is there."""
-        status, _ = self.link.ask("GET", self._path)
+        status, _ = self.connection.ask("GET", self._path)
         if status != HTTPStatus.METHOD_NOT_ALLOWED:
-            self.link.fail(f"has no action endpoint at {self._path} (HTTP {status})")
+            self.connection.fail(f"has no action endpoint at {self._path} (HTTP {status})")
         return {}
 
     def query(self, observation: Observation) -> np.ndarray:
@@ -49,26 +48,26 @@ class DeployClient(ClientQueueClient[HttpLink]):
                 continue
             reply = self._post(common | inputs | {"instruction": observation.instruction})
             if reply != "error":
-                actions = self.link.decoded(codec.from_json, reply.encode(errors="replace"))
+                actions = self.connection.decoded(codec.from_json, reply.encode(errors="replace"))
                 self._answered_form = form
                 return self.actions_in({"actions": actions}, "actions")
         self._fail_without_a_cause()
 
     def _post(self, request: dict[str, Any]) -> str:
         sent = json.dumps({"encoded": codec.to_json(request)}).encode()
-        status, body = self.link.ask("POST", self._path, sent)
+        status, body = self.connection.ask("POST", self._path, sent)
         if status != HTTPStatus.OK:
-            self.link.fail(f"sent an error (HTTP {status}): {body.decode(errors='replace')}")
-        reply = self.link.decoded(codec.from_json, body)
+            self.connection.fail(f"sent an error (HTTP {status}): {body.decode(errors='replace')}")
+        reply = self.connection.decoded(codec.from_json, body)
         if not isinstance(reply, str):
-            self.link.fail(f"sent a {type(reply).__name__} in place of encoded actions")
+            self.connection.fail(f"sent a {type(reply).__name__} in place of encoded actions")
         return reply
 
     def _fail_without_a_cause(self) -> NoReturn:
         """The greeting can't show a wrong setup, which would make an error of every episode."""
         self._errors += 1
         hopeless = self._answered_form is None and self._errors >= MAX_ERRORS_BEFORE_AN_ANSWER
-        self.link.fail(
+        self.connection.fail(
             f"sent {'nothing but errors' if hopeless else 'an error'}, whose cause is in its own "
             "log. OpenVLA's server needs policy=openvla, and the task.suite that its checkpoint "
             "is for, or policy.unnorm_key if its statistics aren't named after a suite. OFT's "

@@ -16,7 +16,7 @@ import numpy as np
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
-from websockets.sync.server import Server, ServerConnection, serve
+from websockets.sync.server import ServerConnection, serve
 
 from galahad import terminal
 from galahad.config.options import Closes
@@ -25,9 +25,15 @@ from galahad.policies.adapting import ActsInBatches, as_policy
 from galahad.policies.base import HasSlots, Policy, Serving, traits_of
 from galahad.policies.checks import Sample, check_batches, check_state
 from galahad.policies.remote import codec
-from galahad.policies.remote.batches import KEY, Batches, Seat
 from galahad.policies.remote.client import API_KEY_ENV
-from galahad.policies.remote.link import POSTPONED
+from galahad.policies.remote.connections import POSTPONED
+from galahad.policies.remote.handlers import (
+    BATCH_KEY,
+    EpisodeHandler,
+    NotInRequest,
+    RequestBatcher,
+    RequestObservation,
+)
 from galahad.policies.remote.openpi import (
     CAMERA_KEYS,
     EXTENSION,
@@ -36,7 +42,6 @@ from galahad.policies.remote.openpi import (
     PROMPT_KEY,
     STATE_KEY,
 )
-from galahad.policies.remote.session import NotInRequest, RequestObservation, Session
 from galahad.policies.serving import Forks
 from galahad.policies.slots import NO_BATCHES, refuse_missed_resets, slot_of, why_unslotted
 from galahad.sim.contract import Contract
@@ -68,20 +73,20 @@ class PolicyServer:
         self._first, serving = load()
         self.serving = copy.deepcopy(serving)  # The policy may go on using the record's parts.
         self._slots: list[Policy] = []
-        self._free_slots: list[int] = []
-        self._batches: Batches | None = None
+        self._in_flight: set[int] = set()
+        self._batcher: RequestBatcher | None = None
         expected = asdict(contract.for_policy(self.serving.chunk_size))
         self._chunk_size = expected["chunk_size"]
         traits = traits_of(self._first)
         if traits.privileged:
-            self._rehearse(name, contract)
+            self._refuse_object_poses(name, contract)
         samples = [functools.partial(self._sample, contract, prompt) for prompt in PROMPTS]
         player = slot_of(self._first, 0) if isinstance(self._first, HasSlots) else self._first
         check_state(player, ("reset", "notify"), samples)
         batching = {}
         if batch > 1:
-            caveat = self._try_batches(name, samples, batch)
-            self._batches = Batches(self._first, batch, self._lock)
+            caveat = self._check_batches(name, samples, batch)
+            self._batcher = RequestBatcher(self._first, batch, self._lock, self._in_flight)
             batching = {"batch_changes_floats": caveat is not None if traits.reproducible else None}
             if caveat is not None:
                 traits = traits.model_copy(update={"reproducible": False})
@@ -91,23 +96,12 @@ class PolicyServer:
             "policy": name,
             "contract": {key: expected[key] for key in ("name", *POLICY_FACING)},
             "chunk_limits": self.serving.chunk_limits,
-            "traits": traits.model_dump(exclude={"stateless"}),
-            "stateless": traits.stateless,  # Apart, since a released client refuses a new trait.
+            "traits": traits.model_dump(),
             "serving": self.serving.record,
             "log": self.serving.log,
             "caveats": self.serving.caveats,
             **batching,
         }
-
-    def listen(self, listener: socket.socket) -> Server:
-        return serve(
-            self._converse,
-            sock=listener,
-            process_request=self._admit,
-            compression=None,
-            max_size=MAX_REQUEST_BYTES,
-            ping_interval=None,  # A client that is busy with its simulator may answer no ping.
-        )
 
     @contextlib.contextmanager
     def accepting(self, listener: socket.socket) -> Iterator[threading.Thread]:
@@ -116,7 +110,14 @@ class PolicyServer:
         websockets' shutdown waits for the accept loop to end, even if it never began. So the loop
         starts first, and in a thread, where no interrupt reaches it.
         """
-        listening = self.listen(listener)
+        listening = serve(
+            self._serve_connection,
+            sock=listener,
+            process_request=self._check_headers,
+            compression=None,
+            max_size=MAX_REQUEST_BYTES,
+            ping_interval=None,  # A client that is busy with its simulator may answer no ping.
+        )
         thread = threading.Thread(target=listening.serve_forever, daemon=True)
         thread.start()
         try:
@@ -127,9 +128,9 @@ class PolicyServer:
             stopping.join(SECONDS_TO_STOP)
 
     def close(self) -> None:
-        is_shared = isinstance(self._first, HasSlots | Forks) or self._batches is not None
-        copies = [] if is_shared else [self._slots[slot] for slot in self._free_slots if slot]
-        for policy in (self._first, *copies):
+        is_shared = isinstance(self._first, HasSlots | Forks) or self._batcher is not None
+        idle = [each for slot, each in enumerate(self._slots) if slot not in {0, *self._in_flight}]
+        for policy in (self._first, *([] if is_shared else idle)):
             if isinstance(policy, Closes):
                 policy.close()
 
@@ -140,31 +141,31 @@ class PolicyServer:
     def _why_unbatched(self) -> str | None:
         return why_unslotted(self._first) if isinstance(self._first, ActsInBatches) else NO_BATCHES
 
-    def _try_batches(self, name: str, samples: Sequence[Sample], size: int) -> str | None:
+    def _check_batches(self, name: str, samples: Sequence[Sample], size: int) -> str | None:
         """The caveat on its batches, if they need one."""
         if (reason := self._why_unbatched()) is not None:
-            raise InputError(f"{KEY} {size} can't take effect, since policy={name} {reason}.")
-        refuse_missed_resets(self._first, KEY)
+            raise InputError(f"{BATCH_KEY} {size} can't take effect, since policy={name} {reason}.")
+        refuse_missed_resets(self._first, BATCH_KEY)
         slots = [slot_of(self._first, slot) for slot in range(size)]
-        return check_batches(self._first, slots, samples, key=KEY)
+        return check_batches(self._first, slots, samples, key=BATCH_KEY)
 
     def _sample(self, contract: Contract, prompt: str, slot: int, step: int) -> Any:
         request, steps = _made_up_request(contract, prompt), contract.max_steps
         return RequestObservation(request, step, self._chunk_size, steps, len(prompt), slot)
 
-    def _rehearse(self, name: str, contract: Contract) -> None:
+    def _refuse_object_poses(self, name: str, contract: Contract) -> None:
         """A policy that may read true object poses can be served only if it doesn't."""
-        session = Session(self._first, self._seed, self._chunk_size)
+        handler = EpisodeHandler(self._first, self._seed, self._chunk_size)
         try:
-            session.answer(_made_up_request(contract, PROMPTS[0]))
+            handler.answer(_made_up_request(contract, PROMPTS[0]))
         except NotInRequest as error:
             raise InputError(
                 f"policy={name} can't be served. {error} Name another, as in: "
                 "galahad serve policy=lerobot policy.path=FOLDER"
             ) from error
-        session.end_episode()
+        handler.end_episode()
 
-    def _admit(self, connection: ServerConnection, request: Request) -> Response | None:
+    def _check_headers(self, connection: ServerConnection, request: Request) -> Response | None:
         if request.path == "/healthz":
             return connection.respond(HTTPStatus.OK, "OK\n")
         if "Origin" in request.headers:  # Any web page could otherwise reach a loopback server.
@@ -174,11 +175,11 @@ class PolicyServer:
             return connection.respond(HTTPStatus.UNAUTHORIZED, "The API key is missing or wrong.\n")
         return None
 
-    def _converse(self, connection: ServerConnection) -> None:
+    def _serve_connection(self, connection: ServerConnection) -> None:
         try:
             connection.send(codec.pack({EXTENSION: self._metadata}, bytes_keys=True))
             while True:
-                self._lend_policy(connection, _receive(connection))
+                self._serve_episode(connection, _receive(connection))
         except ConnectionClosed:
             pass
         except Exception as error:  # A policy's fault ends its connection, not the server.
@@ -187,7 +188,7 @@ class PolicyServer:
                 connection.send(POSTPONED * isinstance(error, Postponed) + describe(error))
             connection.close(CloseCode.INTERNAL_ERROR, "The last frame gives the cause.")
 
-    def _lend_policy(self, connection: ServerConnection, request: dict[str, Any]) -> None:
+    def _serve_episode(self, connection: ServerConnection, request: dict[str, Any]) -> None:
         """Answer requests until the episode ends.
 
         The slot is free again before the last reply leaves, so that the client's next episode
@@ -195,33 +196,33 @@ class PolicyServer:
         """
         with self._lock:
             slot = self._take_slot()
-        keeps_by_slot = self._batches is not None or isinstance(self._first, HasSlots)
-        told = slot if keeps_by_slot else None
-        session = Session(self._slots[slot], self._seed, self._chunk_size, told)
+        told = slot if self._batcher or isinstance(self._first, HasSlots) else None
+        act = self._batcher.act if self._batcher else None
+        handler = EpisodeHandler(self._slots[slot], self._seed, self._chunk_size, told, act)
         try:
             while True:
                 with self._lock:
-                    reply = codec.pack(session.answer(request), bytes_keys=True)
+                    reply = codec.pack(handler.answer(request), bytes_keys=True)
                 if request.get(EXTENSION) == {"command": "end"}:
                     break
                 connection.send(reply)
                 request = _receive(connection)
         finally:
             with self._lock:
-                session.end_episode()
-                self._free_slots.append(slot)
+                self._in_flight.remove(slot)
+                self._lock.notify_all()  # A batch may have been waiting for this episode.
+                handler.end_episode()
         connection.send(reply)
 
     def _take_slot(self) -> int:
-        if self._free_slots:
-            return self._free_slots.pop()
-        self._slots.append(self._new_slot(slot := len(self._slots)))
+        slot = min(set(range(len(self._slots) + 1)) - self._in_flight)
+        if slot == len(self._slots):
+            self._slots.append(self._new_slot(slot))
+        self._in_flight.add(slot)
         return slot
 
     def _new_slot(self, slot: int) -> Policy:
-        if self._batches is not None:
-            return Seat(slot_of(self._first, slot), self._batches)
-        if isinstance(self._first, HasSlots):
+        if self._batcher or isinstance(self._first, HasSlots):
             return slot_of(self._first, slot)
         if isinstance(self._first, Forks):
             return as_policy(self._first.fork())

@@ -36,7 +36,7 @@ from websockets.exceptions import ConnectionClosed
 # Load your model here, once. Call eval() on a torch model.
 
 
-def act(observation: Observation) -> np.ndarray:
+def act(observation: ServedObservation) -> np.ndarray:
     """The next actions, (n, 7): position (3), axis-angle (3), gripper. Keep no queue of them."""
     raise NotImplementedError("Fill in act() in the server's file.")
 
@@ -47,7 +47,7 @@ PyTorch's global generators are seeded before each call; anything else, such as 
 
 
 @dataclass
-class Observation:
+class ServedObservation:
     agentview: np.ndarray | None
     """(H, W, 3) uint8, already flipped and resized by the env contract. None if it isn't sent."""
     wrist: np.ndarray | None
@@ -71,7 +71,7 @@ class Observation:
 MAX_REQUEST_BYTES = 32 * 2**20
 
 
-class Episode:
+class _Episode:
     """Each has a connection of its own, whose first request is `reset`."""
 
     def __init__(self) -> None:
@@ -94,7 +94,7 @@ class Episode:
         return reply
 
     def actions(self, request: dict[str, Any], counts: dict[str, int]) -> list[Any]:
-        observation = Observation(
+        observation = ServedObservation(
             agentview=request.get("observation/image"),
             wrist=request.get("observation/wrist_image"),
             state=request["observation/state"],
@@ -152,7 +152,7 @@ async def listen(host: str, port: int) -> None:
     hello = msgpack.packb({"galahad": greeting()})
 
     async def converse(connection: ServerConnection) -> None:
-        episode = Episode()
+        episode = _Episode()
         with contextlib.suppress(ConnectionClosed):
             await connection.send(hello)
             async for frame in connection:

@@ -1,6 +1,5 @@
 """The client of starVLA's policy server, which asks as starVLA's LIBERO evaluation does."""
 
-import contextlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +8,10 @@ import numpy as np
 from galahad.config.options import PositiveCount
 from galahad.errors import InputError
 from galahad.policies.base import Serving
-from galahad.policies.checkpoint_suite import suite_in
+from galahad.policies.checkpoints import suite_in
 from galahad.policies.remote.client import api_key
-from galahad.policies.remote.client_queue import ClientQueueClient
-from galahad.policies.remote.link import WebSocketLink
+from galahad.policies.remote.connections import WebSocketConnection
+from galahad.policies.remote.queueing import ClientQueueClient
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 
@@ -23,7 +22,7 @@ OLD_FORWARD_FLAG = (
 
 
 @dataclass(kw_only=True)
-class StarVlaClient(ClientQueueClient[WebSocketLink]):
+class StarVlaClient(ClientQueueClient[WebSocketConnection]):
     unnorm_key: str | None = None
     num_ddim_steps: PositiveCount = 10
     use_canonical_forward: bool | None = None
@@ -33,12 +32,13 @@ class StarVlaClient(ClientQueueClient[WebSocketLink]):
 
     protocol = "starvla"
 
-    def open_link(self, opened: contextlib.ExitStack) -> WebSocketLink:
-        link = WebSocketLink(self.address, self.timeout, api_key(self.api_key_env), bytes_keys=True)
-        return opened.enter_context(contextlib.closing(link))
+    def open_connection(self) -> WebSocketConnection:
+        return WebSocketConnection(
+            self.address, self.timeout, api_key(self.api_key_env), bytes_keys=True
+        )
 
     def greet(self) -> dict[str, Any]:
-        return self.link.receive()
+        return self.connection.receive()
 
     def serving(self, contract: Contract) -> Serving:
         if not isinstance(self.server.get("action_chunk_size"), int):
@@ -80,16 +80,16 @@ class StarVlaClient(ClientQueueClient[WebSocketLink]):
     def query(self, observation: Observation) -> np.ndarray:
         images = list(self.images(observation, "agentview", "wrist").values())
         examples = [{"image": images, "lang": observation.instruction}]
-        self.link.send(
+        self.connection.send(
             {"examples": examples, "do_sample": False, "use_ddim": True, **self.own_record()}
         )
-        match self.link.receive():
+        match self.connection.receive():
             case {"ok": True, "data": {"actions": np.ndarray(shape=(1, *_)) as batch}}:
                 actions = self.actions_in({"actions": batch[0]}, "actions")
             case {"error": error}:
-                self.link.fail(f"sent an error: {error}")
+                self.connection.fail(f"sent an error: {error}")
             case _:
-                self.link.fail("sent no array of shape (1, n, 7) as data.actions")
+                self.connection.fail("sent no array of shape (1, n, 7) as data.actions")
         if self.gripper == "one_is_open":
             gripper = actions[:, -1]  # The contract alone would hold still at 0.5.
             actions[:, -1] = np.where(np.isfinite(gripper), gripper > 0.5, gripper)

@@ -10,10 +10,10 @@ import numpy as np
 
 from galahad.errors import GalahadError, InputError
 from galahad.policies.base import EpisodeReport, Serving
-from galahad.policies.checkpoint_suite import require_suite
+from galahad.policies.checkpoints import require_suite
 from galahad.policies.remote.client import api_key
-from galahad.policies.remote.link import WebSocketLink
-from galahad.policies.remote.server_queue import ServerQueueClient
+from galahad.policies.remote.connections import WebSocketConnection
+from galahad.policies.remote.queueing import ServerQueueClient
 from galahad.policies.serving import policy_state
 from galahad.sim import transforms
 from galahad.sim.contract import Contract
@@ -36,7 +36,7 @@ ONE_SUITE_SERVERS = ("OFTModelServer", "OpenVLAModelServer", "VLANeXtModelServer
 
 
 @dataclass(kw_only=True)
-class VlaEvalClient(ServerQueueClient[WebSocketLink]):
+class VlaEvalClient(ServerQueueClient[WebSocketConnection]):
     observation_params: dict[Literal[Wish, "absolute_action"], bool] = field(default_factory=dict)
     """These beat the server's own."""
     check_action_spec: bool = True
@@ -45,12 +45,11 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
     protocol = "vla_eval"
     flush_method = "new_server_episode"
 
-    def open_link(self, opened: contextlib.ExitStack) -> WebSocketLink:
+    def open_connection(self) -> WebSocketConnection:
         self._sequence = itertools.count(1)
         self._in_episode = False
         key = api_key(self.api_key_env)
-        link = WebSocketLink(self.address, self.timeout, key, bytes_keys=False)
-        return opened.enter_context(contextlib.closing(link))
+        return WebSocketConnection(self.address, self.timeout, key, bytes_keys=False)
 
     def greet(self) -> dict[str, Any]:
         hello = {"harness_version": HARNESS_VERSION, "protocol_version": PROTOCOL_VERSION}
@@ -157,18 +156,20 @@ class VlaEvalClient(ServerQueueClient[WebSocketLink]):
 
     def _send(self, kind: str, payload: dict[str, Any]) -> int:
         seq = next(self._sequence)
-        self.link.send({"type": kind, "payload": payload, "seq": seq, "timestamp": time.time()})
+        self.connection.send(
+            {"type": kind, "payload": payload, "seq": seq, "timestamp": time.time()}
+        )
         return seq
 
     def _ask(self, kind: str, payload: dict[str, Any], answer: str) -> dict[str, Any]:
         seq = self._send(kind, payload)
-        reply = self.link.receive()
+        reply = self.connection.receive()
         if reply.get("type") == "error":
-            self.link.fail(f"sent an error: {reply.get('payload')}")
+            self.connection.fail(f"sent an error: {reply.get('payload')}")
         if reply.get("type") != answer or not isinstance(reply.get("payload"), dict):
-            self.link.fail(f"sent no {answer!r} message")
+            self.connection.fail(f"sent no {answer!r} message")
         if answer == "action" and reply.get("seq") != seq:
-            self.link.fail(f"answered message {reply.get('seq')} in place of message {seq}")
+            self.connection.fail(f"answered message {reply.get('seq')} in place of message {seq}")
         return dict(reply["payload"])
 
 

@@ -16,8 +16,8 @@ from lerobot.policies.utils import populate_queues
 
 from galahad.errors import GalahadError
 from galahad.policies.base import Finish, Swap
+from galahad.policies.lerobot.batching import SharedNoise, noise_by_row
 from galahad.policies.lerobot.inputs import STATE
-from galahad.policies.lerobot.noise import SharedNoise, noise_by_row
 from galahad.records.schema import UNUSABLE_OUTPUT
 from tests.policies.lerobot.serving import JUICE, MILK, observe, prepare
 
@@ -94,12 +94,12 @@ def test_a_neighbours_sentence_changes_no_bit(flow):
 
 def test_slots_share_weights_and_tokenizers_even_hidden_ones(flow):
     def parts(policy):
-        model, steps = policy._runner._model, policy._runner._pre.steps
+        model, steps = policy._loaded._model, policy._loaded._pre.steps
         tokenizers = [step.input_tokenizer for step in steps if hasattr(step, "input_tokenizer")]
         return [*model.parameters(), *model.hidden["encoder"].parameters(), *tokenizers]
 
     policy = flow.fork()
-    policy._runner._model.hidden = {"encoder": torch.nn.Linear(2, 2)}
+    policy._loaded._model.hidden = {"encoder": torch.nn.Linear(2, 2)}
     assert policy.for_slot(1) is policy.for_slot(1) is not policy.for_slot(0)
     assert list(map(id, parts(policy.for_slot(1)))) == list(map(id, parts(policy)))
 

@@ -148,7 +148,7 @@ def test_a_served_policy_is_reset_too_and_the_client_says_so(blind, monkeypatch)
     give_a_prompt(monkeypatch, ["reset"])
     # A served policy gets no objects, so this one reads zeros in their place.
     monkeypatch.setattr(
-        "galahad.policies.remote.session.RequestObservation.things", {}, raising=False
+        "galahad.policies.remote.handlers.RequestObservation.things", {}, raising=False
     )
     policy, own = prepare(blind, **MILK_SLOT)
     monkeypatch.setattr(policy, "prepare", lambda contract, normalizer: own)

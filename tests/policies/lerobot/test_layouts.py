@@ -16,9 +16,8 @@ from safetensors.torch import load_file, save_file
 from galahad.config import CONF_DIR
 from galahad.config.compose import compose
 from galahad.errors import InputError
-from galahad.policies.lerobot.extras import refuse_missing_extra
 from galahad.policies.lerobot.inputs import match_cameras
-from galahad.policies.lerobot.weights import load_config
+from galahad.policies.lerobot.loading import load_config, refuse_missing_extra
 from galahad.policies.normalizers import NormStats
 from tests.policies.lerobot.serving import observe, prepare
 
@@ -111,7 +110,7 @@ def test_a_missing_extra_prints_its_install_line(blind, monkeypatch):
     with pytest.raises(InputError, match=r'pip install "lerobot\[pi\]"'):
         refuse_missing_extra("pi05", wrapped)
 
-    monkeypatch.setattr("galahad.policies.lerobot.extras.OTHER_EXTRA", {"act": "groot"})
+    monkeypatch.setattr("galahad.policies.lerobot.loading.OTHER_EXTRA", {"act": "groot"})
     monkeypatch.setattr(ACTPolicy, "reset", lambda self: __import__("no_such_package"))
     with pytest.raises(InputError, match=r'pip install "lerobot\[groot\]".*no_such_package'):
         prepare(blind, **MILK_SLOT)

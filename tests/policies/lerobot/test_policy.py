@@ -17,7 +17,7 @@ from lerobot.policies.chunk import ChunkPolicySpec
 
 from galahad.errors import InputError
 from galahad.policies.base import Swap
-from galahad.policies.lerobot.weights import load_config
+from galahad.policies.lerobot.loading import load_config
 from galahad.policies.normalizers import NoNormalizer, SavedProcessors
 from galahad.records.hashing import derive_seed, hash_file
 from tests.policies.lerobot.serving import JUICE, observe, prepare
@@ -231,10 +231,10 @@ def test_a_fork_leaves_each_cuda_graph_behind_with_the_tensors_that_it_reads(bli
 
     monkeypatch.setattr(torch.cuda, "CUDAGraph", Graph)
     policy, _ = prepare(blind, **MILK_SLOT)
-    model, captured = policy._runner._model, SimpleNamespace(graph=Graph(), inputs=torch.ones(1))
+    model, captured = policy._loaded._model, SimpleNamespace(graph=Graph(), inputs=torch.ones(1))
     model.manager = SimpleNamespace(model=model, captured=captured)  # As MolmoAct2 keeps it.
     model.state, model.graph = {"graph": Graph()}, Graph()
-    twin = policy.fork()._runner._model
+    twin = policy.fork()._loaded._model
     assert twin.manager.model is twin and twin is not model
     assert (twin.manager.captured, twin.state, twin.graph) == (None, None, None)
     assert model.manager.captured is captured

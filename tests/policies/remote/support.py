@@ -51,6 +51,7 @@ class MadeUpObservation:
     chunk_size: int = 5
     max_steps: int = 400
     size: int = 16
+    slot: int = 0
     state: np.ndarray = field(default_factory=lambda: np.arange(1, 9) / 8)
 
     def image(self, camera):

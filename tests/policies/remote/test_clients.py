@@ -12,7 +12,7 @@ import pytest
 
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import HasSlots, Refutation, Swap
-from galahad.policies.remote.link import MAX_REPLY_BYTES, Address
+from galahad.policies.remote.connections import MAX_REPLY_BYTES, Address
 from galahad.run.calls import is_unusable
 from galahad.sim.world import RobotState
 from tests.policies.remote import support
@@ -122,7 +122,7 @@ def test_a_slow_reply_is_fine_and_a_hung_server_fails_at_the_timeout(protocol):
         client = started(protocol, spy.port)
         assert client.act(MadeUpObservation()).shape == (10, 7)
         spy.fault = lambda spy, _: spy.stopped.wait()
-        client.link.timeout = 0.3
+        client.connection.timeout = 0.3
         with pytest.raises(GalahadError, match=r"policy.timeout=0.3 seconds"):
             client.act(MadeUpObservation())
         client.end_episode()
@@ -136,7 +136,7 @@ def test_a_reply_that_drips_still_meets_the_timeout():
 
     with TcpSpy(drip) as spy:
         client = started("galahad_tcp", spy.port)
-        client.link.timeout = 1
+        client.connection.timeout = 1
         with pytest.raises(GalahadError, match=r"policy\.timeout"):
             client.act(MadeUpObservation())
         client.close()

@@ -158,7 +158,7 @@ def test_an_http_reply_that_drips_still_meets_the_timeout():
 
     with OftSpy(drip) as spy:
         client = started("openvla_oft", spy.port)
-        client.link.timeout = 0.3
+        client.connection.timeout = 0.3
         with pytest.raises(GalahadError, match=r"policy\.timeout"):
             client.act(MadeUpObservation())
 

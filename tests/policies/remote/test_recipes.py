@@ -6,7 +6,7 @@ from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.base import Serving
-from galahad.policies.checkpoint_suite import suite_in
+from galahad.policies.checkpoints import suite_in
 from tests.policies.remote.served import serving
 from tests.policies.remote.spies import SPIES, OpenpiSpy, OpenVlaSpy, StarVlaSpy, VlaEvalSpy
 from tests.policies.remote.stateful import Stateful

@@ -53,7 +53,7 @@ def test_nan_from_a_served_policy_is_its_failure(run):
 
 def test_episodes_that_take_turns_keep_their_own_global_generators():
     def start(seed):
-        session = server.Session(as_policy(Noisy()), seed, chunk_size=2)
+        session = server.EpisodeHandler(as_policy(Noisy()), seed, chunk_size=2)
         return lambda: session.answer({"prompt": "go"})["actions"][0, 0]
 
     alone = start(1)

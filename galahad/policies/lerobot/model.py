@@ -1,9 +1,10 @@
-"""Ask a loaded lerobot policy for actions as lerobot's own evaluation does, and own its queues."""
+"""A loaded lerobot policy with its processors, asked for actions as lerobot's evaluation does."""
 
 import copy
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,15 @@ from lerobot.utils.random_utils import seeded_context
 from transformers import PreTrainedTokenizerBase, ProcessorMixin
 
 from galahad.errors import InputError, describe
-from galahad.policies.lerobot.cuda_graphs import captures
 from galahad.sim.contract import Contract
 
 
-class Runner:
-    """A policy that reads only the present is asked once a chunk, so one frame a chunk is drawn.
+class LoadedModel:
+    """A lerobot policy between its processors, with one episode's queues.
 
-    Any other, such as one with a history of observations, is asked at every step, and keeps the
-    rest of its chunk in its own queue.
+    One that reads only the present is asked once a chunk, so one frame a chunk is drawn. Any other,
+    such as one with a history of observations, is asked at every step, and keeps the rest of its
+    chunk in its own queue.
     """
 
     def __init__(self, model: Any, pre: Any, post: Any) -> None:
@@ -45,7 +46,7 @@ class Runner:
         """The caller can cut a chunk short, but not one that stays in the policy's own queue."""
         return self._chunk_size if self.every_step else 1, self._chunk_size
 
-    def rehearse(self, batch: dict[str, Any], contract: Contract) -> None:
+    def set_chunk_size(self, batch: dict[str, Any], contract: Contract) -> None:
         """Try one inference and one flush, then settle on the contract's chunk or the policy's."""
         config, chunk_size = self.config, contract.chunk_size
         self.own_chunk_size = self._chunk_size = self._measure_chunk(batch, contract.action_size)
@@ -109,11 +110,11 @@ class Runner:
             types.add(torch.get_autocast_dtype(torch.device(self.config.device).type))
         return max(torch.finfo(each).eps for each in {torch.float32, *types})
 
-    def fork(self) -> "Runner":
+    def fork(self) -> "LoadedModel":
         """A copy with its own queues that shares the weights and the tokenizers."""
         parts = [self._model, *self._pre.steps, *self._post.steps]
         shared = {id(each): each for each in _constants(parts, set())}
-        dropped = {id(each): None for each in captures(self._model, set(shared))}
+        dropped = {id(each): None for each in _cuda_graphs(self._model, set(shared))}
         return copy.deepcopy(self, shared | dropped)
 
     @contextmanager
@@ -184,3 +185,31 @@ def _horizon(model: Any) -> int | None:
     except ValueError:  # How lerobot says that it needs more.
         return None
     return spec.prediction_steps if spec.current_observation_only else None
+
+
+def _cuda_graphs(value: Any, seen: set[int]) -> Iterator[Any]:
+    """Each CUDA graph in `value`, or the object that keeps one with the tensors that it reads.
+
+    A copy of the policy has None for each, as before its first inference, and _cuda_graphs its own.
+    Sharing a graph would not do: it would go on reading the original's tensors.
+    """
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    parts = _parts(value)
+    keeps_one = any(isinstance(each, torch.cuda.CUDAGraph) for each in (value, *parts))
+    if keeps_one and not isinstance(value, torch.nn.Module):
+        yield value
+    else:
+        for each in parts:
+            yield from _cuda_graphs(each, seen)
+
+
+def _parts(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, type | ModuleType):  # A deep copy doesn't enter these.
+        return []
+    return list(getattr(value, "__dict__", {}).values())

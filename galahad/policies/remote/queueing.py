@@ -1,23 +1,27 @@
-"""A client whose server keeps the action queue, and hands over one action for each query."""
+"""The two kinds of client, by which side keeps the queue of actions that a switch must empty.
+
+Neither kind of server is told a seed or a switch.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from galahad.config.options import PositiveCount
 from galahad.errors import InputError
 from galahad.policies.base import EpisodeReport, Event, Serving, Swap
-from galahad.policies.remote.client import Client
-from galahad.policies.remote.link import Link
+from galahad.policies.remote.client import CLIENT_QUEUE, PolicyClient
+from galahad.policies.remote.connections import Connection
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
+from galahad.sim.transforms import Gripper
 
 
 @dataclass(kw_only=True)
-class ServerQueueClient[L: Link](Client[L]):
-    """Neither protocol shows its queue, so the client counts the actions since it was emptied."""
+class ServerQueueClient[C: Connection](PolicyClient[C]):
+    """The server hands over one action a query. It hides its queue, so the client counts them."""
 
     server_queue: PositiveCount | None
     """How many actions the server takes from one inference; None if that isn't known."""
@@ -89,3 +93,51 @@ class ServerQueueClient[L: Link](Client[L]):
     def end_episode(self) -> EpisodeReport:
         self.close()
         return EpisodeReport({"flush_method": self.flush_method, "server_flushes": self._flushes})
+
+
+@dataclass(kw_only=True)
+class ClientQueueClient[C: Connection](PolicyClient[C]):
+    """The server answers with a chunk, which the rollout queues, so a flush is our own affair."""
+
+    gripper: Gripper = "one_is_open"
+    """How the server's actions give the gripper."""
+
+    @abstractmethod
+    def query(self, observation: Observation) -> np.ndarray:
+        """(n, 7)."""
+
+    def serving(self, contract: Contract) -> Serving:
+        if contract.gripper != self.gripper:
+            raise InputError(
+                f"The server's gripper is {self.gripper}, but env={contract.name} reads it as "
+                f"{contract.gripper}, so the hand would not open and close when it should. Set "
+                f"env.gripper={self.gripper}, or policy.gripper if your checkpoint differs."
+            )
+        length = self.chunk_length()
+        if length is not None and (contract.chunk_size or 0) > length:
+            raise InputError(
+                f"The server gives {length} action(s) a query, but env={contract.name} runs "
+                f"{contract.chunk_size}. Use the policy's own env, or set env.chunk_size={length}."
+            )
+        return Serving(CLIENT_QUEUE | self.own_record(), length)
+
+    def chunk_length(self) -> int | None:
+        """The actions in each reply, if that is known before the first."""
+        return None
+
+    def own_record(self) -> dict[str, Any]:
+        """The protocol's own keys that change what the model does."""
+        return {}
+
+    def reset(self, seed: int) -> None:
+        self.reconnect()
+
+    def act(self, observation: Observation) -> np.ndarray:
+        return self.whole_chunk(self.query(observation), observation)
+
+    def notify(self, event: Event) -> None:
+        """The next query carries the new sentence."""
+
+    def end_episode(self) -> EpisodeReport:
+        self.close()
+        return EpisodeReport()

@@ -1,14 +1,19 @@
-"""Find the folder that a user means, on disk or on the Hugging Face hub."""
+"""Find a checkpoint's folder, on disk or on the hub, and keep it to the suite that it is for."""
 
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 from galahad.errors import InputError, describe
 from galahad.records.hashing import hash_file, hash_value
 
 HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\S+))?")
 TRAINING_FILES = ["checkpoints/*", "training_state/*"]
+CheckpointSuite = Literal[
+    "libero_spatial", "libero_object", "libero_goal", "libero_10", "libero_90", "any"
+]
+"""`policy.checkpoint_suite`. With `any`, every suite is run."""
 
 
 def find_folder(name: str, key: str, *, with_weights: bool = False) -> Path:
@@ -49,3 +54,30 @@ def hash_files(files: Iterable[Path]) -> str:
     """One hash of their contents, in order, that stays the same when they are moved."""
     hashes = [hash_file(file) for file in files]
     return hashes[0] if len(hashes) == 1 else hash_value(hashes)
+
+
+def suite_in(name: object) -> str | None:
+    """The suite that a name begins with, as libero_goal_no_noops and libero_goal_task do."""
+    found = re.match(r"(libero_(?:spatial|object|goal|10|90))(?:_|$)", str(name))
+    return found[1] if found else None
+
+
+def check_suite(checkpoint_suite: str | None, suite: str | None) -> None:
+    """`suite` is the run's. Where either is None, nothing is known against the run."""
+    if suite is None or checkpoint_suite in (None, "any", suite_in(suite)):
+        return
+    raise InputError(
+        f"The checkpoint's weights or statistics are for {checkpoint_suite}, but task.suite is "
+        f"{suite}. Set task.suite={checkpoint_suite}, or load those for {suite}. To test it on "
+        "tasks that it wasn't made for, set policy.checkpoint_suite=any."
+    )
+
+
+def require_suite(checkpoint_suite: str | None, suite: str | None, why: str) -> None:
+    """For a server that holds one suite's and doesn't say which. `why` is a sentence on that."""
+    if checkpoint_suite is None and suite is not None:
+        raise InputError(
+            f"{why} If yours is for this run's suite, add "
+            f"policy.checkpoint_suite={suite_in(suite) or 'any'}. If it is for another, name that "
+            "one, there and in task.suite. If one set serves all suites, give any."
+        )

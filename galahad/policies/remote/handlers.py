@@ -1,21 +1,35 @@
-"""The server's side of one connection: requests of openpi's protocol, put to a policy."""
+"""How `galahad serve` puts requests of openpi's protocol to a policy, alone or in batches."""
 
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
 
-from galahad.errors import GalahadError
+from galahad.errors import FatalError, GalahadError, Postponed, describe
 from galahad.policies.adapting import as_choice
-from galahad.policies.base import Event, Finish, Policy, QueuesActions, Refutation, Reports, Swap
+from galahad.policies.base import (
+    Event,
+    Finish,
+    Policy,
+    QueuesActions,
+    Refutation,
+    Reports,
+    Swap,
+    traits_of,
+)
 from galahad.policies.process_state import save_generators, seed_generators
 from galahad.policies.remote.openpi import CAMERA_KEYS, EXTENSION, PROMPT_KEY, STATE_KEY
+from galahad.policies.slots import BatchQueue, act_together
 
+BATCH_KEY = "--batch"
 EVENTS = {event.__name__: event for event in (Swap, Refutation)}
 
 
 class NotInRequest(GalahadError, AttributeError):
-    pass
+    """The policy reads a part of an observation that the protocol doesn't carry."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +72,6 @@ class RequestObservation:
             for each in values
         )
 
-    @property
-    def nbytes(self) -> int:
-        """About what keeping it costs."""
-        arrays = (each for each in self.request.values() if isinstance(each, np.ndarray))
-        return 1024 + sum(each.nbytes for each in arrays)
-
     def __getattr__(self, name: str) -> NoReturn:
         raise NotInRequest(
             f"The policy reads observation.{name}, "
@@ -76,14 +84,23 @@ class RequestObservation:
         return self.request[key]
 
 
-class Session:
-    """Our own client gives commands. For any other, a connection is one episode from `seed`.
+class EpisodeHandler:
+    """Answers one episode's requests. galahad's client gives commands, such as to reset.
 
-    The policy is told `slot` if that is given, and otherwise whichever the client names.
+    Any other client only sends observations, and its connection is one episode from `seed`. The
+    policy is told `slot` if that is given, and otherwise whichever the client names. `act`, if it
+    is given, is asked in place of the policy's own.
     """
 
-    def __init__(self, policy: Policy, seed: int, chunk_size: int, slot: int | None = None) -> None:
-        self.policy, self._slot = policy, slot
+    def __init__(
+        self,
+        policy: Policy,
+        seed: int,
+        chunk_size: int,
+        slot: int | None = None,
+        act: Callable[[Any], Any] | None = None,
+    ) -> None:
+        self.policy, self._slot, self._ask = policy, slot, act or policy.act
         self._seed = seed
         self._chunk_size = chunk_size
         self._in_episode = False
@@ -106,8 +123,7 @@ class Session:
         match request[EXTENSION]:
             case {"command": "reset", "seed": int(seed)}:
                 self._reset(seed)
-            case {"command": "act", "counts": counts} if self._in_episode:
-                slot = request[EXTENSION].get("slot", 0)
+            case {"command": "act", "counts": counts, "slot": slot} if self._in_episode:
                 seen = RequestObservation(request, **counts, seed=self._seed, slot=slot)
                 result = self._act(seen)
                 if isinstance(result, Finish):
@@ -147,7 +163,7 @@ class Session:
     def _act(self, observation: Any) -> np.ndarray | Finish:
         if self._slot is not None:
             observation = replace(observation, slot=self._slot)
-        return as_choice(self.policy.act(observation))
+        return as_choice(self._ask(observation))
 
     def _notify(self, event: Event) -> None:
         self.policy.notify(event if self._slot is None else replace(event, slot=self._slot))
@@ -157,3 +173,66 @@ class Session:
         self._in_episode, self._seed = True, seed
         seed_generators(seed)
         self.policy.reset(seed)
+
+
+type _Waiting = tuple[RequestObservation, Future[np.ndarray | Finish]]
+
+
+class RequestBatcher:
+    """Answers many connections' queries in one call of the policy's `act_batch`.
+
+    Its callers hold `lock`, which a query gives up while it waits for the others. `in_flight` are
+    the slots that have an episode; whoever removes one must notify `lock`.
+    """
+
+    def __init__(
+        self, policy: Policy, size: int, lock: threading.Condition, in_flight: set[int]
+    ) -> None:
+        self._policy, self._lock, self._in_flight = policy, lock, in_flight
+        self._queue: BatchQueue[_Waiting] = BatchQueue(size)
+
+    def act(self, observation: RequestObservation) -> np.ndarray | Finish:
+        """Wait for a batch. The thread that finds it due asks the policy for all of it."""
+        answer: Future[np.ndarray | Finish] = Future()
+        self._queue.put(observation.slot, (observation, answer))
+        while not answer.done():
+            if (seconds := self._queue.seconds_to_wait(self._in_flight)) != 0:
+                self._lock.wait(seconds)
+                continue
+            with self._queue.take(self._in_flight) as queries:
+                # By form, so that a request that is malformed, or of another size, goes by itself.
+                batches: dict[Hashable, list[_Waiting]] = {}
+                for query in queries:
+                    batches.setdefault(query[0].form, []).append(query)
+                for batch in batches.values():
+                    self._answer(batch)
+            self._lock.notify_all()
+        return answer.result()
+
+    def _answer(self, batch: list[_Waiting]) -> None:
+        observations: list[Any] = [observation for observation, _ in batch]
+        try:
+            replies = act_together(self._policy, observations, BATCH_KEY)
+        except Exception as error:
+            self._recover(batch, error)
+            return
+        for (_, answer), reply in zip(batch, replies, strict=True):
+            try:
+                answer.set_result(as_choice(reply))
+            except Exception as error:
+                answer.set_exception(error)
+
+    def _recover(self, batch: list[_Waiting], error: Exception) -> None:
+        """No episode gets an error for another's fault, nor plays on from a spoilt state."""
+        if len(batch) > 1 and not isinstance(error, FatalError):
+            if traits_of(self._policy).stateless:
+                for query in batch:
+                    self._answer([query])
+                return
+            error = Postponed(
+                f"A batch of {len(batch)} raised an error, which may have spoilt the state of all "
+                "its episodes. Resume with executor.batch=1 executor.workers=1, so that each is "
+                f"asked alone. ({describe(error):.200})"
+            )
+        for _, answer in batch:
+            answer.set_exception(error)

@@ -1,7 +1,8 @@
-"""Load a checkpoint's config and weights, and make sure that every weight came from disk."""
+"""Load a checkpoint's config, weights and adapter, and check that each tensor came from disk."""
 
 import json
 from contextlib import ExitStack
+from importlib.metadata import metadata
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,19 @@ import torch
 from lerobot.configs import PreTrainedConfig
 from lerobot.policies import get_policy_class, safetensors_shard_names
 from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file
 
 from galahad.errors import InputError, describe
-from galahad.policies.lerobot.adapters import ADAPTER_FILES, add_adapter, base_of
-from galahad.policies.lerobot.extras import refuse_missing_extra
+from galahad.policies.checkpoints import find_folder
 from galahad.records.files import reading
+
+ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
+OTHER_EXTRA = {
+    **dict.fromkeys(("pi0", "pi05", "pi0_fast"), "pi"),
+    **dict.fromkeys(("cosmos3_nano", "cosmos3_edge"), "cosmos3"),
+    "wall_x": "wallx",
+}
+"""The types whose extra is not named after them."""
 
 
 def load_config(
@@ -53,7 +62,7 @@ def load_config(
 
 
 def weight_files(folder: Path, config: Any) -> list[Path]:
-    if base := base_of(folder, config):
+    if base := _base_of(folder, config):
         return [*_own_files(base), *(folder / name for name in ADAPTER_FILES)]
     return _own_files(folder)
 
@@ -78,10 +87,10 @@ def open_tensors(file: Path) -> Any:
 
 
 def load_model(folder: Path, config: Any) -> Any:
-    base = base_of(folder, config)
+    base = _base_of(folder, config)
     model = _load_own(base or folder, config)
     if base:
-        add_adapter(model, folder)
+        _add_adapter(model, folder)
     return model.to(config.device).eval()
 
 
@@ -122,3 +131,59 @@ def _unloaded(model: Any, stored: dict[str, Any]) -> list[str]:
         )
 
     return [name for name, tensor in model.state_dict().items() if not on_disk(name, tensor.cpu())]
+
+
+def _base_of(folder: Path, config: Any) -> Path | None:
+    """The folder of the weights that the adapter in `folder` changes; None if it holds none."""
+    file = folder / ADAPTER_FILES[0]
+    if not file.is_file() or (not config.use_peft and any(folder.glob("model*.safetensors"))):
+        return None
+    with reading(file):
+        saved = json.loads(file.read_text(encoding="utf-8-sig"))
+    if not isinstance(saved, dict) or not (name := saved.get("base_model_name_or_path")):
+        raise InputError(f"{file} doesn't name the weights that the PEFT adapter was trained on.")
+    if saved.get("revision") and not Path(name).is_dir():
+        name = f"{name}@{saved['revision']}"
+    return find_folder(name, f"{file}: base_model_name_or_path", with_weights=True)
+
+
+def _add_adapter(model: Any, folder: Path) -> None:
+    """Changes `model` in place. PEFT alone would only warn of a tensor that is missing."""
+    try:
+        from peft import PeftModel, get_peft_model_state_dict
+    except ImportError as error:
+        raise InputError('A PEFT adapter needs peft. Run: pip install "lerobot[peft]"') from error
+
+    try:
+        stored = load_file(folder / ADAPTER_FILES[1])
+        adapted = PeftModel.from_pretrained(model, str(folder))
+        loaded = get_peft_model_state_dict(adapted, save_embedding_layers=False)
+    except Exception as error:
+        raise InputError(
+            f"The PEFT adapter in {folder} doesn't load: {describe(error):.1000}"
+        ) from error
+    unloaded = [
+        name
+        for name, tensor in loaded.items()
+        if name not in stored or not torch.equal(stored[name].to(tensor), tensor)
+    ]
+    # A frozen embedding may be saved too, and is the only tensor that `loaded` leaves out.
+    unloaded += sorted(stored.keys() - loaded.keys() - adapted.state_dict().keys())
+    if unloaded:
+        raise InputError(
+            f"The PEFT adapter in {folder} loaded only in part: {len(unloaded)} tensor(s) are not "
+            f"those on disk, such as {', '.join(unloaded[:3])}."
+        )
+
+
+def refuse_missing_extra(kind: str, error: BaseException) -> None:
+    """Raise if an import caused `error`, which arose while a policy of type `kind` was loaded."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, ImportError):
+        cause = cause.__cause__
+    extra = OTHER_EXTRA.get(kind, kind.replace("_", "-"))
+    if cause is not None and extra in (metadata("lerobot").get_all("Provides-Extra") or ()):
+        raise InputError(
+            f'A {kind} policy needs more packages. Run: pip install "lerobot[{extra}]" '
+            f"({' '.join(describe(cause).split()):.300})"
+        ) from error

@@ -58,7 +58,7 @@ class Address:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-class Link:
+class Connection:
     """A TCP connection. Whatever goes wrong on it is a GalahadError that names the server."""
 
     def __init__(self, address: Address, timeout: float, secret: str | None = None) -> None:
@@ -131,7 +131,7 @@ class Link:
             self._socket.shutdown(socket.SHUT_RDWR)
 
 
-class WebSocketLink(Link):
+class WebSocketConnection(Connection):
     """msgpack maps in binary frames. A text frame is the server's error."""
 
     def __init__(
@@ -172,7 +172,7 @@ class WebSocketLink(Link):
             self._opened.close()
 
 
-class HttpLink(Link):
+class HttpConnection(Connection):
     """Each request has a new socket, since a server drops one that has been idle for seconds."""
 
     def ask(self, method: str, path: str, json_body: bytes | None = None) -> tuple[int, bytes]:
@@ -192,7 +192,7 @@ class HttpLink(Link):
                 return reply.status, body
 
 
-class ZeroMqLink(Link):
+class ZeroMqConnection(Connection):
     """The asking side of ZeroMQ's REQ/REP, on the wire that its specification 23 (ZMTP 3.0) gives.
 
     libzmq hides a refused connection, a dropped one and a reply that is too large: each would be a
@@ -230,7 +230,7 @@ class ZeroMqLink(Link):
         return flags, self._read(int.from_bytes(self._read(8 if flags & self.LONG else 1), "big"))
 
 
-class PickleLink(Link):
+class PickleConnection(Connection):
     """Pickled dicts, each after its length in four big-endian bytes."""
 
     def ask(self, message: dict[str, Any]) -> dict[str, Any]:
