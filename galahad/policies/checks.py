@@ -54,6 +54,8 @@ def check_state(policy: Policy, needed: Iterable[str], samples: Iterable[Sample]
     for sample in samples:
         try:
             sign = _sign_of_state(policy, sample, "reset" in missing)
+        except InputError:
+            raise
         except Exception:  # The episode will meet the same error or finish, and record it.
             continue
         if sign is not None:

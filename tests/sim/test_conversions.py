@@ -103,13 +103,13 @@ def test_the_plan_has_every_sentence_in_the_form_that_the_policy_gets():
 
 
 @pytest.mark.parametrize("key", CHANGED)
-def test_a_key_is_recorded_and_held_against_a_servers_greeting_only_once_it_is_used(key):
+def test_a_key_is_recorded_once_it_is_used_and_held_against_a_servers_greeting(key):
     usual, changed = contract(), contract(**{key: CHANGED[key]})
     before, after = (each.record("libero_goal", None, {key}) for each in (usual, changed))
     assert after["values"] == before["values"] | {key: CHANGED[key]} != before["values"]
     assert after["sources"][key] == "override"
-    released = {key: vars(usual)[key] for key in POLICY_FACING if key not in ADDED_CONTRACT_KEYS}
-    served = {"contract": released | {"name": "galahad"}, "traits": {"scripted": False}}
+    facing = {key: vars(usual)[key] for key in POLICY_FACING}
+    served = {"contract": facing | {"name": "galahad"}, "traits": {"scripted": False}}
     assert not _check_contract(served, usual, strict=True)
     with pytest.raises(InputError, match=f"{key}="):
         _check_contract(served, changed, strict=True)

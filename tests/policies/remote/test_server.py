@@ -158,6 +158,12 @@ def test_another_contract_than_the_served_policys_is_refused_with_the_keys_that_
     assert served.chunk_size == 2
 
 
+def test_a_server_that_greets_with_part_of_a_contract_is_refused(monkeypatch):
+    monkeypatch.setattr("galahad.policies.remote.server.POLICY_FACING", ("flip", "chunk_size"))
+    with serving() as port, pytest.raises(InputError, match="another version"):
+        prepared("openpi", port)
+
+
 def test_the_protocol_is_the_clients_own_whatever_the_policy_is_served_for():
     protocol = {"collisions": "native", "seed": 7, "settle_steps": 3, "max_steps": 9}
     with serving() as port:
