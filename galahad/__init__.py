@@ -13,31 +13,43 @@ if TYPE_CHECKING:
     from galahad.api.diagnosing import diagnose
     from galahad.api.evaluator import Evaluator, evaluate
     from galahad.api.importing import import_episodes
+    from galahad.api.planning import plan
+    from galahad.api.products import log
     from galahad.api.reproducing import reproduce
     from galahad.api.results import Results, load, load_episodes
     from galahad.api.resuming import resume
+    from galahad.api.serving import serve
+    from galahad.api.tasks import check_tasks
 
 __version__ = "0.3.0"
 __all__ = [
     "Evaluator",
     "Results",
+    "check_tasks",
     "diagnose",
     "evaluate",
     "import_episodes",
     "load",
     "load_episodes",
+    "log",
+    "plan",
     "reproduce",
     "resume",
+    "serve",
 ]
 
 # Each is imported at its first use, so that `import galahad` is quick.
 _MODULES = {
     **dict.fromkeys(("Evaluator", "evaluate"), "evaluator"),
     **dict.fromkeys(("Results", "load", "load_episodes"), "results"),
+    "check_tasks": "tasks",
     "diagnose": "diagnosing",
     "import_episodes": "importing",
+    "log": "products",
+    "plan": "planning",
     "reproduce": "reproducing",
     "resume": "resuming",
+    "serve": "serving",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any mistyped name for one of these.

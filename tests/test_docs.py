@@ -1,6 +1,5 @@
 """The manual's commands and code still fit the product."""
 
-import argparse
 import ast
 import importlib
 import os
@@ -16,7 +15,7 @@ from hydra._internal.utils import get_args_parser
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 import galahad
-from galahad.cli.commands import command_names
+from galahad.cli.commands import COMMANDS
 from galahad.config.compose import compose
 from galahad.config.overrides import protect
 from galahad.errors import InputError, unknown
@@ -37,11 +36,10 @@ def parse(command):
     """The overrides and the config folders of a `galahad` command. Exits if it doesn't parse."""
     words = [re.sub(r"(?<==)[A-Z]+$", _filled, word) for word in command.words]
     name = words[0] if words else ""
-    if name in command_names():
-        parser, words = argparse.ArgumentParser(f"galahad {name}"), words[1:]
-        importlib.import_module(f"galahad.cli.commands.{name}").add_arguments(parser)
+    if name in COMMANDS:
+        parser, words = COMMANDS[name].parser(), words[1:]
     elif name.isidentifier():
-        raise unknown("command", name, command_names())
+        raise unknown("command", name, COMMANDS)
     else:
         parser = get_args_parser()
     if command.is_whole:

@@ -6,9 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from galahad import terminal
-from galahad.api.evaluator import compose_with_policy
-from galahad.api.guest import as_guest
-from galahad.api.paths import AnyPath, new_folder
+from galahad.api.arguments import AnyPath, as_guest, compose_with_policy, new_folder
 from galahad.config.options import build
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig

@@ -1,11 +1,14 @@
 """How a run's ending reaches a caller in Python, who sees no exit code."""
 
 import warnings
+from pathlib import Path
 
 from galahad.api.results import Results
 from galahad.errors import GalahadError
 from galahad.records.audit import read_audit
-from galahad.records.run import Run
+from galahad.records.run import find_runs
+
+_OUR_FILES = (f"{Path(__file__).parent}/",)
 
 
 class RunStopped(GalahadError):
@@ -16,17 +19,18 @@ class RunStopped(GalahadError):
         self.results = results
 
 
-def checked(results: Results) -> Results:
-    """Error rows and a deadline only warn: the rates show what they leave out."""
-    run = Run(results.folder)
-    status = run.status()
-    if status.cause is None:
-        return results
-    message = f"{status.cause} The records are in {results.folder}."
-    rows = run.rows()
-    disagrees = any(audit and not audit.agrees for audit in (read_audit(run, row) for row in rows))
-    out_of_time = status.stopped_by == "deadline"
-    if disagrees or (len(rows) < len(run.manifest.plan) and not out_of_time):
-        raise RunStopped(message, results)
-    warnings.warn(message, stacklevel=4)
-    return results
+def check_endings(results: Results) -> None:
+    """Raise RunStopped if any run of `results` had to stop, or its audit disagrees.
+
+    Error rows and a deadline only warn, since the rates show what they leave out.
+    """
+    for run in find_runs(results.folder):
+        status = run.status()
+        if status.cause is None:
+            continue
+        message, rows = f"{status.cause} The records are in {run.path}.", run.rows()
+        audits = (read_audit(run, row) for row in rows)
+        disagrees = any(audit and not audit.agrees for audit in audits)
+        if disagrees or (len(rows) < len(run.manifest.plan) and status.stopped_by != "deadline"):
+            raise RunStopped(message, results)
+        warnings.warn(message, skip_file_prefixes=_OUR_FILES)

@@ -3,23 +3,30 @@
 import itertools
 import threading
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Self
 
-from galahad.api.endings import checked
-from galahad.api.guest import as_guest
-from galahad.api.jobs import run_alone
-from galahad.api.paths import AnyPath, absolute, new_folder
-from galahad.api.reruns import with_policy, without_wandb
+from galahad.api.arguments import (
+    AnyPath,
+    absolute,
+    as_guest,
+    compose_with_policy,
+    is_about,
+    new_folder,
+    without_wandb,
+)
+from galahad.api.endings import check_endings
+from galahad.api.lifecycle import run_job
 from galahad.api.results import Results
 from galahad.config.compose import compose_values
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.policies.adapting import AnyPolicy, as_policy
-from galahad.records.schema import Launch
+from galahad.policies.adapting import AnyPolicy
 from galahad.run.crew import Crew
+from galahad.run.job import plan_new_run
 
 
 def evaluate(
@@ -66,7 +73,7 @@ class Evaluator:
         self.folder = new_folder(out, self._arguments)
         self._crew = Crew(warm=True)
         self._running = threading.Lock()
-        if not any(_is_about("policy", each) for each in self._arguments):
+        if not any(is_about("policy", each) for each in self._arguments):
             with as_guest(quiet):  # A mistyped key should not wait for the first hour of training.
                 values, launch = compose_values(self._arguments, self._config_dirs)
                 RunConfig.check(values, launch.config_dirs)
@@ -81,8 +88,7 @@ class Evaluator:
             with as_guest(self._quiet):
                 arguments = ["audit=none", *self._arguments, *as_arguments(overrides)]
                 folder = self._next_folder() if out is None else absolute(out)
-                options: dict[str, Any] = {"crew": self._crew, "page": False}
-                return _run(policy, arguments, folder, self._config_dirs, **options)
+                return _run(policy, arguments, folder, self._config_dirs, self._crew, page=False)
         finally:
             self._running.release()
 
@@ -106,36 +112,17 @@ class Evaluator:
         return next(each for each in folders if not each.exists())
 
 
-def compose_with_policy(
-    policy: AnyPolicy | None, arguments: list[str], config_dirs: Sequence[AnyPath]
-) -> tuple[dict[str, Any], Launch]:
-    """The config of a run of `policy`. An object goes by the name of its class or function."""
-    folders = [absolute(each) for each in config_dirs]
-    if policy is None:
-        return compose_values(arguments, folders)
-    is_option = isinstance(policy, str)
-    for each in arguments:
-        if each.lstrip("+").startswith("policy=") or (_is_about("policy", each) and not is_option):
-            raise InputError(f"A policy is given, so the override {each} has nothing to set.")
-    if is_option:
-        return compose_values([*as_arguments({"policy": policy}), *arguments], folders)
-    as_policy(policy)  # Refuses what can't be one.
-    values, launch = compose_values(arguments, folders)
-    return with_policy(values, policy), launch
-
-
 def _run(
     policy: AnyPolicy | None,
     arguments: list[str],
     folder: Path,
     config_dirs: Sequence[AnyPath],
-    **options: Any,
+    crew: Crew | None = None,
+    page: bool = True,
 ) -> Results:
     values, launch = compose_with_policy(policy, without_wandb(arguments), config_dirs)
     in_memory = None if isinstance(policy, str) else policy
-    run_alone(values, folder, launch, policy=in_memory, **options)
-    return checked(Results(folder))
-
-
-def _is_about(group: str, argument: str) -> bool:
-    return argument.lstrip("+~").startswith((f"{group}=", f"{group}.", f"{group}/"))
+    run_job(folder, partial(plan_new_run, values, launch, policy=in_memory), page=page, crew=crew)
+    results = Results(folder)
+    check_endings(results)
+    return results

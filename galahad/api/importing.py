@@ -8,23 +8,20 @@ from functools import partial
 from pathlib import Path
 
 from galahad import terminal
-from galahad.api.guest import as_guest
-from galahad.api.jobs import announce, concluded, contained, finish_sweep, removed_if_refused
-from galahad.api.paths import AnyPath, absolute
-from galahad.api.reruns import check_endings, without_wandb
+from galahad.api.arguments import AnyPath, absolute, as_guest, without_wandb
+from galahad.api.endings import check_endings
+from galahad.api.lifecycle import run_new_jobs
 from galahad.api.results import Results
 from galahad.config.compose import compose_values
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.importing.plan import ImportJob, jobs_of
+from galahad.importing.plan import jobs_of
 from galahad.importing.readers import read_source
-from galahad.importing.recording import AS_GIVEN, record_job
-from galahad.importing.source import ImportedFile
+from galahad.importing.recording import AS_GIVEN, plan_import
 from galahad.records.files import writing
 from galahad.records.hashing import hash_file
-from galahad.records.run import Sweep, SweepJob, write_sweep
-from galahad.records.schema import Launch
+from galahad.records.run import SweepJob
 from galahad.run.crew import Crew
 
 SETTABLE = (
@@ -64,7 +61,7 @@ def import_file(
     columns: Mapping[str, str],
     config_dirs: Sequence[Path],
 ) -> int:
-    """Gives the exit code."""
+    """What `galahad import` does, with the arguments of `import_episodes`. Gives the exit code."""
     _check_overrides(overrides)
     with writing(out):
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
@@ -78,30 +75,15 @@ def import_file(
     jobs = jobs_of(source, values, {"file": file.name, "sha256": hash_file(file)})
     for note in source.notes:
         terminal.stdout.print(f"Note: {note}")
-    with closing(Crew(warm=True)) as crew:
-        if len(jobs) > 1:
-            return _import_sweep(jobs, source, out, launch, crew)
-        with removed_if_refused(out):
-            return concluded(out, partial(record_job, jobs[0], source, out, launch, crew))
-
-
-def _import_sweep(
-    jobs: Sequence[ImportJob], source: ImportedFile, out: Path, launch: Launch, crew: Crew
-) -> int:
-    sweep_id, entries = uuid.uuid4().hex[:12], []
+    sweep_id, planned = uuid.uuid4().hex[:12], []
     for number, job in enumerate(jobs):
         swept = [f"arm={job.policy}", f"task.suite={job.suite}"]
         changes = {"overrides": [*launch.overrides, *swept], "sweep_id": sweep_id, "swept": swept}
-        own = launch.model_copy(update=changes)
-        entries.append(SweepJob(folder=str(number), config=job.values, launch=own))
-    write_sweep(out, Sweep(sweep_id=sweep_id, jobs=entries))
-    for number, (job, entry) in enumerate(zip(jobs, entries, strict=True)):
-        announce(entry, number, len(jobs))
-        folder = out / entry.folder
-        work = partial(record_job, job, source, folder, entry.launch, crew)
-        contained(folder, partial(concluded, folder, work, in_sweep=True))
-    crew.close()
-    return finish_sweep(out)
+        own = launch.model_copy(update=changes) if len(jobs) > 1 else launch
+        entry = SweepJob(folder=str(number), config=job.values, launch=own)
+        planned.append((entry, partial(plan_import, job, source, own)))
+    with closing(Crew(warm=True)) as crew:
+        return run_new_jobs(out, planned, crew)
 
 
 def _check_overrides(overrides: Sequence[str]) -> None:

@@ -1,19 +1,44 @@
-"""Write a report or a pin, and refuse a place where it would replace a record."""
+"""What is made from finished runs: a report, a pin, new scores, and a log in W&B.
 
-from collections.abc import Sequence
+None of these may replace a record.
+"""
+
+import json
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import yaml
+from pydantic import ValidationError
 
 from galahad import terminal
-from galahad.api.paths import check_links
-from galahad.errors import InputError
+from galahad.analysis.results import RESCORED, SCORING, load_results
+from galahad.api.arguments import AnyPath, absolute, as_guest, check_links
+from galahad.api.conclude import log_folder, show_answer
+from galahad.config.compose import amend
+from galahad.config.credentials import REFERENCE
+from galahad.config.options import Option, build, checked_arguments
+from galahad.config.overrides import Overrides, as_arguments, parse, unescaped
+from galahad.config.settings import Thresholds
+from galahad.config.trust import is_allowed, is_shipped, leaves
+from galahad.errors import InputError, explain, unknown
 from galahad.export.pin import public_pin
 from galahad.records.bundle import BUNDLE, enclosing_bundle
 from galahad.records.files import write_atomically, writing
 from galahad.records.pin import MAX_PIN_BYTES, as_text, read_pin
-from galahad.records.run import MANIFEST, SWEEP, find_runs, read_sweep
+from galahad.records.run import MANIFEST, ROWS, SWEEP, Run, find_runs, read_sweep
+from galahad.records.schema import REWORDED, Row
+from galahad.records.words import outcome_words
+from galahad.records.writer import as_lines
 from galahad.reporting.report import PAGE, Report
+from galahad.reporting.tally import write_tally
+from galahad.scoring.score import DAMAGED, rescore
+from galahad.tracking.wandb_runs import Wandb
+
+WANDB_MODES = ("offline", "online")
 
 
 def check_report_folder(out: Path, folders: Sequence[Path], rescored: bool) -> None:
@@ -41,7 +66,45 @@ def write_report(report: Report, out: Path) -> Path:
     return out / PAGE
 
 
+def print_report(
+    folders: Sequence[Path],
+    out: Path | None = None,
+    scores: str | None = None,
+    labels: Sequence[str] = (),
+    cell: str | None = None,
+    every_table: bool = False,
+) -> None:
+    """What `galahad report` does: print one screen or every table, and write the files to `out`.
+
+    `scores` names a folder of `rescored/`, each label is NAME=TEXT, and `cell` is TASK,GOAL.
+    """
+    if out is not None:
+        check_report_folder(out, folders, rescored=bool(scores))
+    with terminal.stderr.status("Reading the records"):
+        results = load_results(folders, scores)
+        texts = dict(_label(each, results.names) for each in labels)
+        report = Report(results.labelled(texts), cell)
+        text = report.to_text(terminal.text_width()) if every_table or cell else ""
+    page = write_report(report, out) if out else None
+    if text:
+        terminal.stdout.print(text)
+        hint = "Add --out DIR for the page, plots, Markdown, CSV and LaTeX."
+        terminal.stdout.print(f"Report: {page}" if page else hint)
+        return
+    own = results.folders[0] / PAGE
+    is_its_own = len(results.folders) == 1 and not (scores or labels) and own.is_file()
+    show_answer(report, page or (own if is_its_own else None), scores)
+
+
+def _label(given: str, names: list[str]) -> tuple[str, str]:
+    """A name and a label may both hold "=", so the longest name that fits is taken."""
+    fitting = [name for name in names if f"{given}=".lower().startswith(f"{name}=".lower())]
+    name = max(fitting, key=len, default=given.partition("=")[0])
+    return name, given[len(name) + 1 :] if len(given) > len(name) else name
+
+
 def write_pin(folders: Sequence[Path], file: Path) -> None:
+    """Write one pin of these run and sweep folders, without their author's paths and secrets."""
     for folder in dict.fromkeys(folders):
         _check_records(folder)
     with writing(file):
@@ -91,3 +154,114 @@ def _check_records(folder: Path) -> None:
                 raise InputError(f"{error} To run that episode again: {redo}") from error
         if missing := len(run.manifest.plan) - len(rows):
             terminal.stderr.print(f"{run.path} lacks {missing} episodes, so they have no outcome.")
+
+
+@dataclass(frozen=True)
+class NewScores:
+    """What `rescore_folders` saved for one run."""
+
+    folder: Path
+    tally: str
+    changes: str
+    """Which verdicts changed, as a sentence."""
+
+
+def scores_name(overrides: Sequence[str]) -> str:
+    """The folder of `rescored/` that these overrides write."""
+    return re.sub(r"[^\w.-]+", "-", "_".join(overrides).replace("detector=", ""))
+
+
+def rescore_folders(
+    folders: Sequence[Path], overrides: Sequence[str], config_dirs: Sequence[str]
+) -> Iterator[NewScores]:
+    """Yield each run's scores as they are saved."""
+    if not overrides:
+        raise InputError("Name a detector or a threshold to score with, such as detector=settled.")
+    sys.path.extend(config_dirs)
+    for run in [run for folder in folders for run in find_runs(folder)]:
+        yield _rescore(run, overrides, config_dirs)
+
+
+def _rescore(run: Run, overrides: Sequence[str], config_dirs: Sequence[str]) -> NewScores:
+    values = amend(run.manifest.config, overrides, config_dirs, only=("detector", "thresholds"))
+    try:
+        thresholds = Thresholds.model_validate(values["thresholds"])
+    except ValidationError as error:
+        raise InputError(explain(error, "thresholds")) from error
+    for key, value in leaves(run.manifest.config["detector"], "detector"):
+        is_used = (key, value) in leaves(values["detector"], "detector")
+        if is_used and not (is_allowed(key, value) or is_shipped(key, value, config_dirs)):
+            raise InputError(
+                f"{run.path} was scored with {key}={value}, which isn't galahad's. To use it, "
+                "give --config-dir with the folder that has detector/NAME.yaml for it."
+            )
+    rows = rescore(run, build(values["detector"], "detector"), thresholds)
+    damaged = [row.episode_id for row in rows if row.error == DAMAGED]
+    if damaged and enclosing_bundle(run.path):
+        raise InputError(
+            f"{run.path} is in a bundle that lacks the files of {len(damaged)} episode(s), and "
+            "the others are no random sample. Rescore the run that it came from."
+        )
+    for episode_id in damaged:
+        warning = f"{run.episode_dir(episode_id)} is damaged, so it is left out as an error."
+        terminal.stderr.print(warning, style="yellow")
+    out = run.path / RESCORED / scores_name(overrides)
+    settings = {key: values[key] for key in ("detector", "thresholds")}
+    write_atomically(out / ROWS, as_lines(rows))
+    write_atomically(out / SCORING, json.dumps(settings, indent=2) + "\n")
+    return NewScores(out, write_tally(run, rows, out), _changes(run.rows(), rows))
+
+
+def _outcome(row: Row) -> str:
+    told = row.schedule not in ("hold", "placebo") and row.probe != REWORDED
+    return outcome_words(row.verdict, row.new_goal, told=told) if row.verdict else "error"
+
+
+def _changes(before: list[Row], after: list[Row]) -> str:
+    pairs = zip(before, after, strict=True)
+    moves = Counter((_outcome(a), _outcome(b)) for a, b in pairs if a.verdict != b.verdict)
+    listed = ", ".join(f'{n} from "{old}" to "{new}"' for (old, new), n in moves.items())
+    of_whom = " of our replays" if any(row.reported_success is not None for row in after) else ""
+    return f"Outcomes{of_whom} that changed: {listed or 'none'}."
+
+
+def log(folder: AnyPath, overrides: Overrides = (), *, quiet: bool = False) -> bool:
+    """Log a run or a sweep to W&B again: after an outage, or to send an offline run online.
+
+    Each run keeps its own `wandb` settings but for `overrides`, and is logged offline if it had
+    W&B disabled. A failure is printed, and makes the result False.
+    """
+    with as_guest(quiet):
+        folder = absolute(folder)
+        changes, runs = _wandb_changes(overrides), find_runs(folder)
+        options = {run.path: _wandb_option(run.manifest.config["wandb"], changes) for run in runs}
+        if read_sweep(folder):
+            options[folder] = options[runs[0].path]
+        logged = [log_folder(path, Report(load_results([path])), options[path]) for path in options]
+    return all(logged)
+
+
+def _wandb_changes(overrides: Overrides) -> Option:
+    changes = {}
+    for override in parse(as_arguments(overrides)):
+        group, _, key = override.key_or_group.partition(".")
+        if group != "wandb" or key == "_target_":
+            raise InputError(
+                f"{override.input_line!r} is not a W&B setting, such as wandb.project=NAME."
+            )
+        changes[key or "mode"] = unescaped(override.value())
+    return changes
+
+
+def _wandb_option(recorded: Option, changes: Option) -> Option:
+    # The folder may be a stranger's, so no class or environment variable that it names is read.
+    keys = {field.name for field in fields(Wandb)}
+    option = {key: value for key, value in recorded.items() if key in keys}
+    option |= {key: "galahad" for key in option if REFERENCE.fullmatch(str(option[key]))}
+    if option.get("mode") not in WANDB_MODES:
+        option["mode"] = "offline"
+    option |= changes | {"_target_": f"{Wandb.__module__}.{Wandb.__name__}"}
+    if option["mode"] not in WANDB_MODES:
+        raise unknown("W&B mode", str(option["mode"]), WANDB_MODES)
+    checked_arguments(option, "wandb")
+    return option

@@ -4,15 +4,23 @@ import functools
 import html
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from galahad import terminal
-from galahad.api.guest import as_guest
-from galahad.api.jobs import announce, contained, finish_sweep, run_alone, start
-from galahad.api.paths import FOLDER_KEYS, AnyPath, absolute, new_folder
-from galahad.api.reruns import check_endings, was_in_memory, with_policy, without_wandb
+from galahad.api.arguments import (
+    FOLDER_KEYS,
+    AnyPath,
+    absolute,
+    as_guest,
+    is_about,
+    new_folder,
+    was_in_memory,
+    with_policy,
+    without_wandb,
+)
+from galahad.api.endings import check_endings
+from galahad.api.lifecycle import run_new_jobs
 from galahad.api.results import Results
 from galahad.config.compose import amend
 from galahad.config.overrides import Overrides, as_arguments, parse, unescaped
@@ -21,9 +29,10 @@ from galahad.config.trust import is_allowed, leaves
 from galahad.errors import InputError
 from galahad.records.bundle import PLACEHOLDER
 from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
-from galahad.records.run import MANIFEST, Run, Sweep, SweepJob, write_sweep
+from galahad.records.run import MANIFEST, Run, SweepJob
 from galahad.records.schema import FORMAT_VERSION, Launch, Manifest
 from galahad.run import reproduction
+from galahad.run.job import plan_new_run
 from galahad.run.provenance import changes_since, unrecorded
 from galahad.run.reproduction import IDENTICAL, ROUNDING, Comparison
 from galahad.tasks.custom import OwnSuite
@@ -82,22 +91,15 @@ def reproduce(
         arguments = without_wandb(as_arguments(overrides))
         if isinstance(policy, str):
             arguments, policy = [*as_arguments({"policy": policy}), *arguments], None
-        elif policy is not None and any(_is_of_policy(each) for each in arguments):
+        elif policy is not None and any(is_about("policy", each) for each in arguments):
             raise InputError("The policy is an object, so no override can choose or change it.")
         folders = [str(absolute(each)) for each in config_dirs]
         new = None if out is None else absolute(out)
-        ending = run_pin(absolute(pin), arguments, new, folders, trust, policy)
-        results = ending.results
-        if ending.exit_code and not any(results.folder.glob(f"**/{MANIFEST}")):
+        results, exit_code = run_pin(absolute(pin), arguments, new, folders, trust, policy)
+        if exit_code and not any(results.folder.glob(f"**/{MANIFEST}")):
             raise InputError(f"No job of {pin} could start. {results.status.cause}")
     check_endings(results)
     return results
-
-
-@dataclass(frozen=True)
-class Ending:
-    results: Reproduction
-    exit_code: int
 
 
 def run_pin(
@@ -107,8 +109,8 @@ def run_pin(
     config_dirs: list[str],
     trust: bool,
     policy: object = None,
-) -> Ending:
-    """The command's work, with all that it prints."""
+) -> tuple[Reproduction, int]:
+    """What `galahad reproduce` does. Gives the results and the exit code."""
     pin = read_pin(file)
     if policy is not None and len({str(job.config["policy"]) for job in pin.jobs}) > 1:
         raise InputError(
@@ -122,45 +124,32 @@ def run_pin(
         sweep_id=uuid.uuid4().hex[:12] if pin.sweep else None,
     )
     jobs, from_the_pin = [], []
+    changes: list[str] = []
     for pinned in pin.jobs:
         values = _config(pinned, overrides, config_dirs)
         values = values if policy is None else with_policy(values, policy)
-        has_tasks = _pinned_tasks(file, pin, pinned, values["task"]) is not None
-        from_the_pin += _set_by_the_pin(pinned, values, overrides, has_tasks)
+        tasks = _pinned_tasks(file, pin, pinned, values["task"])
+        from_the_pin += _set_by_the_pin(pinned, values, overrides, has_tasks=tasks is not None)
         own = launch.model_copy(update={"swept": pinned.swept})
-        jobs.append(SweepJob(folder=pinned.folder if pin.sweep else ".", config=values, launch=own))
+        plan = functools.partial(
+            plan_new_run,
+            values,
+            own,
+            policy=policy,
+            tasks=tasks,
+            inspect=functools.partial(_note_changes, changes, pinned),
+            as_stored=bool(pinned.episodes) or pin.format_version < FORMAT_VERSION,
+        )
+        name = pinned.folder if pin.sweep else "."
+        jobs.append((SweepJob(folder=name, config=values, launch=own), plan))
     _refuse_removed(file, from_the_pin)
     if not trust:
         _refuse_untrusted(file, from_the_pin)
-
-    changes: list[str] = []
-
-    def options(pinned: PinnedJob, job: SweepJob) -> dict[str, Any]:
-        return {
-            "inspect": lambda new: changes.extend(_announce(pinned, new)),
-            "policy": policy,
-            "as_stored": bool(pinned.episodes) or pin.format_version < FORMAT_VERSION,
-            "tasks": _pinned_tasks(file, pin, pinned, job.config["task"]),
-        }
-
-    if launch.sweep_id is None:
-        exit_code = run_alone(jobs[0].config, folder, launch, **options(pin.jobs[0], jobs[0]))
-    else:
-        write_sweep(folder, Sweep(sweep_id=launch.sweep_id, jobs=jobs))
-        for number, (pinned, job) in enumerate(zip(pin.jobs, jobs, strict=True)):
-            announce(job, number, len(jobs))
-            place = folder / job.folder
-            work = functools.partial(start, job.config, place, job.launch, **options(pinned, job))
-            contained(place, work)
-        exit_code = finish_sweep(folder)
-    comparisons = _compare(pin, [folder / job.folder for job in jobs])
+    exit_code = run_new_jobs(folder, jobs)
+    comparisons = _compare(pin, [folder / job.folder for job, _ in jobs])
     _print(comparisons)
     results = Reproduction(folder, comparisons, list(dict.fromkeys(changes)))
-    return Ending(results, exit_code or int(not reproduction.all_the_same(comparisons)))
-
-
-def _is_of_policy(override: str) -> bool:
-    return override.lstrip("+").startswith(("policy=", "policy."))
+    return results, exit_code or int(not reproduction.all_the_same(comparisons))
 
 
 def _config(pinned: PinnedJob, given: Sequence[str], config_dirs: list[str]) -> dict[str, Any]:
@@ -241,8 +230,8 @@ def _refuse_removed(file: Path, settings: list[tuple[str, Any]]) -> None:
         )
 
 
-def _announce(pinned: PinnedJob, manifest: Manifest) -> list[str]:
-    """Print how a job that is about to start differs from the pin's, and give those lines."""
+def _note_changes(notes: list[str], pinned: PinnedJob, manifest: Manifest) -> None:
+    """Print how a job that is about to start differs from the pin's, and add that to `notes`."""
     now = manifest.environment()
     changes = changes_since(pinned.environment, now)
     was, becomes = (_policy_name(config) for config in (pinned.config, manifest.config))
@@ -257,7 +246,7 @@ def _announce(pinned: PinnedJob, manifest: Manifest) -> list[str]:
     )
     if pinned.environment and (keys := unrecorded(pinned.environment, now)):
         terminal.stdout.print(f"Not fully in the pin, so not fully checked: {', '.join(keys)}.")
-    return changes
+    notes += changes
 
 
 def _policy_name(config: dict[str, Any]) -> str:

@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING, Any
 from galahad.analysis.flat import episodes_frame
 from galahad.analysis.metrics import flat_metrics
 from galahad.analysis.results import load_results
+from galahad.api.arguments import AnyPath, absolute, as_guest
 from galahad.api.auditing import AuditFindings, audit_folders
 from galahad.api.filming import plan_clip
-from galahad.api.guest import as_guest
 from galahad.api.notebook import report_html
-from galahad.api.paths import AnyPath, absolute
-from galahad.api.products import check_report_folder, write_pin, write_report
-from galahad.api.rescoring import rescore_folders, scores_name
+from galahad.api.products import (
+    check_report_folder,
+    rescore_folders,
+    scores_name,
+    write_pin,
+    write_report,
+)
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.errors import InputError
 from galahad.records.schema import Status

@@ -1,17 +1,23 @@
 """Finish a run or a sweep that was killed, stopped, damaged or left with errors."""
 
 import contextlib
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from galahad import terminal
-from galahad.api.guest import as_guest
-from galahad.api.jobs import announce, concluded, contained, finish_sweep, is_concluded, start
-from galahad.api.paths import AnyPath, absolute, check_links
-from galahad.api.reruns import check_endings, was_in_memory, without_wandb
+from galahad.api.arguments import (
+    AnyPath,
+    absolute,
+    as_guest,
+    check_links,
+    was_in_memory,
+    without_wandb,
+)
+from galahad.api.endings import check_endings
+from galahad.api.lifecycle import finish_sweep, run_job, run_sweep_job
 from galahad.api.results import Results
 from galahad.config.compose import amend
 from galahad.config.overrides import Overrides, as_arguments
@@ -20,12 +26,12 @@ from galahad.errors import GalahadError, InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import MANIFEST, Run, Sweep, SweepJob, open_run, read_sweep
 from galahad.records.schema import FORMAT_VERSION, Launch, is_imported
+from galahad.run.job import plan_new_run
 from galahad.run.resume import (
     SAME_WEIGHTS,
     check_against_siblings,
-    has_intact_files,
-    has_readable_audit,
-    resume_run,
+    is_finished,
+    plan_resume,
 )
 
 CHANGEABLE = (
@@ -63,56 +69,60 @@ def resume(
 
 @dataclass
 class Resumption:
-    """Each run is logged to W&B as it was at first, unless the overrides change that."""
+    """A request to resume, with the arguments of `resume`. A launcher may pickle it.
+
+    Each run is logged to W&B as it was at first, unless the overrides change that.
+    """
 
     overrides: Sequence[str]
     retry_errors: bool
     policy: object = None
     changeable: Sequence[str] = CHANGEABLE
+    """The keys and groups that the overrides may set."""
     refusals: list[str] = field(default_factory=list, init=False)
+    """Why jobs of a sweep could not go on. Their statuses, which are older, don't tell."""
 
     def finish(self, folder: Path) -> int:
-        """Gives the exit code."""
+        """Resume a run or a whole sweep in this process. Gives the exit code."""
         folder = resumable(folder)
         sweep = read_sweep(folder)
         if sweep is None:
-            return self.finish_run(open_run(folder))
+            return self._finish_run(open_run(folder), in_sweep=False)
         succeeded = [self.finish_job(folder, sweep, number) for number in range(len(sweep.jobs))]
         wandb = self.amended(sweep.jobs[0].config, sweep.jobs[0].launch)["wandb"]
         return finish_sweep(folder, wandb) or int(not all(succeeded))
 
     def finish_job(self, folder: Path, sweep: Sweep, number: int) -> bool:
-        """Whether it ended well."""
+        """Resume or start one job of the sweep in `folder`. Tells whether it ended well."""
         job = sweep.jobs[number]
-        announce(job, number, len(sweep.jobs))
-        return contained(
-            folder / job.folder,
-            functools.partial(self._resume_job, folder, job, sweep.format_version < FORMAT_VERSION),
-        )
 
-    def _resume_job(self, sweep: Path, job: SweepJob, is_old: bool) -> int:
+        def run(place: Path) -> int:
+            try:
+                if (place / MANIFEST).exists():
+                    return self._finish_run(Run(place), in_sweep=True)
+                return self._start_job(folder, job, as_stored=sweep.format_version < FORMAT_VERSION)
+            except GalahadError as error:
+                self.refusals.append(f"Job {job.folder}: {error}")
+                raise
+
+        return run_sweep_job(folder, sweep, number, run)
+
+    def _start_job(self, sweep: Path, job: SweepJob, as_stored: bool) -> int:
         folder = sweep / job.folder
-        try:
-            if (folder / MANIFEST).exists():
-                return self.finish_run(Run(folder), in_sweep=True)
-            self._check_policy(folder, job.config)
-            _refuse_imported(folder, job.config)
-            with _in_working_dir(job.launch):
-                values = self.amended(job.config, job.launch)
-                inspect = functools.partial(check_against_siblings, sweep, self._same_weights)
-                return start(
-                    values,
-                    folder,
-                    job.launch,
-                    inspect=inspect,
-                    policy=self._object,
-                    as_stored=is_old,
-                )
-        except GalahadError as error:
-            self.refusals.append(f"Job {job.folder}: {error}")
-            raise
+        self._check_policy(folder, job.config)
+        _refuse_imported(folder, job.config)
+        with _in_working_dir(job.launch):
+            plan = partial(
+                plan_new_run,
+                self.amended(job.config, job.launch),
+                job.launch,
+                policy=self._object,
+                inspect=partial(check_against_siblings, sweep, self._same_weights),
+                as_stored=as_stored,
+            )
+            return run_job(folder, plan, in_sweep=True)
 
-    def finish_run(self, run: Run, in_sweep: bool = False) -> int:
+    def _finish_run(self, run: Run, in_sweep: bool) -> int:
         launch = run.manifest.launch
         self._check_policy(run.path, run.manifest.config)
         values = self.amended(run.manifest.config, launch)
@@ -121,11 +131,14 @@ class Resumption:
             return 0
         _refuse_imported(run.path, run.manifest.config)
         with _in_working_dir(launch):
-            config = RunConfig.check(values, launch.config_dirs)
-            work = functools.partial(
-                resume_run, run.path, config, self.retry_errors, self._object, self._same_weights
+            plan = partial(
+                plan_resume,
+                RunConfig.check(values, launch.config_dirs),
+                retry_errors=self.retry_errors,
+                policy=self._object,
+                same_weights=self._same_weights,
             )
-            return concluded(run.path, work, wandb=config.wandb, in_sweep=in_sweep)
+            return run_job(run.path, plan, in_sweep=in_sweep)
 
     @property
     def _object(self) -> object:
@@ -148,7 +161,7 @@ class Resumption:
             )
 
     def amended(self, values: dict[str, Any], launch: Launch) -> dict[str, Any]:
-        """The first launch's deadline is spent."""
+        """A stored config with the overrides, and without the first launch's deadline."""
         values = values | {"deadline": None}
         overrides = [each for each in self.overrides if not each.startswith("same_weights=")]
         return amend(values, overrides, launch.config_dirs, self.changeable)
@@ -169,13 +182,6 @@ def resumable(folder: Path) -> Path:
         raise InputError(f"{bundle} is a bundle, which must stay as it is. Reproduce its pin.")
     check_links(folder)
     return folder
-
-
-def is_finished(run: Run) -> bool:
-    """Whether a resume would have nothing to do."""
-    rows = run.rows()
-    intact = (has_intact_files(run, row) and has_readable_audit(run, row) for row in rows)
-    return is_concluded(run) and len(rows) == len(run.manifest.plan) and all(intact)
 
 
 def _in_working_dir(launch: Launch) -> contextlib.AbstractContextManager[None]:

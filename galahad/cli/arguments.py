@@ -1,14 +1,65 @@
-"""Arguments that several tools take."""
+"""How a command is declared, and the arguments that several commands take."""
 
 import argparse
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+type AddArguments = Callable[[argparse.ArgumentParser], object]
+type RunCommand = Callable[[argparse.Namespace], int]
+
+
+@dataclass(frozen=True)
+class Command:
+    """`galahad NAME`. `run` gets the parsed arguments, and gives the exit code."""
+
+    name: str
+    help: str
+    arguments: tuple[AddArguments, ...]
+    run: RunCommand
+
+    def parser(self) -> argparse.ArgumentParser:
+        parser = argparse.ArgumentParser(
+            prog=f"galahad {self.name}",
+            description=self.help,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        for add in self.arguments:
+            add(parser)
+        return parser
+
+
+def command(*arguments: AddArguments) -> Callable[[RunCommand], Command]:
+    """Make a function the command of its name, less a last `_`. Its docstring is the help."""
+    return lambda run: Command(run.__name__.rstrip("_"), inspect.getdoc(run) or "", arguments, run)
+
+
+def argument(*names: str, **options: Any) -> AddArguments:
+    """Takes what argparse's `add_argument` takes."""
+    return lambda parser: parser.add_argument(*names, **options)
+
+
+def overrides(help: str, nargs: str = "*") -> AddArguments:
+    return argument("overrides", nargs=nargs, metavar="KEY=VALUE", help=help)
+
+
+def whole_number(least: int, most: int | None = None) -> Callable[[str], int]:
+    """A `type` for an argument."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least or (most is not None and int(text) > most):
+            limits = f"from {least}" if most is None else f"from {least} to {most}"
+            raise argparse.ArgumentTypeError(f"give a whole number {limits}, not {text!r}")
+        return int(text)
+
+    return parse
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     """`overrides` and `config_dir`, as `compose` takes them."""
-    parser.add_argument(
-        "overrides", nargs="*", metavar="KEY=VALUE", help="as for a run, such as policy=openpi"
-    )
+    overrides("as for a run, such as policy=openpi")(parser)
     add_config_dir_argument(parser)
 
 

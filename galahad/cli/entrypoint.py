@@ -1,20 +1,20 @@
 """The command without a tool's name: one run, or with -m a sweep of them."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from galahad import terminal
-from galahad.api.jobs import finish_sweep, run_alone
-from galahad.api.launched import run_in_sweep
-from galahad.api.refusals import warn_of_refusals
-from galahad.cli.commands import describe_commands
+from galahad.api.launchers import run_alone, run_in_sweep, warn_of_refusals
+from galahad.api.lifecycle import finish_sweep
 from galahad.cli.exits import exiting_on_error, outliving_the_terminal
 from galahad.config.command_line import is_for_launcher, lone_job, run_command_line, sweep_job
 from galahad.records.run import Sweep
 
 
-def run_hydra(arguments: list[str]) -> int:
+def run_hydra(arguments: list[str], describe_commands: Callable[[], str] = str) -> int:
+    """Gives the exit code. `describe_commands` gives the list of commands for --help."""
     sweep_folder: Path | None = None
     sweep_id: str | None = None
 
@@ -24,7 +24,7 @@ def run_hydra(arguments: list[str]) -> int:
         warn_of_refusals(sweep)
 
     def job(composed: Any) -> None:
-        run_job(composed, sweep_id)
+        _run_composed(composed, sweep_id)
 
     try:
         run_command_line(arguments, job, on_sweep, describe_commands)
@@ -34,7 +34,7 @@ def run_hydra(arguments: list[str]) -> int:
     return code
 
 
-def run_job(composed: Any, sweep_id: str | None = None) -> None:
+def _run_composed(composed: Any, sweep_id: str | None = None) -> None:
     """Hydra calls this for each job, in whatever process its launcher chooses."""
     terminal.silence_libraries()
     with outliving_the_terminal():

@@ -1,35 +1,24 @@
 """The `galahad` command: a tool if the first word names one, else the Hydra entrypoint."""
 
-import argparse
-import importlib
 import sys
 
 from galahad import terminal
-from galahad.cli import commands
+from galahad.cli.commands import COMMANDS, describe_commands
 from galahad.cli.exits import exiting_on_error, exiting_on_signal, outliving_the_terminal
 from galahad.errors import unknown
 
 
-def run_command(name: str, arguments: list[str]) -> int:
-    module = importlib.import_module(f"{commands.__name__}.{name}")
-    parser = argparse.ArgumentParser(
-        prog=f"galahad {name}",
-        description=module.__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    module.add_arguments(parser)
-    return int(module.run(parser.parse_intermixed_args(arguments)))
-
-
 def dispatch(arguments: list[str]) -> int:
+    """Do what `galahad ARGUMENTS` asks. Gives the exit code."""
     first = arguments[0] if arguments else ""
-    if first in commands.command_names():
-        return run_command(first, arguments[1:])
+    if first in COMMANDS:
+        command = COMMANDS[first]
+        return command.run(command.parser().parse_intermixed_args(arguments[1:]))
     if first.isidentifier():
-        raise unknown("command", first, commands.command_names())
+        raise unknown("command", first, COMMANDS)
     from galahad.cli.entrypoint import run_hydra
 
-    return run_hydra(arguments)
+    return run_hydra(arguments, describe_commands)
 
 
 def main() -> None:

@@ -1,12 +1,10 @@
 """Write one imported run. Actions are played by the ordinary rollout, in the ordinary workers."""
 
-import time
-import uuid
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from galahad import terminal
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.experiment.suites import keep_tasks
@@ -16,12 +14,11 @@ from galahad.importing.readers import MAX_ACTIONS
 from galahad.importing.source import ImportedFile
 from galahad.records.episode import EpisodeRecord, checksum
 from galahad.records.hashing import hash_value
-from galahad.records.schema import NOT_REPLAYED, Launch, Manifest, Meta, Row, Status
-from galahad.records.writer import RunWriter, now
-from galahad.run.crew import Crew
+from galahad.records.schema import NOT_REPLAYED, Launch, Meta, Row
+from galahad.records.writer import RunWriter
 from galahad.run.execution import Execution
-from galahad.run.job import say, settle
-from galahad.run.staging import staged
+from galahad.run.job import Work, new_manifest, say
+from galahad.run.runner import Readiness
 from galahad.scoring.score import make_row, score
 
 AS_GIVEN = {
@@ -36,43 +33,24 @@ OF_A_REPLAY = ("settle_steps", "settle_action", "collisions", "seed", "control")
 """The keys of a contract that bear on a replay."""
 
 
-def record_job(
-    job: ImportJob, source: ImportedFile, folder: Path, launch: Launch, crew: Crew
-) -> Status:
-    """Call it inside `sole_writer`."""
-    started, writer = time.monotonic(), RunWriter(folder)
+def plan_import(job: ImportJob, source: ImportedFile, launch: Launch, folder: Path) -> Work:
+    """The replays of the episodes that have actions. The others are saved with the manifest."""
     config = RunConfig.check(job.values, launch.config_dirs)
     played = [each for each in job.planned if each.n_actions]
-    playing = _playing(config, played)
-    with staged(playing, None, crew, folder / "logs") as stage:
-        setup, values = stage.readiness.setup, config.model_dump(mode="json")
+
+    def begin(writer: RunWriter, readiness: Readiness) -> None:
         contract = _known_contract(config, bool(played))
+        setup = readiness.setup.model_copy(update={"contract": contract})
+        caveats = [*source.caveats, *(readiness.caveats if played else ())]
+        plan, unplayed = [each.episode for each in job.planned], _unplayed(job, config)
         keep_tasks(config, folder)
-        writer.begin(
-            Manifest(
-                **dict(setup.model_copy(update={"contract": contract})),
-                run_id=uuid.uuid4().hex[:12],
-                created=now(),
-                config=values,
-                config_hash=hash_value(values),
-                launch=launch,
-                caveats=[*source.caveats, *(stage.readiness.caveats if played else ())],
-                plan=[each.episode for each in job.planned],
-            )
-        )
+        writer.begin(new_manifest(config, launch, setup, caveats, plan))
         say(writer, _opening(job, config, len(played)))
-        by_id = {each.episode.episode_id: each for each in played}
-        replays = _Replays(playing, setup, stage.pool, writer, started, planned=by_id)
-        stop: BaseException | None = None
-        try:
-            with terminal.sigterm_as_interrupt():
-                writer.save(_unplayed(job, config))
-                if played:
-                    replays.run([[each.episode] for each in played])
-        except (Exception, KeyboardInterrupt) as error:  # `settle` records it as the cause.
-            stop = error
-            crew.close()
-    return settle(config if played else config.model_copy(update={"audit": "none"}), writer, stop)
+        writer.save(unplayed)
+
+    replays = partial(_Replays, planned={each.episode.episode_id: each for each in played})
+    groups = [[each.episode] for each in played]
+    return Work(_playing(config, played), [], groups, begin, execution=replays)
 
 
 @dataclass
@@ -97,11 +75,12 @@ def _playing(config: RunConfig, played: list[PlannedImport]) -> RunConfig:
         ],
         "control": build(config.env, "env").control,
     }
+    unbatched = {"batch": 1, "min_batch": None, "models": None}
     executor = config.executor | {
-        key: value for key, value in (("batch", 1), ("min_batch", None)) if key in config.executor
+        k: value for k, value in unbatched.items() if k in config.executor
     }
     changes = {"policy": policy, "env": config.env | AS_GIVEN, "executor": executor}
-    return config.model_copy(update=changes)
+    return config.model_copy(update=changes if played else changes | {"audit": "none"})
 
 
 def _known_contract(config: RunConfig, replayed: bool) -> dict[str, Any]:

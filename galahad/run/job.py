@@ -1,10 +1,15 @@
-"""One run from end to end: plan, episodes, audit and status, whether it is new or resumed."""
+"""Plan a run's work, play it, audit it, and record how it ended.
+
+`galahad.api.lifecycle.run_job` calls these in order, for every kind of run.
+"""
 
 import time
 import traceback
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from galahad import terminal
 from galahad.config.settings import RunConfig
@@ -13,7 +18,7 @@ from galahad.experiment.plan import group_episodes, plan_of
 from galahad.experiment.suites import keep_tasks
 from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, ROWS, SWEEP, Run
-from galahad.records.schema import Episode, Launch, Manifest, Row, Setup, Status
+from galahad.records.schema import Episode, Launch, Manifest, Row, Setup, Status, Stop
 from galahad.records.writer import RunWriter, now
 from galahad.run.auditing import AuditDisagrees, audit_run
 from galahad.run.crew import Crew
@@ -21,30 +26,69 @@ from galahad.run.execution import Execution
 from galahad.run.runner import Readiness
 from galahad.run.staging import staged
 from galahad.run.stations import stationed
-from galahad.run.stops import kind_of_stop
 from galahad.tasks.custom import OwnSuite, trust
 from galahad.workers.pool import DeadlinePassed
-
-Opening = Callable[[RunWriter, Readiness], list[list[Episode]]]
-"""Makes the folder ready once a worker is, and gives the groups of episodes to run."""
+from galahad.workers.scheduler import Preempted
 
 
-def start_run(
-    config: RunConfig,
-    folder: Path,
-    launch: Launch,
-    inspect: Callable[[Manifest], None] = lambda manifest: None,
-    policy: object = None,
-    crew: Crew | None = None,
-    tasks: OwnSuite | None = None,
-    as_stored: bool = False,
-) -> Status:
-    """Call it inside `sole_writer`. Raises only before the first episode.
+@dataclass(frozen=True)
+class Work:
+    """What is to be played into a run folder. A new run, a resume and an import each plan one."""
 
-    `inspect` sees the manifest before it is written, and may refuse it. `policy` is the object
-    that a config with `policy=in_memory` stands for, and `crew` has workers to use again. `tasks`
-    stand in for `task.folder`. A config that is `as_stored` may plan a switch beyond the budget.
+    config: RunConfig
+    plan: Sequence[Episode]
+    """The episodes on which the policy is tried before any is played."""
+    groups: list[list[Episode]]
+    """What is played now. The episodes of a group, a counterfactual's arms, are played together."""
+    begin: Callable[[RunWriter, Readiness], None] | None
+    """Writes or checks the manifest, once the policy has loaded and before the first episode.
+
+    It may refuse the run. None means that the folder is ready and needs no worker.
     """
+    policy: object = None
+    """The object that a config with `policy=in_memory` stands for."""
+    execution: Callable[..., Execution] = Execution
+
+
+def plan_new_run(
+    values: dict[str, Any],
+    launch: Launch,
+    folder: Path,
+    *,
+    policy: object = None,
+    tasks: OwnSuite | None = None,
+    inspect: Callable[[Manifest], None] = lambda manifest: None,
+    as_stored: bool = False,
+) -> Work:
+    """All the episodes of the config `values`, for a folder that holds no run.
+
+    `tasks` stand in for `task.folder`. `inspect` sees the manifest before it is written, and may
+    refuse it. A config that is `as_stored` in a pin or a sweep may plan a switch beyond the budget.
+    """
+    config = RunConfig.check(values, launch.config_dirs)
+    _refuse_used(folder)
+    plan = plan_of(config.with_tasks(tasks) if tasks else config)
+    if not as_stored:
+        plan.check_switches()
+    config, groups = plan.config, group_episodes(plan.episodes)
+    if config.task.module:
+        trust(config.task.module)  # The user has named it, so the run's own audit may import it.
+
+    def begin(writer: RunWriter, readiness: Readiness) -> None:
+        manifest = new_manifest(
+            config, launch, readiness.setup, readiness.caveats, plan.episodes, skipped=plan.skipped
+        )
+        inspect(manifest)
+        keep_tasks(config, folder)
+        writer.begin(manifest)
+        for task, reason in plan.skipped.items():
+            say(writer, f"Skipped {task}: {reason}")
+        introduce(writer, readiness, groups[0][-1])
+
+    return Work(config, plan.episodes, groups, begin, policy)
+
+
+def _refuse_used(folder: Path) -> None:
     if (folder / MANIFEST).exists():
         raise InputError(
             f"{folder} already holds a run. Choose another folder, or finish that run with: "
@@ -54,58 +98,70 @@ def start_run(
         raise InputError(
             f"{folder} holds other runs, which a run there would hide. Choose another."
         )
-    plan = plan_of(config.with_tasks(tasks) if tasks else config)
-    config = plan.config
-    if not as_stored:
-        plan.check_switches()
-    if config.task.module:
-        trust(config.task.module)  # The user has named it, so the run's own audit may import it.
-
-    def begin(writer: RunWriter, readiness: Readiness) -> list[list[Episode]]:
-        values = config.model_dump(mode="json")
-        manifest = Manifest(
-            **dict(readiness.setup),
-            run_id=uuid.uuid4().hex[:12],
-            created=now(),
-            config=values,
-            config_hash=hash_value(values),
-            launch=launch,
-            caveats=readiness.caveats,
-            skipped=plan.skipped,
-            plan=plan.episodes,
-        )
-        inspect(manifest)
-        keep_tasks(config, folder)
-        writer.begin(manifest)
-        for task, reason in plan.skipped.items():
-            say(writer, f"Skipped {task}: {reason}")
-        return group_episodes(plan.episodes)
-
-    return conduct(config, folder, begin, policy, crew, plan.episodes)
 
 
-def conduct(
+def new_manifest(
     config: RunConfig,
-    folder: Path,
-    opening: Opening,
-    policy: object = None,
-    crew: Crew | None = None,
-    plan: Sequence[Episode] = (),
-) -> Status:
-    started, writer, crew = time.monotonic(), RunWriter(folder), crew or Crew()
+    launch: Launch,
+    setup: Setup,
+    caveats: Sequence[str],
+    plan: list[Episode],
+    **more: Any,
+) -> Manifest:
+    """With a new run id. `more` are further fields of it."""
+    values = config.model_dump(mode="json")
+    return Manifest(
+        **dict(setup),
+        run_id=uuid.uuid4().hex[:12],
+        created=now(),
+        config=values,
+        config_hash=hash_value(values),
+        launch=launch,
+        caveats=list(caveats),
+        plan=plan,
+        **more,
+    )
+
+
+def introduce(writer: RunWriter, readiness: Readiness, first: Episode) -> None:
+    """Say what the policy will get, before any time is spent on it."""
+    contract = readiness.setup.contract
+    values = contract["values"]
+    say(
+        writer,
+        f"Contract env={contract['name']}: {values['resize'] or values['render_size']} px "
+        f"images, flip={values['flip']}, chunk_size={values['chunk_size']}, "
+        f"max_steps={values['max_steps']}, language={values['language']}",
+    )
+    say(writer, f"The first episode's instruction: {first.instruction_A!r}")
+    for turn in first.planned_turns if first.sends == "new" else ():
+        say(writer, f"  then: {turn.instruction!r}")
+    for line in (*readiness.log, *(f"Note: {each}" for each in readiness.caveats)):
+        say(writer, line)
+
+
+def play_and_audit(work: Work, folder: Path, crew: Crew | None = None) -> Status:
+    """Start the policy and the workers, play, audit, and write status.json.
+
+    It raises only before the first episode: whatever stops the run later is the status's cause.
+    `crew` has workers to use again. The caller must hold the folder's lock.
+    """
+    config, writer = work.config, RunWriter(folder)
+    if work.begin is None:
+        return _audit_and_set_status(config, writer, None)
+    started, crew = time.monotonic(), crew or Crew()
     place = stationed if config.executor.get("models") else staged
-    with place(config, policy, crew, folder / "logs", plan) as stage:
+    with place(config, work.policy, crew, folder / "logs", work.plan) as stage:
         readiness, desk = stage.readiness, stage.desk
-        groups = opening(writer, readiness)
-        notes = (f"Note: {line}" for line in readiness.caveats)
-        for line in (*_opening_lines(readiness.setup, groups[0][-1]), *readiness.log, *notes):
-            say(writer, line)
-        execution = Execution(config, readiness.setup, stage.pool, writer, started, desk)
-        stop = _stopped_by(writer, lambda: execution.run(groups))
+        work.begin(writer, readiness)
+        if not work.groups:
+            return _audit_and_set_status(config, writer, None)
+        execution = work.execution(config, readiness.setup, stage.pool, writer, started, desk)
+        stop = _stopped_by(writer, lambda: execution.run(work.groups))
         if stop is not None:
             crew.close()
     ended = time.monotonic()
-    status = settle(config, writer, stop)
+    status = _audit_and_set_status(config, writer, stop)
     if stop is None:
         if desk is not None:
             execution.spent.add_desk(desk.tally)
@@ -117,20 +173,9 @@ def conduct(
     return status
 
 
-def _opening_lines(setup: Setup, first: Episode) -> Iterator[str]:
-    """What the policy will get, shown before any time is spent on it."""
-    values = setup.contract["values"]
-    yield (
-        f"Contract env={setup.contract['name']}: {values['resize'] or values['render_size']} px "
-        f"images, flip={values['flip']}, chunk_size={values['chunk_size']}, "
-        f"max_steps={values['max_steps']}, language={values['language']}"
-    )
-    yield f"The first episode's instruction: {first.instruction_A!r}"
-    for turn in first.planned_turns if first.sends == "new" else ():
-        yield f"  then: {turn.instruction!r}"
-
-
-def settle(config: RunConfig, writer: RunWriter, stop: BaseException | None) -> Status:
+def _audit_and_set_status(
+    config: RunConfig, writer: RunWriter, stop: BaseException | None
+) -> Status:
     """Audit what has ended, and record how the run did. `stop` is whatever cut it short."""
     rows = writer.sort_rows()
 
@@ -147,6 +192,7 @@ def settle(config: RunConfig, writer: RunWriter, stop: BaseException | None) -> 
 
 
 def _stopped_by(writer: RunWriter, work: Callable[[], None]) -> BaseException | None:
+    """Call `work`, and give what it raised, whose traceback goes into the log."""
     try:
         with terminal.sigterm_as_interrupt():
             work()
@@ -179,10 +225,24 @@ def _final_status(run: Run, rows: list[Row], stop: BaseException | None) -> Stat
         state="complete" if only_disagrees else "incomplete",
         cause=" ".join(causes),
         exit_code=INTERRUPTED if isinstance(stop, KeyboardInterrupt) else 1,
-        stopped_by=None if only_disagrees else kind_of_stop(stop),
+        stopped_by=None if only_disagrees else _kind_of_stop(stop),
     )
 
 
+def _kind_of_stop(stop: BaseException | None) -> Stop | None:
+    match stop:
+        case None:
+            return None
+        case DeadlinePassed():
+            return "deadline"
+        case Preempted():
+            return "scheduler"
+        case KeyboardInterrupt():
+            return "interrupt"
+    return "error"
+
+
 def say(writer: RunWriter, line: str) -> None:
+    """Print a line, and add it to the run's log."""
     terminal.stdout.print(line)
     writer.log(line)

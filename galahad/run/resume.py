@@ -1,4 +1,4 @@
-"""Finish a run that was killed, stopped, damaged or left with errors."""
+"""Plan what is left of a run, and refuse to go on where that would mix two experiments."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,10 +12,10 @@ from galahad.records.hashing import LABELS, hash_value
 from galahad.records.kept_tasks import kept_suite, trusted_module
 from galahad.records.migration import stored_environment, unreliable_traits, why_not_resumable
 from galahad.records.run import MANIFEST, Run, read_sweep
-from galahad.records.schema import Episode, Manifest, Row, Status
+from galahad.records.schema import Episode, Manifest, Row
 from galahad.records.weights import are_declared
-from galahad.records.writer import RunWriter
-from galahad.run.job import conduct, say, settle
+from galahad.records.writer import CONCLUDED, RunWriter
+from galahad.run.job import Work, introduce, say
 from galahad.run.provenance import SIMULATOR_PACKAGES, changes_since, uncheckable, unrecorded
 from galahad.run.runner import Readiness
 
@@ -23,17 +23,19 @@ SAME_WEIGHTS = "same_weights=true"
 """The user's word that a resume has the weights that the run began with."""
 
 
-def resume_run(
-    folder: Path,
+def plan_resume(
     config: RunConfig,
+    folder: Path,
+    *,
     retry_errors: bool,
     policy: object = None,
     same_weights: bool = False,
-) -> Status:
-    """Call it inside `sole_writer`. `config` is the manifest's, but for how the run is executed.
+) -> Work:
+    """The episodes of the run in `folder` that are missing or damaged, or errors to be retried.
 
-    `policy` is the object, for a run whose policy was in memory. With `same_weights`, weights that
-    can't be checked are taken to be those that the run began with.
+    `config` is the manifest's, but for how the run is executed. `policy` is the object, for a run
+    whose policy was in memory. With `same_weights`, weights that can't be checked are taken to be
+    those that the run began with. The caller must hold the folder's lock.
     """
     run = Run(folder)
     manifest = run.manifest
@@ -43,7 +45,7 @@ def resume_run(
     config = config.with_tasks(kept_suite(run))
 
     recorded = run.rows()
-    damaged = {row.episode_id for row in recorded if not has_intact_files(run, row)}
+    damaged = {row.episode_id for row in recorded if not _has_intact_files(run, row)}
     usable = {row.episode_id for row in recorded if row.status == "ok" or not retry_errors}
     usable -= damaged
     # A counterfactual's arms share a prefix, so they are run again together or not at all.
@@ -53,7 +55,7 @@ def resume_run(
     displaced = {name for members, _ in ids if members & damaged for name in members}
     kept = [row for row in recorded if row.episode_id not in again]
 
-    def make_room(writer: RunWriter) -> None:
+    def set_damage_aside(writer: RunWriter) -> None:
         for row in recorded:
             if row.episode_id in displaced:
                 fault = (
@@ -65,17 +67,16 @@ def resume_run(
                 say(
                     writer, f"{row.episode_id} {fault}, so it is run again. It was moved to {place}"
                 )
-            elif not has_readable_audit(run, row):
+            elif not _has_readable_audit(run, row):
                 place = writer.set_aside(row, only_audit=True)
                 say(writer, f"The audit of {row.episode_id} is damaged. It was moved to {place}")
         writer.reopen(kept)
 
     if not to_run:
-        writer = RunWriter(folder)
-        make_room(writer)
-        return settle(config, writer, None)
+        set_damage_aside(RunWriter(folder))
+        return Work(config, manifest.plan, [], begin=None)
 
-    def reopen(writer: RunWriter, readiness: Readiness) -> list[list[Episode]]:
+    def reopen(writer: RunWriter, readiness: Readiness) -> None:
         then, now = stored_environment(manifest), readiness.setup.environment()
         if changes := changes_since(_binding(then), now):
             raise _changed(folder, changes)
@@ -84,16 +85,24 @@ def resume_run(
         if _unlabelled(make_plan(config)) != _unlabelled(manifest.plan):
             raise _changed(folder, ["its config no longer gives the plan in manifest.json"])
         if not same_weights:
-            check_weights(folder, manifest, now)
-        make_room(writer)
+            _check_weights(folder, manifest, now)
+        set_damage_aside(writer)
         writer.log(f"Resuming, with {len(kept)} of {len(manifest.plan)} episodes kept.")
         _note_what_is_unchecked(writer, then, now)
-        return to_run
+        introduce(writer, readiness, to_run[0][-1])
 
-    return conduct(config, folder, reopen, policy, plan=manifest.plan)
+    return Work(config, manifest.plan, to_run, reopen, policy)
 
 
-def has_intact_files(run: Run, row: Row) -> bool:
+def is_finished(run: Run) -> bool:
+    """Whether a resume would have nothing to do, not even the tally or the logging to W&B."""
+    rows = run.rows()
+    is_concluded = run.status().exit_code == 0 and (run.path / CONCLUDED).exists()
+    intact = (_has_intact_files(run, row) and _has_readable_audit(run, row) for row in rows)
+    return is_concluded and len(rows) == len(run.manifest.plan) and all(intact)
+
+
+def _has_intact_files(run: Run, row: Row) -> bool:
     try:
         run.check_files(row)
     except InputError:
@@ -101,7 +110,7 @@ def has_intact_files(run: Run, row: Row) -> bool:
     return True
 
 
-def has_readable_audit(run: Run, row: Row) -> bool:
+def _has_readable_audit(run: Run, row: Row) -> bool:
     """True also where it has none."""
     try:
         read_audit(run, row)
@@ -110,7 +119,7 @@ def has_readable_audit(run: Run, row: Row) -> bool:
     return True
 
 
-def check_weights(folder: Path, manifest: Manifest, today: Mapping[str, Any]) -> None:
+def _check_weights(folder: Path, manifest: Manifest, today: Mapping[str, Any]) -> None:
     """Refuse unless today's environment would have shown other weights than the manifest's."""
     unchecked = uncheckable(stored_environment(manifest), today)
     if not are_declared(manifest) or any(name.startswith("policy.") for _, name in unchecked):
@@ -140,7 +149,7 @@ def check_against_siblings(sweep: Path, same_weights: bool, manifest: Manifest) 
         if changes := changes_since(_binding(then), manifest.environment()):
             raise _changed(sweep, changes)
         if other.config["policy"] == manifest.config["policy"] and not same_weights:
-            check_weights(sweep, other, manifest.environment())
+            _check_weights(sweep, other, manifest.environment())
 
 
 def _binding(stored: Mapping[str, Any]) -> dict[str, Any]:

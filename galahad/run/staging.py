@@ -18,7 +18,7 @@ from galahad.run.batching import BatchingDesk, ThreadedDesk
 from galahad.run.crew import Crew
 from galahad.run.desk import Desk, SerialDesk
 from galahad.run.loading import PolicyFacts, prepare_policy
-from galahad.run.outside_code import outside_hashes
+from galahad.run.provenance import outside_hashes
 from galahad.run.rehearsal import MOST_TRIED, check_queue, needed_methods, rehearse
 from galahad.run.runner import Readiness
 from galahad.workers.base import WorkerLost

@@ -1,12 +1,11 @@
 """The tools of the `galahad` command, from their parsers."""
 
 import argparse
-import importlib
 import re
 import textwrap
 from collections.abc import Iterator
 
-from galahad.cli.commands import command_names
+from galahad.cli.commands import COMMANDS
 from scripts.reference.markdown import fenced, prose, table
 
 
@@ -16,20 +15,21 @@ def parts() -> Iterator[str]:
         "With overrides alone, `galahad` makes a run, and with `-m` a sweep: see\n"
         "[Config](config.md). If its first word is one of these tools, it runs that tool."
     )
-    tools = {
-        name: importlib.import_module(f"galahad.cli.commands.{name}") for name in command_names()
-    }
-    helps = {name: (tool.__doc__ or "").strip() for name, tool in tools.items()}
     yield table(
         ("tool", "what it does"),
-        ((f"[`{name}`](#galahad-{name})", text.splitlines()[0]) for name, text in helps.items()),
+        (
+            (f"[`{name}`](#galahad-{name})", each.help.splitlines()[0])
+            for name, each in COMMANDS.items()
+        ),
     )
-    for name, tool in tools.items():
-        parser = argparse.ArgumentParser(add_help=False)
-        tool.add_arguments(parser)
+    for name, command in COMMANDS.items():
         yield f"## galahad {name}"
-        yield from map(_paragraph, helps[name].split("\n\n"))
-        shown = [each for each in parser._actions if each.help != argparse.SUPPRESS]
+        yield from map(_paragraph, command.help.split("\n\n"))
+        shown = [
+            each
+            for each in command.parser()._actions
+            if each.dest != "help" and each.help != argparse.SUPPRESS
+        ]
         yield table(("argument", "meaning"), map(_row, shown))
 
 

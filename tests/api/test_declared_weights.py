@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import galahad
-from galahad.api.launched import run_in_sweep
+from galahad.api.launchers import run_in_sweep
 from tests.api.test_resuming import kill
 from tests.command import DEMO_CELL, SHORT, fake, fake_run, galahad_here
 

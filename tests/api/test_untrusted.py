@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import yaml
 
-from galahad.api import log
+from galahad.api.products import _wandb_option
 from galahad.api.reproducing import _config
 from galahad.config import CONF_DIR
 from galahad.config.compose import compose_values
@@ -119,7 +119,7 @@ def test_a_config_dir_does_not_let_a_folder_choose_any_class_to_rescore_with(idl
 
 
 def test_a_folder_cannot_have_a_variable_logged():
-    assert log._option({"project": "${oc.env:HOME}"}, {})["project"] == "galahad"
+    assert _wandb_option({"project": "${oc.env:HOME}"}, {})["project"] == "galahad"
 
 
 def test_a_pin_keeps_nothing_private_and_takes_a_value_for_each_path(tmp_path, monkeypatch):

@@ -77,7 +77,7 @@ def test_a_predicate_that_libero_lacks_is_refused(task, replayer):
 def test_the_audit_imports_nothing_from_the_rollout_or_the_scoring():
     program = """
 import importlib, pkgutil, sys
-import galahad.audit, galahad.cli.commands.audit
+import galahad.audit, galahad.api.auditing
 for module in pkgutil.iter_modules(galahad.audit.__path__, "galahad.audit."):
     importlib.import_module(module.name)
 print(*(name for name in sys.modules if name.startswith("galahad.")))

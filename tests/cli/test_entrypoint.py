@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from galahad.cli.commands import command_names
+from galahad.cli.commands import COMMANDS
 from galahad.config import CONF_DIR
 from galahad.config.compose import compose
 from galahad.config.settings import GROUPS
@@ -82,7 +82,7 @@ def test_a_sentence_with_commas_is_one_job_in_a_folder_with_an_equals_sign(tmp_p
 
 def test_help_lists_the_tools_and_groups_and_cfg_prints_the_config():
     shown = galahad_here("--help")
-    assert all(f"\n{name} " in shown for name in command_names()) and "stubborn" in shown
+    assert all(f"\n{name} " in shown for name in COMMANDS) and "stubborn" in shown
     assert "step: 20" in galahad_here("swap.step=20", "--cfg", "job")
 
 

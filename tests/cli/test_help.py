@@ -1,28 +1,25 @@
-import argparse
-import importlib
 import re
 import shlex
 
 import pytest
 
 from galahad import terminal
-from galahad.cli.commands import command_names
+from galahad.cli.commands import COMMANDS
 from galahad.cli.main import dispatch
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("name", command_names())
+@pytest.mark.parametrize("name", COMMANDS)
 def test_help_explains_each_argument_and_its_examples_parse(name, capsys):
-    module = importlib.import_module(f"galahad.cli.commands.{name}")
+    command = COMMANDS[name]
     with pytest.raises(SystemExit, match="0"):
         dispatch([name, "--help"])
-    assert module.__doc__.splitlines()[0] in capsys.readouterr().out
+    assert command.help.splitlines()[0] in capsys.readouterr().out
 
-    parser = argparse.ArgumentParser()
-    module.add_arguments(parser)
+    parser = command.parser()
     assert [action.dest for action in parser._actions if not action.help] == []
-    for example in re.findall(rf"^ *galahad {name}\b(.*?)(?:  .*)?$", module.__doc__, re.M):
+    for example in re.findall(rf"^ *galahad {name}\b(.*?)(?:  .*)?$", command.help, re.M):
         parser.parse_intermixed_args(shlex.split(example, comments=True))
 
 

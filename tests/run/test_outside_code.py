@@ -6,8 +6,7 @@ import pytest
 
 from galahad.config.compose import compose_values
 from galahad.records.hashing import hash_file, hash_value
-from galahad.run.outside_code import outside_hashes
-from galahad.run.provenance import changes_since, differences, unrecorded
+from galahad.run.provenance import changes_since, differences, outside_hashes, unrecorded
 
 pytestmark = pytest.mark.slow
 

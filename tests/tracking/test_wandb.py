@@ -25,7 +25,7 @@ LOW_LIMITS = "import wandb; wandb.Table.MAX_ROWS = wandb.Table.MAX_ARTIFACT_ROWS
 """As if a run had outgrown W&B's limits."""
 TRAINING = """
 import os, pathlib, sys, wandb
-from galahad.api.log import log
+from galahad.api.products import log
 
 def children():
     lists = pathlib.Path("/proc/self/task").glob("*/children")

@@ -15,7 +15,7 @@ from submitit.helpers import Checkpointable
 from submitit.local.local import LOCAL_REQUEUE_RETURN_CODE, LocalJobEnvironment
 
 import galahad
-from galahad.api.launched import run_in_sweep
+from galahad.api.launchers import run_in_sweep
 from galahad.errors import InputError
 from galahad.records.run import Run, job_status, read_sweep
 from galahad.records.writer import RunWriter, sole_writer

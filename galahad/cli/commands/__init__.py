@@ -1,20 +1,23 @@
-"""One module for each `galahad NAME` tool, found by its file name.
+"""The `galahad NAME` commands. Each parses its arguments, calls the API, and prints.
 
-A module's docstring is its help. It defines `add_arguments(parser)` and `run(args) -> int`.
+To add one, put a function under `@command` in one of these modules. It imports the API inside its
+body, so that no command waits for the imports of another.
 """
 
-import ast
-from pathlib import Path
+import importlib
 
-_FOLDER = Path(__file__).parent
+from galahad.cli.arguments import Command
+from galahad.cli.commands import policies, results, runs
 
-
-def command_names() -> list[str]:
-    return sorted(path.stem for path in _FOLDER.glob("[!_]*.py"))
+_FOUND = [each for module in (policies, results, runs) for each in vars(module).values()]
+for _name in ("alignment", "bench", "doctor", "export", "review", "verify", "video"):
+    _module = importlib.import_module(f"{__name__}.{_name}")
+    _FOUND.append(
+        Command(_name, (_module.__doc__ or "").strip(), (_module.add_arguments,), _module.run)
+    )
+COMMANDS = dict(sorted((each.name, each) for each in _FOUND if isinstance(each, Command)))
 
 
 def describe_commands() -> str:
-    """Each tool's name and the first line of its help, read without importing it."""
-    modules = {name: ast.parse((_FOLDER / f"{name}.py").read_bytes()) for name in command_names()}
-    summaries = {name: ast.get_docstring(module) or "" for name, module in modules.items()}
-    return "\n".join(f"{name:11}{text.partition('\n')[0]}" for name, text in summaries.items())
+    """Each command's name and the first line of its help."""
+    return "\n".join(f"{name:11}{each.help.splitlines()[0]}" for name, each in COMMANDS.items())

@@ -1,33 +1,53 @@
-"""Jobs under one of Hydra's launchers, which may run them elsewhere, and more than once."""
+"""The command's jobs, which Hydra's launcher may run elsewhere, and more than once."""
 
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from galahad import terminal
-from galahad.api.jobs import announce, contained, finish_sweep, start
-from galahad.api.resuming import Resumption, is_finished, resumable
-from galahad.config.command_line import launch_each
+from galahad.api.lifecycle import finish_sweep, run_job, run_sweep_job
+from galahad.api.resuming import Resumption, resumable
+from galahad.config.command_line import is_for_launcher, launch_each
 from galahad.config.overrides import as_arguments
-from galahad.errors import GalahadError, InputError
+from galahad.config.settings import RunConfig
+from galahad.errors import GalahadError, InputError, describe
+from galahad.experiment.plan import plan_of
 from galahad.records.run import MANIFEST, Run, Sweep, SweepJob, open_run, read_sweep
-from galahad.run.resume import SAME_WEIGHTS
+from galahad.records.schema import Launch
+from galahad.run.job import plan_new_run
+from galahad.run.resume import SAME_WEIGHTS, is_finished
 from galahad.tasks.custom import trust, trusted
 
 LAUNCHES = ".resumed"
 """Where a launcher keeps its scripts and logs, within the folder that it resumes."""
 
 
+def run_alone(values: dict[str, Any], folder: Path, launch: Launch) -> int:
+    """What `galahad` does without -m, given the composed config. Gives the exit code."""
+    return run_job(folder, functools.partial(plan_new_run, values, launch))
+
+
+def warn_of_refusals(sweep: Sweep) -> None:
+    """A mistyped value in a late job should not wait for hours of earlier ones to be noticed."""
+    for job in sweep.jobs[1:]:
+        try:
+            plan_of(RunConfig.check(job.config, job.launch.config_dirs)).check_switches()
+        except Exception as error:  # The job itself will fail in the same way, and record it.
+            terminal.stderr.print(
+                f"Job {job.folder} will be refused: {describe(error)}", style="red"
+            )
+
+
 def run_in_sweep(sweep_folder: Path, number: int, sweep_id: str | None = None) -> None:
     """Run a job of the sweep, or go on with it if the scheduler has started it before."""
     sweep = _read_own_sweep(sweep_folder, sweep_id)
     job = sweep.jobs[number]
-    folder = sweep_folder / job.folder
-    if not _has_begun(job, folder):
-        announce(job, number, len(sweep.jobs))
-        contained(folder, lambda: start(job.config, folder, job.launch))
+    if not _has_begun(job, sweep_folder / job.folder):
+        plan = functools.partial(plan_new_run, job.config, job.launch)
+        run_sweep_job(sweep_folder, sweep, number, lambda at: run_job(at, plan, in_sweep=True))
         return
     if module := job.config["task"]["module"]:
         trust(module)  # The user named it when they launched the job.
@@ -35,12 +55,19 @@ def run_in_sweep(sweep_folder: Path, number: int, sweep_id: str | None = None) -
     overrides = [*as_arguments({"deadline": job.config["deadline"]}), SAME_WEIGHTS]
     again = Resumption(overrides, retry_errors=False)
     again.finish_job(sweep_folder, sweep, number)
-    if again.refusals:  # The status is the earlier start's, so it doesn't tell.
+    if again.refusals:
         raise InputError(again.refusals[0])
 
 
-def resume_by_launcher(folder: Path, resumption: Resumption, launcher: Sequence[str]) -> int:
-    """Give each unfinished run to the launcher that those overrides choose. Gives the exit code."""
+def resume_folder(folder: Path, overrides: Sequence[str], retry_errors: bool) -> int:
+    """What `galahad resume` does. Gives the exit code.
+
+    If the overrides choose a launcher, each unfinished run is one job of that.
+    """
+    launcher = list(filter(is_for_launcher, overrides))
+    resumption = Resumption([each for each in overrides if each not in launcher], retry_errors)
+    if not launcher:
+        return resumption.finish(folder)
     folder = resumable(folder)
     sweep = read_sweep(folder)
     planned = sweep.jobs if sweep else [open_run(folder).manifest]
@@ -62,7 +89,9 @@ def resume_by_launcher(folder: Path, resumption: Resumption, launcher: Sequence[
     worst = max(code for code, _ in endings)
     if sweep is not None:
         return finish_sweep(folder, configs[0]["wandb"], launcher) or worst
-    _show_state(Run(folder))
+    status = Run(folder).status()
+    terminal.stdout.print(f"The run is {status.state}. {status.cause or ''}".strip())
+    terminal.stdout.print(f"Run folder: {folder}")
     return worst
 
 
@@ -105,9 +134,3 @@ def _is_unfinished(folder: Path) -> bool:
         return not ((folder / MANIFEST).exists() and is_finished(Run(folder)))
     except InputError:  # Its job will name the damage.
         return True
-
-
-def _show_state(run: Run) -> None:
-    status = run.status()
-    terminal.stdout.print(f"The run is {status.state}. {status.cause or ''}".strip())
-    terminal.stdout.print(f"Run folder: {run.path}")

@@ -1,0 +1,137 @@
+"""The commands that read finished runs: report, rescore, audit, pin and log."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from galahad import terminal
+from galahad.cli.arguments import (
+    add_config_dir_argument,
+    add_trust_argument,
+    argument,
+    command,
+    overrides,
+)
+from galahad.cli.replay_arguments import add_workers_argument
+
+RUN = argument("run", metavar="RUN", type=Path, help="a run or sweep folder")
+RUNS = argument("runs", nargs="+", metavar="RUN", type=Path, help="a run or sweep folder")
+
+
+@command(
+    RUNS,
+    argument("--out", type=Path, metavar="DIR", help="save the report in this folder"),
+    argument(
+        "--scores", metavar="NAME", help="use the rows that `galahad rescore` left in rescored/NAME"
+    ),
+    argument("--all", action="store_true", help="print every table and caveat too"),
+    argument(
+        "--label",
+        action="append",
+        default=[],
+        metavar="NAME=TEXT",
+        help="your own text for a policy or a condition, named as the report names it; repeat it, "
+        "in the order that you want; NAME alone sets only the order",
+    ),
+    argument(
+        "--case",
+        "--cell",
+        dest="cell",
+        metavar="TASK,GOAL",
+        help="list every episode of this task and new goal, such as milk,orange_juice",
+    ),
+)
+def report(args: Namespace) -> int:
+    """Compare runs and sweeps: how often each policy followed, how sure that is, and why not.
+
+    Every figure is computed from the records. It prints the screen that ends a run; --all adds
+    every table, and --out saves the page, Markdown, CSV, LaTeX and plots.
+
+      galahad report multirun/SWEEP --all
+      galahad report outputs/RUN_1 outputs/RUN_2 --out paper/results
+      galahad report multirun/SWEEP --label 'lerobot=Ours' --label 'switch at step 12=Early'
+    """
+    from galahad.api.products import print_report
+
+    out = args.out.expanduser() if args.out else None
+    print_report(args.runs, out, args.scores, args.label, args.cell, every_table=args.all)
+    return 0
+
+
+@command(RUN, overrides("keys of detector and thresholds", nargs="+"), add_config_dir_argument)
+def rescore(args: Namespace) -> int:
+    """Score a run again from its traces, with no policy and no simulator.
+
+    The first scores stay as they are. The new ones go to RUN/rescored/NAME, and
+    `galahad report RUN --scores NAME` reads them.
+
+      galahad rescore RUN detector=settled
+      galahad rescore RUN detector=settled detector.window=5 thresholds.near=0.04
+    """
+    from galahad.api.products import print_report, rescore_folders, scores_name
+
+    for each in rescore_folders([args.run], args.overrides, list(map(str, args.config_dir))):
+        terminal.stdout.print(each.changes)
+        terminal.stdout.print(f"New scores: {each.folder}\n")
+    print_report([args.run], scores=scores_name(args.overrides))
+    return 0
+
+
+@command(
+    argument("run", metavar="RUN", type=Path, help="a run, a sweep or a bundle"),
+    add_workers_argument,
+    add_trust_argument,
+)
+def audit(args: Namespace) -> int:
+    """Replay a run, a sweep or a bundle in unmodified LIBERO, and check every row against it.
+
+    Needs no policy and no GPU. Exits 0 if all agree, 1 if some disagree, and 2 if the input
+    can't be used or an episode can't be decided.
+
+      galahad audit RUN --workers 4
+    """
+    from galahad.api.auditing import audit_folders
+    from galahad.audit.table import audit_table
+
+    findings = audit_folders([args.run], args.workers or 1)
+    if replayed := [(case, audit) for case, audit in findings.audits if audit.replayed]:
+        terminal.stdout.print(audit_table(replayed), soft_wrap=False)
+    exit_code = 0 if findings.agrees else 1 if findings.disagrees else 2
+    terminal.stdout.print(findings.summary(), style=("green", "red", "yellow")[exit_code])
+    for note in findings.notes:
+        terminal.stdout.print(note, style="yellow")
+    return exit_code
+
+
+@command(
+    RUNS,
+    argument("--out", type=Path, required=True, metavar="FILE.yaml", help="where to write the pin"),
+)
+def pin(args: Namespace) -> int:
+    """Write one YAML file from which runs and sweeps can be reproduced.
+
+    It holds the resolved config, the plan, versions, hashes and each episode's outcome.
+    Secrets, absolute paths, hosts and user names are left out.
+
+      galahad pin RUN --out paper.yaml
+      galahad pin outputs/RUN_1 outputs/RUN_2 multirun/SWEEP --out table_1.yaml
+    """
+    from galahad.api.products import write_pin
+
+    write_pin(args.runs, args.out)
+    terminal.stdout.print(f"Pinned. To run it again: {terminal.command('reproduce', args.out)}")
+    return 0
+
+
+@command(RUN, overrides("wandb=online, wandb=offline, or such as wandb.entity=NAME"))
+def log(args: Namespace) -> int:
+    """Log a run or a sweep to W&B again: after an outage, or to send an offline run online.
+
+    It uses the `wandb` settings that the run had, or offline mode if those were `disabled`. Each
+    folder keeps its one W&B run. Exit 0: all were logged; 1: some were not; 2: unusable input.
+
+      galahad log outputs/RUN
+      galahad log multirun/SWEEP wandb=online wandb.project=my-paper
+    """
+    from galahad.api import products
+
+    return 0 if products.log(args.run, args.overrides) else 1
