@@ -25,7 +25,7 @@ STYLES = {"ok": "green", "": None, "warning": "yellow", "FAILED": "red"}
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     level: Literal["ok", "", "warning", "FAILED"]
     """Empty for a fact that only the user can judge."""
     topic: str
@@ -36,40 +36,40 @@ class Finding:
         terminal.stdout.print(f"{self.topic:13}{self.text}")
 
 
-def check_machine(config: RunConfig, folder: Path) -> Iterator[Finding]:
+def check_machine(config: RunConfig, folder: Path) -> Iterator[CheckResult]:
     yield check_mujoco(config.allow_other_mujoco)
     yield check_libero()
     with Pool(LocalExecutor(), Graphics, folder / "logs") as pool:
         try:
-            yield Finding("ok", "GL", pool.call("renderer"))
+            yield CheckResult("ok", "GL", pool.call("renderer"))
         except GalahadError as error:
-            yield Finding("FAILED", "GL", str(error))
+            yield CheckResult("FAILED", "GL", str(error))
 
 
-def check_mujoco(allow_other: bool) -> Finding:
+def check_mujoco(allow_other: bool) -> CheckResult:
     try:
         caveats = mujoco_caveats(allow_other)
     except InputError as error:
-        return Finding("FAILED", "MuJoCo", str(error))
+        return CheckResult("FAILED", "MuJoCo", str(error))
     if caveats:
-        return Finding("warning", "MuJoCo", caveats[0])
-    return Finding("ok", "MuJoCo", MUJOCO_VERSION)
+        return CheckResult("warning", "MuJoCo", caveats[0])
+    return CheckResult("ok", "MuJoCo", MUJOCO_VERSION)
 
 
-def check_libero() -> Finding:
+def check_libero() -> CheckResult:
     found = installed_packages()
     if not found:
-        return Finding("FAILED", "LIBERO", f"No LIBERO package is installed. Run: {INSTALL}")
+        return CheckResult("FAILED", "LIBERO", f"No LIBERO package is installed. Run: {INSTALL}")
     try:
         check_installation()
     except InputError as error:
-        return Finding("FAILED", "LIBERO", str(error))
+        return CheckResult("FAILED", "LIBERO", str(error))
     ((name, version),) = found.items()
     if name != PINNED_LIBERO:
-        return Finding(
+        return CheckResult(
             "warning", "LIBERO", f"{name} {version}; galahad is tested with {PINNED_LIBERO}."
         )
-    return Finding("ok", "LIBERO", f"{name} {version}")
+    return CheckResult("ok", "LIBERO", f"{name} {version}")
 
 
 class Graphics:

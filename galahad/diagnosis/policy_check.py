@@ -11,7 +11,7 @@ from PIL import Image
 
 from galahad.config.options import Closes, build
 from galahad.config.settings import RunConfig
-from galahad.diagnosis.machine_check import Finding
+from galahad.diagnosis.machine_check import CheckResult
 from galahad.errors import GalahadError, InputError
 from galahad.experiment.plan import plan_of
 from galahad.experiment.probe import Probe
@@ -39,7 +39,7 @@ USUAL_LIMIT = 1.5
 """LIBERO clips at 1, which trained policies pass by a little."""
 
 
-def check_policy(config: RunConfig, folder: Path, query: bool) -> Iterator[Finding]:
+def check_policy(config: RunConfig, folder: Path, query: bool) -> Iterator[CheckResult]:
     """The findings on the run's first episode. Without `query`, the policy is asked nothing."""
     plan = plan_of(config)
     make_check = functools.partial(PolicyCheck, plan.config, plan.episodes[0])
@@ -50,7 +50,7 @@ def check_policy(config: RunConfig, folder: Path, query: bool) -> Iterator[Findi
         except InputError:
             raise
         except GalahadError as error:
-            yield Finding("FAILED", "policy", f"{error} The log is in {folder / 'logs'}.")
+            yield CheckResult("FAILED", "policy", f"{error} The log is in {folder / 'logs'}.")
 
 
 class PolicyCheck:
@@ -70,7 +70,7 @@ class PolicyCheck:
         self._world = build(config.sim, "sim").open(suite_of(config).load(episode.task))
         self._cameras_read: set[str] = set()
 
-    def inputs(self, folder: Path) -> list[Finding]:
+    def inputs(self, folder: Path) -> list[CheckResult]:
         """Save the first query's images in `folder`, and describe all else that it carries."""
         episode, entry = self._episode, self._entry
         values = ", ".join(
@@ -78,30 +78,30 @@ class PolicyCheck:
             for key in ("chunk_size", "max_steps", "language")
         )
         return [
-            Finding("", "contract", f"{entry['name']} {entry['hash']:.12}: {values}"),
-            *(Finding("", "serving", line) for line in self._serving.log),
-            *(Finding("warning", "serving", line) for line in self._serving.caveats),
-            Finding("", "scene", f"{episode.suite}/{episode.task}, trial {episode.trial}"),
+            CheckResult("", "contract", f"{entry['name']} {entry['hash']:.12}: {values}"),
+            *(CheckResult("", "serving", line) for line in self._serving.log),
+            *(CheckResult("warning", "serving", line) for line in self._serving.caveats),
+            CheckResult("", "scene", f"{episode.suite}/{episode.task}, trial {episode.trial}"),
             *self._read_first_query(lambda observation: list(self._describe(observation, folder))),
         ]
 
-    def answers(self) -> list[Finding]:
+    def answers(self) -> list[CheckResult]:
         """Begin the same episode again and again, with one input changed at a time."""
         with eval_mode(self._policy):
             return self._answers()
 
-    def _answers(self) -> list[Finding]:
+    def _answers(self) -> list[CheckResult]:
         first = self._read_first_query(lambda observation: observation.instruction)
         sentences = (self._episode.instruction_A, self._episode.instruction_B, OTHER_SENTENCE)
         second = next(each for each in sentences if each and each != first)
         usual = [self._chunk(first), self._chunk(first)]
         if not len(usual[0]):
-            return [Finding("warning", "actions", "The policy finished without one action.")]
+            return [CheckResult("warning", "actions", "The policy finished without one action.")]
         findings = list(self._judge(usual[0]))
         samples = 1 if np.array_equal(usual[0], usual[1]) else NOISY_SAMPLES
         if samples > 1 and self._parts.traits.reproducible:
             text = "Two queries with one seed gave different actions. Is all randomness seeded?"
-            findings.append(Finding("warning", "seed", text))
+            findings.append(CheckResult("warning", "seed", text))
         changes = {
             "instruction": (f"the instruction ({second!r})", second, None),
             **{each: (f"the {each} image (made black)", first, each) for each in CAMERAS},
@@ -129,39 +129,39 @@ class PolicyCheck:
                 break
             usual = []
         return findings + [
-            Finding("ok", topic, effects[topic])
+            CheckResult("ok", topic, effects[topic])
             if topic in effects
             else self._no_effect(topic, change, sees=bool(effects.keys() & CAMERAS), steps=steps)
             for topic, (change, *_) in changes.items()
         ]
 
-    def _no_effect(self, topic: str, change: str, sees: bool, steps: int) -> Finding:
+    def _no_effect(self, topic: str, change: str, sees: bool, steps: int) -> CheckResult:
         """One camera is enough, and a policy that is given true poses needs none."""
         text = f"Actions don't change with {change} in the first {steps} steps."
         if topic == "instruction":
-            return Finding("warning", topic, text)
+            return CheckResult("warning", topic, text)
         if topic not in self._cameras_read:
             text = f"The policy didn't read the {topic} image in the first {steps} steps."
-        return Finding("" if sees or self._parts.traits.privileged else "warning", topic, text)
+        return CheckResult("" if sees or self._parts.traits.privileged else "warning", topic, text)
 
     def close(self) -> None:
         if isinstance(self._policy, Closes):
             self._policy.close()
 
-    def _describe(self, observation: Observation, folder: Path) -> Iterator[Finding]:
-        yield Finding("", "prompt", repr(observation.instruction))
+    def _describe(self, observation: Observation, folder: Path) -> Iterator[CheckResult]:
+        yield CheckResult("", "prompt", repr(observation.instruction))
         state = state_as_sent(self._policy, self._serving.record, observation)
         text = "not sent" if state is None else " ".join(f"{value:.4f}" for value in state)
-        yield Finding("", "state", text)
+        yield CheckResult("", "state", text)
         cameras = self._serving.record.get("cameras")
         for camera in CAMERAS:
             if isinstance(cameras, dict) and not cameras.get(camera):
-                yield Finding("", camera, "not sent")
+                yield CheckResult("", camera, "not sent")
                 continue
             image, path = observation.image(camera), folder / f"{camera}.png"
             Image.fromarray(image).save(path)
             text = f"{path}: {len(image)} x {len(image)}, values {image.min()} to {image.max()}"
-            yield Finding("" if np.ptp(image) else "warning", camera, text)
+            yield CheckResult("" if np.ptp(image) else "warning", camera, text)
 
     def _read_first_query[Value](self, read: Callable[[Observation], Value]) -> Value:
         """Apply `read` to the first observation of the run's own episode. No policy is asked."""
@@ -191,20 +191,20 @@ class PolicyCheck:
         if error := rollout.run(policy, lambda: self._world).meta.error:
             raise GalahadError(error)
 
-    def _judge(self, actions: np.ndarray) -> Iterator[Finding]:
+    def _judge(self, actions: np.ndarray) -> Iterator[CheckResult]:
         """Describe the policy's own actions, and warn of a wrong scale or gripper convention."""
         contract = self._parts.contract
         sent = actions if self._parts.traits.libero_actions else contract.to_simulator(actions)
         shown = np.column_stack([sent[:, :-1], actions[:, -1]])
         ranges = zip(AXES, shown.min(0), shown.max(0), strict=True)
         text = ", ".join(f"{axis} {low:.3f} to {high:.3f}" for axis, low, high in ranges)
-        yield Finding("", "actions", f"The first {len(actions)}: {text}")
+        yield CheckResult("", "actions", f"The first {len(actions)}: {text}")
         if contract.control == "delta" and np.abs(shown).max() > USUAL_LIMIT:
             text = "LIBERO clips actions to between -1 and 1. Check the normalizer."
-            yield Finding("warning", "actions", text)
+            yield CheckResult("warning", "actions", text)
         if (sent[:, -1] > 0).all():
             text = "It closes from the first step. Check env.gripper: in LIBERO, -1 opens."
-            yield Finding("warning", "gripper", text)
+            yield CheckResult("warning", "gripper", text)
 
 
 class _Reader[Value]:

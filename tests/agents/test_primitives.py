@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from galahad.agents import wire
 from tests.agents.episodes import (
     RefuteOnce,
     assert_ran,
@@ -119,9 +120,9 @@ def test_a_refutation_is_the_result_of_the_running_primitive(tmp_path, call, whe
 
 
 def test_a_world_that_changes_between_requests_is_an_error(tmp_path, monkeypatch):
-    readings = iter(range(100))
-    state = FakeWorld.state
-    monkeypatch.setattr(FakeWorld, "state", lambda world: state(world) + (next(readings) >= 3))
+    replies, send, state = [], wire.send, FakeWorld.state
+    monkeypatch.setattr(wire, "send", lambda *arguments: replies.append(send(*arguments)))
+    monkeypatch.setattr(FakeWorld, "state", lambda world: state(world) + len(replies))
     record = run_program(tmp_path, "robot.state(); robot.state()")
     assert record.meta.status == "error"
     assert "state changed between" in record.meta.error

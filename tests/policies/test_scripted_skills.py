@@ -44,7 +44,8 @@ def test_skilled_puts_down_what_obedient_drops():
 )
 def test_only_the_obeying_scripts_are_credited(turn):
     def succeeds(policy):
-        (played,) = play_all("sim=fake", "task.names=[milk]", "task.trials=1", policy, *turn)
+        episodes = play_all("sim=fake", "task.names=[milk]", "task.trials=1", policy, *turn)
+        (played,) = (each for each in episodes if each.row.probe != "reworded")  # The control.
         assert played.row.status == "ok"
         return bool(played.row.success_new_goal)
 

@@ -18,7 +18,7 @@ from galahad.cli.arguments import add_config_arguments
 from galahad.errors import InputError
 
 if TYPE_CHECKING:
-    from galahad.diagnosis.machine_check import Finding
+    from galahad.diagnosis.machine_check import CheckResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     return 0 if sound else 1
 
 
-def _show(title: str, findings: Iterator["Finding"]) -> bool:
+def _show(title: str, findings: Iterator["CheckResult"]) -> bool:
     """Print each finding as it comes. True if none is a failure."""
     sound = True
     while True:

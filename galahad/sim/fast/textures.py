@@ -47,13 +47,6 @@ class Textures:
         return _replacing(self._context, {i: _gl_names[key] for i, key in self._keys.items()})
 
 
-def upload_textures(xml: str, model: mujoco.MjModel, context: mujoco.MjrContext) -> None:
-    """Replace the stubs in `context` by textures of its own, which no other world shares."""
-    textures = [dict(texture.attrib) for texture in ET.fromstring(xml).iter("texture")]
-    for index in _in_use(model):
-        mujoco.mjr_uploadTexture(_model_of_last(textures[: index + 1]), context, index)
-
-
 @contextmanager
 def _replacing(context: mujoco.MjrContext, gl_names: dict[int, int]) -> Iterator[None]:
     stubs = context.texture.copy()
