@@ -4,9 +4,8 @@ import pickle
 import sys
 from dataclasses import dataclass
 
-from galahad.run.stations import Station
-from galahad.workers.base import WorkerLost
-from galahad.workers.host import Host
+from galahad.run.replicas import Replica
+from galahad.workers.base import HostedObject, WorkerLost
 
 
 class Death(BaseException):
@@ -34,8 +33,8 @@ class InlineWorker:
     """All that goes in or out is pickled, as it is for a real worker."""
 
     def __init__(self, make_host):
-        self._host = Host(_sent(make_host))
-        self.takes_calls_at_once = getattr(make_host, "func", None) is Station
+        self._host = HostedObject(_sent(make_host))
+        self.takes_calls_at_once = getattr(make_host, "func", None) is Replica
 
     def call(self, method, *arguments):
         try:

@@ -78,7 +78,7 @@ def _diagnose(scenes: Scenes, in_memory: object, budget: int, folder: Path) -> D
     make_worker = functools.partial(TrialWorker, config)
     with Pool(build(config.executor, "executor"), make_worker, folder / "logs") as pool:
         with terminal.stderr.status("Starting a worker and the policy"):
-            runner = WorkerTrialRunner(scenes, pool.line(0), in_memory)
+            runner = WorkerTrialRunner(scenes, pool.handle(0), in_memory)
         # An object's own caveat is about pooling its runs, and here there are none.
         for caveat in runner.facts.serving.caveats if in_memory is None else ():
             terminal.stdout.print(f"Note: {caveat}")

@@ -25,7 +25,7 @@ from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.policies.adapting import AnyPolicy
-from galahad.run.crew import Crew
+from galahad.run.deployment import WorkerSet
 from galahad.run.job import plan_new_run
 
 
@@ -71,7 +71,7 @@ class Evaluator:
         self._arguments = as_arguments(overrides)
         self._config_dirs, self._quiet = [absolute(each) for each in config_dirs], quiet
         self.folder = new_folder(out, self._arguments)
-        self._crew = Crew(warm=True)
+        self._workers = WorkerSet(warm=True)
         self._running = threading.Lock()
         if not any(is_about("policy", each) for each in self._arguments):
             with as_guest(quiet):  # A mistyped key should not wait for the first hour of training.
@@ -88,13 +88,13 @@ class Evaluator:
             with as_guest(self._quiet):
                 arguments = ["audit=none", *self._arguments, *as_arguments(overrides)]
                 folder = self._next_folder() if out is None else absolute(out)
-                return _run(policy, arguments, folder, self._config_dirs, self._crew, page=False)
+                return _run(policy, arguments, folder, self._config_dirs, self._workers, page=False)
         finally:
             self._running.release()
 
     def close(self) -> None:
         """End the workers. A later `run` starts new ones."""
-        self._crew.close()
+        self._workers.close()
 
     def __enter__(self) -> Self:
         return self
@@ -117,12 +117,14 @@ def _run(
     arguments: list[str],
     folder: Path,
     config_dirs: Sequence[AnyPath],
-    crew: Crew | None = None,
+    workers: WorkerSet | None = None,
     page: bool = True,
 ) -> Results:
     values, launch = compose_with_policy(policy, without_wandb(arguments), config_dirs)
     in_memory = None if isinstance(policy, str) else policy
-    run_job(folder, partial(plan_new_run, values, launch, policy=in_memory), page=page, crew=crew)
+    run_job(
+        folder, partial(plan_new_run, values, launch, policy=in_memory), page=page, workers=workers
+    )
     results = Results(folder)
     check_endings(results)
     return results

@@ -22,7 +22,7 @@ from galahad.importing.recording import AS_GIVEN, plan_import
 from galahad.records.files import writing
 from galahad.records.hashing import hash_file
 from galahad.records.run import SweepJob
-from galahad.run.crew import Crew
+from galahad.run.deployment import WorkerSet
 
 SETTABLE = (
     *("env", "seed", "arm", "detector", "thresholds", "audit"),
@@ -82,8 +82,8 @@ def import_file(
         own = launch.model_copy(update=changes) if len(jobs) > 1 else launch
         entry = SweepJob(folder=str(number), config=job.values, launch=own)
         planned.append((entry, partial(plan_import, job, source, own)))
-    with closing(Crew(warm=True)) as crew:
-        return run_new_jobs(out, planned, crew)
+    with closing(WorkerSet(warm=True)) as workers:
+        return run_new_jobs(out, planned, workers)
 
 
 def _check_overrides(overrides: Sequence[str]) -> None:

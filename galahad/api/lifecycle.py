@@ -31,7 +31,7 @@ from galahad.records.run import (
 )
 from galahad.records.schema import Status
 from galahad.records.writer import CONCLUDED, LOCK, RunWriter, sole_writer
-from galahad.run.crew import Crew
+from galahad.run.deployment import WorkerSet
 from galahad.run.job import Work, play_and_audit
 from galahad.workers.scheduler import Preempted, preemptible
 
@@ -45,16 +45,16 @@ def run_job(
     *,
     in_sweep: bool = False,
     page: bool = True,
-    crew: Crew | None = None,
+    workers: WorkerSet | None = None,
 ) -> int:
     """Claim the folder, plan, play, audit and conclude. Gives the exit code.
 
     A refusal is raised, and so is Ctrl-C once all is saved. Any other ending is in status.json.
-    `page` draws the page and plots, and `crew` has workers to use again.
+    `page` draws the page and plots, and `workers` has workers to use again.
     """
     with _claimed(folder, in_sweep):
         work = plan(folder)
-        status = play_and_audit(work, folder, crew)
+        status = play_and_audit(work, folder, workers)
         if status.stopped_by == "scheduler":  # No time is left for a report.
             raise Preempted
         if status.cause:
@@ -91,16 +91,18 @@ def _mark_preempted(folder: Path) -> None:
 
 
 def run_new_jobs(
-    folder: Path, jobs: Sequence[tuple[SweepJob, Planner]], crew: Crew | None = None
+    folder: Path, jobs: Sequence[tuple[SweepJob, Planner]], workers: WorkerSet | None = None
 ) -> int:
     """Run `jobs` as a new sweep, or the one job that has no sweep id. Gives the exit code."""
     first, plan = jobs[0]
     if first.launch.sweep_id is None:
-        return run_job(folder, plan, crew=crew)
+        return run_job(folder, plan, workers=workers)
     sweep = Sweep(sweep_id=first.launch.sweep_id, jobs=[job for job, _ in jobs])
     write_sweep(folder, sweep)
     for number, (_, plan) in enumerate(jobs):
-        run_sweep_job(folder, sweep, number, partial(run_job, plan=plan, in_sweep=True, crew=crew))
+        run_sweep_job(
+            folder, sweep, number, partial(run_job, plan=plan, in_sweep=True, workers=workers)
+        )
     return finish_sweep(folder)
 
 

@@ -1,6 +1,6 @@
 """Write one imported run. Actions are played by the ordinary rollout, in the ordinary workers."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,8 @@ from galahad.records.episode import EpisodeRecord, checksum
 from galahad.records.hashing import hash_value
 from galahad.records.schema import NOT_REPLAYED, Launch, Meta, Row
 from galahad.records.writer import RunWriter
-from galahad.run.execution import Execution
 from galahad.run.job import Work, new_manifest, say
-from galahad.run.runner import Readiness
+from galahad.run.worker import Readiness
 from galahad.scoring.score import make_row, score
 
 AS_GIVEN = {
@@ -48,22 +47,19 @@ def plan_import(job: ImportJob, source: ImportedFile, launch: Launch, folder: Pa
         say(writer, _opening(job, config, len(played)))
         writer.save(unplayed)
 
-    replays = partial(_Replays, planned={each.episode.episode_id: each for each in played})
+    amend = partial(_as_reported, {each.episode.episode_id: each for each in played})
     groups = [[each.episode] for each in played]
-    return Work(_playing(config, played), [], groups, begin, execution=replays)
+    return Work(_playing(config, played), [], groups, begin, amend=amend)
 
 
-@dataclass
-class _Replays(Execution):
-    planned: dict[str, PlannedImport] = field(default_factory=dict)
-
-    def _scored(self, record: EpisodeRecord) -> tuple[Row, dict[str, bytes]]:
-        planned = self.planned[record.meta.episode_id]
-        theirs = {
-            "reported_success": planned.reported.success,
-            "reported": {"n_actions": planned.n_actions},
-        }
-        return super()._scored(replace(record, meta=record.meta.model_copy(update=theirs)))
+def _as_reported(by_id: dict[str, PlannedImport], record: EpisodeRecord) -> EpisodeRecord:
+    """The record of our replay, with their outcome."""
+    planned = by_id[record.meta.episode_id]
+    theirs = {
+        "reported_success": planned.reported.success,
+        "reported": {"n_actions": planned.n_actions},
+    }
+    return replace(record, meta=record.meta.model_copy(update=theirs))
 
 
 def _playing(config: RunConfig, played: list[PlannedImport]) -> RunConfig:

@@ -1,7 +1,10 @@
-"""Run a plan's episodes on a pool of workers, and save each as it ends."""
+"""Play a plan's episodes on its workers, and score and save each as it ends."""
 
-import contextlib
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, Self
 
 from galahad import terminal
 from galahad.config.options import build
@@ -9,93 +12,132 @@ from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
 from galahad.records.episode import EpisodeRecord, checksum, error_record
 from galahad.records.run import Run
-from galahad.records.schema import Attempt, Episode, Row, Setup
+from galahad.records.schema import Attempt, Episode, Row
 from galahad.records.writer import RunWriter, now
 from galahad.run.auditing import head_start
-from galahad.run.desk import Desk
-from galahad.run.runner import GroupResult
-from galahad.run.sharing import Sharing
-from galahad.run.time_spent import TimeSpent
+from galahad.run.deployment import WorkerSet, deploy
+from galahad.run.groups import Group, GroupJob, GroupResult
+from galahad.run.prefix_cache import PrefixCache
+from galahad.run.replicas import deploy_replicas
+from galahad.run.timing import TimeSpent
 from galahad.scoring.detectors import Detector
 from galahad.scoring.score import make_row, score
-from galahad.workers.pool import Line, Pool, Try
+from galahad.workers.pool import JobAttempt, WorkerHandle
 from galahad.workers.scheduler import stop_if_terminated
 
 
-@dataclass
 class Execution:
-    config: RunConfig
-    setup: Setup
-    pool: Pool
-    writer: RunWriter
-    started: float
-    """On `time.monotonic`'s clock; the deadline counts from it."""
-    desk: Desk | None = None
-    """Where the policy is, if the workers don't have it."""
+    """Entering it starts the workers and the policy, and tries the policy on `plan`'s first scenes.
 
-    def __post_init__(self) -> None:
-        self._detector: Detector = build(self.config.detector, "detector")
-        executor = self.config.executor
-        self.spent = TimeSpent(executor.get("workers", 1) * (executor.get("models") or 1))
+    `policy` is the object that a config with `policy=in_memory` stands for, and `workers` may be
+    warm from an earlier run. The config's deadline counts from when the execution is made.
+    """
 
-    def run(self, groups: list[list[Episode]]) -> None:
-        """Raises whatever stops the run early. All that had ended by then is on disk."""
-        deadline = self.config.deadline and self.started + self.config.deadline
-        lanes = self.desk.lanes if self.desk else None
-        run, total = Run(self.writer.path), sum(map(len, groups))
-        resumed = total < len(run.manifest.plan)
-        self.sharing = Sharing(groups, self.config, self.setup.traits, resumed)
-        jobs = self.sharing.in_order(lanes or self.config.executor.get("workers", 1))
-        tries = self.pool.map(
-            self._play, jobs, key=lambda g: g[0].task, deadline=deadline, lanes=lanes
+    def __init__(
+        self,
+        config: RunConfig,
+        writer: RunWriter,
+        policy: object = None,
+        workers: WorkerSet | None = None,
+        plan: Sequence[Episode] = (),
+    ) -> None:
+        self._config, self._writer, self._policy, self._plan = config, writer, policy, plan
+        self._workers = workers or WorkerSet()
+        self._started = time.monotonic()
+        executor = config.executor
+        self._spent = TimeSpent(executor.get("workers", 1) * (executor.get("models") or 1))
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        start = deploy_replicas if self._config.executor.get("models") else deploy
+        self._deployment = self._stack.enter_context(
+            start(self._config, self._policy, self._workers, self._writer.path / "logs", self._plan)
         )
-        answered = self.desk.serve(tries) if self.desk else tries
+        self.readiness = self._deployment.readiness
+        self._prefixes = PrefixCache(self._config, self.readiness.setup.traits)
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._stack.__exit__(*exception)
+        self._ended = time.monotonic()
+
+    def run(
+        self, groups: list[Group], amend: Callable[[EpisodeRecord], EpisodeRecord] | None = None
+    ) -> None:
+        """Play `groups` into the run's folder, whose manifest must be written by now.
+
+        It may be called again with further groups. `amend` changes each record before it is scored.
+        Whatever stops the run early is raised, once the workers are ended. All that had ended by
+        then is on disk.
+        """
+        run, total = Run(self._writer.path), sum(map(len, groups))
+        detector: Detector = build(self._config.detector, "detector")
         with (
+            self._deployment.stopped_on_error(),
             terminal.progress_bar() as progress,
-            contextlib.closing(answered),
-            head_start(self.config, run, total) as audit_early,
+            head_start(self._config, run, total) as audit_early,
         ):
             bar = progress.add_task("Episodes", total=total)
-            for attempt in answered:
+            for attempt in self._attempts(groups, has_others=total < len(run.manifest.plan)):
                 result = self._record_attempt(attempt)
-                self.spent.add_from_worker(result.seconds)
-                self._act_on_doubt()
+                self._spent.add_from_worker(result.seconds)
+                self._report_false_trait()
                 if attempt.final and not result.postponed:
-                    self.sharing.note_end(attempt.job, result)
-                    episodes = [self._scored(record) for record in result.records]
-                    self.writer.save(episodes)
+                    self._prefixes.note_end(attempt.job, result)
+                    records = map(amend, result.records) if amend else result.records
+                    episodes = [self._scored(record, detector) for record in records]
+                    self._writer.save(episodes)
                     audit_early([row for row, _ in episodes])
-                    progress.advance(bar, len(result.records))
+                    progress.advance(bar, len(episodes))
                 if result.fatal:
                     raise FatalError(result.fatal)
 
-    def _play(self, worker: Line, group: list[Episode]) -> GroupResult:
-        def run(job: list[Episode]) -> GroupResult:
-            result: GroupResult = (
-                self.desk.converse(worker, job, self.setup)
-                if self.desk
-                else worker("run", job, self.setup)
-            )
-            return result
+    def closing_lines(self) -> Iterator[str]:
+        """What the run saved and where its time went. The time since the exit is the audit's."""
+        if (stats := self._deployment.stats) is not None:
+            self._spent.add_host(stats)
+            if stats.restarts:
+                yield f"{stats.restarts} episode(s) began again alone, after their batch raised."
+        if saved := self._prefixes.summary():
+            yield saved
+        playing, audit = self._ended - self._started, time.monotonic() - self._ended
+        yield self._spent.line(playing, audit, self._config.audit)
 
-        return self.sharing.play(group, run)
+    def _attempts(self, groups: list[Group], has_others: bool) -> Iterator[JobAttempt[Group]]:
+        deployment, config = self._deployment, self._config
+        concurrency = deployment.concurrency
+        return deployment.pool.map(
+            self._play,
+            self._prefixes.add(groups, concurrency, has_others),
+            key=lambda group: group[0].task,
+            deadline=config.deadline and self._started + config.deadline,
+            concurrency=concurrency,
+            inbox=deployment.host,
+        )
 
-    def _act_on_doubt(self) -> None:
-        if (doubt := self.sharing.take_doubt()) is None:
+    def _play(self, worker: WorkerHandle, group: Group) -> GroupResult:
+        """Runs on one of the pool's threads."""
+        job = GroupJob(group, self.readiness.setup)
+        return self._prefixes.play(job, partial(self._deployment.play, worker))
+
+    def _report_false_trait(self) -> None:
+        if (found := self._prefixes.take_false_trait()) is None:
             return
-        if doubt.bears_on_results:
-            self.writer.add_caveat(doubt.note)  # The rows that are on disk stay in doubt.
-            raise FatalError(doubt.note)
-        terminal.stdout.print(f"Note: {doubt.note}")
-        self.writer.log(f"Note: {doubt.note}")
+        if found.bears_on_results:
+            self._writer.add_caveat(found.note)  # The rows that are on disk stay in doubt.
+            raise FatalError(found.note)
+        terminal.stdout.print(f"Note: {found.note}")
+        self._writer.log(f"Note: {found.note}")
 
-    def _record_attempt(self, attempt: Try[list[Episode]]) -> GroupResult:
+    def _record_attempt(self, attempt: JobAttempt[Group]) -> GroupResult:
+        """Add it to attempts.jsonl. Returns its result, or error records if its worker was lost."""
+        traits = self.readiness.setup.traits
         result: GroupResult = attempt.result or GroupResult(
-            [error_record(each, self.setup.traits, str(attempt.lost)) for each in attempt.job]
+            [error_record(each, traits, str(attempt.lost)) for each in attempt.job]
         )
         if result.fatal or any(record.meta.status == "error" for record in result.records):
             stop_if_terminated()
-        self.writer.add_attempts(
+        self._writer.add_attempts(
             [
                 Attempt(
                     episode_id=record.meta.episode_id,
@@ -109,12 +151,13 @@ class Execution:
         )
         return result
 
-    def _scored(self, record: EpisodeRecord) -> tuple[Row, dict[str, bytes]]:
+    def _scored(self, record: EpisodeRecord, detector: Detector) -> tuple[Row, dict[str, bytes]]:
+        """The episode's row, and its files by name."""
         try:
-            scores = score(record.meta, record.trace, self._detector, self.config.thresholds)
+            scores = score(record.meta, record.trace, detector, self._config.thresholds)
         except InputError as error:  # The detector can't judge this scene. Keep what was played.
             failed = {"status": "error", "error": str(error), "end_reason": "error"}
             meta = record.meta.model_copy(update=failed | {"claimed_complete": None})
-            return self._scored(EpisodeRecord(meta, record.trace, record.attachments))
+            return self._scored(EpisodeRecord(meta, record.trace, record.attachments), detector)
         files = record.files()
         return make_row(record.meta, scores, checksum(files)), files

@@ -3,7 +3,6 @@
 `galahad.api.lifecycle.run_job` calls these in order, for every kind of run.
 """
 
-import time
 import traceback
 import uuid
 from collections.abc import Callable, Sequence
@@ -16,16 +15,15 @@ from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, InputError, describe
 from galahad.experiment.plan import group_episodes, plan_of
 from galahad.experiment.suites import keep_tasks
+from galahad.records.episode import EpisodeRecord
 from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, ROWS, SWEEP, Run
 from galahad.records.schema import Episode, Launch, Manifest, Row, Setup, Status, Stop
 from galahad.records.writer import RunWriter, now
 from galahad.run.auditing import AuditDisagrees, audit_run
-from galahad.run.crew import Crew
+from galahad.run.deployment import WorkerSet
 from galahad.run.execution import Execution
-from galahad.run.runner import Readiness
-from galahad.run.staging import staged
-from galahad.run.stations import stationed
+from galahad.run.worker import Readiness
 from galahad.tasks.custom import OwnSuite, trust
 from galahad.workers.pool import DeadlinePassed
 from galahad.workers.scheduler import Preempted
@@ -47,7 +45,8 @@ class Work:
     """
     policy: object = None
     """The object that a config with `policy=in_memory` stands for."""
-    execution: Callable[..., Execution] = Execution
+    amend: Callable[[EpisodeRecord], EpisodeRecord] | None = None
+    """Changes each record before it is scored."""
 
 
 def plan_new_run(
@@ -140,36 +139,24 @@ def introduce(writer: RunWriter, readiness: Readiness, first: Episode) -> None:
         say(writer, line)
 
 
-def play_and_audit(work: Work, folder: Path, crew: Crew | None = None) -> Status:
+def play_and_audit(work: Work, folder: Path, workers: WorkerSet | None = None) -> Status:
     """Start the policy and the workers, play, audit, and write status.json.
 
     It raises only before the first episode: whatever stops the run later is the status's cause.
-    `crew` has workers to use again. The caller must hold the folder's lock.
+    `workers` may be warm from an earlier run. The caller must hold the folder's lock.
     """
     config, writer = work.config, RunWriter(folder)
     if work.begin is None:
         return _audit_and_set_status(config, writer, None)
-    started, crew = time.monotonic(), crew or Crew()
-    place = stationed if config.executor.get("models") else staged
-    with place(config, work.policy, crew, folder / "logs", work.plan) as stage:
-        readiness, desk = stage.readiness, stage.desk
-        work.begin(writer, readiness)
+    with Execution(config, writer, work.policy, workers, work.plan) as execution:
+        work.begin(writer, execution.readiness)
         if not work.groups:
             return _audit_and_set_status(config, writer, None)
-        execution = work.execution(config, readiness.setup, stage.pool, writer, started, desk)
-        stop = _stopped_by(writer, lambda: execution.run(work.groups))
-        if stop is not None:
-            crew.close()
-    ended = time.monotonic()
+        stop = _stopped_by(writer, lambda: execution.run(work.groups, work.amend))
     status = _audit_and_set_status(config, writer, stop)
     if stop is None:
-        if desk is not None:
-            execution.spent.add_desk(desk.tally)
-        if desk is not None and (restarts := desk.tally.restarts):
-            say(writer, f"{restarts} episode(s) began again alone, after their batch raised.")
-        if saved := execution.sharing.summary():
-            say(writer, saved)
-        say(writer, execution.spent.line(ended - started, time.monotonic() - ended, config.audit))
+        for line in execution.closing_lines():
+            say(writer, line)
     return status
 
 

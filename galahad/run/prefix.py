@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from galahad.errors import GalahadError
-from galahad.records.schema import Collisions, Episode
+from galahad.records.schema import Collisions
 from galahad.run.calls import Answer
 from galahad.sim.world import Box, Calibration, SavesState, Snapshot, World
 from galahad.tasks.goals import Goal
@@ -17,7 +17,7 @@ from galahad.tasks.goals import Goal
 
 @dataclass(frozen=True)
 class Savings:
-    """Work that was not done. What it took to compute and check the prefixes is taken off."""
+    """Queries and steps that were skipped, less those that computed and checked the prefixes."""
 
     queries: int = 0
     steps: int = 0
@@ -27,7 +27,7 @@ class Savings:
 
 
 @dataclass(frozen=True)
-class Physics:
+class SavedStep:
     """One step: the saved world before it, and what could be read after it."""
 
     before: Any
@@ -44,23 +44,13 @@ class Prefix:
     goals: frozenset[Goal] = frozenset()
     """Those that any of its episodes tracks."""
     actions: list[bytes] = field(default_factory=list)
-    physics: list[Physics] = field(default_factory=list)
+    physics: list[SavedStep] = field(default_factory=list)
     """One for each action, or none where the world can't be saved."""
     answers: dict[int, Answer] = field(default_factory=dict)
     """By step, those of a stateless policy."""
 
 
-class SharedGroup(list[Episode]):
-    """A group of episodes, on its way to a worker with their prefix."""
-
-    def __init__(self, group: list[Episode], prefix: Prefix, scouts: bool = False) -> None:
-        super().__init__(group)
-        self.prefix = prefix
-        self.scouts = scouts
-        """If true, the job is to fill the prefix, and gives no record."""
-
-
-class Branch:
+class PrefixWorld:
     """One episode's `World`. It steps the real one only where the prefix can't tell the result.
 
     It is on the prefix for as long as it gets the same actions, bit for bit, whoever chose them.
@@ -81,7 +71,7 @@ class Branch:
         return Savings(self._answered, self._step - self.simulated)
 
     def switch(self) -> None:
-        """From here on the episode is its own."""
+        """Call it at the first switch, after which no answer is shared and no step is added."""
         self._switched = True
 
     def known_answer(self) -> Answer | None:
@@ -116,7 +106,7 @@ class Branch:
         self._on_prefix = is_new or is_known
         if is_new and self._saver:
             after = world.state(), world.target_rotation(), world.snapshot(), self._holding()
-            prefix.physics.append(Physics(before, *after))
+            prefix.physics.append(SavedStep(before, *after))
         if is_new:
             prefix.actions.append(taken)
 
@@ -154,7 +144,7 @@ class Branch:
     def close(self) -> None:
         """The world is only lent."""
 
-    def _known(self) -> Physics | None:
+    def _known(self) -> SavedStep | None:
         """The last step, if the real world has yet to take it."""
         return self._prefix.physics[self._step - 1] if self._world_step < self._step else None
 

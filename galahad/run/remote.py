@@ -137,7 +137,7 @@ class RolloutServer:
         self._paused: dict[int, _Paused] = {}
         self._running: _Paused | None = None
 
-    def rollout(self, *job: Any) -> Asking[Any]:
+    def rollout(self, *job: Any, **_: Any) -> Asking[Any]:
         """The generator that plays a job, by way of `Rollout.play`."""
         raise NotImplementedError
 

@@ -17,7 +17,7 @@ from galahad.records.weights import are_declared
 from galahad.records.writer import CONCLUDED, RunWriter
 from galahad.run.job import Work, introduce, say
 from galahad.run.provenance import SIMULATOR_PACKAGES, changes_since, uncheckable, unrecorded
-from galahad.run.runner import Readiness
+from galahad.run.worker import Readiness
 
 SAME_WEIGHTS = "same_weights=true"
 """The user's word that a resume has the weights that the run began with."""

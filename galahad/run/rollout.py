@@ -25,7 +25,7 @@ from galahad.records.episode import EpisodeRecord, check_additions, error_record
 from galahad.records.schema import UNUSABLE_OUTPUT, Episode, Meta, PolicyTraits
 from galahad.run import calls
 from galahad.run.calls import Asking, Choice, checked_chunk, is_unusable, same_choice
-from galahad.run.prefix import Branch, Prefix, Savings
+from galahad.run.prefix import Prefix, PrefixWorld, Savings
 from galahad.run.recorder import Recorder
 from galahad.run.turns import Turns
 from galahad.run.verifier import StepView, Verifier
@@ -77,8 +77,7 @@ class Rollout:
     """One episode, from building its scene to its record.
 
     `parent` is a counterfactual's hold episode, whose actions are taken until the first turn fires.
-    `slot` is put on each observation. `prefix` changes nothing in the episode, and spares it the
-    steps and queries that another has already made.
+    `prefix` changes nothing in the episode, and spares it the work that another has done.
     """
 
     def __init__(
@@ -86,12 +85,11 @@ class Rollout:
         parts: RolloutParts,
         episode: Episode,
         parent: EpisodeRecord | None = None,
-        slot: int = 0,
         prefix: Prefix | None = None,
     ) -> None:
         self._prefix = prefix
-        self._branch: Branch | None = None
-        self._parts, self._episode, self._parent, self._slot = parts, episode, parent, slot
+        self._prefix_world: PrefixWorld | None = None
+        self._parts, self._episode, self._parent = parts, episode, parent
         self._queue: deque[np.ndarray] = deque()
         self._declares_beliefs = False
         self._is_resting = False
@@ -103,7 +101,7 @@ class Rollout:
 
     @property
     def savings(self) -> Savings:
-        return self._branch.savings if self._branch else Savings()
+        return self._prefix_world.savings if self._prefix_world else Savings()
 
     def run(self, policy: Policy, open_world: Callable[[], World]) -> EpisodeRecord:
         """Play the episode with a prepared policy of this process."""
@@ -151,7 +149,7 @@ class Rollout:
     def _start(self, world: World) -> None:
         episode, parts = self._episode, self._parts
         if self._prefix is not None:
-            world = self._branch = Branch(world, self._prefix)
+            world = self._prefix_world = PrefixWorld(world, self._prefix)
         start_episode(world, episode)
         if world.task.files and world.holds(episode.old_goal):  # LIBERO's own never start so.
             raise GalahadError(
@@ -188,8 +186,8 @@ class Rollout:
     def _announce_turn(self) -> Asking[None]:
         step, flush = self._recorder.n_steps, self._episode.queue == "flush"
         self._is_resting = False
-        if self._branch:
-            self._branch.switch()
+        if self._prefix_world:
+            self._prefix_world.switch()
         if self._episode.sends == "nothing":
             return
         if flush:
@@ -234,9 +232,8 @@ class Rollout:
             parts.traits.privileged,
             parts.probe.alter_image,
             self._episode.policy_seed,
-            self._slot,
         )
-        known = self._branch.known_answer() if self._branch else None
+        known = self._prefix_world.known_answer() if self._prefix_world else None
         try:
             answer = known or (yield from self.query(observation))
         finally:

@@ -1,13 +1,16 @@
 """A worker hosts one object, and calls its methods for us."""
 
+import threading
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Protocol, runtime_checkable
 
 from pydantic import Field
 
-from galahad.config.options import Positive
-from galahad.errors import GalahadError
+from galahad.config.credentials import redact
+from galahad.config.options import Closes, Positive
+from galahad.errors import FatalError, GalahadError, InputError, describe, printable
 
 SECONDS_TO_CLOSE = 10
 MAX_BATCH = 512
@@ -60,3 +63,31 @@ class Executor(Protocol):
         """Start worker number `index`, which hosts what the picklable `make_host` returns."""
 
     def close(self) -> None: ...
+
+
+class HostedObject:
+    """The worker's side of a call.
+
+    It builds its object at the first call, so that a failure to build it is that call's error.
+    """
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+        self._hosted: Any = None
+        self._building = threading.Lock()
+
+    def call(self, method: str, arguments: tuple[Any, ...]) -> tuple[Any, GalahadError | None]:
+        """The result and None, or None and an error of a type that the caller can unpickle."""
+        try:
+            with self._building:
+                if self._hosted is None:
+                    self._hosted = self._make()
+            return getattr(self._hosted, method)(*arguments), None
+        except Exception as error:
+            print(printable(redact(traceback.format_exc())))
+            kind = next((k for k in (InputError, FatalError) if isinstance(error, k)), GalahadError)
+            return None, kind(redact(describe(error)))
+
+    def close(self) -> None:
+        if isinstance(self._hosted, Closes):
+            self._hosted.close()

@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from galahad.workers import wire
-from galahad.workers.host import Host
+from galahad.workers.base import HostedObject
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -33,7 +33,7 @@ def main() -> None:
     connection = Connection(socket)
     # A process that the policy forks would hold the socket open, and so hide our death.
     os.register_at_fork(after_in_child=connection.close)
-    host = Host(wire.receive(connection))
+    host = HostedObject(wire.receive(connection))
     while (request := wire.receive(connection)) is not None:
         if isinstance(request, Path):
             _log_to(request)

@@ -9,14 +9,14 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from galahad.errors import FatalError, GalahadError
 from galahad.workers.base import Executor, MayOverlap, MovesLog, Worker, WorkerLost
 
 
 @dataclass(frozen=True)
-class Try[Job]:
+class JobAttempt[Job]:
     """One attempt at a job."""
 
     job: Job
@@ -30,6 +30,15 @@ class Try[Job]:
 
 class DeadlinePassed(FatalError):
     pass
+
+
+class Inbox(Protocol):
+    """A queue, through which the pool's threads reach the caller's. `get` may work as it waits."""
+
+    def put(self, event: Any, /) -> None: ...
+
+    def get(self, *, timeout: float | None) -> Any:
+        """The next event. Raises queue.Empty after `timeout` seconds."""
 
 
 class _Backlog[Job]:
@@ -59,20 +68,21 @@ class _Backlog[Job]:
             return job
 
 
-class _Post:
-    """A worker, which several lanes may share."""
+class _Process:
+    """A started worker, which several handles may share."""
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.lock: AbstractContextManager[object] = threading.Lock()
         if isinstance(worker, MayOverlap) and worker.takes_calls_at_once:
             self.lock = contextlib.nullcontext()
-        self.lines: set[Line] = set()
+        self.callers: set[WorkerHandle] = set()
         """Those in the middle of a call."""
         self.loss: WorkerLost | None = None
         self.reassignment: tuple[Path, str, tuple[Any, ...]] | None = None
 
     def catch_up(self) -> None:
+        """Make the call that `Pool.reassign` has left for it, if any."""
         with self.lock:
             if (due := self.reassignment) is not None:
                 log_dir, method, arguments = due
@@ -83,34 +93,38 @@ class _Post:
                     self.reassignment = None
 
 
-class Line:
+class WorkerHandle:
     """Calls worker number `index`. From its first call on, that is one and the same process."""
 
-    def __init__(self, index: int, find_post: Callable[[int], _Post]) -> None:
-        self.index, self._find_post = index, find_post
-        self._post: _Post | None = None
+    def __init__(self, index: int, find_process: Callable[[int], _Process]) -> None:
+        self.index, self._find_process = index, find_process
+        self._process: _Process | None = None
         self._was_calling = False
 
     @property
     def is_bystander(self) -> bool:
-        """Whether the worker was lost, but in another line's call."""
-        return self._post is not None and self._post.loss is not None and not self._was_calling
+        """Whether the worker was lost, but in another handle's call."""
+        return (
+            self._process is not None and self._process.loss is not None and not self._was_calling
+        )
 
     def __call__(self, method: str, *arguments: Any) -> Any:
-        post = self._post = self._post or self._find_post(self.index)
-        with post.lock:
-            if post.loss is not None:
-                raise WorkerLost(str(post.loss))
-            post.lines.add(self)
+        process = self._process = self._process or self._find_process(self.index)
+        with process.lock:
+            if process.loss is not None:
+                raise WorkerLost(str(process.loss))
+            process.callers.add(self)
             try:
-                result = post.worker.call(method, *arguments)
+                result = process.worker.call(method, *arguments)
             except WorkerLost as lost:
-                self._was_calling, post.loss = True, lost
+                self._was_calling, process.loss = True, lost
                 raise
             except GalahadError:
-                post.lines.discard(self)
+                process.callers.discard(self)
                 raise
-            post.lines.discard(self)  # After an interrupt it stays, as the worker is still busy.
+            process.callers.discard(
+                self
+            )  # After an interrupt it stays, as the worker is still busy.
             return result
 
 
@@ -122,7 +136,7 @@ class Pool:
     ) -> None:
         self._warm, self.workers = warm, executor.workers
         self._executor, self._make_host, self._log_dir = executor, make_host, log_dir
-        self._posts: dict[int, _Post] = {}
+        self._processes: dict[int, _Process] = {}
         self._lock = threading.Lock()
         self._closed = False
 
@@ -130,19 +144,22 @@ class Pool:
         return self
 
     def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         with self._lock:
             self._closed = True
-            posts = [each for each in self._posts.values() if each.loss is None]
-        for post in posts:
-            post.worker.stop(wait=not post.lines)
+            processes = [each for each in self._processes.values() if each.loss is None]
+        for process in processes:
+            process.worker.stop(wait=not process.callers)
         self._executor.close()
 
-    def line(self, index: int) -> Line:
-        return Line(index, self._caught_up)
+    def handle(self, index: int) -> WorkerHandle:
+        return WorkerHandle(index, self._caught_up)
 
     def call(self, method: str, *arguments: Any, index: int = 0) -> Any:
         """Call one worker, which is started if need be."""
-        return self.line(index)(method, *arguments)
+        return self.handle(index)(method, *arguments)
 
     def wake(self, method: str, count: int) -> None:
         """Have the first `count` workers make this call at once, and wait for none of them."""
@@ -152,7 +169,7 @@ class Pool:
                 self.call(method, index=index)
 
         for index in range(min(count, self.workers)):
-            self._post(index)
+            self._process(index)
             threading.Thread(target=call, args=(index,), daemon=True).start()
 
     def reassign(
@@ -161,26 +178,26 @@ class Pool:
         """Before its next use, this call turns each living worker into what a new one hosts."""
         with self._lock:
             self._make_host, self._log_dir = make_host, log_dir
-            for post in self._posts.values():
-                post.reassignment = (log_dir, method, arguments)
+            for process in self._processes.values():
+                process.reassignment = (log_dir, method, arguments)
 
-    def _post(self, index: int) -> _Post:
+    def _process(self, index: int) -> _Process:
         with self._lock:
             if self._closed:
                 raise FatalError("The pool is closed.")
-            if index not in self._posts or self._posts[index].loss is not None:
+            if index not in self._processes or self._processes[index].loss is not None:
                 worker = self._executor.start(self._make_host, index, self._log_dir)
-                self._posts[index] = _Post(worker)
-            return self._posts[index]
+                self._processes[index] = _Process(worker)
+            return self._processes[index]
 
-    def _caught_up(self, index: int) -> _Post:
-        post = self._post(index)
+    def _caught_up(self, index: int) -> _Process:
+        process = self._process(index)
         try:
-            post.catch_up()
+            process.catch_up()
         except WorkerLost as lost:  # It died while idle, which is no job's fault.
-            post.loss = lost
+            process.loss = lost
             return self._caught_up(index)
-        return post
+        return process
 
     def map[Job](
         self,
@@ -189,21 +206,23 @@ class Pool:
         *more_arguments: Any,
         key: Callable[[Job], Hashable],
         deadline: float | None = None,
-        lanes: int | None = None,
-    ) -> Generator[Try[Job]]:
+        concurrency: int | None = None,
+        inbox: Inbox | None = None,
+    ) -> Generator[JobAttempt[Job]]:
         """Yield each attempt at `method(job, *more_arguments)` as it ends.
 
-        A function in place of a method's name gets a `Line` to the worker first, to use many times.
-        `lanes` such functions then run at once, spread over the workers; by default one on each.
+        A function in place of a method's name gets a `WorkerHandle` first, to use many times.
+        `concurrency` jobs run at once, each on a thread, spread over the workers; by default one on
+        each. A worker keeps to jobs of one `key`. The caller's thread waits in `inbox`, if given.
         An error that the method raises is raised here. `deadline` is on `time.monotonic`'s clock.
         A lone worker stays for the next call. Unless warm, each of several ends when it is done.
         """
         backlog = _Backlog(jobs, key)
         remaining = len(backlog)
-        lanes = min(lanes or self.workers, remaining)
-        workers = min(self.workers, lanes)
-        at_work = Counter(lane % workers for lane in range(lanes))
-        events: queue.SimpleQueue[Try[Job] | BaseException] = queue.SimpleQueue()
+        threads = min(concurrency or self.workers, remaining)
+        workers = min(self.workers, threads)
+        at_work = Counter(thread % workers for thread in range(threads))
+        events: Inbox = inbox or queue.SimpleQueue[Any]()
 
         def work(index: int) -> None:
             try:
@@ -214,13 +233,13 @@ class Pool:
                     at_work[index] -= 1
                     # On a full cluster, another worker may be waiting for this one's place.
                     is_spare = not (at_work[index] or self._warm or self._closed) and workers > 1
-                    if is_spare and (post := self._posts.pop(index, None)):
-                        post.worker.stop(wait=not post.lines)
+                    if is_spare and (process := self._processes.pop(index, None)):
+                        process.worker.stop(wait=not process.callers)
             except BaseException as error:
                 events.put(error)
 
-        for lane in range(lanes):
-            threading.Thread(target=work, args=(lane % workers,), daemon=True).start()
+        for thread in range(threads):
+            threading.Thread(target=work, args=(thread % workers,), daemon=True).start()
         while remaining:
             seconds_left = None if deadline is None else max(0.0, deadline - time.monotonic())
             try:
@@ -238,19 +257,19 @@ class Pool:
         method: str | Callable[..., Any],
         job: Job,
         more_arguments: tuple[Any, ...],
-    ) -> Iterator[Try[Job]]:
+    ) -> Iterator[JobAttempt[Job]]:
         """A job that only shared a worker with the one that lost it uses up no retry."""
         retries_left = self._executor.retries
         while retries_left >= 0:
-            started, line = time.monotonic(), self.line(index)
+            started, handle = time.monotonic(), self.handle(index)
             try:
                 if isinstance(method, str):
-                    result = line(method, job, *more_arguments)
+                    result = handle(method, job, *more_arguments)
                 else:
-                    result = method(line, job, *more_arguments)
+                    result = method(handle, job, *more_arguments)
             except WorkerLost as lost:
-                retries_left -= not line.is_bystander
-                yield Try(job, None, str(lost), retries_left < 0, time.monotonic() - started)
+                retries_left -= not handle.is_bystander
+                yield JobAttempt(job, None, str(lost), retries_left < 0, time.monotonic() - started)
             else:
-                yield Try(job, result, None, True, time.monotonic() - started)
+                yield JobAttempt(job, result, None, True, time.monotonic() - started)
                 return

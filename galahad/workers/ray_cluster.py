@@ -19,8 +19,7 @@ from pydantic import Field
 
 from galahad.config.options import Count, PositiveCount
 from galahad.errors import FatalError, describe, missing_extra
-from galahad.workers.base import SECONDS_TO_CLOSE, Batch, Timeout, WorkerLost
-from galahad.workers.host import Host
+from galahad.workers.base import SECONDS_TO_CLOSE, Batch, HostedObject, Timeout, WorkerLost
 from galahad.workers.scheduler import keeping_handler
 
 
@@ -156,7 +155,7 @@ class _Actor:
         sys.path.extend(folder for folder in path if folder not in sys.path)
         if home is not None:
             os.environ["HOME"] = home
-        self._host = Host(make_host)
+        self._host = HostedObject(make_host)
         sys.stdout = sys.stderr = self._output = _Output()
 
     def call(self, method: str, arguments: tuple[Any, ...]) -> tuple[Any, Any, str]:

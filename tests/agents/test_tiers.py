@@ -6,7 +6,7 @@ from galahad.agents import prompts, verbs
 from galahad.agents.client import robot
 from galahad.config.compose import compose
 from galahad.errors import InputError
-from galahad.run.runner import Runner
+from galahad.run.worker import RolloutWorker
 from tests.agents.episodes import MILK, assert_ran, journal_of, play, printed, run_program
 
 pytestmark = pytest.mark.slow
@@ -96,4 +96,4 @@ def test_the_orientation_hint_can_be_withheld(tmp_path):
 def test_black_images_are_refused_at_t3_which_still_sees_depth():
     t3 = ("policy=reference", "policy.program=t3_bowl_on_plate", "policy.tier=t3")
     with pytest.raises(InputError, match="also reads depth"):
-        Runner(compose([*t3, *MILK, "probe=occ"]))
+        RolloutWorker(compose([*t3, *MILK, "probe=occ"]))

@@ -12,7 +12,7 @@ from PIL import Image
 
 from galahad.config.compose import compose
 from galahad.errors import InputError
-from galahad.run.runner import Runner
+from galahad.run.worker import RolloutWorker
 from tests.agents.episodes import RefuteOnce, endpoint, play
 from tests.chat_server import BAD_KEY, ChatServer, Raw, completion, ended
 from tests.command import fake_run, rows_of
@@ -131,7 +131,7 @@ def test_a_time_budget_that_the_executor_would_cut_short_is_refused():
     with ChatServer([]) as server:
         config = compose(["policy=tool_agent", *endpoint(server), "policy.max_seconds=7200"])
         with pytest.raises(InputError, match=r"Add executor\.timeout=7500"):
-            Runner(config)
+            RolloutWorker(config)
 
 
 def test_a_refutation_is_the_result_of_the_running_call():

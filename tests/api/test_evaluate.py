@@ -130,17 +130,18 @@ class Reader:
 def in_a_worker():
     from galahad.config.compose import compose
     from galahad.experiment.plan import make_plan
-    from galahad.run.runner import Runner
+    from galahad.run.groups import GroupJob
+    from galahad.run.worker import RolloutWorker
 
     config = compose(FAKE | {"task.names": ["milk"]}, [USER_OPTIONS])
-    runner, (episode,) = Runner(config), make_plan(config)
+    runner, (episode,) = RolloutWorker(config), make_plan(config)
 
     def play(policy):
 
         from galahad.policies.adapting import as_policy
 
         runner._policy = as_policy(policy)
-        (record,) = runner.run([episode], runner.readiness().setup).records
+        (record,) = runner.run(GroupJob([episode], runner.readiness().setup)).records
         assert record.meta.error is None
         return [record.files()[name] for name in ("actions.npy", "eef.npy", "traj.npz")]
 

@@ -6,7 +6,8 @@ import json
 from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.experiment.plan import group_episodes, make_plan
-from galahad.run.runner import Runner
+from galahad.run.groups import GroupJob
+from galahad.run.worker import RolloutWorker
 from galahad.scoring.score import make_row, score
 from tests.command import DEMO_CELL, USER_OPTIONS
 
@@ -32,9 +33,9 @@ class Played:
 
 def play_all(*overrides):
     config = compose(["env.settle_steps=10", *overrides], [USER_OPTIONS])
-    runner = Runner(config)
+    runner = RolloutWorker(config)
     setup = runner.readiness().setup
-    results = [runner.run(group, setup) for group in group_episodes(make_plan(config))]
+    results = [runner.run(GroupJob(group, setup)) for group in group_episodes(make_plan(config))]
     return [Played(record, config) for result in results for record in result.records]
 
 

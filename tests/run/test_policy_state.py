@@ -260,6 +260,40 @@ def test_each_episode_has_a_probe_and_a_trigger_of_its_own(run, tmp_path, group)
     assert traces(both.folder)[1:] == traces(alone.folder)
 
 
+DRAWING = """
+import random
+
+import numpy as np
+
+from galahad.experiment.probe import Probe
+
+class Drawing(Probe):
+    sends = "new"
+
+    def __init__(self):
+        self.draw = random.random()
+
+    def alter_image(self, image):
+        return image ^ np.uint8(np.random.randint(256))
+
+    def alter_actions(self, actions):
+        return actions * self.draw * random.random() * np.random.rand()
+
+    def fires(self, progress):
+        return random.random() * np.random.rand() > 0.6 + self.draw / 10
+"""
+
+
+@pytest.mark.parametrize("group", ["probe", "swap"])
+def test_draws_from_the_workers_global_generators_follow_from_the_episode(run, tmp_path, group):
+    """The worker is a real process, whose generators the policy's own seeding doesn't reach."""
+    add_option(tmp_path, group, "Drawing", DRAWING)
+    keys = {group: "own", "executor": "local", "env.chunk_size": 4}
+    in_turn = traces(run(Herd(), keys | {"task.trials": 3}).folder)
+    assert traces(run(Herd(), keys | {"task.trials": [2]}).folder) == in_turn[2:]
+    assert traces(run(Herd(), keys | {"task.trials": 3, "executor.batch": 3}).folder) == in_turn
+
+
 def test_a_hook_with_an_unknown_argument_is_refused(run, tmp_path):
     source = COUNTING.replace("Counting", "Odd").replace("self, actions", "self, actions, rng")
     add_option(tmp_path, "probe", "Odd", source)

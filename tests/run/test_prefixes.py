@@ -17,9 +17,9 @@ from galahad.policies.adapting import as_policy
 from galahad.policies.base import EpisodeReport, Finish
 from galahad.records.run import Run
 from galahad.records.schema import PolicyTraits
-from galahad.run.prefix import Branch, Prefix, SharedGroup
-from galahad.run.runner import GroupResult
-from galahad.run.sharing import Sharing
+from galahad.run.groups import GroupJob, GroupResult
+from galahad.run.prefix import Prefix, PrefixWorld
+from galahad.run.prefix_cache import PrefixCache
 from galahad.tasks.catalog import find_task
 from tests.command import USER_OPTIONS, fake_run, galahad_here, run_into, tree_bytes
 from tests.fake_world import FakeWorld
@@ -237,12 +237,13 @@ def test_a_false_trait_that_shows_late_stops_the_run(run):
 
 
 @pytest.mark.parametrize("resumed", [False, True])
-def test_a_doubt_in_a_resumed_run_bears_on_the_rows_that_were_kept(resumed):
+def test_a_false_trait_in_a_resumed_run_bears_on_the_rows_that_were_kept(resumed):
     config = compose(["task.names=[milk]", "swap=at_steps", "policy_seed=per_scene"])
     groups = group_episodes(make_plan(config))
-    sharing = Sharing(groups, config, PolicyTraits(stateless=True), resumed)
-    sharing.play(groups[-1], lambda job: GroupResult([], doubt="keeps a queue"))
-    assert sharing.take_doubt().bears_on_results == resumed
+    cache = PrefixCache(config, PolicyTraits(stateless=True))
+    cache.add(groups, 1, has_others=resumed)
+    cache.play(GroupJob(groups[-1], None), lambda job: GroupResult([], sign_of_state="has a queue"))
+    assert cache.take_false_trait().bears_on_results == resumed
 
 
 def test_a_policy_that_is_not_reproducible_is_asked_every_query(run):
@@ -287,24 +288,24 @@ def test_a_served_policy_shares_too(run):
     assert "stateless" not in Run(shared).manifest.serving["server"]["traits"]
 
 
-@pytest.mark.parametrize("lanes", [1, 4])
-def test_few_prefixes_are_kept_however_long_the_run(lanes):
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_few_prefixes_are_kept_however_long_the_run(concurrency):
     keys = ["task.names=[milk]", "task.trials=30", "swap=at_steps", "swap.steps=[0,5,9]"]
     config = compose([*keys, "swap.n_decoys=2", "repeats=2", "policy_seed=per_scene"])
     groups = group_episodes(make_plan(config))
-    sharing = Sharing(groups, config, PolicyTraits())
-    order, kept, most = sharing.in_order(lanes), weakref.WeakValueDictionary(), 0
+    cache = PrefixCache(config, PolicyTraits())
+    order, kept, most = cache.add(groups, concurrency), weakref.WeakValueDictionary(), 0
 
     def run(job):
-        if isinstance(job, SharedGroup):
+        if job.prefix is not None:
             kept[id(job.prefix)] = job.prefix
         return GroupResult([])
 
     for group in order:
-        sharing.note_end(group, sharing.play(group, run))
+        cache.note_end(group, cache.play(GroupJob(group, None), run))
         most = max(most, len(kept))
     assert sorted(map(id, order)) == sorted(map(id, groups))
-    assert most == lanes and not kept
+    assert most == concurrency and not kept
 
 
 def test_a_saved_world_that_does_not_repeat_is_an_error(run, monkeypatch):
@@ -330,8 +331,8 @@ def test_a_branch_of_real_libero_has_the_same_states_contacts_and_pixels(settle_
                 yield world.render("wrist", 32).tobytes(), pickle.dumps(world.boxes("milk_1"))
 
     expected = list(seen(world))
-    assert list(seen(Branch(world, prefix))) == expected
-    branch = Branch(world, prefix)
+    assert list(seen(PrefixWorld(world, prefix))) == expected
+    branch = PrefixWorld(world, prefix)
     assert list(seen(branch)) == expected and branch.simulated == 3
 
 

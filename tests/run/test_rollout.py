@@ -4,7 +4,8 @@ import pytest
 from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
-from galahad.run.runner import Runner
+from galahad.run.groups import GroupJob
+from galahad.run.worker import RolloutWorker
 from tests.command import DEMO_CELL, USER_OPTIONS
 from tests.run.in_process import play, play_all
 
@@ -84,7 +85,7 @@ def test_an_idle_policy_times_out_with_the_exact_count():
 
 def test_a_finish_ends_the_episode_with_its_claim():
     row = play(*SPY, "policy.trouble=finish").row
-    assert (row.n_steps, row.end_reason, row.verdict) == (10, "policy_finished", "NOT_SWAPPED")
+    assert (row.n_steps, row.end_reason, row.verdict) == (10, "policy_finished", "NEITHER")
     assert row.claimed_complete is True and row.gave_up is False
 
 
@@ -112,8 +113,8 @@ def test_a_goal_that_holds_before_the_first_action_is_an_error():
     config = compose([FAKE, *DEMO_CELL], [USER_OPTIONS])
     in_place = (("on", "milk_1", "floor_target_object_region"),)
     episode = make_plan(config)[0].model_copy(update={"new_goal": in_place})
-    runner = Runner(config)
-    (record,) = runner.run([episode], runner.readiness().setup).records
+    runner = RolloutWorker(config)
+    (record,) = runner.run(GroupJob([episode], runner.readiness().setup)).records
     assert "already holds before the first action" in record.meta.error
 
 

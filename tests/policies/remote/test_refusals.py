@@ -62,7 +62,8 @@ def test_episodes_that_take_turns_keep_their_own_global_generators():
 
 
 def test_a_served_policy_draws_the_noise_that_it_would_without_a_server(run, monkeypatch):
-    monkeypatch.setattr("galahad.run.calls.seed_generators", lambda seed: None)
+    for module in ("calls", "rollout", "worker"):
+        monkeypatch.setattr(f"galahad.run.{module}.seed_generators", lambda seed: None)
     with serving(lambda: as_policy(Noisy()), render_size=16) as port:
         served = run("openpi", {"policy.port": port}).folder
     monkeypatch.undo()

@@ -1,53 +1,56 @@
 """`executor.models`: several copies of the policy, each with its own GPU and simulators.
 
-A station is an executor's worker that hosts one copy, and batches for local workers of its own. So
-frames stay on its machine, and only groups of episodes and their records cross the cluster.
+A replica is an executor's worker that holds a `PolicyHost` and local workers of its own. So frames
+stay on its machine, and only groups of episodes and their records cross the cluster.
 """
 
-import queue
+import math
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import add
 from pathlib import Path
-from typing import Any
 
 from galahad import terminal
 from galahad.config.options import build, target_of
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.records.schema import Episode, Setup
-from galahad.run.crew import Crew
-from galahad.run.desk import Desk
-from galahad.run.runner import Readiness
-from galahad.run.staging import Stage, staged, why_unbatched
-from galahad.run.tally import Tally
+from galahad.records.schema import Episode
+from galahad.run.deployment import Deployment, WorkerSet, deploy, why_unbatched
+from galahad.run.groups import GroupJob, GroupResult
+from galahad.run.policy_host import PolicyHost
+from galahad.run.timing import HostStats
+from galahad.run.worker import Readiness
 from galahad.workers.base import SECONDS_TO_CLOSE, WorkerLost
 from galahad.workers.local import LocalExecutor
-from galahad.workers.pool import Line, Pool, Try
+from galahad.workers.pool import Pool, WorkerHandle
 
 LOCAL_KEYS = ("workers", "timeout", "batch", "min_batch")
 
 
 @contextmanager
-def stationed(
-    config: RunConfig, in_memory: object, crew: Crew, log_dir: Path, plan: Sequence[Episode] = ()
-) -> Iterator[Stage]:
-    """As `staged`. No station is kept warm, since each holds a GPU."""
+def deploy_replicas(
+    config: RunConfig,
+    in_memory: object,
+    workers: WorkerSet,
+    log_dir: Path,
+    plan: Sequence[Episode] = (),
+) -> Iterator[Deployment]:
+    """As `deploy`, which each replica calls. No replica is kept warm, since each holds a GPU."""
     _refuse_unfit(config, in_memory)
-    crew.close()
-    lanes = 2 * config.executor["batch"]  # As many again stand by, as at any batching desk.
-    executor = build(config.executor, "executor").for_models(lanes)
-    with Pool(executor, partial(Station, config, plan), log_dir) as pool:
+    workers.close()
+    groups_each = 2 * config.executor["batch"]  # As many as a `PolicyHost` takes at once.
+    executor = build(config.executor, "executor").for_models(groups_each)
+    with Pool(executor, partial(Replica, config, plan), log_dir) as pool:
         with terminal.stderr.status("Starting the policy's copies and their workers"):
-            pool.wake("readiness", -(-len(plan) // lanes))
+            pool.wake("readiness", math.ceil(len(plan) / groups_each))
             readiness = pool.call("readiness")
-        yield Stage(pool, readiness, StationsDesk(lanes * pool.workers))
+        yield _ReplicaSet(workers, pool, readiness, groups_each=groups_each)
 
 
 def _refuse_unfit(config: RunConfig, in_memory: object) -> None:
@@ -65,38 +68,30 @@ def _refuse_unfit(config: RunConfig, in_memory: object) -> None:
         )
 
 
-@dataclass(frozen=True)
-class Played:
-    result: Any
-    lost: str | None
-    """Why the group's simulator was lost, in which case there is no result."""
-    tally: Tally
-    """The station's, so far."""
+@dataclass
+class _ReplicaSet(Deployment):
+    """The caller's side. Its pool's workers are replicas, to which it hands whole groups."""
 
-
-class StationsDesk(Desk):
-    """The caller's side: it hands whole groups over, and adds up the stations' tallies."""
-
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
-        self._tallies: dict[int, Tally] = {}
+    groups_each: int = 1
+    _stats: dict[int, HostStats] = field(default_factory=dict)
 
     @property
-    def tally(self) -> Tally:
-        return reduce(add, self._tallies.values()) if self._tallies else Tally()
+    def concurrency(self) -> int:
+        return self.groups_each * self.pool.workers
 
-    def converse(self, worker: Line, group: list[Episode], setup: Setup) -> Any:
-        played: Played = worker("play", group, setup)
-        self._tallies[worker.index] = played.tally
-        if played.lost is not None:
-            raise WorkerLost(played.lost)
-        return played.result
+    @property
+    def stats(self) -> HostStats | None:
+        return reduce(add, self._stats.values()) if self._stats else None
 
-    def serve[Job](self, tries: Iterator[Try[Job]]) -> Generator[Try[Job]]:
-        yield from tries
+    def play(self, worker: WorkerHandle, job: GroupJob) -> GroupResult:
+        result: GroupResult | WorkerLost
+        result, self._stats[worker.index] = worker("play", job)
+        if isinstance(result, WorkerLost):
+            raise result
+        return result
 
 
-class Station:
+class Replica:
     """`play` is called on many threads at once. The policy is built and called on one other."""
 
     def __init__(self, config: RunConfig, plan: Sequence[Episode]) -> None:
@@ -107,49 +102,49 @@ class Station:
         self._bytes_shown: Counter[Path] = Counter()
         self._groups_of_worker = dict.fromkeys(range(local["workers"]), 0)
         self._lock = threading.Lock()
-        self._tries: queue.SimpleQueue[Try[None] | None] = queue.SimpleQueue()
-        self._stage: Future[Stage] = Future()
+        self._deployment: Future[Deployment] = Future()
+        self._host: PolicyHost | None = None
         self._thread = threading.Thread(target=self._serve, args=(config, plan), daemon=True)
         self._thread.start()
 
     def readiness(self) -> Readiness:
         try:
-            return self._stage.result().readiness
+            return self._deployment.result().readiness
         finally:
             self._show_logs()
 
-    def play(self, group: list[Episode], setup: Setup) -> Played:
-        stage = self._stage.result()
-        assert stage.desk is not None
+    def play(self, job: GroupJob) -> tuple[GroupResult | WorkerLost, HostStats | None]:
+        """The result, or why the job's simulator was lost; and the host's stats so far."""
+        deployment = self._deployment.result()
         try:
             with self._least_busy_worker() as index:
                 while True:
-                    line = stage.pool.line(index)
+                    worker = deployment.pool.handle(index)
                     try:
-                        result = stage.desk.converse(line, group, setup)
-                        return Played(result, None, stage.desk.tally)
+                        return deployment.play(worker, job), deployment.stats
                     except WorkerLost as lost:
-                        if not line.is_bystander:
-                            return Played(None, str(lost), stage.desk.tally)
+                        if not worker.is_bystander:
+                            return lost, deployment.stats
         finally:
             self._show_logs()
 
     def close(self) -> None:
-        self._tries.put(None)
+        if self._host is not None:
+            self._host.put(None)
         self._thread.join(SECONDS_TO_CLOSE)
         self._logs.cleanup()
 
     def _serve(self, config: RunConfig, plan: Sequence[Episode]) -> None:
         try:
-            with staged(config, None, Crew(), Path(self._logs.name), plan) as stage:
-                assert stage.desk is not None
-                self._stage.set_result(stage)
-                for _ in stage.desk.serve(iter(self._tries.get, None)):  # Until `close`.
-                    pass
+            with deploy(config, None, WorkerSet(), Path(self._logs.name), plan) as deployment:
+                assert deployment.host is not None
+                with closing(deployment.host) as self._host:
+                    self._deployment.set_result(deployment)
+                    deployment.host.get()  # It calls the policy until `close`.
         except BaseException as error:
-            if self._stage.done():
+            if self._deployment.done():
                 raise
-            self._stage.set_exception(error)
+            self._deployment.set_exception(error)
 
     @contextmanager
     def _least_busy_worker(self) -> Iterator[int]:

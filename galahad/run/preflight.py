@@ -1,4 +1,4 @@
-"""Real first observations, on which a policy is tried before a run."""
+"""Try a policy on a run's real first observations, before the first episode."""
 
 import copy
 import functools
@@ -8,9 +8,9 @@ from galahad.config.settings import RunConfig
 from galahad.policies.base import Policy
 from galahad.policies.checks import Sample, check_batches, check_state
 from galahad.records.schema import Episode, Setup
-from galahad.run.calls import Query, checked_choice
-from galahad.run.relay import Ended
-from galahad.sim.relayed import RelayedObservation
+from galahad.run.calls import checked_choice
+from galahad.run.groups import GroupJob
+from galahad.run.remote import RemoteObservation, RemoteRollout, Returned
 from galahad.workers.base import Caller
 from galahad.workers.pool import Pool
 
@@ -33,6 +33,8 @@ def needed_methods(config: RunConfig, plan: Sequence[Episode]) -> list[str]:
 def check_queue(
     policy: Policy, needed: list[str], worker: Caller, plan: Sequence[Episode], setup: Setup
 ) -> None:
+    """Refuse a policy that seems to keep a queue of actions, and lacks a `needed` method."""
+
     def samples() -> Iterator[Sample]:
         for episode in plan[:MOST_TRIED]:
             if observation := _first_observation(worker, 0, episode, setup):
@@ -41,23 +43,26 @@ def check_queue(
     check_state(policy, needed, samples())
 
 
-def rehearse(
+def try_batches(
     policy: Policy, slots: list[Policy], pool: Pool, plan: Sequence[Episode], setup: Setup
-) -> tuple[str | None, set[str]]:
-    """The caveat on the policy's batches if they need one, and the cameras that it reads."""
+) -> tuple[str | None, list[str]]:
+    """Refuse a policy whose batches mix episodes.
+
+    Returns a caveat if its floats depend on the batch, and the cameras that it reads.
+    """
     # Sentences of different lengths are padded in a batch, which is where floats most often move.
     told = [(text, episode) for episode in plan for text in _sentences(episode)]
     firsts = []
     for index, extreme in enumerate((min, max)):
         sentence, episode = extreme(told, key=lambda pair: len(pair[0]))
-        # The run's first episodes get these tickets, and so take the worlds over.
-        ticket, worker = divmod(index, pool.workers)
-        if observation := _first_observation(pool.line(worker), ticket, episode, setup):
+        # The run's first episodes get these keys, and so take the worlds over.
+        key, worker = divmod(index, pool.workers)
+        if observation := _first_observation(pool.handle(worker), key, episode, setup):
             observation.instruction = sentence
             firsts.append(observation)
     samples = [functools.partial(_copy, each, mask) for mask, each in enumerate(firsts, 1)]
     caveat = check_batches(policy, slots, samples, checked_choice)
-    return caveat, {camera for each in firsts for camera in each.cameras_read}
+    return caveat, list(dict.fromkeys(camera for each in firsts for camera in each.cameras_read))
 
 
 def _sentences(episode: Episode) -> list[str]:
@@ -66,19 +71,16 @@ def _sentences(episode: Episode) -> list[str]:
 
 
 def _first_observation(
-    worker: Caller, ticket: int, episode: Episode, setup: Setup
-) -> RelayedObservation | None:
-    message = worker("begin", ticket, [episode], setup)
-    if not isinstance(message, Ended):  # It is the call of `reset`.
-        message = worker("answer", ticket, False)
-    if not isinstance(message, Query):
-        return None
-    assert isinstance(message.observation, RelayedObservation)
-    message.observation.fetch = functools.partial(worker, "read", ticket)
-    return message.observation
+    worker: Caller, key: int, episode: Episode, setup: Setup
+) -> RemoteObservation | None:
+    """The observation of the episode's first query, or None if it ends before one."""
+    rollout = RemoteRollout(worker, GroupJob([episode], setup), key=key)
+    if not isinstance(rollout.pending, Returned):
+        rollout.answer(False)  # To `Reset`: the policy declares no beliefs.
+    return rollout.observation
 
 
-def _copy(first: RelayedObservation, mask: int, slot: int, step: int) -> RelayedObservation:
+def _copy(first: RemoteObservation, mask: int, slot: int, step: int) -> RemoteObservation:
     """`mask` gives it a seed that no episode has, so what the policy keeps by seed is untouched."""
     shared = {id(each): each for each in (first.fetch, first.cameras_read)}
     observation = copy.deepcopy(first, shared)

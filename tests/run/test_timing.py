@@ -4,8 +4,7 @@ import itertools
 import pytest
 from rich.console import Console
 
-from galahad.run.tally import Tally
-from galahad.run.time_spent import TimeSpent
+from galahad.run.timing import HostStats, TimeSpent
 from galahad.sim import stopwatch
 from galahad.sim.stopwatch import take_seconds, timed
 from galahad.terminal import LoggedProgress
@@ -37,10 +36,10 @@ def test_the_line_names_the_key_for_the_largest_part(model, audit, key, advice):
     )
 
 
-def test_a_model_at_a_desk_is_timed_there():
+def test_a_hosted_model_is_timed_by_its_host():
     take_seconds()
     spent = TimeSpent(workers=4)
-    spent.add_desk(Tally(calls=10, queries=155, model_seconds=7200, gathers=True))
+    spent.add_host(HostStats(calls=10, queries=155, model_seconds=7200, gathers=True))
     assert spent.line(7900, 0, "none") == (
         "Took 2.2 h: model 2.0 h, physics 0 s, rendering 0 s, audit 0 s, waiting 12 min. "
         "Mean batch 15.5. To save time, raise executor.batch."

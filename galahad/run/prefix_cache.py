@@ -12,12 +12,10 @@ from dataclasses import dataclass, field, replace
 
 from galahad.config.settings import RunConfig
 from galahad.records.hashing import LABELS
-from galahad.records.schema import Episode, PolicyTraits
-from galahad.run.prefix import Prefix, Savings, SharedGroup
+from galahad.records.schema import PolicyTraits
+from galahad.run.groups import Group, GroupJob, GroupResult
+from galahad.run.prefix import Prefix, Savings
 from galahad.run.recorder import goals_read
-from galahad.run.runner import GroupResult
-
-type Group = list[Episode]
 
 UNSEEN_BEFORE_A_SWITCH = frozenset(
     {"episode_id", "arm", "parent_id", "tags", "usual_instruction", "owners", *LABELS}
@@ -28,13 +26,16 @@ UNSEEN_BEFORE_A_SWITCH = frozenset(
 
 
 @dataclass(frozen=True)
-class Doubt:
+class FalseTrait:
+    """The finding that a policy is not as stateless as it declares."""
+
     note: str
     bears_on_results: bool
+    """Whether episodes may have skipped queries before it was found."""
 
 
 @dataclass
-class _Family:
+class _Entry:
     """Groups that begin alike. The first has the longest prefix."""
 
     groups: list[Group]
@@ -44,28 +45,38 @@ class _Family:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
-class Sharing:
-    def __init__(
-        self, groups: list[Group], config: RunConfig, traits: PolicyTraits, resumed: bool = False
-    ) -> None:
+class PrefixCache:
+    """`add` the groups, `play` each on any thread, and `note_end` when it has its records."""
+
+    def __init__(self, config: RunConfig, traits: PolicyTraits) -> None:
         # A live verifier may change a policy's course, and reads the world in ways of its own.
-        is_on = config.share_prefixes and config.choices["verifier"] == "none"
-        self._alike = _alike(groups) if is_on else [[group] for group in groups]
-        self._family_of: dict[str, _Family] = {}
-        for members in self._alike:
-            if is_on and sum(map(len, members)) > 1 and _prefix_length(members[0]):
-                family = _Family(members, len(members))
-                self._family_of.update((group[0].episode_id, family) for group in members)
+        self._is_on = config.share_prefixes and config.choices["verifier"] == "none"
         self._skips_queries = traits.stateless and traits.reproducible
-        self._has_skipped = resumed  # The rows that were kept may have.
-        self._has_told = False
-        self._doubt: str | None = None
+        self._entries: dict[str, _Entry] = {}
+        """By the id of a group's first episode."""
+        self._has_skipped = self._has_told = False
+        self._sign_of_state: str | None = None
         self.savings, self.needed = Savings(), Savings()
         """What sharing has saved, and what the ended episodes would have taken without it."""
 
-    def take_doubt(self) -> Doubt | None:
-        """Given once, when a policy is seen not to be as stateless as it says."""
-        if self._doubt is None or self._has_told:
+    def add(self, groups: list[Group], concurrency: int, has_others: bool = False) -> list[Group]:
+        """Returns `groups` in the order to play them, `concurrency` at a time.
+
+        Each of those at a time begins a prefix of its own, so few wait for one and few are kept.
+        `has_others` says that the run has further episodes, which may have skipped queries.
+        """
+        self._has_skipped = self._has_skipped or has_others
+        by_task: dict[str, list[list[Group]]] = {}
+        for members in _alike(groups) if self._is_on else [[group] for group in groups]:
+            by_task.setdefault(members[0][0].task, []).append(members)
+            if self._is_on and sum(map(len, members)) > 1 and _prefix_length(members[0]):
+                entry = _Entry(members, len(members))
+                self._entries.update((group[0].episode_id, entry) for group in members)
+        return [group for each in by_task.values() for group in _staggered(each, concurrency)]
+
+    def take_false_trait(self) -> FalseTrait | None:
+        """Returns it only once."""
+        if self._sign_of_state is None or self._has_told:
             return None
         self._has_told = True
         outcome = (
@@ -74,32 +85,25 @@ class Sharing:
             if self._has_skipped
             else "So it is asked every query."
         )
-        note = f"The policy declares stateless=True, but it {self._doubt}. {outcome}"
-        return Doubt(note, self._has_skipped)
+        note = f"The policy declares stateless=True, but it {self._sign_of_state}. {outcome}"
+        return FalseTrait(note, self._has_skipped)
 
-    def in_order(self, lanes: int) -> list[Group]:
-        """Each lane begins a prefix of its own, so that few wait for one and few are kept."""
-        by_task: dict[str, list[list[Group]]] = {}
-        for members in self._alike:
-            by_task.setdefault(members[0][0].task, []).append(members)
-        return [group for each in by_task.values() for group in _staggered(each, lanes)]
-
-    def play(self, group: Group, run: Callable[[Group], GroupResult]) -> GroupResult:
-        """On a lane's thread. `run` hands a group to the lane's worker."""
-        if (family := self._family_of.get(group[0].episode_id)) is None:
-            return run(group)
-        with family.lock:  # The family's other lanes wait here for the answers.
-            opening = GroupResult([]) if family.prefix else self._open(family, run)
-            prefix = family.prefix
+    def play(self, job: GroupJob, run: Callable[[GroupJob], GroupResult]) -> GroupResult:
+        """`run` the job with its prefix, if it shares one, and keep the steps that it adds."""
+        if (entry := self._entries.get(job.episodes[0].episode_id)) is None:
+            return run(job)
+        with entry.lock:  # The entry's other groups wait here for the answers.
+            opening = GroupResult([]) if entry.prefix else self._open(entry, job, run)
+            prefix = entry.prefix
         assert prefix is not None
-        if self._doubt:
+        if self._sign_of_state:
             prefix = replace(prefix, answers={})
         self._has_skipped = self._has_skipped or bool(prefix.answers)
-        result = run(SharedGroup(group, prefix))
-        with family.lock:
-            assert family.prefix is not None
-            if result.prefix and len(result.prefix.actions) > len(family.prefix.actions):
-                family.prefix = result.prefix
+        result = run(replace(job, prefix=prefix))
+        with entry.lock:
+            assert entry.prefix is not None
+            if result.prefix and len(result.prefix.actions) > len(entry.prefix.actions):
+                entry.prefix = result.prefix
         seconds = Counter(result.seconds)
         seconds.update(opening.seconds)
         return replace(
@@ -115,10 +119,10 @@ class Sharing:
         self.savings += result.savings
         for trace in filter(None, (record.trace for record in result.records)):
             self.needed += Savings(len(trace.query_steps), len(trace.actions))
-        if family := self._family_of.get(group[0].episode_id):
-            family.unfinished -= 1
-            if not family.unfinished:
-                family.prefix = None
+        if entry := self._entries.get(group[0].episode_id):
+            entry.unfinished -= 1
+            if not entry.unfinished:
+                entry.prefix = None
 
     def summary(self) -> str | None:
         saved, needed = self.savings, self.needed
@@ -129,16 +133,18 @@ class Sharing:
             f"{max(saved.steps, 0):,} of {needed.steps:,} steps of physics."
         )
 
-    def _open(self, family: _Family, run: Callable[[Group], GroupResult]) -> GroupResult:
+    def _open(
+        self, entry: _Entry, job: GroupJob, run: Callable[[GroupJob], GroupResult]
+    ) -> GroupResult:
         """Without answers to share, a prefix starts empty, and its episodes add their steps."""
-        episodes = itertools.chain.from_iterable(family.groups)
+        episodes = itertools.chain.from_iterable(entry.groups)
         prefix = Prefix(frozenset(goal for each in episodes for goal in goals_read(each)))
         opening = GroupResult([])
-        if self._skips_queries and self._doubt is None:
+        if self._skips_queries and self._sign_of_state is None:
             # Of a counterfactual's episodes, the last is the one that changes the sentence.
-            opening = run(SharedGroup(family.groups[0][-1:], prefix, scouts=True))
-        self._doubt = self._doubt or opening.doubt
-        family.prefix = opening.prefix or prefix
+            opening = run(GroupJob(entry.groups[0][-1:], job.setup, prefix, prefill=True))
+        self._sign_of_state = self._sign_of_state or opening.sign_of_state
+        entry.prefix = opening.prefix or prefix
         return opening
 
 
@@ -158,12 +164,12 @@ def _alike(groups: list[Group]) -> list[list[Group]]:
     return [sorted(members, key=_prefix_length, reverse=True) for members in found.values()]
 
 
-def _staggered(families: list[list[Group]], lanes: int) -> Iterator[Group]:
-    """A family's first group goes `lanes` families ahead of its others."""
+def _staggered(alike: list[list[Group]], concurrency: int) -> Iterator[Group]:
+    """The first group of each set goes `concurrency` sets ahead of its others."""
     begun: list[list[Group]] = []
-    for first, *others in families:
+    for first, *others in alike:
         yield first
         begun += [others] if others else []
-        if len(begun) == lanes:
+        if len(begun) == concurrency:
             yield from begun.pop(0)
     yield from itertools.chain.from_iterable(begun)
