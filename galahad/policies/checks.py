@@ -204,7 +204,7 @@ def _sign_of_state(policy: Policy, sample: Sample, lacks_reset: bool) -> str | N
                 return f"answers with only {length} action(s), and others when asked the same again"
         if lacks_reset:
             with suppress(Exception):  # It may well refuse what no simulator would show.
-                _ask(policy, _Altered(sample(0, min(length, first.chunk_size))))
+                _ask(policy, _Altered(sample(0, 0)))
             if gap(opening, _ask(policy, sample(0, 0))) > LEAST_ROUNDING:
                 return "begins an episode with other actions when it is asked the same again"
         return None

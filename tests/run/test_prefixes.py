@@ -117,7 +117,7 @@ def test_the_run_counts_what_it_really_saved(run, monkeypatch):
     folder = run(sharing)
     saved_steps = all_steps - (len(steps) - all_steps)
     saved_queries = len(alone.asked) - len(sharing.asked)
-    needed = len(alone.asked) - 1  # One query tries the policy before the run.
+    needed = len(alone.asked) - 3  # Three queries try the policy before the run.
     assert savings_of(folder) == (saved_queries, needed, saved_steps, all_steps)
     assert saved_queries == 6 and saved_steps > 30
 
@@ -228,7 +228,7 @@ def test_a_false_trait_that_shows_late_stops_the_run(run):
     class Sometimes(Stateless):
         def act_batch(self, observations):
             chunks = super().act_batch(observations)
-            is_later_scene = observations[0].seed not in {seed for seed, *_ in self.asked[:2]}
+            is_later_scene = observations[0].seed not in {seed for seed, *_ in self.asked[:4]}
             return [chunk + is_later_scene * len(self.asked) / 100 for chunk in chunks]
 
     with pytest.raises(RunStopped, match="may differ from those of share_prefixes=false") as stop:
