@@ -28,7 +28,7 @@ MAY_IMPORT = {
     "experiment": BASE | {"workers", "sim", "scoring", "policies"},
     "run": BASE | {"workers", "sim", "scoring", "policies", "audit", "experiment"},
     "importing": BASE | {"sim", "scoring", "policies", "experiment", "run"},
-    "reporting": READERS | {"alignment", "verifiers"},
+    "reporting": READERS,
     "video": READERS | {"sim"},
     "tracking": READERS | {"reporting"},
     "export": READERS | {"sim", "policies", "audit", "reporting", "video"},

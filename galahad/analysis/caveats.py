@@ -1,48 +1,121 @@
-"""What the records themselves say that a reader must know."""
+"""What the records say that a reader must know, each with how grave it is."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
 from statistics import fmean
 
+from galahad.analysis.comparisons import Comparison, Pairing
 from galahad.analysis.episodes import ended_untold
-from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.groups import EpisodeGroup, flags_of
 from galahad.analysis.phrasing import MAX_LISTED, count_of, listed
+from galahad.analysis.remarks import stop_remarks, untrained_remarks
 from galahad.analysis.replays import Replays
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.settings import UNNAMED, WEIGHTS
 from galahad.analysis.stats import in_words
-from galahad.analysis.untrained import untrained_remarks
 from galahad.records.run import STATUS
 from galahad.records.words import FLAGS
 
-FLAG_MEANINGS = {
-    flag: term.definition[0].lower() + term.definition[1:]
-    for flag, term in FLAGS.items()
-    if flag != "caveat"
+
+class Gravity(IntEnum):
+    """The screen shows the gravest first, and no DETAIL."""
+
+    GRAVE = 0
+    WARNING = 1
+    """This and GRAVE may make the answer wrong."""
+    NOTE = 2
+    """It says how to read the answer."""
+    DETAIL = 3
+    """The answer doesn't rest on it, or says it in its own way."""
+
+
+@dataclass(frozen=True)
+class Caveat:
+    text: str
+    gravity: Gravity
+
+
+_FLAG_GRAVITY = {
+    "audit disagrees": Gravity.GRAVE,
+    "geometric": Gravity.GRAVE,
+    "untrained": Gravity.DETAIL,
 }
-GRAVE_FLAGS = ("audit disagrees", "geometric")
 
 
-def caveats_of(results: GroupedResults) -> list[str]:
-    kinds = (
-        *(_gaps, _flags, _untrained, _replays, _scale, _recorded, _pooled, _left_out),
-        *(_unnamed, _of_other_rates, _audits),
+def caveats_of(results: GroupedResults) -> Iterator[Caveat]:
+    """All but those of comparisons."""
+    flags = flags_of(results.groups)
+    for flag in (each for each in FLAGS if each in flags and each != "caveat"):
+        meaning = FLAGS[flag].definition
+        text = f"[{flag}]: {meaning[0].lower()}{meaning[1:]}"
+        yield Caveat(text, _FLAG_GRAVITY.get(flag, Gravity.NOTE))
+    kinds = {
+        Gravity.WARNING: (_gaps, _scale, _pooled, _recorded, _changed_rows),
+        Gravity.NOTE: (_unnamed, _replays, _audits, _left_out),
+        Gravity.DETAIL: (_remarks, _of_other_rates),
+    }
+    for gravity, finders in kinds.items():
+        yield from (Caveat(text, gravity) for find in finders for text in find(results))
+
+
+def pairing_caveats(pairing: Pairing) -> Iterator[Caveat]:
+    """Of the groups that can't be compared, and of what else differs in those that are."""
+    unexplained = set(pairing.unpaired)
+    for each in pairing.candidates:
+        if each.confounded and (each.is_of_policies or {each.first, each.second} & unexplained):
+            unexplained -= {each.first, each.second}
+            yield _of_a_pair(each, f"are not paired, since they differ in {', '.join(each.keys)}.")
+    for each in pairing.comparisons:
+        yield from comparison_caveats(each)
+    # Many of a battery's probes have scenes of their own, by design.
+    alone = [group.plain_label for group in pairing.unpaired if group.plan.probe == "none"]
+    if alone and len(pairing.groups) > 1:
+        text = f"Compared with nothing, as no like condition shares its scenes: {listed(alone)}."
+        yield Caveat(text, Gravity.DETAIL)
+
+
+def comparison_caveats(comparison: Comparison) -> Iterator[Caveat]:
+    first, second = comparison.first, comparison.second
+    if len(comparison.keys) > 1:
+        yield _of_a_pair(
+            comparison,
+            f"differ in more than one setting ({', '.join(comparison.keys)}), so a difference "
+            "between them can't be put down to any one.",
+        )
+    ours, theirs = first.circumstances, second.circumstances
+    if others := [key for key, seen in ours.items() if theirs.get(key, seen) != seen]:
+        yield _of_a_pair(comparison, f"also differ in {listed(others)}.")
+    if not (comparison.is_of_wordings or comparison.is_fully_matched):
+        yield _of_a_pair(
+            comparison,
+            f"planned {len(first.entries)} and {len(second.entries)} episodes, of which "
+            f"{len(comparison.matched)} match. Compare their matched pairs, not their whole rates.",
+        )
+
+
+def _of_a_pair(comparison: Comparison, predicate: str) -> Caveat:
+    """The answer rests only on the comparisons of policies."""
+    labels = (comparison.first.plain_label, comparison.second.plain_label)
+    names = " and ".join(f'"{label}"' if "," in label else label for label in labels)
+    is_in_answer = comparison.is_of_policies and not comparison.first.is_control
+    return Caveat(
+        f"Warning: {names} {predicate}", Gravity.WARNING if is_in_answer else Gravity.DETAIL
     )
-    return [caveat for kind in kinds for caveat in kind(results)]
 
 
-def warnings_of(results: GroupedResults) -> list[str]:
-    """The caveats that may make the answer wrong, the gravest first."""
-    gaps = list(_gaps(results))
-    graver = (_flags(results, GRAVE_FLAGS), gaps[:2], _scale(results), _pooled(results))
-    return [each for kind in (*graver, _recorded(results), gaps[2:]) for each in kind]
+def _remarks(results: GroupedResults) -> Iterator[str]:
+    """For the tally and the Markdown, which have no place under each rate."""
+    for group in results.overview:
+        if remarks := [*untrained_remarks(group), *stop_remarks(group, results.overview)]:
+            yield f"For {group.plain_label}, {'; '.join(remarks)}."
 
 
-def notes_of(results: GroupedResults) -> list[str]:
-    """The caveats that say how to read the answer."""
-    # The answer says under each rate how many of its requests are untrained.
-    flags = _flags(results, [f for f in FLAG_MEANINGS if f not in (*GRAVE_FLAGS, "untrained")])
-    return [*_unnamed(results), *_replays(results), *flags, *_audits(results), *_left_out(results)]
+def _changed_rows(results: GroupedResults) -> Iterator[str]:
+    unaudited = (e for e in results.entries if e.row and e.row.has_trace and not e.audit)
+    if changed := sum(each.run.audit_path(each.plan.episode_id).is_file() for each in unaudited):
+        yield f"Warning: {count_of(changed, 'row')} changed after the audit. Run `galahad audit`."
 
 
 def _gaps(results: GroupedResults) -> Iterator[str]:
@@ -67,18 +140,6 @@ def _gaps(results: GroupedResults) -> Iterator[str]:
         yield f"{count_of(count, 'run')} did not end cleanly: {cause}"
     for job in results.jobs_without_run:
         yield f"Job {job.name} has no results ({job.status.state}): {job.status.cause}"
-
-
-def _flags(results: GroupedResults, flags: Iterable[str] = FLAG_MEANINGS) -> Iterator[str]:
-    for flag in flags:
-        if any(flag in group.flags for group in results.groups):
-            yield f"[{flag}]: {FLAG_MEANINGS[flag]}"
-
-
-def _untrained(results: GroupedResults) -> Iterator[str]:
-    for group in results.overview:
-        if remarks := list(untrained_remarks(group)):
-            yield f"For {group.plain_label}, {'; '.join(remarks)}."
 
 
 def _replays(results: GroupedResults) -> Iterator[str]:
@@ -147,7 +208,6 @@ def _left_out(results: GroupedResults) -> Iterator[str]:
 
 
 def _of_other_rates(results: GroupedResults) -> Iterator[str]:
-    """What the answer doesn't rest on, or says in its own way."""
     sampled = (group for group in results.overview if group.sample)
     if sizes := [f"{group.sample} cases for {group.plain_label}" for group in sampled]:
         yield f"Drawn evenly from a larger plan: {listed(sizes)}."
@@ -177,8 +237,6 @@ def _audits(results: GroupedResults) -> Iterator[str]:
         yield f"Not audited: {len(unaudited)} of {count_of(len(played), 'episode')}."
     if unplayed := results.counts.ok - len(played):
         yield f"Imported without actions, and so unchecked: {count_of(unplayed, 'episode')}."
-    if changed := sum(each.run.audit_path(each.plan.episode_id).is_file() for each in unaudited):
-        yield f"Warning: {count_of(changed, 'row')} changed after the audit. Run `galahad audit`."
     audits = [entry.audit for entry in results.entries if entry.audit]
     if trusted := sorted({field for audit in audits for field in audit.unchecked}):
         yield f"A detector that the audit doesn't know decided these: {', '.join(trusted)}."

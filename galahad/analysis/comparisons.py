@@ -1,15 +1,15 @@
-"""Which groups can be compared, and their episodes matched cell by cell."""
+"""Which groups are compared, their episodes matched cell by cell, and whether they differ."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
 from galahad.analysis import stats
-from galahad.analysis.episodes import Entry, Scene, Test
+from galahad.analysis.episodes import Entry, Scene, Test, completed
 from galahad.analysis.groups import EpisodeGroup, flagged
 from galahad.analysis.names import setting_words
-from galahad.analysis.phrasing import listed
 from galahad.analysis.settings import differing_keys
 from galahad.analysis.stats import WORDS, Reason
 from galahad.analysis.table import Cell, PValue, Worded
@@ -21,6 +21,7 @@ REWORDS = frozenset({"probe", "revisions", "env", "swap.instruction"})
 """The factors that can give one cell other sentences."""
 EFFECTS = {"words": ("new", "same"), "flush": ("same", "nothing")}
 """What the first and the second group of each effect send."""
+LEVEL = 0.05
 MAX_GROUPS_ALL_PAIRS = 4
 """Where a setting takes more values than this, each is compared with the first alone."""
 PAIRED_COLUMNS = (
@@ -29,24 +30,48 @@ PAIRED_COLUMNS = (
 )
 PAIRED_NOTE = (
     "Intervals are clustered by scene. McNemar's exact p takes the pairs as independent; p by "
-    "scene counts each scene once, and is the one to cite. No p is corrected for the number of "
+    "scene counts each scene once, and is the one to cite. Neither is corrected for the number of "
     "tests. A pair is left out if either of its episodes is."
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Comparison:
+    """Two groups, compared on the episodes that they have in common.
+
+    `difference`, `p` and what follows from them are of reaching the goal.
+    """
+
     first: EpisodeGroup
     second: EpisodeGroup
+    given: Sequence[tuple[Entry, Entry]] | None = None
+    """The matched episodes, where they aren't simply those of one cell and repeat."""
+    family: list["Comparison"] = field(default_factory=list, repr=False)
+    """The comparisons, itself among them, for which its p is corrected. Empty for none."""
 
     @cached_property
     def factors(self) -> dict[str, list[str]]:
+        """What they differ in, such as `policy` or `swap.step`, each with its config keys."""
         return self.first.differences(self.second)
 
     @property
     def confounded(self) -> bool:
         """Whether the groups differ in too much to be paired."""
         return len(self.factors) > 1 and not self.factors.keys() <= SERVED_TOGETHER
+
+    @property
+    def is_of_policies(self) -> bool:
+        """Whether they are two policies under one condition."""
+        return self.first.condition_name == self.second.condition_name
+
+    @property
+    def shares_cells(self) -> bool:
+        return not self.first.cells.isdisjoint(self.second.cells)
+
+    @property
+    def is_fully_matched(self) -> bool:
+        """Whether they planned the same episodes, so that their whole rates can be compared."""
+        return len(self.matched) == len(self.first.entries) == len(self.second.entries)
 
     @property
     def is_of_wordings(self) -> bool:
@@ -56,6 +81,8 @@ class Comparison:
     @cached_property
     def matched(self) -> list[tuple[Entry, Entry]]:
         """The episodes that both planned on one cell and repeat, whatever came of them."""
+        if self.given is not None:
+            return list(self.given)
         pairs: list[tuple[Entry, Entry]] = []
         for place, ours in self.first.by_place.items():
             theirs = self.second.by_place.get(place, {})
@@ -105,6 +132,75 @@ class Comparison:
         tried = ((a.scene, test(a), test(b)) for a, b in self.pairs)
         return [(scene, a, b) for scene, a, b in tried if a is not None and b is not None]
 
+    @cached_property
+    def completions(self) -> list[tuple[Scene, bool, bool]]:
+        return self.outcomes(completed)
+
+    @cached_property
+    def scenes(self) -> int:
+        return len({scene for scene, _, _ in self.completions})
+
+    @cached_property
+    def difference(self) -> stats.Difference | None:
+        """The first's rate less the second's. None if they have no scored pair."""
+        return stats.clustered_difference(self.completions)
+
+    @cached_property
+    def p(self) -> float | None:
+        """By scene."""
+        return stats.cluster_sign_test(self.completions) if self.completions else None
+
+    @cached_property
+    def corrected_p(self) -> float | None:
+        """With Holm's correction for the others of its `family`."""
+        ps = {each: each.p for each in self.family or [self] if each.p is not None}
+        return dict(zip(ps, stats.holm(list(ps.values())), strict=True)).get(self)
+
+    @property
+    def is_significant(self) -> bool:
+        """On the scored pairs. The test and the interval must agree."""
+        gap, p = self.difference, self.corrected_p
+        return gap is not None and p is not None and p < LEVEL and (gap.low > 0 or gap.high < 0)
+
+    @cached_property
+    def is_established(self) -> bool:
+        """It is significant, and still is if every episode that is left out goes against it."""
+        if not self.is_significant:
+            return False
+        assert self.difference is not None and self.corrected_p is not None
+        first_leads = self.difference.value > 0
+        worst = [
+            (scene, not first_leads if a is None else a, first_leads if b is None else b)
+            for scene, a, b in self._with_unknowns
+        ]
+        # The same correction as the scored pairs got. A tiny p rounds to 0.
+        p = stats.cluster_sign_test(worst) * (self.corrected_p / self.p if self.p else 1)
+        gap = stats.clustered_difference(worst)
+        return gap is not None and p < LEVEL and (gap.low > 0 if first_leads else gap.high < 0)
+
+    @property
+    def unknown_episodes(self) -> int:
+        """How many outcomes the worst case supplies."""
+        return sum((a is None) + (b is None) for _, a, b in self._with_unknowns)
+
+    @cached_property
+    def _with_unknowns(self) -> list[tuple[Scene, bool | None, bool | None]]:
+        """(scene, first's, second's), with None for an episode that is left out.
+
+        An episode that was no test may hide a difference where its partner was one, as when a quick
+        policy ends before the switch. A pair in which neither was a test says nothing of it.
+        """
+        return [
+            (a.plan.scene, _completion(a), _completion(b))
+            for a, b in self.matched
+            if not all(each.status == "ok" and not each.rated for each in (a, b))
+        ]
+
+    @property
+    def has_too_few_scenes(self) -> bool:
+        """Whether no outcome at all could have established a difference."""
+        return 2 * 0.5**self.scenes >= LEVEL
+
     def cells(self, test: Test) -> list[Cell]:
         """The values of PAIRED_COLUMNS."""
         outcomes, lost = self.outcomes(test), list(self._left_out(test))
@@ -130,51 +226,92 @@ class Comparison:
                 yield min(reasons, key=list(WORDS).index)
 
 
-def compare_groups(
-    groups: Sequence[EpisodeGroup], quiet: Collection[EpisodeGroup] = ()
-) -> tuple[list[Comparison], list[str]]:
-    """The comparisons that the groups allow, and warnings about what else differs in them.
+def _completion(entry: Entry) -> bool | None:
+    return completed(entry.rated) if entry.rated else None
 
-    Between two `quiet` groups there are no warnings: they are steps of curves, which get their own.
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """Which of some groups are compared.
+
+    Two are compared if they have one condition or share a cell, and differ in one factor. The
+    policy and how it is served count as one. Where more than MAX_GROUPS_ALL_PAIRS groups differ
+    in that factor alone, each is compared only with the first that has a scored episode.
     """
-    comparisons, warnings = [], []
-    for each in _neighbours(groups):
-        if each.first in quiet and each.second in quiet:
-            comparisons += [] if each.confounded else [each]
-            continue
-        labels = (each.first.plain_label, each.second.plain_label)
-        names = " and ".join(f'"{label}"' if "," in label else label for label in labels)
-        keys = ", ".join(each.keys)
-        if each.confounded:
-            warnings.append(f"Warning: {names} are not paired, since they differ in {keys}.")
-            continue
-        comparisons.append(each)
-        if len(each.keys) > 1:
-            warnings.append(
-                f"Warning: {names} differ in more than one setting ({keys}), so a difference "
-                "between them can't be put down to any one."
-            )
-        ours, theirs = each.first.circumstances, each.second.circumstances
-        if others := [key for key, seen in ours.items() if theirs.get(key, seen) != seen]:
-            warnings.append(f"Warning: {names} also differ in {listed(others)}.")
-        if each.is_of_wordings:
-            continue
-        if not len(each.matched) == len(each.first.entries) == len(each.second.entries):
-            warnings.append(
-                f"Warning: {names} planned {len(each.first.entries)} and "
-                f"{len(each.second.entries)} episodes, of which {len(each.matched)} match. Compare "
-                "their matched pairs, not their whole rates."
-            )
-    paired = {*quiet, *(group for each in comparisons for group in (each.first, each.second))}
-    # Many of a battery's probes have scenes of their own, by design.
-    alone = [
-        group.plain_label for group in groups if group not in paired and group.plan.probe == "none"
+
+    groups: Sequence[EpisodeGroup]
+
+    @cached_property
+    def candidates(self) -> list[Comparison]:
+        """With those that differ in too much."""
+        every = (Comparison(*pair) for pair in combinations(self.groups, 2))
+        return [each for each in every if each.is_of_policies or each.shares_cells]
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        """Those of the policies under one condition are one family."""
+        varied = {
+            each: None if each.is_of_policies else frozenset(each.factors)
+            for each in self.candidates
+            if not each.confounded
+        }
+        alike: dict[Hashable, set[EpisodeGroup]] = defaultdict(set)
+        for each, factor in varied.items():
+            for group in (each.first, each.second):
+                alike[group, factor] |= {each.first, each.second}
+        chosen = []
+        families: dict[str, list[Comparison]] = defaultdict(list)
+        for each, factor in varied.items():
+            rivals = [group for group in self.groups if group in alike[each.first, factor]]
+            first = next((group for group in rivals if group.counts.n), rivals[0])
+            if len(rivals) <= MAX_GROUPS_ALL_PAIRS or first in (each.first, each.second):
+                family = families[each.first.condition_name] if each.is_of_policies else []
+                family.append(Comparison(each.first, each.second, family=family))
+                chosen.append(family[-1])
+        return chosen
+
+    @cached_property
+    def unpaired(self) -> list[EpisodeGroup]:
+        """The groups that are compared with no other on any cell."""
+        paired = {g for e in self.comparisons if e.shares_cells for g in (e.first, e.second)}
+        return [group for group in self.groups if group not in paired]
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """What was done to the policies, with a group for each that it was done to."""
+
+    name: str
+    groups: Sequence[EpisodeGroup]
+    comparisons: Sequence[Comparison]
+    """Of its policies with each other."""
+
+    @property
+    def heading(self) -> str:
+        return self.groups[0].condition_heading
+
+    @property
+    def scored_comparisons(self) -> list[Comparison]:
+        return [each for each in self.comparisons if each.first.counts.n and each.second.counts.n]
+
+    @property
+    def is_matched(self) -> bool:
+        """Whether all were given the same episodes, so that their whole rates can be compared."""
+        matched = {g for e in self.comparisons if e.is_fully_matched for g in (e.first, e.second)}
+        return len(self.groups) == 1 or matched == set(self.groups)
+
+
+def against_controls(groups: Sequence[EpisodeGroup]) -> list[Comparison]:
+    """Each switch beside its controls in which the old request was made again, in any words."""
+    reworded = [
+        Comparison(group, control)
+        for group in groups
+        if not group.is_control
+        for control in group.controls_among(groups)
+        if control.kind == "reworded"
     ]
-    if len(groups) > 1 and alone:
-        warnings.append(
-            f"Compared with nothing, as no like condition shares its scenes: {listed(alone)}."
-        )
-    return [each for each in comparisons if not each.is_of_wordings], warnings
+    placebos = [each for effect, each in effects_among(groups) if effect == "words"]
+    return placebos + [each for each in reworded if each.keys == ["probe"]]
 
 
 def effects_among(groups: Sequence[EpisodeGroup]) -> Iterator[tuple[str, Comparison]]:
@@ -201,23 +338,3 @@ def _fire_together(comparison: Comparison) -> bool:
 def first_swap(row: Row) -> int | None:
     """Where the groups part, whatever turns follow."""
     return min(turn_steps(row), default=None)
-
-
-def _neighbours(groups: Sequence[EpisodeGroup]) -> Iterator[Comparison]:
-    """Arms that share cells, unless a third group splits their difference into smaller steps."""
-    cells = {group: {entry.plan.cell for entry in group.entries} for group in groups}
-    gaps: dict[EpisodeGroup, dict[EpisodeGroup, frozenset[str]]] = {group: {} for group in groups}
-    for first, second in combinations(groups, 2):
-        if not cells[first].isdisjoint(cells[second]):
-            gap = frozenset(first.differences(second))
-            gaps[first][second] = gaps[second][first] = gap
-    for (place, first), (_, second) in combinations(enumerate(groups), 2):
-        ours, theirs = gaps[first], gaps[second]
-        if second not in ours:
-            continue
-        gap = ours[second]
-        split = any(step < gap and theirs.get(group, gap) < gap for group, step in ours.items())
-        rivals = {group for group, step in ours.items() if step == gap == theirs.get(group)}
-        crowded = len(rivals) + 2 > MAX_GROUPS_ALL_PAIRS and not rivals.isdisjoint(groups[:place])
-        if not split and not crowded:
-            yield Comparison(first, second)

@@ -1,13 +1,21 @@
-"""Every planned episode as one flat row, for CSV, data frames and W&B."""
+"""Results for programs: a row for each episode, flat metrics, and the content of summary.json."""
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from galahad.analysis.episodes import audit_word, why_left_out
+from galahad.analysis.groups import Curve, EpisodeGroup
+from galahad.analysis.remarks import rates_apart
+from galahad.analysis.replays import Replays
 from galahad.analysis.results import GroupedResults
+from galahad.analysis.stats import Rate
+from galahad.analysis.steerability import Matrix
 from galahad.analysis.table import Table
-from galahad.records.schema import Identity, Row
+from galahad.analysis.wordings import MAX_WORST, Rewording, WordingPairs
+from galahad.records.schema import FORMAT_VERSION, REWORDED, Identity, Row
 from galahad.tasks.goals import format_goal
 
 if TYPE_CHECKING:
@@ -66,3 +74,176 @@ def episodes_frame(results: GroupedResults) -> "pandas.DataFrame":
     # Nullable booleans, so that a mean leaves out a null `rerouted`.
     is_boolean = frame.apply(pandas.api.types.infer_dtype) == "boolean"
     return frame.astype(dict.fromkeys(frame.columns[is_boolean], "boolean"))
+
+
+def metrics_of(results: GroupedResults, matrices: Sequence[Matrix]) -> dict[str, float | None]:
+    """Counts and rates under flat names, with None for a rate of no episodes.
+
+    Names leave out the policy where they can, so that jobs and checkpoints share them.
+    """
+    groups = results.overview
+    metrics: dict[str, float | None] = dict(results.counts.by_name())
+    controls = [group for group in groups if group.plan.probe == REWORDED]
+    others = [group for group in groups if group not in controls]
+    by_schedule = len({group.plan.schedule for group in others}) == len(others)
+    for group in groups:
+        if group in controls:
+            prefix = f"{REWORDED if len(controls) == 1 else group.label}/"
+        else:
+            name = group.plan.schedule if by_schedule else group.label
+            prefix = "" if len(others) == 1 else f"{name}/"
+        metrics |= {prefix + name: value for name, value in _group_metrics(group).items()}
+    for matrix in matrices:
+        prefix = "" if len(matrices) == 1 else f"{matrix.curve.policy_label}/"
+        for name, rate in matrix.rates.items():
+            suffix = "" if name == "score" else f"_{name}"
+            metrics |= _rate_metrics(f"{prefix}steerability{suffix}", rate)
+    return metrics
+
+
+def _group_metrics(group: EpisodeGroup) -> dict[str, float | None]:
+    metrics: dict[str, float | None] = dict(group.counts.by_name())
+    for name, test in group.outcomes().items():
+        metrics |= _rate_metrics(name, group.rate(test))
+    for trained, rate in rates_apart(group).items():
+        metrics |= _rate_metrics(f"COMPLETED_B_{'trained' if trained else 'untrained'}", rate)
+    if group.untrained:
+        metrics["untrained"] = group.untrained
+    if group.is_imported:
+        replays = Replays.of(group.entries)
+        metrics |= {"imported": replays.imported, "replayed": replays.replayed}
+        metrics["replays_agree"] = replays.agree
+    for each in group.groups if isinstance(group, Curve) else ():
+        name = f"step_{each.step}/COMPLETED_B"
+        metrics |= _rate_metrics(name, each.success_rate)
+    return metrics
+
+
+def _rate_metrics(name: str, rate: Rate) -> dict[str, float | None]:
+    return {
+        name: rate.value,
+        f"{name}_low": rate.low if rate.n else None,
+        f"{name}_high": rate.high if rate.n else None,
+        f"{name}_n": rate.n,
+        f"{name}_if_all_failed": rate.if_all_failed,
+    }
+
+
+def summary_json(
+    results: GroupedResults, matrices: Sequence[Matrix], rewordings: Sequence[Rewording]
+) -> dict[str, Any]:
+    """What summary.json holds, but for the caveats."""
+    return {
+        "format_version": FORMAT_VERSION,
+        **results.counts.by_name(),
+        "duplicates": results.duplicates,
+        "jobs_without_run": [
+            {"job": job.name, **job.status.model_dump()} for job in results.jobs_without_run
+        ],
+        "arms": [_group_json(group) for group in results.groups],
+        "steerability": [_matrix_json(matrix) for matrix in matrices],
+        "wordings": _wordings_json(rewordings),
+    }
+
+
+def _group_json(group: EpisodeGroup) -> dict[str, Any]:
+    audits = [entry.audit for entry in group.entries if entry.audit and audit_word(entry)]
+    verdicts = Counter(each.row.verdict for each in group.entries if each.row and each.row.verdict)
+    return {
+        "arm": group.name,
+        "label": group.label,
+        "flags": group.flags,
+        **group.counts.by_name(),
+        "sample": group.sample,
+        "skipped": group.skipped,
+        "verdicts": dict(sorted(verdicts.items())),
+        "rates": {name: _rate_json(group.rate(test)) for name, test in group.outcomes().items()},
+        "untrained": group.untrained,
+        "replays": asdict(Replays.of(group.entries)) if group.is_imported else None,
+        "audited": len(audits),
+        "audit_disagrees": sum(not audit.agrees for audit in audits),
+        "settings": group.settings,
+    }
+
+
+def _matrix_json(matrix: Matrix) -> dict[str, Any]:
+    curve = matrix.curve
+    rates = {name: _score_json(rate) for name, rate in matrix.rates.items()}
+    return {
+        "label": curve.policy_label,
+        **rates.pop("score"),
+        "detector": curve.settings["detector"],
+        "flags": curve.flags,
+        "planned": curve.counts.planned,
+        "scenes": curve.counts.scenes,
+        "sample": curve.sample,
+        "skipped": curve.skipped,
+        **{name: rates.get(name) for name in ("any_order", "wide_on", "after_start", "from_start")},
+        "by_step": [
+            {"step": group.step, **_score_json(group.success_rate)} for group in curve.groups
+        ],
+        "by_pair": [
+            {"source": pair.source, "target": pair.target, **_score_json(pair.rate)}
+            | {"remarks": pair.remarks}
+            for pair in matrix.pairs
+        ],
+    }
+
+
+def _score_json(rate: Rate) -> dict[str, Any]:
+    return {
+        "score": rate.value,
+        "low": rate.low if rate.n else None,
+        "high": rate.high if rate.n else None,
+        "n": rate.n,
+        "k": rate.k,
+        "left_out": dict(rate.left_out),
+        "if_all_failed": rate.if_all_failed,
+    }
+
+
+def _wordings_json(rewordings: Sequence[Rewording]) -> list[dict[str, Any]]:
+    return [
+        {
+            "label": each.group.label,
+            "flags": each.group.flags,
+            "applies_to": each.applies_to,
+            "usual_label": each.usual_group.label if each.usual_group else None,
+            "sentences": len(each.sentences),
+            "sentences_that_failed": len(each.failing),
+            **_pairs_json(each.whole),
+            "groups": {
+                column: {value: _pairs_json(part) for value, part in parts.items()}
+                for column, parts in each.parts.items()
+            },
+            "worst": [
+                {"sentence": wording, "usual_instruction": usual, **_pairs_json(part)}
+                for (wording, usual), part in each.failing[:MAX_WORST]
+            ],
+        }
+        for each in rewordings
+    ]
+
+
+def _pairs_json(part: WordingPairs) -> dict[str, Any]:
+    drop = part.drop
+    paired = {"pairs": part.usual.n, "scenes": part.paired_scenes}
+    return {
+        "scenes": part.counts.scenes,
+        "reworded": _rate_json(part.rate),
+        "usual": _rate_json(part.usual),
+        "drop": drop and {"value": drop.value, "low": drop.low, "high": drop.high, **paired},
+    }
+
+
+def _rate_json(rate: Rate) -> dict[str, Any]:
+    plain = rate.unclustered
+    return {
+        "k": rate.k,
+        "n": rate.n,
+        "rate": rate.value,
+        "wilson": [plain.low, plain.high] if rate.n else None,
+        "clustered": [rate.low, rate.high] if rate.n else None,
+        "left_out": dict(rate.left_out),
+        "if_all_failed": rate.if_all_failed,
+    }

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 from galahad.analysis import stats
 from galahad.analysis.episodes import (
@@ -17,11 +18,14 @@ from galahad.analysis.episodes import (
     Entry,
     Scene,
     Test,
+    completed,
+    failure_of,
     has_verdict,
     reached_old_goal,
     rerouted,
 )
 from galahad.analysis.names import Naming, protocol_name
+from galahad.analysis.phrasing import capitalised
 from galahad.analysis.settings import (
     Settings,
     differences,
@@ -34,7 +38,15 @@ from galahad.analysis.stats import Reason
 from galahad.analysis.table import Worded, plain
 from galahad.records.run import Run
 from galahad.records.schema import REWORDED, Episode, Row
+from galahad.tasks.goals import command_of
 
+GroupKind = Literal[
+    "switch", "turns", "stop", "put_back", "task", "control", "reworded", "task_control"
+]
+"""What a group's rate is of."""
+CONTROL_KINDS = ("control", "reworded", "task_control")
+"""A `control` is never told the new instruction, and `reworded` gets the old one in other words.
+Under a `task_control` the policy can't know or do the task. Success in these is no credit."""
 BADLY_SCALED_EPISODES = 0.1
 """The share of a group's episodes from which badly scaled actions are flagged."""
 MAX_STEPS_APART = 3
@@ -49,6 +61,8 @@ def is_badly_scaled(row: Row) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class EpisodeGroup:
+    """One policy under one condition."""
+
     name: str
     """The rows' `arm`, which several groups may share."""
     label: str
@@ -75,11 +89,56 @@ class EpisodeGroup:
         return self.policy_name + condition + (" (control)" if self.is_control else "")
 
     @property
+    def condition_heading(self) -> str:
+        """Such as "Switch at step 12". A label of the user's stays as it was typed."""
+        name = self.condition_name
+        return name if name in self.naming.labels.values() else capitalised(name)
+
+    @cached_property
+    def kind(self) -> GroupKind:
+        plan = self.plan
+        if plan.new_goal is None:
+            return "task_control" if plan.probe in TASK_CONTROLS else "task"
+        if plan.sends != "new":
+            return "control"
+        if plan.probe == REWORDED:
+            return "reworded"
+        if plan.earlier_turns:
+            return "turns"
+        commands = {command_of(entry.plan.new_goal) for entry in self.entries}
+        if commands == {"stop"}:
+            return "stop"
+        return "put_back" if commands == {"put_back"} else "switch"
+
+    @property
     def is_control(self) -> bool:
         """Whether its policy is kept from reaching the goal that its rate is of."""
-        if self.has_new_goal:
-            return self.plan.sends != "new" or self.plan.probe == REWORDED
-        return self.plan.probe in TASK_CONTROLS
+        return self.kind in CONTROL_KINDS
+
+    def controls_among(self, groups: Iterable["EpisodeGroup"]) -> list["EpisodeGroup"]:
+        """Its policy's controls that hear no new instruction, or differ only in their probe."""
+        return [
+            each
+            for each in groups
+            if each.is_control and each.policy_name == self.policy_name
+            if each.kind == "control" or each.differences(self).keys() <= {"probe"}
+        ]
+
+    @property
+    def success_rate(self) -> stats.Rate:
+        """How often it reached the last goal that it was scored on."""
+        return self.rate(completed)
+
+    @cached_property
+    def failures(self) -> list[tuple[str, int]]:
+        """Keys of the glossary's FAILURES with counts, the commonest first. A control has none."""
+        found = Counter(filter(None, map(failure_of, self.entries)))
+        return sorted(found.items(), key=lambda each: (-each[1], each[0]))
+
+    @cached_property
+    def cells(self) -> set[Hashable]:
+        """The scenes, each with a seed and a new goal, on which it planned episodes."""
+        return {entry.plan.cell for entry in self.entries}
 
     @cached_property
     def steps(self) -> list[int]:
@@ -277,7 +336,10 @@ def flagged(label: str, flags: Sequence[str]) -> Worded:
 
 @dataclass(frozen=True, eq=False)
 class Curve(EpisodeGroup):
-    """Its `settings` lack `swap.step`, and its episodes are paired step by step."""
+    """The groups that differ in their switch step alone, taken together.
+
+    Its `settings` lack `swap.step`, and its episodes are paired step by step.
+    """
 
     groups: Sequence[EpisodeGroup]
     """In the order of their steps."""
@@ -286,6 +348,7 @@ class Curve(EpisodeGroup):
 
     @cached_property
     def is_folded(self) -> bool:
+        """Whether a report shows it as one group, in place of its steps."""
         steps_by_run = Counter(run for group in self.groups for run in group.runs)
         return self.is_matrix or max(steps_by_run.values()) > MAX_STEPS_APART
 

@@ -1,4 +1,4 @@
-"""Tables of how the episodes were run: settings, contracts and versions."""
+"""Tables of how the episodes were run and scored: settings, contracts, versions and rules."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -7,7 +7,12 @@ from galahad.analysis.groups import flagged
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.settings import Settings, flatten
 from galahad.analysis.table import Cell, Table, Worded, plain
-from galahad.records.migration import contract_values
+from galahad.records.migration import (
+    RESCORING_ADVICE,
+    RESCORING_TITLE,
+    contract_values,
+    needs_rescoring,
+)
 from galahad.records.schema import Manifest
 
 
@@ -76,3 +81,11 @@ def _joined(labels: Collection[str]) -> Worded:
 
 def _marked(label: str, is_imported: bool) -> Worded:
     return flagged(label, ["imported"] * is_imported)
+
+
+def former_rules(results: GroupedResults) -> list[Table]:
+    """Credits of formats 1 and 2 that their rows alone can't bear out under today's rules."""
+    counts = ((group, sum(map(needs_rescoring, group.rows))) for group in results.overview)
+    rows: list[list[Cell]] = [[group.title, count] for group, count in counts if count]
+    table = Table("former_rules", RESCORING_TITLE, ["policy", "episodes"], rows, [RESCORING_ADVICE])
+    return [table] if rows else []

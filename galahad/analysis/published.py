@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.settings import flatten
+from galahad.analysis.table import Cell, Share, Table
 from galahad.records.schema import Manifest
 from galahad.records.weights import Published
 
@@ -24,6 +25,10 @@ USUAL = {
     "task.folder": None,
 }
 """What every published recipe has, as a group's settings show it. None is no value."""
+NOTE = (
+    "The interval is 95 %, clustered by scene. The seeds and the simulator's version are this "
+    "run's own, so even an equal recipe gives other episodes."
+)
 
 
 @dataclass(frozen=True)
@@ -77,3 +82,33 @@ def _episodes(group: EpisodeGroup, published: Published) -> Iterator[str]:
     if published.trials and counts != [published.trials]:
         span = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
         yield f"{span} init state(s) a task, not {published.trials}"
+
+
+def tables(results: GroupedResults) -> list[Table]:
+    found = published_scores(results)
+    if not found:
+        return []
+    rows: list[list[Cell]] = [
+        [
+            each.group.title,
+            each.group.plan.suite,
+            each.group.success_rate,
+            None if each.success is None else Share(each.success),
+            "; ".join(each.differences) or "nothing",
+        ]
+        for each in found
+    ]
+    columns = ["policy", "suite", "succeeded", "published", "differs from the recipe"]
+    notes = [NOTE, *dict.fromkeys(map(_source, found))]
+    return [Table("published", "Beside the published score", columns, rows, notes, keys=2)]
+
+
+def _source(score: PublishedScore) -> str:
+    published = score.published
+    parts = [
+        f"{published.path}: from {published.source}.",
+        None if score.success is not None else "It gives no score for this suite.",
+        published.remark,
+        None if published.tried else "galahad's authors have not run these weights.",
+    ]
+    return " ".join(filter(None, parts))

@@ -1,18 +1,22 @@
-"""Run folders, read once and sorted into groups. Every table is a function of these results."""
+"""Run folders, read once and sorted into groups. Every figure is a function of these results."""
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from galahad.analysis import copies
 from galahad.analysis.episodes import Counts, Entry
-from galahad.analysis.file_names import with_one_name_a_file
 from galahad.analysis.groups import Curve, EpisodeGroup, curves_of
-from galahad.analysis.jobs import JobWithoutRun, jobs_without_run
 from galahad.analysis.names import Labels, namings_for
+from galahad.analysis.pooling import (
+    copies_in_order,
+    distinct_episodes,
+    one_of_copies,
+    version_settings,
+    with_one_name_a_file,
+)
 from galahad.analysis.settings import (
     Settings,
     condition_settings,
@@ -23,16 +27,33 @@ from galahad.analysis.settings import (
     labels_for,
     run_settings,
 )
-from galahad.analysis.task_versions import version_settings
 from galahad.errors import InputError, unknown
 from galahad.records.audit import read_audit
 from galahad.records.files import reading
-from galahad.records.run import MANIFEST, ROWS, SWEEP, Run, find_runs, folders_with
-from galahad.records.schema import Row
+from galahad.records.run import (
+    MANIFEST,
+    ROWS,
+    SWEEP,
+    Run,
+    SweepJob,
+    find_runs,
+    folders_with,
+    job_status,
+    read_sweep,
+)
+from galahad.records.schema import Launch, Row, Status
 
 RESCORED = "rescored"
 SCORING = "scoring.json"
 GroupKey = tuple[str, frozenset[tuple[str, str]]]
+
+
+@dataclass(frozen=True)
+class JobWithoutRun:
+    """A job of a sweep that was refused or never started, and so has no plan."""
+
+    name: str
+    status: Status
 
 
 @dataclass(frozen=True)
@@ -51,6 +72,8 @@ class Rescored:
 
 @dataclass(frozen=True)
 class GroupedResults:
+    """The planned episodes of some runs, each in exactly one of `groups`."""
+
     runs: Sequence[Run]
     """Every run folder, with its copies."""
     groups: Sequence[EpisodeGroup]
@@ -130,6 +153,10 @@ class GroupedResults:
             first.setdefault(run.manifest.run_id, run)
         return list(first.values())
 
+    @property
+    def with_failed_verifier(self) -> list[Entry]:
+        return [each for each in self.entries if getattr(each.row, "verifier_errors", None)]
+
     @cached_property
     def counts(self) -> Counts:
         return Counts.of(self.entries)
@@ -157,7 +184,7 @@ def results_of(
 ) -> GroupedResults:
     """Sort runs into groups, with the `rescored` rows of each if those are given."""
     rows = {run: run.rows() for run in runs}
-    ordered = copies.in_order(rows)
+    ordered = copies_in_order(rows)
     versions, configs = version_settings(runs), with_one_name_a_file(runs)
     settings: dict[GroupKey, Settings] = {}
     grouped: dict[GroupKey, list[Entry]] = defaultdict(list)
@@ -170,12 +197,12 @@ def results_of(
             ):
                 found.setdefault(entry.plan.episode_id, (key, []))[1].append(entry)
         for key, same_episode in _by_step(list(found.values())):
-            grouped[key].append(copies.one_of_copies(same_episode))
+            grouped[key].append(one_of_copies(same_episode))
 
     labels = labels_for([(key[0], settings[key]) for key in grouped])
     namings = namings_for([(entries[0].plan, settings[key]) for key, entries in grouped.items()])
     groups = [
-        EpisodeGroup(key[0], label, settings[key], copies.distinct(entries), naming=naming)
+        EpisodeGroup(key[0], label, settings[key], distinct_episodes(entries), naming=naming)
         for (key, entries), label, naming in zip(grouped.items(), labels, namings, strict=True)
     ]
     every_run = [run for same_run in ordered for run in same_run]
@@ -230,3 +257,40 @@ def _read_rescored(run: Run, name: str) -> Rescored:
     if sorted(row.checksum for row in rows) != sorted(row.checksum for row in run.rows()):
         raise InputError(f"{folder} has other episodes than its run. Run `galahad rescore` again.")
     return Rescored(rows, folder)
+
+
+def jobs_without_run(sweep_folders: Iterable[Path], runs: Sequence[Run]) -> list[JobWithoutRun]:
+    """Each once, unless a copy of its sweep, or a run launched alike, has its results."""
+    ran = {name for run in runs for name in _names(run.manifest.launch)}
+    copies: dict[tuple[str, int], list[tuple[Path, SweepJob]]] = {}
+    for folder in sweep_folders:
+        if sweep := read_sweep(folder):
+            for number, job in enumerate(sweep.jobs):
+                copies.setdefault((sweep.sweep_id, number), []).append((folder, job))
+    return [
+        min((_without_run(*each) for each in same), key=_least_known_last)
+        for _, same in sorted(copies.items())
+        if not any(
+            (folder / job.folder / MANIFEST).is_file() or not ran.isdisjoint(_names(job.launch))
+            for folder, job in same
+        )
+    ]
+
+
+def _names(launch: Launch) -> Iterator[Hashable]:
+    """What a job is known by: its place in its sweep, and what was typed for it."""
+    if launch.sweep_id is not None:
+        yield launch.sweep_id, *launch.swept
+    if typed := frozenset(each for each in launch.overrides if not each.startswith("hydra")):
+        yield typed, tuple(launch.config_dirs)
+
+
+def _without_run(sweep_folder: Path, job: SweepJob) -> JobWithoutRun:
+    folder, name = sweep_folder / job.folder, " ".join([job.folder, *job.launch.swept])
+    if folder.is_symlink() and not folder.exists():
+        return JobWithoutRun(name, Status(state="incomplete", cause="Its folder is a broken link."))
+    return JobWithoutRun(name, job_status(sweep_folder, job))
+
+
+def _least_known_last(job: JobWithoutRun) -> tuple[bool, str, str]:
+    return job.status.exit_code is None, job.name, job.status.model_dump_json()

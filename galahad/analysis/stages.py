@@ -85,7 +85,7 @@ def stall_sentences(results: GroupedResults) -> list[str]:
     return [*stalls, ADVICE] if stalls else []
 
 
-def stages_table(results: GroupedResults) -> Table:
+def tables(results: GroupedResults) -> list[Table]:
     """It is printed at the end of a run only if something stalls."""
     rates = (
         (group, list(stage_rates(group).values()))
@@ -95,4 +95,4 @@ def stages_table(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = [[group.title, *each] for group, each in rates if each[0].n]
     stalls = stall_sentences(results)
     title, columns = "How far the episodes got", ["condition", *STEPS]
-    return Table("stages", title, columns, rows, [NOTE, *stalls], detail=not stalls)
+    return [Table("stages", title, columns, rows, [NOTE, *stalls], detail=not stalls)]

@@ -1,21 +1,25 @@
-"""The steerability matrix: how often a policy can be turned from each task to each other one."""
+"""The steerability matrix: how often a policy can be turned from each task to each other one.
+
+Its ceiling is the rate at step 0, where the new instruction comes first.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from galahad.analysis.comparisons import Comparison
 from galahad.analysis.episodes import Entry, completed
-from galahad.analysis.from_start import from_start_group
 from galahad.analysis.groups import Curve, EpisodeGroup
+from galahad.analysis.phrasing import count_of
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import Rate
+from galahad.analysis.table import OF_ALL_NOTE, Cell, Share, Table
 from galahad.records.schema import Episode, Row
-from galahad.tasks.goals import Goal
+from galahad.tasks.goals import Goal, command_of
 
 type PairKey = tuple[str, str, Goal]
 """The suite, the source task, and the target's goal."""
-
 REMARKS = {
     "never_reached": "never reached, even from the start",
     "never_after_switch": "reached from the start, never after a switch",
@@ -27,6 +31,15 @@ TOO_HARD = ("never_reached", "never_after_switch")
 UNEVEN = "Warning: its runs planned some pairs or steps more often, and those weigh more."
 MIN_FAILURES = 3
 """Fewer failures than this say nothing of whether a thing can be done."""
+_WHEN = frozenset({"swap", "swap.step", "swap.queue"})
+"""The factors that say when an instruction takes over, which at step 0 is at once."""
+MEASURES = {
+    "score": "score, over all steps",
+    "any_order": "even if it finished the source first",
+    "wide_on": "that, with the wider 'on' (as ReSteer)",
+    "after_start": "without step 0",
+    "from_start": "from the start (ceiling)",
+}
 
 
 def succeeded_widely(row: Row) -> bool | None:
@@ -59,6 +72,8 @@ class TaskPair:
 
 @dataclass(frozen=True)
 class Matrix:
+    """One policy's switches from task to task, over all steps."""
+
     curve: Curve
     results: GroupedResults
 
@@ -70,7 +85,7 @@ class Matrix:
     def rates(self) -> dict[str, Rate]:
         """`score`, `any_order` and, if there are any, `wide_on`, `after_start` and `from_start`."""
         curve = self.curve
-        rates = {"score": curve.rate(completed)}
+        rates = {"score": curve.success_rate}
         rates["any_order"] = curve.rate(reached_in_any_order)
         if curve.plan.wide_on is not None:
             rates["wide_on"] = curve.rate(succeeded_widely)
@@ -161,3 +176,121 @@ def _too_easy(entries: Sequence[Entry]) -> Iterator[tuple[str, int]]:
         yield "held_at_start", at_start
     if untold := len(early) - at_start + len(unasked):
         yield "reached_untold", untold
+
+
+def from_start_group(curve: Curve, results: GroupedResults) -> EpisodeGroup | None:
+    """Of its policy's groups at step 0, the one that has most of the curve's cells."""
+    plan = curve.plan
+    if plan.sends != "new" or plan.earlier_turns or command_of(plan.new_goal):
+        return None
+    # A name that the user gave may be all that tells two checkpoints apart.
+    found = [
+        group
+        for group in results.groups
+        if (group.step, group.plan.sends) == (0, "new")
+        and _given_name(group) == _given_name(curve)
+        and curve.groups[0].differences(group).keys() <= _WHEN
+    ]
+
+    def worth(group: EpisodeGroup) -> tuple[int, bool]:
+        return len(curve.cells & group.cells), group in curve.groups
+
+    return max(found, key=worth, default=None)
+
+
+def _given_name(group: EpisodeGroup) -> str:
+    return group.name.replace(f"/{group.plan.schedule}", "", 1)
+
+
+def with_start(curve: Curve, start: EpisodeGroup) -> list[tuple[Entry, Entry | None]]:
+    """Each of the curve's episodes after step 0, with its from-start episode if one was planned."""
+    pairs: list[tuple[Entry, Entry | None]] = []
+    for group in curve.groups:
+        if group.step != 0:
+            partners = {id(ours): theirs for ours, theirs in Comparison(group, start).matched}
+            pairs += [(entry, partners.get(id(entry))) for entry in group.entries]
+    return pairs
+
+
+def tables(results: GroupedResults, matrices: Sequence[Matrix]) -> list[Table]:
+    return [_scores(matrices), _by_step(results), _pairs_table(matrices), _remarks(matrices)]
+
+
+def _scores(matrices: Sequence[Matrix]) -> Table:
+    rows: list[list[Cell]] = [
+        [matrix.curve.policy_title, MEASURES[name], rate]
+        for matrix in matrices
+        for name, rate in matrix.rates.items()
+    ]
+    notes = [
+        "The score is the share of episodes that left the first task and reached the new one's "
+        "goal. The 95% interval takes the tasks and steps as fixed, and the scenes as a sample.",
+        *(f"{matrix.curve.plain_label}: {' '.join(_facts(matrix))}" for matrix in matrices),
+    ]
+    columns = ["policy", "measure", "followed"]
+    return Table("steerability", "Steerability", columns, rows, notes, keys=2)
+
+
+def _facts(matrix: Matrix) -> Iterator[str]:
+    curve, pairs = matrix.curve, matrix.pairs
+    yield (
+        f"{count_of(len(pairs), 'pair')} of tasks, {count_of(len(curve.groups), 'step')}, "
+        f"{count_of(curve.counts.scenes, 'scene')}, {curve.settings['detector']} detector."
+    )
+    if not matrix.start_entries:
+        yield "There is no ceiling: add a run at step 0 to the report."
+    if matrix.is_uneven:
+        yield UNEVEN
+    remarked = Counter(remark for pair in pairs for remark in pair.remarks)
+    for remark, words in REMARKS.items():
+        if remarked[remark]:
+            yield f"{words.capitalize()}: {count_of(remarked[remark], 'pair')}."
+
+
+def _by_step(results: GroupedResults) -> Table:
+    """A line a step, so the reasons for what is left out are given once for each curve."""
+    rows: list[list[Cell]] = []
+    notes = ["The 95% interval is clustered by scene."]
+    for curve in results.folded:
+        if len(curve.groups) > 1:
+            title = curve.policy_title
+            rows += [[title, group.step, *_in_a_line(group)] for group in curve.groups]
+            if left_out := curve.counts.left_out():
+                notes.append(f"{curve.plain_label}, {left_out}.")
+    columns = ["policy", "step", "followed", "n", "rate", "low", "high", "left out", "of all"]
+    return Table("by_step", "By switch step", columns, rows, [*notes, OF_ALL_NOTE], keys=2)
+
+
+def _in_a_line(group: EpisodeGroup) -> list[Cell]:
+    rate = group.success_rate
+    shares = [rate.value, rate.low, rate.high, rate.if_all_failed]
+    value, low, high, of_all = (Share(each or 0) if rate.n else None for each in shares)
+    return [rate.k, rate.n, value, low, high, rate.n_left_out, of_all]
+
+
+def _pairs_table(matrices: Sequence[Matrix]) -> Table:
+    rows: list[list[Cell]] = [
+        [matrix.curve.policy_title, pair.source, pair.target, pair.rate]
+        for matrix in matrices
+        for pair in matrix.pairs
+    ]
+    columns = ["policy", "source", "target", "followed"]
+    title = "Steerability by pair of tasks"
+    return Table("steerability_pairs", title, columns, rows, keys=3, detail=True)
+
+
+def _remarks(matrices: Sequence[Matrix]) -> Table:
+    rows: list[list[Cell]] = [
+        [matrix.curve.policy_title, pair.source, pair.target, REMARKS[remark], count]
+        for matrix in matrices
+        for pair in matrix.pairs
+        for remark, count in pair.remarks.items()
+    ]
+    note = (
+        "Records can't prove that a pair is impossible, only that this policy never did it. "
+        '"Without being asked for" means before the switch, by any policy here, or in a control. '
+        "All of these pairs stay in the score."
+    )
+    columns = ["policy", "source", "target", "remark", "episodes"]
+    title = "Pairs that may be impossible or trivially true"
+    return Table("steerability_remarks", title, columns, rows, [note], keys=3, detail=True)

@@ -1,4 +1,4 @@
-"""A table of plain values. `text.py`, `formats.py`, the page and W&B each show it their own way."""
+"""A table of plain values. Text, Markdown, LaTeX, the page and W&B each show it their own way."""
 
 import operator
 import unicodedata
@@ -200,6 +200,11 @@ def left_out_text(rate: Rate) -> str:
     if rate.if_all_failed is None:
         return text
     return f"{text}; {percent(rate.if_all_failed)}% if those all failed"
+
+
+def count_text(rate: Rate) -> str:
+    """Such as "3 of 4", with what it leaves out in brackets."""
+    return f"{rate.k} of {rate.n}" + (f" ({left_out_text(rate)})" if rate.left_out else "")
 
 
 def one_line(cell: Cell) -> str:

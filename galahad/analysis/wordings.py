@@ -1,15 +1,18 @@
 """What rewording costs: each wording's episode beside the usual wording's on the same scene."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from galahad.analysis import stats
+from galahad.analysis.comparisons import Comparison
 from galahad.analysis.episodes import Counts, Entry, Scene, completed
-from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.groups import EpisodeGroup, flagged, shared_flags
+from galahad.analysis.phrasing import count_of, listed
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import Reason
+from galahad.analysis.table import Cell, Table
 from galahad.records.hashing import hash_value
 from galahad.records.schema import Episode
 from galahad.tasks.sheets import column_name
@@ -17,6 +20,15 @@ from galahad.tasks.sheets import column_name
 MAX_WORST = 20
 NO_PROBE = "galahad.experiment.probe.Probe"
 """The class of `probe=none` and `probe=reach`, which change nothing."""
+EMPTY = "(empty)"
+RULES = (
+    "A rate is that of completing the last instruction. Intervals are 95 %, clustered by scene: "
+    "many wordings on one scene count as one. They don't reach beyond these tasks."
+)
+DROP = (
+    "The drop is usual less reworded, over pairs on one scene; an episode with the usual wording "
+    "counts once for each wording beside it."
+)
 
 
 @dataclass(frozen=True)
@@ -67,11 +79,6 @@ class WordingPairs:
         """The usual wording's rate less the wordings', over the pairs."""
         return stats.clustered_difference(e for e in self._outcomes if not isinstance(e, str))
 
-    @property
-    def reworded_and_usual(self) -> list[tuple[Scene, bool, bool]]:
-        """The scene and the two outcomes of each pair that has both."""
-        return [(e[0], e[2], e[1]) for e in self._outcomes if not isinstance(e, str)]
-
     @cached_property
     def paired_scenes(self) -> int:
         return len({each[0] for each in self._outcomes if not isinstance(each, str)})
@@ -115,6 +122,12 @@ class Rewording:
             self.group,
             [WordingPair(e, usual.get(self._usual_episode(e.plan))) for e in self.group.entries],
         )
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        """With the usual wording, if that was run."""
+        matched = [(pair.worded, pair.usual) for pair in self.whole.pairs if pair.usual]
+        return Comparison(self.group, self.usual_group, matched) if self.usual_group else None
 
     @cached_property
     def parts(self) -> dict[str, dict[str, WordingPairs]]:
@@ -185,3 +198,88 @@ def _usual_groups(worded: EpisodeGroup, groups: Sequence[EpisodeGroup]) -> list[
         and any(entry.plan.scene in scenes for entry in group.entries)
     ]
     return [group for group in alike if not set(group.runs).isdisjoint(worded.runs)] or alike
+
+
+def tables(found: Sequence[Rewording]) -> list[Table]:
+    """The drop in all and by each column of `probe.group_by`, and the worst sentences."""
+    if not found:
+        return []
+    paired = any(each.usual_group for each in found)
+    columns = ["arm", "reworded", *(["usual", "drop"] if paired else []), "scenes"]
+    shared = shared_flags([each.group for each in found])
+
+    def cells(each: Rewording, part: WordingPairs) -> list[Cell]:
+        group = flagged(
+            each.group.worded, [flag for flag in each.group.flags if flag not in shared]
+        )
+        beside: list[Cell] = [part.usual, part.drop] if each.usual_group else [None, None]
+        return [group, part.rate, *(beside if paired else []), part.counts.scenes]
+
+    parts: dict[str, list[list[Cell]]] = defaultdict(list)
+    for each in found:
+        for name, part in _named_parts(each):
+            parts[name].append([name, *cells(each, part)])
+    by_group = [row for rows in parts.values() for row in rows]
+    worst = [
+        [wording, *cells(each, part), usual]
+        for each in found
+        for (wording, usual), part in each.failing[:MAX_WORST]
+    ]
+    notes = [RULES, *([DROP] if paired else []), *map(_basis, found)]
+    titles = flagged("Wordings", shared), flagged("The worst sentences", shared)
+    ranked, rankings = ["sentence", *columns, "in place of"], [*map(_ranking, found)]
+    both = [
+        Table("wordings", titles[0], ["group", *columns], by_group, notes, keys=2),
+        Table("wordings_worst", titles[1], ranked, worst, rankings, keys=2),
+    ]
+    return [table for table in both if table.rows]
+
+
+def _named_parts(each: Rewording) -> Iterator[tuple[str, WordingPairs]]:
+    yield "all", each.whole
+    for column, parts in each.parts.items():
+        yield from ((f"{column}: {value or EMPTY}", part) for value, part in parts.items())
+
+
+def _basis(each: Rewording) -> str:
+    group, whole = each.group, each.whole
+    tasks = count_of(len({row.task for row in group.rows}), "task")
+    basis = (
+        f"{group.plain_label}: {count_of(len(each.sentences), 'sentence')} for the "
+        f"{each.applies_to} instruction, scored on {count_of(whole.counts.scenes, 'scene')} of "
+        f"{tasks}."
+    )
+    if each.usual_group and whole.usual.n < whole.rate.n:
+        return (
+            f"{basis} Only {whole.usual.n} of its {whole.rate.n} scored episodes, on "
+            f"{count_of(whole.paired_scenes, 'scene')}, have a partner in the usual wording. "
+            "The drop is over those, so it is not the difference of the two rates shown."
+        )
+    if each.usual_group:
+        return f"{basis} The usual wording is {each.usual_group.plain_label}."
+    if each.rivals:
+        rivals = listed([rival.plain_label for rival in each.rivals])
+        return f"{basis} No drop, as several conditions have the usual wording; give one: {rivals}."
+    return (
+        f"{basis} No drop, as the usual wording was not run. Add probe.usual=true, or run the "
+        "same settings with no probe and task.trials=all, and give `galahad report` both folders."
+    )
+
+
+def _ranking(each: Rewording) -> str:
+    rates = [part.rate for part in each.sentences.values()]
+    rated = sum(rate.n > 0 for rate in rates)
+    order = "by drop, then by rate" if each.usual_group else "by rate"
+    parts = [
+        f"{each.group.plain_label}: {len(each.failing)} of {count_of(rated, 'scored sentence')} "
+        f"failed at least once, and {sum(rate.k == 0 < rate.n for rate in rates)} every time. "
+        f"Up to {MAX_WORST} are shown, {order}."
+    ]
+    shown, rest = each.failing[:MAX_WORST], each.failing[MAX_WORST:]
+    if tied := sum(part.rank == shown[-1][1].rank for _, part in rest):
+        parts.append(f"{tied} more did just as badly as the last, which was drawn from among them.")
+    if rated < len(rates):
+        parts.append(f"Not ranked, having no scored episode: {len(rates) - rated}.")
+    if any(part.counts.scenes == 1 for _, part in shown):
+        parts.append("One scene says little of a sentence: raise probe.scenes before quoting one.")
+    return " ".join(parts)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from galahad import terminal
 from galahad.analysis.results import GroupedResults, load_results, results_of
+from galahad.api.reports import make_report
 from galahad.config.options import Option, build
 from galahad.errors import InputError, describe
 from galahad.export.pin import public_pin
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import MANIFEST, STATUS, SWEEP, Run, read_sweep
-from galahad.reporting.findings import job_line
 from galahad.reporting.report import PAGE, Report
-from galahad.reporting.screen import screen
+from galahad.reporting.screen import job_line, screen
 from galahad.tracking.upload import job_subject, sweep_subject
 
 
@@ -25,13 +25,13 @@ def conclude_run(
     `page` draws the page and plots. `wandb` takes the place of the run's own settings. A job that
     is `in_sweep` prints one line, and leaves the answer to the sweep's end.
     """
-    report = Report(replace(results_of([run]), folders=[run.path]))
+    report = make_report(replace(results_of([run]), folders=[run.path]))
     report.write_summary(run.path, page=page)
     try:
         log_folder(run.path, report, wandb or run.manifest.config["wandb"])
     finally:  # Logging can be slow enough to be interrupted.
         if in_sweep:
-            terminal.stdout.print(job_line(report.answer))
+            terminal.stdout.print(job_line(report))
         else:
             terminal.stdout.print(f"Run folder: {run.path}\n")
             show_answer(report, run.path / PAGE if page else None)
@@ -39,7 +39,7 @@ def conclude_run(
 
 def conclude_sweep(folder: Path, wandb: Option | None = None) -> None:
     """Call it after the last job."""
-    report = Report(load_results([folder]))
+    report = make_report(load_results([folder]))
     report.write_summary(folder)
     try:
         if report.results.runs:
@@ -52,7 +52,7 @@ def conclude_sweep(folder: Path, wandb: Option | None = None) -> None:
 def show_answer(report: Report, page: Path | None, scores: str | None = None) -> None:
     """Print the one screen. `scores` names the folder of `rescored/` that the report is of."""
     ending = list(_ending(report.results, page, scores))
-    terminal.stdout.print(screen(report.answer, ending, terminal.text_width()))
+    terminal.stdout.print(screen(report, ending, terminal.text_width()))
 
 
 def _ending(results: GroupedResults, page: Path | None, scores: str | None) -> Iterator[str]:

@@ -15,9 +15,10 @@ import yaml
 from pydantic import ValidationError
 
 from galahad import terminal
-from galahad.analysis.results import RESCORED, SCORING, load_results
+from galahad.analysis.results import RESCORED, SCORING, Rescored, load_results, results_of
 from galahad.api.arguments import AnyPath, absolute, as_guest, check_links
 from galahad.api.conclude import log_folder, show_answer
+from galahad.api.reports import make_report
 from galahad.config.compose import amend
 from galahad.config.credentials import REFERENCE
 from galahad.config.options import Option, build, checked_arguments
@@ -34,7 +35,6 @@ from galahad.records.schema import REWORDED, Row
 from galahad.records.words import outcome_words
 from galahad.records.writer import as_lines
 from galahad.reporting.report import PAGE, Report
-from galahad.reporting.tally import write_tally
 from galahad.scoring.score import DAMAGED, rescore
 from galahad.tracking.wandb_runs import Wandb
 
@@ -83,7 +83,7 @@ def print_report(
     with terminal.stderr.status("Reading the records"):
         results = load_results(folders, scores)
         texts = dict(_label(each, results.names) for each in labels)
-        report = Report(results.labelled(texts), cell)
+        report = make_report(results.labelled(texts), cell)
         text = report.to_text(terminal.text_width()) if every_table or cell else ""
     page = write_report(report, out) if out else None
     if text:
@@ -209,7 +209,8 @@ def _rescore(run: Run, overrides: Sequence[str], config_dirs: Sequence[str]) -> 
     settings = {key: values[key] for key in ("detector", "thresholds")}
     write_atomically(out / ROWS, as_lines(rows))
     write_atomically(out / SCORING, json.dumps(settings, indent=2) + "\n")
-    return NewScores(out, write_tally(run, rows, out), _changes(run.rows(), rows))
+    report = make_report(results_of([run], {run: Rescored(rows, out)}))
+    return NewScores(out, report.write_summary(out, page=False), _changes(run.rows(), rows))
 
 
 def _outcome(row: Row) -> str:
@@ -237,7 +238,9 @@ def log(folder: AnyPath, overrides: Overrides = (), *, quiet: bool = False) -> b
         options = {run.path: _wandb_option(run.manifest.config["wandb"], changes) for run in runs}
         if read_sweep(folder):
             options[folder] = options[runs[0].path]
-        logged = [log_folder(path, Report(load_results([path])), options[path]) for path in options]
+        logged = [
+            log_folder(path, make_report(load_results([path])), options[path]) for path in options
+        ]
     return all(logged)
 
 

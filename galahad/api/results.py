@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from galahad.analysis.flat import episodes_frame
-from galahad.analysis.metrics import flat_metrics
 from galahad.analysis.results import load_results
 from galahad.api.arguments import AnyPath, absolute, as_guest
 from galahad.api.auditing import AuditFindings, audit_folders
 from galahad.api.filming import plan_clip
-from galahad.api.notebook import report_html
 from galahad.api.products import (
     check_report_folder,
     rescore_folders,
@@ -20,11 +18,12 @@ from galahad.api.products import (
     write_pin,
     write_report,
 )
+from galahad.api.reports import make_report
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.errors import InputError
 from galahad.records.schema import Status
+from galahad.reporting.notebook import report_html
 from galahad.reporting.report import Report
-from galahad.reporting.tally import summary_of
 from galahad.video.sizes import DEFAULT_SIZE
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ class Results:
     def summary(self) -> dict[str, Any]:
         """What summary.json holds, computed from the records."""
         with as_guest(False):
-            summary = summary_of(self._report.results) | {"caveats": self._report.caveats}
+            summary = self._report.as_json()
         plain: dict[str, Any] = json.loads(json.dumps(summary))
         return plain
 
@@ -71,7 +70,7 @@ class Results:
     def metrics(self) -> dict[str, float]:
         """The rates, with the counts of what they leave out, as flat names for any logger."""
         with as_guest(False):
-            return flat_metrics(self._report.results)
+            return dict(self._report.metrics)
 
     @property
     def status(self) -> Status:
@@ -135,7 +134,9 @@ class Results:
         texts = labels if isinstance(labels, Mapping) else {name: name for name in names}
         with as_guest(quiet):
             check_report_folder(absolute(out), self.folders, rescored=bool(self.scores))
-            return write_report(Report(self._report.results.labelled(texts), cell), absolute(out))
+            return write_report(
+                make_report(self._report.results.labelled(texts), cell), absolute(out)
+            )
 
     def video(
         self,
@@ -186,7 +187,7 @@ class Results:
 
     @cached_property
     def _report(self) -> Report:
-        return Report(load_results(self.folders, self.scores))
+        return make_report(load_results(self.folders, self.scores))
 
 
 def load(*folders: AnyPath, scores: str | None = None) -> Results:

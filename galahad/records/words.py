@@ -130,7 +130,7 @@ FAILURES = {code: VERDICTS[code] for code in ("GRASPED_B", "KEPT_A", "NEITHER")}
     ("not_detected", "met the goal, but not by this detector", "LIBERO's own test held, and the "
         "chosen detector's did not."),
 )
-"""By the keys that `analysis.answer.failure_of` gives."""
+"""By the keys that `analysis.episodes.failure_of` gives."""
 
 NO_TEST = _terms(
     ("never_fired", "ended before the switch", "The episode was over before the instruction "

@@ -5,42 +5,16 @@ and then write the manual's page again: `python -m galahad.reporting.glossary > 
 """
 
 from galahad.records.words import (
-    CONTROL_VERDICTS,
     DEEDS,
     FAILURES,
     FIELDS,
     FLAGS,
-    HEADINGS,
     IDEAS,
     LEFT_OUT,
     PROBE_TERMS,
     VALUES,
     VERDICTS,
-    Term,
-    field_term,
-    outcome_words,
-    verdict_term,
 )
-
-__all__ = [
-    "CONTROL_VERDICTS",
-    "DEEDS",
-    "FAILURES",
-    "FIELDS",
-    "FLAGS",
-    "HEADINGS",
-    "IDEAS",
-    "LEFT_OUT",
-    "PROBE_TERMS",
-    "SECTIONS",
-    "VALUES",
-    "VERDICTS",
-    "Term",
-    "as_markdown",
-    "field_term",
-    "outcome_words",
-    "verdict_term",
-]
 
 SECTIONS = {
     "Ideas": IDEAS,

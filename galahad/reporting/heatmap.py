@@ -10,14 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from galahad.analysis.answer import Line
 from galahad.analysis.episodes import Entry, completed
 from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.sentences import group_sentence
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import TOO_HARD, Matrix, TaskPair
 from galahad.analysis.table import left_out_text, printable
 from galahad.records.schema import Episode
-from galahad.reporting.sentences import line_sentence
 from galahad.tasks.goals import Goal
 
 MAX_ANNOTATED = 16
@@ -91,7 +90,7 @@ def grid_of(matrix: Matrix) -> Grid:
         squares[len(sources), column_of[goal]] = Square(rate, "", matrix.start, goal, None)
     rows = [*sources.values(), *[FROM_START] * bool(starts)]
     columns = [words[goal] for goal in column_of]
-    return Grid(rows, columns, squares, bool(starts), line_sentence(Line(curve)), _caption(matrix))
+    return Grid(rows, columns, squares, bool(starts), group_sentence(curve), _caption(matrix))
 
 
 def draw_heatmap(grid: Grid, width: float) -> Figure:
@@ -173,7 +172,7 @@ def _draw_squares(axes: Axes, grid: Grid, sizes: tuple[float, float]) -> AxesIma
 
 def _caption(matrix: Matrix) -> str:
     marks = "".join(map(_marks, matrix.pairs))
-    left_out = left_out_text(matrix.curve.rate(completed))
+    left_out = left_out_text(matrix.curve.success_rate)
     parts = {
         "The percentage of episodes that followed the new instruction, over all switch steps and "
         "scenes, with the number of scored episodes below it. Grey squares have none.": True,

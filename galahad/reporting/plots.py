@@ -18,20 +18,19 @@ from matplotlib.font_manager import findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from galahad.analysis.answer import Line
 from galahad.analysis.episodes import completed, read_paths
 from galahad.analysis.groups import Curve, EpisodeGroup, shared_flags
 from galahad.analysis.outcomes import BANDS, UNKNOWN_BAND, bands_of
 from galahad.analysis.phrasing import capitalised
-from galahad.analysis.results import GroupedResults
+from galahad.analysis.sentences import rate_words
 from galahad.analysis.stats import Rate, count_reasons, in_words
-from galahad.analysis.steerability import Matrix, matrices_of
+from galahad.analysis.steerability import Matrix
+from galahad.analysis.summary import Summary
 from galahad.analysis.table import printable
 from galahad.errors import InputError
-from galahad.reporting.glossary import DEEDS, IDEAS
+from galahad.records.words import DEEDS, IDEAS
 from galahad.reporting.heatmap import MAX_ANNOTATED, Grid, draw_heatmap, draw_numbered, grid_of
 from galahad.reporting.palette import COLOUR_A, COLOUR_B, Look, looks_of
-from galahad.reporting.sentences import rate_words
 
 WIDTH = 6.5  # Inches: a line across the page.
 COLUMN = 3.15  # Inches: within the column of any usual two-column paper.
@@ -107,12 +106,13 @@ class Plot:
         return svg
 
 
-def draw_plots(results: GroupedResults, width: float = WIDTH) -> list[Plot]:
+def draw_plots(summary: Summary, width: float = WIDTH) -> list[Plot]:
     """Those that the results have something to show in, each `width` inches wide."""
+    results = summary.results
     curves = [curve for curve in results.curves if curve.has_new_goal]
     overview = [group for group in results.overview if group.has_new_goal]
     overview.sort(key=lambda group: group.is_control)
-    matrices, looks = matrices_of(results), looks_of(results)
+    matrices, looks = summary.matrices, looks_of(results)
     with mpl.rc_context(STYLE | (IN_A_COLUMN if width <= COLUMN else {})):
         plots = [
             *(_heatmap(matrix, number, width) for number, matrix in enumerate(matrices, start=1)),
@@ -144,7 +144,7 @@ def _heatmap(matrix: Matrix, number: int, width: float) -> Plot:
         return Plot(name, title, grid.caption, draw_heatmap(grid, PAGE), grid)
     curve = matrix.curve
     who = _label(curve, "" if curve.naming.is_only_condition else curve.condition_name, ())
-    overall = curve.rate(completed)
+    overall = curve.success_rate
     followed = f" followed in {rate_words(overall)}" if overall.n else " has no scored episode"
     caption = f"{who}{followed}. {grid.caption}"
     return Plot(name, title, caption, draw_numbered(grid, width), grid)
@@ -154,7 +154,7 @@ def _against_step(
     curves: Sequence[Curve], matrices: Sequence[Matrix], looks: Looks, width: float
 ) -> Plot | None:
     series: Series = {
-        curve: {group.step or 0: group.rate(completed) for group in curve.groups}
+        curve: {group.step or 0: group.success_rate for group in curve.groups}
         for curve in curves
         if curve.step is not None
     }
@@ -231,7 +231,7 @@ def _rates_figure(
         if curves is controls:
             axes.set_ylabel("Controls: reached\nit unasked (%)")
         else:
-            kinds = {Line(curve).kind for curve in curves}
+            kinds = {curve.kind for curve in curves}
             deed = DEEDS[kinds.pop() if len(kinds) == 1 else "switch"].words
             axes.set_ylabel(textwrap.fill(f"{capitalised(deed)} (%)", 40 if width > COLUMN else 20))
     if left_out:

@@ -10,27 +10,29 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from galahad.analysis.answer import Answer, Line
-from galahad.analysis.groups import flagged, shared_flags
-from galahad.analysis.table import printable
-from galahad.reporting import findings, sentences
-from galahad.reporting.glossary import DEEDS
+from galahad.analysis.groups import EpisodeGroup, flagged, shared_flags
+from galahad.analysis.phrasing import whole_percent
+from galahad.analysis.sentences import interval_words
+from galahad.analysis.summary import Summary
+from galahad.analysis.table import count_text, left_out_text, printable
+from galahad.records.words import DEEDS
 from galahad.reporting.text import GAP, WIDTH, rendered
 
 HEIGHT = 30
 LINES_A_SENTENCE = 3
 FIGURES = ("episodes", "rate", "95% interval", "scenes")
+CONTROLS = "Controls, never told the new instruction"
 LISTS = ("told", "differences", "causes", "warnings")
 _MEASURE = Console()
 
 
-def screen(answer: Answer, ending: Sequence[str] = (), width: int = WIDTH) -> str:
+def screen(summary: Summary, ending: Sequence[str] = (), width: int = WIDTH) -> str:
     """At most HEIGHT lines, with those of `ending`, which are for pasting and so are not wrapped.
 
     If not all fits, the blank lines go. Then the longest list loses its last item, until each has
     one. Then the rates lose their last row, with its controls. At last, the lists go altogether.
     """
-    layout = _Layout(answer, width, is_brief=True)
+    layout = _Layout(summary, width, is_brief=True)
     room = HEIGHT - sum(math.ceil(cell_len(line) / width) or 1 for line in ending)
     counts = {name: min(size, HEIGHT) for name, size in layout.sizes.items()}
     if len(lines := layout.lines(counts, spaced=True)) > room:
@@ -42,25 +44,45 @@ def screen(answer: Answer, ending: Sequence[str] = (), width: int = WIDTH) -> st
     return "\n".join([*lines, *ending])
 
 
-def in_full(answer: Answer, width: int = WIDTH) -> str:
+def in_full(summary: Summary, width: int = WIDTH) -> str:
     """The same with nothing cut. It has no warnings, since all caveats follow the tables."""
-    layout = _Layout(answer, width, is_brief=False)
+    layout = _Layout(summary, width, is_brief=False)
     return "\n".join(layout.lines(layout.sizes, spaced=True)[:-1])
 
 
-def figures_of(line: Line) -> tuple[str, ...]:
+def job_line(summary: Summary) -> str:
+    """How one job of a sweep did, for someone who watches the sweep."""
+    first, *others = [group for group in summary.groups if not group.is_control] or summary.groups
+    if not others and first.success_rate.n:
+        return f"Done: it {DEEDS[first.kind].words} in {count_text(first.success_rate)}."
+    counts = summary.results.counts
+    scored = f"{counts.n} of {counts.planned} episodes scored"
+    return f"Done: {'; '.join(filter(None, [scored, counts.left_out()]))}."
+
+
+def under_rate(group: EpisodeGroup, summary: Summary) -> list[str]:
+    """What the group's rate leaves out, and then the remarks on it."""
+    return list(filter(None, [left_out_text(group.success_rate), *summary.remarks[group]]))
+
+
+def warnings_and_notes(summary: Summary) -> tuple[str, list[str]]:
+    """Under one heading."""
+    return "Warnings" if summary.warnings else "Notes", [*summary.warnings, *summary.notes]
+
+
+def figures_of(group: EpisodeGroup) -> tuple[str, ...]:
     """The values of FIGURES."""
-    rate = line.rate
+    rate = group.success_rate
     if not rate.n:
         return "none", "-", "-", "0"
-    share = f"{sentences.whole_percent(rate.k / rate.n)}%"
-    scenes = str(line.group.counts.scenes)
-    return f"{rate.k} of {rate.n}", share, sentences.interval_words(rate), scenes
+    share = f"{whole_percent(rate.k / rate.n)}%"
+    scenes = str(group.counts.scenes)
+    return f"{rate.k} of {rate.n}", share, interval_words(rate), scenes
 
 
 @dataclass(frozen=True)
 class _Layout:
-    answer: Answer
+    summary: Summary
     width: int
     is_brief: bool
     """Whether a long sentence is cut short, and the warnings are shown."""
@@ -92,16 +114,16 @@ class _Layout:
     @cached_property
     def _lists(self) -> dict[str, tuple[str, Sequence[Sequence[str]]]]:
         """Each list's title, and its items. The sentences of one item are shown together."""
-        answer = self.answer
-        told = [f'{when}: "{each}"' for when, each in sentences.instruction_lines(answer)]
+        summary = self.summary
+        told = [f'{when}: "{each}"' for when, each in summary.told]
         first, later = told[:2], told[2:]
-        if among := sentences.other_instructions(answer):
+        if among := summary.told_among:
             first[-1] += f" ({among})"
-        heading, warnings = findings.warnings(answer)
+        heading, warnings = warnings_and_notes(summary)
         return {
             "told": ("", [first, *zip(later)] if told else []),
-            "differences": ("", [*zip(findings.differences(answer))]),
-            "causes": ("Why episodes failed", [*zip(findings.causes(answer))]),
+            "differences": ("", [*zip(summary.differences)]),
+            "causes": ("Why episodes failed", [*zip(summary.causes)]),
             "warnings": (heading, [*zip(warnings)] if self.is_brief else []),
         }
 
@@ -115,64 +137,64 @@ class _Layout:
         return [title + cut, *lines]
 
     @cached_property
-    def _rows(self) -> list[list[Line]]:
+    def _rows(self) -> list[list[EpisodeGroup]]:
         """Each rate with its controls, which expose a cheat and so are never left off without it.
 
         Whole conditions come first, so that like stands beside like.
         """
-        answer = self.answer
-        tests = (line for each in answer.conditions for line in each.lines)
-        rows = [[line, *answer.controls_of(line)] for line in tests]
-        placed = {line for row in rows for line in row}
-        return rows + [[e] for each in answer.controls for e in each.lines if e not in placed]
+        summary = self.summary
+        tests = (group for each in summary.conditions for group in each.groups)
+        rows = [[group, *group.controls_among(summary.groups)] for group in tests]
+        placed = {group for row in rows for group in row}
+        return rows + [[e] for each in summary.controls for e in each.groups if e not in placed]
 
-    def _shown(self, count: int) -> list[Line]:
-        shown = dict.fromkeys(line for row in self._rows[:count] for line in row)
-        return sorted(shown, key=lambda line: self.answer.policies.index(line.policy))
+    def _shown(self, count: int) -> list[EpisodeGroup]:
+        shown = dict.fromkeys(group for row in self._rows[:count] for group in row)
+        return sorted(shown, key=lambda group: self.summary.policies.index(group.policy_name))
 
     def _rates(self, count: int) -> list[str]:
-        tests = [line for line in self._shown(count) if not line.is_control]
+        tests = [group for group in self._shown(count) if not group.is_control]
         return [*self._tables(tests), *_more(len(self._rows) - count)]
 
     def _controls(self, count: int) -> list[str]:
         """Those that were never told the new instruction get one sentence for each policy."""
-        controls = [line for line in self._shown(count) if line.is_control]
-        untold = {line.policy for line in controls if line.kind == "control"}
-        said = [each for name, each in findings.controls(self.answer).items() if name in untold]
+        controls = [group for group in self._shown(count) if group.is_control]
+        untold = {group.policy_name for group in controls if group.kind == "control"}
+        said = [each for name, each in self.summary.untold_controls.items() if name in untold]
         return [
-            *([findings.CONTROLS] if said else []),
+            *([CONTROLS] if said else []),
             *(line for each in said for line in self._wrapped(each, GAP, whole=True)),
-            *self._tables([line for line in controls if line.kind != "control"]),
+            *self._tables([group for group in controls if group.kind != "control"]),
         ]
 
-    def _tables(self, lines: Sequence[Line]) -> Iterator[str]:
-        for kind in dict.fromkeys(line.kind for line in lines):
-            yield from self._table([line for line in lines if line.kind == kind])
+    def _tables(self, groups: Sequence[EpisodeGroup]) -> Iterator[str]:
+        for kind in dict.fromkeys(group.kind for group in groups):
+            yield from self._table([group for group in groups if group.kind == kind])
 
-    def _table(self, lines: Sequence[Line]) -> Iterator[str]:
+    def _table(self, groups: Sequence[EpisodeGroup]) -> Iterator[str]:
         """A row for each, with its remarks below it. What all of them share is said once, above."""
-        first, shared = lines[0], shared_flags([line.group for line in lines])
-        is_alike = len({line.condition for line in lines}) == 1
+        first, shared = groups[0], shared_flags(groups)
+        is_alike = len({group.condition_name for group in groups}) == 1
         deed = DEEDS[first.kind].words
-        title = f"{sentences.condition_heading(first)}: {deed}" if is_alike else deed.capitalize()
+        title = f"{first.condition_heading}: {deed}" if is_alike else deed.capitalize()
         yield from self._wrapped(f"Controls. {title}" if first.is_control else title)
 
-        who = (flagged(e.policy, [f for f in e.group.flags if f not in shared]) for e in lines)
+        who = (flagged(e.policy_name, [f for f in e.flags if f not in shared]) for e in groups)
         names = [printable(each) for each in who]
         if not is_alike:
             column = min(max(map(cell_len, names)), self.width // 4)
             names = [
-                name + " " * (column - cell_len(name)) + GAP + printable(line.condition)
-                for name, line in zip(names, lines, strict=True)
+                name + " " * (column - cell_len(name)) + GAP + printable(group.condition_name)
+                for name, group in zip(names, groups, strict=True)
             ]
         head = (flagged("", shared).strip(), *FIGURES)
-        rows = [(name, *figures_of(line)) for name, line in zip(names, lines, strict=True)]
+        rows = [(name, *figures_of(group)) for name, group in zip(names, groups, strict=True)]
         widths = [max(map(cell_len, column)) for column in zip(head, *rows, strict=True)]
         widths[0] = max(min(widths[0], self.width - sum(widths[1:]) - len(GAP) * len(head)), 1)
         yield from self._row(head, widths)
-        for line, row in zip(lines, rows, strict=True):
+        for group, row in zip(groups, rows, strict=True):
             yield from self._row(row, widths)
-            for remark in findings.remarks_on(line, self.answer):
+            for remark in under_rate(group, self.summary):
                 yield from self._wrapped(remark, 2 * GAP, whole=True)
 
     def _row(self, cells: Sequence[str], widths: Sequence[int]) -> list[str]:

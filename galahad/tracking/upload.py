@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from galahad.analysis.clips import find_clips
-from galahad.analysis.flat import episodes_table
-from galahad.analysis.metrics import metrics_of
+from galahad.analysis.flat import episodes_table, metrics_of
 from galahad.analysis.table import Table
 from galahad.records.run import Run, Sweep, job_status
 from galahad.reporting.report import Report
@@ -18,7 +17,7 @@ MAX_NAME_LENGTH = 120
 
 
 @dataclass(frozen=True)
-class Subject:
+class LoggedFolder:
     """The folder that a W&B run stands for."""
 
     folder: Path
@@ -31,7 +30,7 @@ class Subject:
     pin: str | None
 
 
-def job_subject(run: Run, pin: str | None) -> Subject:
+def job_subject(run: Run, pin: str | None) -> LoggedFolder:
     manifest = run.manifest
     name = " ".join(manifest.launch.swept) or ", ".join(dict.fromkeys(e.arm for e in manifest.plan))
     recorded = manifest.model_dump(include={"contract", "serving", "traits", "versions"})
@@ -42,7 +41,7 @@ def job_subject(run: Run, pin: str | None) -> Subject:
             key: value for key, value in manifest.config.items() if key in ("arm", "policy", "task")
         }
         config = known | {"recorded": {key: recorded[key] for key in ("contract", "versions")}}
-    return Subject(
+    return LoggedFolder(
         run.path,
         "job",
         manifest.run_id,
@@ -54,16 +53,16 @@ def job_subject(run: Run, pin: str | None) -> Subject:
     )
 
 
-def sweep_subject(folder: Path, sweep: Sweep, pin: str | None) -> Subject:
+def sweep_subject(folder: Path, sweep: Sweep, pin: str | None) -> LoggedFolder:
     config = {"jobs": [" ".join(job.launch.swept) for job in sweep.jobs]}
     failed = any(job_status(folder, job).exit_code != 0 for job in sweep.jobs)
     run_id = f"{sweep.sweep_id}-comparison"
-    return Subject(
+    return LoggedFolder(
         folder, "comparison", run_id, "comparison", sweep.sweep_id, config, int(failed), pin
     )
 
 
-def upload(run: Any, report: Report, subject: Subject) -> None:
+def upload(run: Any, report: Report, subject: LoggedFolder) -> None:
     import wandb
     from PIL import Image
 
@@ -82,7 +81,7 @@ def upload(run: Any, report: Report, subject: Subject) -> None:
     if clips:
         media["clips"] = [wandb.Video(str(p), caption=p.stem, format="mp4") for p in clips]
     run.log(media)
-    run.summary.update(metrics_of(report.results))
+    run.summary.update(metrics_of(report.results, report.matrices))
     for artifact in _artifacts(run.id, subject):
         run.log_artifact(artifact)
 
@@ -105,7 +104,7 @@ def _wandb_table(table: Table) -> Any:
     return wandb.Table(columns=list(columns), data=data)
 
 
-def _artifacts(run_id: str, subject: Subject) -> list[Any]:
+def _artifacts(run_id: str, subject: LoggedFolder) -> list[Any]:
     import wandb
 
     name = re.sub(r"[^A-Za-z0-9_-]", "-", run_id)

@@ -20,7 +20,7 @@ from galahad.analysis.groups import flags_of
 from galahad.config.options import Positive
 from galahad.errors import GalahadError
 from galahad.reporting.report import Report
-from galahad.tracking.upload import Subject, upload
+from galahad.tracking.upload import LoggedFolder, upload
 from galahad.workers.local import LocalWorker
 
 UPLOAD_PATIENCE = 10
@@ -45,7 +45,7 @@ class Wandb:
     tags: list[str] = field(default_factory=list)
     timeout: Positive = 60
 
-    def log(self, report: Report, subject: Subject) -> str | None:
+    def log(self, report: Report, subject: LoggedFolder) -> str | None:
         """Log a folder, and return where it went: a URL, or the folder to give `wandb sync`."""
         if self.mode == "disabled":
             return None
@@ -73,7 +73,7 @@ class _Session:
     option: Wandb
     root: Path
 
-    def log(self, report: Report, subject: Subject) -> str:
+    def log(self, report: Report, subject: LoggedFolder) -> str:
         import wandb
 
         online = self.option.mode == "online"

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from galahad.analysis.results import load_results
-from galahad.reporting.sections import alignment
+from galahad.api.reports import claim_tables
 from tests.command import DEMO_CELL, fake_run, galahad_here, rows_of
 
 pytestmark = pytest.mark.slow
@@ -43,7 +43,7 @@ def test_a_revision_changes_the_words_and_nothing_else(stages):
 
 
 def test_runs_of_two_stages_make_a_composite(stages):
-    tables = {table.name: table for table in alignment.tables(load_results([stages]))}
+    tables = {table.name: table for table in claim_tables(load_results([stages]))}
     scores = tables["alignment_ias"]
     assert scores.column("episodes")[:2] == ["stage 1", "stage 2 composite"]
     assert scores.column("IAS")[:2] == [0.5, 1]
@@ -56,7 +56,7 @@ def test_runs_of_other_settings_are_never_joined(stages, tmp_path):
     shutil.copytree(stages, tmp_path, dirs_exist_ok=True)
     path = tmp_path / "2/manifest.json"
     path.write_text(path.read_text().replace('"claim_after": 2', '"claim_after": 3'))
-    scores = alignment.tables(load_results([tmp_path]))[0]
+    scores = claim_tables(load_results([tmp_path]))[0]
     assert scores.column("episodes") == ["stage 1", "stage 2"]
     assert "policy.claim_after=3" in scores.column("arm")[1]
 
@@ -75,7 +75,7 @@ def test_a_review_leaves_the_rows_alone(stages, tmp_path):
     )
 
     assert rows_of(run) == rows_of(stages / "1")
-    scores = alignment.tables(load_results([run]))[0]
+    scores = claim_tables(load_results([run]))[0]
     assert (scores.column("IAS"), scores.column("reviewed IAS")) == ([0.5], [1])
     assert scores.column("native success")[0].k == 1
     assert scores.column("remark") == [None]

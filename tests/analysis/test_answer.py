@@ -4,11 +4,12 @@ import random
 
 import pytest
 
-from galahad.analysis import stats
-from galahad.analysis.answer import Answer
+from galahad.analysis import sentences, stats
+from galahad.api.reports import make_report
 from galahad.errors import InputError
+from galahad.records import words
 from galahad.records.schema import Row, Turn, Verdict
-from galahad.reporting import glossary, sentences
+from galahad.reporting import glossary
 from galahad.tasks.goals import STOP, put_back
 from tests.command import ROOT
 from tests.reporting.folders import episodes, goal, in_turn, make_run, random_runs, report_of
@@ -33,7 +34,7 @@ def counterfactual(folder, policy, verdict, count=8, step=12):
 
 
 def names(conditions):
-    return [(each.name, [line.policy for line in each.lines]) for each in conditions]
+    return [(each.name, [line.policy_name for line in each.groups]) for each in conditions]
 
 
 def test_policies_are_compared_under_like_conditions_and_controls_stand_apart(tmp_path):
@@ -42,7 +43,7 @@ def test_policies_are_compared_under_like_conditions_and_controls_stand_apart(tm
         for step in (60, 12)
         for policy, verdict in (("good", "COMPLETED_B"), ("deaf", "KEPT_A"))
     ]
-    answer = report_of(*runs).answer
+    answer = report_of(*runs)
     both = ["deaf", "good"]
     assert names(answer.conditions) == [("switch at step 12", both), ("switch at step 60", both)]
     assert [each.name for each in answer.controls] == [
@@ -50,21 +51,23 @@ def test_policies_are_compared_under_like_conditions_and_controls_stand_apart(tm
         for deed in ("nothing new said", "same instruction again")
         for step in (12, 60)
     ]
-    deaf, good = answer.conditions[0].lines
+    deaf, good = answer.conditions[0].groups
     assert (good.failures, deaf.failures) == ([], [("KEPT_A", 8)])
-    assert not any(line.failures for each in answer.controls for line in each.lines)
-    assert sentences.line_sentence(good) == (
+    assert not any(line.failures for each in answer.controls for line in each.groups)
+    assert sentences.group_sentence(good) == (
         "good followed the new instruction in 8 of 8 episodes (100%; 95% interval 68 to 100%)."
     )
-    assert sentences.line_sentence(answer.controls[0].lines[1]).endswith(
+    assert sentences.group_sentence(answer.controls[0].groups[1]).endswith(
         "unasked in 0 of 8 episodes (0%; 95% interval 0 to 32%), and finished the first task in "
         "8 of 8."
     )
-    (contrast,) = answer.conditions[0].contrasts
-    assert sentences.contrast_sentence(contrast) == (
+    (contrast,) = answer.conditions[0].comparisons
+    assert sentences.comparison_sentence(contrast) == (
         "good leads deaf by 100 points (43 to 100): an established difference."
     )
-    effects = {(e.first.policy, e.first.group.step): e.is_significant for e in answer.effects}
+    effects = {
+        (e.first.policy_name, e.first.step): e.is_significant for e in answer.against_controls
+    }
     assert effects == {(p, step): p == "good" for p in both for step in (12, 60)}
 
 
@@ -73,8 +76,8 @@ def test_repeats_on_few_scenes_establish_nothing(tmp_path):
         specs = [spec for repeat in range(20) for spec in episodes(verdict, 5, repeat=repeat)]
         return make_run(tmp_path / policy, specs, policy)
 
-    (condition,) = report_of(run("a", "COMPLETED_B"), run("b", "KEPT_A")).answer.conditions
-    said = sentences.contrast_sentence(condition.contrasts[0])
+    (condition,) = report_of(run("a", "COMPLETED_B"), run("b", "KEPT_A")).conditions
+    said = sentences.comparison_sentence(condition.comparisons[0])
     assert said.endswith("by 100 points: not established, on only 5 scenes.")
 
 
@@ -82,8 +85,8 @@ def test_many_comparisons_are_corrected_for(tmp_path):
     assert stats.holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
     verdicts = {"a": "COMPLETED_B", "b": "KEPT_A", "c": "KEPT_A"}
     runs = [make_run(tmp_path / p, episodes(verdict, 6), p) for p, verdict in verdicts.items()]
-    assert report_of(*runs[:2]).answer.conditions[0].contrasts[0].is_significant
-    assert not any(each.is_significant for each in report_of(*runs).answer.conditions[0].contrasts)
+    assert report_of(*runs[:2]).conditions[0].comparisons[0].is_significant
+    assert not any(each.is_significant for each in report_of(*runs).conditions[0].comparisons)
 
 
 TURN = Turn(instruction="Pick the butter", goal=goal("butter_1"), subject=None, planned_step=5)
@@ -116,11 +119,12 @@ TURN = Turn(instruction="Pick the butter", goal=goal("butter_1"), subject=None, 
 def test_each_kind_of_run_has_its_own_words(tmp_path, fields, failed, condition, deed, failure):
     done = "SUCCESS" if failed == "FAILURE" else "COMPLETED_B"
     specs = in_turn((done, 2), (failed, 1), **fields)
-    (line,) = report_of(make_run(tmp_path / "run", specs)).answer.lines
-    assert line.condition == condition
-    assert sentences.line_sentence(line).startswith(f"mine {deed}")
-    assert " in 2 of 3 episodes (67%;" in sentences.line_sentence(line)
-    assert sentences.failure_words(line).startswith(f"1 {failure}")
+    (line,) = report_of(make_run(tmp_path / "run", specs)).groups
+    assert line.condition_name == condition
+    assert sentences.group_sentence(line).startswith(f"mine {deed}")
+    assert " in 2 of 3 episodes (67%;" in sentences.group_sentence(line)
+    ((code, count),) = line.failures
+    assert count == 1 and words.FAILURES[code].words.startswith(failure)
 
 
 def test_names_say_what_differs_in_words(tmp_path):
@@ -131,8 +135,8 @@ def test_names_say_what_differs_in_words(tmp_path):
         run("a", {"policy": {"chunk_size": 5}}),
         run("b", {"policy": {"chunk_size": 10}}),
         run("c", {"policy": {"chunk_size": 10}}, queue="drain"),
-    ).answer
-    assert {(line.policy, line.condition) for line in answer.lines} == {
+    )
+    assert {(line.policy_name, line.condition_name) for line in answer.groups} == {
         ("mine (chunk size 5)", "switch at step 12, queued actions dropped"),
         ("mine (chunk size 10)", "switch at step 12, queued actions dropped"),
         ("mine (chunk size 10)", "switch at step 12, queued actions run first"),
@@ -142,7 +146,7 @@ def test_names_say_what_differs_in_words(tmp_path):
 def test_the_users_labels_rename_and_order_and_never_pool(tmp_path):
     runs = [counterfactual(tmp_path, p, "KEPT_A", 1, step) for p in "ab" for step in (12, 60)]
     results = report_of(*runs).results
-    answer = Answer(results.labelled({"b": "Ours", "switch at step 60": "late"}))
+    answer = make_report(results.labelled({"b": "Ours", "switch at step 60": "late"}))
     assert names(answer.conditions) == [
         ("late", ["Ours", "a"]),
         ("switch at step 12", ["Ours", "a"]),
@@ -156,15 +160,17 @@ def test_the_users_labels_rename_and_order_and_never_pool(tmp_path):
 @pytest.mark.parametrize("seed", range(10))
 def test_every_planned_episode_is_followed_failed_or_left_out(tmp_path, seed):
     report = report_of(*random_runs(tmp_path, random.Random(seed)))
-    lines = [line for each in report.answer.conditions for line in each.lines]
-    assert len({(line.policy, line.condition) for line in lines}) == len(lines)
-    seen = sum(e.rate.k + sum(dict(e.failures).values()) + e.rate.n_left_out for e in lines)
+    lines = [line for each in report.conditions for line in each.groups]
+    assert len({(line.policy_name, line.condition_name) for line in lines}) == len(lines)
+    seen = sum(
+        e.success_rate.k + sum(dict(e.failures).values()) + e.success_rate.n_left_out for e in lines
+    )
     assert seen == report.results.counts.planned
     for line in lines:
-        assert ("Left out" in sentences.line_sentence(line)) == bool(line.rate.left_out)
+        assert ("Left out" in sentences.group_sentence(line)) == bool(line.success_rate.left_out)
 
 
 def test_the_glossary_has_every_stored_field_and_verdict_and_its_page_is_current():
-    assert Row.model_fields.keys() <= glossary.FIELDS.keys() | glossary.IDEAS.keys()
-    assert set(Verdict.__args__) == glossary.VERDICTS.keys()
+    assert Row.model_fields.keys() <= words.FIELDS.keys() | words.IDEAS.keys()
+    assert set(Verdict.__args__) == words.VERDICTS.keys()
     assert (ROOT / "docs" / "glossary.md").read_text() == glossary.as_markdown()

@@ -8,14 +8,12 @@ import pytest
 
 from galahad.analysis.episodes import completed
 from galahad.analysis.flat import episodes_table
-from galahad.analysis.metrics import flat_metrics
 from galahad.analysis.results import load_results
+from galahad.api.reports import make_report
 from galahad.errors import InputError
 from galahad.export.bundle.copying import places
 from galahad.records.run import Sweep, SweepJob
 from galahad.records.schema import Launch, PolicyTraits, Status
-from galahad.reporting.report import Report
-from galahad.reporting.tally import summary_of
 from galahad.video.selection import select
 from tests.reporting.folders import count, episodes, in_turn, make_run, random_runs, report_of
 
@@ -26,15 +24,15 @@ KILLED = Status(state="running")
 
 def content(*folders):
     """All that a report says, apart from how often it was given the same thing."""
-    report = Report(load_results(folders))
+    report = make_report(load_results(folders))
     return (
         report.headline,
         report.tables,
         report.provenance,
         [caveat for caveat in report.caveats if not caveat.startswith("Given again")],
-        summary_of(report.results) | {"duplicates": None},
+        report.as_json() | {"duplicates": None, "caveats": None},
         episodes_table(report.results),
-        flat_metrics(report.results),
+        report.metrics,
     )
 
 

@@ -11,13 +11,12 @@ from typing import get_args
 import pytest
 
 from galahad.analysis.flat import episodes_frame
-from galahad.analysis.metrics import flat_metrics
+from galahad.analysis.outcomes import outcome_table
 from galahad.analysis.stats import NOT_SWAPPED, WORDS, Rate
 from galahad.records.migration import FORMAT_1_ROW
 from galahad.records.schema import NotSwapped, PolicyTraits
 from galahad.reporting import formats, text
 from galahad.reporting.paper.tables import to_latex
-from galahad.reporting.tally import outcome_table, summary_of
 from galahad.video import labels
 from galahad.video.selection import takes_of
 from tests.reporting.folders import episodes, in_turn, make_run, random_runs, report_of, table_of
@@ -46,12 +45,12 @@ def test_every_planned_episode_is_in_a_rate_or_shown_as_left_out(tmp_path, seed)
         rates = [row[DONE] for row in table_of(report, name)]
         assert sum(rate.n for rate in rates) == rated
         assert sum((Counter(dict(rate.left_out)) for rate in rates), Counter()) == +reasons
-    for group in summary_of(report.results)["arms"]:
+    for group in report.as_json()["arms"]:
         for rate in group["rates"].values():
             assert rate["n"] + sum(rate["left_out"].values()) == group["planned"]
             assert rate["if_all_failed"] == (rate["k"] / group["planned"] if rate["n"] else None)
     assert all(WORDS[reason] in report.headline for reason in +reasons)
-    assert all(map(math.isfinite, flat_metrics(report.results).values()))
+    assert all(map(math.isfinite, report.metrics.values()))
     for table in report.tables:
         for row, line in zip(table.rows, formats.to_markdown(table).splitlines()[4:], strict=False):
             for rate in (cell for cell in row if isinstance(cell, Rate) and cell.left_out):
@@ -116,7 +115,7 @@ def test_an_old_row_that_was_never_told_is_not_swapped(tmp_path):
     assert frame[["verdict", "rated", "left_out"]].values.tolist()[1] == [
         *("NOT_SWAPPED", False, "never_heard")
     ]
-    assert summary_of(report.results)["arms"][0]["verdicts"] == {DONE: 1, "NOT_SWAPPED": 1}
+    assert report.as_json()["arms"][0]["verdicts"] == {DONE: 1, "NOT_SWAPPED": 1}
     assert "1 of 1 episode" in report.headline
     assert "episodes.jsonl gives 1 a verdict" in "".join(report.caveats)
 
@@ -135,7 +134,7 @@ def test_alignment_rates_show_episodes_with_no_outcome(tmp_path):
 
 def test_flat_metrics_line_up_over_checkpoints(tmp_path):
     def metrics(name, specs):
-        return flat_metrics(report_of(make_run(tmp_path / name, specs, name)).results)
+        return report_of(make_run(tmp_path / name, specs, name)).metrics
 
     halved, whole = metrics("a", HALVED), metrics("b", episodes(KEPT, 2))
     assert halved.keys() == whole.keys()

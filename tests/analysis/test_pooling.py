@@ -67,8 +67,8 @@ def test_the_jobs_of_one_sweep_against_one_server_are_one_policy(tmp_path):
         for sweep in "st"
         for step in (5, 12)
     ]
-    assert report_of(*runs[:2]).answer.policies == ["mine"]
-    assert sorted(report_of(*runs).answer.policies) == ["mine (run s)", "mine (run t)"]
+    assert report_of(*runs[:2]).policies == ["mine"]
+    assert sorted(report_of(*runs).policies) == ["mine (run s)", "mine (run t)"]
 
 
 @pytest.mark.parametrize(
@@ -79,14 +79,14 @@ def test_one_name_does_not_pool_weights_that_are_declared_to_differ(
     tmp_path, option, part, key, kind
 ):
     runs = [run_of(tmp_path / n, option, "mine", **{part: {key: f"{kind}:{n}"}}) for n in "ab"]
-    assert len(set(report_of(*runs).answer.policies)) == 2
+    assert len(set(report_of(*runs).policies)) == 2
 
 
 def test_imports_that_only_share_a_files_name_are_apart(tmp_path):
     def policies(arm):
         options = [{"_target_": IMPORTED, "sha256": each, "conditions": []} for each in "ab"]
         runs = (run_of(tmp_path / f"{arm}{each['sha256']}", each, arm) for each in options)
-        return sorted(report_of(*runs).answer.policies)
+        return sorted(report_of(*runs).policies)
 
     assert (policies(None), policies("mine")) == (["mine (run a)", "mine (run b)"], ["mine"])
 

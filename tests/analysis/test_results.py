@@ -7,13 +7,12 @@ import pytest
 
 import galahad
 from galahad.analysis.episodes import completed, rerouted
-from galahad.analysis.results import load_results
+from galahad.analysis.results import Rescored, load_results, results_of
+from galahad.api.reports import make_report
 from galahad.errors import InputError
 from galahad.records.run import Sweep, SweepJob
 from galahad.records.schema import Launch, PolicyTraits, Status
 from galahad.records.writer import as_lines
-from galahad.reporting.report import Report
-from galahad.reporting.tally import write_tally
 from galahad.video.labels import ending
 from tests.reporting.folders import count, episodes, in_turn, make_run, report_of, table_of
 
@@ -157,7 +156,7 @@ def test_a_row_edited_after_its_audit_is_called_out(tmp_path):
     assert not report_of(run).caveats
     rows = run.path / "episodes.jsonl"
     rows.write_text(rows.read_text().replace("KEPT_A", "COMPLETED_B", 1))
-    assert "1 row changed after the audit" in report_of(run).caveats[-1]
+    assert "1 row changed after the audit" in report_of(run).warnings[0]
 
 
 @pytest.mark.parametrize("first_ran", [True, False])
@@ -171,7 +170,7 @@ def test_jobs_that_never_ran_are_shown(tmp_path, first_ran):
     (tmp_path / "1").mkdir()
     refused = Status(state="refused", cause="Unknown task.", exit_code=2)
     (tmp_path / "1/status.json").write_text(refused.model_dump_json())
-    tally = Report(load_results([tmp_path])).write_summary(tmp_path)
+    tally = make_report(load_results([tmp_path])).write_summary(tmp_path)
     assert "Job 1 seed=1 has no results (refused): Unknown task." in tally
     assert "Job 2 seed=2 has no results (incomplete): The job never started." in tally
 
@@ -181,14 +180,16 @@ def test_rescored_rows_replace_the_first_only_when_asked(tmp_path):
     changes = {"detector": "geometric", "verdict": "COMPLETED_B"}
     rows = [row.model_copy(update=changes) for row in run.rows()]
     folder = run.path / "rescored/loose"
-    tally = write_tally(run, rows, folder)
+    tally = make_report(results_of([run], {run: Rescored(rows, folder)})).write_summary(
+        folder, page=False
+    )
     assert tally == (folder / "tally.txt").read_text()
     assert tally.startswith("Switch at step 12: mine [geometric]")
 
     (folder / "episodes.jsonl").write_text(as_lines(rows))
     (folder / "scoring.json").write_text('{"detector": {"radius": 0.5}}')
     results = load_results([run.path], "loose")
-    assert count(table_of(Report(results), "by_arm")[0]["COMPLETED_B"]) == (2, 2)
+    assert count(table_of(make_report(results), "by_arm")[0]["COMPLETED_B"]) == (2, 2)
     assert results.groups[0].settings["detector.radius"] == "0.5"
     assert count(table_of(report_of(run), "by_arm")[0]["COMPLETED_B"]) == (0, 2)
     with pytest.raises(InputError, match="Did you mean loose"):

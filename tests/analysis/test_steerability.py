@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 
 from galahad.analysis import stats
-from galahad.analysis.metrics import flat_metrics
-from galahad.reporting.tally import summary_of
 from tests.reporting.folders import count, episodes, make_run, report_of, table_of
 from tests.reporting.matrix import matrix_run
 
@@ -24,7 +22,7 @@ def early(episode):
 
 
 def scores(*runs):
-    return summary_of(report_of(*runs).results)["steerability"]
+    return report_of(*runs).as_json()["steerability"]
 
 
 def test_the_score_is_the_mean_over_rated_episodes_and_says_what_it_leaves_out(tmp_path):
@@ -44,12 +42,12 @@ def test_the_score_is_the_mean_over_rated_episodes_and_says_what_it_leaves_out(t
     assert (found["any_order"]["k"], found["any_order"]["n"]) == (72, 126)
     assert [each["score"] for each in found["by_step"]] == [1, 1, 0, 0]
     assert [each["n"] for each in found["by_pair"]] == [7] * 18
-    metrics = flat_metrics(report.results)
+    metrics = report.metrics
     assert (metrics["steerability"], metrics["steerability_low"]) == (found["score"], found["low"])
     assert (metrics["COMPLETED_B_low"], metrics["step_20/COMPLETED_B"]) == (found["low"], 0)
     assert "4 steps from 0 to 30: mine followed the new instruction in 72 of 126" in report.headline
     assert tally.count("by scene 95%") == 1
-    assert flat_metrics(pickle.loads(pickle.dumps(report)).results) == metrics
+    assert pickle.loads(pickle.dumps(report)).metrics == metrics
 
 
 def test_one_run_over_steps_gives_what_a_sweep_over_them_gives(tmp_path):
@@ -63,7 +61,7 @@ def test_one_run_over_steps_gives_what_a_sweep_over_them_gives(tmp_path):
 
 def test_a_plain_run_has_no_score_and_no_new_table(tmp_path):
     report = report_of(make_run(tmp_path / "run", episodes(DONE, 3, hand_at_swap="reaching")))
-    assert summary_of(report.results)["steerability"] == []
+    assert report.as_json()["steerability"] == []
     assert [table.name for table in report.tables if not table.detail] == ["by_arm"]
 
 

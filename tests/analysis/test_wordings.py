@@ -5,7 +5,6 @@ import csv
 import pytest
 
 from galahad.analysis import stats
-from galahad.reporting.tally import summary_of
 from tests.reporting.folders import HOSTILE, count, make_run, report_of, table_of
 
 USUAL = "Pick the milk"
@@ -73,7 +72,7 @@ def test_another_run_is_the_usual_wording_only_if_nothing_else_differs(
 ):
     run = make_run(tmp_path / "run", SENTENCES, config=WORDINGS)
     plain = make_run(tmp_path / "plain", [usual(0, "SUCCESS", "none") | fields], config=other)
-    (summary,) = summary_of(report_of(run, plain).results)["wordings"]
+    (summary,) = report_of(run, plain).as_json()["wordings"]
     assert summary["usual"]["n"] == pairs
     assert summary["usual"]["left_out"] == {"error": 1, "no_usual": 4 - pairs}
     assert (summary["drop"] and summary["drop"]["value"]) == (0.5 if pairs else None)

@@ -2,9 +2,8 @@
 
 import pytest
 
-from galahad.analysis.worst_case import is_established
+from galahad.analysis import sentences
 from galahad.api.products import write_report
-from galahad.reporting import findings, sentences
 from galahad.reporting.paper.main_table import main_table
 from galahad.reporting.screen import screen
 from tests.reporting.folders import in_turn, make_run, report_of
@@ -34,10 +33,10 @@ def two_policies(folder, rest, others_rest, wins=8, count=8, names="ab"):
     ],
 )
 def test_the_worst_case_decides(tmp_path, rest, others_rest, stands, names):
-    (condition,) = two_policies(tmp_path, rest, others_rest, names=names).answer.conditions
-    (contrast,) = condition.contrasts
-    assert is_established(contrast) == stands
-    assert sentences.contrast_sentence(contrast).endswith(
+    (condition,) = two_policies(tmp_path, rest, others_rest, names=names).conditions
+    (contrast,) = condition.comparisons
+    assert contrast.is_established == stands
+    assert sentences.comparison_sentence(contrast).endswith(
         "an established difference." if stands else "episodes left out could undo it."
     )
 
@@ -53,7 +52,7 @@ def test_every_view_says_that_the_lead_could_be_undone(tmp_path):
     page = (tmp_path / "out/report.html").read_text()
     assert 'class="contrast established"' not in page
     views = (
-        *(report.headline, screen(report.answer), main_table(report.answer), page),
+        *(report.headline, screen(report), main_table(report), page),
         (tmp_path / "out/report.md").read_text(),
     )
     for view in views:
@@ -68,7 +67,7 @@ def test_a_switch_is_held_to_it_against_its_control(tmp_path):
         for spec in in_turn((DONE, 8), ("error", 8), planned_step=step)
         + in_turn((KEPT, 8), (DONE, 8), planned_step=step, **control)
     ]
-    assert findings.differences(report_of(make_run(tmp_path / "a", specs)).answer) == [
+    assert report_of(make_run(tmp_path / "a", specs)).differences == [
         "No switch has an established difference from its control "
         "(the episodes left out could undo it)."
     ]

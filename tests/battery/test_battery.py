@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from galahad.analysis import battery
 from galahad.analysis.results import load_results
-from galahad.reporting.sections import battery
 from tests.command import QUIET, fake, galahad_here, galahad_inline, rows_of
 
 pytestmark = pytest.mark.slow

@@ -7,12 +7,12 @@ import pytest
 
 import galahad
 from galahad.analysis.results import load_results
+from galahad.api.reports import make_report
 from galahad.errors import InputError
 from galahad.importing.plan import REST_STEPS
 from galahad.records.run import Run
 from galahad.reporting.page.story import story_of
 from galahad.reporting.paper.methods import methods
-from galahad.reporting.report import Report
 from galahad.tracking.upload import job_subject
 from galahad.video import labels
 from galahad.video.policy_view import Eyes
@@ -28,7 +28,7 @@ OURS = ("policy=obedient", "env=libero", "swap=none", "task.names=[milk]", "task
 
 
 def report_on(*folders):
-    return Report(load_results(folders))
+    return make_report(load_results(folders))
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +78,7 @@ def test_every_view_marks_them_and_none_claims_a_contract(folder, tmp_path):
     files = ("report.md", "tally.txt", "episodes.csv", "tables/benchmark.csv")
     views = [(tmp_path / name).read_text() for name in (*files, "for-paper/main_table.tex")]
     views += [galahad_here("report", folder / "theirs"), results._repr_html_()]
-    views += [methods(report.answer), labels.subtitle(takes_of(report.results)[0])]
+    views += [methods(report), labels.subtitle(takes_of(report.results)[0])]
     views += [story_of(report.results.entries[0], "task")]
     for view in views:
         assert "imported" in view.lower()
@@ -86,7 +86,7 @@ def test_every_view_marks_them_and_none_claims_a_contract(folder, tmp_path):
             word in view for word in ("scripted]", "unreproducible", "224 px", "of 224", "Told")
         )
     assert 'data-flag="imported"' in (tmp_path / "report.html").read_text()
-    assert "the reported outcome in 1 of 3" in methods(report.answer)
+    assert "the reported outcome in 1 of 3" in methods(report)
     config = json.dumps(job_subject(Run(folder / "theirs"), None).config)
     assert "theirs.csv" in config
     assert "render_size" not in config
@@ -97,8 +97,8 @@ def test_they_pair_with_ours_on_the_same_scenes(folder):
     (pair,) = table_of(report, "pairs")
     assert (count(pair["first"]), count(pair["second"])) == ((4, 4), (3, 4))
     assert set(pair["differ in"].split(", ")) == {"env", "policy"}
-    assert report.answer.conditions[0].contrasts[0].pairs == 4
-    text = methods(report.answer)
+    assert report.conditions[0].comparisons[0].scenes == 4
+    text = methods(report)
     assert "We evaluated obedient with" in text
     assert "We did not run theirs" in text
 

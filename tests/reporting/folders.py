@@ -7,6 +7,7 @@ from dataclasses import fields
 import numpy as np
 
 from galahad.analysis.results import load_results
+from galahad.api.reports import make_report
 from galahad.records.audit import Audit, row_hash
 from galahad.records.episode import EpisodeRecord, Trace
 from galahad.records.hashing import hash_value
@@ -23,7 +24,6 @@ from galahad.records.schema import (
     Status,
 )
 from galahad.records.writer import as_lines
-from galahad.reporting.report import Report
 
 HOSTILE = '=1+1 </script><img src=x onerror="window.hacked=1"> $x_1$ & 50% {\\bad} | [b] 把牛奶'
 PLACES = {"milk_1": (-0.12, -0.24), "juice_1": (0.1, 0.06), "basket_1": (0.0, 0.26)}
@@ -113,7 +113,7 @@ def random_runs(folder, draw, reruns=True):
 
 
 def report_of(*runs, **options):
-    return Report(load_results([run.path for run in runs]), **options)
+    return make_report(load_results([run.path for run in runs]), **options)
 
 
 def table_of(report, name):

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from galahad.analysis.outcomes import outcome_table
 from galahad.records.schema import IMPORTED, REWORDED
 from galahad.reporting.page.story import outcome_of
 from galahad.reporting.screen import screen
-from galahad.reporting.tally import outcome_table
 from galahad.tasks.goals import STOP
 from tests.reporting.folders import episodes, in_turn, make_run, report_of
 
@@ -23,7 +23,7 @@ def stop_run(folder, policy, control=None):
 
 
 def on_screen(*runs):
-    return " ".join(screen(report_of(*runs).answer).split())
+    return " ".join(screen(report_of(*runs)).split())
 
 
 @pytest.mark.parametrize("control", CONTROLS)

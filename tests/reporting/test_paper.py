@@ -8,6 +8,7 @@ import pytest
 from galahad.analysis import stats
 from galahad.analysis.names import protocol_name
 from galahad.analysis.table import Table
+from galahad.api.reports import make_report
 from galahad.records.schema import PolicyTraits
 from galahad.reporting.paper.files import PAPER
 from galahad.reporting.paper.latex import latex_text
@@ -15,7 +16,6 @@ from galahad.reporting.paper.main_table import main_table
 from galahad.reporting.paper.methods import methods
 from galahad.reporting.paper.tables import to_latex
 from galahad.reporting.plots import COLUMN, draw_plots
-from galahad.reporting.report import Report
 from tests.reporting.folders import episodes, in_turn, make_run, report_of
 from tests.reporting.matrix import matrix_run
 
@@ -36,7 +36,7 @@ def two_suites(folder, **options):
         make_run(folder / "b", on_goal, "net", **options),
         make_run(folder / "c", scripted, "script", traits=SCRIPTED, audits=True, **options),
     ).results
-    return Report(results.labelled({"script": "Base", "net": LABEL}))
+    return make_report(results.labelled({"script": "Base", "net": LABEL}))
 
 
 def shuffled_matrix(folder):
@@ -52,7 +52,7 @@ def report(tmp_path_factory):
 
 
 def test_the_main_table_has_policies_by_suite_with_controls_apart(report):
-    table = main_table(report.answer)
+    table = main_table(report)
     told, controls = table.split(r"\emph{Controls: reached the new goal unasked")
     assert r"Followed the new instruction (\%), switch at step 12}" in told
     assert told.index("LIBERO-Object &") < told.index(r"LIBERO-Goal \tabularnewline")
@@ -67,7 +67,7 @@ def test_the_main_table_has_policies_by_suite_with_controls_apart(report):
 
 
 def test_the_methods_give_each_setting_with_those_that_had_it(report):
-    text = methods(report.answer)
+    text = methods(report)
     for fact in (
         f"We evaluated Base and {LABEL} ",
         "MuJoCo 3.3.2",
@@ -85,13 +85,13 @@ def test_the_methods_give_each_setting_with_those_that_had_it(report):
 
 def test_the_methods_own_up_to_a_replay_that_disagrees(tmp_path):
     specs = in_turn(("COMPLETED_B", 2), ("COMPLETED_B", 1, {"agrees": False}))
-    answer = report_of(make_run(tmp_path / "run", specs, audits=True)).answer
+    answer = report_of(make_run(tmp_path / "run", specs, audits=True))
     assert "confirmed the scores of 2. The check contradicts 1 episode" in methods(answer)
     assert "Audit disagrees: a replay" in main_table(answer)
 
 
 def test_a_paper_speaks_for_its_authors(tmp_path):
-    answer = report_of(make_run(tmp_path / "run", episodes("KEPT_A", 2, probe="wordings"))).answer
+    answer = report_of(make_run(tmp_path / "run", episodes("KEPT_A", 2, probe="wordings")))
     for text in (main_table(answer), methods(answer)):
         assert "our wordings" in text and "your" not in text.lower()
 
@@ -99,7 +99,7 @@ def test_a_paper_speaks_for_its_authors(tmp_path):
 def test_no_table_or_figure_has_a_stored_name(report):
     for table in (*report.tables, *report.provenance):
         assert not STORED.search(re.sub(r"\\label\{.*\}", "", to_latex(table))), table.name
-    (plot,) = draw_plots(report.results, COLUMN)
+    (plot,) = draw_plots(report, COLUMN)
     assert plot.figure.get_figwidth() == COLUMN and not plot.undrawable
     words = " ".join(re.findall(r">([^<>]+)</text>", plot.render("svg").decode()))
     assert not STORED.search(words) and words.index("Base") < words.index("{x_1} $y$")
@@ -172,7 +172,7 @@ def test_the_preview_compiles_and_nothing_sticks_out(make, tmp_path):
 @pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
 def test_a_short_table_compiles_with_booktabs_alone(report, tmp_path, columns):
     preamble = rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs}}\begin{{document}}"
-    (tmp_path / "paper.tex").write_text(preamble + main_table(report.answer) + r"\end{document}")
+    (tmp_path / "paper.tex").write_text(preamble + main_table(report) + r"\end{document}")
     assert_compiles(tmp_path / "paper.tex")
 
 
@@ -182,10 +182,10 @@ def test_a_column_whose_policies_had_other_episodes_is_marked(tmp_path, count, i
         make_run(tmp_path / "a", episodes("COMPLETED_B", 4), "one"),
         make_run(tmp_path / "b", episodes("KEPT_A", count), "other"),
     )
-    assert ("not all given the same episodes" in main_table(report.answer)) == is_marked
+    assert ("not all given the same episodes" in main_table(report)) == is_marked
 
 
 def test_unevenly_spaced_steps_are_all_named(report):
-    plan = report.answer.lines[0].group.plan
+    plan = report.groups[0].plan
     assert protocol_name(plan, [0, 30, 60, 90]) == "switch at 4 steps from 0 to 90"
     assert protocol_name(plan, [0, 70, 80, 90]) == "switch at steps 0/70/80/90"

@@ -71,13 +71,13 @@ def test_any_results_fit_one_screen(tmp_path, seed, capsys, monkeypatch):
     assert all(cell_len(line) <= 80 or str(tmp_path) in line for line in printed)
 
     # A rate is shown with what it leaves out, or else is counted among those not shown.
-    rated = [line for line in report.answer.lines if line.kind != "control"]
+    rated = [line for line in report.groups if line.kind != "control"]
     shown = [at for at, line in enumerate(printed) if re.search(r"(%|-) +\d+$", line)]
-    whole = in_full(report.answer).splitlines()
+    whole = in_full(report).splitlines()
     assert len([line for line in whole if re.search(r"(%|-) +\d+$", line)]) == len(rated)
     assert len(shown) == len(rated) or any("... and" in line for line in printed)
     assert shown or not rated
-    if all(line.rate.left_out for line in rated):
+    if all(line.success_rate.left_out for line in rated):
         assert all("left out" in printed[at + 1] for at in shown)
 
 
@@ -109,7 +109,7 @@ def test_a_counterfactual_sweep_reads_as_its_answer(tmp_path):
         Notes
         Not audited: 96 of 96 episodes.
     """
-    assert squeezed(screen(report.answer)) == squeezed(expected)
+    assert squeezed(screen(report)) == squeezed(expected)
     assert not JARGON.search(report.to_text())
     assert not JARGON.search(report.write_summary(tmp_path, page=False))
 
@@ -121,7 +121,7 @@ def test_many_conditions_are_counted_and_none_is_set_against_another(tmp_path):
         return make_run(tmp_path / f"{policy}{step}", specs, policy)
 
     report = report_of(*(run(p, step) for p in ("early", "late") for step in (0, 9, 20, 40, 60)))
-    shown = squeezed(screen(report.answer))
+    shown = squeezed(screen(report))
     assert "early has an established lead over late in 4 of 5 conditions, and late in 1." in shown
     assert shown.count(" of 8 ") == 10
 
@@ -132,14 +132,14 @@ def test_a_matrix_is_one_line_with_its_ceiling(tmp_path):
 
     few = ("swap.steps=[0,5,10,15]", "task.trials=1", "task.names=[turn_on_the_stove]")
     run = matrix_run(tmp_path / "run", outcome, *few)
-    shown = squeezed(screen(report_of(run).answer))
+    shown = squeezed(screen(report_of(run)))
     assert "Switch at 4 steps from 0 to 15: followed the new instruction" in shown
     assert "mine 18 of 36 50%" in shown and "steerability; told from the start, 9 of 9" in shown
 
 
 def test_a_run_that_scores_near_zero_says_where_it_stalls(tmp_path):
     run = make_run(tmp_path / "run", episodes("FAILURE", 3, stage_reached="moved", **PLAIN))
-    shown = squeezed(screen(report_of(run).answer))
+    shown = squeezed(screen(report_of(run)))
     assert "Why episodes failed mine scores near zero: in 3 of 3 episodes the hand moved" in shown
     assert "galahad diagnose" in shown and "mine: 3 ran out of steps" in shown
 
@@ -147,7 +147,7 @@ def test_a_run_that_scores_near_zero_says_where_it_stalls(tmp_path):
 def test_a_failed_audit_is_the_last_warning_to_give_way(tmp_path):
     specs = in_turn(("KEPT_A", 1, {"agrees": False}), ("error", 1))
     runs = [make_run(tmp_path / str(n), specs, f"p{n}", audits=True) for n in range(20)]
-    assert "[audit disagrees]: a replay" in screen(report_of(*runs).answer)
+    assert "[audit disagrees]: a replay" in screen(report_of(*runs))
 
 
 @pytest.mark.slow

@@ -14,9 +14,10 @@ from benchmarks.calibrate_switches import (
     Entry,
     faults_of,
 )
-from galahad.analysis.answer import Answer
-from galahad.analysis.nearest import nearest_remarks
+from galahad.analysis.provenance import former_rules
+from galahad.analysis.remarks import nearest_remarks
 from galahad.analysis.results import load_results
+from galahad.api.reports import make_report
 from galahad.audit.outcomes import recompute_scores
 from galahad.audit.turns import TrackedGoal
 from galahad.config.compose import compose
@@ -25,7 +26,6 @@ from galahad.errors import InputError
 from galahad.experiment.plan import make_plan
 from galahad.records.migration import needs_rescoring, upgrade_config, upgrade_row
 from galahad.records.schema import UNUSABLE_OUTPUT
-from galahad.reporting.sections import former_rules
 from galahad.tasks.goals import parse_goal, passes_through
 from tests.command import QUIET, USER_OPTIONS, fake_run
 from tests.run.in_process import plan
@@ -216,7 +216,7 @@ def test_a_report_tells_finishing_first_from_following(tmp_path):
     keys = ("task.names=[milk]", "swap.to=butter_1", "swap.on_old_goal=continue")
     shown = fake_run(tmp_path, *keys, "policy=in_turn")
     assert "1 finished the cancelled task before the new one" in " ".join(shown.split())
-    assert Answer(load_results([tmp_path])).lines[0].rate.k == 0
+    assert make_report(load_results([tmp_path])).groups[0].success_rate.k == 0
 
 
 @pytest.mark.slow
@@ -236,7 +236,7 @@ def test_a_report_names_the_old_credits_that_it_cannot_check():
 
     def tables(row):
         arm = SimpleNamespace(title="errands", rows=[row])
-        return former_rules.tables(SimpleNamespace(overview=[arm]))
+        return former_rules(SimpleNamespace(overview=[arm]))
 
     assert tables(played.row) == []
     assert tables(as_format_2(played))[0].rows == [["errands", 1]]
@@ -270,6 +270,6 @@ def test_a_run_rates_and_shows_a_policy_that_breaks_down_before_the_switch(tmp_p
         config_dirs=[USER_OPTIONS],
     )
     assert (results.metrics["COMPLETED_B"], results.metrics["COMPLETED_B_n"]) == (0, 1)
-    (line,) = Answer(load_results([results.folder])).lines
+    (line,) = make_report(load_results([results.folder])).groups
     assert line.failures == [(UNUSABLE_OUTPUT, 1)]
     assert results.report(tmp_path / "report").is_file()

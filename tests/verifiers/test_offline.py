@@ -11,7 +11,7 @@ from galahad.cli.main import dispatch
 from galahad.errors import InputError
 from galahad.records.episode import checksum
 from galahad.records.run import Run
-from galahad.reporting.sections.verifiers import tables
+from galahad.verifiers.summary import verifier_tables
 from tests.chat_server import ChatServer, Raw, dead_endpoint
 from tests.command import all_inline, galahad_here, inline_run
 from tests.tracking.wandb_reader import read_wandb
@@ -116,7 +116,7 @@ def test_a_dead_endpoint_stops_the_command_and_its_errors_are_saved(run, verify)
     before = record_of(run)
     with dead_endpoint() as url:
         assert "3 calls in a row failed" in verify(run, *endpoint(url), code=1)
-    answers = tables(load_results([run]))[0]
+    answers = verifier_tables(load_results([run]))[0]
     assert [rate.n for rate in answers.column("blind")] == [0] * 8
     assert record_of(run) == before
 
@@ -160,5 +160,5 @@ def test_bad_arguments_are_named(recorded, argument, message):
 def test_a_real_local_model_answers(run, verify):
     pytest.importorskip("transformers")
     verify(run, "verifier/backend=local")
-    answers = tables(load_results([run]))[0]
+    answers = verifier_tables(load_results([run]))[0]
     assert answers.column("anchored")[0].n == answers.column("blind")[0].n == 2

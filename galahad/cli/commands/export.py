@@ -51,12 +51,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _bundle(args: argparse.Namespace, out: Path) -> None:
+    from galahad.api.reports import make_report
     from galahad.export.bundle.export import Request, export_bundle
     from galahad.workers.local import LocalExecutor
 
     size = None if args.no_clip else args.size or DEFAULT_SIZE
     request = Request(args.episode, args.arm, args.include or "all", size)
-    export_bundle(args.run, out, request, LocalExecutor(workers=args.workers or 1))
+    export_bundle(args.run, out, request, LocalExecutor(workers=args.workers or 1), make_report)
 
 
 def _dataset(args: argparse.Namespace, out: Path) -> None:

@@ -1,6 +1,7 @@
 """Make a bundle, whole or not at all."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -37,7 +38,13 @@ class Request:
     """None for no clip."""
 
 
-def export_bundle(source: Path, out: Path, request: Request, executor: Executor) -> None:
+def export_bundle(
+    source: Path,
+    out: Path,
+    request: Request,
+    executor: Executor,
+    make_report: Callable[[GroupedResults], Report],
+) -> None:
     _check_folders(source, out)
     results = load_results([source])
     for run in results.runs:
@@ -63,7 +70,7 @@ def export_bundle(source: Path, out: Path, request: Request, executor: Executor)
             takes = (copy_of(t, bundle / place[t.run.path], public) for t in selection.takes)
             shown = replace(selection, takes=tuple(takes))
             media = make_clip(shown, request.clip_size, bundle / CLIPS)
-        report = Report(public)
+        report = make_report(public)
         report.write_summary(bundle)
         relative = [path.relative_to(bundle) for path in media]
         reason = selection.reason if selection else None

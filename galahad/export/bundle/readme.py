@@ -5,14 +5,13 @@ from pathlib import Path
 
 from galahad.analysis.episodes import Entry
 from galahad.analysis.groups import EpisodeGroup
-from galahad.analysis.outcomes import outcome_cell
+from galahad.analysis.outcomes import outcome_cell, outcome_table
 from galahad.analysis.table import Table
 from galahad.audit.run import summarize
 from galahad.records.audit import Audit
 from galahad.records.bundle import CHECKSUMS, REMOVED
 from galahad.reporting import formats, text
 from galahad.reporting.report import Report
-from galahad.reporting.tally import outcome_table
 
 PIN = "pin.yaml"
 MOST_EPISODES_LISTED = 50

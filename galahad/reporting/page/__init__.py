@@ -15,12 +15,14 @@ from typing import TYPE_CHECKING
 import jinja2
 
 import galahad
+from galahad.analysis import sentences
 from galahad.analysis.clips import EpisodeKey
 from galahad.analysis.groups import shared_flags
-from galahad.analysis.phrasing import count_of
-from galahad.analysis.stages import stall_sentences
+from galahad.analysis.phrasing import capitalised, count_of, whole_percent
+from galahad.analysis.summary import Summary
 from galahad.analysis.table import lines_of, printable
-from galahad.reporting import findings, formats, glossary, sentences
+from galahad.records import words
+from galahad.reporting import formats, glossary
 from galahad.reporting.page import links
 from galahad.reporting.page.data import embedded_clips, episode_data
 from galahad.reporting.page.traces import deflated
@@ -28,7 +30,6 @@ from galahad.reporting.palette import looks_of
 
 if TYPE_CHECKING:
     from galahad.reporting.plots import Plot
-    from galahad.reporting.report import Report
 
 HERE = Path(__file__).parent
 MAX_TABLE_ROWS = 300
@@ -40,9 +41,9 @@ SCRIPTS = (
 """They are joined into one module, so each may use what those before it define."""
 
 
-def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
+def render_page(summary: Summary, plots: "Sequence[Plot]", folder: Path) -> str:
     """The page, as it is to be saved in `folder`."""
-    results = report.results
+    results = summary.results
     clips = [(clip, source, clip.shows()) for clip, source in embedded_clips(results, folder)]
     clips_of: dict[EpisodeKey, list[int]] = defaultdict(list)
     for number, (_, _, shown) in enumerate(clips):
@@ -56,22 +57,17 @@ def render_page(report: "Report", plots: "Sequence[Plot]", folder: Path) -> str:
         for entry in group.entries
         if (key := (entry.run.manifest.run_id, entry.plan.episode_id)) in clips_of
     }
-    heading, warnings = findings.warnings(report.answer)
-    caveats = [caveat.removeprefix("Warning: ") for caveat in report.caveats]
+    caveats = [caveat.removeprefix("Warning: ") for caveat in summary.caveats]
     script = _joined("script", SCRIPTS, "js")
     return _template().render(
-        report=report,
-        answer=report.answer,
+        summary=summary,
         counts=results.counts,
         looks=looks_of(results),
         to_square=partial(links.to_square, results=results),
-        stalls=stall_sentences(results),
         plots=plots,
         clips=clips,
         filmed=filmed,
-        warning=warnings[0] if heading == "Warnings" else "",
-        caveats=list(dict.fromkeys([*warnings, *caveats, *damage])),
-        remarks_on=partial(findings.remarks_on, answer=report.answer),
+        caveats=[*caveats, *damage],
         stride=data["stride"],
         data=deflated(json.dumps(data, separators=(",", ":")).encode()),
         traces=" ".join(traces),
@@ -93,11 +89,13 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals |= {"glossary": glossary, "links": links, "say": sentences}
+    environment.globals |= {"glossary": glossary, "words": words, "links": links, "say": sentences}
     environment.globals["shared_flags"] = shared_flags
     environment.filters |= {
         "lines": lines_of,
         "count_of": count_of,
+        "capitalised": capitalised,
+        "whole_percent": whole_percent,
         "unflagged": _unflagged,
         "csv": lambda table: formats.to_csv(table).encode("utf-8-sig"),
         "base64": lambda content: base64.b64encode(content).decode(),
@@ -113,5 +111,5 @@ def _unflagged(text: str) -> tuple[str, list[str]]:
     """A group's title as its label and its flags. Any other text is left whole."""
     label, _, tail = text.rpartition(" [")
     flags = tail.removesuffix("]").split(", ")
-    is_title = label and tail.endswith("]") and set(flags) <= set(glossary.FLAGS)
+    is_title = label and tail.endswith("]") and set(flags) <= set(words.FLAGS)
     return (label, flags) if is_title else (text, [])

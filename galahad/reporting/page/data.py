@@ -8,17 +8,16 @@ from typing import Any
 from urllib.parse import quote
 
 from galahad import terminal
-from galahad.analysis.answer import Kind, Line
 from galahad.analysis.clips import Clip, find_clips
 from galahad.analysis.episodes import Entry, audit_word, read_paths
-from galahad.analysis.groups import Curve
+from galahad.analysis.groups import Curve, GroupKind
 from galahad.analysis.phrasing import capitalised, count_of
 from galahad.analysis.results import GroupedResults
 from galahad.errors import InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import Run
 from galahad.records.schema import NOT_REPLAYED, Scores
-from galahad.reporting.glossary import field_term, verdict_term
+from galahad.records.words import field_term, verdict_term
 from galahad.reporting.page.story import body_label, outcome_of, story_of, turn_times
 from galahad.reporting.page.traces import Traces, stride_for
 from galahad.reporting.palette import looks_of
@@ -99,15 +98,19 @@ def episode_data(
     groups: list[dict[str, Any]] = []
     episodes: list[dict[str, Any]] = []
     damage: list[str] = []
-    for line in sorted(map(Line, results.overview), key=lambda line: line.is_control):
-        for group in line.group.groups if isinstance(line.group, Curve) else [line.group]:
+    for whole in sorted(results.overview, key=lambda each: each.is_control):
+        for group in whole.groups if isinstance(whole, Curve) else [whole]:
             for entry in group.entries:
                 key = entry.run.manifest.run_id, entry.plan.episode_id
                 places = {"arm": len(groups), "run": runs[entry.run], "clips": clips.get(key, [])}
                 places["cell"] = cells.place((entry.plan.cell, entry.plan.repeat))
                 played = _played(entry, traces, shared, damage)
-                episodes.append(places | _facts(entry, line.kind, shared) | played)
-            names = {"policy": line.policy, "condition": line.condition, "label": group.plain_label}
+                episodes.append(places | _facts(entry, whole.kind, shared) | played)
+            names = {
+                "policy": whole.policy_name,
+                "condition": whole.condition_name,
+                "label": group.plain_label,
+            }
             groups.append(
                 names | {"step": group.step, "flags": group.flags, "colour": looks[group].colour}
             )
@@ -131,7 +134,7 @@ def _measure(name: str) -> dict[str, Any]:
     return {"name": name, "label": capitalised(field_term(name).words), "isLength": name in LENGTHS}
 
 
-def _facts(entry: Entry, kind: Kind, shared: _Shared) -> dict[str, Any]:
+def _facts(entry: Entry, kind: GroupKind, shared: _Shared) -> dict[str, Any]:
     plan, row, audit = entry.plan, entry.row, entry.audit
     goals = goal_words(plan.old_goal), goal_words(plan.cell[-1])
     subjects = plan.A, *(turn.subject for turn in plan.planned_turns)
@@ -160,7 +163,7 @@ def _facts(entry: Entry, kind: Kind, shared: _Shared) -> dict[str, Any]:
     }
 
 
-def _turns(entry: Entry, kind: Kind, shared: _Shared) -> list[Any]:
+def _turns(entry: Entry, kind: GroupKind, shared: _Shared) -> list[Any]:
     """The place of each turn's sentence, its step and, where there are several, its outcome."""
     planned, scored = entry.plan.planned_turns, entry.row.turns if entry.row else None
     outcomes: Sequence[str | None] = [None] * len(planned)

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
-from galahad.analysis.answer import Line
 from galahad.analysis.clips import EpisodeKey
+from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.results import GroupedResults
 from galahad.tasks.goals import goal_words
 
@@ -16,9 +16,9 @@ def to_episodes(**choices: object) -> str:
     return "#episodes?" + urlencode({k: v for k, v in choices.items() if v is not None})
 
 
-def to_line(line: Line, outcome: str | None = None) -> str:
-    """`outcome` is an outcome's words, or its group."""
-    return to_episodes(policy=line.policy, condition=line.condition, outcome=outcome)
+def to_group(group: EpisodeGroup, outcome: str | None = None) -> str:
+    """`outcome` is an outcome's words, or its kind."""
+    return to_episodes(policy=group.policy_name, condition=group.condition_name, outcome=outcome)
 
 
 def to_episode(key: EpisodeKey) -> str:

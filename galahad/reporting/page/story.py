@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from galahad.analysis.answer import Kind
 from galahad.analysis.episodes import Entry, completed, failure_of, why_left_out
+from galahad.analysis.groups import CONTROL_KINDS, GroupKind
 from galahad.analysis.phrasing import capitalised, count_of
+from galahad.analysis.remarks import REQUEST_KINDS
 from galahad.analysis.replays import n_actions, steps_to_goal
 from galahad.analysis.stages import STALLS
-from galahad.analysis.untrained import KINDS
 from galahad.records.schema import Row
-from galahad.reporting.glossary import DEEDS, FAILURES, LEFT_OUT, VALUES, verdict_term
+from galahad.records.words import DEEDS, FAILURES, LEFT_OUT, VALUES, verdict_term
 from galahad.tasks.goals import command_of
 
 OutcomeKind = Literal["followed", "failed", "control", "left-out"]
@@ -29,17 +29,17 @@ def turn_times(entry: Entry) -> list[int | None]:
     return [row.swap_step if row and count == 1 else None] * count
 
 
-def outcome_of(entry: Entry, kind: Kind) -> tuple[str, OutcomeKind]:
-    """`kind` is that of the episode's line in the answer."""
+def outcome_of(entry: Entry, kind: GroupKind) -> tuple[str, OutcomeKind]:
+    """Its outcome in words, and the kind of that. `kind` is of the episode's group."""
     if reason := why_left_out(entry.row):
         return f"left out: {LEFT_OUT[reason].words}", "left-out"
     deed = _deed(entry, kind)
-    if kind in ("control", "reworded", "task_control"):
+    if kind in CONTROL_KINDS:
         return f"control: {deed}", "control"
     return deed, "failed" if failure_of(entry) else "followed"
 
 
-def _deed(entry: Entry, kind: Kind) -> str:
+def _deed(entry: Entry, kind: GroupKind) -> str:
     assert entry.row and entry.row.verdict
     if kind == "reworded":
         kind = "control"
@@ -50,7 +50,7 @@ def _deed(entry: Entry, kind: Kind) -> str:
     return verdict_term(entry.row.verdict, kind).words
 
 
-def story_of(entry: Entry, kind: Kind) -> str:
+def story_of(entry: Entry, kind: GroupKind) -> str:
     plan, row = entry.plan, entry.row
     if row is None:
         return LEFT_OUT["missing"].definition
@@ -62,7 +62,7 @@ def story_of(entry: Entry, kind: Kind) -> str:
     opening = "The scene's own task is" if never_heard else "The policy was told"
     sentences = [f"{opening} “{plan.instruction_A}”.", *_turns(entry, row)]
     if plan.trained is False and plan.sends == "new":
-        sentences.append(f"That request is {KINDS[False]}.")
+        sentences.append(f"That request is {REQUEST_KINDS[False]}.")
     if reason := why_left_out(row):
         sentences += [LEFT_OUT[reason].definition, "So it is in no rate."]
     else:

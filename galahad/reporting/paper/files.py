@@ -4,9 +4,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from galahad.analysis.answer import Answer
+from galahad.analysis.summary import Summary
 from galahad.analysis.table import Table, printable
-from galahad.reporting import findings
 from galahad.reporting.paper.latex import latex_text
 from galahad.reporting.paper.main_table import main_table
 from galahad.reporting.paper.methods import methods
@@ -19,23 +18,25 @@ PAPER = "for-paper"
 HEADER = "% Written by `galahad report`, which will replace it. Copy it before you edit it.\n"
 
 
-def paper_files(answer: Answer, tables: Sequence[Table]) -> dict[str, str | bytes]:
-    """By their paths in the report's folder. The preview expects `tables` in its tables/."""
+def paper_files(summary: Summary) -> dict[str, str | bytes]:
+    """By their paths in the report's folder. The preview expects each table in its tables/."""
     from galahad.reporting.plots import COLUMN, draw_plots  # matplotlib takes a second to import.
 
-    if not answer.lines:
+    if not summary.groups:
         return {}
-    plots = draw_plots(answer.results, COLUMN)
-    warnings = "".join(f"% Check: {printable(each)}\n" for each in findings.warnings(answer)[1])
+    plots = draw_plots(summary, COLUMN)
+    warnings = "".join(
+        f"% Check: {printable(each)}\n" for each in (*summary.warnings, *summary.notes)
+    )
     paragraph = textwrap.fill(
-        latex_text(methods(answer)), 100, break_long_words=False, break_on_hyphens=False
+        latex_text(methods(summary)), 100, break_long_words=False, break_on_hyphens=False
     )
     parts = {
         "methods": f"{warnings}{paragraph}\n",
-        "main_table": warnings + main_table(answer),
+        "main_table": warnings + main_table(summary),
         **{plot.name: _figure(plot, plot.figure.get_figwidth() > COLUMN) for plot in plots},
     }
-    parts["preview"] = _article(list(parts), tables)
+    parts["preview"] = _article(list(parts), [*summary.tables, *summary.provenance])
     files: dict[str, str | bytes] = {f"{PAPER}/{k}.tex": HEADER + text for k, text in parts.items()}
     return files | {f"{PAPER}/{plot.name}.pdf": plot.render("pdf") for plot in plots}
 

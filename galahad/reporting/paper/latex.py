@@ -7,7 +7,7 @@ from string import ascii_lowercase
 
 from galahad.analysis.phrasing import capitalised
 from galahad.analysis.table import printable
-from galahad.reporting.glossary import FLAGS
+from galahad.records.words import FLAGS
 
 BREAK = r"\allowbreak{}"
 _LONG_WORD = re.compile(r"\S{25,}")

@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from galahad.analysis.answer import Answer, Line
 from galahad.analysis.episodes import Entry
+from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.phrasing import and_joined, count_of
+from galahad.analysis.remarks import untrained_remarks
 from galahad.analysis.replays import Replays
 from galahad.analysis.settings import is_of_weights
 from galahad.analysis.stats import in_words
-from galahad.analysis.untrained import untrained_remarks
-from galahad.reporting import findings
-from galahad.reporting.glossary import DEEDS, PROBE_TERMS
+from galahad.analysis.summary import Summary
+from galahad.records.words import DEEDS, PROBE_TERMS
 from galahad.reporting.paper.main_table import as_authors, condition_words, suite_name
 
-Read = Callable[[Line, Entry], object]
+Read = Callable[[EpisodeGroup, Entry], object]
 """One setting of an episode, or None where the record doesn't have it."""
 
 _DETECTORS = {
@@ -39,30 +39,32 @@ _TRAITS = {
 }
 
 
-def methods(answer: Answer) -> str:
+def methods(summary: Summary) -> str:
     """As plain text."""
-    ours = [line for line in answer.lines if not line.group.is_imported]
+    ours = [group for group in summary.groups if not group.is_imported]
     parts = (
-        _who(answer, ours) if ours else (),
-        *(_imported(answer), _scenes(answer), _conditions(answer), _untrained(ours)),
+        _who(summary, ours) if ours else (),
+        *(_imported(summary), _scenes(summary), _conditions(summary), _untrained(ours)),
         *((_contract(ours), _scoring(ours)) if ours else ()),
-        *(_counts(answer), _statistics(answer), _audit(answer)),
+        *(_counts(summary), _statistics(summary), _audit(summary)),
     )
     return " ".join(sentence for part in parts for sentence in part)
 
 
-def _who(answer: Answer, lines: Sequence[Line]) -> Iterator[str]:
+def _who(summary: Summary, groups: Sequence[EpisodeGroup]) -> Iterator[str]:
     def named(name: str, package: str) -> str:
-        found = _said(lines, lambda _, entry: entry.run.manifest.versions.get(package))
+        found = _said(groups, lambda _, entry: entry.run.manifest.versions.get(package))
         return f"{name} {found}".strip()
 
     def with_weights(policy: str) -> str:
-        settings = (line.group.settings for line in answer.lines if line.policy == policy)
+        settings = (group.settings for group in summary.groups if group.policy_name == policy)
         found = (v[:8] for s in settings for k, v in s.items() if is_of_weights(k) and "sha" in k)
         hashes = dict.fromkeys(found)
         return f"{policy} (weights with SHA-256 {and_joined(hashes)})" if hashes else policy
 
-    policies = [each for each in answer.policies if any(line.policy == each for line in lines)]
+    policies = [
+        each for each in summary.policies if any(group.policy_name == each for group in groups)
+    ]
     yield (
         f"We evaluated {and_joined(map(with_weights, policies))} with "
         f"{named('galahad', 'galahad')} in LIBERO, on {named('robosuite', 'robosuite')} and "
@@ -70,30 +72,30 @@ def _who(answer: Answer, lines: Sequence[Line]) -> Iterator[str]:
     )
     traits: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for flag, words in _TRAITS.items():
-        if who := tuple(dict.fromkeys(e.policy for e in lines if flag in e.group.flags)):
+        if who := tuple(dict.fromkeys(e.policy_name for e in groups if flag in e.flags)):
             traits[who].append(words[len(who) > 1])
     for who, said in traits.items():
         yield f"The {'policies' if who[1:] else 'policy'} {and_joined(who)} {and_joined(said)}."
-    for group, what in (("verifier", "a verifier"), ("revisions", "revised instructions")):
-        using = [e for e in answer.lines if e.group.settings.get(group, "none") != "none"]
+    for key, what in (("verifier", "a verifier"), ("revisions", "revised instructions")):
+        using = [e for e in summary.groups if e.settings.get(key, "none") != "none"]
         if using:
-            yield f"We used {what} for {'; '.join(line.group.plain_label for line in using)}."
-    if failed := findings.with_failed_verifier(answer):
+            yield f"We used {what} for {'; '.join(group.plain_label for group in using)}."
+    if failed := summary.results.with_failed_verifier:
         yield f"The verifier failed to answer in {count_of(len(failed), 'episode')}."
 
 
-def _imported(answer: Answer) -> Iterator[str]:
-    lines = [line for line in answer.lines if line.group.is_imported]
-    if not lines:
+def _imported(summary: Summary) -> Iterator[str]:
+    groups = [group for group in summary.groups if group.is_imported]
+    if not groups:
         return
     yield (
-        f"We did not run {and_joined(dict.fromkeys(line.policy for line in lines))}: we imported "
-        "episodes that others ran, under their own settings, and count the outcomes that they "
-        "report."
+        f"We did not run {and_joined(dict.fromkeys(group.policy_name for group in groups))}: we "
+        "imported episodes that others ran, under their own settings, and count the outcomes that "
+        "they report."
     )
-    if not (replays := Replays.of(answer.results.entries)).replayed:
+    if not (replays := Replays.of(summary.results.entries)).replayed:
         return
-    played = [line for line in lines if Replays.of(line.group.entries).replayed]
+    played = [group for group in groups if Replays.of(group.entries).replayed]
     mujoco = _said(played, lambda _, entry: entry.run.manifest.versions.get("mujoco"))
     settling = _said(played, lambda _, entry: f"{entry.plan.settle_steps} settling steps")
     yield (
@@ -102,27 +104,27 @@ def _imported(answer: Answer) -> Iterator[str]:
     )
 
 
-def _collisions(lines: Sequence[Line]) -> str:
-    return _said(lines, lambda _, entry: _COLLISIONS[entry.plan.collisions])
+def _collisions(groups: Sequence[EpisodeGroup]) -> str:
+    return _said(groups, lambda _, entry: _COLLISIONS[entry.plan.collisions])
 
 
-def _untrained(lines: Sequence[Line]) -> Iterator[str]:
-    told = [line.group for line in lines if line.group.has_new_goal and not line.is_control]
-    if untrained := sum(arm.untrained for arm in told):
-        total = sum(len(arm.entries) for arm in told)
+def _untrained(groups: Sequence[EpisodeGroup]) -> Iterator[str]:
+    told = [group for group in groups if group.has_new_goal and not group.is_control]
+    if untrained := sum(group.untrained for group in told):
+        total = sum(len(group.entries) for group in told)
         yield (
             f"In {untrained} of {count_of(total, 'episode')} the new instruction was no task of "
             "the suite, so a failure there may mean that the policy could not do it, and not "
             "that it did not listen."
         )
-    for arm in told:
-        for apart in list(untrained_remarks(arm))[1:]:
-            yield f"As for {arm.plain_label}, {apart}."
+    for group in told:
+        for apart in list(untrained_remarks(group))[1:]:
+            yield f"As for {group.plain_label}, {apart}."
 
 
-def _scenes(answer: Answer) -> Iterator[str]:
+def _scenes(summary: Summary) -> Iterator[str]:
     scenes: dict[str, set[tuple[str, int]]] = defaultdict(set)
-    for entry in answer.results.entries:
+    for entry in summary.results.entries:
         scenes[entry.plan.suite].add((entry.plan.task, entry.plan.trial))
     counts = (
         f"{count_of(len(own), 'scene')} of {count_of(len({task for task, _ in own}), 'task')} "
@@ -130,64 +132,64 @@ def _scenes(answer: Answer) -> Iterator[str]:
         for suite, own in scenes.items()
     )
     yield f"A scene is a task with one initial layout; the plan covered {and_joined(counts)}."
-    planned = {(line.group.plan.suite, frozenset(_scenes_of(line))) for line in answer.lines}
+    planned = {(group.plan.suite, frozenset(_scenes_of(group))) for group in summary.groups}
     if len(planned) > len(scenes):
         yield "Not every policy and condition had all of these scenes."
-    if sizes := _said(answer.lines, lambda line, _: line.group.sample):
+    if sizes := _said(summary.groups, lambda group, _: group.sample):
         yield f"From the full plan we drew a seeded, stratified sample of cases, of size {sizes}."
-    if skipped := {task for line in answer.lines for task in line.group.skipped}:
+    if skipped := {task for group in summary.groups for task in group.skipped}:
         yield f"We skipped {count_of(len(skipped), 'task')} that the switch does not fit."
     if (
-        repeats := max(len({e.plan.repeat for e in line.group.entries}) for line in answer.lines)
+        repeats := max(len({e.plan.repeat for e in group.entries}) for group in summary.groups)
     ) > 1:
         yield f"Each case was run up to {repeats} times."
 
 
-def _scenes_of(line: Line) -> Iterator[tuple[str, str, int]]:
-    return (entry.plan.scene for entry in line.group.entries)
+def _scenes_of(group: EpisodeGroup) -> Iterator[tuple[str, str, int]]:
+    return (entry.plan.scene for entry in group.entries)
 
 
-def _conditions(answer: Answer) -> Iterator[str]:
-    names = dict.fromkeys(_condition(each.lines[0]) for each in answer.conditions)
+def _conditions(summary: Summary) -> Iterator[str]:
+    names = dict.fromkeys(_condition(each.groups[0]) for each in summary.conditions)
     if names:
         yield f"The {'conditions were' if len(names) > 1 else 'condition was'}: {'; '.join(names)}."
-    told = [line for line in answer.lines if line.group.has_new_goal and not line.is_control]
-    if switched := [line for line in told if line.group.plan.schedule != "from_start"]:
+    told = [group for group in summary.groups if group.has_new_goal and not group.is_control]
+    if switched := [group for group in told if group.plan.schedule != "from_start"]:
         queue = _said(switched, lambda _, entry: _QUEUES.get(entry.plan.queue))
         ending = _said(switched, lambda _, entry: _ON_OLD_GOAL.get(entry.plan.on_old_goal))
         yield (
             "A switch replaces the instruction during an episode, without resetting the scene. "
             f"Actions chosen before it {queue}, and finishing the first task {ending}."
         )
-    sends = dict.fromkeys(line.group.plan.sends for line in answer.lines if line.kind == "control")
+    sends = dict.fromkeys(group.plan.sends for group in summary.groups if group.kind == "control")
     if sends:
         how = " or ".join(_SENDS[each] for each in sends)
         yield f"In the controls {how}, so the policy was never told the new goal."
-    for probe in dict.fromkeys(line.group.plan.probe for line in answer.lines):
+    for probe in dict.fromkeys(group.plan.probe for group in summary.groups):
         if term := PROBE_TERMS.get(probe):
             yield as_authors(f'Under "{term.words}", {_within(term.definition)}')
 
 
-def _condition(line: Line) -> str:
+def _condition(group: EpisodeGroup) -> str:
     """A label says nothing of what was done, so galahad's own name follows it."""
-    name = ", ".join(condition_words(line))
-    own = (each for each, label in line.group.naming.labels.items() if each != label == name)
+    name = ", ".join(condition_words(group))
+    own = (each for each, label in group.naming.labels.items() if each != label == name)
     return next((f"{name} ({each})" for each in own), name)
 
 
-def _contract(lines: Sequence[Line]) -> Iterator[str]:
+def _contract(groups: Sequence[EpisodeGroup]) -> Iterator[str]:
     def setting(key: str) -> str:
-        return _said(lines, lambda line, _: line.group.settings.get(key))
+        return _said(groups, lambda group, _: group.settings.get(key))
 
-    most = _said(lines, lambda _, entry: f"{entry.plan.max_steps} steps")
-    settling = _said(lines, lambda _, entry: f"{entry.plan.settle_steps} steps")
-    if any(line.group.plan.fresh_budget for line in lines):
-        switched = [line for line in lines if line.group.has_new_goal]
+    most = _said(groups, lambda _, entry: f"{entry.plan.max_steps} steps")
+    settling = _said(groups, lambda _, entry: f"{entry.plan.settle_steps} steps")
+    if any(group.plan.fresh_budget for group in groups):
+        switched = [group for group in groups if group.has_new_goal]
         budget = _said(switched, lambda _, entry: _BUDGETS[entry.plan.fresh_budget])
         yield f"Each scene settled for {settling}. The step budget was {most}, and {budget}."
     else:
         yield f"Each scene settled for {settling}, and an episode then lasted at most {most}."
-    yield f"Convex collisions were found {_collisions(lines)}."
+    yield f"Convex collisions were found {_collisions(groups)}."
     if seed := setting("env.seed"):
         yield f"The simulator's seed, which places the fixtures, was fixed at {seed}."
     if size := setting("env.render_size"):
@@ -197,19 +199,19 @@ def _contract(lines: Sequence[Line]) -> Iterator[str]:
         yield f"The number of actions run between queries was at most {chunk}."
 
 
-def _scoring(lines: Sequence[Line]) -> Iterator[str]:
-    def rule(line: Line, _: Entry) -> str:
-        detector = line.group.settings["detector"]
+def _scoring(groups: Sequence[EpisodeGroup]) -> Iterator[str]:
+    def rule(group: EpisodeGroup, _: Entry) -> str:
+        detector = group.settings["detector"]
         return _DETECTORS.get(detector, f"by our own detector, {detector}")
 
-    yield f"A goal counted as reached {_said(lines, rule)}."
-    for kind in dict.fromkeys(line.kind for line in lines):
+    yield f"A goal counted as reached {_said(groups, rule)}."
+    for kind in dict.fromkeys(group.kind for group in groups):
         if kind in ("turns", "stop", "put_back"):
             yield f"A policy {DEEDS[kind].words} if {_within(DEEDS[kind].definition)}"
 
 
-def _counts(answer: Answer) -> Iterator[str]:
-    counts = answer.results.counts
+def _counts(summary: Summary) -> Iterator[str]:
+    counts = summary.results.counts
     planned = count_of(counts.planned, "planned episode")
     if counts.reasons:
         yield (
@@ -218,12 +220,12 @@ def _counts(answer: Answer) -> Iterator[str]:
         )
     else:
         yield f"We scored all {planned}." if counts.n > 1 else "We planned and scored one episode."
-    if jobs := answer.results.jobs_without_run:
+    if jobs := summary.results.jobs_without_run:
         yield f"A further {count_of(len(jobs), 'job')} gave no results."
 
 
-def _statistics(answer: Answer) -> Iterator[str]:
-    matrices = [line.group.is_matrix for line in answer.lines]
+def _statistics(summary: Summary) -> Iterator[str]:
+    matrices = [group.is_matrix for group in summary.groups]
     if not all(matrices):
         yield (
             "Intervals are 95% Wilson intervals on Kish's effective number of scenes, so that the "
@@ -234,7 +236,11 @@ def _statistics(answer: Answer) -> Iterator[str]:
             "For switches from task to task, intervals are 95% Wilson intervals that take the "
             "tasks as fixed, on an effective size from the spread between a task's scenes."
         )
-    if any(each.contrasts for each in answer.conditions) or answer.effects or answer.rewordings:
+    if (
+        any(each.scored_comparisons for each in summary.conditions)
+        or summary.against_controls
+        or summary.against_usual
+    ):
         yield (
             "Comparisons are on matched episodes. We call a difference established if its paired "
             "95% interval excludes zero and an exact sign test over scenes gives a p under 0.05, "
@@ -244,15 +250,15 @@ def _statistics(answer: Answer) -> Iterator[str]:
         )
 
 
-def _audit(answer: Answer) -> Iterator[str]:
-    audits = [entry.audit for entry in answer.results.entries if entry.audit]
+def _audit(summary: Summary) -> Iterator[str]:
+    audits = [entry.audit for entry in summary.results.entries if entry.audit]
     replayed = [audit for audit in audits if audit.replayed]
-    has_imports = bool(Replays.of(answer.results.entries).replayed)
+    has_imports = bool(Replays.of(summary.results.entries).replayed)
     if replayed:
-        scores = "first scores (since replaced)" if answer.results.rescored else "scores"
+        scores = "first scores (since replaced)" if summary.results.rescored else "scores"
         yield (
             f"We replayed the actions of {count_of(len(replayed), 'episode')} (of "
-            f"{answer.results.counts.ok}) in unmodified LIBERO, which confirmed the {scores} of "
+            f"{summary.results.counts.ok}) in unmodified LIBERO, which confirmed the {scores} of "
             f"{sum(audit.agrees is True for audit in replayed)}."
         )
         if has_imports:
@@ -269,20 +275,20 @@ def _audit(answer: Answer) -> Iterator[str]:
         yield "It took on trust what our own detector or trigger decided."
 
 
-def _said(lines: Sequence[Line], read: Read) -> str:
+def _said(groups: Sequence[EpisodeGroup], read: Read) -> str:
     """One value, or each with those that have it, as in "400 (for ours) or 300 (for theirs)"."""
-    found = {(line, read(line, entry)): None for line in lines for entry in line.group.entries}
+    found = {(group, read(group, entry)): None for group in groups for entry in group.entries}
     values = list(dict.fromkeys(value for _, value in found))
     if len(values) == 1:
         return "" if values[0] is None else str(values[0])
-    holders: Sequence[tuple[str, Callable[[Line], str]]] = (
-        ("on", lambda line: suite_name(line.group.plan.suite)),
-        ("for", lambda line: line.policy),
-        ("under", lambda line: line.condition),
-        ("for", lambda line: line.group.plain_label),
+    holders: Sequence[tuple[str, Callable[[EpisodeGroup], str]]] = (
+        ("on", lambda group: suite_name(group.plan.suite)),
+        ("for", lambda group: group.policy_name),
+        ("under", lambda group: group.condition_name),
+        ("for", lambda group: group.plain_label),
     )
     for word, holder in holders:
-        pairs = dict.fromkeys((holder(line), value) for line, value in found)
+        pairs = dict.fromkeys((holder(group), value) for group, value in found)
         if len(pairs) == len({who for who, _ in pairs}):
             return " or ".join(
                 f"{value} ({word} {and_joined(who for who, own in pairs if own == value)})"

@@ -65,6 +65,6 @@ CASES = [
 @pytest.mark.parametrize(("verdict", "fields", "group", "story"), CASES)
 def test_an_episode_in_words(tmp_path, verdict, fields, group, story):
     run = make_run(tmp_path / "run", episodes(verdict, 1, **fields))
-    (line,) = report_of(run).answer.lines
-    (entry,) = line.group.entries
+    (line,) = report_of(run).groups
+    (entry,) = line.entries
     assert (outcome_of(entry, line.kind)[1], story_of(entry, line.kind)) == (group, story)

@@ -5,13 +5,14 @@ from collections import defaultdict
 from galahad.analysis.episodes import completed
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.outcomes import CLUSTERED_NOTE
+from galahad.analysis.phrasing import count_of
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.table import Cell, Table
 from galahad.verifiers.checks import FOLDER, all_offline, read_live
 from galahad.verifiers.tables import Watched, tables_of
 
 
-def tables(results: GroupedResults) -> list[Table]:
+def verifier_tables(results: GroupedResults) -> list[Table]:
     verified = {run for run in results.runs if (run.path / FOLDER).is_dir()}
     parts: dict[str, dict[str, list[Watched]]] = defaultdict(lambda: defaultdict(list))
     live: dict[EpisodeGroup, list[Watched]] = defaultdict(list)
@@ -52,3 +53,14 @@ def _groups_table(results: GroupedResults, live: dict[EpisodeGroup, list[Watched
     note = "A refutation counts here if it reached the policy. A failed check changed nothing."
     notes = [CLUSTERED_NOTE, note]
     return Table("verifier_arms", "What the live verifier did", columns, rows, notes)
+
+
+def verifier_warnings(results: GroupedResults) -> list[str]:
+    """A live verifier that fails changes nothing, so the rate is partly that of no verifier."""
+    failed = results.with_failed_verifier
+    if not (failed and (row := failed[0].row)):
+        return []
+    record = read_live(failed[0].run, row)
+    judgments = (j for check in (record.checks if record else ()) for j in check.judgments.values())
+    cause = next((f" {each.error}" for each in judgments if each.error), "")
+    return [f"The verifier failed in {count_of(len(failed), 'episode')}.{cause}"]

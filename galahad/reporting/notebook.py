@@ -3,10 +3,9 @@
 from jinja2 import Environment
 
 from galahad.analysis.groups import flagged
-from galahad.reporting import findings, sentences
-from galahad.reporting.glossary import DEEDS
-from galahad.reporting.report import Report
-from galahad.reporting.screen import FIGURES, figures_of
+from galahad.analysis.summary import Summary
+from galahad.records.words import DEEDS
+from galahad.reporting.screen import CONTROLS, FIGURES, figures_of, under_rate, warnings_and_notes
 
 MAX_ROWS = 30
 MAX_SENTENCES = 10
@@ -38,32 +37,31 @@ TEMPLATE = """\
 """
 
 
-def report_html(report: Report) -> str:
-    answer = report.answer
-    conditions = [each for each in (*answer.conditions, *answer.controls) if each.kind != "control"]
-    lines = [line for condition in conditions for line in condition.lines]
+def report_html(summary: Summary) -> str:
+    conditions = (*summary.conditions, *summary.controls)
+    groups = [group for each in conditions for group in each.groups if group.kind != "control"]
     rows = [
         [
-            flagged(line.policy, line.group.flags),
-            line.condition + (" (control)" if line.is_control else ""),
-            DEEDS[line.kind].words,
-            *figures_of(line),
-            "; ".join(findings.remarks_on(line, answer)),
+            flagged(group.policy_name, group.flags),
+            group.condition_name + (" (control)" if group.is_control else ""),
+            DEEDS[group.kind].words,
+            *figures_of(group),
+            "; ".join(under_rate(group, summary)),
         ]
-        for line in lines[:MAX_ROWS]
+        for group in groups[:MAX_ROWS]
     ]
     template = Environment(autoescape=True, trim_blocks=True).from_string(TEMPLATE)
     return template.render(
-        told=sentences.instruction_lines(answer),
-        among=sentences.other_instructions(answer),
+        told=summary.told,
+        among=summary.told_among,
         columns=["policy", "condition", "how often it", *FIGURES, ""],
         rows=rows,
-        more=len(lines) - MAX_ROWS,
+        more=len(groups) - MAX_ROWS,
         lists={
-            "Differences": findings.differences(answer),
-            findings.CONTROLS: list(findings.controls(answer).values()),
-            "Why episodes failed": findings.causes(answer),
-            **dict([findings.warnings(answer)]),
+            "Differences": summary.differences,
+            CONTROLS: list(summary.untold_controls.values()),
+            "Why episodes failed": summary.causes,
+            **dict([warnings_and_notes(summary)]),
         },
         most=MAX_SENTENCES,
     )

@@ -1,6 +1,5 @@
 """The effects of the words (swap - placebo) and the flush (placebo - hold), and reaction time."""
 
-from collections.abc import Iterator
 from statistics import median
 
 import numpy as np
@@ -26,7 +25,7 @@ APART = 0.01  # Metres, in three dimensions.
 def tables(results: GroupedResults) -> list[Table]:
     effects: list[list[Cell]] = []
     reactions: list[list[Cell]] = []
-    for effect, comparison in effects_in(results):
+    for effect, comparison in effects_among(results.groups):
         title = comparison.title
         for outcome, test in OUTCOMES.items():
             name = Worded(f"{effect}: {outcome}", f"{CAUSES[effect]}: {MEASURES[outcome]}")
@@ -63,10 +62,6 @@ def tables(results: GroupedResults) -> list[Table]:
             keys=2,
         ),
     ]
-
-
-def effects_in(results: GroupedResults) -> Iterator[tuple[str, Comparison]]:
-    return effects_among(results.groups)
 
 
 def _reaction_cells(comparison: Comparison) -> list[Cell]:

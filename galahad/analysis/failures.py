@@ -6,15 +6,14 @@ from statistics import median
 
 from galahad.analysis import stats
 from galahad.analysis.episodes import Entry, Scene, completed, has_verdict
-from galahad.analysis.from_start import from_start_group, with_start
 from galahad.analysis.groups import Curve
 from galahad.analysis.outcomes import CLUSTERED_NOTE
+from galahad.analysis.remarks import REQUEST_KINDS, UNTRAINED_MEANS, rates_apart
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import Reason
+from galahad.analysis.steerability import from_start_group, with_start
 from galahad.analysis.table import Cell, Table, Worded
-from galahad.analysis.untrained import KINDS, MEANING, rates_apart
 from galahad.records import words
-from galahad.records.schema import REWORDED
 from galahad.tasks.goals import command_of
 
 HANDS = words.words_of(words.HANDS)
@@ -24,9 +23,13 @@ MAX_ROWS_AT_THE_END = 20
 """A longer split is left to `galahad report` and the page."""
 
 
+def tables(results: GroupedResults) -> list[Table]:
+    splits = (after_a_switch, by_hand, by_nearness, by_change, by_training, by_tag, by_turn)
+    return [make(results) for make in (*splits, releases, stops, gave_up)]
+
+
 def _told(results: GroupedResults) -> list[Curve]:
-    told = (curve for curve in results.curves if curve.has_new_goal and curve.plan.sends == "new")
-    return [curve for curve in told if curve.plan.probe != REWORDED]
+    return [curve for curve in results.curves if curve.has_new_goal and not curve.is_control]
 
 
 def _split(
@@ -87,11 +90,11 @@ def by_change(results: GroupedResults) -> Table:
 
 def by_training(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = [
-        [group.title, KINDS[kind], rate]
+        [group.title, REQUEST_KINDS[kind], rate]
         for group in results.overview
         for kind, rate in rates_apart(group).items()
     ]
-    note = f"A request that is no task of the suite is untrained, {MEANING}."
+    note = f"A request that is no task of the suite is untrained, {UNTRAINED_MEANS}."
     return _table(
         "by_training", "By whether the request is a trained task", ["request"], rows, note
     )

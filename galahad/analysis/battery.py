@@ -1,7 +1,7 @@
 """The grounding battery's scorecard: one line for each probe."""
 
 from galahad.analysis.episodes import Test, completed, reached_old_goal
-from galahad.analysis.groups import EpisodeGroup, flagged
+from galahad.analysis.groups import EpisodeGroup, flagged, shared_flags
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.table import Cell, Table, Worded
 from galahad.records.schema import REWORDED
@@ -24,7 +24,7 @@ def tables(results: GroupedResults) -> list[Table]:
     groups = [group for group in results.groups if _is_probe(group)]
     if not groups:
         return []
-    shared = [flag for flag in groups[0].flags if all(flag in group.flags for group in groups)]
+    shared = shared_flags(groups)
     columns = ["policy", "probe", "task's goal", *SCORES, "scenes"]
     rows = sorted((_row(group, shared) for group in groups), key=lambda row: str(row[0]))
     suites = f"Suites: {', '.join(sorted({group.plan.suite for group in groups}))}."
@@ -41,12 +41,12 @@ def _is_probe(group: EpisodeGroup) -> bool:
     return is_of_battery and group.plan.schedule in ("none", "from_start")
 
 
-def _row(group: EpisodeGroup, shared_flags: list[str]) -> list[Cell]:
+def _row(group: EpisodeGroup, shared: list[str]) -> list[Cell]:
     goal = reached_old_goal if group.has_new_goal else completed
     rates = [group.rate(test) for test in (goal, *SCORES.values())]
     probe = group.plan.probe
     star = "*" if _warnings(group) else ""
-    own_flags = [flag for flag in group.flags if flag not in (*shared_flags, "caveat")]
+    own_flags = [flag for flag in group.flags if flag not in (*shared, "caveat")]
     return [
         flagged(Worded(group.label.replace(f"/{probe}", "", 1), group.policy_name), own_flags),
         Worded(probe + star, f"{group.condition_name}{star}"),

@@ -1,0 +1,226 @@
+"""Rates, differences and causes in words. Where they are many, conditions are pooled."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from galahad.analysis import stages
+from galahad.analysis.comparisons import Comparison, Condition
+from galahad.analysis.episodes import Counts, Entry, completed, failure_of, reached_old_goal
+from galahad.analysis.groups import EpisodeGroup, flagged
+from galahad.analysis.phrasing import and_joined, capitalised, count_of, whole_percent
+from galahad.analysis.stats import Rate
+from galahad.analysis.table import count_text, left_out_text
+from galahad.analysis.wordings import Rewording
+from galahad.records.words import DEEDS, FAILURES, FIELDS
+
+MAX_GROUPS_NAMED = 4
+MAX_COMPARISONS_SPELLED_OUT = 3
+
+
+def headline(conditions: Sequence[Condition], counts: Counts) -> str:
+    """The first few rates as one paragraph. `counts` are of all episodes."""
+    if not counts.n:
+        parts = filter(None, [count_of(counts.planned, "planned episode"), counts.left_out()])
+        return f"There is no rate to give: {'; '.join(parts)}."
+    said: list[str] = []
+    room = MAX_GROUPS_NAMED
+    for condition in conditions:
+        if said and len(condition.groups) > room:
+            break
+        is_control = condition.groups[0].is_control
+        said.append(condition.heading + (" (a control):" if is_control else ":"))
+        said += map(group_sentence, condition.groups[:MAX_GROUPS_NAMED])
+        if len(condition.groups) == 2 and not is_control:
+            said += map(comparison_sentence, condition.scored_comparisons)
+        room = max(room - len(condition.groups), 0)
+    groups = [group for condition in conditions for group in condition.groups]
+    if rest := groups[MAX_GROUPS_NAMED - room :]:
+        left_out = Counts.of([entry for group in rest for entry in group.entries]).left_out()
+        more = f"The report has {count_of(len(rest), 'more result')}"
+        said.append(f"{more} ({left_out})." if left_out else f"{more}.")
+    return " ".join(said)
+
+
+def interval_words(rate: Rate) -> str:
+    return f"{whole_percent(rate.low)} to {whole_percent(rate.high)}%"
+
+
+def rate_words(rate: Rate) -> str:
+    """Such as "7 of 8 episodes (88%; 95% interval 53 to 98%)". Say what it leaves out beside it."""
+    share = whole_percent(rate.k / rate.n)
+    return (
+        f"{rate.k} of {count_of(rate.n, 'episode')} ({share}%; 95% interval {interval_words(rate)})"
+    )
+
+
+def group_sentence(group: EpisodeGroup, *, flags: bool = True) -> str:
+    """How often the policy followed, how sure that is, and what was left out."""
+    who = flagged(group.policy_name, group.flags if flags else ())
+    rate, left_out = group.success_rate, capitalised(left_out_text(group.success_rate))
+    if not rate.n:
+        return f"{who} has no scored episode. {left_out}."
+    sentence = f"{who} {DEEDS[group.kind].words} in {rate_words(rate)}"
+    if group.kind == "control" and (first := group.rate(reached_old_goal)).n:
+        sentence += f", and finished the first task in {first.k} of {first.n}"
+    return f"{sentence}. {left_out}." if left_out else f"{sentence}."
+
+
+def controls_sentence(groups: Sequence[EpisodeGroup]) -> str:
+    """Over all of one policy's controls that were never told the new instruction."""
+    entries = [entry for group in groups for entry in group.entries]
+    new, first = (groups[0].rate_among(entries, test) for test in (completed, reached_old_goal))
+    parts = [
+        f"{new.k} of {new.n} reached the new goal" if new.n else "",
+        f"{first.k} of {first.n} finished the first task" if first.n else "",
+        Counts.of(entries).left_out(),
+    ]
+    return f"{groups[0].policy_name}: {'; '.join(filter(None, parts))}"
+
+
+def difference_sentences(comparisons: Sequence[Comparison], name_condition: bool) -> Iterator[str]:
+    """One for each or, where they are many, one for each two policies over all conditions."""
+    pairs: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
+    for each in comparisons:
+        first, second = sorted([each.first.policy_name, each.second.policy_name])
+        pairs[first, second].append(each)
+    for same in pairs.values():
+        if len(same) > 1 and len(comparisons) > MAX_COMPARISONS_SPELLED_OUT:
+            yield _comparisons_sentence(same)
+            continue
+        for each in same:
+            sentence = comparison_sentence(each)
+            yield f"{each.first.condition_heading}. {sentence}" if name_condition else sentence
+
+
+def effect_sentences(effects: Sequence[Comparison]) -> Iterator[str]:
+    """Of switches against their controls: at most one, for all policies."""
+    if len(effects) < 2:
+        yield from map(comparison_sentence, effects)
+        return
+    tried = Counter(each.first.policy_name for each in effects)
+    shown = Counter(each.first.policy_name for each in effects if each.is_established)
+    if not shown:
+        yield f"No switch has an established difference from its control{_why_none(effects)}."
+        return
+    counts = (f"{policy} in {shown[policy]} of {count}" for policy, count in tried.items())
+    yield (
+        "That the switch differs from its control is established for "
+        f"{and_joined(counts)} conditions."
+    )
+
+
+def comparison_sentence(comparison: Comparison) -> str:
+    """Of two policies, of a switch and its control, or of a rewording and the usual wording."""
+    lead, *names = _sides(comparison)
+    if (difference := comparison.difference) is None:
+        return f"{lead}{names[0]} and {names[1]} share no scored episode, so are not compared."
+    value, low, high = difference.value, difference.low, difference.high
+    if value < 0:
+        names, value, low, high = names[::-1], -value, -high, -low
+    gap = f"leads {names[1]} by {whole_percent(value)} points" if value else f"ties with {names[1]}"
+    basis = (
+        [] if comparison.has_too_few_scenes else [f"{whole_percent(low)} to {whole_percent(high)}"]
+    )
+    if (
+        not len(comparison.pairs)
+        == comparison.first.success_rate.n
+        == comparison.second.success_rate.n
+    ):
+        basis.append(f"on {count_of(len(comparison.pairs), 'matched pair')}")
+    brackets = f" ({', '.join(basis)})" if basis else ""
+    return f"{lead}{names[0]} {gap}{brackets}: {_finding(comparison)}."
+
+
+def _comparisons_sentence(comparisons: Sequence[Comparison]) -> str:
+    """For the comparisons of the same two sides under several conditions."""
+    lead, first, second = _sides(comparisons[0])
+    wins = Counter(
+        _sides(each)[1 if each.difference.value > 0 else 2]
+        for each in comparisons
+        if each.difference and each.is_established
+    ).most_common()
+    compared = [each for each in comparisons if each.difference is not None]
+    if not compared:
+        return comparison_sentence(comparisons[0])
+    conditions, apart = count_of(len(compared), "condition"), len(comparisons) - len(compared)
+    rest = f" They share no scored episode in {apart} more." if apart else ""
+    if not wins:
+        few = _why_none(compared)
+        sides = f"neither {first} nor {second}"
+        return f"{lead + sides if lead else capitalised(sides)} has an established lead{few}.{rest}"
+    (winner, count), *others = wins
+    loser = second if winner == first else first
+    trails = f", and {loser} in {others[0][1]}" if others else ""
+    share = f"{count} of {conditions}{trails}"
+    return f"{lead}{winner} has an established lead over {loser} in {share}.{rest}"
+
+
+def _why_none(comparisons: Sequence[Comparison]) -> str:
+    """For the end of a sentence which says that none of them is established."""
+    if any(each.is_significant for each in comparisons):
+        return " (the episodes left out could undo it)"
+    return " (too few scenes)" if all(each.has_too_few_scenes for each in comparisons) else ""
+
+
+def _sides(comparison: Comparison) -> tuple[str, str, str]:
+    """What begins the sentence, and the names of the two sides."""
+    first, second = comparison.first, comparison.second
+    if first.policy_name != second.policy_name:
+        return "", first.policy_name, second.policy_name
+    if second.is_control:
+        return f"For {first.policy_name}, ", "the switch", "its control"
+    return f"For {first.policy_name}, ", "the rewording", "the usual wording"
+
+
+def _finding(comparison: Comparison) -> str:
+    if comparison.is_established:
+        return "an established difference"
+    if comparison.is_significant:
+        left_out = count_of(comparison.unknown_episodes, "episode")
+        return f"not established, as the {left_out} left out could undo it"
+    if comparison.has_too_few_scenes:
+        return f"not established, on only {count_of(comparison.scenes, 'scene')}"
+    gap = comparison.difference
+    excludes_zero = gap is not None and not gap.low <= 0 <= gap.high
+    return "not established" + (f", as p is {comparison.corrected_p:.2g}" if excludes_zero else "")
+
+
+def cause_sentences(by_policy: Mapping[str, Sequence[EpisodeGroup]]) -> list[str]:
+    """Why episodes failed, for each policy over all of its conditions. Stalls come first."""
+    stalls, said = [], []
+    for policy, groups in by_policy.items():
+        tests = [group for group in groups if not group.is_control]
+        stall = next(filter(None, map(stages.stall_of, tests)), None)
+        stalls += [stall] if stall else []
+        failed: dict[str, list[Entry]] = defaultdict(list)
+        for entry in (entry for group in tests for entry in group.entries):
+            if (code := failure_of(entry)) and code != "reported_failure":  # That is no cause.
+                failed[code].append(entry)
+        if failed:
+            said.append(f"{policy}: {_failure_counts(failed, with_stage=not stall)}")
+    if stalls:
+        stalls.insert(1, stages.ADVICE)
+    return [*stalls, *said]
+
+
+def _failure_counts(failed: dict[str, list[Entry]], with_stage: bool) -> str:
+    parts = []
+    for code, count in Counter({code: len(each) for code, each in failed.items()}).most_common():
+        rows = [entry.row for entry in failed[code] if entry.row]
+        details = []
+        # One that kept to the first instruction never set out for the target.
+        if with_stage and code not in ("KEPT_A", "untold"):
+            with_stage = False
+            details.append(stages.usual_stall([r.stage_reached for r in rows if r.stage_reached]))
+        if code != "false_claim" and (claims := sum(bool(row.claimed_complete) for row in rows)):
+            details.append(f"{claims} {FIELDS['claimed_complete'].words}")
+        detail = "; ".join(filter(None, details))
+        parts.append(f"{count} {FAILURES[code].words}" + (f" ({detail})" if detail else ""))
+    return "; ".join(parts)
+
+
+def worst_wordings(rewordings: Sequence[Rewording]) -> Iterator[str]:
+    for each in rewordings:
+        for (wording, _), pairs in each.failing[:1]:
+            did = f"{each.group.policy_name} {DEEDS[each.group.kind].words}"
+            yield f'With its worst wording, {did} in {count_text(pairs.rate)}: "{wording}"'

@@ -1,0 +1,323 @@
+"""The summary: every rate, comparison, remark, table and caveat of some results.
+
+Each is worked out here, once, at its first use. The screen, the tally, a notebook, Markdown, the
+page, the paper and W&B only show them.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from galahad.analysis import (
+    battery,
+    counterfactual,
+    failures,
+    flat,
+    outcomes,
+    provenance,
+    published,
+    replays,
+    sentences,
+    stages,
+    steerability,
+    wordings,
+)
+from galahad.analysis.caveats import (
+    Caveat,
+    Gravity,
+    caveats_of,
+    comparison_caveats,
+    pairing_caveats,
+)
+from galahad.analysis.comparisons import Comparison, Condition, Pairing, against_controls
+from galahad.analysis.groups import Curve, EpisodeGroup
+from galahad.analysis.remarks import remarks_on
+from galahad.analysis.results import GroupedResults
+from galahad.analysis.steerability import Matrix, matrices_of
+from galahad.analysis.table import Table
+from galahad.analysis.wordings import Rewording, rewordings_of
+from galahad.errors import describe
+from galahad.records.schema import Episode
+
+TableMaker = Callable[[GroupedResults], list[Table]]
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    results: GroupedResults
+    cell: str | None = None
+    """Parts of a task's name and of a new goal, as "TASK,GOAL", for the table of one cell."""
+    extra_tables: Mapping[str, TableMaker] = field(default_factory=dict)
+    """From packages that analysis may not import, each under a name for its errors."""
+    extra_warnings: Sequence[Callable[[GroupedResults], list[str]]] = ()
+
+    # Who was tested, and how.
+
+    @property
+    def groups(self) -> list[EpisodeGroup]:
+        """Every planned episode is in exactly one. Many switch steps are one `Curve`."""
+        return self.results.overview
+
+    @cached_property
+    def by_policy(self) -> dict[str, list[EpisodeGroup]]:
+        """The policies that the user labelled come first, in the user's order."""
+        found = defaultdict(list)
+        for group in sorted(self.groups, key=lambda e: self.results.place_of(e.policy_name)):
+            found[group.policy_name].append(group)
+        return dict(found)
+
+    @property
+    def policies(self) -> list[str]:
+        return list(self.by_policy)
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """Without the controls."""
+        return self._conditions([group for group in self.groups if not group.is_control])
+
+    @cached_property
+    def controls(self) -> list[Condition]:
+        """Their rates are not of following, so show them apart."""
+        return self._conditions([group for group in self.groups if group.is_control])
+
+    @cached_property
+    def matrices(self) -> list[Matrix]:
+        return matrices_of(self.results)
+
+    @cached_property
+    def rewordings(self) -> list[Rewording]:
+        return rewordings_of(self.results)
+
+    def _conditions(self, groups: Sequence[EpisodeGroup]) -> list[Condition]:
+        """In the user's order, and then with those that differ in their step alone together."""
+        found: dict[tuple[str, str], list[EpisodeGroup]] = defaultdict(list)
+        for group in sorted(groups, key=lambda each: self.policies.index(each.policy_name)):
+            found[group.condition_name, group.kind].append(group)
+        series = list(dict.fromkeys(map(_series, groups)))
+
+        def place(same: list[EpisodeGroup]) -> tuple[int, int, int]:
+            own = self.results.place_of(same[0].condition_name)
+            return own, series.index(_series(same[0])), same[0].step or 0
+
+        return [
+            Condition(
+                same[0].condition_name,
+                same,
+                [each for each in self.comparisons if each.first in same and each.second in same],
+            )
+            for same in sorted(found.values(), key=place)
+        ]
+
+    # Comparisons.
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        """Among `groups`, by the rule of `Pairing`. Wordings are in `against_usual`."""
+        return [e for each in self._pairings for e in each.comparisons if not e.is_of_wordings]
+
+    @cached_property
+    def step_comparisons(self) -> list[Comparison]:
+        """Those in which a side is one step of a curve."""
+        found = Pairing(self.results.groups).comparisons if self.results.folded else []
+        whole = set(self.groups)
+        return [e for e in found if not ({e.first, e.second} <= whole or e.is_of_wordings)]
+
+    @cached_property
+    def against_controls(self) -> list[Comparison]:
+        return against_controls(self.groups)
+
+    @cached_property
+    def against_usual(self) -> list[Comparison]:
+        """The user's wordings less the usual one."""
+        found = filter(None, (each.comparison for each in self.rewordings))
+        return [each for each in found if {each.first, each.second} <= set(self.groups)]
+
+    @cached_property
+    def _pairings(self) -> list[Pairing]:
+        """A curve is compared only with curves. One of step 0 alone is the others' ceiling."""
+        alike = defaultdict(list)
+        for group in self.groups:
+            is_curve = isinstance(group, Curve)
+            alike[is_curve, is_curve and group.steps == [0]].append(group)
+        return [Pairing(groups) for groups in alike.values()]
+
+    # The answer in words.
+
+    @cached_property
+    def headline(self) -> str:
+        """One paragraph. It gives controls only where there is nothing else."""
+        return sentences.headline(self.conditions or self.controls, self.results.counts)
+
+    @cached_property
+    def told(self) -> list[tuple[str, str]]:
+        """(when, sentence) for each instruction of the commonest kind of episode."""
+        if not self._instructions:
+            return []
+        first, *later = self._instructions[0]
+        return [("First told" if later else "Told", first), *(("Then told", e) for e in later)]
+
+    @cached_property
+    def told_among(self) -> str:
+        """Such as "one of 9 pairs of instructions", where `told` is only an example."""
+        if (count := len(self._instructions)) < 2:
+            return ""
+        nouns = {1: "instructions", 2: "pairs of instructions"}
+        noun = nouns.get(max(map(len, self._instructions)), "series of instructions")
+        return f"one of {count} {noun}"
+
+    @cached_property
+    def _instructions(self) -> list[tuple[str, ...]]:
+        """The sentences of each kind of episode, the commonest first. Imports don't have theirs."""
+        told = [group for group in self.groups if not group.is_control] or self.groups
+        plans = (entry.plan for group in told if not group.is_imported for entry in group.entries)
+        return [each for each, _ in Counter(map(_sentences_of, plans)).most_common()]
+
+    @cached_property
+    def remarks(self) -> dict[EpisodeGroup, list[str]]:
+        """What belongs under each group's rate, besides what that leaves out."""
+        matrix: dict[EpisodeGroup, Matrix] = {each.curve: each for each in self.matrices}
+        return {each: list(remarks_on(each, self.groups, matrix.get(each))) for each in self.groups}
+
+    @cached_property
+    def differences(self) -> list[str]:
+        """Between policies under one condition, then from the usual wording and from controls."""
+        conditions = self.conditions
+        of_policies = [each for condition in conditions for each in condition.scored_comparisons]
+        return [
+            *sentences.difference_sentences(of_policies, name_condition=len(conditions) > 1),
+            *sentences.difference_sentences(self.against_usual, name_condition=len(conditions) > 2),
+            *sentences.effect_sentences(self.against_controls),
+        ]
+
+    @cached_property
+    def untold_controls(self) -> dict[str, str]:
+        """By policy, one sentence on its controls that were never told the new instruction."""
+        return {
+            policy: sentences.controls_sentence(controls)
+            for policy, groups in self.by_policy.items()
+            if (controls := [group for group in groups if group.kind == "control"])
+        }
+
+    @cached_property
+    def causes(self) -> list[str]:
+        """Why episodes failed."""
+        worst = sentences.worst_wordings(self.rewordings)
+        return [*sentences.cause_sentences(self.by_policy), *worst]
+
+    @cached_property
+    def stalls(self) -> list[str]:
+        return stages.stall_sentences(self.results)
+
+    # Caveats.
+
+    @property
+    def caveats(self) -> list[str]:
+        """All of them, the gravest first."""
+        return [each.text for each in self._caveats]
+
+    @property
+    def warnings(self) -> list[str]:
+        """The caveats that may make the answer wrong."""
+        return self._caveats_of(Gravity.GRAVE, Gravity.WARNING)
+
+    @property
+    def notes(self) -> list[str]:
+        """The caveats that say how to read the answer."""
+        return self._caveats_of(Gravity.NOTE)
+
+    def _caveats_of(self, *kinds: Gravity) -> list[str]:
+        return [e.text.removeprefix("Warning: ") for e in self._caveats if e.gravity in kinds]
+
+    @cached_property
+    def _caveats(self) -> list[Caveat]:
+        found = list(caveats_of(self.results))
+        for find in self.extra_warnings:
+            found += [Caveat(text, Gravity.WARNING) for text in find(self.results)]
+        for pairing in self._pairings:
+            found += pairing_caveats(pairing)
+        for each in self.step_comparisons:  # A curve has its own, and a ceiling needs none.
+            if any(side in self.groups and side.step != 0 for side in (each.first, each.second)):
+                found += comparison_caveats(each)
+        return sorted(dict.fromkeys(found), key=lambda each: each.gravity)
+
+    # Tables. Those with no rows are left out.
+
+    @cached_property
+    def findings(self) -> list[Table]:
+        """The tables that this kind of experiment adds to the general ones."""
+        makers: dict[str, TableMaker] = {
+            "battery": battery.tables,
+            "counterfactual": counterfactual.tables,
+            "former_rules": provenance.former_rules,
+            "published": published.tables,
+            "replays": replays.tables,
+            "stages": stages.tables,
+            "steerability": lambda results: steerability.tables(results, self.matrices),
+            "failures": failures.tables,
+            "wordings": lambda _: wordings.tables(self.rewordings),
+            **self.extra_tables,
+        }
+        tables = []
+        for name, make in makers.items():
+            try:
+                tables += make(self.results)
+            except Exception as error:  # After hours of episodes, the other tables must survive.
+                title = f"The {name} tables could not be computed"
+                tables.append(Table(name, title, ["cause"], [[describe(error)]], keys=0))
+        return [table for table in tables if table.rows]
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """The general tables, with `findings` among them."""
+        results = self.results
+        rates = outcomes.rate_tables(results)
+        # The general tables would bury a battery's scorecard, or a curve.
+        findings_first = results.folded or all(each.plan.probe != "none" for each in self.groups)
+        compared = [e for e in (*self.comparisons, *self.step_comparisons) if e.shares_cells]
+        curves = [e for e in compared if isinstance(e.first, Curve) and e.first.steps != [0]]
+        pairs = [each for each in compared if not isinstance(each.first, Curve)]
+        only_curves = all(isinstance(each, Curve) or each.step == 0 for each in self.groups)
+        over_steps = "Matched pairs over all switch steps: reaching the goal"
+        is_detail = bool(results.folded) and only_curves
+        tables = [
+            *(self.findings + rates if findings_first else rates + self.findings),
+            outcomes.pairs_table("pairs_over_steps", over_steps, curves),
+            outcomes.pairs_table("pairs", "Matched pairs: reaching the goal", pairs, is_detail),
+            outcomes.rerouted_pairs(pairs),
+            outcomes.unpaired(pairs),
+            outcomes.by_separation(results),
+            outcomes.one_cell(results, self.cell),
+            outcomes.spread(results),
+            outcomes.resolution(results),
+        ]
+        return [table for table in tables if table.rows]
+
+    @cached_property
+    def provenance(self) -> list[Table]:
+        return [table for table in provenance.provenance_tables(self.results) if table.rows]
+
+    # For programs.
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """Under flat names. A rate of no episodes is absent, and its `_n` is 0."""
+        found = flat.metrics_of(self.results, self.matrices)
+        return {name: float(value) for name, value in found.items() if value is not None}
+
+    def as_json(self) -> dict[str, Any]:
+        """What summary.json holds."""
+        content = flat.summary_json(self.results, self.matrices, self.rewordings)
+        return content | {"caveats": self.caveats}
+
+
+def _series(group: EpisodeGroup) -> Hashable:
+    """Equal for conditions that differ in their step alone."""
+    plan = group.plan
+    return group.kind, plan.sends, group.settings["swap"], plan.probe, group.naming.particulars
+
+
+def _sentences_of(plan: Episode) -> tuple[str, ...]:
+    first = () if plan.schedule == "from_start" else (plan.instruction_A,)
+    return *first, *(turn.instruction for turn in plan.planned_turns if plan.sends == "new")
