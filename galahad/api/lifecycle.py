@@ -50,7 +50,7 @@ def run_job(
     """Claim the folder, plan, play, audit and conclude. Gives the exit code.
 
     A refusal is raised, and so is Ctrl-C once all is saved. Any other ending is in status.json.
-    `page` draws the page and plots, and `workers` has workers to use again.
+    `page` draws the page and plots, and `workers` may be warm from an earlier run.
     """
     with _claimed(folder, in_sweep):
         work = plan(folder)

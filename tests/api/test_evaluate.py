@@ -233,7 +233,7 @@ def test_a_lost_worker_is_replaced_and_the_episode_played_again(run):
         armed = True
 
         def act(self, observation):
-            if self.armed and observation.step:
+            if self.armed and observation.step > 10:  # The check before the run asks up to 10.
                 self.armed = False
                 for pid in children() - before:
                     os.kill(int(pid), signal.SIGKILL)
@@ -308,7 +308,7 @@ def surroundings():
 @pytest.mark.parametrize("ending", [None, KeyboardInterrupt, InputError])
 def test_the_caller_is_left_as_it_was(tmp_path, capsys, ending):
     def policy(observation):
-        if ending is KeyboardInterrupt and observation.step:
+        if ending is KeyboardInterrupt and observation.step > 10:  # So the run has begun.
             raise KeyboardInterrupt
         return wander(observation)
 

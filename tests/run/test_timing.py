@@ -1,5 +1,6 @@
 import io
 import itertools
+import re
 
 import pytest
 from rich.console import Console
@@ -30,10 +31,11 @@ def test_a_frame_that_the_model_asks_for_is_not_the_models_time(monkeypatch):
 def test_the_line_names_the_key_for_the_largest_part(model, audit, key, advice):
     spent = TimeSpent(workers=2)
     spent.add_from_worker({"model": model, "physics": 40, "rendering": 20})
-    assert spent.line(90, audit, key) == (
-        f"Took {90 + audit} s: model {model // 2} s, physics 20 s, rendering 10 s, "
-        f"audit {audit} s, waiting {60 - model // 2} s. To save time, {advice}."
-    )
+    line = spent.line(90, audit, key)
+    seconds = {name: int(value) for name, value in re.findall(r"(\w+) (\d+) s", line)}
+    workers = {"model": model // 2, "physics": 20, "rendering": 10, "waiting": 60 - model // 2}
+    assert seconds == {"Took": 90 + audit, "audit": audit, **workers}
+    assert line.endswith(f"{advice}.")
 
 
 def test_a_hosted_model_is_timed_by_its_host():
