@@ -31,11 +31,11 @@ from galahad.analysis.settings import (
     differences,
     first_step,
     flatten,
-    known_to,
     labels_for,
 )
 from galahad.analysis.stats import Reason
 from galahad.analysis.table import Worded, plain
+from galahad.records.migration import comparable_settings
 from galahad.records.run import Run
 from galahad.records.schema import REWORDED, Episode, Row
 from galahad.tasks.goals import command_of
@@ -194,17 +194,12 @@ class EpisodeGroup:
         return plan.cell, plan.repeat
 
     def differences(self, other: "EpisodeGroup") -> dict[str, list[str]]:
-        """The factors in which they differ, of those that both of their formats record."""
-        ours, theirs = self.settings, other.settings
-        if self._format < other._format:
-            theirs = known_to(ours, theirs)
-        elif other._format < self._format:
-            ours = known_to(theirs, ours)
-        return differences(ours, theirs)
-
-    @property
-    def _format(self) -> int:
-        return max(run.manifest.format_version for run in self.runs)
+        """The factors in which they differ, of those that both record."""
+        ours, theirs = ([run.manifest for run in group.runs] for group in (self, other))
+        return differences(
+            comparable_settings(self.settings, ours, other.settings, theirs),
+            comparable_settings(other.settings, theirs, self.settings, ours),
+        )
 
     @property
     def sample(self) -> int | None:

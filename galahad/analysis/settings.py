@@ -129,11 +129,6 @@ def first_step(episode: Episode) -> int | None:
     return (episode.earlier_turns[0] if episode.earlier_turns else episode).planned_step
 
 
-def known_to(older: Settings, newer: Settings) -> Settings:
-    """`newer`, less what policies had not begun to report when `older` was recorded."""
-    return {key: each for key, each in newer.items() if key in older or group_of(key) != "serving"}
-
-
 def group_of(key: str) -> str:
     return key.partition(".")[0]
 

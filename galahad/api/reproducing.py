@@ -28,9 +28,10 @@ from galahad.config.settings import GROUPS, RunConfig
 from galahad.config.trust import is_allowed, leaves
 from galahad.errors import InputError
 from galahad.records.bundle import PLACEHOLDER
+from galahad.records.migration import allows_late_switches
 from galahad.records.pin import Pin, PinnedJob, pinned_job, read_pin
 from galahad.records.run import MANIFEST, Run, SweepJob
-from galahad.records.schema import FORMAT_VERSION, Launch, Manifest
+from galahad.records.schema import Launch, Manifest
 from galahad.run import reproduction
 from galahad.run.job import plan_new_run
 from galahad.run.provenance import changes_since, unrecorded
@@ -138,7 +139,7 @@ def run_pin(
             policy=policy,
             tasks=tasks,
             inspect=functools.partial(_note_changes, changes, pinned),
-            as_stored=bool(pinned.episodes) or pin.format_version < FORMAT_VERSION,
+            as_stored=bool(pinned.episodes) or allows_late_switches(pin.format_version),
         )
         name = pinned.folder if pin.sweep else "."
         jobs.append((SweepJob(folder=name, config=values, launch=own), plan))

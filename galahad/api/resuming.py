@@ -24,8 +24,9 @@ from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError, InputError
 from galahad.records.bundle import enclosing_bundle
+from galahad.records.migration import allows_late_switches
 from galahad.records.run import MANIFEST, Run, Sweep, SweepJob, open_run, read_sweep
-from galahad.records.schema import FORMAT_VERSION, Launch, is_imported
+from galahad.records.schema import Launch, is_imported
 from galahad.run.job import plan_new_run
 from galahad.run.resume import (
     SAME_WEIGHTS,
@@ -100,7 +101,9 @@ class Resumption:
             try:
                 if (place / MANIFEST).exists():
                     return self._finish_run(Run(place), in_sweep=True)
-                return self._start_job(folder, job, as_stored=sweep.format_version < FORMAT_VERSION)
+                return self._start_job(
+                    folder, job, as_stored=allows_late_switches(sweep.format_version)
+                )
             except GalahadError as error:
                 self.refusals.append(f"Job {job.folder}: {error}")
                 raise

@@ -7,7 +7,7 @@ format 2.
 
 import copy
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -190,6 +190,36 @@ def why_not_resumable(manifest: Manifest, serving: Mapping[str, Any]) -> str | N
     if any(serving.get("new_instruction", {}).get(queue) == "reset" for queue in queues):
         return "its model never heard a swap, and would now be reset for one"
     return None
+
+
+def is_hashed_otherwise(stored: str, *, now_of_several_files: bool) -> bool:
+    """Whether a stored hash of an argument's files was made by a rule of formats 1 and 2.
+
+    They joined several hashes with "+", and hashed only some of a folder's files.
+    """
+    return "+" in stored or (now_of_several_files and not stored.startswith("sha256:all-"))
+
+
+def comparable_settings(
+    settings: dict[str, Any],
+    of: Iterable[Manifest],
+    other: dict[str, Any],
+    others: Iterable[Manifest],
+) -> dict[str, Any]:
+    """The dotted `settings` of some runs, less the `serving` keys that `others` are too old for."""
+    ours, theirs = (max(each.format_version for each in runs) for runs in (of, others))
+    if ours <= theirs:
+        return settings
+    return {
+        key: value
+        for key, value in settings.items()
+        if key in other or key.partition(".")[0] != "serving"
+    }
+
+
+def allows_late_switches(version: int) -> bool:
+    """Whether a sweep or a pin of this format may plan a switch beyond the step budget."""
+    return version < 3
 
 
 def is_partial_hash(weights: object) -> bool:

@@ -21,6 +21,7 @@ from galahad.config.trust import foreign_targets
 from galahad.errors import InputError
 from galahad.experiment.probe import ArrangesCells
 from galahad.records.hashing import hash_file, hash_value
+from galahad.records.migration import is_hashed_otherwise
 from galahad.records.run import ROWS, SWEEP
 from galahad.records.weights import DECLARING, UNDECLARED, is_unverifiable
 from galahad.tasks.catalog import Task
@@ -196,14 +197,11 @@ def changes_since(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[s
 
 
 def uncheckable(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """(part, name) of each stored hash of weights that can't be held against one of today's.
-
-    Formats 1 and 2 hashed files under other arguments, and only some of a folder's.
-    """
+    """(part, name) of each stored hash of weights that can't be held against one of today's."""
     found = []
     for name, then in stored.get("versions", {}).items():
         now = today["versions"].get(name, "")
-        by_other_rule = "+" in then or (now.startswith(SEVERAL) and not then.startswith(SEVERAL))
+        by_other_rule = is_hashed_otherwise(then, now_of_several_files=now.startswith(SEVERAL))
         if then.startswith("sha256:") and (by_other_rule or now == UNDECLARED):
             found.append(("versions", name))
     serving = stored.get("serving", {})
