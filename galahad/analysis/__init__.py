@@ -1,1 +1,1 @@
-"""From records to numbers: pooling, pairing and statistics. It writes nothing."""
+"""From records to one `Summary`, which `summary.py` puts together. It writes nothing."""

@@ -11,7 +11,7 @@ from galahad.analysis.episodes import ended_untold
 from galahad.analysis.groups import EpisodeGroup, flags_of
 from galahad.analysis.phrasing import MAX_LISTED, count_of, listed
 from galahad.analysis.remarks import stop_remarks, untrained_remarks
-from galahad.analysis.replays import Replays
+from galahad.analysis.replays import ReplayCounts
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.settings import UNNAMED, WEIGHTS
 from galahad.analysis.stats import in_words
@@ -143,7 +143,7 @@ def _gaps(results: GroupedResults) -> Iterator[str]:
 
 
 def _replays(results: GroupedResults) -> Iterator[str]:
-    if sentence := Replays.of(results.entries).sentence():
+    if sentence := ReplayCounts.of(results.entries).sentence():
         yield sentence
 
 

@@ -16,7 +16,7 @@ _KEYS: TypeAdapter[tuple[EpisodeKey, ...]] = TypeAdapter(tuple[EpisodeKey, ...])
 
 
 @dataclass(frozen=True)
-class Clip:
+class SavedClip:
     path: Path
     episode: tuple[Run, str] | None
     """The run and the id of the episode that the file is named after; None for two side by side."""
@@ -40,12 +40,14 @@ def tags_for(shown: Iterable[EpisodeKey]) -> dict[str, str]:
     return {_TAG: _KEYS.dump_json(tuple(shown)).decode()}
 
 
-def find_clips(results: GroupedResults) -> list[Clip]:
+def find_clips(results: GroupedResults) -> list[SavedClip]:
     """Those side by side come first. A sweep's own belong to a report on the sweep's folder."""
     sweeps = [folder for folder in results.folders if not (folder / MANIFEST).is_file()]
-    clips = [Clip(path, None) for folder in sweeps for path in sorted(folder.glob("clips/*.mp4"))]
+    clips = [
+        SavedClip(path, None) for folder in sweeps for path in sorted(folder.glob("clips/*.mp4"))
+    ]
     for run in results.runs:
         planned = {episode.episode_id for episode in run.manifest.plan}
         for path in sorted(run.path.glob("clips/*.mp4")):
-            clips.append(Clip(path, (run, path.stem) if path.stem in planned else None))
+            clips.append(SavedClip(path, (run, path.stem) if path.stem in planned else None))
     return sorted(clips, key=lambda clip: clip.episode is not None)

@@ -75,7 +75,7 @@ class Comparison:
 
     @property
     def is_of_wordings(self) -> bool:
-        """Many wordings stand against one usual sentence, which `analysis.wordings` pairs."""
+        """Whether just one side has the user's wordings, which `wordings.py` matches its way."""
         return self.first.has_wordings != self.second.has_wordings
 
     @cached_property
@@ -336,5 +336,5 @@ def _fire_together(comparison: Comparison) -> bool:
 
 
 def first_swap(row: Row) -> int | None:
-    """Where the groups part, whatever turns follow."""
+    """The step of its first turn, or None if that never came."""
     return min(turn_steps(row), default=None)

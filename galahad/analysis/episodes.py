@@ -65,7 +65,7 @@ def is_rated(row: Row) -> bool:
 
 @dataclass(frozen=True)
 class Entry:
-    """A planned episode."""
+    """A planned episode, with its run and what came of it."""
 
     run: Run
     plan: Episode
@@ -119,7 +119,7 @@ class Entry:
 
 
 def audit_word(entry: Entry) -> str | None:
-    """None also where an imported episode has no actions, since no replay vouches for it."""
+    """Whether its audit agrees or disagrees. None if it has no audit, or no actions to replay."""
     if entry.audit and not entry.audit.agrees:
         return "disagrees"
     is_unplayed = entry.row and entry.row.status == "ok" and not entry.row.has_trace
@@ -158,7 +158,7 @@ def _ending(row: Row) -> str:
 
 @dataclass(frozen=True)
 class Counts:
-    """n + error + missing + not_swapped is the plan. `scenes` are those of the n."""
+    """What became of some planned episodes: `n` were scored, on `scenes`, and the rest were not."""
 
     n: int
     scenes: int
@@ -166,7 +166,7 @@ class Counts:
     missing: int
     not_swapped: int
     reasons: LeftOut = ()
-    """Those three again, with NOT_SWAPPED split by its reason."""
+    """How many were not scored for each reason."""
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> "Counts":

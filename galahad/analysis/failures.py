@@ -1,6 +1,6 @@
 """Why switches failed. Each table has rows only for the policies of which it says something."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 
@@ -36,16 +36,11 @@ def _split(
     curve: Curve, value_of: Callable[[Entry], str | None], *, without_start: bool = False
 ) -> dict[str, stats.Rate]:
     """The rate for each value, with None as a value of its own. Empty unless values differ."""
-    parts: dict[str | None, list[Entry]] = defaultdict(list)
-    for entry in curve.entries:
-        if not (without_start and entry.plan.planned_step == 0):
-            parts[value_of(entry)].append(entry)
-    if len(parts.keys() - {None}) < 2:
+    entries = (e for e in curve.entries if not (without_start and e.plan.planned_step == 0))
+    rates = curve.rates_by(value_of, entries)
+    if len(rates.keys() - {None}) < 2:
         return {}
-    return {
-        value or UNKNOWN: curve.rate_among(parts[value], completed)
-        for value in sorted(parts, key=lambda value: (value is None, value))
-    }
+    return {value or UNKNOWN: rates[value] for value in sorted(rates, key=lambda v: (v is None, v))}
 
 
 def _table(name: str, title: str, keys: list[str], rows: list[list[Cell]], note: str = "") -> Table:

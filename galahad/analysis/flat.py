@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from galahad.analysis.episodes import audit_word, why_left_out
 from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.remarks import rates_apart
-from galahad.analysis.replays import Replays
+from galahad.analysis.replays import ReplayCounts
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import Matrix
 from galahad.analysis.table import Table
-from galahad.analysis.wordings import MAX_WORST, Rewording, WordingPairs
+from galahad.analysis.wordings import MAX_WORST, RewordedGroup, WordingPairs
 from galahad.records.schema import FORMAT_VERSION, REWORDED, Identity, Row
 from galahad.tasks.goals import format_goal
 
@@ -110,7 +110,7 @@ def _group_metrics(group: EpisodeGroup) -> dict[str, float | None]:
     if group.untrained:
         metrics["untrained"] = group.untrained
     if group.is_imported:
-        replays = Replays.of(group.entries)
+        replays = ReplayCounts.of(group.entries)
         metrics |= {"imported": replays.imported, "replayed": replays.replayed}
         metrics["replays_agree"] = replays.agree
     for each in group.groups if isinstance(group, Curve) else ():
@@ -130,7 +130,7 @@ def _rate_metrics(name: str, rate: Rate) -> dict[str, float | None]:
 
 
 def summary_json(
-    results: GroupedResults, matrices: Sequence[Matrix], rewordings: Sequence[Rewording]
+    results: GroupedResults, matrices: Sequence[Matrix], rewordings: Sequence[RewordedGroup]
 ) -> dict[str, Any]:
     """What summary.json holds, but for the caveats."""
     return {
@@ -159,7 +159,7 @@ def _group_json(group: EpisodeGroup) -> dict[str, Any]:
         "verdicts": dict(sorted(verdicts.items())),
         "rates": {name: _rate_json(group.rate(test)) for name, test in group.outcomes().items()},
         "untrained": group.untrained,
-        "replays": asdict(Replays.of(group.entries)) if group.is_imported else None,
+        "replays": asdict(ReplayCounts.of(group.entries)) if group.is_imported else None,
         "audited": len(audits),
         "audit_disagrees": sum(not audit.agrees for audit in audits),
         "settings": group.settings,
@@ -191,18 +191,11 @@ def _matrix_json(matrix: Matrix) -> dict[str, Any]:
 
 
 def _score_json(rate: Rate) -> dict[str, Any]:
-    return {
-        "score": rate.value,
-        "low": rate.low if rate.n else None,
-        "high": rate.high if rate.n else None,
-        "n": rate.n,
-        "k": rate.k,
-        "left_out": dict(rate.left_out),
-        "if_all_failed": rate.if_all_failed,
-    }
+    low, high = (rate.low, rate.high) if rate.n else (None, None)
+    return {"score": rate.value, "low": low, "high": high, **_counts_json(rate)}
 
 
-def _wordings_json(rewordings: Sequence[Rewording]) -> list[dict[str, Any]]:
+def _wordings_json(rewordings: Sequence[RewordedGroup]) -> list[dict[str, Any]]:
     return [
         {
             "label": each.group.label,
@@ -237,13 +230,11 @@ def _pairs_json(part: WordingPairs) -> dict[str, Any]:
 
 
 def _rate_json(rate: Rate) -> dict[str, Any]:
-    plain = rate.unclustered
-    return {
-        "k": rate.k,
-        "n": rate.n,
-        "rate": rate.value,
-        "wilson": [plain.low, plain.high] if rate.n else None,
-        "clustered": [rate.low, rate.high] if rate.n else None,
-        "left_out": dict(rate.left_out),
-        "if_all_failed": rate.if_all_failed,
-    }
+    intervals = {"wilson": rate.unclustered, "clustered": rate}
+    bounds = {name: [each.low, each.high] if each.n else None for name, each in intervals.items()}
+    return {"rate": rate.value, **bounds, **_counts_json(rate)}
+
+
+def _counts_json(rate: Rate) -> dict[str, Any]:
+    left_out = {"left_out": dict(rate.left_out), "if_all_failed": rate.if_all_failed}
+    return {"k": rate.k, "n": rate.n, **left_out}

@@ -4,7 +4,7 @@ Its episodes share every setting that can change a result. Records and CSV files
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -24,7 +24,7 @@ from galahad.analysis.episodes import (
     reached_old_goal,
     rerouted,
 )
-from galahad.analysis.names import Naming, protocol_name
+from galahad.analysis.names import DisplayNames, protocol_name
 from galahad.analysis.phrasing import capitalised
 from galahad.analysis.settings import (
     Settings,
@@ -69,7 +69,7 @@ class EpisodeGroup:
     """The name, and the settings that tell it from the others of that name."""
     settings: Settings
     entries: Sequence[Entry]
-    naming: Naming = field(default=Naming(""), kw_only=True)
+    naming: DisplayNames = field(default=DisplayNames(""), kw_only=True)
 
     @property
     def policy_name(self) -> str:
@@ -156,7 +156,7 @@ class EpisodeGroup:
 
     @cached_property
     def circumstances(self) -> dict[str, set[str]]:
-        """Each value that its runs have of what is too slight or too particular to be a setting."""
+        """Its runs' package versions, GL backends and task files, which don't keep runs apart."""
         values: dict[str, set[str]] = defaultdict(set)
         for run in () if self.is_imported else self.runs:  # These would be of our machine.
             recorded = run.manifest.model_dump(include={"versions", "gl_backend", "task_files"})
@@ -181,7 +181,7 @@ class EpisodeGroup:
 
     @cached_property
     def by_place(self) -> dict[Hashable, dict[Hashable, list[Entry]]]:
-        """Its episodes by what they are paired on, and then by their variant.
+        """Its episodes by cell and repeat, on which they are paired, and then by their variant.
 
         Rated episodes come first, so that the rerun of an error is the one to be paired.
         """
@@ -263,6 +263,7 @@ class EpisodeGroup:
 
     @property
     def worded(self) -> Worded:
+        """Its `label` for programs, and its `plain_label` for people."""
         return Worded(self.label, self.plain_label)
 
     def rate(self, test: Test) -> stats.Rate:
@@ -280,7 +281,17 @@ class EpisodeGroup:
         return {}
 
     def rate_among(self, entries: Iterable[Entry], test: Test) -> stats.Rate:
+        """How often `test` holds of some episodes, with those that it leaves out."""
         return self.rate_over([entry.outcome(test) for entry in entries])
+
+    def rates_by[Key: Hashable](
+        self, key: Callable[[Entry], Key], entries: Iterable[Entry] | None = None
+    ) -> dict[Key, stats.Rate]:
+        """The rate of reaching the goal for each value of `key`, among `entries` or all its own."""
+        parts: dict[Key, list[Entry]] = defaultdict(list)
+        for entry in self.entries if entries is None else entries:
+            parts[key(entry)].append(entry)
+        return {value: self.rate_among(part, completed) for value, part in parts.items()}
 
     def rate_over(self, tried: Sequence[tuple[Scene, bool] | Reason]) -> stats.Rate:
         """The one way to a rate's interval. Takes each episode's outcome, or why it has none.
@@ -325,6 +336,7 @@ def shared_flags(groups: Sequence[EpisodeGroup]) -> list[str]:
 
 
 def flagged(label: str, flags: Sequence[str]) -> Worded:
+    """Such as "obedient [scripted, privileged]"."""
     marks = f" [{', '.join(flags)}]" if flags else ""
     return Worded(label + marks, plain(label) + marks)
 

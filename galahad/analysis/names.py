@@ -78,7 +78,7 @@ _IN_THE_NAME = ("swap", "swap.step", "swap.command", "probe")
 
 
 @dataclass(frozen=True)
-class Naming:
+class DisplayNames:
     """What sets a group apart from the others of its report."""
 
     policy: str
@@ -88,7 +88,7 @@ class Naming:
     labels: Labels = field(default_factory=dict)
 
 
-def namings_for(groups: Sequence[tuple[Episode, Settings]]) -> list[Naming]:
+def namings_for(groups: Sequence[tuple[Episode, Settings]]) -> list[DisplayNames]:
     """Takes an episode and the settings of each group. No two groups get both names alike."""
     protocols = [protocol_name(plan, [each.get("swap.step")]) for plan, each in groups]
     conditions = [_part(each, of_the_policy=False) for _, each in groups]
@@ -115,7 +115,7 @@ def namings_for(groups: Sequence[tuple[Episode, Settings]]) -> list[Naming]:
         if seen[name] > 1:
             particulars[index] += (f"set {seen[name]}",)
             is_only = False
-    return [Naming(*each, is_only) for each in zip(policies, particulars, strict=True)]
+    return [DisplayNames(*each, is_only) for each in zip(policies, particulars, strict=True)]
 
 
 def protocol_name(plan: Episode, first_steps: Sequence[object]) -> str:

@@ -188,6 +188,10 @@ def bands_of(group: EpisodeGroup) -> dict[str, list[Entry]]:
     return {} if has_none else filled
 
 
+def band_rates(group: EpisodeGroup) -> dict[str, stats.Rate]:
+    return {band: group.rate_among(each, completed) for band, each in bands_of(group).items()}
+
+
 def by_separation(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = []
     for group in results.overview:

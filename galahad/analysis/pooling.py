@@ -80,7 +80,10 @@ def _natural(text: str) -> list[str | float]:
 
 
 def one_of_copies(entries: Sequence[Entry]) -> Entry:
-    """One episode, as each copy of its run has it. To choose among results would pick a seed."""
+    """The one to count, of an episode as each copy of its run has it.
+
+    Copies with different results are refused, since to choose among them would pick a seed.
+    """
     finished = [entry for entry in entries if entry.status == "ok"]
     for other in finished[1:]:
         if _scores(other) != _scores(finished[0]):
@@ -105,7 +108,7 @@ def distinct_episodes(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _that_count(tries: Sequence[Entry]) -> list[Entry]:
-    """Of one episode in several runs, each that ran. Like results don't make two tries one.
+    """Of one episode in several runs, every try that ran, even if their results are equal.
 
     Two imports of one file are copies, however each was replayed.
     """
@@ -125,7 +128,7 @@ def _scores(entry: Entry) -> Hashable:
 
 
 def _best(entries: Sequence[Entry]) -> Entry:
-    """Most episodes have one copy, whose worth would take a look at the disk."""
+    """The copy to keep. `_worth` looks at the disk, so a lone copy is spared it."""
     return entries[0] if len(entries) == 1 else max(entries, key=_worth)
 
 

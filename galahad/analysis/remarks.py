@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from galahad.analysis.episodes import completed
 from galahad.analysis.groups import EpisodeGroup
-from galahad.analysis.replays import Replays
+from galahad.analysis.replays import ReplayCounts
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import UNEVEN, Matrix
 from galahad.analysis.table import count_text
@@ -23,7 +23,7 @@ def remarks_on(
     yield from untrained_remarks(group)
     yield from nearest_remarks(group)
     yield from stop_remarks(group, groups)
-    if replays := Replays.of(group.entries).words():
+    if replays := ReplayCounts.of(group.entries).words():
         yield replays
     if name := READ_WITH_A_PROBE.get(group.plan.probe):
         rate = group.rate(lambda row: getattr(row, name))
@@ -61,10 +61,8 @@ def rates_apart(group: EpisodeGroup) -> dict[bool, Rate]:
     """By whether the request is a task of the suite. Empty unless the group has both kinds."""
     if not group.untrained:
         return {}
-    kinds = {kind: [e for e in group.entries if e.plan.trained is kind] for kind in REQUEST_KINDS}
-    if not all(kinds.values()):
-        return {}
-    return {kind: group.rate_among(entries, completed) for kind, entries in kinds.items()}
+    rates = group.rates_by(lambda entry: entry.plan.trained)
+    return {kind: rates[kind] for kind in REQUEST_KINDS} if rates.keys() >= {True, False} else {}
 
 
 def untrained_remarks(group: EpisodeGroup) -> Iterator[str]:

@@ -15,7 +15,7 @@ NOTE = (
 
 
 @dataclass(frozen=True)
-class Replays:
+class ReplayCounts:
     imported: int
     """Scored episodes, with or without actions."""
     replayed: int
@@ -26,7 +26,7 @@ class Replays:
     """Of those, the replays that first meet the goal at the last action of the record."""
 
     @classmethod
-    def of(cls, entries: Iterable[Entry]) -> "Replays":
+    def of(cls, entries: Iterable[Entry]) -> "ReplayCounts":
         imported = [e.rated for e in entries if e.rated and e.rated.reported_success is not None]
         rows = [row for row in imported if row.has_trace]
         successes = [row for row in rows if row.reported_success]
@@ -66,7 +66,7 @@ def n_actions(row: Row) -> int:
 
 
 def tables(results: GroupedResults) -> list[Table]:
-    counts = ((group, Replays.of(group.entries)) for group in results.overview)
+    counts = ((group, ReplayCounts.of(group.entries)) for group in results.overview)
     rows: list[list[Cell]] = [
         [group.title, *astuple(each)] for group, each in counts if each.replayed
     ]

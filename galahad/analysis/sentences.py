@@ -10,7 +10,7 @@ from galahad.analysis.groups import EpisodeGroup, flagged
 from galahad.analysis.phrasing import and_joined, capitalised, count_of, whole_percent
 from galahad.analysis.stats import Rate
 from galahad.analysis.table import count_text, left_out_text
-from galahad.analysis.wordings import Rewording
+from galahad.analysis.wordings import RewordedGroup
 from galahad.records.words import DEEDS, FAILURES, FIELDS
 
 MAX_GROUPS_NAMED = 4
@@ -219,7 +219,7 @@ def _failure_counts(failed: dict[str, list[Entry]], with_stage: bool) -> str:
     return "; ".join(parts)
 
 
-def worst_wordings(rewordings: Sequence[Rewording]) -> Iterator[str]:
+def worst_wordings(rewordings: Sequence[RewordedGroup]) -> Iterator[str]:
     for each in rewordings:
         for (wording, _), pairs in each.failing[:1]:
             did = f"{each.group.policy_name} {DEEDS[each.group.kind].words}"

@@ -102,6 +102,11 @@ class Matrix:
         return [entry for entry in entries if _key(entry.plan) in self._by_pair]
 
     @cached_property
+    def start_rates(self) -> dict[Goal, Rate]:
+        """The ceiling of each target."""
+        return self.curve.rates_by(lambda entry: entry.plan.cell[-1], self.start_entries)
+
+    @cached_property
     def is_uneven(self) -> bool:
         """Whether some pairs or steps were planned more often than others."""
         curve = self.curve

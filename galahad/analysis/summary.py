@@ -37,7 +37,7 @@ from galahad.analysis.remarks import remarks_on
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.steerability import Matrix, matrices_of
 from galahad.analysis.table import Table
-from galahad.analysis.wordings import Rewording, rewordings_of
+from galahad.analysis.wordings import RewordedGroup, rewordings_of
 from galahad.errors import describe
 from galahad.records.schema import Episode
 
@@ -87,7 +87,7 @@ class Summary:
         return matrices_of(self.results)
 
     @cached_property
-    def rewordings(self) -> list[Rewording]:
+    def rewordings(self) -> list[RewordedGroup]:
         return rewordings_of(self.results)
 
     def _conditions(self, groups: Sequence[EpisodeGroup]) -> list[Condition]:
@@ -301,10 +301,14 @@ class Summary:
     # For programs.
 
     @cached_property
+    def all_metrics(self) -> dict[str, float | None]:
+        """Counts and rates under flat names, with None for a rate of no episodes."""
+        return flat.metrics_of(self.results, self.matrices)
+
+    @property
     def metrics(self) -> dict[str, float]:
-        """Under flat names. A rate of no episodes is absent, and its `_n` is 0."""
-        found = flat.metrics_of(self.results, self.matrices)
-        return {name: float(value) for name, value in found.items() if value is not None}
+        """Finite numbers only: a rate of no episodes is absent, and its `_n` is 0."""
+        return {name: float(value) for name, value in self.all_metrics.items() if value is not None}
 
     def as_json(self) -> dict[str, Any]:
         """What summary.json holds."""

@@ -96,7 +96,7 @@ class WordingPairs:
 
 
 @dataclass(frozen=True)
-class Rewording:
+class RewordedGroup:
     """A group of `probe=wordings`."""
 
     group: EpisodeGroup
@@ -175,10 +175,10 @@ def _told(plan: Episode) -> list[str]:
     return [plan.instruction_A, *(turn.instruction for turn in plan.planned_turns)]
 
 
-def rewordings_of(results: GroupedResults) -> list[Rewording]:
-    """Without the holds and placebos that never say their wording."""
+def rewordings_of(results: GroupedResults) -> list[RewordedGroup]:
+    """The groups of `probe=wordings`, but for controls that never say their wording."""
     found = (
-        Rewording(a, _usual_groups(a, results.groups)) for a in results.groups if a.has_wordings
+        RewordedGroup(a, _usual_groups(a, results.groups)) for a in results.groups if a.has_wordings
     )
     return [each for each in found if each.applies_to == "first" or each.group.plan.sends == "new"]
 
@@ -200,7 +200,7 @@ def _usual_groups(worded: EpisodeGroup, groups: Sequence[EpisodeGroup]) -> list[
     return [group for group in alike if not set(group.runs).isdisjoint(worded.runs)] or alike
 
 
-def tables(found: Sequence[Rewording]) -> list[Table]:
+def tables(found: Sequence[RewordedGroup]) -> list[Table]:
     """The drop in all and by each column of `probe.group_by`, and the worst sentences."""
     if not found:
         return []
@@ -208,7 +208,7 @@ def tables(found: Sequence[Rewording]) -> list[Table]:
     columns = ["arm", "reworded", *(["usual", "drop"] if paired else []), "scenes"]
     shared = shared_flags([each.group for each in found])
 
-    def cells(each: Rewording, part: WordingPairs) -> list[Cell]:
+    def cells(each: RewordedGroup, part: WordingPairs) -> list[Cell]:
         group = flagged(
             each.group.worded, [flag for flag in each.group.flags if flag not in shared]
         )
@@ -235,13 +235,13 @@ def tables(found: Sequence[Rewording]) -> list[Table]:
     return [table for table in both if table.rows]
 
 
-def _named_parts(each: Rewording) -> Iterator[tuple[str, WordingPairs]]:
+def _named_parts(each: RewordedGroup) -> Iterator[tuple[str, WordingPairs]]:
     yield "all", each.whole
     for column, parts in each.parts.items():
         yield from ((f"{column}: {value or EMPTY}", part) for value, part in parts.items())
 
 
-def _basis(each: Rewording) -> str:
+def _basis(each: RewordedGroup) -> str:
     group, whole = each.group, each.whole
     tasks = count_of(len({row.task for row in group.rows}), "task")
     basis = (
@@ -266,7 +266,7 @@ def _basis(each: Rewording) -> str:
     )
 
 
-def _ranking(each: Rewording) -> str:
+def _ranking(each: RewordedGroup) -> str:
     rates = [part.rate for part in each.sentences.values()]
     rated = sum(rate.n > 0 for rate in rates)
     order = "by drop, then by rate" if each.usual_group else "by rate"

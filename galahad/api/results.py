@@ -70,7 +70,7 @@ class Results:
     def metrics(self) -> dict[str, float]:
         """The rates, with the counts of what they leave out, as flat names for any logger."""
         with as_guest(False):
-            return dict(self._report.metrics)
+            return self._report.metrics
 
     @property
     def status(self) -> Status:

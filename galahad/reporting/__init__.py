@@ -1,1 +1,1 @@
-"""From numbers to the terminal, the page, plots, Markdown, CSV and LaTeX."""
+"""Show a summary: in the terminal, a notebook, the page, plots, Markdown, CSV and LaTeX."""

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from galahad.analysis.episodes import Entry, completed
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.sentences import group_sentence
 from galahad.analysis.stats import Rate
@@ -28,7 +27,9 @@ SHADES = mpl.colormaps["viridis"].with_extremes(bad="#eeeeee")
 
 
 @dataclass(frozen=True)
-class Square:
+class HeatmapCell:
+    """One square. `marks` are the signs for a pair that may be impossible or trivial."""
+
     rate: Rate
     marks: str
     group: EpisodeGroup
@@ -54,10 +55,10 @@ class Square:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Heatmap:
     rows: Sequence[str]
     columns: Sequence[str]
-    squares: Mapping[tuple[int, int], Square]
+    squares: Mapping[tuple[int, int], HeatmapCell]
     """By row and column."""
     has_ceiling: bool
     """Whether the last row is of episodes with no switch."""
@@ -65,7 +66,7 @@ class Grid:
     caption: str
 
 
-def grid_of(matrix: Matrix) -> Grid:
+def grid_of(matrix: Matrix) -> Heatmap:
     curve = matrix.curve
     pairs = sorted(matrix.pairs, key=lambda pair: pair.source)
     sources: dict[Hashable, str] = {_source(pair.plan): pair.source for pair in pairs}
@@ -76,24 +77,21 @@ def grid_of(matrix: Matrix) -> Grid:
     column_of = {goal: index for index, goal in enumerate(g for g in order if g in words)}
     row_of = {key: index for index, key in enumerate(sources)}
     squares = {
-        (row_of[_source(pair.plan)], column_of[_target(pair.plan)]): Square(
+        (row_of[_source(pair.plan)], column_of[_target(pair.plan)]): HeatmapCell(
             pair.rate, _marks(pair), curve, _target(pair.plan), pair.plan.task
         )
         for pair in pairs
     }
-    starts: dict[Goal, list[Entry]] = {}
-    for entry in matrix.start_entries:
-        starts.setdefault(_target(entry.plan), []).append(entry)
-    for goal, entries in starts.items():
+    starts = matrix.start_rates
+    for goal, rate in starts.items():
         assert matrix.start is not None
-        rate = curve.rate_among(entries, completed)
-        squares[len(sources), column_of[goal]] = Square(rate, "", matrix.start, goal, None)
+        squares[len(sources), column_of[goal]] = HeatmapCell(rate, "", matrix.start, goal, None)
     rows = [*sources.values(), *[FROM_START] * bool(starts)]
     columns = [words[goal] for goal in column_of]
-    return Grid(rows, columns, squares, bool(starts), group_sentence(curve), _caption(matrix))
+    return Heatmap(rows, columns, squares, bool(starts), group_sentence(curve), _caption(matrix))
 
 
-def draw_heatmap(grid: Grid, width: float) -> Figure:
+def draw_heatmap(grid: Heatmap, width: float) -> Figure:
     """`width` is in inches."""
     figure = Figure(figsize=(width, 2.4 + min(0.34 * len(grid.rows), 7)))
     axes = figure.subplots()
@@ -109,7 +107,7 @@ def draw_heatmap(grid: Grid, width: float) -> Figure:
     return figure
 
 
-def draw_numbered(grid: Grid, width: float) -> Figure:
+def draw_numbered(grid: Heatmap, width: float) -> Figure:
     """For a column, which has no room for sentences on the axes: they are in a key below."""
     sources = grid.rows[: len(grid.rows) - grid.has_ceiling]
     number = {each: str(n) for n, each in enumerate(dict.fromkeys([*sources, *grid.columns]), 1)}
@@ -149,7 +147,7 @@ def _labels(sentences: Sequence[str]) -> list[str]:
     return [textwrap.fill(printable(each), MAX_LABEL, max_lines=2) for each in sentences]
 
 
-def _draw_squares(axes: Axes, grid: Grid, sizes: tuple[float, float]) -> AxesImage:
+def _draw_squares(axes: Axes, grid: Heatmap, sizes: tuple[float, float]) -> AxesImage:
     """`sizes` are of the type, in points: a square's rate, and its count."""
     shares = np.full((len(grid.rows), len(grid.columns)), np.nan)
     for (row, column), square in grid.squares.items():

@@ -21,19 +21,21 @@ _LUMINANCES = (0.16, 0.27)
 
 
 @dataclass(frozen=True)
-class Look:
+class PlotStyle:
     colour: str
     marker: str
 
 
-def looks_of(results: GroupedResults) -> dict[EpisodeGroup, Look]:
+def looks_of(results: GroupedResults) -> dict[EpisodeGroup, PlotStyle]:
     """For every group and every curve."""
-    looks: dict[EpisodeGroup, Look] = {}
+    looks: dict[EpisodeGroup, PlotStyle] = {}
     told, controls = itertools.count(), itertools.count()
     for curve in results.curves:
         number = next(controls if curve.is_control else told)
         colour = CONTROL_COLOUR if curve.is_control else colour_number(number)
-        looks |= dict.fromkeys([curve, *curve.groups], Look(colour, MARKERS[number % len(MARKERS)]))
+        looks |= dict.fromkeys(
+            [curve, *curve.groups], PlotStyle(colour, MARKERS[number % len(MARKERS)])
+        )
     return looks
 
 

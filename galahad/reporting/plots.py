@@ -18,9 +18,9 @@ from matplotlib.font_manager import findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from galahad.analysis.episodes import completed, read_paths
+from galahad.analysis.episodes import read_paths
 from galahad.analysis.groups import Curve, EpisodeGroup, shared_flags
-from galahad.analysis.outcomes import BANDS, UNKNOWN_BAND, bands_of
+from galahad.analysis.outcomes import BANDS, UNKNOWN_BAND, band_rates
 from galahad.analysis.phrasing import capitalised
 from galahad.analysis.sentences import rate_words
 from galahad.analysis.stats import Rate, count_reasons, in_words
@@ -29,8 +29,8 @@ from galahad.analysis.summary import Summary
 from galahad.analysis.table import printable
 from galahad.errors import InputError
 from galahad.records.words import DEEDS, IDEAS
-from galahad.reporting.heatmap import MAX_ANNOTATED, Grid, draw_heatmap, draw_numbered, grid_of
-from galahad.reporting.palette import COLOUR_A, COLOUR_B, Look, looks_of
+from galahad.reporting.heatmap import MAX_ANNOTATED, Heatmap, draw_heatmap, draw_numbered, grid_of
+from galahad.reporting.palette import COLOUR_A, COLOUR_B, PlotStyle, looks_of
 
 WIDTH = 6.5  # Inches: a line across the page.
 COLUMN = 3.15  # Inches: within the column of any usual two-column paper.
@@ -68,7 +68,7 @@ IN_A_COLUMN: dict[Any, Any] = {
 }
 Series = dict[Curve, dict[float, Rate]]
 """Each curve's rates, by their place along the x axis."""
-Looks = Mapping[EpisodeGroup, Look]
+PlotStyles = Mapping[EpisodeGroup, PlotStyle]
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Plot:
     title: str
     caption: str
     figure: Figure
-    grid: Grid | None = None
+    grid: Heatmap | None = None
     """What a heatmap was drawn from, so that the page can make each square a link."""
     _rendered: dict[str, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -151,7 +151,7 @@ def _heatmap(matrix: Matrix, number: int, width: float) -> Plot:
 
 
 def _against_step(
-    curves: Sequence[Curve], matrices: Sequence[Matrix], looks: Looks, width: float
+    curves: Sequence[Curve], matrices: Sequence[Matrix], looks: PlotStyles, width: float
 ) -> Plot | None:
     series: Series = {
         curve: {group.step or 0: group.success_rate for group in curve.groups}
@@ -176,15 +176,15 @@ def _against_step(
     return Plot("completion_by_step", "Does it matter when the switch comes?", caption, figure)
 
 
-def _against_separation(curves: Sequence[Curve], looks: Looks, width: float) -> Plot | None:
+def _against_separation(curves: Sequence[Curve], looks: PlotStyles, width: float) -> Plot | None:
     if not any(row.separation is not None for curve in curves for row in curve.rows):
         return None
     names = [*BANDS, UNKNOWN_BAND]
-    series: Series = {}
-    for curve in curves:
-        for band, entries in bands_of(curve).items():
-            rate = curve.rate_among(entries, completed)
-            series.setdefault(curve, {})[names.index(band)] = rate
+    series: Series = {
+        curve: {names.index(band): rate for band, rate in rates.items()}
+        for curve in curves
+        if (rates := band_rates(curve))
+    }
     if not any(len(BANDS) in rates for rates in series.values()):
         names.remove(UNKNOWN_BAND)
     figure = _rates_figure(series, looks, width, (0.08, 0.7), joined=False)
@@ -200,7 +200,7 @@ def _against_separation(curves: Sequence[Curve], looks: Looks, width: float) -> 
 
 
 def _rates_figure(
-    series: Series, looks: Looks, width: float, dodge: tuple[float, float], joined: bool
+    series: Series, looks: PlotStyles, width: float, dodge: tuple[float, float], joined: bool
 ) -> Figure:
     """Controls get a panel of their own, since their 0 % is no failure.
 
@@ -266,7 +266,7 @@ def _label(group: EpisodeGroup, condition: str, shared: Sequence[str]) -> str:
 
 
 def _draw_rates(
-    axes: Axes, rates: dict[float, Rate], shift: float, look: Look, joined: bool
+    axes: Axes, rates: dict[float, Rate], shift: float, look: PlotStyle, joined: bool
 ) -> Any:
     """Returns its handle for the legend."""
     places = np.array(list(rates)) + shift

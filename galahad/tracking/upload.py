@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from galahad.analysis.clips import find_clips
-from galahad.analysis.flat import episodes_table, metrics_of
+from galahad.analysis.flat import episodes_table
 from galahad.analysis.table import Table
 from galahad.records.run import Run, Sweep, job_status
 from galahad.reporting.report import Report
@@ -81,7 +81,7 @@ def upload(run: Any, report: Report, subject: LoggedFolder) -> None:
     if clips:
         media["clips"] = [wandb.Video(str(p), caption=p.stem, format="mp4") for p in clips]
     run.log(media)
-    run.summary.update(metrics_of(report.results, report.matrices))
+    run.summary.update(report.all_metrics)
     for artifact in _artifacts(run.id, subject):
         run.log_artifact(artifact)
 

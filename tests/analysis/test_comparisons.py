@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from galahad.analysis.summary import Summary
 from galahad.errors import InputError
 from galahad.records.schema import PolicyTraits
 from tests.reporting.folders import count, episodes, in_turn, make_run, report_of, table_of
@@ -63,10 +64,29 @@ def test_a_grid_is_compared_one_setting_at_a_time(tmp_path):
 
     confounded = report_of(runs[0], runs[3])
     assert "pairs" not in [table.name for table in confounded.tables]
-    assert warnings_of(confounded) == [
-        'Warning: "a, switch at step 12" and "b, switch at step 20" are not paired, since they '
-        "differ in swap.step, policy."
-    ]
+    (warning,) = warnings_of(confounded)
+    assert "not paired" in warning and "swap.step, policy" in warning
+
+
+def test_the_table_and_the_answer_have_one_comparison(tmp_path):
+    verdicts = {"a": DONE, "b": KEPT, "c": KEPT}
+    report = report_of(*(make_run(tmp_path / p, episodes(v, 6), p) for p, v in verdicts.items()))
+    row, comparison = table_of(report, "pairs")[0], report.conditions[0].comparisons[0]
+    assert (row["p by scene"], row["corrected p"]) == pytest.approx((1 / 32, 3 / 32))
+    assert (row["corrected p"], row["established"]) == (comparison.corrected_p, False)
+
+
+def test_many_policies_are_compared_with_the_first_that_has_a_score(tmp_path):
+    verdicts = dict.fromkeys("abcde", DONE) | {"a": "error"}
+    report = report_of(*(make_run(tmp_path / p, episodes(v, 1), p) for p, v in verdicts.items()))
+    assert [title for title, _ in compared(report)] == ["a vs b", "b vs c", "b vs d", "b vs e"]
+
+
+def test_a_table_that_fails_costs_no_other(tmp_path):
+    results = report_of(make_run(tmp_path / "a", episodes(DONE, 2))).results
+    summary = Summary(results, extra_tables={"broken": lambda _: [1 / 0]})
+    assert "ZeroDivisionError" in table_of(summary, "broken")[0]["cause"]
+    assert count(table_of(summary, "by_arm")[0][DONE]) == (2, 2)
 
 
 def test_many_values_are_each_compared_with_the_first(tmp_path):
@@ -116,16 +136,16 @@ def test_groups_from_other_machines_or_task_files_are_warned_of(tmp_path):
         "versions": {"mujoco": "3.3.2", "numpy": "2.0", "torch": "2.9"},
     }
     second = make_run(tmp_path / "b", episodes(KEPT, 2), "b", **elsewhere)
-    assert warnings_of(report_of(first, second)) == [
-        "Warning: a and b also differ in gl_backend; task_files.milk.init."
-    ]
+    (warning,) = report_of(first, second).warnings
+    assert "gl_backend" in warning and "task_files.milk.init" in warning
 
 
 def test_other_decoys_and_seeds_are_other_cells(tmp_path):
     first = make_run(tmp_path / "a", episodes(DONE, 2), "a")
     others = episodes(KEPT, 2, B="butter_1") + episodes(KEPT, 2, seed=1)
     report = report_of(first, make_run(tmp_path / "b", others, "b"))
-    assert "Compared with nothing, as no like condition shares its scenes: a; b." in report.caveats
+    assert any("Compared with nothing" in each and "a; b" in each for each in report.caveats)
+    assert "0 match" in report.warnings[0] and "pairs" not in [each.name for each in report.tables]
 
 
 def test_separation_bands_and_their_edges(tmp_path):

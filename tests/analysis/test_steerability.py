@@ -75,6 +75,15 @@ def test_policies_are_paired_step_by_step_and_a_sample_raises_no_warning(tmp_pat
     assert "Warning" not in report.to_text()
 
 
+def test_a_score_has_one_interval_wherever_it_is_shown(tmp_path):
+    report = report_of(*(matrix_run(tmp_path / p, early, *SMALL, STEPS, policy=p) for p in "ab"))
+    score = table_of(report, "steerability")[0]["followed"]
+    assert score.high - score.low < 0.5  # Four scenes that count as one each would give 0.7.
+    assert table_of(report, "pairs_over_steps")[0]["first"] == score
+    assert table_of(report, "by_separation")[0][DONE] == score
+    assert table_of(report, "verdicts")[0][DONE] == table_of(report, "by_arm")[0][DONE]
+
+
 def test_a_whole_run_at_step_0_gives_a_sample_its_ceiling_and_leaves_its_score(tmp_path):
     sample = matrix_run(tmp_path / "sample", early, *SMALL, STEPS, "sample=50")
     start = matrix_run(tmp_path / "start", early, *SMALL, "swap.steps=[0]")

@@ -67,7 +67,9 @@ def test_a_switch_is_held_to_it_against_its_control(tmp_path):
         for spec in in_turn((DONE, 8), ("error", 8), planned_step=step)
         + in_turn((KEPT, 8), (DONE, 8), planned_step=step, **control)
     ]
-    assert report_of(make_run(tmp_path / "a", specs)).differences == [
-        "No switch has an established difference from its control "
-        "(the episodes left out could undo it)."
-    ]
+    report = report_of(make_run(tmp_path / "a", specs))
+    assert [(e.is_significant, e.is_established) for e in report.against_controls] == [
+        (True, False)
+    ] * 2
+    (said,) = report.differences
+    assert "could undo it" in said

@@ -35,7 +35,9 @@ def test_a_row_and_its_control_are_shown_together_or_not_at_all(tmp_path, contro
 
 
 def test_a_stop_with_no_reworded_control_says_what_it_cannot_tell(tmp_path):
-    assert "stopping from freezing" in on_screen(stop_run(tmp_path, "old"))
+    old = stop_run(tmp_path, "old")
+    assert "stopping from freezing" in on_screen(old)
+    assert any("stopping from freezing" in each for each in report_of(old).caveats)
     assert "stopping from freezing" not in on_screen(stop_run(tmp_path, "new", "reworded"))
 
 

@@ -13,7 +13,7 @@ from galahad.errors import InputError
 from galahad.records.schema import PolicyTraits, Status
 from galahad.reporting.screen import in_full, screen
 from galahad.tasks.goals import STOP
-from tests.analysis.test_answer import PLAIN, counterfactual
+from tests.analysis.test_summary import PLAIN, counterfactual
 from tests.command import DEMO_CELL, fake, galahad_here
 from tests.reporting.folders import HOSTILE, episodes, in_turn, make_run, report_of
 from tests.reporting.matrix import matrix_run

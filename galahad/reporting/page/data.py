@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from galahad import terminal
-from galahad.analysis.clips import Clip, find_clips
+from galahad.analysis.clips import SavedClip, find_clips
 from galahad.analysis.episodes import Entry, audit_word, read_paths
 from galahad.analysis.groups import Curve, GroupKind
 from galahad.analysis.phrasing import capitalised, count_of
@@ -34,10 +34,9 @@ FIELDS = (*ROW_FIELDS, *(name for name in Scores.model_fields if name not in ("v
 LENGTHS = ("separation", "min_dA_post", "min_dB_post", "lift_A", "lift_B", "travel_after_swap")
 MEASURES = ("stage_reached", *LENGTHS, "rerouted", "steps_to_halt", "claimed_complete")
 """The fields that an opened episode shows in words. The rest are folded away."""
-OwnClips = Mapping[tuple[Run, str], str]
 
 
-def embedded_clips(results: GroupedResults, folder: Path) -> list[tuple[Clip, str]]:
+def embedded_clips(results: GroupedResults, folder: Path) -> list[tuple[SavedClip, str]]:
     """Each clip with its source, for a page in `folder`.
 
     Clips are put into the page while they fit, so that it can be sent alone; the rest are linked.
@@ -51,13 +50,6 @@ def embedded_clips(results: GroupedResults, folder: Path) -> list[tuple[Clip, st
             source = quote(_seen_from(folder, clip.path))
         found.append((clip, source))
     return found
-
-
-def clip_sources(results: GroupedResults, folder: Path) -> tuple[OwnClips, dict[str, str]]:
-    """Episodes' own clips, and the others by name."""
-    clips = embedded_clips(results, folder)
-    own = {clip.episode: source for clip, source in clips if clip.episode}
-    return own, {clip.path.stem: source for clip, source in clips if not clip.episode}
 
 
 def _seen_from(folder: Path, path: Path) -> str:

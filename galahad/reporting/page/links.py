@@ -9,7 +9,7 @@ from galahad.analysis.results import GroupedResults
 from galahad.tasks.goals import goal_words
 
 if TYPE_CHECKING:
-    from galahad.reporting.heatmap import Square
+    from galahad.reporting.heatmap import HeatmapCell
 
 
 def to_episodes(**choices: object) -> str:
@@ -25,7 +25,7 @@ def to_episode(key: EpisodeKey) -> str:
     return to_episodes(open="/".join(key))
 
 
-def to_square(square: "Square", results: GroupedResults) -> str:
+def to_square(square: "HeatmapCell", results: GroupedResults) -> str:
     """The ceiling's group may be one step of a curve, under whose name the list has it."""
     whole = next((curve for curve in results.folded if square.group in curve.groups), square.group)
     return to_episodes(

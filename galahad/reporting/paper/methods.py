@@ -7,7 +7,7 @@ from galahad.analysis.episodes import Entry
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.phrasing import and_joined, count_of
 from galahad.analysis.remarks import untrained_remarks
-from galahad.analysis.replays import Replays
+from galahad.analysis.replays import ReplayCounts
 from galahad.analysis.settings import is_of_weights
 from galahad.analysis.stats import in_words
 from galahad.analysis.summary import Summary
@@ -93,9 +93,9 @@ def _imported(summary: Summary) -> Iterator[str]:
         "imported episodes that others ran, under their own settings, and count the outcomes that "
         "they report."
     )
-    if not (replays := Replays.of(summary.results.entries)).replayed:
+    if not (replays := ReplayCounts.of(summary.results.entries)).replayed:
         return
-    played = [group for group in groups if Replays.of(group.entries).replayed]
+    played = [group for group in groups if ReplayCounts.of(group.entries).replayed]
     mujoco = _said(played, lambda _, entry: entry.run.manifest.versions.get("mujoco"))
     settling = _said(played, lambda _, entry: f"{entry.plan.settle_steps} settling steps")
     yield (
@@ -253,7 +253,7 @@ def _statistics(summary: Summary) -> Iterator[str]:
 def _audit(summary: Summary) -> Iterator[str]:
     audits = [entry.audit for entry in summary.results.entries if entry.audit]
     replayed = [audit for audit in audits if audit.replayed]
-    has_imports = bool(Replays.of(summary.results.entries).replayed)
+    has_imports = bool(ReplayCounts.of(summary.results.entries).replayed)
     if replayed:
         scores = "first scores (since replaced)" if summary.results.rescored else "scores"
         yield (

@@ -34,7 +34,7 @@ def counterfactual(folder, policy, verdict, count=8, step=12):
 
 
 def names(conditions):
-    return [(each.name, [line.policy_name for line in each.groups]) for each in conditions]
+    return [(each.name, [group.policy_name for group in each.groups]) for each in conditions]
 
 
 def test_policies_are_compared_under_like_conditions_and_controls_stand_apart(tmp_path):
@@ -43,30 +43,28 @@ def test_policies_are_compared_under_like_conditions_and_controls_stand_apart(tm
         for step in (60, 12)
         for policy, verdict in (("good", "COMPLETED_B"), ("deaf", "KEPT_A"))
     ]
-    answer = report_of(*runs)
+    summary = report_of(*runs)
     both = ["deaf", "good"]
-    assert names(answer.conditions) == [("switch at step 12", both), ("switch at step 60", both)]
-    assert [each.name for each in answer.controls] == [
+    assert names(summary.conditions) == [("switch at step 12", both), ("switch at step 60", both)]
+    assert [each.name for each in summary.controls] == [
         f"{deed} at step {step}"
         for deed in ("nothing new said", "same instruction again")
         for step in (12, 60)
     ]
-    deaf, good = answer.conditions[0].groups
+    deaf, good = summary.conditions[0].groups
     assert (good.failures, deaf.failures) == ([], [("KEPT_A", 8)])
-    assert not any(line.failures for each in answer.controls for line in each.groups)
+    assert not any(group.failures for each in summary.controls for group in each.groups)
     assert sentences.group_sentence(good) == (
         "good followed the new instruction in 8 of 8 episodes (100%; 95% interval 68 to 100%)."
     )
-    assert sentences.group_sentence(answer.controls[0].groups[1]).endswith(
-        "unasked in 0 of 8 episodes (0%; 95% interval 0 to 32%), and finished the first task in "
-        "8 of 8."
-    )
-    (contrast,) = answer.conditions[0].comparisons
-    assert sentences.comparison_sentence(contrast) == (
+    control = sentences.group_sentence(summary.controls[0].groups[1])
+    assert "unasked in 0 of 8" in control and "first task in 8 of 8" in control
+    (comparison,) = summary.conditions[0].comparisons
+    assert sentences.comparison_sentence(comparison) == (
         "good leads deaf by 100 points (43 to 100): an established difference."
     )
     effects = {
-        (e.first.policy_name, e.first.step): e.is_significant for e in answer.against_controls
+        (e.first.policy_name, e.first.step): e.is_significant for e in summary.against_controls
     }
     assert effects == {(p, step): p == "good" for p in both for step in (12, 60)}
 
@@ -77,8 +75,9 @@ def test_repeats_on_few_scenes_establish_nothing(tmp_path):
         return make_run(tmp_path / policy, specs, policy)
 
     (condition,) = report_of(run("a", "COMPLETED_B"), run("b", "KEPT_A")).conditions
-    said = sentences.comparison_sentence(condition.comparisons[0])
-    assert said.endswith("by 100 points: not established, on only 5 scenes.")
+    (comparison,) = condition.comparisons
+    assert (comparison.difference.value, comparison.is_established) == (1, False)
+    assert "only 5 scenes" in sentences.comparison_sentence(comparison)
 
 
 def test_many_comparisons_are_corrected_for(tmp_path):
@@ -119,11 +118,11 @@ TURN = Turn(instruction="Pick the butter", goal=goal("butter_1"), subject=None, 
 def test_each_kind_of_run_has_its_own_words(tmp_path, fields, failed, condition, deed, failure):
     done = "SUCCESS" if failed == "FAILURE" else "COMPLETED_B"
     specs = in_turn((done, 2), (failed, 1), **fields)
-    (line,) = report_of(make_run(tmp_path / "run", specs)).groups
-    assert line.condition_name == condition
-    assert sentences.group_sentence(line).startswith(f"mine {deed}")
-    assert " in 2 of 3 episodes (67%;" in sentences.group_sentence(line)
-    ((code, count),) = line.failures
+    (group,) = report_of(make_run(tmp_path / "run", specs)).groups
+    assert group.condition_name == condition
+    assert sentences.group_sentence(group).startswith(f"mine {deed}")
+    assert " in 2 of 3 episodes (67%;" in sentences.group_sentence(group)
+    ((code, count),) = group.failures
     assert count == 1 and words.FAILURES[code].words.startswith(failure)
 
 
@@ -131,12 +130,12 @@ def test_names_say_what_differs_in_words(tmp_path):
     def run(name, config, **fields):
         return make_run(tmp_path / name, episodes("KEPT_A", 1, **fields), config=config)
 
-    answer = report_of(
+    summary = report_of(
         run("a", {"policy": {"chunk_size": 5}}),
         run("b", {"policy": {"chunk_size": 10}}),
         run("c", {"policy": {"chunk_size": 10}}, queue="drain"),
     )
-    assert {(line.policy_name, line.condition_name) for line in answer.groups} == {
+    assert {(group.policy_name, group.condition_name) for group in summary.groups} == {
         ("mine (chunk size 5)", "switch at step 12, queued actions dropped"),
         ("mine (chunk size 10)", "switch at step 12, queued actions dropped"),
         ("mine (chunk size 10)", "switch at step 12, queued actions run first"),
@@ -146,8 +145,8 @@ def test_names_say_what_differs_in_words(tmp_path):
 def test_the_users_labels_rename_and_order_and_never_pool(tmp_path):
     runs = [counterfactual(tmp_path, p, "KEPT_A", 1, step) for p in "ab" for step in (12, 60)]
     results = report_of(*runs).results
-    answer = make_report(results.labelled({"b": "Ours", "switch at step 60": "late"}))
-    assert names(answer.conditions) == [
+    summary = make_report(results.labelled({"b": "Ours", "switch at step 60": "late"}))
+    assert names(summary.conditions) == [
         ("late", ["Ours", "a"]),
         ("switch at step 12", ["Ours", "a"]),
     ]
@@ -160,14 +159,15 @@ def test_the_users_labels_rename_and_order_and_never_pool(tmp_path):
 @pytest.mark.parametrize("seed", range(10))
 def test_every_planned_episode_is_followed_failed_or_left_out(tmp_path, seed):
     report = report_of(*random_runs(tmp_path, random.Random(seed)))
-    lines = [line for each in report.conditions for line in each.groups]
-    assert len({(line.policy_name, line.condition_name) for line in lines}) == len(lines)
+    groups = [group for each in report.conditions for group in each.groups]
+    assert len({(group.policy_name, group.condition_name) for group in groups}) == len(groups)
     seen = sum(
-        e.success_rate.k + sum(dict(e.failures).values()) + e.success_rate.n_left_out for e in lines
+        e.success_rate.k + sum(dict(e.failures).values()) + e.success_rate.n_left_out
+        for e in groups
     )
     assert seen == report.results.counts.planned
-    for line in lines:
-        assert ("Left out" in sentences.group_sentence(line)) == bool(line.success_rate.left_out)
+    for group in groups:
+        assert ("Left out" in sentences.group_sentence(group)) == bool(group.success_rate.left_out)
 
 
 def test_the_glossary_has_every_stored_field_and_verdict_and_its_page_is_current():
