@@ -10,7 +10,7 @@ from galahad.config.options import Count
 from galahad.errors import InputError, unknown
 from galahad.records.hashing import hash_file
 from galahad.tasks.catalog import Suite, Task, find_task
-from galahad.tasks.instruction import Rewording
+from galahad.tasks.instruction import Reworder
 from galahad.tasks.sheets import Sentence, SheetRow, WholeNumber
 
 
@@ -23,7 +23,7 @@ class Version(SheetRow):
     instruction: Sentence
 
 
-class Revisions(Rewording):
+class Revisions(Reworder):
     """It rewords a task's own sentence, so a second instruction is made from the new words."""
 
     def __init__(

@@ -20,7 +20,7 @@ from galahad.records.schema import (
     Identity,
     Manifest,
     Meta,
-    Outcome,
+    RolloutOutcome,
     Row,
     Scores,
 )
@@ -61,7 +61,7 @@ def against_plan(record: Identity, name: str, planned: Episode) -> Iterator[str]
 
 
 def row_against_meta(row: Row, meta: Meta) -> Iterator[str]:
-    outcome = set(Outcome.model_fields)
+    outcome = set(RolloutOutcome.model_fields)
     yield from differences(
         ("the row", "meta.json"),
         row.model_dump(include=outcome) | (row.model_extra or {}),

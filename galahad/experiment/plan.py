@@ -22,7 +22,7 @@ from galahad.sim.layouts import env_seed
 from galahad.tasks.catalog import Task, select_tasks
 from galahad.tasks.custom import OwnSuite
 from galahad.tasks.goals import Goal, command_of, contains, narrows
-from galahad.tasks.instruction import Rewording, Unfit
+from galahad.tasks.instruction import Reworder, Unfit
 from galahad.tasks.siblings import trained_task
 
 MAX_EPISODES = 90_000
@@ -175,7 +175,7 @@ class _Planner:
         waits = any(isinstance(each, WaitsForGoal) and each.needs_old_goal for each in schedules)
         self._runs_on = waits or config.swap.on_old_goal == "continue"
         self.suite = suite_of(config)
-        self._revisions: Rewording = revisions_of(config, self.suite)
+        self._revisions: Reworder = revisions_of(config, self.suite)
 
     def cells(self) -> CellSet:
         """The cells of every task and trial, before any are sampled."""

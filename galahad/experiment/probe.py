@@ -13,10 +13,10 @@ from galahad.errors import InputError
 from galahad.experiment.cells import Cell, CellSet
 from galahad.records.schema import PolicyTraits
 from galahad.tasks.catalog import PERTURBED_SUITE, Task
-from galahad.tasks.instruction import Rewording
+from galahad.tasks.instruction import Reworder
 
 
-class Probe(Rewording):
+class Probe(Reworder):
     """Changes nothing. A probe overrides the methods that it needs.
 
     Each episode has a probe of its own. The two hooks may leave out any argument but the first.

@@ -271,7 +271,7 @@ def upgrade_row(row: Row) -> Row:
     reason = reason or ("former_credit" if _is_refused_today(row) else None)
     if reason == row.not_swapped_reason:
         return row
-    today = dict(row) | {"verdict": "NOT_SWAPPED", "not_swapped_reason": reason}
+    today: dict[str, Any] = dict(row) | {"verdict": "NOT_SWAPPED", "not_swapped_reason": reason}
     restated = RestatedRow.model_construct(**today)
     restated._stored = row
     return restated

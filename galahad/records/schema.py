@@ -187,7 +187,7 @@ class Episode(Identity):
         return *self.earlier_turns, last
 
 
-class Outcome(Record):
+class RolloutOutcome(Record):
     """How an episode went: what only the rollout knows, and no replay could work out."""
 
     format_version: int = FORMAT_VERSION
@@ -213,7 +213,7 @@ class Outcome(Record):
         )
 
 
-class Meta(Episode, Outcome):
+class Meta(Episode, RolloutOutcome):
     """An episode's meta.json."""
 
     reported: dict[str, bool | int | float | str | None] = {}
@@ -273,7 +273,7 @@ class Scores(Record):
     out. Turning to whatever is nearest then passes for following."""
 
 
-class Row(Scores, Outcome, Identity):
+class Row(Scores, RolloutOutcome, Identity):
     """One line of episodes.jsonl. Its extra fields are the meta's `reported` ones."""
 
     model_config = ConfigDict(extra="allow")

@@ -14,7 +14,7 @@ from galahad.records.schema import (
     FORMAT_VERSION,
     Identity,
     Meta,
-    Outcome,
+    RolloutOutcome,
     Row,
     Scores,
     TurnScore,
@@ -163,6 +163,8 @@ def rescore(run: Run, detector: Detector, thresholds: Thresholds) -> list[Row]:
 
 
 def _left_out(row: Row, detector: Detector) -> Row:
-    known = row.model_dump(include={*Identity.model_fields, *Outcome.model_fields, "checksum"})
+    known = row.model_dump(
+        include={*Identity.model_fields, *RolloutOutcome.model_fields, "checksum"}
+    )
     failed = {"status": "error", "error": DAMAGED, "end_reason": "error", "claimed_complete": None}
     return Row.model_validate(known | failed | {"detector": detector.name})

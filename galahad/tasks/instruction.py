@@ -52,7 +52,7 @@ def check_switch(
         raise Unfit(f"{format_goal(goal)} holds at the start of {task.name}.")
 
 
-class Rewording:
+class Reworder:
     """The base of probes and revisions. It may change a sentence, and never its goal."""
 
     def reword(self, instruction: str, task: Task, seed: int) -> str:

@@ -56,7 +56,7 @@ def test_stored_audits_ids_and_bytes_outlive_new_fields_and_a_moved_class(tmp_pa
     copy = shutil.copytree(FIXTURE, tmp_path / "format-1")
     schema = tmp_path / "galahad/records/schema.py"
     text = schema.read_text()
-    for model in ("Identity", "Episode", "Outcome", "Scores", "PolicyTraits", "Setup"):
+    for model in ("Identity", "Episode", "RolloutOutcome", "Scores", "PolicyTraits", "Setup"):
         end = text.index("\n\n\nclass ", text.index(f"class {model}("))
         text = f"{text[:end]}\n    added_to_{model}: int = 7{text[end:]}"
     schema.write_text(text)

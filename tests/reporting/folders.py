@@ -18,8 +18,8 @@ from galahad.records.schema import (
     Launch,
     Manifest,
     Meta,
-    Outcome,
     PolicyTraits,
+    RolloutOutcome,
     Row,
     Status,
 )
@@ -206,7 +206,9 @@ def _write_episode(run, episode, row, hand):
         "gripper_qpos": np.tile([0.04, -0.04], (len(hand), 1)),
         "finger_contact": np.zeros((len(hand), len(places), 2), bool),
     }
-    meta = Meta(**dict(episode), **{name: getattr(row, name) for name in Outcome.model_fields})
+    meta = Meta(
+        **dict(episode), **{name: getattr(row, name) for name in RolloutOutcome.model_fields}
+    )
     folder = run.episode_dir(row.episode_id)
     folder.mkdir(parents=True)
     for name, content in EpisodeRecord(meta, Trace(**arrays)).files().items():

@@ -181,7 +181,8 @@ from galahad.experiment.second_instruction import second_instructions
 from galahad.tasks.catalog import select_tasks
 
 for task in select_tasks("libero_10", None):
-    second_instructions(InstructionSource(), task, 0, 0, lambda task: task.bddl_sentence, untrained=True)
+    source = InstructionSource()
+    second_instructions(source, task, 0, 0, lambda task: task.bddl_sentence, untrained=True)
 assert state() == before
 assert not {"OpenGL", "mujoco", "robosuite", "torch"} & set(sys.modules)
 """
