@@ -12,6 +12,7 @@ from galahad import errors as errors
 if TYPE_CHECKING:
     from galahad.api.diagnosing import diagnose
     from galahad.api.evaluator import Evaluator, evaluate
+    from galahad.api.exporting import export_bundle, export_dataset
     from galahad.api.importing import import_episodes
     from galahad.api.planning import plan
     from galahad.api.products import log
@@ -28,6 +29,8 @@ __all__ = [
     "check_tasks",
     "diagnose",
     "evaluate",
+    "export_bundle",
+    "export_dataset",
     "import_episodes",
     "load",
     "load_episodes",
@@ -44,6 +47,7 @@ _MODULES = {
     **dict.fromkeys(("Results", "load", "load_episodes"), "results"),
     "check_tasks": "tasks",
     "diagnose": "diagnosing",
+    **dict.fromkeys(("export_bundle", "export_dataset"), "exporting"),
     "import_episodes": "importing",
     "log": "products",
     "plan": "planning",

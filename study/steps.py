@@ -10,7 +10,6 @@ from galahad.analysis.episodes import completed
 from galahad.audit.run import audit_cases, open_cases
 from galahad.config.overrides import as_arguments
 from galahad.errors import InputError
-from galahad.export.lerobot_dataset import export_dataset
 from galahad.policies.tiny_vla.policy import WEIGHTS
 from galahad.records.audit import read_audit
 from galahad.records.files import write_atomically, write_model
@@ -47,8 +46,7 @@ class Study:
                 folder / part / name for part in ("demonstrations", "data", "networks")
             )
             if not data.exists():
-                found = find_runs(recorded)
-                export_dataset(found, data, cameras=False, objects=False, only_successes=True)
+                galahad.export_dataset(recorded, data, cameras=False, successes=True)
             if not network.exists():
                 from study.checkpoint import train
 

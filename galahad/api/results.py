@@ -10,7 +10,6 @@ from galahad.analysis.flat import episodes_frame
 from galahad.analysis.results import load_results
 from galahad.api.arguments import AnyPath, absolute, as_guest
 from galahad.api.auditing import AuditFindings, audit_folders
-from galahad.api.filming import plan_clip
 from galahad.api.products import (
     check_report_folder,
     rescore_folders,
@@ -24,7 +23,7 @@ from galahad.errors import InputError
 from galahad.records.schema import Status
 from galahad.reporting.notebook import report_html
 from galahad.reporting.report import Report
-from galahad.video.sizes import DEFAULT_SIZE
+from galahad.video import DEFAULT_SIZE
 
 if TYPE_CHECKING:
     import pandas
@@ -154,15 +153,13 @@ class Results:
         `episodes` are one or two parts of ids, and `arms` of labels. `size` is in pixels.
         `policy_view` adds the two images that the policy got, and its actions.
         """
-        if episodes and arms:
-            raise InputError("Give `episodes` or `arms`, not both.")
+        from galahad.video.clip import make_video  # Its libraries take a second to import.
+
         ids, labels = ([each] if isinstance(each, str) else each for each in (episodes, arms))
         with as_guest(quiet):
             folder = None if out is None else absolute(out)
-            clip = plan_clip(
-                self._report.results, ids, labels, size, folder, stills_only, policy_view
-            )
-            return clip.render_in_worker()
+            results = self._report.results
+            return make_video(results, ids, labels, size, folder, stills_only, policy_view)
 
     def pin(self, file: AnyPath, *, quiet: bool = False) -> Path:
         """Write one YAML file of all its folders for `reproduce`. It holds the first scores."""

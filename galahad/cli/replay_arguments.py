@@ -2,7 +2,7 @@
 
 import argparse
 
-from galahad.video.sizes import DEFAULT_SIZE, LARGEST_SIZE, SMALLEST_SIZE
+from galahad.video import DEFAULT_SIZE, LARGEST_SIZE, SMALLEST_SIZE
 
 
 def add_clip_arguments(parser: argparse._ActionsContainer) -> None:

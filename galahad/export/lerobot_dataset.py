@@ -1,28 +1,26 @@
 """Write recorded episodes as a LeRobot data set, with one frame for each action."""
 
-import argparse
 import importlib.util
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import groupby, repeat
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from galahad.analysis.episodes import completed
+from galahad.analysis.phrasing import count_of
 from galahad.analysis.results import results_of
 from galahad.errors import InputError, missing_extra
 from galahad.policies.lerobot.objects import SLOT, environment_state
-from galahad.records.episode import Trace, checksum
-from galahad.records.kept_tasks import recorded_task
+from galahad.records.episode import Trace
 from galahad.records.run import Run
 from galahad.records.schema import Meta, Row, turn_heard_at
 from galahad.sim import transforms
-from galahad.sim.simulators import FastSimulator
-from galahad.sim.world import World, start_episode
+from galahad.sim.replay import Replayer
 from galahad.terminal import progress_bar, stdout
 
 FPS = 20
@@ -36,29 +34,18 @@ POSE_NAMES = ["x", "y", "z", "rx", "ry", "rz", "gripper"]
 Frame = dict[str, Any]
 
 
-def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("with --format lerobot")
-    flags = {
-        "--objects": "add object positions, as observation.environment_state",
-        "--no-cameras": "leave out the images, which take nearly all of the time",
-        "--successes": "keep only episodes that reached the goal they were last given",
-    }
-    for flag, meaning in flags.items():
-        group.add_argument(flag, action="store_true", help=meaning)
-
-
-def export_dataset(
+def write_dataset(
     runs: Sequence[Run], out: Path, *, cameras: bool, objects: bool, only_successes: bool
 ) -> None:
     """Write `out` whole or not at all. Call it before a GL context exists, or triton crashes."""
     if importlib.util.find_spec("lerobot") is None:
         raise missing_extra("--format lerobot", "lerobot")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} exists already. Give --out a new folder.")
     ended = _once_each(runs)
     chosen = [
         (run, row) for run, row in ended if row.n_steps and (_succeeded(row) or not only_successes)
     ]
+    if ended and all(row.reported_success is not None and not row.has_trace for _, row in ended):
+        raise InputError("There is nothing to export: these were imported without actions.")
     if not chosen:
         wanted = "reached its goal" if only_successes else "took an action without an error"
         raise InputError(f"There is nothing to export: of {len(ended)} episodes, none {wanted}.")
@@ -74,6 +61,8 @@ def export_dataset(
         stdout.print(
             f"{imported} of them were imported: their states and images are of our replay."
         )
+    if bare := sum(row.reported_success is not None and not row.has_trace for _, row in ended):
+        stdout.print(f"Left out: {count_of(bare, 'imported episode')} came without actions.")
     if slots:
         stdout.print(f"Evaluate a policy trained on it with 'policy.objects=[{','.join(slots)}]'")
 
@@ -107,13 +96,17 @@ def _action_names(chosen: list[tuple[Run, Row]]) -> list[str]:
 
 def _write(chosen: list[tuple[Run, Row]], root: Path, cameras: bool, slots: list[str]) -> None:
     features = _features(cameras, slots, _action_names(chosen))
-    with progress_bar() as progress:
+    with progress_bar() as progress, closing(Replayer(max_drift=MAX_DRIFT)) as replayer:
         bar = progress.add_task("Exporting", total=len(chosen))
         dataset = _create(root, features)
         try:
-            for meta, trace, world in _episodes(chosen, cameras):
-                images = _replayed_images(world, meta, trace) if world else repeat({})
-                for frame, seen in zip(_frames(meta, trace, slots), images, strict=False):
+            for run, row in chosen:
+                run.check_files(row)
+                frames = list(_frames(run.meta(row.episode_id), run.trace(row.episode_id), slots))
+                images = (
+                    _replayed_images(replayer, run, row, len(frames)) if cameras else repeat({})
+                )
+                for frame, seen in zip(frames, images, strict=False):
                     dataset.add_frame(frame | seen)
                 # In parallel it would fork, which a GL context doesn't survive.
                 dataset.save_episode(parallel_encoding=False)
@@ -155,27 +148,6 @@ def _movable(run: Run, row: Row) -> list[str]:
     return trace.body_names[trace.body_movable].tolist()
 
 
-def _episodes(
-    chosen: list[tuple[Run, Row]], cameras: bool
-) -> Iterator[tuple[Meta, Trace, World | None]]:
-    """Each with its task's world, if there are images to draw."""
-    for task, group in groupby(
-        chosen, key=lambda each: recorded_task(each[0], each[1].suite, each[1].task)
-    ):
-        records = (_checked_record(run, row) for run, row in group)
-        if not cameras:
-            yield from ((*record, None) for record in records)
-            continue
-        with closing(FastSimulator().open(task)) as world:
-            yield from ((*record, world) for record in records)
-
-
-def _checked_record(run: Run, row: Row) -> tuple[Meta, Trace]:
-    if checksum(run.episode_files(row.episode_id)) != row.checksum:
-        raise InputError(f"{run.episode_dir(row.episode_id)} has changed since it was recorded.")
-    return run.meta(row.episode_id), run.trace(row.episode_id)
-
-
 def _frames(meta: Meta, trace: Trace, slots: list[str]) -> Iterator[Frame]:
     """Each action, with what came before it and the instruction that it was chosen under."""
     for step, action in enumerate(trace.actions[: _own_steps(meta, trace.n_steps)]):
@@ -193,17 +165,10 @@ def _frames(meta: Meta, trace: Trace, slots: list[str]) -> Iterator[Frame]:
         yield frame
 
 
-def _replayed_images(world: World, meta: Meta, trace: Trace) -> Iterator[Frame]:
-    """Rotated by 180 degrees, as in lerobot's own LIBERO data."""
-    start_episode(world, meta)
-    for step, action in enumerate(trace.actions):
-        if (drift := np.abs(world.snapshot().robot.eef_pos - trace.eef[step]).max()) > MAX_DRIFT:
-            raise InputError(
-                f"The replay of {meta.episode_id} is {drift:.1e} m from its record at step {step}, "
-                "so its images would not fit its states. `galahad audit` tells more."
-            )
+def _replayed_images(replayer: Replayer, run: Run, row: Row, n_steps: int) -> Iterator[Frame]:
+    """The images before each action, rotated by 180 degrees as in lerobot's own LIBERO data."""
+    for _, world in replayer.play(run, row, range(n_steps)):
         yield {
             name: transforms.flip(world.render(camera, IMAGE_SIZE), "rotate_180")
             for name, camera in IMAGES.items()
         }
-        world.step(action)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from galahad.config.trust import is_shipped
-from galahad.export.bundle.scrubber import Scrubber
+from galahad.export.scrubber import Scrubber
 from galahad.records.pin import as_text, pin_of
 
 

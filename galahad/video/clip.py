@@ -1,10 +1,13 @@
-"""Make a clip and its stills from a selection."""
+"""Make a clip and its stills: name the files, render in a worker, and encode."""
 
 import contextlib
+import copy
+import functools
 import io
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
@@ -15,20 +18,23 @@ from PIL import Image
 
 from galahad import terminal
 from galahad.analysis.clips import EpisodeKey, tags_for
-from galahad.records.files import claim, write_atomically
+from galahad.analysis.results import GroupedResults
+from galahad.errors import GalahadError, InputError
+from galahad.records.bundle import enclosing_bundle
+from galahad.records.files import claim, write_atomically, writing
 from galahad.records.hashing import hash_value
-from galahad.records.kept_tasks import recorded_task
 from galahad.records.run import MANIFEST, SWEEP
 from galahad.records.schema import turn_steps
-from galahad.sim.simulators import FastSimulator
-from galahad.sim.world import World
+from galahad.sim.replay import Replayer
 from galahad.tasks.goals import command_of
-from galahad.video import labels
-from galahad.video.footage import Footage
-from galahad.video.framing import Framing
-from galahad.video.page import PAUSE_SECONDS, Page
-from galahad.video.selection import Selection
+from galahad.video import LARGEST_SIZE, SMALLEST_SIZE, labels
+from galahad.video.layout import PAUSE_SECONDS, FrameLayout
+from galahad.video.rendering import EpisodeFrames, render_frames
+from galahad.video.selection import Selection, select
 from galahad.video.text import font_warnings
+from galahad.workers.base import WorkerLost
+from galahad.workers.local import LocalExecutor
+from galahad.workers.pool import Pool
 
 CLIPS = "clips"
 FPS = 20  # LIBERO's control rate, so the clip runs in real time.
@@ -39,12 +45,97 @@ MAX_SIDE = 48  # Characters of a pair's name for each side, so that a still's st
 BT709 = 1  # Its number in each of H.264's colour tags.
 
 
+def make_video(
+    results: GroupedResults,
+    episodes: Sequence[str],
+    arms: Sequence[str],
+    size: int,
+    out: Path | None,
+    stills_only: bool,
+    policy_view: bool,
+) -> list[Path]:
+    """Select what is shown, say so, and render it. Returns the clip's path, then the stills'."""
+    check_size(size)
+    selection = select(results, episodes, arms)
+    terminal.stdout.print(selection.describe())
+    shown = selection.episodes
+    folder = out or (shown[0].run.path if len(shown) == 1 else results.folders[0]) / CLIPS
+    if bundle := enclosing_bundle(folder):
+        raise InputError(
+            f"{bundle} is a bundle, which would fail its audit if its clip were replaced. "
+            "Give --out a folder outside it."
+        )
+    return Clip(selection, size, folder, stills_only, policy_view).render_in_worker()
+
+
+def check_size(size: int) -> None:
+    if type(size) is not int or not SMALLEST_SIZE <= size <= LARGEST_SIZE:
+        raise InputError(
+            f"size={size!r}: give a whole number from {SMALLEST_SIZE} to {LARGEST_SIZE}."
+        )
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A clip that is to be written into `folder`."""
+
+    selection: Selection
+    size: int
+    """The side of the camera's frame before the crop, in pixels."""
+    folder: Path
+    stills_only: bool = False
+    policy_view: bool = False
+
+    def render_in_worker(self) -> list[Path]:
+        """As `render`, but the simulator and GL stay out of this process."""
+        for warning in font_warnings(labels.user_texts(self.selection)):
+            terminal.stderr.print(warning, style="yellow")
+        with (
+            tempfile.TemporaryDirectory(prefix="galahad-video-") as logs,
+            Pool(LocalExecutor(), functools.partial(copy.copy, self), Path(logs)) as pool,
+            terminal.stderr.status("Rendering"),
+        ):
+            try:
+                paths: list[Path] = pool.call("render")
+            except WorkerLost as lost:
+                said = "".join(log.read_text(errors="replace") for log in Path(logs).iterdir())
+                raise GalahadError(f"No clip was made. {lost} It ends:\n{said[-2000:]}") from lost
+        return paths
+
+    def render(self) -> list[Path]:
+        """Returns the clip's path, then the stills'."""
+        with writing(self.folder), tempfile.TemporaryDirectory(prefix="galahad-video-") as scratch:
+            self.folder.mkdir(parents=True, exist_ok=True)  # If it can't be, fail before the work.
+            sides = [
+                EpisodeFrames.of(episode, Path(scratch, str(index)), self.policy_view)
+                for index, episode in enumerate(self.selection.episodes)
+            ]
+            stem = self.folder / (clip_name(self.selection) + "-policy-view" * self.policy_view)
+            movies = [] if self.stills_only else [Path(f"{stem}.mp4")]
+            stills = {
+                Path(f"{stem}-t{t:03}-{name}.png"): t for name, t in still_steps(sides).items()
+            }
+            is_of_a_run = any((self.folder.parent / name).is_file() for name in (MANIFEST, SWEEP))
+            if not (is_of_a_run and self.folder.name == CLIPS):
+                claim(self.folder, [path.name for path in (*movies, *stills)])
+
+            with contextlib.closing(Replayer()) as replayer:
+                steps = set(stills.values()) if self.stills_only else None
+                framing = render_frames(replayer, sides, self.size, steps)
+            layout = FrameLayout(sides, framing, labels.caption(self.selection))
+            for path in movies:
+                encode(frames(layout, sides), layout.size, path, episode_keys(self.selection))
+            for path, step in stills.items():
+                write_atomically(path, _png(layout.frame(step)))
+        return [*movies, *stills]
+
+
 def clip_name(selection: Selection) -> str:
     """One episode's id. A pair has what tells its sides apart, and then the left one's id."""
-    first, last = selection.takes[0], selection.takes[-1]
+    first, last = selection.episodes[0], selection.episodes[-1]
     if first is last:
         return first.row.episode_id
-    parts = [(take.arm.policy_name, take.arm.condition_name) for take in (first, last)]
+    parts = [(episode.arm.policy_name, episode.arm.condition_name) for episode in (first, last)]
     differing = [pair for pair in zip(*parts, strict=True) if pair[0] != pair[1]]
     sides = [_file_words(" ".join(side)) for side in zip(*differing, strict=True)]
     # The left one's id can't tell which episode is on the right, and words may have been cut.
@@ -59,46 +150,13 @@ def _file_words(text: str) -> str:
 
 
 def episode_keys(selection: Selection) -> list[EpisodeKey]:
-    return [(take.run.manifest.run_id, take.row.episode_id) for take in selection.takes]
+    return [(episode.run.manifest.run_id, episode.row.episode_id) for episode in selection.episodes]
 
 
-def make_clip(
-    selection: Selection,
-    size: int,
-    folder: Path,
-    stills_only: bool = False,
-    policy_view: bool = False,
-) -> list[Path]:
-    """Render at `size` pixels into `folder`. Returns the clip's path, then the stills'."""
-    for warning in font_warnings(labels.user_texts(selection)):
-        terminal.stderr.print(warning, style="yellow")
-    folder.mkdir(parents=True, exist_ok=True)  # A folder that can't be made fails before the work.
-    stem = folder / (clip_name(selection) + "-policy-view" * policy_view)
-    with tempfile.TemporaryDirectory(prefix="galahad-video-") as scratch:
-        takes = enumerate(selection.takes)
-        footage = [
-            Footage.of(take, Path(scratch, str(index)), policy_view) for index, take in takes
-        ]
-        stills = still_steps(footage)
-        paths = [] if stills_only else [Path(f"{stem}.mp4")]
-        pictures = {Path(f"{stem}-t{step:03}-{name}.png"): step for name, step in stills.items()}
-        is_of_a_run = any((folder.parent / name).is_file() for name in (MANIFEST, SWEEP))
-        if not (is_of_a_run and folder.name == CLIPS):
-            claim(folder, [path.name for path in (*paths, *pictures)])
-        framing = film(footage, size, set(stills.values()) if stills_only else None)
-        page = Page(footage, framing, labels.caption(selection))
-        if not stills_only:
-            with terminal.stderr.status("Encoding"):
-                encode(frames(page, footage), page.size, paths[0], episode_keys(selection))
-        for path, step in pictures.items():
-            write_atomically(path, _png(page.frame(step)))
-    return [*paths, *pictures]
-
-
-def still_steps(footage: Sequence[Footage]) -> dict[str, int]:
+def still_steps(sides: Sequence[EpisodeFrames]) -> dict[str, int]:
     """The step of each still. One whose moment never came is left out."""
-    end = max(each.trace.n_steps for each in footage)
-    by_turn = zip_longest(*(turn_steps(each.meta) for each in footage))
+    end = max(each.trace.n_steps for each in sides)
+    by_turn = zip_longest(*(turn_steps(each.meta) for each in sides))
     turns = [[step for step in same if step is not None] for same in by_turn]
     steps = {"start": 0}
     for index, swaps in enumerate(turns):
@@ -107,17 +165,17 @@ def still_steps(footage: Sequence[Footage]) -> dict[str, int]:
         if min(swaps) > 0:
             steps[f"before_{name}"] = min(swaps) - 1
             steps[f"after_{name}"] = max(min(max(swaps) + STEPS_AFTER_SWAP, last), min(swaps))
-    if approaches := [approach for each in footage if (approach := _closest_to_B(each))]:
+    if approaches := [approach for each in sides if (approach := _closest_to_B(each))]:
         steps["closest_to_B"] = min(approaches)[1]
     return steps | {"end": end}
 
 
-def _closest_to_B(footage: Footage) -> tuple[float, int] | None:
+def _closest_to_B(side: EpisodeFrames) -> tuple[float, int] | None:
     """The least lateral distance to B after the swap, and its step.
 
     Only until B has moved: once it is carried, the hand is at it all the way to the basket.
     """
-    meta, trace = footage.meta, footage.trace
+    meta, trace = side.meta, side.trace
     if meta.B is None or meta.swap_step is None or command_of(meta.new_goal):
         return None
     hand, path = trace.eef[meta.swap_step :], trace.path_of(meta.B)[meta.swap_step :]
@@ -126,36 +184,14 @@ def _closest_to_B(footage: Footage) -> tuple[float, int] | None:
     return float(gaps.min()), meta.swap_step + int(gaps.argmin())
 
 
-def film(footage: Sequence[Footage], size: int, steps: set[int] | None) -> Framing:
-    """Shoot each episode at `steps`, or at all of them, through one crop."""
-    ends = [each.trace.n_steps for each in footage]
-    rows = [{min(step, end) for step in steps or range(end + 1)} for end in ends]
-    meta = footage[0].meta
-    task = recorded_task(footage[0].take.run, meta.suite, meta.task)
-    with terminal.progress_bar() as progress:
-        bar = progress.add_task("Rendering", total=sum(map(len, rows)))
-        with contextlib.closing(FastSimulator().open(task)) as world:
-            for each, wanted in zip(footage, rows, strict=True):
-                each.start(world)
-                if each is footage[0]:
-                    framing = _frame_scene(world, size, footage)
-                each.shoot(world, framing, wanted, lambda: progress.advance(bar))
-    return framing
-
-
-def _frame_scene(world: World, size: int, footage: Sequence[Footage]) -> Framing:
-    named = sorted(set(footage[0].meta.owners.values()).intersection(world.body_names))
-    return Framing.of(world, size, [each.trace for each in footage], named)
-
-
-def frames(page: Page, footage: Sequence[Footage]) -> Iterator[Image.Image]:
+def frames(layout: FrameLayout, sides: Sequence[EpisodeFrames]) -> Iterator[Image.Image]:
     """One for each step, with a pause at each change of instruction and at the end."""
-    changes = {step for each in footage for step in labels.changes(each.meta)} - {0}
-    for step in range(page.last_step + 1):
+    changes = {step for each in sides for step in labels.changes(each.meta)} - {0}
+    for step in range(layout.last_step + 1):
         if step in changes:
             for strength in np.linspace(1, 0, round(PAUSE_SECONDS * FPS)):
-                yield page.frame(step, flash=strength)
-        frame = page.frame(step)
+                yield layout.frame(step, flash=strength)
+        frame = layout.frame(step)
         yield frame
     yield from [frame] * round(CLOSING_SECONDS * FPS)
 

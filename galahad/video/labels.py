@@ -8,7 +8,7 @@ from galahad.analysis.table import left_out_text
 from galahad.records.schema import Meta, Row, turn_steps
 from galahad.records.words import FAILURES, VERDICTS, outcome_words, words_of
 from galahad.tasks.goals import command_of
-from galahad.video.selection import Selection, Take
+from galahad.video.selection import ClipEpisode, Selection
 
 MEANINGS = words_of(VERDICTS)
 MAX_STEPS_NAMED = 3
@@ -26,16 +26,11 @@ def changes(meta: Meta) -> list[int]:
     return turn_steps(meta) if meta.sends == "new" else []
 
 
-def changed_at(meta: Meta) -> int | None:
-    """The step from which the second instruction was in force, if it ever was."""
-    return min(changes(meta), default=None)
-
-
-def banner(take: Take, step: int) -> tuple[str, str, int]:
+def banner(episode: ClipEpisode, step: int) -> tuple[str, str, int]:
     """A heading, the instruction in force at `step`, and its turn's number, or 0 for the first."""
-    row, sends = take.row, take.arm.plan.sends
+    row, sends = episode.row, episode.arm.plan.sends
     fired = [each for each in turn_steps(row) if each <= step]
-    if take.arm.is_imported:
+    if episode.arm.is_imported:
         return "TASK OF AN IMPORTED EPISODE", row.instruction_A, 0
     if not fired:
         return "FIRST INSTRUCTION" if row.new_goal else "INSTRUCTION", row.instruction_A, 0
@@ -67,10 +62,10 @@ def ring(role: str, body: str) -> str:
     return f"{role}: {body.removesuffix('_1').replace('_', ' ')}"
 
 
-def subtitle(take: Take) -> str:
-    flags = [flag for flag in take.arm.flags if flag != "audit disagrees"]
+def subtitle(episode: ClipEpisode) -> str:
+    flags = [flag for flag in episode.arm.flags if flag != "audit disagrees"]
     flags = ["geometric detector, known to be wrong" if f == "geometric" else f for f in flags]
-    return " · ".join([*flags, AUDIT_STATES[take.audit_agrees]])
+    return " · ".join([*flags, AUDIT_STATES[episode.audit_agrees]])
 
 
 def ending(row: Row, told: bool = True) -> str:
@@ -87,9 +82,9 @@ def ending(row: Row, told: bool = True) -> str:
     return outcome_words(str(row.verdict), row.new_goal, told=told)
 
 
-def base_rates(take: Take) -> tuple[str, str]:
+def base_rates(episode: ClipEpisode) -> tuple[str, str]:
     """A heading, then how often the arm completes and how often it ends as this episode did."""
-    arm, row = take.arm, take.row
+    arm, row = episode.arm, episode.row
     verdicts = ["COMPLETED_B" if arm.has_new_goal else "SUCCESS", str(row.verdict)]
     parts = []
     for verdict in dict.fromkeys(each for each in verdicts if each != "NOT_SWAPPED"):
@@ -104,12 +99,12 @@ def base_rates(take: Take) -> tuple[str, str]:
 
 
 def caption(selection: Selection) -> str:
-    row = selection.takes[0].row
+    row = selection.episodes[0].row
     scene = f"{row.suite}, trial {row.trial}"
     if row.separation is not None:
         scene += f", objects {row.separation:.3f} m apart"
     text = f"{selection.reason} Replay of {scene}."
-    plans = [take.arm.plan for take in selection.takes]
+    plans = [episode.arm.plan for episode in selection.episodes]
     if len({(plan.settle_steps, plan.settle_action) for plan in plans}) > 1:
         text += " The two runs settle differently, so their first frames differ."
     return text
@@ -117,9 +112,10 @@ def caption(selection: Selection) -> str:
 
 def user_texts(selection: Selection) -> list[str]:
     """What may be in any script."""
-    takes = selection.takes
+    episodes = selection.episodes
     texts = (
-        (take.arm.plain_label, take.row.instruction_A, take.row.instruction_B) for take in takes
+        (episode.arm.plain_label, episode.row.instruction_A, episode.row.instruction_B)
+        for episode in episodes
     )
-    earlier = (turn.instruction for take in takes for turn in (take.row.turns or ())[:-1])
+    earlier = (turn.instruction for episode in episodes for turn in (episode.row.turns or ())[:-1])
     return [text for each in (*texts, earlier) for text in each if text]

@@ -1,12 +1,15 @@
-"""What is drawn on a panel's picture: the hand's path, the rings, and labels."""
+"""What is drawn on and under a picture: the hand's path, rings, labels, the policy's view."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from galahad.records.episode import Trace
+from galahad.sim.world import CAMERAS
+from galahad.video.rendering import last_query
 from galahad.video.text import Color, width_of, write
 
 AMBER, CYAN = (255, 176, 32), (38, 208, 235)
@@ -15,6 +18,10 @@ INK, WHITE = (22, 27, 34), (255, 255, 255)
 GREY, TRACK = (88, 96, 107), (224, 228, 233)
 PATH_ALPHA = 117  # Of 255: the path is context, and the robot is the subject.
 OVERSAMPLING = 2  # Pillow draws lines without smoothing.
+
+# Of the strip with the policy's view, in hundredths of its width.
+STRIP_HEIGHT, SIDE, GAP, HEADING, AXIS_NAME = 38.0, 31.0, 1.0, 4.0, 6.0
+AXES = ("x", "y", "z", "rx", "ry", "rz", "grip")
 
 
 @dataclass(frozen=True)
@@ -37,17 +44,12 @@ def spans(changes: Sequence[int], until: int) -> list[tuple[int, int, Color]]:
 
 
 def draw_marks(
-    picture: Image.Image,
-    row: int,
-    hand: np.ndarray,
-    changed_at: int | None,
-    rings: list[Ring],
-    later: Sequence[int] = (),
+    picture: Image.Image, row: int, hand: np.ndarray, changes: Sequence[int], rings: list[Ring]
 ) -> None:
-    """The rings at `row`, and the path up to it, whose colour changes at each of those steps."""
+    """The rings at step `row`, and the hand's path up to it, in a new colour from each change."""
     layer = Image.new("RGBA", (picture.width * OVERSAMPLING, picture.height * OVERSAMPLING))
     draw, scale = ImageDraw.Draw(layer), layer.width
-    for first, last, color in spans([] if changed_at is None else [changed_at, *later], row):
+    for first, last, color in spans(changes, row):
         if last > first:
             line = (hand[first : last + 1] * scale).ravel().tolist()
             draw.line(line, (*color, PATH_ALPHA), round(0.011 * scale), joint="curve")
@@ -100,3 +102,36 @@ def draw_headline(picture: Image.Image, text: str, fill: Color) -> None:
 def draw_note(picture: Image.Image, text: str) -> None:
     """Say that the picture is not running in step with the episode."""
     draw_chip(picture, text, (picture.width / 2, 0.1 * picture.width), 0.025, (*INK, 200), WHITE)
+
+
+def draw_policy_view(
+    width: int, views: Image.Image, unsent: Collection[str], trace: Trace, row: int
+) -> Image.Image:
+    """The strip under a panel: the policy's images side by side, and its actions up to `row`."""
+    unit = width / 100
+    strip = Image.new("RGB", (width, round(STRIP_HEIGHT * unit)), WHITE)
+    draw, side, top = ImageDraw.Draw(strip), round(SIDE * unit), round(HEADING * unit)
+    for index, camera in enumerate(CAMERAS):
+        left, size = round(index * (SIDE + GAP) * unit), views.height
+        heading = f"{camera} input, step {last_query(trace, row)}"
+        if camera in unsent:
+            heading = f"{camera}: not sent"
+            draw.rectangle((left, top, left + side - 1, top + side - 1), TRACK)
+        else:
+            view = views.crop((index * size, 0, (index + 1) * size, size))
+            strip.paste(view.resize((side, side), Image.Resampling.LANCZOS), (left, top))
+        write(draw, heading, (left, 0, left + side, top), 2.3 * unit, GREY)
+    start = len(CAMERAS) * (SIDE + GAP) * unit
+    limit = max(1.0, float(np.abs(trace.actions).max(initial=0)))
+    write(draw, f"actions, within ±{limit:.3g}", (start, 0, width, top), 2.3 * unit, GREY)
+    across = np.linspace(start + AXIS_NAME * unit, width - 1, trace.n_steps)
+    band = side / len(AXES)
+    for index, name in enumerate(AXES):
+        middle = top + (index + 0.5) * band
+        words = (start, middle - band / 2, start + AXIS_NAME * unit, middle + band / 2)
+        write(draw, name, words, 2.3 * unit, GREY)
+        draw.line((start + AXIS_NAME * unit, middle, width - 1, middle), TRACK)
+        down = middle - 0.45 * band * trace.actions[:, index] / limit
+        if len(points := np.column_stack([across, down])[: row + 1]) > 1:
+            draw.line(points.ravel().tolist(), INK, max(1, round(0.25 * unit)))
+    return strip

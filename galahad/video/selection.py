@@ -25,8 +25,8 @@ EXAMPLES = 4
 
 
 @dataclass(frozen=True)
-class Take:
-    """An episode that can be filmed, and the arm that it belongs to."""
+class ClipEpisode:
+    """An episode that a clip can show, and the arm that it belongs to."""
 
     arm: EpisodeGroup
     run: Run
@@ -55,7 +55,7 @@ class Take:
 
 @dataclass(frozen=True)
 class Selection:
-    takes: tuple[Take, ...]
+    episodes: tuple[ClipEpisode, ...]
     """From left to right."""
     rule: str
     among: int
@@ -65,13 +65,13 @@ class Selection:
     def reason(self) -> str:
         if self.rule == NAMED:
             return "Selected by name."
-        kind = "pair" if len(self.takes) == 2 else "episode"
+        kind = "pair" if len(self.episodes) == 2 else "episode"
         if self.among == 1:
             return f"Selected as the only {kind} that could be shown."
         return f"Selected from {self.among} {kind}s: {self.rule}."
 
     def describe(self) -> str:
-        lines = (f"  {t.address}  {t.arm.title.words}: {t.outcome}" for t in self.takes)
+        lines = (f"  {t.address}  {t.arm.title.words}: {t.outcome}" for t in self.episodes)
         return "\n".join([self.reason, *lines])
 
 
@@ -79,43 +79,49 @@ def select(
     results: GroupedResults, episodes: Sequence[str] = (), arms: Sequence[str] = ()
 ) -> Selection:
     """`episodes` are parts of ids and `arms` parts of labels: one of either gives one panel."""
+    if episodes and arms:
+        raise InputError("Give `episodes` or `arms`, not both.")
     if max(len(episodes), len(arms)) > 2:
         raise InputError("A clip has one panel or two. Name at most two episodes or conditions.")
-    takes = takes_of(results)
-    if not takes and results.counts.ok and all(arm.is_imported for arm in results.groups):
+    candidates = clip_candidates(results)
+    if not candidates and results.counts.ok and all(arm.is_imported for arm in results.groups):
         raise InputError("No episode can be shown: these were imported without actions.")
     if episodes:
-        named = tuple(find_take(takes, part) for part in episodes)
+        named = tuple(_find_episode(candidates, part) for part in episodes)
         if len(named) == 2 and named[0] is named[1]:
             raise InputError(f"Both names mean {named[0].address}. Name it once, or two episodes.")
         _require_one_cell(named)
-        return Selection(named, NAMED, len(takes))
+        return Selection(named, NAMED, len(candidates))
     wanted = [_find_arm(results.groups, part) for part in arms]
     if len(wanted) == 2 and wanted[0] is wanted[1]:
         raise InputError(f"Both names mean {wanted[0].plain_label}. Name it once, or two.")
-    takes = [each for each in takes if each.audit_agrees is not False]
-    takes = [each for each in takes if each.arm in wanted or not wanted]
+    candidates = [each for each in candidates if each.audit_agrees is not False]
+    candidates = [each for each in candidates if each.arm in wanted or not wanted]
     # A replay that contradicts the reported outcome is no picture of that episode.
-    takes = [each for each in takes if not each.arm.is_imported or agrees(each.row)] or takes
-    if not takes:
+    candidates = [
+        each for each in candidates if not each.arm.is_imported or agrees(each.row)
+    ] or candidates
+    if not candidates:
         raise InputError("No episode can be shown: each is missing, an error, or failed its audit.")
-    if pairs := _pairs(takes):
+    if pairs := _pairs(candidates):
         pair = min(pairs, key=lambda both: (-abs(both[0].progress - both[1].progress), *_tie(both)))
-        order = sorted(pair, key=lambda take: wanted.index(take.arm) if wanted else take.progress)
+        order = sorted(
+            pair, key=lambda episode: wanted.index(episode.arm) if wanted else episode.progress
+        )
         return Selection(tuple(order), PAIR_RULE, len(pairs))
     if len(wanted) == 2:
         raise InputError(
             f"{wanted[0].plain_label} and {wanted[1].plain_label} have no finished episodes with "
             "the same scene, seed and new goal."
         )
-    best = min(takes, key=lambda take: (-take.progress, *_tie([take])))
-    return Selection((best,), SINGLE_RULE, len(takes))
+    best = min(candidates, key=lambda episode: (-episode.progress, *_tie([episode])))
+    return Selection((best,), SINGLE_RULE, len(candidates))
 
 
-def takes_of(results: GroupedResults) -> list[Take]:
+def clip_candidates(results: GroupedResults) -> list[ClipEpisode]:
     """Those that ended without an error, and whose files are at hand."""
     return [
-        Take(arm, entry.run, entry.row, entry.audit.agrees if entry.audit else None)
+        ClipEpisode(arm, entry.run, entry.row, entry.audit.agrees if entry.audit else None)
         for arm in results.groups
         for entry in arm.entries
         if entry.row is not None
@@ -124,15 +130,15 @@ def takes_of(results: GroupedResults) -> list[Take]:
     ]
 
 
-def find_take(takes: Sequence[Take], part: str) -> Take:
+def _find_episode(episodes: Sequence[ClipEpisode], part: str) -> ClipEpisode:
     """The one episode whose address is, or contains, `part`. A path to its folder works too."""
     wanted = "/".join([each for each in part.split("/") if each not in ("episodes", "")][-2:])
-    matches = [take for take in takes if take.address == wanted]
-    matches = matches or [take for take in takes if wanted in take.address]
+    matches = [episode for episode in episodes if episode.address == wanted]
+    matches = matches or [episode for episode in episodes if wanted in episode.address]
     if not matches:
-        raise unknown("episode that ended without an error", part, (t.address for t in takes))
+        raise unknown("episode that ended without an error", part, (t.address for t in episodes))
     if len(matches) > 1:
-        examples = ", ".join(take.address for take in matches[:EXAMPLES])
+        examples = ", ".join(episode.address for episode in matches[:EXAMPLES])
         raise InputError(f"{part!r} fits {len(matches)} episodes, such as {examples}.")
     return matches[0]
 
@@ -148,24 +154,26 @@ def _find_arm(arms: Sequence[EpisodeGroup], part: str) -> EpisodeGroup:
     return matches[0]
 
 
-def _require_one_cell(takes: Sequence[Take]) -> None:
-    first, last = takes[0].row, takes[-1].row
+def _require_one_cell(episodes: Sequence[ClipEpisode]) -> None:
+    first, last = episodes[0].row, episodes[-1].row
     if first.cell != last.cell:
         parts = zip(
             ("suite", "task", "trial", "seed", "new goal"), first.cell, last.cell, strict=True
         )
         differing = ", ".join(name for name, one, other in parts if one != other)
         raise InputError(
-            f"{takes[0].address} and {takes[-1].address} are from different cases (they differ "
-            f"in {differing}), so side by side they would compare nothing."
+            f"{episodes[0].address} and {episodes[-1].address} are from different cases (they "
+            f"differ in {differing}), so side by side they would compare nothing."
         )
 
 
-def _pairs(takes: Sequence[Take]) -> list[tuple[Take, Take]]:
+def _pairs(episodes: Sequence[ClipEpisode]) -> list[tuple[ClipEpisode, ClipEpisode]]:
     """Two arms on one cell: arms that a report would pair, if there are any such."""
-    found = {(take.arm, take.run, take.row.episode_id): take for take in takes}
-    pairs: dict[bool, list[tuple[Take, Take]]] = {False: [], True: []}
-    for first, second in itertools.combinations(dict.fromkeys(take.arm for take in takes), 2):
+    found = {(episode.arm, episode.run, episode.row.episode_id): episode for episode in episodes}
+    pairs: dict[bool, list[tuple[ClipEpisode, ClipEpisode]]] = {False: [], True: []}
+    for first, second in itertools.combinations(
+        dict.fromkeys(episode.arm for episode in episodes), 2
+    ):
         comparison = Comparison(first, second)
         for ours, theirs in comparison.matched:
             left = found.get((first, ours.run, ours.plan.episode_id))
@@ -175,8 +183,8 @@ def _pairs(takes: Sequence[Take]) -> list[tuple[Take, Take]]:
     return pairs[False] or pairs[True]
 
 
-def _tie(takes: Sequence[Take]) -> tuple[int, float, int]:
+def _tie(episodes: Sequence[ClipEpisode]) -> tuple[int, float, int]:
     """An episode that never swapped comes last, since it enters no rate."""
-    rows = [take.row for take in takes]
+    rows = [episode.row for episode in episodes]
     unswapped = sum(row.verdict == "NOT_SWAPPED" for row in rows)
     return unswapped, -round(rows[0].separation or 0, 3), max(row.n_steps or 0 for row in rows)

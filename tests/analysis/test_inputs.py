@@ -11,7 +11,7 @@ from galahad.analysis.flat import episodes_table
 from galahad.analysis.results import load_results
 from galahad.api.reports import make_report
 from galahad.errors import InputError
-from galahad.export.bundle.copying import places
+from galahad.export.bundle import places
 from galahad.records.run import Sweep, SweepJob
 from galahad.records.schema import Launch, PolicyTraits, Status
 from galahad.video.selection import select
@@ -135,7 +135,7 @@ def test_linked_jobs_and_sweeps_are_whole(tmp_path):
     (tmp_path / "all/link").symlink_to(sweep)
     (tmp_path / "all/loop").symlink_to(tmp_path / "all")
     assert content(sweep) == content(tmp_path / "all") == expected
-    assert select(load_results([sweep]), ["1/t0"]).takes[0].arm.name == "b"
+    assert select(load_results([sweep]), ["1/t0"]).episodes[0].arm.name == "b"
 
     shutil.rmtree(tmp_path / "disk1")
     (broken, _) = load_results([sweep]).jobs_without_run

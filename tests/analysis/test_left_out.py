@@ -18,7 +18,7 @@ from galahad.records.schema import NotSwapped, PolicyTraits
 from galahad.reporting import formats, text
 from galahad.reporting.paper.tables import to_latex
 from galahad.video import labels
-from galahad.video.selection import takes_of
+from galahad.video.selection import clip_candidates
 from tests.reporting.folders import episodes, in_turn, make_run, random_runs, report_of, table_of
 
 DONE, KEPT = "COMPLETED_B", "KEPT_A"
@@ -62,7 +62,7 @@ def test_every_view_of_a_halved_rate_says_so(tmp_path):
     report = report_of(make_run(tmp_path / "run", HALVED, traces=True))
     sentence = f"{WHY}; 50.0% if those all failed"
     assert sentence in report.headline
-    assert sentence in labels.base_rates(takes_of(report.results)[0])[1]
+    assert sentence in labels.base_rates(clip_candidates(report.results)[0])[1]
 
     table = report.tables[0]
     latex = to_latex(table).replace("\\", "")

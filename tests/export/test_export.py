@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from galahad.export.bundle.export import copy_of
+from galahad.export.bundle import copy_of
 from galahad.records.pin import read_pin
 from galahad.video.selection import select
 from tests.command import DEMO_CELL, ROOT, galahad_here, galahad_inline, rows_of
@@ -155,7 +155,7 @@ def test_clean_records_are_copied_byte_for_byte_and_not_replayed_again(demo_swee
 
 def test_an_episode_that_two_jobs_share_is_shown_with_the_rates_of_both(tmp_path):
     runs = [make_run(tmp_path / str(n), episodes("KEPT_A", n), traces=True) for n in (2, 1)]
-    (take,) = select(report_of(runs[1]).results).takes
+    (take,) = select(report_of(runs[1]).results).episodes
     copy = copy_of(take, runs[1].path, report_of(*runs).results)
     assert (copy.run, copy.arm.counts.n) == (runs[1], 3)
 

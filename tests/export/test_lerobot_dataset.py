@@ -7,8 +7,8 @@ pytest.importorskip("lerobot.datasets")  # On collection: its triton crashes aft
 
 from lerobot.datasets import LeRobotDataset
 
+from galahad import export_dataset, import_episodes
 from galahad.errors import InputError
-from galahad.export.lerobot_dataset import export_dataset
 from galahad.records.run import Run
 from galahad.sim.simulators import FastSimulator
 from galahad.tasks.catalog import load_task
@@ -28,8 +28,8 @@ def drained(tmp_path_factory):
     return Run(folder)
 
 
-def export(runs, out, only_successes=False):
-    export_dataset(runs, out, cameras=False, objects=False, only_successes=only_successes)
+def export(folder, out, successes=False):
+    export_dataset(folder, out, cameras=False, successes=successes)
 
 
 def test_lerobot_reads_each_action_with_what_came_before_it(drained, tmp_path):
@@ -66,20 +66,37 @@ def test_successes_leaves_out_the_policy_that_kept_its_old_goal(tmp_path):
     sweep = tmp_path / "sweep"
     galahad("-m", "policy=obedient,stubborn", *DEMO_CELL, *QUIET, f"hydra.sweep.dir={sweep}")
     obedient, stubborn = Run(sweep / "0"), Run(sweep / "1")
-    export([obedient, stubborn], tmp_path / "data", only_successes=True)
+    export(sweep, tmp_path / "data", successes=True)
     dataset = LeRobotDataset("any/name", root=tmp_path / "data")
     assert (dataset.num_episodes, dataset.num_frames) == (1, obedient.rows()[0].n_steps)
     assert "observation.environment_state" not in dataset.features
     with pytest.raises(InputError, match="none reached its goal"):
-        export([stubborn], tmp_path / "empty", only_successes=True)
+        export(stubborn.path, tmp_path / "empty", successes=True)
     with pytest.raises(InputError, match="exists already"):
-        export([obedient], tmp_path / "data")
+        export(obedient.path, tmp_path / "data")
 
 
 def test_an_altered_record_leaves_no_data_set(drained, tmp_path):
     run = Run(shutil.copytree(drained.path, tmp_path / "run"))
     file = run.episode_dir(run.rows()[0].episode_id) / "actions.npy"
     np.save(file, -np.load(file))
-    with pytest.raises(InputError, match="has changed"):
-        export([run], tmp_path / "data")
+    with pytest.raises(InputError, match="fails its checksum"):
+        export(run.path, tmp_path / "data")
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def test_an_import_gives_its_own_actions_with_the_images_of_our_replay(drained, tmp_path, capsys):
+    actions = drained.trace(drained.rows()[0].episode_id).actions
+    np.save(tmp_path / "0.npy", actions)
+    rows = ["suite,task,trial,success,actions", "libero_object,7,0,true,0.npy"]
+    (tmp_path / "theirs.csv").write_text("\n".join([*rows, "libero_object,7,1,true,"]))
+    import_episodes(tmp_path / "theirs.csv", out=tmp_path / "run")
+    printed = galahad("export", tmp_path / "run", "--format", "lerobot", "--out", tmp_path / "data")
+    assert "1 of 2 episodes, 6 frames" in printed and "of our replay" in printed
+    assert "1 imported episode came without actions" in printed
+    frames = LeRobotDataset("any/name", root=tmp_path / "data", video_backend="pyav")[:]
+    exported = np.stack([frame["action"] for frame in frames])
+    np.testing.assert_array_equal(exported, actions.astype(np.float32))
+    assert "milk" in frames[0]["task"] and frames[-1]["observation.images.image"].std() > 0.05
+    with pytest.raises(InputError, match="none reached its goal"):  # Our replay of it fails.
+        export(tmp_path / "run", tmp_path / "successes", successes=True)

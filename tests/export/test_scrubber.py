@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from galahad.export.bundle.scrubber import Scrubber
+from galahad.export.scrubber import Scrubber
 
 
 @pytest.fixture

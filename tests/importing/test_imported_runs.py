@@ -15,8 +15,8 @@ from galahad.reporting.page.story import story_of
 from galahad.reporting.paper.methods import methods
 from galahad.tracking.upload import job_subject
 from galahad.video import labels
-from galahad.video.policy_view import Eyes
-from galahad.video.selection import select, takes_of
+from galahad.video.rendering import PolicyCameras
+from galahad.video.selection import clip_candidates, select
 from tests.command import fake_run, galahad_here, galahad_inline, rows_of
 from tests.importing.files import HEADER, imported, table
 from tests.records.pins import pin_text
@@ -78,7 +78,7 @@ def test_every_view_marks_them_and_none_claims_a_contract(folder, tmp_path):
     files = ("report.md", "tally.txt", "episodes.csv", "tables/benchmark.csv")
     views = [(tmp_path / name).read_text() for name in (*files, "for-paper/main_table.tex")]
     views += [galahad_here("report", folder / "theirs"), results._repr_html_()]
-    views += [methods(report), labels.subtitle(takes_of(report.results)[0])]
+    views += [methods(report), labels.subtitle(clip_candidates(report.results)[0])]
     views += [story_of(report.results.entries[0], "task")]
     for view in views:
         assert "imported" in view.lower()
@@ -160,7 +160,7 @@ def test_what_needs_the_policy_is_refused_with_the_cause(folder, tmp_path):
     with pytest.raises(InputError, match="no policy that a pin could run"):
         results.pin(tmp_path / "pin.yaml")
     with pytest.raises(InputError, match="what its policy saw is unknown"):
-        Eyes.of(Run(results.folder))
+        PolicyCameras.of(Run(results.folder))
     with pytest.raises(InputError, match="not an empty folder"):
         imported(folder / "theirs.csv", results.folder)
     (tmp_path / "bundled.yaml").write_text(pin_text(results.folder))
@@ -172,8 +172,8 @@ def test_what_needs_the_policy_is_refused_with_the_cause(folder, tmp_path):
 
 def test_a_clip_shows_a_replay_that_agrees_and_labels_one_that_does_not(folder, tmp_path):
     results = report_on(folder / "theirs").results
-    assert select(results).takes[0].row.trial == 0
-    assert [labels.ending(take.row) for take in takes_of(results)] == [
+    assert select(results).episodes[0].row.trial == 0
+    assert [labels.ending(take.row) for take in clip_candidates(results)] == [
         "success as reported",
         "replay differs: reported success",
         "replay differs: reported failure",

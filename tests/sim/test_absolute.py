@@ -7,17 +7,18 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from galahad.errors import GalahadError, InputError
-from galahad.export.lerobot_dataset import _action_names, _replayed_images
+from galahad.export.lerobot_dataset import _action_names
 from galahad.records.audit import read_audit
 from galahad.records.run import Run
 from galahad.sim import transforms
+from galahad.sim.replay import Replayer
 from galahad.sim.simulators import StockSimulator
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import find_task
 from tests.command import DEMO_CELL, USER_OPTIONS, fake_run, inline_run
 from tests.policies.remote.support import option
 from tests.run.in_process import play, play_all
-from tests.shared_worlds import shared_world
+from tests.shared_worlds import shared_world, sharing_worlds
 from tests.sim.episodes import ROBOT_PARTS, Script, assert_same_bits, play_in_libero, play_in_world
 
 POSER = ("policy=poser", "env=xvla", "env.chunk_size=4", "env.max_steps=16")
@@ -107,12 +108,12 @@ def test_a_run_of_poses_passes_its_audit_and_replays_into_its_own_track(tmp_path
     inline_run(tmp_path, "--config-dir", USER_OPTIONS, *overrides, "audit=all")
     run = Run(tmp_path)
     (row,) = run.rows()
-    meta, trace, audit = run.meta(row.episode_id), run.trace(row.episode_id), read_audit(run, row)
+    trace, audit = run.trace(row.episode_id), read_audit(run, row)
     assert audit.agrees and audit.replayed and audit.drift == 0
     assert trace.eef[4, 0] - trace.eef[0, 0] > 0.03
     assert np.linalg.norm(trace.eef[12] - trace.eef[4]) < 0.02  # It swings about the pose.
-    world = shared_world(find_task(meta.suite, meta.task))
-    assert len(list(_replayed_images(world, meta, trace))) == 12
+    with sharing_worlds():
+        assert len(list(Replayer(max_drift=1e-9).play(run, row, range(13)))) == 13
 
 
 @pytest.mark.simulator

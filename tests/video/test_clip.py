@@ -11,15 +11,16 @@ from PIL import Image
 from galahad.analysis.clips import find_clips
 from galahad.analysis.results import load_results
 from galahad.errors import InputError
-from galahad.tasks.catalog import load_task
+from galahad.records.run import Run
+from galahad.sim.replay import Replayer
 from galahad.video import labels
-from galahad.video.clip import clip_name, film, make_clip, still_steps
-from galahad.video.footage import Footage
+from galahad.video.clip import Clip, clip_name, still_steps
+from galahad.video.layout import FrameLayout
 from galahad.video.overlay import AMBER, CYAN
-from galahad.video.page import Page
+from galahad.video.rendering import EpisodeFrames, render_frames
 from galahad.video.selection import select
 from tests.command import DEMO_CELL, galahad_inline, inline_run
-from tests.shared_worlds import shared_world, sharing_worlds
+from tests.shared_worlds import sharing_worlds
 
 SIZE = 256
 
@@ -32,11 +33,11 @@ def selection(demo_sweep):
 @pytest.fixture(scope="module")
 def filmed(selection, tmp_path_factory):
     folder = tmp_path_factory.mktemp("footage")
-    footage = [Footage.of(take, folder / take.arm.name) for take in selection.takes]
+    footage = [EpisodeFrames.of(take, folder / take.arm.name) for take in selection.episodes]
     stills = still_steps(footage)
     with sharing_worlds():
-        framing = film(footage, SIZE, {*stills.values(), 12})
-    return footage, framing, Page(footage, framing, "A caption"), stills
+        framing = render_frames(Replayer(), footage, SIZE, {*stills.values(), 12})
+    return footage, framing, FrameLayout(footage, framing, "A caption"), stills
 
 
 def panels(page, step, flash=None):
@@ -56,7 +57,7 @@ def test_the_panels_start_pixel_identical_and_part_after_the_swap(filmed):
 
 def test_the_stills_are_at_the_moments_that_they_name(filmed):
     (_, obedient), _, _, stills = filmed
-    trace, row = obedient.trace, obedient.take.row
+    trace, row = obedient.trace, obedient.episode.row
     step, path = stills["closest_to_B"], trace.path_of(row.B)
     assert np.linalg.norm((trace.eef - path)[step, :2]) < 0.005
     assert np.linalg.norm(path[step] - path[0]) < 0.01  # An approach, and not B being carried.
@@ -66,10 +67,8 @@ def test_the_stills_are_at_the_moments_that_they_name(filmed):
 def test_each_ring_lies_on_its_objects_pixels(filmed):
     (stubborn, _), framing, page, stills = filmed
     meta, step = stubborn.meta, stills["closest_to_B"]
-    world = shared_world(load_task(meta.suite, meta.task))
-    stubborn.start(world)
-    for action in stubborn.trace.actions[:step]:
-        world.step(action)
+    with sharing_worlds():
+        [(_, world)] = Replayer().play(stubborn.episode.run, stubborn.episode.row, [step])
     left, top, right, bottom = framing.crop
     bodies = world.segmentation("agentview", SIZE)[::-1][top:bottom, left:right]
     assert np.linalg.norm(np.subtract(*stubborn.trace.path_of(meta.A)[[0, step]])) > 0.1
@@ -103,7 +102,7 @@ def test_the_shorter_episode_is_held_with_a_label(filmed):
 
 
 def test_the_words_come_from_the_record(selection):
-    stubborn, obedient = selection.takes
+    stubborn, obedient = selection.episodes
     assert labels.banner(obedient, 11)[1] == "pick up the milk and place it in the basket"
     assert labels.banner(obedient, 12)[1] == "pick up the orange juice and place it in the basket"
     assert labels.subtitle(obedient) == "scripted · privileged · audit agrees"
@@ -120,14 +119,16 @@ def test_an_altered_record_is_not_filmed(demo_sweep, tmp_path):
     )
     (actions,) = run.glob("episodes/*/actions.npy")
     np.save(actions, -np.load(actions))
-    assert "have changed" in galahad_inline("video", run, code=2)
+    assert "fails its checksum" in galahad_inline("video", run, code=2)
 
 
-def test_a_replay_that_leaves_its_record_is_not_filmed(filmed):
-    footage = filmed[0][0]
-    moved = replace(footage, trace=replace(footage.trace, eef=footage.trace.eef + 0.01))
+@pytest.mark.parametrize("track", ["eef", "body_pos"])
+def test_a_replay_that_leaves_its_record_is_not_filmed(filmed, monkeypatch, track):
+    side = filmed[0][0]
+    moved = replace(side.trace, **{track: getattr(side.trace, track) + 0.01})
+    monkeypatch.setattr(Run, "trace", lambda *_: moved)
     with sharing_worlds(), pytest.raises(InputError, match="off its record"):
-        film([moved], SIZE, {0})
+        render_frames(Replayer(), [side], SIZE, {0})
 
 
 @pytest.mark.simulator
@@ -155,7 +156,7 @@ def test_a_users_file_of_a_stills_name_is_not_replaced(selection, tmp_path):
     theirs = tmp_path / f"{clip_name(selection)}-t000-start.png"
     theirs.write_text("mine")
     with pytest.raises(InputError, match="no record of writing"):
-        make_clip(selection, SIZE, tmp_path, stills_only=True)
+        Clip(selection, SIZE, tmp_path, stills_only=True).render()
     assert theirs.read_text() == "mine"
 
 

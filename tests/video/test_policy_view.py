@@ -1,15 +1,13 @@
 """The policy's view in a clip is what a policy was really given. It runs in the fake world."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 
 import galahad
 from galahad.analysis.results import load_results
-from galahad.video import clip
-from galahad.video.footage import Footage
-from galahad.video.page import Page
+from galahad.sim.replay import Replayer
+from galahad.video.layout import FrameLayout
+from galahad.video.rendering import EpisodeFrames, render_frames
 from galahad.video.selection import select
 from tests.command import DEMO_CELL, FAKE, SHORT, USER_OPTIONS
 from tests.fake_world import FakeSimulator
@@ -28,13 +26,12 @@ def test_each_frame_has_the_images_of_the_last_query(more, tmp_path):
 
     overrides, run = [*FAKE, *DEMO_CELL, *SHORT, *ODD, *more], tmp_path / "run"
     galahad.Evaluator(overrides, config_dirs=[USER_OPTIONS], quiet=True).run(policy, out=run)
-    (take,) = select(load_results([run])).takes
-    footage = Footage.of(take, tmp_path / "footage", policy_view=True)
-    with mock.patch.object(clip, "FastSimulator", FakeSimulator):
-        framing = clip.film([footage], 128, {0, 15})
+    (take,) = select(load_results([run])).episodes
+    footage = EpisodeFrames.of(take, tmp_path / "footage", policy_view=True)
+    framing = render_frames(Replayer(FakeSimulator()), [footage], 128, {0, 15})
     for row in (0, 15):
         assert np.array_equal(footage.views(row), seen[max(step for step in seen if step <= row)])
-    page = Page([footage], framing, "")
+    page = FrameLayout([footage], framing, "")
     left, _, right, under = page.panels[0]
     width = right - left
     chart = (left + 0.7 * width, under + 0.12 * width, right, under + 0.43 * width)

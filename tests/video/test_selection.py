@@ -39,7 +39,7 @@ def results(demo_sweep, monkeypatch):
 
 
 def ids(selection):
-    return [take.row.episode_id for take in selection.takes]
+    return [take.row.episode_id for take in selection.episodes]
 
 
 def test_the_widest_of_the_most_different_pairs_is_proposed_worse_arm_first(results):
@@ -54,13 +54,13 @@ def test_a_pair_that_differs_in_two_settings_is_not_proposed(tmp_path):
         make_run(tmp_path / f"{name}{t}", episodes(verdict, 1, planned_step=t), name, traces=True)
         for (name, t), verdict in grid.items()
     ]
-    takes = select(report_of(*runs).results).takes
+    takes = select(report_of(*runs).results).episodes
     assert [take.arm.label for take in takes] == ["a (swap.step=20)", "b"]
-    assert len(select(report_of(runs[0], runs[2]).results).takes) == 2
+    assert len(select(report_of(runs[0], runs[2]).results).episodes) == 2
 
 
 def test_the_base_rates_are_those_of_the_whole_arm(results):
-    heading, rates = labels.base_rates(select(results).takes[0])
+    heading, rates = labels.base_rates(select(results).episodes[0])
     assert "over 4 scenes" in heading
     assert "new instruction 1/4" in rates and "kept to the first instruction 3/4" in rates
     assert "1 did not test the switch" in rates
@@ -70,7 +70,7 @@ def test_an_episode_that_failed_its_audit_is_never_proposed(results):
     entries = results.groups[0].entries
     entries[2] = replace(entries[2], audit=entries[2].audit.model_copy(update={"agrees": False}))
     assert ids(select(results)) == ["stubborn-t1", "obedient-t1"]
-    assert "AUDIT DISAGREES" in labels.subtitle(select(results, ["obedient-t2"]).takes[0])
+    assert "AUDIT DISAGREES" in labels.subtitle(select(results, ["obedient-t2"]).episodes[0])
 
 
 def test_arms_and_episodes_can_be_named(results):

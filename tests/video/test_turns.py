@@ -15,7 +15,7 @@ from galahad.verifiers.checks import Gate, Gates
 from galahad.verifiers.replay import firings_of, recorded_steps
 from galahad.video import labels
 from galahad.video.clip import still_steps
-from galahad.video.selection import takes_of
+from galahad.video.selection import clip_candidates
 from tests.command import fake_run
 
 MILK, BUTTER = (f"pick up the {name} and place it in the basket" for name in ("milk", "butter"))
@@ -34,7 +34,7 @@ def folders(tmp_path_factory):
 
 
 def opened(folder):
-    (take,) = takes_of(load_results([folder]))
+    (take,) = clip_candidates(load_results([folder]))
     return take, take.run.meta(take.row.episode_id), take.run.trace(take.row.episode_id)
 
 

@@ -8,11 +8,10 @@ removed. `galahad audit` and `galahad report` work on it, on any machine.
 import argparse
 from pathlib import Path
 
+import galahad
 from galahad.cli.arguments import add_trust_argument
 from galahad.cli.replay_arguments import DEFAULT_SIZE, add_clip_arguments, add_workers_argument
 from galahad.errors import InputError
-from galahad.export.lerobot_dataset import add_dataset_arguments, export_dataset
-from galahad.records.files import writing
 
 FLAGS = {
     "bundle": ("episode", "arm", "size", "include", "no_clip", "workers"),
@@ -34,7 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--no-clip", action="store_true", help="leave out the clip and its stills")
     add_workers_argument(group)
-    add_dataset_arguments(parser)
+    group = parser.add_argument_group("with --format lerobot")
+    flags = {
+        "--objects": "add object positions, as observation.environment_state",
+        "--no-cameras": "leave out the images, which take nearly all of the time",
+        "--successes": "keep only episodes that reached the goal they were last given",
+    }
+    for flag, meaning in flags.items():
+        group.add_argument(flag, action="store_true", help=meaning)
     add_trust_argument(parser)
 
 
@@ -44,24 +50,18 @@ def run(args: argparse.Namespace) -> int:
             if form != args.format and getattr(args, flag):
                 name = "condition" if flag == "arm" else flag.replace("_", "-")
                 raise InputError(f"--{name} needs --format {form}.")
-    out = args.out.expanduser()
-    with writing(out):
-        (_bundle if args.format == "bundle" else _dataset)(args, out)
+    if args.format == "lerobot":
+        options = {"objects": args.objects, "successes": args.successes}
+        galahad.export_dataset(args.run, args.out, cameras=not args.no_cameras, **options)
+        return 0
+    galahad.export_bundle(
+        args.run,
+        args.out,
+        episodes=args.episode,
+        arms=args.arm,
+        include=args.include or "all",
+        clip=not args.no_clip,
+        size=args.size or DEFAULT_SIZE,
+        workers=args.workers or 1,
+    )
     return 0
-
-
-def _bundle(args: argparse.Namespace, out: Path) -> None:
-    from galahad.api.reports import make_report
-    from galahad.export.bundle.export import Request, export_bundle
-    from galahad.workers.local import LocalExecutor
-
-    size = None if args.no_clip else args.size or DEFAULT_SIZE
-    request = Request(args.episode, args.arm, args.include or "all", size)
-    export_bundle(args.run, out, request, LocalExecutor(workers=args.workers or 1), make_report)
-
-
-def _dataset(args: argparse.Namespace, out: Path) -> None:
-    from galahad.records.run import find_runs
-
-    options = {"objects": args.objects, "only_successes": args.successes}
-    export_dataset(find_runs(args.run), out, cameras=not args.no_cameras, **options)

@@ -8,6 +8,7 @@ condition, it shows the best outcome. The caption says so, and gives the rates b
 import argparse
 from pathlib import Path
 
+import galahad
 from galahad import terminal
 from galahad.cli.arguments import add_trust_argument
 from galahad.cli.replay_arguments import DEFAULT_SIZE, add_clip_arguments
@@ -25,13 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from galahad.analysis.results import load_results
-    from galahad.api.filming import plan_clip
-
-    results, size = load_results(args.runs), args.size or DEFAULT_SIZE
-    clip = plan_clip(
-        results, args.episode, args.arm, size, args.out, args.stills_only, args.policy_view
+    paths = galahad.load(*args.runs).video(
+        args.out,
+        episodes=args.episode,
+        arms=args.arm,
+        size=args.size or DEFAULT_SIZE,
+        stills_only=args.stills_only,
+        policy_view=args.policy_view,
     )
-    for path in clip.render():
+    for path in paths:
         terminal.stdout.print(str(path))
     return 0

@@ -7,12 +7,12 @@ from PIL import Image, ImageDraw
 
 from galahad.records.schema import turn_steps
 from galahad.tasks.goals import command_of
-from galahad.video import labels, policy_view
-from galahad.video.footage import Footage
+from galahad.video import labels
 from galahad.video.framing import Framing
 from galahad.video.overlay import (
     GREY,
     INK,
+    STRIP_HEIGHT,
     TRACK,
     WHITE,
     Ring,
@@ -20,9 +20,11 @@ from galahad.video.overlay import (
     draw_headline,
     draw_marks,
     draw_note,
+    draw_policy_view,
     spans,
     turn_color,
 )
+from galahad.video.rendering import EpisodeFrames
 from galahad.video.text import Box, write
 
 NARROWEST_PANEL = 560  # Pixels. The caption would be unreadable beside a narrower one.
@@ -32,25 +34,27 @@ PAUSE_SECONDS = 0.5
 MARGIN, BANNER, TITLE, TIMELINE, RATES, CAPTION = 2.2, 12.0, 10.5, 8.0, 7.0, 7.6
 
 
-class Page:
-    def __init__(self, footage: Sequence[Footage], framing: Framing, caption: str) -> None:
-        self._footage, self._caption = footage, caption
-        self._hands = [framing.hand(each.trace) for each in footage]
-        self._rings = [_rings(each, framing) for each in footage]
-        self.last_step = max(each.trace.n_steps for each in footage)
+class FrameLayout:
+    """Draws any frame of a clip, from the rendered images of its one or two sides."""
+
+    def __init__(self, sides: Sequence[EpisodeFrames], framing: Framing, caption: str) -> None:
+        self._sides, self._caption = sides, caption
+        self._hands = [framing.hand(each.trace) for each in sides]
+        self._rings = [_rings(each, framing) for each in sides]
+        self.last_step = max(each.trace.n_steps for each in sides)
 
         left, top, right, bottom = framing.crop
         width = max(right - left, NARROWEST_PANEL)
         height = round(width * (bottom - top) / (right - left))
         self._unit = unit = width / 100
         margin, above = round(MARGIN * unit), round((MARGIN + BANNER + TITLE) * unit)
-        lefts = [margin + index * (width + margin) for index in range(len(footage))]
+        lefts = [margin + index * (width + margin) for index in range(len(sides))]
         self.panels = [(x, above, x + width, above + height) for x in lefts]
         """Where each picture lies in a frame."""
-        caption_lines = 1 if len(footage) == 2 else 1.4
+        caption_lines = 1 if len(sides) == 2 else 1.4
         # What the base rates leave out takes two more lines.
-        self._rates = RATES * (2 if any(each.take.arm.counts.reasons for each in footage) else 1)
-        self._timeline = TIMELINE + (policy_view.HEIGHT if footage[0].eyes else 0)
+        self._rates = RATES * (2 if any(each.episode.arm.counts.reasons for each in sides) else 1)
+        self._timeline = TIMELINE + (STRIP_HEIGHT if sides[0].cameras else 0)
         """With the policy's view, which lies under it."""
         below = (self._timeline + self._rates + CAPTION * caption_lines + MARGIN / 2) * unit
         # H.264 stores colour at half size, so both sides must be even.
@@ -59,36 +63,33 @@ class Page:
 
     def frame(self, step: int, flash: float | None = None) -> Image.Image:
         """With `flash`, from 1 down to 0, the frame is one of those held at a swap."""
-        banners = tuple(labels.banner(each.take, step) for each in self._footage)
+        banners = tuple(labels.banner(each.episode, step) for each in self._sides)
         frame = self._backdrop(banners).copy()
         for index, box in enumerate(self.panels):
             frame.paste(self._picture(index, step, flash), box[:2])
-            self._draw_timeline(ImageDraw.Draw(frame), self._footage[index], box, step)
-            self._draw_policy_view(frame, self._footage[index], box, step)
+            self._draw_timeline(ImageDraw.Draw(frame), self._sides[index], box, step)
+            self._draw_policy_view(frame, self._sides[index], box, step)
         return frame
 
     def _draw_policy_view(
-        self, frame: Image.Image, footage: Footage, panel: Box, step: int
+        self, frame: Image.Image, side: EpisodeFrames, panel: Box, step: int
     ) -> None:
-        if footage.eyes is not None:
+        if side.cameras is not None:
             left, _, right, under = map(round, panel)
-            row = min(step, footage.trace.n_steps)
-            views = footage.views(row)
-            strip = policy_view.draw_strip(right - left, footage.eyes, views, footage.trace, row)
+            row = min(step, side.trace.n_steps)
+            views = side.views(row)
+            strip = draw_policy_view(right - left, views, side.cameras.unsent, side.trace, row)
             frame.paste(strip, (left, under + round(TIMELINE * self._unit)))
 
     def _picture(self, index: int, step: int, flash: float | None) -> Image.Image:
-        footage, (left, top, right, bottom) = self._footage[index], self.panels[index]
-        end, changes = footage.trace.n_steps, labels.changes(footage.meta)
+        side, (left, top, right, bottom) = self._sides[index], self.panels[index]
+        end, changes = side.trace.n_steps, labels.changes(side.meta)
         row = min(step, end)
-        picture = footage.picture(row).resize(
-            (right - left, bottom - top), Image.Resampling.LANCZOS
-        )
-        first = labels.changed_at(footage.meta)
-        draw_marks(picture, row, self._hands[index], first, self._rings[index], changes[1:])
+        picture = side.picture(row).resize((right - left, bottom - top), Image.Resampling.LANCZOS)
+        draw_marks(picture, row, self._hands[index], changes, self._rings[index])
         if step >= end and step > 0:
             draw_headline(
-                picture, labels.ending(footage.take.row, not footage.take.arm.is_control), WHITE
+                picture, labels.ending(side.episode.row, not side.episode.arm.is_control), WHITE
             )
         if step > end:
             draw_note(picture, "episode ended; last frame held to stay in step")
@@ -102,19 +103,19 @@ class Page:
         """All that stays the same for as long as the instructions do."""
         unit, frame = self._unit, Image.new("RGB", self.size, WHITE)
         draw = ImageDraw.Draw(frame)
-        sides = [(left, right) for left, _, right, _ in self.panels]
-        whole = (sides[0][0], sides[-1][1])
+        spans_across = [(left, right) for left, _, right, _ in self.panels]
+        whole = (spans_across[0][0], spans_across[-1][1])
         for span, banner in zip(
-            [whole] if len(set(banners)) == 1 else sides, banners, strict=False
+            [whole] if len(set(banners)) == 1 else spans_across, banners, strict=False
         ):
             self._draw_banner(draw, span, *banner)
-        for footage, (left, top, right, bottom) in zip(self._footage, self.panels, strict=True):
-            take = footage.take
+        for side, (left, top, right, bottom) in zip(self._sides, self.panels, strict=True):
+            episode = side.episode
             title = (left, top - 9.4 * unit, right, top - 4.4 * unit)
-            write(draw, take.arm.plain_label, title, 3.9 * unit, INK, bold=True)
+            write(draw, episode.arm.plain_label, title, 3.9 * unit, INK, bold=True)
             subtitle = (left, top - 4.4 * unit, right, top - 0.8 * unit)
-            write(draw, labels.subtitle(take), subtitle, 2.6 * unit, GREY)
-            heading, rates = labels.base_rates(take)
+            write(draw, labels.subtitle(episode), subtitle, 2.6 * unit, GREY)
+            heading, rates = labels.base_rates(episode)
             start, divide, end = (
                 bottom + (self._timeline + y) * unit for y in (0, RATES / 2, self._rates)
             )
@@ -138,18 +139,18 @@ class Page:
         write(draw, text, text_box, 4.6 * unit, INK, bold=True, align=0.5)
 
     def _draw_timeline(
-        self, draw: ImageDraw.ImageDraw, footage: Footage, panel: Box, step: int
+        self, draw: ImageDraw.ImageDraw, side: EpisodeFrames, panel: Box, step: int
     ) -> None:
         unit, (left, _, right, under) = self._unit, panel
         top, bottom = under + 1.6 * unit, under + 2.8 * unit
-        end, swaps = footage.trace.n_steps, turn_steps(footage.meta)
+        end, swaps = side.trace.n_steps, turn_steps(side.meta)
         now = min(step, end)
 
         def x(at: int) -> float:
             return left + (right - 1 - left) * at / max(self.last_step, 1)
 
         draw.rectangle((left, top, x(end), bottom), TRACK)
-        for first, last, color in spans(labels.changes(footage.meta), now):
+        for first, last, color in spans(labels.changes(side.meta), now):
             draw.rectangle((x(first), top, x(last), bottom), color)
         words = (bottom + 0.9 * unit, bottom + 4.2 * unit)
         counter = f"step {now} of {end}"
@@ -168,11 +169,11 @@ class Page:
             room = (22 if len(swaps) == 1 else 34) * unit
             start = min(max(x(swaps[0]) - 7 * unit, left), right - 26 * unit - room)
             box = (start, words[0], start + room, words[1])
-            write(draw, labels.tick(footage.meta), box, 2.4 * unit, INK)
+            write(draw, labels.tick(side.meta), box, 2.4 * unit, INK)
 
 
-def _rings(footage: Footage, framing: Framing) -> list[Ring]:
-    meta = footage.meta
+def _rings(side: EpisodeFrames, framing: Framing) -> list[Ring]:
+    meta = side.meta
     is_lone_swap = not meta.earlier_turns and not command_of(meta.new_goal)
     first = "both" if is_lone_swap and meta.A == meta.B else "first"
     roles = {meta.A: (first, turn_color(0))}
@@ -180,7 +181,7 @@ def _rings(footage: Footage, framing: Framing) -> list[Ring]:
         role = f"turn {number}" if meta.earlier_turns else "new"
         roles.setdefault(turn.subject, (role, turn_color(number)))
     return [
-        Ring(labels.ring(role, name), color, framing.rings(footage.trace, name))
+        Ring(labels.ring(role, name), color, framing.rings(side.trace, name))
         for name, (role, color) in roles.items()
         if name is not None
     ]
