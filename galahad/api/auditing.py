@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from galahad.api.arguments import check_count
 from galahad.audit.run import FolderAudit, audit_folder
 from galahad.errors import InputError
 from galahad.workers.local import LocalExecutor
@@ -19,8 +20,8 @@ class AuditFindings(FolderAudit):
 
 
 def audit_folders(folders: Sequence[Path], workers: int = 1) -> AuditFindings:
-    if type(workers) is not int or workers < 1:
-        raise InputError(f"workers={workers!r}: give a whole number from 1.")
+    """Replay every episode of these runs, sweeps or bundles, on `workers` processes."""
+    check_count("workers", workers)
     findings = AuditFindings()
     for folder in folders:
         found = audit_folder(folder, LocalExecutor(workers=workers))

@@ -9,10 +9,10 @@ from galahad import terminal
 from galahad.alignment.contact_sheet import MAX_PICTURES, write_sheet
 from galahad.alignment.lint import print_lint
 from galahad.alignment.task_checks import Scene, TaskCheck, check_files, check_scenes, write_layouts
-from galahad.api.arguments import AnyPath, as_guest
+from galahad.api.arguments import AnyPath, as_guest, check_count
 from galahad.errors import InputError
 from galahad.records.files import claim
-from galahad.sim.layouts import USUAL_TRIALS
+from galahad.sim.layouts import MAX_DRAWN, USUAL_TRIALS
 from galahad.tasks.catalog import (
     InstalledSuite,
     Suite,
@@ -26,6 +26,7 @@ from galahad.tasks.custom import OwnSuite
 
 MAIN_SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
 MAX_BUILT_UNASKED = 100
+MAX_WORKERS = 256
 TRIALS_CHECKED = 3
 MAX_SWITCHES_LISTED = 6
 
@@ -81,6 +82,9 @@ def check_tasks(
     Each task's check has its `name`, its `refusal` if it can't run, and `findings`, which are
     warnings. Scenes are built in workers; unless `build` says otherwise, for up to 100 tasks.
     """
+    check_count("workers", workers, MAX_WORKERS)
+    if trials is not None:
+        check_count("trials", trials, MAX_DRAWN)
     with as_guest(quiet):
         source: Suite
         if not isinstance(suite, str) or is_task_folder(suite):

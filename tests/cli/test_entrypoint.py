@@ -202,10 +202,18 @@ def test_two_launches_in_one_second_get_two_folders():
         assert len({re.search(stamp, each, re.M)[1] for each in shown}) == 2
 
 
-def test_the_entrypoint_loads_neither_torch_nor_the_simulator():
-    code = "import sys, galahad.cli.entrypoint; print({'torch', 'mujoco'} & {*sys.modules})"
+@pytest.mark.parametrize(
+    ("modules", "unwanted"),
+    [
+        ("galahad", {"galahad.api", "numpy", "hydra"}),
+        ("galahad.cli.main, galahad.cli.entrypoint", {"galahad.api", "galahad.sim", "scipy"}),
+        ("galahad.api.launchers", {"torch", "mujoco"}),
+    ],
+)
+def test_a_start_loads_only_what_it_needs(modules, unwanted):
+    code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True)
-    assert loaded.strip() == "set()"
+    assert not unwanted & set(loaded.split())
 
 
 def test_tasks_shows_both_spellings_the_objects_and_the_goal():

@@ -4,6 +4,7 @@ import shlex
 import pytest
 
 from galahad import terminal
+from galahad.api.resuming import CHANGEABLE
 from galahad.cli.commands import COMMANDS
 from galahad.cli.main import dispatch
 
@@ -33,3 +34,7 @@ def test_a_config_dir_that_is_no_folder_is_named(name, capsys):
 def test_a_printed_command_can_be_pasted():
     words = ["resume", "lr=0.1, it's $HOME/*", "--retry-errors"]
     assert shlex.split(terminal.command(*words)) == ["galahad", *words]
+
+
+def test_the_help_of_resume_names_every_key_that_may_change():
+    assert ", ".join(CHANGEABLE) in " ".join(COMMANDS["resume"].parser().format_help().split())

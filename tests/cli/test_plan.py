@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+import galahad
+from galahad.errors import InputError
 from tests.command import galahad_here
 from tests.run.in_process import plan
 
@@ -18,3 +20,9 @@ def test_it_lists_the_episodes_that_a_run_would_have():
     shown = galahad_here("plan", *keys)
     for part in ("Episodes: 10", "5 of the 8 cases", "Skipped turn_on_the_stove", "back where"):
         assert part in shown
+
+
+def test_python_gets_the_same_plan_and_the_same_refusal():
+    assert galahad.plan({"task.names": ["milk"]}).episodes == plan("task.names=[milk]")
+    with pytest.raises(InputError, match="can never happen"):
+        galahad.plan({"task.names": ["milk"], "env.max_steps": 12})

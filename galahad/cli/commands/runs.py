@@ -152,7 +152,7 @@ def harness(args: Namespace) -> int:
 
 
 def _add_tasks_arguments(parser: ArgumentParser) -> None:
-    from galahad.api.tasks import MAX_BUILT_UNASKED, TRIALS_CHECKED
+    from galahad.api.tasks import MAX_BUILT_UNASKED, MAX_WORKERS, TRIALS_CHECKED
     from galahad.sim.layouts import MAX_DRAWN, USUAL_TRIALS
 
     parser.add_argument(
@@ -185,7 +185,7 @@ def _add_tasks_arguments(parser: ArgumentParser) -> None:
         "--write-init", metavar="DIR", type=Path, help="write out the init states that are drawn"
     )
     group.add_argument(
-        "--workers", metavar="N", type=whole_number(1, 256), default=1, help="(default: 1)"
+        "--workers", metavar="N", type=whole_number(1, MAX_WORKERS), default=1, help="(default: 1)"
     )
 
 
