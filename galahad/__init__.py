@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from galahad import errors as errors
 
 if TYPE_CHECKING:
-    from galahad.api.diagnosing import diagnose
+    from galahad.api.diagnosing import diagnose, doctor
     from galahad.api.evaluator import Evaluator, evaluate
     from galahad.api.exporting import export_bundle, export_dataset
     from galahad.api.importing import import_episodes
@@ -28,6 +28,7 @@ __all__ = [
     "Results",
     "check_tasks",
     "diagnose",
+    "doctor",
     "evaluate",
     "export_bundle",
     "export_dataset",
@@ -46,7 +47,7 @@ _MODULES = {
     **dict.fromkeys(("Evaluator", "evaluate"), "evaluator"),
     **dict.fromkeys(("Results", "load", "load_episodes"), "results"),
     "check_tasks": "tasks",
-    "diagnose": "diagnosing",
+    **dict.fromkeys(("diagnose", "doctor"), "diagnosing"),
     **dict.fromkeys(("export_bundle", "export_dataset"), "exporting"),
     "import_episodes": "importing",
     "log": "products",

@@ -1,17 +1,20 @@
-"""Diagnose a policy and the way it is run."""
+"""Check a machine and a policy before a run, and diagnose a policy that scores badly."""
 
 import functools
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from galahad import terminal
-from galahad.api.arguments import AnyPath, as_guest, compose_with_policy, new_folder
+from galahad.api.arguments import AnyPath, absolute, as_guest, compose_with_policy, new_folder
+from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.diagnosis.investigation import investigate
+from galahad.diagnosis.machine_check import CheckResult, check_machine
 from galahad.diagnosis.playing import TrialWorker, WorkerTrialRunner
+from galahad.diagnosis.policy_check import check_policy
 from galahad.diagnosis.result import (
     BUDGET_KEY,
     DEFAULT_BUDGET,
@@ -28,6 +31,48 @@ from galahad.policies.process_state import eval_mode
 from galahad.records.files import write_atomically, writing
 from galahad.records.run import MANIFEST
 from galahad.workers.pool import Pool
+
+
+def doctor(
+    overrides: Overrides = (),
+    out: AnyPath = "outputs/doctor",
+    *,
+    queries: bool = True,
+    config_dirs: Sequence[AnyPath] = (),
+    quiet: bool = False,
+) -> bool:
+    """Check this machine, and then what passes between the simulator and the overrides' policy.
+
+    It prints each finding, and gives True if none is a failure. `out` gets the policy's first
+    images and the logs. Without `queries`, the policy is asked for no actions.
+    """
+    with as_guest(quiet):
+        config = compose(as_arguments(overrides), [absolute(each) for each in config_dirs])
+        folder = Path(out).expanduser()
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"--out {out} can't be used: {error.strerror}.") from error
+        sound = _show("Checking the machine", check_machine(config, folder)) and _show(
+            "Checking the policy", check_policy(config, folder, queries)
+        )
+        if sound and queries:
+            terminal.stdout.print(
+                "If its runs score badly, `galahad diagnose` looks for the cause."
+            )
+    return sound
+
+
+def _show(title: str, findings: Iterator[CheckResult]) -> bool:
+    """Print each finding as it comes. True if none is a failure."""
+    sound = True
+    while True:
+        with terminal.stderr.status(title):
+            finding = next(findings, None)
+        if finding is None:
+            return sound
+        finding.show()
+        sound &= finding.level != "FAILED"
 
 
 def diagnose(

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from galahad.video import DEFAULT_SIZE, LARGEST_SIZE, SMALLEST_SIZE
+
 type AddArguments = Callable[[argparse.ArgumentParser], object]
 type RunCommand = Callable[[argparse.Namespace], int]
 
@@ -73,6 +75,42 @@ def add_config_dir_argument(parser: argparse.ArgumentParser) -> None:
         type=_folder,
         metavar="DIR",
         help="a folder of your own options",
+    )
+
+
+def add_clip_arguments(parser: argparse._ActionsContainer) -> None:
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--episode",
+        metavar="ID",
+        action="append",
+        default=[],
+        help="an episode to show: its id, a unique part of that, or JOB/ID; twice for a pair",
+    )
+    choice.add_argument(
+        "--condition",
+        "--arm",
+        dest="arm",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="show this policy or condition, by part of its name; twice for a pair, left first",
+    )
+    parser.add_argument(
+        "--size",
+        metavar="PIXELS",
+        type=whole_number(SMALLEST_SIZE, LARGEST_SIZE),
+        help=f"of the camera's frame before the crop, {SMALLEST_SIZE} to {LARGEST_SIZE} "
+        f"(default: {DEFAULT_SIZE})",
+    )
+
+
+def add_workers_argument(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--workers",
+        metavar="N",
+        type=whole_number(1),
+        help="how many episodes to audit at once, at about 2 GB each (default: 1)",
     )
 
 

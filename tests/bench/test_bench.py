@@ -42,7 +42,7 @@ def test_ratios_are_taken_within_a_round_and_any_difference_shows():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--rounds", "0"], "whole number above 0"),
+        (["--rounds", "0"], "whole number from 1"),
         (["--task", "mlik"], "Nearest: pick_up_the_milk"),
     ],
 )

@@ -10,7 +10,7 @@ from galahad.cli.arguments import Command
 from galahad.cli.commands import policies, results, runs
 
 _FOUND = [each for module in (policies, results, runs) for each in vars(module).values()]
-for _name in ("alignment", "bench", "doctor", "export", "review", "verify", "video"):
+for _name in ("alignment", "review", "verify"):
     _module = importlib.import_module(f"{__name__}.{_name}")
     _FOUND.append(
         Command(_name, (_module.__doc__ or "").strip(), (_module.add_arguments,), _module.run)

@@ -1,11 +1,12 @@
-"""The commands that serve a policy, or check one."""
+"""The commands that serve a policy, check one, or time this machine."""
 
 import shlex
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+import galahad
 from galahad import terminal
-from galahad.cli.arguments import add_config_arguments, argument, command
+from galahad.cli.arguments import add_config_arguments, argument, command, whole_number
 
 
 @command(
@@ -30,9 +31,7 @@ def serve(args: Namespace) -> int:
     It prints the command that evaluates it. If $OPENPI_API_KEY is set, clients must send that key.
     Any --host but this machine's own needs a key, or --no-key.
     """
-    from galahad.api import serving
-
-    serving.serve(
+    galahad.serve(
         args.overrides,
         host=args.host,
         port=args.port,
@@ -78,7 +77,86 @@ def diagnose(args: Namespace) -> int:
     diagnose.budget=N is the most queries that the policy is asked (default: 3000).
     Exits 0 if the run as given is sound, 1 if it isn't, and 2 on bad input.
     """
-    from galahad.api import diagnosing
-
-    diagnosis = diagnosing.diagnose(None, args.overrides, args.out, config_dirs=args.config_dir)
+    diagnosis = galahad.diagnose(None, args.overrides, args.out, config_dirs=args.config_dir)
     return 0 if diagnosis.sound else 1
+
+
+@command(
+    add_config_arguments,
+    argument(
+        "--out",
+        type=Path,
+        default=Path("outputs/doctor"),
+        metavar="DIR",
+        help="where the images and logs go (default: outputs/doctor)",
+    ),
+    argument(
+        "--no-queries", action="store_true", help="ask for no actions, as when each costs money"
+    ),
+)
+def doctor(args: Namespace) -> int:
+    """Check this machine, and then what passes between the simulator and a policy.
+
+        galahad doctor policy=openpi policy.port=8000 task.names=[milk]
+
+    It saves the images that the policy gets at the start of the run's first episode, prints the
+    state, prompt and action ranges, and warns when the actions ignore the instruction or all
+    images. It can't tell whether the policy suits the run: `galahad diagnose` does. Exits 0 if no
+    check failed, whatever the warnings, 1 if one did, and 2 on bad input.
+    """
+    sound = galahad.doctor(
+        args.overrides, args.out, queries=not args.no_queries, config_dirs=args.config_dir
+    )
+    return 0 if sound else 1
+
+
+def _add_bench_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--suite", default="libero_object", help="default: %(default)s")
+    parser.add_argument("--task", default="milk", help="a part of its name; default: %(default)s")
+    parser.add_argument(
+        "--rounds",
+        type=whole_number(1),
+        default=3,
+        help="episodes in each loop; default: %(default)s",
+    )
+    parser.add_argument(
+        "--steps", type=whole_number(1), default=170, help="in an episode; default: %(default)s"
+    )
+    parser.add_argument(
+        "--clock",
+        choices=("wall", "cpu"),
+        default="wall",
+        help="cpu suits a busy machine, but leaves out a GPU's time; default: %(default)s",
+    )
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--level", action="store_true", help="play ten laps of the whole suite")
+    kind.add_argument("--throughput", action="store_true", help="time batches of 1 and 16")
+    kind.add_argument("--audit", action="store_true", help="time a run with and without a sample")
+    parser.add_argument(
+        "--episodes", type=whole_number(1), help="in a whole run; default: 48, or 500 with --audit"
+    )
+    parser.add_argument("--markdown", action="store_true", help="print Markdown tables")
+
+
+@command(_add_bench_arguments)
+def bench(args: Namespace) -> int:
+    """Time our loop beside stock LIBERO's on the same actions, and check that the results agree.
+
+    galahad bench               about three minutes on one core; exit 1 if any result differs
+    galahad bench --markdown    the same tables, as docs/speed.md has them
+    galahad bench --level       time and memory over 200 episodes, changing task at every second
+    galahad bench --throughput  whole runs with a stand-in for a large model; about 15 minutes
+    galahad bench --audit       what audit=sample adds to such a run of 500 episodes; as long
+    """
+    from galahad.bench import printing
+
+    if args.throughput or args.audit:
+        printing.whole_runs(args.suite, args.episodes, args.steps, args.audit, args.markdown)
+    elif args.level:
+        printing.laps(args.suite, args.steps, args.clock, args.markdown)
+    else:
+        is_exact = printing.loops(
+            args.suite, args.task, args.rounds, args.steps, args.clock, args.markdown
+        )
+        return 0 if is_exact else 1
+    return 0

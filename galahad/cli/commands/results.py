@@ -1,20 +1,29 @@
-"""The commands that read finished runs: report, rescore, audit, pin and log."""
+"""The commands that read finished runs: report, rescore, audit, pin, log, video and export."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+import galahad
 from galahad import terminal
 from galahad.cli.arguments import (
+    add_clip_arguments,
     add_config_dir_argument,
     add_trust_argument,
+    add_workers_argument,
     argument,
     command,
     overrides,
 )
-from galahad.cli.replay_arguments import add_workers_argument
+from galahad.errors import InputError
+from galahad.video import DEFAULT_SIZE
 
 RUN = argument("run", metavar="RUN", type=Path, help="a run or sweep folder")
 RUNS = argument("runs", nargs="+", metavar="RUN", type=Path, help="a run or sweep folder")
+EXPORT_FLAGS = {
+    "bundle": ("episode", "arm", "size", "include", "no_clip", "workers"),
+    "lerobot": ("objects", "no_cameras", "successes"),
+}
+"""By format, the flags that only it takes."""
 
 
 @command(
@@ -132,6 +141,92 @@ def log(args: Namespace) -> int:
       galahad log outputs/RUN
       galahad log multirun/SWEEP wandb=online wandb.project=my-paper
     """
-    from galahad.api import products
+    return 0 if galahad.log(args.run, args.overrides) else 1
 
-    return 0 if products.log(args.run, args.overrides) else 1
+
+@command(
+    argument("runs", metavar="RUN", type=Path, nargs="+", help="runs or sweeps"),
+    add_clip_arguments,
+    argument("--stills-only", action="store_true", help="skip the clip, which is slow"),
+    argument(
+        "--policy-view", action="store_true", help="add the policy's two images, and its actions"
+    ),
+    argument("--out", metavar="DIR", type=Path, help="where to write (default: clips/)"),
+    add_trust_argument,
+)
+def video(args: Namespace) -> int:
+    """Render one episode, or two side by side, by replaying their records with no policy.
+
+    Unless episodes are named, it shows the two on one scene and goal whose outcomes differ most;
+    among equals, those whose objects lie farthest apart, then the shortest. With one policy and
+    condition, it shows the best outcome. The caption says so, and gives the rates behind each
+    panel.
+    """
+    paths = galahad.load(*args.runs).video(
+        args.out,
+        episodes=args.episode,
+        arms=args.arm,
+        size=args.size or DEFAULT_SIZE,
+        stills_only=args.stills_only,
+        policy_view=args.policy_view,
+    )
+    for path in paths:
+        terminal.stdout.print(str(path))
+    return 0
+
+
+def _add_export_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", type=Path, help="a run or a sweep")
+    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="a new folder")
+    parser.add_argument(
+        "--format", choices=EXPORT_FLAGS, default="bundle", help="(default: bundle)"
+    )
+    group = parser.add_argument_group("with --format bundle")
+    add_clip_arguments(group)
+    group.add_argument(
+        "--include",
+        choices=("shown", "completed", "all"),
+        help="whose files to include: all (the default), the clip's episodes and every "
+        "completion, or only the clip's",
+    )
+    group.add_argument("--no-clip", action="store_true", help="leave out the clip and its stills")
+    add_workers_argument(group)
+    group = parser.add_argument_group("with --format lerobot")
+    flags = {
+        "--objects": "add object positions, as observation.environment_state",
+        "--no-cameras": "leave out the images, which take nearly all of the time",
+        "--successes": "keep only episodes that reached the goal they were last given",
+    }
+    for flag, meaning in flags.items():
+        group.add_argument(flag, action="store_true", help=meaning)
+    add_trust_argument(parser)
+
+
+@command(_add_export_arguments)
+def export(args: Namespace) -> int:
+    """Make a bundle for a paper's supplement, or a LeRobot data set.
+
+    A bundle has every row of the run or sweep, the files and audit of every episode, the tally,
+    the pin, a clip with its stills, checksums and a README. Paths, host names and secrets are
+    removed. `galahad audit` and `galahad report` work on it, on any machine.
+    """
+    for form, flags in EXPORT_FLAGS.items():
+        for flag in flags:
+            if form != args.format and getattr(args, flag):
+                name = "condition" if flag == "arm" else flag.replace("_", "-")
+                raise InputError(f"--{name} needs --format {form}.")
+    if args.format == "lerobot":
+        options = {"objects": args.objects, "successes": args.successes}
+        galahad.export_dataset(args.run, args.out, cameras=not args.no_cameras, **options)
+        return 0
+    galahad.export_bundle(
+        args.run,
+        args.out,
+        episodes=args.episode,
+        arms=args.arm,
+        include=args.include or "all",
+        clip=not args.no_clip,
+        size=args.size or DEFAULT_SIZE,
+        workers=args.workers or 1,
+    )
+    return 0
