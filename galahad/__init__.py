@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from galahad import errors as errors
 
 if TYPE_CHECKING:
+    from galahad.api.claims import correct_claim, review, score_alignment
     from galahad.api.diagnosing import diagnose, doctor
     from galahad.api.evaluator import Evaluator, evaluate
     from galahad.api.exporting import export_bundle, export_dataset
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
     from galahad.api.resuming import resume
     from galahad.api.serving import serve
     from galahad.api.tasks import check_tasks
+    from galahad.api.verifying import verify
 
 __version__ = "0.3.0"
 __all__ = [
     "Evaluator",
     "Results",
     "check_tasks",
+    "correct_claim",
     "diagnose",
     "doctor",
     "evaluate",
@@ -39,7 +42,10 @@ __all__ = [
     "plan",
     "reproduce",
     "resume",
+    "review",
+    "score_alignment",
     "serve",
+    "verify",
 ]
 
 # Each is imported at its first use, so that `import galahad` is quick.
@@ -55,6 +61,8 @@ _MODULES = {
     "reproduce": "reproducing",
     "resume": "resuming",
     "serve": "serving",
+    **dict.fromkeys(("correct_claim", "review", "score_alignment"), "claims"),
+    "verify": "verifying",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any mistyped name for one of these.

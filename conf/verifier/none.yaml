@@ -6,4 +6,4 @@ defaults:
   - backend: null
   - _self_
 
-_target_: galahad.verifiers.base.NoVerifier
+_target_: galahad.run.verifier.NoVerifier

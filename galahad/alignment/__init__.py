@@ -1,1 +1,1 @@
-"""Whether an instruction says what the benchmark checks: IAS, revisions, review and lint."""
+"""Whether an instruction says what the benchmark checks: IAS, review of claims, and lint."""

@@ -2,16 +2,20 @@
 
 import contextlib
 import functools
+import io
+import math
 import re
 import tempfile
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from galahad import terminal
-from galahad.alignment.sentence_checks import Finding, lint_words
+from galahad.alignment.lint import LintFinding, lint_words
 from galahad.errors import GalahadError, InputError
 from galahad.records.files import write_atomically
 from galahad.sim.layouts import SOLVED, DrawsLayouts, draw_layouts, env_seed, settling_fault
@@ -30,14 +34,17 @@ from galahad.workers.pool import Pool
 PICTURE_SIZE = 256
 REGION_MARGIN = 0.05
 """Metres by which an init state may put an object outside its region."""
+MAX_PICTURES = 400
+GAP, LINE, LETTERS = 8, 16, 40
+"""Pixels between tiles and between lines, and the letters of a line."""
 
 
 @dataclass(frozen=True)
-class Scene:
+class SceneCheck:
     """What the simulator says of a task."""
 
     refusal: str | None = None
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[LintFinding, ...] = ()
     drawn: np.ndarray | None = None
     rejected: int = 0
     picture: np.ndarray | None = None
@@ -51,8 +58,8 @@ class TaskCheck:
     """None if its files can't be read."""
     refusal: str | None = None
     """Why it can't run."""
-    findings: list[Finding] = field(default_factory=list)
-    scene: Scene | None = None
+    findings: list[LintFinding] = field(default_factory=list)
+    scene: SceneCheck | None = None
     """None unless it was built."""
     switches: dict[str, list[str]] | None = None
     """For each value of `swap.change`, what it could be switched to."""
@@ -96,7 +103,7 @@ def check_scenes(
         attempts = pool.map("check", jobs, key=lambda task: task.name)
         for attempt in progress.track(attempts, len(jobs), description="Building scenes"):
             check = due[attempt.job.name]
-            check.scene = scene = attempt.result or Scene(f"It can't be built. {attempt.lost}")
+            check.scene = scene = attempt.result or SceneCheck(f"It can't be built. {attempt.lost}")
             check.refusal = scene.refusal
             check.findings += scene.findings
     for check in due.values():
@@ -124,21 +131,21 @@ class SceneChecker:
     def __init__(self, trials: int, seed: int, pictures: bool) -> None:
         self._trials, self._seed, self._pictures = trials, seed, pictures
 
-    def check(self, task: Task) -> Scene:
+    def check(self, task: Task) -> SceneCheck:
         try:
             with contextlib.closing(FastSimulator().open(task)) as world:
                 assert isinstance(world, DrawsLayouts)
                 return self._check(world)
         except GalahadError as error:
-            return Scene(str(error))
+            return SceneCheck(str(error))
 
-    def _check(self, world: DrawsLayouts) -> Scene:
+    def _check(self, world: DrawsLayouts) -> SceneCheck:
         task, states = world.task, world.task.init_states[: self._trials]
         seeds = [env_seed(self._seed, task, trial) for trial in range(self._trials)]
-        scene, faults = Scene(), {}
+        scene, faults = SceneCheck(), {}
         if not len(states):
             layouts = draw_layouts(world, seeds)
-            scene = Scene(drawn=layouts.states, rejected=layouts.rejected)
+            scene = SceneCheck(drawn=layouts.states, rejected=layouts.rejected)
             states = layouts.states[: int(self._pictures)]
         for trial in reversed(range(len(states))):  # The picture is of the last that is set.
             world.start_from(states[trial], seeds[trial])
@@ -149,25 +156,25 @@ class SceneChecker:
             refusal = f"Its goal already holds in init state {solved[0]} of {task.init_path}."
             return replace(scene, refusal=refusal)
         unstable = (f"in init state {n}, {fault}" for n, fault in sorted(faults.items()) if fault)
-        return replace(scene, findings=tuple(Finding("unstable", each) for each in unstable))
+        return replace(scene, findings=tuple(LintFinding("unstable", each) for each in unstable))
 
 
-def _goal(task: Task) -> Iterator[Finding]:
+def _goal(task: Task) -> Iterator[LintFinding]:
     try:
         check_goal(task.problem, task.goal)
     except InputError as error:
-        yield Finding("doubtful goal", str(error))
+        yield LintFinding("doubtful goal", str(error))
 
 
-def _names(task: Task) -> Iterator[Finding]:
+def _names(task: Task) -> Iterator[LintFinding]:
     """Only of what the goal names: a run's records call these by their names."""
     problem = task.problem
     for name in dict.fromkeys(problem.owner(n) for _, *names in task.goal for n in names):
         if (described := problem.described(name)) != name:
-            yield Finding("misleading name", f"the goal names {described}")
+            yield LintFinding("misleading name", f"the goal names {described}")
 
 
-def _regions(task: Task) -> Iterator[Finding]:
+def _regions(task: Task) -> Iterator[LintFinding]:
     """An init state overrides the BDDL file's regions, so an edit to those has no effect."""
     problem = task.problem
     for _, name, *place in problem.init if len(task.init_states) else ():
@@ -179,7 +186,7 @@ def _regions(task: Task) -> Iterator[Finding]:
         xy = xy - (TABLE_CENTRE_X.get(problem.arena, 0), 0)
         outside = np.maximum(low - xy, xy - high).max(axis=2).min(axis=1)
         if count := int((outside > REGION_MARGIN).sum()):
-            yield Finding(
+            yield LintFinding(
                 "outside its region",
                 f"{count} of {len(outside)} init states put {problem.described(name)} up to "
                 f"{outside.max() * 100:.0f} cm outside {place[0]}, and the states win",
@@ -210,3 +217,34 @@ def _switches(task: Task, drawn: np.ndarray | None) -> dict[str, list[str]]:
     for other in others:
         offer("task", other.name, as_other, other.goal)
     return {change: labels for change, labels in found.items() if labels}
+
+
+def write_sheet(checks: Sequence[TaskCheck], path: Path) -> None:
+    """A PNG of each scene above its sentence and name. One that can't be built keeps its tile."""
+    columns = math.ceil(math.sqrt(len(checks) * 1.5))
+    columns = math.ceil(len(checks) / math.ceil(len(checks) / columns))
+    width, height = PICTURE_SIZE + GAP, PICTURE_SIZE + 5 * LINE + GAP
+    size = (columns * width + GAP, math.ceil(len(checks) / columns) * height + GAP)
+    sheet = Image.new("RGB", size, "white")
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
+    for index, check in enumerate(checks):
+        x, y = GAP + index % columns * width, GAP + index // columns * height
+        if check.scene and check.scene.picture is not None:
+            sheet.paste(Image.fromarray(check.scene.picture), (x, y))
+        else:
+            draw.rectangle((x, y, x + PICTURE_SIZE - 1, y + PICTURE_SIZE - 1), "gainsboro")
+        for row, (text, color) in enumerate(_caption(check)):
+            draw.text((x, y + PICTURE_SIZE + 2 + row * LINE), text, color, font)
+    sheet.save(png := io.BytesIO(), "PNG")
+    write_atomically(path, png.getvalue())
+
+
+def _caption(check: TaskCheck) -> list[tuple[str, str]]:
+    sentence = check.task.bddl_sentence if check.task else ""
+    name = check.name if len(check.name) <= 2 * LETTERS else f"...{check.name[3 - 2 * LETTERS :]}"
+    kinds = ", ".join(dict.fromkeys(finding.check for finding in check.findings))
+    return [
+        *((line, "black") for line in textwrap.wrap(sentence, LETTERS, max_lines=2)),
+        *((name[start : start + LETTERS], "dimgray") for start in range(0, len(name), LETTERS)),
+        ("can't run" if check.refusal else textwrap.shorten(kinds, LETTERS), "firebrick"),
+    ]

@@ -6,9 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from galahad import terminal
-from galahad.alignment.contact_sheet import MAX_PICTURES, write_sheet
 from galahad.alignment.lint import print_lint
-from galahad.alignment.task_checks import Scene, TaskCheck, check_files, check_scenes, write_layouts
+from galahad.alignment.task_checks import (
+    MAX_PICTURES,
+    SceneCheck,
+    TaskCheck,
+    check_files,
+    check_scenes,
+    write_layouts,
+    write_sheet,
+)
 from galahad.api.arguments import AnyPath, as_guest, check_count
 from galahad.errors import InputError
 from galahad.records.files import claim
@@ -136,7 +143,7 @@ def _print_check(check: TaskCheck) -> None:
         terminal.stdout.print(f"  can't run: {check.refusal}", style="red")
 
 
-def _origin(task: Task, scene: Scene | None) -> str:
+def _origin(task: Task, scene: SceneCheck | None) -> str:
     if count := len(task.init_states):
         return f"{count}, in {task.init_path}"
     if scene is None or scene.drawn is None:

@@ -44,3 +44,13 @@ class Verifier(Protocol):
 @runtime_checkable
 class MayVary(Protocol):
     reproducible: bool
+
+
+class NoVerifier:
+    """`verifier=none`."""
+
+    def reset(self) -> None:
+        pass
+
+    def observe(self, view: StepView) -> Refutation | None:
+        return None

@@ -22,7 +22,7 @@ from galahad.policies.chat import (
     image_part,
     text_part,
 )
-from galahad.verifiers.styles import Confidence
+from galahad.verifiers.prompts import Confidence
 
 TOP_TOKENS = 20  # The most that OpenAI's API gives.
 DEFAULT_MAX_TOKENS = 64

@@ -44,7 +44,7 @@ class Crop(Record):
     """Metres, at the binding's distance from the camera."""
 
 
-class Settings(Record):
+class VerifierSettings(Record):
     """All that decides a check, apart from the style. Only equal settings share a table."""
 
     threshold: Threshold
@@ -105,7 +105,7 @@ class Check(Record):
 
 
 class EpisodeChecks(Record):
-    settings: Settings
+    settings: VerifierSettings
     steps: int
     """How many the gates watched."""
     checks: list[Check]

@@ -1,4 +1,7 @@
-"""Follow an episode's bindings, and say when one is worth a call. No simulator, no model."""
+"""When a judge is asked: gates that follow what a policy takes a phrase to mean (a binding).
+
+They need no simulator and no model, so they run alike on a live episode and on a recorded one.
+"""
 
 from collections import deque
 from collections.abc import Sequence
@@ -7,14 +10,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from galahad.policies.base import Belief
+from galahad.records.episode import Trace
+from galahad.records.schema import ENDED_BY_THE_LOOP, Meta, turn_heard_at
 from galahad.tasks.bddl import Problem
+from galahad.tasks.catalog import Task
 from galahad.tasks.goals import Goal
 from galahad.tasks.phrases import phrase_of
 from galahad.verifiers.checks import Gate, Gates
 
 
 @dataclass(frozen=True)
-class Step:
+class GateInput:
     """What the gates see once an action is chosen. Metres, world frame."""
 
     index: int
@@ -28,14 +34,16 @@ class Step:
 
 @dataclass(frozen=True)
 class Firing:
+    """The gates that fired at a step. `declared` is whether the policy stated the binding."""
+
     step: int
     gates: list[Gate]
     binding: Belief
     declared: bool
 
 
-class Gatekeeper:
-    """For one episode. Each gate fires at most once a binding, whatever the model answers."""
+class GateTracker:
+    """Follows one episode. Each gate fires at most once a binding, whatever the model answers."""
 
     def __init__(self, gates: Gates, problem: Problem, body_names: Sequence[str]) -> None:
         self._gates, self._problem, self._body_names = gates, problem, body_names
@@ -47,7 +55,7 @@ class Gatekeeper:
         self._binding: Belief | None = None
         self._begin_binding()
 
-    def watch(self, step: Step) -> Firing | None:
+    def watch(self, step: GateInput) -> Firing | None:
         self._hands.append(step.hand)
         closed = step.action is not None and bool(step.action[-1] > 0)
         arriving = step.action is None or (closed and not self._closed)
@@ -88,7 +96,7 @@ class Gatekeeper:
         carried, self._gripped = self._gripped, self._closed or (self._gripped and not moved)
         return bool((min(moved, from_hand) if carried else moved) < self._gates.same_place)
 
-    def _infer(self, step: Step) -> Belief | None:
+    def _infer(self, step: GateInput) -> Belief | None:
         """What the instruction asks for, at the object that the hand holds or is making for."""
         problem = self._problem
         subject = problem.subject(step.goal)
@@ -120,3 +128,38 @@ class Gatekeeper:
         ahead = offset @ travel / length
         miss = np.linalg.norm(offset - ahead * travel / length)
         return bool(ahead > 0 and miss < self._gates.same_place)
+
+
+def recorded_steps(meta: Meta, trace: Trace) -> list[GateInput]:
+    """What a live verifier's gates would have seen: each action, then a finish if there was one."""
+    actions = [*trace.actions, *([] if meta.end_reason in ENDED_BY_THE_LOOP else [None])]
+    return [
+        GateInput(
+            index,
+            action,
+            _belief(trace, index),
+            turn.goal if (turn := turn_heard_at(meta, index)) else meta.old_goal,
+            trace.eef[index],
+            trace.body_pos[index],
+            trace.finger_contact[index],
+        )
+        for index, action in enumerate(actions)
+    ]
+
+
+def firings_of(meta: Meta, trace: Trace, gates: Gates, task: Task) -> tuple[list[Firing], int]:
+    """Where the gates fire in a recorded episode, and how many steps they watched."""
+    tracker = GateTracker(gates, task.problem, trace.body_names.tolist())
+    steps = recorded_steps(meta, trace)
+    return [firing for step in steps if (firing := tracker.watch(step))], len(steps)
+
+
+def _belief(trace: Trace, index: int) -> Belief | None:
+    if not trace.belief_phrase[index]:
+        return None
+    return Belief(
+        str(trace.belief_phrase[index]),
+        trace.belief_position[index],
+        bool(trace.belief_measured[index]),
+        bool(trace.belief_overruled[index]),
+    )

@@ -19,18 +19,20 @@ from galahad.verifiers.checks import (
     Crop,
     EpisodeChecks,
     Gates,
-    Settings,
     Style,
     Threshold,
+    VerifierSettings,
 )
-from galahad.verifiers.gates import Gatekeeper, Step
-from galahad.verifiers.styles import PROMPTS_HASH, judge
-from galahad.verifiers.views import examine
+from galahad.verifiers.crops import examine
+from galahad.verifiers.gates import GateInput, GateTracker
+from galahad.verifiers.prompts import PROMPTS_HASH, judge
 
 
-def settings_of(backend: Backend, threshold: float, gates: Gates, crop: Crop) -> Settings:
+def settings_of(backend: Backend, threshold: float, gates: Gates, crop: Crop) -> VerifierSettings:
     model = copy.deepcopy(backend.identity())
-    return Settings(threshold=threshold, gates=gates, crop=crop, model=model, prompts=PROMPTS_HASH)
+    return VerifierSettings(
+        threshold=threshold, gates=gates, crop=crop, model=model, prompts=PROMPTS_HASH
+    )
 
 
 def _not_a_name(backend: object) -> object:
@@ -60,7 +62,7 @@ class ModelVerifier:
         self.reset()
 
     def reset(self) -> None:
-        self._gatekeeper: Gatekeeper | None = None
+        self._tracker: GateTracker | None = None
         self._checks: list[Check] = []
         self._crops: dict[str, bytes] = {}
         self._steps = self._calls = 0
@@ -68,11 +70,11 @@ class ModelVerifier:
 
     def observe(self, view: StepView) -> Refutation | None:
         world, snapshot, settings = view.world, view.snapshot, self._settings
-        if self._gatekeeper is None:
-            self._gatekeeper = Gatekeeper(settings.gates, world.task.problem, world.body_names)
+        if self._tracker is None:
+            self._tracker = GateTracker(settings.gates, world.task.problem, world.body_names)
         self._steps += 1
-        firing = self._gatekeeper.watch(
-            Step(
+        firing = self._tracker.watch(
+            GateInput(
                 view.step,
                 view.action,
                 view.belief,

@@ -7,12 +7,11 @@ from functools import partial
 
 from galahad.config.options import Option, build
 from galahad.errors import FatalError, GalahadError
-from galahad.records.episode import checksum
 from galahad.records.files import reading, write_atomically, write_model
 from galahad.records.kept_tasks import recorded_task
 from galahad.records.run import Run
 from galahad.records.schema import Row
-from galahad.sim.world import Simulator, World
+from galahad.sim.replay import Replayer
 from galahad.tasks.catalog import Task
 from galahad.verifiers.cache import CachedModel, saved_reply
 from galahad.verifiers.checks import (
@@ -21,19 +20,20 @@ from galahad.verifiers.checks import (
     EpisodeChecks,
     Gate,
     Judgment,
-    Settings,
     Style,
+    VerifierSettings,
     offline_path,
     read_offline,
 )
-from galahad.verifiers.replay import firings_of, replay
-from galahad.verifiers.styles import CALLS, judge
+from galahad.verifiers.crops import examine
+from galahad.verifiers.gates import firings_of
+from galahad.verifiers.prompts import CALLS, judge
 
 REPLIES = f"{FOLDER}/replies"
 
 
 @dataclass(frozen=True)
-class Job:
+class RecordedEpisode:
     run: Run
     row: Row
 
@@ -42,7 +42,7 @@ class Job:
 
 
 @dataclass
-class Estimate:
+class CallEstimate:
     """What the gates alone say of the work ahead."""
 
     steps: int = 0
@@ -50,11 +50,13 @@ class Estimate:
     by_gate: Counter[Gate] = field(default_factory=Counter)
     calls: int = 0
     """At most: a position out of view, or a question that was asked before, takes none."""
-    unfinished: list[Job] = field(default_factory=list)
+    unfinished: list[RecordedEpisode] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class VerifierProgress:
+    """How things stand after one episode."""
+
     calls: int
     """Made since the verifier was built."""
     fault: str | None
@@ -63,9 +65,11 @@ class Outcome:
     """Why the command should stop here."""
 
 
-def estimate(jobs: Sequence[Job], settings: Settings, styles: Sequence[Style]) -> Estimate:
-    """Needs neither the simulator nor the model."""
-    total = Estimate()
+def estimate(
+    jobs: Sequence[RecordedEpisode], settings: VerifierSettings, styles: Sequence[Style]
+) -> CallEstimate:
+    """Count the checks and calls that these episodes still need, with no simulator or model."""
+    total = CallEstimate()
     for job in jobs:
         meta, trace = job.run.meta(job.row.episode_id), job.run.trace(job.row.episode_id)
         firings, steps = firings_of(meta, trace, settings.gates, job.task())
@@ -84,18 +88,22 @@ def estimate(jobs: Sequence[Job], settings: Settings, styles: Sequence[Style]) -
 
 
 class OfflineVerifier:
-    """What the worker of `galahad verify` hosts."""
+    """Replays episodes, asks the model about them and saves its answers. A worker hosts it."""
 
     def __init__(
-        self, settings: Settings, styles: Sequence[Style], backend: Option, sim: Option, cap: int
+        self,
+        settings: VerifierSettings,
+        styles: Sequence[Style],
+        backend: Option,
+        sim: Option,
+        cap: int,
     ) -> None:
         self._settings, self._styles = settings, styles
         self._model = CachedModel(build(backend, "verifier.backend"), cap)
         self._model.backend.open()  # Before the simulator: loading torch once GL is up may crash.
-        self._simulator: Simulator = build(sim, "sim")
-        self._world: World | None = None
+        self._replayer = Replayer(build(sim, "sim"))
 
-    def verify(self, job: Job) -> Outcome:
+    def verify(self, job: RecordedEpisode) -> VerifierProgress:
         fault = None
         try:
             record = _saved_checks(job, self._settings) or self._replay(job)
@@ -106,22 +114,19 @@ class OfflineVerifier:
             raise
         except GalahadError as error:
             fault = str(error)
-        return Outcome(self._model.calls, fault, self._model.gave_up)
+        return VerifierProgress(self._model.calls, fault, self._model.gave_up)
 
-    def _replay(self, job: Job) -> EpisodeChecks:
+    def _replay(self, job: RecordedEpisode) -> EpisodeChecks:
         run, row, settings = job.run, job.row, self._settings
-        if checksum(run.episode_files(row.episode_id)) != row.checksum:
-            raise GalahadError("Its files are not those of its row. See `galahad audit`.")
+        run.check_files(row)
         meta, trace = run.meta(row.episode_id), run.trace(row.episode_id)
         firings, steps = firings_of(meta, trace, settings.gates, job.task())
-        checks = []
-        if firings:
-            for check, png in replay(
-                self._world_of(job.task()), meta, trace, firings, settings.crop
-            ):
-                checks.append(check)
-                if png is not None:
-                    write_atomically(run.path / FOLDER / "crops" / str(check.crop), png)
+        at_step, checks = {firing.step: firing for firing in firings}, []
+        for step, world in self._replayer.play(run, row, at_step):
+            check, png = examine(world, at_step[step], settings.crop)
+            checks.append(check)
+            if png is not None:
+                write_atomically(run.path / FOLDER / "crops" / str(check.crop), png)
         return EpisodeChecks(settings=settings, steps=steps, checks=checks, checksum=row.checksum)
 
     def _judged(self, run: Run, check: Check) -> Check:
@@ -132,15 +137,8 @@ class OfflineVerifier:
             judgments[style] = judge(style, ask, self._model.backend.confidence, png, check.phrase)
         return check.model_copy(update={"judgments": judgments})
 
-    def _world_of(self, task: Task) -> World:
-        if self._world is None or self._world.task is not task:
-            if self._world is not None:
-                self._world.close()
-            self._world = self._simulator.open(task)
-        return self._world
 
-
-def _saved_checks(job: Job, settings: Settings) -> EpisodeChecks | None:
+def _saved_checks(job: RecordedEpisode, settings: VerifierSettings) -> EpisodeChecks | None:
     """An older version judged by replies that were no answers. Those judgments become errors."""
     saved = read_offline(job.run, settings.key, job.row)
     if saved is None:
@@ -149,7 +147,7 @@ def _saved_checks(job: Job, settings: Settings) -> EpisodeChecks | None:
     return saved.model_copy(update={"checks": checks})
 
 
-def _without_false_answers(run: Run, settings: Settings, check: Check) -> Check:
+def _without_false_answers(run: Run, settings: VerifierSettings, check: Check) -> Check:
     judgments = dict(check.judgments)
     for style, judgment in check.judgments.items():
         for exchange in judgment.exchanges if judgment.error is None else ():

@@ -1,25 +1,32 @@
-"""Tables of a verifier's checks: its answers against the truth, against the view, and its gates."""
+"""The report's tables of verifiers: answers against the truth and the view, and gates."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from galahad.analysis import stats
+from galahad.analysis.episodes import completed
+from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.outcomes import CLUSTERED_NOTE
 from galahad.analysis.phrasing import MAX_LISTED, count_of
+from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import Reason
 from galahad.analysis.table import Cell, PValue, Share, Table
 from galahad.records.schema import Row
 from galahad.verifiers.checks import (
     ANSWERS,
+    FOLDER,
     STYLES,
     Check,
     EpisodeChecks,
     Judgment,
-    Settings,
     Style,
     Truth,
+    VerifierSettings,
+    all_offline,
+    read_live,
 )
 
 GRADES: tuple[Truth, ...] = ("wrong", "right")
@@ -32,12 +39,67 @@ Test = Callable[[Judgment], bool]
 
 
 @dataclass(frozen=True)
-class Watched:
+class CheckedEpisode:
     row: Row
     record: EpisodeChecks
 
 
-def tables_of(episodes: Sequence[Watched], mode: str, suffix: str = "") -> list[Table]:
+def verifier_tables(results: GroupedResults) -> list[Table]:
+    """What live verifiers did in these runs, and what `galahad verify` has saved of them."""
+    verified = {run for run in results.runs if (run.path / FOLDER).is_dir()}
+    parts: dict[str, dict[str, list[CheckedEpisode]]] = defaultdict(lambda: defaultdict(list))
+    live: dict[EpisodeGroup, list[CheckedEpisode]] = defaultdict(list)
+    for group in results.groups:
+        for run, row in ((entry.run, entry.row) for entry in group.entries):
+            if row is None or row.status != "ok":
+                continue
+            if record := read_live(run, row):
+                live[group].append(CheckedEpisode(row, record))
+                parts["live"][record.settings.key].append(CheckedEpisode(row, record))
+            for record in all_offline(run, row) if run in verified else ():
+                parts["offline"][record.settings.key].append(CheckedEpisode(row, record))
+
+    found = [_groups_table(results, live)] if live else []
+    for mode, by_settings in parts.items():
+        for key, episodes in by_settings.items():
+            found += tables_of(episodes, mode, f"_{key}" if len(by_settings) > 1 else "")
+    return found
+
+
+def _groups_table(results: GroupedResults, live: dict[EpisodeGroup, list[CheckedEpisode]]) -> Table:
+    """Arms without a verifier are listed too, as the ones to compare with."""
+    rows: list[list[Cell]] = []
+    for group in results.groups:
+        judged = [
+            (check.truth, judgment.refutes(each.record.settings.threshold), judgment.error)
+            for each in live.get(group, ())
+            for check in each.record.checks
+            for judgment in check.judgments.values()
+        ]
+        refuted: list[str] = [truth for truth, refutes, _ in judged if refutes]
+        failed = sum(error is not None for *_, error in judged)
+        counts = [len(judged), failed, *map(refuted.count, ("wrong", "right", "ungraded"))]
+        rate = group.rate(completed)
+        rows.append([group.title, rate, *(counts if group in live else [None] * 5)])
+    columns = ["arm", "completed", "checks", "failed"]
+    columns += ["refuted wrong", "refuted right", "refuted ungraded"]
+    note = "A refutation counts here if it reached the policy. A failed check changed nothing."
+    notes = [CLUSTERED_NOTE, note]
+    return Table("verifier_arms", "What the live verifier did", columns, rows, notes)
+
+
+def verifier_warnings(results: GroupedResults) -> list[str]:
+    """A live verifier that fails changes nothing, so the rate is partly that of no verifier."""
+    failed = results.with_failed_verifier
+    if not (failed and (row := failed[0].row)):
+        return []
+    record = read_live(failed[0].run, row)
+    judgments = (j for check in (record.checks if record else ()) for j in check.judgments.values())
+    cause = next((f" {each.error}" for each in judgments if each.error), "")
+    return [f"The verifier failed in {count_of(len(failed), 'episode')}.{cause}"]
+
+
+def tables_of(episodes: Sequence[CheckedEpisode], mode: str, suffix: str = "") -> list[Table]:
     """For episodes with equal settings. `mode` is live or offline, and `suffix` ends each name."""
     settings = episodes[0].record.settings
     label = f"{mode}, {settings.model.get('model')}, settings {settings.key}"
@@ -153,7 +215,7 @@ def _view_rows(checks: list[Check], styles: list[Style]) -> Iterator[list[Cell]]
             yield [heading, span, *rates]
 
 
-def _gate_rows(episodes: Sequence[Watched], settings: Settings) -> list[list[Cell]]:
+def _gate_rows(episodes: Sequence[CheckedEpisode], settings: VerifierSettings) -> list[list[Cell]]:
     steps = sum(each.record.steps for each in episodes)
     checks = [check for each in episodes for check in each.record.checks]
     fired = {gate: [c for c in checks if gate in c.gates] for gate in settings.gates.use}
@@ -167,7 +229,9 @@ def _gate_rows(episodes: Sequence[Watched], settings: Settings) -> list[list[Cel
     return rows
 
 
-def _notes(episodes: Sequence[Watched], checks: list[Check], styles: list[Style]) -> Iterator[str]:
+def _notes(
+    episodes: Sequence[CheckedEpisode], checks: list[Check], styles: list[Style]
+) -> Iterator[str]:
     every = [check for each in episodes for check in each.record.checks]
     graded = [check for check in checks if check.truth in GRADES]
     scenes = {each.row.scene for each in episodes if each.record.checks}

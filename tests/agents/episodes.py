@@ -9,8 +9,8 @@ from galahad.experiment.plan import make_plan
 from galahad.policies.base import Refutation
 from galahad.run.loading import prepare_policy
 from galahad.run.rollout import Rollout, RolloutParts
+from galahad.run.verifier import NoVerifier
 from galahad.tasks.catalog import find_task, load_task
-from galahad.verifiers.base import NoVerifier
 from tests.fake_world import FakeWorld
 from tests.shared_worlds import shared_world
 

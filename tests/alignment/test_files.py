@@ -2,14 +2,13 @@
 
 import pytest
 
-from galahad.alignment.composites import panels_by_arm
-from galahad.alignment.evidence import read_evidence
-from galahad.alignment.imported import read_imported
-from galahad.alignment.review import find_judgment, log_path, record_correction
-from galahad.alignment.revisions import Revisions
+from galahad.alignment.claims import find_record, log_path, record_correction
+from galahad.alignment.ias import stages_by_arm
+from galahad.alignment.sources import read_claims, read_imported
 from galahad.errors import InputError
 from galahad.records.hashing import hash_file
 from galahad.tasks.catalog import find_task
+from galahad.tasks.revisions import Revisions
 
 HEADER = "task,trial,success,claimed_complete\n"
 ROWS = HEADER + "milk,0,true,\nmilk,1,false,true\n"
@@ -82,8 +81,8 @@ def test_names_that_look_the_same_are_one_task(tmp_path):
 
 def test_an_arm_that_claims_in_one_file_can_claim_in_all(tmp_path):
     later = saved(tmp_path, f"stage,{HEADER}1,milk,0,true,\n1,milk,1,false,\n", "later.csv")
-    judgments = read_evidence([saved(tmp_path, ROWS), later]).judgments
-    assert [panel.ias() for panel in panels_by_arm(judgments)["imported"]] == [0.5, 1]
+    records = read_claims([saved(tmp_path, ROWS), later]).records
+    assert [results.ias() for results in stages_by_arm(records)["imported"]] == [0.5, 1]
 
 
 @pytest.mark.parametrize("name", REVISIONS)
@@ -131,19 +130,19 @@ def test_unclear_revisions_are_refused_with_the_cause(tmp_path, text, stage, mes
 
 def test_a_review_counts_only_for_the_episode_that_was_seen(tmp_path):
     path = saved(tmp_path, ROWS)
-    success, failure = read_evidence([path]).judgments
+    success, failure = read_claims([path]).records
     with pytest.raises(InputError, match="never a verdict"):
         record_correction(success, False, "no", None)
     with pytest.raises(InputError, match="fits 2 episodes"):
-        find_judgment([success, failure], "milk")
+        find_record([success, failure], "milk")
     record_correction(failure, True, "looks done", None)
     log = log_path(path)
     log.write_text(log.read_text().rstrip())
     record_correction(failure, False, "on second\u2028look,\nnot done", None)
     saved(tmp_path, ROWS.replace(",", ";"))
-    assert read_evidence([path]).judgments[1].reviewed_claim is False
+    assert read_claims([path]).records[1].reviewed_claim is False
 
     saved(tmp_path, ROWS.replace("false,true", "false,false"))
-    changed = read_evidence([path])
-    assert changed.judgments[1].reviewed_claim is None
+    changed = read_claims([path])
+    assert changed.records[1].reviewed_claim is None
     assert changed.stale_reviews == [failure.episode_id]

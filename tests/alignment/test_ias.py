@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from galahad.alignment.composites import panels_by_arm, transitions
-from galahad.alignment.evidence import read_evidence
+from galahad.alignment.ias import stages_by_arm, transitions
+from galahad.alignment.sources import read_claims
 from galahad.alignment.tables import alignment_tables
 from galahad.analysis.table import shown
 from galahad.errors import InputError
@@ -16,7 +16,7 @@ from tests.reporting.folders import in_turn, make_run
 
 
 def tables_of(*sources):
-    return {table.name: table for table in alignment_tables(read_evidence(sources))}
+    return {table.name: table for table in alignment_tables(read_claims(sources))}
 
 
 def texts(table, *columns):
@@ -116,12 +116,12 @@ STAGES = st.lists(st.text("SCUT", min_size=3, max_size=3), min_size=1, max_size=
 @given(tasks=st.dictionaries(st.sampled_from("abcd"), STAGES, min_size=1))
 def test_a_composite_is_each_tasks_last_stage(tmp_path_factory, tasks):
     rows = write_rows(tmp_path_factory.getbasetemp() / "drawn.csv", tasks)
-    (panels,) = panels_by_arm(read_evidence([rows]).judgments).values()
+    (history,) = stages_by_arm(read_claims([rows]).records).values()
     letters = "".join(stages[-1] for stages in tasks.values())
-    assert panels[-1].successes == letters.count("S")
-    assert panels[-1].claimed_failures() == letters.count("C")
-    moves = transitions(panels[0], panels[-1])
-    assert panels[0].successes + moves.gained - moves.lost == panels[-1].successes
+    assert history[-1].successes == letters.count("S")
+    assert history[-1].claimed_failures() == letters.count("C")
+    moves = transitions(history[0], history[-1])
+    assert history[0].successes + moves.gained - moves.lost == history[-1].successes
 
 
 def test_two_wordings_of_one_stage_are_two_arms(tmp_path):
@@ -136,8 +136,8 @@ def test_two_wordings_of_one_stage_are_two_arms(tmp_path):
         ).path
 
     def scores(*runs):
-        arms = panels_by_arm(read_evidence(runs).judgments)
-        return {arm: [panel.ias() for panel in panels] for arm, panels in arms.items()}
+        arms = stages_by_arm(read_claims(runs).records)
+        return {arm: [results.ias() for results in history] for arm, history in arms.items()}
 
     claimed = {"claimed_complete": True}
     first = run("a", 1, "take it", ("FAILURE", 2, claimed))

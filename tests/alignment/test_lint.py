@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from galahad.alignment.lint import lint_start
-from galahad.alignment.sentence_checks import lint_sentence, lint_words
+from galahad.alignment.lint import lint_sentence, lint_start, lint_words
 from galahad.tasks.catalog import find_task, select_tasks
 from tests.command import galahad_here
 

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from galahad.alignment.evidence import evidence_of
+from galahad.alignment.sources import claims_of
 from galahad.analysis.comparisons import Comparison
 from galahad.records.pin import Expected, pinned_job
 from galahad.records.schema import FORMAT_VERSION, Turn
@@ -111,4 +111,4 @@ def test_a_pin_matches_each_variant_with_itself_when_ids_and_plan_change(tmp_pat
 @pytest.mark.parametrize("kind", VARIANTS)
 def test_each_variant_has_its_own_slot_in_an_alignment_score(tmp_path, kind):
     results = report_of(make_run(tmp_path / "run", specs_of(VARIANTS[kind]))).results
-    assert len({each.slot for each in evidence_of(results).judgments}) == 3
+    assert len({each.slot for each in claims_of(results).records}) == 3

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 
-from galahad.alignment.sentence_checks import lint_sentence
+from galahad.alignment.lint import lint_sentence
 from galahad.config import CONF_DIR
 from galahad.config.compose import compose
 from galahad.config.options import build

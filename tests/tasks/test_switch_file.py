@@ -3,7 +3,7 @@
 import pytest
 from pydantic import Field
 
-from galahad.alignment.imported import read_imported
+from galahad.alignment.sources import read_imported
 from galahad.errors import InputError
 from galahad.tasks.instruction import Instruction, Unfit
 from galahad.tasks.sheets import Sentence, TaggedRow, read_table

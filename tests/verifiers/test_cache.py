@@ -14,9 +14,9 @@ from galahad.sim.world import RobotState, Snapshot
 from galahad.tasks.catalog import load_task
 from galahad.verifiers.backends import Endpoint, LocalModel
 from galahad.verifiers.cache import CachedModel
-from galahad.verifiers.checks import Crop, Settings
+from galahad.verifiers.checks import Crop, VerifierSettings
 from galahad.verifiers.live import Anchored, settings_of
-from galahad.verifiers.styles import judge
+from galahad.verifiers.prompts import judge
 from tests.chat_server import NO_ANSWERS, ChatServer
 from tests.fake_world import FakeWorld
 from tests.verifiers.defaults import CROP, GATES
@@ -75,7 +75,7 @@ def test_settings_keep_the_key_of_the_first_release_when_fields_are_added():
     class LaterCrop(Crop):
         margin: float = 0.0
 
-    class LaterSettings(Settings):
+    class LaterSettings(VerifierSettings):
         crop: LaterCrop
         votes: int = 1
 

@@ -3,7 +3,7 @@ import pytest
 
 from galahad.policies.base import Belief
 from galahad.tasks.catalog import find_task
-from galahad.verifiers.gates import Gatekeeper, Step
+from galahad.verifiers.gates import GateInput, GateTracker
 from tests.verifiers.defaults import GATES
 
 BODIES = {"milk_1": (0.3, 0, 0), "butter_1": (0, 0.3, 0), "basket_1": (-0.3, 0, 0)}
@@ -21,9 +21,11 @@ def step(belief=None, action=OPEN, hand=(0, 0, 0.3), holding=None, goal=MILK_IN_
 
 
 def firings(steps, gates=GATES):
-    keeper = Gatekeeper(gates, find_task("libero_object", "milk").problem, list(BODIES))
+    keeper = GateTracker(gates, find_task("libero_object", "milk").problem, list(BODIES))
     return [
-        found for index, each in enumerate(steps) if (found := keeper.watch(Step(index, *each)))
+        found
+        for index, each in enumerate(steps)
+        if (found := keeper.watch(GateInput(index, *each)))
     ]
 
 

@@ -9,8 +9,9 @@ from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.experiment.plan import make_plan
 from galahad.run.rollout import Rollout, RolloutParts
+from galahad.tasks.catalog import load_task
 from galahad.verifiers.checks import LIVE_CHECKS, EpisodeChecks
-from galahad.verifiers.replay import firings_of
+from galahad.verifiers.gates import firings_of
 from tests.chat_server import BAD_KEY, HANG, ChatServer, Raw, dead_endpoint
 from tests.command import (
     fake_run,
@@ -119,7 +120,9 @@ def test_offline_gates_fire_where_live_ones_did(world):
     with ChatServer(["Unsure 1"]) as server:
         record = play(world, *overrides, "verifier=anchored", *endpoint(server.url))
     live = checks_of(record)
-    offline, steps = firings_of(record.meta, record.trace, GATES)
+    offline, steps = firings_of(
+        record.meta, record.trace, GATES, load_task(record.meta.suite, record.meta.task)
+    )
 
     assert [(each.step, each.gates) for each in live] == [(f.step, f.gates) for f in offline]
     assert (live[-1].phrase, live[-1].body, live[-1].truth) == ("orange juice", "milk_1", "wrong")
@@ -132,7 +135,12 @@ def test_a_finish_is_checked_live_and_offline(world):
         live = "verifier=anchored", *endpoint(server.url)
         record = play(world, *overrides, "env.post_done=20", *live)
     assert record.meta.claimed_complete
-    assert firings_of(record.meta, record.trace, GATES)[1] == record.trace.n_steps + 1
+    assert (
+        firings_of(
+            record.meta, record.trace, GATES, load_task(record.meta.suite, record.meta.task)
+        )[1]
+        == record.trace.n_steps + 1
+    )
     saved = EpisodeChecks.model_validate_json(record.attachments[LIVE_CHECKS])
     assert saved.steps == record.trace.n_steps + 1
 

@@ -6,12 +6,13 @@ import shutil
 import numpy as np
 import pytest
 
+import galahad
 from galahad.analysis.results import load_results
 from galahad.cli.main import dispatch
 from galahad.errors import InputError
 from galahad.records.episode import checksum
 from galahad.records.run import Run
-from galahad.verifiers.summary import verifier_tables
+from galahad.verifiers.tables import verifier_tables
 from tests.chat_server import ChatServer, Raw, dead_endpoint
 from tests.command import all_inline, galahad_here, inline_run
 from tests.tracking.wandb_reader import read_wandb
@@ -52,6 +53,15 @@ def verify(capsys):
         return " ".join("".join(capsys.readouterr()).split())
 
     return in_this_process
+
+
+def test_the_function_gives_what_is_left_and_then_the_tables(run):
+    with ChatServer(answer) as server, all_inline():
+        dry = galahad.verify(run, endpoint(server.url), dry=True, quiet=True)
+        done = galahad.verify(run, endpoint(server.url), style="anchored", quiet=True)
+    assert (dry.calls, dry.unanswered) == (0, [row.episode_id for row in Run(run).rows()])
+    assert (done.calls, done.unanswered) == (len(server.requests), [])
+    assert done.tables[0].column("anchored")[0].n == 2
 
 
 def test_dry_counts_and_writes_nothing(run, verify):
@@ -133,7 +143,7 @@ def test_an_altered_episode_is_not_judged(run, verify):
 
     with ChatServer(answer) as server:
         printed = verify(run, *endpoint(server.url), code=1)
-    assert "not those of its row" in printed and "from the record at step 9" in printed
+    assert "fails its checksum" in printed and "off its record" in printed
     assert server.requests == []
 
 

@@ -8,7 +8,7 @@ import pytest
 from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.verifiers.cache import CachedModel
-from galahad.verifiers.styles import judge
+from galahad.verifiers.prompts import judge
 from tests.chat_server import OUT_OF_QUOTA, ChatServer, Raw, completion, ended
 
 PNG = b"a crop"

@@ -3,11 +3,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from galahad.verifiers.checks import Check, EpisodeChecks, Judgment, Settings
-from galahad.verifiers.tables import Watched, tables_of
+from galahad.verifiers.checks import Check, EpisodeChecks, Judgment, VerifierSettings
+from galahad.verifiers.tables import CheckedEpisode, tables_of
 from tests.verifiers.defaults import CROP, GATES
 
-SETTINGS = Settings(threshold=0.7, gates=GATES, crop=CROP, model={"model": "m"}, prompts="")
+SETTINGS = VerifierSettings(threshold=0.7, gates=GATES, crop=CROP, model={"model": "m"}, prompts="")
 ROW = SimpleNamespace(scene=("suite", "task", 0), scripted=False)
 NUMBERS = itertools.count()
 
@@ -36,7 +36,7 @@ def check(truth, anchored, blind, confidence=0.9, **changes):
 
 def tables(checks):
     record = EpisodeChecks(settings=SETTINGS, steps=560, checks=checks)
-    found = tables_of([Watched(ROW, record)], "offline")
+    found = tables_of([CheckedEpisode(ROW, record)], "offline")
     return {table.name.removeprefix("verifier_").removesuffix("_offline"): table for table in found}
 
 

@@ -5,14 +5,15 @@ from typing import get_args
 
 import pytest
 
-from galahad.alignment.evidence import evidence_of, read_evidence
+from galahad.alignment.sources import claims_of, read_claims
 from galahad.analysis.results import load_results
 from galahad.errors import InputError
 from galahad.export.lerobot_dataset import _frames
 from galahad.records.pin import pin_of
 from galahad.reporting.page.data import episode_data
+from galahad.tasks.catalog import load_task
 from galahad.verifiers.checks import Gate, Gates
-from galahad.verifiers.replay import firings_of, recorded_steps
+from galahad.verifiers.gates import firings_of, recorded_steps
 from galahad.video import labels
 from galahad.video.clip import still_steps
 from galahad.video.selection import clip_candidates
@@ -61,7 +62,9 @@ def test_a_data_set_and_a_verifier_follow_what_the_policy_had_heard(folders):
     _, meta, trace = opened(folders["stop"])
     assert [frame["task"] for frame in _frames(meta, trace, [])][4:6] == [MILK, "stop"]
     limits = {"carried_steps": 9, "same_place": 0.05, "approach_steps": 2, "approach_gain": 1e-3}
-    firings, steps = firings_of(meta, trace, Gates(use=list(get_args(Gate)), **limits))
+    firings, steps = firings_of(
+        meta, trace, Gates(use=list(get_args(Gate)), **limits), load_task(meta.suite, meta.task)
+    )
     assert steps > 5
     assert [firing for firing in firings if firing.step >= 5] == []
 
@@ -77,8 +80,8 @@ def test_the_page_and_the_pin_have_every_turn(folders):
 
 
 def test_a_command_has_no_alignment_score(folders):
-    assert evidence_of(load_results([folders["stop"]])).judgments == []
+    assert claims_of(load_results([folders["stop"]])).records == []
     with pytest.raises(InputError, match="ends with a command"):
-        read_evidence([folders["stop"]])
-    (judgment,) = read_evidence([folders["there and back"]]).judgments
-    assert (judgment.instruction, judgment.success) == (MILK, True)
+        read_claims([folders["stop"]])
+    (record,) = read_claims([folders["there and back"]]).records
+    assert (record.instruction, record.success) == (MILK, True)

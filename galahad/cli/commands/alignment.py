@@ -10,13 +10,7 @@ the columns task, trial, success and claimed_complete; docs/alignment.md lists t
 import argparse
 from pathlib import Path
 
-from galahad import terminal
-from galahad.alignment.evidence import read_evidence
-from galahad.alignment.tables import alignment_tables
-from galahad.analysis.table import Table
-from galahad.records.files import claim, write_atomically
-from galahad.reporting import formats, text
-from galahad.reporting.paper.tables import to_latex
+import galahad
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,22 +24,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    tables = alignment_tables(read_evidence(args.sources))
-    shown = [table for table in tables if args.all or not table.detail]
-    width = max(terminal.stdout.width, text.WIDTH)
-    terminal.stdout.print(text.join(text.to_text(table, width) for table in shown), end="")
-    if args.out:
-        _write(tables, args.out)
-        terminal.stderr.print(f"Wrote {len(tables)} tables to {args.out}.")
+    galahad.score_alignment(*args.sources, out=args.out, detail=args.all)
     return 0
-
-
-def _write(tables: list[Table], folder: Path) -> None:
-    files = {}
-    for table in tables:
-        files[f"{table.name}.csv"] = formats.to_csv(table).encode("utf-8-sig")
-        files[f"{table.name}.md"] = f"{formats.to_markdown(table)}\n".encode()
-        files[f"{table.name}.tex"] = to_latex(table).encode()
-    claim(folder, files)
-    for name, content in files.items():
-        write_atomically(folder / name, content)

@@ -8,19 +8,10 @@ the benchmark's verdict; `galahad alignment` then shows raw and reviewed figures
 """
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
 
-from galahad import terminal
-from galahad.alignment.evidence import read_evidence
-from galahad.alignment.judgments import Judgment
-from galahad.alignment.review import find_judgment, record_correction
-from galahad.alignment.tables import disagreements
-from galahad.analysis.phrasing import count_of
-from galahad.analysis.table import printable
+import galahad
 from galahad.errors import InputError
-
-CLAIMS = {True: "complete", False: "incomplete", None: "none"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,42 +32,11 @@ def run(args: argparse.Namespace) -> int:
     needed = [args.episode, args.claim, args.note]
     if any([*needed, args.by]) and not all(needed):
         raise InputError("A correction needs --episode, --claim and --note.")
-    evidence = read_evidence(args.sources)
     if args.episode:
-        judgment = find_judgment(evidence.judgments, args.episode)
-        path = record_correction(judgment, args.claim == "complete", args.note, args.by)
-        _print(f"{judgment.episode_id} now counts as {args.claim}, and is still a failure.")
-        _print(f"Logged in {path}.")
-        return 0
-    _list(evidence.judgments, args.sources)
-    for episode_id in evidence.stale_reviews:
-        _print(f"The review of {episode_id} no longer counts, as the episode has changed.")
+        complete = args.claim == "complete"
+        galahad.correct_claim(
+            *args.sources, episode=args.episode, complete=complete, note=args.note, by=args.by
+        )
+    else:
+        galahad.review(*args.sources)
     return 0
-
-
-def _list(judgments: Sequence[Judgment], sources: Sequence[Path]) -> None:
-    found = disagreements(judgments)
-    for each in found:
-        _print(each.episode_id)
-        _print(f"  policy: {each.arm}, stage {each.stage}")
-        _print(f"  task:   {each.instruction or each.task}")
-        _print(f"  claim:  {CLAIMS[each.claim]}; review: {CLAIMS[each.reviewed_claim]}")
-        _print(f"  clip:   {_clip(each)}")
-    waiting = sum(each.reviewed_claim is None for each in found)
-    _print(f"{count_of(len(found), 'disagreement')}, {waiting} not yet reviewed.")
-    for arm in sorted({each.arm for each in judgments if not each.can_claim}):
-        _print(f"{arm} can't claim completion.")
-    if waiting:
-        command = terminal.command("review", *sources)
-        _print(f"To correct one: {command} --episode ID --claim incomplete --note TEXT")
-
-
-def _clip(judgment: Judgment) -> str:
-    if judgment.source.is_dir() and not (judgment.clip and judgment.clip.is_file()):
-        command = terminal.command("video", judgment.source, "--episode", judgment.episode_id)
-        return f"none yet; run {command}"
-    return str(judgment.clip or "none")
-
-
-def _print(line: str) -> None:
-    terminal.stdout.print(printable(line))

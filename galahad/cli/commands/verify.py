@@ -10,12 +10,10 @@ and 2 if the input can't be used.
 """
 
 import argparse
-import math
 from pathlib import Path
 
-from galahad import terminal
+import galahad
 from galahad.cli.arguments import add_config_dir_argument, add_trust_argument
-from galahad.errors import InputError
 
 INCOMPLETE = 1
 
@@ -38,15 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from galahad.cli.verification import Verification
-
-    if args.max_calls < 0:
-        raise InputError(f"--max-calls must be 0 or more, not {args.max_calls}.")
-    if args.deadline is not None and not 0 < args.deadline < math.inf:
-        raise InputError(f"--deadline must be a number of seconds above 0, not {args.deadline}.")
-    verification = Verification(args.run, args.overrides, args.config_dir, args.style)
-    terminal.stdout.print(verification.forecast())
-    if args.dry:
-        return 0
-    verification.run(args.max_calls, args.deadline)
-    return 0 if verification.conclude() else INCOMPLETE
+    found = galahad.verify(
+        args.run,
+        args.overrides,
+        style=args.style,
+        dry=args.dry,
+        max_calls=args.max_calls,
+        deadline=args.deadline,
+        config_dirs=args.config_dir,
+    )
+    return INCOMPLETE if found.unanswered and not args.dry else 0

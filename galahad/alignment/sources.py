@@ -1,31 +1,46 @@
-"""Gather judgments, with their reviews, from run folders and CSV files."""
+"""Read claims, with their reviews, from run folders and from another harness's CSV files."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from galahad.alignment.imported import read_imported
-from galahad.alignment.judgments import Judgment
-from galahad.alignment.review import apply_log, read_log
+from pydantic import BeforeValidator, model_validator
+
+from galahad import terminal
+from galahad.alignment.claims import ClaimRecord, apply_log, read_log
 from galahad.analysis.episodes import Entry
 from galahad.analysis.groups import EpisodeGroup, flagged
 from galahad.analysis.results import GroupedResults, load_results
 from galahad.analysis.settings import Settings, group_of, labels_for
 from galahad.errors import InputError
+from galahad.records.hashing import hash_value
 from galahad.records.run import ATTEMPTS, Run
 from galahad.records.schema import Episode, Row
 from galahad.tasks.goals import command_of
+from galahad.tasks.sheets import SheetRow, WholeNumber, read_table
+
+FLAGS = {
+    **dict.fromkeys(("true", "yes", "t", "y", "1", "1.0", "1,0", "1.00", "1,00"), True),
+    **dict.fromkeys(("1e+00", "1.00e+00", "1,00e+00"), True),
+    **dict.fromkeys(("0e+00", "0.00e+00", "0,00e+00"), False),
+    **dict.fromkeys(("false", "no", "f", "n", "0", "0.0", "0,0", "0.00", "0,00"), False),
+    **dict.fromkeys(("na", "n/a", "nan", "null", "none", "-"), None),
+}
 
 
 @dataclass(frozen=True)
-class Evidence:
-    judgments: list[Judgment]
+class Claims:
+    """Every attempt in some sources, with its reviewed claim if it has one."""
+
+    records: list[ClaimRecord]
     stale_reviews: list[str]
     """The ids of episodes that have changed, or gone, since they were reviewed."""
 
 
-def read_evidence(sources: Sequence[Path]) -> Evidence:
+def read_claims(sources: Sequence[Path]) -> Claims:
     """Each source is a run folder, a sweep folder or a CSV file."""
     folders = [source for source in sources if source.is_dir()]
     files = {source.resolve(): source for source in sources if source not in folders}
@@ -35,26 +50,26 @@ def read_evidence(sources: Sequence[Path]) -> Evidence:
             f"{commanded[0]} ends with a command, which LIBERO has no predicate for, so a claim "
             "has no verdict of the benchmark's to agree with. Leave that run out."
         )
-    return _with_reviews([*_judgments(results), *read_imported(*files.values())])
+    return _with_reviews([*_records(results), *read_imported(*files.values())])
 
 
-def evidence_of(results: GroupedResults) -> Evidence:
+def claims_of(results: GroupedResults) -> Claims:
     """Without the arms that end with a command, on which the benchmark has no verdict."""
-    return _with_reviews(list(_judgments(results)))
+    return _with_reviews(list(_records(results)))
 
 
-def _with_reviews(judgments: list[Judgment]) -> Evidence:
+def _with_reviews(records: list[ClaimRecord]) -> Claims:
     by_source = defaultdict(list)
-    for each in judgments:
+    for each in records:
         by_source[each.source].append(each)
     applied = [apply_log(group, read_log(source)) for source, group in by_source.items()]
-    return Evidence(
-        judgments=[each for reviewed, _ in applied for each in reviewed],
+    return Claims(
+        records=[each for reviewed, _ in applied for each in reviewed],
         stale_reviews=[episode_id for _, stale in applied for episode_id in stale],
     )
 
 
-def _judgments(results: GroupedResults) -> Iterator[Judgment]:
+def _records(results: GroupedResults) -> Iterator[ClaimRecord]:
     failed_attempts = {run: _failed_attempts(run) for run in results.runs}
     arms = [arm for arm in results.groups if not command_of(arm.plan.new_goal)]
     for arm, title in _titles(arms).items():
@@ -65,10 +80,10 @@ def _judgments(results: GroupedResults) -> Iterator[Judgment]:
             route = tuple(turn.goal for turn in plan.earlier_turns)
             variant = plan.cell, plan.repeat, route, frozenset(plan.tags.items())
             wordings[entry.run, variant] += 1
-            judgment = _judgment(entry, title, (*variant, wordings[entry.run, variant]))
-            yield judgment
+            record = _record(entry, title, (*variant, wordings[entry.run, variant]))
+            yield record
             failed = failed_attempts[entry.run][entry.plan.episode_id] - (entry.status == "error")
-            error = replace(judgment, status="error", success=None, claim=None, checksum="")
+            error = replace(record, status="error", success=None, claim=None, checksum="")
             yield from [error] * failed
 
 
@@ -113,10 +128,10 @@ def _with_rival_wordings(labels: dict[EpisodeGroup, str]) -> list[EpisodeGroup]:
     return [arm for arm, label in labels.items() if label in disputed]
 
 
-def _judgment(entry: Entry, arm: str, variant: tuple[object, ...]) -> Judgment:
+def _record(entry: Entry, arm: str, variant: tuple[object, ...]) -> ClaimRecord:
     run, plan, row = entry.run, entry.plan, entry.row
     instruction, success = _last_asked(plan, row)
-    planned = Judgment(
+    planned = ClaimRecord(
         source=run.path,
         episode_id=plan.episode_id,
         arm=arm,
@@ -148,3 +163,93 @@ def _last_asked(plan: Episode, row: Row | None) -> tuple[str | None, bool]:
         if earlier := [turn for turn in row.turns or () if turn.verdict != "NOT_SWAPPED"]:
             return earlier[-1].instruction, earlier[-1].success
     return plan.instruction_A, row is not None and row.t_old_goal is not None
+
+
+def _flag(text: Any) -> bool | None:
+    if str(text).strip().lower() not in FLAGS:
+        raise ValueError("Write true or false, yes or no, or 1 or 0")
+    return FLAGS[text.strip().lower()]
+
+
+def _lower(text: Any) -> str:
+    return str(text).strip().lower()
+
+
+def _name(text: Any) -> str:
+    """Names that look the same are the same, or one task would count as two."""
+    return " ".join(unicodedata.normalize("NFKC", str(text)).split())
+
+
+Flag = Annotated[bool | None, BeforeValidator(_flag)]
+Name = Annotated[str, BeforeValidator(_name)]
+
+
+class ImportedRow(SheetRow):
+    expected: ClassVar = ("success", "claimed_complete")
+
+    task: Name
+    trial: WholeNumber
+    success: Flag = None
+    claimed_complete: Flag = None
+    suite: Name = ""
+    stage: WholeNumber = 0
+    seed: WholeNumber = 0
+    arm: Name = "imported"
+    status: Annotated[Literal["ok", "error"], BeforeValidator(_lower)] = "ok"
+    episode_id: str | None = None
+    instruction: str | None = None
+    clip: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_verdict(self) -> Self:
+        if self.status == "ok" and self.success is None:
+            raise ValueError("success is empty. If the attempt broke down, give it status=error")
+        return self
+
+    @property
+    def name(self) -> str:
+        parts = (self.arm, self.suite, self.task, f"t{self.trial}-seed{self.seed}-s{self.stage}")
+        return self.episode_id or "-".join(filter(None, parts))
+
+
+def read_imported(*paths: Path) -> list[ClaimRecord]:
+    """An arm can claim if it does so in any of the files, since each stage may have its own."""
+    rows = [(path, row) for path in paths for row in _read_rows(path)]
+    spellings: dict[str, str] = {}
+    for path, row in rows:
+        if (first := spellings.setdefault(row.arm.casefold(), row.arm)) != row.arm:
+            raise InputError(
+                f"{path}: the names {first!r} and {row.arm!r} differ only in case. "
+                "Spell one name one way, or name two apart."
+            )
+    claiming = {row.arm for _, row in rows if row.claimed_complete is not None}
+    return [
+        ClaimRecord(
+            source=path,
+            episode_id=row.name,
+            arm=row.arm,
+            stage=row.stage,
+            suite=row.suite,
+            task=row.task,
+            trial=row.trial,
+            variant=(row.seed,),
+            status=row.status,
+            can_claim=row.arm in claiming,
+            success=row.success if row.status == "ok" else None,
+            claim=row.claimed_complete,
+            instruction=row.instruction,
+            clip=path.parent / row.clip if row.clip else None,
+            checksum=hash_value(row.model_dump(exclude={"clip"})),
+        )
+        for path, row in rows
+    ]
+
+
+def _read_rows(path: Path) -> list[ImportedRow]:
+    """Merged cells are saved as one value and then blanks, which must not become the default."""
+    rows = read_table(path, ImportedRow, note=terminal.stderr.print)
+    for column in ("suite", "stage", "seed", "arm"):
+        empty = [place for place, row in rows.items() if column not in row.model_fields_set]
+        if 0 < len(empty) < len(rows):
+            raise InputError(f"{empty[0]}: {column} is empty. Fill it in on every row, or on none.")
+    return list(rows.values())

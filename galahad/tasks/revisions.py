@@ -5,16 +5,16 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from galahad.alignment.sheets import read_sheet
+from galahad import terminal
 from galahad.config.options import Count
 from galahad.errors import InputError, unknown
 from galahad.records.hashing import hash_file
 from galahad.tasks.catalog import Suite, Task, find_task
 from galahad.tasks.instruction import Reworder
-from galahad.tasks.sheets import Sentence, SheetRow, WholeNumber
+from galahad.tasks.sheets import Sentence, SheetRow, WholeNumber, read_table
 
 
-class Version(SheetRow):
+class Revision(SheetRow):
     """One wording of one task."""
 
     suite: str
@@ -60,11 +60,11 @@ class Revisions(Reworder):
         return {"stage": self._stage, "sha256": self._hash, "versions": versions}
 
 
-def read_versions(path: Path, own_suite: Suite | None = None) -> list[Version]:
+def read_versions(path: Path, own_suite: Suite | None = None) -> list[Revision]:
     """The file's versions, with full task names."""
-    versions: dict[tuple[str, str, int], Version] = {}
+    versions: dict[tuple[str, str, int], Revision] = {}
     own = {own_suite.name: own_suite} if own_suite else {}
-    for place, version in read_sheet(path, Version).items():
+    for place, version in read_table(path, Revision, note=terminal.stderr.print).items():
         try:
             task = find_task(own.get(version.suite, version.suite), version.task)
         except InputError as error:

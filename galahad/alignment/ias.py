@@ -5,21 +5,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from galahad.alignment.judgments import Judgment
+from galahad.alignment.claims import ClaimRecord
 from galahad.errors import InputError
 
 TaskKey = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Panel:
-    """An arm's episodes as of a stage: each task whole, from the latest stage that attempted it."""
+class StageResults:
+    """An arm's episodes as of a stage: each task whole, from the latest stage that ran it."""
 
     stage: int
-    attempts: list[Judgment]
+    attempts: list[ClaimRecord]
 
     @cached_property
-    def outcomes(self) -> list[Judgment]:
+    def outcomes(self) -> list[ClaimRecord]:
         return [each for each in self.attempts if each.status == "ok"]
 
     @property
@@ -28,7 +28,7 @@ class Panel:
 
     @property
     def reused(self) -> int:
-        """Outcomes taken from an earlier stage. With any, the panel is a composite."""
+        """Outcomes taken from an earlier stage. With any, these are a composite."""
         return sum(each.stage < self.stage for each in self.outcomes)
 
     @property
@@ -63,21 +63,21 @@ class Panel:
         """Whether half or more failed and none of those was claimed, so that IAS flatters."""
         return self.ias() == 1 and 2 * self.successes <= len(self.outcomes)
 
-    def of_tasks(self, tasks: Iterable[TaskKey]) -> "Panel":
+    def of_tasks(self, tasks: Iterable[TaskKey]) -> "StageResults":
         wanted = set(tasks)
-        return Panel(self.stage, [each for each in self.attempts if each.task_key in wanted])
+        return StageResults(self.stage, [each for each in self.attempts if each.task_key in wanted])
 
-    def by_task(self) -> dict[TaskKey, "Panel"]:
+    def by_task(self) -> dict[TaskKey, "StageResults"]:
         """Each with the stage that the task was taken from."""
         groups = defaultdict(list)
         for each in self.attempts:
             groups[each.task_key].append(each)
-        return {task: Panel(groups[task][0].stage, groups[task]) for task in sorted(groups)}
+        return {task: StageResults(groups[task][0].stage, groups[task]) for task in sorted(groups)}
 
 
 @dataclass(frozen=True)
 class Transitions:
-    """Native success on the slots that two panels share."""
+    """Native success on the slots that two stages share."""
 
     gained: int
     lost: int
@@ -88,11 +88,11 @@ class Transitions:
     unpaired: int
 
 
-def panels_by_arm(judgments: Sequence[Judgment]) -> dict[str, list[Panel]]:
-    """Each arm's panel at each of its stages, earliest first."""
-    _refuse_second_outcomes(judgments)
+def stages_by_arm(records: Sequence[ClaimRecord]) -> dict[str, list[StageResults]]:
+    """Each arm's results at each of its stages, earliest first."""
+    _refuse_second_outcomes(records)
     arms = defaultdict(list)
-    for each in judgments:
+    for each in records:
         arms[each.arm].append(each)
     return {
         arm: [_as_of(stage, attempts) for stage in sorted({each.stage for each in attempts})]
@@ -100,7 +100,7 @@ def panels_by_arm(judgments: Sequence[Judgment]) -> dict[str, list[Panel]]:
     }
 
 
-def transitions(before: Panel, after: Panel) -> Transitions:
+def transitions(before: StageResults, after: StageResults) -> Transitions:
     earlier = {each.slot: each for each in before.outcomes}
     pairs = [(earlier[each.slot], each) for each in after.outcomes if each.slot in earlier]
     moves = Counter((old.success, new.success) for old, new in pairs)
@@ -114,18 +114,20 @@ def transitions(before: Panel, after: Panel) -> Transitions:
     )
 
 
-def _as_of(stage: int, attempts: Sequence[Judgment]) -> Panel:
+def _as_of(stage: int, attempts: Sequence[ClaimRecord]) -> StageResults:
     latest: dict[TaskKey, int] = {}
     for each in attempts:
         if each.stage <= stage:
             latest[each.task_key] = max(each.stage, latest.get(each.task_key, 0))
-    return Panel(stage, [each for each in attempts if each.stage == latest.get(each.task_key)])
+    return StageResults(
+        stage, [each for each in attempts if each.stage == latest.get(each.task_key)]
+    )
 
 
-def _refuse_second_outcomes(judgments: Sequence[Judgment]) -> None:
+def _refuse_second_outcomes(records: Sequence[ClaimRecord]) -> None:
     """To choose between two outcomes of a slot would be to pick a seed."""
-    seen: dict[object, Judgment] = {}
-    for each in judgments:
+    seen: dict[object, ClaimRecord] = {}
+    for each in records:
         if each.status != "ok":
             continue
         first = seen.setdefault((each.arm, each.stage, each.slot), each)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from galahad.policies.chat import ChatError, Reply
 from galahad.verifiers.backends import Endpoint, summed_by_word
-from galahad.verifiers.styles import judge, read_answer
+from galahad.verifiers.prompts import judge, read_answer
 from tests.chat_server import HANG, ChatServer, Raw, completion, dead_endpoint
 
 pytestmark = pytest.mark.slow

@@ -7,8 +7,8 @@ from PIL import Image
 from galahad.policies.base import Belief
 from galahad.tasks.catalog import find_task, select_tasks
 from galahad.tasks.phrases import phrase_of
+from galahad.verifiers.crops import body_at, examine, grade
 from galahad.verifiers.gates import Firing
-from galahad.verifiers.views import body_at, examine, grade
 from tests.verifiers.defaults import CROP
 
 
