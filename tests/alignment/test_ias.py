@@ -132,7 +132,7 @@ def test_two_wordings_of_one_stage_are_two_arms(tmp_path):
             in_turn(*groups, B=None, instruction_A=words),
             config={"revisions": {"file": f"{name}.csv"}},
             traits=PolicyTraits(can_claim=True),
-            revisions={"stage": stage, "sha256": "0" * 64, "versions": [version]},
+            revisions={"stage": stage, "sha256": name * 64, "versions": [version]},
         ).path
 
     def scores(*runs):
@@ -145,6 +145,6 @@ def test_two_wordings_of_one_stage_are_two_arms(tmp_path):
     later = run("c", 2, "grab it", ("FAILURE", 2))
     assert scores(first, later) == {"mine": [0, 1]}
     assert scores(first, rival) == {
-        "mine (revisions.file=a.csv@00000000)": [0],
-        "mine (revisions.file=b.csv@00000000)": [0.5],
+        "mine (revisions.file=a.csv@aaaaaaaa)": [0],
+        "mine (revisions.file=b.csv@bbbbbbbb)": [0.5],
     }
