@@ -6,7 +6,13 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from galahad.policies.tiny_vla.network import STRIDE, Eye, Network, Percept, rotated
+from galahad.policies.tiny_vla.network import (
+    STRIDE,
+    KeypointDetector,
+    Network,
+    SceneEstimate,
+    rotated,
+)
 from galahad.policies.tiny_vla.sentences import encode
 from galahad.terminal import progress_bar
 from study.demonstrator import NEAR
@@ -115,7 +121,7 @@ def _fit(part: nn.Module, loss: Callable[[], Tensor], steps: int, name: str) -> 
 
 
 def _eye_loss(
-    eye: Eye,
+    eye: KeypointDetector,
     images: Tensor,
     spots: Tensor,
     truth: Tensor,
@@ -138,7 +144,7 @@ def _eye_loss(
 
 def _draw_steps(
     lessons: Lessons, chunks: Tensor, usable: Tensor
-) -> tuple[Tensor, Tensor, Percept, Tensor]:
+) -> tuple[Tensor, Tensor, SceneEstimate, Tensor]:
     """Rows, with their states, what the eyes might say there, and their chunks.
 
     The hand is displaced, with the way back added to the chunk, and the whole scene is moved.
@@ -163,7 +169,7 @@ def _draw_steps(
     # Far from the target, the wrist camera tells of some other object, or of nothing.
     others = offset[near][torch.randint(int(near.sum()), (STEP_BATCH,))]
     offset = torch.where(near[:, None], offset, others)
-    percept = Percept(
+    percept = SceneEstimate(
         target + torch.where(lifted, noise(LIFTED_NOISE, 5), noise(TARGET_NOISE, 5)),
         lessons.basket[rows] + moved[:, :2] + noise(BASKET_NOISE, 2),
         offset + noise(OFFSET_NOISE, 3) * (1 + 10 * offset[:, 2:].abs()),

@@ -1,4 +1,4 @@
-"""The network's three parts: an eye for each camera, and a head that turns their sight to actions.
+"""The network: a keypoint detector for each camera, and a head that turns their output to actions.
 
 Lengths are in metres. A spot is a place in an image, from -1 to 1 rightwards and downwards.
 """
@@ -18,14 +18,14 @@ CHANNELS, KEY_SIZE = 48, 32
 OUTPUT_UNIT = 0.1
 
 
-class Sighting(NamedTuple):
+class Keypoints(NamedTuple):
     heatmaps: Tensor  # (batch, points, squares) logits
     spots: Tensor  # (batch, points, 2)
     values: Tensor  # (batch, values) of all points, one after the other
 
 
 @dataclass(frozen=True)
-class Percept:
+class SceneEstimate:
     """All that the head learns of the images and the sentence. Each is in the world frame."""
 
     target: Tensor  # (batch, 5): where to grasp it, the hand's yaw there, and its reach below that
@@ -43,7 +43,7 @@ def _mlp(inputs: int, width: int, outputs: int) -> nn.Module:
     return nn.Sequential(*hidden, nn.Linear(width, outputs))
 
 
-class Eye(nn.Module):
+class KeypointDetector(nn.Module):
     """Finds points in an image by a heatmap each, and reads some values off each point.
 
     A heatmap may go by the words, by the whole scene, by looks or by place. So nothing but the
@@ -51,7 +51,7 @@ class Eye(nn.Module):
     """
 
     def __init__(self, size: int, values: tuple[int, ...], reads: bool) -> None:
-        """`values` has the number of values of each point. An eye that `reads` gets a sentence."""
+        """`values` has the number of values of each point. One that `reads` gets a sentence."""
         super().__init__()
         self.size, side, points = size, size // STRIDE, len(values)
         self.stem = nn.Sequential(_convolution(3, 24, 4, 4, 0), _convolution(24, CHANNELS, 4, 2, 1))
@@ -72,7 +72,7 @@ class Eye(nn.Module):
         centres = (torch.arange(side) + 0.5) * self.square - 1
         self.register_buffer("centres", torch.cartesian_prod(centres, centres).flip(1))
 
-    def forward(self, images: Tensor, sentences: Tensor | None = None) -> Sighting:
+    def forward(self, images: Tensor, sentences: Tensor | None = None) -> Keypoints:
         """`images` are (batch, 3, H, W) from 0 to 1, and `sentences` (batch, 384)."""
         return self.find(self.features(self.resized(images)), sentences)
 
@@ -89,7 +89,7 @@ class Eye(nn.Module):
         sentences: Tensor | None,
         true_spots: Tensor | None = None,
         shift: tuple[int, int] = (0, 0),
-    ) -> Sighting:
+    ) -> Keypoints:
         """Training has it read at the `true_spots` and not at its heatmaps' peaks.
 
         It also moves the images by a `shift` in pixels, which is taken off the spots again.
@@ -108,7 +108,7 @@ class Eye(nn.Module):
         spots = weights @ (centres + 0.2 * self.square * self.nudges(features))
         seen = torch.cat([8 * spots, 0.3 * weights @ features], dim=2)
         values = [read(seen[:, point]) for point, read in enumerate(self.readers)]
-        return Sighting(heatmaps, spots, OUTPUT_UNIT * torch.cat(values, dim=1))
+        return Keypoints(heatmaps, spots, OUTPUT_UNIT * torch.cat(values, dim=1))
 
     def resized(self, images: Tensor) -> Tensor:
         if images.shape[2:] == (self.size, self.size):
@@ -130,11 +130,11 @@ class Head(nn.Module):
         )
         self.out = nn.Linear(width, chunk_size * ACTION_SIZE)
 
-    def forward(self, state: Tensor, hand: Tensor, percept: Percept) -> Tensor:
+    def forward(self, state: Tensor, hand: Tensor, scene: SceneEstimate) -> Tensor:
         """(batch, chunk_size, 7). It and `state` are normalized; `hand` is (batch, 3) metres."""
-        ways = [percept.target[:, :3] - hand, percept.basket - hand[:, :2], percept.offset]
+        ways = [scene.target[:, :3] - hand, scene.basket - hand[:, :2], scene.offset]
         way = torch.cat(ways, dim=1)
-        shape = percept.target[:, 2:] * state.new_tensor([10, 1, 20])
+        shape = scene.target[:, 2:] * state.new_tensor([10, 1, 20])
         # Each way is given at two scales, for travel and for the last centimetres.
         hidden = self.stem(torch.cat([state, shape, 8 * way, (40 * way).tanh()], dim=1))
         for block in self.blocks:
@@ -145,10 +145,10 @@ class Head(nn.Module):
 class Network(nn.Module):
     def __init__(self, chunk_size: int) -> None:
         super().__init__()
-        self.agentview = Eye(128, values=(5, 2), reads=True)
-        self.wrist = Eye(64, values=(3,), reads=False)
+        self.agentview = KeypointDetector(128, values=(5, 2), reads=True)
+        self.wrist = KeypointDetector(64, values=(3,), reads=False)
         self.head = Head(chunk_size)
-        # Of the training data. They bring the state back to the units that the eyes answer in.
+        # Of the training data. They bring the state back to the units that the detectors answer in.
         self.register_buffer("state_mean", torch.zeros(STATE_SIZE))
         self.register_buffer("state_std", torch.ones(STATE_SIZE))
 
@@ -156,7 +156,7 @@ class Network(nn.Module):
         pose = state * self.state_std + self.state_mean
         target, basket = self.agentview(agentview, sentences).values.split([5, 2], dim=1)
         offset = rotated(self.wrist(wrist).values, pose[:, 3:6])
-        return self.head(state, pose[:, :3], Percept(target, basket, offset))
+        return self.head(state, pose[:, :3], SceneEstimate(target, basket, offset))
 
 
 def rotated(vectors: Tensor, axis_angles: Tensor) -> Tensor:
