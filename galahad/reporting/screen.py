@@ -29,14 +29,15 @@ _MEASURE = Console()
 def screen(summary: Summary, ending: Sequence[str] = (), width: int = WIDTH) -> str:
     """At most HEIGHT lines, with those of `ending`, which are for pasting and so are not wrapped.
 
-    If not all fits, the blank lines go. Then the longest list loses its last item, until each has
-    one. Then the rates lose their last row, with its controls. At last, the lists go altogether.
+    If not all fits, the blank lines go, and the notes. Then the longest list loses its last item,
+    until each has one. Then the rates lose their last row, with its controls. Last go the lists.
     """
     layout = _Layout(summary, width, is_brief=True)
     room = HEIGHT - sum(math.ceil(cell_len(line) / width) or 1 for line in ending)
     counts = {name: min(size, HEIGHT) for name, size in layout.sizes.items()}
     if len(lines := layout.lines(counts, spaced=True)) > room:
-        for names, least in ((LISTS, 1), (["rates"], 1), (LISTS, 0), (["rates"], 0)):
+        notes = (["warnings"], len(summary.warnings) or 1)
+        for names, least in (notes, (LISTS, 1), (["rates"], 1), (LISTS, 0), (["rates"], 0)):
             while len(lines := layout.lines(counts, spaced=False)) > room:
                 if not (longer := [name for name in names if counts[name] > least]):
                     break

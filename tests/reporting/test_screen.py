@@ -144,6 +144,13 @@ def test_a_run_that_scores_near_zero_says_where_it_stalls(tmp_path):
     assert "galahad diagnose" in shown and "mine: 3 ran out of steps" in shown
 
 
+def test_notes_give_way_before_differences(tmp_path):
+    traits = PolicyTraits(scripted=True, privileged=True, reproducible=False)
+    runs = [make_run(tmp_path / p, episodes("KEPT_A", 1), p, traits=traits) for p in "abcd"]
+    shown = screen(report_of(*runs), ["the ending"] * 8)
+    assert shown.count("ties with") == 6 and "Notes (2 of 4 shown)" in shown
+
+
 def test_a_failed_audit_is_the_last_warning_to_give_way(tmp_path):
     specs = in_turn(("KEPT_A", 1, {"agrees": False}), ("error", 1))
     runs = [make_run(tmp_path / str(n), specs, f"p{n}", audits=True) for n in range(20)]
