@@ -19,6 +19,10 @@ MAX_DRIFT = 0.005
 """Metres. Past this, a picture of the replay is visibly not one of the recorded episode."""
 
 
+class ReplayMismatch(InputError):
+    """One episode can't be replayed into what its row says. Other episodes still can."""
+
+
 class Replayer:
     """Keeps one world open for as long as the episodes are of one task. Close it after use."""
 
@@ -30,11 +34,14 @@ class Replayer:
     def play(self, run: Run, row: Row, steps: Collection[int]) -> Iterator[tuple[int, World]]:
         """Yield each of `steps` in rising order, with the world after that many actions.
 
-        The world is to be read and rendered, never stepped. Raises InputError if the episode's
-        files fail their checksum, or once the hand or a body is over `max_drift` metres from
-        where the record has it.
+        The world is to be read and rendered, never stepped. Raises ReplayMismatch if the files
+        of the episode fail their checksum, or once the hand or a body is over `max_drift` metres
+        from where the record has it.
         """
-        run.check_files(row)
+        try:
+            run.check_files(row)
+        except InputError as error:
+            raise ReplayMismatch(f"{error} `galahad audit` tells how.") from error
         if not steps:
             return
         world, trace = self._world_for(run, row), run.trace(row.episode_id)
@@ -45,7 +52,7 @@ class Replayer:
             now = world.snapshot()
             offsets = [now.robot.eef_pos - trace.eef[step], *(now.body_pos - trace.body_pos[step])]
             if (drift := np.linalg.norm(offsets, axis=1).max()) > self._max_drift:
-                raise InputError(
+                raise ReplayMismatch(
                     f"At step {step} the replay of {run.episode_dir(row.episode_id)} is "
                     f"{drift * 1000:.1f} mm off its record, so its images would not be of that "
                     "episode. `galahad audit` compares the two."

@@ -11,7 +11,7 @@ from galahad.records.files import reading, write_atomically, write_model
 from galahad.records.kept_tasks import recorded_task
 from galahad.records.run import Run
 from galahad.records.schema import Row
-from galahad.sim.replay import Replayer
+from galahad.sim.replay import Replayer, ReplayMismatch
 from galahad.tasks.catalog import Task
 from galahad.verifiers.cache import CachedModel, saved_reply
 from galahad.verifiers.checks import (
@@ -110,6 +110,8 @@ class OfflineVerifier:
             checks = [self._judged(job.run, check) for check in record.checks]
             path = offline_path(job.run, self._settings.key, job.row)
             write_model(path, record.model_copy(update={"checks": checks}))
+        except ReplayMismatch as error:
+            fault = str(error)
         except FatalError:
             raise
         except GalahadError as error:
@@ -118,7 +120,6 @@ class OfflineVerifier:
 
     def _replay(self, job: RecordedEpisode) -> EpisodeChecks:
         run, row, settings = job.run, job.row, self._settings
-        run.check_files(row)
         meta, trace = run.meta(row.episode_id), run.trace(row.episode_id)
         firings, steps = firings_of(meta, trace, settings.gates, job.task())
         at_step, checks = {firing.step: firing for firing in firings}, []
