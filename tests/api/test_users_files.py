@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from galahad.analysis.table import Table
-from galahad.cli.commands.alignment import _write
+from galahad.api.claims import _write
 from galahad.errors import InputError
 from galahad.records.pin import HEADER
 from tests.command import ROOT, galahad_here
