@@ -33,10 +33,10 @@ class AuditCase:
     row: Row
     rules: ScoringRules
     faults: tuple[str, ...]
-    script: ReplaySpec | None = None
+    spec: ReplaySpec | None = None
     """None for an error, an import without actions, and a record too garbled to replay."""
     states_hash: bytes = b""
-    """Episodes can share a replay if this and their scripts are equal."""
+    """Episodes can share a replay if this and their specs are equal."""
 
     @property
     def goals(self) -> set[Goal]:
@@ -77,13 +77,13 @@ def open_case(
         return AuditCase(run, row, rules, found)
     start = (meta.trial, meta.env_seed, meta.settle_steps, meta.settle_action)
     actions = trace.actions.astype(np.float64).tobytes()
-    script = ReplaySpec(
+    spec = ReplaySpec(
         meta.suite, meta.task, *start, actions, control=meta.control, collisions=meta.collisions
     )
     states = hashlib.sha256(str(trace.body_names.size).encode())
     for array in (trace.final_state, trace.states, trace.target_rotations):
         states.update(b"" if array is None else array.tobytes())
-    return AuditCase(run, row, rules, found, script, states.digest())
+    return AuditCase(run, row, rules, found, spec, states.digest())
 
 
 def conclude(case: AuditCase, replay: ReplayResult, index: int = 0) -> Audit:
@@ -121,7 +121,7 @@ def conclude(case: AuditCase, replay: ReplayResult, index: int = 0) -> Audit:
         undecided=None if faults else undecided,
         replayed=True,
         unchecked=unchecked,
-        own_task=bool(case.script and case.script.copy),
+        own_task=bool(case.spec and case.spec.copy),
         drift=float(offsets.max()),
         old_goal=_goal_audit(replayed.old_goal),
         new_goal=_goal_audit(replayed.new_goal) if meta.new_goal else None,

@@ -54,7 +54,7 @@ class ReplaySpec:
     settle_steps: int
     settle_action: tuple[float, ...]
     actions: bytes
-    """(n, 7) float64. As bytes, so that episodes with equal scripts can share one replay."""
+    """(n, 7) float64. As bytes, so that episodes with equal specs can share one replay."""
     copy: TaskCopy | None = None
     """None for a task that LIBERO ships."""
     control: Control = "delta"
@@ -99,12 +99,12 @@ class Replayer:
         self._env: TaskEnv | None = None
 
     def replay(self, job: ReplayJob) -> ReplayResult:
-        script, goals, *records = job
-        if self._env is None or self._task != script.scene:
+        spec, goals, *records = job
+        if self._env is None or self._task != spec.scene:
             self._env = None
             gc.collect()  # An env refers to itself, and would outlive the next one's build.
-            self._task, self._env = script.scene, TaskEnv(*script.scene)
-        return self._env.replay(script, goals, records)
+            self._task, self._env = spec.scene, TaskEnv(*spec.scene)
+        return self._env.replay(spec, goals, records)
 
 
 class TaskEnv:
@@ -142,12 +142,12 @@ class TaskEnv:
             env.modify_observable(name, "enabled", False)
 
     def replay(
-        self, script: ReplaySpec, goals: set[Goal], records: list[RecordedTrace]
+        self, spec: ReplaySpec, goals: set[Goal], records: list[RecordedTrace]
     ) -> ReplayResult:
-        self._script, self._goals = script, goals
-        self._actions = np.frombuffer(script.actions).reshape(-1, 7)
+        self._spec, self._goals = spec, goals
+        self._actions = np.frombuffer(spec.actions).reshape(-1, 7)
         self._random = np.random.default_rng(0)
-        self._observation = self._start(script)
+        self._observation = self._start(spec)
         self._parts = self._parts_by_geom()
         shape = (len(self._bodies), len(self._wrapper.get_sim_state()))
         fit = all((len(e.trace.body_names), len(e.trace.final_state)) == shape for e in records)
@@ -162,11 +162,11 @@ class TaskEnv:
 
     def play(self, rows: range, noise: tuple[float, float] | None = None) -> ReplaySegment:
         """Go through `rows`. `noise` is the relative error to add to each state and rotation."""
-        script, data, controller = self._script, self._env.sim.data, self._env.robots[0].controller
-        settling = [script.settle_action] * script.settle_steps
+        spec, data, controller = self._spec, self._env.sim.data, self._env.robots[0].controller
+        settling = [spec.settle_action] * spec.settle_steps
         read, held = [], {goal: list[bool]() for goal in self._goals}
         for row in rows:
-            controller.use_delta = row == 0 or script.control == "delta"
+            controller.use_delta = row == 0 or spec.control == "delta"
             for action in np.array([self._actions[row - 1]] if row else settling, np.float64):
                 if noise:
                     data.qpos[:] *= self._random.normal(1, noise[0], len(data.qpos))
@@ -225,15 +225,15 @@ class TaskEnv:
 
         env._reset_internal = forward_then_reset
 
-    def _start(self, script: ReplaySpec) -> dict[str, np.ndarray]:
-        if not 0 <= script.trial < len(self._init_states):
-            raise InputError(f"{script.task} has no trial {script.trial} in this LIBERO.")
+    def _start(self, spec: ReplaySpec) -> dict[str, np.ndarray]:
+        if not 0 <= spec.trial < len(self._init_states):
+            raise InputError(f"{spec.task} has no trial {spec.trial} in this LIBERO.")
         # Every reset appends these again, and their extra draws would move the fixtures.
         self._env.object_property_initializers[:] = self._initializers_when_new
-        self._env.set_xml_processor(_with_libccd if script.collisions == "libccd" else None)
-        self._wrapper.seed(script.env_seed)
+        self._env.set_xml_processor(_with_libccd if spec.collisions == "libccd" else None)
+        self._wrapper.seed(spec.env_seed)
         self._reset()
-        return self._wrapper.set_init_state(self._init_states[script.trial])
+        return self._wrapper.set_init_state(self._init_states[spec.trial])
 
     def _reset(self) -> None:
         """As the wrapper's own, but that one hides every error and never gives up."""

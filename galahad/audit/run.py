@@ -100,8 +100,8 @@ def _task_copy(run: Run, suite: str, task: str, task_hash: str | None) -> TaskCo
 
 def _on_copy(case: AuditCase, copy: TaskCopy | str | None) -> AuditCase:
     if isinstance(copy, str):
-        return replace(case, faults=(*case.faults, copy), script=None)
-    return replace(case, script=case.script and replace(case.script, copy=copy))
+        return replace(case, faults=(*case.faults, copy), spec=None)
+    return replace(case, spec=case.spec and replace(case.spec, copy=copy))
 
 
 def audit_cases(
@@ -110,10 +110,10 @@ def audit_cases(
     """Yield each audit as it ends. Episodes with one scene and equal actions share a replay."""
     sharing: defaultdict[tuple[ReplaySpec, bytes], list[AuditCase]] = defaultdict(list)
     for case in cases:
-        if case.script is None:
+        if case.spec is None:
             yield case, case.unreplayed()
         else:
-            sharing[case.script, case.states_hash].append(case)
+            sharing[case.spec, case.states_hash].append(case)
     if not sharing:
         return
     crashes = []
@@ -122,7 +122,7 @@ def audit_cases(
     with pool, terminal.progress_bar() as progress:
         bar = progress.add_task("Auditing", total=sum(map(len, sharing.values())))
         for batch in itertools.batched(by_task, MOST_JOBS):
-            jobs = [_job(script, group) for (script, _), group in batch]
+            jobs = [_job(spec, group) for (spec, _), group in batch]
             groups = {id(job): group for job, (_, group) in zip(jobs, batch, strict=True)}
             for attempt in pool.map("replay", jobs, key=lambda job: job[0].scene):
                 for index, case in enumerate(groups[id(attempt.job)] if attempt.final else ()):
@@ -138,9 +138,9 @@ def audit_cases(
         )
 
 
-def _job(script: ReplaySpec, group: list[AuditCase]) -> ReplayJob:
+def _job(spec: ReplaySpec, group: list[AuditCase]) -> ReplayJob:
     goals = {goal for case in group for goal in case.goals}
-    return script, goals, *(case.recorded() for case in group)
+    return spec, goals, *(case.recorded() for case in group)
 
 
 def summarize(audits: list[Audit]) -> str:
@@ -221,7 +221,7 @@ def audit_folder(path: Path, executor: Executor, replay_again: bool = True) -> F
     audits = {
         id(case): audit
         for case in ([] if replay_again else cases)
-        if case.script and not case.faults and (audit := read_audit(case.run, case.row))
+        if case.spec and not case.faults and (audit := read_audit(case.run, case.row))
     }
     pending = [case for case in cases if id(case) not in audits]
     with tempfile.TemporaryDirectory(prefix="galahad-audit-") as scratch:
@@ -269,9 +269,9 @@ class RowAuditor:
 
     def audit(self, row: Row) -> Audit:
         (case,) = open_cases(self._run, [row], just_saved=True)
-        if case.script is None:
+        if case.spec is None:
             return case.unreplayed()
-        return conclude(case, self._replayer.replay((case.script, case.goals, case.recorded())))
+        return conclude(case, self._replayer.replay((case.spec, case.goals, case.recorded())))
 
 
 @contextmanager

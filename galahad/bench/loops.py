@@ -128,11 +128,11 @@ class AuditLoop:
 
     def seconds(self, episode: Episode, actions: np.ndarray) -> float:
         start = (episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)
-        script = ReplaySpec(
+        spec = ReplaySpec(
             episode.suite, episode.task, *start, actions.tobytes(), collisions=episode.collisions
         )
         started = self._clock()
-        self._replayer.replay((script, {episode.old_goal}))
+        self._replayer.replay((spec, {episode.old_goal}))
         return self._clock() - started
 
 
