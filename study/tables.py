@@ -6,7 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from galahad.analysis import stats
-from galahad.analysis.comparisons import Comparison
+from galahad.analysis.comparisons import GroupComparison
 from galahad.analysis.episodes import SWAP_VERDICTS, completed, has_verdict
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.results import load_results
@@ -57,7 +57,7 @@ def _pair(results: Path, audits: str) -> Table:
     rows: list[list[Cell]] = []
     for run in PAIRS:
         confounded, deconfounded = (_pooled(results / name / run) for name in SETS)
-        pair = Comparison(deconfounded, confounded)
+        pair = GroupComparison(deconfounded, confounded)
         better, worse, difference, gained, lost, p, *_ = pair.cells(completed)
         by_task = PValue(
             stats.cluster_sign_test((a.task, completed(a), completed(b)) for a, b in pair.pairs)
@@ -114,7 +114,7 @@ def _switch_steps(ours: Path) -> Table:
 def _collisions(ours: Path) -> Table:
     rows: list[list[Cell]] = []
     for run in _made(ours / "libccd", PAIRS):
-        pair = Comparison(_pooled(ours / "libccd" / run), _pooled(ours / run))
+        pair = GroupComparison(_pooled(ours / "libccd" / run), _pooled(ours / run))
         libccd, native, difference, gained, lost, p, *_ = pair.cells(completed)
         rows.append([PAIRS[run], native, libccd, difference, f"{gained} : {lost}", p])
     columns = ["", "native", "libccd", "difference", "discordant", "McNemar p"]
@@ -125,7 +125,7 @@ def _contracts(ours: Path) -> Table:
     rows: list[list[Cell]] = []
     for name in _made(ours / "contract", CONTRACTS):
         wrong = _pooled(ours / "contract" / name)
-        changed, own, cost, *_ = Comparison(wrong, _pooled(ours / "plain")).cells(completed)
+        changed, own, cost, *_ = GroupComparison(wrong, _pooled(ours / "plain")).cells(completed)
         rows.append([CONTRACTS[name], changed, own, cost])
     columns = ["override", "success", "under its own contract", "difference"]
     return Table("contracts", "The deconfounded network, under other contracts", columns, rows)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from statistics import fmean
 
-from galahad.analysis.comparisons import Comparison, Pairing
+from galahad.analysis.comparisons import GroupComparison, Pairing
 from galahad.analysis.episodes import ended_untold
 from galahad.analysis.groups import EpisodeGroup, flags_of
 from galahad.analysis.phrasing import MAX_LISTED, count_of, listed
@@ -76,7 +76,7 @@ def pairing_caveats(pairing: Pairing) -> Iterator[Caveat]:
         yield Caveat(text, Gravity.DETAIL)
 
 
-def comparison_caveats(comparison: Comparison) -> Iterator[Caveat]:
+def comparison_caveats(comparison: GroupComparison) -> Iterator[Caveat]:
     first, second = comparison.first, comparison.second
     if len(comparison.keys) > 1:
         yield _of_a_pair(
@@ -95,7 +95,7 @@ def comparison_caveats(comparison: Comparison) -> Iterator[Caveat]:
         )
 
 
-def _of_a_pair(comparison: Comparison, predicate: str) -> Caveat:
+def _of_a_pair(comparison: GroupComparison, predicate: str) -> Caveat:
     """The answer rests only on the comparisons of policies."""
     labels = (comparison.first.plain_label, comparison.second.plain_label)
     names = " and ".join(f'"{label}"' if "," in label else label for label in labels)

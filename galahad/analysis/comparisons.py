@@ -36,7 +36,7 @@ PAIRED_NOTE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class GroupComparison:
     """Two groups, compared on the episodes that they have in common.
 
     `difference`, `p` and what follows from them are of reaching the goal.
@@ -46,7 +46,7 @@ class Comparison:
     second: EpisodeGroup
     given: Sequence[tuple[Entry, Entry]] | None = None
     """The matched episodes, where they aren't simply those of one cell and repeat."""
-    family: list["Comparison"] = field(default_factory=list, repr=False)
+    family: list["GroupComparison"] = field(default_factory=list, repr=False)
     """The comparisons, itself among them, for which its p is corrected. Empty for none."""
 
     @cached_property
@@ -242,13 +242,13 @@ class Pairing:
     groups: Sequence[EpisodeGroup]
 
     @cached_property
-    def candidates(self) -> list[Comparison]:
+    def candidates(self) -> list[GroupComparison]:
         """With those that differ in too much."""
-        every = (Comparison(*pair) for pair in combinations(self.groups, 2))
+        every = (GroupComparison(*pair) for pair in combinations(self.groups, 2))
         return [each for each in every if each.is_of_policies or each.shares_cells]
 
     @cached_property
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self) -> list[GroupComparison]:
         """Those of the policies under one condition are one family."""
         varied = {
             each: None if each.is_of_policies else frozenset(each.factors)
@@ -260,13 +260,13 @@ class Pairing:
             for group in (each.first, each.second):
                 alike[group, factor] |= {each.first, each.second}
         chosen = []
-        families: dict[str, list[Comparison]] = defaultdict(list)
+        families: dict[str, list[GroupComparison]] = defaultdict(list)
         for each, factor in varied.items():
             rivals = [group for group in self.groups if group in alike[each.first, factor]]
             first = next((group for group in rivals if group.counts.n), rivals[0])
             if len(rivals) <= MAX_GROUPS_ALL_PAIRS or first in (each.first, each.second):
                 family = families[each.first.condition_name] if each.is_of_policies else []
-                family.append(Comparison(each.first, each.second, family=family))
+                family.append(GroupComparison(each.first, each.second, family=family))
                 chosen.append(family[-1])
         return chosen
 
@@ -283,7 +283,7 @@ class Condition:
 
     name: str
     groups: Sequence[EpisodeGroup]
-    comparisons: Sequence[Comparison]
+    comparisons: Sequence[GroupComparison]
     """Of its policies with each other."""
 
     @property
@@ -291,7 +291,7 @@ class Condition:
         return self.groups[0].condition_heading
 
     @property
-    def scored_comparisons(self) -> list[Comparison]:
+    def scored_comparisons(self) -> list[GroupComparison]:
         return [each for each in self.comparisons if each.first.counts.n and each.second.counts.n]
 
     @property
@@ -301,10 +301,10 @@ class Condition:
         return len(self.groups) == 1 or matched == set(self.groups)
 
 
-def against_controls(groups: Sequence[EpisodeGroup]) -> list[Comparison]:
+def against_controls(groups: Sequence[EpisodeGroup]) -> list[GroupComparison]:
     """Each switch beside its controls in which the old request was made again, in any words."""
     reworded = [
-        Comparison(group, control)
+        GroupComparison(group, control)
         for group in groups
         if not group.is_control
         for control in group.controls_among(groups)
@@ -314,7 +314,7 @@ def against_controls(groups: Sequence[EpisodeGroup]) -> list[Comparison]:
     return placebos + [each for each in reworded if each.keys == ["probe"]]
 
 
-def effects_among(groups: Sequence[EpisodeGroup]) -> Iterator[tuple[str, Comparison]]:
+def effects_among(groups: Sequence[EpisodeGroup]) -> Iterator[tuple[str, GroupComparison]]:
     """Arms that differ in what the schedule sends, and in nothing else."""
 
     def sending(sends: str) -> list[EpisodeGroup]:
@@ -323,13 +323,13 @@ def effects_among(groups: Sequence[EpisodeGroup]) -> Iterator[tuple[str, Compari
     for effect, (first_sends, second_sends) in EFFECTS.items():
         for first in sending(first_sends):
             for second in sending(second_sends):
-                comparison = Comparison(first, second)
+                comparison = GroupComparison(first, second)
                 alike = differing_keys(first.settings, second.settings) == ["swap"]
                 if alike and comparison.matched and _fire_together(comparison):
                     yield effect, comparison
 
 
-def _fire_together(comparison: Comparison) -> bool:
+def _fire_together(comparison: GroupComparison) -> bool:
     """A placebo that follows one schedule with no settings is no control for another."""
     planned = comparison.first.step is not None
     return planned or all(first_swap(a) == first_swap(b) for a, b in comparison.pairs)

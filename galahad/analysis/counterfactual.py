@@ -7,7 +7,7 @@ import numpy as np
 from galahad.analysis.comparisons import (
     PAIRED_COLUMNS,
     PAIRED_NOTE,
-    Comparison,
+    GroupComparison,
     effects_among,
     first_swap,
 )
@@ -64,7 +64,7 @@ def tables(results: GroupedResults) -> list[Table]:
     ]
 
 
-def _reaction_cells(comparison: Comparison) -> list[Cell]:
+def _reaction_cells(comparison: GroupComparison) -> list[Cell]:
     gaps = [gap for pair in comparison.matched if (gap := _gap_after_swap(*pair)) is not None]
     steps = [int(np.argmax(gap >= APART)) for gap in gaps if (gap >= APART).any()]
     middle = median(steps) if steps else None

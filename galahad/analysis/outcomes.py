@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from statistics import fmean, pstdev, stdev
 
 from galahad.analysis import stats
-from galahad.analysis.comparisons import PAIRED_COLUMNS, PAIRED_NOTE, Comparison
+from galahad.analysis.comparisons import PAIRED_COLUMNS, PAIRED_NOTE, GroupComparison
 from galahad.analysis.episodes import (
     COUNT_COLUMNS,
     SWAP_VERDICTS,
@@ -131,7 +131,7 @@ def rate_tables(results: GroupedResults) -> list[Table]:
 
 
 def pairs_table(
-    name: str, title: str, comparisons: Sequence[Comparison], detail: bool = False
+    name: str, title: str, comparisons: Sequence[GroupComparison], detail: bool = False
 ) -> Table:
     """On reaching the goal, with the same test as the answer's sentences."""
     rows: list[list[Cell]] = [
@@ -146,7 +146,7 @@ def pairs_table(
     return Table(name, title, columns, rows, [f"{PAIRED_NOTE} {note}"], detail=detail)
 
 
-def rerouted_pairs(comparisons: Sequence[Comparison]) -> Table:
+def rerouted_pairs(comparisons: Sequence[GroupComparison]) -> Table:
     rows = [
         [e.title, *e.cells(rerouted), e.what_differs] for e in comparisons if e.outcomes(rerouted)
     ]
@@ -154,7 +154,7 @@ def rerouted_pairs(comparisons: Sequence[Comparison]) -> Table:
     return Table("pairs_rerouted", title, ["arms", *PAIRED_COLUMNS, "differ in"], rows, detail=True)
 
 
-def unpaired(comparisons: Sequence[Comparison]) -> Table:
+def unpaired(comparisons: Sequence[GroupComparison]) -> Table:
     rows: list[list[Cell]] = []
     for each in comparisons:
         first, second = each.first.success_rate, each.second.success_rate

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from galahad.analysis import stages
-from galahad.analysis.comparisons import Comparison, Condition
+from galahad.analysis.comparisons import Condition, GroupComparison
 from galahad.analysis.episodes import Counts, Entry, completed, failure_of, reached_old_goal
 from galahad.analysis.groups import EpisodeGroup, flagged
 from galahad.analysis.phrasing import and_joined, capitalised, count_of, whole_percent
@@ -77,9 +77,11 @@ def controls_sentence(groups: Sequence[EpisodeGroup]) -> str:
     return f"{groups[0].policy_name}: {'; '.join(filter(None, parts))}"
 
 
-def difference_sentences(comparisons: Sequence[Comparison], name_condition: bool) -> Iterator[str]:
+def difference_sentences(
+    comparisons: Sequence[GroupComparison], name_condition: bool
+) -> Iterator[str]:
     """One for each or, where they are many, one for each two policies over all conditions."""
-    pairs: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
+    pairs: dict[tuple[str, str], list[GroupComparison]] = defaultdict(list)
     for each in comparisons:
         first, second = sorted([each.first.policy_name, each.second.policy_name])
         pairs[first, second].append(each)
@@ -92,7 +94,7 @@ def difference_sentences(comparisons: Sequence[Comparison], name_condition: bool
             yield f"{each.first.condition_heading}. {sentence}" if name_condition else sentence
 
 
-def effect_sentences(effects: Sequence[Comparison]) -> Iterator[str]:
+def effect_sentences(effects: Sequence[GroupComparison]) -> Iterator[str]:
     """Of switches against their controls: at most one, for all policies."""
     if len(effects) < 2:
         yield from map(comparison_sentence, effects)
@@ -109,7 +111,7 @@ def effect_sentences(effects: Sequence[Comparison]) -> Iterator[str]:
     )
 
 
-def comparison_sentence(comparison: Comparison) -> str:
+def comparison_sentence(comparison: GroupComparison) -> str:
     """Of two policies, of a switch and its control, or of a rewording and the usual wording."""
     lead, *names = _sides(comparison)
     if (difference := comparison.difference) is None:
@@ -131,7 +133,7 @@ def comparison_sentence(comparison: Comparison) -> str:
     return f"{lead}{names[0]} {gap}{brackets}: {_finding(comparison)}."
 
 
-def _comparisons_sentence(comparisons: Sequence[Comparison]) -> str:
+def _comparisons_sentence(comparisons: Sequence[GroupComparison]) -> str:
     """For the comparisons of the same two sides under several conditions."""
     lead, first, second = _sides(comparisons[0])
     wins = Counter(
@@ -155,14 +157,14 @@ def _comparisons_sentence(comparisons: Sequence[Comparison]) -> str:
     return f"{lead}{winner} has an established lead over {loser} in {share}.{rest}"
 
 
-def _why_none(comparisons: Sequence[Comparison]) -> str:
+def _why_none(comparisons: Sequence[GroupComparison]) -> str:
     """For the end of a sentence which says that none of them is established."""
     if any(each.is_significant for each in comparisons):
         return " (the episodes left out could undo it)"
     return " (too few scenes)" if all(each.has_too_few_scenes for each in comparisons) else ""
 
 
-def _sides(comparison: Comparison) -> tuple[str, str, str]:
+def _sides(comparison: GroupComparison) -> tuple[str, str, str]:
     """What begins the sentence, and the names of the two sides."""
     first, second = comparison.first, comparison.second
     if first.policy_name != second.policy_name:
@@ -172,7 +174,7 @@ def _sides(comparison: Comparison) -> tuple[str, str, str]:
     return f"For {first.policy_name}, ", "the rewording", "the usual wording"
 
 
-def _finding(comparison: Comparison) -> str:
+def _finding(comparison: GroupComparison) -> str:
     if comparison.is_established:
         return "an established difference"
     if comparison.is_significant:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from galahad.analysis.comparisons import Comparison
+from galahad.analysis.comparisons import GroupComparison
 from galahad.analysis.episodes import Entry, completed
 from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.phrasing import count_of
@@ -212,7 +212,7 @@ def with_start(curve: Curve, start: EpisodeGroup) -> list[tuple[Entry, Entry | N
     pairs: list[tuple[Entry, Entry | None]] = []
     for group in curve.groups:
         if group.step != 0:
-            partners = {id(ours): theirs for ours, theirs in Comparison(group, start).matched}
+            partners = {id(ours): theirs for ours, theirs in GroupComparison(group, start).matched}
             pairs += [(entry, partners.get(id(entry))) for entry in group.entries]
     return pairs
 

@@ -31,7 +31,7 @@ from galahad.analysis.caveats import (
     comparison_caveats,
     pairing_caveats,
 )
-from galahad.analysis.comparisons import Comparison, Condition, Pairing, against_controls
+from galahad.analysis.comparisons import Condition, GroupComparison, Pairing, against_controls
 from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.remarks import remarks_on
 from galahad.analysis.results import GroupedResults
@@ -113,23 +113,23 @@ class Summary:
     # Comparisons.
 
     @cached_property
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self) -> list[GroupComparison]:
         """Among `groups`, by the rule of `Pairing`. Wordings are in `against_usual`."""
         return [e for each in self._pairings for e in each.comparisons if not e.is_of_wordings]
 
     @cached_property
-    def step_comparisons(self) -> list[Comparison]:
+    def step_comparisons(self) -> list[GroupComparison]:
         """Those in which a side is one step of a curve."""
         found = Pairing(self.results.groups).comparisons if self.results.folded else []
         whole = set(self.groups)
         return [e for e in found if not ({e.first, e.second} <= whole or e.is_of_wordings)]
 
     @cached_property
-    def against_controls(self) -> list[Comparison]:
+    def against_controls(self) -> list[GroupComparison]:
         return against_controls(self.groups)
 
     @cached_property
-    def against_usual(self) -> list[Comparison]:
+    def against_usual(self) -> list[GroupComparison]:
         """The user's wordings less the usual one."""
         found = filter(None, (each.comparison for each in self.rewordings))
         return [each for each in found if {each.first, each.second} <= set(self.groups)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from galahad.analysis import stats
-from galahad.analysis.comparisons import Comparison
+from galahad.analysis.comparisons import GroupComparison
 from galahad.analysis.episodes import Counts, Entry, Scene, completed
 from galahad.analysis.groups import EpisodeGroup, flagged, shared_flags
 from galahad.analysis.phrasing import count_of, listed
@@ -124,10 +124,10 @@ class RewordedGroup:
         )
 
     @cached_property
-    def comparison(self) -> Comparison | None:
+    def comparison(self) -> GroupComparison | None:
         """With the usual wording, if that was run."""
         matched = [(pair.worded, pair.usual) for pair in self.whole.pairs if pair.usual]
-        return Comparison(self.group, self.usual_group, matched) if self.usual_group else None
+        return GroupComparison(self.group, self.usual_group, matched) if self.usual_group else None
 
     @cached_property
     def parts(self) -> dict[str, dict[str, WordingPairs]]:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from galahad.analysis.comparisons import Comparison
+from galahad.analysis.comparisons import GroupComparison
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.replays import agrees
 from galahad.analysis.results import GroupedResults
@@ -174,7 +174,7 @@ def _pairs(episodes: Sequence[ClipEpisode]) -> list[tuple[ClipEpisode, ClipEpiso
     for first, second in itertools.combinations(
         dict.fromkeys(episode.arm for episode in episodes), 2
     ):
-        comparison = Comparison(first, second)
+        comparison = GroupComparison(first, second)
         for ours, theirs in comparison.matched:
             left = found.get((first, ours.run, ours.plan.episode_id))
             right = found.get((second, theirs.run, theirs.plan.episode_id))

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from galahad.alignment.sources import claims_of
-from galahad.analysis.comparisons import Comparison
+from galahad.analysis.comparisons import GroupComparison
 from galahad.records.pin import Expected, pinned_job
 from galahad.records.schema import FORMAT_VERSION, Turn
 from galahad.run.reproduction import IDENTICAL, NOT_COMPARED, compare
@@ -50,7 +50,7 @@ def test_a_sample_never_pairs_one_variant_with_another(tmp_path, kind):
         make_run(tmp_path / name, [spec], name, config={"sample": 1})
         for name, spec in zip("ab", (first, second), strict=True)
     ]
-    assert Comparison(*report_of(*runs).results.groups).matched == []
+    assert GroupComparison(*report_of(*runs).results.groups).matched == []
 
 
 def test_the_first_turn_gives_the_step_of_a_group_with_several(tmp_path):
@@ -72,7 +72,7 @@ def test_runs_that_switch_differently_are_never_pooled(tmp_path, swap):
         config={"swap": usual | swap},
     )
     assert len(report_of(one, other).results.groups) == 2
-    assert Comparison(*report_of(one, grasp).results.groups).confounded
+    assert GroupComparison(*report_of(one, grasp).results.groups).confounded
 
 
 def test_a_sample_and_skipped_tasks_are_shown_with_the_rate(tmp_path):
@@ -90,7 +90,7 @@ def test_only_an_older_run_may_lack_what_a_policy_reports(tmp_path, version, con
     old = make_run(tmp_path / "old", episodes(DONE, 2), serving={"a": 1}, format_version=version)
     new = make_run(tmp_path / "new", episodes(DONE, 2, planned_step=60), serving={"a": 1, "b": 2})
     for groups in itertools.permutations(report_of(old, new).results.groups):
-        assert Comparison(*groups).confounded == confounded
+        assert GroupComparison(*groups).confounded == confounded
 
 
 @pytest.mark.parametrize("variants", [*VARIANTS.values(), [{"planned_step": n} for n in (0, 5, 9)]])
