@@ -37,7 +37,8 @@ def _without_private(record: dict[str, Any], scrubber: Scrubber) -> dict[str, An
     kept = {}
     for key, value in record.items():
         clean = _without_private(value, scrubber) if isinstance(value, dict) else value
-        if key == "versions":  # A version can look like an address.
+        # A package's version can look like an address. Revisions have a list of `versions` too.
+        if key == "versions" and isinstance(value, dict):
             kept[key] = {name: each for name, each in value.items() if scrubber.text(name) == name}
         elif scrubber.value({key: clean}) == {key: clean}:
             kept[key] = clean

@@ -66,6 +66,11 @@ def test_the_tables_reach_the_page_and_wandb(stages):
     assert list((stages / "1").rglob("alignment_ias*.table.json"))
 
 
+def test_a_run_with_revisions_can_be_pinned(stages, tmp_path):
+    galahad_here("pin", stages / "1", "--out", tmp_path / "pin.yaml")
+    assert MISLEADING in (tmp_path / "pin.yaml").read_text()
+
+
 def test_a_review_leaves_the_rows_alone(stages, tmp_path):
     run = shutil.copytree(stages / "1", tmp_path / "run")
     episode = rows_of(run)[0]["episode_id"]
