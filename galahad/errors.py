@@ -68,6 +68,13 @@ def explain(error: "ValidationError", prefix: str = "") -> str:
     return "; ".join(problems.values())
 
 
+def check_count(name: str, value: object, most: int | None = None) -> None:
+    """Refuse the argument `name` unless it is a whole number from 1 to `most`."""
+    if type(value) is not int or value < 1 or (most is not None and value > most):
+        limit = "" if most is None else f" to {most}"
+        raise InputError(f"{name}={value!r}: give a whole number from 1{limit}.")
+
+
 def describe(error: BaseException) -> str:
     """One line for a record: our own message as it is, and any other with its type."""
     is_ours = isinstance(error, GalahadError)

@@ -47,13 +47,6 @@ def check_links(folder: Path) -> None:
             )
 
 
-def check_count(name: str, value: object, most: int | None = None) -> None:
-    """Refuse the argument `name` unless it is a whole number from 1 to `most`."""
-    if type(value) is not int or value < 1 or (most is not None and value > most):
-        limit = "" if most is None else f" to {most}"
-        raise InputError(f"{name}={value!r}: give a whole number from 1{limit}.")
-
-
 def without_wandb(arguments: list[str]) -> list[str]:
     """From Python, W&B is on only if an override speaks of it."""
     asked = any(is_about("wandb", each) for each in arguments)

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from galahad.api.arguments import check_count
 from galahad.audit.run import FolderAudit, audit_folder
-from galahad.errors import InputError
+from galahad.errors import InputError, check_count
 from galahad.workers.local import LocalExecutor
 
 

@@ -16,8 +16,8 @@ from galahad.alignment.task_checks import (
     write_layouts,
     write_sheet,
 )
-from galahad.api.arguments import AnyPath, as_guest, check_count
-from galahad.errors import InputError
+from galahad.api.arguments import AnyPath, as_guest
+from galahad.errors import InputError, check_count
 from galahad.records.files import claim
 from galahad.sim.layouts import MAX_DRAWN, USUAL_TRIALS
 from galahad.tasks.catalog import (
