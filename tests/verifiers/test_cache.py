@@ -6,11 +6,13 @@ import json
 import numpy as np
 import pytest
 
-from galahad.policies.base import Belief
+from galahad.config.compose import compose
+from galahad.config.options import build
+from galahad.experiment.plan import make_plan
 from galahad.policies.chat import NoAnswer, Reply
 from galahad.records.hashing import hash_value
-from galahad.run.verifier import StepView
-from galahad.sim.world import RobotState, Snapshot
+from galahad.run.rollout import Rollout, RolloutParts
+from galahad.run.verifier import NoVerifier
 from galahad.tasks.catalog import load_task
 from galahad.verifiers.backends import Endpoint, LocalModel
 from galahad.verifiers.cache import CachedModel
@@ -91,13 +93,26 @@ def test_a_back_end_cannot_change_the_recorded_settings():
     assert settings.model["parameters"] == {"seed": 1}
 
 
+class Meddler(NoVerifier):
+    def observe(self, view):
+        for array in view.action, view.belief.position, view.snapshot.robot.eef_pos:
+            array += 1
+
+
 def test_a_verifier_is_shown_copies():
-    recorded = np.zeros(3)
-    snapshot = Snapshot(RobotState(*[recorded] * 4), *[recorded] * 3)
-    view = StepView(0, "go", (), recorded, Belief("milk", recorded), snapshot, None)
-    for array in view.action, view.belief.position, view.snapshot.robot.eef_pos:
-        array += 1
-    assert not recorded.any()
+    config = compose(["policy=misled", "swap=none", "task.names=[milk]", "env.max_steps=3"])
+    episode = make_plan(config)[0]
+
+    def play(verifier):
+        policy = build(config.policy, "policy")
+        parts = RolloutParts.of(config, policy.traits, verifier=verifier)
+        world = FakeWorld(load_task(episode.suite, episode.task))
+        return Rollout(parts, episode).run(policy, lambda: world)
+
+    plain, meddled = play(NoVerifier()), play(Meddler())
+    assert meddled.meta.status == "ok", meddled.meta.error
+    for track in ("actions", "belief_position", "eef"):
+        np.testing.assert_array_equal(getattr(meddled.trace, track), getattr(plain.trace, track))
 
 
 def test_a_refutation_shares_no_array_with_the_scene():
