@@ -12,7 +12,7 @@ from galahad.experiment.plan import make_plan
 from galahad.policies.chat import NoAnswer, Reply
 from galahad.records.hashing import hash_value
 from galahad.run.rollout import Rollout, RolloutParts
-from galahad.run.verifier import NoVerifier
+from galahad.run.verifier import NoVerifier, StepView
 from galahad.tasks.catalog import load_task
 from galahad.verifiers.backends import Endpoint, LocalModel
 from galahad.verifiers.cache import CachedModel
