@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+from collections import defaultdict
 
 import pytest
 
@@ -58,8 +59,16 @@ def part_of(file):
 PARTS = set(map(part_of, FILES))
 
 
+def module_of(file):
+    return f"galahad/{file}".removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def tree_of(file):
+    return ast.parse((SOURCE / file).read_bytes())
+
+
 def imports_of(file):
-    for node in ast.walk(ast.parse((SOURCE / file).read_bytes())):
+    for node in ast.walk(tree_of(file)):
         if isinstance(node, ast.ImportFrom):
             assert not node.level, f"{file} has a relative import, which this test can't follow"
             yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
@@ -79,3 +88,25 @@ def test_a_package_imports_only_what_lies_upstream(part):
             assert part in OWNERS.get(first, [part]), f"{file} imports {first}"
             if first == "galahad" and rest and rest[0] in PARTS:
                 assert rest[0] in {part, *MAY_IMPORT[part]}, f"{file} imports {rest[0]}"
+
+
+def test_no_files_import_each_other_in_a_circle():
+    """Imports in functions count too. The package's own front imports the API only when asked."""
+    modules = set(map(module_of, FILES)) - {"galahad"}
+    graph = {module_of(file): set() for file in FILES}
+    for file in FILES:
+        for parts in imports_of(file):
+            name, owner = ".".join(parts), ".".join(parts[:-1])
+            graph[module_of(file)] |= {name if name in modules else owner} & modules
+    assert "galahad.records.schema" in graph["galahad.records.run"]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_no_two_public_classes_share_a_name():
+    files = defaultdict(list)
+    for file in FILES:
+        for node in tree_of(file).body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                files[node.name].append(file)
+    assert files["Run"] == ["records/run.py"]
+    assert {name: places for name, places in files.items() if len(places) > 1} == {}

@@ -23,10 +23,10 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def whole_percent(share: float, sign: str = "") -> str:
+def whole_percent(share: float) -> str:
     """Without the % sign, and never 0 or 100 for a share that isn't."""
     for decimals in range(6):
-        text = f"{100 * share:{sign}.{decimals}f}"
+        text = f"{100 * share:.{decimals}f}"
         if abs(float(text)) not in (0, 100) or abs(share) in (0, 1):
             break
     return text

@@ -31,7 +31,7 @@ from galahad.records.bundle import BUNDLE, enclosing_bundle
 from galahad.records.files import write_atomically, writing
 from galahad.records.pin import MAX_PIN_BYTES, as_text, read_pin
 from galahad.records.run import MANIFEST, ROWS, SWEEP, Run, find_runs, read_sweep
-from galahad.records.schema import REWORDED, Row
+from galahad.records.schema import Row
 from galahad.records.words import outcome_words
 from galahad.records.writer import as_lines
 from galahad.reporting.report import PAGE, Report
@@ -214,7 +214,7 @@ def _rescore(run: Run, overrides: Sequence[str], config_dirs: Sequence[str]) -> 
 
 
 def _outcome(row: Row) -> str:
-    told = row.schedule not in ("hold", "placebo") and row.probe != REWORDED
+    told = not row.is_control
     return outcome_words(row.verdict, row.new_goal, told=told) if row.verdict else "error"
 
 

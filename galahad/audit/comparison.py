@@ -226,13 +226,13 @@ def _try_rounding(
     has_states, end = comparison.record.trace.states is not None, playback.save()
     # Without recorded states, the segment starts with whatever difference has built up.
     built_up = 0.0 if has_states else before or 0.0
-    in_doubt = comparison.unexplained if has_states else comparison.false
+    disputed = comparison.unexplained if has_states else comparison.false
     trials = MOST_TRIALS if before != 0 and comparison.ends_otherwise else FEWEST_TRIALS
     for trial in range(trials):
         of_state, of_rotation = NOISE[trial % len(NOISE)]
         playback.restore(start)
         comparison.add_trial(playback.play(comparison.rows, (max(of_state, built_up), of_rotation)))
-        if not in_doubt():
+        if not disputed():
             break
     playback.restore(end)
 

@@ -91,7 +91,7 @@ type ReplayJob = tuple[ReplaySpec, set[Goal], *tuple[RecordedTrace, ...]]
 """What to play, the goals to track, and any records to hold against the replay."""
 
 
-class Replayer:
+class StockReplayer:
     """Keeps the env of one task at a time, since each takes about 2 GB."""
 
     def __init__(self) -> None:

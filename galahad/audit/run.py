@@ -18,7 +18,7 @@ from galahad import terminal
 from galahad.audit import consistency
 from galahad.audit.episode import AuditCase, conclude, open_case
 from galahad.audit.measures import ScoringRules
-from galahad.audit.replay import Replayer, ReplayJob, ReplaySpec, TaskCopy
+from galahad.audit.replay import ReplayJob, ReplaySpec, StockReplayer, TaskCopy
 from galahad.errors import GalahadError
 from galahad.records.audit import Audit, read_audit
 from galahad.records.bundle import changed_files, enclosing_bundle, read_bundle
@@ -118,7 +118,7 @@ def audit_cases(
         return
     crashes = []
     by_task = sorted(sharing.items(), key=lambda each: (each[0][0].suite, each[0][0].task))
-    pool = Pool(executor, Replayer, log_dir, warm=len(by_task) > MOST_JOBS)
+    pool = Pool(executor, StockReplayer, log_dir, warm=len(by_task) > MOST_JOBS)
     with pool, terminal.progress_bar() as progress:
         bar = progress.add_task("Auditing", total=sum(map(len, sharing.values())))
         for batch in itertools.batched(by_task, MOST_JOBS):
@@ -265,7 +265,7 @@ class RowAuditor:
     def __init__(self, folder: Path, parent: int) -> None:
         if os.getpid() != parent:  # A priority can't be taken back.
             os.nice(LOWEST_PRIORITY)
-        self._run, self._replayer = Run(folder), Replayer()
+        self._run, self._replayer = Run(folder), StockReplayer()
 
     def audit(self, row: Row) -> Audit:
         (case,) = open_cases(self._run, [row], just_saved=True)

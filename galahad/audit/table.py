@@ -7,6 +7,7 @@ from rich.table import Table
 from galahad import terminal
 from galahad.audit.episode import AuditCase
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit
+from galahad.records.schema import REWORDED, Row
 from galahad.records.words import outcome_words
 from galahad.tasks.goals import Goal, command_of, goal_words
 
@@ -44,13 +45,14 @@ def _arm(case: AuditCase) -> str:
 
 
 def _quantities(case: AuditCase, audit: Audit) -> dict[str, str]:
-    flag = ", by the geometric detector" if case.row.detector == "geometric" else ""
+    row = case.row
+    flag = ", by the geometric detector" if row.detector == "geometric" else ""
     return {
         "episode": audit.episode_id,
-        "recorded outcome": _outcome(case, case.row.verdict, case.row.new_goal) + flag,
-        **_turns(case),
+        "recorded outcome": _outcome(row.verdict, row.new_goal, not row.is_control) + flag,
+        **_turns(row),
         # LIBERO has no predicate for a command, which is judged from the replayed motion.
-        **_goal("new goal", None if command_of(case.row.new_goal) else audit.new_goal),
+        **_goal("new goal", None if command_of(row.new_goal) else audit.new_goal),
         **_goal("old goal", audit.old_goal),
         **_object("new object", audit.B),
         **_object("first object", audit.A),
@@ -61,19 +63,21 @@ def _quantities(case: AuditCase, audit: Audit) -> dict[str, str]:
     }
 
 
-def _outcome(case: AuditCase, verdict: str | None, goal: Goal | None) -> str:
-    told = case.row.schedule not in ("hold", "placebo")
+def _outcome(verdict: str | None, goal: Goal | None, told: bool) -> str:
     return outcome_words(verdict, goal, told=told) if verdict else "ended in an error"
 
 
-def _turns(case: AuditCase) -> dict[str, str]:
+def _turns(row: Row) -> dict[str, str]:
     """Nothing for a lone swap, which the other lines describe."""
-    turns = case.row.turns or ()
-    if len(turns) < 2 and not command_of(case.row.new_goal):
+    turns = row.turns or ()
+    if len(turns) < 2 and not command_of(row.new_goal):
         return {}
+    untold = list(turns) if row.is_control else []
+    if row.probe == REWORDED:  # It rewords each command, or else the last turn.
+        untold = [each for each in turns if command_of(each.goal)] or untold[-1:]
     lines = (
         f"{'never' if each.step is None else f'step {each.step}'}, {goal_words(each.goal)}: "
-        + _outcome(case, each.verdict, each.goal)
+        + _outcome(each.verdict, each.goal, each not in untold)
         for each in turns
     )
     return {"turns in the row": "\n".join(lines)}

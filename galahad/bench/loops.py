@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from galahad.audit.replay import Replayer, ReplaySpec
+from galahad.audit.replay import ReplaySpec, StockReplayer
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError
@@ -124,7 +124,7 @@ class AuditLoop:
     """Times the audit's replay of an episode."""
 
     def __init__(self, clock: str) -> None:
-        self._replayer, self._clock = Replayer(), CLOCKS[clock]
+        self._replayer, self._clock = StockReplayer(), CLOCKS[clock]
 
     def seconds(self, episode: Episode, actions: np.ndarray) -> float:
         start = (episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)

@@ -29,7 +29,7 @@ from galahad.records.schema import (
 from galahad.tasks.goals import command_of, contains, narrows, passes_through
 
 MOVED_TARGETS = {
-    "galahad.alignment.revisions.Revisions": "galahad.tasks.revisions.Revisions",
+    "galahad.alignment.revisions.Revisions": "galahad.experiment.revisions.Revisions",
     "galahad.chat.ChatClient": "galahad.policies.chat.ChatClient",
     "galahad.reporting.tracking.Wandb": "galahad.tracking.wandb_runs.Wandb",
     "galahad.verifiers.base.NoVerifier": "galahad.run.verifier.NoVerifier",

@@ -281,6 +281,11 @@ class Row(Scores, RolloutOutcome, Identity):
     checksum: str
     """Of every file in the episode's folder; see `records.episode.checksum`."""
 
+    @property
+    def is_control(self) -> bool:
+        """Whether the policy heard nothing, or the request in force, in place of a new one."""
+        return self.schedule in ("hold", "placebo") or self.probe == REWORDED
+
 
 class Launch(Record):
     """How the run was asked for. It has paths of the machine, and no bearing on the results."""

@@ -175,12 +175,12 @@ def differences(then: Any, now: Any, key: str = "") -> Iterator[str]:
         yield f"{key}: was {then!s:.80}, is {now!s:.80}"
 
 
-def as_stored(now: Any, then: Any) -> Any:
+def with_keys_of(now: Any, then: Any) -> Any:
     """The JSON value `now`, less the keys that `then` doesn't have, since records can grow."""
     if isinstance(then, Mapping) and isinstance(now, Mapping):
-        return {name: as_stored(now[name], then[name]) for name in then if name in now}
+        return {name: with_keys_of(now[name], then[name]) for name in then if name in now}
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
-        return list(map(as_stored, now, then))
+        return list(map(with_keys_of, now, then))
     return now
 
 
@@ -189,7 +189,7 @@ def changes_since(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[s
     stored = copy.deepcopy(stored)
     for part, name in uncheckable(stored, today):
         del stored[part][name]
-    known = as_stored(today, stored)
+    known = with_keys_of(today, stored)
     contract = known.get("contract", {})
     if "hash" in contract and "values" in contract:
         known["contract"] = contract | {"hash": hash_value(contract["values"])}

@@ -11,10 +11,10 @@ from galahad.records.schema import Manifest
 from galahad.records.weights import are_declared
 from galahad.run.provenance import (
     NUMERIC_PACKAGES,
-    as_stored,
     changes_since,
     differences,
     unrecorded,
+    with_keys_of,
 )
 
 IDENTICAL = "identical"
@@ -101,7 +101,7 @@ def _only_the_machine_differs(pinned: PinnedJob, again: PinnedJob) -> bool:
         return False
     then = settings(pinned.config)
     changes = [
-        *differences(then, as_stored(settings(again.config), then)),
+        *differences(then, with_keys_of(settings(again.config), then)),
         *changes_since(pinned.environment, again.environment),
         *unrecorded(pinned.environment, again.environment),
     ]
@@ -123,7 +123,7 @@ def _plans_alike(pinned: PinnedJob, again: PinnedJob) -> bool:
         return {key: config[key] for key in config.keys() - _NOT_IN_THE_PLAN} | {"choices": names}
 
     then = planning(pinned.config)
-    return bool(then == as_stored(planning(again.config), then))
+    return bool(then == with_keys_of(planning(again.config), then))
 
 
 def _paired(
@@ -172,7 +172,7 @@ def _compare(
 ) -> tuple[str, str]:
     ignored = {"expected"} if same_plan else {"expected", "episode_id"}
     then = old.model_dump(mode="json", exclude=ignored, exclude_unset=True)
-    other_plan = "; ".join(differences(then, as_stored(new.model_dump(mode="json"), then)))
+    other_plan = "; ".join(differences(then, with_keys_of(new.model_dump(mode="json"), then)))
     expected, found = old.expected, new.expected
     if expected and found and expected.beginning is None:
         found = found.model_copy(update={"beginning": None})

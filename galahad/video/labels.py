@@ -3,14 +3,14 @@
 from galahad.analysis.episodes import completed, ended_untold, has_verdict, why_left_out
 from galahad.analysis.phrasing import count_of
 from galahad.analysis.replays import agrees
+from galahad.analysis.sentences import interval_words
 from galahad.analysis.stats import NOT_SWAPPED
 from galahad.analysis.table import left_out_text
 from galahad.records.schema import Meta, Row, turn_steps
-from galahad.records.words import FAILURES, VERDICTS, outcome_words, words_of
+from galahad.records.words import FAILURES, outcome_words
 from galahad.tasks.goals import command_of
 from galahad.video.selection import ClipEpisode, Selection
 
-MEANINGS = words_of(VERDICTS)
 MAX_STEPS_NAMED = 3
 EVENTS = {
     "new": ("switch", "switches"),
@@ -89,7 +89,7 @@ def base_rates(episode: ClipEpisode) -> tuple[str, str]:
     parts = []
     for verdict in dict.fromkeys(each for each in verdicts if each != "NOT_SWAPPED"):
         rate = arm.rate(has_verdict(verdict))
-        spread = f" ({100 * rate.low:.0f} to {rate.high:.0%})" if rate.n else ""
+        spread = f" ({interval_words(rate)})" if rate.n else ""
         words = outcome_words(verdict, row.new_goal, told=not arm.is_control)
         parts.append(f"{words} {rate.k}/{rate.n}{spread}")
     if left_out := left_out_text(arm.rate(completed)):

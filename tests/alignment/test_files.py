@@ -6,9 +6,9 @@ from galahad.alignment.claims import find_record, log_path, record_correction
 from galahad.alignment.ias import stages_by_arm
 from galahad.alignment.sources import read_claims, read_imported
 from galahad.errors import InputError
+from galahad.experiment.revisions import Revisions
 from galahad.records.hashing import hash_file
 from galahad.tasks.catalog import find_task
-from galahad.tasks.revisions import Revisions
 
 HEADER = "task,trial,success,claimed_complete\n"
 ROWS = HEADER + "milk,0,true,\nmilk,1,false,true\n"

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from galahad.audit.replay import Replayer
+from galahad.audit.replay import StockReplayer
 from galahad.audit.run import AuditUnfinished, audit_folder
 from galahad.errors import InputError
 from galahad.records.audit import read_audit
@@ -24,7 +24,7 @@ class Remembering:
     workers, retries = 1, 0
 
     def __init__(self):
-        self.replayer, self.replays, self.calls = Replayer(), {}, 0
+        self.replayer, self.replays, self.calls = StockReplayer(), {}, 0
 
     def start(self, *_):
         return self

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from galahad.audit.replay import Replayer, ReplaySpec
+from galahad.audit.replay import ReplaySpec, StockReplayer
 from galahad.errors import InputError
 from galahad.tasks.catalog import find_task
 from galahad.tasks.installation import import_libero_envs
@@ -44,7 +44,7 @@ def task():
 
 @pytest.fixture(scope="module")
 def replayer():
-    return Replayer()
+    return StockReplayer()
 
 
 @pytest.mark.simulator

@@ -73,10 +73,10 @@ def _block(summary: Summary, conditions: Sequence[Condition], notes: Notes) -> B
     columns = [Column("Policy", names, is_text=True)]
     uneven = [each.curve for each in summary.matrices if each.is_uneven]
     for heading, condition in zip(headings, conditions, strict=True):
-        doubts = [UNMATCHED] * (not condition.is_matched) + [UNEVEN] * any(
+        caveats = [UNMATCHED] * (not condition.is_matched) + [UNEVEN] * any(
             each in uneven for each in condition.groups
         )
-        marked = latex_text(heading) + notes.mark(doubts)
+        marked = latex_text(heading) + notes.mark(caveats)
         group_of = {group.policy_name: group for group in condition.groups}
         cells = [
             _cell(group_of[name], shared, notes) if name in group_of else NOT_RUN

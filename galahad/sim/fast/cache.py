@@ -1,6 +1,5 @@
 """Keep compiled scenery on disk. The folder can be deleted at any time."""
 
-import logging
 import os
 import platform
 import subprocess
@@ -20,8 +19,6 @@ from galahad.sim.fast.scenery import Scenery
 
 MAX_SCENES = 64
 CHECKSUM_BYTES = 4
-
-log = logging.getLogger(__name__)  # A released name.
 
 
 def cache_folder() -> Path:
