@@ -25,7 +25,7 @@ CELLS = [  # Separation, then the verdicts of obedient and of stubborn. The inde
 def results(demo_sweep, monkeypatch):
     demo = load_results([demo_sweep])
     arms = []
-    for column, arm in enumerate(demo.arms, start=1):
+    for column, arm in enumerate(demo.groups, start=1):
         (entry,) = arm.entries
         entries = []
         for trial, cell in enumerate(CELLS):
@@ -35,7 +35,7 @@ def results(demo_sweep, monkeypatch):
             entries.append(replace(entry, row=row, plan=entry.plan.model_copy(update=identity)))
         arms.append(replace(arm, entries=entries))
     monkeypatch.setattr(Run, "episode_dir", lambda run, _: run.path)
-    return replace(demo, arms=arms)
+    return replace(demo, groups=arms)
 
 
 def ids(selection):
