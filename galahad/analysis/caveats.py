@@ -239,4 +239,4 @@ def _audits(results: GroupedResults) -> Iterator[str]:
         yield f"Imported without actions, and so unchecked: {count_of(unplayed, 'episode')}."
     audits = [entry.audit for entry in results.entries if entry.audit]
     if trusted := sorted({field for audit in audits for field in audit.unchecked}):
-        yield f"A detector that the audit doesn't know decided these: {', '.join(trusted)}."
+        yield f"The audit can't check what your own class decided: {', '.join(trusted)}."
