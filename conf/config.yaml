@@ -49,6 +49,8 @@ policy_seed: per_goal  # per_scene gives all the switches of a scene one seed, a
 share_prefixes: true  # Episodes that begin alike compute those steps once. It changes no result.
 sample: null  # Run only this many of the plan's cases (a scene with its turns), drawn evenly.
 arm: null  # Your name for the policy in reports; null uses the option's.
+method: null  # Checkpoints with the same method are its training seeds, which reports average.
+train_step: null  # How far the checkpoint was trained: its place on a curve.
 counterfactual: false  # Run hold and placebo beside each swap, from one shared prefix.
 audit: all  # Replay all episodes, a sample, the positives (a goal or a grasp), or none.
 deadline: null  # Seconds after which the run stops, and keeps what has finished.

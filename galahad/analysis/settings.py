@@ -20,6 +20,7 @@ _CHOOSES_CELLS = (
 _CHANGES_NO_RESULT = (
     *("arm", "audit", "choices", "counterfactual", "deadline", "executor", "experiment", "hydra"),
     *("sim", "wandb", "allow_other_mujoco", "env_overridden", "policy.timeout", "share_prefixes"),
+    *("method", "train_step"),
     "policy.suite",  # It repeats task.suite.
 )
 _READ_FROM_THE_PLAN = ("swap._target_", "swap.step")

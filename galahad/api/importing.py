@@ -25,7 +25,7 @@ from galahad.records.run import SweepJob
 from galahad.run.deployment import WorkerSet
 
 SETTABLE = (
-    *("env", "seed", "arm", "detector", "thresholds", "audit"),
+    *("env", "seed", "arm", "method", "train_step", "detector", "thresholds", "audit"),
     *("sim", "executor", "deadline", "wandb", "allow_other_mujoco"),
 )
 

@@ -220,7 +220,7 @@ def _refuse_untrusted(file: Path, settings: list[tuple[str, Any]]) -> None:
 
 def _refuse_removed(file: Path, settings: list[tuple[str, Any]]) -> None:
     needed = []
-    for key, value in (each for each in settings if each[0] != "arm"):
+    for key, value in (each for each in settings if each[0] not in ("arm", "method", "train_step")):
         for name in PLACEHOLDER.findall(str(value)):
             is_whole = name in (value if isinstance(value, list) else [value])
             needed.append(f"{name}=...  (or {key}=...)" if is_whole else f"{key}=...")

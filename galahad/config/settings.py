@@ -203,6 +203,8 @@ class RunConfig(Section):
     share_prefixes: StrictBool = True
     sample: PositiveCount | None = None
     arm: Text | None
+    method: Text | None = None
+    train_step: Count | None = None
     counterfactual: StrictBool
     audit: Literal["all", "sample", "positives", "none"]
     deadline: Positive | None

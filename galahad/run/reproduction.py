@@ -94,7 +94,8 @@ def _only_the_machine_differs(pinned: PinnedJob, again: PinnedJob) -> bool:
 
     def settings(config: dict[str, Any]) -> dict[str, Any]:
         """Less what only names or selects episodes, which are compared one by one."""
-        return {key: config[key] for key in config.keys() - {"choices", "arm", "task", "sample"}}
+        moot = {"choices", "arm", "method", "train_step", "task", "sample"}
+        return {key: config[key] for key in config.keys() - moot}
 
     today = Manifest.model_construct(config=again.config, **again.environment)
     if not again.environment["traits"]["reproducible"] or not are_declared(today):
