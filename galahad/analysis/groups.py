@@ -77,6 +77,21 @@ class EpisodeGroup:
         name = self.naming.policy or self.label
         return self.naming.labels.get(name, name)
 
+    @property
+    def declared_method(self) -> str | None:
+        """From `report --method`, or else from the config."""
+        return self.naming.method or self.settings.get("method")
+
+    @property
+    def method(self) -> str:
+        """What it is a training seed of. A policy with no declared method is its own."""
+        name = self.declared_method
+        return self.naming.labels.get(name, name) if name else self.policy_name
+
+    @property
+    def train_step(self) -> int | None:
+        return int(self.settings["train_step"]) if "train_step" in self.settings else None
+
     @cached_property
     def condition_name(self) -> str:
         name = ", ".join([protocol_name(self.plan, self.steps), *self.naming.particulars])

@@ -8,8 +8,10 @@ from itertools import pairwise
 
 from galahad.analysis.settings import (
     ABSENT,
+    NAMING,
     UNNAMED,
     Settings,
+    across_suites,
     brief_value,
     group_of,
     is_of_weights,
@@ -22,7 +24,9 @@ from galahad.tasks.goals import command_of
 Labels = Mapping[str, str]
 """The user's own text for the plain name of a policy or a condition, in the user's order."""
 
-OF_THE_POLICY = frozenset({"policy", "normalizer", "env", "verifier", "serving", "versions"})
+OF_THE_POLICY = frozenset(
+    {"policy", "normalizer", "env", "verifier", "serving", "versions", *NAMING}
+)
 """The groups of settings that say who acts, and how it is served. The rest make the condition."""
 PROBES = words_of(PROBE_TERMS)
 _TRIGGERS = {
@@ -61,6 +65,7 @@ _PHRASES = {
     "env": "{} contract",
     "normalizer=none": "no normalizer",
     "verifier=none": "no verifier",
+    "method": "{}",
     "policy": "{}",
     "policy.path": "{}",
 }
@@ -86,6 +91,8 @@ class DisplayNames:
     """Of its condition, such as "on libero_goal"."""
     is_only_condition: bool = False
     labels: Labels = field(default_factory=dict)
+    method: str | None = None
+    """As `report --method` gave it."""
 
 
 def namings_for(groups: Sequence[tuple[Episode, Settings]]) -> list[DisplayNames]:
@@ -98,7 +105,7 @@ def namings_for(groups: Sequence[tuple[Episode, Settings]]) -> list[DisplayNames
     particulars = [(*a, *b) for a, b in zip(_phrases(rest, stepless), suites, strict=True)]
 
     given = [_given_name(plan) for plan, _ in groups]
-    served = [_part(each, of_the_policy=True) for _, each in groups]
+    served = [_part(across_suites(each), of_the_policy=True) for _, each in groups]
     typed = [{k: v for k, v in each.items() if _says_who(k)} for each in served]
     policies = list(map(_with, given, _phrases(typed, given)))
     # What a server reports can follow the task, so it is said only where nothing else tells.
