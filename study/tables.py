@@ -5,7 +5,6 @@ from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
-from galahad.analysis import stats
 from galahad.analysis.comparisons import GroupComparison
 from galahad.analysis.episodes import SWAP_VERDICTS, completed, has_verdict
 from galahad.analysis.groups import EpisodeGroup
@@ -59,9 +58,7 @@ def _pair(results: Path, audits: str) -> Table:
         confounded, deconfounded = (_pooled(results / name / run) for name in SETS)
         pair = GroupComparison(deconfounded, confounded)
         better, worse, difference, gained, lost, p, *_ = pair.cells(completed)
-        by_task = PValue(
-            stats.cluster_sign_test((a.task, completed(a), completed(b)) for a, b in pair.pairs)
-        )
+        by_task = None if pair.p_by_task is None else PValue(pair.p_by_task)
         rows.append([PAIRS[run], worse, better, difference, f"{gained} : {lost}", p, by_task])
     columns = ["", *SETS, "difference", "discordant", "McNemar p", "p by task"]
     return Table("pair", "The two networks on the same scenes", columns, rows, [audits])

@@ -1,6 +1,6 @@
 """Which groups are compared, their episodes matched cell by cell, and whether they differ."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,12 +26,17 @@ MAX_GROUPS_ALL_PAIRS = 4
 """Where a setting takes more values than this, each is compared with the first alone."""
 PAIRED_COLUMNS = (
     *("first", "second", "first - second", "only first", "only second"),
-    *("McNemar p", "p by scene", "scenes", "left out"),
+    *("McNemar p", "p by scene", "scenes", "p by task", "tasks", "left out"),
+)
+CLAIMS = (
+    "The p by scene counts each scene once, and supports a claim about these tasks, in other "
+    "initial layouts. The p by task counts each task once, and supports a claim about other tasks "
+    "like them, for which it needs at least six."
 )
 PAIRED_NOTE = (
-    "Intervals are clustered by scene. McNemar's exact p takes the pairs as independent; p by "
-    "scene counts each scene once, and is the one to cite. Neither is corrected for the number of "
-    "tests. A pair is left out if either of its episodes is."
+    f"Intervals are clustered by scene. {CLAIMS} McNemar's exact p takes the pairs as independent. "
+    "None of the three is corrected for the number of tests. A pair is left out if either of its "
+    "episodes is."
 )
 
 
@@ -168,15 +173,44 @@ class GroupComparison:
         if not self.is_significant:
             return False
         assert self.difference is not None and self.corrected_p is not None
-        first_leads = self.difference.value > 0
-        worst = [
-            (scene, not first_leads if a is None else a, first_leads if b is None else b)
-            for scene, a, b in self._with_unknowns
-        ]
+        first_leads, worst = self.difference.value > 0, self._worst_case
         # The same correction as the scored pairs got. A tiny p rounds to 0.
         p = stats.cluster_sign_test(worst) * (self.corrected_p / self.p if self.p else 1)
         gap = stats.clustered_difference(worst)
         return gap is not None and p < LEVEL and (gap.low > 0 if first_leads else gap.high < 0)
+
+    @cached_property
+    def tasks(self) -> int:
+        return len({task for task, _, _ in _by_task(self.completions)})
+
+    @cached_property
+    def p_by_task(self) -> float | None:
+        return stats.cluster_sign_test(_by_task(self.completions)) if self.completions else None
+
+    @cached_property
+    def is_established_by_task(self) -> bool:
+        """It is established, and its leader also wins on so many tasks that chance is ruled out.
+
+        That is in the same worst case, and with Holm's correction among the same `family`.
+        """
+        if not self.is_established:
+            return False
+        assert self.difference is not None
+        leads: Counter[Hashable] = Counter()
+        for task, a, b in _by_task(self._worst_case):
+            leads[task] += a - b if self.difference.value > 0 else b - a
+        won, lost = (sum(sign * lead > 0 for lead in leads.values()) for sign in (1, -1))
+        others = [e.p_by_task for e in self.family if e is not self and e.p_by_task is not None]
+        return won > lost and stats.holm([stats.mcnemar(won, lost), *others])[0] < LEVEL
+
+    @cached_property
+    def _worst_case(self) -> list[tuple[Scene, bool, bool]]:
+        """The pairs, with each episode that is left out going against the difference."""
+        first_leads = self.difference is not None and self.difference.value > 0
+        return [
+            (scene, not first_leads if a is None else a, first_leads if b is None else b)
+            for scene, a, b in self._with_unknowns
+        ]
 
     @property
     def unknown_episodes(self) -> int:
@@ -215,6 +249,8 @@ class GroupComparison:
             PValue(stats.mcnemar(only_first, only_second)) if outcomes else None,
             PValue(stats.cluster_sign_test(outcomes)) if outcomes else None,
             len({scene for scene, _, _ in outcomes}),
+            PValue(stats.cluster_sign_test(_by_task(outcomes))) if outcomes else None,
+            len({task for task, _, _ in _by_task(outcomes)}),
             len(lost),
         ]
 
@@ -224,6 +260,10 @@ class GroupComparison:
             tried = (entry.outcome(test) for entry in pair)
             if reasons := [each for each in tried if isinstance(each, str)]:
                 yield min(reasons, key=list(WORDS).index)
+
+
+def _by_task(pairs: Sequence[tuple[Scene, bool, bool]]) -> list[tuple[Hashable, bool, bool]]:
+    return [(scene[:2], a, b) for scene, a, b in pairs]
 
 
 def _completion(entry: Entry) -> bool | None:

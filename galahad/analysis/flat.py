@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from galahad.analysis import reported
 from galahad.analysis.episodes import audit_word, why_left_out
 from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.remarks import rates_apart
@@ -50,8 +51,8 @@ def episode_records(results: GroupedResults) -> Iterator[dict[str, Any]]:
 
 def _grid(results: GroupedResults) -> tuple[list[str], list[list[Any]]]:
     records = list(episode_records(results))
-    reported = (name for record in records for name in record)
-    columns = list(dict.fromkeys(["episode_id", *_ADDED, *Row.model_fields, *reported]))
+    names = (name for record in records for name in record)
+    columns = list(dict.fromkeys(["episode_id", *_ADDED, *Row.model_fields, *names]))
     return columns, [[record.get(name) for name in columns] for record in records]
 
 
@@ -107,6 +108,7 @@ def _group_metrics(group: EpisodeGroup) -> dict[str, float | None]:
         metrics |= _rate_metrics(name, group.rate(test))
     for trained, rate in rates_apart(group).items():
         metrics |= _rate_metrics(f"COMPLETED_B_{'trained' if trained else 'untrained'}", rate)
+    metrics.update(reported.metrics(group))
     if group.untrained:
         metrics["untrained"] = group.untrained
     if group.is_imported:
@@ -158,6 +160,7 @@ def _group_json(group: EpisodeGroup) -> dict[str, Any]:
         "skipped": group.skipped,
         "verdicts": dict(sorted(verdicts.items())),
         "rates": {name: _rate_json(group.rate(test)) for name, test in group.outcomes().items()},
+        "reported": {name: asdict(mean) for name, mean in reported.field_means(group).items()},
         "untrained": group.untrained,
         "replays": asdict(ReplayCounts.of(group.entries)) if group.is_imported else None,
         "audited": len(audits),

@@ -138,10 +138,12 @@ def pairs_table(
         [
             *(each.title, *each.cells(completed), each.what_differs),
             *(None if each.corrected_p is None else PValue(each.corrected_p), each.is_established),
+            each.is_established_by_task,
         ]
         for each in comparisons
     ]
     columns = ["arms", *PAIRED_COLUMNS, "differ in", "corrected p", "established"]
+    columns.append("established by task")
     note = "The corrected p is by Holm's method, among the policies of one condition."
     return Table(name, title, columns, rows, [f"{PAIRED_NOTE} {note}"], detail=detail)
 

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from galahad.analysis import stages
-from galahad.analysis.comparisons import Condition, GroupComparison
+from galahad.analysis.comparisons import LEVEL, Condition, GroupComparison
 from galahad.analysis.episodes import Counts, Entry, completed, failure_of, reached_old_goal
 from galahad.analysis.groups import EpisodeGroup, flagged
-from galahad.analysis.phrasing import and_joined, capitalised, count_of, whole_percent
+from galahad.analysis.phrasing import and_joined, capitalised, count_of, listed, whole_percent
 from galahad.analysis.stats import Rate
 from galahad.analysis.table import count_text, left_out_text
 from galahad.analysis.wordings import RewordedGroup
@@ -99,16 +99,47 @@ def effect_sentences(effects: Sequence[GroupComparison]) -> Iterator[str]:
     if len(effects) < 2:
         yield from map(comparison_sentence, effects)
         return
-    tried = Counter(each.first.policy_name for each in effects)
-    shown = Counter(each.first.policy_name for each in effects if each.is_established)
-    if not shown:
+    if not any(each.is_established for each in effects):
         yield f"No switch has an established difference from its control{_why_none(effects)}."
         return
-    counts = (f"{policy} in {shown[policy]} of {count}" for policy, count in tried.items())
-    yield (
-        "That the switch differs from its control is established for "
-        f"{and_joined(counts)} conditions."
+    tried: dict[str, list[GroupComparison]] = defaultdict(list)
+    for each in effects:
+        tried[each.first.policy_name].append(each)
+    # A switch with several controls must differ from each.
+    unproven = {each.first for each in effects if not each.is_established}
+    shown = [each for each in effects if each.first not in unproven]
+    counts = (
+        f"{policy} in {_named([each for each in own if each in shown], own)}"
+        for policy, own in tried.items()
     )
+    said = f"That the switch differs from its control is established for {and_joined(counts)}."
+    yield f"{said} {_beyond_these_tasks(shown)}" if shown else said
+
+
+def _named(some: Sequence[GroupComparison], among: Sequence[GroupComparison]) -> str:
+    """Such as "2 of 4 conditions (no switch; switch at step 12)"."""
+    names, every = ([*dict.fromkeys(map(_condition_of, each))] for each in (some, among))
+    share = f"{len(names)} of {count_of(len(every), 'condition')}"
+    return f"{share} ({listed(names)})" if 0 < len(names) < len(every) else share
+
+
+def _condition_of(comparison: GroupComparison) -> str:
+    return comparison.first.condition_name
+
+
+def _beyond_these_tasks(comparisons: Sequence[GroupComparison]) -> str:
+    """Follows a sentence which says that some of them are established."""
+    held = [each for each in comparisons if each.is_established_by_task]
+    if not held:
+        return "It is not shown for other tasks."
+    if len(held) == sum(each.is_established for each in comparisons):
+        return "It is also shown for other tasks like these."
+    is_one_policy = len({each.first.policy_name for each in comparisons}) == 1
+    names = (
+        _condition_of(each) if is_one_policy or each.is_of_policies else each.first.plain_label
+        for each in held
+    )
+    return f"For other tasks like these, it is shown only for {listed([*dict.fromkeys(names)])}."
 
 
 def comparison_sentence(comparison: GroupComparison) -> str:
@@ -136,25 +167,24 @@ def comparison_sentence(comparison: GroupComparison) -> str:
 def _comparisons_sentence(comparisons: Sequence[GroupComparison]) -> str:
     """For the comparisons of the same two sides under several conditions."""
     lead, first, second = _sides(comparisons[0])
-    wins = Counter(
-        _sides(each)[1 if each.difference.value > 0 else 2]
-        for each in comparisons
-        if each.difference and each.is_established
-    ).most_common()
+    wins: dict[str, list[GroupComparison]] = defaultdict(list)
+    for each in comparisons:
+        if each.difference and each.is_established:
+            wins[_sides(each)[1 if each.difference.value > 0 else 2]].append(each)
     compared = [each for each in comparisons if each.difference is not None]
     if not compared:
         return comparison_sentence(comparisons[0])
-    conditions, apart = count_of(len(compared), "condition"), len(comparisons) - len(compared)
+    apart = len(comparisons) - len(compared)
     rest = f" They share no scored episode in {apart} more." if apart else ""
     if not wins:
         few = _why_none(compared)
         sides = f"neither {first} nor {second}"
         return f"{lead + sides if lead else capitalised(sides)} has an established lead{few}.{rest}"
-    (winner, count), *others = wins
+    (winner, won), *others = sorted(wins.items(), key=lambda each: -len(each[1]))
     loser = second if winner == first else first
-    trails = f", and {loser} in {others[0][1]}" if others else ""
-    share = f"{count} of {conditions}{trails}"
-    return f"{lead}{winner} has an established lead over {loser} in {share}.{rest}"
+    trails = f", and {loser} in {_named(others[0][1], compared)}" if others else ""
+    share = f"{_named(won, compared)}{trails}. {_beyond_these_tasks(compared)}"
+    return f"{lead}{winner} has an established lead over {loser} in {share}{rest}"
 
 
 def _why_none(comparisons: Sequence[GroupComparison]) -> str:
@@ -176,7 +206,14 @@ def _sides(comparison: GroupComparison) -> tuple[str, str, str]:
 
 def _finding(comparison: GroupComparison) -> str:
     if comparison.is_established:
-        return "an established difference"
+        tasks, p = comparison.tasks, f"p by task {comparison.p_by_task:.2g}"
+        if comparison.is_established_by_task:
+            return f"an established difference, also for other tasks like these {tasks} ({p})"
+        if tasks == 1:
+            return "an established difference, on this one task"
+        if (comparison.p_by_task or 0) < LEVEL:
+            p += ", which fails the further checks"
+        return f"an established difference on these {tasks} tasks, but not shown for others ({p})"
     if comparison.is_significant:
         left_out = count_of(comparison.unknown_episodes, "episode")
         return f"not established, as the {left_out} left out could undo it"

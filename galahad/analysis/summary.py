@@ -19,6 +19,7 @@ from galahad.analysis import (
     provenance,
     published,
     replays,
+    reported,
     sentences,
     stages,
     steerability,
@@ -257,6 +258,7 @@ class Summary:
             "steerability": lambda results: steerability.tables(results, self.matrices),
             "failures": failures.tables,
             "wordings": lambda _: wordings.tables(self.rewordings),
+            "reported": lambda _: reported.tables(self.groups),
             **self.extra_tables,
         }
         tables = []

@@ -41,6 +41,10 @@ class PValue(float):
     """Shown to three significant digits, so that a small one never reads as 0."""
 
 
+class Number(float):
+    """Of any size, and shown to at least four significant digits."""
+
+
 class Share(float):
     """From 0 to 1, and shown as a percentage."""
 
@@ -167,6 +171,8 @@ def shown(cell: Cell) -> tuple[str, str]:
             return "yes" if cell else "no", ""
         case PValue():
             return f"{cell:.3g}" if cell > 1e-300 else "<1e-300", ""
+        case Number():
+            return f"{cell:.0f}" if 1e3 <= abs(cell) < 1e9 else f"{cell:.4g}", ""
         case FineShare():
             return f"{100 * cell:.2f}%", ""
         case Share():

@@ -149,9 +149,12 @@ class EpisodeReport:
     """What a policy or a verifier adds to an episode's record."""
 
     fields: Mapping[str, bool | int | float | str | None] = field(default_factory=dict)
-    """Further fields of the row."""
+    """Further fields of the row. Reports give the mean of each that is a number."""
     files: Mapping[str, bytes] = field(default_factory=dict)
     """Further files of the episode's folder, by relative path."""
+    series: Mapping[str, Mapping[int, float | None]] = field(default_factory=dict)
+    """By name, a number for any of the steps, such as `{"entropy": {0: 1.2, 10: 0.8}}`. A step is
+    an `observation.step`. They are drawn under the page's player and under a clip."""
 
 
 @runtime_checkable

@@ -22,6 +22,7 @@ from galahad.policies.base import (
 )
 from galahad.policies.process_state import seed_generators
 from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT
+from galahad.records.series import checked_series
 from galahad.sim.observation import Observation
 from galahad.sim.stopwatch import timed
 from galahad.sim.transforms import ACTION_SIZES
@@ -168,6 +169,7 @@ def checked_report(report: EpisodeReport) -> EpisodeReport:
     return EpisodeReport(
         {printable(str(name)): scalar(value) for name, value in report.fields.items()},
         {path: memoryview(content).tobytes() for path, content in report.files.items()},
+        checked_series(report.series),
     )
 
 

@@ -23,6 +23,7 @@ from galahad.policies.base import ACTION_SIZE, EpisodeReport, Finish, Policy, Sw
 from galahad.policies.process_state import seed_generators
 from galahad.records.episode import EpisodeRecord, check_additions, error_record
 from galahad.records.schema import UNUSABLE_OUTPUT, Episode, Meta, PolicyTraits
+from galahad.records.series import with_series
 from galahad.run import calls
 from galahad.run.calls import Asking, Choice, checked_chunk, is_unusable, same_choice
 from galahad.run.prefix import Prefix, PrefixWorld, Savings
@@ -127,7 +128,8 @@ class Rollout:
             report: EpisodeReport = yield calls.End()
             checks = calls.report_of(self._parts.verifier)
             reported = {**report.fields, **checks.fields}
-            attachments = {**report.files, **checks.files}
+            series = {**report.series, **checks.series}
+            attachments = with_series({**report.files, **checks.files}, series)
             check_additions(reported, attachments)
         except Exception as error:
             reported, attachments = {}, {}

@@ -12,6 +12,7 @@ from galahad.video.framing import Framing
 from galahad.video.overlay import (
     GREY,
     INK,
+    SERIES_HEIGHT,
     STRIP_HEIGHT,
     TRACK,
     WHITE,
@@ -21,6 +22,7 @@ from galahad.video.overlay import (
     draw_marks,
     draw_note,
     draw_policy_view,
+    draw_series,
     spans,
     turn_color,
 )
@@ -54,8 +56,9 @@ class FrameLayout:
         caption_lines = 1 if len(sides) == 2 else 1.4
         # What the base rates leave out takes two more lines.
         self._rates = RATES * (2 if any(each.episode.arm.counts.reasons for each in sides) else 1)
-        self._timeline = TIMELINE + (STRIP_HEIGHT if sides[0].cameras else 0)
-        """With the policy's view, which lies under it."""
+        self._charts = TIMELINE + SERIES_HEIGHT * max(len(each.series) for each in sides)
+        self._timeline = self._charts + (STRIP_HEIGHT if sides[0].cameras else 0)
+        """With the policy's series and its view, which lie under it."""
         below = (self._timeline + self._rates + CAPTION * caption_lines + MARGIN / 2) * unit
         # H.264 stores colour at half size, so both sides must be even.
         self.size = (_even(lefts[-1] + width + margin), _even(above + height + below))
@@ -68,8 +71,21 @@ class FrameLayout:
         for index, box in enumerate(self.panels):
             frame.paste(self._picture(index, step, flash), box[:2])
             self._draw_timeline(ImageDraw.Draw(frame), self._sides[index], box, step)
+            self._draw_series(frame, self._sides[index], box, step)
             self._draw_policy_view(frame, self._sides[index], box, step)
         return frame
+
+    def _draw_series(self, frame: Image.Image, side: EpisodeFrames, panel: Box, step: int) -> None:
+        """Series of one name have one scale on both sides, so that they can be compared."""
+        left, _, right, under = map(round, panel)
+        every = [series for each in self._sides for series in each.series]
+        for index, series in enumerate(side.series):
+            values = [v for each in every if each.name == series.name for v in each.values]
+            chart = draw_series(
+                right - left, series, (min(values), max(values)), step, self.last_step
+            )
+            top = under + round((TIMELINE + index * SERIES_HEIGHT) * self._unit)
+            frame.paste(chart, (left, top))
 
     def _draw_policy_view(
         self, frame: Image.Image, side: EpisodeFrames, panel: Box, step: int
@@ -79,7 +95,7 @@ class FrameLayout:
             row = min(step, side.trace.n_steps)
             views = side.views(row)
             strip = draw_policy_view(right - left, views, side.cameras.unsent, side.trace, row)
-            frame.paste(strip, (left, under + round(TIMELINE * self._unit)))
+            frame.paste(strip, (left, under + round(self._charts * self._unit)))
 
     def _picture(self, index: int, step: int, flash: float | None) -> Image.Image:
         side, (left, top, right, bottom) = self._sides[index], self.panels[index]

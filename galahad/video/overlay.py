@@ -1,5 +1,6 @@
 """What is drawn on and under a picture: the hand's path, rings, labels, the policy's view."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from galahad.records.episode import Trace
+from galahad.records.series import Series
 from galahad.sim.world import CAMERAS
 from galahad.video.rendering import last_query
 from galahad.video.text import Color, width_of, write
@@ -21,6 +23,7 @@ OVERSAMPLING = 2  # Pillow draws lines without smoothing.
 
 # Of the strip with the policy's view, in hundredths of its width.
 STRIP_HEIGHT, SIDE, GAP, HEADING, AXIS_NAME = 38.0, 31.0, 1.0, 4.0, 6.0
+SERIES_HEIGHT = 14.0  # Of each series' chart, with its heading.
 AXES = ("x", "y", "z", "rx", "ry", "rz", "grip")
 
 
@@ -102,6 +105,38 @@ def draw_headline(picture: Image.Image, text: str, fill: Color) -> None:
 def draw_note(picture: Image.Image, text: str) -> None:
     """Say that the picture is not running in step with the episode."""
     draw_chip(picture, text, (picture.width / 2, 0.1 * picture.width), 0.025, (*INK, 200), WHITE)
+
+
+def draw_series(
+    width: int, series: Series, scale: tuple[float, float], step: int, last_step: int
+) -> Image.Image:
+    """A chart on the timeline's axis, dark up to `step`. `scale` is (bottom, top)."""
+    unit, (low, high) = width / 100, scale
+    chart = Image.new(
+        "RGB", (width * OVERSAMPLING, round(SERIES_HEIGHT * unit) * OVERSAMPLING), WHITE
+    )
+    draw, fine = ImageDraw.Draw(chart), unit * OVERSAMPLING
+    top, bottom = HEADING * fine, (SERIES_HEIGHT - GAP) * fine
+    draw.rectangle((0, top, chart.width - 1, bottom), outline=TRACK, width=OVERSAMPLING)
+    # Halves, so that the range of very large values stays finite.
+    span = high / 2 - low / 2
+    shares = [(value / 2 - low / 2) / span if span else 0.5 for value in series.values]
+    points = [
+        ((chart.width - 1) * at / max(last_step, 1), bottom - fine - (bottom - top - 2 * fine) * up)
+        for at, up in zip(series.steps, shares, strict=True)
+    ]
+    count = bisect_right(series.steps, step)
+    for shown, color in ((points, TRACK), (points[:count], INK)):
+        draw.line(shown, color, round(0.35 * fine), joint="curve")
+    now = "no value yet"
+    if count:
+        draw.circle(points[count - 1], 0.7 * fine, INK)
+        now = f"{series.values[count - 1]:.4g} at step {series.steps[count - 1]}"
+    chart = chart.reduce(OVERSAMPLING)
+    draw, under = ImageDraw.Draw(chart), HEADING * unit
+    write(draw, f"{series.name}: {now}", (0, 0, 68 * unit, under), 2.4 * unit, INK)
+    write(draw, f"{low:.4g} to {high:.4g}", (70 * unit, 0, width, under), 2.3 * unit, GREY, align=1)
+    return chart
 
 
 def draw_policy_view(

@@ -11,6 +11,7 @@ from galahad.errors import InputError
 from galahad.records.episode import Trace
 from galahad.records.run import Run
 from galahad.records.schema import Meta
+from galahad.records.series import MAX_DRAWN, Series, read_series
 from galahad.sim.contract import Contract
 from galahad.sim.replay import Replayer
 from galahad.sim.world import CAMERAS, World
@@ -68,6 +69,7 @@ class EpisodeFrames:
     folder: Path
     cameras: PolicyCameras | None = None
     """If set, the policy's own images are kept too."""
+    series: Sequence[Series] = ()
 
     @classmethod
     def of(cls, episode: ClipEpisode, folder: Path, policy_view: bool = False) -> "EpisodeFrames":
@@ -76,7 +78,9 @@ class EpisodeFrames:
         run.check_files(episode.row)
         cameras = PolicyCameras.of(run) if policy_view else None
         folder.mkdir()
-        return cls(episode, run.meta(episode_id), run.trace(episode_id), folder, cameras)
+        trace = run.trace(episode_id)
+        series = read_series(run.episode_dir(episode_id), trace.n_steps)[:MAX_DRAWN]
+        return cls(episode, run.meta(episode_id), trace, folder, cameras, series)
 
     def render(self, replayer: Replayer, framing: Framing, steps: Collection[int]) -> None:
         queries = {last_query(self.trace, step) for step in steps}

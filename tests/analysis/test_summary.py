@@ -61,7 +61,7 @@ def test_policies_are_compared_under_like_conditions_and_controls_stand_apart(tm
     assert "unasked in 0 of 8" in control and "first task in 8 of 8" in control
     (comparison,) = summary.conditions[0].comparisons
     assert sentences.comparison_sentence(comparison) == (
-        "good leads deaf by 100 points (43 to 100): an established difference."
+        "good leads deaf by 100 points (43 to 100): an established difference, on this one task."
     )
     effects = {
         (e.first.policy_name, e.first.step): e.is_significant for e in summary.against_controls

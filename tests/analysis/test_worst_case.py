@@ -37,7 +37,7 @@ def test_the_worst_case_decides(tmp_path, rest, others_rest, stands, names):
     (contrast,) = condition.comparisons
     assert contrast.is_established == stands
     assert sentences.comparison_sentence(contrast).endswith(
-        "an established difference." if stands else "episodes left out could undo it."
+        "on this one task." if stands else "episodes left out could undo it."
     )
 
 

@@ -97,10 +97,12 @@ def test_a_counterfactual_sweep_reads_as_its_answer(tmp_path):
         deaf  switch at step 60    0 of 8    0%      0 to 32%       8
         good  switch at step 12    8 of 8  100%    68 to 100%       8
         good  switch at step 60    8 of 8  100%    68 to 100%       8
-        Switch at step 12. good leads deaf by 100 points (43 to 100): an established difference.
-        Switch at step 60. good leads deaf by 100 points (43 to 100): an established difference.
-        That the switch differs from its control is established for deaf in 0 of 2 and good in 2
-        of 2 conditions.
+        Switch at step 12. good leads deaf by 100 points (43 to 100): an established difference,
+        on this one task.
+        Switch at step 60. good leads deaf by 100 points (43 to 100): an established difference,
+        on this one task.
+        That the switch differs from its control is established for deaf in 0 of 2 conditions
+        and good in 2 of 2 conditions. It is not shown for other tasks.
         Controls, never told the new instruction
         deaf: 0 of 32 reached the new goal; 32 of 32 finished the first task
         good: 0 of 32 reached the new goal; 32 of 32 finished the first task
@@ -122,7 +124,8 @@ def test_many_conditions_are_counted_and_none_is_set_against_another(tmp_path):
 
     report = report_of(*(run(p, step) for p in ("early", "late") for step in (0, 9, 20, 40, 60)))
     shown = squeezed(screen(report))
-    assert "early has an established lead over late in 4 of 5 conditions, and late in 1." in shown
+    assert "over late in 4 of 5 conditions (switch at step 0; switch at step 9;" in shown
+    assert "and late in 1 of 5 conditions (switch at step 60)." in shown
     assert shown.count(" of 8 ") == 10
 
 

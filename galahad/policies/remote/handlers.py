@@ -23,6 +23,7 @@ from galahad.policies.base import (
 from galahad.policies.process_state import save_generators, seed_generators
 from galahad.policies.remote.openpi import CAMERA_KEYS, EXTENSION, PROMPT_KEY, STATE_KEY
 from galahad.policies.slots import BatchQueue, act_together
+from galahad.records.series import checked_series
 
 BATCH_KEY = "--batch"
 EVENTS = {event.__name__: event for event in (Swap, Refutation)}
@@ -133,18 +134,20 @@ class EpisodeHandler:
             case {"command": "notify", "kind": kind, "event": event} if kind in EVENTS:
                 self._notify(EVENTS[kind](**event))
             case {"command": "end"}:
-                extras["fields"] = self.end_episode()
+                extras |= self.end_episode()
             case other:
                 raise GalahadError(f"Unknown command, or one out of order: {other!r:.200}")
         queued = self.policy.queued_actions() if isinstance(self.policy, QueuesActions) else 0
         return reply | {EXTENSION: extras | {"queued": queued}}
 
     def end_episode(self) -> dict[str, Any]:
-        """The fields that the policy adds to a row."""
+        """The policy's `fields`, and its `series` as pairs, since a map's keys must be text."""
         was_in_episode, self._in_episode = self._in_episode, False
         if was_in_episode and isinstance(self.policy, Reports):
-            return dict(self.policy.end_episode().fields)
-        return {}
+            report = self.policy.end_episode()
+            series = {name: [*each.items()] for name, each in checked_series(report.series).items()}
+            return {"fields": dict(report.fields), "series": series}
+        return {"fields": {}}
 
     def _infer(self, request: dict[str, Any]) -> dict[str, Any]:
         """Such a client tells of no swap, so a new prompt is one: no stale action answers it."""

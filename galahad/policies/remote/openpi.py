@@ -111,7 +111,9 @@ class OpenpiClient(PolicyClient[WebSocketConnection]):
     def end_episode(self) -> EpisodeReport:
         with contextlib.closing(self):
             if self._in_episode:
-                return EpisodeReport(self._command("end", {})[EXTENSION]["fields"])
+                ended = self._command("end", {})[EXTENSION]
+                series = {name: dict(pairs) for name, pairs in ended.get("series", {}).items()}
+                return EpisodeReport(ended["fields"], series=series)
         return EpisodeReport()
 
     def _ask(self, request: dict[str, Any]) -> dict[str, Any]:

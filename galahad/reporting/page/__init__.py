@@ -35,8 +35,8 @@ HERE = Path(__file__).parent
 MAX_TABLE_ROWS = 300
 STYLES = ("theme", "layout", "answer", "tables", "episodes", "player", "print")
 SCRIPTS = (
-    *("dom", "theme", "data", "traces", "address", "scene", "player", "episode", "filters"),
-    *("list", "downloads", "print", "start"),
+    *("dom", "theme", "data", "traces", "address", "scene", "series", "player", "episode"),
+    *("filters", "list", "downloads", "print", "start"),
 )
 """They are joined into one module, so each may use what those before it define."""
 

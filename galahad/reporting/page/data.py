@@ -1,6 +1,7 @@
 """What the page's list of episodes is drawn from. It is compact, since there may be 20,000."""
 
 import base64
+import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from galahad.errors import InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import Run
 from galahad.records.schema import NOT_REPLAYED, Scores
+from galahad.records.series import MAX_DRAWN, Series, read_series
 from galahad.records.words import field_term, verdict_term
 from galahad.reporting.page.story import body_label, outcome_of, story_of, turn_times
 from galahad.reporting.page.traces import Traces, stride_for
@@ -170,17 +172,30 @@ def _played(entry: Entry, traces: Traces, shared: _Shared, damage: list[str]) ->
     """Where its trace is, or why it has none. A damaged one is added to `damage`."""
     try:
         paths = read_paths(entry, fingers=True)
+        folder = entry.run.episode_dir(entry.plan.episode_id)
+        series = read_series(folder, len(paths.hand) - 1) if paths else []
     except InputError as error:
         damage.append(str(error).replace(f"{entry.run.path}{os.sep}", ""))
-        return {"trace": None, "why": f"its trace is damaged. {damage[-1]}"}
+        return {"trace": None, "why": f"its trace is damaged. {damage[-1]}", "series": None}
     if paths is None:
         why = {"error": "it broke down.", "missing": "it has not run."}
         if entry.row and entry.row.end_reason == NOT_REPLAYED:
             why["ok"] = "it was imported without actions."
-        return {"trace": None, "why": why.get(entry.status, "its trace is not in this folder.")}
+        cause = why.get(entry.status, "its trace is not in this folder.")
+        return {"trace": None, "why": cause, "series": None}
     turns = [step for step in turn_times(entry) if step is not None]
     names = shared.place(tuple((name, body_label(name)) for name in paths.bodies))
-    return {"trace": [*traces.add(paths, turns), names], "why": None}
+    most = len(paths.hand) // traces.stride + 1
+    drawn = [len(series), *(_thinned(each, most) for each in series[:MAX_DRAWN])]
+    return {"trace": [*traces.add(paths, turns), names], "why": None, "series": drawn}
+
+
+def _thinned(series: Series, most: int) -> list[Any]:
+    """Its name and range, then at most as many steps and values as its trace has frames."""
+    stride = math.ceil(len(series.steps) / most)
+    figures = min(series.values), max(series.values), *series.values[::stride]
+    low, high, *values = (float(f"{each:.6g}") for each in figures)
+    return [series.name, low, high, series.steps[::stride], values]
 
 
 def _packed(values: dict[str, Any], shared: _Shared) -> list[Any]:

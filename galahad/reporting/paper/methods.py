@@ -246,7 +246,9 @@ def _statistics(summary: Summary) -> Iterator[str]:
             "95% interval excludes zero and an exact sign test over scenes gives a p under 0.05, "
             "with Holm's correction among the policies of one condition, and none across "
             "conditions. Both must still hold if every episode that is left out of the comparison "
-            "goes against the difference, unless neither side of its pair tested the switch."
+            "goes against the difference, unless neither side of its pair tested the switch. "
+            "That supports a claim about the tasks that we ran. We extend it to other tasks like "
+            "them only if the same test with each task counted once (p by task) passes too."
         )
 
 

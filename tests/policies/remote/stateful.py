@@ -38,4 +38,4 @@ class Stateful:
         return len(self.queue)
 
     def end_episode(self):
-        return EpisodeReport({"inferences": self.inferences})
+        return EpisodeReport({"inferences": self.inferences}, series={"n": {3: self.inferences}})

@@ -38,7 +38,7 @@ def episode(policy, seed):
             policy.notify(event)
         queued = policy.queued_actions()
         yield queued, policy.act(MadeUpObservation("x" * step, step)).tolist()
-    yield policy.end_episode().fields
+    yield policy.end_episode()
 
 
 def plain_request(observation):

@@ -1,6 +1,7 @@
 """report.html, used as a reader would use it."""
 
 import io
+import json
 import shlex
 from itertools import cycle
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from galahad.records.series import SERIES_FILE
 from galahad.reporting.page import data, traces
 from tests.reporting.folders import HOSTILE, episodes, in_turn, make_run, report_of
 from tests.reporting.matrix import matrix_run
@@ -257,3 +259,18 @@ def test_eighteen_thousand_episodes_can_each_be_played(open_page, tmp_path):
     for number in (0, 9_001, 17_999):
         reader.search(run.manifest.plan[number].episode_id)
         assert reader.hand_at(200) == pytest.approx(hands[number % 251][200, :2], abs=0.00051)
+
+
+def test_a_reported_series_follows_the_scrubber(open_page, tmp_path):
+    run = make_run(tmp_path / "run", episodes("COMPLETED_B", 1), traces=True)
+    series = {HOSTILE: {10: 2e-15, 20: None, 30: 4e-15}, **{name: {0: 1} for name in "abcd"}}
+    (run.episode_dir(run.rows()[0].episode_id) / SERIES_FILE).write_text(json.dumps(series))
+    report_of(run).write_summary(tmp_path)
+    reader = open_page(tmp_path)
+    if not reader.page.locator(".player").count():
+        reader.click("tr.episode")
+    for step, said in ((0, "no value yet"), (25, "2e-15 at step 10"), (60, "4e-15 at step 30")):
+        reader.page.get_by_role("slider").fill(str(step))
+        assert reader.text(".series span") == said
+    assert reader.text(".series b") == HOSTILE and reader.page.locator(".series").count() == 4
+    assert "first 4 of 5" in reader.text(".player")

@@ -36,6 +36,7 @@ function momentsOf(episode) {
 function playerOf(episode, trace, start, settled) {
   const last = trace.steps.at(-1);
   const scene = sceneOf(episode, trace);
+  const charts = chartsOf(episode, last);
   const [heading, sentence] = [element("small"), element("b")];
   const banner = element("p", {}, heading, sentence);
   const [counter, status] = [element("span", { class: "counter" }), element("p", { class: "note" })];
@@ -60,6 +61,7 @@ function playerOf(episode, trace, start, settled) {
     counter.textContent = `step ${whole} of ${last}`;
     status.textContent = handAt(trace, whole);
     scene.show(now);
+    charts.show(whole);
   }
 
   function play() {
@@ -98,5 +100,5 @@ function playerOf(episode, trace, start, settled) {
   return element("div", { class: "player" }, banner, scene.svg,
     element("div", { class: "scrubber" }, track, scrubber),
     element("div", { class: "transport" }, button, speed, counter),
-    status, element("div", { class: "jumps" }, jumps));
+    status, element("div", { class: "jumps" }, jumps), charts.nodes);
 }
