@@ -17,7 +17,7 @@ defaults:
   - override hydra/job_logging: none
 
 task:
-  suite: libero_object  # Any suite that `galahad tasks --all` shows as runnable.
+  suite: libero_object  # One that `galahad tasks --all` shows as runnable, or a list of them.
   names: null  # Full names or unique parts of them, such as [milk]; null is all.
   trials: 1  # A count, a list of init-state rows such as [0,1], or all.
   folder: null  # Your own BDDL files, at any depth, in place of `suite`.

@@ -84,3 +84,11 @@ def describe(error: BaseException) -> str:
 def printable(text: str) -> str:
     """`text` with any lone surrogate escaped, so that it can be saved and printed."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def sweep_advice(suites: Iterable[str]) -> str:
+    """The way out, for what can't take several suites in one run."""
+    return (
+        f"To give each suite a run of its own, sweep them: galahad -m task.suite={','.join(suites)}"
+        " with your other overrides."
+    )

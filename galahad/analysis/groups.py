@@ -224,7 +224,11 @@ class EpisodeGroup:
     @cached_property
     def skipped(self) -> dict[str, str]:
         """The tasks that its runs left out of their plans, each with the reason."""
-        return {task: why for run in self.runs for task, why in run.manifest.skipped.items()}
+        return {
+            task: why
+            for run in self.runs
+            for task, why in run.manifest.skipped_in(self.plan.suite).items()
+        }
 
     @property
     def is_imported(self) -> bool:

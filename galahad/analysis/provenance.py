@@ -24,19 +24,19 @@ def provenance_tables(results: GroupedResults) -> list[Table]:
     ]
 
 
-def _contract(manifest: Manifest) -> Settings:
-    contract = manifest.contract
+def _contract(manifest: Manifest, suite: str) -> Settings:
+    contract = manifest.contract_on(suite)
     sources = flatten(contract.get("sources"))
     values = {
         key: value if sources.get(key, "contract") == "contract" else f"{value} ({sources[key]})"
-        for key, value in flatten(contract_values(manifest)).items()
+        for key, value in flatten(contract_values(manifest, suite)).items()
     }
     if manifest.is_imported:
         return {"name": str(contract.get("name"))} | values
     return flatten({"name": contract.get("name"), "hash": contract.get("hash")}) | values
 
 
-def _serving(manifest: Manifest) -> Settings:
+def _serving(manifest: Manifest, _suite: str) -> Settings:
     if manifest.is_imported:
         source = manifest.config["policy"]
         return flatten(
@@ -48,7 +48,7 @@ def _serving(manifest: Manifest) -> Settings:
     return flatten(config_groups | {"serving": manifest.serving})
 
 
-def _versions(manifest: Manifest) -> Settings:
+def _versions(manifest: Manifest, _suite: str) -> Settings:
     if manifest.is_imported:  # Theirs are unknown.
         replayed = manifest.versions if manifest.contract.get("values") else {}
         return {name: f"{version} (of our replay)" for name, version in replayed.items()}
@@ -56,13 +56,13 @@ def _versions(manifest: Manifest) -> Settings:
 
 
 def _table(
-    results: GroupedResults, name: str, title: str, read: Callable[[Manifest], Settings]
+    results: GroupedResults, name: str, title: str, read: Callable[[Manifest, str], Settings]
 ) -> Table:
     """Each value once, with the groups that have it."""
     holders: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for group in results.overview:
         for run in group.runs:
-            for key, value in read(run.manifest).items():
+            for key, value in read(run.manifest, group.plan.suite).items():
                 holders[key][value][_marked(group.worded, group.is_imported)] = None
     kinds = {group.is_imported for group in results.overview}
     # Where only some are imported, "all" would hide which.

@@ -68,7 +68,9 @@ def _settings(group: EpisodeGroup, manifest: Manifest, published: Published) -> 
         if ours.get(key, value if key in USUAL else None) != value:
             yield f"{key}={ours.get(key, 'unset')}" + (f", not {value}" if value else "")
     changed = [
-        f"env.{key}" for key, why in manifest.contract["sources"].items() if why == "override"
+        f"env.{key}"
+        for key, why in manifest.contract_on(group.plan.suite)["sources"].items()
+        if why == "override"
     ]
     changed += [key for key in ours if key.startswith("policy.overrides.")]
     yield from (f"{key}={ours.get(key, 'null')}" for key in changed if key not in recipe)

@@ -26,6 +26,7 @@ from galahad.analysis.settings import (
     group_of,
     labels_for,
     run_settings,
+    suite_settings,
 )
 from galahad.errors import InputError, unknown
 from galahad.records.audit import read_audit
@@ -240,8 +241,9 @@ def _entries(
         own |= condition_settings(run.manifest, plan)
         kind = plan.arm, *own.items()
         if kind not in keys:
-            keys[kind] = plan.arm, frozenset((shared | own).items())
-            settings.setdefault(keys[kind], own | shared | own)
+            whole = own | shared | suite_settings(run.manifest, plan.suite) | own
+            keys[kind] = plan.arm, frozenset(whole.items())
+            settings.setdefault(keys[kind], whole)
         audit = read_audit(run, first_row) if first_row else None
         yield keys[kind], Entry.of(run, plan, row, audit)
 

@@ -108,6 +108,12 @@ def _imported_settings(manifest: Manifest) -> Settings:
     return {"policy": config["choices"]["policy"], "env": UNKNOWN_CONTRACT} | names | unnamed
 
 
+def suite_settings(manifest: Manifest, suite: str) -> Settings:
+    """The budget of one suite, which `run_settings` lacks if the run's suites differ in it."""
+    steps = None if manifest.is_imported else contract_values(manifest, suite).get("max_steps")
+    return flatten({"env.max_steps": steps})
+
+
 def condition_settings(manifest: Manifest, episode: Episode) -> Settings:
     """The tags of an imported episode that name its condition."""
     names = manifest.config["policy"]["conditions"] if manifest.is_imported else ()

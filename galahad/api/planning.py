@@ -1,36 +1,84 @@
-"""What a run would do, found without a policy or a simulator."""
+"""What a run or a sweep would do, found without a policy or a simulator."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from galahad import terminal
 from galahad.api.arguments import AnyPath, absolute, as_guest
+from galahad.config.command_line import sweep_of
 from galahad.config.compose import compose
 from galahad.config.overrides import Overrides, as_arguments
+from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.plan import Plan, most_steps, plan_of
-from galahad.records.schema import Identity
+from galahad.records.schema import Episode, Identity
 
 MAX_SWITCHES_SHOWN = 100
+MAX_SWEEP_EPISODES = 300_000
+"""A sweep is run one job at a time, but here all its plans are in memory together."""
 
 
-def plan(overrides: Overrides = (), *, config_dirs: Sequence[AnyPath] = ()) -> Plan:
+@dataclass(frozen=True)
+class SweepPlan:
+    """The plans of a sweep's jobs."""
+
+    jobs: dict[str, Plan]
+    """By the job's number and swept overrides, such as "0 policy=obedient"."""
+
+    @property
+    def episodes(self) -> list[Episode]:
+        return [episode for job in self.jobs.values() for episode in job.episodes]
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """The tasks that any job leaves out, each with the reason."""
+        return {task: why for job in self.jobs.values() for task, why in job.skipped.items()}
+
+
+def plan(
+    overrides: Overrides = (), *, config_dirs: Sequence[AnyPath] = (), multirun: bool = False
+) -> Plan | SweepPlan:
     """The plan of a run with these overrides. What a run would refuse in it raises InputError.
 
     Its `episodes` are those that would be played, and `skipped` gives the reason for each task
-    that would be left out.
+    that would be left out. `multirun` is the command's `-m`. With it, or with an experiment that
+    is a sweep, those two cover the whole sweep, and `jobs` has the plan of each job.
     """
+    arguments, folders = as_arguments(overrides), [absolute(each) for each in config_dirs]
     with as_guest():
-        planned = plan_of(
-            compose(as_arguments(overrides), [absolute(each) for each in config_dirs])
-        )
+        sweep = sweep_of(arguments, folders, multirun)
+        if sweep is None:
+            return _checked_plan(compose(arguments, folders))
+        jobs: dict[str, Plan] = {}
+        for number, job in enumerate(sweep.jobs):
+            name = " ".join([str(number), *job.launch.swept])
+            try:
+                jobs[name] = _checked_plan(RunConfig.check(job.config, job.launch.config_dirs))
+            except InputError as error:
+                raise InputError(f"Job {name}: {error}") from error
+            if sum(len(each.episodes) for each in jobs.values()) > MAX_SWEEP_EPISODES:
+                raise InputError(
+                    f"The first {len(jobs):,} of {len(sweep.jobs):,} jobs have over "
+                    f"{MAX_SWEEP_EPISODES:,} episodes. The sweep can run, but plan it in parts."
+                )
+    return SweepPlan(jobs)
+
+
+def _checked_plan(config: RunConfig) -> Plan:
+    planned = plan_of(config)
     planned.check_switches()
     return planned
 
 
-def plan_as_json(plan: Plan) -> dict[str, Any]:
+def plan_as_json(plan: Plan | SweepPlan) -> dict[str, Any]:
+    """In a sweep, each episode also names its `job`."""
+    if isinstance(plan, SweepPlan):
+        jobs = {name: plan_as_json(job)["episodes"] for name, job in plan.jobs.items()}
+        listed = [each | {"job": name} for name, own in jobs.items() for each in own]
+        return {"episodes": listed, "skipped": plan.skipped, "jobs": list(jobs)}
     episodes = [
         each.model_dump(mode="json", include=set(Identity.model_fields))
         | {"turns": [turn.model_dump(mode="json") for turn in each.planned_turns]}
@@ -39,9 +87,50 @@ def plan_as_json(plan: Plan) -> dict[str, Any]:
     return {"episodes": episodes, "skipped": plan.skipped}
 
 
-def print_plan(plan: Plan) -> None:
-    """Its sentences, skipped tasks and counts."""
+def print_plan(plan: Plan | SweepPlan) -> None:
+    """A run's sentences or a sweep's jobs, then the skipped tasks and the totals."""
     episodes, say = plan.episodes, terminal.stdout.print
+    if isinstance(plan, SweepPlan):
+        _print_counts("job", {name: job.episodes for name, job in plan.jobs.items()})
+    else:
+        _print_switches(episodes)
+    if len(suites := dict.fromkeys(each.suite for each in episodes)) > 1:
+        say()
+        _print_counts("suite", {name: [e for e in episodes if e.suite == name] for name in suites})
+    for task, reason in plan.skipped.items():
+        say(f"Skipped {task}: {reason}", style="yellow")
+    if steps := sorted({each.planned_step for each in episodes if each.planned_step is not None}):
+        say(f"Switch steps: {', '.join(map(str, steps))}")
+    counts = ({"jobs": len(plan.jobs)} if isinstance(plan, SweepPlan) else {}) | _counts(episodes)
+    say(", ".join(f"{name}: {count:,}" for name, count in counts.items()).capitalize() + ".")
+    if untrained := sum(each.trained is False for each in episodes):
+        say(f"In {untrained:,} of them, the new instruction is no task of the suite.")
+    if isinstance(plan, Plan) and plan.drawn < plan.cells:
+        say(f"That is a sample of {plan.drawn:,} of the {plan.cells:,} cases.")
+    if reworded := sum(each.usual_instruction is not None for each in episodes):
+        usual = f"{len(episodes) - reworded:,} have" if reworded < len(episodes) else "none has"
+        advice = "" if reworded < len(episodes) else " To measure the drop, add probe.usual=true."
+        say(f"Of the episodes, {reworded:,} are reworded, and {usual} the usual wording.{advice}")
+
+
+def _counts(episodes: Sequence[Episode]) -> dict[str, int]:
+    return {
+        "episodes": len(episodes),
+        "tasks": len({(each.suite, each.task) for each in episodes}),
+        "scenes": len({each.scene for each in episodes}),
+        "steps at most": sum(map(most_steps, episodes)),
+    }
+
+
+def _print_counts(kind: str, parts: dict[str, list[Episode]]) -> None:
+    table = terminal.table(kind, *_counts([]))
+    for name, episodes in parts.items():
+        table.add_row(name, *(f"{count:,}" for count in _counts(episodes).values()))
+    terminal.stdout.print(table, soft_wrap=False)
+
+
+def _print_switches(episodes: Sequence[Episode]) -> None:
+    say = terminal.stdout.print
     switches = Counter(
         (each.instruction_A, "\n".join(t.instruction for t in each.planned_turns), each.change)
         for each in episodes
@@ -52,25 +141,6 @@ def print_plan(plan: Plan) -> None:
     say(table, soft_wrap=False)
     if len(switches) > MAX_SWITCHES_SHOWN:
         say(f"And {len(switches) - MAX_SWITCHES_SHOWN:,} more. --json lists them all.")
-    for task, reason in plan.skipped.items():
-        say(f"Skipped {task}: {reason}", style="yellow")
-    if steps := sorted({each.planned_step for each in episodes if each.planned_step is not None}):
-        say(f"Switch steps: {', '.join(map(str, steps))}")
-    counts = {
-        "Episodes": len(episodes),
-        "tasks": len({each.task for each in episodes}),
-        "scenes": len({each.scene for each in episodes}),
-        "steps at most": sum(map(most_steps, episodes)),
-    }
-    say(", ".join(f"{name}: {count:,}" for name, count in counts.items()) + ".")
-    if untrained := sum(each.trained is False for each in episodes):
-        say(f"In {untrained:,} of them, the new instruction is no task of the suite.")
-    if plan.drawn < plan.cells:
-        say(f"That is a sample of {plan.drawn:,} of the {plan.cells:,} cases.")
-    if reworded := sum(each.usual_instruction is not None for each in episodes):
-        usual = f"{len(episodes) - reworded:,} have" if reworded < len(episodes) else "none has"
-        advice = "" if reworded < len(episodes) else " To measure the drop, add probe.usual=true."
-        say(f"Of the episodes, {reworded:,} are reworded, and {usual} the usual wording.{advice}")
 
 
 def harness_overrides(
@@ -83,7 +153,9 @@ def harness_overrides(
         raise InputError(f"{folder} looks like an override. Give the folder first.")
     check_unused(folder)
     chosen = ["policy=harness", f"policy.folder={folder.resolve()}", *overrides]
-    if (episodes := len(plan(chosen, config_dirs=config_dirs).episodes)) != 1:
+    with as_guest():
+        episodes = len(_checked_plan(compose(chosen, config_dirs)).episodes)
+    if episodes != 1:
         raise InputError(
             f"A harness plays one episode, and these overrides give {episodes}. "
             "Name one task and one row, such as task.names=[milk] task.trials=[0]."

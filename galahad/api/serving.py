@@ -95,7 +95,7 @@ def _client_command(
         f"policy.port={port}",
         *env,
         *_changes(client.env, config.env, "env"),
-        *([] if client.task.suite == config.task.suite else [f"task.suite={config.task.suite}"]),
+        *_changes({"suite": client.task.suite}, {"suite": config.task.suite}, "task"),
         *([f"executor.batch={batch}"] if batch > 1 else []),
     )
 

@@ -291,7 +291,7 @@ def auditing_beside(run: Run, executor: Executor) -> Iterator[Callable[[Iterable
     def work(pool: Pool) -> None:
         with suppress(GalahadError):
             while rows := _all_waiting(waiting):
-                for attempt in pool.map("audit", rows, key=lambda row: row.task):
+                for attempt in pool.map("audit", rows, key=lambda row: f"{row.suite}/{row.task}"):
                     if attempt.result is not None:
                         write_model(run.audit_path(attempt.job.episode_id), attempt.result)
 

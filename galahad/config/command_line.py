@@ -19,6 +19,7 @@ from typing import Any, ClassVar, cast
 import hydra
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -149,7 +150,11 @@ class WriteSweepPlan(Callback):
         with _errors_as_exits():
             launch = launch_of(config.hydra)
             with explained(launch.overrides, launch.config_dirs):
-                folder, sweep = Path(config.hydra.sweep.dir).resolve(), _plan_sweep(config)
+                folder, own_loader = (
+                    Path(config.hydra.sweep.dir).resolve(),
+                    GlobalHydra.instance().config_loader(),
+                )
+                sweep = _plan_sweep(config, own_loader, HydraConfig.instance().set_config)
             write_sweep(folder, sweep)
             _conceal_files_secrets(config)
             if WriteSweepPlan.on_written is not None:
@@ -169,8 +174,25 @@ def _unresolved(config: DictConfig) -> dict[Any, Any]:
     return cast(dict[Any, Any], OmegaConf.to_container(config))
 
 
-def _plan_sweep(master: DictConfig) -> Sweep:
-    sweeper, loader = master.hydra.sweeper, GlobalHydra.instance().config_loader()
+def sweep_of(arguments: list[str], config_dirs: Sequence[Path], multirun: bool) -> Sweep | None:
+    """The jobs that these overrides would launch, or None for a lone run. It writes nothing.
+
+    `multirun` stands for `-m`. An experiment may be a sweep without it.
+    """
+    check_folders(config_dirs)
+    parse(arguments, may_sweep=True)
+    with isolated_hydra(), explained(arguments, config_dirs):
+        own_loader = loader(config_dirs)
+        master = own_loader.load_configuration("config", arguments, RunMode.MULTIRUN)
+        is_sweep = multirun or master.hydra.mode == RunMode.MULTIRUN
+        return _plan_sweep(master, own_loader, lambda job: None) if is_sweep else None
+
+
+def _plan_sweep(
+    master: DictConfig, loader: ConfigLoader, on_job: Callable[[DictConfig], None]
+) -> Sweep:
+    """`on_job` gets each job's config before it is resolved."""
+    sweeper = master.hydra.sweeper
     if not sweeper._target_.endswith(".BasicSweeper"):
         raise InputError("Only Hydra's basic sweeper works, since a sweep's jobs are fixed first.")
     has_secret = any(each != without_secret(each) for each in typed_overrides(master.hydra))
@@ -197,7 +219,7 @@ def _plan_sweep(master: DictConfig) -> Sweep:
         composed = loader.load_sweep_config(master, list(overrides))
         with open_dict(composed):
             composed.hydra.job.num = composed.hydra.job.id = number
-        HydraConfig.instance().set_config(composed)
+        on_job(composed)
         launch = launch_of(composed.hydra)
         shown = dict(zip(typed_overrides(composed.hydra), launch.overrides, strict=True))
         swept = [shown[each] for each in overrides if each in shown and each not in common]

@@ -11,7 +11,7 @@ from typing import Any, cast
 import yaml
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, read_write
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from galahad.config import CONF_DIR
@@ -20,7 +20,8 @@ from galahad.config.loader import hydra_node, isolated_hydra, loader
 from galahad.config.options import Option, unknown_key
 from galahad.config.overrides import Overrides, as_arguments, parse, unescaped, without_secret
 from galahad.config.settings import GROUPS, RunConfig
-from galahad.errors import InputError, unknown
+from galahad.config.trust import leaves
+from galahad.errors import InputError, sweep_advice, unknown
 from galahad.records.schema import Launch
 
 GLOBAL_HEADER = (
@@ -62,8 +63,7 @@ def check_folders(config_dirs: Sequence[str | Path]) -> None:
 def plain_values(composed: DictConfig) -> dict[str, Any]:
     """A composed config as the plain values that RunConfig takes, with secrets concealed."""
     node = hydra_node(composed)
-    resolved = {str(key): _resolved(composed[key]) for key in composed if key != "hydra"}
-    values = conceal(resolved, OmegaConf.to_container(composed))
+    values = conceal(_resolved_for_suites(composed), OmegaConf.to_container(composed))
     choices = {
         group: name
         for group, name in node.runtime.choices.items()
@@ -141,10 +141,37 @@ def _compose_once(overrides: tuple[str, ...], working_dir: Path) -> DictConfig:
     return _compose(overrides, ())
 
 
-def _resolved(value: Any) -> Any:
-    if OmegaConf.is_config(value):
-        return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
-    return value
+def _resolved(composed: DictConfig) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if OmegaConf.is_config(value):
+            return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+        return value
+
+    return {str(key): plain(composed[key]) for key in composed if key != "hydra"}
+
+
+def _resolved_for_suites(composed: DictConfig) -> dict[str, Any]:
+    """Refuses a list in `task.suite` if another key follows it, as ckpt/${task.suite} does."""
+    suites = OmegaConf.select(composed, "task.suite")
+    if not (OmegaConf.is_list(suites) and suites and all(type(each) is str for each in suites)):
+        return _resolved(composed)
+    names, alone, each_alone = list(suites), copy.deepcopy(composed), []
+    for name in names:
+        with read_write(alone):
+            alone.task.suite = name
+        each_alone.append(_resolved(alone))
+    first, *others = (dict(leaves(values)) for values in each_alone)
+    if not others:
+        return each_alone[0]
+    for key in (
+        key for other in others for key in first | other if first.get(key) != other.get(key)
+    ):
+        if key not in ("task.suite", "policy.suite") and not key.startswith("wandb."):
+            raise InputError(
+                f"{key} depends on task.suite, and one run has one value of it for all of its "
+                f"{len(names)} suites. {sweep_advice(names)}"
+            )
+    return _resolved(composed)
 
 
 def _valid_keys(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> list[str]:
@@ -234,13 +261,19 @@ def amend(
         if only is not None and not any(f"{key}.".startswith(f"{each}.") for each in only):
             raise InputError(f"{key} can't be changed here. These can: {', '.join(only)}.")
 
+    # A policy checks its checkpoint against `policy.suite`, which must stay the run's.
+    before = values["task"]["suite"]
+    asked = [unescaped(each.value()) for each in parsed if each.key_or_group == "task.suite"]
+    suite = asked[-1] if asked else before
+    if values["policy"].get("suite") == before:
+        values["policy"]["suite"] = suite
     for group in (each.key_or_group for each in parsed if each.key_or_group in GROUPS):
         own = [
             each
             for each in arguments
             if each.lstrip("+").startswith((f"{group}=", f"{group}.", f"{group}/"))
         ]
-        fresh, _ = compose_values(own, config_dirs)
+        fresh, _ = compose_values([*own, *as_arguments({"task.suite": suite})], config_dirs)
         values[group] = fresh[group] | _carried_over(values, group, fresh[group])
         values["choices"][group] = fresh["choices"][group]
     for override in parsed:

@@ -41,8 +41,8 @@ def as_arguments(overrides: Overrides) -> list[str]:
     )
 
 
-def parse(arguments: list[str]) -> list[Override]:
-    """Parse overrides that each give one value. A sweep is refused."""
+def parse(arguments: list[str], may_sweep: bool = False) -> list[Override]:
+    """Parse overrides, which must each give one value unless they `may_sweep`."""
     parsed = []
     for argument in arguments:
         try:
@@ -50,7 +50,7 @@ def parse(arguments: list[str]) -> list[Override]:
         except HydraException as error:
             shown = without_secret(argument)
             raise InputError(f"{shown!r} is not an override such as KEY=VALUE.") from error
-        if override.is_sweep_override():
+        if override.is_sweep_override() and not may_sweep:
             raise InputError(
                 f"{without_secret(argument)} is a sweep, which only `galahad -m` "
                 f"runs: give one value for {override.key_or_group}. A list is written [a,b], "

@@ -23,9 +23,10 @@ from galahad.config.options import (
     Positive,
     PositiveCount,
     checked_arguments,
+    target_of,
     unknown_key,
 )
-from galahad.errors import InputError, explain
+from galahad.errors import InputError, explain, sweep_advice
 from galahad.tasks.goals import Goal
 
 MAX_INSTRUCTION_LENGTH = 2000
@@ -72,7 +73,7 @@ def _as_list(value: Any) -> Any:
 class TaskConfig(Section):
     """The `task` section: which tasks are run, and from which init states."""
 
-    suite: str
+    suite: str | list[str]
     names: Names | None
     trials: int | list[int] | Literal["all"]
     folder: Text | None = None
@@ -81,6 +82,16 @@ class TaskConfig(Section):
     _kept: "OwnSuite | None" = PrivateAttr(None)
 
     _one_name_is_a_list = field_validator("names", mode="before")(_as_list)
+
+    @field_validator("suite", mode="before")
+    @classmethod
+    def _one_or_several(cls, suite: Any) -> Any:
+        suites = suite if isinstance(suite, list) else [suite]
+        if not suites or not all(isinstance(each, str | int) for each in suites):
+            raise ValueError("give a suite's name, or a list such as [libero_goal,libero_10]")
+        if len(set(suites)) < len(suites):
+            raise ValueError("a suite is listed twice; use `repeats` to run it again")
+        return suites if len(suites) > 1 else suites[0]
 
     @field_validator("trials", mode="before")
     @classmethod
@@ -99,6 +110,10 @@ class TaskConfig(Section):
         if self.folder is None and (self.init_folder or self.module):
             raise ValueError("task.init_folder and task.module need task.folder")
         return self
+
+    @property
+    def suites(self) -> list[str]:
+        return [self.suite] if isinstance(self.suite, str) else self.suite
 
     @property
     def kept(self) -> "OwnSuite | None":
@@ -250,6 +265,13 @@ class RunConfig(Section):
         """
         sys.path.extend(folder for folder in config_dirs if folder not in sys.path)
         config = cls.parse(values)
+        suites = config.task.suites
+        is_told_all = config.policy.get("suite") == suites
+        if is_told_all and not getattr(target_of(config.policy, "policy"), "takes_suites", False):
+            raise InputError(
+                f"policy={config.choices['policy']} is told of one suite, in policy.suite, and "
+                f"this run has {len(suites)}. {sweep_advice(suites)}"
+            )
         for group in GROUPS:
             checked_arguments(config.option(group), group)
         return config
@@ -262,6 +284,10 @@ class RunConfig(Section):
         task = self.task.model_copy()
         task._kept = kept
         return self.model_copy(update={"task": task})
+
+    def with_task_keys(self, **values: Any) -> Self:
+        """The same settings, but for these keys of `task`."""
+        return self.model_copy(update={"task": self.task.model_copy(update=values)})
 
     def option(self, group: str) -> Option:
         """The chosen option of a config group, for `build`."""

@@ -23,7 +23,7 @@ from galahad.diagnosis.trial import (
 )
 from galahad.errors import GalahadError, InputError
 from galahad.experiment.probe import Probe
-from galahad.experiment.suites import suite_of
+from galahad.experiment.suites import suites_of
 from galahad.policies.base import ACTION_SIZE, Finish, Policy
 from galahad.policies.process_state import eval_mode
 from galahad.policies.serving import state_as_sent
@@ -112,7 +112,7 @@ class TrialWorker(RolloutServer):
     def __init__(self, config: RunConfig) -> None:
         super().__init__()
         mujoco_caveats(config.allow_other_mujoco)
-        self._thresholds, self._suite = config.thresholds, suite_of(config)
+        self._thresholds, self._suites = config.thresholds, suites_of(config)
         worlds = 1 if config.choices["sim"] == "stock" else WARM_WORLDS
         self._worlds = WorldCache(build(config.sim, "sim"), worlds)
         self._policy: Policy | None = None
@@ -135,7 +135,9 @@ class TrialWorker(RolloutServer):
         inputs, meter = _InputLog(spec.contract), ProgressMeter()
         parts = RolloutParts(traits, cast(Contract, inputs), self._thresholds, verifier=meter)
         rollout = _EarlyStoppingRollout(parts, spec, meter)
-        with self._worlds.lend(self._suite.load(spec.episode.task)) as open_world:
+        with self._worlds.lend(
+            self._suites[spec.episode.suite].load(spec.episode.task)
+        ) as open_world:
             record = yield from rollout.play(open_world)
         meta, trace = record.meta, record.trace
         is_whole = trace is not None and meta.status == "ok"
@@ -157,7 +159,9 @@ class TrialWorker(RolloutServer):
     def look(self, spec: TrialSpec, facts: PolicyFacts) -> FirstInputs:
         """What the policy gets at the first step. It plays nothing, and asks the policy nothing."""
         contract = spec.contract
-        with self._worlds.lend(self._suite.load(spec.episode.task)) as open_world:
+        with self._worlds.lend(
+            self._suites[spec.episode.suite].load(spec.episode.task)
+        ) as open_world:
             start_episode(world := open_world(), spec.episode)
             frames = {camera: world.render(camera, contract.render_size) for camera in CAMERAS}
             seen = LiveObservation(

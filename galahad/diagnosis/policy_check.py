@@ -15,7 +15,7 @@ from galahad.diagnosis.machine_check import CheckResult
 from galahad.errors import GalahadError, InputError
 from galahad.experiment.plan import plan_of
 from galahad.experiment.probe import Probe
-from galahad.experiment.suites import suite_of
+from galahad.experiment.suites import suites_of
 from galahad.policies.base import Event, Finish, Policy, traits_of
 from galahad.policies.process_state import eval_mode
 from galahad.policies.serving import state_as_sent
@@ -67,7 +67,9 @@ class PolicyCheck:
             set(config.env_overridden),
             bool(config.task.folder),
         )
-        self._world = build(config.sim, "sim").open(suite_of(config).load(episode.task))
+        self._world = build(config.sim, "sim").open(
+            suites_of(config)[episode.suite].load(episode.task)
+        )
         self._cameras_read: set[str] = set()
 
     def inputs(self, folder: Path) -> list[CheckResult]:

@@ -11,36 +11,37 @@ from galahad.errors import InputError
 from galahad.experiment.plan import plan_of
 from galahad.experiment.probe import Probe
 from galahad.experiment.schedules import NoSwap
-from galahad.experiment.suites import suite_of
+from galahad.experiment.suites import selected_tasks
 from galahad.records.schema import Episode
 from galahad.scoring.detectors import Predicate
-from galahad.tasks.catalog import Task, select_tasks
+from galahad.tasks.catalog import Task
 from galahad.tasks.custom import OwnSuite
 
 
 class Scenes:
-    """The tasks take turns. Each has the run's own rows first, and then its other ones."""
+    """The suites and their tasks take turns. Each task has the run's own rows first."""
 
     def __init__(self, given: RunConfig) -> None:
         config = _plain(given)
-        tasks = select_tasks(suite_of(config), config.task.names)
-        rows = {
-            task.name: _rows(task, config, math.ceil(MOST_SCENES / len(tasks))) for task in tasks
-        }
+        suites = selected_tasks(config).values()
+        tasks = [task for own in suites for task in own]
+        rows = {task: _rows(task, config, math.ceil(MOST_SCENES / len(tasks))) for task in tasks}
         order = sorted(
-            (rank, index, name, row)
-            for index, name in enumerate(rows)
-            for rank, row in enumerate(rows[name])
+            (rank, index, turn, (task.suite, task.name, row))
+            for turn, own in enumerate(suites)
+            for index, task in enumerate(own)
+            for rank, row in enumerate(rows[task])
         )
-        self._scenes = [(name, row) for _, _, name, row in order[:MOST_SCENES]]
+        self._scenes = [scene for *_, scene in order[:MOST_SCENES]]
+        self._has_several = len(suites) > 1
         if len(self._scenes) < LEAST_SCENES:
             raise InputError(
                 f"A diagnosis needs {LEAST_SCENES} scenes, to confirm on others than it searched "
                 f"on, and these tasks have {len(self._scenes)} init states. Name more tasks."
             )
-        drawn = [max(rows[task.name]) + 1 for task in tasks if _is_drawn(task)]
-        own = suite_of(_with_task(config, trials=max(drawn)) if drawn else config)
-        select_tasks(own, config.task.names)  # A suite keeps only the tasks that were loaded.
+        drawn = [max(rows[task]) + 1 for task in tasks if _is_drawn(task)]
+        # A suite keeps only the tasks that were loaded.
+        own, *_ = selected_tasks(config.with_task_keys(trials=max(drawn)) if drawn else config)
         self.config = config.with_tasks(own.kept()) if isinstance(own, OwnSuite) else config
         """It carries the tasks of a `task.folder`, with their layouts."""
 
@@ -48,8 +49,8 @@ class Scenes:
         return len(self._scenes)
 
     def name(self, scene: int) -> str:
-        task, row = self._scenes[scene]
-        return f"{task}, row {row}"
+        suite, task, row = self._scenes[scene]
+        return f"{suite}/{task}, row {row}" if self._has_several else f"{task}, row {row}"
 
     def changed(self, values: Mapping[str, Any]) -> RunConfig:
         """The config with these keys of `env`."""
@@ -57,8 +58,9 @@ class Scenes:
         return self.config.model_copy(update={"env": self.config.env | plain})
 
     def episode(self, values: Mapping[str, Any], scene: int) -> Episode:
-        task, row = self._scenes[scene]
-        (episode,) = plan_of(_with_task(self.changed(values), names=[task], trials=[row])).episodes
+        suite, task, row = self._scenes[scene]
+        config = self.changed(values).with_task_keys(suite=suite, names=[task], trials=[row])
+        (episode,) = plan_of(config).episodes
         return episode.model_copy(update={"post_done": 0})
 
 
@@ -67,17 +69,13 @@ def _plain(config: RunConfig) -> RunConfig:
     swap = SwapConfig(queue="flush", **_option(NoSwap))
     choices = config.choices | dict.fromkeys(("swap", "probe", "verifier"), "none")
     once = {"sample": None, "repeats": 1, "counterfactual": False}
-    suite = build(config.probe, "probe").suite(config.task.suite)
+    suites = [build(config.probe, "probe").suite(each) for each in config.task.suites]
     plain = config.model_copy(update=options | once | {"swap": swap, "choices": choices})
-    return _with_task(plain, suite=suite)
+    return plain.with_task_keys(suite=suites if len(suites) > 1 else suites[0])
 
 
 def _option(kind: type) -> dict[str, Any]:
     return {"_target_": f"{kind.__module__}.{kind.__name__}"}
-
-
-def _with_task(config: RunConfig, **values: Any) -> RunConfig:
-    return config.model_copy(update={"task": config.task.model_copy(update=values)})
 
 
 def _is_drawn(task: Task) -> bool:

@@ -11,9 +11,9 @@ from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.cells import Cell, CellMaker, CellSet
 from galahad.experiment.probe import ArrangesCells, DoNothing, Probe
-from galahad.experiment.sampling import sample_cells
+from galahad.experiment.sampling import sample_suites
 from galahad.experiment.schedules import Schedule, WaitsForGoal
-from galahad.experiment.suites import revisions_of, suite_of
+from galahad.experiment.suites import by_suite, revisions_of, suite_of
 from galahad.records.hashing import derive_seed, entry_hash
 from galahad.records.schema import REWORDED, Episode, Sends, Turn
 from galahad.scoring.detectors import Detector
@@ -41,7 +41,10 @@ class Plan:
 
     episodes: list[Episode]
     skipped: dict[str, str]
-    """The tasks that `swap.unfit=skip` leaves out, and unused wordings, each with its reason."""
+    """The tasks that `swap.unfit=skip` leaves out, and unused wordings, each with its reason.
+
+    Where several suites are run, each name begins with its suite and a slash.
+    """
     cells: int
     """How many cells there are before `sample` draws from them, without any controls."""
     drawn: int
@@ -96,18 +99,31 @@ def make_plan(config: RunConfig) -> list[Episode]:
 
 def plan_of(config: RunConfig) -> Plan:
     """Every episode that `config` asks for. It loads no policy, and raises InputError if unfit."""
-    planner = _Planner(config)
-    found = planner.cells()
-    drawn = sample_cells(found.cells, config.sample, config.seed) if config.sample else found.cells
-    cells = planner.with_controls(drawn)
+    planners = [_Planner(each) for each in by_suite(config)]
+    found: list[list[Cell]] = []
+    skipped: dict[str, str] = {}
+    for planner in planners:
+        own = planner.cells(taken=sum(map(len, found)))
+        found.append(own.cells)
+        prefix = f"{planner.suite.name}/" if len(planners) > 1 else ""
+        skipped |= {prefix + name: reason for name, reason in own.skipped.items()}
+    if not any(found):
+        raise InputError(f"Every task was skipped. The first: {next(iter(skipped.values()))}")
+    drawn = sample_suites(found, config.sample, config.seed) if config.sample else found
+    cells = [
+        (planner, cell)
+        for planner, own_cells in zip(planners, drawn, strict=True)
+        for cell in planner.with_controls(own_cells)
+    ]
     _check_size(config, len(cells))
-    episodes = [episode for cell in cells for episode in planner.episodes(cell)]
+    episodes = [episode for planner, cell in cells for episode in planner.episodes(cell)]
     detector: Detector = build(config.detector, "detector")
     for episode in episodes:
         detector.check(episode)
     _refuse_duplicate_ids(episodes)
-    kept = planner.suite.kept() if isinstance(planner.suite, OwnSuite) else None
-    return Plan(episodes, found.skipped, len(found.cells), len(drawn), config.with_tasks(kept))
+    suite = planners[0].suite
+    config = config.with_tasks(suite.kept() if isinstance(suite, OwnSuite) else None)
+    return Plan(episodes, skipped, sum(map(len, found)), sum(map(len, drawn)), config)
 
 
 def _check_size(config: RunConfig, cases: int) -> None:
@@ -155,6 +171,8 @@ def _trials(trials: int | list[int] | Literal["all"], task: Task) -> list[int]:
 
 
 class _Planner:
+    """Plans a config of one suite."""
+
     def __init__(self, config: RunConfig) -> None:
         self._config = config
         self._contract: Contract = build(config.env, "env")
@@ -177,11 +195,11 @@ class _Planner:
         self.suite = suite_of(config)
         self._revisions: Reworder = revisions_of(config, self.suite)
 
-    def cells(self) -> CellSet:
-        """The cells of every task and trial, before any are sampled."""
+    def cells(self, taken: int) -> CellSet:
+        """The cells of every task and trial, before any are sampled. Other suites have `taken`."""
         config, skipped = self._config, {}
         cells: list[Cell] = []
-        most = MAX_CASES if config.sample else MAX_EPISODES
+        most = max(0, (MAX_CASES if config.sample else MAX_EPISODES) - taken)
         for task in select_tasks(self.suite, config.task.names):
             trials = _trials(config.task.trials, task)
             try:
@@ -194,12 +212,12 @@ class _Planner:
                     ) from reason
                 skipped[task.name] = str(reason)
             if len(cells) > most:
-                _check_size(config, config.sample or len(cells))
+                _check_size(config, config.sample or taken + len(cells))
                 raise InputError(f"sample can be drawn from at most {MAX_CASES:,} cases.")
-        if not cells:
-            raise InputError(f"Every task was skipped. The first: {next(iter(skipped.values()))}")
         found, probe = CellSet(cells, skipped), self._probe
-        return probe.arrange(found, self._sentence) if isinstance(probe, ArrangesCells) else found
+        if cells and isinstance(probe, ArrangesCells):
+            return probe.arrange(found, self._sentence)
+        return found
 
     def with_controls(self, cells: list[Cell]) -> list[Cell]:
         """The probe's controls, then `cells`, then their controls in other words."""

@@ -13,13 +13,22 @@ type Place = tuple[object, ...]
 """A cell's stratum at each level, the widest first, as JSON values."""
 
 
+def sample_suites(suites: Sequence[Sequence[Cell]], count: int, seed: int) -> list[list[Cell]]:
+    """`count` cells in all. Each suite gets its share, which is drawn as for that suite alone."""
+    places: list[Place] = [(cell.task.suite,) for cells in suites for cell in cells]
+    if count > len(places):
+        raise InputError(f"sample={count} is more than the plan's {len(places):,} cases.")
+    shares = Counter(places[index][0] for index in sampled(places, count, seed))
+    return [
+        sample_cells(cells, shares[cells[0].task.suite], seed) if cells else [] for cells in suites
+    ]
+
+
 def sample_cells(cells: Sequence[Cell], count: int, seed: int) -> list[Cell]:
     """`count` of the cells, in their order, stratified by task, goals, switch steps and trial.
 
     No policy or contract changes those, so all of them get the same sample.
     """
-    if count > len(cells):
-        raise InputError(f"sample={count} is more than the plan's {len(cells):,} cases.")
     places: list[Place] = []
     alike: Counter[Place] = Counter()
     for cell in cells:

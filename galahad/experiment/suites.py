@@ -1,4 +1,4 @@
-"""The suite that a config runs: one of LIBERO's, or the user's folder with its layouts drawn."""
+"""The suites that a config runs: some of LIBERO's, or the user's folder with its layouts drawn."""
 
 import functools
 import os
@@ -22,6 +22,7 @@ from galahad.tasks.catalog import (
     Suite,
     Task,
     TaskFiles,
+    names_like,
     select_tasks,
     suite_names,
 )
@@ -34,17 +35,55 @@ _drawn: dict[tuple[object, ...], Layouts] = {}
 """A sweep plans each of its jobs twice, and mostly on the same scenes."""
 
 
+def by_suite(config: RunConfig) -> list[RunConfig]:
+    """For each suite with a task to run, the config that runs its part alone.
+
+    A name of `task.names` counts in every suite that has such a task, and SUITE/NAME only in one.
+    """
+    asked = config.task
+    if asked.folder is not None or len(asked.suites) == 1:
+        return [config.with_task_keys(suite=asked.suites[0])]
+    alone = {name: config.with_task_keys(suite=name) for name in asked.suites}
+    if asked.names is None:
+        return list(alone.values())
+    suites = {name: suite_of(each) for name, each in alone.items()}
+    names: dict[str, list[str]] = {name: [] for name in suites}
+    for given in asked.names:
+        prefix, _, part = given.rpartition("/")
+        allowed = [name for name, suite in suites.items() if prefix in ("", name, suite.name)]
+        homes = [name for name in allowed if names_like(suites[name], part)]
+        if not homes:
+            raise InputError(
+                f"No task of {', '.join(suites)} is named like {given!r}. `galahad tasks SUITE` "
+                "lists the names."
+            )
+        for name in homes:
+            names[name].append(part)
+    return [alone[name].with_task_keys(names=parts) for name, parts in names.items() if parts]
+
+
+def selected_tasks(config: RunConfig) -> dict[Suite, list[Task]]:
+    """Each suite that a config runs, with the tasks of it that `task.names` asks for."""
+    suites = ((suite_of(each), each.task.names) for each in by_suite(config))
+    return {suite: select_tasks(suite, names) for suite, names in suites}
+
+
+def suites_of(config: RunConfig) -> dict[str, Suite]:
+    """The suites that a config runs, by the name that their episodes give."""
+    return {suite.name: suite for suite in map(suite_of, by_suite(config))}
+
+
 def suite_of(config: RunConfig) -> Suite:
-    """The suite that a config runs, with layouts drawn for tasks that have no init states.
+    """The suite of a config that has one, with layouts drawn for tasks that have no init states.
 
     In a worker it reads no file, since the config of a plan carries its own tasks.
     """
-    asked = config.task
+    asked, (name,) = config.task, config.task.suites
     probe: Probe = build(config.probe, "probe")
     if asked.folder is None:
-        return InstalledSuite(probe.suite(asked.suite))
+        return InstalledSuite(probe.suite(name))
     suite = asked.kept or OwnSuite.in_folder(asked.folder, asked.init_folder, asked.module)
-    if probe.suite(asked.suite) != asked.suite:
+    if probe.suite(name) != name:
         raise InputError(
             f"probe={config.choices['probe']} runs one of LIBERO's suites, so it can't take "
             "task.folder."
@@ -61,20 +100,20 @@ def revisions_of(config: RunConfig, suite: Suite) -> Any:
     return build(config.revisions | own, "revisions")
 
 
-def checked_tasks(suite: Suite, config: RunConfig) -> list[Task]:
-    """For a worker: a run's tasks, once the simulator is known to have all that they name."""
-    tasks, simulator = select_tasks(suite, config.task.names), build(config.sim, "sim")
+def check_tasks(tasks: Sequence[Task], config: RunConfig) -> None:
+    """For a worker: refuse tasks that name something that the simulator lacks."""
+    simulator = build(config.sim, "sim")
     for task in tasks:
         if task.files and isinstance(simulator, LiberoSimulator):
             simulator.check(task)
-    return tasks
 
 
 def keep_tasks(config: RunConfig, folder: Path) -> None:
     """Copy into a run folder whatever of a plan's tasks LIBERO doesn't ship."""
-    suite = suite_of(config)
-    tasks = select_tasks(suite, None if config.task.kept else config.task.names)
-    copy_tasks(folder, suite.name, {task.name: task.files for task in tasks if task.files})
+    for each in by_suite(config):
+        suite = suite_of(each)
+        tasks = select_tasks(suite, None if each.task.kept else each.task.names)
+        copy_tasks(folder, suite.name, {task.name: task.files for task in tasks if task.files})
 
 
 def task_caveats(suite: Suite, tasks: Sequence[Task]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from galahad.errors import InputError, describe
+from galahad.errors import InputError, describe, sweep_advice
 from galahad.records.hashing import hash_file, hash_value
 
 HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\S+))?")
@@ -14,6 +14,8 @@ CheckpointSuite = Literal[
     "libero_spatial", "libero_object", "libero_goal", "libero_10", "libero_90", "any"
 ]
 """`policy.checkpoint_suite`. With `any`, every suite is run."""
+RunSuites = str | list[str] | None
+"""`policy.suite`, which repeats `task.suite`. A class that checks a list sets `takes_suites`."""
 
 
 def find_folder(name: str, key: str, *, with_weights: bool = False) -> Path:
@@ -62,10 +64,20 @@ def suite_in(name: object) -> str | None:
     return found[1] if found else None
 
 
-def check_suite(checkpoint_suite: str | None, suite: str | None) -> None:
+def check_suite(checkpoint_suite: str | None, suite: RunSuites) -> None:
     """`suite` is the run's. Where either is None, nothing is known against the run."""
-    if suite is None or checkpoint_suite in (None, "any", suite_in(suite)):
+    if suite is None or checkpoint_suite in (None, "any"):
         return
+    suites = [suite] if isinstance(suite, str) else suite
+    if all(suite_in(each) == checkpoint_suite for each in suites):
+        return
+    if len(suites) > 1:
+        raise InputError(
+            f"The checkpoint's weights or statistics are for {checkpoint_suite}, but the run has "
+            f"{len(suites)} suites. Set task.suite={checkpoint_suite}. {sweep_advice(suites)} Each "
+            "then needs its own checkpoint. To test this one on tasks that it wasn't made for, "
+            "set policy.checkpoint_suite=any."
+        )
     raise InputError(
         f"The checkpoint's weights or statistics are for {checkpoint_suite}, but task.suite is "
         f"{suite}. Set task.suite={checkpoint_suite}, or load those for {suite}. To test it on "
@@ -73,8 +85,13 @@ def check_suite(checkpoint_suite: str | None, suite: str | None) -> None:
     )
 
 
-def require_suite(checkpoint_suite: str | None, suite: str | None, why: str) -> None:
+def require_suite(checkpoint_suite: str | None, suite: RunSuites, why: str) -> None:
     """For a server that holds one suite's and doesn't say which. `why` is a sentence on that."""
+    if checkpoint_suite is None and isinstance(suite, list):
+        raise InputError(
+            f"{why} This run has {len(suite)} suites. If one set serves them all, add "
+            f"policy.checkpoint_suite=any. {sweep_advice(suite)} Each then needs its own server."
+        )
     if checkpoint_suite is None and suite is not None:
         raise InputError(
             f"{why} If yours is for this run's suite, add "

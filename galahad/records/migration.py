@@ -160,9 +160,12 @@ def contract_to_store(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: each for key, each in values.items() if (key, each) not in implied.items()}
 
 
-def contract_values(manifest: Manifest) -> dict[str, Any]:
-    """A run's contract, with the keys of its protocol that `contract_to_store` left out."""
-    values = dict(manifest.contract.get("values") or {})
+def contract_values(manifest: Manifest, suite: str = "") -> dict[str, Any]:
+    """A run's contract, with the keys of its protocol that `contract_to_store` left out.
+
+    Of a run of several suites it is that of `suite`, or else what they all share.
+    """
+    values = dict(manifest.contract_on(suite).get("values") or {})
     _add_missing(values, {} if manifest.is_imported else FORMER_PROTOCOL)
     return values
 

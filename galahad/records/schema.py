@@ -316,6 +316,11 @@ class Setup(Record):
     revisions: dict[str, Any] = {}
     """The revised wordings that were in force, if any."""
 
+    def contract_on(self, suite: str) -> dict[str, Any]:
+        """The contract of one suite's episodes, as a run of that suite alone records it."""
+        own: dict[str, Any] = self.contract.get("suites", {}).get(suite, self.contract)
+        return own
+
     def environment(self) -> dict[str, Any]:
         """These fields as JSON, without the others of a manifest."""
         return self.model_dump(mode="json", include=set(Setup.model_fields))
@@ -346,6 +351,12 @@ class Manifest(Setup, RunRequest):
     @property
     def is_imported(self) -> bool:
         return is_imported(self.config)
+
+    def skipped_in(self, suite: str) -> dict[str, str]:
+        """`skipped`, as a run of that suite alone has it. With several, a key is "suite/task"."""
+        prefix = f"{suite}/" if "suites" in self.contract else ""
+        own = (each for each in self.skipped if each.startswith(prefix))
+        return {each.removeprefix(prefix): self.skipped[each] for each in own}
 
 
 def is_imported(config: dict[str, Any]) -> bool:

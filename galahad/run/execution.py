@@ -109,7 +109,7 @@ class Execution:
         return deployment.pool.map(
             self._play,
             self._prefixes.add(groups, concurrency, has_others),
-            key=lambda group: group[0].task,
+            key=lambda group: f"{group[0].suite}/{group[0].task}",
             deadline=config.deadline and self._started + config.deadline,
             concurrency=concurrency,
             inbox=deployment.host,

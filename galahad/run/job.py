@@ -125,13 +125,15 @@ def new_manifest(
 def introduce(writer: RunWriter, readiness: Readiness, first: Episode) -> None:
     """Say what the policy will get, before any time is spent on it."""
     contract = readiness.setup.contract
-    values = contract["values"]
-    say(
-        writer,
-        f"Contract env={contract['name']}: {values['resize'] or values['render_size']} px "
-        f"images, flip={values['flip']}, chunk_size={values['chunk_size']}, "
-        f"max_steps={values['max_steps']}, language={values['language']}",
-    )
+    for suite, own in contract.get("suites", {"": contract}).items():
+        values = own["values"]
+        say(
+            writer,
+            f"Contract env={own['name']}{suite and f' on {suite}'}: "
+            f"{values['resize'] or values['render_size']} px "
+            f"images, flip={values['flip']}, chunk_size={values['chunk_size']}, "
+            f"max_steps={values['max_steps']}, language={values['language']}",
+        )
     say(writer, f"The first episode's instruction: {first.instruction_A!r}")
     for turn in first.planned_turns if first.sends == "new" else ():
         say(writer, f"  then: {turn.instruction!r}")

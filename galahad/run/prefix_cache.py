@@ -66,9 +66,10 @@ class PrefixCache:
         `has_others` says that the run has further episodes, which may have skipped queries.
         """
         self._has_skipped = self._has_skipped or has_others
-        by_task: dict[str, list[list[Group]]] = {}
+        by_task: dict[tuple[str, str], list[list[Group]]] = {}
         for members in _alike(groups) if self._is_on else [[group] for group in groups]:
-            by_task.setdefault(members[0][0].task, []).append(members)
+            first = members[0][0]
+            by_task.setdefault((first.suite, first.task), []).append(members)
             if self._is_on and sum(map(len, members)) > 1 and _prefix_length(members[0]):
                 entry = _Entry(members, len(members))
                 self._entries.update((group[0].episode_id, entry) for group in members)

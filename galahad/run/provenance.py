@@ -191,8 +191,9 @@ def changes_since(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[s
         del stored[part][name]
     known = with_keys_of(today, stored)
     contract = known.get("contract", {})
-    if "hash" in contract and "values" in contract:
-        known["contract"] = contract | {"hash": hash_value(contract["values"])}
+    for each in (contract, *contract.get("suites", {}).values()):
+        if "hash" in each and "values" in each:
+            each["hash"] = hash_value(each["values"])
     return list(differences(stored, known))
 
 

@@ -9,7 +9,7 @@ from galahad.config.options import Closes, build
 from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
 from galahad.experiment.probe import Occlusion
-from galahad.experiment.suites import checked_tasks, revisions_of, suite_of, task_caveats
+from galahad.experiment.suites import check_tasks, revisions_of, selected_tasks, task_caveats
 from galahad.gpus import gl_backend
 from galahad.policies.base import Policy
 from galahad.policies.process_state import eval_mode, seed_generators
@@ -86,7 +86,8 @@ class RolloutWorker(RolloutServer):
         if changes := list(provenance.differences(theirs, own)):
             raise FatalError(f"A worker differs from the run's manifest: {'; '.join(changes)}")
         play = prefill if job.prefill else play_group
-        with self._worlds.lend(self._suite.load(job.episodes[0].task)) as open_world:
+        first = job.episodes[0]
+        with self._worlds.lend(self._suites[first.suite].load(first.task)) as open_world:
             result = yield from play(job, self._new_parts, open_world)
         return dataclasses.replace(result, seconds=take_seconds())
 
@@ -123,20 +124,22 @@ class RolloutWorker(RolloutServer):
             caveats.append(caveat)
         elif isinstance(probe, Occlusion) and facts.reads_depth:
             raise InputError("probe=occ would not blind this policy, which also reads depth.")
-        self._suite, overridden = suite_of(config), set(config.env_overridden)
-        tasks = checked_tasks(self._suite, config)
-        caveats += task_caveats(self._suite, tasks)
+        selected, overridden = selected_tasks(config), set(config.env_overridden)
+        self._suites = {suite.name: suite for suite in selected}
+        tasks = [task for own in selected.values() for task in own]
+        check_tasks(tasks, config)
+        caveats += [line for each in selected.items() for line in task_caveats(*each)]
         sentence_files = provenance.sentence_files(config, probe)
         setup = Setup(
             versions=provenance.versions(config) | facts.hashes | sentence_files,
             gl_backend=gl_backend(),
-            contract=contract.record(
-                self._suite.name, serving.chunk_size, overridden, bool(config.task.folder)
+            contract=contract.record_all(
+                list(self._suites), serving.chunk_size, overridden, bool(config.task.folder)
             ),
             traits=traits,
             serving=serving.record,
             task_files=provenance.task_files(tasks),
-            revisions=revisions_of(config, self._suite).record(),
+            revisions=revisions_of(config, next(iter(selected))).record(),
         )
         self._readiness = Readiness(setup, [*caveats, *serving.caveats], serving.log)
         if policy is not None:

@@ -1,6 +1,6 @@
 """The env contract: all that stands between LIBERO and a policy, in both directions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Any, Literal
 
@@ -178,6 +178,33 @@ class Contract:
         if self.language == "auto" and values["language"] == "bddl":
             sources["language"] = "suite"
         return {"name": self.name, "hash": hash_value(values), "values": values, "sources": sources}
+
+    def record_all(
+        self,
+        suites: Sequence[str],
+        own_chunk_size: int | None,
+        overridden: set[str],
+        of_folder: bool,
+    ) -> dict[str, Any]:
+        """As `record`. Several suites each have one in `suites`, and `values` is what all share."""
+        records = {
+            each: self.record(each, own_chunk_size, overridden, of_folder) for each in suites
+        }
+        first, *others = records.values()
+        if not others:
+            return first
+        values = {
+            key: value
+            for key, value in first["values"].items()
+            if all(each["values"][key] == value for each in others)
+        }
+        return {
+            "name": self.name,
+            "hash": hash_value(values),
+            "values": values,
+            "sources": {key: first["sources"][key] for key in values},
+            "suites": records,
+        }
 
     def _language(self, suite: str, of_folder: bool) -> str:
         if self.language != "auto":

@@ -228,25 +228,30 @@ def find_task(suite: str | Suite, part: str) -> Task:
     return home.load(name_in(home, part))
 
 
-def name_in(home: Suite, part: str) -> str:
-    """The full name of the one task of `home` that `part` names."""
-    names, suite = home.names(), home.name
+def names_like(home: Suite, part: str) -> list[str]:
+    """The full names that are `part`, else that end in it, else that contain it."""
+    names, wanted = home.names(), _plain(part.strip()).removesuffix(".bddl")
     if part in names:
-        return part
-    wanted = _plain(part.strip()).removesuffix(".bddl")
+        return [part]
     matches = [name for name in names if f"/{_plain(name)}".endswith(f"/{wanted}")]
     if wanted.isdigit() and not matches:
         raise InputError(
             f"Tasks go by name, not by index ({part}), since tools number them differently. "
-            f"`galahad tasks {suite}` lists the names."
+            f"`galahad tasks {home.name}` lists the names."
         )
-    matches = matches or [name for name in names if wanted in _plain(name)]
+    return matches or [name for name in names if wanted in _plain(name)]
+
+
+def name_in(home: Suite, part: str) -> str:
+    """The full name of the one task of `home` that `part` names."""
+    matches, suite = names_like(home, part), home.name
     if len(matches) == 1:
         return matches[0]
     if matches:
         listed = ", ".join(matches[:MAX_LISTED]) + (", ..." if matches[MAX_LISTED:] else ".")
         raise InputError(f"{part!r} fits {len(matches)} tasks of {suite}: {listed}")
-    nearest = sorted(names, key=lambda name: -_likeness(wanted, name.lower()))[:3]
+    wanted = _plain(part.strip())
+    nearest = sorted(home.names(), key=lambda name: -_likeness(wanted, name.lower()))[:3]
     raise InputError(f"No task of {suite} is named like {part!r}. Nearest: {', '.join(nearest)}.")
 
 

@@ -43,7 +43,8 @@ class PolicyCameras:
                 f"{run.path} has a contract or a probe of your own, so what its policy saw can't "
                 "be drawn from the record. Leave the policy's view out."
             )
-        contract = Contract(name=manifest.contract["name"], **manifest.contract["values"])
+        recorded = manifest.contract_on(manifest.plan[0].suite)  # All suites have the same images.
+        contract = Contract(name=recorded["name"], **recorded["values"])
         sent = manifest.serving.get("cameras")
         unsent = (each for each in CAMERAS if isinstance(sent, dict) and not sent.get(each))
         return cls(contract, probe.endswith(".Occlusion"), frozenset(unsent))

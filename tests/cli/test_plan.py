@@ -26,3 +26,23 @@ def test_python_gets_the_same_plan_and_the_same_refusal():
     assert galahad.plan({"task.names": ["milk"]}).episodes == plan("task.names=[milk]")
     with pytest.raises(InputError, match="can never happen"):
         galahad.plan({"task.names": ["milk"], "env.max_steps": 12})
+
+
+def test_a_sweep_is_counted_job_by_job():
+    keys = ["experiment=benchmark", "task.suite=libero_goal,libero_10", "task.trials=1,2"]
+    planned = galahad.plan([*keys, "arm=${task.suite}"], multirun=True)
+    assert [len(job.episodes) for job in planned.jobs.values()] == [10, 20, 10, 20]
+    assert all(each.arm == each.suite for each in planned.episodes)
+    shown = galahad_here("plan", "-m", *keys)
+    for part in ("Jobs: 4", "episodes: 60", f"steps at most: {30 * (300 + 520):,}"):
+        assert part in shown
+    with pytest.raises(InputError, match="is a sweep"):
+        galahad.plan(keys)
+    with pytest.raises(InputError, match=r"Job 1 task\.trials=99"):
+        galahad.plan(["task.trials=1,99"], multirun=True)
+
+
+def test_an_experiment_that_is_a_sweep_needs_no_flag():
+    listed = json.loads(galahad_here("plan", "experiment=demo", "--json"))
+    assert [each["policy"] for each in listed["episodes"]] == ["obedient", "stubborn"]
+    assert [each["job"] for each in listed["episodes"]] == listed["jobs"]

@@ -20,19 +20,23 @@ from galahad.errors import InputError
 
 @command(
     add_config_arguments,
+    argument(
+        "-m", "--multirun", action="store_true", help="count a sweep, as `galahad -m` runs it"
+    ),
     argument("--json", action="store_true", help="print every episode, as JSON"),
 )
 def plan(args: Namespace) -> int:
-    """Show what a run would do, without running it: counts, sentences and skipped tasks.
+    """Show what a run or a sweep would do, without running it: counts, sentences, skipped tasks.
 
     It loads no policy and no simulator.
 
       galahad plan task.suite=libero_goal
       galahad plan experiment=steerability sample=300 --json
+      galahad plan -m experiment=benchmark policy=obedient,stubborn
     """
     from galahad.api import planning
 
-    planned = planning.plan(args.overrides, config_dirs=args.config_dir)
+    planned = planning.plan(args.overrides, config_dirs=args.config_dir, multirun=args.multirun)
     if args.json:
         sys.stdout.write(json.dumps(planning.plan_as_json(planned)) + "\n")
     else:

@@ -14,7 +14,13 @@ from pydantic import Field
 
 from galahad.errors import InputError, describe, missing_extra
 from galahad.policies.base import Event, Finish, Serving, Swap
-from galahad.policies.checkpoints import CheckpointSuite, check_suite, find_folder, hash_files
+from galahad.policies.checkpoints import (
+    CheckpointSuite,
+    RunSuites,
+    check_suite,
+    find_folder,
+    hash_files,
+)
 from galahad.policies.normalizers import Normalizer
 from galahad.policies.serving import Requirements, enforce
 from galahad.records.hashing import derive_seed
@@ -45,8 +51,10 @@ class LeRobotPolicy:
     plugins: list[str] = field(default_factory=list)
     trust_remote_code: bool = False
     published: Published | None = None
-    suite: str | None = None
+    suite: RunSuites = None
     checkpoint_suite: CheckpointSuite | None = None
+
+    takes_suites = True
 
     def __post_init__(self) -> None:
         if importlib.util.find_spec("lerobot") is None:

@@ -17,7 +17,7 @@ from pydantic import Field
 from galahad.errors import FatalError, GalahadError, InputError
 from galahad.policies.adapting import as_array
 from galahad.policies.base import ACTION_SIZE, Serving
-from galahad.policies.checkpoints import CheckpointSuite, check_suite
+from galahad.policies.checkpoints import CheckpointSuite, RunSuites, check_suite
 from galahad.policies.remote.connections import WEBSOCKET_SCHEMES, Address, Connection
 from galahad.policies.serving import MIXES_EPISODES, Requirements, enforce
 from galahad.records.hashing import hash_value
@@ -60,10 +60,10 @@ class PolicyClient[C: Connection](ABC):
     has_memory: bool = False
     """Whether the server's model remembers earlier queries of an episode."""
     require: Requirements = field(default_factory=dict)
-    suite: str | None = None
-    """The run's."""
+    suite: RunSuites = None
     checkpoint_suite: CheckpointSuite | None = None
 
+    takes_suites: ClassVar[bool] = True
     protocol: ClassVar[str]
     schemes: ClassVar[tuple[str, ...]] = WEBSOCKET_SCHEMES
     """Those that a URL in `host` may have."""

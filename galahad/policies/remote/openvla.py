@@ -98,6 +98,12 @@ class OpenVlaClient(DeployClient):
     def served_suite(self) -> str | None:
         return suite_in(self.unnorm_key)
 
+    def prepare(self, contract: Contract, normalizer: Any) -> Serving:
+        if isinstance(self.suite, list) and not self.unnorm_key:
+            why = "OpenVLA's server is asked for one set of statistics throughout a run."
+            require_suite(self.checkpoint_suite, self.suite, why)
+        return super().prepare(contract, normalizer)
+
     def inputs(self, observation: Observation) -> list[dict[str, Any]]:
         """The suite's statistics are asked for by name, so a server with another's refuses."""
         suite = suite_in(self.checkpoint_suite or self.suite)

@@ -42,6 +42,7 @@ class VlaEvalClient(ServerQueueClient[WebSocketConnection]):
     check_action_spec: bool = True
     api_key_env: str | None = None
 
+    takes_suites = False  # The server is told of the suite, and may choose its chunk size by it.
     protocol = "vla_eval"
     flush_method = "new_server_episode"
 
@@ -135,7 +136,7 @@ class VlaEvalClient(ServerQueueClient[WebSocketConnection]):
 
     def _check_budget(self, asked: int | None, contract: Contract) -> None:
         """As in vla-eval, a budget that the user gives beats the server's."""
-        if asked is None or contract.max_steps is not None or self.suite is None:
+        if asked is None or contract.max_steps is not None or not isinstance(self.suite, str):
             return
         if (steps := contract.step_budget(self.suite)) != asked:
             raise InputError(
