@@ -78,21 +78,9 @@ def episodes_frame(results: GroupedResults) -> "pandas.DataFrame":
 
 
 def metrics_of(results: GroupedResults, matrices: Sequence[Matrix]) -> dict[str, float | None]:
-    """Counts and rates under flat names, with None for a rate of no episodes.
-
-    Names leave out the policy where they can, so that jobs and checkpoints share them.
-    """
-    groups = results.overview
+    """Counts and rates under flat names, with None for a rate of no episodes."""
     metrics: dict[str, float | None] = dict(results.counts.by_name())
-    controls = [group for group in groups if group.plan.probe == REWORDED]
-    others = [group for group in groups if group not in controls]
-    by_schedule = len({group.plan.schedule for group in others}) == len(others)
-    for group in groups:
-        if group in controls:
-            prefix = f"{REWORDED if len(controls) == 1 else group.label}/"
-        else:
-            name = group.plan.schedule if by_schedule else group.label
-            prefix = "" if len(others) == 1 else f"{name}/"
+    for group, prefix in metric_prefixes(results.overview).items():
         metrics |= {prefix + name: value for name, value in _group_metrics(group).items()}
     for matrix in matrices:
         prefix = "" if len(matrices) == 1 else f"{matrix.curve.policy_label}/"
@@ -100,6 +88,21 @@ def metrics_of(results: GroupedResults, matrices: Sequence[Matrix]) -> dict[str,
             suffix = "" if name == "score" else f"_{name}"
             metrics |= _rate_metrics(f"{prefix}steerability{suffix}", rate)
     return metrics
+
+
+def metric_prefixes[Group: EpisodeGroup](groups: Sequence[Group]) -> dict[Group, str]:
+    """They leave out the policy where they can, so that jobs and checkpoints share their names."""
+    controls = [group for group in groups if group.plan.probe == REWORDED]
+    others = [group for group in groups if group not in controls]
+    by_schedule = len({group.plan.schedule for group in others}) == len(others)
+    prefixes = {}
+    for group in groups:
+        if group in controls:
+            prefixes[group] = f"{REWORDED if len(controls) == 1 else group.label}/"
+        else:
+            name = group.plan.schedule if by_schedule else group.label
+            prefixes[group] = "" if len(others) == 1 else f"{name}/"
+    return prefixes
 
 
 def _group_metrics(group: EpisodeGroup) -> dict[str, float | None]:

@@ -23,6 +23,7 @@ from galahad.analysis import (
     sentences,
     stages,
     steerability,
+    training,
     wordings,
 )
 from galahad.analysis.caveats import (
@@ -90,6 +91,10 @@ class Summary:
     @cached_property
     def rewordings(self) -> list[RewordedGroup]:
         return rewordings_of(self.results)
+
+    @cached_property
+    def training_curves(self) -> list[training.TrainingCurve]:
+        return training.training_curves(self.results)
 
     def _conditions(self, groups: Sequence[EpisodeGroup]) -> list[Condition]:
         """In the user's order, and then with those that differ in their step alone together."""
@@ -249,6 +254,7 @@ class Summary:
     def findings(self) -> list[Table]:
         """The tables that this kind of experiment adds to the general ones."""
         makers: dict[str, TableMaker] = {
+            "training": lambda _: training.tables(self.training_curves),
             "battery": battery.tables,
             "counterfactual": counterfactual.tables,
             "former_rules": provenance.former_rules,

@@ -7,7 +7,7 @@ from pathlib import Path
 from galahad import terminal
 from galahad.analysis.results import GroupedResults, load_results, results_of
 from galahad.api.reports import make_report
-from galahad.config.options import Option, build
+from galahad.config.options import Option
 from galahad.errors import InputError, describe
 from galahad.export.pin import public_pin
 from galahad.records.bundle import enclosing_bundle
@@ -15,20 +15,21 @@ from galahad.records.run import MANIFEST, STATUS, SWEEP, Run, read_sweep
 from galahad.reporting.report import PAGE, Report
 from galahad.reporting.screen import job_line, screen
 from galahad.tracking.upload import job_subject, sweep_subject
+from galahad.tracking.wandb_runs import Tracker
 
 
 def conclude_run(
-    run: Run, page: bool = True, wandb: Option | None = None, in_sweep: bool = False
+    run: Run, page: bool = True, tracker: Tracker | None = None, in_sweep: bool = False
 ) -> None:
     """Call it once status.json is final, however the run ended.
 
-    `page` draws the page and plots. `wandb` takes the place of the run's own settings. A job that
-    is `in_sweep` prints one line, and leaves the answer to the sweep's end.
+    `page` draws the page and plots. `tracker` is the one that followed the job, if any. A job
+    that is `in_sweep` prints one line, and leaves the answer to the sweep's end.
     """
     report = make_report(replace(results_of([run]), folders=[run.path]))
     report.write_summary(run.path, page=page)
     try:
-        log_folder(run.path, report, wandb or run.manifest.config["wandb"])
+        log_folder(run.path, report, tracker or Tracker(run.manifest.config["wandb"], run.path))
     finally:  # Logging can be slow enough to be interrupted.
         if in_sweep:
             terminal.stdout.print(job_line(report))
@@ -43,7 +44,8 @@ def conclude_sweep(folder: Path, wandb: Option | None = None) -> None:
     report.write_summary(folder)
     try:
         if report.results.runs:
-            log_folder(folder, report, wandb or report.results.runs[0].manifest.config["wandb"])
+            option = wandb or report.results.runs[0].manifest.config["wandb"]
+            log_folder(folder, report, Tracker(option, folder))
     finally:
         terminal.stdout.print(f"Sweep folder: {folder}\n")
         show_answer(report, folder / PAGE)
@@ -89,15 +91,15 @@ def _from_here(path: Path) -> Path:
     return path.relative_to(here) if is_below else path
 
 
-def log_folder(folder: Path, report: Report, option: Option) -> bool:
+def log_folder(folder: Path, report: Report, tracker: Tracker) -> bool:
     """Log a run, or a sweep's comparison. A failure is reported, and makes this False."""
-    if option.get("mode") == "disabled":
+    if not tracker.is_enabled:
         return True
     try:
         is_imported = any(arm.is_imported for arm in report.results.groups)
         sweep, pin = read_sweep(folder), None if is_imported else _pin(folder)
         subject = sweep_subject(folder, sweep, pin) if sweep else job_subject(Run(folder), pin)
-        place = build(option, "wandb").log(report, subject)
+        place = tracker.finish(report, subject)
     except Exception as error:  # Whatever goes wrong with W&B, the records are already safe.
         terminal.stderr.print(
             f"Logging to W&B failed, and no record is lost: {describe(error)}\n"
@@ -105,6 +107,8 @@ def log_folder(folder: Path, report: Report, option: Option) -> bool:
             style="yellow",
         )
         return False
+    finally:
+        tracker.close()
     terminal.stdout.print(f"W&B: {place}")
     return True
 

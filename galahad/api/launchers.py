@@ -20,6 +20,7 @@ from galahad.records.schema import Launch
 from galahad.run.job import plan_new_run
 from galahad.run.resume import SAME_WEIGHTS, is_finished
 from galahad.tasks.custom import trust, trusted
+from galahad.tracking.agent import AgentRun
 
 LAUNCHES = ".resumed"
 """Where a launcher keeps its scripts and logs, within the folder that it resumes."""
@@ -27,7 +28,11 @@ LAUNCHES = ".resumed"
 
 def run_alone(values: dict[str, Any], folder: Path, launch: Launch) -> int:
     """What `galahad` does without -m, given the composed config. Gives the exit code."""
-    return run_job(folder, functools.partial(plan_new_run, values, launch))
+    agent = AgentRun.from_environment()
+    if agent and values["wandb"].get("mode") != "online":
+        message = "The sweep of `wandb agent` gets no metric until its command has wandb=online."
+        terminal.stderr.print(message, style="yellow")
+    return run_job(folder, functools.partial(plan_new_run, values, launch), agent=agent)
 
 
 def warn_of_refusals(sweep: Sweep) -> None:

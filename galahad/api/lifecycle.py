@@ -33,6 +33,8 @@ from galahad.records.schema import Status
 from galahad.records.writer import CONCLUDED, LOCK, RunWriter, sole_writer
 from galahad.run.deployment import WorkerSet
 from galahad.run.job import Work, play_and_audit
+from galahad.tracking.agent import AgentRun
+from galahad.tracking.wandb_runs import Tracker
 from galahad.workers.scheduler import Preempted, preemptible
 
 Planner = Callable[[Path], Work]
@@ -46,20 +48,23 @@ def run_job(
     in_sweep: bool = False,
     page: bool = True,
     workers: WorkerSet | None = None,
+    agent: AgentRun | None = None,
 ) -> int:
     """Claim the folder, plan, play, audit and conclude. Gives the exit code.
 
     A refusal is raised, and so is Ctrl-C once all is saved. Any other ending is in status.json.
-    `page` draws the page and plots, and `workers` may be warm from an earlier run.
+    `page` draws the page and plots, and `workers` may be warm from an earlier run. `agent` is the
+    W&B run that `wandb agent` has set up for the job.
     """
     with _claimed(folder, in_sweep):
         work = plan(folder)
-        status = play_and_audit(work, folder, workers)
-        if status.stopped_by == "scheduler":  # No time is left for a report.
-            raise Preempted
-        if status.cause:
-            terminal.print_error(status.cause)
-        conclude_run(Run(folder), page, work.config.wandb, in_sweep)
+        with contextlib.closing(Tracker(work.config.wandb, folder, agent)) as tracker:
+            status = play_and_audit(work, folder, workers, tracker.note_progress)
+            if status.stopped_by == "scheduler":  # No time is left for a report.
+                raise Preempted
+            if status.cause:
+                terminal.print_error(status.cause)
+            conclude_run(Run(folder), page, tracker, in_sweep)
         write_atomically(folder / CONCLUDED, "")
     if status.exit_code == INTERRUPTED:
         raise KeyboardInterrupt

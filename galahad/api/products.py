@@ -36,7 +36,7 @@ from galahad.records.words import outcome_words
 from galahad.records.writer import as_lines
 from galahad.reporting.report import PAGE, Report
 from galahad.scoring.score import DAMAGED, rescore
-from galahad.tracking.wandb_runs import Wandb
+from galahad.tracking.wandb_runs import Tracker, Wandb
 
 WANDB_MODES = ("offline", "online")
 
@@ -239,7 +239,8 @@ def log(folder: AnyPath, overrides: Overrides = (), *, quiet: bool = False) -> b
         if read_sweep(folder):
             options[folder] = options[runs[0].path]
         logged = [
-            log_folder(path, make_report(load_results([path])), options[path]) for path in options
+            log_folder(path, make_report(load_results([path])), Tracker(option, path))
+            for path, option in options.items()
         ]
     return all(logged)
 

@@ -1,4 +1,4 @@
-"""How often a policy followed, by switch step and by separation, and where its hand went."""
+"""How often a policy followed, by training step, switch step and separation, and where it went."""
 
 import io
 import itertools
@@ -17,9 +17,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from galahad.analysis.episodes import read_paths
-from galahad.analysis.groups import Curve, EpisodeGroup, shared_flags
+from galahad.analysis.groups import Curve, EpisodeGroup, flags_of, shared_flags
 from galahad.analysis.outcomes import BANDS, UNKNOWN_BAND, band_rates
 from galahad.analysis.phrasing import capitalised
 from galahad.analysis.sentences import rate_words
@@ -27,10 +28,18 @@ from galahad.analysis.stats import Rate, count_reasons, in_words
 from galahad.analysis.steerability import Matrix
 from galahad.analysis.summary import Summary
 from galahad.analysis.table import printable
+from galahad.analysis.training import TrainingCurve, notes_on
 from galahad.errors import InputError
 from galahad.records.words import DEEDS, IDEAS
 from galahad.reporting.heatmap import MAX_ANNOTATED, Heatmap, draw_heatmap, draw_numbered, grid_of
-from galahad.reporting.palette import COLOUR_A, COLOUR_B, PlotStyle, looks_of
+from galahad.reporting.palette import (
+    COLOUR_A,
+    COLOUR_B,
+    MARKERS,
+    PlotStyle,
+    colour_number,
+    looks_of,
+)
 
 WIDTH = 6.5  # Inches: a line across the page.
 COLUMN = 3.15  # Inches: within the column of any usual two-column paper.
@@ -116,6 +125,7 @@ def draw_plots(summary: Summary, width: float = WIDTH) -> list[Plot]:
     with mpl.rc_context(STYLE | (IN_A_COLUMN if width <= COLUMN else {})):
         plots = [
             *(_heatmap(matrix, number, width) for number, matrix in enumerate(matrices, start=1)),
+            _against_training(summary.training_curves, width),
             _against_step(curves, matrices, looks, width),
             _against_separation(curves, looks, width),
             _distances([group for each in overview for group in _a_few_steps(each)], width),
@@ -148,6 +158,74 @@ def _heatmap(matrix: Matrix, number: int, width: float) -> Plot:
     followed = f" followed in {rate_words(overall)}" if overall.n else " has no scored episode"
     caption = f"{who}{followed}. {grid.caption}"
     return Plot(name, title, caption, draw_numbered(grid, width), grid)
+
+
+def _against_training(curves: Sequence[TrainingCurve], width: float) -> Plot | None:
+    """A panel for each condition, with a line for each method."""
+    if not any(point.rates for curve in curves for point in curve.points):
+        return None
+    conditions = list(dict.fromkeys(curve.condition for curve in curves))
+    methods = list(dict.fromkeys(curve.method for curve in curves))
+    shown = conditions[: MAX_PANELS if width > COLUMN else MAX_PANELS_IN_A_COLUMN]
+    shared = shared_flags([group for curve in curves for group in curve.groups])
+    labels = []
+    for method in methods:
+        flags = flags_of(g for curve in curves if curve.method == method for g in curve.groups)
+        own = ", ".join(flag for flag in flags if flag not in shared)
+        labels.append(_wrapped(f"{method} ({own})" if own else method, width - 0.5))
+    columns = min(len(shown), 2)
+    lines = math.ceil(len(shown) / columns)
+    height = (2.5 if width > COLUMN else 1.7) * (1 if lines == 1 else 0.8 * lines)
+    legend_height = 0.18 * (sum(label.count("\n") + 1 for label in labels) + bool(shared))
+    figure = Figure(figsize=(width, 0.3 + height + legend_height))
+    grid = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
+    styles: list[dict[str, Any]] = [
+        {"color": colour_number(number), "marker": MARKERS[number % len(MARKERS)], "markersize": 4}
+        for number in range(len(methods))
+    ]
+    for axes, condition in zip(grid, shown, strict=False):
+        for curve in (each for each in curves if each.condition == condition):
+            _draw_training(axes, curve, styles[methods.index(curve.method)])
+        heading = next(c.groups[0].condition_heading for c in curves if c.condition == condition)
+        axes.set_title(_wrapped(heading, (width - 0.5) / columns))
+        axes.set(ylim=(-4, 104), xlabel="Training step")
+        axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    for axes in grid[len(shown) :]:
+        axes.remove()
+    for axes in grid[::columns]:
+        axes.set_ylabel("Reached the goal (%)")
+    _add_legend(figure, [Line2D([], [], **style) for style in styles], labels, shared)
+    points = [point for curve in curves for point in curve.points]
+    seeds = sorted({len(point.rates) for point in points} - {0, 1})
+    over = " to ".join(map(str, dict.fromkeys(seeds[:1] + seeds[-1:])))
+    remarks = {
+        f"Lines and bands are the mean and standard deviation over {over} training seeds.": seeds,
+        "A bar is the 95% interval of a lone training seed, clustered by scene.": any(
+            len(point.rates) == 1 for point in points
+        ),
+        "A hollow marker is the mean if all that was left out had failed.": any(
+            point.if_all_failed is not None for point in points
+        ),
+        f"The first {len(shown)} of {len(conditions)} conditions are shown.": shown != conditions,
+    }
+    caption = " ".join([*(text for text, applies in remarks.items() if applies), *notes_on(curves)])
+    return Plot("completion_by_train_step", "Does it get better with training?", caption, figure)
+
+
+def _draw_training(axes: Axes, curve: TrainingCurve, style: dict[str, Any]) -> None:
+    """What a point lacks is NaN, which breaks the line or the band there."""
+    steps = [point.train_step for point in curve.points]
+    values = [(point.mean, point.sd, point.if_all_failed) for point in curve.points]
+    mean, sd, if_all_failed = 100 * np.array(values, dtype=float).T
+    low, high, colour = (mean - sd).clip(0), (mean + sd).clip(max=100), style["color"]
+    axes.plot(steps, mean, linewidth=1.3, **style)
+    axes.plot(steps, if_all_failed, linestyle="", fillstyle="none", **style)
+    axes.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
+    axes.vlines(steps, low, high, color=colour, alpha=0.2, linewidth=3)  # A band of one point.
+    for point in (each for each in curve.points if len(each.rates) == 1):
+        (rate,) = point.rates
+        axes.vlines(point.train_step, 100 * rate.low, 100 * rate.high, color=colour, linewidth=0.9)
 
 
 def _against_step(

@@ -62,7 +62,10 @@ class Execution:
         self._ended = time.monotonic()
 
     def run(
-        self, groups: list[Group], amend: Callable[[EpisodeRecord], EpisodeRecord] | None = None
+        self,
+        groups: list[Group],
+        amend: Callable[[EpisodeRecord], EpisodeRecord] | None = None,
+        on_saved: Callable[[], None] = lambda: None,
     ) -> None:
         """Play `groups` into the run's folder, whose manifest must be written by now.
 
@@ -87,6 +90,7 @@ class Execution:
                     records = map(amend, result.records) if amend else result.records
                     episodes = [self._scored(record, detector) for record in records]
                     self._writer.save(episodes)
+                    on_saved()
                     audit_early([row for row, _ in episodes])
                     progress.advance(bar, len(episodes))
                 if result.fatal:

@@ -141,11 +141,17 @@ def introduce(writer: RunWriter, readiness: Readiness, first: Episode) -> None:
         say(writer, line)
 
 
-def play_and_audit(work: Work, folder: Path, workers: WorkerSet | None = None) -> Status:
+def play_and_audit(
+    work: Work,
+    folder: Path,
+    workers: WorkerSet | None = None,
+    on_saved: Callable[[], None] = lambda: None,
+) -> Status:
     """Start the policy and the workers, play, audit, and write status.json.
 
     It raises only before the first episode: whatever stops the run later is the status's cause.
     `workers` may be warm from an earlier run. The caller must hold the folder's lock.
+    `on_saved` is called whenever more episodes are on disk, and must return at once.
     """
     config, writer = work.config, RunWriter(folder)
     if work.begin is None:
@@ -154,7 +160,7 @@ def play_and_audit(work: Work, folder: Path, workers: WorkerSet | None = None) -
         work.begin(writer, execution.readiness)
         if not work.groups:
             return _audit_and_set_status(config, writer, None)
-        stop = _stopped_by(writer, lambda: execution.run(work.groups, work.amend))
+        stop = _stopped_by(writer, lambda: execution.run(work.groups, work.amend, on_saved))
     status = _audit_and_set_status(config, writer, stop)
     if stop is None:
         for line in execution.closing_lines():

@@ -2,15 +2,19 @@
 
 import io
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from galahad.analysis.clips import find_clips
 from galahad.analysis.flat import episodes_table
+from galahad.analysis.settings import first_step
 from galahad.analysis.table import Table
 from galahad.records.run import Run, Sweep, job_status
+from galahad.records.schema import Episode, Manifest
 from galahad.reporting.report import Report
+from galahad.tracking import history
 
 LARGE_RECORDS = ("episodes", "verify", "verifier", "rescored")
 MAX_NAME_LENGTH = 120
@@ -41,20 +45,41 @@ def job_subject(run: Run, pin: str | None) -> LoggedFolder:
             key: value for key, value in manifest.config.items() if key in ("arm", "policy", "task")
         }
         config = known | {"recorded": {key: recorded[key] for key in ("contract", "versions")}}
+    config |= _filter_keys(manifest)
     return LoggedFolder(
         run.path,
         "job",
         manifest.run_id,
         name[:MAX_NAME_LENGTH],
-        manifest.launch.sweep_id,
+        manifest.config.get("method") or manifest.launch.sweep_id,
         config,
         1 if exit_code is None else exit_code,
         pin,
     )
 
 
+def _filter_keys(manifest: Manifest) -> dict[str, Any]:
+    """Flat keys, each with one plain value. Where a run's episodes differ, it lists them."""
+
+    def of_plan(value_of: Callable[[Episode], Any]) -> Any:
+        values = list(dict.fromkeys(map(value_of, manifest.plan)))
+        return values[0] if len(values) == 1 else ",".join(map(str, values))
+
+    config = manifest.config
+    policy = config.get("arm") or config["choices"]["policy"]
+    return {
+        "method": config.get("method") or policy,
+        "train_step": config.get("train_step"),
+        "policy_name": policy,
+        "suite": of_plan(lambda episode: episode.suite),
+        "switch": of_plan(lambda episode: episode.schedule),
+        "switch_step": of_plan(first_step),
+        "sweep": manifest.launch.sweep_id,
+    }
+
+
 def sweep_subject(folder: Path, sweep: Sweep, pin: str | None) -> LoggedFolder:
-    config = {"jobs": [" ".join(job.launch.swept) for job in sweep.jobs]}
+    config = {"jobs": [" ".join(job.launch.swept) for job in sweep.jobs], "sweep": sweep.sweep_id}
     failed = any(job_status(folder, job).exit_code != 0 for job in sweep.jobs)
     run_id = f"{sweep.sweep_id}-comparison"
     return LoggedFolder(
@@ -66,6 +91,9 @@ def upload(run: Any, report: Report, subject: LoggedFolder) -> None:
     import wandb
     from PIL import Image
 
+    if subject.kind == "job":
+        history.log_progress(run, report.results)
+    history.log_points(run, report, subject.kind == "job")
     episodes = episodes_table(report.results)
     # W&B drops the rows beyond these without a word.
     wandb.Table.MAX_ROWS = max(wandb.Table.MAX_ROWS, len(episodes.rows))

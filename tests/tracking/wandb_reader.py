@@ -22,6 +22,14 @@ class OfflineRun:
     artifacts: dict
     """By type, such as "records" or "pin": the local file of each path in the artifact."""
 
+    history: list
+    """Each row, by dotted key."""
+    axes: dict
+    """The x axis of each name or pattern that has one."""
+
+    def series(self, x, y):
+        return [(row[x], row[y]) for row in self.history if y in row]
+
     def table(self, key="episodes"):
         """The rows, as dicts."""
         content = json.loads((self.folder / "files" / self.media[f"{key}.path"]).read_text())
@@ -55,7 +63,9 @@ def read_wandb(folder):
     def merged(kind, part):
         return {key: value for body in bodies(kind) for key, value in body[part].items()}
 
-    (info,), (ending,) = bodies("run"), bodies("exit")
+    (ending,) = bodies("exit")
+    info = {key: value for body in bodies("run") for key, value in body.items()}
+    axes = {e.get("name") or e["glob_name"]: e.get("step_metric") for e in bodies("metric")}
     artifacts = {}
     for artifact in bodies("artifact"):
         files = {each["path"]: Path(each["local_path"]) for each in entries(artifact["manifest"])}
@@ -68,4 +78,6 @@ def read_wandb(folder):
         merged("history", "item"),
         ending["exit_code"],
         artifacts,
+        [body["item"] for body in bodies("history")],
+        axes,
     )

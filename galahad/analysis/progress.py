@@ -1,0 +1,43 @@
+"""How far a run had got, and its rates so far, as its episodes ended."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from galahad.analysis.episodes import completed
+from galahad.analysis.flat import metric_prefixes
+from galahad.analysis.results import GroupedResults
+from galahad.records.run import ATTEMPTS
+
+MAX_POINTS = 200
+
+
+def running_rates(results: GroupedResults) -> Iterator[dict[str, float]]:
+    """For one run, at evenly spaced counts of ended episodes. Rates have their names as metrics.
+
+    Later episodes add points, and change none.
+    """
+    (run,) = results.distinct_runs
+    attempts = run.attempts() if (run.path / ATTEMPTS).is_file() else []
+    order = {attempt.episode_id: number for number, attempt in enumerate(attempts)}
+    ended = [
+        (entry, prefix + ("COMPLETED_B" if group.has_new_goal else "SUCCESS"))
+        for group, prefix in metric_prefixes(results.overview).items()
+        for entry in group.entries
+        if entry.row
+    ]
+    ended.sort(key=lambda each: order.get(each[0].plan.episode_id, 0))
+    planned = results.counts.planned
+    stride = math.ceil(planned / MAX_POINTS)
+    scored, reached = Counter[str](), Counter[str]()
+    for count, (entry, name) in enumerate(ended, start=1):
+        if row := entry.rated:
+            scored[name] += 1
+            reached[name] += completed(row)
+        if count % stride == 0 or count == planned:
+            counts = {
+                "episodes": count,
+                "done": count / planned,
+                "left_out": count - scored.total(),
+            }
+            yield counts | {name: reached[name] / n for name, n in scored.items()}
