@@ -9,9 +9,12 @@ import pytest
 from galahad.api.conclude import conclude_run
 from galahad.api.products import log
 from galahad.records.writer import as_lines
+from galahad.tracking import wandb_runs
+from galahad.tracking.agent import AgentRun
 from galahad.tracking.wandb_runs import Tracker
 from tests.command import SHORT, fake, galahad_here
 from tests.reporting.folders import episodes, in_turn, make_run
+from tests.tracking.wandb_reader import read_wandb
 from tests.tracking.wandb_server import mock_wandb
 
 CHECKPOINT = {"method": "ours", "train_step": 2000}
@@ -27,7 +30,7 @@ def series(run, x, y):
     return [(row[x], row[y]) for row in run["history"] if y in row]
 
 
-@pytest.mark.slow
+@pytest.mark.long  # W&B sends what it has every 15 s.
 def test_progress_is_live_and_neither_a_resume_nor_a_log_repeats_it(tmp_path, server):
     specs = in_turn(("COMPLETED_B", 1), ("KEPT_A", 3))
     config = CHECKPOINT | {"wandb": {"mode": "online", "timeout": 20}}
