@@ -1,22 +1,27 @@
 """Show that `galahad report` and `galahad log` grow linearly from 2,000 to 20,000 rows.
 
 Run from the project's root: python -m benchmarks.report
-The rows are made up, and each has a trace and an audit. It exits 1 if the cost of a row grows.
+The rows are made up, and each has a trace and an audit. It exits 1 if the cost of a row grows,
+or if a report of 24 runs of 500 episodes takes over twice as long as that of one run of 12,000.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
+import numpy as np
+
 from tests.command import command_line, environment
-from tests.reporting.folders import make_run
+from tests.reporting.folders import BUDGETS, benchmark_run, make_run
 from tests.tracking.wandb_reader import read_wandb
 
 STARTUP, SMALL, LARGE = 20, 2_000, 20_000
 MAX_GROWTH = 1.5
 """Of the cost of one row. Quadratic growth would make it 10."""
+MAX_SWEEP_RATIO = 2
 
 
 def make_folder(folder: Path, rows: int) -> None:
@@ -38,6 +43,24 @@ def measure(*arguments: object) -> tuple[float, float]:
     if status:
         sys.exit(f"galahad {arguments[0]} failed.")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def sweep_ratio() -> float:
+    """The CPU time of a report of 2 methods x 3 seeds x 4 suites, over that of one run as large."""
+    draw, records = np.random.default_rng(0), {"traces": True, "audits": True}
+    with tempfile.TemporaryDirectory() as temporary:
+        sweep, run = Path(temporary, "sweep"), Path(temporary, "run")
+        for method, seed, suite in product("ab", range(3), BUDGETS):
+            outcomes, arm = (draw.random((10, 50)) < 0.8).tolist(), f"{method}{seed}"
+            benchmark_run(sweep / arm / suite, arm, suite, outcomes, {"method": method}, **records)
+        outcomes = (draw.random((10, 1200)) < 0.8).tolist()
+        benchmark_run(run, "one", "libero_object", outcomes, **records)
+        many, one = (measure("report", each, "--out", f"{each}-out")[0] for each in (sweep, run))
+    print(
+        f"report: 24 runs of 500 take {many:.1f} CPU s, and one run of 12,000 takes {one:.1f}: "
+        f"{many / one:.2f} times as much."
+    )
+    return many / one
 
 
 def main() -> int:
@@ -62,7 +85,7 @@ def main() -> int:
             f"{command}: beyond start-up, a row costs {1000 * small:.2f} ms of {SMALL:,} and "
             f"{1000 * large:.2f} ms of {LARGE:,}: {large / small:.2f} times as much."
         )
-    return int(max(growths) > MAX_GROWTH)
+    return int(sweep_ratio() > MAX_SWEEP_RATIO or max(growths) > MAX_GROWTH)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Which groups are compared, their episodes matched cell by cell, and whether they differ."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
@@ -11,7 +11,7 @@ from galahad.analysis.episodes import Entry, Scene, Test, completed
 from galahad.analysis.groups import EpisodeGroup, flagged
 from galahad.analysis.names import setting_words
 from galahad.analysis.settings import differing_keys
-from galahad.analysis.stats import WORDS, Reason
+from galahad.analysis.stats import LEVEL, WORDS, Reason
 from galahad.analysis.table import Cell, PValue, Worded
 from galahad.records.schema import Row, turn_steps
 
@@ -21,7 +21,6 @@ REWORDS = frozenset({"probe", "revisions", "env", "swap.instruction"})
 """The factors that can give one cell other sentences."""
 EFFECTS = {"words": ("new", "same"), "flush": ("same", "nothing")}
 """What the first and the second group of each effect send."""
-LEVEL = 0.05
 MAX_GROUPS_ALL_PAIRS = 4
 """Where a setting takes more values than this, each is compared with the first alone."""
 PAIRED_COLUMNS = (
@@ -280,12 +279,19 @@ class Pairing:
     """
 
     groups: Sequence[EpisodeGroup]
+    seeds: Collection[EpisodeGroup] = ()
+    """Training seeds among others, which are compared as a method and never with another policy."""
 
     @cached_property
     def candidates(self) -> list[GroupComparison]:
         """With those that differ in too much."""
         every = (GroupComparison(*pair) for pair in combinations(self.groups, 2))
-        return [each for each in every if each.is_of_policies or each.shares_cells]
+        return [e for e in every if not self._is_of_seeds(e) if e.is_of_policies or e.shares_cells]
+
+    def _is_of_seeds(self, comparison: GroupComparison) -> bool:
+        first, second = comparison.first, comparison.second
+        has_seed = first in self.seeds or second in self.seeds
+        return has_seed and first.policy_name != second.policy_name
 
     @cached_property
     def comparisons(self) -> list[GroupComparison]:
@@ -314,7 +320,7 @@ class Pairing:
     def unpaired(self) -> list[EpisodeGroup]:
         """The groups that are compared with no other on any cell."""
         paired = {g for e in self.comparisons if e.shares_cells for g in (e.first, e.second)}
-        return [group for group in self.groups if group not in paired]
+        return [group for group in self.groups if group not in paired and group not in self.seeds]
 
 
 @dataclass(frozen=True, eq=False)

@@ -130,6 +130,11 @@ class EpisodeGroup:
         """Whether its policy is kept from reaching the goal that its rate is of."""
         return self.kind in CONTROL_KINDS
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is of LIBERO's usual benchmark, with no switch and no probe."""
+        return self.kind == "task" and self.plan.probe == "none"
+
     def controls_among(self, groups: Iterable["EpisodeGroup"]) -> list["EpisodeGroup"]:
         """Its policy's controls that hear no new instruction, or differ only in their probe."""
         return [

@@ -99,12 +99,12 @@ def namings_for(groups: Sequence[tuple[Episode, Settings]]) -> list[DisplayNames
     """Takes an episode and the settings of each group. No two groups get both names alike."""
     protocols = [protocol_name(plan, [each.get("swap.step")]) for plan, each in groups]
     conditions = [_part(each, of_the_policy=False) for _, each in groups]
-    suites = _phrases([{"task.suite": plan.suite} for plan, _ in groups], [None] * len(groups))
+    suites = telling_phrases([{"task.suite": plan.suite} for plan, _ in groups])
     stepless = [protocol_name(plan, ["1"] if "swap.step" in each else []) for plan, each in groups]
     rest = [{k: v for k, v in each.items() if k != "task.suite"} for each in conditions]
     particulars = [(*a, *b) for a, b in zip(_phrases(rest, stepless), suites, strict=True)]
 
-    given = [_given_name(plan) for plan, _ in groups]
+    given = [given_name(plan) for plan, _ in groups]
     served = [_part(across_suites(each), of_the_policy=True) for _, each in groups]
     typed = [{k: v for k, v in each.items() if _says_who(k)} for each in served]
     policies = list(map(_with, given, _phrases(typed, given)))
@@ -181,7 +181,7 @@ def _says_who(key: str) -> bool:
     return group_of(key) not in ("serving", "versions") or is_of_weights(key)
 
 
-def _given_name(plan: Episode) -> str:
+def given_name(plan: Episode) -> str:
     """The group's name, less the probe and the schedule that the plan added to it."""
     name, *added = plan.arm.split("/")
     for part in (plan.schedule, plan.probe):
@@ -192,6 +192,11 @@ def _given_name(plan: Episode) -> str:
 
 def _with(name: str, phrases: Sequence[str]) -> str:
     return f"{name} ({', '.join(phrases)})" if phrases else name
+
+
+def telling_phrases(settings: Sequence[Settings]) -> list[tuple[str, ...]]:
+    """For each of the settings, what tells it from the others."""
+    return _phrases(settings, [None] * len(settings))
 
 
 def _phrases(settings: Sequence[Settings], kinds: Sequence[Hashable]) -> list[tuple[str, ...]]:

@@ -62,7 +62,7 @@ def _by_content(run: Run) -> tuple[object, ...]:
     firsts = [
         (
             plan.probe != "none",
-            _natural(plan.arm),
+            natural(plan.arm),
             first_step(plan) or 0,
             manifest.created,
             sorted((run_settings(manifest) | episode_settings(plan, "")).items()),
@@ -73,7 +73,7 @@ def _by_content(run: Run) -> tuple[object, ...]:
     return firsts, manifest.run_id
 
 
-def _natural(text: str) -> list[str | float]:
+def natural(text: str) -> list[str | float]:
     """A key under which "step_5" comes before "step_10"."""
     parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", text)
     return [float(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -4,12 +4,15 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
+from galahad.analysis.cited import CitedRow
 from galahad.analysis.episodes import Counts, Entry
 from galahad.analysis.groups import Curve, EpisodeGroup, curves_of
-from galahad.analysis.names import Labels, namings_for
+from galahad.analysis.names import Labels, given_name, namings_for
+from galahad.analysis.phrasing import listed
 from galahad.analysis.pooling import (
     copies_in_order,
     distinct_episodes,
@@ -85,14 +88,43 @@ class GroupedResults:
     folders: Sequence[Path] = ()
     """The run and sweep folders that were named, each once."""
     labels: Labels = field(default_factory=dict)
+    cited: Sequence[CitedRow] = ()
 
     @cached_property
     def names(self) -> list[str]:
-        """The plain names of its policies and conditions."""
-        pairs = (
-            (group.policy_name, group.condition_name) for group in (*self.overview, *self.groups)
-        )
-        return list(dict.fromkeys(name for pair in pairs for name in pair))
+        """The plain names of its methods, policies and conditions."""
+        groups = (*self.overview, *self.groups)
+        names = (name for g in groups for name in (g.method, g.policy_name, g.condition_name))
+        return list(dict.fromkeys(names))
+
+    def with_methods(self, patterns: Sequence[tuple[str, str]]) -> "GroupedResults":
+        """With the groups that each (name, shell pattern) fits as training seeds of that method."""
+        methods: dict[EpisodeGroup, str] = {}
+        for name, pattern in patterns:
+            if not all(isinstance(each, str) and each.strip() for each in (name, pattern)):
+                raise InputError(
+                    f"A method needs a name and a pattern, as 'Ours=ours_*', not {name}={pattern}."
+                )
+            fitting = [group for group in self.groups if _fits(group, pattern.strip())]
+            if not fitting:
+                known = listed(list(dict.fromkeys(group.policy_name for group in self.groups)))
+                raise InputError(
+                    f"The pattern {pattern} of the method {name} fits no policy's whole name or "
+                    f"path. * stands for any text. The policies are: {known}."
+                )
+            for group in fitting:
+                if methods.setdefault(group, name.strip()) != name.strip():
+                    raise InputError(
+                        f"{group.policy_name} fits both the methods {methods[group]} and {name}."
+                    )
+        order = list(dict.fromkeys(methods.values()))
+        groups = [
+            replace(group, naming=replace(group.naming, method=name))
+            for name in (*order, None)
+            for group in self.groups
+            if methods.get(group) == name
+        ]
+        return replace(self, groups=groups) if methods else self
 
     def labelled(self, labels: Labels) -> "GroupedResults":
         """With the user's own text for some plain names. Those come first, in the given order."""
@@ -161,6 +193,13 @@ class GroupedResults:
     @cached_property
     def counts(self) -> Counts:
         return Counts.of(self.entries)
+
+
+def _fits(group: EpisodeGroup, pattern: str) -> bool:
+    """By its name in the report, its `arm`, its `method` or its `policy.path`."""
+    given = (group.settings.get(key) for key in ("method", "policy.path"))
+    names = filter(None, [group.policy_name, given_name(group.plan), *given])
+    return any(name == pattern or fnmatchcase(name, pattern) for name in names)
 
 
 def load_results(folders: Sequence[Path], scores: str | None = None) -> GroupedResults:

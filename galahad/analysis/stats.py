@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 from galahad.records.words import LEFT_OUT, NO_TEST, words_of
 
@@ -21,6 +22,7 @@ NOT_SWAPPED: dict[Reason, str] = words_of(NO_TEST)
 WORDS: dict[Reason, str] = words_of(LEFT_OUT)
 Z = NormalDist().inv_cdf(0.975)
 Z_POWER = NormalDist().inv_cdf(0.8)
+LEVEL = 0.05
 Interval = tuple[float, float]
 
 
@@ -71,6 +73,31 @@ class Difference:
     value: float
     low: float
     high: float
+
+
+@dataclass(frozen=True)
+class SeedMean:
+    """A rate's mean over training seeds, from 0 to 1, with their sample standard deviation."""
+
+    value: float
+    spread: float | None
+    seeds: int | None
+    """None for a cited figure."""
+
+
+@dataclass(frozen=True)
+class SeedTest:
+    """One method's rate less another's. A single seed or scene gives no interval and no p."""
+
+    value: float
+    scenes: int
+    half_width: float | None = None
+    p: float | None = None
+
+    @property
+    def difference(self) -> Difference:
+        half = 2 if self.half_width is None else self.half_width
+        return Difference(self.value, max(self.value - half, -1.0), min(self.value + half, 1.0))
 
 
 def wilson(k: float, n: float) -> Interval:
@@ -175,6 +202,38 @@ def cluster_sign_test(pairs: Iterable[tuple[Hashable, bool, bool]]) -> float:
     for cluster, first, second in pairs:
         lead[cluster] += first - second
     return mcnemar(sum(each > 0 for each in lead.values()), sum(each < 0 for each in lead.values()))
+
+
+def seed_test(
+    first: Sequence[NDArray[np.float64]],
+    second: Sequence[NDArray[np.float64]],
+    linked: tuple[bool, bool] = (True, True),
+) -> SeedTest:
+    """A t test of the mean over suites, in which both training seeds and scenes are drawn.
+
+    Each side has, for each suite, rates of shape (seeds, scenes), on the same scenes. A side is
+    `linked` if each row is the same checkpoint on every suite. The degrees of freedom are those of
+    the smallest sample (Hsu's): Welch's err too often with two or three seeds.
+    """
+    from scipy.special import stdtr, stdtrit
+
+    gaps = [a.mean(axis=0) - b.mean(axis=0) for a, b in zip(first, second, strict=True)]
+    value, scenes = float(np.mean([gap.mean() for gap in gaps])), sum(map(len, gaps))
+    value = round(value, 12)  # So that a tie is one.
+    freedom = min(scenes, *map(len, (*first, *second))) - 1
+    if not freedom:
+        return SeedTest(value, scenes)
+    # One more scene won by each side, as Bonett and Price add, so that few scenes never look sure.
+    variance = sum(np.var([*gap, 1, -1], ddof=1) / len(gap) for gap in gaps) / len(gaps) ** 2
+    for side, is_linked in zip((first, second), linked, strict=True):
+        rates = [suite.mean(axis=1) for suite in side]
+        if is_linked and len(set(map(len, rates))) == 1:
+            rates = [np.mean(rates, axis=0)]
+        # The mean of the suites' errors bounds that of their mean, however they are correlated.
+        variance += np.mean([each.std(ddof=1) / math.sqrt(len(each)) for each in rates]) ** 2
+    error = math.sqrt(variance)
+    p = 2 * float(stdtr(freedom, -abs(value) / error))
+    return SeedTest(value, scenes, float(stdtrit(freedom, 1 - LEVEL / 2)) * error, p)
 
 
 def holm(ps: Sequence[float]) -> list[float]:

@@ -37,6 +37,7 @@ from galahad.analysis.comparisons import Condition, GroupComparison, Pairing, ag
 from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.remarks import remarks_on
 from galahad.analysis.results import GroupedResults
+from galahad.analysis.standard import MethodTable, method_tables
 from galahad.analysis.steerability import Matrix, matrices_of
 from galahad.analysis.table import Table
 from galahad.analysis.wordings import RewordedGroup, rewordings_of
@@ -85,6 +86,30 @@ class Summary:
         return self._conditions([group for group in self.groups if group.is_control])
 
     @cached_property
+    def method_tables(self) -> list[MethodTable]:
+        return method_tables(self.results)
+
+    @cached_property
+    def answer_tables(self) -> list[MethodTable]:
+        """Those that are shown in place of their groups' own rates."""
+        return [each for each in self.method_tables if each.is_answer]
+
+    @cached_property
+    def tabled(self) -> set[EpisodeGroup]:
+        return {group for table in self.answer_tables for group in table.groups}
+
+    @cached_property
+    def other_conditions(self) -> list[Condition]:
+        """Those that no answer table holds."""
+        return [each for each in self.conditions if not self.tabled.issuperset(each.groups)]
+
+    @cached_property
+    def _seeds(self) -> set[EpisodeGroup]:
+        rows = (row for table in self.method_tables for row in table.rows if row.has_seeds)
+        groups = [group for row in rows for group in row.groups]
+        return {*groups, *(step for g in groups if isinstance(g, Curve) for step in g.groups)}
+
+    @cached_property
     def matrices(self) -> list[Matrix]:
         return matrices_of(self.results)
 
@@ -126,7 +151,7 @@ class Summary:
     @cached_property
     def step_comparisons(self) -> list[GroupComparison]:
         """Those in which a side is one step of a curve."""
-        found = Pairing(self.results.groups).comparisons if self.results.folded else []
+        found = Pairing(self.results.groups, self._seeds).comparisons if self.results.folded else []
         whole = set(self.groups)
         return [e for e in found if not ({e.first, e.second} <= whole or e.is_of_wordings)]
 
@@ -147,14 +172,19 @@ class Summary:
         for group in self.groups:
             is_curve = isinstance(group, Curve)
             alike[is_curve, is_curve and group.steps == [0]].append(group)
-        return [Pairing(groups) for groups in alike.values()]
+        return [Pairing(groups, self._seeds) for groups in alike.values()]
 
     # The answer in words.
 
     @cached_property
     def headline(self) -> str:
         """One paragraph. It gives controls only where there is nothing else."""
-        return sentences.headline(self.conditions or self.controls, self.results.counts)
+        counts = self.results.counts
+        if not (self.answer_tables and counts.n):
+            return sentences.headline(self.conditions or self.controls, counts)
+        first = self.answer_tables[0]
+        rest = [sentences.headline(self.other_conditions, counts)] if self.other_conditions else []
+        return " ".join([first.summary, *first.differences[:1], *rest])
 
     @cached_property
     def told(self) -> list[tuple[str, str]]:
@@ -188,10 +218,11 @@ class Summary:
 
     @cached_property
     def differences(self) -> list[str]:
-        """Between policies under one condition, then from the usual wording and from controls."""
+        """Between methods, between policies, then from the usual wording and from controls."""
         conditions = self.conditions
         of_policies = [each for condition in conditions for each in condition.scored_comparisons]
         return [
+            *(sentence for table in self.answer_tables for sentence in table.differences),
             *sentences.difference_sentences(of_policies, name_condition=len(conditions) > 1),
             *sentences.difference_sentences(self.against_usual, name_condition=len(conditions) > 2),
             *sentences.effect_sentences(self.against_controls),
@@ -209,8 +240,12 @@ class Summary:
     @cached_property
     def causes(self) -> list[str]:
         """Why episodes failed."""
+        by_method = defaultdict(list)
+        for policy, groups in self.by_policy.items():
+            for group in groups:
+                by_method[group.method if group in self._seeds else policy].append(group)
         worst = sentences.worst_wordings(self.rewordings)
-        return [*sentences.cause_sentences(self.by_policy), *worst]
+        return [*sentences.cause_sentences(by_method), *worst]
 
     @cached_property
     def stalls(self) -> list[str]:
@@ -241,6 +276,9 @@ class Summary:
         found = list(caveats_of(self.results))
         for find in self.extra_warnings:
             found += [Caveat(text, Gravity.WARNING) for text in find(self.results)]
+        for table in self.answer_tables:
+            found += [Caveat(text, Gravity.WARNING) for text in table.warnings]
+            found += [Caveat(text, Gravity.NOTE) for text in table.unread]
         for pairing in self._pairings:
             found += pairing_caveats(pairing)
         for each in self.step_comparisons:  # A curve has its own, and a ceiling needs none.
@@ -255,6 +293,7 @@ class Summary:
         """The tables that this kind of experiment adds to the general ones."""
         makers: dict[str, TableMaker] = {
             "training": lambda _: training.tables(self.training_curves),
+            "methods": lambda _: [t for e in self.answer_tables for t in (e.table, *e.details)],
             "battery": battery.tables,
             "counterfactual": counterfactual.tables,
             "former_rules": provenance.former_rules,
@@ -282,7 +321,8 @@ class Summary:
         results = self.results
         rates = outcomes.rate_tables(results)
         # The general tables would bury a battery's scorecard, or a curve.
-        findings_first = results.folded or all(each.plan.probe != "none" for each in self.groups)
+        are_probes = all(each.plan.probe != "none" for each in self.groups)
+        findings_first = results.folded or are_probes or self.answer_tables
         compared = [e for e in (*self.comparisons, *self.step_comparisons) if e.shares_cells]
         curves = [e for e in compared if isinstance(e.first, Curve) and e.first.steps != [0]]
         pairs = [each for each in compared if not isinstance(each.first, Curve)]
@@ -291,6 +331,7 @@ class Summary:
         is_detail = bool(results.folded) and only_curves
         tables = [
             *(self.findings + rates if findings_first else rates + self.findings),
+            *(each.table for each in self.method_tables if not each.is_answer),
             outcomes.pairs_table("pairs_over_steps", over_steps, curves),
             outcomes.pairs_table("pairs", "Matched pairs: reaching the goal", pairs, is_detail),
             outcomes.rerouted_pairs(pairs),

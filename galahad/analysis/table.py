@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from galahad.analysis.stats import Difference, Rate, count_reasons, in_words
+from galahad.analysis.stats import Difference, Rate, SeedMean, count_reasons, in_words
 from galahad.records.words import HEADINGS
 
 Plain = str | bool | int | float | None
-Cell = Plain | Rate | Difference
+Cell = Plain | Rate | Difference | SeedMean
 NO_VALUE = "-"
 WHY_LEFT_OUT = "why left out"
 OF_ALL_NOTE = '"Of all" is the rate if all that is left out of it had failed to have that outcome.'
@@ -138,6 +138,8 @@ def _parts(cell: Cell) -> dict[str, Plain]:
             return {"": cell.value, " k": k, " n": n, **bounds, **left_out}
         case Difference(value, low, high):
             return {"": value, " low": low, " high": high}
+        case SeedMean(mean, spread, seeds):
+            return {"": mean, " sd": spread, " seeds": seeds}
         case float():
             return {"": float(cell)}
         case str():
@@ -167,6 +169,8 @@ def shown(cell: Cell) -> tuple[str, str]:
             return (f"{k}/{n} {percent(k / n)}%", interval_text(cell)) if n else ("0/0", "")
         case Difference(value):
             return f"{percent(value, '+')} pts", interval_text(cell)
+        case SeedMean(mean, spread):
+            return percent(mean) + ("" if spread is None else f"±{100 * spread:.1f}"), ""
         case bool():
             return "yes" if cell else "no", ""
         case PValue():

@@ -8,14 +8,22 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import yaml
 from pydantic import ValidationError
 
 from galahad import terminal
-from galahad.analysis.results import RESCORED, SCORING, Rescored, load_results, results_of
+from galahad.analysis.cited import read_cited
+from galahad.analysis.results import (
+    RESCORED,
+    SCORING,
+    GroupedResults,
+    Rescored,
+    load_results,
+    results_of,
+)
 from galahad.api.arguments import AnyPath, absolute, as_guest, check_links
 from galahad.api.conclude import log_folder, show_answer
 from galahad.api.reports import make_report
@@ -73,15 +81,19 @@ def print_report(
     labels: Sequence[str] = (),
     cell: str | None = None,
     every_table: bool = False,
+    methods: Sequence[str] = (),
+    cited: Path | None = None,
 ) -> None:
     """What `galahad report` does: print one screen or every table, and write the files to `out`.
 
     `scores` names a folder of `rescored/`, each label is NAME=TEXT, and `cell` is TASK,GOAL.
+    Each method is NAME=PATTERN, and `cited` is a CSV file.
     """
     if out is not None:
         check_report_folder(out, folders, rescored=bool(scores))
     with terminal.stderr.status("Reading the records"):
-        results = load_results(folders, scores)
+        patterns = [(name, rest) for name, _, rest in (each.partition("=") for each in methods)]
+        results = with_rows(load_results(folders, scores), patterns, cited)
         texts = dict(_label(each, results.names) for each in labels)
         report = make_report(results.labelled(texts), cell)
         text = report.to_text(terminal.text_width()) if every_table or cell else ""
@@ -92,8 +104,20 @@ def print_report(
         terminal.stdout.print(f"Report: {page}" if page else hint)
         return
     own = results.folders[0] / PAGE
-    is_its_own = len(results.folders) == 1 and not (scores or labels) and own.is_file()
+    is_changed = scores or labels or methods or cited
+    is_its_own = len(results.folders) == 1 and not is_changed and own.is_file()
     show_answer(report, page or (own if is_its_own else None), scores)
+
+
+def with_rows(
+    results: GroupedResults, methods: Sequence[tuple[str, str]], cited: Path | None
+) -> GroupedResults:
+    """With the user's methods, each a name and a pattern, and the rows of the file `cited`."""
+    if cited is not None:
+        if not any(group.is_plain for group in results.groups):
+            raise InputError("Cited rows go beside runs with swap=none and no probe: give one.")
+        results = replace(results, cited=read_cited(cited))
+    return results.with_methods(methods)
 
 
 def _label(given: str, names: list[str]) -> tuple[str, str]:

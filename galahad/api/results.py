@@ -14,6 +14,7 @@ from galahad.api.products import (
     check_report_folder,
     rescore_folders,
     scores_name,
+    with_rows,
     write_pin,
     write_report,
 )
@@ -121,6 +122,8 @@ class Results:
         out: AnyPath,
         *,
         labels: Mapping[str, str] | Sequence[str] = (),
+        methods: Mapping[str, str | Sequence[str]] | None = None,
+        cited: AnyPath | None = None,
         cell: str | None = None,
         quiet: bool = False,
     ) -> Path:
@@ -128,14 +131,21 @@ class Results:
 
         `labels` maps the names of policies and conditions, as the report shows them, to your own
         text, and puts them first in that order. A list of names sets only the order.
+        `methods` maps a method's name to the pattern, or patterns, of its training seeds' names or
+        paths, as in `{"Ours": "ours_*"}`. `cited` is a CSV file of rows from papers.
         """
+        patterns = [
+            (name, pattern)
+            for name, given in (methods or {}).items()
+            for pattern in (given if isinstance(given, list | tuple) else [str(given)])
+        ]
         names = [labels] if isinstance(labels, str) else labels
         texts = labels if isinstance(labels, Mapping) else {name: name for name in names}
         with as_guest(quiet):
             check_report_folder(absolute(out), self.folders, rescored=bool(self.scores))
-            return write_report(
-                make_report(self._report.results.labelled(texts), cell), absolute(out)
-            )
+            file = None if cited is None else absolute(cited)
+            results = with_rows(self._report.results, patterns, file)
+            return write_report(make_report(results.labelled(texts), cell), absolute(out))
 
     def video(
         self,

@@ -6,6 +6,7 @@ from galahad.analysis.groups import flagged
 from galahad.analysis.summary import Summary
 from galahad.records.words import DEEDS
 from galahad.reporting.screen import CONTROLS, FIGURES, figures_of, under_rate, warnings_and_notes
+from galahad.reporting.text import to_text
 
 MAX_ROWS = 30
 MAX_SENTENCES = 10
@@ -17,6 +18,7 @@ TEMPLATE = """\
 {% for when, sentence in told %}{{ when }}: "{{ sentence }}"<br>{% endfor %}
 {{ among }}
 </p>
+{% for table in methods %}<pre>{{ table }}</pre>{% endfor %}
 <table>
 <thead><tr>{% for name in columns %}<th>{{ name }}</th>{% endfor %}</tr></thead>
 <tbody>
@@ -53,6 +55,7 @@ def report_html(summary: Summary) -> str:
     template = Environment(autoescape=True, trim_blocks=True).from_string(TEMPLATE)
     return template.render(
         told=summary.told,
+        methods=[to_text(each.table) for each in summary.answer_tables],
         among=summary.told_among,
         columns=["policy", "condition", "how often it", *FIGURES, ""],
         rows=rows,

@@ -16,7 +16,7 @@ from galahad.analysis.sentences import interval_words
 from galahad.analysis.summary import Summary
 from galahad.analysis.table import count_text, left_out_text, printable
 from galahad.records.words import DEEDS
-from galahad.reporting.text import GAP, WIDTH, rendered
+from galahad.reporting.text import GAP, WIDTH, rendered, to_text
 
 HEIGHT = 30
 LINES_A_SENTENCE = 3
@@ -30,14 +30,16 @@ def screen(summary: Summary, ending: Sequence[str] = (), width: int = WIDTH) -> 
     """At most HEIGHT lines, with those of `ending`, which are for pasting and so are not wrapped.
 
     If not all fits, the blank lines go, and the notes. Then the longest list loses its last item,
-    until each has one. Then the rates lose their last row, with its controls. Last go the lists.
+    until each has one. Then the rates lose their last row, with its controls, and so do the tables
+    of methods. Last go the lists.
     """
     layout = _Layout(summary, width, is_brief=True)
     room = HEIGHT - sum(math.ceil(cell_len(line) / width) or 1 for line in ending)
     counts = {name: min(size, HEIGHT) for name, size in layout.sizes.items()}
     if len(lines := layout.lines(counts, spaced=True)) > room:
         notes = (["warnings"], len(summary.warnings) or 1)
-        for names, least in (notes, (LISTS, 1), (["rates"], 1), (LISTS, 0), (["rates"], 0)):
+        rates = ["rates", "methods"]
+        for names, least in (notes, (LISTS, 1), (rates, 1), (LISTS, 0), (rates, 0)):
             while len(lines := layout.lines(counts, spaced=False)) > room:
                 if not (longer := [name for name in names if counts[name] > least]):
                     break
@@ -92,19 +94,22 @@ class _Layout:
     def sizes(self) -> dict[str, int]:
         """How many items each part has."""
         sizes = {name: len(items) for name, (_, items) in self._lists.items()}
-        return sizes | {"rates": len(self._rows)}
+        methods = sum(len(table.shown) for table in self.summary.answer_tables)
+        return sizes | {"rates": len(self._rows), "methods": methods}
 
     def lines(self, counts: dict[str, int], spaced: bool) -> list[str]:
         """The screen with `counts` items of each part."""
         told, differences, causes, warnings = (self.part(name, counts[name]) for name in LISTS)
         rates, controls = (self.part(name, counts["rates"]) for name in ("rates", "controls"))
-        blocks = filter(None, [told, rates + differences, controls, causes, warnings])
+        methods = self.part("methods", counts["methods"])
+        blocks = filter(None, [told, methods + rates + differences, controls, causes, warnings])
         return [line for block in blocks for line in (*block, *[""] * spaced)]
 
     def part(self, name: str, count: int) -> list[str]:
         """The lines of one part's first `count` items."""
         if (name, count) not in self._parts:
-            draw = {"rates": self._rates, "controls": self._controls}.get(name)
+            drawn = {"rates": self._rates, "controls": self._controls, "methods": self._methods}
+            draw = drawn.get(name)
             self._parts[name, count] = draw(count) if draw else self._list(name, count)
         return self._parts[name, count]
 
@@ -144,7 +149,7 @@ class _Layout:
         Whole conditions come first, so that like stands beside like.
         """
         summary = self.summary
-        tests = (group for each in summary.conditions for group in each.groups)
+        tests = (group for each in summary.other_conditions for group in each.groups)
         rows = [[group, *group.controls_among(summary.groups)] for group in tests]
         placed = {group for row in rows for group in row}
         return rows + [[e] for each in summary.controls for e in each.groups if e not in placed]
@@ -152,6 +157,20 @@ class _Layout:
     def _shown(self, count: int) -> list[EpisodeGroup]:
         shown = dict.fromkeys(group for row in self._rows[:count] for group in row)
         return sorted(shown, key=lambda group: self.summary.policies.index(group.policy_name))
+
+    def _methods(self, count: int) -> list[str]:
+        """Each row's remarks follow its table. Cited rows are the first to be left off."""
+        lines, room = [], count
+        for each in self.summary.answer_tables:
+            rows = sorted(each.shown, key=lambda row: row.cited is not None)[:room]
+            room -= len(rows)
+            if rows:
+                grid = each.grid([row for row in each.shown if row in rows], is_brief=True)
+                lines += to_text(grid, self.width).splitlines()
+                remarks = [f"{row.name} on {row.remark}" for row in rows if row.remark]
+                for text in (*remarks, " ".join(each.notes)):
+                    lines += self._wrapped(text, whole=True) if text else []
+        return [*lines, *_more(self.sizes["methods"] - count)]
 
     def _rates(self, count: int) -> list[str]:
         tests = [group for group in self._shown(count) if not group.is_control]

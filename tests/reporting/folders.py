@@ -227,3 +227,24 @@ def _write_audit(run, row, agrees):
     path = run.audit_path(row.episode_id)
     path.parent.mkdir(exist_ok=True)
     path.write_text(audit.model_dump_json())
+
+
+BUDGETS = {"libero_spatial": 220, "libero_object": 280, "libero_goal": 300, "libero_10": 520}
+
+
+def benchmark_run(folder, arm, suite, outcomes, config=None, **options):
+    """A plain benchmark. `outcomes` has, for each task, each trial's success or its verdict."""
+    config = {"env": {"suite_steps": BUDGETS}} | (config or {})
+    budget = config["env"].get("max_steps") or config["env"]["suite_steps"][suite]
+    plain = {"B": None, "schedule": "none", "planned_step": None, "instruction_B": None}
+    specs = [
+        {
+            "verdict": each if isinstance(each, str) else "SUCCESS" if each else "FAILURE",
+            **{"suite": suite, "task": f"task_{task}", "trial": trial, "max_steps": budget},
+            **plain,
+        }
+        for task, trials in enumerate(outcomes)
+        for trial, each in enumerate(trials)
+    ]
+    contract = {"name": "libero", "hash": "abc", "values": {"max_steps": budget}}
+    return make_run(folder, specs, arm, config, contract=contract, **options)

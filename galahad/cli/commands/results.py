@@ -42,6 +42,20 @@ EXPORT_FLAGS = {
         "in the order that you want; NAME alone sets only the order",
     ),
     argument(
+        "--method",
+        action="append",
+        default=[],
+        metavar="NAME=PATTERN",
+        help="take the policies whose name or path fits the pattern, such as 'ours_*', as training "
+        "seeds of one method; repeat it",
+    ),
+    argument(
+        "--cited",
+        type=Path,
+        metavar="FILE",
+        help="a CSV file of success rates from papers, to show in the standard table",
+    ),
+    argument(
         "--case",
         "--cell",
         dest="cell",
@@ -57,12 +71,14 @@ def report(args: Namespace) -> int:
 
       galahad report multirun/SWEEP --all
       galahad report outputs/RUN_1 outputs/RUN_2 --out paper/results
+      galahad report multirun/SWEEP --method 'Ours=ours_*' --cited papers.csv
       galahad report multirun/SWEEP --label 'lerobot=Ours' --label 'switch at step 12=Early'
     """
     from galahad.api.products import print_report
 
     out = args.out.expanduser() if args.out else None
-    print_report(args.runs, out, args.scores, args.label, args.cell, every_table=args.all)
+    cited = args.cited.expanduser() if args.cited else None
+    print_report(args.runs, out, args.scores, args.label, args.cell, args.all, args.method, cited)
     return 0
 
 

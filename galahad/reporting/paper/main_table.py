@@ -1,4 +1,4 @@
-"""The answer as one table: a row for each policy, and a column for each suite or protocol."""
+"""The answer as one table: a row for each method or policy, and a column a suite or condition."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from galahad.analysis.comparisons import Condition
 from galahad.analysis.groups import EpisodeGroup, shared_flags
 from galahad.analysis.phrasing import and_joined, capitalised, whole_percent
+from galahad.analysis.standard import MethodTable, ShownRow
 from galahad.analysis.summary import Summary
-from galahad.analysis.table import left_out_text
+from galahad.analysis.table import left_out_text, one_line
 from galahad.records.words import DEEDS
 from galahad.reporting.paper.latex import Notes, flag_note, latex_text
 from galahad.reporting.paper.tables import Block, Column, latex_table
@@ -45,18 +46,43 @@ def condition_words(group: EpisodeGroup) -> list[str]:
 
 def main_table(summary: Summary) -> str:
     notes = Notes()
-    kinds = (summary.conditions, summary.controls)
-    blocks = [_block(summary, conditions, notes) for conditions in kinds if conditions]
+    tables = summary.answer_tables
+    blocks = [_methods_block(table, notes) for table in tables]
+    kinds = list(filter(None, (summary.other_conditions, summary.controls)))
+    blocks += [_block(summary, conditions, notes) for conditions in kinds]
     suites = dict.fromkeys(suite_name(group.plan.suite) for group in summary.groups)
-    caption = (
-        f"Results on {and_joined(suites)}. Each entry is a percentage with its 95% interval, "
-        "clustered by scene. Below it is the count of scored episodes."
-    )
+    caption = f"Results on {and_joined(suites)}."
+    caption += "".join(f" {each}" for each in dict.fromkeys(n for t in tables for n in t.notes))
+    if kinds:
+        caption += (
+            f" Each entry{' with brackets' if tables else ''} is a percentage with its 95% "
+            "interval, clustered by scene. Below it is the count of scored episodes."
+        )
     if any(NOT_RUN in column.cells for block in blocks for column in block.columns):
-        caption += " A dash marks what was not run."
-    said = as_authors(" ".join(summary.differences))
+        caption += f" A dash marks what {'has no figure' if tables else 'was not run'}."
+    unlike = [each for table in tables for each in table.warnings]
+    said = as_authors(" ".join([*unlike, *summary.differences]))
     differences = [latex_text(said)] if said else []
     return latex_table("main", latex_text(caption), blocks, [*notes.lines, *differences])
+
+
+def _methods_block(table: MethodTable, notes: Notes) -> Block:
+    def name(row: ShownRow) -> list[str]:
+        if not row.cited:
+            return [latex_text(row.name) + notes.mark(_flag_notes(row.flags, row.groups))]
+        source = [f"From {row.cited.source}."] if row.cited.source else []
+        return [latex_text(f"{row.name} (cited)") + notes.mark(source)]
+
+    def cell(row: ShownRow, heading: str) -> list[str]:
+        figure, remark = row.cells[heading], row.remarks.get(heading)
+        text = latex_text(one_line(figure)) if figure else NOT_RUN[0]
+        return [text + notes.mark([f"{capitalised(remark)}."] if remark else [])]
+
+    rows = table.shown
+    columns = [Column("Method", [name(row) for row in rows], is_text=True)]
+    columns += [Column(latex_text(h), [cell(row, h) for row in rows]) for h in rows[0].cells]
+    columns += [Column("Seeds", [[row.seeds or ""] for row in rows])]
+    return Block(columns, title=latex_text(table.title))
 
 
 def _block(summary: Summary, conditions: Sequence[Condition], notes: Notes) -> Block:

@@ -57,14 +57,13 @@ def _who(summary: Summary, groups: Sequence[EpisodeGroup]) -> Iterator[str]:
         return f"{name} {found}".strip()
 
     def with_weights(policy: str) -> str:
-        settings = (group.settings for group in summary.groups if group.policy_name == policy)
+        settings = (group.settings for group in summary.groups if group.method == policy)
         found = (v[:8] for s in settings for k, v in s.items() if is_of_weights(k) and "sha" in k)
         hashes = dict.fromkeys(found)
         return f"{policy} (weights with SHA-256 {and_joined(hashes)})" if hashes else policy
 
-    policies = [
-        each for each in summary.policies if any(group.policy_name == each for group in groups)
-    ]
+    ours = sorted(groups, key=lambda group: summary.policies.index(group.policy_name))
+    policies = dict.fromkeys(group.method for group in ours)
     yield (
         f"We evaluated {and_joined(map(with_weights, policies))} with "
         f"{named('galahad', 'galahad')} in LIBERO, on {named('robosuite', 'robosuite')} and "
@@ -72,7 +71,7 @@ def _who(summary: Summary, groups: Sequence[EpisodeGroup]) -> Iterator[str]:
     )
     traits: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for flag, words in _TRAITS.items():
-        if who := tuple(dict.fromkeys(e.policy_name for e in groups if flag in e.flags)):
+        if who := tuple(dict.fromkeys(e.method for e in groups if flag in e.flags)):
             traits[who].append(words[len(who) > 1])
     for who, said in traits.items():
         yield f"The {'policies' if who[1:] else 'policy'} {and_joined(who)} {and_joined(said)}."
@@ -89,7 +88,7 @@ def _imported(summary: Summary) -> Iterator[str]:
     if not groups:
         return
     yield (
-        f"We did not run {and_joined(dict.fromkeys(group.policy_name for group in groups))}: we "
+        f"We did not run {and_joined(dict.fromkeys(group.method for group in groups))}: we "
         "imported episodes that others ran, under their own settings, and count the outcomes that "
         "they report."
     )
@@ -236,6 +235,16 @@ def _statistics(summary: Summary) -> Iterator[str]:
             "For switches from task to task, intervals are 95% Wilson intervals that take the "
             "tasks as fixed, on an effective size from the spread between a task's scenes."
         )
+    if any(table.has_seeds for table in summary.answer_tables):
+        yield "A method's rate is the mean over its training seeds, with their standard deviation."
+    if any(e.p is not None for table in summary.answer_tables for e in table.comparisons):
+        yield (
+            "Methods are compared by a t test on the scenes that all seeds scored, whose variance "
+            "adds that between each method's training seeds to that between scenes. Its degrees of "
+            "freedom are the smallest of those three counts, less one. We call a difference "
+            "between methods established if its p is under 0.05, with Holm's correction among the "
+            "pairs of one column, and still is if every episode that is left out goes against it."
+        )
     if (
         any(each.scored_comparisons for each in summary.conditions)
         or summary.against_controls
@@ -285,6 +294,7 @@ def _said(groups: Sequence[EpisodeGroup], read: Read) -> str:
         return "" if values[0] is None else str(values[0])
     holders: Sequence[tuple[str, Callable[[EpisodeGroup], str]]] = (
         ("on", lambda group: suite_name(group.plan.suite)),
+        ("for", lambda group: group.method),
         ("for", lambda group: group.policy_name),
         ("under", lambda group: group.condition_name),
         ("for", lambda group: group.plain_label),
