@@ -163,10 +163,10 @@ def _resolved_for_suites(composed: DictConfig) -> dict[str, Any]:
     first, *others = (dict(leaves(values)) for values in each_alone)
     if not others:
         return each_alone[0]
-    for key in (
-        key for other in others for key in first | other if first.get(key) != other.get(key)
-    ):
-        if key not in ("task.suite", "policy.suite") and not key.startswith("wandb."):
+    for key in dict.fromkeys(key for each in (first, *others) for key in each):
+        values = [each.get(key) for each in (first, *others)]
+        repeats_it = key in ("task.suite", "policy.suite") and values == names
+        if values.count(values[0]) < len(names) and not (repeats_it or key.startswith("wandb.")):
             raise InputError(
                 f"{key} depends on task.suite, and one run has one value of it for all of its "
                 f"{len(names)} suites. {sweep_advice(names)}"

@@ -138,6 +138,7 @@ def test_a_skipped_task_counts_against_its_own_suite_alone(tmp_path):
             SWEEP,
         ),
         ([TWO, "policy=vla_eval"], SWEEP),
+        ([TWO, "policy=openvla", "policy.suite=${task.suite}_no_noops"], SWEEP),
         ([TWO, "+policy.suite=${task.suite}"], SWEEP),
     ],
 )
