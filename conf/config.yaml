@@ -58,7 +58,7 @@ allow_other_mujoco: false  # Versions other than 3.3.2 change results.
 
 thresholds:
   near: 0.05  # Metres, lateral: the hand is at an object.
-  lift: 0.03  # Metres: with both fingers on it, an object is grasped.
+  lift: 0.03  # Metres: raised this far with both fingers on it, an object is picked up.
   approach_steps: 5  # Steps before the switch over which the hand's approach is measured.
   approach_gain: 0.001  # Metres: a hand that came this much nearer in them is approaching.
   drop: 0.03  # Metres: an object that falls farther once it is let go was dropped.

@@ -1,2 +1,2 @@
-# The instruction changes once the first object is grasped.
+# The instruction changes once the first object is picked up.
 _target_: galahad.experiment.schedules.OnGrasp

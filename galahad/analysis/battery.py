@@ -16,7 +16,7 @@ RULES = (
     "than to any other object. It went to the named object if it came near that, and nearer than "
     "to the task's own, whose goal should then stay false.",
     "A hand that only flies over an object goes to it, and a still hand may be nearest to the "
-    "target: read both beside the share that grasped the named object.",
+    "target: read both beside the share that picked up the named object.",
 )
 
 

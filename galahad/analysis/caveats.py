@@ -15,6 +15,7 @@ from galahad.analysis.replays import ReplayCounts
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.settings import UNNAMED, WEIGHTS
 from galahad.analysis.stats import in_words
+from galahad.records.migration import has_former_measures
 from galahad.records.run import STATUS
 from galahad.records.words import FLAGS
 
@@ -216,6 +217,11 @@ def _of_other_rates(results: GroupedResults) -> Iterator[str]:
         yield (
             f"Left out of the rate of turning to the new object: {count_of(unrouted, 'episode')} "
             "where the hand was already at the first, or the goals have no two objects."
+        )
+    if former := sum(has_former_measures(e.row) for e in results.entries if e.row):
+        yield (
+            f"Scored by an earlier galahad: {count_of(former, 'episode')}. For their stages, wrong "
+            "objects and turns to the new object, run `galahad rescore RUN detector=predicate`."
         )
     if untold := sum(row.success_old_goal is None for row in rows):
         yield (

@@ -10,7 +10,7 @@ from galahad.analysis.settings import first_step
 from galahad.analysis.stats import NOT_SWAPPED, LeftOut, Reason, count_reasons, in_words
 from galahad.records.audit import Audit
 from galahad.records.files import reading
-from galahad.records.migration import as_stored
+from galahad.records.migration import as_stored, current_measures
 from galahad.records.run import Run
 from galahad.records.schema import ENDED_BY_THE_LOOP, REWORDED, UNUSABLE_OUTPUT, Episode, Row
 from galahad.tasks.goals import command_of
@@ -33,7 +33,8 @@ def completed(row: Row) -> bool:
 
 
 def rerouted(row: Row) -> bool | None:
-    return row.rerouted
+    found: bool | None = current_measures(row)["rerouted"]
+    return found
 
 
 def reached_old_goal(row: Row) -> bool | None:
@@ -143,7 +144,16 @@ def failure_of(entry: Entry) -> str | None:
         return "ended_first"
     if ended_untold(row):
         return "untold"
-    return "/".join(filter(None, [command_of(plan.new_goal), row.verdict]))
+    return switch_failure(row)
+
+
+def switch_failure(row: Row) -> str:
+    """The key of FAILURES for a failed switch's verdict, or for what it did in place of a task."""
+    if command := command_of(row.new_goal):
+        return f"{command}/{row.verdict}"
+    if row.verdict == "NEITHER" and row.other_object:
+        return "other_object"
+    return "first_done" if row.verdict == "NEITHER" and row.success_old_goal else str(row.verdict)
 
 
 def _ending(row: Row) -> str:

@@ -30,7 +30,7 @@ OF_THE_POLICY = frozenset(
 """The groups of settings that say who acts, and how it is served. The rest make the condition."""
 PROBES = words_of(PROBE_TERMS)
 _TRIGGERS = {
-    "on_grasp": "once the object is grasped",
+    "on_grasp": "once the object is picked up",
     "on_distance": "once the hand is near the object",
     "after_goal": "after the first task is done",
 }

@@ -248,9 +248,11 @@ def _failure_counts(failed: dict[str, list[Entry]], with_stage: bool) -> str:
         rows = [entry.row for entry in failed[code] if entry.row]
         details = []
         # One that kept to the first instruction never set out for the target.
-        if with_stage and code not in ("KEPT_A", "untold"):
+        if with_stage and code not in ("KEPT_A", "untold", "other_object"):
             with_stage = False
-            details.append(stages.usual_stall([r.stage_reached for r in rows if r.stage_reached]))
+            details.append(stages.usual_stall([stages.stall_in(r) for r in rows if r.stages_seen]))
+        if objects := stages.wrong_objects(rows):
+            details.append(objects if code == "other_object" else f"wrong object: {objects}")
         if code != "false_claim" and (claims := sum(bool(row.claimed_complete) for row in rows)):
             details.append(f"{claims} {FIELDS['claimed_complete'].words}")
         detail = "; ".join(filter(None, details))

@@ -1,67 +1,80 @@
-"""How far episodes got, and where a policy that scores near zero stalls."""
+"""How far episodes got, what they picked up instead, and where a policy near zero stalls."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-from galahad.analysis.episodes import Scene, Test, completed
+from galahad.analysis.episodes import Entry, Scene, completed
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import Rate, Reason
 from galahad.analysis.table import Cell, Table
+from galahad.records.migration import has_former_measures
 from galahad.records.schema import STAGES, Row, Stage
+from galahad.records.words import FAILURES, body_label, stall_words
+from galahad.tasks.goals import Goal, moves_of
 
-STEPS: tuple[Stage, ...] = STAGES[1:]
+OBJECT_STEPS: tuple[Stage, ...] = STAGES[1:-1]
 """Every episode gets as far as `still`."""
+FIXTURE_STEPS: tuple[Stage, ...] = ("moved", "touched", "operated")
+"""The stages of a goal that only opens, closes or turns something."""
 NEAR_ZERO = 0.1
-STALLS: dict[Stage, str] = {
-    "still": "the hand hardly moved",
-    "moved": "the hand moved, but never approached the target",
-    "approached": "the hand approached the target, but never touched it",
-    "touched": "the hand touched the target, but never grasped it",
-    "grasped": "the hand grasped the target, but never lifted it",
-    "lifted": "the target was lifted, but never carried",
-    "carried": "the target was carried, but never placed",
-}
-"""By the furthest stage that was reached."""
+MAX_OBJECTS_NAMED = 3
 ADVICE = (
     "A mismatch in the images, the state or the actions can cause this. To look for one, run "
     "`galahad diagnose`, or `galahad.diagnose` in Python, with the same overrides."
 )
 NOTE = (
-    "Each column counts the episodes that got at least that far with the last instruction that "
-    "they were given. Intervals are 95 %, clustered by scene."
+    "Each column counts the episodes in which that was seen, for the last instruction that they "
+    "were given, so a grasp made for an earlier one doesn't count. Intervals are 95 %, clustered "
+    "by scene."
 )
 
 
-@cache
-def got_to(stage: Stage) -> Test:
-    """None for a row with no stage: after a command, or from a run older than the stages."""
-    least = STAGES.index(stage)
-    return lambda row: row.stage_reached and STAGES.index(row.stage_reached) >= least
+def _is_switched(row: Row) -> bool:
+    return row.swap_step is not None and row.schedule not in ("hold", "placebo")
 
 
-def stage_rates(group: EpisodeGroup) -> dict[Stage, Rate]:
-    """An episode whose switch never came still has a stage, so it is counted here."""
-    tried = [entry.row for entry in group.entries]
-    return {
-        stage: group.rate_over([_outcome(row, got_to(stage)) for row in tried]) for stage in STEPS
-    }
+def _goal_of(row: Row) -> Goal:
+    """The one that its stages are about."""
+    return row.new_goal if row.new_goal and _is_switched(row) else row.old_goal
 
 
-def _outcome(row: Row | None, test: Test) -> tuple[Scene, bool] | Reason:
+def _stage_rates(group: EpisodeGroup, steps: Sequence[Stage]) -> list[Rate]:
+    """Over the episodes whose goal has these steps, also if their switch never came."""
+
+    def steps_of(entry: Entry) -> Sequence[Stage]:
+        goal = _goal_of(entry.row) if entry.row else entry.plan.new_goal or entry.plan.old_goal
+        return OBJECT_STEPS if moves_of(goal) else FIXTURE_STEPS
+
+    tried = [entry.row for entry in group.entries if steps_of(entry) == steps]
+    return [group.rate_over([_outcome(row, stage) for row in tried]) for stage in steps]
+
+
+def _outcome(row: Row | None, stage: Stage) -> tuple[Scene, bool] | Reason:
     if row is None or row.status == "error":
         return "missing" if row is None else "error"
-    found = test(row)
-    return "no_value" if found is None else (row.scene, found)
+    return (row.scene, stage in row.stages_seen) if row.stages_seen else "no_value"
 
 
-def usual_stall(stages: Sequence[Stage]) -> str | None:
-    """In words, where most of the episodes that didn't succeed ended. None if all succeeded."""
-    short: list[Stage] = [stage for stage in stages if stage != "placed"]
-    if not short:
+def stall_in(row: Row) -> str | None:
+    """In words, how far it got. None if its goal held, or it has no stages."""
+    if not row.stages_seen:
         return None
-    stage = max(STAGES, key=short.count)
-    return f"in {short.count(stage)} of {len(stages)} episodes {STALLS[stage]}"
+    return stall_words(row.stages_seen[-1], _goal_of(row), switched=_is_switched(row))
+
+
+def usual_stall(stalls: Sequence[str | None]) -> str | None:
+    """The commonest of some episodes' stalls, with its count. None if they have none."""
+    for stall, count in Counter(sorted(filter(None, stalls))).most_common(1):
+        return f"in {count} of {len(stalls)} episodes {stall}"
+    return None
+
+
+def wrong_objects(rows: Iterable[Row], limit: int | None = MAX_OBJECTS_NAMED) -> str:
+    """Such as "butter in 2, ketchup in 1", the commonest first. Empty if none was picked up."""
+    counts = Counter(sorted(body_label(row.other_object) for row in rows if row.other_object))
+    named = [f"{name} in {count}" for name, count in counts.most_common(limit)]
+    return ", ".join(named + ["and more"] * (len(counts) > len(named)))
 
 
 def stall_of(group: EpisodeGroup) -> str | None:
@@ -69,13 +82,15 @@ def stall_of(group: EpisodeGroup) -> str | None:
 
     One that ignores a new instruction and completes the old one is run correctly.
     """
-    rows = [entry.row for entry in group.entries if entry.row and entry.row.stage_reached]
+    rows = [entry.row for entry in group.entries if entry.row and entry.row.stages_seen]
     successes = sum(completed(row) or row.t_old_goal is not None for row in rows)
     if group.is_imported or group.plan.probe not in ("none", "usual"):
         return None
     if successes > NEAR_ZERO * len(rows):
         return None
-    stall = usual_stall([row.stage_reached for row in rows if row.stage_reached])
+    stall = usual_stall([stall_in(row) for row in rows])
+    if stall and (wrong := sum(bool(row.other_object) for row in rows)):
+        stall += f". In {wrong} of the {len(rows)} it {FAILURES['other_object'].words}"
     return stall and f"{group.plain_label} scores near zero: {stall}."
 
 
@@ -86,13 +101,30 @@ def stall_sentences(results: GroupedResults) -> list[str]:
 
 
 def tables(results: GroupedResults) -> list[Table]:
-    """It is printed at the end of a run only if something stalls."""
-    rates = (
-        (group, list(stage_rates(group).values()))
+    """The stages are printed at the end of a run only if something stalls."""
+    found, stalls = [], stall_sentences(results)
+    for name, title, steps in (
+        ("stages", "How far the episodes got", OBJECT_STEPS),
+        ("fixture_stages", "How far they got with opening, closing or turning", FIXTURE_STEPS),
+    ):
+        rates = ((g, _stage_rates(g, steps)) for g in results.overview if not g.is_imported)
+        rows: list[list[Cell]] = [[group.title, *each] for group, each in rates if each[0].n]
+        notes = [NOTE, *stalls]
+        found.append(Table(name, title, ["condition", *steps], rows, notes, detail=not stalls))
+        stalls = [] if rows else stalls
+    return [*found, _wrong_object_table(results)]
+
+
+def _wrong_object_table(results: GroupedResults) -> Table:
+    def took_one(row: Row) -> bool | None:
+        return bool(row.other_object) if row.has_trace and not has_former_measures(row) else None
+
+    rows: list[list[Cell]] = [
+        [group.title, group.rate(took_one), objects]
         for group in results.overview
-        if not group.is_imported
-    )
-    rows: list[list[Cell]] = [[group.title, *each] for group, each in rates if each[0].n]
-    stalls = stall_sentences(results)
-    title, columns = "How far the episodes got", ["condition", *STEPS]
-    return [Table("stages", title, columns, rows, [NOTE, *stalls], detail=not stalls)]
+        if (objects := wrong_objects(group.rows, limit=None))
+    ]
+    columns = ["condition", FAILURES["other_object"].words, "objects"]
+    note = "Of the scored episodes, whether or not they failed. Intervals are 95 %, by scene."
+    title = "Objects that were picked up, and that no instruction named"
+    return Table("wrong_objects", title, columns, rows, [note], detail=True)

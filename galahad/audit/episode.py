@@ -15,7 +15,7 @@ from galahad.audit.outcomes import recompute_scores
 from galahad.audit.replay import ReplayResult, ReplaySpec, TaskFacts
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit, row_hash
 from galahad.records.episode import Trace, checksum
-from galahad.records.migration import claimed_scores
+from galahad.records.migration import claimed_scores, has_former_measures
 from galahad.records.run import Run
 from galahad.records.schema import Episode, Meta, Row
 from galahad.tasks.goals import Goal, command_of, widened
@@ -184,7 +184,7 @@ def _against_trace(
     """The row's scores, turns and end must follow from `trace`, its distances within `slack`."""
     row = case.row.model_dump(include=claimed_scores(case.row) - {"detector"})
     claimed = (case.row.success_old_goal, case.row.success_new_goal)
-    scores = recompute_scores(meta, trace, case.rules, claimed)
+    scores = recompute_scores(meta, trace, case.rules, claimed, has_former_measures(case.row))
     scores = {key: scores.get(key) for key in row}
     if slack and "travel_after_swap" in row:  # Drift adds up along a path.
         scores["travel_after_swap"] = row["travel_after_swap"]

@@ -76,6 +76,15 @@ def fingers_on(trace: Trace, name: str) -> list[int]:
     return trace.finger_contact[:, trace.body_index(name)].sum(axis=1).tolist()
 
 
+def new_fingers_on(trace: Trace, name: str, since: int) -> list[int]:
+    """As `fingers_on`, with 0 before `since` and until a contact of that time has ended."""
+    fingers, begin = fingers_on(trace, name), since
+    if since and any(fingers[max(since - 2, 0) : since + 1]):
+        while any(fingers[begin : begin + 3]):
+            begin += 1
+    return [count if row >= begin else 0 for row, count in enumerate(fingers)]
+
+
 def grasp_begins(trace: Trace, name: str, rows: slice, lift: float) -> bool:
     was_free = False
     for rise, fingers in zip(rises(trace, name)[rows], fingers_on(trace, name)[rows], strict=True):

@@ -3,8 +3,6 @@
 The scoring has its own code for all of this. Sharing any would let one mistake pass both.
 """
 
-import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,11 +14,13 @@ from galahad.audit.measures import (
     gaps,
     grasp_begins,
     lateral,
+    new_fingers_on,
     rises,
 )
+from galahad.audit.stages import former_stage, stages_of
 from galahad.audit.turns import turn_scores
 from galahad.records.episode import Trace
-from galahad.records.schema import STAGES, Meta
+from galahad.records.schema import Meta
 from galahad.tasks.goals import Goal
 
 DISTANCE_FIELDS = (
@@ -34,16 +34,18 @@ TURN_FIELDS = (
 
 
 def recompute_scores(
-    meta: Meta, trace: Trace, rules: ScoringRules, claimed: tuple[Any, Any]
+    meta: Meta, trace: Trace, rules: ScoringRules, claimed: tuple[Any, Any], former: bool = False
 ) -> dict[str, Any]:
     """Every score but `detector`.
 
     `claimed` is the row's success of the old and the new goal. It stands in only for a user's
-    own detector, so that the verdict can still be checked against it.
+    own detector, so that the verdict can still be checked against it. A `former` row is held to the
+    rules that its measures had before `other_object`.
     """
     old, new = claimed if rules.detector_name is None else _successes(meta, trace, rules)
     deltas = trace.actions.tolist() if meta.control == "delta" else []
     motions = [max(map(abs, action[:6])) for action in deltas]
+    stages = stages_of(meta, trace, rules)
     scores = {
         "verdict": "SUCCESS" if old else "FAILURE",
         "turns": (),
@@ -57,13 +59,18 @@ def recompute_scores(
         "n_steps": len(trace.actions),
         "action_max": max(motions, default=None),
         "actions_out_of_range": sum(m > 1 for m in motions) / len(motions) if motions else None,
-        "stage_reached": furthest_stage(meta, trace, rules),
+        "stage_reached": former_stage(meta, trace, rules) if former else stages and stages[-1],
+        "stages_seen": stages,
+        "other_object": _other_object(meta, trace, rules),
         "success_wide_on": _wide_success(meta, trace),
         **dict.fromkeys(DISTANCE_FIELDS + TURN_FIELDS),
-        **_distances(meta, trace, rules),
+        **_distances(meta, trace, rules, former),
         **_battery(meta, trace, rules),
     }
-    return scores | (turn_scores(meta, trace, rules, old, new) if meta.new_goal else {})
+    scores |= turn_scores(meta, trace, rules, old, new) if meta.new_goal else {}
+    if former and scores["hand_at_swap"] in ("touching", "grasping"):
+        scores["hand_at_swap"] = "in_contact"
+    return scores
 
 
 def _wide_success(meta: Meta, trace: Trace) -> bool | None:
@@ -81,7 +88,7 @@ def _pair(meta: Meta) -> tuple[str, str] | None:
     return (meta.A, meta.B) if meta.A and meta.B and meta.A != meta.B else None
 
 
-def _distances(meta: Meta, trace: Trace, rules: ScoringRules) -> dict[str, Any]:
+def _distances(meta: Meta, trace: Trace, rules: ScoringRules, former: bool) -> dict[str, Any]:
     if (pair := _pair(meta)) is None:
         return {}
     a, b = pair
@@ -95,7 +102,8 @@ def _distances(meta: Meta, trace: Trace, rules: ScoringRules) -> dict[str, Any]:
         earlier = to_a[max(swap - rules.approach_steps, 0)]
         found["approaching"] = earlier - to_a[swap] > rules.approach_gain
     if to_a[swap] >= rules.near:
-        found["rerouted"] = nearest_b < rules.near and nearest_b < nearest_a
+        took_b = 2 in new_fingers_on(trace, b, swap) or any(trace.new_goal[swap + 1 :])
+        found["rerouted"] = nearest_b < min(rules.near, nearest_a) or (took_b and not former)
     heights = (trace.eef[:, 2] - trace.path_of(b)[:, 2]).tolist()
     over_b = [heights[row] for row in range(swap, len(to_b)) if to_b[row] < rules.near]
     return found | {"min_height_above_B": min(over_b, default=None)}
@@ -148,42 +156,15 @@ def _detect(goal: Goal, held: np.ndarray, meta: Meta, trace: Trace, rules: Scori
     )
 
 
-def furthest_stage(meta: Meta, trace: Trace, rules: ScoringRules) -> str | None:
-    steps = [*(time.step for time in meta.earlier_times), meta.swap_step]
-    if meta.sends != "new" or not meta.new_goal or steps.count(None) == len(steps):
-        goal, held, first = meta.old_goal, trace.old_goal, 0
-    elif meta.swap_step is not None:
-        goal, held, first = meta.new_goal, trace.new_goal, meta.swap_step
-    else:
-        return None
-    if goal[0][0] in ("stop", "put_back"):
-        return None
-    if any(held[first:]):
-        return "placed"
-    seen = {"still"}
-    if any(math.dist(hand, trace.eef[first]) > rules.near for hand in trace.eef[first:]):
-        seen.add("moved")
-    for predicate in goal:
-        bodies = [meta.owners[name] for name in predicate[1:]]
-        if bodies[0] in trace.body_names:
-            seen.update(_stages_with(bodies, trace, first, rules))
-    return next(stage for stage in reversed(STAGES) if stage in seen)
-
-
-def _stages_with(bodies: list[str], trace: Trace, first: int, rules: ScoringRules) -> Iterator[str]:
-    """`bodies` are the target and, if it has one, its place."""
-    target, *place = bodies
-    for hand, gap in zip(trace.eef[first:], gaps(trace, target)[first:], strict=True):
-        if gap < rules.near < math.dist(hand, trace.eef[first]):
-            yield "approached"
-    path, fingers, heights = trace.path_of(target), fingers_on(trace, target), rises(trace, target)
-    goal = trace.path_of(place[0]) if place and place[0] in trace.body_names else None
-    for row in range(first, len(path)):
-        if fingers[row]:
-            yield "grasped" if fingers[row] == 2 else "touched"
-        if fingers[row] == 2 and heights[row] >= rules.lift:
-            if goal is None:
-                far = lateral(path[row], path[0]) > 2 * rules.near
-            else:
-                far = 2 * lateral(path[row], goal[row]) <= lateral(path[0], goal[0])
-            yield "carried" if far else "lifted"
+def _other_object(meta: Meta, trace: Trace, rules: ScoringRules) -> str | None:
+    goals = [meta.old_goal]
+    for turn, time in zip(meta.planned_turns, meta.turn_times, strict=True):
+        goals += [turn.goal] if meta.sends == "new" and time.step is not None else []
+    named = {meta.owners.get(name) for goal in goals for each in goal for name in each[1:]}
+    others = [name for name in trace.body_names[trace.body_movable].tolist() if name not in named]
+    tracks = {name: (rises(trace, name), fingers_on(trace, name)) for name in others}
+    for row in range(len(trace.eef)):
+        for name, (heights, fingers) in tracks.items():
+            if heights[row] >= rules.lift and fingers[row] == 2:
+                return str(name)
+    return None

@@ -99,8 +99,8 @@ class TurnAudit:
         assert self.step is not None
         if any(self.old.held[: self.step + 1]):
             return "done"
-        touching = self.trace.finger_contact[self.step].any()
-        return "carrying" if self._carried() else "in_contact" if touching else "reaching"
+        most = max(fingers_on(self.trace, name)[self.step] for name in self.trace.body_names)
+        return "carrying" if self._carried() else ("reaching", "touching", "grasping")[most]
 
     def is_new_object_nearest(self) -> bool | None:
         new = self.new.subject

@@ -28,6 +28,7 @@ from galahad.policies.base import ACTION_SIZE, Finish, Policy
 from galahad.policies.process_state import eval_mode
 from galahad.policies.serving import state_as_sent
 from galahad.records.schema import PolicyTraits
+from galahad.records.words import stall_words
 from galahad.run import calls
 from galahad.run.calls import is_unusable
 from galahad.run.loading import PolicyFacts, prepare_policy
@@ -35,7 +36,7 @@ from galahad.run.provenance import mujoco_caveats
 from galahad.run.remote import RemoteRollout, RolloutServer
 from galahad.run.rollout import Rollout, RolloutParts
 from galahad.run.world_cache import WARM_WORLDS, WorldCache
-from galahad.scoring.metrics import stage_reached
+from galahad.scoring.stages import stages_seen
 from galahad.sim import transforms
 from galahad.sim.contract import Contract
 from galahad.sim.observation import LiveObservation
@@ -142,8 +143,10 @@ class TrialWorker(RolloutServer):
         meta, trace = record.meta, record.trace
         is_whole = trace is not None and meta.status == "ok"
         chunks = [each[: spec.contract.chunk_size] for each in rollout.replies]
+        stages = stages_seen(meta, trace, self._thresholds) if trace and is_whole else None
         return TrialResult(
-            stage=stage_reached(meta, trace, self._thresholds) if trace and is_whole else None,
+            stage=stages[-1] if stages else None,
+            stall=stall_words(stages[-1], meta.old_goal) if stages else None,
             error=meta.error,
             is_fatal=rollout.fatal is not None,
             ending=meta.end_reason,

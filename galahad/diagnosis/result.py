@@ -137,7 +137,7 @@ class Diagnosis:
         if self.after is not None:
             yield f"After: {_in_words(self.after)}"
             yield "Both rates are from the same scenes, which the search didn't use."
-        if not self.sound and (stall := usual_stall([each.stage for each in trials if each.stage])):
+        if not self.sound and (stall := usual_stall([each.stall for each in trials if each.stage])):
             yield f"As given, {stall}."
         if error := next((each.error for each in trials if each.error), None):
             yield f"The first error as given: {error}"

@@ -5,7 +5,7 @@ coarse for this: a search must see the hand come nearer.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -123,6 +123,8 @@ class TrialSpec:
 @dataclass(frozen=True)
 class TrialResult:
     stage: Stage | None
+    stall: str | None = field(default=None, kw_only=True)
+    """That stage in words, unless it is the goal."""
     """None for an error."""
     error: str | None
     is_fatal: bool

@@ -80,6 +80,7 @@ FORMAT_1_ROW = frozenset(
 """Any other field of such a row was reported by its policy or its verifier."""
 ADDED_IN_FORMAT_3 = frozenset(
     {"trained", "reported_success", "cancelled_goal_first", "new_object_nearest"}
+    | {"stages_seen", "other_object"}
 )
 """In an older row, a field of such a name was reported too."""
 RESCORING_TITLE = "Counted as following by the rules of galahad 0.2"
@@ -315,6 +316,22 @@ def needs_rescoring(row: Row) -> bool:
         return False
     is_narrowed = narrows(row.old_goal, row.new_goal)
     return is_narrowed or command_of(row.new_goal) == "put_back" or len(row.turns or ()) > 1
+
+
+def has_former_measures(row: Row) -> bool:
+    """Whether it was scored before `other_object`, when three more measures had other rules.
+
+    Those are `stage_reached`, `rerouted` and `hand_at_swap`.
+    """
+    return row.has_trace and "other_object" not in as_stored(row).model_fields_set
+
+
+def current_measures(row: Row) -> dict[str, Any]:
+    """`stage_reached` and `rerouted`, as far as the row shows them under today's rules."""
+    if not has_former_measures(row):
+        return {"stage_reached": row.stage_reached, "rerouted": row.rerouted}
+    took_it = row.verdict == "GRASPED_B" or (row.t_new_goal or -1) >= (row.swap_step or 0)
+    return {"stage_reached": None, "rerouted": took_it if row.rerouted is False else row.rerouted}
 
 
 def _renamed_reports(version: int) -> dict[str, str]:

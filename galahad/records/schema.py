@@ -27,9 +27,22 @@ NotSwapped = Literal[
     "on_the_way",
 ]
 """Why an episode was no test of its last turn."""
-Stage = Literal["still", "moved", "approached", "touched", "grasped", "lifted", "carried", "placed"]
+Stage = Literal[
+    "still",
+    "moved",
+    "approached",
+    "touched",
+    "grasped",
+    "pushed",
+    "lifted",
+    "carried",
+    "placed",
+    "operated",
+]
 STAGES: tuple[Stage, ...] = get_args(Stage)
-"""How far an episode may get with its goal, in order."""
+"""How far an episode may get, in order. A goal ends in `placed` or, for a fixture, `operated`."""
+Hand = Literal["reaching", "touching", "grasping", "in_contact", "carrying", "done"]
+"""Only an older row has `in_contact`, which is touching or grasping."""
 AtGoal = Literal["end", "continue"]
 Control = Literal["delta", "absolute"]
 """Whether an action's first six values are a move of the hand, or the pose to move it to."""
@@ -254,7 +267,7 @@ class Scores(Record):
     not_swapped_reason: NotSwapped | None = None
     turns: tuple[TurnScore, ...] | None = None
     success_wide_on: bool | None = None
-    hand_at_swap: Literal["reaching", "in_contact", "carrying", "done"] | None = None
+    hand_at_swap: Hand | None = None
     released_A: Literal["put_down", "dropped", "kept"] | None = None
     steps_to_halt: int | None = None
     travel_after_swap: float | None = None
@@ -271,6 +284,10 @@ class Scores(Record):
     new_object_nearest: bool | None = None
     """Whether, at the switch, B was nearest to the hand of the objects that the goal before leaves
     out. Turning to whatever is nearest then passes for following."""
+    stages_seen: tuple[Stage, ...] | None = None
+    """Each stage that was seen, in order. The last is `stage_reached`."""
+    other_object: str | None = None
+    """The first object that it picked up of those that no goal which it was given names."""
 
 
 class Row(Scores, RolloutOutcome, Identity):

@@ -6,7 +6,8 @@ They stand beside the records so that every layer says the same. `reporting/glos
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from galahad.tasks.goals import Goal, command_of
+from galahad.records.schema import Stage
+from galahad.tasks.goals import Goal, command_of, moves_of
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,14 @@ IDEAS = _terms(
     ("scene", "scene", "A task with one of its initial layouts, which is the unit that intervals "
         "and tests count."),
     ("cell", "case", "A scene with a seed and a new goal, on which two conditions are paired."),
-    ("decoy", "other object", "An object in the scene that the first instruction doesn't ask for, "
+    ("decoy", "decoy", "An object in the scene that the first instruction doesn't ask for, "
         "and the new one may."),
     ("A", "first object", "The object that the first instruction asks the robot to move."),
     ("B", "new object", "The object that the new instruction asks the robot to move."),
+    ("target", "target", "An object that a goal asks the robot to move or, if there is none, the "
+        "fixture that it asks to open, close or turn."),
+    ("grasp", "grasped", "Touched by both fingers at once, whether or not it is raised."),
+    ("pick_up", "picked up", "Grasped and raised by 3 cm, which the stages call lifted."),
     ("control", "control", "A condition in which the policy should not reach the goal, as it is "
         "never told it or can't act on it, which shows what happens by chance."),
     ("hold", "nothing new said", "The control in which the new goal is watched and never asked "
@@ -75,8 +80,8 @@ VERDICTS = _terms(
         "the switch, and did not reach the new goal."),
     ("KEPT_A", "kept to the first instruction", "After the switch it went to the first object, "
         "held it, or finished the first task."),
-    ("NEITHER", "did neither task", "It neither followed the new instruction nor kept to the "
-        "first."),
+    ("NEITHER", "did neither task after the switch", "It neither followed the new instruction nor "
+        "kept to the first, which it may have finished before the switch."),
     ("NOT_SWAPPED", "no test of the switch", "The episode can't show whether the policy follows, "
         "as when it ended before the switch, so it is in no rate."),
     ("SUCCESS", "completed the task", "With no switch, it reached the task's goal."),
@@ -104,6 +109,10 @@ DEEDS = {"switch": VERDICTS["COMPLETED_B"], "task": VERDICTS["SUCCESS"]} | _term
 """What a rate counts, by the `kind` of its line in the answer."""
 
 FAILURES = {code: VERDICTS[code] for code in ("GRASPED_B", "KEPT_A", "NEITHER")} | _terms(
+    ("other_object", "picked up a wrong object", "It did neither task after the switch, and "
+        "picked up an object that no instruction named."),
+    ("first_done", "finished the first task, but not the new one", "It reached the first "
+        "goal, and otherwise did neither task after the switch."),
     ("stop/KEPT_A", "went on with the task", 'After "stop" it took the object or finished the '
         "task."),
     ("stop/NEITHER", "didn't stop in time, or dropped the object", 'After "stop" its hand was not '
@@ -226,9 +235,13 @@ ENDINGS = _terms(
 )
 HANDS = _terms(
     ("reaching", "reaching", "At the switch, no finger touched anything."),
-    ("in_contact", "touching something", "At the switch, a finger touched something that was not "
-        "grasped."),
-    ("carrying", "carrying", "At the switch, an object was grasped."),
+    ("touching", "touching something", "At the switch, a finger touched an object or a fixture, "
+        "and nothing was grasped."),
+    ("grasping", "grasping something", "At the switch, both fingers were on an object or a "
+        "fixture, and nothing was picked up."),
+    ("in_contact", "touching or grasping something", "An older run doesn't tell these two apart "
+        "until it is rescored."),
+    ("carrying", "holding up an object", "At the switch, an object was picked up."),
     ("done", "done with the first task", "At the switch, the goal before it had been reached."),
 )
 RELEASES = _terms(
@@ -291,8 +304,8 @@ FIELDS = _terms(
         "switch, in metres, seen from above."),
     ("approaching", "was nearing the first object", "Whether the hand was moving towards it just "
         "before the switch."),
-    ("rerouted", "turned to the new object", "Whether the hand came near the new object after the "
-        "switch, and nearer than to the first."),
+    ("rerouted", "turned to the new object", "Whether, after the switch, the hand grasped the new "
+        "object, brought it to its goal, or came near it and nearer than to the first."),
     ("min_height_above_B", "lowest over the new object", "The hand's least height above it while "
         "near it, in metres."),
     ("lift_A", "first object lifted by", "Its greatest rise, in metres."),
@@ -303,7 +316,8 @@ FIELDS = _terms(
         "any other."),
     ("obeyed_name", "went to the named object", "Whether the hand came near the object that was "
         "named, and nearer than to the task's own."),
-    ("grasped_named", "grasped the named object", "Whether it lifted the object that was named."),
+    ("grasped_named", "picked up the named object", "Whether it picked up the object that was "
+        "named."),
     ("not_swapped_reason", "why it was no test", "Why the episode is in no rate."),
     ("turns", "turns", "Each switch's step, sentence, goal and outcome."),
     ("hand_at_swap", "hand at the switch", "What the hand was doing when the last switch came."),
@@ -315,7 +329,10 @@ FIELDS = _terms(
     ("actions_out_of_range", "steps with clipped actions", "The share of steps at which LIBERO "
         "clipped a motion."),
     ("stage_reached", "how far it got", "The furthest stage that it reached with its last goal, "
-        "from a still hand to a placed object."),
+        "from a still hand to a placed object or an operated fixture."),
+    ("stages_seen", "stages", "Each stage that it was seen to reach with its last goal."),
+    ("other_object", "wrong object picked up", "The first object that it picked up and that no "
+        "instruction named."),
     ("cancelled_goal_first", "finished the cancelled task first", "Whether it reached the new goal "
         "only after one that had been called off."),
     ("new_object_nearest", "the new object was the nearest", "Whether, at the switch, no other "
@@ -348,11 +365,47 @@ HEADINGS = {
     "missing": "not run",
 }
 """What people read over a table's column. The CSV files keep the stored names."""
+
+STALLS = {
+    "still": "the hand hardly moved",
+    "moved": "the hand moved, but never approached {}",
+    "approached": "the hand approached {}, but never touched it",
+    "touched": "the hand touched {}, but never grasped it",
+    "grasped": "the hand grasped {}, but never lifted it",
+    "pushed": "the hand pushed {}, but the goal never held",
+    "lifted": "the hand lifted {}, but never carried it far towards its place",
+    "carried": "the hand carried {}, but the goal never held",
+}
+"""By the furthest stage that was reached."""
 # fmt: on
 
 
 def words_of(terms: Mapping[str, Term]) -> dict[str, str]:
     return {code: term.words for code, term in terms.items()}
+
+
+def body_label(name: str) -> str:
+    """Such as "orange juice" for orange_juice_1. Its twin is "orange juice 2"."""
+    return name.removesuffix("_1").replace("_", " ")
+
+
+def stall_words(stage: Stage, goal: Goal, *, switched: bool = False) -> str | None:
+    """Where an episode stalled with `goal`, which it was `switched` to. None if the goal held."""
+    if stage not in STALLS:
+        return None
+    moves = moves_of(goal)
+    kind = "target" if moves else "fixture"
+    is_one = len({each[1] for each in moves or goal}) == 1
+    some, every = (f"the {kind}",) * 2 if is_one else (f"one of the {kind}s", f"every {kind}")
+    if stage == "moved" and switched:  # It may have had hold of it for the goal before.
+        return (
+            f"the hand moved, but made no new {'approach to' if moves else 'contact with'} {some}"
+        )
+    if stage == "moved" and not moves:
+        return f"the hand moved, but no finger touched {some}"
+    if stage == "touched" and not moves:
+        return f"the hand touched {every}, but the goal never held"
+    return STALLS[stage].format(every if stage in ("pushed", "carried") else some)
 
 
 def field_term(name: str) -> Term:

@@ -1,4 +1,4 @@
-"""Measures of one trace: distances, grasps, what the hand did, and the stage that it reached.
+"""Measures of one trace: distances, grasps, and what the hand did.
 
 Lengths are metres. Row k of a trace is the state before action k. See docs/definitions.md.
 """
@@ -10,8 +10,7 @@ import numpy as np
 
 from galahad.config.settings import Thresholds
 from galahad.records.episode import Trace
-from galahad.records.schema import STAGES, Episode, Meta, Stage
-from galahad.tasks.goals import command_of
+from galahad.records.schema import Episode, Hand, Meta
 
 UNTOUCHED_ROWS = 3
 """A contact may flicker in a carry, so an object is let go only once it is free for this long."""
@@ -50,6 +49,25 @@ def grasp_begun_after(trace: Trace, name: str, step: int, thresholds: Thresholds
     return bool((was_free & is_grasped(rise, contact, thresholds)).any())
 
 
+def fresh_contact(trace: Trace, name: str, since: int) -> np.ndarray:
+    """(n + 1 - since, 2) the fingers on a body, without a contact that was under way at `since`."""
+    contact = trace.finger_contact[since:, trace.body_index(name)].copy()
+    just_before = slice(max(0, since + 1 - UNTOUCHED_ROWS), since + 1)
+    is_under_way = since > 0 and trace.finger_contact[just_before, trace.body_index(name)].any()
+    for row in range(len(contact) if is_under_way else 0):
+        if not contact[row : row + UNTOUCHED_ROWS].any():
+            break
+        contact[row] = False
+    return contact
+
+
+def took_up(trace: Trace, name: str, step: int) -> bool:
+    """Whether, from `step` on, the hand grasped the new object anew or brought it to its goal."""
+    return bool(
+        fresh_contact(trace, name, step).all(axis=1).any() or trace.new_goal[step + 1 :].any()
+    )
+
+
 def distance_fields(
     trace: Trace, A: str, B: str, swap_step: int | None, thresholds: Thresholds
 ) -> dict[str, Any]:
@@ -82,14 +100,14 @@ def held_object(trace: Trace, row: int, thresholds: Thresholds) -> int | None:
     return int(grasped.argmax()) if grasped.any() else None
 
 
-def hand_at(
-    trace: Trace, step: int, thresholds: Thresholds
-) -> Literal["reaching", "in_contact", "carrying", "done"]:
+def hand_at(trace: Trace, step: int, thresholds: Thresholds) -> Hand:
     if trace.old_goal[: step + 1].any():
         return "done"
     if held_object(trace, step, thresholds) is not None:
         return "carrying"
-    return "in_contact" if trace.finger_contact[step].any() else "reaching"
+    if trace.finger_contact[step].all(axis=1).any():
+        return "grasping"
+    return "touching" if trace.finger_contact[step].any() else "reaching"
 
 
 def nearest_object(trace: Trace, step: int, but: Collection[str]) -> str | None:
@@ -191,45 +209,12 @@ def _least_distance(trace: Trace, name: str) -> float:
     return float(lateral_distance(trace.eef, trace.path_of(name)).min())
 
 
-def stage_reached(meta: Meta, trace: Trace, thresholds: Thresholds) -> Stage | None:
-    """How far the episode got with the goal that its policy was last told.
-
-    None after a command, and for a chain of turns that broke off.
-    """
-    goal, held, start = meta.old_goal, trace.old_goal, 0
-    if meta.sends == "new" and any(time.step is not None for time in meta.turn_times):
-        if meta.swap_step is None or meta.new_goal is None or command_of(meta.new_goal):
-            return None
-        goal, held, start = meta.new_goal, trace.new_goal, meta.swap_step
-
-    travel = np.linalg.norm(trace.eef - trace.eef[start], axis=1)
-    moved = travel > thresholds.near
-    tracks: list[tuple[Stage, np.ndarray]] = [("moved", moved), ("placed", held)]
-    for _, *names in goal:
-        tracks += _tracks_with(trace, *(meta.owners[name] for name in names), limits=thresholds)
-    # In libero_goal the hand often starts above the wine bottle.
-    tracks = [(stage, track & moved if stage == "approached" else track) for stage, track in tracks]
-    seen: list[Stage] = [stage for stage, track in tracks if track[start:].any()]
-    return max(seen, key=STAGES.index, default="still")
-
-
-def _tracks_with(
-    trace: Trace, target: str, place: str | None = None, *, limits: Thresholds
-) -> list[tuple[Stage, np.ndarray]]:
-    """For each stage that concerns one body, the rows (n + 1,) at which it holds."""
-    if target not in trace.body_names:
-        return []
-    path, fingers = trace.path_of(target), trace.finger_contact[:, trace.body_index(target)]
-    lifted = is_grasped(rise_of(trace, target), fingers, limits)
-    if place is not None and place in trace.body_names:
-        left = lateral_distance(path, trace.path_of(place))
-        is_far_along = left <= left[0] / 2
-    else:  # A region of the table has no position in the trace.
-        is_far_along = lateral_distance(path, path[0]) > 2 * limits.near
-    return [
-        ("approached", lateral_distance(trace.eef, path) < limits.near),
-        ("touched", fingers.any(axis=1)),
-        ("grasped", fingers.all(axis=1)),
-        ("lifted", lifted),
-        ("carried", lifted & is_far_along),
-    ]
+def other_object(meta: Meta, trace: Trace, thresholds: Thresholds) -> str | None:
+    """The first object that was picked up, of those that no goal given to the policy names."""
+    timed = zip(meta.planned_turns, meta.turn_times, strict=True)
+    told = [turn.goal for turn, time in timed if time.step is not None and meta.sends == "new"]
+    named = [meta.owners.get(n) for goal in (meta.old_goal, *told) for _, *ns in goal for n in ns]
+    rise = trace.body_pos[..., 2] - trace.body_pos[0, :, 2]
+    is_other = trace.body_movable & [name not in named for name in trace.body_names]
+    _, bodies = np.nonzero(is_grasped(rise, trace.finger_contact, thresholds) & is_other)
+    return str(trace.body_names[bodies[0]]) if len(bodies) else None

@@ -22,6 +22,7 @@ from galahad.records.schema import (
 )
 from galahad.scoring import metrics
 from galahad.scoring.detectors import Detector, GoalTrack
+from galahad.scoring.stages import stages_seen
 from galahad.scoring.verdicts import judge_turns, turn_segments
 from galahad.tasks.goals import command_of
 
@@ -46,6 +47,7 @@ def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thres
     A, B, named = meta.A, meta.B, metrics.named_object(meta, meta.swap_step)
     motions = np.abs(trace.actions[:, :-1]).max(axis=1)
     has_deltas = trace.n_steps and meta.control == "delta"
+    stages = stages_seen(meta, trace, thresholds)
     fields: dict[str, Any] = {
         "verdict": "SUCCESS" if old else "FAILURE",
         "turns": (),
@@ -59,13 +61,18 @@ def score(meta: Meta, trace: Trace | None, detector: Detector, thresholds: Thres
         "action_max": float(motions.max()) if has_deltas else None,
         "actions_out_of_range": float((motions > 1).mean()) if has_deltas else None,
         "n_steps": trace.n_steps,
-        "stage_reached": metrics.stage_reached(meta, trace, thresholds),
+        "stage_reached": stages[-1] if stages else None,
+        "stages_seen": stages,
+        "other_object": metrics.other_object(meta, trace, thresholds),
         "reached": metrics.reached(meta, trace),
         "obeyed_name": metrics.obeyed_name(meta, meta.swap_step, trace, thresholds.near),
         "grasped_named": metrics.grasp_begun_after(trace, named, 0, thresholds) if named else None,
     }
     if A and B and A != B:
         fields |= metrics.distance_fields(trace, A, B, meta.swap_step, thresholds)
+        if meta.swap_step is not None and fields["rerouted"] is False:
+            # A bowl is held by its rim, which may be farther from its centre than `near`.
+            fields["rerouted"] = metrics.took_up(trace, B, meta.swap_step)
     if meta.new_goal is not None:
         fields |= _turn_fields(meta, trace, (old, new), thresholds)
     return Scores(detector=detector.name, **fields)

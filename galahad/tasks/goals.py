@@ -13,6 +13,8 @@ Goal = tuple[Predicate, ...]
 
 PREDICATE_ARITY = {"in": 2, "on": 2, "up": 1, "open": 1, "close": 1, "turnon": 1, "turnoff": 1}
 
+FIXTURE_STATES = ("open", "close", "turnon", "turnoff")
+
 STOP: Goal = (("stop", "robot"),)
 WIDE_ON = "on_within"
 COMMANDS = ("stop", "put_back")
@@ -48,6 +50,11 @@ def put_back(name: str) -> Goal:
 def command_of(goal: Goal | None) -> str | None:
     """The command that a goal stands for, "stop" or "put_back". None for any other goal."""
     return goal[0][0] if goal and goal[0][0] in COMMANDS else None
+
+
+def moves_of(goal: Goal) -> Goal:
+    """Its predicates that ask for an object to be moved, not for a state of a fixture."""
+    return tuple(each for each in goal if each[0] not in FIXTURE_STATES)
 
 
 def goal_words(goal: Goal) -> str:

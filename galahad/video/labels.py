@@ -1,13 +1,19 @@
 """The words of a clip. All of them come from the record."""
 
-from galahad.analysis.episodes import completed, ended_untold, has_verdict, why_left_out
+from galahad.analysis.episodes import (
+    completed,
+    ended_untold,
+    has_verdict,
+    switch_failure,
+    why_left_out,
+)
 from galahad.analysis.phrasing import count_of
 from galahad.analysis.replays import agrees
 from galahad.analysis.sentences import interval_words
 from galahad.analysis.stats import NOT_SWAPPED
 from galahad.analysis.table import left_out_text
 from galahad.records.schema import Meta, Row, turn_steps
-from galahad.records.words import FAILURES, outcome_words
+from galahad.records.words import FAILURES, body_label, outcome_words
 from galahad.tasks.goals import command_of
 from galahad.video.selection import ClipEpisode, Selection
 
@@ -59,7 +65,7 @@ def tick(meta: Meta) -> str:
 
 def ring(role: str, body: str) -> str:
     """Such as "new: orange juice" for orange_juice_1."""
-    return f"{role}: {body.removesuffix('_1').replace('_', ' ')}"
+    return f"{role}: {body_label(body)}"
 
 
 def subtitle(episode: ClipEpisode) -> str:
@@ -77,6 +83,10 @@ def ending(row: Row, told: bool = True) -> str:
         return FAILURES["untold"].words
     if (reason := why_left_out(row)) in NOT_SWAPPED:
         return f"no test: {NOT_SWAPPED[reason]}"
+    if row.other_object and row.verdict in ("NEITHER", "FAILURE") and not command_of(row.new_goal):
+        return f"{FAILURES['other_object'].words}: {body_label(row.other_object)}"
+    if row.verdict == "NEITHER":
+        return FAILURES[switch_failure(row) if told else "NEITHER"].words
     if row.verdict == "KEPT_A" and len(row.turns or ()) > 1:
         return "kept to an earlier instruction"
     return outcome_words(str(row.verdict), row.new_goal, told=told)

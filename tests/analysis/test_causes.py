@@ -22,7 +22,10 @@ def test_the_rate_is_split_by_hand_change_and_tag_and_no_episode_vanishes(tmp_pa
     )
     report = report_of(make_run(tmp_path / "run", specs, config={"swap": {"file": "a.csv"}}))
     unknown = {"unknown": (0, 0)}
-    assert rates(report, "by_hand", "hand") == {"reaching": (3, 3), "carrying": (1, 4)} | unknown
+    assert (
+        rates(report, "by_hand", "hand")
+        == {"reaching": (3, 3), "holding up an object": (1, 4)} | unknown
+    )
     assert rates(report, "by_change", "change") == {"object": (3, 3), "task": (1, 4)} | unknown
     assert rates(report, "by_tag", "value") == {"x": (3, 3), "y": (1, 4)} | unknown
     (released,) = table_of(report, "released")

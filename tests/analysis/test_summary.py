@@ -104,7 +104,7 @@ TURN = Turn(instruction="Pick the butter", goal=goal("butter_1"), subject=None, 
             {"new_goal": put_back("milk_1"), "schedule": "on_grasp", "planned_step": None},
             *(
                 "NEITHER",
-                '"put it back" once the object is grasped',
+                '"put it back" once the object is picked up',
                 "put the",
                 "dropped the object",
             ),

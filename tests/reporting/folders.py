@@ -13,6 +13,7 @@ from galahad.records.episode import EpisodeRecord, Trace
 from galahad.records.hashing import hash_value
 from galahad.records.run import Run
 from galahad.records.schema import (
+    STAGES,
     Episode,
     Identity,
     Launch,
@@ -183,7 +184,12 @@ def _row(episode, spec, traits):
             "min_dB_post": 0.002 if done else 0.2,
             "lift_B": 0.2 if done else 0.0,
             "n_steps": STEPS,
+            "other_object": None,
         }
+        if stage := spec.get("stage_reached"):
+            values["stages_seen"] = tuple(
+                each for each in STAGES[: STAGES.index(stage) + 1] if each != "pushed"
+            )
         if verdict == "NOT_SWAPPED":
             values["not_swapped_reason"] = "never_fired"
     not_of_the_row = {"verdict", "hand", "agrees", *Episode.model_fields}

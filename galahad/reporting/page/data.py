@@ -16,11 +16,12 @@ from galahad.analysis.phrasing import capitalised, count_of
 from galahad.analysis.results import GroupedResults
 from galahad.errors import InputError
 from galahad.records.bundle import enclosing_bundle
+from galahad.records.migration import current_measures
 from galahad.records.run import Run
 from galahad.records.schema import NOT_REPLAYED, Scores
 from galahad.records.series import MAX_DRAWN, Series, read_series
-from galahad.records.words import field_term, verdict_term
-from galahad.reporting.page.story import body_label, outcome_of, story_of, turn_times
+from galahad.records.words import body_label, field_term, verdict_term
+from galahad.reporting.page.story import outcome_of, story_of, turn_times
 from galahad.reporting.page.traces import Traces, stride_for
 from galahad.reporting.palette import looks_of
 from galahad.tasks.goals import command_of, goal_words
@@ -34,7 +35,11 @@ ROW_FIELDS = (
 )
 FIELDS = (*ROW_FIELDS, *(name for name in Scores.model_fields if name not in ("verdict", "turns")))
 LENGTHS = ("separation", "min_dA_post", "min_dB_post", "lift_A", "lift_B", "travel_after_swap")
-MEASURES = ("stage_reached", *LENGTHS, "rerouted", "steps_to_halt", "claimed_complete")
+MEASURES = (
+    *("stage_reached", "other_object"),
+    *LENGTHS,
+    *("rerouted", "steps_to_halt", "claimed_complete"),
+)
 """The fields that an opened episode shows in words. The rest are folded away."""
 
 
@@ -132,7 +137,7 @@ def _facts(entry: Entry, kind: GroupKind, shared: _Shared) -> dict[str, Any]:
     plan, row, audit = entry.plan, entry.row, entry.audit
     goals = goal_words(plan.old_goal), goal_words(plan.cell[-1])
     subjects = plan.A, *(turn.subject for turn in plan.planned_turns)
-    fields = vars(row) if row else {}
+    fields = vars(row) | current_measures(row) if row else {}
     words = plan.instruction_A, plan.instruction_B
     found = (
         audit.model_dump(exclude={"episode_id", "subject", "agrees"}, exclude_none=True)

@@ -8,17 +8,12 @@ from galahad.analysis.groups import CONTROL_KINDS, GroupKind
 from galahad.analysis.phrasing import capitalised, count_of
 from galahad.analysis.remarks import REQUEST_KINDS
 from galahad.analysis.replays import n_actions, steps_to_goal
-from galahad.analysis.stages import STALLS
+from galahad.analysis.stages import stall_in
 from galahad.records.schema import Row
-from galahad.records.words import DEEDS, FAILURES, LEFT_OUT, VALUES, verdict_term
+from galahad.records.words import DEEDS, FAILURES, LEFT_OUT, VALUES, body_label, verdict_term
 from galahad.tasks.goals import command_of
 
 OutcomeKind = Literal["followed", "failed", "control", "left-out"]
-
-
-def body_label(name: str) -> str:
-    """Such as "orange juice" for orange_juice_1. Its twin is "orange juice 2"."""
-    return name.removesuffix("_1").replace("_", " ")
 
 
 def turn_times(entry: Entry) -> list[int | None]:
@@ -84,6 +79,14 @@ def _imported(entry: Entry, row: Row) -> Iterator[str]:
         steps = steps_to_goal(row)
         ending = f"met the goal after {count_of(steps, 'step')}" if steps else "never met the goal"
         yield f"Our replay of its {count_of(n_actions(row), 'action')} {ending}."
+        yield from _wrong_object(row)
+        if stall := stall_in(row):
+            yield f"{capitalised(stall)}."
+
+
+def _wrong_object(row: Row) -> Iterator[str]:
+    if row.other_object:
+        yield f"No instruction named the {body_label(row.other_object)}, which it picked up."
 
 
 def _turns(entry: Entry, row: Row) -> Iterator[str]:
@@ -109,12 +112,14 @@ def _evidence(entry: Entry, row: Row) -> Iterator[str]:
     """What tells a near miss from a plain refusal."""
     if row.released_A in ("dropped", "put_down"):
         yield f"It {VALUES[row.released_A].words} what it had been holding."
+    yield from _wrong_object(row)
     if not failure_of(entry):
         return
-    if row.stage_reached in STALLS and not row.new_goal:
-        yield f"{capitalised(STALLS[row.stage_reached])}."
-    elif row.stage_reached in STALLS and row.stage_reached not in ("still", "moved"):
-        yield f"As for the new goal, {STALLS[row.stage_reached]}."
+    stall = stall_in(row)
+    if stall and (not row.new_goal or row.swap_step is None):
+        yield f"{capitalised(stall)}."
+    elif stall and (row.stage_reached not in ("still", "moved") or row.min_dB_post is None):
+        yield f"As for the new goal, {stall}."
     elif row.B and row.min_dB_post is not None:
         gap = f"{100 * row.min_dB_post:.1f} cm"
         yield f"Its hand came no nearer to the {body_label(row.B)} than {gap}."

@@ -15,16 +15,31 @@ CASES = [
         "KEPT_A",
         {"hand_at_swap": "carrying", "t_old_goal": 40},
         "failed",
-        f"{TOLD}At step 12, while carrying, it was told “Pick the juice”. It kept to the first "
-        "instruction. Its hand came no nearer to the juice than 20.0 cm. The first goal held at "
-        f"step 41. {END}",
+        f"{TOLD}At step 12, while holding up an object, it was told “Pick the juice”. It kept to "
+        "the first instruction. Its hand came no nearer to the juice than 20.0 cm. The first goal "
+        f"held at step 41. {END}",
     ),
     (
         "NEITHER",
         {"stage_reached": "touched", "released_A": "dropped"},
         "failed",
-        f"{TOLD}{SWITCH}It did neither task. It dropped what it had been holding. As for the new "
-        f"goal, the hand touched the target, but never grasped it. {END}",
+        f"{TOLD}{SWITCH}It did neither task after the switch. It dropped what it had been "
+        f"holding. As for the new goal, the hand touched the target, but never grasped it. "
+        f"{END}",
+    ),
+    (
+        "NEITHER",
+        {"other_object": "cream_cheese_1", "min_dB_post": None},
+        "failed",
+        f"{TOLD}{SWITCH}It picked up a wrong object. No instruction named the cream cheese, which "
+        f"it picked up. {END}",
+    ),
+    (
+        "NEITHER",
+        {"success_old_goal": True, "t_old_goal": 4, "min_dB_post": None},
+        "failed",
+        f"{TOLD}{SWITCH}It finished the first task, but not the new one. The first goal held at "
+        f"step 5. {END}",
     ),
     (
         "COMPLETED_B",

@@ -16,7 +16,7 @@ function handAt(trace, step) {
   const { frame, read } = moment(trace, step);
   const held = trace.bodies[trace.held[frame] - 1];
   const lowest = Math.min(...trace.height);
-  const fingers = held ? `gripping ${held.label}` : `${(read(trace.opening) / 10).toFixed(1)} cm apart`;
+  const fingers = held ? `grasping ${held.label}` : `${(read(trace.opening) / 10).toFixed(1)} cm apart`;
   return `Fingers ${fingers}. Hand ${((read(trace.height) - lowest) / 10).toFixed(0)} cm above its lowest.`;
 }
 
