@@ -92,6 +92,11 @@ def metrics_of(results: GroupedResults, matrices: Sequence[Matrix]) -> dict[str,
 
 def metric_prefixes[Group: EpisodeGroup](groups: Sequence[Group]) -> dict[Group, str]:
     """They leave out the policy where they can, so that jobs and checkpoints share their names."""
+    is_one_run = len({run for group in groups for run in group.runs}) == 1
+    suites = dict.fromkeys(group.plan.suite for group in groups)
+    if is_one_run and len(suites) > 1:
+        parts = (metric_prefixes([g for g in groups if g.plan.suite == each]) for each in suites)
+        return {g: f"{g.plan.suite}/{prefix}" for part in parts for g, prefix in part.items()}
     controls = [group for group in groups if group.plan.probe == REWORDED]
     others = [group for group in groups if group not in controls]
     by_schedule = len({group.plan.schedule for group in others}) == len(others)

@@ -33,11 +33,12 @@ from galahad.analysis.caveats import (
     comparison_caveats,
     pairing_caveats,
 )
+from galahad.analysis.cited import AVERAGE
 from galahad.analysis.comparisons import Condition, GroupComparison, Pairing, against_controls
 from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.remarks import remarks_on
 from galahad.analysis.results import GroupedResults
-from galahad.analysis.standard import MethodTable, method_tables
+from galahad.analysis.standard import STANDARD, MethodTable, method_tables
 from galahad.analysis.steerability import Matrix, matrices_of
 from galahad.analysis.table import Table
 from galahad.analysis.wordings import RewordedGroup, rewordings_of
@@ -352,7 +353,12 @@ class Summary:
     @cached_property
     def all_metrics(self) -> dict[str, float | None]:
         """Counts and rates under flat names, with None for a rate of no episodes."""
-        return flat.metrics_of(self.results, self.matrices)
+        metrics = flat.metrics_of(self.results, self.matrices)
+        tables = self.method_tables if len(self.results.distinct_runs) == 1 else []
+        rows = [row for e in tables if e.name == STANDARD for row in e.shown if not row.cited]
+        if len(rows) == 1 and (average := rows[0].cells[AVERAGE]):
+            metrics[AVERAGE] = average.value
+        return metrics
 
     @property
     def metrics(self) -> dict[str, float]:

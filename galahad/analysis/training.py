@@ -3,20 +3,29 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from functools import cached_property
 
 from galahad.analysis.episodes import COUNT_COLUMNS, Counts
 from galahad.analysis.groups import EpisodeGroup, flagged, flags_of
+from galahad.analysis.methods import MethodRow, method_rows, protocol_of
+from galahad.analysis.names import setting_words
+from galahad.analysis.phrasing import listed
 from galahad.analysis.results import GroupedResults
-from galahad.analysis.stats import Rate
+from galahad.analysis.settings import differing_keys
+from galahad.analysis.stats import Rate, SeedMean
 from galahad.analysis.table import Cell, Share, Table
 
 
 @dataclass(frozen=True)
 class TrainingPoint:
     train_step: int
-    groups: Sequence[EpisodeGroup]
-    """One for each training seed."""
+    row: MethodRow
+    """Of one suite. The standard table takes its means from such rows too."""
+
+    @property
+    def groups(self) -> list[EpisodeGroup]:
+        """One for each training seed."""
+        return self.row.groups
 
     @property
     def rates(self) -> list[Rate]:
@@ -25,21 +34,22 @@ class TrainingPoint:
 
     @property
     def mean(self) -> float | None:
-        """Each seed has the same weight."""
-        return fmean(rate.k / rate.n for rate in self.rates) if self.rates else None
+        return self._over_seeds and self._over_seeds.value
 
     @property
     def sd(self) -> float | None:
         """The sample standard deviation between seeds. One seed has none."""
-        return stdev(rate.k / rate.n for rate in self.rates) if len(self.rates) > 1 else None
+        return self._over_seeds and self._over_seeds.spread
 
     @property
     def if_all_failed(self) -> float | None:
         """The mean over all seeds if what they leave out had failed. None if that is nothing."""
-        rates = [group.success_rate for group in self.groups]
-        if not (self.rates and any(rate.left_out for rate in rates)):
-            return None
-        return fmean(rate.if_all_failed or 0 for rate in rates)
+        has_gaps = any(group.success_rate.left_out for group in self.groups)
+        return self.row.if_all_failed(*self.row.seeds) if has_gaps and self.rates else None
+
+    @cached_property
+    def _over_seeds(self) -> SeedMean | None:
+        return self.row.mean(list(self.row.seeds))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,27 +68,36 @@ class TrainingCurve:
 
 def training_curves(results: GroupedResults) -> list[TrainingCurve]:
     """Of the groups that have a `train_step` and are no controls. None unless one has two steps."""
-    found: dict[tuple[str, str], dict[int, list[EpisodeGroup]]] = defaultdict(dict)
-    for group in sorted(results.overview, key=lambda each: results.place_of(each.method)):
+    alike: dict[tuple[int, str, str], list[EpisodeGroup]] = defaultdict(list)
+    for group in results.overview:
         if group.train_step is not None and not group.is_control:
-            steps = found[group.method, group.condition_name]
-            steps.setdefault(group.train_step, []).append(group)
-    if not any(len(steps) > 1 for steps in found.values()):
+            alike[group.train_step, group.condition_name, group.plan.suite].append(group)
+    found: dict[tuple[str, str], list[TrainingPoint]] = defaultdict(list)
+    for (step, condition, _), groups in sorted(alike.items(), key=lambda each: each[0][0]):
+        for row in method_rows(groups):
+            found[row.name, condition].append(TrainingPoint(step, row))
+    if not any(len(points) > 1 for points in found.values()):
         return []
-    return [
-        TrainingCurve(*names, [TrainingPoint(step, steps[step]) for step in sorted(steps)])
-        for names, steps in found.items()
-    ]
+    curves = [TrainingCurve(*names, points) for names, points in found.items()]
+    return sorted(curves, key=lambda each: results.place_of(each.groups[0].method))
 
 
 def notes_on(curves: Sequence[TrainingCurve]) -> list[str]:
-    """For the table and the plot alike."""
-    cells = defaultdict(set)
+    """What besides training may move the rates, for the table and the plot alike."""
+    scenes, keys = defaultdict(set), set[str]()
     for curve in curves:
-        cells[curve.condition] |= {frozenset(group.cells) for group in curve.groups}
-    if any(len(each) > 1 for each in cells.values()):
-        return ["The checkpoints were not all tested on the same scenes, which may move the rates."]
-    return []
+        scenes[curve.condition] |= {
+            frozenset(e.plan.scene for e in g.entries) for g in curve.groups
+        }
+        first, *others = map(protocol_of, curve.groups)
+        keys |= {key for each in others for key in differing_keys(first, each)} - {"train_step"}
+    notes = []
+    if any(len(each) > 1 for each in scenes.values()):
+        notes.append("The checkpoints were not all tested on the same scenes.")
+    if keys:
+        words = listed(sorted(set(map(setting_words, keys))))
+        notes.append(f"The points of one curve also differ in: {words}.")
+    return notes
 
 
 def tables(curves: Sequence[TrainingCurve]) -> list[Table]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from galahad.analysis.cited import AVERAGE
 from galahad.analysis.flat import metric_prefixes
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.progress import running_rates
@@ -57,7 +58,7 @@ def _final_rates(run: Any, summary: Summary) -> Iterator[Point]:
     rates: Point = {
         name: value
         for name, value in metrics.items()
-        if f"{name}_low" in metrics and not OF_ONE_STEP.search(name)
+        if (name == AVERAGE or f"{name}_low" in metrics) and not OF_ONE_STEP.search(name)
     }
     if not (rates and _are_whole(groups)):
         return

@@ -10,6 +10,8 @@ from typing import Any, Literal
 from galahad.analysis.clips import find_clips
 from galahad.analysis.flat import episodes_table
 from galahad.analysis.settings import first_step
+from galahad.analysis.standard import STANDARD
+from galahad.analysis.stats import Difference
 from galahad.analysis.table import Table
 from galahad.records.run import Run, Sweep, job_status
 from galahad.records.schema import Episode, Manifest
@@ -109,9 +111,34 @@ def upload(run: Any, report: Report, subject: LoggedFolder) -> None:
     if clips:
         media["clips"] = [wandb.Video(str(p), caption=p.stem, format="mp4") for p in clips]
     run.log(media)
-    run.summary.update(report.all_metrics)
+    run.summary.update(report.all_metrics | _differences(report))
     for artifact in _artifacts(run.id, subject):
         run.log_artifact(artifact)
+
+
+def _differences(report: Report) -> dict[str, float | None]:
+    """The first's rate less the second's, between policies or conditions and between methods."""
+    found: list[tuple[str, Difference | None, dict[str, float | None]]] = []
+    for pair in report.comparisons:
+        tests = {"p_by_scene": pair.p, "p_by_task": pair.p_by_task}
+        tests |= {"corrected_p": pair.corrected_p, "established": pair.is_established}
+        found.append(
+            (f"{pair.first.plain_label} vs {pair.second.plain_label}", pair.difference, tests)
+        )
+    for table in report.method_tables:
+        for each in table.comparisons:
+            where = each.column if table.name == STANDARD else f"{table.name}, {each.column}"
+            tests = {"p_by_seed": each.p}
+            tests |= {"corrected_p": each.corrected_p, "established": each.is_established}
+            name = f"{each.first.name} vs {each.second.name}, {where}"
+            found.append((name, each.test and each.test.difference, tests))
+    flat: dict[str, float | None] = {}
+    for name, gap, tests in found:
+        if gap is not None:
+            figures = {"low": gap.low, "high": gap.high} | tests
+            flat[f"difference/{name}"] = gap.value
+            flat |= {f"difference/{name}_{key}": value for key, value in figures.items()}
+    return flat
 
 
 def _is_in(folder: Path, clip: Path) -> bool:

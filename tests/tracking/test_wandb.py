@@ -68,6 +68,8 @@ def test_a_sweep_is_one_run_a_job_and_a_comparison(demo_sweep):
 
     assert both.table("tables/pairs")[0]["only first"] == 1
     assert both.summary["obedient/COMPLETED_B"] == 1
+    gap = "difference/obedient vs stubborn"
+    assert [both.summary[gap + end] for end in ("", "_p_by_scene", "_p_by_task")] == [1, 1, 1]
 
 
 def test_logging_again_gives_one_run_with_each_episode_once(tmp_path, monkeypatch):
