@@ -112,7 +112,13 @@ def effect_sentences(effects: Sequence[GroupComparison]) -> Iterator[str]:
         f"{policy} in {_named([each for each in own if each in shown], own)}"
         for policy, own in tried.items()
     )
-    said = f"That the switch differs from its control is established for {and_joined(counts)}."
+    who = and_joined(counts)
+    if shown and len({_condition_of(each) for each in effects}) == 1:
+        having = dict.fromkeys(each.first.policy_name for each in shown)
+        who = and_joined(having)
+        if others := [policy for policy in tried if policy not in having]:
+            who += f", but not for {and_joined(others)}"
+    said = f"That the switch differs from its control is established for {who}."
     yield f"{said} {_beyond_these_tasks(shown)}" if shown else said
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from galahad.analysis import (
     battery,
+    by_task,
     counterfactual,
     failures,
     flat,
@@ -36,6 +37,7 @@ from galahad.analysis.caveats import (
 from galahad.analysis.cited import AVERAGE
 from galahad.analysis.comparisons import Condition, GroupComparison, Pairing, against_controls
 from galahad.analysis.groups import Curve, EpisodeGroup
+from galahad.analysis.language import LanguageTable
 from galahad.analysis.remarks import remarks_on
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.standard import STANDARD, MethodTable, method_tables
@@ -165,6 +167,22 @@ class Summary:
         """The user's wordings less the usual one."""
         found = filter(None, (each.comparison for each in self.rewordings))
         return [each for each in found if {each.first, each.second} <= set(self.groups)]
+
+    @cached_property
+    def language(self) -> LanguageTable:
+        """The plain task comes first, unless the user has ordered the conditions."""
+
+        def place(each: Condition) -> tuple[int, bool]:
+            plan = each.groups[0].plan
+            return self.results.place_of(each.name), bool(plan.new_goal or plan.probe != "none")
+
+        return LanguageTable(
+            [group for groups in self.by_policy.values() for group in groups],
+            [*sorted(self.conditions, key=place), *self.controls],
+            self.against_controls,
+            self.against_usual,
+            [each for table in self.method_tables for each in table.comparisons],
+        )
 
     @cached_property
     def _pairings(self) -> list[Pairing]:
@@ -304,6 +322,7 @@ class Summary:
             "steerability": lambda results: steerability.tables(results, self.matrices),
             "failures": failures.tables,
             "wordings": lambda _: wordings.tables(self.rewordings),
+            "language": lambda _: self.language.tables(),
             "reported": lambda _: reported.tables(self.groups),
             **self.extra_tables,
         }
@@ -333,6 +352,7 @@ class Summary:
         tables = [
             *(self.findings + rates if findings_first else rates + self.findings),
             *(each.table for each in self.method_tables if not each.is_answer),
+            self.by_task,
             outcomes.pairs_table("pairs_over_steps", over_steps, curves),
             outcomes.pairs_table("pairs", "Matched pairs: reaching the goal", pairs, is_detail),
             outcomes.rerouted_pairs(pairs),
@@ -343,6 +363,10 @@ class Summary:
             outcomes.resolution(results),
         ]
         return [table for table in tables if table.rows]
+
+    @cached_property
+    def by_task(self) -> Table:
+        return by_task.table([group for groups in self.by_policy.values() for group in groups])
 
     @cached_property
     def provenance(self) -> list[Table]:

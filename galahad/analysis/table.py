@@ -3,15 +3,27 @@
 import operator
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from galahad.analysis.stats import Difference, Rate, SeedMean, count_reasons, in_words
 from galahad.records.words import HEADINGS
 
 Plain = str | bool | int | float | None
-Cell = Plain | Rate | Difference | SeedMean
+
+
+@dataclass(frozen=True)
+class Remarked:
+    """A figure, with further lines under it for people, and further values for programs."""
+
+    figure: Rate | SeedMean | None
+    lines: Sequence[str] = ()
+    parts: Mapping[str, Plain] = field(default_factory=dict)
+    """By the suffix of their column."""
+
+
+Cell = Plain | Rate | Difference | SeedMean | Remarked
 NO_VALUE = "-"
 WHY_LEFT_OUT = "why left out"
 OF_ALL_NOTE = '"Of all" is the rate if all that is left out of it had failed to have that outcome.'
@@ -67,6 +79,8 @@ class Table:
     """How many leading columns name a row. A narrow terminal repeats them."""
     detail: bool = False
     """Whether to leave it out of tally.txt."""
+    turned: str = ""
+    """If set, people see a row for each column, under this heading, and a column for each row."""
 
     def __post_init__(self) -> None:
         if any(len(row) != len(self.columns) for row in self.rows):
@@ -88,6 +102,8 @@ class Table:
 
     def explained(self) -> "Table":
         """For people to read: in plain words, and saying what each row's rates leave out."""
+        if self.turned:
+            return self._turned().explained()
         columns = [*map(heading, self.columns)]
         rows = [[plain(c) if isinstance(c, str) else c for c in row] for row in self.rows]
         reasons = [left_out_of_row(zip(columns, row, strict=True)) for row in rows]
@@ -96,6 +112,19 @@ class Table:
         rows = [[*row, why or None] for row, why in zip(rows, reasons, strict=True)]
         notes = [*self.notes, OF_ALL_NOTE]
         return replace(self, columns=[*columns, WHY_LEFT_OUT], rows=rows, notes=notes)
+
+    def _turned(self) -> "Table":
+        """A key that all rows share, other than the first, is said once in the title."""
+        keys = [[plain(str(row[index])) for row in self.rows] for index in range(self.keys)]
+        shared = [each for each in keys[1:] if len(set(each)) == 1]
+        names = [", ".join(own) for own in zip(*(k for k in keys if k not in shared), strict=True)]
+        rows: list[list[Cell]] = [
+            [plain(name), *(row[index] for row in self.rows)]
+            for index, name in enumerate(self.columns[self.keys :], start=self.keys)
+        ]
+        title = ": ".join([self.title, *(each[0] for each in shared)])
+        columns = [self.turned, *map(Worded, names)]
+        return replace(self, title=title, columns=columns, rows=rows, keys=1, turned="")
 
     def is_text(self, index: int) -> bool:
         """Whether a column is set flush left."""
@@ -116,7 +145,8 @@ class Table:
 
 def left_out_of_row(named: Iterable[tuple[str, Cell]]) -> str:
     """What all of the rates among these leave out, and then what each leaves out besides."""
-    rates = [(name, Counter(dict(cell.left_out))) for name, cell in named if isinstance(cell, Rate)]
+    bare = ((name, cell.figure if isinstance(cell, Remarked) else cell) for name, cell in named)
+    rates = [(name, Counter(dict(cell.left_out))) for name, cell in bare if isinstance(cell, Rate)]
     if not rates:
         return ""
     shared = reduce(operator.and_, (reasons for _, reasons in rates))
@@ -136,6 +166,8 @@ def _parts(cell: Cell) -> dict[str, Plain]:
                 " if all failed": cell.if_all_failed,
             }
             return {"": cell.value, " k": k, " n": n, **bounds, **left_out}
+        case Remarked(figure, _, parts):
+            return _parts(figure) | dict(parts)
         case Difference(value, low, high):
             return {"": value, " low": low, " high": high}
         case SeedMean(mean, spread, seeds):
@@ -167,6 +199,8 @@ def shown(cell: Cell) -> tuple[str, str]:
             return NO_VALUE, ""
         case Rate(k, n):
             return (f"{k}/{n} {percent(k / n)}%", interval_text(cell)) if n else ("0/0", "")
+        case Remarked(figure):
+            return shown(figure)
         case Difference(value):
             return f"{percent(value, '+')} pts", interval_text(cell)
         case SeedMean(mean, spread):
@@ -190,6 +224,8 @@ def shown(cell: Cell) -> tuple[str, str]:
 
 def lines_of(cell: Cell) -> list[str]:
     """A cell's value, then any interval, then a rate's value with all that it leaves out."""
+    if isinstance(cell, Remarked):
+        return [*lines_of(cell.figure), *map(printable, cell.lines)]
     value, *more = *shown(cell), _of_all(cell) if isinstance(cell, Rate) else ""
     return [value, *filter(None, more)]
 
@@ -218,6 +254,8 @@ def count_text(rate: Rate) -> str:
 
 
 def one_line(cell: Cell) -> str:
+    if isinstance(cell, Remarked) and cell.lines:
+        return f"{one_line(cell.figure)} ({printable('; '.join(cell.lines))})"
     return " ".join(lines_of(cell))
 
 

@@ -57,6 +57,9 @@ IDEAS = _terms(
         "that was left out counted as a failure."),
     ("interval", "95% interval", "The range of true rates that fit the results, where all the "
         "episodes of one scene count as one."),
+    ("established_by_task", "established by task", "Said of an established difference that also "
+        "passes the test in which each task counts once. It supports a claim about other tasks "
+        "like these, and needs at least six."),
     ("established", "established", "Said of a difference whose interval excludes zero and whose p "
         "by scene is under 0.05, after Holm's correction for the other pairs of policies under "
         "that condition, and of which both still hold if every episode that is left out goes "

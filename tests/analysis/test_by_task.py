@@ -1,8 +1,13 @@
 """Results by task, and the test that counts each task once."""
 
+import csv
+import io
+from statistics import stdev
+
 import pytest
 from scipy.stats import binomtest
 
+from galahad.reporting.formats import to_csv
 from tests.reporting.folders import in_turn, make_run, report_of, table_of
 
 
@@ -51,3 +56,32 @@ def test_episodes_left_out_can_undo_a_lead_by_task(tmp_path):
     report = report_of(make_run(tmp_path / "c", ours, "a"), make_run(tmp_path / "d", theirs, "b"))
     (row,) = table_of(report, "pairs")
     assert row["p by task"] < 0.05 and row["established"] and not row["established by task"]
+
+
+def saved(report, name):
+    (table,) = [each for each in report.tables if each.name == name]
+    return list(csv.DictReader(io.StringIO(to_csv(table))))
+
+
+def test_the_file_has_a_column_a_task_and_people_see_a_row_a_task(tmp_path):
+    ours = tasks_of([3, 1], 4) + tasks_of([2], 4, suite="libero_goal")
+    ours[-1]["verdict"] = "error"
+    report = report_of(
+        make_run(tmp_path / "a", ours, "a"), make_run(tmp_path / "b", tasks_of([0], 4), "b")
+    )
+    a, b = saved(report, "by_task")
+    names = ("libero_goal/task_0", "libero_object/task_0", "task_1")
+    assert [float(a[name]) for name in names] == [2 / 3, 0.75, 0.25]
+    assert [b[name] for name in names] == ["", "0.0", ""] and a[f"{names[0]} left out"] == "1"
+    shown = report.by_task.explained()
+    assert shown.columns == ["task", "a", "b", "why left out"] and len(shown.rows) == 3
+
+
+def test_a_methods_task_is_the_mean_over_its_seeds(tmp_path):
+    runs = [
+        make_run(tmp_path / f"s{k}", tasks_of([k], n), f"s{k}", {"method": "ours"})
+        for k, n in ((1, 4), (6, 8))
+    ]
+    (row,) = saved(report_of(*runs), "by_task")
+    assert (row["method"], row["task_0"], row["task_0 seeds"]) == ("ours", "0.5", "2")
+    assert float(row["task_0 sd"]) == pytest.approx(stdev([0.25, 0.75]))

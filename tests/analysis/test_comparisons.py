@@ -201,7 +201,12 @@ def test_an_error_on_one_decoy_is_no_spread(tmp_path):
 def test_the_plain_benchmark_has_its_own_table(tmp_path):
     plain = {"B": None, "schedule": "none", "sends": "nothing", "separation": None}
     report = report_of(make_run(tmp_path / "a", in_turn(("SUCCESS", 3), ("FAILURE", 1), **plain)))
-    assert [table.name for table in report.tables] == ["benchmark", "standard", "detectable"]
+    assert [table.name for table in report.tables] == [
+        "benchmark",
+        "standard",
+        "by_task",
+        "detectable",
+    ]
     assert report.headline.startswith("No switch: mine completed the task in 3 of 4 episodes")
 
 

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from galahad.analysis.by_task import SEEDS_NOTE
 from galahad.analysis.comparisons import Condition
-from galahad.analysis.groups import EpisodeGroup, shared_flags
+from galahad.analysis.groups import EpisodeGroup, flags_of, shared_flags
+from galahad.analysis.language import CONTRASTS, OF_SEEDS, LanguageCell
 from galahad.analysis.phrasing import and_joined, capitalised, whole_percent
 from galahad.analysis.standard import MethodTable, ShownRow
 from galahad.analysis.summary import Summary
-from galahad.analysis.table import left_out_text, one_line
+from galahad.analysis.table import left_out_text, lines_of, one_line
 from galahad.records.words import DEEDS
 from galahad.reporting.paper.latex import Notes, flag_note, latex_text
 from galahad.reporting.paper.tables import Block, Column, latex_table
@@ -17,6 +19,11 @@ _OUR = {"y": "our ", "Y": "Our "}
 NOT_RUN = ["--"]
 UNMATCHED = "The policies in this column were not all given the same episodes and settings."
 UNEVEN = "Some pairs of tasks or switch steps were run more often, and those weigh more."
+NO_CONTROL = "No control tells stopping from freezing at any new sentence."
+STARS = (
+    "A lead with no star is not established. With *, it is established for these tasks, and with "
+    "**, also by task, for others like them."
+)
 _SUITES = {
     "libero_spatial": "LIBERO-Spatial",
     "libero_object": "LIBERO-Object",
@@ -46,21 +53,30 @@ def condition_words(group: EpisodeGroup) -> list[str]:
 
 def main_table(summary: Summary) -> str:
     notes = Notes()
-    tables = summary.answer_tables
+    tables, conditions, language = summary.answer_tables, summary.other_conditions, summary.language
+    if language.is_shown and all(len(each.suites) == 1 and not each.cited for each in tables):
+        tables, conditions = [], summary.conditions  # On one suite, they fit side by side.
+    conditions = [each for each in language.conditions if each in conditions]
     blocks = [_methods_block(table, notes) for table in tables]
-    kinds = list(filter(None, (summary.other_conditions, summary.controls)))
+    kinds = list(filter(None, (conditions, summary.controls)))
     blocks += [_block(summary, conditions, notes) for conditions in kinds]
     suites = dict.fromkeys(suite_name(group.plan.suite) for group in summary.groups)
     caption = f"Results on {and_joined(suites)}."
     caption += "".join(f" {each}" for each in dict.fromkeys(n for t in tables for n in t.notes))
-    if kinds:
+    cells = [c for row in language.rows.values() for k, c in row.items() if k in conditions]
+    has_seeds = any(each.groups[1:] for each in cells)
+    if kinds and not (has_seeds and all(each.groups[1:] for each in cells)):
         caption += (
-            f" Each entry{' with brackets' if tables else ''} is a percentage with its 95% "
-            "interval, clustered by scene. Below it is the count of scored episodes."
+            f" Each entry{' with brackets' if tables or has_seeds else ''} is a percentage with "
+            "its 95% interval, clustered by scene. Below it is the count of scored episodes."
         )
+    if has_seeds:
+        caption += f" {SEEDS_NOTE} {OF_SEEDS}"
+    if any(each.contrasts for each in cells):
+        caption += f" {CONTRASTS} {STARS}"
     if any(NOT_RUN in column.cells for block in blocks for column in block.columns):
         caption += f" A dash marks what {'has no figure' if tables else 'was not run'}."
-    unlike = [each for table in tables for each in table.warnings]
+    unlike = [each for table in summary.answer_tables for each in table.warnings]
     said = as_authors(" ".join([*unlike, *summary.differences]))
     differences = [latex_text(said)] if said else []
     return latex_table("main", latex_text(caption), blocks, [*notes.lines, *differences])
@@ -86,9 +102,10 @@ def _methods_block(table: MethodTable, notes: Notes) -> Block:
 
 
 def _block(summary: Summary, conditions: Sequence[Condition], notes: Notes) -> Block:
-    groups = [group for condition in conditions for group in condition.groups]
+    rows = summary.language.rows
     of_policy = {
-        name: [each for each in groups if each.policy_name == name] for name in summary.policies
+        name: [group for each in conditions if each in cells for group in cells[each].groups]
+        for name, cells in rows.items()
     }
     flags = {name: shared_flags(own) for name, own in of_policy.items() if own}
     names = [
@@ -96,16 +113,15 @@ def _block(summary: Summary, conditions: Sequence[Condition], notes: Notes) -> B
         for name, shared in flags.items()
     ]
     title, headings = _headings(conditions)
-    columns = [Column("Policy", names, is_text=True)]
+    columns = [Column("Method" if summary.language.has_seeds else "Policy", names, is_text=True)]
     uneven = [each.curve for each in summary.matrices if each.is_uneven]
     for heading, condition in zip(headings, conditions, strict=True):
-        caveats = [UNMATCHED] * (not condition.is_matched) + [UNEVEN] * any(
+        caveats = [UNMATCHED] * (condition in summary.language.unmatched) + [UNEVEN] * any(
             each in uneven for each in condition.groups
         )
         marked = latex_text(heading) + notes.mark(caveats)
-        group_of = {group.policy_name: group for group in condition.groups}
         cells = [
-            _cell(group_of[name], shared, notes) if name in group_of else NOT_RUN
+            _cell(rows[name][condition], shared, notes) if condition in rows[name] else NOT_RUN
             for name, shared in flags.items()
         ]
         columns.append(Column(marked, cells))
@@ -133,10 +149,19 @@ def _headings(conditions: Sequence[Condition]) -> tuple[str, list[str]]:
     return ", ".join([title, *shared]), headings
 
 
-def _cell(group: EpisodeGroup, said: Sequence[str], notes: Notes) -> list[str]:
+def _cell(own: LanguageCell, said: Sequence[str], notes: Notes) -> list[str]:
     """`said` are the flags that its policy's name has already."""
-    rate = group.success_rate
-    marks = notes.mark(_flag_notes([flag for flag in group.flags if flag not in said], [group]))
+    flags = [flag for flag in flags_of(own.groups) if flag not in said]
+    marks = notes.mark([*_flag_notes(flags, own.groups), *[NO_CONTROL] * bool(own.remarks)])
+    contrasts = [
+        latex_text(re.sub("^-", "\N{MINUS SIGN}", each.lead))
+        + "*" * (each.is_established + each.is_established_by_task)
+        for each in own.contrasts
+    ]
+    if own.groups[1:]:
+        mean, *more = map(latex_text, lines_of(own.figure))
+        return [mean + marks, *more, *contrasts]
+    rate = own.groups[0].success_rate
     cell = [f"none scored{marks}"]
     if rate.n:
         share, low, high = map(whole_percent, (rate.k / rate.n, rate.low, rate.high))
@@ -144,7 +169,7 @@ def _cell(group: EpisodeGroup, said: Sequence[str], notes: Notes) -> list[str]:
     if rate.left_out:
         why = notes.mark([f"{capitalised(left_out_text(rate))}."])
         cell.append(f"{rate.n_left_out} left out{why}")
-    return cell
+    return cell + contrasts
 
 
 def _flag_notes(flags: Sequence[str], groups: Sequence[EpisodeGroup]) -> Iterator[str]:

@@ -18,6 +18,7 @@ from galahad.reporting.paper.latex import BREAK, Notes, latex_text
 COLUMN_WIDTH = 54  # One column of a two-column article.
 PAGE_WIDTH = 96  # 5.5 inches, the narrowest usual line.
 TEXT_WIDTH = 30  # Longer text wraps.
+SMALL_WIDTH = 16  # So do the longer lines under a figure.
 GAP = 3
 
 FLOAT_LINES = 45
@@ -43,7 +44,7 @@ class Column:
     def width(self) -> int:
         """In characters, with the gap: room for its cells, and for its heading on four lines."""
         lines = [line for cell in self.cells for line in cell]
-        smaller = (4 * _length(line) // 5 for cell in self.cells for line in cell[1:])
+        smaller = (min(4 * _length(e) // 5, SMALL_WIDTH) for cell in self.cells for e in cell[1:])
         longest = max([0, *(_length(cell[0]) for cell in self.cells), *smaller])
         words = " ".join([self.heading, *lines]).replace(BREAK, " ").split()
         return GAP + max(
@@ -91,6 +92,7 @@ def latex_table(name: str, caption: str, blocks: Sequence[Block], notes: Sequenc
 
 def to_latex(table: Table) -> str:
     """Any table of a report, with its flags as lettered notes."""
+    has_names = bool(table.turned)  # As its headings, which must stay as they were typed.
     table, notes = table.head(MAX_ROWS).explained(), Notes()
     caption = notes.marked(table.title if table.title.endswith("?") else f"{table.title}.")
     columns, remarks = [], []
@@ -99,7 +101,9 @@ def to_latex(table: Table) -> str:
         if name == WHY_LEFT_OUT:
             remarks = [latex_text(f"Left out: {why}.") if why else "" for why in cells]
         else:
-            heading = latex_text(name if name.startswith("p ") else capitalised(name))
+            heading = notes.marked(
+                name if has_names or name.startswith("p ") else capitalised(name)
+            )
             columns.append(Column(heading, [_lines(c, notes) for c in cells], table.is_text(index)))
     said = [latex_text(" ".join(table.notes))] if table.notes else []
     block = Block(columns, table.keys, remarks=remarks)
