@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from galahad.analysis.episodes import COUNT_COLUMNS, Counts
+from galahad.analysis.episodes import COUNT_COLUMNS, Counts, Scene
 from galahad.analysis.groups import EpisodeGroup, flagged, flags_of
 from galahad.analysis.methods import MethodRow, method_rows, protocol_of
 from galahad.analysis.names import setting_words
@@ -34,12 +34,12 @@ class TrainingPoint:
 
     @property
     def mean(self) -> float | None:
-        return self._over_seeds and self._over_seeds.value
+        return self._over_seeds.value if self._over_seeds else None
 
     @property
     def sd(self) -> float | None:
         """The sample standard deviation between seeds. One seed has none."""
-        return self._over_seeds and self._over_seeds.spread
+        return self._over_seeds.spread if self._over_seeds else None
 
     @property
     def if_all_failed(self) -> float | None:
@@ -84,7 +84,8 @@ def training_curves(results: GroupedResults) -> list[TrainingCurve]:
 
 def notes_on(curves: Sequence[TrainingCurve]) -> list[str]:
     """What besides training may move the rates, for the table and the plot alike."""
-    scenes, keys = defaultdict(set), set[str]()
+    scenes: dict[str, set[frozenset[Scene]]] = defaultdict(set)
+    keys: set[str] = set()
     for curve in curves:
         scenes[curve.condition] |= {
             frozenset(e.plan.scene for e in g.entries) for g in curve.groups

@@ -131,7 +131,7 @@ def _differences(report: Report) -> dict[str, float | None]:
             tests = {"p_by_seed": each.p}
             tests |= {"corrected_p": each.corrected_p, "established": each.is_established}
             name = f"{each.first.name} vs {each.second.name}, {where}"
-            found.append((name, each.test and each.test.difference, tests))
+            found.append((name, each.test.difference if each.test else None, tests))
     flat: dict[str, float | None] = {}
     for name, gap, tests in found:
         if gap is not None:
