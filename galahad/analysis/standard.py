@@ -21,7 +21,7 @@ from galahad.analysis.methods import (
     protocol_of,
 )
 from galahad.analysis.names import protocol_name, setting_words, telling_phrases
-from galahad.analysis.phrasing import and_joined, capitalised, listed
+from galahad.analysis.phrasing import and_joined, capitalised, count_of, listed
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import SeedMean, in_words
 from galahad.analysis.table import Cell, PValue, Table, one_line, percent
@@ -173,7 +173,11 @@ class MethodTable:
         is_unlinked = any(
             r.has_seeds and not r.shares_checkpoints(self.averaged) for r in self._whole
         )
+        scored = [group.success_rate.n for group in self.groups]
+        fewest, most = min(scored), max(scored)
+        size = count_of(most, "episode") if fewest == most else f"{fewest} to {most} episodes"
         applies = {
+            f"Each checkpoint was scored on {size} a suite.": True,
             "Each entry is the mean ± the standard deviation over training seeds.": self.has_seeds,
             "A row of one training seed is of that checkpoint, and can't show how much another "
             "seed would differ.": not all(row.has_seeds for row in self.rows),
@@ -267,9 +271,13 @@ class MethodTable:
         return said
 
     @property
-    def unread(self) -> list[str]:
+    def advice(self) -> list[str]:
+        """For its user, and not for a paper's reader."""
         columns = listed(sorted({column for row in self.cited for column in row.unread}))
-        return [f"These columns of the cited rows are not shown: {columns}."] if columns else []
+        said = [f"These columns of the cited rows are not shown: {columns}."] if columns else []
+        if len(self.rows) > 2 and not any(group.declared_method for group in self.groups):
+            said.append("If some rows are training seeds of one method, add --method NAME=PATTERN.")
+        return said
 
     @cached_property
     def table(self) -> Table:

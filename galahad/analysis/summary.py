@@ -297,7 +297,7 @@ class Summary:
             found += [Caveat(text, Gravity.WARNING) for text in find(self.results)]
         for table in self.answer_tables:
             found += [Caveat(text, Gravity.WARNING) for text in table.warnings]
-            found += [Caveat(text, Gravity.NOTE) for text in table.unread]
+            found += [Caveat(text, Gravity.NOTE) for text in table.advice]
         for pairing in self._pairings:
             found += pairing_caveats(pairing)
         for each in self.step_comparisons:  # A curve has its own, and a ceiling needs none.

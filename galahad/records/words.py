@@ -63,7 +63,10 @@ IDEAS = _terms(
     ("established", "established", "Said of a difference whose interval excludes zero and whose p "
         "by scene is under 0.05, after Holm's correction for the other pairs of policies under "
         "that condition, and of which both still hold if every episode that is left out goes "
-        "against it."),
+        "against it. "
+        "Between methods, the test counts training seeds as well as scenes."),
+    ("training_seed", "training seed", "One of several checkpoints that were trained in the same "
+        "way. Together they are a method, whose rate is the mean of theirs."),
     ("points", "points", "Percentage points, so that 60% leads 40% by 20 points."),
     ("steerability", "steerability", "How often a policy follows a switch, over every ordered "
         "pair of tasks and every switch step."),
