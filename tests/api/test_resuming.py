@@ -3,13 +3,13 @@ import shutil
 
 import pytest
 
-from galahad.api import conclude
 from galahad.api.endings import RunStopped
 from galahad.api.results import load
 from galahad.api.resuming import resume
 from galahad.errors import InputError
 from galahad.records.hashing import hash_value
 from galahad.records.run import Run
+from galahad.tracking.wandb_runs import Tracker
 from tests.command import DEMO_CELL, DRIFTER, SHORT, fake, fake_run, galahad_here, tree_bytes
 
 pytestmark = pytest.mark.slow
@@ -147,7 +147,8 @@ def test_from_python_wandb_is_off_unless_asked_for(sweep, monkeypatch):
         manifest["config_hash"] = hash_value(manifest["config"])
 
     modes = []
-    monkeypatch.setattr(conclude, "build", lambda option, key: modes.append(option["mode"]))
+    monkeypatch.setattr(Tracker, "note_progress", lambda self: None)
+    monkeypatch.setattr(Tracker, "finish", lambda self, *_: modes.append(self._option["mode"]))
     edit_manifest(sweep / "0", switch_on)
     for overrides, expected in (({}, []), ({"wandb": "offline"}, ["offline"] * 2)):
         kill(sweep / "0", 0)
