@@ -93,8 +93,12 @@ class MethodRow:
     def gap(self, suite: str, tasks: int) -> str | None:
         """Why some seed's rate is not that of the whole suite, which has so many tasks."""
         groups = self.seeds[suite]
-        if (fewest := min(len({row.task for row in group.rows}) for group in groups)) < tasks:
-            return f"only {fewest} of {count_of(tasks, 'task')} scored"
+        scored = [len({row.task for row in group.rows}) for group in groups]
+        if (fewest := min(scored)) < tasks:
+            whose = (
+                "" if max(scored) == fewest else f" for {count_of(scored.count(fewest), 'seed')}"
+            )
+            return f"only {fewest} of {count_of(tasks, 'task')} scored{whose}"
         if any(group.counts.missing for group in groups):
             return "not finished"
         for group in groups:
@@ -163,7 +167,9 @@ def _checkpoint(group: EpisodeGroup) -> Hashable:
     weights = sorted(value for key, value in group.settings.items() if is_of_weights(key))
     if weights and not weights[0].startswith(UNNAMED):
         return tuple(weights)
-    return group.name, *weights, *_typed(group)
+    # One address may serve other weights at each launch, but one path is one checkpoint.
+    launch = () if "policy.path" in group.settings else weights
+    return group.name, *launch, *_typed(group)
 
 
 def _typed(group: EpisodeGroup) -> list[str]:
@@ -215,6 +221,16 @@ class MethodComparison:
         sides = (self.first, self.second)
         return [row for row in sides if min(len(row.scored(s)) for s in self.suites) < 2]
 
+    @property
+    def is_confounded(self) -> bool:
+        """Two methods had different step budgets, which alone could make one lead."""
+        first, second = (
+            [row.seeds[suite][0].settings.get("env.max_steps") for suite in self.suites]
+            for row in (self.first, self.second)
+        )
+        is_known = None not in (*first, *second)
+        return self.first.method != self.second.method and is_known and first != second
+
     @cached_property
     def test(self) -> stats.SeedTest | None:
         """None if they share no scene on some suite."""
@@ -236,7 +252,7 @@ class MethodComparison:
     @cached_property
     def is_established(self) -> bool:
         """It is significant, and still is if every episode that is left out goes against it."""
-        if not (self.is_significant and self.test):
+        if self.is_confounded or not (self.is_significant and self.test):
             return False
         first_leads = self.test.value > 0
         worst = self._test(not first_leads, first_leads)
@@ -253,6 +269,8 @@ class MethodComparison:
             return f"not tested, as one training seed of {names} can't show how much seeds differ"
         if self.p is None:
             return "not tested, on only one scene"
+        if self.is_confounded:
+            return "not established, as their step budgets differ"
         if self.is_significant and not self.is_established:
             return "not established, as the episodes left out could undo it"
         return "an established difference" if self.is_established else "not established"

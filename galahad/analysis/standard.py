@@ -173,6 +173,7 @@ class MethodTable:
         is_unlinked = any(
             r.has_seeds and not r.shares_checkpoints(self.averaged) for r in self._whole
         )
+        is_uneven = any(len({len(r.scored(s)) for s in self.averaged}) > 1 for r in self._whole)
         scored = [group.success_rate.n for group in self.groups]
         fewest, most = min(scored), max(scored)
         size = count_of(most, "episode") if fewest == most else f"{fewest} to {most} episodes"
@@ -184,6 +185,8 @@ class MethodTable:
             f"The Average is over {headings}.": several and self.averaged != list(USUAL_SUITES),
             "A row has an Average only if it covers each of those suites whole.": several
             and len(self._whole) < len(self.rows),
+            "Where a row's suites have different numbers of seeds, its Average is the mean of "
+            "their entries, and has no spread.": is_uneven,
             "Where each suite has its own checkpoints, the Average's spread takes them together "
             "in the order of their names.": is_unlinked,
             "Cited rows were not run here, may follow another protocol, and are in no "
@@ -275,6 +278,12 @@ class MethodTable:
         """For its user, and not for a paper's reader."""
         columns = listed(sorted({column for row in self.cited for column in row.unread}))
         said = [f"These columns of the cited rows are not shown: {columns}."] if columns else []
+        unshown = (row for row in self.shown if row.cited and not row.cells[AVERAGE])
+        if names := [row.name for row in unshown if row.cited and AVERAGE in row.cited.scores]:
+            said.append(
+                f"The cited Average of {listed(names)} is not shown, as its row has other suites "
+                "than the table's Average."
+            )
         if len(self.rows) > 2 and not any(group.declared_method for group in self.groups):
             said.append("If some rows are training seeds of one method, add --method NAME=PATTERN.")
         return said

@@ -11,6 +11,7 @@ from galahad.video import labels
 from galahad.video.framing import Framing
 from galahad.video.overlay import (
     GREY,
+    HEADING,
     INK,
     SERIES_HEIGHT,
     STRIP_HEIGHT,
@@ -57,6 +58,7 @@ class FrameLayout:
         # What the base rates leave out takes two more lines.
         self._rates = RATES * (2 if any(each.episode.arm.counts.reasons for each in sides) else 1)
         self._charts = TIMELINE + SERIES_HEIGHT * max(len(each.series) for each in sides)
+        self._charts += HEADING * any(each.series_count > len(each.series) for each in sides)
         self._timeline = self._charts + (STRIP_HEIGHT if sides[0].cameras else 0)
         """With the policy's series and its view, which lie under it."""
         below = (self._timeline + self._rates + CAPTION * caption_lines + MARGIN / 2) * unit
@@ -86,6 +88,11 @@ class FrameLayout:
             )
             top = under + round((TIMELINE + index * SERIES_HEIGHT) * self._unit)
             frame.paste(chart, (left, top))
+        if side.series_count > len(side.series):
+            note = f"The first {len(side.series)} of {side.series_count} series."
+            bottom = under + self._charts * self._unit
+            box = (left, bottom - HEADING * self._unit, right, bottom)
+            write(ImageDraw.Draw(frame), note, box, 2.3 * self._unit, GREY)
 
     def _draw_policy_view(
         self, frame: Image.Image, side: EpisodeFrames, panel: Box, step: int

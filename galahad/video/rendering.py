@@ -71,6 +71,8 @@ class EpisodeFrames:
     cameras: PolicyCameras | None = None
     """If set, the policy's own images are kept too."""
     series: Sequence[Series] = ()
+    """Those that are drawn, of `series_count`."""
+    series_count: int = 0
 
     @classmethod
     def of(cls, episode: ClipEpisode, folder: Path, policy_view: bool = False) -> "EpisodeFrames":
@@ -80,8 +82,9 @@ class EpisodeFrames:
         cameras = PolicyCameras.of(run) if policy_view else None
         folder.mkdir()
         trace = run.trace(episode_id)
-        series = read_series(run.episode_dir(episode_id), trace.n_steps)[:MAX_DRAWN]
-        return cls(episode, run.meta(episode_id), trace, folder, cameras, series)
+        series = read_series(run.episode_dir(episode_id), trace.n_steps)
+        meta = run.meta(episode_id)
+        return cls(episode, meta, trace, folder, cameras, series[:MAX_DRAWN], len(series))
 
     def render(self, replayer: Replayer, framing: Framing, steps: Collection[int]) -> None:
         queries = {last_query(self.trace, step) for step in steps}

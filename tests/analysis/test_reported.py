@@ -1,6 +1,8 @@
 """The user's own numbers: their means, and their way from a policy to the page and the clip."""
 
 import json
+from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,6 +20,7 @@ from galahad.sim.replay import Replayer
 from galahad.video.layout import FrameLayout
 from galahad.video.rendering import EpisodeFrames, render_frames
 from galahad.video.selection import select
+from galahad.video.text import write
 from tests.command import FAKE, QUIET, SHORT, USER_OPTIONS
 from tests.fake_world import FakeSimulator
 from tests.manual import ROOT, Page
@@ -84,6 +87,16 @@ def test_the_manuals_example_reaches_the_metrics_and_the_clip(tmp_path):
     chart = (left, under + 0.125 * (right - left), right, under + 0.21 * (right - left))
     ink = [(np.array(layout.frame(step).crop(chart)) < 90).sum() for step in (0, 25)]
     assert 0 < 2 * ink[0] < ink[1]
+
+    for count, notes in ((4, []), (6, ["The first 4 of 6 series."])):
+        series = [replace(side.series[0], name=f"value {n}") for n in range(count)]
+        with mock.patch("galahad.video.rendering.read_series", return_value=series):
+            side = EpisodeFrames.of(take, tmp_path / f"frames{count}")
+        framing = render_frames(Replayer(FakeSimulator()), [side], 128, {0})
+        with mock.patch("galahad.video.layout.write", wraps=write) as written:
+            FrameLayout([side], framing, "").frame(0).save(tmp_path / f"{count}.png")
+        texts = [call.args[1] for call in written.call_args_list]
+        assert [text for text in texts if text.endswith("series.")] == notes
 
 
 class Counting:

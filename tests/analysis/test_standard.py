@@ -194,6 +194,39 @@ def test_there_is_no_average_over_a_suite_that_is_not_whole(tmp_path, goal):
     assert goal is None or part["remarks"].startswith("Goal: ")
 
 
+def test_one_path_launched_twice_is_not_two_seeds_even_with_no_hash(tmp_path):
+    def seeds(*paths):
+        configs = ({"arm": None, "method": "m", "policy": {"path": path}} for path in paths)
+        runs = [
+            benchmark_run(tmp_path / "".join(paths) / str(n), "net", "libero_goal", WON, config)
+            for n, config in enumerate(configs)
+        ]
+        return [row["seeds"] for row in table_of(report_of(*runs), "standard")]
+
+    assert seeds("a", "a") == ["1", "1"] and seeds("a", "b") == ["2"]
+
+
+@pytest.mark.parametrize("steps", [None, 600])
+def test_a_lead_with_another_step_budget_is_not_established(tmp_path, steps):
+    sides = {"a": (LOST, {}), "b": (WON, {"env": {"suite_steps": BUDGETS, "max_steps": steps}})}
+    runs = [
+        benchmark_run(tmp_path / f"{m}{n}", f"{m}{n}", "libero_goal", own, {"method": m} | env)
+        for (m, (own, env)), n in product(sides.items(), range(3))
+    ]
+    (comparison,) = report_of(*runs).method_tables[0].comparisons
+    assert comparison.is_significant and comparison.is_established == (steps is None)
+    assert ("budgets" in comparison.sentence) == bool(steps)
+
+
+@pytest.mark.parametrize(
+    ("goal", "said"), [(None, "has no spread"), ([["missing"]] * 10, "scored for 1 seed")]
+)
+def test_a_suite_that_one_seed_lacks_is_explained(tmp_path, goal, said):
+    runs = on_every_suite(tmp_path, "a", {"method": "m"})
+    runs += on_every_suite(tmp_path, "b", {"method": "m"}, libero_goal=goal)
+    assert said in main_table(report_of(*runs))
+
+
 def test_episodes_left_out_are_shown_and_can_undo_a_lead(tmp_path):
     outcomes = {"a": [[True, True, *["error"] * 8]] * 10, "b": [[False] * 7 + [True] * 3] * 10}
     report = report_of(
@@ -243,6 +276,14 @@ def test_a_doubtful_cited_row_is_refused_with_its_line(tmp_path, rows):
     (tmp_path / "cited.csv").write_text(f"method,Goal\n{rows}\n")
     with pytest.raises(InputError, match=r"cited\.csv, line"):
         read_cited(tmp_path / "cited.csv")
+
+
+@pytest.mark.slow
+def test_a_cited_average_of_other_suites_is_said_to_be_left_out(tmp_path):
+    (cited := tmp_path / "cited.csv").write_text("method,Goal,Long,Average\nA_&,90%,,85%\n")
+    runs = on_every_suite(tmp_path, "net")
+    print_report([run.path for run in runs], tmp_path / "out", cited=cited)
+    assert "cited Average of A_&" in (tmp_path / "out/tally.txt").read_text()
 
 
 @pytest.mark.slow
