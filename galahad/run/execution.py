@@ -66,12 +66,15 @@ class Execution:
         groups: list[Group],
         amend: Callable[[EpisodeRecord], EpisodeRecord] | None = None,
         on_saved: Callable[[], None] = lambda: None,
+        stop: Callable[[list[Row]], bool] = lambda rows: False,
     ) -> None:
         """Play `groups` into the run's folder, whose manifest must be written by now.
 
         It may be called again with further groups. `amend` changes each record before it is scored.
-        Whatever stops the run early is raised, once the workers are ended. All that had ended by
-        then is on disk.
+        `stop` gets each group's rows once they are saved, in no fixed order. After it has returned
+        True it is not called again, and only the groups under way are still played and saved.
+        Whatever else stops the run early is raised, once the workers are ended. All that had ended
+        by then is on disk.
         """
         run, total = Run(self._writer.path), sum(map(len, groups))
         detector: Detector = build(self._config.detector, "detector")
@@ -81,6 +84,7 @@ class Execution:
             head_start(self._config, run, total) as audit_early,
         ):
             bar = progress.add_task("Episodes", total=total)
+            self._is_stopped = False
             for attempt in self._attempts(groups, has_others=total < len(run.manifest.plan)):
                 result = self._record_attempt(attempt)
                 self._spent.add_from_worker(result.seconds)
@@ -91,7 +95,9 @@ class Execution:
                     episodes = [self._scored(record, detector) for record in records]
                     self._writer.save(episodes)
                     on_saved()
-                    audit_early([row for row, _ in episodes])
+                    rows = [row for row, _ in episodes]
+                    self._is_stopped = self._is_stopped or stop(rows)
+                    audit_early(rows)
                     progress.advance(bar, len(episodes))
                 if result.fatal:
                     raise FatalError(result.fatal)
@@ -117,6 +123,7 @@ class Execution:
             deadline=config.deadline and self._started + config.deadline,
             concurrency=concurrency,
             inbox=deployment.host,
+            is_enough=lambda: self._is_stopped,
         )
 
     def _play(self, worker: WorkerHandle, group: Group) -> GroupResult:

@@ -54,6 +54,12 @@ class _Backlog[Job]:
     def __len__(self) -> int:
         return sum(map(len, self._jobs.values()))
 
+    def clear(self) -> int:
+        """Drop the jobs that no worker has taken. Returns how many."""
+        with self._lock:
+            dropped, self._jobs = len(self), {}
+            return dropped
+
     def take(self, worker: int) -> Job | None:
         with self._lock:
             if not self._jobs:
@@ -208,6 +214,7 @@ class Pool:
         deadline: float | None = None,
         concurrency: int | None = None,
         inbox: Inbox | None = None,
+        is_enough: Callable[[], bool] = lambda: False,
     ) -> Generator[JobAttempt[Job]]:
         """Yield each attempt at `method(job, *more_arguments)` as it ends.
 
@@ -215,6 +222,7 @@ class Pool:
         `concurrency` jobs run at once, each on a thread, spread over the workers; by default one on
         each. A worker keeps to jobs of one `key`. The caller's thread waits in `inbox`, if given.
         An error that the method raises is raised here. `deadline` is on `time.monotonic`'s clock.
+        Once `is_enough()`, which is asked after each attempt, only the jobs under way go on.
         A lone worker stays for the next call. Unless warm, each of several ends when it is done.
         """
         backlog = _Backlog(jobs, key)
@@ -250,6 +258,8 @@ class Pool:
                 raise event
             remaining -= event.final
             yield event
+            if is_enough():
+                remaining -= backlog.clear()
 
     def _attempts[Job](
         self,
