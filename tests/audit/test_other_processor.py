@@ -86,7 +86,7 @@ def test_an_old_record_that_drifts_to_other_scores_is_undecided(run):
     with editing(episode_of(run) / "traj.npz") as arrays:
         arrays["finger_contact"][-1, :, 0] = True
     drop_states(run)
-    change_outcome(run, stage_reached="touched")
+    change_outcome(run, stage_reached="touched", stages_seen=["still", "approached", "touched"])
     shown = galahad_inline("audit", run, code=2)
     assert "0 of 1 agree" in shown and "1 can't be decided" in shown and "DISAGREES" not in shown
     assert read_audit(Run(run), Run(run).rows()[0]) is None  # So no report counts it either way.
