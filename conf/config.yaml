@@ -56,6 +56,11 @@ audit: all  # Replay all episodes, a sample, the positives (a goal or a grasp), 
 deadline: null  # Seconds after which the run stops, and keeps what has finished.
 allow_other_mujoco: false  # Versions other than 3.3.2 change results.
 
+# Stop early, after the first round (a scene of each task) that meets either rule.
+until:
+  width: null  # The rate's 95% interval is no wider than this, such as 0.1.
+  differs_from: null  # It differs from this run folder or, in a sweep of two, from other_job.
+
 thresholds:
   near: 0.05  # Metres, lateral: the hand is at an object.
   lift: 0.03  # Metres: raised this far with both fingers on it, an object is picked up.

@@ -40,6 +40,8 @@ class ClaimRecord:
     instruction: str | None = None
     clip: Path | None = None
     checksum: str = ""
+    is_sequential: bool = False
+    """Whether its run was free to stop early."""
     """What a review is bound to."""
 
     @property

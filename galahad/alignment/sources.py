@@ -133,6 +133,7 @@ def _record(entry: Entry, arm: str, variant: tuple[object, ...]) -> ClaimRecord:
     instruction, success = _last_asked(plan, row)
     planned = ClaimRecord(
         source=run.path,
+        is_sequential=run.manifest.is_sequential,
         episode_id=plan.episode_id,
         arm=arm,
         stage=run.manifest.revisions.get("stage", 0),

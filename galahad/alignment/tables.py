@@ -8,6 +8,7 @@ from galahad.alignment.claims import ClaimRecord
 from galahad.alignment.ias import StageResults, TaskKey, stages_by_arm, transitions
 from galahad.alignment.sources import Claims
 from galahad.analysis.phrasing import count_of, listed
+from galahad.analysis.sequential import rate_at_stop
 from galahad.analysis.stats import Rate, Reason, rate_over
 from galahad.analysis.table import Cell, FineShare, Table, one_line
 
@@ -104,6 +105,8 @@ def _rate(results: StageResults, test: Callable[[ClaimRecord], bool]) -> Rate:
     broken = {each.slot for each in results.attempts if each.status == "error"}
     reasons: list[Reason] = ["error" if slot in broken else "missing" for slot in unfilled]
     outcomes = [(each.scene, test(each)) for each in results.outcomes]
+    if any(each.is_sequential for each in results.attempts):
+        return rate_at_stop([*outcomes, *reasons])
     return rate_over([*outcomes, *reasons], clustered=True)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
-from galahad.analysis import stats
+from galahad.analysis import sequential, stats
 from galahad.analysis.episodes import Entry, Scene, Test, completed
 from galahad.analysis.groups import EpisodeGroup, flagged
 from galahad.analysis.names import setting_words
@@ -67,6 +67,18 @@ class GroupComparison:
     def is_of_policies(self) -> bool:
         """Whether they are two policies under one condition."""
         return self.first.condition_name == self.second.condition_name
+
+    @property
+    def is_sequential(self) -> bool:
+        """Whether a side was free to stop early. Only the test by scene has a form for that."""
+        return self.first.is_sequential or self.second.is_sequential
+
+    def _difference(self, pairs: sequential.Pairs) -> stats.Difference | None:
+        find = sequential.anytime_difference if self.is_sequential else stats.clustered_difference
+        return find(pairs)
+
+    def _p(self, pairs: sequential.Pairs) -> float:
+        return sequential.anytime_p(pairs) if self.is_sequential else stats.cluster_sign_test(pairs)
 
     @property
     def shares_cells(self) -> bool:
@@ -147,12 +159,12 @@ class GroupComparison:
     @cached_property
     def difference(self) -> stats.Difference | None:
         """The first's rate less the second's. None if they have no scored pair."""
-        return stats.clustered_difference(self.completions)
+        return self._difference(self.completions)
 
     @cached_property
     def p(self) -> float | None:
         """By scene."""
-        return stats.cluster_sign_test(self.completions) if self.completions else None
+        return self._p(self.completions) if self.completions else None
 
     @cached_property
     def corrected_p(self) -> float | None:
@@ -174,8 +186,8 @@ class GroupComparison:
         assert self.difference is not None and self.corrected_p is not None
         first_leads, worst = self.difference.value > 0, self._worst_case
         # The same correction as the scored pairs got. A tiny p rounds to 0.
-        p = stats.cluster_sign_test(worst) * (self.corrected_p / self.p if self.p else 1)
-        gap = stats.clustered_difference(worst)
+        p = self._p(worst) * (self.corrected_p / self.p if self.p else 1)
+        gap = self._difference(worst)
         return gap is not None and p < LEVEL and (gap.low > 0 if first_leads else gap.high < 0)
 
     @cached_property
@@ -184,7 +196,9 @@ class GroupComparison:
 
     @cached_property
     def p_by_task(self) -> float | None:
-        return stats.cluster_sign_test(_by_task(self.completions)) if self.completions else None
+        if self.is_sequential or not self.completions:
+            return None
+        return stats.cluster_sign_test(_by_task(self.completions))
 
     @cached_property
     def is_established_by_task(self) -> bool:
@@ -192,7 +206,7 @@ class GroupComparison:
 
         That is in the same worst case, and with Holm's correction among the same `family`.
         """
-        if not self.is_established:
+        if self.is_sequential or not self.is_established:
             return False
         assert self.difference is not None
         leads: Counter[Hashable] = Counter()
@@ -206,10 +220,7 @@ class GroupComparison:
     def _worst_case(self) -> list[tuple[Scene, bool, bool]]:
         """The pairs, with each episode that is left out going against the difference."""
         first_leads = self.difference is not None and self.difference.value > 0
-        return [
-            (scene, not first_leads if a is None else a, first_leads if b is None else b)
-            for scene, a, b in self._with_unknowns
-        ]
+        return sequential.worst_case(self._with_unknowns, first_leads)
 
     @property
     def unknown_episodes(self) -> int:
@@ -232,23 +243,24 @@ class GroupComparison:
     @property
     def has_too_few_scenes(self) -> bool:
         """Whether no outcome at all could have established a difference."""
-        return 2 * 0.5**self.scenes >= LEVEL
+        return self._p([(scene, True, False) for scene in range(self.scenes)]) >= LEVEL
 
     def cells(self, test: Test) -> list[Cell]:
         """The values of PAIRED_COLUMNS."""
         outcomes, lost = self.outcomes(test), list(self._left_out(test))
         only_first = sum(a and not b for _, a, b in outcomes)
         only_second = sum(b and not a for _, a, b in outcomes)
+        stops, is_fixed = self.is_sequential, outcomes and not self.is_sequential
         return [
-            self.first.rate_over([*((scene, a) for scene, a, _ in outcomes), *lost]),
-            self.second.rate_over([*((scene, b) for scene, _, b in outcomes), *lost]),
-            stats.clustered_difference(outcomes),
+            self.first.rate_over([*((s, a) for s, a, _ in outcomes), *lost], of_a_stop=stops),
+            self.second.rate_over([*((s, b) for s, _, b in outcomes), *lost], of_a_stop=stops),
+            self._difference(outcomes),
             only_first,
             only_second,
-            PValue(stats.mcnemar(only_first, only_second)) if outcomes else None,
-            PValue(stats.cluster_sign_test(outcomes)) if outcomes else None,
+            PValue(stats.mcnemar(only_first, only_second)) if is_fixed else None,
+            PValue(self._p(outcomes)) if outcomes else None,
             len({scene for scene, _, _ in outcomes}),
-            PValue(stats.cluster_sign_test(_by_task(outcomes))) if outcomes else None,
+            PValue(stats.cluster_sign_test(_by_task(outcomes))) if is_fixed else None,
             len({task for task, _, _ in _by_task(outcomes)}),
             len(lost),
         ]

@@ -150,10 +150,18 @@ def summary_json(
         "jobs_without_run": [
             {"job": job.name, **job.status.model_dump()} for job in results.jobs_without_run
         ],
+        "until": _until_json(results),
         "arms": [_group_json(group) for group in results.groups],
         "steerability": [_matrix_json(matrix) for matrix in matrices],
         "wordings": _wordings_json(rewordings),
     }
+
+
+def _until_json(results: GroupedResults) -> dict[str, Any] | None:
+    """Why and where the runs ended, if all that were free to stop early agree on it."""
+    ends = (run.manifest.until for run in results.distinct_runs)
+    found = {(each.reason, each.scenes) for each in ends if each}
+    return dict(zip(("reason", "scenes"), found.pop(), strict=True)) if len(found) == 1 else None
 
 
 def _group_json(group: EpisodeGroup) -> dict[str, Any]:
@@ -242,7 +250,7 @@ def _pairs_json(part: WordingPairs) -> dict[str, Any]:
 
 def _rate_json(rate: Rate) -> dict[str, Any]:
     intervals = {"wilson": rate.unclustered, "clustered": rate}
-    bounds = {name: [each.low, each.high] if each.n else None for name, each in intervals.items()}
+    bounds = {name: [e.low, e.high] if e and e.n else None for name, e in intervals.items()}
     return {"rate": rate.value, **bounds, **_counts_json(rate)}
 
 

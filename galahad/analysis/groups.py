@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
-from galahad.analysis import stats
+from galahad.analysis import sequential, stats
 from galahad.analysis.episodes import (
     PLAIN_VERDICTS,
     SWAP_VERDICTS,
@@ -271,6 +271,7 @@ class EpisodeGroup:
             "unreproducible": not self.is_imported
             and not all(each.reproducible for each in traits + rows),
             "untrained": bool(self.untrained),
+            "sequential": self.is_sequential,
             "sampled": bool(self.sample),
             "tasks skipped": bool(self.skipped),
             "geometric": self.settings["detector"] == "geometric",
@@ -317,12 +318,30 @@ class EpisodeGroup:
             parts[key(entry)].append(entry)
         return {value: self.rate_among(part, completed) for value, part in parts.items()}
 
-    def rate_over(self, tried: Sequence[tuple[Scene, bool] | Reason]) -> stats.Rate:
+    @cached_property
+    def is_sequential(self) -> bool:
+        """Whether any of its runs was free to stop early, so that no fixed-size test holds."""
+        return any(run.manifest.is_sequential for run in self.runs)
+
+    def _stopped_by_width_of(self, rate: stats.Rate) -> bool:
+        """Whether only this rate's interval, or that of its opposite, could end its one run."""
+        manifest, *others = (run.manifest for run in self.runs)
+        ended = manifest.until
+        if others or not (ended and ended.reason) or manifest.config["until"]["differs_from"]:
+            return False
+        return not self.is_control and rate.n == ended.n and ended.k in (rate.k, rate.n - rate.k)
+
+    def rate_over(
+        self, tried: Sequence[tuple[Scene, bool] | Reason], *, of_a_stop: bool = False
+    ) -> stats.Rate:
         """The one way to a rate's interval. Takes each episode's outcome, or why it has none.
 
         It is by scene. A steerability matrix has every task, so it takes its tasks as fixed.
+        The episodes are `of_a_stop` if another group's early stop chose them.
         """
         rate = stats.rate_over(tried, clustered=True)
+        if self.is_sequential or of_a_stop:
+            return sequential.rate_at_stop(tried, by_width=self._stopped_by_width_of(rate))
         if not self.is_matrix:
             return rate
         outcomes = (each for each in tried if isinstance(each, tuple))

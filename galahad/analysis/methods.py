@@ -234,7 +234,13 @@ class MethodComparison:
     @cached_property
     def test(self) -> stats.SeedTest | None:
         """None if they share no scene on some suite."""
-        return self._test(None, None)
+        test = self._test(None, None)
+        return stats.SeedTest(test.value, test.scenes) if test and self._is_sequential else test
+
+    @property
+    def _is_sequential(self) -> bool:
+        seeds = (row.seeds[suite] for row in (self.first, self.second) for suite in self.suites)
+        return any(group.is_sequential for groups in seeds for group in groups)
 
     @property
     def p(self) -> float | None:
@@ -267,6 +273,8 @@ class MethodComparison:
         if self.lone:
             names = and_joined(row.name for row in self.lone)
             return f"not tested, as one training seed of {names} can't show how much seeds differ"
+        if self._is_sequential:
+            return "not tested, as the test over training seeds needs runs of a fixed size"
         if self.p is None:
             return "not tested, on only one scene"
         if self.is_confounded:

@@ -160,7 +160,7 @@ def unpaired(comparisons: Sequence[GroupComparison]) -> Table:
     rows: list[list[Cell]] = []
     for each in comparisons:
         first, second = each.first.success_rate, each.second.success_rate
-        if first.n and second.n:
+        if first.n and second.n and not each.is_sequential:
             p = PValue(stats.fisher(first.k, first.n, second.k, second.n))
             both = Counts.of([*each.first.entries, *each.second.entries])
             rows.append([each.title, first, second, p, *both.cells()])
@@ -332,7 +332,7 @@ def resolution(results: GroupedResults) -> Table:
     rows: list[list[Cell]] = []
     for group in results.overview:
         rate = group.success_rate
-        if (base := rate.value) is None:
+        if (base := rate.value) is None or group.is_sequential:
             continue
         size = stats.effective_size(row.scene for row in group.rows)
         gaps = [stats.detectable_difference(base, n) for n in (size, group.counts.n)]

@@ -20,6 +20,8 @@ def remarks_on(
     group: EpisodeGroup, groups: Sequence[EpisodeGroup], matrix: Matrix | None
 ) -> Iterator[str]:
     """`groups` are all of the report's, and `matrix` is the group's own, if it is one."""
+    if len(group.runs) == 1 and not group.is_control and (end := group.runs[0].manifest.until):
+        yield end.in_words
     yield from untrained_remarks(group)
     yield from nearest_remarks(group)
     yield from stop_remarks(group, groups)

@@ -82,6 +82,8 @@ def field_means(group: EpisodeGroup) -> dict[str, FieldMean]:
         elif values:
             mean, half = clustered_mean(values)
             low, high = (None, None) if half is None else (mean - half, mean + half)
+            if group.is_sequential:  # A number without bounds has no such interval.
+                low = high = None
         counts = len(values), len(dict(values)), len(group.rows) - len(values)
         means[name] = FieldMean(mean, low, high, *counts, is_share)
     return means

@@ -21,6 +21,7 @@ _CHANGES_NO_RESULT = (
     *("arm", "audit", "choices", "counterfactual", "deadline", "executor", "experiment", "hydra"),
     *("sim", "wandb", "allow_other_mujoco", "env_overridden", "policy.timeout", "share_prefixes"),
     "policy.suite",  # It repeats task.suite.
+    "until",  # It only cuts the plan short.
 )
 NAMING = ("method", "train_step")
 """They keep runs apart, and are no cause of a difference."""

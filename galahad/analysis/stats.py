@@ -46,14 +46,18 @@ class Rate:
     high: float
     left_out: LeftOut = ()
     """What was tried too, and is not among the n. Whatever shows a rate shows these."""
+    is_sequential: bool = False
+    """Whether n was not fixed beforehand, so that the interval is one that allows for that."""
 
     @property
     def value(self) -> float | None:
         return self.k / self.n if self.n else None
 
     @property
-    def unclustered(self) -> "Rate":
+    def unclustered(self) -> "Rate | None":
         """With Wilson's interval, which takes episodes as independent. Show it only so named."""
+        if self.is_sequential:
+            return None
         return Rate(self.k, self.n, *wilson(self.k, self.n), self.left_out)
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from galahad.analysis import stats
+from galahad.analysis import sequential, stats
 from galahad.analysis.comparisons import GroupComparison
 from galahad.analysis.episodes import Counts, Entry, Scene, completed
 from galahad.analysis.groups import EpisodeGroup, flagged, shared_flags
@@ -72,12 +72,20 @@ class WordingPairs:
     @cached_property
     def usual(self) -> stats.Rate:
         """Over the pairs, so an episode counts once for each wording on its scene."""
-        return self.group.rate_over([e if isinstance(e, str) else e[:2] for e in self._outcomes])
+        tried = [each if isinstance(each, str) else each[:2] for each in self._outcomes]
+        return self.group.rate_over(tried, of_a_stop=self._stops)
+
+    @cached_property
+    def _stops(self) -> bool:
+        """Whether either side was free to stop early."""
+        runs = {pair.usual.run for pair in self.pairs if pair.usual}
+        return self.group.is_sequential or any(run.manifest.is_sequential for run in runs)
 
     @cached_property
     def drop(self) -> stats.Difference | None:
         """The usual wording's rate less the wordings', over the pairs."""
-        return stats.clustered_difference(e for e in self._outcomes if not isinstance(e, str))
+        find = sequential.anytime_difference if self._stops else stats.clustered_difference
+        return find(e for e in self._outcomes if not isinstance(e, str))
 
     @cached_property
     def paired_scenes(self) -> int:

@@ -207,6 +207,17 @@ class SwapConfig(InstructionSource):
         return dict(self.model_extra or {})
 
 
+class UntilConfig(Section):
+    """The `until` section: the rules by which a run stops early."""
+
+    width: Annotated[float, Field(gt=0, lt=1)] | None = None
+    differs_from: Text | None = None
+
+    @property
+    def is_set(self) -> bool:
+        return self.width is not None or self.differs_from is not None
+
+
 class RunConfig(Section):
     """A whole config, checked. conf/config.yaml explains each key."""
 
@@ -217,6 +228,7 @@ class RunConfig(Section):
     policy_seed: Literal["per_goal", "per_scene"] = "per_goal"
     share_prefixes: StrictBool = True
     sample: PositiveCount | None = None
+    until: UntilConfig = UntilConfig()
     arm: Text | None
     method: Text | None = None
     train_step: Count | None = None
@@ -300,6 +312,7 @@ def _refusal(error: ValidationError) -> InputError:
             keys = [
                 *RunConfig.model_fields.keys() - {"choices", "env_overridden"},
                 *(f"task.{key}" for key in TaskConfig.model_fields),
+                *(f"until.{key}" for key in UntilConfig.model_fields),
                 *(f"thresholds.{key}" for key in Thresholds.model_fields),
             ]
             return unknown_key(".".join(map(str, problem["loc"])), keys)

@@ -20,7 +20,7 @@ _FREE = (
     r"\w+",  # The seed, the repeats and the like. A section is checked key by key.
     r"(choices|thresholds|env|detector|swap|probe|sim)\..+",
     r"task\.(suite|names|trials)",
-    r"revisions\.stage",
+    r"revisions\.stage|until\.width",
     r"normalizer\.tag",
     r"executor\.(workers|batch|min_batch|retries|timeout|gpus)",
     r"wandb\.(project|group|name|tags|timeout)",

@@ -37,6 +37,7 @@ MOVED_TARGETS = {
 """Where each class that a stored config may name is now."""
 ADDED_KEYS: dict[str, dict[str, Any]] = {
     "": {"policy_seed": "per_goal", "share_prefixes": True, "sample": None}
+    | {"until": dict.fromkeys(("width", "differs_from"))}
     | dict.fromkeys(("method", "train_step")),
     "task": dict.fromkeys(("folder", "init_folder", "module")),
     "swap": dict.fromkeys(("file", "command", "change"))

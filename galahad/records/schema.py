@@ -356,14 +356,48 @@ class RunRequest(Record):
     launch: Launch
 
 
+OtherOutcome = bool | Literal["no_test", "error"]
+
+
+class Until(Record):
+    """What the `until` keys of a run were judged on, and how that ended."""
+
+    planned_scenes: int
+    other: dict[str, OtherOutcome] = {}
+    """The outcomes of `until.differs_from`, each under a hash of the episode that it matches."""
+    reason: Literal["width", "differs_from", "exhausted"] | None = None
+    """The rule that was met, or that none was by the plan's end. None while the run goes on."""
+    scenes: int | None = None
+    k: int | None = None
+    n: int | None = None
+    """The watched rate at the end is k of n."""
+
+    @property
+    def in_words(self) -> str:
+        at = f"stopped after {self.scenes} of {self.planned_scenes} scenes"
+        return {
+            "width": f"{at}, as the interval was narrow enough",
+            "differs_from": f"{at}, as the difference from the other run was established",
+            "exhausted": f"not settled by its {self.scenes} scenes",
+            None: "not settled yet",
+        }[self.reason]
+
+
 class Manifest(Setup, RunRequest):
-    """manifest.json, written once, before the first episode."""
+    """manifest.json, first written before the first episode."""
 
     caveats: list[str] = []
     """What must be shown beside the results."""
     skipped: dict[str, str] = {}
     """The tasks that `swap.unfit=skip` left out of the plan, each with its reason."""
     plan: list[Episode]
+    """Once `until` has stopped the run, only the rounds up to that stop."""
+    until: Until | None = None
+
+    @property
+    def is_sequential(self) -> bool:
+        """Whether the run is free to stop early."""
+        return any(self.config.get("until", {}).values())
 
     @property
     def is_imported(self) -> bool:

@@ -200,6 +200,8 @@ FLAGS = {flag: Term(flag, definition) for flag, definition in {
         "mean that it can't, not that it didn't listen.",
     "privileged": "It reads true object poses from the simulator.",
     "unreproducible": "Its randomness is not controlled, so a rerun may differ.",
+    "sequential": "The run was free to stop early, so its intervals and p are sequential ones, "
+        "which hold at the stop.",
     "sampled": "Only a sample of the plan was run, so each rate is an estimate.",
     "tasks skipped": "Its rates say nothing of the tasks that the switch doesn't fit.",
     "caveat": "The run recorded a warning, which the report lists.",

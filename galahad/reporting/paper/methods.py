@@ -224,11 +224,20 @@ def _counts(summary: Summary) -> Iterator[str]:
 
 
 def _statistics(summary: Summary) -> Iterator[str]:
-    matrices = [group.is_matrix for group in summary.groups]
+    matrices = [group.is_matrix for group in summary.groups if not group.is_sequential]
+    if stopping := [group for group in summary.groups if group.is_sequential]:
+        names = and_joined(dict.fromkeys(group.policy_name for group in stopping))
+        yield (
+            f"Runs of {names} were checked after each round of one scene a task, and were free to "
+            "stop early. Their intervals, and the intervals and p of comparisons with them, are "
+            "anytime-valid ones from a betting test over scenes, with no test by task. A rate "
+            "whose width alone could stop its run has Clopper and Pearson's 97% interval, which "
+            "covers 95% under that rule."
+        )
     if not all(matrices):
         yield (
-            "Intervals are 95% Wilson intervals on Kish's effective number of scenes, so that the "
-            "episodes of one scene count as one."
+            f"{'Other intervals' if stopping else 'Intervals'} are 95% Wilson intervals on Kish's "
+            "effective number of scenes, so that the episodes of one scene count as one."
         )
     if any(matrices):
         yield (
@@ -250,9 +259,11 @@ def _statistics(summary: Summary) -> Iterator[str]:
         or summary.against_controls
         or summary.against_usual
     ):
+        test = "an exact sign test over scenes"
+        test += " (the betting test, where a run was free to stop)" if stopping else ""
         yield (
             "Comparisons are on matched episodes. We call a difference established if its paired "
-            "95% interval excludes zero and an exact sign test over scenes gives a p under 0.05, "
+            f"95% interval excludes zero and {test} gives a p under 0.05, "
             "with Holm's correction among the policies of one condition, and none across "
             "conditions. Both must still hold if every episode that is left out of the comparison "
             "goes against the difference, unless neither side of its pair tested the switch. "

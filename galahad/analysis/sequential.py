@@ -1,0 +1,162 @@
+"""Tests and intervals that hold although a run is looked at after every round, and may stop.
+
+Each takes the episodes of some whole rounds. A round has one scene of every task.
+
+The evidence against a mean `m` is a mixture over fixed bets of the product of `1 + bet * (x - m)`.
+Within a round every scene gets the same bet, so by the inequality of arithmetic and geometric means
+the product's expectation is at most 1 if the tasks' means average `m`, however they differ. By
+Ville's inequality, it then ever reaches `1 / a` with a chance of at most `a`. So no last round need
+be fixed beforehand, and a run may be cut short or grown.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from galahad.analysis.stats import (
+    LEVEL,
+    Difference,
+    Interval,
+    Rate,
+    Reason,
+    effective_size,
+    rate_over,
+)
+
+TAIL = 0.025
+BETS = np.array([0.06, 0.24, 0.45, 0.9])
+"""As shares of the largest bet that can't lose all. Any fixed bets are valid."""
+WEIGHTS = np.array([0.02, 0.7, 0.26, 0.02])
+"""Most is on the bets that suit differences of 10 to 20 points, within 500 scenes."""
+WIDTH_TAIL = 0.015
+"""Stopping at a width favours extreme rates. With this tail, coverage is still over 95 %."""
+FIRST_MARGIN, LAST_MARGIN = 2.5, 0.5
+"""Standard errors behind the leader at which a checkpoint is dropped, at the start and the end."""
+
+
+Outcomes = Sequence[tuple[Hashable, bool]]
+"""The scene and the outcome of each scored episode."""
+Pairs = Sequence[tuple[Hashable, bool, bool]]
+PairsWithGaps = Sequence[tuple[Hashable, bool | None, bool | None]]
+"""The scene and both outcomes of each matched pair, with None for an episode that is left out."""
+
+
+def _log_evidence(values: np.ndarray, sizes: np.ndarray, mean: float, least: float) -> float:
+    """That the values, none of which can be below `least`, have a mean above `mean`."""
+    returns = (values - mean) / (mean - least) * sizes / sizes.max()
+    logs = np.log1p(np.outer(BETS, returns)).sum(axis=1)
+    return float(np.logaddexp.reduce(logs + np.log(WEIGHTS)))
+
+
+def _lower_bound(values: np.ndarray, sizes: np.ndarray, least: float) -> float:
+    from scipy.optimize import brentq
+
+    def excess(mean: float) -> float:
+        return _log_evidence(values, sizes, mean, least) + math.log(TAIL)
+
+    lowest, mean = least + 1e-9, np.average(values, weights=sizes)
+    return float(brentq(excess, lowest, mean) if excess(lowest) > 0 else least)
+
+
+def _by_scene(values: Iterable[tuple[Hashable, float]]) -> tuple[np.ndarray, np.ndarray]:
+    """Each scene's mean, and its number of episodes, by which a rate weighs it."""
+    scenes: dict[Hashable, list[float]] = defaultdict(list)
+    for scene, value in values:
+        scenes[scene].append(value)
+    sizes = np.array([len(each) for each in scenes.values()])
+    return np.array([sum(each) for each in scenes.values()]) / sizes, sizes
+
+
+def anytime_interval(outcomes: Outcomes) -> Interval:
+    """A 95 % confidence sequence for a rate."""
+    if not outcomes:
+        return 0.0, 1.0
+    rates, sizes = _by_scene(outcomes)
+    return _lower_bound(rates, sizes, 0), -_lower_bound(-rates, sizes, -1)
+
+
+def anytime_difference(pairs: Iterable[tuple[Hashable, bool, bool]]) -> Difference | None:
+    """The first's rate less the second's. It excludes 0 when `anytime_p` is below 0.05."""
+    leads = [(scene, first - second) for scene, first, second in pairs]
+    if not leads:
+        return None
+    gaps, sizes = _by_scene(leads)
+    value = sum(lead for _, lead in leads) / len(leads)
+    return Difference(value, _lower_bound(gaps, sizes, -1), -_lower_bound(-gaps, sizes, -1))
+
+
+def anytime_p(pairs: Pairs) -> float:
+    """The two-sided p of no difference on average over the tasks."""
+    if not pairs:
+        return 1.0
+    gaps, sizes = _by_scene((scene, first - second) for scene, first, second in pairs)
+    evidence = max(_log_evidence(side * gaps, sizes, 0, -1) for side in (1, -1))
+    return 2 * math.exp(-max(evidence, math.log(2)))
+
+
+def width_interval(outcomes: Outcomes) -> Interval:
+    """A 95 % interval for a rate, in a run that stops only once this interval is narrow enough.
+
+    It is Clopper and Pearson's on the effective number of scenes, and needs far fewer than
+    `anytime_interval` would.
+    """
+    from scipy.special import betaincinv
+
+    n = effective_size(scene for scene, _ in outcomes)
+    k = n * (sum(outcome for _, outcome in outcomes) / max(len(outcomes), 1))
+    low = float(betaincinv(k, n - k + 1, WIDTH_TAIL)) if k > 0 else 0.0
+    high = float(betaincinv(k + 1, n - k, 1 - WIDTH_TAIL)) if k < n else 1.0
+    return low, high
+
+
+def rate_at_stop(tried: Sequence[tuple[Hashable, bool] | Reason], by_width: bool = False) -> Rate:
+    """As `stats.rate_over`, with `width_interval` if `by_width`, and else `anytime_interval`."""
+    outcomes = [each for each in tried if isinstance(each, tuple)]
+    low, high = (width_interval if by_width else anytime_interval)(outcomes)
+    return replace(rate_over(tried, clustered=True), low=low, high=high, is_sequential=True)
+
+
+def worst_case[Scene](
+    pairs: Sequence[tuple[Scene, bool | None, bool | None]], first_leads: bool
+) -> list[tuple[Scene, bool, bool]]:
+    """The pairs, with each episode that is left out going against the leader."""
+    return [
+        (scene, not first_leads if a is None else a, first_leads if b is None else b)
+        for scene, a, b in pairs
+    ]
+
+
+def reason_to_stop(
+    outcomes: Outcomes, width: float | None, pairs: PairsWithGaps | None
+) -> Literal["differs_from", "width"] | None:
+    """The rule of `until` that some whole rounds meet. None for `width` or `pairs` is no rule."""
+    if pairs is not None:
+        scored = [(scene, a, b) for scene, a, b in pairs if a is not None and b is not None]
+        first_leads = sum(a - b for _, a, b in scored) > 0
+        worst = worst_case(pairs, first_leads)
+        still_leads = (sum(a - b for _, a, b in worst) > 0) == first_leads
+        if still_leads and anytime_p(scored) < LEVEL and anytime_p(worst) < LEVEL:
+            return "differs_from"
+    if width is None:
+        return None
+    low, high = width_interval(outcomes) if pairs is None else anytime_interval(outcomes)
+    return "width" if high - low <= width else None
+
+
+def contenders(outcomes: Mapping[str, Sequence[float]], progress: float) -> list[str]:
+    """The checkpoints that may still be the best, the leader first, from rates on the same scenes.
+
+    `progress` is the share of the selection's rounds that are played. At 1, only the leader stays.
+    This is a rule for spending episodes, and no test: it establishes no difference.
+    """
+    ranked = sorted(outcomes, key=lambda name: -sum(outcomes[name]))
+    if progress >= 1:
+        return ranked[:1]
+    margin = FIRST_MARGIN + (LAST_MARGIN - FIRST_MARGIN) * progress
+    behind = {name: np.subtract(outcomes[ranked[0]], outcomes[name]) for name in ranked}
+    # The 2 keeps a few scenes that all go one way from counting as certain.
+    return [name for name, gap in behind.items() if gap.sum() <= margin * math.sqrt(gap @ gap + 2)]
