@@ -52,7 +52,7 @@ arm: null  # Your name for the policy in reports; null uses the option's.
 method: null  # Checkpoints with the same method are its training seeds, which reports average.
 train_step: null  # How far the checkpoint was trained: its place on a curve.
 counterfactual: false  # Run hold and placebo beside each swap, from one shared prefix.
-audit: all  # Replay all episodes, a sample, the positives (a goal or a grasp), or none.
+audit: sample  # Replay a sample (all of a small run), all, the positives (a goal or grasp), or none.
 deadline: null  # Seconds after which the run stops, and keeps what has finished.
 allow_other_mujoco: false  # Versions other than 3.3.2 change results.
 

@@ -13,7 +13,6 @@ env:  # ReSteer's protocol. The policy keeps its own images, state, actions and 
   post_done: 0
   wide_on: 0.1
 
-audit: sample
 policy_seed: per_scene  # So that a scene's 180 episodes branch from one prefix.
 task:
   suite: libero_goal

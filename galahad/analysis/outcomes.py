@@ -68,7 +68,10 @@ def outcome_table(group: EpisodeGroup) -> Table:
     if audits := [each.audit for each in group.entries if each.audit and each.audit.replayed]:
         drift = max(audit.drift or 0 for audit in audits)
         agreeing = sum(audit.agrees is True for audit in audits)
-        notes.append(f"Audit: {agreeing} of {len(audits)} agree; largest drift {drift:.3g} m.")
+        rest = f" {counts.ok - len(audits)} more were not replayed." * (counts.ok > len(audits))
+        notes.append(
+            f"Audit: {agreeing} of {len(audits)} agree; largest drift {drift:.3g} m.{rest}"
+        )
     return Table("tally", group.title.words, columns, rows, notes)
 
 

@@ -10,7 +10,6 @@ from galahad.errors import InputError, unknown
 from galahad.export.bundle import BundleOptions, Include, write_bundle
 from galahad.export.lerobot_dataset import write_dataset
 from galahad.records.files import writing
-from galahad.records.run import find_runs
 from galahad.video import DEFAULT_SIZE
 from galahad.video.clip import check_size
 from galahad.workers.local import LocalExecutor
@@ -52,17 +51,25 @@ def export_dataset(
     cameras: bool = True,
     objects: bool = False,
     successes: bool = False,
+    workers: int = 1,
     quiet: bool = False,
 ) -> Path:
     """Write a run or a sweep as a LeRobot data set into the new folder `out`, and return that.
 
     `objects` adds object positions, and `successes` keeps only the episodes that reached their
-    goal. The images are rendered in this process, so call it before you open a simulator yourself.
+    goal. Episodes that have no audit get one first, `workers` at once. The images are rendered in
+    this process, so call it before you open a simulator yourself.
     """
     with as_guest(quiet), writing(target := absolute(out)):
         _require_new(target)
-        runs = find_runs(absolute(folder))
-        write_dataset(runs, target, cameras=cameras, objects=objects, only_successes=successes)
+        write_dataset(
+            absolute(folder),
+            target,
+            LocalExecutor(workers=workers),
+            cameras=cameras,
+            objects=objects,
+            only_successes=successes,
+        )
     return target
 
 

@@ -234,6 +234,14 @@ def audit_folder(path: Path, executor: Executor, replay_again: bool = True) -> F
     return findings
 
 
+def audit_for_export(path: Path, executor: Executor) -> FolderAudit:
+    """Replay whatever has no audit yet, and refuse a folder that disagrees."""
+    findings = audit_folder(path, executor, replay_again=False)
+    if findings.disagrees:
+        raise GalahadError(f"Nothing was exported, as the audit disagrees.\n{findings.summary()}")
+    return findings
+
+
 def _open_run(run: Run, bundle: Path | None, findings: FolderAudit) -> list[AuditCase]:
     plan, rows = run.manifest.plan, run.lines()
     ended = {row.episode_id for row in rows}
@@ -254,9 +262,7 @@ def _find_absent_jobs(path: Path, findings: FolderAudit) -> None:
     for job in sweep.jobs if sweep else ():
         if not (path / job.folder / MANIFEST).is_file():
             cause = job_status(path, job).cause
-            findings.notes.append(
-                f"ReplayJob {job.folder} of the sweep has no records. {cause or ''}"
-            )
+            findings.notes.append(f"Job {job.folder} of the sweep has no records. {cause or ''}")
 
 
 class RowAuditor:

@@ -10,8 +10,8 @@ from typing import Literal
 from galahad import terminal
 from galahad.analysis.episodes import completed
 from galahad.analysis.results import GroupedResults, load_results
-from galahad.audit.run import audit_folder, summarize
-from galahad.errors import GalahadError, InputError
+from galahad.audit.run import audit_for_export, summarize
+from galahad.errors import InputError
 from galahad.export.pin import public_pin
 from galahad.export.readme import PIN, readme
 from galahad.export.scrubber import Scrubber
@@ -65,6 +65,8 @@ def write_bundle(
     if options.episodes or options.arms or not is_imported or clip_candidates(results):
         selection = select(results, options.episodes, options.arms)
         terminal.stdout.print(selection.describe())
+    if options.include != "all":  # The copy will lack what the other rows' replays need.
+        audit_for_export(source, executor)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
         bundle = Path(scratch, "bundle")
@@ -146,9 +148,7 @@ def _copy_records(
 
 def _audit(bundle: Path, executor: Executor) -> list[Audit]:
     """Check the copy as a reviewer would, and save the audits of the included episodes."""
-    findings = audit_folder(bundle, executor, replay_again=False)
-    if findings.disagrees:
-        raise GalahadError(f"No bundle was made, as it would fail its audit.\n{findings.summary()}")
+    findings = audit_for_export(bundle, executor)
     for case, audit in findings.audits:
         if case.run.episode_dir(audit.episode_id).is_dir():
             write_model(case.run.audit_path(audit.episode_id), audit)

@@ -14,14 +14,16 @@ import numpy as np
 from galahad.analysis.episodes import completed
 from galahad.analysis.phrasing import count_of
 from galahad.analysis.results import results_of
+from galahad.audit.run import audit_for_export
 from galahad.errors import InputError, missing_extra
 from galahad.policies.lerobot.objects import SLOT, environment_state
 from galahad.records.episode import Trace
-from galahad.records.run import Run
+from galahad.records.run import Run, find_runs
 from galahad.records.schema import Meta, Row, turn_heard_at
 from galahad.sim import transforms
 from galahad.sim.replay import Replayer
 from galahad.terminal import progress_bar, stdout
+from galahad.workers.base import Executor
 
 FPS = 20
 IMAGE_SIZE = 256
@@ -35,12 +37,18 @@ Frame = dict[str, Any]
 
 
 def write_dataset(
-    runs: Sequence[Run], out: Path, *, cameras: bool, objects: bool, only_successes: bool
+    source: Path,
+    out: Path,
+    executor: Executor,
+    *,
+    cameras: bool,
+    objects: bool,
+    only_successes: bool,
 ) -> None:
     """Write `out` whole or not at all. Call it before a GL context exists, or triton crashes."""
     if importlib.util.find_spec("lerobot") is None:
         raise missing_extra("--format lerobot", "lerobot")
-    ended = _once_each(runs)
+    ended = _once_each(find_runs(source))
     chosen = [
         (run, row) for run, row in ended if row.n_steps and (_succeeded(row) or not only_successes)
     ]
@@ -50,6 +58,7 @@ def write_dataset(
         wanted = "reached its goal" if only_successes else "took an action without an error"
         raise InputError(f"There is nothing to export: of {len(ended)} episodes, none {wanted}.")
     slots = sorted({name for each in chosen for name in _movable(*each)}) if objects else []
+    findings = audit_for_export(source, executor)
 
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
@@ -57,6 +66,7 @@ def write_dataset(
         Path(scratch, "dataset").replace(out)
     frames = sum(_own_steps(run.meta(row.episode_id), row.n_steps or 0) for run, row in chosen)
     stdout.print(f"Wrote {len(chosen)} of {len(ended)} episodes, {frames} frames, to {out}")
+    stdout.print(findings.summary())
     if imported := sum(row.reported_success is not None for _, row in chosen):
         stdout.print(
             f"{imported} of them were imported: their states and images are of our replay."

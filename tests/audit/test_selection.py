@@ -1,5 +1,6 @@
+import math
+
 import pytest
-from scipy.stats import hypergeom
 
 from galahad.audit import run as auditing
 from galahad.audit.selection import chosen_rows, known_in_advance, most_wrong, sample_size
@@ -23,11 +24,25 @@ def test_a_sample_is_seeded_and_has_some_of_a_rare_verdict():
     assert chosen_rows(rows[::-1], "sample", 0)[::-1] == chosen != chosen_rows(rows, "sample", 1)
 
 
-@pytest.mark.parametrize(("total", "bound"), [(20, 0), (25, 1), (500, 68), (18_000, 73)])
-def test_the_bound_is_the_largest_count_that_a_sample_could_well_miss(total, bound):
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("trials", "size"), [(1, 10), (2, 20), (3, 10), (20, 10), (50, 20)])
+def test_a_sample_covers_the_tasks_evenly_and_all_of_a_small_run(trials, size, seed):
+    changes = ({"episode_id": f"e{i}", "task": f"t{i % 10}"} for i in range(10 * trials))
+    chosen = chosen_rows([ROW.model_copy(update=each) for each in changes], "sample", seed)
+    assert sorted(row.task for row in chosen) == sorted([f"t{i % 10}" for i in range(size)])
+
+
+@pytest.mark.parametrize(
+    ("total", "bound"), [(20, 0), (25, 7), (200, 51), (500, 69), (777, 71), (18_000, 74)]
+)
+def test_a_sample_seldom_misses_more_wrong_rows_than_the_bound(total, bound):
     assert most_wrong(total) == bound
-    missed = [hypergeom.pmf(0, total, each, sample_size(total)) for each in (bound, bound + 1)]
-    assert missed[0] >= 0.05 and (missed[1] < 0.05 or sample_size(total) == total)
+    size = sample_size(total)
+    parts = [(n + 1) * total // size - n * total // size for n in range(size)]
+    right = list(parts)
+    for _ in range(bound + 1):  # Each goes where it is least likely to be drawn.
+        right[right.index(max(right))] -= 1
+    assert math.prod(left / part for left, part in zip(right, parts, strict=True)) < 0.05
 
 
 @pytest.mark.parametrize("agrees", [True, False])
@@ -47,8 +62,8 @@ def test_a_disagreement_widens_the_sample_to_all(tmp_path, monkeypatch, agrees):
         "env.settle_steps=0",
     )
     shown = fake_run(tmp_path, *keys, "policy=idle", "audit=sample", code=0 if agrees else 1)
-    assert len(list(tmp_path.glob("verify/*"))) == (20 if agrees else 30)
-    assert ("at most 2 of the 30" in shown) == agrees
+    assert len(list(tmp_path.glob("verify/*"))) == (10 if agrees else 30)
+    assert ("at most 7 of the 30" in shown) == agrees
     if agrees:  # A resume must not pass over a disagreement that lies outside its sample.
         run = Run(tmp_path)
         row = next(each for each in run.rows() if not run.audit_path(each.episode_id).exists())

@@ -141,7 +141,7 @@ def test_an_altered_record_is_not_laundered(demo_sweep, tmp_path):
     (path,) = run.glob("episodes/*/actions.npy")
     np.save(path, np.load(path)[:-1])
     output = galahad_inline("export", run, "--out", tmp_path / "bundle", "--no-clip", code=1)
-    assert "would fail its audit" in output and "checksum" in output
+    assert "the audit disagrees" in output and "checksum" in output
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 

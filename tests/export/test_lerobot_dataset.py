@@ -35,7 +35,7 @@ def export(folder, out, successes=False):
 def test_lerobot_reads_each_action_with_what_came_before_it(drained, tmp_path):
     out = tmp_path / "data"
     printed = galahad("export", drained.path, "--format", "lerobot", "--objects", "--out", out)
-    assert "policy.objects=[basket_1,butter_1," in printed
+    assert "policy.objects=[basket_1,butter_1," in printed and "1 of 1 agree" in printed
     frames = LeRobotDataset("any/name", root=out, video_backend="pyav")[:]
     (row,) = drained.rows()
     meta, trace = drained.meta(row.episode_id), drained.trace(row.episode_id)

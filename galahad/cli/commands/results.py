@@ -20,7 +20,7 @@ from galahad.video import DEFAULT_SIZE
 RUN = argument("run", metavar="RUN", type=Path, help="a run or sweep folder")
 RUNS = argument("runs", nargs="+", metavar="RUN", type=Path, help="a run or sweep folder")
 EXPORT_FLAGS = {
-    "bundle": ("episode", "arm", "size", "include", "no_clip", "workers"),
+    "bundle": ("episode", "arm", "size", "include", "no_clip"),
     "lerobot": ("objects", "no_cameras", "successes"),
 }
 """By format, the flags that only it takes."""
@@ -197,6 +197,7 @@ def _add_export_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=EXPORT_FLAGS, default="bundle", help="(default: bundle)"
     )
+    add_workers_argument(parser)
     group = parser.add_argument_group("with --format bundle")
     add_clip_arguments(group)
     group.add_argument(
@@ -206,7 +207,6 @@ def _add_export_arguments(parser: ArgumentParser) -> None:
         "completion, or only the clip's",
     )
     group.add_argument("--no-clip", action="store_true", help="leave out the clip and its stills")
-    add_workers_argument(group)
     group = parser.add_argument_group("with --format lerobot")
     flags = {
         "--objects": "add object positions, as observation.environment_state",
@@ -232,7 +232,11 @@ def export(args: Namespace) -> int:
                 name = "condition" if flag == "arm" else flag.replace("_", "-")
                 raise InputError(f"--{name} needs --format {form}.")
     if args.format == "lerobot":
-        options = {"objects": args.objects, "successes": args.successes}
+        options = {
+            "objects": args.objects,
+            "successes": args.successes,
+            "workers": args.workers or 1,
+        }
         galahad.export_dataset(args.run, args.out, cameras=not args.no_cameras, **options)
         return 0
     galahad.export_bundle(
