@@ -37,6 +37,7 @@ STATUS = "status.json"
 EPISODE_ID = re.compile(r"\w[\w.-]*")
 
 SWEEP = "sweep.json"
+SELECTION = "selection.json"
 
 
 @dataclass(frozen=True)

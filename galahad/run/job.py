@@ -58,6 +58,7 @@ def plan_new_run(
     tasks: OwnSuite | None = None,
     inspect: Callable[[Manifest], None] = lambda manifest: None,
     as_stored: bool = False,
+    may_hold_runs: bool = False,
 ) -> Work:
     """All the episodes of the config `values`, for a folder that holds no run.
 
@@ -65,7 +66,7 @@ def plan_new_run(
     refuse it. A config that is `as_stored` in a pin or a sweep may plan a switch beyond the budget.
     """
     config = RunConfig.check(values, launch.config_dirs)
-    _refuse_used(folder)
+    _refuse_used(folder, may_hold_runs)
     plan = plan_of(config.with_tasks(tasks) if tasks else config)
     if not as_stored:
         plan.check_switches()
@@ -87,13 +88,13 @@ def plan_new_run(
     return Work(config, plan.episodes, groups, begin, policy)
 
 
-def _refuse_used(folder: Path) -> None:
+def _refuse_used(folder: Path, may_hold_runs: bool) -> None:
     if (folder / MANIFEST).exists():
         raise InputError(
             f"{folder} already holds a run. Choose another folder, or finish that run with: "
             + terminal.command("resume", folder)
         )
-    if (folder / SWEEP).exists() or any(folder.glob(f"*/**/{ROWS}")):
+    if (folder / SWEEP).exists() or (not may_hold_runs and any(folder.glob(f"*/**/{ROWS}"))):
         raise InputError(
             f"{folder} holds other runs, which a run there would hide. Choose another."
         )

@@ -135,21 +135,22 @@ def check_against_siblings(sweep: Path, same_weights: bool, manifest: Manifest) 
     planned = read_sweep(sweep)
     paths = {sweep / job.folder / MANIFEST for job in (planned.jobs if planned else ())}
     for path in sorted(paths.union(sweep.glob(f"*/{MANIFEST}"))):
-        if not path.is_file():
-            continue
-        other = Run(path.parent).manifest
-        same = all(
-            other.config[key] == manifest.config[key] for key in ("policy", "normalizer", "env")
-        )
-        names = other.versions.keys() & (manifest.versions if same else SIMULATOR_PACKAGES)
-        then = {
-            "versions": {name: other.versions[name] for name in sorted(names)},
-            "serving": other.serving if same else {},
-        }
-        if changes := changes_since(_binding(then), manifest.environment()):
-            raise _changed(sweep, changes)
-        if other.config["policy"] == manifest.config["policy"] and not same_weights:
-            _check_weights(sweep, other, manifest.environment())
+        if path.is_file():
+            check_against(Run(path.parent).manifest, sweep, same_weights, manifest)
+
+
+def check_against(other: Manifest, folder: Path, same_weights: bool, manifest: Manifest) -> None:
+    """Hold a new run to the simulator, and where it has the same policy the weights, of `other`."""
+    same = all(other.config[key] == manifest.config[key] for key in ("policy", "normalizer", "env"))
+    names = other.versions.keys() & (manifest.versions if same else SIMULATOR_PACKAGES)
+    then = {
+        "versions": {name: other.versions[name] for name in sorted(names)},
+        "serving": other.serving if same else {},
+    }
+    if changes := changes_since(_binding(then), manifest.environment()):
+        raise _changed(folder, changes)
+    if other.config["policy"] == manifest.config["policy"] and not same_weights:
+        _check_weights(folder, other, manifest.environment())
 
 
 def _binding(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,3 @@
+_target_: patchy.Patchy
+skill: 1.0
+crashes: false
