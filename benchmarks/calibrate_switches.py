@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import galahad
-from galahad.analysis.episodes import Scene, completed, is_rated
+from galahad.analysis.episodes import Scene, completed, why_left_out
 from galahad.records.run import Run
 from galahad.records.schema import REWORDED, Row
 
@@ -57,7 +57,8 @@ class Entry:
         credited, exposed = ({r.scene for r in each if completed(r)} for each in (told, controls))
         errors = sum(row.status == "error" for row in rows)
         lucky = {row.scene for row in told if completed(row) and row.new_object_nearest}
-        return cls(len(told), sum(map(is_rated, told)), errors, credited, exposed, lucky)
+        rated = sum(not why_left_out(row) for row in told)
+        return cls(len(told), rated, errors, credited, exposed, lucky)
 
     def __str__(self) -> str:
         left_out = f" ({self.planned - self.scored})" * (self.planned > self.scored)

@@ -11,7 +11,7 @@ from galahad.analysis.episodes import Entry, Scene, Test, completed
 from galahad.analysis.groups import EpisodeGroup, flagged
 from galahad.analysis.names import setting_words
 from galahad.analysis.settings import differing_keys
-from galahad.analysis.stats import LEVEL, WORDS, Reason
+from galahad.analysis.stats import LEVEL, NOT_SWAPPED, WORDS, Reason
 from galahad.analysis.table import Cell, PValue, Worded
 from galahad.records.schema import Row, turn_steps
 
@@ -237,7 +237,7 @@ class GroupComparison:
         return [
             (a.plan.scene, _completion(a), _completion(b))
             for a, b in self.matched
-            if not all(each.status == "ok" and not each.rated for each in (a, b))
+            if not all(each.left_out in NOT_SWAPPED for each in (a, b))
         ]
 
     @property

@@ -52,16 +52,12 @@ def has_verdict(verdict: str) -> Test:
 
 
 def why_left_out(row: Row | None) -> Reason | None:
-    """Why the episode is in no rate at all; None if it is rated."""
+    """Why the row itself keeps an episode out of every rate. `Entry.left_out` has every reason."""
     if row is None:
         return "missing"
     if row.status == "error":
         return "error"
     return row.not_swapped_reason or ("unexplained" if row.verdict == "NOT_SWAPPED" else None)
-
-
-def is_rated(row: Row) -> bool:
-    return why_left_out(row) is None
 
 
 @dataclass(frozen=True)
@@ -73,6 +69,8 @@ class Entry:
     row: Row | None
     """None while it is missing."""
     audit: Audit | None
+    is_late: bool = False
+    """Whether it comes after the whole rounds that rates are of."""
 
     @classmethod
     def of(cls, run: Run, plan: Episode, row: Row | None, audit: Audit | None) -> "Entry":
@@ -109,14 +107,19 @@ class Entry:
         return self.plan.cell, first_step(self.plan), self.variant
 
     @cached_property
+    def left_out(self) -> Reason | None:
+        """Why it is in no rate at all; None if it is rated."""
+        return "late" if self.is_late and self.status == "ok" else why_left_out(self.row)
+
+    @cached_property
     def rated(self) -> Row | None:
         """Its row, if that enters rates."""
-        return self.row if self.row is not None and is_rated(self.row) else None
+        return None if self.left_out else self.row
 
     def outcome(self, test: Test) -> tuple[Scene, bool] | Reason:
         if (row := self.rated) and (found := test(row)) is not None:
             return row.scene, bool(found)
-        return why_left_out(self.row) or "no_value"
+        return self.left_out or "no_value"
 
 
 def audit_word(entry: Entry) -> str | None:
@@ -183,12 +186,17 @@ class Counts:
         rated = [entry.plan.scene for entry in entries if entry.rated]
         statuses = [entry.status for entry in entries]
         ok, error, missing = map(statuses.count, ("ok", "error", "missing"))
-        reasons = count_reasons(filter(None, (why_left_out(entry.row) for entry in entries)))
-        return cls(len(rated), len(set(rated)), error, missing, ok - len(rated), reasons)
+        reasons = count_reasons(filter(None, (entry.left_out for entry in entries)))
+        not_swapped = ok - len(rated) - dict(reasons).get("late", 0)
+        return cls(len(rated), len(set(rated)), error, missing, not_swapped, reasons)
+
+    @property
+    def late(self) -> int:
+        return dict(self.reasons).get("late", 0)
 
     @property
     def ok(self) -> int:
-        return self.n + self.not_swapped
+        return self.n + self.not_swapped + self.late
 
     @property
     def planned(self) -> int:
@@ -210,6 +218,7 @@ class Counts:
             "scenes": self.scenes,
             "error": self.error,
             "missing": self.missing,
+            "late": self.late,
             "not_swapped": self.not_swapped,
             **{f"not_swapped_{reason}": reasons.get(reason, 0) for reason in NOT_SWAPPED},
             "left_out": self.planned - self.n,

@@ -128,6 +128,8 @@ def by_turn(results: GroupedResults) -> Table:
 def _earlier(entry: Entry, index: int, verdict: str) -> tuple[Scene, bool] | Reason:
     """It is rated on its own, whatever became of the turns after it."""
     row = entry.row
+    if entry.left_out == "late":
+        return "late"
     if row is None or not row.turns:
         return "missing" if row is None else "error"
     turn = row.turns[index]

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from galahad.analysis import reported
-from galahad.analysis.episodes import audit_word, why_left_out
+from galahad.analysis.episodes import audit_word
 from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.remarks import rates_apart
 from galahad.analysis.replays import ReplayCounts
@@ -43,7 +43,7 @@ def episode_records(results: GroupedResults) -> Iterator[dict[str, Any]]:
                 "flags": flags,
                 "run_id": entry.run.manifest.run_id,
                 "rated": entry.rated is not None,
-                "left_out": why_left_out(entry.row),
+                "left_out": entry.left_out,
                 "audit": audit_word(entry),
                 "drift": entry.audit.drift if entry.audit else None,
             }
@@ -166,7 +166,8 @@ def _until_json(results: GroupedResults) -> dict[str, Any] | None:
 
 def _group_json(group: EpisodeGroup) -> dict[str, Any]:
     audits = [entry.audit for entry in group.entries if entry.audit and audit_word(entry)]
-    verdicts = Counter(each.row.verdict for each in group.entries if each.row and each.row.verdict)
+    rows = [entry.row for entry in group.entries if entry.row and not entry.is_late]
+    verdicts = Counter(row.verdict for row in rows if row.verdict)
     return {
         "arm": group.name,
         "label": group.label,

@@ -16,7 +16,6 @@ from galahad.analysis.episodes import (
     has_verdict,
     reached_old_goal,
     rerouted,
-    why_left_out,
 )
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.phrasing import count_of, listed
@@ -54,9 +53,10 @@ def outcome_table(group: EpisodeGroup) -> Table:
         figures = rate.k, rate.n, _share(rate.value), interval_text(rate) if rate.n else None
         rows.append([Worded(name, _outcome_name(name, group)), *figures])
     counts = group.counts
+    late = f" + {counts.late} after the last whole round" if counts.late else ""
     notes = [
         f"{counts.planned} planned = {counts.n} scored + {count_of(counts.error, 'error')} + "
-        f"{counts.missing} not run + {counts.not_swapped} no test; "
+        f"{counts.missing} not run + {counts.not_swapped} no test{late}; "
         f"{count_of(counts.scenes, 'scene')}."
     ]
     if any(rate.left_out for rate in rates.values()):
@@ -250,7 +250,7 @@ def one_cell(results: GroupedResults, wanted: str | None) -> Table:
 def outcome_cell(entry: Entry) -> Worded:
     plan, row = entry.plan, entry.row
     stored = row.verdict if row and row.verdict else entry.status
-    if reason := why_left_out(row):
+    if reason := entry.left_out:
         return Worded(stored, WORDS[reason])
     told = plan.sends == "new" and plan.probe != REWORDED
     return Worded(stored, outcome_words(stored, plan.new_goal, told=told))

@@ -7,6 +7,7 @@ import copy
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from galahad.analysis.episodes import Entry
@@ -14,8 +15,9 @@ from galahad.analysis.settings import Settings, episode_settings, first_step, fl
 from galahad.errors import InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.hashing import hash_value
+from galahad.records.rounds import rounds_of, whole_rounds
 from galahad.records.run import SWEEP, Run, read_sweep
-from galahad.records.schema import Manifest, Row
+from galahad.records.schema import Episode, Manifest, Row
 from galahad.records.weights import DECLARING
 
 _HASHED_ELSEWHERE = {
@@ -105,6 +107,32 @@ def distinct_episodes(entries: Sequence[Entry]) -> list[Entry]:
         seen[entry.run.manifest.run_id, episode] += 1
         tries[episode, seen[entry.run.manifest.run_id, episode]].append(entry)
     return [entry for same in tries.values() for entry in _that_count(same)]
+
+
+def in_whole_rounds[Key: Hashable](
+    groups: Mapping[Key, Sequence[Entry]], groups_of: Mapping[Run, frozenset[Key]]
+) -> dict[Key, list[Entry]]:
+    """The groups' distinct episodes, with those marked that come after the first whole rounds.
+
+    Runs with the same groups and seed, as in a sweep over tasks, count as one plan.
+    """
+    plans: dict[Hashable, list[Episode]] = defaultdict(list)
+    names = {run: (keys, run.manifest.config.get("seed")) for run, keys in groups_of.items()}
+    for run, name in names.items():
+        plans[name] += run.manifest.plan
+    counted: dict[Hashable, set[str]] = {}
+    for name in dict.fromkeys(names.values()):
+        missing = {e.plan.episode_id for key in name[0] for e in groups[key] if e.row is None}
+        rounds = rounds_of(plans[name])
+        whole = whole_rounds(rounds, {each.episode_id for each in plans[name]} - missing)
+        counted[name] = {each.episode_id for episodes in rounds[:whole] for each in episodes}
+    return {
+        key: [
+            e if e.plan.episode_id in counted[names[e.run]] else replace(e, is_late=True)
+            for e in entries
+        ]
+        for key, entries in groups.items()
+    }
 
 
 def _that_count(tries: Sequence[Entry]) -> list[Entry]:

@@ -16,6 +16,7 @@ from galahad.analysis.phrasing import listed
 from galahad.analysis.pooling import (
     copies_in_order,
     distinct_episodes,
+    in_whole_rounds,
     one_of_copies,
     version_settings,
     with_one_name_a_file,
@@ -228,6 +229,7 @@ def results_of(
     versions, configs = version_settings(runs), with_one_name_a_file(runs)
     settings: dict[GroupKey, Settings] = {}
     grouped: dict[GroupKey, list[Entry]] = defaultdict(list)
+    groups_of: dict[Run, frozenset[GroupKey]] = {}
     for same_run in ordered:
         found: dict[str, tuple[GroupKey, list[Entry]]] = {}
         for run in same_run:
@@ -238,11 +240,14 @@ def results_of(
                 found.setdefault(entry.plan.episode_id, (key, []))[1].append(entry)
         for key, same_episode in _by_step(list(found.values())):
             grouped[key].append(one_of_copies(same_episode))
+        groups_of |= dict.fromkeys(same_run, frozenset(key for key, _ in found.values()))
+    distinct = {key: distinct_episodes(entries) for key, entries in grouped.items()}
+    grouped = in_whole_rounds(distinct, groups_of)
 
     labels = labels_for([(key[0], settings[key]) for key in grouped])
     namings = namings_for([(entries[0].plan, settings[key]) for key, entries in grouped.items()])
     groups = [
-        EpisodeGroup(key[0], label, settings[key], distinct_episodes(entries), naming=naming)
+        EpisodeGroup(key[0], label, settings[key], entries, naming=naming)
         for (key, entries), label, naming in zip(grouped.items(), labels, namings, strict=True)
     ]
     every_run = [run for same_run in ordered for run in same_run]

@@ -46,13 +46,13 @@ def _stage_rates(group: EpisodeGroup, steps: Sequence[Stage]) -> list[Rate]:
         goal = _goal_of(entry.row) if entry.row else entry.plan.new_goal or entry.plan.old_goal
         return OBJECT_STEPS if moves_of(goal) else FIXTURE_STEPS
 
-    tried = [entry.row for entry in group.entries if steps_of(entry) == steps]
-    return [group.rate_over([_outcome(row, stage) for row in tried]) for stage in steps]
+    tried = [entry for entry in group.entries if steps_of(entry) == steps]
+    return [group.rate_over([_outcome(entry, stage) for entry in tried]) for stage in steps]
 
 
-def _outcome(row: Row | None, stage: Stage) -> tuple[Scene, bool] | Reason:
-    if row is None or row.status == "error":
-        return "missing" if row is None else "error"
+def _outcome(entry: Entry, stage: Stage) -> tuple[Scene, bool] | Reason:
+    if (row := entry.row) is None or row.status == "error" or entry.is_late:
+        return str(entry.left_out)
     return (row.scene, stage in row.stages_seen) if row.stages_seen else "no_value"
 
 

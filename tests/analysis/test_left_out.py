@@ -37,8 +37,10 @@ def test_every_planned_episode_is_in_a_rate_or_shown_as_left_out(tmp_path, seed)
     report = report_of(*runs)
     planned = sum(len(run.manifest.plan) for run in runs)
     reasons = Counter(missing=planned - sum(len(run.rows()) for run in runs))
-    for row in (row for run in runs for row in run.rows()):
-        reasons["error" if row.error else row.not_swapped_reason] += 1
+    for run in runs:
+        for number, row in enumerate(run.rows()):  # Each has one episode a round.
+            reason = "late" if row.trial > number else row.not_swapped_reason
+            reasons["error" if row.error else reason] += 1
     rated = reasons.pop(None, 0)
 
     for name in ("by_arm", "verdicts", "by_separation"):

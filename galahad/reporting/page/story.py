@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from galahad.analysis.episodes import Entry, completed, failure_of, why_left_out
+from galahad.analysis.episodes import Entry, completed, failure_of
 from galahad.analysis.groups import CONTROL_KINDS, GroupKind
 from galahad.analysis.phrasing import capitalised, count_of
 from galahad.analysis.remarks import REQUEST_KINDS
@@ -26,7 +26,7 @@ def turn_times(entry: Entry) -> list[int | None]:
 
 def outcome_of(entry: Entry, kind: GroupKind) -> tuple[str, OutcomeKind]:
     """Its outcome in words, and the kind of that. `kind` is of the episode's group."""
-    if reason := why_left_out(entry.row):
+    if reason := entry.left_out:
         return f"left out: {LEFT_OUT[reason].words}", "left-out"
     deed = _deed(entry, kind)
     if kind in CONTROL_KINDS:
@@ -58,7 +58,7 @@ def story_of(entry: Entry, kind: GroupKind) -> str:
     sentences = [f"{opening} “{plan.instruction_A}”.", *_turns(entry, row)]
     if plan.trained is False and plan.sends == "new":
         sentences.append(f"That request is {REQUEST_KINDS[False]}.")
-    if reason := why_left_out(row):
+    if reason := entry.left_out:
         sentences += [LEFT_OUT[reason].definition, "So it is in no rate."]
     else:
         sentences += [f"It {_deed(entry, kind)}.", *_evidence(entry, row)]
