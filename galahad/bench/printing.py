@@ -3,7 +3,7 @@
 import os
 
 from galahad import terminal
-from galahad.bench import comparison, stand_in, throughput
+from galahad.bench import comparison, default_run, stand_in, throughput
 from galahad.bench.comparison import LAPS, SETTLE_STEPS, play_laps, play_rounds, workers_on_one_core
 from galahad.tasks.catalog import find_task
 
@@ -55,6 +55,13 @@ def whole_runs(suite: str, episodes: int | None, steps: int, audit: bool, markdo
     if not audit:
         megabytes = throughput.megabytes_for_a_further_episode(runs.suite)
         terminal.stdout.print(f"Each further episode in flight takes {megabytes:.0f} MB.")
+
+
+def default(suite: str, episodes: int | None, rounds: int, markdown: bool) -> None:
+    """The CPU time of a whole default run, against the stock loop's on the same actions."""
+    with terminal.stderr.status("Timing a default run, and then the stock loop"):
+        rows = default_run.rows(suite, episodes or default_run.EPISODES, rounds)
+    _print(rows, markdown)
 
 
 def _print(rows: list[tuple[str, ...]], markdown: bool) -> None:

@@ -1,5 +1,8 @@
 """The `galahad` command: a tool if the first word names one, else the Hydra entrypoint."""
 
+import atexit
+import gc
+import os
 import sys
 
 from galahad import terminal
@@ -22,6 +25,19 @@ def dispatch(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    # Imports and records leave little garbage, and looking for it took a fifth of the time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     terminal.silence_libraries()
     with outliving_the_terminal(), exiting_on_signal(), exiting_on_error():
+        if _is_lone_run(sys.argv[1:]):
+            from galahad.workers.local import start_ahead
+
+            os.environ["HYDRA_FULL_ERROR"] = "1"  # As it will be when the worker is asked for.
+            start_ahead("galahad.run.preload")
         sys.exit(dispatch(sys.argv[1:]))
+
+
+def _is_lone_run(arguments: list[str]) -> bool:
+    flags = {each.partition("=")[0] for each in arguments if each.startswith("-")}
+    return flags <= {"--config-dir", "-cd"} and not (arguments and arguments[0].isidentifier())

@@ -1,6 +1,8 @@
 """The program of a local worker: answer calls on a socket until the parent closes it."""
 
+import contextlib
 import faulthandler
+import importlib
 import os
 import signal
 import sys
@@ -25,6 +27,7 @@ def _log_to(path: Path) -> None:
 
 def main() -> None:
     socket, lifeline = map(int, sys.argv[1:3])
+    preload = sys.argv[3]
     del sys.argv[1:]
     faulthandler.enable()
     for descriptor in (socket, lifeline):
@@ -33,6 +36,10 @@ def main() -> None:
     connection = Connection(socket)
     # A process that the policy forks would hold the socket open, and so hide our death.
     os.register_at_fork(after_in_child=connection.close)
+    if preload:
+        with contextlib.suppress(Exception):  # The host meets the same fault, and explains it.
+            importlib.import_module(preload)
+    _log_to(wire.receive(connection))
     host = HostedObject(wire.receive(connection))
     while (request := wire.receive(connection)) is not None:
         if isinstance(request, Path):

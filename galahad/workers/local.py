@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing import Pipe
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from galahad.config.options import Count, PositiveCount
 from galahad.gpus import with_one_gpu
@@ -21,8 +21,9 @@ from galahad.workers import wire
 from galahad.workers.base import SECONDS_TO_CLOSE, Batch, Timeout, WorkerLost
 
 # The worker imports from where we do, and not from whatever lies in the current folder.
+# Imports leave little garbage, and Python's default would look for it a thousand times.
 BOOTSTRAP = (
-    "import sys; sys.path[:] = sys.argv[3:]; "
+    "import gc, sys; gc.set_threshold(20_000); sys.path[:] = sys.argv[4:]; "
     "import galahad.workers.scheduler as s; s.outlive_signals(); "
     "import galahad.workers.child as c; c.main()"
 )
@@ -43,15 +44,66 @@ class LocalExecutor:
     min_batch: Batch | None = None
 
     def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> "LocalWorker":
-        # Threads in the arm's 7 x 7 matrix products would only spin, and slow the other workers.
-        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONUNBUFFERED": "1"}
-        environment[TRUST_VARIABLE] = ",".join(trusted())
+        environment = _environment()
         if self.gpus:
             environment = with_one_gpu(environment, self.gpus, index)
         return LocalWorker(make_host, log_dir / f"worker-{index}.log", self.timeout, environment)
 
     def close(self) -> None:
         pass
+
+
+def _environment() -> dict[str, str]:
+    # Threads in the arm's 7 x 7 matrix products would only spin, and slow the other workers.
+    environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONUNBUFFERED": "1"}
+    return environment | {TRUST_VARIABLE: ",".join(trusted())}
+
+
+class _Interpreter:
+    """A worker's process, which imports `preload` and then waits for its first message."""
+
+    def __init__(
+        self, environment: dict[str, str], output: IO[bytes] | int, preload: str = ""
+    ) -> None:
+        self.started_with = _surroundings(environment)
+        self.connection, theirs = Pipe()
+        their_lifeline, self.lifeline = Pipe(duplex=False)
+        descriptors = (theirs.fileno(), their_lifeline.fileno())
+        with theirs, their_lifeline:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", BOOTSTRAP, *map(str, descriptors), preload, *sys.path],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=descriptors,
+                env=environment,
+                process_group=0,
+            )
+
+
+def _surroundings(environment: dict[str, str]) -> object:
+    return environment, list(sys.path), Path.cwd()
+
+
+_ahead: list[_Interpreter] = []
+
+
+def start_ahead(preload: str) -> None:
+    """Have the next worker import that module now, while this process does other things."""
+    _ahead.append(_Interpreter(_environment(), subprocess.DEVNULL, preload))
+
+
+def _take_ahead(environment: dict[str, str]) -> _Interpreter | None:
+    """The process of `start_ahead`, unless one that was started now would differ from it."""
+    try:
+        ahead = _ahead.pop()
+    except IndexError:
+        return None
+    if ahead.started_with == _surroundings(environment) and ahead.process.poll() is None:
+        return ahead
+    ahead.process.kill()
+    ahead.process.wait()
+    return None
 
 
 class LocalWorker:
@@ -64,27 +116,18 @@ class LocalWorker:
         self, make_host: Callable[[], Any], log: Path, timeout: float, environment: dict[str, str]
     ) -> None:
         self._log, self._timeout = log, timeout
-        self._connection, theirs = Pipe()
-        their_lifeline, self._lifeline = Pipe(duplex=False)
+        with writing(log):
+            log.parent.mkdir(parents=True, exist_ok=True)
+            output = log.open("ab")
+        with output:
+            child = _take_ahead(environment) or _Interpreter(environment, output)
+        self._process, self._connection = child.process, child.connection
+        self._lifeline = child.lifeline
         self._replies = select.poll()  # Connection.poll would make a new one for each call.
         self._replies.register(self._connection, select.POLLIN)
         self._stopping = threading.Lock()
         self._stopped = False
-        descriptors = (theirs.fileno(), their_lifeline.fileno())
-        with writing(log):
-            log.parent.mkdir(parents=True, exist_ok=True)
-            output = log.open("ab")
-        with theirs, their_lifeline, output:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", BOOTSTRAP, *map(str, descriptors), *sys.path],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=descriptors,
-                env=environment,
-                process_group=0,
-            )
-        self._unsent: list[Any] = [make_host]
+        self._unsent: list[Any] = [log, make_host]
 
     def call(self, method: str, *arguments: Any) -> Any:
         messages, self._unsent = [*self._unsent, (method, arguments)], []

@@ -117,7 +117,7 @@ def _add_bench_arguments(parser: ArgumentParser) -> None:
         "--rounds",
         type=whole_number(1),
         default=3,
-        help="episodes in each loop; default: %(default)s",
+        help="episodes of a task in each loop; default: %(default)s",
     )
     parser.add_argument(
         "--steps", type=whole_number(1), default=170, help="in an episode; default: %(default)s"
@@ -132,8 +132,11 @@ def _add_bench_arguments(parser: ArgumentParser) -> None:
     kind.add_argument("--level", action="store_true", help="play ten laps of the whole suite")
     kind.add_argument("--throughput", action="store_true", help="time batches of 1 and 16")
     kind.add_argument("--audit", action="store_true", help="time a run with and without a sample")
+    kind.add_argument("--default", action="store_true", help="time a whole run with no overrides")
     parser.add_argument(
-        "--episodes", type=whole_number(1), help="in a whole run; default: 48, or 500 with --audit"
+        "--episodes",
+        type=whole_number(1),
+        help="in a whole run; default: 48, or 200 with --default, or 500 with --audit",
     )
     parser.add_argument("--markdown", action="store_true", help="print Markdown tables")
 
@@ -144,6 +147,7 @@ def bench(args: Namespace) -> int:
 
     galahad bench               about three minutes on one core; exit 1 if any result differs
     galahad bench --markdown    the same tables, as docs/speed.md has them
+    galahad bench --default     CPU time of a default run of 200 episodes, with audit and report
     galahad bench --level       time and memory over 200 episodes, changing task at every second
     galahad bench --throughput  whole runs with a stand-in for a large model; about 15 minutes
     galahad bench --audit       what audit=sample adds to such a run of 500 episodes; as long
@@ -152,6 +156,8 @@ def bench(args: Namespace) -> int:
 
     if args.throughput or args.audit:
         printing.whole_runs(args.suite, args.episodes, args.steps, args.audit, args.markdown)
+    elif args.default:
+        printing.default(args.suite, args.episodes, args.rounds, args.markdown)
     elif args.level:
         printing.laps(args.suite, args.steps, args.clock, args.markdown)
     else:
