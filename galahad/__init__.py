@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from galahad.api.evaluator import Evaluator, evaluate
     from galahad.api.exporting import export_bundle, export_dataset
     from galahad.api.importing import import_episodes
-    from galahad.api.planning import plan
+    from galahad.api.planning import plan, scenes_needed
     from galahad.api.products import log
     from galahad.api.reproducing import reproduce
     from galahad.api.results import Results, load, load_episodes
@@ -43,6 +43,7 @@ __all__ = [
     "reproduce",
     "resume",
     "review",
+    "scenes_needed",
     "score_alignment",
     "serve",
     "verify",
@@ -57,7 +58,7 @@ _MODULES = {
     **dict.fromkeys(("export_bundle", "export_dataset"), "exporting"),
     "import_episodes": "importing",
     "log": "products",
-    "plan": "planning",
+    **dict.fromkeys(("plan", "scenes_needed"), "planning"),
     "reproduce": "reproducing",
     "resume": "resuming",
     "serve": "serving",

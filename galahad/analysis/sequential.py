@@ -98,6 +98,14 @@ def anytime_p(pairs: Pairs) -> float:
     return 2 * math.exp(-max(evidence, math.log(2)))
 
 
+def anytime_p_of_counts(wins: np.ndarray, losses: np.ndarray) -> np.ndarray:
+    """`anytime_p` of many runs at once, where each scene has one pair. All shapes are (runs,)."""
+    lead, trail = np.maximum(wins, losses), np.minimum(wins, losses)
+    logs = np.outer(lead, np.log1p(BETS)) + np.outer(trail, np.log1p(-BETS)) + np.log(WEIGHTS)
+    p: np.ndarray = 2 * np.exp(-np.maximum(np.logaddexp.reduce(logs, axis=1), math.log(2)))
+    return p
+
+
 def width_interval(outcomes: Outcomes) -> Interval:
     """A 95 % interval for a rate, in a run that stops only once this interval is narrow enough.
 

@@ -10,6 +10,7 @@ from typing import Any
 from galahad import terminal
 from galahad.api.lifecycle import finish_sweep, run_job, run_sweep_job
 from galahad.api.resuming import Resumption, resumable
+from galahad.api.until import takes_turns
 from galahad.config.command_line import is_for_launcher, launch_each
 from galahad.config.overrides import as_arguments
 from galahad.config.settings import RunConfig
@@ -50,7 +51,10 @@ def run_in_sweep(sweep_folder: Path, number: int, sweep_id: str | None = None) -
     """Run a job of the sweep, or go on with it if the scheduler has started it before."""
     sweep = _read_own_sweep(sweep_folder, sweep_id)
     job = sweep.jobs[number]
-    if not _has_begun(job, sweep_folder / job.folder):
+    is_in_turns = takes_turns(sweep) and len(sweep.jobs) == 2
+    if is_in_turns and number:  # The first job's process plays both, whatever the launcher.
+        return
+    if not (is_in_turns or _has_begun(job, sweep_folder / job.folder)):
         plan = functools.partial(plan_new_run, job.config, job.launch)
         run_sweep_job(sweep_folder, sweep, number, lambda at: run_job(at, plan, in_sweep=True))
         return
@@ -59,6 +63,9 @@ def run_in_sweep(sweep_folder: Path, number: int, sweep_id: str | None = None) -
     # It is still the one launch, whose jobs all count as having the same weights.
     overrides = [*as_arguments({"deadline": job.config["deadline"]}), SAME_WEIGHTS]
     again = Resumption(overrides, retry_errors=False)
+    if is_in_turns:
+        again.finish_jobs(sweep_folder, sweep)
+        return
     again.finish_job(sweep_folder, sweep, number)
     if again.refusals:
         raise InputError(again.refusals[0])
@@ -84,6 +91,8 @@ def resume_folder(folder: Path, overrides: Sequence[str], retry_errors: bool) ->
         for number, place in enumerate(places)
         if _is_unfinished(place)
     ]
+    if works and sweep and takes_turns(sweep):  # One process plays both jobs.
+        works = [functools.partial(_resume, folder, None, 0, resumption, trusted())]
     if not works:
         return resumption.finish(folder)
     logs = folder / LAUNCHES / datetime.now().strftime("%Y-%m-%d-%H-%M-%S-%f")

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from galahad import terminal
 from galahad.api.conclude import conclude_run, conclude_sweep
+from galahad.api.until import watch_of
 from galahad.config.options import Option
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
 from galahad.records.files import write_atomically
@@ -58,10 +59,14 @@ def run_job(
     """
     with _claimed(folder, in_sweep):
         work = plan(folder)
+        watch = watch_of(work, folder)
         with contextlib.closing(Tracker(work.config.wandb, folder, agent)) as tracker:
-            status = play_and_audit(work, folder, workers, tracker.note_progress)
+            status = play_and_audit(work, folder, workers, tracker.note_progress, watch)
             if status.stopped_by == "scheduler":  # No time is left for a report.
                 raise Preempted
+            if status.stopped_by == "other_job":
+                terminal.stdout.print("It waits for the other job.")
+                return 1
             if status.cause:
                 terminal.print_error(status.cause)
             conclude_run(Run(folder), page, tracker, in_sweep)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.plan import Plan, most_steps, plan_of
-from galahad.records.schema import Episode, Identity
+from galahad.records.run import open_run
+from galahad.records.schema import Attempt, Episode, Identity
 
 MAX_SWITCHES_SHOWN = 100
 MAX_SWEEP_EPISODES = 300_000
@@ -65,6 +67,101 @@ def plan(
                     f"{MAX_SWEEP_EPISODES:,} episodes. The sweep can run, but plan it in parts."
                 )
     return SweepPlan(jobs)
+
+
+@dataclass(frozen=True)
+class ScenesNeeded:
+    """What it takes to establish a difference between two policies. Scenes are of each policy."""
+
+    rates: tuple[float, float]
+    """The two rates that are assumed, the better first."""
+    fixed: int
+    """A run of this size establishes the difference 80 % of the time."""
+    until_mean: int
+    """Where `until.differs_from` stops on average, if the plan sets it no limit."""
+    until_most: int
+    """It has stopped by here 80 % of the time."""
+    planned: int
+    fixed_chance: float
+    until_chance: float
+    """These two are the chances of establishing it within the `planned` scenes."""
+    seconds_per_scene: float | None
+    """Of wall time, at the speed of the run `like`."""
+
+
+def scenes_needed(
+    difference: float,
+    overrides: Overrides = (),
+    *,
+    like: AnyPath | None = None,
+    config_dirs: Sequence[AnyPath] = (),
+    multirun: bool = False,
+) -> ScenesNeeded:
+    """The scenes that detect a `difference` of rates, such as 0.1, on the tasks of these overrides.
+
+    The rates are taken to lie around 50 %, which needs the most. `like` is an earlier run's folder:
+    its rate is then one of the two, the other lies towards 50 %, and its speed gives the time.
+    """
+    from galahad.analysis import power
+
+    if not power.LEAST_DIFFERENCE <= difference <= 1:
+        raise InputError(
+            f"The difference to detect must be from {power.LEAST_DIFFERENCE} to 1, such as 0.1 for "
+            f"10 points, not {difference}."
+        )
+    planned = plan(overrides, config_dirs=config_dirs, multirun=multirun)
+    first = next(iter(planned.jobs.values())) if isinstance(planned, SweepPlan) else planned
+    episodes = first.episodes
+    # Each suite has its own comparison.
+    episodes = [each for each in episodes if each.suite == episodes[0].suite]
+    counts = _counts(episodes)
+    scenes, round_size = counts["scenes"], counts["tasks"]
+    worse, seconds = (1 - difference) / 2, None
+    if like is not None:
+        rate, attempts = _rate_and_attempts(absolute(like))
+        worse = min(max(rate - difference if rate > 0.5 else rate, 0), 1 - difference)
+        seconds = power.seconds_per_episode(attempts) * len(episodes) / scenes
+    rates = min(worse + difference, 1), worse
+    stops = power.stopping_scenes(*rates, round_size)
+    return ScenesNeeded(
+        rates,
+        fixed=power.fixed_scenes(*rates, round_size),
+        until_mean=round(stops.mean()),
+        until_most=int(stops[int(power.POWER * len(stops))]),
+        planned=scenes,
+        fixed_chance=power.fixed_power(scenes, *rates),
+        until_chance=float((stops <= scenes).mean()),
+        seconds_per_scene=seconds,
+    )
+
+
+def _rate_and_attempts(folder: Path) -> tuple[float, list[Attempt]]:
+    from galahad.analysis.episodes import completed, is_rated
+
+    run = open_run(folder)
+    outcomes = [completed(row) for row in run.rows() if is_rated(row) and not row.is_control]
+    if run.manifest.is_imported or not outcomes:
+        raise InputError(f"{folder} has no scored episode that galahad played, so it has no speed.")
+    return sum(outcomes) / len(outcomes), run.attempts()
+
+
+def print_scenes_needed(needed: ScenesNeeded) -> None:
+    better, worse = needed.rates
+    say, speed = terminal.stdout.print, needed.seconds_per_scene
+    say(f"\nTo tell {100 * better:.3g}% from {100 * worse:.3g}%, each policy needs, in one suite:")
+    table = terminal.table("", "scenes", *(["time"] if speed else []))
+    for name, scenes in {
+        "a fixed size, for an 80% chance": needed.fixed,
+        "until.differs_from, for an 80% chance": needed.until_most,
+        "until.differs_from, on average": needed.until_mean,
+    }.items():
+        time = [str(timedelta(seconds=round(speed * scenes)))] if speed else []
+        table.add_row(name, f"{scenes:,}", *time)
+    say(table, soft_wrap=False)
+    say(
+        f"With this plan's {needed.planned:,} scenes, the chance is {needed.fixed_chance:.0%} at a "
+        f"fixed size, and {needed.until_chance:.0%} with until.differs_from."
+    )
 
 
 def _checked_plan(config: RunConfig) -> Plan:

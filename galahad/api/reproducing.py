@@ -140,6 +140,7 @@ def run_pin(
             tasks=tasks,
             inspect=functools.partial(_note_changes, changes, pinned),
             as_stored=bool(pinned.episodes) or allows_late_switches(pin.format_version),
+            other_outcomes=pinned.other_outcomes if _is_against_the_same(pinned, values) else {},
         )
         name = pinned.folder if pin.sweep else "."
         jobs.append((SweepJob(folder=name, config=values, launch=own), plan))
@@ -173,6 +174,10 @@ def _config(pinned: PinnedJob, given: Sequence[str], config_dirs: list[str]) -> 
     return amend(filled | local_only, overrides, config_dirs)
 
 
+def _is_against_the_same(pinned: PinnedJob, values: dict[str, Any]) -> bool:
+    return bool(values["until"]["differs_from"] == pinned.config["until"]["differs_from"])
+
+
 def _filled(value: Any, fills: dict[str, Any]) -> Any:
     """`value` with what the user gives for each name that stands for something private."""
     if isinstance(value, dict):
@@ -199,6 +204,7 @@ def _set_by_the_pin(
     # Another option of these two groups keeps some of the pin's keys.
     own = {each.partition("=")[0].lstrip("+") for each in overrides} - {"swap", "env"}
     own |= {"task.folder", "task.init_folder"} if has_tasks else set()  # Neither is opened.
+    own |= {"until.differs_from"} if pinned.other_outcomes else set()  # Nor is this.
     own &= {*GROUPS, *dict(theirs)}
     return [
         (key, value)

@@ -19,6 +19,7 @@ from galahad.api.arguments import (
 from galahad.api.endings import check_endings
 from galahad.api.lifecycle import finish_sweep, run_job, run_sweep_job
 from galahad.api.results import Results
+from galahad.api.until import next_turn
 from galahad.config.compose import amend
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
@@ -89,9 +90,16 @@ class Resumption:
         sweep = read_sweep(folder)
         if sweep is None:
             return self._finish_run(open_run(folder), in_sweep=False)
-        succeeded = [self.finish_job(folder, sweep, number) for number in range(len(sweep.jobs))]
+        succeeded = self.finish_jobs(folder, sweep)
         wandb = self.amended(sweep.jobs[0].config, sweep.jobs[0].launch)["wandb"]
         return finish_sweep(folder, wandb) or int(not all(succeeded))
+
+    def finish_jobs(self, folder: Path, sweep: Sweep) -> list[bool]:
+        """Each job, and then in turn any that waits for the other job."""
+        succeeded = {n: self.finish_job(folder, sweep, n) for n in range(len(sweep.jobs))}
+        while (number := next_turn(folder, sweep)) is not None and not self.refusals:
+            succeeded[number] = self.finish_job(folder, sweep, number)
+        return list(succeeded.values())
 
     def finish_job(self, folder: Path, sweep: Sweep, number: int) -> bool:
         """Resume or start one job of the sweep in `folder`. Tells whether it ended well."""

@@ -15,7 +15,7 @@ from galahad.records.files import UniqueKeys, reading
 from galahad.records.kept_tasks import PinnedSuite, pinned_suites
 from galahad.records.migration import as_stored, check_version, stored_environment, upgrade_config
 from galahad.records.run import MANIFEST, Run, SweepJob, find_runs, read_sweep
-from galahad.records.schema import FORMAT_VERSION, Episode, Row, is_imported
+from galahad.records.schema import FORMAT_VERSION, Episode, OtherOutcome, Row, is_imported
 from galahad.tasks.goals import format_goal
 
 MAX_PIN_BYTES = 50 * 2**20
@@ -82,6 +82,8 @@ class PinnedJob(_Part):
     environment: dict[str, Any]
     """The manifest's versions and hashes. Empty for a job of a sweep that never started."""
     episodes: list[PinnedEpisode]
+    other_outcomes: dict[str, OtherOutcome] = {}
+    """Those of the run that `until.differs_from` names, so that the pin doesn't need it."""
 
 
 class Pin(_Part):
@@ -159,6 +161,7 @@ def pinned_job(run: Run, name: str) -> PinnedJob:
         config=manifest.config,
         environment=stored_environment(manifest),
         episodes=[_pinned(run, each, rows.get(each.episode_id)) for each in manifest.plan],
+        other_outcomes=manifest.until.other if manifest.until else {},
     )
 
 

@@ -368,6 +368,7 @@ class Until(Record):
     reason: Literal["width", "differs_from", "exhausted"] | None = None
     """The rule that was met, or that none was by the plan's end. None while the run goes on."""
     scenes: int | None = None
+    """Those of the rounds that were judged."""
     k: int | None = None
     n: int | None = None
     """The watched rate at the end is k of n."""
@@ -425,7 +426,7 @@ class Attempt(Record):
     seconds: float
 
 
-Stop = Literal["deadline", "interrupt", "scheduler", "error"]
+Stop = Literal["deadline", "interrupt", "scheduler", "error", "other_job"]
 
 
 class Status(Record):

@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -114,13 +114,27 @@ class RunWriter:
         return place
 
     def add_caveat(self, caveat: str) -> None:
-        """Add a caveat to the manifest, whose other fields stay exactly as they were stored."""
+        if caveat not in (caveats := Run(self.path).manifest.caveats):
+            self.amend_manifest(caveats=[*caveats, caveat])
+
+    def amend_manifest(self, **fields: object) -> None:
+        """Replace these fields. The others stay exactly as they were stored."""
         path = self.path / MANIFEST
         with reading(path):
             stored = json.loads(path.read_text(encoding="utf-8-sig"))
-        if caveat not in stored.setdefault("caveats", []):
-            stored["caveats"].append(caveat)
-            write_atomically(path, to_json(stored, indent=2) + b"\n")
+        write_atomically(path, to_json(stored | fields, indent=2) + b"\n")
+        self._run = Run(self.path)
+
+    def keep_only(self, episode_ids: Container[str]) -> int:
+        """Remove the row, files and audit of every other episode. Gives how many had a row."""
+        rows = self._run.rows()
+        kept = [row for row in rows if row.episode_id in episode_ids]
+        write_atomically(self.path / ROWS, as_lines(kept))
+        for episode in self._run.manifest.plan:
+            if episode.episode_id not in episode_ids:
+                _remove(self._run.audit_path(episode.episode_id))
+                _remove(self._run.episode_dir(episode.episode_id))
+        return len(rows) - len(kept)
 
     def add_attempts(self, attempts: Sequence[Attempt]) -> None:
         self._append(ATTEMPTS, as_lines(attempts))

@@ -24,7 +24,7 @@ class AuditDisagrees(GalahadError):
 @contextmanager
 def head_start(config: RunConfig, run: Run, episodes: int) -> Iterator[Callable[[list[Row]], None]]:
     """Gives a function to call with rows as they are saved. `episodes` are still to run."""
-    if config.audit == "none" or episodes < FEWEST_FOR_A_HEAD_START:
+    if config.audit == "none" or config.until.is_set or episodes < FEWEST_FOR_A_HEAD_START:
         yield lambda rows: None
         return
     is_chosen = known_in_advance(run.manifest.plan, config.audit, config.seed)

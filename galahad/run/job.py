@@ -5,20 +5,20 @@
 
 import traceback
 import uuid
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from galahad import terminal
 from galahad.config.settings import RunConfig
-from galahad.errors import INTERRUPTED, InputError, describe
+from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
 from galahad.experiment.plan import group_episodes, plan_of
 from galahad.experiment.suites import keep_tasks
 from galahad.records.episode import EpisodeRecord
 from galahad.records.hashing import hash_value
 from galahad.records.run import MANIFEST, ROWS, SWEEP, Run
-from galahad.records.schema import Episode, Launch, Manifest, Row, Setup, Status, Stop
+from galahad.records.schema import Episode, Launch, Manifest, OtherOutcome, Row, Setup, Status, Stop
 from galahad.records.writer import RunWriter, now
 from galahad.run.auditing import AuditDisagrees, audit_run
 from galahad.run.deployment import WorkerSet
@@ -47,6 +47,28 @@ class Work:
     """The object that a config with `policy=in_memory` stands for."""
     amend: Callable[[EpisodeRecord], EpisodeRecord] | None = None
     """Changes each record before it is scored."""
+    other_outcomes: Mapping[str, OtherOutcome] = field(default_factory=dict)
+    """From a pin. They stand in for the run that `until.differs_from` names."""
+
+
+class StopRule(Protocol):
+    """Ends a run before its plan does. `galahad.api.until` has the one that a config asks for."""
+
+    def check(self, setup: Setup) -> None:
+        """May refuse the run, before anything is written."""
+
+    def begin(self, writer: RunWriter, groups: list[list[Episode]]) -> list[list[Episode]]:
+        """Gives the groups to play now, in place of `groups`."""
+
+    def add(self, rows: Sequence[Row]) -> bool:
+        """Gets rows as they are saved, and tells whether that is enough."""
+
+    def end(self, writer: RunWriter) -> None:
+        """Called when no episode is under way. It may cut the plan, or raise OtherJobsTurn."""
+
+
+class OtherJobsTurn(GalahadError):
+    """The run can't go on before the other job of its sweep has played more."""
 
 
 def plan_new_run(
@@ -58,6 +80,7 @@ def plan_new_run(
     tasks: OwnSuite | None = None,
     inspect: Callable[[Manifest], None] = lambda manifest: None,
     as_stored: bool = False,
+    other_outcomes: Mapping[str, OtherOutcome] | None = None,
     may_hold_runs: bool = False,
 ) -> Work:
     """All the episodes of the config `values`, for a folder that holds no run.
@@ -85,7 +108,7 @@ def plan_new_run(
             say(writer, f"Skipped {task}: {reason}")
         introduce(writer, readiness, groups[0][-1])
 
-    return Work(config, plan.episodes, groups, begin, policy)
+    return Work(config, plan.episodes, groups, begin, policy, other_outcomes=other_outcomes or {})
 
 
 def _refuse_used(folder: Path, may_hold_runs: bool) -> None:
@@ -147,6 +170,7 @@ def play_and_audit(
     folder: Path,
     workers: WorkerSet | None = None,
     on_saved: Callable[[], None] = lambda: None,
+    rule: StopRule | None = None,
 ) -> Status:
     """Start the policy and the workers, play, audit, and write status.json.
 
@@ -155,13 +179,25 @@ def play_and_audit(
     `on_saved` is called whenever more episodes are on disk, and must return at once.
     """
     config, writer = work.config, RunWriter(folder)
+
+    def play(execution: Execution | None) -> None:
+        groups = rule.begin(writer, work.groups) if rule else work.groups
+        if execution and groups:
+            execution.run(groups, work.amend, on_saved, rule.add if rule else lambda rows: False)
+        if rule:
+            rule.end(writer)
+
     if work.begin is None:
-        return _audit_and_set_status(config, writer, None)
+        if rule:
+            rule.check(Run(folder).manifest)
+        return _audit_and_set_status(config, writer, _stopped_by(writer, lambda: play(None)))
     with Execution(config, writer, work.policy, workers, work.plan) as execution:
+        if rule:
+            rule.check(execution.readiness.setup)
         work.begin(writer, execution.readiness)
-        if not work.groups:
+        if not (work.groups or rule):
             return _audit_and_set_status(config, writer, None)
-        stop = _stopped_by(writer, lambda: execution.run(work.groups, work.amend, on_saved))
+        stop = _stopped_by(writer, lambda: play(execution))
     status = _audit_and_set_status(config, writer, stop)
     if stop is None:
         for line in execution.closing_lines():
@@ -178,7 +214,7 @@ def _audit_and_set_status(
     def audit() -> None:
         writer.log(audit_run(config, Run(writer.path), rows, lambda line: say(writer, line)))
 
-    if not isinstance(stop, KeyboardInterrupt | DeadlinePassed):
+    if not isinstance(stop, KeyboardInterrupt | DeadlinePassed | OtherJobsTurn):
         audit_stop = _stopped_by(writer, audit)
         stop = stop or audit_stop
     status = _final_status(Run(writer.path), rows, stop)
@@ -193,7 +229,7 @@ def _stopped_by(writer: RunWriter, work: Callable[[], None]) -> BaseException | 
         with terminal.sigterm_as_interrupt():
             work()
     except (Exception, KeyboardInterrupt) as stop:
-        writer.log(traceback.format_exc())
+        writer.log(str(stop) if isinstance(stop, OtherJobsTurn) else traceback.format_exc())
         return stop
     return None
 
@@ -233,6 +269,8 @@ def _kind_of_stop(stop: BaseException | None) -> Stop | None:
             return "deadline"
         case Preempted():
             return "scheduler"
+        case OtherJobsTurn():
+            return "other_job"
         case KeyboardInterrupt():
             return "interrupt"
     return "error"

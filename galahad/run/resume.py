@@ -82,7 +82,11 @@ def plan_resume(
             raise _changed(folder, changes)
         if reason := why_not_resumable(manifest, now["serving"]):
             raise _changed(folder, [reason])
-        if _unlabelled(make_plan(config)) != _unlabelled(manifest.plan):
+        planned = make_plan(config)
+        if manifest.until and manifest.until.reason:  # Its plan was cut at the stop.
+            ids = {each.episode_id for each in manifest.plan}
+            planned = [each for each in planned if each.episode_id in ids]
+        if _unlabelled(planned) != _unlabelled(manifest.plan):
             raise _changed(folder, ["its config no longer gives the plan in manifest.json"])
         if not same_weights:
             _check_weights(folder, manifest, now)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from galahad.policies.base import Finish
 from galahad.records.schema import PolicyTraits
 
 HEIGHT = 0.2
@@ -47,3 +48,23 @@ class Errands:
         far = np.linalg.norm((target - hand)[:2]) > 0.01
         offset = (np.append(target[:2], HEIGHT) if far else target) - hand
         return [*np.clip(offset * 40, -1, 1), 0, 0, 0, self.grip]
+
+
+class Coin(Errands):
+    """Does its task in about `rate` of the episodes, by their seeds, and else gives up at once."""
+
+    fingerprint = "no weights"
+
+    def __init__(self, rate: float, broken: float):
+        super().__init__({}, 0, None, False, 0.0)
+        self.rate, self.broken = rate, broken
+
+    def reset(self, seed):
+        super().reset(seed)
+        self.luck, self.health = np.random.default_rng(seed).random(2)
+
+    def act(self, observation):
+        if observation.step == 1 and self.health < self.broken:
+            raise RuntimeError("The coin rolled away.")
+        goes_on = self.luck < self.rate or observation.step < 2
+        return super().act(observation) if goes_on else Finish(False)

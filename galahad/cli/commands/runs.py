@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from dataclasses import asdict
 from pathlib import Path
 
 from galahad import terminal
@@ -24,6 +25,15 @@ from galahad.errors import InputError
         "-m", "--multirun", action="store_true", help="count a sweep, as `galahad -m` runs it"
     ),
     argument("--json", action="store_true", help="print every episode, as JSON"),
+    argument(
+        "--detect",
+        type=float,
+        metavar="GAP",
+        help="also give the scenes that establish this difference of rates, such as 0.1",
+    ),
+    argument(
+        "--like", type=Path, metavar="RUN", help="for --detect, take this run's rate and speed"
+    ),
 )
 def plan(args: Namespace) -> int:
     """Show what a run or a sweep would do, without running it: counts, sentences, skipped tasks.
@@ -33,14 +43,23 @@ def plan(args: Namespace) -> int:
       galahad plan task.suite=libero_goal
       galahad plan experiment=steerability sample=300 --json
       galahad plan -m experiment=benchmark policy=obedient,stubborn
+      galahad plan task.trials=all --detect 0.1
     """
     from galahad.api import planning
 
-    planned = planning.plan(args.overrides, config_dirs=args.config_dir, multirun=args.multirun)
+    if args.like and args.detect is None:
+        raise InputError("--like needs --detect, such as --detect 0.1.")
+    given = {"config_dirs": args.config_dir, "multirun": args.multirun}
+    planned, needed = planning.plan(args.overrides, **given), None
+    if args.detect is not None:
+        needed = planning.scenes_needed(args.detect, args.overrides, like=args.like, **given)
     if args.json:
-        sys.stdout.write(json.dumps(planning.plan_as_json(planned)) + "\n")
-    else:
-        planning.print_plan(planned)
+        more = {"detect": asdict(needed)} if needed else {}
+        sys.stdout.write(json.dumps(planning.plan_as_json(planned) | more) + "\n")
+        return 0
+    planning.print_plan(planned)
+    if needed:
+        planning.print_scenes_needed(needed)
     return 0
 
 

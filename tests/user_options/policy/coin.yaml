@@ -1,0 +1,3 @@
+_target_: errands.Coin
+rate: 0.5
+broken: 0.0  # The share of episodes in which it raises.
