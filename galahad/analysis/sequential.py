@@ -11,7 +11,7 @@ be fixed beforehand, and a run may be cut short or grown.
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -34,8 +34,6 @@ WEIGHTS = np.array([0.02, 0.7, 0.26, 0.02])
 """Most is on the bets that suit differences of 10 to 20 points, within 500 scenes."""
 WIDTH_TAIL = 0.015
 """Stopping at a width favours extreme rates. With this tail, coverage is still over 95 %."""
-FIRST_MARGIN, LAST_MARGIN = 2.5, 0.5
-"""Standard errors behind the leader at which a checkpoint is dropped, at the start and the end."""
 
 
 Outcomes = Sequence[tuple[Hashable, bool]]
@@ -153,18 +151,3 @@ def reason_to_stop(
         return None
     low, high = width_interval(outcomes) if pairs is None else anytime_interval(outcomes)
     return "width" if high - low <= width else None
-
-
-def contenders(outcomes: Mapping[str, Sequence[float]], progress: float) -> list[str]:
-    """The checkpoints that may still be the best, the leader first, from rates on the same scenes.
-
-    `progress` is the share of the selection's rounds that are played. At 1, only the leader stays.
-    This is a rule for spending episodes, and no test: it establishes no difference.
-    """
-    ranked = sorted(outcomes, key=lambda name: -sum(outcomes[name]))
-    if progress >= 1:
-        return ranked[:1]
-    margin = FIRST_MARGIN + (LAST_MARGIN - FIRST_MARGIN) * progress
-    behind = {name: np.subtract(outcomes[ranked[0]], outcomes[name]) for name in ranked}
-    # The 2 keeps a few scenes that all go one way from counting as certain.
-    return [name for name, gap in behind.items() if gap.sum() <= margin * math.sqrt(gap @ gap + 2)]

@@ -1,5 +1,6 @@
 """Start a run's workers and its policy: in each worker, or once in a `PolicyHost` here."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -211,6 +212,7 @@ def _prepare_here(config: RunConfig, in_memory: object) -> tuple[Policy, PolicyF
     if in_memory is not None:
         policy, serving = prepare_policy(config, build(config.env, "env"), in_memory)
         return policy, PolicyFacts.of(policy, serving)
+    gc.collect()  # An earlier run's model may still hold the GPU.
     try:
         policy, serving = prepare_policy(config, build(config.env, "env"))
     except GalahadError:

@@ -1,6 +1,7 @@
 """What a run's worker process holds: simulators, and the policy unless the caller hosts that."""
 
 import dataclasses
+import gc
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -53,6 +54,7 @@ class RolloutWorker(RolloutServer):
     ) -> None:
         super().__init__()
         self._held = ExitStack()
+        self._policy: Policy | None = None
         self._set_up(config, hosted)
         self._worlds = WorldCache(build(config.sim, "sim"), worlds)
 
@@ -60,6 +62,9 @@ class RolloutWorker(RolloutServer):
         """Take on another run, with the simulators that are already built."""
         self.abandon_rollouts()
         self.close()
+        if self._policy is not None:  # Two copies of a model may not fit its GPU.
+            self._policy = None
+            gc.collect()
         self._set_up(config, hosted)
 
     def readiness(self) -> Readiness:
