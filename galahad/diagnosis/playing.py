@@ -35,7 +35,7 @@ from galahad.run.loading import PolicyFacts, prepare_policy
 from galahad.run.provenance import mujoco_caveats
 from galahad.run.remote import RemoteRollout, RolloutServer
 from galahad.run.rollout import Rollout, RolloutParts
-from galahad.run.world_cache import WARM_WORLDS, WorldCache
+from galahad.run.world_cache import WorldCache, worlds_kept
 from galahad.scoring.stages import stages_seen
 from galahad.sim import transforms
 from galahad.sim.contract import Contract
@@ -114,8 +114,7 @@ class TrialWorker(RolloutServer):
         super().__init__()
         mujoco_caveats(config.allow_other_mujoco)
         self._thresholds, self._suites = config.thresholds, suites_of(config)
-        worlds = 1 if config.choices["sim"] == "stock" else WARM_WORLDS
-        self._worlds = WorldCache(build(config.sim, "sim"), worlds)
+        self._worlds = WorldCache(build(config.sim, "sim"), worlds_kept(config))
         self._policy: Policy | None = None
         self._held = ExitStack()
 

@@ -25,9 +25,10 @@ def sample_suites(suites: Sequence[Sequence[Cell]], count: int, seed: int) -> li
 
 
 def sample_cells(cells: Sequence[Cell], count: int, seed: int) -> list[Cell]:
-    """`count` of the cells, in their order, stratified by task, goals, switch steps and trial.
+    """`count` of the cells, stratified by task, goals, switch steps and trial.
 
-    No policy or contract changes those, so all of them get the same sample.
+    No policy or contract changes those, so all of them get the same sample. A task's scenes come in
+    the order in which they were drawn, so that each is in the same round of any larger sample.
     """
     places: list[Place] = []
     alike: Counter[Place] = Counter()
@@ -36,12 +37,16 @@ def sample_cells(cells: Sequence[Cell], count: int, seed: int) -> list[Cell]:
         place = cell.task.name, *cell.strata, goals, cell.steps, cell.trial
         alike[place] += 1
         places.append((*place, alike[place]))
-    return [cells[index] for index in sampled(places, count, seed)]
+    scenes: dict[str, dict[int, list[int]]] = {cell.task.name: {} for cell in cells}
+    for index in sampled(places, count, seed):
+        scenes[cells[index].task.name].setdefault(cells[index].trial, []).append(index)
+    drawn = (sorted(indexes) for trials in scenes.values() for indexes in trials.values())
+    return [cells[index] for indexes in drawn for index in indexes]
 
 
 def sampled(places: Sequence[Place], count: int, seed: int) -> list[int]:
-    """The indexes, in rising order, of `count` places. Each stratum gets its share."""
-    return sorted(_in_order(list(range(len(places))), places, ("sample", seed), 0)[:count])
+    """The indexes of `count` places, in the order of the draw. Each stratum gets its share."""
+    return _in_order(list(range(len(places))), places, ("sample", seed), 0)[:count]
 
 
 def _in_order(indexes: list[int], places: Sequence[Place], path: Place, level: int) -> list[int]:

@@ -22,7 +22,6 @@ from galahad.run.preflight import MOST_TRIED, check_queue, needed_methods, try_b
 from galahad.run.provenance import outside_hashes
 from galahad.run.timing import HostStats
 from galahad.run.worker import Readiness, RolloutWorker
-from galahad.run.world_cache import WARM_WORLDS
 from galahad.workers.base import WorkerLost
 from galahad.workers.pool import Pool, WorkerHandle
 
@@ -30,7 +29,7 @@ _NOT_LOADED_YET = PolicyFacts(PolicyTraits(), Serving(), max_seconds=None, reads
 
 
 class WorkerSet:
-    """A pool of `RolloutWorker`s. If `warm`, they outlive a run, and keep their simulators."""
+    """A pool of `RolloutWorker`s. If `warm`, they outlive a run, with their simulators."""
 
     def __init__(self, warm: bool = False) -> None:
         self.warm = warm
@@ -39,9 +38,7 @@ class WorkerSet:
 
     def assign(self, config: RunConfig, hosted: PolicyFacts | None, log_dir: Path) -> Pool:
         """The pool, set up for `config`. Its workers are replaced only if they can't serve it."""
-        # One of LIBERO's own envs takes 2 GB.
-        worlds = WARM_WORLDS if self.warm and config.choices["sim"] != "stock" else 1
-        make_worker = partial(RolloutWorker, config, hosted, worlds)
+        make_worker = partial(RolloutWorker, config, hosted)
         # Another model gets new workers: importing triton once GL is up is a segfault.
         models = (None if hosted else config.policy, config.verifier)
         needs = (config.executor, config.sim, config.task.module, models, Path.cwd())

@@ -20,6 +20,7 @@ from galahad.run.groups import Group, GroupJob, GroupResult
 from galahad.run.prefix_cache import PrefixCache
 from galahad.run.replicas import deploy_replicas
 from galahad.run.timing import TimeSpent
+from galahad.run.world_cache import stages_of, worlds_kept
 from galahad.scoring.detectors import Detector
 from galahad.scoring.score import make_row, score
 from galahad.workers.pool import JobAttempt, WorkerHandle
@@ -68,7 +69,7 @@ class Execution:
         on_saved: Callable[[], None] = lambda: None,
         stop: Callable[[list[Row]], bool] = lambda rows: False,
     ) -> None:
-        """Play `groups` into the run's folder, whose manifest must be written by now.
+        """Play `groups` in rounds, into the run's folder, whose manifest must be written by now.
 
         It may be called again with further groups. `amend` changes each record before it is scored.
         `stop` gets each group's rows once they are saved, in no fixed order. After it has returned
@@ -85,7 +86,7 @@ class Execution:
         ):
             bar = progress.add_task("Episodes", total=total)
             self._is_stopped = False
-            for attempt in self._attempts(groups, has_others=total < len(run.manifest.plan)):
+            for attempt in self._attempts(groups, run.manifest.plan):
                 result = self._record_attempt(attempt)
                 self._spent.add_from_worker(result.seconds)
                 self._report_false_trait()
@@ -113,13 +114,20 @@ class Execution:
         playing, audit = self._ended - self._started, time.monotonic() - self._ended
         yield self._spent.line(playing, audit, self._config.audit)
 
-    def _attempts(self, groups: list[Group], has_others: bool) -> Iterator[JobAttempt[Group]]:
+    def _attempts(self, groups: list[Group], plan: list[Episode]) -> Iterator[JobAttempt[Group]]:
         deployment, config = self._deployment, self._config
         concurrency = deployment.concurrency
+        stages = stages_of(plan, deployment.pool.workers * worlds_kept(config), concurrency)
+
+        def stage(group: Group) -> int:
+            return stages[group[0].episode_id]
+
+        has_others = sum(map(len, groups)) < len(plan)
         return deployment.pool.map(
             self._play,
-            self._prefixes.add(groups, concurrency, has_others),
+            self._prefixes.add(sorted(groups, key=stage), concurrency, has_others),
             key=lambda group: f"{group[0].suite}/{group[0].task}",
+            stage=stage,
             deadline=config.deadline and self._started + config.deadline,
             concurrency=concurrency,
             inbox=deployment.host,

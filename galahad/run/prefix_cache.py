@@ -66,14 +66,12 @@ class PrefixCache:
         `has_others` says that the run has further episodes, which may have skipped queries.
         """
         self._has_skipped = self._has_skipped or has_others
-        by_task: dict[tuple[str, str], list[list[Group]]] = {}
-        for members in _alike(groups) if self._is_on else [[group] for group in groups]:
-            first = members[0][0]
-            by_task.setdefault((first.suite, first.task), []).append(members)
+        alike = _alike(groups) if self._is_on else [[group] for group in groups]
+        for members in alike:
             if self._is_on and sum(map(len, members)) > 1 and _prefix_length(members[0]):
                 entry = _Entry(members, len(members))
                 self._entries.update((group[0].episode_id, entry) for group in members)
-        return [group for each in by_task.values() for group in _staggered(each, concurrency)]
+        return list(_staggered(alike, concurrency))
 
     def take_false_trait(self) -> FalseTrait | None:
         """Returns it only once."""

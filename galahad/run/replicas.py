@@ -7,8 +7,8 @@ stay on its machine, and only groups of episodes and their records cross the clu
 import math
 import tempfile
 import threading
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -101,6 +101,7 @@ class Replica:
         self._logs = tempfile.TemporaryDirectory(prefix="galahad-")
         self._bytes_shown: Counter[Path] = Counter()
         self._groups_of_worker = dict.fromkeys(range(local["workers"]), 0)
+        self._workers_of_task: dict[Hashable, set[int]] = defaultdict(set)
         self._lock = threading.Lock()
         self._deployment: Future[Deployment] = Future()
         self._host: PolicyHost | None = None
@@ -117,7 +118,7 @@ class Replica:
         """The result, or why the job's simulator was lost; and the host's stats so far."""
         deployment = self._deployment.result()
         try:
-            with self._least_busy_worker() as index:
+            with self._least_busy_worker(job.episodes[0]) as index:
                 while True:
                     worker = deployment.pool.handle(index)
                     try:
@@ -147,10 +148,16 @@ class Replica:
             self._deployment.set_exception(error)
 
     @contextmanager
-    def _least_busy_worker(self) -> Iterator[int]:
+    def _least_busy_worker(self, episode: Episode) -> Iterator[int]:
+        """One that has built the episode's task may have a group more, unless another is idle."""
         groups = self._groups_of_worker
         with self._lock:
-            groups[index := min(groups, key=groups.__getitem__)] += 1
+            built = self._workers_of_task[episode.suite, episode.task]
+            index = min(
+                groups, key=lambda n: (groups[n] > 0, groups[n] - (n in built), n not in built)
+            )
+            groups[index] += 1
+            built.add(index)
         try:
             yield index
         finally:

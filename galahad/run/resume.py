@@ -177,9 +177,9 @@ def _note_what_is_unchecked(
         say(writer, f"Note: Not fully in the manifest, so not fully checked: {', '.join(keys)}.")
 
 
-def _unlabelled(plan: list[Episode]) -> list[dict[str, Any]]:
-    """The plan without the fields that only describe an episode."""
-    return [episode.model_dump(exclude=LABELS) for episode in plan]
+def _unlabelled(plan: list[Episode]) -> dict[str, dict[str, Any]]:
+    """The plan's episodes by id, without the fields that only describe them."""
+    return {episode.episode_id: episode.model_dump(exclude=LABELS) for episode in plan}
 
 
 def _changed(folder: Path, changes: list[str]) -> InputError:

@@ -26,7 +26,7 @@ from galahad.run.preflight import check_queue
 from galahad.run.remote import RolloutServer
 from galahad.run.rollout import RolloutParts
 from galahad.run.verifier import MayVary
-from galahad.run.world_cache import WorldCache
+from galahad.run.world_cache import WorldCache, worlds_kept
 from galahad.sim.contract import Contract
 from galahad.sim.stopwatch import take_seconds, timed
 
@@ -43,20 +43,18 @@ class Readiness:
 
 
 class RolloutWorker(RolloutServer):
-    """Plays the groups of one config, and keeps up to `worlds` simulators.
+    """Plays the groups of one config, and keeps the simulators that it builds.
 
     It builds the policy itself, and is called with `run`. Given the facts of a policy that is
     `hosted` by the caller, it builds none, and is driven by a `RemoteRollout`.
     """
 
-    def __init__(
-        self, config: RunConfig, hosted: PolicyFacts | None = None, worlds: int = 1
-    ) -> None:
+    def __init__(self, config: RunConfig, hosted: PolicyFacts | None = None) -> None:
         super().__init__()
         self._held = ExitStack()
         self._policy: Policy | None = None
         self._set_up(config, hosted)
-        self._worlds = WorldCache(build(config.sim, "sim"), worlds)
+        self._worlds = WorldCache(build(config.sim, "sim"), worlds_kept(config))
 
     def assign(self, config: RunConfig, hosted: PolicyFacts | None) -> None:
         """Take on another run, with the simulators that are already built."""

@@ -1,11 +1,12 @@
 """Deal jobs out to an executor's workers, and replace the workers that are lost."""
 
 import contextlib
+import itertools
 import queue
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,36 +43,58 @@ class Inbox(Protocol):
 
 
 class _Backlog[Job]:
-    """Jobs by key. A worker keeps to its last key, and so to the simulator that it has built."""
+    """Jobs by key. Each worker has keys of its own, and so keeps to the simulators it has built.
 
-    def __init__(self, jobs: Iterable[Job], key: Callable[[Job], Hashable]) -> None:
-        self._jobs: dict[Hashable, deque[Job]] = {}
-        for job in jobs:
-            self._jobs.setdefault(key(job), deque()).append(job)
-        self._key_of_worker: dict[int, Hashable] = {}
+    Jobs go out stage by stage. A worker takes on another's key only when its own are done, or
+    more than a stage ahead of that.
+    """
+
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        key: Callable[[Job], Hashable],
+        stage: Callable[[Job], int],
+        workers: int,
+    ) -> None:
+        # A job that is listed before those of an earlier stage counts as one of them.
+        stages = list(itertools.accumulate(map(stage, reversed(jobs)), min))[::-1]
+        self._jobs: dict[Hashable, deque[tuple[int, int, Job]]] = {}
+        """Each with its stage and its place in the list."""
+        for place, job in enumerate(jobs):
+            self._jobs.setdefault(key(job), deque()).append((stages[place], place, job))
+        keys = list(self._jobs)
+        self._owners: dict[Hashable, set[int]] = {each: set() for each in keys}
+        shares = max(len(keys), workers)
+        for share in range(shares):  # Neighbours go together, as they often share textures.
+            self._owners[keys[share * len(keys) // shares]].add(share * workers // shares)
         self._lock = threading.Lock()
-
-    def __len__(self) -> int:
-        return sum(map(len, self._jobs.values()))
 
     def clear(self) -> int:
         """Drop the jobs that no worker has taken. Returns how many."""
         with self._lock:
-            dropped, self._jobs = len(self), {}
+            dropped, self._jobs = sum(map(len, self._jobs.values())), {}
             return dropped
 
-    def take(self, worker: int) -> Job | None:
-        with self._lock:
-            if not self._jobs:
-                return None
-            key = self._key_of_worker.get(worker)
-            if key not in self._jobs:
-                taken = list(self._key_of_worker.values())
-                key = self._key_of_worker[worker] = min(self._jobs, key=taken.count)
-            job = self._jobs[key].popleft()
-            if not self._jobs[key]:
-                del self._jobs[key]
-            return job
+    def jobs_for(self, worker: int) -> Iterator[Job]:
+        """For one of the worker's threads, which keeps to a key until that key's stage is done."""
+
+        def rank(key: Hashable) -> tuple[int, int, int]:
+            (stage, place, _), owners = self._jobs[key][0], self._owners[key]
+            return (stage, 0, place) if worker in owners else (stage + 1, len(owners), place)
+
+        key: Hashable = object()
+        stage = 0
+        while True:
+            with self._lock:
+                if not self._jobs:
+                    return
+                if key not in self._jobs or self._jobs[key][0][0] != stage:
+                    key = min(self._jobs, key=rank)
+                    self._owners[key].add(worker)
+                stage, _, job = self._jobs[key].popleft()
+                if not self._jobs[key]:
+                    del self._jobs[key]
+            yield job
 
 
 class _Process:
@@ -211,6 +234,7 @@ class Pool:
         jobs: Iterable[Job],
         *more_arguments: Any,
         key: Callable[[Job], Hashable],
+        stage: Callable[[Job], int] = lambda job: 0,
         deadline: float | None = None,
         concurrency: int | None = None,
         inbox: Inbox | None = None,
@@ -220,21 +244,24 @@ class Pool:
 
         A function in place of a method's name gets a `WorkerHandle` first, to use many times.
         `concurrency` jobs run at once, each on a thread, spread over the workers; by default one on
-        each. A worker keeps to jobs of one `key`. The caller's thread waits in `inbox`, if given.
+        each. A worker keeps to few values of `key`, and all take the jobs of an earlier `stage`
+        first, though none waits for another. The caller's thread waits in `inbox`, if given.
         An error that the method raises is raised here. `deadline` is on `time.monotonic`'s clock.
         Once `is_enough()`, which is asked after each attempt, only the jobs under way go on.
         A lone worker stays for the next call. Unless warm, each of several ends when it is done.
         """
-        backlog = _Backlog(jobs, key)
-        remaining = len(backlog)
+        listed = list(jobs)
+        if not (remaining := len(listed)):
+            return
         threads = min(concurrency or self.workers, remaining)
         workers = min(self.workers, threads)
+        backlog = _Backlog(listed, key, stage, workers)
         at_work = Counter(thread % workers for thread in range(threads))
         events: Inbox = inbox or queue.SimpleQueue[Any]()
 
         def work(index: int) -> None:
             try:
-                while (job := backlog.take(index)) is not None:
+                for job in backlog.jobs_for(index):
                     for attempt in self._attempts(index, method, job, more_arguments):
                         events.put(attempt)
                 with self._lock:
