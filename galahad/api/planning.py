@@ -136,10 +136,10 @@ def scenes_needed(
 
 
 def _rate_and_attempts(folder: Path) -> tuple[float, list[Attempt]]:
-    from galahad.analysis.episodes import completed, is_rated
+    from galahad.analysis.episodes import completed, why_left_out
 
     run = open_run(folder)
-    outcomes = [completed(row) for row in run.rows() if is_rated(row) and not row.is_control]
+    outcomes = [completed(row) for row in run.rows() if not (why_left_out(row) or row.is_control)]
     if run.manifest.is_imported or not outcomes:
         raise InputError(f"{folder} has no scored episode that galahad played, so it has no speed.")
     return sum(outcomes) / len(outcomes), run.attempts()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from galahad.analysis.comparisons import GroupComparison
-from galahad.analysis.episodes import Entry, completed
+from galahad.analysis.episodes import Entry, Scene, completed, why_left_out
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.phrasing import listed
 from galahad.analysis.results import results_of
@@ -90,8 +90,8 @@ class Watch:
             self._other = stored.until.other
         self._other_runs = [] if self._other else self._find_other_runs()
         self._rows: dict[str, Row] = {}
-        self._outcomes: list[tuple[object, bool]] = []
-        self._pairs: list[tuple[object, bool | None, bool | None]] = []
+        self._outcomes: list[tuple[Scene, bool]] = []
+        self._pairs: list[tuple[Scene, bool | None, bool | None]] = []
         self._judged = 0
         self._until = Until(planned_scenes=_scenes(self._plan))
 
@@ -223,7 +223,8 @@ class Watch:
             raise InputError(f"{name} can't be paired with this run, since they {why}.")
         if (ours.name, ours.settings) == (fit[0].second.name, fit[0].second.settings):
             raise InputError(f"{name} has this run's policy and settings, so can't differ from it.")
-        found = {_key(a.plan): _outcome(b) for a, b in fit[0].matched if b.row is not None}
+        absent = ("missing",) if self._takes_turns else ("missing", "late")
+        found = {_key(a.plan): _outcome(b) for a, b in fit[0].matched if b.left_out not in absent}
         lacking = [each.plan for each in ours.entries if _key(each.plan) not in found]
         if self._takes_turns:  # The other job has yet to play some, or to be grown.
             matched = {a.plan.episode_id for a, _ in fit[0].matched}
@@ -292,8 +293,8 @@ def _key(episode: Episode) -> str:
 
 
 def _outcome(entry: Entry) -> OtherOutcome:
-    if entry.rated:
-        return completed(entry.rated)
+    if entry.row and not why_left_out(entry.row):
+        return completed(entry.row)
     return "no_test" if entry.status == "ok" else "error"
 
 

@@ -83,7 +83,7 @@ def test_a_pin_needs_no_other_run(strong, weak, tmp_path):
 
 
 def test_errors_go_against_the_difference(strong, tmp_path):
-    fake_run(tmp_path, *WEAK, "policy.broken=0.3", f"until.differs_from={strong}", code=1)
+    fake_run(tmp_path, *WEAK, "policy.broken=0.55", f"until.differs_from={strong}", code=1)
     comparison = compared(strong, tmp_path)
     assert summary(tmp_path)["until"] == {"reason": "exhausted", "scenes": 40}
     assert comparison.is_significant and not comparison.is_established
