@@ -35,7 +35,7 @@ from galahad.records.writer import CONCLUDED, LOCK, RunWriter, sole_writer
 from galahad.run.deployment import WorkerSet
 from galahad.run.job import Work, play_and_audit
 from galahad.tracking.agent import AgentRun
-from galahad.tracking.wandb_runs import Tracker
+from galahad.tracking.wandb_runs import Tracker, sharing_a_child
 from galahad.workers.scheduler import Preempted, preemptible
 
 Planner = Callable[[Path], Work]
@@ -100,6 +100,7 @@ def _mark_preempted(folder: Path) -> None:
             RunWriter(folder).set_status(status)
 
 
+@sharing_a_child()
 def run_new_jobs(
     folder: Path, jobs: Sequence[tuple[SweepJob, Planner]], workers: WorkerSet | None = None
 ) -> int:

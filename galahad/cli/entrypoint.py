@@ -5,6 +5,7 @@ The API is imported only once there is a job, so that --help and a mistyped key 
 
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -21,22 +22,25 @@ def run_hydra(arguments: list[str], describe_commands: Callable[[], str] = str) 
 
     def on_sweep(folder: Path, sweep: Sweep) -> None:
         from galahad.api.launchers import warn_of_refusals
+        from galahad.tracking.wandb_runs import sharing_a_child
 
         nonlocal sweep_folder, sweep_id
         sweep_folder, sweep_id = folder, sweep.sweep_id
+        stack.enter_context(sharing_a_child())
         warn_of_refusals(sweep)
 
     def job(composed: Any) -> None:
         _run_composed(composed, sweep_id)
 
     code = 0
-    try:
-        run_command_line(arguments, job, on_sweep, describe_commands)
-    finally:  # Also when a launcher broke, or after Ctrl-C: say what finished.
-        if sweep_folder is not None:
-            from galahad.api.lifecycle import finish_sweep
+    with ExitStack() as stack:
+        try:
+            run_command_line(arguments, job, on_sweep, describe_commands)
+        finally:  # Also when a launcher broke, or after Ctrl-C: say what finished.
+            if sweep_folder is not None:
+                from galahad.api.lifecycle import finish_sweep
 
-            code = finish_sweep(sweep_folder, launcher=list(filter(is_for_launcher, arguments)))
+                code = finish_sweep(sweep_folder, launcher=list(filter(is_for_launcher, arguments)))
     return code
 
 

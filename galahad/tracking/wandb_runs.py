@@ -14,7 +14,9 @@ import shutil
 import tempfile
 import threading
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -66,6 +68,23 @@ class Wandb:
     timeout: Positive = 60
 
 
+_Idle = list[tuple[LocalWorker, ExitStack]]
+"""A child that has finished its run, if any, with what ends it."""
+_idle: ContextVar[_Idle | None] = ContextVar("idle", default=None)
+
+
+@contextmanager
+def sharing_a_child() -> Iterator[None]:
+    """Trackers in the block hand their child on, whose imports take longer than most logs."""
+    token = _idle.set(idle := _Idle())
+    try:
+        yield
+    finally:
+        _idle.reset(token)
+        for _, stack in idle:
+            stack.close()
+
+
 class Tracker:
     """Logs one folder, through one child process that starts when it is first needed.
 
@@ -81,6 +100,7 @@ class Tracker:
         self._follower: threading.Thread | None = None
         self._late_failure: Exception | None = None
         self._child: LocalWorker | None = None
+        self._idle = _idle.get()
         self._changing_child, self._stack, self._is_closed = threading.Lock(), ExitStack(), False
 
     def note_progress(self) -> None:
@@ -99,12 +119,15 @@ class Tracker:
             raise self._late_failure
         report, was_live = replace(report), self._child is not None  # Less its drawn plots.
         try:
-            return str(self._call("finish", report, subject))
+            place = self._call("finish", report, subject)
         except WorkerLost:
             if not was_live:
                 raise
-        self._end_child()  # It died during the job, as W&B's "Stop run" button makes it.
-        return str(self._call("finish", report, subject))
+            self._end_child()  # It died during the job, as W&B's "Stop run" button makes it.
+            place = self._call("finish", report, subject)
+        if self._idle is not None and self._child is not None:
+            self._idle.append((self._child, self._stack.pop_all()))
+        return str(place)
 
     def close(self) -> None:
         self._is_closed = True
@@ -142,11 +165,19 @@ class Tracker:
         if self._agent:
             write_model(remembered, self._agent)
         agent = read_model(remembered, AgentRun) if remembered.is_file() else None
-        session = functools.partial(_Session, build(self._option, "wandb"), self._root, agent)
+        session = (build(self._option, "wandb"), self._root, agent)
+        if self._idle:
+            child, stack = self._idle.pop()
+            self._stack.enter_context(stack)
+            with suppress(WorkerLost):
+                child.log_to(self._root)
+                child.call("begin_again", session, self._environment, Path.cwd())
+                return child
         # A killed child can't clear its own.
         scratch = self._stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         environment = self._environment | {"TMPDIR": scratch}
-        child = LocalWorker(session, self._root / "galahad.log", LONGEST_WAIT, environment)
+        host = functools.partial(_Session, *session)
+        child = LocalWorker(host, self._root / "galahad.log", LONGEST_WAIT, environment)
         self._stack.callback(child.stop, wait=False)
         return child
 
@@ -160,6 +191,19 @@ class _Session:
     """The child's side."""
 
     def __init__(self, option: Wandb, root: Path, agent: AgentRun | None) -> None:
+        self._begin(option, root, agent)
+
+    def begin_again(
+        self, session: tuple[Wandb, Path, AgentRun | None], environment: dict[str, str], cwd: Path
+    ) -> None:
+        """After `finish`, be as a new child that was started so."""
+        scratch = os.environ["TMPDIR"]
+        os.environ.clear()
+        os.environ.update(environment, TMPDIR=scratch)
+        os.chdir(cwd)
+        self._begin(*session)
+
+    def _begin(self, option: Wandb, root: Path, agent: AgentRun | None) -> None:
         self.option, self.root, self.agent = option, root, agent
         self._earlier = [*root.glob("offline-run-*"), *root.glob("data/artifacts/staging/*")]
         self._run: Any = None

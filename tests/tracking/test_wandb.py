@@ -4,16 +4,19 @@ import os
 import socket
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import yaml
 
+from galahad import import_episodes
 from galahad.api.conclude import conclude_run
 from galahad.cli.main import dispatch
 from galahad.errors import InputError
 from galahad.records.run import Sweep, SweepJob
 from galahad.records.schema import Launch, Status
 from galahad.records.writer import as_lines
+from galahad.tracking import wandb_runs
 from galahad.tracking.upload import job_subject, sweep_subject
 from tests.command import environment, galahad
 from tests.reporting.folders import HOSTILE, episodes, in_turn, make_run
@@ -173,3 +176,16 @@ def test_log_refuses_a_bad_override(tmp_path, override, cause):
     run = make_run(tmp_path / "run", episodes("KEPT_A", 1))
     with pytest.raises(InputError, match=cause):
         dispatch(["log", str(run.path), override])
+
+
+@pytest.mark.slow
+def test_the_jobs_of_a_sweep_share_a_child_and_nothing_else(tmp_path, monkeypatch):
+    starts = mock.Mock(wraps=wandb_runs.LocalWorker)
+    monkeypatch.setattr(wandb_runs, "LocalWorker", starts)
+    rows = ["suite,task,trial,success,policy", "libero_goal,0,0,1,a", "libero_goal,0,0,0,b"]
+    (tmp_path / "table.csv").write_text("\n".join(rows))
+    import_episodes(tmp_path / "table.csv", out := tmp_path / "out", ["wandb=offline"])
+    assert starts.call_count == 1
+    for folder, arms in ((out / "0", ["a"]), (out / "1", ["b"]), (out, ["a", "b"])):
+        assert [row["arm"] for row in read_wandb(folder).table()] == arms
+        assert any((folder / "wandb/data/artifacts/staging").iterdir())
