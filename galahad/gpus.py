@@ -6,6 +6,7 @@ import functools
 import itertools
 import os
 import re
+import subprocess
 import sys
 import uuid
 from collections.abc import Mapping, Sequence
@@ -39,6 +40,8 @@ EGL_EXTENSIONS = 0x3055
 EGL_PLATFORM_DEVICE_EXT = 0x313F
 EGL_CUDA_DEVICE_NV = 0x323A
 EGL_DEVICE_UUID_EXT = 0x335C
+EGL_OPENGL_API = 0x30A2
+GL_RENDERER, GL_VERSION = 0x1F01, 0x1F02
 UUID_BYTES = 16
 
 
@@ -192,6 +195,43 @@ def open_display(device_id: int = -1) -> Any:
     """An initialized display, in place of robosuite's, which takes a CUDA number for EGL's."""
     from OpenGL import EGL
 
+    return cast(_display(), EGL.EGLDisplay)
+
+
+def hardware() -> dict[str, str]:
+    """The `gpus` of this process's machine, and the `gl_renderer` that it would draw with.
+
+    A key is left out if there is none, or no answer. A child asks GL, since a driver may crash, and
+    so may a model that is loaded after one.
+    """
+    questions = {}
+    if allotment(os.environ) != []:
+        questions["gpus"] = [
+            "nvidia-smi",
+            "--query-gpu=name,driver_version",
+            "--format=csv,noheader",
+        ]
+    if gl_backend().strip().lower() in ("egl", *ALSO_EGL):
+        questions["gl_renderer"] = [sys.executable, "-m", __name__]
+    found = {}
+    for key, command in questions.items():
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            answer = subprocess.run(command, capture_output=True, text=True, check=True, timeout=20)
+            found[key] = "; ".join(dict.fromkeys(answer.stdout.splitlines()))
+    return {key: answer for key, answer in found.items() if answer}
+
+
+def _renderer_name() -> str:
+    """With its driver's version. The context has no config and no surface."""
+    display = _display()
+    _function("eglBindAPI", c_uint, c_uint)(EGL_OPENGL_API)
+    context = _function("eglCreateContext", c_void_p, *[c_void_p] * 4)(display, None, None, None)
+    _function("eglMakeCurrent", c_uint, *[c_void_p] * 4)(display, None, None, context)
+    names = map(_function("glGetString", c_char_p, c_uint), (GL_RENDERER, GL_VERSION))
+    return b", OpenGL ".join(names).decode()
+
+
+def _display() -> Any:
     found = egl_devices()
     number = choose(found, os.environ)
     get_display = _function("eglGetPlatformDisplayEXT", c_void_p, c_uint, c_void_p, c_void_p)
@@ -206,7 +246,7 @@ def open_display(device_id: int = -1) -> Any:
             f"(error {_function('eglGetError', c_int)():#x}). {listed(found)} {cause}"
         )
     print(f"Drawing on EGL's device {number}, {found[number]}.", file=sys.stderr)
-    return cast(display, EGL.EGLDisplay)
+    return display
 
 
 def _handles() -> list[int]:
@@ -247,3 +287,7 @@ def _function(name: str, result: Any, *arguments: Any) -> Any:
     """An EGL function by name. The result is false if EGL has none of that name."""
     address_of = CFUNCTYPE(c_void_p, c_char_p)(("eglGetProcAddress", library("egl")))
     return CFUNCTYPE(result, *arguments)(address_of(name.encode()) or 0)
+
+
+if __name__ == "__main__":
+    print(_renderer_name())

@@ -156,6 +156,7 @@ class WriteSweepPlan(Callback):
                 )
                 sweep = _plan_sweep(config, own_loader, HydraConfig.instance().set_config)
             write_sweep(folder, sweep)
+            _pass_cores_to_srun(config)
             _conceal_files_secrets(config)
             if WriteSweepPlan.on_written is not None:
                 WriteSweepPlan.on_written(folder, sweep)
@@ -249,6 +250,7 @@ def launch_each[Result](
     with isolated_hydra(), explained(arguments, config_dirs):
         own_loader = loader(config_dirs)
         config = own_loader.load_configuration("config", arguments, RunMode.MULTIRUN)
+        _pass_cores_to_srun(config)
         context = HydraContext(config_loader=own_loader, callbacks=Callbacks())
         launcher = Plugins.instance().instantiate_launcher(context, task, config)
         try:
@@ -256,6 +258,16 @@ def launch_each[Result](
             return [job.return_value for job in jobs]
         except LAUNCHER_ERRORS as error:
             raise launcher_failed(error) from error
+
+
+def _pass_cores_to_srun(config: DictConfig) -> None:
+    """submitit tells only sbatch, and in Slurm 22.05 to 23.02 srun would bind the job to one core.
+
+    A line in the launcher's `setup` would be lost to users who set their own.
+    """
+    launcher = config.hydra.launcher
+    if launcher._target_.endswith(".SlurmLauncher") and launcher.cpus_per_task:
+        os.environ["SRUN_CPUS_PER_TASK"] = str(launcher.cpus_per_task)
 
 
 def launcher_failed(error: Exception) -> FatalError:

@@ -391,6 +391,8 @@ class Manifest(Setup, RunRequest):
     """What must be shown beside the results."""
     skipped: dict[str, str] = {}
     """The tasks that `swap.unfit=skip` left out of the plan, each with its reason."""
+    hardware: dict[str, str] = {}
+    """The first worker's `gpus` and `gl_renderer` when the run began. Nothing is held to them."""
     plan: list[Episode]
     """Once `until` has stopped the run, only the rounds up to that stop."""
     until: Until | None = None

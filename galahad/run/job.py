@@ -99,7 +99,13 @@ def plan_new_run(
 
     def begin(writer: RunWriter, readiness: Readiness) -> None:
         manifest = new_manifest(
-            config, launch, readiness.setup, readiness.caveats, plan.episodes, skipped=plan.skipped
+            config,
+            launch,
+            readiness.setup,
+            readiness.caveats,
+            plan.episodes,
+            skipped=plan.skipped,
+            hardware=readiness.hardware,
         )
         inspect(manifest)
         keep_tasks(config, folder)

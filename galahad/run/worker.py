@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
 from galahad.experiment.probe import Occlusion
 from galahad.experiment.suites import check_tasks, revisions_of, selected_tasks, task_caveats
-from galahad.gpus import gl_backend
+from galahad.gpus import gl_backend, hardware
 from galahad.policies.base import Policy
 from galahad.policies.process_state import eval_mode, seed_generators
 from galahad.policies.serving import MIXES_EPISODES, SharesMemory
@@ -28,6 +29,7 @@ from galahad.run.rollout import RolloutParts
 from galahad.run.verifier import MayVary
 from galahad.run.world_cache import WorldCache, worlds_kept
 from galahad.sim.contract import Contract
+from galahad.sim.simulators import LiberoSimulator
 from galahad.sim.stopwatch import take_seconds, timed
 
 
@@ -40,6 +42,7 @@ class Readiness:
     caveats: list[str]
     log: tuple[str, ...]
     """The policy's lines for the terminal."""
+    hardware: dict[str, str]
 
 
 class RolloutWorker(RolloutServer):
@@ -53,8 +56,11 @@ class RolloutWorker(RolloutServer):
         super().__init__()
         self._held = ExitStack()
         self._policy: Policy | None = None
+        simulator = build(config.sim, "sim")
+        ask = hardware if isinstance(simulator, LiberoSimulator) else dict
+        self._hardware = ThreadPoolExecutor(1).submit(ask)  # While the policy loads.
         self._set_up(config, hosted)
-        self._worlds = WorldCache(build(config.sim, "sim"), worlds_kept(config))
+        self._worlds = WorldCache(simulator, worlds_kept(config))
 
     def assign(self, config: RunConfig, hosted: PolicyFacts | None) -> None:
         """Take on another run, with the simulators that are already built."""
@@ -144,7 +150,8 @@ class RolloutWorker(RolloutServer):
             task_files=provenance.task_files(tasks),
             revisions=revisions_of(config, next(iter(selected))).record(),
         )
-        self._readiness = Readiness(setup, [*caveats, *serving.caveats], serving.log)
+        caveats += serving.caveats
+        self._readiness = Readiness(setup, caveats, serving.log, self._hardware.result())
         if policy is not None:
             self._held.enter_context(eval_mode(policy))
 

@@ -19,6 +19,7 @@ from pydantic import Field
 
 from galahad.config.options import Count, PositiveCount
 from galahad.errors import FatalError, describe, missing_extra
+from galahad.gpus import CUDA_VARIABLE
 from galahad.workers.base import SECONDS_TO_CLOSE, Batch, HostedObject, Timeout, WorkerLost
 from galahad.workers.scheduler import keeping_handler
 
@@ -67,9 +68,10 @@ class RayExecutor:
         actor_class = self._ray.remote(**needs, max_concurrency=self._calls_at_once)(_Actor)
         # On a cluster of our own, a policy needs the user's home back, with its caches.
         own = self._home is not None
-        actor = actor_class.remote(
-            make_host, sys.path if own else [], str(Path.home()) if own else None
-        )
+        variables = {"HOME": str(Path.home())} if own else {}
+        if not self.gpus_per_worker:  # Only some versions of Ray hide the node's GPUs from it.
+            variables[CUDA_VARIABLE] = ""
+        actor = actor_class.remote(make_host, sys.path if own else [], variables)
         log = log_dir / f"worker-{index}.log"
         return RayWorker(self._ray, actor, log, self.timeout, self._calls_at_once > 1)
 
@@ -151,10 +153,11 @@ class _Output(io.StringIO):
 
 
 class _Actor:
-    def __init__(self, make_host: Callable[[], Any], path: list[str], home: str | None) -> None:
+    def __init__(
+        self, make_host: Callable[[], Any], path: list[str], variables: dict[str, str]
+    ) -> None:
         sys.path.extend(folder for folder in path if folder not in sys.path)
-        if home is not None:
-            os.environ["HOME"] = home
+        os.environ.update(variables)
         self._host = HostedObject(make_host)
         sys.stdout = sys.stderr = self._output = _Output()
 

@@ -8,10 +8,13 @@ import sys
 
 import pytest
 
+import galahad
 from galahad import gpus
 from galahad.diagnosis.machine_check import Graphics
 from galahad.errors import InputError
 from galahad.gpus import CUDA_VARIABLE, EGL_VARIABLE, Device, allotment, choose, with_one_gpu
+from galahad.records.run import Run
+from galahad.records.schema import Status
 from galahad.workers.local import LocalExecutor
 
 UUID = "GPU-8932f937-d72c-4106-c12f-20bd9faed9f6"
@@ -158,3 +161,27 @@ def test_the_real_gl(environment, outcome, tmp_path, monkeypatch):
         except InputError as error:
             said = str(error)
     assert outcome in said
+
+
+@on_linux
+@pytest.mark.simulator
+def test_the_manifest_names_the_hardware_and_a_run_goes_on_with_another(tmp_path, monkeypatch):
+    smi = tmp_path / "nvidia-smi"
+    smi.write_text("#!/bin/sh\necho 'NVIDIA H100, 580.1'; echo 'NVIDIA H100, 580.1'")
+    smi.chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    keys = {"task.names": ["milk"], "task.trials": 1, "env.max_steps": 2, "swap": "none"}
+    keys |= {"audit": "none", "wandb": "disabled"}
+    galahad.evaluate(None, keys, out=tmp_path / "run", quiet=True)
+    run = Run(tmp_path / "run")
+    assert run.manifest.hardware["gpus"] == "NVIDIA H100, 580.1"
+    with started(Graphics, tmp_path) as worker:
+        name = run.manifest.hardware["gl_renderer"].partition(", OpenGL ")[0]
+        assert worker.call("renderer") == f"egl, {name}"
+
+    smi.write_text("#!/bin/sh\necho 'No devices were found'; exit 6")
+    assert "gpus" not in gpus.hardware()
+    (run.path / "episodes.jsonl").write_text("")
+    (run.path / "status.json").write_text(Status(state="running").model_dump_json())
+    galahad.resume(run.path, quiet=True)
+    assert len(Run(run.path).rows()) == 1

@@ -1,10 +1,12 @@
 """Ray is only ever started in a network namespace that has nothing but loopback."""
 
+import contextlib
 import os
 import re
 import shutil
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -93,3 +95,19 @@ def test_a_new_cluster_finds_the_file_that_keeps_it_from_asking_metadata_address
     executor.close()
     assert not asked
     assert signal.getsignal(signal.SIGTERM) == handler
+
+
+@pytest.mark.parametrize(("gpus", "visible"), [(0, ""), (0.5, "3")])
+def test_a_worker_sees_no_gpu_unless_it_has_asked_for_one(gpus, visible, monkeypatch, tmp_path):
+    """Here Ray leaves the variable as the node has it, as its newer versions do."""
+    import ray
+
+    from galahad.workers.ray_cluster import RayExecutor
+
+    monkeypatch.setattr(ray, "init", lambda **_: None)
+    monkeypatch.setattr(ray, "cluster_resources", dict)
+    monkeypatch.setattr(ray, "remote", lambda **_: lambda actor: SimpleNamespace(remote=actor))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
+    with contextlib.redirect_stdout(None), contextlib.redirect_stderr(None):  # An actor takes them.
+        RayExecutor(address="127.0.0.1:1", gpus_per_worker=gpus).start(list, 0, tmp_path)
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == visible

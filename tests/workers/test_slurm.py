@@ -21,6 +21,8 @@ from tests.namespaces import host, needs, until
 
 pytestmark = [pytest.mark.long, needs("slurmctld", "slurmd", "sbatch", "munged")]
 
+CORES = os.cpu_count()
+SLURM = ("hydra/launcher=slurm", f"hydra.launcher.cpus_per_task={CORES}")
 CONFIG = """
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
@@ -33,7 +35,9 @@ SlurmdPidFile={folder}/slurmd.pid
 MailProg=/bin/true
 MpiDefault=none
 ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
+TaskPlugin=task/affinity
+# As on clusters that bind each task to the CPUs that it has asked for.
+TaskPluginParam=Threads
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
@@ -41,7 +45,7 @@ SchedulerParameters=sched_interval=2,batch_sched_delay=0
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 KillWait=10
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=20000
+NodeName=localhost NodeAddr=127.0.0.1 CPUs={cores} RealMemory=20000
 PartitionName=spare Nodes=ALL Default=YES PriorityTier=1
 PartitionName=urgent Nodes=ALL PriorityTier=2
 """
@@ -51,7 +55,7 @@ PartitionName=urgent Nodes=ALL PriorityTier=2
 def slurm():
     with tempfile.TemporaryDirectory(prefix="slurm-") as name:  # A socket's path must be short.
         folder = Path(name)
-        (folder / "slurm.conf").write_text(CONFIG.format(folder=folder))
+        (folder / "slurm.conf").write_text(CONFIG.format(folder=folder, cores=CORES))
         (folder / "munge.key").touch(0o600)
         (folder / "munge.key").write_bytes(os.urandom(128))
         with host(folder, environment(SLURM_CONF=str(folder / "slurm.conf"))) as node:
@@ -94,12 +98,12 @@ def test_a_job_that_is_preempted_twice_and_times_out_ends_with_the_same_bytes(sl
     job, run = (*job_in(tmp_path, "hang"), *QUIET), Run(tmp_path / "sweep/0")
     galahad(*job, f"hydra.run.dir={tmp_path / 'unbroken'}")
     (tmp_path / "flag").touch()
-    sweep = command_line("-m", *job, "hydra/launcher=slurm", f"hydra.sweep.dir={run.path.parent}")
+    sweep = command_line("-m", *job, *SLURM, f"hydra.sweep.dir={run.path.parent}")
     launcher = slurm.start(*sweep, "hydra.launcher.signal_delay_s=3000", log="sweep.log")
 
     for rows in (1, 2):  # A preemption is SIGTERM for every process, and at once SIGKILL.
         wait_for_rows(launcher, run, rows)
-        slurm.run("srun", "--partition=urgent", "--cpus-per-task=4", "true")
+        slurm.run("srun", "--partition=urgent", f"--cpus-per-task={CORES}", "true")
 
     wait_for_rows(launcher, run, 3)
     update, the_job = ("scontrol", "update"), f"JobId={queue(slurm, 'JobId')}"
@@ -122,7 +126,23 @@ def test_resume_goes_back_through_slurm(slurm, tmp_path):
     (tmp_path / "flag").touch()
     galahad("-m", *job, "seed=1,0", f"hydra.sweep.dir={sweep}", code=1)
     (tmp_path / "flag").unlink()
-    resume = command_line("resume", sweep, "--retry-errors", "hydra/launcher=slurm")
+    resume = command_line("resume", sweep, "--retry-errors", *SLURM)
     assert "Launching 2 of 2" in slurm.run(*resume, "hydra.launcher.name=again")
     assert slurm.run("scontrol", "show", "job").count("JobName=again") == 2
     assert tree_bytes(sweep / "1") == tree_bytes(tmp_path / "unbroken")
+
+
+@pytest.mark.skipif(CORES == 1, reason="needs two cores")
+def test_a_job_may_run_on_all_its_cores_whether_new_or_resumed(slurm, tmp_path):
+    prolog, cores = tmp_path / "prolog", tmp_path / "cores"
+    # srun runs it in the task's own process, once that is bound.
+    prolog.write_text(f"#!/bin/sh\nenv -u OMP_NUM_THREADS nproc >> {cores}\n")
+    prolog.chmod(0o700)
+    launcher = (*SLURM, f"hydra.launcher.setup=['export SLURM_TASK_PROLOG={prolog}']")
+    job, sweep = fake(*job_in(tmp_path, "fatal")), tmp_path / "sweep"
+    (tmp_path / "flag").touch()
+    failing = command_line("-m", *job, *launcher, f"hydra.sweep.dir={sweep}")
+    assert slurm.start(*failing, log="cores.log").wait(300) == 1
+    (tmp_path / "flag").unlink()
+    slurm.run(*command_line("resume", sweep, "--retry-errors", *launcher))
+    assert cores.read_text().split() == [str(CORES)] * 2

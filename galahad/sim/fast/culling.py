@@ -57,24 +57,22 @@ def add_mesh(
     faces: np.ndarray,
     first_face: int,
     opaque: bool,
-) -> None:
+) -> np.ndarray:
     """Note the samples that each face may cover, and those at which it hides what is behind it.
 
-    Mesa drops back faces before snapping if their batch needs clipping, and else after it. So
-    whether a sliver that snapping turns round is drawn depends on the faces batched with it. A
-    clipped mesh with such a sliver on a sample is kept whole, which keeps its batches as they were.
+    Returns the slivers that may cover a sample, if the mesh may be clipped: see `slivers.py`.
     """
     points, codes = _project(view, pose, vertices)
-    has_fickle_face = False
-    for face in _shortlist(view, points, codes, faces):
+    shortlist, n_slivers = _shortlist(view, points, codes, faces), 0
+    for face in shortlist:
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         code = codes[a] | codes[b] | codes[c]
         if code & TOO_NEAR:
             frame.visible[first_face + face] = True
         elif _add_face(frame, view, points, a, b, c, first_face + face, code == 0, opaque):
-            has_fickle_face = True
-    if has_fickle_face and codes.any():
-        frame.visible[first_face : first_face + len(faces)] = True
+            shortlist[n_slivers] = face
+            n_slivers += 1
+    return shortlist[: n_slivers if codes.any() else 0]
 
 
 @compiled

@@ -1,6 +1,7 @@
 """MuJoCo's renderer, given only the textures and triangles that a frame can show."""
 
 import weakref
+from itertools import compress
 from weakref import WeakValueDictionary
 
 import mujoco
@@ -10,10 +11,12 @@ from galahad.sim.cameras import Renderer
 from galahad.sim.fast.cache import load_scenery
 from galahad.sim.fast.culling import Frame, add_mesh, visible_faces
 from galahad.sim.fast.scenery import CORNER_FIELDS, Mesh, Scenery
+from galahad.sim.fast.slivers import depend_on_their_batch
 from galahad.sim.fast.textures import Textures
 from galahad.sim.fast.views import OPAQUE, View, pose_of, views_of
 
 MESH = mujoco.mjtGeom.mjGEOM_MESH.value
+SKYBOX = mujoco.mjtRndFlag.mjRND_SKYBOX.value
 PIXEL_CENTRE = np.array([[0.5, 0.5]])
 
 _sceneries: weakref.WeakValueDictionary[str, Scenery] = weakref.WeakValueDictionary()
@@ -81,13 +84,32 @@ class FastRenderer(Renderer):
         ends = np.cumsum([mesh.n_faces for mesh in self._meshes.values()])
         starts = dict(zip(self._meshes, [0, *ends.tolist()], strict=False))
         frame = Frame.blank(ends[-1], size, len(views[0].samples))
+        suspects, whole = [], []
         for geom in geoms:
             mesh_id = geom.dataid // 2  # The odd ids are convex hulls.
             mesh, pose, opaque = self._meshes[mesh_id], pose_of(geom), bool(geom.rgba[3] >= OPAQUE)
             vertices, faces = mesh.values["vert"], mesh.indexes["vert"]
             for view in views:
-                add_mesh(frame, view, pose, vertices, faces, starts[mesh_id], opaque)
-        return dict(zip(self._meshes, np.split(visible_faces(frame), ends[:-1]), strict=True))
+                slivers = add_mesh(frame, view, pose, vertices, faces, starts[mesh_id], opaque)
+                if len(slivers) and view.mirrored:
+                    whole.append(geom)
+                elif len(slivers):
+                    suspects.append((geom, vertices[faces[slivers]]))
+        if suspects:
+            self._set_view(size)
+            whole += compress([geom for geom, _ in suspects], depend_on_their_batch(suspects))
+        visible = dict(zip(self._meshes, np.split(visible_faces(frame), ends[:-1]), strict=True))
+        for geom in whole:
+            visible[geom.dataid // 2][:] = True
+        return visible
+
+    def _set_view(self, size: int) -> None:
+        """Leave GL's matrices and settings as for the frame, by drawing it with nothing in it."""
+        scene = self._scene
+        ngeom, sky = scene.ngeom, scene.flags[SKYBOX]
+        scene.ngeom = scene.flags[SKYBOX] = 0
+        super()._render(mujoco.MjrRect(0, 0, size, size))
+        scene.ngeom, scene.flags[SKYBOX] = ngeom, sky
 
     def _upload_faces(self, mesh: Mesh, wanted: np.ndarray, slot: int) -> None:
         """Put the wanted faces in a slot. They keep their order, which settles ties in depth."""
