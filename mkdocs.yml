@@ -38,6 +38,7 @@ nav:
       - Add an option: extending.md
   - How to run at scale:
       - Sweep, resume and reproduce: sweeps.md
+      - Use fewer episodes: fewer-episodes.md
       - Batch episodes: batching.md
       - Share common steps: prefixes.md
       - Use GPUs and clusters: clusters.md

@@ -212,8 +212,8 @@ def _sides(comparison: GroupComparison) -> tuple[str, str, str]:
 
 def _finding(comparison: GroupComparison) -> str:
     if comparison.is_established and comparison.is_sequential:
-        tasks = "this one task" if comparison.tasks == 1 else f"these {comparison.tasks} tasks"
-        return f"an established difference on {tasks} (sequential p {comparison.corrected_p:.2g})"
+        scope = "this one task" if comparison.tasks == 1 else f"these {comparison.tasks} tasks"
+        return f"an established difference on {scope} (sequential p {comparison.corrected_p:.2g})"
     if comparison.is_established:
         tasks, p = comparison.tasks, f"p by task {comparison.p_by_task:.2g}"
         if comparison.is_established_by_task:
