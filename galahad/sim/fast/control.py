@@ -1,10 +1,13 @@
 """robosuite's control step and operational space controller, compiled and without unread work.
 
 Each floating-point result comes from the same operations in the same order as robosuite's. A matrix
-product also needs the same library and memory layout, since these choose the BLAS kernel. Compiled
-code multiplies with SciPy's BLAS, so the products that robosuite leaves to NumPy stay in NumPy.
+product also needs the same library and memory layout, since these choose the BLAS kernel.
+
+MuJoCo is called from Python, which turns its errors into exceptions. Called by address from
+compiled code, it would end the process.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +16,10 @@ import numba
 import numpy as np
 from robosuite.utils.control_utils import nullspace_torques, opspace_matrices, orientation_error
 
-compiled = numba.njit(cache=True)
+from galahad.sim.fast.blas import dot, numpy_gemv
+from galahad.sim.fast.solver import Solver
 
 FINGER_DIRECTIONS = np.array([-1.0, 1.0])
-AFTER_VELOCITIES = mujoco.mjtStage.mjSTAGE_VEL.value
 
 
 def as_slice(indexes: list[int]) -> slice:
@@ -31,26 +34,35 @@ class OscController:
         robot = env.robots[0]
         self._model, self._data = model, data = env.sim.model._model, env.sim.data._data
         self._stock, self._site = robot.controller, robot.eef_site_id
-        arm, joints = as_slice(self._stock.qvel_index), len(self._stock.qvel_index)
+        arm = as_slice(self._stock.qvel_index)
 
         # Views into MuJoCo's arrays, made once: each attribute look-up costs as much as a product.
         self._eef_pos = data.site_xpos[self._site]
         self._eef_rotation = data.site_xmat[self._site].reshape(3, 3)
-        self._qvel, self._sparse_mass = data.qvel, data.qM
-        self._joint_pos = data.qpos[as_slice(self._stock.qpos_index)]
-        self._joint_vel, self._bias = data.qvel[arm], data.qfrc_bias[arm]
         self._ctrl = data.ctrl[as_slice(robot._ref_joint_actuator_indexes)]
-        self._limits = np.array(robot.torque_limits)
-        self._first_dof = arm.start
-        self._mass_places = _places_in_sparse_mass(model)[arm, arm].copy()
-
         self._linear, self._angular = np.zeros((3, model.nv)), np.zeros((3, model.nv))
-        self._push, self._turn, self._wrench = np.zeros(3), np.zeros(3), np.zeros(6)
-        self._force, self._render_state = self._wrench[:3], self._wrench[3:]
-        self._posture_torques = np.zeros(joints)
-        # robosuite's fancy indexing and numba's `pinv` leave these column-major.
-        self._jacobian = np.zeros((6, joints), order="F")
-        self._inertia_pos, self._inertia_ori = (np.zeros((3, 3), order="F") for _ in range(2))
+        self._goal_pos, self._goal_rotation = np.zeros(3), np.zeros((3, 3))
+        self._set_torques = functools.partial(
+            _set_torques,
+            numpy_gemv(),
+            self._goal_pos,
+            self._goal_rotation,
+            self._eef_pos,
+            self._eef_rotation,
+            self._linear,
+            self._angular,
+            data.qpos[as_slice(self._stock.qpos_index)],
+            data.qvel,
+            arm.start,
+            data.qM,
+            _places_in_sparse_mass(model)[arm, arm].copy(),
+            data.qfrc_bias[arm],
+            self._stock.kp,
+            self._stock.kd,
+            self._stock.initial_joint,
+            np.array(robot.torque_limits),
+            self._ctrl,
+        )
 
     @property
     def is_stale(self) -> bool:
@@ -65,7 +77,7 @@ class OscController:
         stock.set_goal(action)
         stock.new_update = not is_stale
         # An absolute action's rotation is float32. Widening it now or in a product is the same.
-        self._goal = np.array(stock.goal_pos, float), np.array(stock.goal_ori, float)
+        self._goal_pos[:], self._goal_rotation[:] = stock.goal_pos, stock.goal_ori
 
     def drive(self) -> None:
         """Set the arm's torques, as `update`, `run_controller` and `clip_torques` would."""
@@ -73,37 +85,8 @@ class OscController:
         if not stock.new_update:
             self._ctrl[:] = stock.clip_torques(stock.run_controller())
             return
-        linear, angular = self._linear, self._angular
-        mujoco.mj_jacSite(self._model, self._data, linear, angular, self._site)
-        _aim(
-            *self._goal,
-            self._eef_pos,
-            self._eef_rotation,
-            linear.dot(self._qvel),
-            angular.dot(self._qvel),
-            stock.kp,
-            stock.kd,
-            self._push,
-            self._turn,
-        )
-        _weigh(
-            self._sparse_mass,
-            self._mass_places,
-            linear,
-            angular,
-            self._first_dof,
-            stock.initial_joint,
-            self._joint_pos,
-            self._joint_vel,
-            self._jacobian,
-            self._inertia_pos,
-            self._inertia_ori,
-            self._posture_torques,
-        )
-        self._force[...] = self._inertia_pos.dot(self._push)
-        self._render_state[...] = self._inertia_ori.dot(self._turn)
-        torques = self._jacobian.T.dot(self._wrench)
-        _add_and_clip(torques, self._bias, self._posture_torques, self._limits, self._ctrl)
+        mujoco.mj_jacSite(self._model, self._data, self._linear, self._angular, self._site)
+        self._set_torques()
 
 
 def _places_in_sparse_mass(model: mujoco.MjModel) -> np.ndarray:
@@ -113,44 +96,38 @@ def _places_in_sparse_mass(model: mujoco.MjModel) -> np.ndarray:
     return places.astype(np.int64)
 
 
-@compiled
-def _aim(
+@numba.njit(cache=True)
+def _set_torques(
+    gemv: int,
     goal_pos: np.ndarray,
     goal_rotation: np.ndarray,
     pos: np.ndarray,
     rotation: np.ndarray,
-    velocity: np.ndarray,
-    spin: np.ndarray,
+    linear: np.ndarray,
+    angular: np.ndarray,
+    joint_pos: np.ndarray,
+    qvel: np.ndarray,
+    first_dof: int,
+    sparse_mass: np.ndarray,
+    mass_places: np.ndarray,
+    bias: np.ndarray,
     kp: np.ndarray,
     kd: np.ndarray,
-    push: np.ndarray,
-    turn: np.ndarray,
+    rest_pos: np.ndarray,
+    limits: np.ndarray,
+    ctrl: np.ndarray,
 ) -> None:
-    """Fill `push` and `turn`, the linear and angular acceleration that the hand should have."""
+    """Fill `ctrl`. Loops compile faster than slices, and `dot` stands where robosuite has NumPy."""
+    velocity, spin = dot(gemv, linear, qvel), dot(gemv, angular, qvel)
     rotation_error = orientation_error(goal_rotation, rotation)
+    push, turn = np.empty(3), np.empty(3)
     for i in range(3):
         push[i] = (goal_pos[i] - pos[i]) * kp[i] - velocity[i] * kd[i]
         turn[i] = rotation_error[i] * kp[3 + i] - spin[i] * kd[3 + i]
 
-
-@compiled
-def _weigh(
-    sparse_mass: np.ndarray,
-    mass_places: np.ndarray,
-    linear: np.ndarray,
-    angular: np.ndarray,
-    first_dof: int,
-    rest_pos: np.ndarray,
-    joint_pos: np.ndarray,
-    joint_vel: np.ndarray,
-    jacobian: np.ndarray,
-    inertia_pos: np.ndarray,
-    inertia_ori: np.ndarray,
-    posture_torques: np.ndarray,
-) -> None:
-    """Fill the last four, which follow from the arm's mass. Loops compile faster than slices."""
+    # robosuite's fancy indexing leaves these column-major.
     joints = len(joint_pos)
-    mass = np.empty((joints, joints)).T
+    mass, jacobian = np.empty((joints, joints)).T, np.empty((joints, 6)).T
     arm_linear, arm_angular = np.empty((joints, 3)).T, np.empty((joints, 3)).T
     for joint in range(joints):
         for i in range(joints):
@@ -159,19 +136,14 @@ def _weigh(
             jacobian[i, joint] = arm_linear[i, joint] = linear[i, first_dof + joint]
             jacobian[3 + i, joint] = arm_angular[i, joint] = angular[i, first_dof + joint]
     _, of_pos, of_ori, nullspace = opspace_matrices(mass, jacobian, arm_linear, arm_angular)
+
+    force, torque, wrench = dot(gemv, of_pos, push), dot(gemv, of_ori, turn), np.empty(6)
     for i in range(3):
-        for j in range(3):
-            inertia_pos[i, j], inertia_ori[i, j] = of_pos[i, j], of_ori[i, j]
-    torques = nullspace_torques(mass, nullspace, rest_pos, joint_pos, joint_vel)
-    for joint in range(joints):
-        posture_torques[joint] = torques[joint]
-
-
-@compiled
-def _add_and_clip(
-    torques: np.ndarray, bias: np.ndarray, posture: np.ndarray, limits: np.ndarray, ctrl: np.ndarray
-) -> None:
-    for i in range(len(ctrl)):
+        wrench[i], wrench[3 + i] = force[i], torque[i]
+    torques = dot(gemv, jacobian.T, wrench)
+    joint_vel = qvel[first_dof : first_dof + joints]
+    posture = nullspace_torques(mass, nullspace, rest_pos, joint_pos, joint_vel)
+    for i in range(joints):
         total = torques[i] + bias[i] + posture[i]
         ctrl[i] = np.minimum(np.maximum(total, limits[0, i]), limits[1, i])
 
@@ -183,6 +155,7 @@ class ControlStep:
         robot = env.robots[0]
         self._model, self._data = model, data = env.sim.model._model, env.sim.data._data
         self._osc, self._gripper = OscController(env), robot.gripper
+        self._solver = Solver(model, data)
         self._sub_steps = int(env.control_timestep / env.model_timestep)
         fingers = as_slice(robot._ref_joint_gripper_actuator_indexes)
         self._finger_ctrl = data.ctrl[fingers]
@@ -190,20 +163,21 @@ class ControlStep:
         self._finger_middle, self._finger_reach = 0.5 * (high + low), 0.5 * (high - low)
 
     def step(self, action: np.ndarray, after_sub_step: Callable[[], None]) -> None:
-        model, data, osc = self._model, self._data, self._osc
+        model, data, osc, solver = self._model, self._data, self._osc, self._solver
         for sub_step, fingers in enumerate(self._move_grip(action[6])):
-            # robosuite runs the whole pipeline three times a sub-step. Positions and velocities
-            # are the same in all three, so their stages run once. The solver must run each time,
-            # since each run warm-starts the next.
+            # robosuite runs the whole pipeline three times a sub-step, or twice if the controller
+            # is stale. Positions and velocities are the same in all, so their stages run once.
+            old_runs = 1 if osc.is_stale else 2
             mujoco.mj_step1(model, data)
-            mujoco.mj_forwardSkip(model, data, AFTER_VELOCITIES, 1)
-            if not osc.is_stale:
-                mujoco.mj_fwdConstraint(model, data)
+            solver.note_controls(False)
             if sub_step == 0:
                 osc.set_goal(action[:6])
             osc.drive()
             self._finger_ctrl[...] = fingers
-            mujoco.mj_step2(model, data)
+            solver.note_controls(True)
+            solver.solve(old_runs)
+            mujoco.mj_checkAcc(model, data)
+            mujoco.mj_Euler(model, data)
             after_sub_step()
 
     def _move_grip(self, command: float) -> np.ndarray:

@@ -4,7 +4,7 @@ import functools
 import importlib.metadata
 import inspect
 import xml.etree.ElementTree as ET
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from galahad.errors import InputError
 from galahad.sim.cameras import Renderer
+from galahad.sim.fast.blas import numpy_gemv
 from galahad.sim.fast.scenery import physics_only
 from galahad.sim.libero_world import WXYZ_TO_XYZW, LiberoWorld, building
 from galahad.sim.world import RobotState
@@ -33,6 +34,7 @@ def check_versions() -> None:
     for package, version in VERSIONS.items():
         installed = importlib.metadata.version(package)
         _require(installed == version, f"{package} {version}, and {installed} is installed")
+    _require(numpy_gemv() != 0, "a NumPy whose BLAS it can call, such as PyPI's")
 
 
 def check_env(env: Any) -> None:
@@ -127,7 +129,28 @@ def _build_env(bddl: str) -> Any:
     )
     del env._reset_internal
     env._setup_references()
+    env.check_contact = _contact_test(env)
     return env
+
+
+def _contact_test(env: Any) -> Callable[..., bool]:
+    """robosuite's `check_contact`, which looks up four names for each contact, by geom ids."""
+    from robosuite.models.base import MujocoModel
+
+    stock = env.check_contact
+
+    @functools.cache
+    def geoms_of(body: Any) -> np.ndarray:
+        names, model = set(body.contact_geoms), env.sim.model
+        return np.array([model.geom_id2name(geom) in names for geom in range(model.ngeom)])
+
+    def check_contact(geoms_1: Any, geoms_2: Any = None) -> bool:
+        if not (isinstance(geoms_1, MujocoModel) and isinstance(geoms_2, MujocoModel)):
+            return stock(geoms_1, geoms_2)
+        pairs = env.sim.data._data.contact.geom
+        return bool((geoms_of(geoms_1)[pairs] & geoms_of(geoms_2)[pairs[:, ::-1]]).any())
+
+    return check_contact
 
 
 class FastWorld(LiberoWorld):
@@ -135,6 +158,9 @@ class FastWorld(LiberoWorld):
         check_versions()
         super().__init__(task, build_env(task))
         env, robot = self._env, self._env.robots[0]
+        # Only robosuite's force and torque readings, and MuJoCo's viewer, would read these.
+        self._model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
+        self._model.vis.global_.bvactive = 0
         self._as_compiled = {f: getattr(self._model, f).copy() for f in CHANGED_BY_AN_EPISODE}
         self._hand = self._model.body(robot.robot_model.eef_name).id
         self._tick = functools.partial(self._clock.update, env.model_timestep, {})
