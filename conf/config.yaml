@@ -19,7 +19,7 @@ defaults:
 task:
   suite: libero_object  # One that `galahad tasks --all` shows as runnable, or a list of them.
   names: null  # Full names or unique parts of them, such as [milk]; null is all.
-  trials: 1  # A count, a list of init-state rows such as [0,1], or all.
+  trials: 1  # A count, init-state rows as a range such as 25-49 or a list such as [0,1], or all.
   folder: null  # Your own BDDL files, at any depth, in place of `suite`.
   init_folder: null  # Their init states; null looks beside them, then in init_files/, then draws.
   module: null  # The Python module that registers their own objects and predicates.

@@ -19,7 +19,7 @@ from galahad.experiment.plan import plan_of
 from galahad.records.run import MANIFEST, Run, Sweep, SweepJob, open_run, read_sweep
 from galahad.records.schema import Launch
 from galahad.run.job import plan_new_run
-from galahad.run.resume import SAME_WEIGHTS, is_finished
+from galahad.run.resume import SAME_WEIGHTS
 from galahad.tasks.custom import trust, trusted
 from galahad.tracking.agent import AgentRun
 
@@ -81,7 +81,7 @@ def resume_folder(folder: Path, overrides: Sequence[str], retry_errors: bool) ->
     if not launcher:
         return resumption.finish(folder)
     folder = resumable(folder)
-    sweep = read_sweep(folder)
+    sweep = resumption.grown_sweep(folder)
     planned = sweep.jobs if sweep else [open_run(folder).manifest]
     # A wrong override is refused now, and not after a wait in the queue.
     configs = [resumption.amended(each.config, each.launch) for each in planned]
@@ -89,7 +89,7 @@ def resume_folder(folder: Path, overrides: Sequence[str], retry_errors: bool) ->
     works = [
         functools.partial(_resume, folder, sweep, number, resumption, trusted())
         for number, place in enumerate(places)
-        if _is_unfinished(place)
+        if _is_unfinished(resumption, place, sweep.jobs[number] if sweep else None)
     ]
     if works and sweep and takes_turns(sweep):  # One process plays both jobs.
         works = [functools.partial(_resume, folder, None, 0, resumption, trusted())]
@@ -143,8 +143,10 @@ def _has_begun(job: SweepJob, folder: Path) -> bool:
         return False
 
 
-def _is_unfinished(folder: Path) -> bool:
+def _is_unfinished(resumption: Resumption, folder: Path, job: SweepJob | None) -> bool:
     try:
-        return not ((folder / MANIFEST).exists() and is_finished(Run(folder)))
-    except InputError:  # Its job will name the damage.
-        return True
+        return not (folder / MANIFEST).exists() or resumption.has_work(Run(folder), job)
+    except InputError:
+        if job is None:
+            raise
+        return True  # Its job will name the damage, and the others go on.

@@ -1,4 +1,4 @@
-"""Finish a run or a sweep that was killed, stopped, damaged or left with errors."""
+"""Finish a run or a sweep that was killed, stopped, damaged or left with errors, or grow it."""
 
 import contextlib
 from collections.abc import Sequence
@@ -25,18 +25,22 @@ from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError, InputError
 from galahad.records.bundle import enclosing_bundle
+from galahad.records.files import write_model
 from galahad.records.migration import allows_late_switches
-from galahad.records.run import MANIFEST, Run, Sweep, SweepJob, open_run, read_sweep
+from galahad.records.run import MANIFEST, SWEEP, Run, Sweep, SweepJob, open_run, read_sweep
 from galahad.records.schema import Launch, is_imported
+from galahad.run.growth import SIZE_KEYS, grown_plan, size_of, with_size
 from galahad.run.job import plan_new_run
 from galahad.run.resume import (
     SAME_WEIGHTS,
     check_against_siblings,
     is_finished,
     plan_resume,
+    with_kept_tasks,
 )
 
 CHANGEABLE = (
+    *SIZE_KEYS,
     *("executor", "deadline", "share_prefixes", "same_weights"),
     *("policy.host", "policy.port", "policy.timeout"),
 )
@@ -54,6 +58,7 @@ def resume(
 
     `policy` is needed, and allowed, only where the run's was an object in memory. `overrides` may
     change `executor`, `deadline`, `wandb` and a server's address. W&B is off unless they name it.
+    A larger `task.trials` or `sample` grows the run, and only the new episodes are played.
     Where no fingerprint or hash vouches for the weights, they must have `same_weights=true`.
     Raises InputError if the config, weights, task files or simulator have changed. As in
     `evaluate`, a run that has to stop raises RunStopped, and error rows only warn.
@@ -87,12 +92,36 @@ class Resumption:
     def finish(self, folder: Path) -> int:
         """Resume a run or a whole sweep in this process. Gives the exit code."""
         folder = resumable(folder)
-        sweep = read_sweep(folder)
+        sweep = self.grown_sweep(folder)
         if sweep is None:
-            return self._finish_run(open_run(folder), in_sweep=False)
+            return self._finish_run(open_run(folder))
         succeeded = self.finish_jobs(folder, sweep)
         wandb = self.amended(sweep.jobs[0].config, sweep.jobs[0].launch)["wandb"]
         return finish_sweep(folder, wandb) or int(not all(succeeded))
+
+    def grown_sweep(self, folder: Path) -> Sweep | None:
+        """The folder's sweep, if it has one, with the size that the overrides ask for.
+
+        Unless a job refuses that size, it is saved first, so that any later resume grows the rest.
+        """
+        sweep = read_sweep(folder)
+        if sweep is None or not self._size_keys:
+            return sweep
+        jobs = []
+        for job in sweep.jobs:
+            if swept := self._size_keys & set(map(_key_of, job.launch.swept)):
+                raise InputError(f"The jobs of {folder} differ in {min(swept)}. Grow each alone.")
+            _refuse_imported(folder, job.config)
+            if (folder / job.folder / MANIFEST).exists():
+                self._grows(run := Run(folder / job.folder), self._values_of(run, job))
+            size = size_of(self.amended(job.config, job.launch))
+            jobs.append(job.model_copy(update={"config": with_size(job.config, size)}))
+        write_model(folder / SWEEP, sweep := sweep.model_copy(update={"jobs": jobs}))
+        return sweep
+
+    def has_work(self, run: Run, job: SweepJob | None = None) -> bool:
+        """Whether the run, which is that `job` if it is a sweep's, is unfinished or is to grow."""
+        return self._grows(run, self._values_of(run, job)) or not is_finished(run)
 
     def finish_jobs(self, folder: Path, sweep: Sweep) -> list[bool]:
         """Each job, and then in turn any that waits for the other job."""
@@ -108,7 +137,7 @@ class Resumption:
         def run(place: Path) -> int:
             try:
                 if (place / MANIFEST).exists():
-                    return self._finish_run(Run(place), in_sweep=True)
+                    return self._finish_run(Run(place), job)
                 return self._start_job(
                     folder, job, as_stored=allows_late_switches(sweep.format_version)
                 )
@@ -133,23 +162,43 @@ class Resumption:
             )
             return run_job(folder, plan, in_sweep=True)
 
-    def _finish_run(self, run: Run, in_sweep: bool) -> int:
+    def _finish_run(self, run: Run, job: SweepJob | None = None) -> int:
         launch = run.manifest.launch
         self._check_policy(run.path, run.manifest.config)
-        values = self.amended(run.manifest.config, launch)
-        if is_finished(run):
+        if not self.has_work(run, job):
             terminal.stdout.print(f"{run.path} is already complete.")
             return 0
         _refuse_imported(run.path, run.manifest.config)
         with _in_working_dir(launch):
             plan = partial(
                 plan_resume,
-                RunConfig.check(values, launch.config_dirs),
+                RunConfig.check(self._values_of(run, job), launch.config_dirs),
                 retry_errors=self.retry_errors,
                 policy=self._object,
                 same_weights=self._same_weights,
             )
-            return run_job(run.path, plan, in_sweep=in_sweep)
+            return run_job(run.path, plan, in_sweep=job is not None)
+
+    def _values_of(self, run: Run, job: SweepJob | None) -> dict[str, Any]:
+        """The config to go on with. A job takes its sweep's size, unless it was grown further."""
+        values = run.manifest.config
+        with contextlib.suppress(InputError):
+            if job and self._grows(run, larger := with_size(values, size_of(job.config))):
+                values = larger
+        return self.amended(values, run.manifest.launch)
+
+    def _grows(self, run: Run, values: dict[str, Any]) -> bool:
+        """Raises InputError if `values` has a size that the run can't take."""
+        if size_of(values) == size_of(run.manifest.config):
+            return False
+        _refuse_imported(run.path, values)
+        with _in_working_dir(launch := run.manifest.launch):
+            config = with_kept_tasks(RunConfig.check(values, launch.config_dirs), run)
+            return grown_plan(run, config) is not None
+
+    @property
+    def _size_keys(self) -> set[str]:
+        return set(map(_key_of, self.overrides)).intersection(SIZE_KEYS)
 
     @property
     def _object(self) -> object:
@@ -176,6 +225,10 @@ class Resumption:
         values = values | {"deadline": None}
         overrides = [each for each in self.overrides if not each.startswith("same_weights=")]
         return amend(values, overrides, launch.config_dirs, self.changeable)
+
+
+def _key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+")
 
 
 def _refuse_imported(folder: Path, config: dict[str, Any]) -> None:

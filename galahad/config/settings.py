@@ -1,5 +1,6 @@
 """The types of conf/config.yaml. An option of a group is checked against its own class."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -70,6 +71,12 @@ def _as_list(value: Any) -> Any:
     return value if value is None or isinstance(value, list) else [value]
 
 
+def _rows_of(part: Any) -> Sequence[Any]:
+    """The rows of a range such as "25-49", with both its ends. Any other part stays as it is."""
+    ends = re.fullmatch(r"(\d{1,5}) ?- ?(\d{1,5})", part, re.A) if isinstance(part, str) else None
+    return (ends and range(int(ends[1]), int(ends[2]) + 1)) or [part]
+
+
 class TaskConfig(Section):
     """The `task` section: which tasks are run, and from which init states."""
 
@@ -98,9 +105,15 @@ class TaskConfig(Section):
     def _count_or_rows(cls, trials: Any) -> Any:
         if trials == "all":
             return trials
+        if isinstance(trials, str | list):
+            parts = trials if isinstance(trials, list) else [trials]
+            trials = [row for part in parts for row in _rows_of(part)]
         rows = trials if isinstance(trials, list) else [trials]
         if not rows or trials == 0 or any(type(row) is not int or row < 0 for row in rows):
-            raise ValueError("give a count from 1, or a list of rows from 0 such as [0,1], or all")
+            raise ValueError(
+                "give a count from 1, rows from 0 as a range such as 25-49 or a list such as "
+                "[0,1], or all"
+            )
         if len(set(rows)) < len(rows):
             raise ValueError("a row is listed twice; use `repeats` to run a scene again")
         return trials

@@ -162,10 +162,10 @@ def _trials(trials: int | list[int] | Literal["all"], task: Task) -> list[int]:
     available = len(task.init_states)
     if trials == "all":
         return list(range(available))
-    if (trials - 1 if isinstance(trials, int) else max(trials)) >= available:
+    if (last := trials - 1 if isinstance(trials, int) else max(trials)) >= available:
         raise InputError(
-            f"task.trials={trials} is out of range: {task.name} has {available} init states, "
-            f"rows 0 to {available - 1}."
+            f"task.trials is out of range: it asks for row {last}, and {task.name} has "
+            f"{available} init states, rows 0 to {available - 1}."
         )
     return list(range(trials)) if isinstance(trials, int) else trials
 

@@ -15,6 +15,7 @@ from galahad.records.run import MANIFEST, Run, read_sweep
 from galahad.records.schema import Episode, Manifest, Row
 from galahad.records.weights import are_declared
 from galahad.records.writer import CONCLUDED, RunWriter
+from galahad.run.growth import grown_plan, write_growth
 from galahad.run.job import Work, introduce, say
 from galahad.run.provenance import SIMULATOR_PACKAGES, changes_since, uncheckable, unrecorded
 from galahad.run.worker import Readiness
@@ -33,29 +34,31 @@ def plan_resume(
 ) -> Work:
     """The episodes of the run in `folder` that are missing or damaged, or errors to be retried.
 
-    `config` is the manifest's, but for how the run is executed. `policy` is the object, for a run
-    whose policy was in memory. With `same_weights`, weights that can't be checked are taken to be
-    those that the run began with. The caller must hold the folder's lock.
+    `config` is the manifest's, but for how the run is executed, and for a size that it is to grow
+    to. `policy` is the object, for a run whose policy was in memory. With `same_weights`, weights
+    that can't be checked are taken to be those that the run began with. The caller must hold the
+    folder's lock.
     """
     run = Run(folder)
     manifest = run.manifest
     if hash_value(manifest.config) != manifest.config_hash:
         raise _changed(folder, ["the config in manifest.json has been edited"])
-    trusted_module(run)
-    config = config.with_tasks(kept_suite(run))
+    config = with_kept_tasks(config, run)
+    grown = grown_plan(run, config)
+    plan = grown.episodes if grown else manifest.plan
 
     recorded = run.rows()
     damaged = {row.episode_id for row in recorded if not _has_intact_files(run, row)}
     usable = {row.episode_id for row in recorded if row.status == "ok" or not retry_errors}
     usable -= damaged
     # A counterfactual's arms share a prefix, so they are run again together or not at all.
-    ids = [({each.episode_id for each in group}, group) for group in group_episodes(manifest.plan)]
+    ids = [({each.episode_id for each in group}, group) for group in group_episodes(plan)]
     to_run = [group for members, group in ids if not members <= usable]
     again = {episode.episode_id for group in to_run for episode in group}
     displaced = {name for members, _ in ids if members & damaged for name in members}
     kept = [row for row in recorded if row.episode_id not in again]
 
-    def set_damage_aside(writer: RunWriter) -> None:
+    def reopen_records(writer: RunWriter) -> None:
         for row in recorded:
             if row.episode_id in displaced:
                 fault = (
@@ -71,10 +74,12 @@ def plan_resume(
                 place = writer.set_aside(row, only_audit=True)
                 say(writer, f"The audit of {row.episode_id} is damaged. It was moved to {place}")
         writer.reopen(kept)
+        if grown:
+            write_growth(writer, manifest, grown)
 
     if not to_run:
-        set_damage_aside(RunWriter(folder))
-        return Work(config, manifest.plan, [], begin=None)
+        reopen_records(RunWriter(folder))
+        return Work(config, plan, [], begin=None)
 
     def reopen(writer: RunWriter, readiness: Readiness) -> None:
         then, now = stored_environment(manifest), readiness.setup.environment()
@@ -82,20 +87,25 @@ def plan_resume(
             raise _changed(folder, changes)
         if reason := why_not_resumable(manifest, now["serving"]):
             raise _changed(folder, [reason])
-        planned = make_plan(config)
+        planned = plan if grown else make_plan(config)
         if manifest.until and manifest.until.reason:  # Its plan was cut at the stop.
-            ids = {each.episode_id for each in manifest.plan}
+            ids = {each.episode_id for each in plan}
             planned = [each for each in planned if each.episode_id in ids]
-        if _unlabelled(planned) != _unlabelled(manifest.plan):
+        if _unlabelled(planned) != _unlabelled(plan):
             raise _changed(folder, ["its config no longer gives the plan in manifest.json"])
         if not same_weights:
             _check_weights(folder, manifest, now)
-        set_damage_aside(writer)
-        writer.log(f"Resuming, with {len(kept)} of {len(manifest.plan)} episodes kept.")
+        reopen_records(writer)
+        writer.log(f"Resuming, with {len(kept)} of {len(plan)} episodes kept.")
         _note_what_is_unchecked(writer, then, now)
         introduce(writer, readiness, to_run[0][-1])
 
-    return Work(config, manifest.plan, to_run, reopen, policy)
+    return Work(config, plan, to_run, reopen, policy)
+
+
+def with_kept_tasks(config: RunConfig, run: Run) -> RunConfig:
+    trusted_module(run)
+    return config.with_tasks(kept_suite(run))
 
 
 def is_finished(run: Run) -> bool:

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from galahad.api.results import load
+from galahad.errors import InputError
 from galahad.records.rounds import rounds_of
 from galahad.records.run import Run
 from galahad.run.execution import Execution
@@ -50,6 +51,18 @@ def test_a_larger_plan_begins_with_the_rounds_of_a_smaller(sizes):
     small, large = (rounds_of(plan(*keys, size)) for size in sizes)
     assert small == large[:2]
     assert [len(each) for each in scenes(small)] == [20, 20] and len(small[0]) == 40
+
+
+@pytest.mark.parametrize(
+    ("typed", "rows"), [("3-5", [3, 4, 5]), ("7-7", [7]), ("[0-1,9]", [0, 1, 9]), ("5-3", None)]
+)
+def test_trials_take_a_range_with_both_its_ends(typed, rows):
+    keys = ("task.names=[milk]", f"task.trials={typed}")
+    if rows:
+        assert [each.trial for each in plan(*keys)] == rows
+    else:
+        with pytest.raises(InputError, match="25-49"):
+            plan(*keys)
 
 
 def test_a_lone_worker_plays_round_by_round_and_builds_each_task_once(tmp_path, worlds):

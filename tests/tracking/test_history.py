@@ -8,6 +8,7 @@ import pytest
 
 from galahad.api.conclude import conclude_run
 from galahad.api.products import log
+from galahad.api.results import load
 from galahad.records.writer import as_lines
 from galahad.tracking import wandb_runs
 from galahad.tracking.agent import AgentRun
@@ -56,6 +57,19 @@ def test_progress_is_live_and_neither_a_resume_nor_a_log_repeats_it(tmp_path, se
     assert series(logged, "train_step", "COMPLETED_B") == [(2000, 0.25)]
     assert series(logged, "switch_step", "by_switch_step/COMPLETED_B") == [(12, 0.25)]
     assert (json.loads(logged["summary"])["COMPLETED_B"], logged["groupName"]) == (0.25, "ours")
+
+
+@pytest.mark.long
+def test_a_grown_run_ends_on_the_rate_of_all_its_episodes(tmp_path, server):
+    keys = ("policy=coin", "swap=none", "task.names=[milk,butter]", "env.settle_steps=0")
+    galahad_here(*fake(*keys, "train_step=5", "wandb=online", f"hydra.run.dir={tmp_path / 'run'}"))
+    galahad_here("resume", tmp_path / "run", "task.trials=5", "same_weights=true")
+    (logged,) = server.runs.values()
+    summary, metrics = json.loads(logged["summary"]), load(tmp_path / "run").metrics
+    assert (summary["n"], summary["SUCCESS"]) == (10, metrics["SUCCESS"])
+    assert series(logged, "progress/episodes", "progress/SUCCESS")[-1] == (10, metrics["SUCCESS"])
+    assert series(logged, "train_step", "SUCCESS_low")[-1] == (5, metrics["SUCCESS_low"])
+    assert json.loads(logged["config"])["task"]["value"]["trials"] == 5
 
 
 @pytest.mark.slow

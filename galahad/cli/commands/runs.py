@@ -66,14 +66,14 @@ def plan(args: Namespace) -> int:
 @command(
     argument("folder", metavar="RUN", type=Path, help="a run folder or a sweep folder"),
     overrides(
-        "only executor, deadline, share_prefixes, same_weights, policy.host, policy.port, "
-        "policy.timeout, and a launcher's"
+        "only task.trials, sample, executor, deadline, share_prefixes, same_weights, policy.host, "
+        "policy.port, policy.timeout, and a launcher's"
     ),
     argument("--retry-errors", action="store_true", help="run error episodes again"),
     add_trust_argument,
 )
 def resume(args: Namespace) -> int:
-    """Finish a run or a sweep that was killed, stopped or left with errors.
+    """Finish a run or a sweep that was killed, stopped or left with errors, or grow it.
 
     Episodes that have ended are kept, and the result has the same bytes as an unbroken run's. An
     episode whose files are damaged is moved to RUN/damaged and run again. A run whose config,
@@ -82,6 +82,7 @@ def resume(args: Namespace) -> int:
     reproduce`.
 
       galahad resume outputs/2026-01-31/09-15-02-123456
+      galahad resume outputs/2026-01-31/09-15-02-123456 task.trials=50
       galahad resume multirun/2026-01-31/09-15-02-123456 --retry-errors executor.workers=4
       galahad resume multirun/2026-01-31/09-15-02-123456 hydra/launcher=slurm
     """
