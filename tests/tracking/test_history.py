@@ -68,7 +68,7 @@ def test_a_grown_run_ends_on_the_rate_of_all_its_episodes(tmp_path, server):
     summary, metrics = json.loads(logged["summary"]), load(tmp_path / "run").metrics
     assert (summary["n"], summary["SUCCESS"]) == (10, metrics["SUCCESS"])
     assert series(logged, "progress/episodes", "progress/SUCCESS")[-1] == (10, metrics["SUCCESS"])
-    assert series(logged, "train_step", "SUCCESS_low")[-1] == (5, metrics["SUCCESS_low"])
+    assert series(logged, "train_step", "SUCCESS")[1:] == [(5, metrics["SUCCESS"])]
     assert json.loads(logged["config"])["task"]["value"]["trials"] == 5
 
 
