@@ -378,7 +378,7 @@ class Until(Record):
         at = f"stopped after {self.scenes} of {self.planned_scenes} scenes"
         return {
             "width": f"{at}, as the interval was narrow enough",
-            "differs_from": f"{at}, as the difference from the other run was established",
+            "differs_from": f"{at}, as it differs from the other run",
             "exhausted": f"not settled by its {self.scenes} scenes",
             None: "not settled yet",
         }[self.reason]
