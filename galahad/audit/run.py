@@ -35,6 +35,8 @@ MOST_JOBS = 1000
 
 IDS_LISTED = 5
 
+SECONDS_TO_CATCH_UP = 4
+"""For the replays beside a run that has ended. A new worker would take as long to load LIBERO."""
 LOWEST_PRIORITY = 19
 
 
@@ -288,10 +290,13 @@ def auditing_beside(run: Run, executor: Executor) -> Iterator[Callable[[Iterable
     reports any fault that stopped this one.
     """
     waiting: queue.SimpleQueue[Row | None] = queue.SimpleQueue()
+    caught_up = threading.Event()
+    caught_up.set()
     make_host = functools.partial(RowAuditor, run.path, os.getpid())
 
     def offer(rows: Iterable[Row]) -> None:
         for row in rows:
+            caught_up.clear()
             waiting.put(row)
 
     def work(pool: Pool) -> None:
@@ -300,6 +305,8 @@ def auditing_beside(run: Run, executor: Executor) -> Iterator[Callable[[Iterable
                 for attempt in pool.map("audit", rows, key=lambda row: f"{row.suite}/{row.task}"):
                     if attempt.result is not None:
                         write_model(run.audit_path(attempt.job.episode_id), attempt.result)
+                if waiting.empty():
+                    caught_up.set()
 
     pool = Pool(executor, make_host, run.path / "logs" / "audit", warm=True)
     thread = threading.Thread(target=work, args=(pool,), daemon=True)
@@ -307,6 +314,7 @@ def auditing_beside(run: Run, executor: Executor) -> Iterator[Callable[[Iterable
     try:
         with pool:
             yield offer
+            caught_up.wait(SECONDS_TO_CATCH_UP)
     finally:
         waiting.put(None)
         thread.join()
