@@ -81,10 +81,14 @@ def main() -> None:
     runs = StandInRuns("libero_object", args.episodes, args.steps)
     theirs = their_seconds(args.packages, runs, args.shards)
     print(f"vla-eval, {args.shards} shards: {theirs:.0f} s", flush=True)
-    ours = runs.play(BATCH, pixels=True)
-    print(f"galahad, batch {BATCH}: {ours.seconds:.0f} s. {ours.time_spent}")
-    print(f"Mean batch while episodes remain: {ours.mean_batch(runs.episodes):.1f}")
-    print(f"ratio {theirs / ours.seconds:.1f}x")
+    # With twice as many in flight, the model answers one half while the other steps and draws.
+    for in_flight in (BATCH, 2 * BATCH):
+        ours = runs.play(in_flight, pixels=True, more=[f"executor.min_batch={BATCH}"])
+        print(
+            f"galahad, batch={in_flight} min_batch={BATCH}: {ours.seconds:.0f} s. {ours.time_spent}"
+        )
+        print(f"Mean batch while episodes remain: {ours.mean_batch(runs.episodes):.1f}")
+        print(f"ratio {theirs / ours.seconds:.1f}x", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,10 +74,13 @@ class StandInRuns:
             f"hydra.run.dir={scratch}/run",
         ]
 
-    def play(self, batch: int, pixels: bool = False, audit: str = "none") -> WholeRun:
+    def play(
+        self, batch: int, pixels: bool = False, audit: str = "none", more: Sequence[str] = ()
+    ) -> WholeRun:
+        """`more` are further overrides."""
         with tempfile.TemporaryDirectory() as scratch:
             overrides = self.overrides(Path(scratch), batch, pixels, audit)
-            command = [sys.executable, "-m", "galahad", *overrides]
+            command = [sys.executable, "-m", "galahad", *overrides, *more]
             started = time.perf_counter()
             ended = subprocess.run(command, capture_output=True, text=True, check=False)
             seconds = time.perf_counter() - started

@@ -105,6 +105,10 @@ class TimeSpent:
             "raise executor.workers": physics + rendering,
             "use audit=sample": audit if audit_key in ("all", "positives") else 0,
         }
+        if batches and model + physics + rendering <= playing:  # They have taken turns.
+            # Overlap saves all of the shorter part, where doubling a key saves half of its own.
+            overlap = "double executor.batch, and set executor.min_batch to its old value"
+            costs[overlap] = 2 * min(model, physics + rendering)
         batch = f" Mean batch {batches.mean_batch:.1f}." if batches else ""
         return (
             f"Took {_duration(playing + audit)}: {listed}.{batch} "

@@ -149,7 +149,8 @@ class Renderer:
     def _render(self, viewport: mujoco.MjrRect) -> None:
         mujoco.mjr_render(viewport, self._scene, self._context)
 
-    def _draw(self, size: int, with_depth: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def _viewport(self, size: int) -> mujoco.MjrRect:
+        """Make this renderer's buffer the current one, with room for the frame."""
         gl_context().make_current()
         context = self._context
         if size > min(context.offWidth, context.offHeight):
@@ -157,9 +158,12 @@ class Renderer:
             mujoco.mjr_resizeOffscreen(width, height, context)
         # MuJoCo draws into whichever buffer is bound, and that may be another world's.
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
-        viewport = mujoco.MjrRect(0, 0, size, size)
+        return mujoco.MjrRect(0, 0, size, size)
+
+    def _draw(self, size: int, with_depth: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        viewport = self._viewport(size)
         self._render(viewport)
         rgb = np.empty((size, size, 3), np.uint8)
         depth = np.empty((size, size), np.float32)
-        mujoco.mjr_readPixels(rgb, depth if with_depth else None, viewport, context)
+        mujoco.mjr_readPixels(rgb, depth if with_depth else None, viewport, self._context)
         return rgb, depth

@@ -48,6 +48,17 @@ def test_a_hosted_model_is_timed_by_its_host():
     )
 
 
+@pytest.mark.parametrize(
+    ("rendering", "playing", "advised"), [(40, 95, True), (40, 60, False), (10, 65, False)]
+)
+def test_overlap_is_advised_if_model_and_cameras_take_equal_turns(rendering, playing, advised):
+    take_seconds()
+    spent = TimeSpent(workers=1)
+    spent.add_from_worker({"rendering": rendering})
+    spent.add_host(HostStats(calls=10, queries=160, model_seconds=50, gathers=True))
+    assert ("executor.min_batch" in spent.line(playing, 0, "none")) == advised
+
+
 def test_a_log_file_gets_a_line_of_progress_now_and_then():
     log, clock = io.StringIO(), itertools.count(0, 5).__next__
     progress = LoggedProgress(console=Console(file=log, width=80), get_time=clock)

@@ -122,6 +122,44 @@ def test_culling_changes_no_pixel(scene, shadows, poses):
         assert np.mean(np.array(shares_drawn) < 1) > 0.3, "Whole meshes would test no culling."
 
 
+@pytest.mark.parametrize("reflectance", ["0", "0.6"])
+def test_drawing_only_what_has_changed_changes_no_pixel(scene, reflectance):
+    import mujoco
+
+    from galahad.sim.cameras import Renderer, RenderState
+    from galahad.sim.fast.renderer import FastRenderer
+
+    xml = scene().replace('reflectance="0.6"', f'reflectance="{reflectance}"')
+    xml = xml.replace("</worldbody>", '<site pos="0.3 0 0.1" size="0.05"/></worldbody>')
+    model = mujoco.MjModel.from_xml_string(xml)
+    data, rng, widths = mujoco.MjData(model), np.random.default_rng(0), []
+    poses = data.qpos.reshape(-1, 7)
+    poses[:, :3] = rng.uniform(-0.4, 0.4, (len(poses), 3))
+    with (
+        contextlib.closing(Renderer(model)) as plain,
+        contextlib.closing(FastRenderer(xml)) as fast,
+    ):
+        cull = fast._cull
+        fast._cull = lambda views, *rest: widths.append(views[0].window[1]) or cull(views, *rest)
+        for change in range(40):
+            if change % 8 == 5:
+                model.site_rgba[0] = [*rng.random(3), change % 16 == 5]
+            elif change % 8 == 6:
+                model.light_pos[0] += rng.normal(0, 1, 3)
+            elif change % 8 == 7:
+                model.cam_pos[0] += rng.normal(0, 0.01, 3)
+            elif change % 8:
+                poses[rng.integers(len(poses))] = rng.uniform(-0.4, 0.4, 7)
+            mujoco.mj_fwdPosition(model, data)
+            moment = RenderState.capture(model, data)
+            for camera in CAMERAS:
+                ours = fast.rgb(moment, camera, 96)
+                assert np.array_equal(ours, plain.rgb(moment, camera, 96)), (change, camera)
+                ours[:] = 0  # As a policy may.
+    if fast._samples is not None:
+        assert len(widths) < 80 and sum(width < 96 for width in widths) > 5
+
+
 def test_renderers_share_their_scenery_and_textures_whichever_goes_first(
     scene, tmp_path, monkeypatch
 ):

@@ -28,6 +28,8 @@ each plane that it surely lies beyond."""
 CLAIM = np.dtype([("face", np.int32), ("sample", np.int32), ("nearness", np.float32)])
 """A face may cover a sample, at no more than this nearness."""
 CLAIMS_PER_SAMPLE = 4
+MOST_PIXELS = 100
+"""A face whose bounding box has more is kept untested, since GL draws it sooner than we test it."""
 
 compiled = numba.njit(cache=True, error_model="numpy")
 inlined = numba.njit(cache=True, error_model="numpy", inline="always")
@@ -113,7 +115,8 @@ def _add_face(
     y0, y1 = _span(points[a, 1], points[b, 1], points[c, 1], margin)
     x0, x1, y0, y1 = max(x0, left), min(x1, right), max(y0, bottom), min(y1, top)
     claims, count, (_, size, n_samples) = frame.claims, frame.n_claims[0], frame.nearness.shape
-    if count + (abs(x1 - x0) + 1) * (abs(y1 - y0) + 1) * n_samples >= len(claims):
+    pixels = (abs(x1 - x0) + 1) * (abs(y1 - y0) + 1)
+    if pixels > MOST_PIXELS or count + pixels * n_samples >= len(claims):
         frame.visible[face] = True
         return is_sliver
     for sample in range(n_samples):

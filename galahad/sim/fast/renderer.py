@@ -1,23 +1,28 @@
 """MuJoCo's renderer, given only the textures and triangles that a frame can show."""
 
 import weakref
+from collections import deque
 from itertools import compress
 from weakref import WeakValueDictionary
 
 import mujoco
 import numpy as np
 
-from galahad.sim.cameras import Renderer
+from galahad.sim.cameras import Renderer, RenderState, gl_context
 from galahad.sim.fast.cache import load_scenery
+from galahad.sim.fast.changes import Contents, box_around, in_view, window_around
 from galahad.sim.fast.culling import Frame, add_mesh, visible_faces
 from galahad.sim.fast.scenery import CORNER_FIELDS, Mesh, Scenery
 from galahad.sim.fast.slivers import depend_on_their_batch
 from galahad.sim.fast.textures import Textures
-from galahad.sim.fast.views import OPAQUE, View, pose_of, views_of
+from galahad.sim.fast.views import OPAQUE, View, narrowed, pose_of, views_of
+from galahad.sim.world import CAMERAS
 
 MESH = mujoco.mjtGeom.mjGEOM_MESH.value
 SKYBOX = mujoco.mjtRndFlag.mjRND_SKYBOX.value
 PIXEL_CENTRE = np.array([[0.5, 0.5]])
+RECENT_FRAMES = 8
+"""As many episodes of a scene can take turns, and each still finds its own last frame."""
 
 _sceneries: weakref.WeakValueDictionary[str, Scenery] = weakref.WeakValueDictionary()
 """By XML. Worlds of one task share it, but each keeps its own uploads, which suit its own poses."""
@@ -39,6 +44,11 @@ class FastRenderer(Renderer):
         self._mesh_geoms = np.flatnonzero(model.geom_type == MESH)
         self._textures = Textures(xml, model, self._context)
 
+        self._mesh_boxes = {i: box_around(mesh.values["vert"]) for i, mesh in self._meshes.items()}
+        self._recent: dict[str, deque[tuple[Contents, np.ndarray]]] = {
+            camera: deque(maxlen=RECENT_FRAMES) for camera in CAMERAS
+        }
+        """Each camera's last frames, newest first. Clear it if a texture or material changes."""
         self._uploaded: dict[int, np.ndarray] = {}
         # A face that is out of view can still cast a shadow into it.
         self._samples = None if casts_shadows else self._software_samples()
@@ -60,22 +70,60 @@ class FastRenderer(Renderer):
                 model.geom_sameframe[geom],
             )
 
-    def _render(self, viewport: mujoco.MjrRect) -> None:
+    def rgb(self, state: RenderState, camera: str, size: int) -> np.ndarray:
+        """Only what has changed since the most similar recent frame is drawn again."""
+        if self._samples is None:
+            return super().rgb(state, camera, size)
+        self._pose(state, camera)
+        views, now = self._survey(size, self._samples)
+        recent = self._recent[camera]
+        alike = [each for each in recent if each[0].setting == now.setting]
+        if alike:
+            then, pixels = min(alike, key=lambda each: now.changed_since(each[0]).sum())
+            changed = now.changed_since(then)
+            window = window_around(views, np.concatenate([now.boxes[changed], then.boxes[changed]]))
+            pixels = pixels.copy()
+        else:
+            window, pixels = views[0].window, np.empty((size, size, 3), np.uint8)
+        left, right, bottom, top = map(int, window)
+        if left < right and bottom < top:
+            self._cull([narrowed(view, window) for view in views], now.boxes, size)
+            pixels[bottom:top, left:right] = super()._draw(size)[0][bottom:top, left:right]
+        recent.appendleft((now, pixels))
+        return pixels.copy()
+
+    def _draw(self, size: int, with_depth: bool = False) -> tuple[np.ndarray, np.ndarray]:
         if self._samples is not None:
-            geoms = self._scene.geoms[: self._scene.ngeom]
             segmenting = self._scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT]
-            samples = PIXEL_CENTRE if segmenting else self._samples
-            views = views_of(self._scene, geoms, viewport.width, samples)
-            mesh_geoms = [geom for geom in geoms if geom.type == MESH]
-            # A fixed camera sees much the same faces in each frame. The spare meshes keep them.
-            fixed = self._model.cam_bodyid[self._camera.fixedcamid] == 0
-            offset = self._model.nmesh // 2 if fixed else 0
-            for mesh_id, visible in self._visible_faces(mesh_geoms, views, viewport.width).items():
-                self._upload_faces(self._meshes[mesh_id], visible, mesh_id + offset)
-            for geom in mesh_geoms:
-                geom.dataid += 2 * offset
+            views, contents = self._survey(size, PIXEL_CENTRE if segmenting else self._samples)
+            self._cull(views, contents.boxes, size)
+        return super()._draw(size, with_depth)
+
+    def _render(self, viewport: mujoco.MjrRect) -> None:
         with self._textures.in_place():
             super()._render(viewport)
+
+    def _survey(self, size: int, samples: np.ndarray) -> tuple[list[View], Contents]:
+        views = views_of(self._scene, self._scene.geoms[: self._scene.ngeom], size, samples)
+        return views, Contents.of(self._scene, views, self._mesh_boxes)
+
+    def _cull(self, views: list[View], boxes: np.ndarray, size: int) -> None:
+        """Leave each mesh of the scene with the faces that can show in the views' windows."""
+        gl_context().make_current()
+        shown, geoms = np.any([in_view(view, boxes) for view in views], axis=0), []
+        for geom, is_shown in zip(self._scene.geoms, shown, strict=False):
+            if geom.type == MESH and is_shown:
+                geoms.append(geom)
+            elif geom.type == MESH:
+                geom.dataid = -1
+        # A fixed camera sees much the same faces in each frame. The spare meshes keep them.
+        fixed = self._model.cam_bodyid[self._camera.fixedcamid] == 0
+        offset = self._model.nmesh // 2 if fixed else 0
+        visible = self._visible_faces(geoms, views, size)
+        for mesh_id in {geom.dataid // 2 for geom in geoms}:
+            self._upload_faces(self._meshes[mesh_id], visible[mesh_id], mesh_id + offset)
+        for geom in geoms:
+            geom.dataid += 2 * offset
 
     def _visible_faces(
         self, geoms: list[mujoco.MjvGeom], views: list[View], size: int
@@ -108,7 +156,7 @@ class FastRenderer(Renderer):
         scene = self._scene
         ngeom, sky = scene.ngeom, scene.flags[SKYBOX]
         scene.ngeom = scene.flags[SKYBOX] = 0
-        super()._render(mujoco.MjrRect(0, 0, size, size))
+        super()._render(self._viewport(size))
         scene.ngeom, scene.flags[SKYBOX] = ngeom, sky
 
     def _upload_faces(self, mesh: Mesh, wanted: np.ndarray, slot: int) -> None:

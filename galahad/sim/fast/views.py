@@ -8,12 +8,15 @@ import numpy as np
 OPAQUE = 0.995  # mjr_render's threshold on alpha.
 MIRROR_SHAPES = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX)
 
+type Window = tuple[float, float, float, float]
+"""Left, right, bottom and top, in pixels."""
+
 
 class View(NamedTuple):
     """Pixels count from the bottom left corner of a square frame."""
 
     projection: np.ndarray  # (3, 4), from the world to (x * depth, y * depth, depth)
-    window: tuple[float, float, float, float]  # left, right, bottom, top
+    window: Window
     near: float  # metres
     focal: float  # pixels
     samples: np.ndarray  # (n, 2): where within a pixel the frame is sampled
@@ -37,6 +40,12 @@ def views_of(
         if geom.reflectance > 0 and geom.type in MIRROR_SHAPES and geom.rgba[3] >= OPAQUE:
             return [direct, _mirror_view(direct, geom)]
     return [direct]
+
+
+def narrowed(view: View, window: Window) -> View:
+    across, up = np.clip(view.window[:2], *window[:2]), np.clip(view.window[2:], *window[2:])
+    (left, right), (bottom, top) = across.tolist(), up.tolist()
+    return view._replace(window=(left, right, bottom, top))
 
 
 def _camera_view(camera: mujoco.MjvGLCamera, size: int, samples: np.ndarray) -> View:
