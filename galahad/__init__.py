@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from galahad.api.reproducing import reproduce
     from galahad.api.results import Results, load, load_episodes
     from galahad.api.resuming import resume
+    from galahad.api.selecting import select
     from galahad.api.serving import serve
     from galahad.api.tasks import check_tasks
     from galahad.api.verifying import verify
@@ -45,6 +46,7 @@ __all__ = [
     "review",
     "scenes_needed",
     "score_alignment",
+    "select",
     "serve",
     "verify",
 ]
@@ -61,6 +63,7 @@ _MODULES = {
     **dict.fromkeys(("plan", "scenes_needed"), "planning"),
     "reproduce": "reproducing",
     "resume": "resuming",
+    "select": "selecting",
     "serve": "serving",
     **dict.fromkeys(("correct_claim", "review", "score_alignment"), "claims"),
     "verify": "verifying",

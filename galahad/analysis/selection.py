@@ -12,7 +12,7 @@ from statistics import fmean
 
 import numpy as np
 
-from galahad.analysis.episodes import Scene, completed
+from galahad.analysis.episodes import Scene, completed, why_left_out
 from galahad.analysis.results import GroupedResults
 
 FEWEST_ROUNDS = 5
@@ -80,5 +80,6 @@ def scene_rates(results: GroupedResults, trials: Sequence[int]) -> list[float]:
     reached: dict[Scene, list[bool]] = defaultdict(list)
     for group in (each for each in results.groups if not each.is_control):
         for entry in (each for each in group.entries if each.plan.trial in trials):
-            reached[entry.plan.scene].append(entry.rated is not None and completed(entry.rated))
+            row = None if why_left_out(entry.row) else entry.row
+            reached[entry.plan.scene].append(row is not None and completed(row))
     return [fmean(reached[scene]) for scene in sorted(reached)]

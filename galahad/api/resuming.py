@@ -27,7 +27,16 @@ from galahad.errors import GalahadError, InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.files import write_model
 from galahad.records.migration import allows_late_switches
-from galahad.records.run import MANIFEST, SWEEP, Run, Sweep, SweepJob, open_run, read_sweep
+from galahad.records.run import (
+    MANIFEST,
+    SELECTION,
+    SWEEP,
+    Run,
+    Sweep,
+    SweepJob,
+    open_run,
+    read_sweep,
+)
 from galahad.records.schema import Launch, is_imported
 from galahad.run.growth import SIZE_KEYS, grown_plan, size_of, with_size
 from galahad.run.job import plan_new_run
@@ -244,6 +253,11 @@ def resumable(folder: Path) -> Path:
     folder = folder.resolve()
     if bundle := enclosing_bundle(folder):
         raise InputError(f"{bundle} is a bundle, which must stay as it is. Reproduce its pin.")
+    if (folder / SELECTION).exists() and not (folder / MANIFEST).exists():
+        raise InputError(
+            f"{folder} holds a selection that is under way. To go on, give the same `galahad "
+            "select` command or call again, with this folder as its --out."
+        )
     check_links(folder)
     return folder
 

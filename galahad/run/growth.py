@@ -7,7 +7,7 @@ from galahad.errors import InputError
 from galahad.experiment.plan import Plan, plan_of
 from galahad.records.hashing import hash_value
 from galahad.records.rounds import rounds_of
-from galahad.records.run import Run
+from galahad.records.run import SELECTION, Run
 from galahad.records.schema import Manifest
 from galahad.records.writer import RunWriter
 from galahad.tasks.catalog import select_tasks
@@ -24,14 +24,23 @@ def with_size(values: dict[str, Any], size: tuple[Any, Any]) -> dict[str, Any]:
     return values | {"task": values["task"] | {"trials": size[0]}, "sample": size[1]}
 
 
+def has_drawn_layouts(config: RunConfig) -> bool:
+    """Whether some of its kept tasks have no init states but those drawn for its trials."""
+    own = select_tasks(config.task.kept, config.task.names) if config.task.kept else []
+    return any(task.files and task.files.drawn_from is not None for task in own)
+
+
 def grown_plan(run: Run, config: RunConfig) -> Plan | None:
     """The plan of `config`, which has the run's kept tasks, or None if it has the run's size."""
     manifest, (trials, sample) = run.manifest, size_of(run.manifest.config)
     if (trials, sample) == (config.task.trials, config.sample):
         return None
-    own = select_tasks(config.task.kept, config.task.names) if config.task.kept else []
-    has_drawn = any(task.files and task.files.drawn_from is not None for task in own)
-    if has_drawn and trials != config.task.trials:
+    if (run.path / SELECTION).exists():
+        raise InputError(
+            f"{run.path} measures a winner on all the trials that didn't choose it, so it keeps "
+            "its size. For other trials, start a new run."
+        )
+    if has_drawn_layouts(config) and trials != config.task.trials:
         raise InputError(
             f"{run.path} can't take other trials, since its layouts were drawn for those that it "
             "has. Run the further trials in a new folder, and report on both."

@@ -1,4 +1,4 @@
-"""The commands that lead to a run: plan, resume, reproduce, import, harness and tasks."""
+"""The commands that lead to a run: plan, select, resume, reproduce, import, harness and tasks."""
 
 import json
 import sys
@@ -61,6 +61,23 @@ def plan(args: Namespace) -> int:
     if needed:
         planning.print_scenes_needed(needed)
     return 0
+
+
+@command(
+    add_config_arguments,
+    argument("--out", type=Path, metavar="DIR", help="its folder (default: a new one in outputs)"),
+)
+def select(args: Namespace) -> int:
+    """Find the best of several checkpoints, and drop those that fall behind early.
+
+    The checkpoints are written as a sweep. The folder is an ordinary run of the winner, on trials
+    that the choice never used. To go on after a kill, give the same command and folder.
+
+      galahad select policy=lerobot policy.path=A,B,C swap=none task.trials=50 --out DIR
+    """
+    from galahad.api.selecting import select_sweep
+
+    return select_sweep(args.overrides, args.out, args.config_dir)
 
 
 @command(
