@@ -86,7 +86,7 @@ class Watch:
         self._rule, self._rounds = work.config.until, _even_rounds(self._plan)
         self._other: dict[str, OtherOutcome] = dict(work.other_outcomes)
         self._is_pinned = bool(self._other)
-        if stored and stored.until and not self._takes_turns and not _grows(stored, work.config):
+        if stored and stored.until and not self._takes_turns:
             self._other = stored.until.other
         self._other_runs = [] if self._other else self._find_other_runs()
         self._rows: dict[str, Row] = {}
@@ -112,6 +112,9 @@ class Watch:
                 "suite, switch step or probe its own run, as a sweep with -m does."
             )
         self._watched = {entry.plan.episode_id for entry in groups[0].entries}
+        has_grown = any(_key(each.plan) not in self._other for each in groups[0].entries)
+        if self._other and has_grown and not self._is_pinned:
+            self._other_runs = self._find_other_runs()
         if self._other_runs:
             self._other = self._outcomes_of_other(groups[0])
         self._known = len(self._rounds)
@@ -265,11 +268,6 @@ def _other_job(folder: Path, config: RunConfig, plan: Sequence[Episode]) -> tupl
 def _whole_scenes(run: Run) -> int:
     rounds = rounds_of(run.manifest.plan)
     return sum(map(_scenes, rounds[: whole_rounds(rounds, {e.episode_id for e in run.rows()})]))
-
-
-def _grows(stored: Manifest, config: RunConfig) -> bool:
-    before = RunConfig.parse(stored.config)
-    return (before.task.trials, before.sample) != (config.task.trials, config.sample)
 
 
 def _even_rounds(plan: Sequence[Episode]) -> list[list[Episode]]:

@@ -107,8 +107,10 @@ def test_a_width_is_met_by_the_interval_that_is_shown(tmp_path):
 
 
 def test_two_jobs_take_turns_and_stop_together(weak, tmp_path):
-    jobs = (*PLAN, "policy.rate=0.9,0.1", "task.trials=all", "until.differs_from=other_job")
+    jobs = (*PLAN, "policy.rate=0.9,0.1", "task.trials=2", "until.differs_from=other_job")
     galahad_here("-m", *fake(*jobs), f"hydra.sweep.dir={tmp_path}")
+    assert summary(tmp_path)["until"] == {"reason": "exhausted", "scenes": 4}
+    galahad_here("resume", tmp_path, "task.trials=all")
     assert summary(tmp_path)["until"] == summary(weak)["until"]
     assert compared(tmp_path).is_established and compared(tmp_path).is_fully_matched
     played = sum(len(Run(tmp_path / job).attempts()) for job in "01")
@@ -143,3 +145,14 @@ def test_a_plan_takes_the_rate_and_the_speed_of_an_earlier_run(strong):
     assert found["seconds_per_scene"] > 0 and found["fixed"] < found["until_most"]
     assert f"{found['fixed']:,}" in galahad_here("plan", *arguments)
     assert "0.1 for 10 points" in galahad_here("plan", "--detect", "10", code=2)
+
+
+def test_a_grown_run_equals_the_larger_one(strong, weak, tmp_path):
+    fake_run(tmp_path, *PLAN, "policy.rate=0.1", "task.trials=3", f"until.differs_from={strong}")
+    assert summary(tmp_path)["until"] == {"reason": "exhausted", "scenes": 6}
+    for trials in (15, 20):  # It is settled within the first.
+        galahad_here("resume", tmp_path, f"task.trials={trials}")
+        assert tree_bytes(tmp_path) == tree_bytes(weak)
+    assert Run(tmp_path).manifest.until == Run(weak).manifest.until
+    assert "no outcome" in galahad_here("resume", tmp_path, "task.trials=21", code=2)
+    assert Run(tmp_path).status().state == "complete"
