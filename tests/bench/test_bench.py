@@ -66,3 +66,9 @@ def test_the_mean_batch_leaves_out_the_calls_when_too_few_episodes_remain():
 def test_whole_runs_are_timed():
     output = galahad("bench", "--throughput", "--episodes", 4, "--steps", 10, "--markdown")
     assert "| batch 16, two cameras |" in output and "stand-in that sleeps 400 ms" in output
+
+
+@pytest.mark.long
+def test_a_default_run_is_timed():
+    output = galahad("bench", "--default", "--episodes", 10, "--markdown")
+    assert "| 10 episodes of libero_object, no pixels |" in output and "with 10 audited" in output
