@@ -11,7 +11,7 @@ from galahad.sim.world import Simulator, World
 from galahad.tasks.catalog import Task
 
 KEPT_WORLDS = 10
-"""Those of one main suite. Each takes about 8 MB, and 30 MB more once it has been drawn."""
+"""Those of one main suite. Each takes about 8 MB, and 80 MB more once it has been drawn."""
 
 
 def worlds_kept(config: RunConfig) -> int:
