@@ -27,7 +27,7 @@ def numpy_gemv() -> int:
     """The address of the function behind `np.dot`, or 0 if none gives the same bytes."""
     library = ctypes.CDLL(np._core._multiarray_umath.__file__)  # type: ignore[attr-defined]
     for name in GEMV_NAMES:
-        address = ctypes.cast(getattr(library, name, None), ctypes.c_void_p).value
+        address = ctypes.cast(getattr(library, name, 0), ctypes.c_void_p).value
         if address and _equals_numpy(address):
             return address
     return 0

@@ -160,7 +160,7 @@ def _find_islands(w: Any, jacobian: np.ndarray) -> None:
         dofs = 0
         for r in range(w.start[c], w.start[c + 1]):
             for i in range(w.nv):
-                dofs |= np.int64(jacobian[r, i] != 0) << i
+                dofs |= int(jacobian[r, i] != 0) << i
         w.dofs[c] = dofs = dofs or 1  # Every constraint needs an island.
         if dofs & ~w.island[lowest(dofs)]:
             joined = 0
