@@ -52,7 +52,7 @@ CAVEAT = (
 )
 
 
-class Selection(Results):
+class Winner(Results):
     """The results of the best checkpoint, on the scenes that were not used to choose it."""
 
     def __init__(self, folder: AnyPath) -> None:
@@ -68,7 +68,7 @@ def select(
     *,
     config_dirs: Sequence[AnyPath] = (),
     quiet: bool = False,
-) -> Selection:
+) -> Winner:
     """Find the best of several checkpoints, and drop those that fall behind early.
 
     Each value of `policies` is what `evaluate` takes as a policy, or overrides that name one, as
@@ -82,7 +82,7 @@ def select(
         candidates = [_composed(*each, arguments, config_dirs) for each in policies.items()]
         folder = new_folder(out, arguments)
         unscored = _Selector(candidates, folder, same_weights).run()
-        results = Selection(folder)
+        results = Winner(folder)
         check_endings(results)
     if unscored:
         warnings.warn(unscored, stacklevel=2)

@@ -14,7 +14,7 @@ MORE = {
     "What the functions return and raise": [
         "galahad.api.auditing.AuditFindings",
         "galahad.api.reproducing.Reproduction",
-        "galahad.api.selecting.Selection",
+        "galahad.api.selecting.Winner",
         "galahad.diagnosis.result.Diagnosis",
         "galahad.errors.GalahadError",
         "galahad.errors.InputError",

@@ -152,6 +152,7 @@ def test_it_refuses_before_any_episode(tmp_path, policies, more, cause):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.long
 @pytest.mark.simulator
 def test_it_refuses_layouts_that_would_be_drawn_anew_for_each_stage(tmp_path):
     shutil.copy(find_task("libero_object", "milk").bddl_path, tmp_path / "mine.bddl")
