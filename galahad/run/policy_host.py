@@ -18,6 +18,7 @@ from galahad.run.groups import GroupJob, GroupResult
 from galahad.run.remote import Raised, RemoteRollout, Returned, answer_or_raised
 from galahad.run.slot_allocator import Lease, SlotAllocator
 from galahad.run.timing import HostMeter
+from galahad.sim.stopwatch import take_seconds
 from galahad.workers.base import WorkerLost
 from galahad.workers.pool import WorkerHandle
 
@@ -61,6 +62,7 @@ class PolicyHost:
         self._policy, self._slots, self._cameras = policy, slots, cameras
         self._gathers = len(slots) > 1 and isinstance(policy, ActsInBatches)
         self.meter = HostMeter(self._gathers)
+        take_seconds()  # Or the frames that the policy's trial fetched come off the model's time.
         self._allocator = SlotAllocator(len(slots))
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._unanswered: set[_Request] = set()

@@ -5,6 +5,7 @@ import re
 import pytest
 from rich.console import Console
 
+from galahad.run.policy_host import PolicyHost
 from galahad.run.timing import HostStats, TimeSpent
 from galahad.sim import stopwatch
 from galahad.sim.stopwatch import take_seconds, timed
@@ -57,6 +58,16 @@ def test_overlap_is_advised_if_model_and_cameras_take_equal_turns(rendering, pla
     spent.add_from_worker({"rendering": rendering})
     spent.add_host(HostStats(calls=10, queries=160, model_seconds=50, gathers=True))
     assert ("executor.min_batch" in spent.line(playing, 0, "none")) == advised
+
+
+def test_frames_fetched_before_the_run_do_not_come_off_the_models_time(monkeypatch):
+    monkeypatch.setattr(stopwatch, "perf_counter", itertools.count(0, 30).__next__)
+    with timed("waiting"):
+        pass
+    PolicyHost(None, [None])
+    spent = TimeSpent(workers=1)
+    spent.add_host(HostStats(model_seconds=50))
+    assert spent.parts["model"] == 50
 
 
 def test_a_log_file_gets_a_line_of_progress_now_and_then():
