@@ -1,6 +1,5 @@
 """The `galahad` command: a tool if the first word names one, else the Hydra entrypoint."""
 
-import atexit
 import gc
 import os
 import sys
@@ -25,9 +24,8 @@ def dispatch(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    # Imports and records leave little garbage, and looking for it took a fifth of the time.
+    # Imports and records leave little garbage, and Python would look for it very often.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
     terminal.silence_libraries()
     with outliving_the_terminal(), exiting_on_signal(), exiting_on_error():
         if _is_lone_run(sys.argv[1:]):
