@@ -17,9 +17,9 @@ import numpy as np
 from robosuite.utils.control_utils import nullspace_torques, opspace_matrices, orientation_error
 
 from galahad.sim.fast.blas import dot, numpy_gemv
-from galahad.sim.fast.solver import Solver
 
 FINGER_DIRECTIONS = np.array([-1.0, 1.0])
+AFTER_VELOCITIES = mujoco.mjtStage.mjSTAGE_VEL.value
 
 
 def as_slice(indexes: list[int]) -> slice:
@@ -155,7 +155,6 @@ class ControlStep:
         robot = env.robots[0]
         self._model, self._data = model, data = env.sim.model._model, env.sim.data._data
         self._osc, self._gripper = OscController(env), robot.gripper
-        self._solver = Solver(model, data)
         self._sub_steps = int(env.control_timestep / env.model_timestep)
         fingers = as_slice(robot._ref_joint_gripper_actuator_indexes)
         self._finger_ctrl = data.ctrl[fingers]
@@ -163,21 +162,20 @@ class ControlStep:
         self._finger_middle, self._finger_reach = 0.5 * (high + low), 0.5 * (high - low)
 
     def step(self, action: np.ndarray, after_sub_step: Callable[[], None]) -> None:
-        model, data, osc, solver = self._model, self._data, self._osc, self._solver
+        model, data, osc = self._model, self._data, self._osc
         for sub_step, fingers in enumerate(self._move_grip(action[6])):
-            # robosuite runs the whole pipeline three times a sub-step, or twice if the controller
-            # is stale. Positions and velocities are the same in all, so their stages run once.
-            old_runs = 1 if osc.is_stale else 2
+            # robosuite runs the whole pipeline three times a sub-step. Positions and velocities
+            # are the same in all three, so their stages run once. The solver must run each time,
+            # since each run warm-starts the next.
             mujoco.mj_step1(model, data)
-            solver.note_controls(False)
+            mujoco.mj_forwardSkip(model, data, AFTER_VELOCITIES, 1)
+            if not osc.is_stale:
+                mujoco.mj_fwdConstraint(model, data)
             if sub_step == 0:
                 osc.set_goal(action[:6])
             osc.drive()
             self._finger_ctrl[...] = fingers
-            solver.note_controls(True)
-            solver.solve(old_runs)
-            mujoco.mj_checkAcc(model, data)
-            mujoco.mj_Euler(model, data)
+            mujoco.mj_step2(model, data)
             after_sub_step()
 
     def _move_grip(self, command: float) -> np.ndarray:
