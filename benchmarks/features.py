@@ -86,7 +86,10 @@ FEATURES = {
     "report-sweep": Feature(made_up_sweep, 1200, *REPORT),
     "log": Feature(made_up_run, 1200, "log {i}", "log('{i}')"),
     "rescore": Feature(
-        real_run, 20, "rescore {i} detector=settled", "load('{i}').rescore(['detector=geometric'])"
+        real_run,
+        20,
+        "rescore {i} detector=geometric",
+        "load('{i}').rescore(['detector=geometric'])",
     ),
     "resume": Feature(real_run, 20, "resume {i}", "resume('{i}')"),
     "video": Feature(real_run, 20, "video {i} --out {o}", "load('{i}').video('{o}')"),
