@@ -3,23 +3,37 @@
 Each floating-point result comes from the same operations in the same order as robosuite's. A matrix
 product also needs the same library and memory layout, since these choose the BLAS kernel.
 
-MuJoCo is called from Python, which turns its errors into exceptions. Called by address from
-compiled code, it would end the process.
+MuJoCo is called by address, so a fatal error of its own ends the process, as a lost worker.
 """
 
-import functools
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numba
 import numpy as np
 from robosuite.utils.control_utils import nullspace_torques, opspace_matrices, orientation_error
 
-from galahad.sim.fast.blas import dot, numpy_gemv
+from galahad.sim.fast.c_calls import call, dot, mujoco_function, numpy_gemv
 
 FINGER_DIRECTIONS = np.array([-1.0, 1.0])
 AFTER_VELOCITIES = mujoco.mjtStage.mjSTAGE_VEL.value
+
+
+class Addresses(NamedTuple):
+    """Of a model, its data, and the functions of MuJoCo that a sub-step calls on them."""
+
+    model: int
+    data: int
+    step1: int
+    forward_skip: int
+    forward_constraint: int
+    site_jacobian: int
+    step2: int
+
+    @classmethod
+    def of(cls, model: mujoco.MjModel, data: mujoco.MjData) -> "Addresses":
+        names = ("mj_step1", "mj_forwardSkip", "mj_fwdConstraint", "mj_jacSite", "mj_step2")
+        return cls(model._address, data._address, *map(mujoco_function, names))
 
 
 def as_slice(indexes: list[int]) -> slice:
@@ -32,25 +46,23 @@ class OscController:
 
     def __init__(self, env: Any) -> None:
         robot = env.robots[0]
-        self._model, self._data = model, data = env.sim.model._model, env.sim.data._data
-        self._stock, self._site = robot.controller, robot.eef_site_id
+        model, data = env.sim.model._model, env.sim.data._data
+        self._stock, site = robot.controller, robot.eef_site_id
         arm = as_slice(self._stock.qvel_index)
 
         # Views into MuJoCo's arrays, made once: each attribute look-up costs as much as a product.
-        self._eef_pos = data.site_xpos[self._site]
-        self._eef_rotation = data.site_xmat[self._site].reshape(3, 3)
+        self._eef_pos = data.site_xpos[site]
+        self._eef_rotation = data.site_xmat[site].reshape(3, 3)
         self._ctrl = data.ctrl[as_slice(robot._ref_joint_actuator_indexes)]
-        self._linear, self._angular = np.zeros((3, model.nv)), np.zeros((3, model.nv))
         self._goal_pos, self._goal_rotation = np.zeros(3), np.zeros((3, 3))
-        self._set_torques = functools.partial(
-            _set_torques,
+        self.arguments = (  # Those of `_set_torques`.
+            Addresses.of(model, data),
+            site,
             numpy_gemv(),
             self._goal_pos,
             self._goal_rotation,
             self._eef_pos,
             self._eef_rotation,
-            self._linear,
-            self._angular,
             data.qpos[as_slice(self._stock.qpos_index)],
             data.qvel,
             arm.start,
@@ -82,11 +94,10 @@ class OscController:
     def drive(self) -> None:
         """Set the arm's torques, as `update`, `run_controller` and `clip_torques` would."""
         stock = self._stock
-        if not stock.new_update:
+        if self.is_stale:
             self._ctrl[:] = stock.clip_torques(stock.run_controller())
-            return
-        mujoco.mj_jacSite(self._model, self._data, self._linear, self._angular, self._site)
-        self._set_torques()
+        else:
+            _set_torques(*self.arguments)
 
 
 def _places_in_sparse_mass(model: mujoco.MjModel) -> np.ndarray:
@@ -98,13 +109,13 @@ def _places_in_sparse_mass(model: mujoco.MjModel) -> np.ndarray:
 
 @numba.njit(cache=True)
 def _set_torques(
+    at: Addresses,
+    site: int,
     gemv: int,
     goal_pos: np.ndarray,
     goal_rotation: np.ndarray,
     pos: np.ndarray,
     rotation: np.ndarray,
-    linear: np.ndarray,
-    angular: np.ndarray,
     joint_pos: np.ndarray,
     qvel: np.ndarray,
     first_dof: int,
@@ -118,6 +129,8 @@ def _set_torques(
     ctrl: np.ndarray,
 ) -> None:
     """Fill `ctrl`. Loops compile faster than slices, and `dot` stands where robosuite has NumPy."""
+    linear, angular = np.empty((3, len(qvel))), np.empty((3, len(qvel)))
+    call(at.site_jacobian, (at.model, at.data, linear.ctypes.data, angular.ctypes.data, site))
     velocity, spin = dot(gemv, linear, qvel), dot(gemv, angular, qvel)
     rotation_error = orientation_error(goal_rotation, rotation)
     push, turn = np.empty(3), np.empty(3)
@@ -148,12 +161,43 @@ def _set_torques(
         ctrl[i] = np.minimum(np.maximum(total, limits[0, i]), limits[1, i])
 
 
+@numba.njit(cache=True)
+def _before_control(at: Addresses, is_stale: bool) -> None:
+    """robosuite runs the whole pipeline three times a sub-step, or twice with a stale pose.
+
+    Positions and velocities are the same in all, so their stages run once. The solver must run
+    each time, since each run warm-starts the next. `mj_step2` has the last run.
+    """
+    call(at.step1, (at.model, at.data))
+    call(at.forward_skip, (at.model, at.data, AFTER_VELOCITIES, 1))
+    if not is_stale:
+        call(at.forward_constraint, (at.model, at.data))
+
+
+@numba.njit(cache=True)
+def _after_control(at: Addresses, fingers: np.ndarray, finger_ctrl: np.ndarray) -> None:
+    finger_ctrl[0], finger_ctrl[1] = fingers[0], fingers[1]
+    call(at.step2, (at.model, at.data))
+
+
+@numba.njit(cache=True)
+def _sub_steps(
+    at: Addresses, arm: tuple[Any, ...], fingers: np.ndarray, finger_ctrl: np.ndarray
+) -> None:
+    """One for each row of `fingers`, towards the goal that the controller has."""
+    for row in range(len(fingers)):
+        _before_control(at, False)
+        _set_torques(*arm)
+        _after_control(at, fingers[row], finger_ctrl)
+
+
 class ControlStep:
     """Steps an env that has just been reset. The goal and the grip stay in robosuite's objects."""
 
     def __init__(self, env: Any) -> None:
         robot = env.robots[0]
-        self._model, self._data = model, data = env.sim.model._model, env.sim.data._data
+        model, data = env.sim.model._model, env.sim.data._data
+        self._at, self._timestep = Addresses.of(model, data), env.model_timestep
         self._osc, self._gripper = OscController(env), robot.gripper
         self._sub_steps = int(env.control_timestep / env.model_timestep)
         fingers = as_slice(robot._ref_joint_gripper_actuator_indexes)
@@ -161,22 +205,20 @@ class ControlStep:
         low, high = model.actuator_ctrlrange[fingers].T
         self._finger_middle, self._finger_reach = 0.5 * (high + low), 0.5 * (high - low)
 
-    def step(self, action: np.ndarray, after_sub_step: Callable[[], None]) -> None:
-        model, data, osc = self._model, self._data, self._osc
-        for sub_step, fingers in enumerate(self._move_grip(action[6])):
-            # robosuite runs the whole pipeline three times a sub-step. Positions and velocities
-            # are the same in all three, so their stages run once. The solver must run each time,
-            # since each run warm-starts the next.
-            mujoco.mj_step1(model, data)
-            mujoco.mj_forwardSkip(model, data, AFTER_VELOCITIES, 1)
-            if not osc.is_stale:
-                mujoco.mj_fwdConstraint(model, data)
-            if sub_step == 0:
-                osc.set_goal(action[:6])
-            osc.drive()
-            self._finger_ctrl[...] = fingers
-            mujoco.mj_step2(model, data)
-            after_sub_step()
+    def step(self, action: np.ndarray, clock: Any) -> None:
+        """`clock` is the robosuite observable that samples the world after some sub-step."""
+        at, osc, fingers = self._at, self._osc, self._move_grip(action[6])
+        _before_control(at, osc.is_stale)
+        osc.set_goal(action[:6])
+        osc.drive()
+        _after_control(at, fingers[0], self._finger_ctrl)
+        done = 1
+        for due in range(1, self._sub_steps + 1):
+            # Only an update that samples, and the step's end, need the sub-steps up to them.
+            if not clock._sampled or due == self._sub_steps:
+                _sub_steps(at, osc.arguments, fingers[done:due], self._finger_ctrl)
+                done = due
+            clock.update(self._timestep, {})
 
     def _move_grip(self, command: float) -> np.ndarray:
         """(sub-steps, 2) the fingers' controls. The grip moves one way, so one clip serves all."""

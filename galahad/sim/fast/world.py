@@ -13,7 +13,7 @@ import numpy as np
 
 from galahad.errors import InputError
 from galahad.sim.cameras import Renderer
-from galahad.sim.fast.blas import numpy_gemv
+from galahad.sim.fast.c_calls import numpy_gemv
 from galahad.sim.fast.scenery import physics_only
 from galahad.sim.libero_world import WXYZ_TO_XYZW, LiberoWorld, building
 from galahad.sim.world import RobotState
@@ -187,7 +187,7 @@ class FastWorld(LiberoWorld):
         self._control = ControlStep(env)
 
     def step(self, action: np.ndarray) -> None:
-        self._control.step(action, self._tick)
+        self._control.step(action, self._clock)
         self._env._post_process()
 
     def save(self) -> SimCheckpoint:

@@ -1,13 +1,14 @@
-"""NumPy's matrix-vector product, for compiled code.
+"""Call C functions from compiled code: MuJoCo's, and NumPy's matrix-vector product.
 
-Compiled code multiplies with SciPy's BLAS, whose last bits need not be those of NumPy's. So it
-calls NumPy's own by its address. The address is an argument, which lets numba keep its cache.
+Compiled code would multiply with SciPy's BLAS, whose last bits need not be those of NumPy's. A
+function's address is an argument, which lets numba keep its cache.
 """
 
 import ctypes
 import functools
 from typing import Any
 
+import mujoco
 import numba
 import numpy as np
 from llvmlite import ir
@@ -20,6 +21,13 @@ GEMV_NAMES = (
     "cblas_dgemv",  # conda-forge's and Linux distributions' builds
 )
 ROW_MAJOR, COLUMN_MAJOR, AS_IT_IS = 101, 102, 111  # CBLAS's constants.
+
+
+@functools.cache
+def mujoco_function(name: str) -> int:
+    """The address of a function of the library that the Python bindings use."""
+    function = getattr(ctypes.CDLL(mujoco._functions.__file__), name)
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 @functools.cache
@@ -52,12 +60,12 @@ def dot(gemv: int, matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     order, stride = (ROW_MAJOR, columns) if matrix.flags.c_contiguous else (COLUMN_MAJOR, rows)
     product = np.zeros(rows)
     a, x, y = matrix.ctypes.data, vector.ctypes.data, product.ctypes.data
-    _call(gemv, (order, AS_IT_IS, rows, columns, 1.0, a, stride, x, 1, 0.0, y, 1))
+    call(gemv, (order, AS_IT_IS, rows, columns, 1.0, a, stride, x, 1, 0.0, y, 1))
     return product
 
 
 @intrinsic
-def _call(_typing: Any, address: Any, arguments: Any) -> Any:
+def call(_typing: Any, address: Any, arguments: Any) -> Any:
     """Call the C function at `address`, which returns nothing, with a tuple of numbers."""
 
     def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> None:

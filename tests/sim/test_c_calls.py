@@ -18,10 +18,10 @@ pytestmark = pytest.mark.simulator
 )
 def test_a_blas_that_is_not_numpys_is_refused_with_the_key_that_helps(names, monkeypatch):
     import_libero_envs()
-    from galahad.sim.fast import blas, world
+    from galahad.sim.fast import c_calls, world
 
-    monkeypatch.setattr(blas, "GEMV_NAMES", names)
-    monkeypatch.setattr(blas, "dot", lambda _, matrix, vector: np.nextafter(matrix @ vector, 9))
-    monkeypatch.setattr(world, "numpy_gemv", blas.numpy_gemv.__wrapped__)
+    monkeypatch.setattr(c_calls, "GEMV_NAMES", names)
+    monkeypatch.setattr(c_calls, "dot", lambda _, matrix, vector: np.nextafter(matrix @ vector, 9))
+    monkeypatch.setattr(world, "numpy_gemv", c_calls.numpy_gemv.__wrapped__)
     with pytest.raises(InputError, match=r"BLAS.* sim=stock"):
         FastSimulator().open(find_task("libero_object", "milk"))
