@@ -220,15 +220,15 @@ class GroupComparison:
     def _worst_case(self) -> list[tuple[Scene, bool, bool]]:
         """The pairs, with each episode that is left out going against the difference."""
         first_leads = self.difference is not None and self.difference.value > 0
-        return sequential.worst_case(self._with_unknowns, first_leads)
+        return sequential.worst_case(self.with_unknowns, first_leads)
 
     @property
     def unknown_episodes(self) -> int:
         """How many outcomes the worst case supplies."""
-        return sum((a is None) + (b is None) for _, a, b in self._with_unknowns)
+        return sum((a is None) + (b is None) for _, a, b in self.with_unknowns)
 
     @cached_property
-    def _with_unknowns(self) -> list[tuple[Scene, bool | None, bool | None]]:
+    def with_unknowns(self) -> list[tuple[Scene, bool | None, bool | None]]:
         """(scene, first's, second's), with None for an episode that is left out.
 
         An episode that was no test may hide a difference where its partner was one, as when a quick

@@ -323,13 +323,13 @@ class EpisodeGroup:
         """Whether any of its runs was free to stop early, so that no fixed-size test holds."""
         return any(run.manifest.is_sequential for run in self.runs)
 
-    def _stopped_by_width_of(self, rate: stats.Rate) -> bool:
-        """Whether only this rate's interval, or that of its opposite, could end its one run."""
+    def stopped_by_width_of(self, k: int, n: int) -> bool:
+        """Whether only the interval of k of n, or that of its opposite, could end its one run."""
         manifest, *others = (run.manifest for run in self.runs)
         ended = manifest.until
         if others or not (ended and ended.reason) or manifest.config["until"]["differs_from"]:
             return False
-        return not self.is_control and rate.n == ended.n and ended.k in (rate.k, rate.n - rate.k)
+        return not self.is_control and n == ended.n and ended.k in (k, n - k)
 
     def rate_over(
         self, tried: Sequence[tuple[Scene, bool] | Reason], *, of_a_stop: bool = False
@@ -341,7 +341,7 @@ class EpisodeGroup:
         """
         rate = stats.rate_over(tried, clustered=True)
         if self.is_sequential or of_a_stop:
-            return sequential.rate_at_stop(tried, by_width=self._stopped_by_width_of(rate))
+            return sequential.rate_at_stop(tried, by_width=self.stopped_by_width_of(rate.k, rate.n))
         if not self.is_matrix:
             return rate
         outcomes = (each for each in tried if isinstance(each, tuple))

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from galahad.analysis import stats
+from galahad.analysis import sequential, stats
 from galahad.analysis.episodes import Counts, Scene, completed
 from galahad.analysis.groups import EpisodeGroup, flags_of
 from galahad.analysis.names import OF_THE_POLICY, telling_phrases
@@ -83,6 +83,22 @@ class MethodRow:
         has_spread = 1 < count == max(map(len, rates))
         spread = float(np.mean(rates, axis=0).std(ddof=1)) if has_spread else None
         return SeedMean(fmean(map(fmean, rates)), spread, count)
+
+    def lone_groups(self, suites: Sequence[str]) -> list[EpisodeGroup]:
+        """Its one group on each of these suites. Empty if any has several training seeds."""
+        groups = [group for suite in suites for group in self.seeds[suite]]
+        return groups if len(groups) == len(suites) else []
+
+    def interval_at_stop(self, suites: Sequence[str]) -> stats.Interval | None:
+        """Of one checkpoint's `mean`, if a run of it was free to stop early."""
+        groups = self.lone_groups(suites)
+        if not any(group.is_sequential for group in groups):
+            return None
+        outcomes = [(row.scene, completed(row)) for group in groups for row in group.rows]
+        k, n = sum(outcome for _, outcome in outcomes), len(outcomes)
+        by_width = all(group.stopped_by_width_of(k, n) for group in groups)
+        find = sequential.width_interval if by_width else sequential.anytime_interval
+        return find(outcomes, by_suite=True)
 
     def counts(self, suite: str) -> Counts:
         return Counts.of([entry for group in self.seeds[suite] for entry in group.entries])

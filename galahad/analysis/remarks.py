@@ -21,7 +21,12 @@ def remarks_on(
 ) -> Iterator[str]:
     """`groups` are all of the report's, and `matrix` is the group's own, if it is one."""
     if len(group.runs) == 1 and not group.is_control and (end := group.runs[0].manifest.until):
-        yield end.in_words
+        has_suites = len({each.suite for each in group.runs[0].manifest.plan}) > 1
+        yield (
+            f"judged on the Average of its run's suites: {end.in_words}"
+            if has_suites
+            else end.in_words
+        )
     yield from untrained_remarks(group)
     yield from nearest_remarks(group)
     yield from stop_remarks(group, groups)

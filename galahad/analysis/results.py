@@ -229,7 +229,6 @@ def results_of(
     versions, configs = version_settings(runs), with_one_name_a_file(runs)
     settings: dict[GroupKey, Settings] = {}
     grouped: dict[GroupKey, list[Entry]] = defaultdict(list)
-    groups_of: dict[Run, frozenset[GroupKey]] = {}
     for same_run in ordered:
         found: dict[str, tuple[GroupKey, list[Entry]]] = {}
         for run in same_run:
@@ -240,7 +239,12 @@ def results_of(
                 found.setdefault(entry.plan.episode_id, (key, []))[1].append(entry)
         for key, same_episode in _by_step(list(found.values())):
             grouped[key].append(one_of_copies(same_episode))
-        groups_of |= dict.fromkeys(same_run, frozenset(key for key, _ in found.values()))
+    grouped = _with_stopped_runs_apart(grouped, settings)
+    keys_of: dict[str, set[GroupKey]] = defaultdict(set)
+    for key, entries in grouped.items():
+        for run_id in {entry.run.manifest.run_id for entry in entries}:
+            keys_of[run_id].add(key)
+    groups_of = {r: frozenset(keys_of[r.manifest.run_id]) for same in ordered for r in same}
     distinct = {key: distinct_episodes(entries) for key, entries in grouped.items()}
     grouped = in_whole_rounds(distinct, groups_of)
 
@@ -254,6 +258,24 @@ def results_of(
     given = sum(len(run.manifest.plan) for run in every_run)
     duplicates = given - sum(len(group.entries) for group in groups)
     return GroupedResults(every_run, groups, duplicates=duplicates, rescored=bool(rescored))
+
+
+def _with_stopped_runs_apart(
+    grouped: Mapping[GroupKey, list[Entry]], settings: dict[GroupKey, Settings]
+) -> dict[GroupKey, list[Entry]]:
+    """A run that was free to stop joins no other: its outcomes would have chosen its weight."""
+    apart: dict[GroupKey, list[Entry]] = defaultdict(list)
+    for key, entries in grouped.items():
+        manifests = {run: run.manifest for run in {entry.run for entry in entries}}
+        keys = dict.fromkeys(manifests, key)
+        if len({each.run_id for each in manifests.values()}) > 1:
+            for run in (run for run, each in manifests.items() if each.is_sequential):
+                own = settings[key] | {"until": f"run {manifests[run].run_id[-8:]}"}
+                keys[run] = key[0], frozenset(own.items())
+                settings[keys[run]] = own
+        for entry in entries:
+            apart[keys[entry.run]].append(entry)
+    return apart
 
 
 def _by_step(found: Sequence[tuple[GroupKey, list[Entry]]]) -> list[tuple[GroupKey, list[Entry]]]:

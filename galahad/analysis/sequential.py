@@ -1,6 +1,7 @@
 """Tests and intervals that hold although a run is looked at after every round, and may stop.
 
-Each takes the episodes of some whole rounds. A round has one scene of every task.
+Each takes the episodes of some whole rounds. With `by_suite`, a scene is a tuple that begins with
+its suite, and the figure is of the Average, in which every suite weighs the same.
 
 The evidence against a mean `m` is a mixture over fixed bets of the product of `1 + bet * (x - m)`.
 Within a round every scene gets the same bet, so by the inequality of arithmetic and geometric means
@@ -10,10 +11,10 @@ be fixed beforehand, and a run may be cut short or grown.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,7 +24,6 @@ from galahad.analysis.stats import (
     Interval,
     Rate,
     Reason,
-    effective_size,
     rate_over,
 )
 
@@ -60,38 +60,49 @@ def _lower_bound(values: np.ndarray, sizes: np.ndarray, least: float) -> float:
     return float(brentq(excess, lowest, mean) if excess(lowest) > 0 else least)
 
 
-def _by_scene(values: Iterable[tuple[Hashable, float]]) -> tuple[np.ndarray, np.ndarray]:
-    """Each scene's mean, and its number of episodes, by which a rate weighs it."""
-    scenes: dict[Hashable, list[float]] = defaultdict(list)
+def _by_scene(values: Iterable[tuple[Any, float]], by_suite: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each scene's mean, and its weight: its episodes, or their share of its suite's."""
+    scenes: dict[Any, list[float]] = defaultdict(list)
     for scene, value in values:
         scenes[scene].append(value)
     sizes = np.array([len(each) for each in scenes.values()])
-    return np.array([sum(each) for each in scenes.values()]) / sizes, sizes
+    means = np.array([sum(each) for each in scenes.values()]) / sizes
+    if by_suite:
+        totals = Counter(scene[0] for scene, each in scenes.items() for _ in each)
+        sizes = sizes * np.array([max(totals.values()) / totals[scene[0]] for scene in scenes])
+    return means, sizes
 
 
-def anytime_interval(outcomes: Outcomes) -> Interval:
+def _lead(pairs: Pairs, by_suite: bool) -> float:
+    gaps, sizes = _by_scene(((scene, a - b) for scene, a, b in pairs), by_suite)
+    return round(float(np.average(gaps, weights=sizes)), 12)  # So that a tie is one.
+
+
+def anytime_interval(outcomes: Outcomes, by_suite: bool = False) -> Interval:
     """A 95 % confidence sequence for a rate."""
     if not outcomes:
         return 0.0, 1.0
-    rates, sizes = _by_scene(outcomes)
+    rates, sizes = _by_scene(outcomes, by_suite)
     return _lower_bound(rates, sizes, 0), -_lower_bound(-rates, sizes, -1)
 
 
-def anytime_difference(pairs: Iterable[tuple[Hashable, bool, bool]]) -> Difference | None:
+def anytime_difference(
+    pairs: Iterable[tuple[Hashable, bool, bool]], by_suite: bool = False
+) -> Difference | None:
     """The first's rate less the second's. It excludes 0 when `anytime_p` is below 0.05."""
-    leads = [(scene, first - second) for scene, first, second in pairs]
-    if not leads:
+    pairs = list(pairs)
+    if not pairs:
         return None
-    gaps, sizes = _by_scene(leads)
-    value = sum(lead for _, lead in leads) / len(leads)
+    gaps, sizes = _by_scene(((scene, a - b) for scene, a, b in pairs), by_suite)
+    value = _lead(pairs, by_suite)
     return Difference(value, _lower_bound(gaps, sizes, -1), -_lower_bound(-gaps, sizes, -1))
 
 
-def anytime_p(pairs: Pairs) -> float:
+def anytime_p(pairs: Pairs, by_suite: bool = False) -> float:
     """The two-sided p of no difference on average over the tasks."""
     if not pairs:
         return 1.0
-    gaps, sizes = _by_scene((scene, first - second) for scene, first, second in pairs)
+    gaps, sizes = _by_scene(((scene, a - b) for scene, a, b in pairs), by_suite)
     evidence = max(_log_evidence(side * gaps, sizes, 0, -1) for side in (1, -1))
     return 2 * math.exp(-max(evidence, math.log(2)))
 
@@ -104,7 +115,7 @@ def anytime_p_of_counts(wins: np.ndarray, losses: np.ndarray) -> np.ndarray:
     return p
 
 
-def width_interval(outcomes: Outcomes) -> Interval:
+def width_interval(outcomes: Outcomes, by_suite: bool = False) -> Interval:
     """A 95 % interval for a rate, in a run that stops only once this interval is narrow enough.
 
     It is Clopper and Pearson's on the effective number of scenes, and needs far fewer than
@@ -112,8 +123,11 @@ def width_interval(outcomes: Outcomes) -> Interval:
     """
     from scipy.special import betaincinv
 
-    n = effective_size(scene for scene, _ in outcomes)
-    k = n * (sum(outcome for _, outcome in outcomes) / max(len(outcomes), 1))
+    if not outcomes:
+        return 0.0, 1.0
+    rates, sizes = _by_scene(outcomes, by_suite)
+    n = sizes.sum() ** 2 / (sizes**2).sum()
+    k = n * np.average(rates, weights=sizes)
     low = float(betaincinv(k, n - k + 1, WIDTH_TAIL)) if k > 0 else 0.0
     high = float(betaincinv(k + 1, n - k, 1 - WIDTH_TAIL)) if k < n else 1.0
     return low, high
@@ -136,18 +150,25 @@ def worst_case[Scene](
     ]
 
 
+def worst_p(pairs: PairsWithGaps, by_suite: bool = False) -> float:
+    """`anytime_p` of the scored pairs or of their `worst_case`, whichever is larger."""
+    scored = [(scene, a, b) for scene, a, b in pairs if a is not None and b is not None]
+    if not scored:
+        return 1.0
+    first_leads = _lead(scored, by_suite) > 0
+    worst = worst_case(pairs, first_leads)
+    if (_lead(worst, by_suite) > 0) != first_leads:
+        return 1.0
+    return max(anytime_p(scored, by_suite), anytime_p(worst, by_suite))
+
+
 def reason_to_stop(
-    outcomes: Outcomes, width: float | None, pairs: PairsWithGaps | None
+    outcomes: Outcomes, width: float | None, pairs: PairsWithGaps | None, by_suite: bool = False
 ) -> Literal["differs_from", "width"] | None:
     """The rule of `until` that some whole rounds meet. None for `width` or `pairs` is no rule."""
-    if pairs is not None:
-        scored = [(scene, a, b) for scene, a, b in pairs if a is not None and b is not None]
-        first_leads = sum(a - b for _, a, b in scored) > 0
-        worst = worst_case(pairs, first_leads)
-        still_leads = (sum(a - b for _, a, b in worst) > 0) == first_leads
-        if still_leads and anytime_p(scored) < LEVEL and anytime_p(worst) < LEVEL:
-            return "differs_from"
+    if pairs is not None and worst_p(pairs, by_suite) < LEVEL:
+        return "differs_from"
     if width is None:
         return None
-    low, high = width_interval(outcomes) if pairs is None else anytime_interval(outcomes)
+    low, high = (width_interval if pairs is None else anytime_interval)(outcomes, by_suite)
     return "width" if high - low <= width else None

@@ -10,7 +10,9 @@ from functools import cached_property
 from itertools import combinations
 from statistics import fmean
 
+from galahad.analysis import sequential, stats
 from galahad.analysis.cited import AVERAGE, CitedRow
+from galahad.analysis.comparisons import GroupComparison
 from galahad.analysis.groups import EpisodeGroup, flagged
 from galahad.analysis.methods import (
     TASKS,
@@ -54,6 +56,8 @@ class ShownRow:
     groups: Sequence[EpisodeGroup] = ()
     flags: Sequence[str] = ()
     cited: CitedRow | None = None
+    interval: stats.Interval | None = None
+    """Of the Average, if it was free to stop early."""
 
     @property
     def seeds(self) -> str | None:
@@ -151,7 +155,11 @@ class MethodTable:
         if cells[AVERAGE] and any(self.suites[suite] in remarks for suite in self.averaged):
             worst = percent(fmean(map(row.if_all_failed, self.averaged)))
             remarks[AVERAGE] = f"{worst}% if all that is left out had failed"
-        return ShownRow(row.name, cells, remarks, row.groups, row.flags)
+        interval = row.interval_at_stop(self.averaged) if cells[AVERAGE] else None
+        if interval:
+            said = f"sequential 95% interval {percent(interval[0])} to {percent(interval[1])}"
+            remarks[AVERAGE] = "; ".join(filter(None, [said, remarks.get(AVERAGE)]))
+        return ShownRow(row.name, cells, remarks, row.groups, row.flags, interval=interval)
 
     def _cited(self, row: CitedRow) -> ShownRow:
         """A paper's own average stands only where it is of the same suites as the others'."""
@@ -222,13 +230,34 @@ class MethodTable:
             found += family
         return found
 
+    def _averages_at_stop(self) -> Iterator[str]:
+        """The test by which `until` stops several suites, with Holm's correction among the rows."""
+        tested = {}
+        for rows in combinations(self._whole, 2):
+            ours, theirs = (row.lone_groups(self.averaged) for row in rows)
+            suites = [GroupComparison(*pair) for pair in zip(ours, theirs, strict=False)]
+            is_paired = all(each.completions and not each.confounded for each in suites)
+            if is_paired and any(each.is_sequential for each in suites):
+                tested[rows] = suites
+        gaps = ([p for each in suites for p in each.with_unknowns] for suites in tested.values())
+        ps = stats.holm([sequential.worst_p(pairs, by_suite=True) for pairs in gaps])
+        for ((first, second), suites), p in zip(tested.items(), ps, strict=True):
+            pairs = [pair for each in suites for pair in each.completions]
+            if gap := sequential.anytime_difference(pairs, by_suite=True):
+                finding = "an established difference" if p < stats.LEVEL else "not established"
+                yield (
+                    f"{AVERAGE}: {first.name} less {second.name} is {percent(gap.value)} points "
+                    f"({percent(gap.low)} to {percent(gap.high)}, sequential p = {p:.2g}) on "
+                    f"{count_of(len({pair[0] for pair in pairs}), 'shared scene')}: {finding}."
+                )
+
     @cached_property
     def differences(self) -> list[str]:
         """For each two rows, the test of their Average, or else those of their suites."""
         pairs = defaultdict(list)
         for each in self.comparisons:
             pairs[each.first, each.second].append(each)
-        said = []
+        said = list(self._averages_at_stop())
         for same in pairs.values():
             chosen = [each for each in same if each.column == AVERAGE] or same
             if chosen[1:] and not any(each.is_established for each in chosen):

@@ -382,6 +382,8 @@ class Summary:
         rows = [row for e in tables if e.name == STANDARD for row in e.shown if not row.cited]
         if len(rows) == 1 and (average := rows[0].cells[AVERAGE]):
             metrics[AVERAGE] = average.value
+            if rows[0].interval:
+                metrics[f"{AVERAGE}_low"], metrics[f"{AVERAGE}_high"] = rows[0].interval
         return metrics
 
     @property

@@ -11,10 +11,12 @@ from pathlib import Path
 from galahad.analysis.comparisons import GroupComparison
 from galahad.analysis.episodes import Entry, Scene, completed, why_left_out
 from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.methods import TASKS
 from galahad.analysis.phrasing import listed
-from galahad.analysis.results import results_of
+from galahad.analysis.results import GroupedResults, results_of
 from galahad.analysis.sequential import reason_to_stop
 from galahad.analysis.settings import first_step
+from galahad.analysis.standard import method_tables
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.plan import group_episodes, make_plan
@@ -104,19 +106,16 @@ class Watch:
         known = Setup(**{name: getattr(setup, name) for name in Setup.model_fields})
         draft = new_manifest(self._config, Launch(sweep_id=self._sweep_id), known, [], self._plan)
         ours = _PlannedRun(self._run.path, draft)
-        groups = [each for each in results_of([ours]).overview if not each.is_control]
-        if len(groups) != 1:
-            names = listed([each.label for each in groups]) if groups else "only controls"
-            raise InputError(
-                f"until watches one rate, and this plan has {len(groups)}: {names}. Give each "
-                "suite, switch step or probe its own run, as a sweep with -m does."
-            )
-        self._watched = {entry.plan.episode_id for entry in groups[0].entries}
-        has_grown = any(_key(each.plan) not in self._other for each in groups[0].entries)
+        groups = _watched_groups(results_of([ours]))
+        watched = [entry.plan for group in groups for entry in group.entries]
+        self._watched, self._suites = _ids([watched]), {each.suite for each in watched}
+        has_grown = any(_key(each) not in self._other for each in watched)
         if self._other and has_grown and not self._is_pinned:
             self._other_runs = self._find_other_runs()
         if self._other_runs:
-            self._other = self._outcomes_of_other(groups[0])
+            self._other = {
+                k: v for each in groups for k, v in self._outcomes_of_other(each).items()
+            }
         self._known = len(self._rounds)
         if self._rule.differs_from:
             covered = {
@@ -156,7 +155,9 @@ class Watch:
             self._judged += 1
             pairs = self._pairs if self._rule.differs_from else None
             is_last = self._judged == (len(self._rounds) if self._takes_turns else self._known)
-            met = reason_to_stop(self._outcomes, self._rule.width, pairs)
+            met = None
+            if {scene[0] for scene, _ in self._outcomes} == self._suites:  # Else no Average yet.
+                met = reason_to_stop(self._outcomes, self._rule.width, pairs, by_suite=True)
             if met or is_last:
                 self._until = Until(
                     planned_scenes=self._until.planned_scenes,
@@ -243,6 +244,29 @@ class Watch:
                 f"of this run's episodes, such as trial {lacking[0].trial} of {lacking[0].task}. "
                 "Grow or finish that run with `galahad resume`, or plan only what it has."
             )
+
+
+def _watched_groups(results: GroupedResults) -> list[EpisodeGroup]:
+    """The plan's one rate, or those of which the standard table gives the Average."""
+    groups = [each for each in results.overview if not each.is_control]
+    if len(groups) == 1:
+        return groups
+    tables = method_tables(results)
+    if not (tables and len(tables[0].rows[0].seeds) == len(groups)):
+        names = listed([each.label for each in groups]) if groups else "only controls"
+        raise InputError(
+            f"until watches one rate, or the Average of several suites with swap=none, and this "
+            f"plan has {len(groups)} rates: {names}. Give each its own run, as -m does."
+        )
+    table = tables[0]
+    watched = table.rows[0].lone_groups(table.averaged)
+    for group in watched:
+        if len({each.plan.task for each in group.entries}) < TASKS.get(group.plan.suite, 0):
+            raise InputError(
+                f"until watches the Average of several suites, which needs every task of "
+                f"{group.plan.suite}. Plan them all, or give each suite its own run with -m."
+            )
+    return watched
 
 
 def _other_job(folder: Path, config: RunConfig, plan: Sequence[Episode]) -> tuple[str | None, Path]:

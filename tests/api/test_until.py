@@ -156,3 +156,59 @@ def test_a_grown_run_equals_the_larger_one(strong, weak, tmp_path):
     assert Run(tmp_path).manifest.until == Run(weak).manifest.until
     assert "no outcome" in galahad_here("resume", tmp_path, "task.trials=21", code=2)
     assert Run(tmp_path).status().state == "complete"
+
+
+SUITES = ("policy=coin", "swap=none", "task.suite=[libero_object,libero_goal]")
+SUITES += ("env.settle_steps=0", "task.trials=3")
+
+
+def test_several_suites_stop_on_their_average(tmp_path):
+    strong, weak = tmp_path / "strong", tmp_path / "weak"
+    printed = fake_run(strong, *SUITES, "policy.rate=1", "until.width=0.4")
+    found = Summary(load_results([strong]))
+    outcomes = [(row["episode_id"], row["verdict"] == "SUCCESS") for row in rows_of(strong)]
+    low, high = found.metrics["Average_low"], found.metrics["Average_high"]
+    assert summary(strong)["until"] == {"reason": "width", "scenes": 40}
+    assert (low, high) == pytest.approx(sequential.width_interval(outcomes))
+    assert f"{100 * high:.1f}" in printed
+
+    fake_run(weak, *SUITES[:-1], "task.trials=2", "policy.rate=0", f"until.differs_from={strong}")
+    assert summary(weak)["until"]["reason"] == "differs_from"
+    (said,) = Summary(load_results([strong, weak])).method_tables[0].differences
+    assert "an established difference" in said
+    for group in found.groups:
+        own = [(row.scene, row.verdict == "SUCCESS") for row in group.rows]
+        rate = group.success_rate
+        assert (rate.low, rate.high) == pytest.approx(sequential.anytime_interval(own))
+
+
+def test_a_small_suite_weighs_as_much_as_a_large_one():
+    small = [(("small", n), True, False) for n in range(50)]
+    large = [(("large", n), False, n % 4 == 0) for n in range(200)]
+    assert sequential.anytime_difference(small + large).value == 0
+    assert sequential.anytime_difference(small + large, by_suite=True).value == 0.375
+    assert sequential.reason_to_stop([], None, small + large, by_suite=True) == "differs_from"
+    low, high = sequential.width_interval([each[:2] for each in small + large], by_suite=True)
+    assert low < 0.5 < high and low + high == pytest.approx(1)
+
+
+def test_a_batch_changes_nothing_in_a_sample_and_a_resume_takes_no_rule(strong, tmp_path):
+    keys = (*WEAK, "sample=31", "until.width=0.4")
+    fake_run(tmp_path / "one", *keys)
+    fake_run(tmp_path / "batch", *keys, "executor=local", "executor.batch=3")
+    assert summary(tmp_path / "one")["until"]["reason"] == "width"
+    assert tree_bytes(tmp_path / "batch") == tree_bytes(tmp_path / "one")
+    fake_run(tmp_path / "grown", *WEAK, "sample=5", "until.width=0.4")
+    galahad_here("resume", tmp_path / "grown", "sample=31")
+    assert tree_bytes(tmp_path / "grown") == tree_bytes(tmp_path / "one")
+
+    before = tree_bytes(strong)
+    galahad_here("resume", strong, "until.width=0.9", code=2)
+    assert tree_bytes(strong) == before
+
+
+def test_a_stopped_run_is_pooled_with_no_other(weak, tmp_path):
+    fake_run(tmp_path, *PLAN, "policy.rate=0.1", "task.trials=[20,21]")
+    groups = Summary(load_results([weak, tmp_path])).groups
+    sizes = {group.is_sequential: group.success_rate.n for group in groups}
+    assert sizes == {True: len(rows_of(weak)), False: 4}

@@ -67,4 +67,5 @@ class Coin(Errands):
         if observation.step == 1 and self.health < self.broken:
             raise RuntimeError("The coin rolled away.")
         goes_on = self.luck < self.rate or observation.step < 2
+        goes_on &= "basket_1" in observation.things
         return super().act(observation) if goes_on else Finish(False)
