@@ -185,6 +185,8 @@ def _comparisons_sentence(comparisons: Sequence[GroupComparison]) -> str:
     if not wins:
         few = _why_none(compared)
         sides = f"neither {first} nor {second}"
+        if len({each.first.plan.suite for each in compared}) > 1:  # Their Average may differ.
+            sides = f"on any one suite, {sides}"
         return f"{lead + sides if lead else capitalised(sides)} has an established lead{few}.{rest}"
     (winner, won), *others = sorted(wins.items(), key=lambda each: -len(each[1]))
     loser = second if winner == first else first

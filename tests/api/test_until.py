@@ -212,3 +212,11 @@ def test_a_stopped_run_is_pooled_with_no_other(weak, tmp_path):
     groups = Summary(load_results([weak, tmp_path])).groups
     sizes = {group.is_sequential: group.success_rate.n for group in groups}
     assert sizes == {True: len(rows_of(weak)), False: 4}
+
+
+def test_two_jobs_of_the_benchmark_differ_on_average_before_any_suite_does(tmp_path):
+    jobs = ("policy=coin", "policy.rate=1,0", "experiment=benchmark", "env.settle_steps=0")
+    galahad_here("-m", *fake(*jobs, "until.differs_from=other_job"), f"hydra.sweep.dir={tmp_path}")
+    assert summary(tmp_path)["until"] == {"reason": "differs_from", "scenes": 40}
+    average, suites = Summary(load_results([tmp_path])).differences
+    assert "an established difference" in average and "any one suite" in suites
