@@ -96,12 +96,16 @@ def check_width(states: np.ndarray, width: int, path: Path) -> None:
 
 
 def read_init_states(path: Path) -> np.ndarray:
-    """The array in a torch archive, a pickle, a .npy or a .npz file, whatever the file's suffix."""
+    """The array in a torch archive, a pickle, a .npy or a .npz file, whatever the file's suffix.
+
+    A lone state, as LIBERO-Plus saves it, is given as one row.
+    """
     try:
         _check_size(path.stat().st_size)
         if not path.is_file():
             raise InputError("It is not a file.")
-        return _read(path.read_bytes())
+        states = _read(path.read_bytes())
+        return states[None] if states.ndim == 1 and states.size else states
     except Exception as error:  # Zip files, pickles and NumPy each fail in many ways.
         raise InputError(f"{path} can't be read: {describe(error)}") from error
 
