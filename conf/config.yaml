@@ -8,6 +8,7 @@ defaults:
   - detector: predicate
   - verifier: none
   - probe: none
+  - perturb: none
   - revisions: none
   - sim: fast
   - executor: local

@@ -64,6 +64,9 @@ class FakeWorld:
     def use_collisions(self, collisions):
         """Nothing collides."""
 
+    def use_perturbation(self, perturbation):
+        self.perturbation = perturbation
+
     def start(self, trial, env_seed, settle_steps, settle_action):
         count = len(self.body_names)
         xy = np.array([self._initial_xy(name, trial) for name in self.body_names])

@@ -80,6 +80,8 @@ def open_case(
     spec = ReplaySpec(
         meta.suite, meta.task, *start, actions, control=meta.control, collisions=meta.collisions
     )
+    if changed := meta.perturbation:
+        spec = replace(spec, rest_angles=changed.rest_angles, joint_offsets=changed.joint_offsets)
     states = hashlib.sha256(str(trace.body_names.size).encode())
     for array in (trace.final_state, trace.states, trace.target_rotations):
         states.update(b"" if array is None else array.tobytes())

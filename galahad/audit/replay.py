@@ -59,6 +59,9 @@ class ReplaySpec:
     """None for a task that LIBERO ships."""
     control: Control = "delta"
     collisions: Collisions = "native"
+    rest_angles: tuple[float, ...] | None = None
+    joint_offsets: tuple[float, ...] | None = None
+    """These two are all of a perturbation that reaches the physics."""
 
     @property
     def scene(self) -> tuple[str, str, TaskCopy | None]:
@@ -144,7 +147,7 @@ class TaskEnv:
     def replay(
         self, spec: ReplaySpec, goals: set[Goal], records: list[RecordedTrace]
     ) -> ReplayResult:
-        self._spec, self._goals = spec, goals
+        self._goals = goals
         self._actions = np.frombuffer(spec.actions).reshape(-1, 7)
         self._random = np.random.default_rng(0)
         self._observation = self._start(spec)
@@ -221,11 +224,16 @@ class TaskEnv:
 
         def forward_then_reset() -> None:
             env.sim.forward()
+            robot, spec = env.robots[0], self._spec
+            robot.init_qpos = np.array(spec.rest_angles or robot.robot_model.init_qpos)
+            if spec.joint_offsets:
+                robot.init_qpos += spec.joint_offsets
             reset_internal()
 
         env._reset_internal = forward_then_reset
 
     def _start(self, spec: ReplaySpec) -> dict[str, np.ndarray]:
+        self._spec = spec
         if not 0 <= spec.trial < len(self._init_states):
             raise InputError(f"{spec.task} has no trial {spec.trial} in this LIBERO.")
         # Every reset appends these again, and their extra draws would move the fixtures.
@@ -233,7 +241,11 @@ class TaskEnv:
         self._env.set_xml_processor(_with_libccd if spec.collisions == "libccd" else None)
         self._wrapper.seed(spec.env_seed)
         self._reset()
-        return self._wrapper.set_init_state(self._init_states[spec.trial])
+        state = self._init_states[spec.trial].copy()
+        if spec.joint_offsets:
+            joints = map(self._env.sim.model.get_joint_qpos_addr, self._env.robots[0].robot_joints)
+            state[[1 + address for address in joints]] += spec.joint_offsets
+        return self._wrapper.set_init_state(state)
 
     def _reset(self) -> None:
         """As the wrapper's own, but that one hides every error and never gives up."""

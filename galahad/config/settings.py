@@ -34,7 +34,7 @@ MAX_INSTRUCTION_LENGTH = 2000
 MAX_FURTHER_TURNS = 50
 GROUPS = (
     *("env", "policy", "normalizer", "swap", "detector", "verifier"),
-    *("probe", "revisions", "sim", "executor", "wandb"),
+    *("probe", "perturb", "revisions", "sim", "executor", "wandb"),
 )
 
 
@@ -257,6 +257,7 @@ class RunConfig(Section):
     detector: Option
     verifier: Option
     probe: Option
+    perturb: Option
     revisions: Option
     sim: Option
     executor: Option

@@ -10,6 +10,7 @@ from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.cells import Cell, CellMaker, CellSet
+from galahad.experiment.perturb import Perturb, perturbation_of
 from galahad.experiment.probe import ArrangesCells, DoNothing, Probe
 from galahad.experiment.sampling import sample_suites
 from galahad.experiment.schedules import Schedule, WaitsForGoal
@@ -178,6 +179,7 @@ class _Planner:
         self._contract: Contract = build(config.env, "env")
         self._schedule: Schedule = build(config.swap.schedule, "swap")
         self._probe: Probe = build(config.probe, "probe")
+        self._perturb: Perturb = build(config.perturb, "perturb")
         if config.counterfactual and self._schedule.sends != "new":
             raise InputError(
                 f"A counterfactual adds hold and placebo to a real swap, and "
@@ -282,6 +284,7 @@ class _Planner:
             "queue": config.swap.queue,
             "env_seed": env_seed(config.seed, task, cell.trial, contract.seed),
             "collisions": contract.collisions,
+            "perturbation": perturbation_of(self._perturb, config.choices["perturb"], scene),
             "settle_steps": contract.settle_steps,
             "settle_action": tuple(map(float, contract.settle_action)),
             "max_steps": contract.step_budget(task.suite),

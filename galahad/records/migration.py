@@ -38,7 +38,9 @@ MOVED_TARGETS = {
 ADDED_KEYS: dict[str, dict[str, Any]] = {
     "": {"policy_seed": "per_goal", "share_prefixes": True, "sample": None}
     | {"until": dict.fromkeys(("width", "differs_from"))}
+    | {"perturb": {"_target_": "galahad.experiment.perturb.Perturb"}}
     | dict.fromkeys(("method", "train_step")),
+    "choices": {"perturb": "none"},
     "task": dict.fromkeys(("folder", "init_folder", "module")),
     "swap": dict.fromkeys(("file", "command", "change"))
     | {"unfit": "refuse", "then": [], "on_old_goal": "end"},

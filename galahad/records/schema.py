@@ -5,8 +5,9 @@ A field that is added gets a default which is true of older records, and never c
 
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
+from galahad.records.perturbation import Perturbation
 from galahad.tasks.goals import Goal
 
 FORMAT_VERSION = 3
@@ -186,6 +187,8 @@ class Episode(Identity):
     collisions: Collisions = "native"
     fresh_budget: bool = False
     """Whether `max_steps` counts from the last turn that has fired, and not from the start."""
+    perturbation: Perturbation | None = Field(default=None, exclude_if=lambda value: value is None)
+    """No part of `scene` or `cell`, so that the episode pairs with its unperturbed one."""
 
     @property
     def planned_turns(self) -> tuple[Turn, ...]:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from galahad.errors import GalahadError
+from galahad.records.perturbation import Perturbation
 from galahad.records.schema import Collisions
 from galahad.run.calls import Answer
-from galahad.sim.world import Box, Calibration, SavesState, Snapshot, World
+from galahad.sim.world import Box, Calibration, SavesState, Snapshot, World, perturb
 from galahad.tasks.goals import Goal
 
 
@@ -82,6 +83,9 @@ class PrefixWorld:
 
     def use_collisions(self, collisions: Collisions) -> None:
         self._world.use_collisions(collisions)
+
+    def use_perturbation(self, perturbation: Perturbation | None) -> None:
+        perturb(self._world, perturbation)
 
     def start(
         self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]

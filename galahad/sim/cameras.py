@@ -12,6 +12,8 @@ import numpy as np
 
 from galahad.errors import InputError, describe, unknown
 from galahad.gpus import gl_backend
+from galahad.records.perturbation import UNPERTURBED, Lighting, Perturbation, TextureBlend
+from galahad.sim.textures import blended, replacing, textures_of
 from galahad.sim.world import CAMERAS, Calibration
 from galahad.tasks.installation import import_libero_envs
 
@@ -61,6 +63,8 @@ class RenderState:
 
     poses: dict[str, np.ndarray]
     site_rgba: np.ndarray  # A stove that is on shows its burner's site.
+    perturbation: Perturbation = UNPERTURBED
+    """For its light and textures. A moved camera is in `poses`."""
 
     @classmethod
     def capture(cls, model: mujoco.MjModel, data: mujoco.MjData) -> "RenderState":
@@ -88,8 +92,10 @@ def calibrate(model: mujoco.MjModel, state: RenderState, camera: str, size: int)
 class Renderer:
     """MuJoCo's renderer with robosuite's settings, for one model. Frames are bottom row first."""
 
-    def __init__(self, model: mujoco.MjModel) -> None:
+    def __init__(self, model: mujoco.MjModel, xml: str) -> None:
         self._model = model
+        self._own_textures = textures_of(xml)
+        self._blends: tuple[TextureBlend, ...] = ()
         self._data = mujoco.MjData(model)
         self._scene = mujoco.MjvScene(model, maxgeom=MAX_SCENE_GEOMS)
         self._options = mujoco.MjvOption()
@@ -133,6 +139,9 @@ class Renderer:
         for field, values in state.poses.items():
             getattr(self._data, field)[:] = values
         self._place_geoms()
+        self._blends, light = state.perturbation.textures, state.perturbation.light
+        if light:
+            self._data.light_xpos[:] += light.shift
         self._camera.fixedcamid = camera_id(self._model, camera)
         self._options.sitegroup[:3] = with_sites
         current_rgba = self._model.site_rgba.copy()
@@ -142,12 +151,20 @@ class Renderer:
             self._model, self._data, self._options, None, self._camera, everything, self._scene
         )
         self._model.site_rgba[:] = current_rgba
+        if light:
+            self._scale_lights(light)
+
+    def _scale_lights(self, lighting: Lighting) -> None:
+        for light in self._scene.lights[: self._scene.nlight]:
+            for colour in (light.ambient, light.diffuse, light.specular):
+                colour *= np.array(lighting.gain, np.float32)
 
     def _place_geoms(self) -> None:
         """A hook for a renderer whose model is not the one that the poses came from."""
 
     def _render(self, viewport: mujoco.MjrRect) -> None:
-        mujoco.mjr_render(viewport, self._scene, self._context)
+        with replacing(self._context, blended(self._context, self._own_textures, self._blends)):
+            mujoco.mjr_render(viewport, self._scene, self._context)
 
     def _viewport(self, size: int) -> mujoco.MjrRect:
         """Make this renderer's buffer the current one, with room for the frame."""

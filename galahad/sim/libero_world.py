@@ -3,14 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import mujoco
 import numpy as np
 
 from galahad.errors import GalahadError, InputError, describe, unknown
+from galahad.records.perturbation import UNPERTURBED, Perturbation
 from galahad.records.schema import Collisions
-from galahad.sim.cameras import Renderer, RenderState, calibrate
+from galahad.sim.camera_moves import moved_camera
+from galahad.sim.cameras import Renderer, RenderState, calibrate, camera_id
+from galahad.sim.noise import with_noise
 from galahad.sim.world import Box, Calibration, RobotState, Snapshot
 from galahad.tasks.catalog import Task
 from galahad.tasks.custom import ADVICE, register
@@ -110,6 +114,7 @@ class LiberoWorld(ABC):
         self.region_names = self._bodies.regions
         self._renderer: Renderer | None = None
         self._collisions: Collisions = "native"
+        self._perturbation = UNPERTURBED
 
         @sensor(modality="moment")
         def keep_moment(_cache: dict[str, Any]) -> int:
@@ -143,6 +148,9 @@ class LiberoWorld(ABC):
     def use_collisions(self, collisions: Collisions) -> None:
         self._collisions = collisions
 
+    def use_perturbation(self, perturbation: Perturbation | None) -> None:
+        self._perturbation = perturbation or UNPERTURBED
+
     def draw(self, seed: int) -> np.ndarray:
         # Each reset adds the drawers' and stoves' samplers once more. Their extra draws would move
         # the fixtures, and make an episode depend on how many came before it.
@@ -153,6 +161,9 @@ class LiberoWorld(ABC):
 
     def start_from(self, state: np.ndarray, env_seed: int) -> None:
         self.draw(env_seed)  # A state doesn't hold the fixtures' poses.
+        if offsets := self._perturbation.joint_offsets:
+            state = state.copy()
+            state[1:][self._env.robots[0]._ref_joint_pos_indexes] += offsets
         self._set_state(state)
 
     def use_absolute_actions(self) -> None:
@@ -186,18 +197,19 @@ class LiberoWorld(ABC):
         return self._bodies.boxes(self._model, self._data, name)
 
     def render(self, camera: str, size: int) -> np.ndarray:
-        return self._open_renderer().rgb(self._render_state, camera, size)
+        frame = self._open_renderer().rgb(self._seen(), camera, size)
+        # By the simulator's clock, which a restored prefix keeps too.
+        step = round(self._data.time * self._env.control_freq)
+        return with_noise(frame, self._perturbation.noise, camera, step)
 
     def depth(self, camera: str, size: int) -> np.ndarray:
-        return self._open_renderer().depth(self._render_state, camera, size)
+        return self._open_renderer().depth(self._seen(), camera, size)
 
     def segmentation(self, camera: str, size: int) -> np.ndarray:
-        return self._bodies.body_of_geom[
-            self._open_renderer().geom_ids(self._render_state, camera, size)
-        ]
+        return self._bodies.body_of_geom[self._open_renderer().geom_ids(self._seen(), camera, size)]
 
     def calibration(self, camera: str, size: int) -> Calibration:
-        return calibrate(self._model, self._render_state, camera, size)
+        return calibrate(self._model, self._seen(), camera, size)
 
     def close(self) -> None:
         self._close_renderer()
@@ -210,6 +222,26 @@ class LiberoWorld(ABC):
     @property
     def _data(self) -> Any:
         return self._env.sim.data._data
+
+    def _seen(self) -> RenderState:
+        """The moment as the cameras get it. The model is left alone, and so is the physics."""
+        poses, model = dict(self._render_state.poses), self._model
+        if move := self._perturbation.camera:
+            index = camera_id(model, "agentview")
+            own = tuple(model.cam_pos[index]), tuple(model.cam_quat[index])
+            for field, value in zip(
+                ("cam_xpos", "cam_xmat"), moved_camera(*own, move), strict=True
+            ):
+                poses[field] = poses[field].copy()
+                poses[field][index] = value
+        return replace(self._render_state, poses=poses, perturbation=self._perturbation)
+
+    def _set_rest_angles(self) -> None:
+        """Before robosuite's `_reset_internal`, which puts the arm there."""
+        robot, (angles, offsets) = self._env.robots[0], self._perturbation.arm
+        robot.init_qpos = np.array(angles or robot.robot_model.init_qpos)
+        if offsets:
+            robot.init_qpos += offsets
 
     def _evaluate(self, predicate: Predicate) -> bool:
         """LIBERO's `on` of two bodies has its radius built in, so a wider one is written here."""

@@ -55,7 +55,7 @@ class StockWorld(LiberoWorld):
         return RobotState(*(self._observation[f"robot0_{part}"].copy() for part in parts))
 
     def _make_renderer(self) -> Renderer:
-        return Renderer(self._model)
+        return Renderer(self._model, self._env.model.get_xml())
 
     def _reset_as_if_rendering(self) -> None:
         """Follow `OffScreenRenderEnv`, which evaluators run, without needing a GL context.
@@ -67,6 +67,7 @@ class StockWorld(LiberoWorld):
 
         def forward_and_reset() -> None:
             self._env.sim.forward()
+            self._set_rest_angles()
             reset_internal()
 
         self._env._reset_internal = forward_and_reset

@@ -6,6 +6,8 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from galahad.errors import InputError
+from galahad.records.perturbation import Perturbation
 from galahad.records.schema import Collisions, Episode
 from galahad.tasks.catalog import Task
 from galahad.tasks.goals import Goal
@@ -136,15 +138,29 @@ class SavesState(Protocol):
         """Into a world that had the same `start`, in any process. Only a step may follow."""
 
 
+@runtime_checkable
+class Perturbable(Protocol):
+    def use_perturbation(self, perturbation: Perturbation | None) -> None:
+        """Call it before `start`. It holds until the next call."""
+
+
 class Simulator(Protocol):
     """The `sim` config group."""
 
     def open(self, task: Task) -> World: ...
 
 
+def perturb(world: World, perturbation: Perturbation | None) -> None:
+    if isinstance(world, Perturbable):
+        world.use_perturbation(perturbation)
+    elif perturbation is not None:
+        raise InputError(f"perturb={perturbation.kind} needs a `sim` with `use_perturbation`.")
+
+
 def start_episode(world: World, episode: Episode) -> None:
     """Make `world` ready for the episode's first action, to play it or to replay it."""
     world.use_collisions(episode.collisions)
+    perturb(world, episode.perturbation)
     world.start(episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)
     if episode.control == "absolute":
         world.use_absolute_actions()

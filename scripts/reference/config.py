@@ -17,6 +17,7 @@ GROUPS = {
     "swap": "When the instruction changes. See docs/switching.md.",
     "detector": "What counts as reaching a goal. See docs/definitions.md.",
     "probe": "A change to the sentence, the images or the scene. See docs/battery.md.",
+    "perturb": "Another camera pose, light, texture, noise or start pose. See docs/robustness.md.",
     "revisions": "Corrected wordings of tasks. See docs/alignment.md.",
     "verifier": "A model that checks what the policy is heading for. See docs/verifiers.md.",
     "verifier/backend": "Where that model runs.",

@@ -103,7 +103,7 @@ def test_culling_changes_no_pixel(scene, shadows, poses):
     model = mujoco.MjModel.from_xml_string(scene(shadows))
     data, rng, shares_drawn = mujoco.MjData(model), np.random.default_rng(0), []
     with (
-        contextlib.closing(Renderer(model)) as plain,
+        contextlib.closing(Renderer(model, scene(shadows))) as plain,
         contextlib.closing(FastRenderer(scene(shadows))) as fast,
     ):
         for _ in range(poses):
@@ -136,7 +136,7 @@ def test_drawing_only_what_has_changed_changes_no_pixel(scene, reflectance):
     poses = data.qpos.reshape(-1, 7)
     poses[:, :3] = rng.uniform(-0.4, 0.4, (len(poses), 3))
     with (
-        contextlib.closing(Renderer(model)) as plain,
+        contextlib.closing(Renderer(model, xml)) as plain,
         contextlib.closing(FastRenderer(xml)) as fast,
     ):
         cull = fast._cull
@@ -169,15 +169,15 @@ def test_renderers_share_their_scenery_and_textures_whichever_goes_first(
     from galahad.sim.fast import textures
     from galahad.sim.fast.renderer import FastRenderer
 
-    decoded, decode = [], textures._model_of_last
-    monkeypatch.setattr(textures, "_model_of_last", lambda t: decoded.append(t) or decode(t))
+    decoded, decode = [], textures.upload
+    monkeypatch.setattr(textures, "upload", lambda *a: decoded.append(a) or decode(*a))
 
     def check(fast, xml):
         model = mujoco.MjModel.from_xml_string(xml)
         data = mujoco.MjData(model)
         mujoco.mj_fwdPosition(model, data)
         view = (RenderState.capture(model, data), "agentview", 48)
-        with contextlib.closing(Renderer(model)) as plain:
+        with contextlib.closing(Renderer(model, xml)) as plain:
             assert np.array_equal(fast.rgb(*view), plain.rgb(*view))
 
     xml, other_task = scene(), scene().replace('pos="0 0 3"', 'pos="0 1 3"')

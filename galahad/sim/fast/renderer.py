@@ -40,15 +40,15 @@ class FastRenderer(Renderer):
         if not casts_shadows:
             model.vis.quality.shadowsize = 0  # Else a shadow map takes 64 MB.
         model.vis.global_.offwidth = model.vis.global_.offheight = 1  # It grows when drawn in.
-        super().__init__(model)
+        super().__init__(model, xml)
         self._mesh_geoms = np.flatnonzero(model.geom_type == MESH)
-        self._textures = Textures(xml, model, self._context)
+        self._textures = Textures(self._own_textures, model, self._context)
 
         self._mesh_boxes = {i: box_around(mesh.values["vert"]) for i, mesh in self._meshes.items()}
         self._recent: dict[str, deque[tuple[Contents, np.ndarray]]] = {
             camera: deque(maxlen=RECENT_FRAMES) for camera in CAMERAS
         }
-        """Each camera's last frames, newest first. Clear it if a texture or material changes."""
+        """Each camera's last frames, newest first."""
         self._uploaded: dict[int, np.ndarray] = {}
         # A face that is out of view can still cast a shadow into it.
         self._samples = None if casts_shadows else self._software_samples()
@@ -76,6 +76,7 @@ class FastRenderer(Renderer):
             return super().rgb(state, camera, size)
         self._pose(state, camera)
         views, now = self._survey(size, self._samples)
+        now = now._replace(setting=now.setting + repr(self._blends).encode())
         recent = self._recent[camera]
         alike = [each for each in recent if each[0].setting == now.setting]
         if alike:

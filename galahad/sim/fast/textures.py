@@ -2,9 +2,7 @@
 
 import ctypes
 import weakref
-import xml.etree.ElementTree as ET
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import mujoco
@@ -12,7 +10,8 @@ import numpy as np
 from PIL import Image
 
 from galahad.records.hashing import hash_file, hash_value
-from galahad.sim.fast.scenery import SHOWN_GROUPS, stub_textures
+from galahad.sim.fast.scenery import SHOWN_GROUPS
+from galahad.sim.textures import replacing, upload
 
 _gl_names: dict[str, int] = {}
 """The textures that this process's GL context holds, by `_key`."""
@@ -20,13 +19,14 @@ _users: "weakref.WeakSet[Textures]" = weakref.WeakSet()
 
 
 class Textures:
-    """The textures of `xml`, for a `context` that was made of a `model` in which they are stubs."""
+    """A scene's textures, for a `context` that was made of a `model` in which they are stubs."""
 
-    def __init__(self, xml: str, model: mujoco.MjModel, context: mujoco.MjrContext) -> None:
+    def __init__(
+        self, textures: list[dict[str, str]], model: mujoco.MjModel, context: mujoco.MjrContext
+    ) -> None:
         from OpenGL import GL
 
         self._context = context
-        textures = [dict(texture.attrib) for texture in ET.fromstring(xml).iter("texture")]
         self._keys = {index: _key(textures[index]) for index in _in_use(model)}
         _users.add(self)
         # Not sooner, since a worker's next task mostly has the textures of its last.
@@ -36,25 +36,13 @@ class Textures:
         for index in sorted(self._keys, key=lambda index: -_pixels(textures[index])):
             if self._keys[index] not in _gl_names:
                 _return_freed_memory()
-                name = int(GL.glGenTextures(1))
-                with _replacing(context, {index: name}):
-                    mujoco.mjr_uploadTexture(_model_of_last(textures[: index + 1]), context, index)
-                _gl_names[self._keys[index]] = name
+                file = textures[index].get("file")
+                content = Path(file).read_bytes() if file else b""
+                _gl_names[self._keys[index]] = upload(context, index, textures[index], content)
         _return_freed_memory()
 
     def in_place(self) -> AbstractContextManager[None]:
-        """Only while drawing, since a context that is freed deletes the textures that it has."""
-        return _replacing(self._context, {i: _gl_names[key] for i, key in self._keys.items()})
-
-
-@contextmanager
-def _replacing(context: mujoco.MjrContext, gl_names: dict[int, int]) -> Iterator[None]:
-    stubs = context.texture.copy()
-    context.texture[list(gl_names)] = list(gl_names.values())
-    try:
-        yield
-    finally:
-        context.texture[:] = stubs
+        return replacing(self._context, {i: _gl_names[key] for i, key in self._keys.items()})
 
 
 def _key(texture: dict[str, str]) -> str:
@@ -83,18 +71,3 @@ def _pixels(texture: dict[str, str]) -> int:
         return 0
     with Image.open(texture["file"]) as image:
         return image.width * image.height
-
-
-def _model_of_last(textures: list[dict[str, str]]) -> mujoco.MjModel:
-    """A model that holds the last texture, with stubs before it to give it its id."""
-    root = ET.Element("mujoco")
-    assets = ET.SubElement(root, "asset")
-    for texture in textures[:-1]:
-        ET.SubElement(assets, "texture", texture)
-    stub_textures(root)
-    last, files = ET.SubElement(assets, "texture", textures[-1]), {}
-    if file := last.get("file"):
-        # MuJoCo keeps up to 500 MB of decoded files by name. Under one name, each evicts the last.
-        last.set("file", f"texture{Path(file).suffix}")
-        files[last.attrib["file"]] = Path(file).read_bytes()
-    return mujoco.MjModel.from_xml_string(ET.tostring(root, encoding="unicode"), files)

@@ -173,7 +173,14 @@ class FastWorld(LiberoWorld):
         self, trial: int, env_seed: int, settle_steps: int, settle_action: Sequence[float]
     ) -> None:
         self.start_from(self.task.init_states[trial], env_seed)
-        scene = (trial, env_seed, self._collisions, settle_steps, *settle_action)
+        scene = (
+            trial,
+            env_seed,
+            self._collisions,
+            self._perturbation.arm,
+            settle_steps,
+            *settle_action,
+        )
         self._settle(scene, settle_steps, settle_action)
 
     def _set_state(self, state: np.ndarray) -> None:
@@ -227,6 +234,7 @@ class FastWorld(LiberoWorld):
         # making of OffScreenRenderEnv's renderer.
         env.sim.forward()
         env.sim.forward()
+        self._set_rest_angles()
         env._reset_internal()
         env.sim.forward()
         env.visualize(dict.fromkeys(env._visualizations, False))

@@ -1,0 +1,2 @@
+# LIBERO's own scene.
+_target_: galahad.experiment.perturb.Perturb
