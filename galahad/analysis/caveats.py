@@ -1,7 +1,7 @@
 """What the records say that a reader must know, each with how grave it is."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from statistics import fmean
@@ -61,9 +61,13 @@ def caveats_of(results: GroupedResults) -> Iterator[Caveat]:
         yield from (Caveat(text, gravity) for find in finders for text in find(results))
 
 
-def pairing_caveats(pairing: Pairing) -> Iterator[Caveat]:
-    """Of the groups that can't be compared, and of what else differs in those that are."""
-    unexplained = set(pairing.unpaired)
+def pairing_caveats(pairing: Pairing, compared: Collection[EpisodeGroup]) -> Iterator[Caveat]:
+    """Of the groups that can't be compared, and of what else differs in those that are.
+
+    Those in `compared` have a comparison elsewhere.
+    """
+    unpaired = [group for group in pairing.unpaired if group not in compared]
+    unexplained = set(unpaired)
     for each in pairing.candidates:
         if each.confounded and (each.is_of_policies or {each.first, each.second} & unexplained):
             unexplained -= {each.first, each.second}
@@ -71,7 +75,7 @@ def pairing_caveats(pairing: Pairing) -> Iterator[Caveat]:
     for each in pairing.comparisons:
         yield from comparison_caveats(each)
     # Many of a battery's probes have scenes of their own, by design.
-    alone = [group.plain_label for group in pairing.unpaired if group.plan.probe == "none"]
+    alone = [group.plain_label for group in unpaired if group.plan.probe == "none"]
     if alone and len(pairing.groups) > 1:
         text = f"Compared with nothing, as no like condition shares its scenes: {listed(alone)}."
         yield Caveat(text, Gravity.DETAIL)

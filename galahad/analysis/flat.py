@@ -12,6 +12,7 @@ from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.remarks import rates_apart
 from galahad.analysis.replays import ReplayCounts
 from galahad.analysis.results import GroupedResults
+from galahad.analysis.robustness import Drop
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import Matrix
 from galahad.analysis.table import Table
@@ -22,7 +23,7 @@ from galahad.tasks.goals import format_goal
 if TYPE_CHECKING:
     import pandas
 
-_ADDED = ("label", "flags", "run_id", "rated", "left_out", "audit", "drift")
+_ADDED = ("label", "flags", "run_id", "rated", "left_out", "audit", "drift", "perturb", "perturb_level")
 _PLANNED = frozenset(Identity.model_fields)
 
 
@@ -41,6 +42,8 @@ def episode_records(results: GroupedResults) -> Iterator[dict[str, Any]]:
                 "status": entry.status,
                 "label": group.label,
                 "flags": flags,
+                "perturb": group.settings.get("perturb"),
+                "perturb_level": plan.perturbation and plan.perturbation.level,
                 "run_id": entry.run.manifest.run_id,
                 "rated": entry.rated is not None,
                 "left_out": entry.left_out,
@@ -90,8 +93,32 @@ def metrics_of(results: GroupedResults, matrices: Sequence[Matrix]) -> dict[str,
     return metrics
 
 
+def drop_metrics(results: GroupedResults, drops: Sequence[Drop]) -> dict[str, float | None]:
+    """Each perturbed group's drop, from -1 to 1, under the prefix of its rates."""
+    prefixes = metric_prefixes(results.overview)
+    metrics: dict[str, float | None] = {}
+    for each in drops:
+        gap, name = each.difference, f"{prefixes[each.second]}drop"
+        metrics |= {
+            name: gap and gap.value,
+            f"{name}_low": gap and gap.low,
+            f"{name}_high": gap and gap.high,
+            f"{name}_n": len(each.completions),
+            f"{name}_corrected_p": each.corrected_p,
+            f"{name}_established": int(each.is_established),
+        }
+    return metrics
+
+
 def metric_prefixes[Group: EpisodeGroup](groups: Sequence[Group]) -> dict[Group, str]:
     """They leave out the policy where they can, so that jobs and checkpoints share their names."""
+    if len(names := dict.fromkeys(group.perturbation for group in groups)) > 1:
+        alike = (metric_prefixes([g for g in groups if g.perturbation == each]) for each in names)
+        return {
+            g: f"{g.perturbation}/{prefix}" if g.perturbation else prefix
+            for part in alike
+            for g, prefix in part.items()
+        }
     is_one_run = len({run for group in groups for run in group.runs}) == 1
     suites = dict.fromkeys(group.plan.suite for group in groups)
     if is_one_run and len(suites) > 1:

@@ -132,8 +132,13 @@ class EpisodeGroup:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is of LIBERO's usual benchmark, with no switch and no probe."""
-        return self.kind == "task" and self.plan.probe == "none"
+        """Whether it is of LIBERO's usual benchmark, with no switch, probe or perturbation."""
+        return self.kind == "task" and self.plan.probe == "none" and not self.perturbation
+
+    @property
+    def perturbation(self) -> str:
+        """Its kind and level, as in "camera_3". Empty if it is unperturbed."""
+        return "_".join(filter(None, map(self.settings.get, ("perturb", "perturb.level"))))
 
     def controls_among(self, groups: Iterable["EpisodeGroup"]) -> list["EpisodeGroup"]:
         """Its policy's controls that hear no new instruction, or differ only in their probe."""
@@ -141,6 +146,7 @@ class EpisodeGroup:
             each
             for each in groups
             if each.is_control and each.policy_name == self.policy_name
+            if each.perturbation == self.perturbation
             if each.kind == "control" or each.differences(self).keys() <= {"probe"}
         ]
 

@@ -75,10 +75,11 @@ _SETTINGS = {
     "swap.queue": "queued actions",
     "swap.then": "further turns",
     "env": "contract",
+    "perturb": "perturbation",
     "env.seed": "simulator seed",
     "condition.condition": "condition",
 }
-_IN_THE_NAME = ("swap", "swap.step", "swap.command", "probe")
+_IN_THE_NAME = ("swap", "swap.step", "swap.command", "probe", "perturb", "perturb.level")
 """What a condition's name always says. Other settings are said only where they differ."""
 
 
@@ -113,6 +114,7 @@ def namings_for(groups: Sequence[tuple[Episode, Settings]]) -> list[DisplayNames
     policies = list(map(_with, policies, _phrases([each for _, each in groups], whole)))
 
     is_only = len({*zip(protocols, particulars, strict=True)}) == 1
+    is_only &= not any(plan.perturbation for plan, _ in groups)  # That never goes unsaid.
     # Stored names can differ where all else is equal. A curve's steps must keep one name.
     seen: Counter[Hashable] = Counter()
     for index in sorted(
@@ -127,6 +129,17 @@ def namings_for(groups: Sequence[tuple[Episode, Settings]]) -> list[DisplayNames
 
 def protocol_name(plan: Episode, first_steps: Sequence[object]) -> str:
     """What was done to the policy, as in "switch at step 12". Steps are of the first turn."""
+    return ", ".join(filter(None, [_instructions_name(plan, first_steps), perturbation_name(plan)]))
+
+
+def perturbation_name(plan: Episode) -> str:
+    """Such as "camera perturbed at level 3", or ""."""
+    if (drawn := plan.perturbation) is None:
+        return ""
+    return f"{drawn.kind} perturbed" + ("" if drawn.level is None else f" at level {drawn.level}")
+
+
+def _instructions_name(plan: Episode, first_steps: Sequence[object]) -> str:
     probe = PROBES.get(plan.probe, f"probe {plan.probe}") if plan.probe != "none" else ""
     if plan.new_goal is None:
         return probe or "no switch"

@@ -45,12 +45,12 @@ class PublishedScore:
 
 
 def published_scores(results: GroupedResults) -> list[PublishedScore]:
-    """One for each group that runs a published checkpoint with no swap and no probe."""
+    """One for each group that runs a published checkpoint with no swap, probe or perturbation."""
     found = []
     for group in results.groups:
         manifest = group.runs[0].manifest
         recorded = manifest.config["policy"].get("published")
-        if recorded and (group.plan.schedule, group.plan.probe) == ("none", "none"):
+        if recorded and group.is_plain:
             published = Published.model_validate(recorded)
             differences = [*_settings(group, manifest, published), *_episodes(group, published)]
             found.append(PublishedScore(group, published, differences))

@@ -21,6 +21,7 @@ from galahad.analysis import (
     published,
     replays,
     reported,
+    robustness,
     sentences,
     stages,
     steerability,
@@ -38,8 +39,10 @@ from galahad.analysis.cited import AVERAGE
 from galahad.analysis.comparisons import Condition, GroupComparison, Pairing, against_controls
 from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.language import LanguageTable
+from galahad.analysis.names import perturbation_name
 from galahad.analysis.remarks import remarks_on
 from galahad.analysis.results import GroupedResults
+from galahad.analysis.robustness import Drop, Robustness
 from galahad.analysis.standard import STANDARD, MethodTable, method_tables
 from galahad.analysis.steerability import Matrix, matrices_of
 from galahad.analysis.table import Table
@@ -67,6 +70,29 @@ class Summary:
         return self.results.overview
 
     @cached_property
+    def robustness(self) -> list[Robustness]:
+        """Each rate that was also measured under perturbations, with its drops."""
+        return [each for each in self._robustness if not each.unperturbed.is_control]
+
+    @cached_property
+    def _robustness(self) -> list[Robustness]:
+        found = robustness.robustness_of(self.groups)
+        return sorted(found, key=lambda each: self.policies.index(each.unperturbed.policy_name))
+
+    @property
+    def drops(self) -> list[Drop]:
+        return [drop for each in self.robustness for drop in each.drops]
+
+    @cached_property
+    def shown_as_drops(self) -> set[EpisodeGroup]:
+        """The perturbed groups, and their controls, whose own rates are left to the tables."""
+        return {drop.second for each in self._robustness for drop in each.drops}
+
+    @cached_property
+    def _shown(self) -> list[EpisodeGroup]:
+        return [group for group in self.groups if group not in self.shown_as_drops]
+
+    @cached_property
     def by_policy(self) -> dict[str, list[EpisodeGroup]]:
         """The policies that the user labelled come first, in the user's order."""
         found = defaultdict(list)
@@ -80,13 +106,13 @@ class Summary:
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        """Without the controls."""
-        return self._conditions([group for group in self.groups if not group.is_control])
+        """Without the controls, and what is shown as a drop."""
+        return self._conditions([group for group in self._shown if not group.is_control])
 
     @cached_property
     def controls(self) -> list[Condition]:
         """Their rates are not of following, so show them apart."""
-        return self._conditions([group for group in self.groups if group.is_control])
+        return self._conditions([group for group in self._shown if group.is_control])
 
     @cached_property
     def method_tables(self) -> list[MethodTable]:
@@ -95,7 +121,8 @@ class Summary:
     @cached_property
     def answer_tables(self) -> list[MethodTable]:
         """Those that are shown in place of their groups' own rates."""
-        return [each for each in self.method_tables if each.is_answer]
+        tables = (e for e in self.method_tables if not self.shown_as_drops.issuperset(e.groups))
+        return [each for each in tables if each.is_answer]
 
     @cached_property
     def tabled(self) -> set[EpisodeGroup]:
@@ -160,13 +187,13 @@ class Summary:
 
     @cached_property
     def against_controls(self) -> list[GroupComparison]:
-        return against_controls(self.groups)
+        return against_controls(self._shown)
 
     @cached_property
     def against_usual(self) -> list[GroupComparison]:
         """The user's wordings less the usual one."""
         found = filter(None, (each.comparison for each in self.rewordings))
-        return [each for each in found if {each.first, each.second} <= set(self.groups)]
+        return [each for each in found if {each.first, each.second} <= set(self._shown)]
 
     @cached_property
     def language(self) -> LanguageTable:
@@ -186,11 +213,15 @@ class Summary:
 
     @cached_property
     def _pairings(self) -> list[Pairing]:
-        """A curve is compared only with curves. One of step 0 alone is the others' ceiling."""
+        """A curve is compared only with curves. One of step 0 alone is the others' ceiling.
+
+        What is shown as a drop is compared here only under its own perturbation.
+        """
         alike = defaultdict(list)
         for group in self.groups:
             is_curve = isinstance(group, Curve)
-            alike[is_curve, is_curve and group.steps == [0]].append(group)
+            perturbation = group.perturbation if group in self.shown_as_drops else ""
+            alike[is_curve, is_curve and group.steps == [0], perturbation].append(group)
         return [Pairing(groups, self._seeds) for groups in alike.values()]
 
     # The answer in words.
@@ -198,6 +229,10 @@ class Summary:
     @cached_property
     def headline(self) -> str:
         """One paragraph. It gives controls only where there is nothing else."""
+        return " ".join([self._rates_in_words, *(each.sentence for each in self.robustness[:2])])
+
+    @property
+    def _rates_in_words(self) -> str:
         counts = self.results.counts
         if not (self.answer_tables and counts.n):
             return sentences.headline(self.conditions or self.controls, counts)
@@ -253,16 +288,17 @@ class Summary:
         return {
             policy: sentences.controls_sentence(controls)
             for policy, groups in self.by_policy.items()
-            if (controls := [group for group in groups if group.kind == "control"])
+            if (controls := [g for g in groups if g.kind == "control" and g in self._shown])
         }
 
     @cached_property
     def causes(self) -> list[str]:
-        """Why episodes failed."""
+        """Why episodes failed. The tables have that of the groups that are shown as drops."""
         by_method = defaultdict(list)
         for policy, groups in self.by_policy.items():
-            for group in groups:
-                by_method[group.method if group in self._seeds else policy].append(group)
+            for group in (each for each in groups if each not in self.shown_as_drops):
+                who = group.method if group in self._seeds else policy
+                by_method[", ".join(filter(None, [who, perturbation_name(group.plan)]))] += [group]
         worst = sentences.worst_wordings(self.rewordings)
         return [*sentences.cause_sentences(by_method), *worst]
 
@@ -298,8 +334,10 @@ class Summary:
         for table in self.answer_tables:
             found += [Caveat(text, Gravity.WARNING) for text in table.warnings]
             found += [Caveat(text, Gravity.NOTE) for text in table.advice]
+        compared = self.shown_as_drops | {each.unperturbed for each in self._robustness}
         for pairing in self._pairings:
-            found += pairing_caveats(pairing)
+            found += pairing_caveats(pairing, compared)
+        found += [caveat for drop in self.drops for caveat in comparison_caveats(drop)]
         for each in self.step_comparisons:  # A curve has its own, and a ceiling needs none.
             if any(side in self.groups and side.step != 0 for side in (each.first, each.second)):
                 found += comparison_caveats(each)
@@ -313,6 +351,7 @@ class Summary:
         makers: dict[str, TableMaker] = {
             "training": lambda _: training.tables(self.training_curves),
             "methods": lambda _: [t for e in self.answer_tables for t in (e.table, *e.details)],
+            "robustness": lambda _: robustness.tables(self.robustness),
             "battery": battery.tables,
             "counterfactual": counterfactual.tables,
             "former_rules": provenance.former_rules,
@@ -342,7 +381,7 @@ class Summary:
         rates = outcomes.rate_tables(results)
         # The general tables would bury a battery's scorecard, or a curve.
         are_probes = all(each.plan.probe != "none" for each in self.groups)
-        findings_first = results.folded or are_probes or self.answer_tables
+        findings_first = results.folded or are_probes or self.answer_tables or self.robustness
         compared = [e for e in (*self.comparisons, *self.step_comparisons) if e.shares_cells]
         curves = [e for e in compared if isinstance(e.first, Curve) and e.first.steps != [0]]
         pairs = [each for each in compared if not isinstance(each.first, Curve)]
@@ -351,7 +390,7 @@ class Summary:
         is_detail = bool(results.folded) and only_curves
         tables = [
             *(self.findings + rates if findings_first else rates + self.findings),
-            *(each.table for each in self.method_tables if not each.is_answer),
+            *(each.table for each in self.method_tables if each not in self.answer_tables),
             self.by_task,
             outcomes.pairs_table("pairs_over_steps", over_steps, curves),
             outcomes.pairs_table("pairs", "Matched pairs: reaching the goal", pairs, is_detail),
@@ -378,6 +417,7 @@ class Summary:
     def all_metrics(self) -> dict[str, float | None]:
         """Counts and rates under flat names, with None for a rate of no episodes."""
         metrics = flat.metrics_of(self.results, self.matrices)
+        metrics |= flat.drop_metrics(self.results, self.drops)
         tables = self.method_tables if len(self.results.distinct_runs) == 1 else []
         rows = [row for e in tables if e.name == STANDARD for row in e.shown if not row.cited]
         if len(rows) == 1 and (average := rows[0].cells[AVERAGE]):

@@ -3,6 +3,7 @@
 from jinja2 import Environment
 
 from galahad.analysis.groups import flagged
+from galahad.analysis.robustness import legend
 from galahad.analysis.summary import Summary
 from galahad.records.words import DEEDS
 from galahad.reporting.screen import CONTROLS, FIGURES, figures_of, under_rate, warnings_and_notes
@@ -28,6 +29,8 @@ TEMPLATE = """\
 </tbody>
 </table>
 {% if more > 0 %}<p>And {{ more }} more, which <code>.report(out)</code> shows.</p>{% endif %}
+{% if drops %}<p><b>{{ legend }}</b></p>{% endif %}
+{% for grid in drops %}<pre>{{ grid }}</pre>{% endfor %}
 {% for title, items in lists.items() if items %}
 <p><b>{{ title }}</b></p>
 <ul>
@@ -56,6 +59,8 @@ def report_html(summary: Summary) -> str:
     return template.render(
         told=summary.told,
         methods=[to_text(each.table) for each in summary.answer_tables],
+        legend=legend(summary.robustness),
+        drops=[to_text(each.grid) for each in summary.robustness],
         among=summary.told_among,
         columns=["policy", "condition", "how often it", *FIGURES, ""],
         rows=rows,

@@ -1,4 +1,4 @@
-"""How often a policy followed, by training step, switch step and separation, and where it went."""
+"""How often a policy followed, by training step, perturbation, switch step and separation."""
 
 import io
 import itertools
@@ -22,12 +22,13 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from galahad.analysis.episodes import read_paths
 from galahad.analysis.groups import Curve, EpisodeGroup, flags_of, shared_flags
 from galahad.analysis.outcomes import BANDS, UNKNOWN_BAND, band_rates
-from galahad.analysis.phrasing import capitalised
+from galahad.analysis.phrasing import capitalised, count_of
+from galahad.analysis.robustness import Robustness
 from galahad.analysis.sentences import rate_words
 from galahad.analysis.stats import Rate, count_reasons, in_words
 from galahad.analysis.steerability import Matrix
 from galahad.analysis.summary import Summary
-from galahad.analysis.table import printable
+from galahad.analysis.table import count_text, printable
 from galahad.analysis.training import TrainingCurve, notes_on
 from galahad.errors import InputError
 from galahad.records.words import DEEDS, IDEAS
@@ -118,13 +119,15 @@ class Plot:
 def draw_plots(summary: Summary, width: float = WIDTH) -> list[Plot]:
     """Those that the results have something to show in, each `width` inches wide."""
     results = summary.results
-    curves = [curve for curve in results.curves if curve.has_new_goal]
-    overview = [group for group in results.overview if group.has_new_goal]
+    hidden = summary.shown_as_drops
+    curves = [e for e in results.curves if e.has_new_goal and hidden.isdisjoint([e, *e.groups])]
+    overview = [group for group in results.overview if group.has_new_goal and group not in hidden]
     overview.sort(key=lambda group: group.is_control)
     matrices, looks = summary.matrices, looks_of(results)
     with mpl.rc_context(STYLE | (IN_A_COLUMN if width <= COLUMN else {})):
         plots = [
             *(_heatmap(matrix, number, width) for number, matrix in enumerate(matrices, start=1)),
+            _against_level(summary.robustness, width),
             _against_training(summary.training_curves, width),
             _against_step(curves, matrices, looks, width),
             _against_separation(curves, looks, width),
@@ -158,6 +161,56 @@ def _heatmap(matrix: Matrix, number: int, width: float) -> Plot:
     followed = f" followed in {rate_words(overall)}" if overall.n else " has no scored episode"
     caption = f"{who}{followed}. {grid.caption}"
     return Plot(name, title, caption, draw_numbered(grid, width), grid)
+
+
+def _against_level(found: Sequence[Robustness], width: float) -> Plot | None:
+    """A panel for each unperturbed rate, with a line for each kind of perturbation."""
+    if not any(drop.difference for each in found for drop in each.drops):
+        return None
+    shown = found[: MAX_PANELS if width > COLUMN else MAX_PANELS_IN_A_COLUMN]
+    kinds = list(dict.fromkeys(kind for each in shown for kind in each.lines))
+    levels = sorted({drop.level for each in shown for drop in each.drops})
+    styles: list[dict[str, Any]] = [
+        {"color": colour_number(number), "marker": MARKERS[number % len(MARKERS)], "markersize": 4}
+        for number in range(len(kinds))
+    ]
+    columns, abreast = (min(len(shown), 2), 5) if width > COLUMN else (1, 3)
+    lines = math.ceil(len(shown) / columns)
+    legend_height = 0.2 * math.ceil(len(kinds) / abreast)
+    figure = Figure(figsize=(width, 0.2 + (2.7 if width > COLUMN else 1.9) * lines + legend_height))
+    grid = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
+    for axes, each in zip(grid, shown, strict=False):
+        axes.axhline(0, color=INK, linewidth=0.6)
+        for kind, drops in each.lines.items():
+            number = kinds.index(kind)
+            places = np.array(list(drops)) + 0.5 * ((number + 0.5) / len(kinds) - 0.5)
+            gaps = (drop.difference for drop in drops.values())
+            points = [(gap.value, gap.low, gap.high) if gap else (None,) * 3 for gap in gaps]
+            value, low, high = 100 * np.array(points, dtype=float).T
+            sure = np.array([drop.is_established for drop in drops.values()])
+            axes.vlines(places, low, high, color=styles[number]["color"], alpha=0.45, linewidth=0.9)
+            axes.plot(places, value, linewidth=1.3, markerfacecolor=PAPER, **styles[number])
+            axes.plot(places[sure], value[sure], linestyle="", **styles[number])
+        rate = each.unperturbed.success_rate
+        title = [each.title, f"unperturbed: {count_text(rate)}"]
+        axes.set_title("\n".join(_wrapped(line, (width - 0.5) / columns) for line in title))
+        axes.set(xlabel="Level", xticks=levels, xlim=(levels[0] - 0.5, levels[-1] + 0.5))
+    for axes in grid[len(shown) :]:
+        axes.remove()
+    for axes in grid[::columns]:
+        axes.set_ylabel("Drop (points)")
+    labels = [_wrapped(kind, width / min(len(kinds), abreast) - 0.4) for kind in kinds]
+    _add_legend(figure, [Line2D([], [], **style) for style in styles], labels, (), abreast)
+    caption = (
+        "The unperturbed rate less the perturbed one, on the same scenes. Bars are paired 95% "
+        "intervals, clustered by scene. A filled marker is established, with Holm's correction "
+        "within its panel."
+    )
+    if lost := sum(drop.left_out for each in shown for drop in each.drops):
+        caption += f" In no scored pair: {count_of(lost, 'perturbed episode')}."
+    if len(shown) < len(found):
+        caption += f" The first {len(shown)} of {len(found)} conditions are shown."
+    return Plot("drop_by_level", "How much does a perturbation cost?", caption, figure)
 
 
 def _against_training(curves: Sequence[TrainingCurve], width: float) -> Plot | None:

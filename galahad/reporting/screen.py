@@ -1,5 +1,6 @@
 """The answer as it ends a run: one screen, however many episodes, policies and conditions."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from rich.text import Text
 
 from galahad.analysis.groups import EpisodeGroup, flagged, shared_flags
 from galahad.analysis.phrasing import whole_percent
+from galahad.analysis.robustness import legend
 from galahad.analysis.sentences import interval_words
 from galahad.analysis.summary import Summary
 from galahad.analysis.table import count_text, left_out_text, printable
@@ -31,14 +33,14 @@ def screen(summary: Summary, ending: Sequence[str] = (), width: int = WIDTH) -> 
 
     If not all fits, the blank lines go, and the notes. Then the longest list loses its last item,
     until each has one. Then the rates lose their last row, with its controls, and so do the tables
-    of methods. Last go the lists.
+    of methods and of drops. Last go the lists.
     """
     layout = _Layout(summary, width, is_brief=True)
     room = HEIGHT - sum(math.ceil(cell_len(line) / width) or 1 for line in ending)
     counts = {name: min(size, HEIGHT) for name, size in layout.sizes.items()}
     if len(lines := layout.lines(counts, spaced=True)) > room:
         notes = (["warnings"], len(summary.warnings) or 1)
-        rates = ["rates", "methods"]
+        rates = ["rates", "methods", "drops"]
         for names, least in (notes, (LISTS, 1), (rates, 1), (LISTS, 0), (rates, 0)):
             while len(lines := layout.lines(counts, spaced=False)) > room:
                 if not (longer := [name for name in names if counts[name] > least]):
@@ -95,21 +97,22 @@ class _Layout:
         """How many items each part has."""
         sizes = {name: len(items) for name, (_, items) in self._lists.items()}
         methods = sum(len(table.shown) for table in self.summary.answer_tables)
-        return sizes | {"rates": len(self._rows), "methods": methods}
+        return sizes | {"rates": len(self._rows), "methods": methods, "drops": len(self.summary.robustness)}
 
     def lines(self, counts: dict[str, int], spaced: bool) -> list[str]:
         """The screen with `counts` items of each part."""
         told, differences, causes, warnings = (self.part(name, counts[name]) for name in LISTS)
         rates, controls = (self.part(name, counts["rates"]) for name in ("rates", "controls"))
         methods = self.part("methods", counts["methods"])
-        blocks = filter(None, [told, methods + rates + differences, controls, causes, warnings])
+        answer, drops = methods + rates + differences, self.part("drops", counts["drops"])
+        blocks = filter(None, [told, answer, drops, controls, causes, warnings])
         return [line for block in blocks for line in (*block, *[""] * spaced)]
 
     def part(self, name: str, count: int) -> list[str]:
         """The lines of one part's first `count` items."""
         if (name, count) not in self._parts:
             drawn = {"rates": self._rates, "controls": self._controls, "methods": self._methods}
-            draw = drawn.get(name)
+            draw = (drawn | {"drops": self._drops}).get(name)
             self._parts[name, count] = draw(count) if draw else self._list(name, count)
         return self._parts[name, count]
 
@@ -171,6 +174,21 @@ class _Layout:
                 for text in (*remarks, " ".join(each.notes)):
                     lines += self._wrapped(text, whole=True) if text else []
         return [*lines, *_more(self.sizes["methods"] - count)]
+
+    def _drops(self, count: int) -> list[str]:
+        """A grid of kinds and levels for each, two abreast where there is room."""
+        found, half = self.summary.robustness, self.width // 2
+        if not found:
+            return []
+        lines = self._wrapped(legend(found))
+        for pair in itertools.batched(found[:count], 2):
+            grids = [to_text(each.grid, self.width - len(GAP)).splitlines() for each in pair]
+            if any(cell_len(line) > half - len(GAP + GAP) for grid in grids for line in grid):
+                grids = [[line for grid in grids for line in grid]]
+            for parts in itertools.zip_longest(*grids, fillvalue=""):
+                padded = (GAP + part + " " * (half - cell_len(GAP + part)) for part in parts)
+                lines.append("".join(padded).rstrip())
+        return [*lines, *_more(len(found) - count)]
 
     def _rates(self, count: int) -> list[str]:
         tests = [group for group in self._shown(count) if not group.is_control]

@@ -10,6 +10,8 @@ from galahad.analysis.remarks import untrained_remarks
 from galahad.analysis.replays import ReplayCounts
 from galahad.analysis.settings import is_of_weights
 from galahad.analysis.stats import in_words
+from galahad.analysis import robustness
+from galahad.analysis.names import perturbation_name
 from galahad.analysis.summary import Summary
 from galahad.records.words import DEEDS, PROBE_TERMS
 from galahad.reporting.paper.main_table import as_authors, condition_words, suite_name
@@ -160,6 +162,9 @@ def _conditions(summary: Summary) -> Iterator[str]:
             "A switch replaces the instruction during an episode, without resetting the scene. "
             f"Actions chosen before it {queue}, and finishing the first task {ending}."
         )
+    if summary.robustness:
+        names = dict.fromkeys(perturbation_name(each.second.plan) for each in summary.drops)
+        yield f"We repeated those scenes under perturbations: {'; '.join(names)}. {robustness.TEST}"
     sends = dict.fromkeys(group.plan.sends for group in summary.groups if group.kind == "control")
     if sends:
         how = " or ".join(_SENDS[each] for each in sends)
