@@ -298,7 +298,8 @@ class Summary:
         for policy, groups in self.by_policy.items():
             for group in (each for each in groups if each not in self.shown_as_drops):
                 who = group.method if group in self._seeds else policy
-                by_method[", ".join(filter(None, [who, perturbation_name(group.plan)]))] += [group]
+                under = perturbation_name(group.plan) or "unperturbed" * bool(self.robustness)
+                by_method[f"{who}, {under}" if under else who].append(group)
         worst = sentences.worst_wordings(self.rewordings)
         return [*sentences.cause_sentences(by_method), *worst]
 

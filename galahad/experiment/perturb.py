@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_args
 import numpy as np
 from pydantic import Field, ValidationError
 
-from galahad.errors import InputError, explain
+from galahad.errors import InputError, explain, unknown
 from galahad.records.hashing import derive_seed
 from galahad.records.perturbation import Perturbation, Surface
 
@@ -66,6 +66,30 @@ class Robot(Perturb):
 
     def draw(self, random: np.random.Generator) -> dict[str, Any]:
         return {"joint_offsets": _rounded(0.05 * self.level * _direction(random, 7))}
+
+
+KINDS = {"camera": Camera, "light": Light, "texture": Texture, "noise": SensorNoise, "robot": Robot}
+_Level = Annotated[int, Field(ge=1, le=5, strict=True)]
+
+
+@dataclass(frozen=True)
+class AllKinds:
+    """Every scene as it is, and under each of `kinds` at each level."""
+
+    kinds: Annotated[list[str], Field(min_length=1)]
+    level: _Level | Annotated[list[_Level], Field(min_length=1)]
+
+
+def options_of(option: Perturb | AllKinds, name: str) -> list[tuple[Perturb, str]]:
+    """What each scene is played under, with the name of its kind."""
+    if not isinstance(option, AllKinds):
+        return [(option, name)]
+    for kind in option.kinds:
+        if kind not in KINDS:
+            raise unknown("kind in perturb.kinds", kind, KINDS)
+    levels = sorted({option.level} if isinstance(option.level, int) else set(option.level))
+    each = ((KINDS[kind](level), kind) for kind in dict.fromkeys(option.kinds) for level in levels)
+    return [(Perturb(), "none"), *each]
 
 
 def perturbation_of(option: Perturb, kind: str, scene: tuple[Any, ...]) -> Perturbation | None:

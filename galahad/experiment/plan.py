@@ -10,7 +10,7 @@ from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.cells import Cell, CellMaker, CellSet
-from galahad.experiment.perturb import Perturb, perturbation_of
+from galahad.experiment.perturb import Perturb, options_of, perturbation_of
 from galahad.experiment.probe import ArrangesCells, DoNothing, Probe
 from galahad.experiment.sampling import sample_suites
 from galahad.experiment.schedules import Schedule, WaitsForGoal
@@ -127,9 +127,13 @@ def plan_of(config: RunConfig) -> Plan:
     return Plan(episodes, skipped, sum(map(len, found)), sum(map(len, drawn)), config)
 
 
+def _perturbs(config: RunConfig) -> list[tuple[Perturb, str]]:
+    return options_of(build(config.perturb, "perturb"), config.choices["perturb"])
+
+
 def _check_size(config: RunConfig, cases: int) -> None:
     """Refuse a plan of this many cells by its count, before any episode is made."""
-    episodes = cases * config.repeats * (3 if config.counterfactual else 1)
+    episodes = cases * config.repeats * (3 if config.counterfactual else 1) * len(_perturbs(config))
     turns = 1 + len(config.swap.then)
     if episodes > (most := MAX_EPISODES // turns):
         of_turns = f" of {turns} turns" if turns > 1 else ""
@@ -179,7 +183,7 @@ class _Planner:
         self._contract: Contract = build(config.env, "env")
         self._schedule: Schedule = build(config.swap.schedule, "swap")
         self._probe: Probe = build(config.probe, "probe")
-        self._perturb: Perturb = build(config.perturb, "perturb")
+        self._perturbs = _perturbs(config)
         if config.counterfactual and self._schedule.sends != "new":
             raise InputError(
                 f"A counterfactual adds hold and placebo to a real swap, and "
@@ -227,11 +231,12 @@ class _Planner:
         return [*first, *cells, *self._maker.controls(cells)]
 
     def episodes(self, cell: Cell) -> Iterator[Episode]:
-        """One for each repeat of the cell, or three with `counterfactual=true`."""
+        """One for each perturbation and repeat of the cell, or three with `counterfactual=true`."""
         scene = (self._config.seed, cell.task.suite, cell.task.name, cell.trial)
         shared = self._shared_fields(cell, scene)
         goal = shared["new_goal"] if self._config.policy_seed == "per_goal" else None
-        for repeat in range(self._config.repeats):
+        for option, repeat in itertools.product(self._perturbs, range(self._config.repeats)):
+            shared["perturbation"] = perturbation_of(*option, scene)
             policy_seed = derive_seed("policy", *scene, sorted(goal or ()), repeat)
             yield from self._arms(shared | {"repeat": repeat, "policy_seed": policy_seed})
 
@@ -284,7 +289,6 @@ class _Planner:
             "queue": config.swap.queue,
             "env_seed": env_seed(config.seed, task, cell.trial, contract.seed),
             "collisions": contract.collisions,
-            "perturbation": perturbation_of(self._perturb, config.choices["perturb"], scene),
             "settle_steps": contract.settle_steps,
             "settle_action": tuple(map(float, contract.settle_action)),
             "max_steps": contract.step_budget(task.suite),

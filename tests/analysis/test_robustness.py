@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from galahad.analysis.flat import episodes_table
+from galahad.errors import InputError
 from galahad.records.perturbation import Perturbation
 from galahad.reporting.page.data import episode_data
 from galahad.reporting.screen import HEIGHT, screen
 from tests.reporting.folders import count, make_run, report_of, table_of
+from tests.run.in_process import plan as plan_for
 
 KINDS = ("camera", "light", "texture", "noise", "robot")
 PLAIN = {"B": None, "schedule": "none", "planned_step": None, "instruction_B": None}
@@ -90,3 +92,21 @@ def test_a_perturbed_run_is_named_and_is_no_score_of_its_suite(tmp_path):
     assert "camera perturbed at level 3" in screen(report)
     episodes = episodes_table(report.results)
     assert {*episodes.column("perturb"), *episodes.column("perturb_level")} == {"camera", 3}
+
+
+def test_one_run_of_all_kinds_plans_what_a_run_of_each_would():
+    def plan(*overrides):
+        return plan_for("task.names=[milk]", "task.trials=2", *overrides)
+
+    apart = plan() + [
+        episode
+        for kind in KINDS
+        for level in (2, 5)
+        for episode in plan(f"perturb={kind}", f"perturb.level={level}")
+    ]
+    together = plan("perturb=all", "perturb.level=[5,2,2]")
+    assert len(together) == 22
+    assert {each.episode_id: each for each in together} == {e.episode_id: e for e in apart}
+    for bad in ("kinds=[camra]", "kinds=[]", "level=6", "level=[]"):
+        with pytest.raises(InputError, match=bad.partition("=")[0]):
+            plan("perturb=all", f"perturb.{bad}")

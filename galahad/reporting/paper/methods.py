@@ -11,7 +11,6 @@ from galahad.analysis.replays import ReplayCounts
 from galahad.analysis.settings import is_of_weights
 from galahad.analysis.stats import in_words
 from galahad.analysis import robustness
-from galahad.analysis.names import perturbation_name
 from galahad.analysis.summary import Summary
 from galahad.records.words import DEEDS, PROBE_TERMS
 from galahad.reporting.paper.main_table import as_authors, condition_words, suite_name
@@ -163,8 +162,12 @@ def _conditions(summary: Summary) -> Iterator[str]:
             f"Actions chosen before it {queue}, and finishing the first task {ending}."
         )
     if summary.robustness:
-        names = dict.fromkeys(perturbation_name(each.second.plan) for each in summary.drops)
-        yield f"We repeated those scenes under perturbations: {'; '.join(names)}. {robustness.TEST}"
+        kinds = and_joined(dict.fromkeys(each.kind for each in summary.drops))
+        levels = sorted({each.level for each in summary.drops})
+        yield (
+            f"We repeated those scenes with perturbations of {kinds}, at galahad's "
+            f"level{'s' * bool(levels[1:])} {and_joined(map(str, levels))}. {robustness.TEST}"
+        )
     sends = dict.fromkeys(group.plan.sends for group in summary.groups if group.kind == "control")
     if sends:
         how = " or ".join(_SENDS[each] for each in sends)
