@@ -23,7 +23,17 @@ from galahad.tasks.goals import format_goal
 if TYPE_CHECKING:
     import pandas
 
-_ADDED = ("label", "flags", "run_id", "rated", "left_out", "audit", "drift", "perturb", "perturb_level")
+_ADDED = (
+    "label",
+    "flags",
+    "run_id",
+    "rated",
+    "left_out",
+    "audit",
+    "drift",
+    "perturb",
+    "perturb_level",
+)
 _PLANNED = frozenset(Identity.model_fields)
 
 

@@ -108,7 +108,9 @@ class Robustness:
 
 def robustness_of(groups: Sequence[EpisodeGroup]) -> list[Robustness]:
     """For each unperturbed group from which some others differ in their perturbation alone."""
-    perturbed = [group for group in groups if group.perturbation and "perturb.level" in group.settings]
+    perturbed = [
+        group for group in groups if group.perturbation and "perturb.level" in group.settings
+    ]
     kinds = list(dict.fromkeys(group.settings["perturb"] for group in perturbed))
     found = []
     for plain in (group for group in groups if not group.perturbation):

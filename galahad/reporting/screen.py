@@ -97,7 +97,11 @@ class _Layout:
         """How many items each part has."""
         sizes = {name: len(items) for name, (_, items) in self._lists.items()}
         methods = sum(len(table.shown) for table in self.summary.answer_tables)
-        return sizes | {"rates": len(self._rows), "methods": methods, "drops": len(self.summary.robustness)}
+        return sizes | {
+            "rates": len(self._rows),
+            "methods": methods,
+            "drops": len(self.summary.robustness),
+        }
 
     def lines(self, counts: dict[str, int], spaced: bool) -> list[str]:
         """The screen with `counts` items of each part."""

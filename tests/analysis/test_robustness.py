@@ -46,7 +46,10 @@ def test_every_view_has_the_drop_of_each_kind_and_level(tmp_path):
     for row in rows:
         most = 20 if row["condition"] == "no switch" else 18
         lost = min(KINDS.index(row["perturbation"]) * row["level"], most)
-        assert (count(row["unperturbed"]), count(row["perturbed"])) == ((most, 20), (most - lost, 20))
+        assert (count(row["unperturbed"]), count(row["perturbed"])) == (
+            (most, 20),
+            (most - lost, 20),
+        )
         assert row["drop"].value == pytest.approx(lost / 20)
         assert row["p by scene"] == pytest.approx(min(1, 2 / 2**lost))
         # Alone, six scenes would do. Among 25, it takes ten.

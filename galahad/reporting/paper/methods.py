@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from galahad.analysis import robustness
 from galahad.analysis.episodes import Entry
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.phrasing import and_joined, count_of
@@ -10,7 +11,6 @@ from galahad.analysis.remarks import untrained_remarks
 from galahad.analysis.replays import ReplayCounts
 from galahad.analysis.settings import is_of_weights
 from galahad.analysis.stats import in_words
-from galahad.analysis import robustness
 from galahad.analysis.summary import Summary
 from galahad.records.words import DEEDS, PROBE_TERMS
 from galahad.reporting.paper.main_table import as_authors, condition_words, suite_name
