@@ -114,7 +114,7 @@ class LiberoWorld(ABC):
         self.region_names = self._bodies.regions
         self._renderer: Renderer | None = None
         self._collisions: Collisions = "native"
-        self._perturbation = UNPERTURBED
+        self._perturbation, self._start_time = UNPERTURBED, 0.0
 
         @sensor(modality="moment")
         def keep_moment(_cache: dict[str, Any]) -> int:
@@ -164,6 +164,7 @@ class LiberoWorld(ABC):
         if offsets := self._perturbation.joint_offsets:
             state = state.copy()
             state[1:][self._env.robots[0]._ref_joint_pos_indexes] += offsets
+        self._start_time = state[0]
         self._set_state(state)
 
     def use_absolute_actions(self) -> None:
@@ -199,7 +200,7 @@ class LiberoWorld(ABC):
     def render(self, camera: str, size: int) -> np.ndarray:
         frame = self._open_renderer().rgb(self._seen(), camera, size)
         # By the simulator's clock, which a restored prefix keeps too.
-        step = round(self._data.time * self._env.control_freq)
+        step = round((self._data.time - self._start_time) * self._env.control_freq)
         return with_noise(frame, self._perturbation.noise, camera, step)
 
     def depth(self, camera: str, size: int) -> np.ndarray:

@@ -85,15 +85,14 @@ def play_in_world(world, script):
     return rows
 
 
-def play_in_libero(script):
+def play_in_libero(script, edit_xml=lambda xml: xml):
     """In a newly built OffScreenRenderEnv. Frames that nothing will compare are left blank."""
     env = import_libero_envs().OffScreenRenderEnv(
         bddl_file_name=str(script.task.bddl_path), camera_heights=SIZE, camera_widths=SIZE
     )
     trial, env_seed, settle_steps, settle_action = script.start
-    if script.collisions == "libccd":
-        flag = '<option><flag nativeccd="disable"/></option></mujoco>'
-        env.env.set_xml_processor(lambda xml: xml.replace("</mujoco>", flag))
+    flag = '<option><flag nativeccd="disable"/></option>' * (script.collisions == "libccd")
+    env.env.set_xml_processor(lambda xml: edit_xml(xml).replace("</mujoco>", f"{flag}</mujoco>"))
     env.seed(env_seed)
     env.reset()
     render, blank = functools.partial(type(env.sim).render, env.sim), np.zeros((SIZE, SIZE, 3))
