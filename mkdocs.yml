@@ -31,6 +31,7 @@ nav:
       - Choose the new sentence: sentences.md
       - Measure steerability: steerability.md
       - Try other wordings: wordings.md
+      - Perturb the scene: robustness.md
       - Use your own tasks: tasks.md
       - Probe looking and listening: battery.md
       - Test a model judge: verifiers.md

@@ -37,11 +37,11 @@ class Camera(Perturb):
 
 
 class Light(Perturb):
-    """For each level: 0.4 stops dimmer, a tint of 0.1 stops, and the lamps 0.3 m sideways."""
+    """For each level: 0.2 stops dimmer, a tint of 0.1 stops, and the lamps 0.2 m sideways."""
 
     def draw(self, random: np.random.Generator) -> dict[str, Any]:
-        stops = self.level * (0.1 * random.permutation([-1, 0, 1]) - 0.4)
-        shift = 0.3 * self.level * _direction(random, 2)
+        stops = self.level * (0.1 * random.permutation([-1, 0, 1]) - 0.2)
+        shift = 0.2 * self.level * _direction(random, 2)
         return {"light": {"gain": _rounded(2**stops), "shift": [*_rounded(shift), 0]}}
 
 

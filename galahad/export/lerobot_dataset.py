@@ -71,6 +71,8 @@ def write_dataset(
         stdout.print(
             f"{imported} of them were imported: their states and images are of our replay."
         )
+    if changed := sum(bool(run.meta(row.episode_id).perturbation) for run, row in chosen):
+        stdout.print(f"{changed} of them were perturbed, and their states and images show it.")
     if bare := sum(row.reported_success is not None and not row.has_trace for _, row in ended):
         stdout.print(f"Left out: {count_of(bare, 'imported episode')} came without actions.")
     if slots:

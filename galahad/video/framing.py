@@ -41,33 +41,38 @@ class Sphere:
 class Framing:
     size: int
     """Pixels along each side of the full frame."""
-    camera: Calibration
+    cameras: Sequence[Calibration]
+    """One for each side, since a perturbation may have moved it."""
     spheres: dict[str, Sphere]
     crop: tuple[int, int, int, int]
     """Left, top, right and bottom, in the upright frame."""
 
     @classmethod
     def of(
-        cls, world: World, size: int, traces: Sequence[Trace], names: Sequence[str]
+        cls,
+        world: World,
+        size: int,
+        sides: Sequence[tuple[Calibration, Trace]],
+        names: Sequence[str],
     ) -> "Framing":
         """Keep the hand and the named bodies in view, throughout all of the traces."""
-        camera = world.calibration("agentview", size)
         spheres = {name: Sphere.around(world, name) for name in names}
-        circles = [_circles(camera, trace.eef, HAND_RADIUS) for trace in traces] + [
+        circles = [_circles(camera, trace.eef, HAND_RADIUS) for camera, trace in sides] + [
             _circles(camera, sphere.path(trace, name), sphere.radius)
-            for trace in traces
+            for camera, trace in sides
             for name, sphere in spheres.items()
         ]
-        return cls(size, camera, spheres, _crop_around(np.concatenate(circles), size))
+        cameras = [camera for camera, _ in sides]
+        return cls(size, cameras, spheres, _crop_around(np.concatenate(circles), size))
 
-    def rings(self, trace: Trace, name: str) -> np.ndarray:
+    def rings(self, trace: Trace, name: str, side: int = 0) -> np.ndarray:
         """(n + 1, 3) of column, row and radius, as shares of the crop's width."""
         sphere = self.spheres[name]
-        return self._in_crop(_circles(self.camera, sphere.path(trace, name), sphere.radius))
+        return self._in_crop(_circles(self.cameras[side], sphere.path(trace, name), sphere.radius))
 
-    def hand(self, trace: Trace) -> np.ndarray:
+    def hand(self, trace: Trace, side: int = 0) -> np.ndarray:
         """(n + 1, 2) of column and row, as shares of the crop's width."""
-        return self._in_crop(_circles(self.camera, trace.eef, 0))[:, :2]
+        return self._in_crop(_circles(self.cameras[side], trace.eef, 0))[:, :2]
 
     def _in_crop(self, circles: np.ndarray) -> np.ndarray:
         left, top, right, _ = self.crop

@@ -71,6 +71,9 @@ def ring(role: str, body: str) -> str:
 def subtitle(episode: ClipEpisode) -> str:
     flags = [flag for flag in episode.arm.flags if flag != "audit disagrees"]
     flags = ["geometric detector, known to be wrong" if f == "geometric" else f for f in flags]
+    if changed := episode.run.meta(episode.row.episode_id).perturbation:
+        level = "" if changed.level is None else f", level {changed.level}"
+        flags.append(f"perturbed: {changed.kind}{level}")
     return " · ".join([*flags, AUDIT_STATES[episode.audit_agrees]])
 
 

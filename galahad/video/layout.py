@@ -42,8 +42,8 @@ class FrameLayout:
 
     def __init__(self, sides: Sequence[EpisodeFrames], framing: Framing, caption: str) -> None:
         self._sides, self._caption = sides, caption
-        self._hands = [framing.hand(each.trace) for each in sides]
-        self._rings = [_rings(each, framing) for each in sides]
+        self._hands = [framing.hand(each.trace, index) for index, each in enumerate(sides)]
+        self._rings = [_rings(each, framing, index) for index, each in enumerate(sides)]
         self.last_step = max(each.trace.n_steps for each in sides)
 
         left, top, right, bottom = framing.crop
@@ -195,7 +195,7 @@ class FrameLayout:
             write(draw, labels.tick(side.meta), box, 2.4 * unit, INK)
 
 
-def _rings(side: EpisodeFrames, framing: Framing) -> list[Ring]:
+def _rings(side: EpisodeFrames, framing: Framing, index: int) -> list[Ring]:
     meta = side.meta
     is_lone_swap = not meta.earlier_turns and not command_of(meta.new_goal)
     first = "both" if is_lone_swap and meta.A == meta.B else "first"
@@ -204,7 +204,7 @@ def _rings(side: EpisodeFrames, framing: Framing) -> list[Ring]:
         role = f"turn {number}" if meta.earlier_turns else "new"
         roles.setdefault(turn.subject, (role, turn_color(number)))
     return [
-        Ring(labels.ring(role, name), color, framing.rings(side.trace, name))
+        Ring(labels.ring(role, name), color, framing.rings(side.trace, name, index))
         for name, (role, color) in roles.items()
         if name is not None
     ]

@@ -116,10 +116,12 @@ def render_frames(
 
     `size` is the side of the camera's frame before the crop, in pixels.
     """
-    first = sides[0]
-    [(_, world)] = replayer.play(first.episode.run, first.episode.row, [0])
-    named = sorted(set(first.meta.owners.values()).intersection(world.body_names))
-    framing = Framing.of(world, size, [side.trace for side in sides], named)
+    seen = []
+    for side in sides:
+        [(_, world)] = replayer.play(side.episode.run, side.episode.row, [0])
+        seen.append((world.calibration("agentview", size), side.trace))
+    named = sorted(set(sides[0].meta.owners.values()).intersection(world.body_names))
+    framing = Framing.of(world, size, seen, named)
     for side in sides:
         end = side.trace.n_steps
         side.render(replayer, framing, {min(step, end) for step in steps or range(end + 1)})
