@@ -23,6 +23,7 @@ task:
   trials: 1  # A count, init-state rows as a range such as 25-49 or a list such as [0,1], or all.
   folder: null  # Your own BDDL files, at any depth, in place of `suite`.
   init_folder: null  # Their init states; null looks beside them, then in init_files/, then draws.
+  init_suffix: null  # Picks one of a task's several init files, as _level_I picks NAME_level_I.init.
   module: null  # The Python module that registers their own objects and predicates.
 
 # Where the second instruction comes from. Give at most one source; with none, it is another

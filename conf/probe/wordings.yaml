@@ -8,7 +8,7 @@ task:
 
 probe:
   _target_: galahad.experiment.wordings.Wordings
-  file: null  # A CSV or YAML file, with one wording in each row.
+  file: null  # A CSV, YAML, JSON or JSON Lines file, with one wording in each row.
   text_column: instruction  # The column with the wording.
   match_column: task  # The column with its task's name or its usual sentence.
   group_by: []  # Columns to break the results down by.

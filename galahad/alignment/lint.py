@@ -26,6 +26,7 @@ FindingKind = Literal[
     "holds at start",
     "doubtful goal",
     "misleading name",
+    "ignored",
     "outside its region",
     "unstable",
 ]

@@ -24,7 +24,7 @@ from galahad.tasks import changes
 from galahad.tasks.catalog import Suite, Task, name_in
 from galahad.tasks.custom import OwnSuite
 from galahad.tasks.goal_checks import check_goal
-from galahad.tasks.goals import Goal
+from galahad.tasks.goals import Goal, format_goal
 from galahad.tasks.init_states import as_torch_archive, pose_columns
 from galahad.tasks.instruction import TABLE_CENTRE_X, Instruction, Unfit, check_switch
 from galahad.tasks.siblings import siblings
@@ -75,6 +75,8 @@ def check_files(suite: Suite, parts: Sequence[str] = ()) -> list[TaskCheck]:
             checks.append(_refused(suite, name, str(error)))
         else:
             findings = [*lint_words(task), *_goal(task), *_names(task), *_regions(task)]
+            if ignored := format_goal(task.problem.ignored):
+                findings.append(LintFinding("ignored", f"the scene has nothing of {ignored}"))
             checks.append(TaskCheck(name, task, None, findings))
     return checks
 
@@ -91,7 +93,10 @@ def _refused(suite: Suite, name: str, refusal: str) -> TaskCheck:
 def check_scenes(
     checks: Sequence[TaskCheck], trials: int, seed: int, pictures: bool = False, workers: int = 1
 ) -> None:
-    """Build each task in a worker, try its first init states or draw as many, and fill it in."""
+    """Build each task in a worker, try its first init states or draw as many, and fill it in.
+
+    With no trials, nothing is built: LIBERO is only asked whether it knows the task's names.
+    """
     due = {check.name: check for check in checks if not check.refusal}
     jobs = [replace(check.task, source=None) for check in due.values() if check.task]
     make_host = functools.partial(SceneChecker, trials, seed, pictures)
@@ -101,9 +106,10 @@ def check_scenes(
         terminal.progress_bar() as progress,
     ):
         attempts = pool.map("check", jobs, key=lambda task: task.name)
-        for attempt in progress.track(attempts, len(jobs), description="Building scenes"):
+        for attempt in progress.track(attempts, len(jobs), description="Checking scenes"):
             check = due[attempt.job.name]
-            check.scene = scene = attempt.result or SceneCheck(f"It can't be built. {attempt.lost}")
+            scene = attempt.result or SceneCheck(f"It can't be built. {attempt.lost}")
+            check.scene = scene if trials else None
             check.refusal = scene.refusal
             check.findings += scene.findings
     for check in due.values():
@@ -133,6 +139,9 @@ class SceneChecker:
 
     def check(self, task: Task) -> SceneCheck:
         try:
+            if not self._trials:
+                FastSimulator().check(task)
+                return SceneCheck()
             with contextlib.closing(FastSimulator().open(task)) as world:
                 assert isinstance(world, DrawsLayouts)
                 return self._check(world)

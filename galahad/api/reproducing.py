@@ -189,7 +189,9 @@ def _filled(value: Any, fills: dict[str, Any]) -> Any:
 
 def _pinned_tasks(file: Path, pin: Pin, job: PinnedJob, asked: dict[str, Any]) -> OwnSuite | None:
     """The pin's copy of a job's tasks, unless an override names other files."""
-    if any(asked[key] != job.config["task"][key] for key in ("folder", "init_folder")):
+    if any(
+        asked[key] != job.config["task"][key] for key in ("folder", "init_folder", "init_suffix")
+    ):
         return None
     entries = job.environment.get("task_files", {})
     suites = (each for each in pin.tasks if job.folder in each.jobs)

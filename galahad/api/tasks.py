@@ -75,6 +75,7 @@ def check_tasks(
     names: Sequence[str] = (),
     *,
     init_folder: AnyPath | None = None,
+    init_suffix: str | None = None,
     module: str | None = None,
     build: bool | None = None,
     trials: int | None = None,
@@ -96,11 +97,12 @@ def check_tasks(
         source: Suite
         if not isinstance(suite, str) or is_task_folder(suite):
             source = OwnSuite.in_folder(
-                str(suite), str(init_folder) if init_folder else None, module
+                str(suite), str(init_folder) if init_folder else None, module, init_suffix
             )
-        elif init_folder or module or write_init:
+        elif init_folder or init_suffix or module or write_init:
             raise InputError(
-                "--init-folder, --module and --write-init need a folder of BDDL files."
+                "--init-folder, --init-suffix, --module and --write-init need a folder of BDDL "
+                "files."
             )
         else:
             source = InstalledSuite(suite)
@@ -117,9 +119,11 @@ def check_tasks(
             if png:
                 claim(png.parent, [png.name])
             check_scenes(checks, trials, seed, bool(png), workers)
+        elif build is None:
+            check_scenes(checks, 0, seed)
         for check in checks:
             _print_check(check)
-        _print_summary(source, checks, builds)
+        _print_summary(source, checks, builds, named=build is None)
         if png:
             write_sheet(checks, png)
             terminal.stdout.print(f"Contact sheet: {png}")
@@ -156,7 +160,7 @@ def _some(labels: list[str]) -> str:
     return ", ".join(labels[:MAX_SWITCHES_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _print_summary(suite: Suite, checks: Sequence[TaskCheck], built: bool) -> None:
+def _print_summary(suite: Suite, checks: Sequence[TaskCheck], built: bool, named: bool) -> None:
     refused = sum(check.refusal is not None for check in checks)
     warned = [check for check in checks if check.findings and not check.refusal]
     kinds = Counter(kind for check in warned for kind in {each.check for each in check.findings})
@@ -168,8 +172,8 @@ def _print_summary(suite: Suite, checks: Sequence[TaskCheck], built: bool) -> No
     )
     if not built:
         terminal.stdout.print(
-            "No scene was built, so unknown categories and solved or unstable starts were not "
-            "looked for. Add --build, or name some tasks."
+            f"No scene was built, so {'' if named else 'unknown categories, '}faults in building "
+            "and solved or unstable starts were not looked for. Add --build, or name some tasks."
         )
 
 

@@ -85,6 +85,7 @@ class TaskConfig(Section):
     trials: int | list[int] | Literal["all"]
     folder: Text | None = None
     init_folder: Text | None = None
+    init_suffix: Text | None = None
     module: Annotated[str, StringConstraints(pattern=r"^\w+(\.\w+)*$")] | None = None
     _kept: "OwnSuite | None" = PrivateAttr(None)
 
@@ -120,8 +121,8 @@ class TaskConfig(Section):
 
     @model_validator(mode="after")
     def _of_a_folder(self) -> Self:
-        if self.folder is None and (self.init_folder or self.module):
-            raise ValueError("task.init_folder and task.module need task.folder")
+        if self.folder is None and (self.init_folder or self.init_suffix or self.module):
+            raise ValueError("task.init_suffix, task.init_folder and task.module need task.folder")
         return self
 
     @property

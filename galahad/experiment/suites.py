@@ -82,7 +82,9 @@ def suite_of(config: RunConfig) -> Suite:
     probe: Probe = build(config.probe, "probe")
     if asked.folder is None:
         return InstalledSuite(probe.suite(name))
-    suite = asked.kept or OwnSuite.in_folder(asked.folder, asked.init_folder, asked.module)
+    suite = asked.kept or OwnSuite.in_folder(
+        asked.folder, asked.init_folder, asked.module, asked.init_suffix
+    )
     if probe.suite(name) != name:
         raise InputError(
             f"probe={config.choices['probe']} runs one of LIBERO's suites, so it can't take "

@@ -40,7 +40,9 @@ class Wordings(Probe):
         scenes: PositiveCount = 1,
     ) -> None:
         if file is None:
-            raise InputError("probe=wordings needs probe.file, a CSV or YAML file of sentences.")
+            raise InputError(
+                "probe=wordings needs probe.file, a CSV, YAML or JSON file of sentences."
+            )
         self._file = existing("probe.file", file)
         self._text, self._match = column_name(text_column), column_name(match_column)
         if self._text == self._match:

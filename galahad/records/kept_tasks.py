@@ -89,7 +89,7 @@ def kept_suite(run: Run) -> OwnSuite | None:
     folder = copy_paths(run.path, suite, "any")[0].parent
     if not folder.is_dir():
         raise InputError(f"{folder} is missing, which held the run's copy of its tasks.")
-    files = dict(TaskFolder(folder))
+    files = dict(TaskFolder(folder, exact=True))
     for name in (key.removeprefix(f"{suite}/") for key in manifest.task_files):
         files[name] = read_copy(run, suite, name)
         _check(run, suite, name, files[name])

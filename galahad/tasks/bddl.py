@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from galahad.tasks.models import TABLES, RegionKind, kind_of_site
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
 SECTIONS = ("problem", ":language", ":regions", ":fixtures", ":objects", ":init", ":goal")
+CONNECTIVES = ("and", "or", "not", "sequence", "imply", "forall", "exists")
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
 _ANGLE = rf"({_NUMBER}|[-+]?(np\.)?pi)([*/]({_NUMBER}|(np\.)?pi))*"
 _NUMERIC_ATTRIBUTES = {
@@ -55,6 +56,13 @@ class Problem:
     goal: Goal
     extended: bool = False
     """Whether a user's module may have registered categories and predicates for it."""
+    ignored: Goal = ()
+    """What (:init ...) says of things that the scene lacks. LIBERO passes over it."""
+
+    @property
+    def names(self) -> list[str]:
+        """All that a predicate may name."""
+        return [*self.objects, *self.fixtures, *self.regions]
 
     def owner(self, name: str) -> str:
         """The object or fixture that a predicate's argument is, or is a region of."""
@@ -126,7 +134,8 @@ def _parse(text: str) -> list[Any]:
     open_lists = [(outermost, 0)]
     closed_on = 0
     for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
-        for token in re.findall(r"[()]|[^\s()]+", line.partition(";")[0]):
+        code, _, comment = line.partition(";")
+        for token in re.findall(r"[()]|[^\s()]+", code):
             if closed_on:
                 raise InputError(
                     f"Its brackets close on line {closed_on}, yet {token!r:.40} follows on line "
@@ -144,6 +153,11 @@ def _parse(text: str) -> list[Any]:
                 closed_on = number if len(open_lists) == 1 else 0
             else:
                 open_lists[-1][0].append(token)
+        if code.strip() and comment.strip() and _lower(open_lists[-1][0][:1]) == [":language"]:
+            raise InputError(
+                f'Line {number} has a ";" inside its sentence, so LIBERO would drop '
+                f"{comment.strip()!r:.80}. Write a comma, or put a comment on a line of its own."
+            )
     if len(open_lists) > 1:
         raise InputError(
             f'The "(" of line {open_lists[-1][1]} is never closed. From there on, look for a "(" '
@@ -173,6 +187,13 @@ def _problem(sections: dict[str, list[Any]]) -> Problem:
     if len(sections[":goal"]) != 1:
         raise InputError("(:goal ...) must hold one predicate, or one (And ...) of several.")
     (goal,) = sections[":goal"]
+    parts = goal[1:] if goal[:1] == ["and"] else [goal]
+    for head in (part[0] for part in parts if isinstance(part, list) and part):
+        if head in CONNECTIVES:
+            raise InputError(
+                f"Its goal has ({head.title()} ...) around other predicates, which is unsupported. "
+                "As in LIBERO, a goal is one predicate, or one (And ...) of several."
+            )
     problem = Problem(
         arena=_words(sections["problem"], "(problem ...)")[0],
         sentence=" ".join(_words(sections[":language"], "(:language ...)")),
@@ -180,10 +201,15 @@ def _problem(sections: dict[str, list[Any]]) -> Problem:
         fixtures=_typed_names(sections[":fixtures"], "(:fixtures ...)"),
         regions=_regions(sections[":regions"]),
         init=_predicates(sections[":init"], "(:init ...)"),
-        goal=_predicates(goal[1:] if goal[:1] == ["and"] else [goal], "(:goal ...)"),
+        goal=_predicates(parts, "(:goal ...)"),
     )
     if not problem.goal:
         raise InputError("Its goal is empty, and so would always hold.")
+    # One with a declared name in it is a slip that would leave that thing unplaced.
+    declared = set(problem.names)
+    ignored = tuple(each for each in problem.init if declared.isdisjoint(each[1:]))
+    init = tuple(each for each in problem.init if not declared.isdisjoint(each[1:]))
+    problem = replace(problem, init=init, ignored=ignored)
     for predicate in problem.init + problem.goal:
         if predicate[0] in PREDICATE_ARITY:  # Any other may be one that a user has registered.
             check_arguments(problem, predicate)
@@ -256,7 +282,7 @@ def check_arguments(problem: Problem, predicate: Predicate) -> None:
         raise InputError(
             f"{format_goal((predicate,))}: '{name}' takes {PREDICATE_ARITY[name]} argument(s)."
         )
-    names = [*problem.objects, *problem.fixtures, *problem.regions]
+    names = problem.names
     for argument in arguments:
         if argument not in names:
             raise unknown("object or region", argument, names)

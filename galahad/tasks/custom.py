@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from galahad.errors import InputError, describe, printable, unknown
-from galahad.tasks.bddl import Problem, parse_problem, read_bddl_text
+from galahad.tasks.bddl import Problem, parse_problem, read_bddl_text, read_problem
 from galahad.tasks.catalog import NO_STATES, Task, TaskFiles
 from galahad.tasks.goal_checks import check_evaluable
 from galahad.tasks.goals import PREDICATE_ARITY
@@ -22,6 +22,7 @@ from galahad.tasks.installation import import_libero_envs
 
 MAX_TASKS = 20_000
 MAX_FILES = 500_000
+INIT_FOLDERS = ("init_files", "init", "init_states")
 _OF_A_RUN = {"manifest.json", "episodes.jsonl"}
 TRUST_VARIABLE = "GALAHAD_TRUST"
 """The modules that a record may have imported, with commas between them."""
@@ -38,9 +39,13 @@ class OwnSuite:
 
     @classmethod
     def in_folder(
-        cls, folder: str | Path, init_folder: str | Path | None = None, module: str | None = None
+        cls,
+        folder: str | Path,
+        init_folder: str | Path | None = None,
+        module: str | None = None,
+        init_suffix: str | None = None,
     ) -> "OwnSuite":
-        files = TaskFolder(folder, init_folder)
+        files = TaskFolder(folder, init_folder, init_suffix or "")
         return cls(printable(files.path.name) or "tasks", files, module)
 
     def names(self) -> list[str]:
@@ -121,9 +126,21 @@ def _sentence_in(name: str) -> str:
 
 
 class TaskFolder(Mapping[str, TaskFiles]):
-    """A folder's task files, each read when needed. A name is the BDDL file's path, less .bddl."""
+    """A folder's task files, each read when needed. A name is the BDDL file's path, less .bddl.
 
-    def __init__(self, folder: str | Path, init_folder: str | Path | None = None) -> None:
+    With `exact`, as for a run's own copy, a task gets no init file but the one of its name.
+    """
+
+    def __init__(
+        self,
+        folder: str | Path,
+        init_folder: str | Path | None = None,
+        init_suffix: str = "",
+        *,
+        exact: bool = False,
+    ) -> None:
+        self._init_suffix, self._exact = init_suffix, exact
+        self._spare: dict[Path, dict[str, list[Path]]] = {}
         self.path = _folder(folder, "task.folder")
         self._init_folder = _folder(init_folder, "task.init_folder") if init_folder else None
         self._paths: dict[str, Path] = {}
@@ -136,6 +153,8 @@ class TaskFolder(Mapping[str, TaskFiles]):
             raise InputError(f"{self.path} holds more than the limit of {MAX_TASKS:,} tasks.")
         self._paths = dict(sorted(self._paths.items()))
         if self._init_folder and not self._matches:
+            for name in self._paths:
+                self._check_no_file_is_meant(name)
             raise InputError(
                 f"No file of task.init_folder={self._init_folder} is named like a task of "
                 f"{self.path}, with one of the suffixes {', '.join(SUFFIXES)}."
@@ -161,7 +180,63 @@ class TaskFolder(Mapping[str, TaskFiles]):
         return TaskFiles(text, states, path, init_path)
 
     def init_path(self, name: str) -> Path | None:
-        """The init file of a task; None if it has none."""
+        """A task's init file or, for a variant, its base task's. None if layouts are drawn."""
+        if (found := self._named_file(name)) or self._exact:
+            return found
+        for base in (each for each in _starts(name) if each in self._paths):
+            if (found := self._named_file(base)) and self._have_one_scene(name, base):
+                return found
+        self._check_no_file_is_meant(name)
+        return None
+
+    def _have_one_scene(self, name: str, base: str) -> bool:
+        """The order of bodies is that of a state's columns, so it counts."""
+        one, other = (
+            (
+                each.arena,
+                [*each.objects.items(), *each.fixtures.items()],
+                each.regions,
+                {*each.init},
+            )
+            for each in (read_problem(self._paths[name]), read_problem(self._paths[base]))
+        )
+        return one == other
+
+    def _check_no_file_is_meant(self, name: str) -> None:
+        """Refuse to draw layouts where the user would take them for the published ones."""
+        path, stem = self._paths[name], _stem(name)
+        spare = [self._spare_files(place) for place in self._places(name)]
+        if sets := [file for files in spare for file in files.get(f"{stem}*", [])]:
+            suffix = _without_suffix(sets[0].name).removeprefix(stem)
+            raise InputError(
+                f"{path} has no init file named {stem}{self._init_suffix}, but there is "
+                f"{', '.join(map(str, sets[:5]))}. Choose one, as with task.init_suffix={suffix}, "
+                "or move them away to have layouts drawn."
+            )
+        if self._init_suffix:
+            raise InputError(f"{path} has no init file named {stem}{self._init_suffix}.")
+        if bases := [file for files in spare for s in _starts(stem) for file in files.get(s, [])]:
+            raise InputError(
+                f"{path} has no init file, but may be meant to share {bases[0]}. Put the BDDL file "
+                "of that name beside it, or move that init file away to have layouts drawn."
+            )
+
+    def _spare_files(self, place: Path) -> dict[str, list[Path]]:
+        """The init files that no task is named like: by name, and by each start of it with "*"."""
+        if place not in self._spare:
+            self._spare[place] = files = defaultdict(list)
+            taken = set(map(_stem, self._paths))
+            for name, path in _files(place, SUFFIXES) if place.is_dir() else ():
+                if _stem(name) not in taken and (self._init_folder or "/" not in name):
+                    for key in (_stem(name), *(f"{start}*" for start in _starts(_stem(name)))):
+                        files[key].append(path)
+        return self._spare[place]
+
+    def _places(self, name: str) -> list[Path]:
+        folder = self._paths[name].parent
+        return [self._init_folder] if self._init_folder else [folder, *_parallel(folder)]
+
+    def _named_file(self, name: str) -> Path | None:
         if self._init_folder:
             found = self._matches.get(name, [])
             if len(found) > 1:
@@ -170,9 +245,8 @@ class TaskFolder(Mapping[str, TaskFiles]):
                     "task.init_folder the same subfolders as task.folder."
                 )
             return found[0] if found else None
-        path = self._paths[name]
-        places = (path.parent, *_parallel(path.parent))
-        files = (place / f"{path.stem}{suffix}" for place in places for suffix in SUFFIXES)
+        stem = self._paths[name].stem + self._init_suffix
+        files = (place / f"{stem}{suffix}" for place in self._places(name) for suffix in SUFFIXES)
         # A broken link is a file that is meant to be there, and is refused when it is read.
         return next(filter(os.path.lexists, files), None)
 
@@ -182,7 +256,8 @@ class TaskFolder(Mapping[str, TaskFiles]):
         assert self._init_folder is not None
         best: dict[str, Path] = {}
         for name, path in _files(self._init_folder, SUFFIXES):
-            best.setdefault(name, path)
+            if name.endswith(self._init_suffix):
+                best.setdefault(name.removesuffix(self._init_suffix), path)
         spare, namesakes = defaultdict(list), defaultdict(list)
         for name in sorted(best.keys() - self._paths.keys()):
             spare[_stem(name)].append(best[name])
@@ -203,6 +278,15 @@ def _stem(name: str) -> str:
     return name.rpartition("/")[2]
 
 
+def _starts(name: str) -> list[str]:
+    """A name less one or more of its last words, longest first."""
+    return [name[: gap.start()] for gap in re.finditer(r"[-_. ]", name)][::-1]
+
+
+def _without_suffix(file: str) -> str:
+    return next(file[: -len(each)] for each in SUFFIXES if file.lower().endswith(each))
+
+
 def _folder(given: str | Path, key: str) -> Path:
     path = Path(os.path.abspath(Path(given).expanduser()))  # noqa: PTH100  A link keeps its name.
     if not os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises on a name that is too long.
@@ -212,10 +296,11 @@ def _folder(given: str | Path, key: str) -> Path:
 
 
 def _parallel(folder: Path) -> Iterator[Path]:
-    """The same place under init_files/, if this one is under bddl_files/."""
+    """The same place under init_files/ or init/, if this one is under bddl_files/ or bddl/."""
     for above in (folder, *folder.parents):
-        if above.name == "bddl_files":
-            yield above.with_name("init_files") / folder.relative_to(above)
+        if "bddl" in above.name:
+            for name in dict.fromkeys((above.name.replace("bddl", "init"), *INIT_FOLDERS)):
+                yield above.with_name(name) / folder.relative_to(above)
 
 
 def _files(root: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[str, Path]]:

@@ -91,12 +91,24 @@ def read_wordings(
         text=(Sentence, Field(alias=text_column)),
         match=(Label, Field(alias=match_column)),
     )
-    rows = read_table(path, model, expected=group_by, max_rows=MAX_WORDINGS)
+    rows = read_table(
+        path,
+        model,
+        expected=group_by,
+        max_rows=MAX_WORDINGS,
+        map_columns=(match_column, text_column),
+    )
     wordings = []
     for place, row in rows.items():
         cells, tags = row.model_dump(by_alias=True), row.tags
         tags |= {name: cells[name] for name in (text_column, match_column) if name in group_by}
-        wordings.append(Wording(cells[text_column], cells[match_column], tags, place))
+        match = cells[match_column]
+        if match_column == "task_id" and match.isdecimal() and "variant" in row.model_fields_set:
+            # LIBERO-X's rows give two parts of a name, as in ..._LEVEL4__T63__A1_place_the_...
+            match = f"__T{match.lstrip('0')}_" + (
+                f"_{tags['variant']}_" if "variant" in tags else ""
+            )
+        wordings.append(Wording(cells[text_column], match, tags, place))
     for column in (each for each in group_by if each not in (text_column, match_column)):
         _check_spelling(wordings, column)
     return wordings

@@ -92,7 +92,7 @@ def is_surface(problem: Problem, name: str) -> bool:
 def mentions(sentence: str, problem: Problem) -> list[Mention]:
     """The noun phrases of a sentence, each with the bodies of the scene that it may mean."""
     words, scene = words_of(sentence), _Vocabulary(problem)
-    nouns = [index for index, word in enumerate(words) if scene.called(word)]
+    nouns = [index for index in range(len(words)) if scene.is_noun(words, index)]
     found = []
     for index, following in zip(nouns, [*nouns[1:], None], strict=False):
         start = scene.start_of_phrase(words, index)
@@ -144,12 +144,18 @@ class _Vocabulary:
         noun = PARTS.get(word, word.removesuffix("s"))
         return {name for name, nouns in self._nouns.items() if noun and noun in nouns}
 
+    def is_noun(self, words: list[str], index: int) -> bool:
+        """Whether a word names a body, and isn't part of a name, as in "bowl drainer"."""
+        wholes = (name for word in words[index + 1 : index + 2] for name in self.called(word))
+        is_part = any(words[index] in self.adjectives[name] for name in wholes)
+        return bool(self.called(words[index])) and not is_part
+
     def start_of_phrase(self, words: list[str], noun: int) -> int:
         """The index of the first of the adjectives before a noun."""
         known = set().union(*self.adjectives.values())
         start = noun
         for index in reversed(range(noun)):
-            if words[index] in known and not self.called(words[index]):
+            if words[index] in known and not self.is_noun(words, index):
                 start = index
             elif words[index] != "and":
                 break

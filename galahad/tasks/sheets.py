@@ -1,7 +1,8 @@
-"""The one reader of users' tables: CSV as people and spreadsheets save it, or a list in YAML."""
+"""The one reader of users' tables: CSV as people and spreadsheets save it, YAML or JSON."""
 
 import csv
 import io
+import json
 import os
 import re
 import unicodedata
@@ -88,14 +89,18 @@ def read_table[Model: SheetRow](
     expected: Sequence[str] = (),
     max_rows: int | None = None,
     note: Callable[[str], object] | None = None,
+    map_columns: tuple[str, str] | None = None,
 ) -> dict[str, Model]:
     """Each row by its place, such as "a.csv, line 3". An empty cell counts as not given.
 
     `expected` names further columns that must be there. `note` is told which columns of a CSV
-    file were left unread.
+    file were left unread. With `map_columns`, a JSON file may be a map from the first of those
+    columns to one or several values of the second.
     """
     if path.suffix.lower() in (".yaml", ".yml"):
-        rows = _yaml_rows(path, model, expected)
+        rows = _with_keys(path, _yaml_rows(path, model), expected)
+    elif path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        rows = _with_keys(path, _json_rows(path, map_columns), expected)
     else:
         rows = _csv_rows(path, model, expected, note)
     entries: dict[str, Model] = {}
@@ -154,9 +159,71 @@ def _columns(model: type[SheetRow]) -> dict[str, bool]:
     return {field.alias or name: field.is_required() for name, field in model.model_fields.items()}
 
 
-def _yaml_rows(path: Path, model: type[SheetRow], expected: Sequence[str]) -> NamedRows:
+def _with_keys(path: Path, rows: NamedRows, expected: Sequence[str]) -> NamedRows:
+    seen = set[str]()
+    for place, row in rows:
+        seen.update(row)
+        yield place, row
+    if not seen:
+        raise InputError(f"{path} has no entries.")
+    if missing := [name for name in expected if name not in seen]:
+        raise InputError(
+            f"{path} has no entry with the key {' or '.join(missing)}. "
+            f"Its keys are: {', '.join(sorted(seen))}."
+        )
+
+
+def _json_rows(path: Path, map_columns: tuple[str, str] | None) -> NamedRows:
+    """A list of objects, one object on each line, or a map."""
+    text = read_text(path)
+    if path.suffix.lower() != ".json":
+        lines = ((f"{path}, line {n}", line) for n, line in enumerate(text.split("\n"), start=1))
+        entries = ((place, _from_json(line, place)) for place, line in lines if line.strip())
+    elif isinstance(root := _from_json(text, str(path)), list):
+        entries = ((f"{path}, entry {n}", entry) for n, entry in enumerate(root, start=1))
+    elif isinstance(root, dict) and map_columns:
+        # Some publish the map under this key, beside their notes.
+        root = root["overrides"] if isinstance(root.get("overrides"), dict) else root
+        entries = (
+            (f"{path}, {key!r}, entry {n}", dict(zip(map_columns, (key, value), strict=True)))
+            for key, values in root.items()
+            for n, value in enumerate(values if isinstance(values, list) else [values], start=1)
+        )
+    else:
+        raise InputError(f"{path} must be a list of objects.")
+    for place, entry in entries:
+        if not isinstance(entry, dict):
+            raise InputError(f'{place} must be an object, such as {{"task": "milk", ...}}.')
+        given = [(column_name(key), value) for key, value in entry.items() if value is not None]
+        row = _without_repeats(given, place)
+        yield place, {k: str(v).lower() if isinstance(v, bool) else v for k, v in row.items()}
+
+
+def _from_json(text: str, place: str) -> Any:
+    """Numbers stay text, as in any other table."""
+    try:
+        return json.loads(
+            text,
+            object_pairs_hook=lambda pairs: _without_repeats(pairs, place),
+            parse_int=str,
+            parse_float=str,
+            parse_constant=lambda _: None,  # NaN is how pandas writes an empty cell.
+        )
+    except (json.JSONDecodeError, RecursionError) as error:
+        advice = " JSON Lines needs the suffix .jsonl." if "Extra data" in str(error) else ""
+        raise InputError(f"{place} is not valid JSON: {error}.{advice}") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]], place: str) -> dict[str, Any]:
+    """Python would let the second win, and lose the first."""
+    if twice := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise InputError(f"{place} gives {twice[0]!r} twice.")
+    return dict(pairs)
+
+
+def _yaml_rows(path: Path, model: type[SheetRow]) -> NamedRows:
     """Every value stays text, so that "no" and "1:30" are what they look like."""
-    keys, seen = ", ".join(_columns(model)), set[str]()
+    keys = ", ".join(_columns(model))
     try:
         root = yaml.compose(read_text(path, MAX_YAML_MEGABYTES), yaml.BaseLoader)
         if not isinstance(root, yaml.SequenceNode) or not root.value:
@@ -173,15 +240,9 @@ def _yaml_rows(path: Path, model: type[SheetRow], expected: Sequence[str]) -> Na
                 if (name := column_name(key.value)) in row:
                     raise InputError(f"{path}: line {key.start_mark.line + 1} gives {name} again.")
                 row[name] = _yaml_value(value, place)
-            seen.update(row)
             yield place, row
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
-    if missing := [name for name in expected if name not in seen]:
-        raise InputError(
-            f"{path} has no entry with the key {' or '.join(missing)}. "
-            f"Its keys are: {', '.join(sorted(seen))}."
-        )
 
 
 def _yaml_value(node: yaml.Node, place: str, depth: int = 0) -> Any:

@@ -46,7 +46,11 @@ def edited(task, folder, old, new):
         ("(In milk_1", "(In mlk_1", "Did you mean milk_1"),
         ("(In milk_1 ", "(In ", "takes 2"),
         ("(And (In milk_1 basket_1_contain_region))", "(And)", "empty"),
-        ("(And (In", "(Or (In", "plain words"),
+        ("(And (In", "(Or (In", r"\(Or .*unsupported"),
+        ("(And (In", "(And (Sequence (Up milk_1)) (In", r"\(Sequence .*unsupported"),
+        ("the milk and", "the milk; do it gently\nand", "would drop 'do it gently'"),
+        ("the milk and", "the milk; and", "inside its sentence"),
+        ("(On milk_1", "(On mlk_1", "Did you mean milk_1"),
         ("(:target floor)", "", "target"),
         ("(:target floor)", "(:target floor) (:colour red)", "Unknown attribute"),
         ("(:target floor)", "(:target floor) (:yaw_rotation ((0 os.sep)))", "must give numbers"),
@@ -54,7 +58,7 @@ def edited(task, folder, old, new):
         ("(:init", "(" * 500, "brackets deep"),
         ("(:init", " " * 10**6, "limit"),
     ],
-    ids=range(19),
+    ids=range(23),
 )
 def test_a_malformed_bddl_file_is_named_with_its_cause(milk, tmp_path, old, new, cause):
     with pytest.raises(InputError, match=f"edited.bddl.*{cause}"):
@@ -82,6 +86,17 @@ def test_a_sentence_in_a_comment_is_not_the_tasks(milk, tmp_path):
     assert read_problem(path) == milk.problem
 
 
+def test_a_comment_that_cuts_no_sentence_is_passed_over(milk, tmp_path):
+    for old, new in (("the milk and", "the milk\n  ; Why?\nand"), ("basket)", "basket) ; Why?")):
+        assert read_problem(edited(milk, tmp_path, old, new)) == milk.problem
+
+
+def test_a_start_of_things_that_the_scene_lacks_is_set_aside(milk, tmp_path):
+    problem = read_problem(edited(milk, tmp_path, "(:init", "(:init (Turnon stove_1) (On a b)"))
+    assert problem.ignored == (("turnon", "stove_1"), ("on", "a", "b"))
+    assert dataclasses.replace(problem, ignored=()) == milk.problem
+
+
 @pytest.fixture
 def own_libero(milk, tmp_path, monkeypatch):
     """A LIBERO_CONFIG_PATH whose init files are in `tmp_path`. Gives where milk's belongs."""
@@ -101,7 +116,7 @@ def load_again(task):
         (lambda rows: np.pad(rows, ((0, 0), (0, 13))), "rows of 123 numbers.* has 110"),
         (lambda rows: rows[:, :-1], "rows of 109 numbers"),
         (lambda rows: np.where(rows == rows[3, 10], np.nan, rows), "row 3 has nan in column 10"),
-        (lambda rows: rows[0], r"shape \(110,\)"),
+        (lambda rows: rows[None], r"shape \(1, 50, 110\)"),
         (lambda rows: np.roll(rows, -1, axis=1), "no unit quaternion"),
     ],
 )

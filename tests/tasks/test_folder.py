@@ -11,6 +11,7 @@ import pytest
 
 from galahad.alignment.task_checks import check_files
 from galahad.analysis.results import load_results
+from galahad.api.tasks import check_tasks
 from galahad.audit.run import open_cases
 from galahad.config.compose import compose
 from galahad.errors import InputError
@@ -23,6 +24,7 @@ from galahad.tasks.bddl import parse_problem
 from galahad.tasks.catalog import find_task, select_tasks
 from galahad.tasks.custom import OwnSuite
 from galahad.tasks.init_states import as_npy
+from galahad.tasks.phrases import mentions
 from tests.command import QUIET, fake_run, galahad_here, galahad_inline
 from tests.tasks.own_tasks import PLACES, bddl, states, write, write_task
 
@@ -73,6 +75,57 @@ def test_init_states_are_found_beside_in_parallel_or_by_name(tmp_path, place, in
     write(tmp_path / place, as_npy(states(3)))
     suite = OwnSuite.in_folder(tmp_path / "bddl_files/set", init_folder and tmp_path / init_folder)
     assert np.array_equal(suite.load("t").init_states, states(3))
+
+
+def test_init_states_are_found_in_init_beside_bddl_and_may_be_one_flat_row(tmp_path):
+    write_task(tmp_path, "bddl/easy/t", rows=0)
+    write(tmp_path / "init/easy/t.init", as_npy(states()[1]))
+    assert np.array_equal(
+        OwnSuite.in_folder(tmp_path).load("bddl/easy/t").init_states, states()[1:]
+    )
+
+
+@pytest.mark.parametrize("place", ["init_files", "elsewhere"])
+def test_of_two_sets_of_init_states_the_user_chooses(tmp_path, place):
+    folder = write_task(tmp_path / "bddl_files", "t", rows=0)
+    write(tmp_path / place / "t_level_I.npy", as_npy(states(2)))
+    write(tmp_path / place / "t_level_II.npy", as_npy(states(3)))
+    given = ["task.trials=all", *[f"task.init_folder={tmp_path / place}"] * (place == "elsewhere")]
+    with pytest.raises(InputError, match=r"t_level_I\.npy.*t_level_II\.npy.*init_suffix=_level_I,"):
+        planned(folder, *given)
+    one, two = (planned(folder, *given, f"task.init_suffix=_level_{n}") for n in ("I", "II"))
+    assert (len(one), len(two)) == (2, 3)
+    assert one[0].cell != two[0].cell
+    with pytest.raises(InputError, match="no init file named t_level_III"):
+        planned(folder, *given, "task.init_suffix=_level_III")
+
+
+def test_a_variant_shares_its_base_tasks_init_states_only_in_the_same_scene(tmp_path):
+    write_task(tmp_path, "t")
+    write_task(tmp_path, "t_language_1", bddl("butter"), rows=0)
+    write_task(tmp_path, "t_own", rows=3)
+    write_task(tmp_path, "t_moved", bddl().replace("0.12", "0.13"), rows=0)
+    swapped = bddl().replace("milk_1 - milk butter_1 - butter", "butter_1 - butter milk_1 - milk")
+    write_task(tmp_path, "t_swapped", swapped, rows=0)
+    write_task(tmp_path, "two", rows=0)
+    suite = OwnSuite.in_folder(tmp_path)
+    assert {name: len(suite.load(name).init_states) for name in suite.names()} == {
+        **{"t": 2, "t_language_1": 2, "t_own": 3},
+        **{"t_moved": 0, "t_swapped": 0, "two": 0},
+    }
+    assert custom.TaskFolder(tmp_path, exact=True).init_path("t_language_1") is None
+    (tmp_path / "t.bddl").unlink()
+    with pytest.raises(InputError, match=r"meant to share .*t\.pruned_init"):
+        OwnSuite.in_folder(tmp_path).load("t_language_1")
+
+
+def test_a_word_inside_a_compound_name_names_nothing_else(tmp_path):
+    text = bddl(sentence="Put the milk in the butter basket").replace("- basket", "- butter_basket")
+    problem = parse_problem(text, tmp_path)
+    assert [(each.text, each.fits) for each in mentions(problem.sentence, problem)] == [
+        ("milk", {"milk_1"}),
+        ("butter basket", {"basket_1"}),
+    ]
 
 
 def test_an_init_folder_that_fits_no_task_or_two_is_refused(folder, tmp_path):
@@ -171,11 +224,16 @@ def test_the_words_are_checked_against_the_goal_by_category(tmp_path):
     assert "18 cm outside" in found["shifted"]["outside its region"]
 
 
+@pytest.mark.simulator
 def test_a_large_folder_is_listed_without_building(tmp_path):
     for number in range(101):
         write_task(tmp_path, f"t{number}", rows=0)
     printed = galahad_here("tasks", tmp_path)
     assert "101 task(s); 0 can't run" in printed
+    write_task(tmp_path, "t7", bddl(milk="oat_drink"), rows=0)
+    (refused,) = (check for check in check_tasks(tmp_path, quiet=True) if check.refusal)
+    assert (refused.name, refused.scene) == ("t7", None)
+    assert "oat_drink" in refused.refusal
     assert "No scene was built" in printed
 
 

@@ -207,6 +207,7 @@ def _add_tasks_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="list every installed suite")
     group = parser.add_argument_group("to check a folder")
     group.add_argument("--init-folder", metavar="DIR", help="as task.init_folder")
+    group.add_argument("--init-suffix", metavar="TEXT", help="as task.init_suffix")
     group.add_argument("--module", metavar="NAME", help="as task.module")
     group.add_argument(
         "--build",
@@ -242,7 +243,7 @@ def tasks(args: Namespace) -> int:
     """
     from galahad.api.tasks import check_tasks, is_task_folder, list_tasks
 
-    keys = ("init_folder", "module", "build", "sheet", "write_init")
+    keys = ("init_folder", "init_suffix", "module", "build", "sheet", "write_init")
     options = {key: getattr(args, key) for key in keys}
     if not any(options.values()) and not (args.suite and is_task_folder(args.suite)):
         list_tasks(args.suite, args.names, lint=args.lint, every_suite=args.all)
