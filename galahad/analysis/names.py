@@ -133,10 +133,7 @@ def protocol_name(plan: Episode, first_steps: Sequence[object]) -> str:
 
 
 def perturbation_name(plan: Episode) -> str:
-    """Such as "camera perturbed at level 3", or ""."""
-    if (drawn := plan.perturbation) is None:
-        return ""
-    return f"{drawn.kind} perturbed" + ("" if drawn.level is None else f" at level {drawn.level}")
+    return plan.perturbation.words if plan.perturbation else ""
 
 
 def _instructions_name(plan: Episode, first_steps: Sequence[object]) -> str:

@@ -115,7 +115,9 @@ def with_rows(
     """With the user's methods, each a name and a pattern, and the rows of the file `cited`."""
     if cited is not None:
         if not any(group.is_plain for group in results.groups):
-            raise InputError("Cited rows go beside runs with swap=none and no probe: give one.")
+            raise InputError(
+                "Cited rows go beside runs with swap=none, no probe and no perturbation."
+            )
         results = replace(results, cited=read_cited(cited))
     return results.with_methods(methods)
 

@@ -20,7 +20,7 @@ def audit_table(audits: list[tuple[AuditCase, Audit]]) -> Table:
 
 
 def _in_full(audits: list[tuple[AuditCase, Audit]]) -> Table:
-    table = terminal.table("replayed in unmodified LIBERO", *(_arm(case) for case, _ in audits))
+    table = terminal.table("replayed in unmodified LIBERO", *_conditions(audits))
     table.columns[0].no_wrap = True
     columns = [_quantities(case, audit) for case, audit in audits]
     for name in max(columns, key=len):
@@ -32,10 +32,16 @@ def _in_brief(audits: list[tuple[AuditCase, Audit]]) -> Table:
     names = ("episode", "recorded outcome", "drift", "audit")
     table = terminal.table("condition", *names)
     table.caption = "Every quantity is in verify/<episode>.json."
-    for case, audit in audits:
+    for (case, audit), condition in zip(audits, _conditions(audits), strict=True):
         quantities = _quantities(case, audit)
-        table.add_row(_arm(case), *(quantities[name] for name in names))
+        table.add_row(condition, *(quantities[name] for name in names))
     return table
+
+
+def _conditions(audits: list[tuple[AuditCase, Audit]]) -> list[str]:
+    plans = (each for run in {case.run for case, _ in audits} for each in run.manifest.plan)
+    under = {e.episode_id: f", {e.perturbation.words}" for e in plans if e.perturbation}
+    return [_arm(case) + under.get(case.row.episode_id, "") for case, _ in audits]
 
 
 def _arm(case: AuditCase) -> str:

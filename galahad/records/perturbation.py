@@ -75,6 +75,11 @@ class Perturbation(_Values):
     """Radians, added to the rest angles and to the init state, so that the arm stays there."""
 
     @property
+    def words(self) -> str:
+        """Such as "camera perturbed at level 3"."""
+        return f"{self.kind} perturbed" + ("" if self.level is None else f" at level {self.level}")
+
+    @property
     def arm(self) -> tuple[Joints | None, Joints | None]:
         """All that the physics depends on."""
         return self.rest_angles, self.joint_offsets

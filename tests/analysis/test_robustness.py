@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from galahad.analysis.flat import episodes_table
+from galahad.api.conclude import log_folder
 from galahad.errors import InputError
 from galahad.records.perturbation import Perturbation
 from galahad.reporting.page.data import episode_data
 from galahad.reporting.screen import HEIGHT, screen
+from galahad.tracking.wandb_runs import Tracker
 from tests.reporting.folders import count, make_run, report_of, table_of
 from tests.run.in_process import plan as plan_for
+from tests.tracking.wandb_reader import read_wandb
 
 KINDS = ("camera", "light", "texture", "noise", "robot")
 PLAIN = {"B": None, "schedule": "none", "planned_step": None, "instruction_B": None}
@@ -113,3 +116,30 @@ def test_one_run_of_all_kinds_plans_what_a_run_of_each_would():
     for bad in ("kinds=[camra]", "kinds=[]", "level=6", "level=[]"):
         with pytest.raises(InputError, match=bad.partition("=")[0]):
             plan("perturb=all", f"perturb.{bad}")
+
+
+def test_a_control_stays_with_the_switch_of_its_own_perturbation(tmp_path):
+    episodes = []
+    for kind, cheats in ((None, 0), ("camera", 7)):
+        episodes += specs(9, kind, 3, switch=True)
+        held = specs(cheats, kind, 3, switch=True)
+        episodes += [each | {"schedule": "placebo", "sends": "same"} for each in held]
+    report = report_of(make_run(tmp_path / "a", episodes))
+    assert len(table_of(report, "robustness")) == 1
+    assert report.untold_controls["mine"].startswith("mine: 0 of 20 reached")
+    for group in (each for each in report.groups if not each.is_control):
+        (control,) = group.controls_among(report.groups)
+        assert control.success_rate.k == (7 if group.perturbation else 0)
+
+
+@pytest.mark.slow
+def test_wandb_has_the_drop(tmp_path):
+    run = make_run(tmp_path / "a", specs(20) + specs(5, "camera", 3))
+    assert log_folder(run.path, report_of(run), Tracker(run.manifest.config["wandb"], run.path))
+    logged = read_wandb(run.path).summary
+    assert (logged["SUCCESS"], logged["camera_3/SUCCESS"], logged["camera_3/drop"]) == (
+        1,
+        0.25,
+        0.75,
+    )
+    assert all(any(name in key for key in logged) for name in ("robustness", "drop_by_level"))
