@@ -21,15 +21,15 @@ def moved_camera(
     pivot = np.array([0, 0, height])
     # Each stage is an axis, an angle, and a factor on the distance, or None to turn in place.
     stages = [
-        *([("y", -move.elevation, 1.0)] if move.elevation else []),
+        ("y", -move.elevation, 1.0),
         ("z", move.azimuth, 1.0),
-        ("z", 0.0, move.distance),
-        ("z", move.pan, None),
-        ("y", -move.tilt, None),
+        ("z", None, move.distance),
+        ("z", move.pan or None, None),
+        ("y", -move.tilt or None, None),
     ]
-    for name, degrees, factor in stages:
-        turn = Rotation.from_euler(name, degrees, degrees=True)
-        if degrees:  # Even no turn would normalize a rounded quaternion.
+    for name, degrees, factor in stages[not move.elevation :]:
+        turn = Rotation.from_euler(name, degrees or 0, degrees=True)
+        if degrees is not None:  # Even 0 normalizes a rounded quaternion, as in LIBERO-Plus.
             quat = (turn * Rotation.from_quat(quat)).as_quat()
         if factor is not None:
             point = pivot + factor * turn.apply(point - pivot)
