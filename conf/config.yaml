@@ -21,6 +21,7 @@ task:
   suite: libero_object  # One that `galahad tasks --all` shows as runnable, or a list of them.
   names: null  # Full names or unique parts of them, such as [milk]; null is all.
   trials: 1  # A count, init-state rows as a range such as 25-49 or a list such as [0,1], or all.
+  as_base: true  # A LIBERO-PRO task gets its base task's sentence, seeds and drawn switch.
   folder: null  # Your own BDDL files, at any depth, in place of `suite`.
   init_folder: null  # Their init states; null looks beside them, then in init_files/, then draws.
   init_suffix: null  # Picks one of a task's several init files, as _level_I picks NAME_level_I.init.

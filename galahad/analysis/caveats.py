@@ -74,6 +74,14 @@ def pairing_caveats(pairing: Pairing, compared: Collection[EpisodeGroup]) -> Ite
             yield _of_a_pair(each, f"are not paired, since they differ in {', '.join(each.keys)}.")
     for each in pairing.comparisons:
         yield from comparison_caveats(each)
+    varied = {e.variant.plan.suite: e.suite_change for e in pairing.comparisons if e.variant}
+    if varied:
+        changes = "; ".join(f"{suite}: {change}" for suite, change in varied.items())
+        yield Caveat(
+            "A LIBERO-PRO suite is paired with its base by task and trial, and has other init "
+            f"states. What differs in {changes}.",
+            Gravity.NOTE,
+        )
     # Many of a battery's probes have scenes of their own, by design.
     alone = [group.plain_label for group in unpaired if group.plan.probe == "none"]
     if alone and len(pairing.groups) > 1:

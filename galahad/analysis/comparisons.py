@@ -14,11 +14,14 @@ from galahad.analysis.settings import differing_keys
 from galahad.analysis.stats import LEVEL, NOT_SWAPPED, WORDS, Reason
 from galahad.analysis.table import Cell, PValue, Worded
 from galahad.records.schema import Row, turn_steps
+from galahad.tasks.variants import CHANGES, variant_kind
 
 SERVED_TOGETHER = frozenset({"policy", "normalizer", "env", "versions"})
 """Each policy is usually served its own way, so groups that differ only in these are paired."""
 REWORDS = frozenset({"probe", "revisions", "env", "swap.instruction"})
 """The factors that can give one cell other sentences."""
+CHOOSE_A_SUITE = frozenset({"none", "reach", "task", "pro_lan", "pro_object", "pro_swap"})
+"""The probes that change nothing but, at most, the suite."""
 EFFECTS = {"words": ("new", "same"), "flush": ("same", "nothing")}
 """What the first and the second group of each effect send."""
 MAX_GROUPS_ALL_PAIRS = 4
@@ -56,7 +59,30 @@ class GroupComparison:
     @cached_property
     def factors(self) -> dict[str, list[str]]:
         """What they differ in, such as `policy` or `swap.step`, each with its config keys."""
-        return self.first.differences(self.second)
+        factors = self.first.differences(self.second)
+        if self.variant and {self.first.plan.probe, self.second.plan.probe} <= CHOOSE_A_SUITE:
+            factors.pop("probe", None)
+        return factors
+
+    @cached_property
+    def variant(self) -> EpisodeGroup | None:
+        """The one that ran a LIBERO-PRO suite, if the other ran its base suite."""
+        for ours, theirs in ((self.first, self.second), (self.second, self.first)):
+            if ours.plan.base and ours.plan.base.suite == theirs.plan.suite:
+                return ours
+        return None
+
+    @property
+    def suite_change(self) -> str | None:
+        """The one thing that the `variant` suite changes, in words."""
+        return CHANGES[str(variant_kind(self.variant.plan.suite))] if self.variant else None
+
+    def _places(self, group: EpisodeGroup) -> dict[Hashable, dict[Hashable, list[Entry]]]:
+        """Its `by_place`, where a variant's cells go by those of the base suite."""
+        if group is not self.variant:
+            return group.by_place
+        firsts = ((next(iter(own.values()))[0].plan, own) for own in group.by_place.values())
+        return {group.place_of(plan, plan.base_cell): own for plan, own in firsts}
 
     @property
     def confounded(self) -> bool:
@@ -82,6 +108,8 @@ class GroupComparison:
 
     @property
     def shares_cells(self) -> bool:
+        if self.variant:
+            return bool(self.matched)
         return not self.first.cells.isdisjoint(self.second.cells)
 
     @property
@@ -100,8 +128,9 @@ class GroupComparison:
         if self.given is not None:
             return list(self.given)
         pairs: list[tuple[Entry, Entry]] = []
-        for place, ours in self.first.by_place.items():
-            theirs = self.second.by_place.get(place, {})
+        second = self._places(self.second)
+        for place, ours in self._places(self.first).items():
+            theirs = second.get(place, {})
             if len(ours) == len(theirs) == 1 and self._correspond(*ours.values(), *theirs.values()):
                 pairs += zip(*ours.values(), *theirs.values(), strict=False)
                 continue
@@ -140,7 +169,8 @@ class GroupComparison:
 
     @property
     def what_differs(self) -> Worded:
-        words = dict.fromkeys(map(setting_words, self.keys))
+        own = {"task.suite": self.suite_change}
+        words = dict.fromkeys(own.get(key) or setting_words(key) for key in self.keys)
         return Worded(", ".join(self.keys) or "name only", ", ".join(words))
 
     def outcomes(self, test: Test) -> list[tuple[Scene, bool, bool]]:
@@ -322,7 +352,8 @@ class Pairing:
         for each, factor in varied.items():
             rivals = [group for group in self.groups if group in alike[each.first, factor]]
             first = next((group for group in rivals if group.counts.n), rivals[0])
-            if len(rivals) <= MAX_GROUPS_ALL_PAIRS or first in (each.first, each.second):
+            is_of_few = len(rivals) <= MAX_GROUPS_ALL_PAIRS
+            if is_of_few or each.variant or first in (each.first, each.second):
                 family = families[each.first.condition_name] if each.is_of_policies else []
                 family.append(GroupComparison(each.first, each.second, family=family))
                 chosen.append(family[-1])

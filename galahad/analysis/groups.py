@@ -213,11 +213,13 @@ class EpisodeGroup:
         """
         places: dict[Hashable, dict[Hashable, list[Entry]]] = defaultdict(dict)
         for entry in sorted(self.entries, key=lambda each: each.rated is None):
-            places[self._place(entry.plan)].setdefault(entry.variant, []).append(entry)
+            places[self.place_of(entry.plan, entry.plan.cell)].setdefault(entry.variant, []).append(
+                entry
+            )
         return dict(places)
 
-    def _place(self, plan: Episode) -> Hashable:
-        return plan.cell, plan.repeat
+    def place_of(self, plan: Episode, cell: Hashable) -> Hashable:
+        return cell, plan.repeat
 
     def differences(self, other: "EpisodeGroup") -> dict[str, list[str]]:
         """The factors in which they differ, of those that both record."""
@@ -413,8 +415,8 @@ class Curve(EpisodeGroup):
         """For a table that gives the steps by other means."""
         return flagged(Worded(self.policy_label, self.plain_label), self.flags)
 
-    def _place(self, plan: Episode) -> Hashable:
-        return plan.cell, plan.repeat, first_step(plan)
+    def place_of(self, plan: Episode, cell: Hashable) -> Hashable:
+        return cell, plan.repeat, first_step(plan)
 
 
 def curves_of(groups: Sequence[EpisodeGroup]) -> list[Curve]:

@@ -9,6 +9,7 @@ from galahad.config.settings import InstructionSource
 from galahad.records.migration import contract_values
 from galahad.records.schema import Episode, Manifest
 from galahad.records.weights import UNKNOWN, are_declared
+from galahad.tasks.variants import base_suite
 
 Settings = dict[str, str]
 
@@ -127,9 +128,11 @@ def condition_settings(manifest: Manifest, episode: Episode) -> Settings:
 
 def episode_settings(episode: Episode, detector: str) -> Settings:
     """What can differ within one run, as between the groups of a counterfactual."""
+    is_apart = base_suite(episode.suite) and not (episode.base or episode.task_hash)
     return flatten(
         {
             "task.suite": episode.suite,
+            "task.as_base": False if is_apart else None,
             "swap": "at_step" if episode.schedule == "at_steps" else episode.schedule,
             "swap.step": first_step(episode),
             "swap.queue": episode.queue,
@@ -156,7 +159,7 @@ def budget_key(settings: Settings) -> str:
 def across_suites(settings: Settings) -> Settings:
     """Without the suite and its own budget, so that one protocol is equal on every suite."""
     is_own = settings.get("env.max_steps") == settings.get(budget_key(settings))
-    dropped = ("task.suite", _BUDGETS, *["env.max_steps"] * is_own)
+    dropped = ("task.suite", "task.as_base", _BUDGETS, *["env.max_steps"] * is_own)
     return {key: value for key, value in settings.items() if not key.startswith(dropped)}
 
 

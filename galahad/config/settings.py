@@ -83,6 +83,7 @@ class TaskConfig(Section):
     suite: str | list[str]
     names: Names | None
     trials: int | list[int] | Literal["all"]
+    as_base: bool = True
     folder: Text | None = None
     init_folder: Text | None = None
     init_suffix: Text | None = None

@@ -66,6 +66,7 @@ class PolicyCheck:
             self._serving.chunk_size,
             set(config.env_overridden),
             bool(config.task.folder),
+            config.task.as_base,
         )
         self._world = build(config.sim, "sim").open(
             suites_of(config)[episode.suite].load(episode.task)

@@ -13,6 +13,7 @@ from galahad.tasks.changes import command_sentence, in_other_words
 from galahad.tasks.goals import STOP, Goal, command_of, put_back
 from galahad.tasks.instruction import Instruction, Unfit
 from galahad.tasks.instruction_files import Wording
+from galahad.tasks.variants import Variant, variant_of
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Cell:
     """Groups within its task, of which a sample gives each its share."""
     probe: str | None = None
     """What its rows name as their probe, where that isn't the config's choice."""
+    variant: Variant | None = None
+    """Set if it takes its seeds, its switch and its place in a sample from a base task."""
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,14 @@ class CellMaker:
                 f"swap.control=true needs a real switch, and swap={config.choices['swap']} is none."
             )
 
+    def variant(self, task: Task) -> Variant | None:
+        return variant_of(task) if self._config.task.as_base else None
+
     def cells(self, task: Task, trial: int) -> Iterator[Cell]:
         """The cells of one scene. Raises Unfit if a source or a schedule doesn't fit the task."""
+        variant = self.variant(task)
         if self.schedules[0].sends is None:
-            yield Cell(task, trial, (), ())
+            yield Cell(task, trial, (), (), variant=variant)
             return
         for first in self._instructions(self._config.swap, task, trial, ()):
             said: tuple[Instruction, ...] = (first,)
@@ -81,7 +88,7 @@ class CellMaker:
                 if len(found) != 1:
                     raise InputError(f"swap.then gives turn {number} several instructions.")
                 said = (*said, *found)
-            yield from (Cell(task, trial, said, steps) for steps in self._steps)
+            yield from (Cell(task, trial, said, steps, variant=variant) for steps in self._steps)
 
     def controls(self, chosen: Sequence[Cell]) -> list[Cell]:
         """Cells that are scored as the `chosen`, but are only told to carry on, in other words.
@@ -120,8 +127,16 @@ class CellMaker:
         if source.command is None:
             seed, after = self._config.seed, goals[-1] if said else None
             untrained = self._config.swap.untrained
+            variant = self.variant(task)
             return second_instructions(
-                source, task, trial, seed, self._sentence_of, after=after, untrained=untrained
+                source,
+                task,
+                trial,
+                seed,
+                self._sentence_of,
+                after=after,
+                untrained=untrained,
+                variant=variant,
             )
         moved = task.problem.subject(next(goal for goal in reversed(goals) if goal != STOP))
         if source.command == "put_back" and moved is None:

@@ -16,15 +16,16 @@ from galahad.experiment.sampling import sample_suites
 from galahad.experiment.schedules import Schedule, WaitsForGoal
 from galahad.experiment.suites import by_suite, revisions_of, suite_of
 from galahad.records.hashing import derive_seed, entry_hash
-from galahad.records.schema import REWORDED, Episode, Sends, Turn
+from galahad.records.schema import REWORDED, BaseTask, Episode, Sends, Turn
 from galahad.scoring.detectors import Detector
 from galahad.sim.contract import Contract
 from galahad.sim.layouts import env_seed
 from galahad.tasks.catalog import Task, select_tasks
 from galahad.tasks.custom import OwnSuite
-from galahad.tasks.goals import Goal, command_of, contains, narrows
+from galahad.tasks.goals import command_of, contains, narrows
 from galahad.tasks.instruction import Reworder, Unfit
 from galahad.tasks.siblings import trained_task
+from galahad.tasks.variants import Variant, keeps_sentences
 
 MAX_EPISODES = 90_000
 """In one run. An episode with several turns counts once for each, since its record holds them all.
@@ -232,18 +233,29 @@ class _Planner:
 
     def episodes(self, cell: Cell) -> Iterator[Episode]:
         """One for each perturbation and repeat of the cell, or three with `counterfactual=true`."""
-        scene = (self._config.seed, cell.task.suite, cell.task.name, cell.trial)
+        variant, base = self._maker.variant(cell.task), self._base(cell.task)
+        scene = (self._config.seed, base.suite, base.name, cell.trial)
         shared = self._shared_fields(cell, scene)
-        goal = shared["new_goal"] if self._config.policy_seed == "per_goal" else None
+        goal = shared["new_goal"]
+        if variant:
+            goal = goal and variant.base_goal(goal)
+            shared["base"] = BaseTask(suite=base.suite, task=base.name, new_goal=goal)
+        goal = goal if self._config.policy_seed == "per_goal" else None
         for option, repeat in itertools.product(self._perturbs, range(self._config.repeats)):
             shared["perturbation"] = perturbation_of(*option, scene)
             policy_seed = derive_seed("policy", *scene, sorted(goal or ()), repeat)
             yield from self._arms(shared | {"repeat": repeat, "policy_seed": policy_seed})
 
+    def _base(self, task: Task) -> Task:
+        """The task whose seeds it has."""
+        return variant.base if (variant := self._maker.variant(task)) else task
+
     def _sentence(self, task: Task) -> str:
         """The task's usual sentence, the same on each of its scenes."""
-        seed = derive_seed("wording", self._config.seed, task.suite, task.name)
-        return self._revisions.reword(self._contract.sentence(task), task, seed)
+        base = self._base(task)
+        seed = derive_seed("wording", self._config.seed, base.suite, base.name)
+        usual = self._contract.sentence(base if keeps_sentences(task.suite) else task)
+        return self._revisions.reword(usual, task, seed)
 
     def _told(self, cell: Cell, seed: int) -> tuple[list[str], str | None]:
         """The first sentence and each turn's, and the usual one that a wording stands in for."""
@@ -287,7 +299,7 @@ class _Planner:
             "policy": config.choices["policy"],
             "probe": cell.probe or config.choices["probe"],
             "queue": config.swap.queue,
-            "env_seed": env_seed(config.seed, task, cell.trial, contract.seed),
+            "env_seed": env_seed(config.seed, self._base(task), cell.trial, contract.seed),
             "collisions": contract.collisions,
             "settle_steps": contract.settle_steps,
             "settle_action": tuple(map(float, contract.settle_action)),
@@ -309,7 +321,7 @@ class _Planner:
             "planned_step": last.planned_step,
             "earlier_turns": tuple(turns[:-1]),
             "change": None if is_control else cell.instructions[-1].change,
-            "trained": None if is_control else _is_trained(task, last.goal),
+            "trained": None if is_control else _is_trained(task, last, self._maker.variant(task)),
             "fresh_budget": contract.renews_budget,
             "on_old_goal": "continue" if self._runs_on or on_the_way else "end",
             "on_new_goal": "continue" if is_watched else "end",
@@ -344,10 +356,12 @@ class _Planner:
         return "/".join(parts)
 
 
-def _is_trained(task: Task, goal: Goal) -> bool | None:
-    if task.source is not None or command_of(goal):
+def _is_trained(task: Task, turn: Turn, variant: Variant | None) -> bool | None:
+    if task.source is not None or command_of(turn.goal):
         return None
-    return trained_task(task, goal) is not None
+    if variant and variant.keeps_meaning(turn.instruction, goal := variant.base_goal(turn.goal)):
+        return trained_task(variant.base, goal) is not None
+    return trained_task(task, turn.goal) is not None
 
 
 def with_id(entry: Episode, label: str) -> Episode:

@@ -34,7 +34,10 @@ def sample_cells(cells: Sequence[Cell], count: int, seed: int) -> list[Cell]:
     alike: Counter[Place] = Counter()
     for cell in cells:
         goals = tuple(each.goal for each in cell.instructions)
-        place = cell.task.name, *cell.strata, goals, cell.steps, cell.trial
+        name = cell.task.name
+        if cell.variant:
+            name, goals = cell.variant.base.name, tuple(map(cell.variant.base_goal, goals))
+        place = name, *cell.strata, goals, cell.steps, cell.trial
         alike[place] += 1
         places.append((*place, alike[place]))
     scenes: dict[str, dict[int, list[int]]] = {cell.task.name: {} for cell in cells}

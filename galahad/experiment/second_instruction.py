@@ -11,7 +11,7 @@ from galahad.config.settings import InstructionSource
 from galahad.errors import InputError
 from galahad.records.hashing import derive_seed
 from galahad.tasks import changes
-from galahad.tasks.catalog import Task
+from galahad.tasks.catalog import Task, select_tasks
 from galahad.tasks.goals import Goal, format_goal, passes_through
 from galahad.tasks.instruction import Instruction, Unfit, check_switch
 from galahad.tasks.instruction_files import read_switches
@@ -22,6 +22,7 @@ from galahad.tasks.siblings import (
     trained_task,
     training_suite,
 )
+from galahad.tasks.variants import Variant, variant_kind, with_base
 
 DEFAULT_ORDER = ("object", "task", "twin", "destination")
 """Of the changes that `swap.untrained=true` tries."""
@@ -41,13 +42,15 @@ def second_instructions(
     *,
     after: Goal | None = None,
     untrained: bool = False,
+    variant: Variant | None = None,
 ) -> list[Instruction]:
     """One for each cell of this scene. A draw depends on the seed and the scene alone.
 
     For a further turn, `after` is the goal of the turn before. That goal is then left out, and
     the task itself, or its own object, may be named. Raises Unfit if the source has nothing for
     this task, and a plain InputError if the source is wrong whatever the task. `untrained` lets
-    the default draw ask for what no task of the suite does.
+    the default draw ask for what no task of the suite does. A `variant` gets the draw of its
+    base task, and one of its own only if its other goal or layout rules that out.
     """
     _check_change(swap)
     scene = _Scene(task, trial, seed, sentence_of, after)
@@ -61,6 +64,16 @@ def second_instructions(
         return scene.named(scene.of_task(find_sibling(task, part)) for part in swap.task)
     if swap.to is not None:
         return scene.named(scene.of_object(name, swap.change) for name in swap.to)
+    if variant is not None:
+        try:
+            before = after and variant.base_goal(after)
+            drawn = second_instructions(
+                swap, variant.base, trial, seed, sentence_of, after=before, untrained=untrained
+            )
+            return [scene.from_base(variant, each) for each in drawn]
+        except Unfit:
+            if variant_kind(task.suite) not in ("task", "swap"):
+                raise
     change = swap.change or ("object" if swap.n_decoys else "task" if swap.n_tasks else None)
     if change is not None:
         return scene.draw(change, swap.n_decoys or swap.n_tasks or 1)
@@ -120,6 +133,17 @@ class _Scene:
         sentence = self.sentence_of(other)
         words = sentence if other is self.task else changes.mended(sentence)
         return Instruction(words, other.goal, "task")
+
+    def from_base(self, variant: Variant, drawn: Instruction) -> Instruction:
+        """What was drawn for the base task, in the variant's names and its suite's words."""
+        if not variant.keeps_meaning(drawn.sentence, drawn.goal):
+            raise Unfit(f"{drawn.sentence!r} means something else in {self.task.suite}.")
+        second, suite = replace(drawn, goal=variant.own_goal(drawn.goal)), self.task.suite
+        for base in select_tasks(variant.base.home, None) if variant_kind(suite) != "task" else ():
+            said = self.sentence_of(base)
+            if drawn.sentence in (said, changes.mended(said)) and (own := with_base(suite, base)):
+                second = replace(second, sentence=self.of_task(own).sentence)
+        return self.checked(second, generated=True)
 
     def of_object(self, name: str, change: str | None) -> Instruction:
         task, sentence = self.task, self.sentence_of(self.task)

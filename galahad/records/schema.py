@@ -164,6 +164,15 @@ class Identity(Record):
         return *self.scene, self.seed, tuple(sorted(self.new_goal or ()))
 
 
+class BaseTask(Record):
+    """The task of LIBERO that an episode of a LIBERO-PRO suite takes its seeds and switch from."""
+
+    suite: str
+    task: str
+    new_goal: Goal | None
+    """The episode's, with its objects named as the base task names them."""
+
+
 class Episode(Identity):
     """One entry of the plan."""
 
@@ -189,6 +198,14 @@ class Episode(Identity):
     """Whether `max_steps` counts from the last turn that has fired, and not from the start."""
     perturbation: Perturbation | None = Field(default=None, exclude_if=lambda value: value is None)
     """No part of `scene` or `cell`, so that the episode pairs with its unperturbed one."""
+    base: BaseTask | None = Field(default=None, exclude_if=lambda value: value is None)
+
+    @property
+    def base_cell(self) -> tuple[str, str, int, int, Goal]:
+        """The cell of the base suite that it is paired with, or else its own."""
+        if (base := self.base) is None:
+            return self.cell
+        return base.suite, base.task, self.trial, self.seed, tuple(sorted(base.new_goal or ()))
 
     @property
     def planned_turns(self) -> tuple[Turn, ...]:

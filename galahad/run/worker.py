@@ -143,7 +143,11 @@ class RolloutWorker(RolloutServer):
             versions=provenance.versions(config) | facts.hashes | sentence_files,
             gl_backend=gl_backend(),
             contract=contract.record_all(
-                list(self._suites), serving.chunk_size, overridden, bool(config.task.folder)
+                list(self._suites),
+                serving.chunk_size,
+                overridden,
+                bool(config.task.folder),
+                config.task.as_base,
             ),
             traits=traits,
             serving=serving.record,

@@ -15,6 +15,7 @@ from galahad.records.schema import Collisions, Control
 from galahad.sim import transforms
 from galahad.sim.world import RobotState
 from galahad.tasks.catalog import PERTURBED_SUITE, Task
+from galahad.tasks.variants import keeps_sentences
 
 Pixels = Annotated[int, Field(ge=16, le=2048, strict=True)]
 ActionValue = Annotated[float, Field(ge=-1, le=1)]
@@ -58,7 +59,7 @@ class Contract:
     """What places the fixtures in every scene. None derives one for each from the run's seed."""
     post_done: Wait
     language: Literal["bddl", "filename", "auto"]
-    """`auto` is the file's name, except in a perturbed suite or a folder, where it may mislead."""
+    """`auto` is the file's name, except in a folder or a suite that changes the sentence."""
     wide_on: Positive | None = None
     """Metres. If set, each goal is also recorded with `on` accepted this far off centre."""
     wrist_flip: transforms.Flip | None = None
@@ -159,14 +160,19 @@ class Contract:
         return replace(self, chunk_size=own_chunk_size)
 
     def record(
-        self, suite: str, own_chunk_size: int | None, overridden: set[str], of_folder: bool = False
+        self,
+        suite: str,
+        own_chunk_size: int | None,
+        overridden: set[str],
+        of_folder: bool = False,
+        as_base: bool = True,
     ) -> dict[str, Any]:
         """The manifest's entry: `name`, the effective `values`, their `hash` and `sources`."""
         values = asdict(self.for_policy(own_chunk_size))
         values |= {
             "max_steps": self.step_budget(suite),
             "fresh_budget": self.renews_budget,
-            "language": self._language(suite, of_folder),
+            "language": self._language(suite, of_folder, as_base),
         }
         del values["name"], values["suite_steps"]
         values = contract_to_store(values)
@@ -185,10 +191,12 @@ class Contract:
         own_chunk_size: int | None,
         overridden: set[str],
         of_folder: bool,
+        as_base: bool = True,
     ) -> dict[str, Any]:
         """As `record`. Several suites each have one in `suites`, and `values` is what all share."""
         records = {
-            each: self.record(each, own_chunk_size, overridden, of_folder) for each in suites
+            each: self.record(each, own_chunk_size, overridden, of_folder, as_base)
+            for each in suites
         }
         first, *others = records.values()
         if not others:
@@ -206,7 +214,8 @@ class Contract:
             "suites": records,
         }
 
-    def _language(self, suite: str, of_folder: bool) -> str:
+    def _language(self, suite: str, of_folder: bool, as_base: bool = False) -> str:
         if self.language != "auto":
             return self.language
-        return "bddl" if of_folder or PERTURBED_SUITE.fullmatch(suite) else "filename"
+        is_own = PERTURBED_SUITE.fullmatch(suite) and not (as_base and keeps_sentences(suite))
+        return "bddl" if of_folder or is_own else "filename"

@@ -1,0 +1,127 @@
+"""A task of LIBERO-PRO differs from its base task in the one thing that its suite changes."""
+
+import random
+
+import numpy as np
+import pytest
+
+from galahad.analysis.caveats import pairing_caveats
+from galahad.analysis.comparisons import Pairing
+from galahad.analysis.results import load_results
+from galahad.config.compose import compose
+from galahad.experiment.plan import make_plan
+from galahad.records.hashing import derive_seed
+from galahad.records.migration import upgrade_config
+from galahad.tasks.catalog import find_task, load_task, suite_names, task_names
+from galahad.tasks.variants import base_suite, variant_kind, variant_of, with_base
+from tests.command import fake, inline_run
+
+SUITES = [name for name in suite_names() if base_suite(name)]
+
+
+def planned(*overrides):
+    return make_plan(compose(list(overrides)))
+
+
+def variants(suite):
+    bases = (load_task(base_suite(suite), name) for name in task_names(base_suite(suite)))
+    return [variant_of(task) for base in bases if (task := with_base(suite, base))]
+
+
+def test_every_suite_that_varies_one_is_known():
+    assert len(SUITES) == 45
+    assert sum(len(variants(suite)) for suite in SUITES) == 448  # Two have no init states.
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_the_files_differ_as_the_manual_says(suite):
+    kind = variant_kind(suite)
+    for each in variants(suite):
+        ours, theirs = each.task.problem, each.base.problem
+        assert (set(each.own_goal(theirs.goal)) != set(ours.goal)) == (kind == "task")
+        assert (set(each.own_goal(theirs.init)) <= set(ours.init)) == (kind != "swap")
+        assert len(ours.objects) - len(theirs.objects) == (kind == "with")
+        assert bool(each.names) == (kind == "object")
+        # Reports say that no pair shares a layout. The arm starts otherwise in every one.
+        rows = len(each.task.init_states)
+        arms = each.task.init_states[:, 1:8], each.base.init_states[:rows, 1:8]
+        assert np.abs(arms[0] - arms[1]).max(axis=1).min() > 1e-6
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_a_plan_differs_from_its_base_plan_in_one_thing(suite):
+    draw, kind = random.Random(suite), variant_kind(suite)
+    common = f"seed={draw.randrange(1000)}", f"task.trials=[{draw.randrange(10)}]"
+    common += ("swap.unfit=skip", f"env={draw.choice(['libero', 'galahad'])}")
+    # The only two of its tasks that have a default switch have no init states.
+    common += (f"swap.untrained={suite == 'libero_10_with_milk'}",)
+    names = ",".join(each.task.name for each in variants(suite))
+    for swap in ("swap=none", "swap=at_step"):
+        bases = {e.scene: e for e in planned(f"task.suite={base_suite(suite)}", swap, *common)}
+        for ours in planned(f"task.suite={suite}", f"task.names=[{names}]", swap, *common):
+            theirs = bases.get(ours.base_cell[:3])
+            if theirs is None:  # The base task has no default switch.
+                assert kind in ("task", "swap") and ours.new_goal
+                continue
+            assert (ours.max_steps, ours.env_seed) == (theirs.max_steps, theirs.env_seed)
+            assert kind in ("lan", "task") or ours.instruction_A == theirs.instruction_A
+            if ours.base_cell != theirs.cell:
+                assert kind in ("task", "swap") and ours.new_goal
+                continue
+            assert (ours.policy_seed, ours.trained) == (theirs.policy_seed, theirs.trained)
+            assert kind == "lan" or ours.instruction_B == theirs.instruction_B
+
+
+def test_a_switch_is_in_the_suites_own_words_and_names():
+    (base,), (lan,), (looks,) = (
+        planned(f"task.suite=libero_object{end}", "task.names=[milk]")
+        for end in ("", "_lan", "_object")
+    )
+    other = find_task("libero_object_lan", base.B.removesuffix("_1"))
+    assert lan.instruction_B == other.bddl_sentence != base.instruction_B
+    assert looks.new_goal == (("in", base.B, "red_basket_1_contain_region"),)
+
+
+def test_words_that_rest_on_where_things_stand_are_not_carried_into_a_swap():
+    for family, part in (("libero_goal", "front_of_the_stove"), ("libero_spatial", "between")):
+        base = find_task(family, part)
+        for kind, is_kept in (("swap", False), ("lan", True)):
+            variant = variant_of(with_base(f"{family}_{kind}", base))
+            assert variant.keeps_meaning(base.file_sentence, base.goal) is is_kept
+
+
+@pytest.mark.parametrize("suite", ["libero_goal_with_red_box", "libero_object_object"])
+def test_a_sample_is_that_of_the_base_suite(suite):
+    ours, theirs = (
+        planned(f"task.suite={name}", "task.trials=5", "sample=7")
+        for name in (suite, base_suite(suite))
+    )
+    assert {each.base_cell for each in ours} == {each.cell for each in theirs}
+
+
+def test_a_stored_config_keeps_the_variants_own_sentence_and_seeds():
+    assert upgrade_config({"task": {}}, 3)["task"]["as_base"] is False
+    (each,) = planned(
+        "task.suite=libero_object_swap", "task.names=[milk]", "task.as_base=false", "swap=none"
+    )
+    assert (each.base, each.instruction_A) == (None, "Pick the milk and place it in the basket")
+    assert each.env_seed == derive_seed("env", each.seed, each.suite, each.task, 0)
+
+
+def test_a_report_pairs_each_variant_with_its_base_and_with_no_other(tmp_path):
+    runs = {
+        "mug": ["task.suite=libero_object_with_mug"],
+        "looks": ["probe=pro_object"],
+        "base": [],
+        "plain": ["probe=reach"],
+        "apart": ["task.suite=libero_object_with_mug", "task.as_base=false"],
+    }
+    for name, own in runs.items():
+        inline_run(tmp_path / name, *fake("task.names=[milk]", "task.trials=2", *own))
+    groups = load_results([tmp_path / name for name in runs]).groups
+    pairing = Pairing(groups)
+    pairs = [each for each in pairing.comparisons if each.variant]
+    assert len(groups) == 5
+    assert sorted(e.what_differs.words for e in pairs) == ["how objects look", "one added object"]
+    assert all(each.is_fully_matched and len(each.matched) == 2 for each in pairs)
+    assert any("other init states" in each.text for each in pairing_caveats(pairing))
