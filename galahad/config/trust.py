@@ -19,7 +19,7 @@ from galahad.config.credentials import REFERENCE
 _FREE = (
     r"\w+",  # The seed, the repeats and the like. A section is checked key by key.
     r"(choices|thresholds|env|detector|swap|probe|sim)\..+",
-    r"task\.(suite|names|trials)",
+    r"task\.(suite|names|trials|as_base)",
     r"revisions\.stage|until\.width",
     r"normalizer\.tag",
     r"executor\.(workers|batch|min_batch|retries|timeout|gpus)",
