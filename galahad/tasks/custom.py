@@ -1,6 +1,7 @@
 """The user's own tasks: `task.folder` as a suite, and the `task.module` that extends LIBERO."""
 
 import contextlib
+import glob
 import importlib
 import os
 import re
@@ -215,6 +216,14 @@ class TaskFolder(Mapping[str, TaskFiles]):
             )
         if self._init_suffix:
             raise InputError(f"{path} has no init file named {stem}{self._init_suffix}.")
+        # LIBERO-Plus keeps some a level deeper, as init_files/libero_newobj/SUITE/NAME.
+        for place in (each for each in self._places(name)[1:] if each.name not in INIT_FOLDERS):
+            deeper = place.parent.glob(f"*/{glob.escape(place.name)}/{glob.escape(stem)}.*")
+            if file := next((f for f in deeper if f.name.removeprefix(stem) in SUFFIXES), None):
+                raise InputError(
+                    f"{path} has no init file in {place}, but there is {file}. If that is its "
+                    f"own, set task.init_folder={file.parent}."
+                )
         if bases := [file for files in spare for s in _starts(stem) for file in files.get(s, [])]:
             raise InputError(
                 f"{path} has no init file, but may be meant to share {bases[0]}. Put the BDDL file "
@@ -224,7 +233,7 @@ class TaskFolder(Mapping[str, TaskFiles]):
     def _spare_files(self, place: Path) -> dict[str, list[Path]]:
         """The init files that no task is named like: by name, and by each start of it with "*"."""
         if place not in self._spare:
-            self._spare[place] = files = defaultdict(list)
+            self._spare[place] = files = defaultdict[str, list[Path]](list)
             taken = set(map(_stem, self._paths))
             for name, path in _files(place, SUFFIXES) if place.is_dir() else ():
                 if _stem(name) not in taken and (self._init_folder or "/" not in name):

@@ -100,6 +100,15 @@ def test_of_two_sets_of_init_states_the_user_chooses(tmp_path, place):
         planned(folder, *given, "task.init_suffix=_level_III")
 
 
+def test_an_init_file_a_level_deeper_is_not_passed_over(tmp_path):
+    folder = write_task(tmp_path / "bddl_files/set", "t", rows=0)
+    write(tmp_path / "init_files/other/t.init", as_npy(states()))
+    assert not len(OwnSuite.in_folder(folder).load("t").init_states)
+    write(tmp_path / "init_files/new/set/t.init", as_npy(states()))
+    with pytest.raises(InputError, match=r"task\.init_folder=.*new/set"):
+        OwnSuite.in_folder(folder).load("t")
+
+
 def test_a_variant_shares_its_base_tasks_init_states_only_in_the_same_scene(tmp_path):
     write_task(tmp_path, "t")
     write_task(tmp_path, "t_language_1", bddl("butter"), rows=0)
