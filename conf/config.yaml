@@ -26,6 +26,7 @@ task:
   init_folder: null  # Their init states; null looks beside them, then in init_files/, then draws.
   init_suffix: null  # Picks one of a task's several init files, as _level_I picks NAME_level_I.init.
   module: null  # The Python module that registers their own objects and predicates.
+  prompts: null  # clean or published: `folder` is then a copy of LIBERO-Plus, with these prompts.
 
 # Where the second instruction comes from. Give at most one source; with none, it is another
 # task of the suite that can be done in the scene.

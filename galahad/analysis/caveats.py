@@ -209,7 +209,7 @@ def _left_out(results: GroupedResults) -> Iterator[str]:
     if restated := sum(entry.restated for entry in results.entries):
         yield (f"Of those, episodes.jsonl gives {restated} a verdict, which no rate counts.")
     skipped = {task for run in results.distinct_runs for task in run.manifest.skipped}
-    if skipped:
+    if skipped and any(group.unfit for group in results.groups):
         yield f"Never planned, as the switch doesn't fit them: {listed(sorted(skipped))}."
     if results.duplicates:
         yield f"Given again, and counted once: {count_of(results.duplicates, 'episode')}."

@@ -39,6 +39,7 @@ from galahad.records.migration import comparable_settings
 from galahad.records.run import Run
 from galahad.records.schema import REWORDED, Episode, Row
 from galahad.tasks.goals import command_of
+from galahad.tasks.libero_plus import NEED_ASSETS
 
 GroupKind = Literal[
     "switch", "turns", "stop", "put_back", "task", "control", "reworded", "task_control"
@@ -242,6 +243,11 @@ class EpisodeGroup:
             for run in self.runs
             for task, why in run.manifest.skipped_in(self.plan.suite).items()
         }
+
+    @property
+    def unfit(self) -> list[str]:
+        """The `skipped` tasks, without the kinds of LIBERO-Plus that lack their assets."""
+        return [name for name in self.skipped if not (self.plan.is_plus and name in NEED_ASSETS)]
 
     @property
     def is_imported(self) -> bool:

@@ -96,7 +96,8 @@ def run_settings(manifest: Manifest, config: Mapping[str, Any] | None = None) ->
     return {
         key: value
         for key, value in settings.items()
-        if key not in ignored and group_of(key) not in ignored and not key.startswith(_CITATION)
+        if key not in ignored and not key.startswith(_CITATION)
+        if group_of(key) not in ignored or key == "task.prompts"
     }
 
 

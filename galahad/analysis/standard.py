@@ -112,6 +112,10 @@ class MethodTable:
         usual = {suite: heading for suite, heading in USUAL_SUITES.items() if suite in found}
         return usual | {suite: suite for suite in sorted(found - usual.keys())}
 
+    @property
+    def headings(self) -> list[str]:
+        return [*self.suites.values(), AVERAGE]
+
     @cached_property
     def averaged(self) -> list[str]:
         """The four usual suites if it has them, and else all of its suites."""
@@ -276,7 +280,7 @@ class MethodTable:
         """Its first rows in a sentence."""
         parts = []
         for row in (row for row in self.shown if not row.cited):
-            cells = {AVERAGE: row.cells[AVERAGE]} if row.cells[AVERAGE] else row.cells
+            cells = {AVERAGE: row.cells[AVERAGE]} if row.cells.get(AVERAGE) else row.cells
             scores = ", ".join(f"{name} {one_line(cell)}" for name, cell in cells.items() if cell)
             more = ", ".join(filter(None, [f"training seeds: {row.seeds or 0}", row.remark[:-1]]))
             parts.append(f"{flagged(row.name, row.flags)}, {scores or 'no score'} ({more})")
@@ -336,7 +340,7 @@ class MethodTable:
             ]
             for row in shown
         ]
-        columns = ["method", *self.suites.values(), AVERAGE, "seeds", "remarks"]
+        columns = ["method", *self.headings, "seeds", "remarks"]
         if is_brief or not any(row[-1] for row in rows):
             columns, rows = columns[:-1], [row[:-1] for row in rows]
         title, notes = str(flagged(self.title, shared)), () if is_brief else self.notes
@@ -380,17 +384,17 @@ def method_tables(results: GroupedResults) -> list[MethodTable]:
     """The standard table, if there is a plain benchmark, and then those of other conditions."""
     alike = defaultdict(list)
     for group in sorted(results.overview, key=lambda each: results.place_of(each.method)):
-        if not group.is_control:
+        if not (group.is_control or group.plan.is_plus):
             condition = group.kind, protocol_name(group.plan, group.steps)
             alike[None if group.is_plain else condition].append(group)
     plain = alike.pop(None, [])
-    tables = [MethodTable(STANDARD, list(_told_apart(plain)), results.cited)] if plain else []
-    others = (list(_told_apart(groups)) for groups in alike.values())
+    tables = [MethodTable(STANDARD, list(told_apart(plain)), results.cited)] if plain else []
+    others = (list(told_apart(groups)) for groups in alike.values())
     seeded = (rows for rows in others if any(row.has_seeds for row in rows))
     return tables + [MethodTable(f"methods_{n}", rows) for n, rows in enumerate(seeded, start=1)]
 
 
-def _told_apart(groups: Sequence[EpisodeGroup]) -> Iterator[MethodRow]:
+def told_apart(groups: Sequence[EpisodeGroup]) -> Iterator[MethodRow]:
     """A method's only row must also say how its condition differs from the other rows'."""
     rows = method_rows(groups)
     conditions = [condition_of(row.groups[0]) for row in rows]

@@ -39,6 +39,7 @@ from galahad.analysis.cited import AVERAGE
 from galahad.analysis.comparisons import Condition, GroupComparison, Pairing, against_controls
 from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.language import LanguageTable
+from galahad.analysis.libero_plus import PlusTable, plus_tables
 from galahad.analysis.names import perturbation_name
 from galahad.analysis.remarks import remarks_on
 from galahad.analysis.results import GroupedResults
@@ -116,7 +117,7 @@ class Summary:
 
     @cached_property
     def method_tables(self) -> list[MethodTable]:
-        return method_tables(self.results)
+        return [*method_tables(self.results), *plus_tables(self.results)]
 
     @cached_property
     def answer_tables(self) -> list[MethodTable]:
@@ -425,7 +426,8 @@ class Summary:
             metrics[AVERAGE] = average.value
             if rows[0].interval:
                 metrics[f"{AVERAGE}_low"], metrics[f"{AVERAGE}_high"] = rows[0].interval
-        return metrics
+        plus = [each for each in tables if isinstance(each, PlusTable)]
+        return metrics | (plus[0].metrics if plus else {})
 
     @property
     def metrics(self) -> dict[str, float]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from galahad.analysis.comparisons import GroupComparison
 from galahad.analysis.episodes import Entry, Scene, completed, why_left_out
 from galahad.analysis.groups import EpisodeGroup
+from galahad.analysis.libero_plus import plus_tables
 from galahad.analysis.methods import TASKS
 from galahad.analysis.phrasing import listed
 from galahad.analysis.results import GroupedResults, results_of
@@ -157,7 +158,8 @@ class Watch:
             is_last = self._judged == (len(self._rounds) if self._takes_turns else self._known)
             met = None
             if {scene[0] for scene, _ in self._outcomes} == self._suites:  # Else no Average yet.
-                met = reason_to_stop(self._outcomes, self._rule.width, pairs, by_suite=True)
+                by_suite = not episodes[0].is_plus  # Its Total weighs every task the same.
+                met = reason_to_stop(self._outcomes, self._rule.width, pairs, by_suite)
             if met or is_last:
                 self._until = Until(
                     planned_scenes=self._until.planned_scenes,
@@ -250,6 +252,8 @@ def _watched_groups(results: GroupedResults) -> list[EpisodeGroup]:
     """The plan's one rate, or those of which the standard table gives the Average."""
     groups = [each for each in results.overview if not each.is_control]
     if len(groups) == 1:
+        return groups
+    if (tables := plus_tables(results)) and len(tables[0].groups) == len(groups):
         return groups
     tables = method_tables(results)
     if not (tables and len(tables[0].rows[0].seeds) == len(groups)):

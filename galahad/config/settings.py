@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -88,6 +89,7 @@ class TaskConfig(Section):
     init_folder: Text | None = None
     init_suffix: Text | None = None
     module: Annotated[str, StringConstraints(pattern=r"^\w+(\.\w+)*$")] | None = None
+    prompts: Literal["clean", "published"] | None = None
     _kept: "OwnSuite | None" = PrivateAttr(None)
 
     _one_name_is_a_list = field_validator("names", mode="before")(_as_list)
@@ -120,11 +122,27 @@ class TaskConfig(Section):
             raise ValueError("a row is listed twice; use `repeats` to run a scene again")
         return trials
 
+    @model_validator(mode="before")
+    @classmethod
+    def _found_from_anywhere(cls, values: Any) -> Any:
+        """A run keeps no copy of LIBERO-Plus, so a resume or an audit must find it again."""
+        folder = (
+            values.get("folder") if isinstance(values, dict) and values.get("prompts") else None
+        )
+        if isinstance(folder, str) and folder.strip():
+            return values | {"folder": str(Path(folder).expanduser().absolute())}
+        return values
+
     @model_validator(mode="after")
     def _of_a_folder(self) -> Self:
         if self.folder is None and (self.init_folder or self.init_suffix or self.module):
             raise ValueError("task.init_suffix, task.init_folder and task.module need task.folder")
         return self
+
+    @property
+    def is_own(self) -> bool:
+        """Whether `folder` holds the user's own tasks, and is not a copy of LIBERO-Plus."""
+        return self.folder is not None and self.prompts is None
 
     @property
     def suites(self) -> list[str]:

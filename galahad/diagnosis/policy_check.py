@@ -65,7 +65,7 @@ class PolicyCheck:
             episode.suite,
             self._serving.chunk_size,
             set(config.env_overridden),
-            bool(config.task.folder),
+            config.task.is_own,
             config.task.as_base,
         )
         self._world = build(config.sim, "sim").open(

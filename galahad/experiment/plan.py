@@ -10,9 +10,10 @@ from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
 from galahad.experiment.cells import Cell, CellMaker, CellSet
+from galahad.experiment.libero_plus import variant_fields
 from galahad.experiment.perturb import Perturb, options_of, perturbation_of
 from galahad.experiment.probe import ArrangesCells, DoNothing, Probe
-from galahad.experiment.sampling import sample_suites
+from galahad.experiment.sampling import sample_by_kind, sample_suites
 from galahad.experiment.schedules import Schedule, WaitsForGoal
 from galahad.experiment.suites import by_suite, revisions_of, suite_of
 from galahad.records.hashing import derive_seed, entry_hash
@@ -24,6 +25,7 @@ from galahad.tasks.catalog import Task, select_tasks
 from galahad.tasks.custom import OwnSuite
 from galahad.tasks.goals import command_of, contains, narrows
 from galahad.tasks.instruction import Reworder, Unfit
+from galahad.tasks.libero_plus import PlusSuite
 from galahad.tasks.siblings import trained_task
 from galahad.tasks.variants import Variant, keeps_sentences
 
@@ -111,10 +113,14 @@ def plan_of(config: RunConfig) -> Plan:
         skipped |= {prefix + name: reason for name, reason in own.skipped.items()}
     if not any(found):
         raise InputError(f"Every task was skipped. The first: {next(iter(skipped.values()))}")
-    drawn = sample_suites(found, config.sample, config.seed) if config.sample else found
+    if config.task.prompts:
+        drawn = [sample_by_kind(found, config.sample, config.seed)]
+    else:
+        drawn = sample_suites(found, config.sample, config.seed) if config.sample else found
+    of_suite = {planner.suite.name: planner for planner in planners}
     cells = [
-        (planner, cell)
-        for planner, own_cells in zip(planners, drawn, strict=True)
+        (of_suite[cell.task.suite], cell)
+        for planner, own_cells in zip(planners, drawn, strict=False)
         for cell in planner.with_controls(own_cells)
     ]
     _check_size(config, len(cells))
@@ -204,7 +210,8 @@ class _Planner:
 
     def cells(self, taken: int) -> CellSet:
         """The cells of every task and trial, before any are sampled. Other suites have `taken`."""
-        config, skipped = self._config, {}
+        config = self._config
+        skipped = dict(self.suite.lacking) if isinstance(self.suite, PlusSuite) else {}
         cells: list[Cell] = []
         most = max(0, (MAX_CASES if config.sample else MAX_EPISODES) - taken)
         for task in select_tasks(self.suite, config.task.names):
@@ -236,13 +243,17 @@ class _Planner:
         variant, base = self._maker.variant(cell.task), self._base(cell.task)
         scene = (self._config.seed, base.suite, base.name, cell.trial)
         shared = self._shared_fields(cell, scene)
+        if isinstance(self.suite, PlusSuite):
+            own = variant_fields(self.suite, cell.task, cell.trial, self._config.seed)
+            shared |= own | {"tags": shared["tags"] | own["tags"]}
         goal = shared["new_goal"]
         if variant:
             goal = goal and variant.base_goal(goal)
             shared["base"] = BaseTask(suite=base.suite, task=base.name, new_goal=goal)
         goal = goal if self._config.policy_seed == "per_goal" else None
         for option, repeat in itertools.product(self._perturbs, range(self._config.repeats)):
-            shared["perturbation"] = perturbation_of(*option, scene)
+            if not isinstance(self.suite, PlusSuite):
+                shared["perturbation"] = perturbation_of(*option, scene)
             policy_seed = derive_seed("policy", *scene, sorted(goal or ()), repeat)
             yield from self._arms(shared | {"repeat": repeat, "policy_seed": policy_seed})
 
@@ -252,6 +263,8 @@ class _Planner:
 
     def _sentence(self, task: Task) -> str:
         """The task's usual sentence, the same on each of its scenes."""
+        if isinstance(self.suite, PlusSuite):
+            task = self.suite.original(task)
         base = self._base(task)
         seed = derive_seed("wording", self._config.seed, base.suite, base.name)
         usual = self._contract.sentence(base if keeps_sentences(task.suite) else task)
@@ -260,6 +273,10 @@ class _Planner:
     def _told(self, cell: Cell, seed: int) -> tuple[list[str], str | None]:
         """The first sentence and each turn's, and the usual one that a wording stands in for."""
         usual = [self._sentence(cell.task), *(each.sentence for each in cell.instructions)]
+        if isinstance(self.suite, PlusSuite):
+            is_published = self._config.task.prompts == "published"
+            variant = self.suite.variant(cell.task, cell.trial)
+            usual[0] = self.suite.prompt(variant, is_published) or usual[0]
         told = [self._probe.reword(sentence, cell.task, seed) for sentence in usual]
         as_told = self._contract.as_told
         if cell.wording is None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from galahad.errors import InputError
 from galahad.experiment.cells import Cell
 from galahad.records.hashing import derive_seed
+from galahad.tasks.libero_plus import PlusSuite
 
 SEEDS = 2**31
 
@@ -16,12 +17,22 @@ type Place = tuple[object, ...]
 def sample_suites(suites: Sequence[Sequence[Cell]], count: int, seed: int) -> list[list[Cell]]:
     """`count` cells in all. Each suite gets its share, which is drawn as for that suite alone."""
     places: list[Place] = [(cell.task.suite,) for cells in suites for cell in cells]
-    if count > len(places):
-        raise InputError(f"sample={count} is more than the plan's {len(places):,} cases.")
     shares = Counter(places[index][0] for index in sampled(places, count, seed))
     return [
         sample_cells(cells, shares[cells[0].task.suite], seed) if cells else [] for cells in suites
     ]
+
+
+def sample_by_kind(suites: Sequence[Sequence[Cell]], count: int | None, seed: int) -> list[Cell]:
+    """`count` of LIBERO-Plus's cells, or all. Any first part has its share of each kind."""
+    cells = [cell for own in suites for cell in own]
+    places: list[Place] = []
+    for cell in cells:
+        assert isinstance(cell.task.source, PlusSuite)
+        variant = cell.task.source.variant(cell.task, cell.trial)
+        switch = tuple(each.goal for each in cell.instructions), cell.steps
+        places.append((variant.kind, cell.task.suite, variant.base, variant.name, switch))
+    return [cells[index] for index in sampled(places, count or len(cells), seed)]
 
 
 def sample_cells(cells: Sequence[Cell], count: int, seed: int) -> list[Cell]:
@@ -49,6 +60,8 @@ def sample_cells(cells: Sequence[Cell], count: int, seed: int) -> list[Cell]:
 
 def sampled(places: Sequence[Place], count: int, seed: int) -> list[int]:
     """The indexes of `count` places, in the order of the draw. Each stratum gets its share."""
+    if count > len(places):
+        raise InputError(f"sample={count} is more than the plan's {len(places):,} cases.")
     return _in_order(list(range(len(places))), places, ("sample", seed), 0)[:count]
 
 

@@ -12,6 +12,7 @@ from galahad import terminal
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
+from galahad.experiment.libero_plus import plus_suite
 from galahad.experiment.probe import Probe
 from galahad.records.kept_tasks import copy_tasks
 from galahad.sim.layouts import MAX_DRAWN, USUAL_TRIALS, LayoutDrawer, Layouts, env_seed
@@ -41,7 +42,7 @@ def by_suite(config: RunConfig) -> list[RunConfig]:
     A name of `task.names` counts in every suite that has such a task, and SUITE/NAME only in one.
     """
     asked = config.task
-    if asked.folder is not None or len(asked.suites) == 1:
+    if asked.is_own or len(asked.suites) == 1:
         return [config.with_task_keys(suite=asked.suites[0])]
     alone = {name: config.with_task_keys(suite=name) for name in asked.suites}
     if asked.names is None:
@@ -80,6 +81,8 @@ def suite_of(config: RunConfig) -> Suite:
     """
     asked, (name,) = config.task, config.task.suites
     probe: Probe = build(config.probe, "probe")
+    if asked.prompts and probe.suite(name) == name:
+        return plus_suite(config)
     if asked.folder is None:
         return InstalledSuite(probe.suite(name))
     suite = asked.kept or OwnSuite.in_folder(

@@ -19,6 +19,7 @@ from galahad.tasks.bddl import read_bddl_text
 from galahad.tasks.catalog import NO_STATES, Task, TaskFiles, load_task
 from galahad.tasks.custom import OwnSuite, TaskFolder, check_trust
 from galahad.tasks.init_states import as_npy, read_init_states
+from galahad.tasks.plus_assets import AS_MODULE
 
 TASKS = "tasks"
 Entries = Mapping[str, Mapping[str, str]]
@@ -73,7 +74,10 @@ def read_copy(run: Run, suite: str, name: str) -> TaskFiles:
 
 def trusted_module(run: Run) -> str | None:
     """The run's `task.module`. It is refused unless the user trusts it."""
-    module: str | None = run.manifest.config.get("task", {}).get("module")
+    asked = run.manifest.config.get("task", {})
+    if asked.get("prompts"):  # No code is run from a copy of LIBERO-Plus.
+        return f"{AS_MODULE}{asked['folder']}"
+    module: str | None = asked.get("module")
     check_trust(module, run.path)
     if module is not None:
         sys.path.extend(each for each in run.manifest.launch.config_dirs if each not in sys.path)
@@ -83,7 +87,8 @@ def trusted_module(run: Run) -> str | None:
 def kept_suite(run: Run) -> OwnSuite | None:
     """All the tasks that a run of `task.folder` was planned from. None for any other run."""
     manifest = run.manifest
-    if manifest.config.get("task", {}).get("folder") is None:
+    asked = manifest.config.get("task", {})
+    if asked.get("folder") is None or asked.get("prompts"):  # LIBERO-Plus is read anew.
         return None
     suite = manifest.plan[0].suite
     folder = copy_paths(run.path, suite, "any")[0].parent
@@ -93,7 +98,7 @@ def kept_suite(run: Run) -> OwnSuite | None:
     for name in (key.removeprefix(f"{suite}/") for key in manifest.task_files):
         files[name] = read_copy(run, suite, name)
         _check(run, suite, name, files[name])
-    return OwnSuite(suite, files, manifest.config.get("task", {}).get("module"))
+    return OwnSuite(suite, files, asked.get("module"))
 
 
 def is_intact(run: Run, suite: str, name: str, files: TaskFiles) -> bool:

@@ -41,7 +41,8 @@ ADDED_KEYS: dict[str, dict[str, Any]] = {
     | {"perturb": {"_target_": "galahad.experiment.perturb.Perturb"}}
     | dict.fromkeys(("method", "train_step")),
     "choices": {"perturb": "none"},
-    "task": dict.fromkeys(("folder", "init_folder", "init_suffix", "module")) | {"as_base": False},
+    "task": dict.fromkeys(("folder", "init_folder", "init_suffix", "module", "prompts"))
+    | {"as_base": False},
     "swap": dict.fromkeys(("file", "command", "change"))
     | {"unfit": "refuse", "then": [], "on_old_goal": "end"},
     "thresholds": {"drop": 0.03, "rest": 0.01, "halt_steps": 20, "put_back": 0.03, "tilt": 15.0}

@@ -1,8 +1,8 @@
 """What differs from LIBERO's own scene in one episode, as plain data. World frame, z up."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Vector = tuple[float, float, float]
 Gain = Annotated[float, Field(ge=0)]
@@ -10,7 +10,7 @@ Joints = Annotated[tuple[float, ...], Field(min_length=7, max_length=7)]
 StockTexture = Annotated[str, Field(pattern=r"^[\w-]+\.png$")]
 """A file in LIBERO's assets/textures."""
 Surface = Literal["floor", "wall", "table"]
-NoiseKind = Literal["gaussian"]
+NoiseKind = Literal["gaussian", "motion_blur", "gaussian_blur", "zoom_blur", "fog", "glass_blur"]
 
 
 class _Values(BaseModel):
@@ -53,10 +53,16 @@ class TextureBlend(_Values):
 class Noise(_Values):
     kind: NoiseKind = "gaussian"
     strength: Annotated[float, Field(gt=0)]
-    """For `gaussian`, the standard deviation, of 255."""
+    """For `gaussian`, the standard deviation, of 255. Else LIBERO-Plus's severity, 1 to 10."""
     cameras: tuple[Literal["agentview", "wrist"], ...] = ("agentview", "wrist")
     seed: Annotated[int, Field(ge=0)]
     """With the step and the camera, it decides a frame's noise."""
+
+    @model_validator(mode="after")
+    def _has_a_severity(self) -> Self:
+        if self.kind != "gaussian" and self.strength not in range(1, 11):
+            raise ValueError(f"the strength of {self.kind} is a whole number from 1 to 10")
+        return self
 
 
 class Perturbation(_Values):

@@ -5,18 +5,25 @@ from collections.abc import Container, Sequence
 
 from galahad.records.schema import Episode
 
+PLUS_ROUND = 50
+
 
 def rounds_of(plan: Sequence[Episode]) -> list[list[Episode]]:
     """Round r has every episode of each task's r-th scene, in the plan's order.
 
     A task's scenes count in the order in which the plan first names them. One with fewer scenes
-    than the others is not in the last rounds.
+    than the others is not in the last rounds. LIBERO-Plus is planned in a stratified order, so its
+    rounds are runs of `PLUS_ROUND` scenes.
     """
     rounds: dict[int, list[Episode]] = defaultdict(list)
-    scenes: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
+    scenes: dict[object, dict[object, int]] = defaultdict(dict)
     for episode in plan:
-        own = scenes[episode.suite, episode.task]
-        rounds[own.setdefault(episode.trial, len(own))].append(episode)
+        if episode.is_plus:
+            own = scenes[None]
+            rounds[own.setdefault(episode.scene, len(own)) // PLUS_ROUND].append(episode)
+        else:
+            own = scenes[episode.suite, episode.task]
+            rounds[own.setdefault(episode.trial, len(own))].append(episode)
     return list(rounds.values())
 
 

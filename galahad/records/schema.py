@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from galahad.records.perturbation import Perturbation
 from galahad.tasks.goals import Goal
+from galahad.tasks.libero_plus import KIND, PLUS_SUITES
 
 FORMAT_VERSION = 3
 
@@ -151,6 +152,11 @@ class Identity(Record):
     """With `probe=wordings`, the sentence that this episode's wording stands in for."""
     task_hash: str | None = None
     """Of the content of a task from `task.folder`. None for a task of an installed suite."""
+
+    @property
+    def is_plus(self) -> bool:
+        """Whether it is of LIBERO-Plus."""
+        return self.suite in PLUS_SUITES and KIND in self.tags
 
     @property
     def scene(self) -> tuple[str, str, int]:

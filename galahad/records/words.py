@@ -206,7 +206,7 @@ FLAGS = {flag: Term(flag, definition) for flag, definition in {
     "sequential": "The run was free to stop early, so its intervals and p are sequential ones, "
         "which hold at the stop.",
     "sampled": "Only a sample of the plan was run, so each rate is an estimate.",
-    "tasks skipped": "Its rates say nothing of the tasks that the switch doesn't fit.",
+    "tasks skipped": "Its rates say nothing of the tasks that lack assets or a fitting switch.",
     "caveat": "The run recorded a warning, which the report lists.",
 }.items()}
 

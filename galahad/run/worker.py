@@ -146,7 +146,7 @@ class RolloutWorker(RolloutServer):
                 list(self._suites),
                 serving.chunk_size,
                 overridden,
-                bool(config.task.folder),
+                config.task.is_own,
                 config.task.as_base,
             ),
             traits=traits,

@@ -6,6 +6,7 @@ import numpy as np
 
 from galahad.records.hashing import derive_seed
 from galahad.records.perturbation import Noise, NoiseKind
+from galahad.sim import corruptions
 
 
 def gaussian(frame: np.ndarray, strength: float, random: np.random.Generator) -> np.ndarray:
@@ -14,6 +15,11 @@ def gaussian(frame: np.ndarray, strength: float, random: np.random.Generator) ->
 
 NOISES: dict[NoiseKind, Callable[[np.ndarray, float, np.random.Generator], np.ndarray]] = {
     "gaussian": gaussian,
+    "motion_blur": corruptions.motion_blur,
+    "gaussian_blur": corruptions.gaussian_blur,
+    "zoom_blur": corruptions.zoom_blur,
+    "fog": corruptions.fog,
+    "glass_blur": corruptions.glass_blur,
 }
 """Each takes a (size, size, 3) uint8 frame, bottom row first, and gives values on that scale."""
 

@@ -20,6 +20,7 @@ from galahad.tasks.goal_checks import check_evaluable
 from galahad.tasks.goals import PREDICATE_ARITY
 from galahad.tasks.init_states import SUFFIXES, check_init_states, read_init_states
 from galahad.tasks.installation import import_libero_envs
+from galahad.tasks.plus_assets import AS_MODULE, register_assets
 
 MAX_TASKS = 20_000
 MAX_FILES = 500_000
@@ -363,6 +364,9 @@ def check_trust(module: str | None, record: Path) -> None:
 def register(module: str | None) -> None:
     """Import a `task.module`, if there is one. Only for workers, as it loads the simulator."""
     if module is None:
+        return
+    if module.startswith(AS_MODULE):
+        register_assets(module.removeprefix(AS_MODULE))
         return
     import_libero_envs()
     try:

@@ -1,0 +1,8 @@
+# @package _global_
+# LIBERO-Plus, from your own copy: add task.folder=DIR. Each of its tasks is run once.
+defaults:
+  - override /swap: none
+task:
+  suite: [libero_spatial, libero_object, libero_goal, libero_10]
+  trials: all
+  prompts: clean
