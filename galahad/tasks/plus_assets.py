@@ -140,7 +140,7 @@ def _scene_class(name: str, parent: Any, scene: SceneFiles) -> type:
 
 
 def _object_class(category: str, xml: Path) -> type:
-    from robosuite.models.objects import MujocoXMLObject
+    from libero.libero.envs.objects import MujocoXMLObject
 
     class AddedObject(MujocoXMLObject):  # type: ignore[misc]
         category_name, rotation, rotation_axis = category, UPRIGHT, None

@@ -54,7 +54,7 @@ def condition_words(group: EpisodeGroup) -> list[str]:
 def main_table(summary: Summary) -> str:
     notes = Notes()
     tables, conditions, language = summary.answer_tables, summary.other_conditions, summary.language
-    if language.is_shown and all(len(each.suites) == 1 and not each.cited for each in tables):
+    if language.is_shown and all(not (each.headings[2:] or each.cited) for each in tables):
         tables, conditions = [], summary.conditions  # On one suite, they fit side by side.
     conditions = [each for each in language.conditions if each in conditions]
     blocks = [_methods_block(table, notes) for table in tables]
