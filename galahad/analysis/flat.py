@@ -110,9 +110,9 @@ def drop_metrics(results: GroupedResults, drops: Sequence[Drop]) -> dict[str, fl
     for each in drops:
         gap, name = each.difference, f"{prefixes[each.second]}drop"
         metrics |= {
-            name: gap and gap.value,
-            f"{name}_low": gap and gap.low,
-            f"{name}_high": gap and gap.high,
+            name: gap.value if gap else None,
+            f"{name}_low": gap.low if gap else None,
+            f"{name}_high": gap.high if gap else None,
             f"{name}_n": len(each.completions),
             f"{name}_corrected_p": each.corrected_p,
             f"{name}_established": int(each.is_established),
