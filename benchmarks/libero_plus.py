@@ -50,7 +50,7 @@ def against_peer(copy: str, records: str) -> bool:
     same = sum(each.instruction_A == prompts[each.tags[VARIANT]] for each in plan)
     print(f"Published prompts: {same} of {len(plan)} are equal.")
     worlds, counts, worst = WorldCache(build(config.sim, "sim"), 1), Counter[tuple[str, str]](), 0.0
-    for episode in sorted(plan, key=lambda each: each.task):
+    for episode in sorted(plan, key=lambda each: (each.tags[KIND] == "moved", each.task)):
         if not (path := Path(records, f"{episode.tags[VARIANT]}.npz")).is_file():
             continue
         assert episode.perturbation
@@ -67,8 +67,8 @@ def against_peer(copy: str, records: str) -> bool:
         counts[kind, "compared"] += 1
         counts[kind, "states"] += np.array_equal(states, theirs["states"])
         counts[kind, "pixels"] += np.array_equal(frame, theirs["frame"])
-        if differing := (frame != theirs["frame"]).any(axis=2).sum():
-            print(f"{path.stem}: {differing} pixels differ.")
+        gaps = np.abs(states - theirs["states"]).max(), (frame != theirs["frame"]).sum()
+        print(f"{kind}: states differ by {gaps[0]}, and {gaps[1]} values of the frame. {path.stem}")
         if noise:
             steps = range(DRAWS if len(theirs["noisy"]) > 1 else 1)
             noisy = np.array([with_noise(frame, noise, "agentview", step) for step in steps])

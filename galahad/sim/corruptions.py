@@ -87,7 +87,8 @@ def _resampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 def _cloud(roughness: float, random: np.random.Generator) -> np.ndarray:
     """From 0 to 1, by the diamond-square algorithm on a grid that wraps round."""
-    grid, amplitude = np.zeros((1, 1)), 1.0
+    grid: np.ndarray = np.zeros((1, 1))
+    amplitude = 1.0
     while len(grid) < FOG_SIZE:
         grid = np.kron(grid, [[1, 0], [0, 0]])
         parity = np.arange(len(grid)) % 2

@@ -122,10 +122,12 @@ def register_assets(folder: str) -> None:
         return
     envs = import_libero_envs()
     from libero.libero.envs.arenas.style import STYLE_MAPPING
+    from libero.libero.envs.regions import REGION_SAMPLERS
 
     for name, scene in assets.scenes.items():
         for surface, file in scene.textures.items():
             STYLE_MAPPING[surface][file] = file
+        REGION_SAMPLERS[name] = REGION_SAMPLERS[scene.parent]
         envs.TASK_MAPPING[name] = _scene_class(name, envs.TASK_MAPPING[scene.parent], scene)
     for category, xml in assets.objects.items():
         envs.objects.OBJECTS_DICT.setdefault(category, _object_class(category, xml))
@@ -142,7 +144,7 @@ def _scene_class(name: str, parent: Any, scene: SceneFiles) -> type:
 def _object_class(category: str, xml: Path) -> type:
     from libero.libero.envs.objects import MujocoXMLObject
 
-    class AddedObject(MujocoXMLObject):  # type: ignore[misc]
+    class AddedObject(MujocoXMLObject):
         category_name, rotation, rotation_axis = category, UPRIGHT, None
 
         def __init__(self, name: str) -> None:
