@@ -47,6 +47,12 @@ swap:
   on_old_goal: end  # Whether the episode should end or continue once the first goal holds.
   queue: flush  # flush drops the actions chosen before the swap; drain runs them first.
 
+# The world moves on while the policy computes. An episode's first query has no delay.
+latency:
+  steps: 0  # The reply to a query at step t can first run at step t plus this.
+  ms: null  # The delay in milliseconds, in place of `steps`. It is rounded up to steps of 50 ms.
+  mode: hold  # Meanwhile the hand rests (hold), or the last reply runs on (stale, skip or rtc).
+
 seed: 0  # The fixtures' poses, drawn instructions and the policy's seeds follow from it.
 repeats: 1  # Episodes for each scene and goal, each with its own policy seed.
 policy_seed: per_goal  # per_scene gives all the switches of a scene one seed, and so one prefix.

@@ -33,6 +33,8 @@ _ADDED = (
     "drift",
     "perturb",
     "perturb_level",
+    "latency_steps",
+    "latency_mode",
 )
 _PLANNED = frozenset(Identity.model_fields)
 
@@ -54,6 +56,8 @@ def episode_records(results: GroupedResults) -> Iterator[dict[str, Any]]:
                 "flags": flags,
                 "perturb": group.settings.get("perturb"),
                 "perturb_level": plan.perturbation and plan.perturbation.level,
+                "latency_steps": plan.latency.steps if plan.latency else 0,
+                "latency_mode": plan.latency and plan.latency.mode,
                 "run_id": entry.run.manifest.run_id,
                 "rated": entry.rated is not None,
                 "left_out": entry.left_out,

@@ -133,8 +133,9 @@ class EpisodeGroup:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is of LIBERO's usual benchmark, with no switch, probe or perturbation."""
-        return self.kind == "task" and self.plan.probe == "none" and not self.perturbation
+        """Whether it is of the usual benchmark, with no switch, probe, perturbation or delay."""
+        is_hindered = self.perturbation or self.plan.latency
+        return self.kind == "task" and self.plan.probe == "none" and not is_hindered
 
     @property
     def perturbation(self) -> str:
@@ -147,7 +148,7 @@ class EpisodeGroup:
             each
             for each in groups
             if each.is_control and each.policy_name == self.policy_name
-            if each.perturbation == self.perturbation
+            if each.perturbation == self.perturbation and each.plan.latency == self.plan.latency
             if each.kind == "control" or each.differences(self).keys() <= {"probe"}
         ]
 

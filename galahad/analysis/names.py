@@ -79,7 +79,10 @@ _SETTINGS = {
     "env.seed": "simulator seed",
     "condition.condition": "condition",
 }
-_IN_THE_NAME = ("swap", "swap.step", "swap.command", "probe", "perturb", "perturb.level")
+_IN_THE_NAME = (
+    *("swap", "swap.step", "swap.command", "probe", "perturb", "perturb.level"),
+    *("latency.steps", "latency.mode"),
+)
 """What a condition's name always says. Other settings are said only where they differ."""
 
 
@@ -114,7 +117,7 @@ def namings_for(groups: Sequence[tuple[Episode, Settings]]) -> list[DisplayNames
     policies = list(map(_with, policies, _phrases([each for _, each in groups], whole)))
 
     is_only = len({*zip(protocols, particulars, strict=True)}) == 1
-    is_only &= not any(plan.perturbation for plan, _ in groups)  # That never goes unsaid.
+    is_only &= not any(circumstances(plan) for plan, _ in groups)  # They never go unsaid.
     # Stored names can differ where all else is equal. A curve's steps must keep one name.
     seen: Counter[Hashable] = Counter()
     for index in sorted(
@@ -129,11 +132,12 @@ def namings_for(groups: Sequence[tuple[Episode, Settings]]) -> list[DisplayNames
 
 def protocol_name(plan: Episode, first_steps: Sequence[object]) -> str:
     """What was done to the policy, as in "switch at step 12". Steps are of the first turn."""
-    return ", ".join(filter(None, [_instructions_name(plan, first_steps), perturbation_name(plan)]))
+    return ", ".join(filter(None, [_instructions_name(plan, first_steps), circumstances(plan)]))
 
 
-def perturbation_name(plan: Episode) -> str:
-    return plan.perturbation.words if plan.perturbation else ""
+def circumstances(plan: Episode) -> str:
+    """Its perturbation and its latency in words. Empty if it has neither."""
+    return ", ".join(each.words for each in (plan.perturbation, plan.latency) if each)
 
 
 def _instructions_name(plan: Episode, first_steps: Sequence[object]) -> str:

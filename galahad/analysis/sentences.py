@@ -7,7 +7,7 @@ from galahad.analysis import stages
 from galahad.analysis.comparisons import LEVEL, Condition, GroupComparison
 from galahad.analysis.episodes import Counts, Entry, completed, failure_of, reached_old_goal
 from galahad.analysis.groups import EpisodeGroup, flagged
-from galahad.analysis.names import perturbation_name
+from galahad.analysis.names import circumstances
 from galahad.analysis.phrasing import and_joined, capitalised, count_of, listed, whole_percent
 from galahad.analysis.stats import Rate
 from galahad.analysis.table import count_text, left_out_text
@@ -68,12 +68,12 @@ def group_sentence(group: EpisodeGroup, *, flags: bool = True) -> str:
 
 def controls_sentence(groups: Sequence[EpisodeGroup]) -> str:
     """Over all of one policy's controls that were never told the new instruction."""
-    names = dict.fromkeys(perturbation_name(group.plan) for group in groups)
-    alike = ((name, [g for g in groups if perturbation_name(g.plan) == name]) for name in names)
+    names = dict.fromkeys(circumstances(group.plan) for group in groups)
+    alike = ((name, [g for g in groups if circumstances(g.plan) == name]) for name in names)
     return ". ".join(_controls_sentence(own, name) for name, own in alike)
 
 
-def _controls_sentence(groups: Sequence[EpisodeGroup], perturbation: str) -> str:
+def _controls_sentence(groups: Sequence[EpisodeGroup], under: str) -> str:
     entries = [entry for group in groups for entry in group.entries]
     new, first = (groups[0].rate_among(entries, test) for test in (completed, reached_old_goal))
     parts = [
@@ -81,7 +81,7 @@ def _controls_sentence(groups: Sequence[EpisodeGroup], perturbation: str) -> str
         f"{first.k} of {first.n} finished the first task" if first.n else "",
         Counts.of(entries).left_out(),
     ]
-    who = ", ".join(filter(None, [groups[0].policy_name, perturbation]))
+    who = ", ".join(filter(None, [groups[0].policy_name, under]))
     return f"{who}: {'; '.join(filter(None, parts))}"
 
 

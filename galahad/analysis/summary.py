@@ -40,7 +40,7 @@ from galahad.analysis.comparisons import Condition, GroupComparison, Pairing, ag
 from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.language import LanguageTable
 from galahad.analysis.libero_plus import PlusTable, plus_tables
-from galahad.analysis.names import perturbation_name
+from galahad.analysis.names import circumstances
 from galahad.analysis.remarks import remarks_on
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.robustness import Drop, Robustness
@@ -299,7 +299,7 @@ class Summary:
         for policy, groups in self.by_policy.items():
             for group in (each for each in groups if each not in self.shown_as_drops):
                 who = group.method if group in self._seeds else policy
-                under = perturbation_name(group.plan) or "unperturbed" * bool(self.robustness)
+                under = circumstances(group.plan) or "unperturbed" * bool(self.robustness)
                 by_method[f"{who}, {under}" if under else who].append(group)
         worst = sentences.worst_wordings(self.rewordings)
         return [*sentences.cause_sentences(by_method), *worst]

@@ -116,7 +116,7 @@ def with_rows(
     if cited is not None:
         if not any(group.is_plain for group in results.groups):
             raise InputError(
-                "Cited rows go beside runs with swap=none, no probe and no perturbation."
+                "Cited rows go beside runs with swap=none, and no probe, perturbation or delay."
             )
         results = replace(results, cited=read_cited(cited))
     return results.with_methods(methods)

@@ -1,5 +1,6 @@
 """The types of conf/config.yaml. An option of a group is checked against its own class."""
 
+import math
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -29,6 +30,7 @@ from galahad.config.options import (
     unknown_key,
 )
 from galahad.errors import InputError, explain, sweep_advice
+from galahad.records.latency import STEP_MS, Latency, LatencyMode
 from galahad.tasks.goals import Goal
 
 MAX_INSTRUCTION_LENGTH = 2000
@@ -251,11 +253,32 @@ class UntilConfig(Section):
         return self.width is not None or self.differs_from is not None
 
 
+class LatencyConfig(Section):
+    """The `latency` section: how late a reply comes, and what runs in the meantime."""
+
+    steps: Count = 0
+    ms: Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)] | None = None
+    mode: LatencyMode = "hold"
+
+    @model_validator(mode="after")
+    def _one_delay(self) -> Self:
+        if self.steps and self.ms is not None:
+            raise ValueError("latency.steps and latency.ms each give the delay; keep one")
+        return self
+
+    @property
+    def planned(self) -> Latency | None:
+        """None without a delay. `ms` is rounded up, since a reply can't run before it has come."""
+        steps = self.steps or math.ceil((self.ms or 0) / STEP_MS)
+        return Latency(steps=steps, mode=self.mode) if steps else None
+
+
 class RunConfig(Section):
     """A whole config, checked. conf/config.yaml explains each key."""
 
     task: TaskConfig
     swap: SwapConfig
+    latency: LatencyConfig = LatencyConfig()
     seed: StrictInt
     repeats: PositiveCount
     policy_seed: Literal["per_goal", "per_scene"] = "per_goal"
@@ -346,6 +369,7 @@ def _refusal(error: ValidationError) -> InputError:
             keys = [
                 *RunConfig.model_fields.keys() - {"choices", "env_overridden"},
                 *(f"task.{key}" for key in TaskConfig.model_fields),
+                *(f"latency.{key}" for key in LatencyConfig.model_fields),
                 *(f"until.{key}" for key in UntilConfig.model_fields),
                 *(f"thresholds.{key}" for key in Thresholds.model_fields),
             ]

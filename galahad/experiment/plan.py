@@ -316,6 +316,7 @@ class _Planner:
             "policy": config.choices["policy"],
             "probe": cell.probe or config.choices["probe"],
             "queue": config.swap.queue,
+            "latency": config.latency.planned,
             "env_seed": env_seed(config.seed, self._base(task), cell.trial, contract.seed),
             "collisions": contract.collisions,
             "settle_steps": contract.settle_steps,

@@ -38,6 +38,7 @@ MOVED_TARGETS = {
 ADDED_KEYS: dict[str, dict[str, Any]] = {
     "": {"policy_seed": "per_goal", "share_prefixes": True, "sample": None}
     | {"until": dict.fromkeys(("width", "differs_from"))}
+    | {"latency": {"steps": 0, "ms": None, "mode": "hold"}}
     | {"perturb": {"_target_": "galahad.experiment.perturb.Perturb"}}
     | dict.fromkeys(("method", "train_step")),
     "choices": {"perturb": "none"},

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from galahad.records.latency import Latency
 from galahad.records.perturbation import Perturbation
 from galahad.tasks.goals import Goal
 from galahad.tasks.libero_plus import KIND, PLUS_SUITES
@@ -204,6 +205,8 @@ class Episode(Identity):
     """Whether `max_steps` counts from the last turn that has fired, and not from the start."""
     perturbation: Perturbation | None = Field(default=None, exclude_if=lambda value: value is None)
     """No part of `scene` or `cell`, so that the episode pairs with its unperturbed one."""
+    latency: Latency | None = Field(default=None, exclude_if=lambda value: value is None)
+    """None without a delay. It too is no part of `scene` or `cell`."""
     base: BaseTask | None = Field(default=None, exclude_if=lambda value: value is None)
 
     @property

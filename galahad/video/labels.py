@@ -74,6 +74,8 @@ def subtitle(episode: ClipEpisode) -> str:
     if changed := episode.run.meta(episode.row.episode_id).perturbation:
         level = "" if changed.level is None else f", level {changed.level}"
         flags.append(f"perturbed: {changed.kind}{level}")
+    if latency := episode.run.meta(episode.row.episode_id).latency:
+        flags.append(latency.words)
     return " · ".join([*flags, AUDIT_STATES[episode.audit_agrees]])
 
 

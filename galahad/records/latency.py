@@ -1,0 +1,28 @@
+"""How late an episode's replies come, and what runs in the meantime."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+STEP_MS = 50
+"""LIBERO takes 20 steps a second."""
+LatencyMode = Literal["hold", "stale", "skip", "rtc"]
+
+
+class Latency(BaseModel):
+    """A delay as the plan stores it. An episode without a delay has none, whatever the mode."""
+
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
+
+    steps: int = Field(gt=0)
+    """The reply to a query at step t can first run at step t + `steps`."""
+    mode: LatencyMode
+
+    @property
+    def words(self) -> str:
+        return f"replies {self.steps} step{'s' * (self.steps > 1)} late ({self.mode})"
+
+    @property
+    def skipped(self) -> int:
+        """How many of a late reply's first actions are left out."""
+        return self.steps if self.mode in ("skip", "rtc") else 0
