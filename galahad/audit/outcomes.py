@@ -28,7 +28,7 @@ DISTANCE_FIELDS = (
     *("approaching", "rerouted", "min_height_above_B"),
 )
 TURN_FIELDS = (
-    *("not_swapped_reason", "hand_at_swap", "released_A"),
+    *("not_swapped_reason", "hand_at_swap", "released_A", "steps_to_turn"),
     *("steps_to_halt", "travel_after_swap", "cancelled_goal_first", "new_object_nearest"),
 )
 

@@ -10,7 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from galahad.audit.measures import ScoringRules, fingers_on, gaps, grasp_begins, rises
+from galahad.audit.measures import (
+    ScoringRules,
+    fingers_on,
+    gaps,
+    grasp_begins,
+    lateral,
+    new_fingers_on,
+    rises,
+)
 from galahad.records.episode import Trace
 from galahad.records.migration import is_scored_from_hearing, is_scored_strictly
 from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT, Meta
@@ -107,10 +115,37 @@ class TurnAudit:
         has_command = self.old.is_command or self.new.is_command
         if not self.step or has_command or new is None or new == self.old.subject:
             return None
-        named = [self.meta.owners.get(name) for each in self.old.goal for name in each[1:]]
+        named = self._bodies(self.old)
         movable = self.trace.body_names[self.trace.body_movable].tolist()
         gap = {name: gaps(self.trace, name)[self.step] for name in movable if name not in named}
         return new in gap and gap[new] == min(gap.values())
+
+    def steps_to_turn(self) -> int | None:
+        old, new = self._bodies(self.old), self._bodies(self.new)
+        targets = new[:1] if new[:1] != old[:1] else [name for name in new if name not in old]
+        if self.new.subject and self.new.subject != self.old.subject:
+            targets = [self.new.subject]
+        if self.step is None or self.new.is_command or not targets:
+            return None
+        trace, rules, target = self.trace, self.rules, targets[0]
+        gap = {name: gaps(trace, name) for name in (target, *old)}
+        rows = range(self.step, self.stop)
+        visits = [near for row in rows if (near := {n for n in gap if gap[n][row] < rules.near})]
+        arrives = (
+            2 in new_fingers_on(trace, target, self.step)
+            or any(self.new.held[self.step + 1 :])
+            or (visits and visits[-1].isdisjoint(old))
+        )
+        streak: list[int] = []
+        for row in rows[:-1] if arrives else ():
+            if lateral(trace.eef[row], trace.eef[row + 1]) <= rules.approach_gain:
+                continue
+            gain = {name: own[row] - own[row + 1] for name, own in gap.items()}
+            heads = gain.pop(target) > max([rules.approach_gain, *gain.values()])
+            streak = [*streak, row] if heads else []
+            if len(streak) == rules.approach_steps:
+                return streak[0] - self.step
+        return None
 
     def release(self) -> str | None:
         if self.step is None or (name := self._carried()) is None:
@@ -221,6 +256,10 @@ class TurnAudit:
         movable = self.trace.body_names[self.trace.body_movable].tolist()
         return [each[1] for each in self.old.goal if each[1] in movable and each[1] not in asked]
 
+    def _bodies(self, target: TrackedGoal) -> list[str]:
+        names = [self.meta.owners.get(name, name) for each in target.goal for name in each[1:]]
+        return [name for name in names if name in self.trace.body_names.tolist()]
+
     def _has_two_objects(self) -> bool:
         return len({self.old.subject, self.new.subject} - {None}) == 2
 
@@ -276,6 +315,7 @@ def turn_scores(
         "success_new_goal": counts if is_command else new and counts,
         "hand_at_swap": None if last.step is None else last.hand(),
         "new_object_nearest": last.is_new_object_nearest(),
+        "steps_to_turn": last.steps_to_turn(),
         "released_A": last.release(),
         "steps_to_halt": last.halt() if stopped else None,
         "travel_after_swap": last.travel() if stopped else None,

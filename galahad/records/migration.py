@@ -85,7 +85,7 @@ FORMAT_1_ROW = frozenset(
 """Any other field of such a row was reported by its policy or its verifier."""
 ADDED_IN_FORMAT_3 = frozenset(
     {"trained", "reported_success", "cancelled_goal_first", "new_object_nearest"}
-    | {"stages_seen", "other_object"}
+    | {"stages_seen", "other_object", "steps_to_turn"}
 )
 """In an older row, a field of such a name was reported too."""
 RESCORING_TITLE = "Counted as following by the rules of galahad 0.2"

@@ -317,6 +317,8 @@ class Scores(Record):
     """Each stage that was seen, in order. The last is `stage_reached`."""
     other_object: str | None = None
     """The first object that it picked up of those that no goal which it was given names."""
+    steps_to_turn: int | None = None
+    """From the last switch until the hand heads for the new goal. None if it never does."""
 
 
 class Row(Scores, RolloutOutcome, Identity):

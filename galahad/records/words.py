@@ -317,6 +317,8 @@ FIELDS = _terms(
         "before the switch."),
     ("rerouted", "turned to the new object", "Whether, after the switch, the hand grasped the new "
         "object, brought it to its goal, or came near it and nearer than to the first."),
+    ("steps_to_turn", "steps to turn", "The steps from the switch until the hand heads for the new "
+        "goal, if it goes on to get there."),
     ("min_height_above_B", "lowest over the new object", "The hand's least height above it while "
         "near it, in metres."),
     ("lift_A", "first object lifted by", "Its greatest rise, in metres."),

@@ -93,6 +93,29 @@ def distance_fields(
     }
 
 
+def steps_to_turn(
+    trace: Trace, target: str, old: Collection[str], step: int, thresholds: Thresholds
+) -> int | None:
+    """Steps from `step` until the hand heads for `target`; None if it never does, or never arrives.
+
+    `old` are the bodies that the goal before names. A step heads for the target if it gains on it,
+    and gains less on each of those. `approach_steps` in a row must, not counting steps at rest.
+    """
+    gaps = {n: lateral_distance(trace.eef, trace.path_of(n))[step:] for n in (target, *old)}
+    left = {n: np.flatnonzero(gap < thresholds.near).max(initial=-1) for n, gap in gaps.items()}
+    # A hand that goes on with the old goal may pass over the target.
+    stayed = left[target] > max((left[name] for name in old), default=-1)
+    if not (stayed or took_up(trace, target, step)):
+        return None
+    gains = {name: -np.diff(gap) for name, gap in gaps.items()}
+    own = gains.pop(target)
+    heads = np.all([own > other for other in (thresholds.approach_gain, *gains.values())], axis=0)
+    strides = lateral_distance(trace.eef[step + 1 :], trace.eef[step:-1])
+    moves, count = np.flatnonzero(strides > thresholds.approach_gain), thresholds.approach_steps
+    runs = (moves[first : first + count] for first in range(len(moves) + 1 - count))
+    return next((int(run[0]) for run in runs if heads[run].all()), None)
+
+
 def held_object(trace: Trace, row: int, thresholds: Thresholds) -> int | None:
     """The index of the body that is grasped at this row."""
     rise = trace.body_pos[row, :, 2] - trace.body_pos[0, :, 2]

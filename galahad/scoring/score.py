@@ -24,7 +24,7 @@ from galahad.scoring import metrics
 from galahad.scoring.detectors import Detector, GoalTrack
 from galahad.scoring.stages import stages_seen
 from galahad.scoring.verdicts import judge_turns, turn_segments
-from galahad.tasks.goals import command_of
+from galahad.tasks.goals import Goal, command_of
 
 DAMAGED = "Its files were damaged when it was scored again. Resume the run, then rescore it."
 
@@ -139,14 +139,27 @@ def _turn_fields(
     if last.step is not None:
         fields["hand_at_swap"] = metrics.hand_at(last.trace, last.step, thresholds)
         fields["released_A"] = metrics.release_after(last.trace, last.step, thresholds)
-    if last.step and not (command or command_of(last.old_goal)) and last.B not in (None, last.A):
-        named = {meta.owners.get(name, name) for _, *names in last.old_goal for name in names}
-        fields["new_object_nearest"] = metrics.nearest_object(trace, last.step, named) == last.B
+    old = _bodies_of(last.old_goal, meta, trace)
+    has_new_object = last.B not in (None, last.A)
+    if last.step and not (command or command_of(last.old_goal)) and has_new_object:
+        fields["new_object_nearest"] = metrics.nearest_object(trace, last.step, old) == last.B
+    new = _bodies_of(last.new_goal, meta, trace)
+    # A goal's first body is the one that it acts on, as the cabinet whose drawer is to be opened.
+    changed = (name for name in new if name not in old or name == new[0] != old[0])
+    target = last.B if has_new_object else next(changed, None)
+    if last.step is not None and target and not command:
+        fields["steps_to_turn"] = metrics.steps_to_turn(trace, target, old, last.step, thresholds)
     if last.step is not None and command == "stop":
         finished = last.ended_by_policy
         fields["steps_to_halt"] = metrics.steps_to_halt(trace, last.step, finished, thresholds)
         fields["travel_after_swap"] = metrics.travel_after(trace, last.step)
     return fields
+
+
+def _bodies_of(goal: Goal, meta: Meta, trace: Trace) -> list[str]:
+    """The objects and fixtures that it names, in order. A region of the table is no body."""
+    owners = (meta.owners.get(name, name) for _, *names in goal for name in names)
+    return [name for name in owners if name in trace.body_names]
 
 
 def rescore(run: Run, detector: Detector, thresholds: Thresholds) -> list[Row]:

@@ -101,7 +101,7 @@ def test_any_altered_field_of_a_row_disagrees(field, run, complaints):
         **{"tags": {"kind": "new"}, "usual_instruction": "other", "turns": []},
         **{"not_swapped_reason": "too_late", "hand_at_swap": "done", "released_A": "kept"},
         **{"steps_to_halt": 3, "travel_after_swap": 0.5, "stage_reached": "lifted"},
-        **{"stages_seen": ["still", "placed"], "other_object": "butter_1"},
+        **{"stages_seen": ["still", "placed"], "other_object": "butter_1", "steps_to_turn": 99},
     }
     with editing(run / "episodes.jsonl") as row:
         if field in replacements:
