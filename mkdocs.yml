@@ -24,7 +24,7 @@ nav:
       - Evaluate from Python: python.md
       - Load a lerobot checkpoint: lerobot.md
       - Use a policy server: servers.md
-      - Run a language model: agents.md
+      - Agents and judges: agents.md
       - Find out why it scores 0 %: diagnose.md
   - How to design an experiment:
       - Change the instruction: switching.md
@@ -34,8 +34,6 @@ nav:
       - Perturb the scene: robustness.md
       - Use your own tasks: tasks.md
       - Probe looking and listening: battery.md
-      - Test a model judge: verifiers.md
-      - Check a benchmark's sentences: alignment.md
       - Add an option: extending.md
   - How to run at scale:
       - Sweep, resume and reproduce: sweeps.md
@@ -62,7 +60,6 @@ nav:
       - Contracts: contracts.md
       - The run folder: run-folder.md
       - The shipped networks: tiny-vla.md
-      - The agents' sandbox: sandbox.md
       - Limits: limits.md
   - Reasons and evidence:
       - Why switch at all: study.md

@@ -1,4 +1,4 @@
-# As in the Galahad authors' swap experiment.
+# As in the switch experiment of phi-monster's Galahad project.
 _target_: galahad.sim.contract.Contract
 name: galahad
 render_size: 256

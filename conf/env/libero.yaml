@@ -1,5 +1,5 @@
 # LIBERO as most papers run it, for a policy with no contract of its own.
-# docs/contracts.md explains each key.
+# See docs/contracts.md.
 _target_: galahad.sim.contract.Contract
 name: libero  # The contract's name in reports.
 render_size: 256  # The side of each camera's frame, in pixels.
@@ -14,7 +14,7 @@ crop_area: 1.0  # The share of the image's area that is kept, from the middle.
 channels: rgb  # rgb or bgr.
 swap_cameras: false  # Whether each camera's image goes under the other's name.
 state_layout: axis_angle  # axis_angle, quaternion, quaternion_wxyz, rot6d or joints.
-quaternion_sign: as_is  # Which of the two signs the hand's quaternion gets in the state.
+quaternion_sign: as_is  # The sign of the hand's quaternion: as_is, negated or positive_w.
 control: delta  # delta for motions, or absolute for poses to move to.
 action_layout: axis_angle  # axis_angle (7 values), or rot6d (10 values) with absolute control.
 translation_scale: 1.0  # A factor on a delta's translation. LIBERO reads 1 as 5 cm.

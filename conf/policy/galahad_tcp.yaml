@@ -12,4 +12,4 @@ cameras:  # The server's name for each; null sends none.
   wrist: wrist
 zero_state: false  # Send zeros. A server with ZERO_STATE=1 zeroes the state itself.
 has_memory: false  # Whether the model remembers earlier queries.
-require: {}  # Values that the serving contract must have, such as {zero_state: true}.
+require: {}  # Values that the serving record must have, such as {zero_state: true}.

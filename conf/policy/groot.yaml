@@ -16,4 +16,4 @@ cameras:  # The server's name for each; null sends none.
 zero_state: false  # Send zeros in place of the state.
 gripper: one_is_open  # How the server gives it. env.gripper must be the same.
 has_memory: false  # Whether the model remembers earlier queries.
-require: {}  # Values that the serving contract must have.
+require: {}  # Values that the serving record must have.

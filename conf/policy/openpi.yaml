@@ -17,4 +17,4 @@ state_key: observation/state  # The server's name for the robot's state.
 prompt_key: prompt  # The server's name for the instruction.
 zero_state: false  # Send zeros in place of the state.
 has_memory: false  # Whether the model remembers earlier queries. `galahad serve` says so itself.
-require: {}  # Values that the serving contract must have, such as {zero_state: true}.
+require: {}  # Values that the serving record must have, such as {zero_state: true}.

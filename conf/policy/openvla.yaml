@@ -14,4 +14,4 @@ cameras:  # The server's name for each; null sends none.
   wrist: null
 gripper: one_is_open  # How the server gives it. env.gripper must be the same.
 has_memory: false  # Whether the model remembers earlier queries.
-require: {}  # Values that the serving contract must have.
+require: {}  # Values that the serving record must have.

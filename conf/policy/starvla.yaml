@@ -18,4 +18,4 @@ cameras:  # The server takes them in this order, without their names; null sends
   wrist: wrist
 gripper: one_is_open  # How the server gives it. env.gripper must be the same.
 has_memory: false  # Whether the model remembers earlier queries.
-require: {}  # Values that the serving contract must have.
+require: {}  # Values that the serving record must have.

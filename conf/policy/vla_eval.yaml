@@ -17,4 +17,4 @@ observation_params: {}  # These beat the server's: send_wrist_image, send_state,
 check_action_spec: true  # Refuse a server that declares other actions than the contract's.
 zero_state: false  # Send zeros in place of the state.
 has_memory: true  # Whether the model remembers earlier queries, as some of these do.
-require: {}  # Values that the serving contract must have, such as {zero_state: true}.
+require: {}  # Values that the serving record must have, such as {zero_state: true}.

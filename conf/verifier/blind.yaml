@@ -8,7 +8,7 @@ threshold: 0.7  # The least confidence at which a refutation reaches the policy.
 max_calls: 12  # For each episode. A check past it is recorded as an error.
 
 gates:
-  # Which conditions set off a check. docs/verifiers.md describes them.
+  # Which gates set off a check. docs/agents.md describes them.
   use: [carried, rejected, arriving]
   carried_steps: 10  # Steps in a row on a binding that nothing measured.
   same_place: 0.05  # Metres: positions nearer than this are one place.

@@ -11,6 +11,9 @@ from galahad.policies.base import Event, Swap
 Kind = Literal["refused", "blocked", "not_visible", "interrupted"]
 
 TAMPERING = ("files", "network", "imports", "commands", "verbs", "messages")
+"""What a row counts as `tamper_KIND`. A hook in the program reports the first four: paths outside
+its own, connections and name look-ups, imports of the simulator, and commands that name it or tools
+such as curl. The daemon counts requests that the tier lacks, and malformed messages."""
 
 
 class RequestFailed(Exception):

@@ -47,7 +47,11 @@ INSIDE = SandboxPaths(Path("/workspace"), Path("/programs"), Path("/run/robot"),
 
 @dataclass(frozen=True)
 class Sandbox:
-    """`policy.sandbox`. The limits are for one program, and hold when it is not `enabled` too."""
+    """`policy.sandbox`. The limits are for one program, and hold when it is not `enabled` too.
+
+    Totals are surveyed only now and then, and not during a request, so a program can pass them for
+    that long. Shared memory that no process maps isn't counted, and root has no cap on processes.
+    """
 
     enabled: bool = True
     seconds: Positive = 60.0

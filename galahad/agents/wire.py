@@ -1,4 +1,8 @@
-"""Messages on a unix socket: one line of JSON each way, and one request a connection."""
+"""Messages on a unix socket: one line of JSON each way, and one request a connection.
+
+A request is like `{"verb": "wait", "arguments": {"steps": 5}}`. The reply has `ok`, and then either
+`result`, or a failure's `kind`, `message` and `evidence`. An array has `dtype`, `shape`, `base64`.
+"""
 
 import base64
 import contextlib

@@ -1,4 +1,4 @@
-"""What the serving contracts of all learned policies share, apart from the env's contract."""
+"""What the serving records of all learned policies share."""
 
 import json
 from collections.abc import Mapping
@@ -65,7 +65,7 @@ def enforce(require: Requirements, record: Mapping[str, Any]) -> None:
         demand = f"policy.require asks for {key}={_show(wanted)}"
         if key not in served:
             raise InputError(
-                f"{demand}, but this policy's serving contract has no such key. "
+                f"{demand}, but this policy's serving record has no such key. "
                 f"It has: {', '.join(sorted(served))}."
             )
         if served[key] != wanted:

@@ -34,7 +34,7 @@ PROTOCOL_KEYS = frozenset(
 
 @dataclass(frozen=True, kw_only=True)
 class Contract:
-    """The `env` config group. docs/contracts.md explains each key."""
+    """The `env` config group. conf/env/libero.yaml explains each key."""
 
     name: str
     render_size: Pixels

@@ -11,15 +11,15 @@ from scripts.reference.markdown import prose, table
 
 GROUPS = {
     "policy": "What chooses the actions. See docs/evaluate-your-policy.md.",
-    "env": "What the policy sees, and how its actions run. docs/contracts.md explains each key.",
+    "env": "What the policy sees, and how its actions run. See docs/contracts.md.",
     "default_env": "The contract that an experiment gives a policy which has none of its own.",
     "normalizer": "The statistics of a lerobot checkpoint. See docs/lerobot.md.",
     "swap": "When the instruction changes. See docs/switching.md.",
     "detector": "What counts as reaching a goal. See docs/definitions.md.",
     "probe": "A change to the sentence, the images or the scene. See docs/battery.md.",
     "perturb": "Another camera pose, light, texture, noise or start pose. See docs/robustness.md.",
-    "revisions": "Corrected wordings of tasks. See docs/alignment.md.",
-    "verifier": "A model that checks what the policy is heading for. See docs/verifiers.md.",
+    "revisions": "Corrected wordings of tasks. See docs/agents.md.",
+    "verifier": "A model that checks what the policy is heading for. See docs/agents.md.",
     "verifier/backend": "Where that model runs.",
     "reference": "The programs that `validate_agents` runs. See docs/agents.md.",
     "sim": "Which code steps LIBERO. See docs/speed.md.",

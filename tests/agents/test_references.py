@@ -19,7 +19,7 @@ FROZEN = {
     "t2_basket": "edf472d0c597",
     "t3_bowl_on_plate": "b1e3a7b42e6a",
 }
-"""The figures in docs/agents.md hold for these files alone."""
+"""The figures in docs/measurements.md hold for these files alone."""
 
 
 def test_the_references_are_the_ones_that_were_validated():

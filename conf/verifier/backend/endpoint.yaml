@@ -7,7 +7,7 @@ confidence: stated  # stated: the model writes a number. tokens: from the endpoi
 timeout: 60  # Seconds for each attempt.
 retries: 2  # Further attempts after one has failed.
 # Sent with every request; null leaves one out. For a model that refuses these two values, or
-# reasons past 64 tokens, they are changed as docs/verifiers.md says.
+# reasons past 64 tokens, they are relaxed; +verifier.backend.reasoning_tokens=8192 is the new limit.
 parameters:
   temperature: 0
   max_tokens: 64

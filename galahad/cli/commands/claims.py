@@ -58,7 +58,7 @@ def alignment(args: Namespace) -> int:
     """Score how often a policy claims a completion that the benchmark rejects (IAS).
 
     Runs of several revision stages are joined into composites. A CSV file from another harness
-    needs the columns task, trial, success and claimed_complete; docs/alignment.md lists the
+    needs the columns task, trial, success and claimed_complete; docs/agents.md lists the
     optional ones.
 
       galahad alignment outputs/stages --all
