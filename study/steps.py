@@ -46,7 +46,7 @@ class Study:
                 folder / part / name for part in ("demonstrations", "data", "networks")
             )
             if not data.exists():
-                galahad.export_dataset(recorded, data, cameras=False, successes=True)
+                galahad.export_dataset(recorded, data, cameras=False)
             if not network.exists():
                 from study.checkpoint import train
 

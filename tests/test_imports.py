@@ -32,7 +32,7 @@ MAY_IMPORT = {
     "reporting": READERS,
     "video": READERS | {"sim"},
     "tracking": READERS | {"reporting"},
-    "export": READERS | {"sim", "policies", "audit", "reporting", "video"},
+    "export": READERS | {"sim", "scoring", "policies", "audit", "reporting", "video"},
     "diagnosis": READERS | {"sim", "scoring", "policies", "verifiers", "experiment", "run"},
     "bench": BASE | {"workers", "sim", "policies", "experiment", "run", "audit"},
 }

@@ -50,15 +50,16 @@ def export_dataset(
     *,
     cameras: bool = True,
     objects: bool = False,
-    successes: bool = False,
+    outcomes: str | Sequence[str] = "followed",
     workers: int = 1,
     quiet: bool = False,
 ) -> Path:
     """Write a run or a sweep as a LeRobot data set into the new folder `out`, and return that.
 
-    `objects` adds object positions, and `successes` keeps only the episodes that reached their
-    goal. Episodes that have no audit get one first, `workers` at once. The images are rendered in
-    this process, so call it before you open a simulator yourself.
+    `objects` adds object positions. `outcomes` chooses the episodes, as in `Results.video`: by
+    default those that did what they were told, and with "all" every one. Episodes that have no
+    audit get one first, `workers` at once. The images are rendered in this process, so call it
+    before you open a simulator yourself.
     """
     with as_guest(quiet), writing(target := absolute(out)):
         _require_new(target)
@@ -68,7 +69,7 @@ def export_dataset(
             LocalExecutor(workers=workers),
             cameras=cameras,
             objects=objects,
-            only_successes=successes,
+            outcomes=outcomes,
         )
     return target
 

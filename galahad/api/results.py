@@ -153,6 +153,7 @@ class Results:
         *,
         episodes: str | Sequence[str] = (),
         arms: str | Sequence[str] = (),
+        outcomes: str | Sequence[str] = "all",
         size: int = DEFAULT_SIZE,
         stills_only: bool = False,
         policy_view: bool = False,
@@ -160,8 +161,9 @@ class Results:
     ) -> list[Path]:
         """Render a clip in a worker, as `galahad video` does. Gives its path, then its stills'.
 
-        `episodes` are one or two parts of ids, and `arms` of labels. `size` is in pixels.
-        `policy_view` adds the two images that the policy got, and its actions.
+        `episodes` are one or two parts of ids, and `arms` of labels. `outcomes` narrows the choice
+        to a kind, such as "failed", or to an outcome as the report's list of episodes words it.
+        `size` is in pixels. `policy_view` adds the two images that the policy got, and its actions.
         """
         from galahad.video.clip import make_video  # Its libraries take a second to import.
 
@@ -169,7 +171,9 @@ class Results:
         with as_guest(quiet):
             folder = None if out is None else absolute(out)
             results = self._report.results
-            return make_video(results, ids, labels, size, folder, stills_only, policy_view)
+            return make_video(
+                results, ids, labels, outcomes, size, folder, stills_only, policy_view
+            )
 
     def pin(self, file: AnyPath, *, quiet: bool = False) -> Path:
         """Write one YAML file of all its folders for `reproduce`. It holds the first scores."""

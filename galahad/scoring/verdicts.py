@@ -239,15 +239,15 @@ def _given_earlier(
     between = list(zip(before[since:], earlier[since:], strict=True))
     if any(_was_followed(*each, thresholds) for each in between):
         return result
-    if any(_was_ignored(*each) for each in between):
+    if any(was_ignored(each.new_goal, judged.verdict) for each, judged in between):
         return TurnVerdict("KEPT_A")
     return TurnVerdict("NOT_SWAPPED", "never_left") if result.verdict == "COMPLETED_B" else result
 
 
-def _was_ignored(turn: TurnSegment, result: TurnVerdict) -> bool:
+def was_ignored(goal: Goal, verdict: Verdict) -> bool:
     """A task may have been cut short by the next turn, but a command was given its time."""
-    failed_command = result.verdict == "NEITHER" and command_of(turn.new_goal) is not None
-    return result.verdict == "KEPT_A" or failed_command
+    failed_command = verdict == "NEITHER" and command_of(goal) is not None
+    return verdict == "KEPT_A" or failed_command
 
 
 def _was_followed(turn: TurnSegment, result: TurnVerdict, thresholds: Thresholds) -> bool:

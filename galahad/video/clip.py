@@ -49,6 +49,7 @@ def make_video(
     results: GroupedResults,
     episodes: Sequence[str],
     arms: Sequence[str],
+    outcomes: str | Sequence[str],
     size: int,
     out: Path | None,
     stills_only: bool,
@@ -56,7 +57,7 @@ def make_video(
 ) -> list[Path]:
     """Select what is shown, say so, and render it. Returns the clip's path, then the stills'."""
     check_size(size)
-    selection = select(results, episodes, arms)
+    selection = select(results, episodes, arms, outcomes)
     terminal.stdout.print(selection.describe())
     shown = selection.episodes
     folder = out or (shown[0].run.path if len(shown) == 1 else results.folders[0]) / CLIPS

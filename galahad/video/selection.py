@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from galahad.analysis.by_outcome import ALL, Outcome, OutcomeFilter, outcome_of
 from galahad.analysis.comparisons import GroupComparison
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.replays import agrees
@@ -32,6 +33,8 @@ class ClipEpisode:
     run: Run
     row: Row
     audit_agrees: bool | None
+    listed_as: Outcome
+    """Its outcome in the report's list of episodes."""
 
     @property
     def address(self) -> str:
@@ -60,15 +63,18 @@ class Selection:
     rule: str
     among: int
     """How many pairs or episodes there were to choose from."""
+    outcomes: OutcomeFilter = field(default_factory=OutcomeFilter)
+    """What those were narrowed to."""
 
     @property
     def reason(self) -> str:
         if self.rule == NAMED:
             return "Selected by name."
         kind = "pair" if len(self.episodes) == 2 else "episode"
+        having = "" if self.outcomes.keeps_all else f" with the outcome {self.outcomes}"
         if self.among == 1:
-            return f"Selected as the only {kind} that could be shown."
-        return f"Selected from {self.among} {kind}s: {self.rule}."
+            return f"Selected as the only {kind}{having} that could be shown."
+        return f"Selected from {self.among} {kind}s{having}: {self.rule}."
 
     def describe(self) -> str:
         lines = (f"  {t.address}  {t.arm.title.words}: {t.outcome}" for t in self.episodes)
@@ -76,9 +82,15 @@ class Selection:
 
 
 def select(
-    results: GroupedResults, episodes: Sequence[str] = (), arms: Sequence[str] = ()
+    results: GroupedResults,
+    episodes: Sequence[str] = (),
+    arms: Sequence[str] = (),
+    outcomes: str | Sequence[str] = ALL,
 ) -> Selection:
     """`episodes` are parts of ids and `arms` parts of labels: one of either gives one panel."""
+    by_outcome = OutcomeFilter.of(outcomes)
+    if episodes and not by_outcome.keeps_all:
+        raise InputError("Name episodes or outcomes, not both.")
     if episodes and arms:
         raise InputError("Give `episodes` or `arms`, not both.")
     if max(len(episodes), len(arms)) > 2:
@@ -97,6 +109,10 @@ def select(
         raise InputError(f"Both names mean {wanted[0].plain_label}. Name it once, or two.")
     candidates = [each for each in candidates if each.audit_agrees is not False]
     candidates = [each for each in candidates if each.arm in wanted or not wanted]
+    found = [each.listed_as for each in candidates]
+    candidates = [each for each in candidates if by_outcome.keeps(each.listed_as)]
+    if found and not candidates:
+        raise InputError(f"There is nothing to show. {by_outcome.none_among(found)}")
     # A replay that contradicts the reported outcome is no picture of that episode.
     candidates = [
         each for each in candidates if not each.arm.is_imported or agrees(each.row)
@@ -108,20 +124,27 @@ def select(
         order = sorted(
             pair, key=lambda episode: wanted.index(episode.arm) if wanted else episode.progress
         )
-        return Selection(tuple(order), PAIR_RULE, len(pairs))
+        return Selection(tuple(order), PAIR_RULE, len(pairs), by_outcome)
     if len(wanted) == 2:
         raise InputError(
             f"{wanted[0].plain_label} and {wanted[1].plain_label} have no finished episodes with "
-            "the same scene, seed and new goal."
+            "the same scene, seed and new goal"
+            + ("." if by_outcome.keeps_all else f" that both have the outcome {by_outcome}.")
         )
     best = min(candidates, key=lambda episode: (-episode.progress, *_tie([episode])))
-    return Selection((best,), SINGLE_RULE, len(candidates))
+    return Selection((best,), SINGLE_RULE, len(candidates), by_outcome)
 
 
 def clip_candidates(results: GroupedResults) -> list[ClipEpisode]:
     """Those that ended without an error, and whose files are at hand."""
     return [
-        ClipEpisode(arm, entry.run, entry.row, entry.audit.agrees if entry.audit else None)
+        ClipEpisode(
+            arm,
+            entry.run,
+            entry.row,
+            entry.audit.agrees if entry.audit else None,
+            outcome_of(entry, arm.kind),
+        )
         for arm in results.groups
         for entry in arm.entries
         if entry.row is not None

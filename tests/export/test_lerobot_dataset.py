@@ -6,6 +6,9 @@ import pytest
 pytest.importorskip("lerobot.datasets")  # On collection: its triton crashes after a GL context.
 
 from lerobot.datasets import LeRobotDataset
+from lerobot.utils.constants import DONE, REWARD, SUCCESS
+from lerobot.utils.feature_utils import dataset_to_policy_features
+from torch.utils.data import DataLoader
 
 from galahad import export_dataset, import_episodes
 from galahad.errors import InputError
@@ -16,6 +19,7 @@ from tests.command import DEMO_CELL, QUIET, galahad, run_into
 
 pytestmark = pytest.mark.extras
 
+EVERY_EPISODE = ("--format", "lerobot", "--outcome", "all")
 SLOTS = ["basket", "butter", "chocolate_pudding", "cream_cheese", "milk", "orange_juice"]
 
 
@@ -28,13 +32,13 @@ def drained(tmp_path_factory):
     return Run(folder)
 
 
-def export(folder, out, successes=False):
-    export_dataset(folder, out, cameras=False, successes=successes)
+def export(folder, out, **options):
+    export_dataset(folder, out, cameras=False, **options)
 
 
 def test_lerobot_reads_each_action_with_what_came_before_it(drained, tmp_path):
     out = tmp_path / "data"
-    printed = galahad("export", drained.path, "--format", "lerobot", "--objects", "--out", out)
+    printed = galahad("export", drained.path, *EVERY_EPISODE, "--objects", "--out", out)
     assert "policy.objects=[basket_1,butter_1," in printed and "1 of 1 agree" in printed
     frames = LeRobotDataset("any/name", root=out, video_backend="pyav")[:]
     (row,) = drained.rows()
@@ -62,18 +66,31 @@ def test_lerobot_reads_each_action_with_what_came_before_it(drained, tmp_path):
     world.close()
 
 
-def test_successes_leaves_out_the_policy_that_kept_its_old_goal(tmp_path):
+def test_a_failure_is_exported_only_on_request_and_is_marked(tmp_path, capsys):
     sweep = tmp_path / "sweep"
     galahad("-m", "policy=obedient,stubborn", *DEMO_CELL, *QUIET, f"hydra.sweep.dir={sweep}")
     obedient, stubborn = Run(sweep / "0"), Run(sweep / "1")
-    export(sweep, tmp_path / "data", successes=True)
+    export(sweep, tmp_path / "data")
+    assert '1 "kept to the first instruction"' in capsys.readouterr().out
     dataset = LeRobotDataset("any/name", root=tmp_path / "data")
     assert (dataset.num_episodes, dataset.num_frames) == (1, obedient.rows()[0].n_steps)
     assert "observation.environment_state" not in dataset.features
-    with pytest.raises(InputError, match="none reached its goal"):
-        export(stubborn.path, tmp_path / "empty", successes=True)
+    with pytest.raises(InputError, match='No episode has the outcome "followed"'):
+        export(stubborn.path, tmp_path / "empty")
     with pytest.raises(InputError, match="exists already"):
         export(obedient.path, tmp_path / "data")
+
+    export(sweep, tmp_path / "all", outcomes="all")
+    dataset = LeRobotDataset("any/name", root=tmp_path / "all")
+    assert set(dataset_to_policy_features(dataset.features)) == {"observation.state", "action"}
+    (batch,) = DataLoader(dataset, batch_size=len(dataset))
+    for run, success in ((obedient, True), (stubborn, False)):
+        (row,), own = run.rows(), np.array(batch["run_id"]) == run.manifest.run_id
+        assert set(np.array(batch["episode_id"])[own]) == {row.episode_id}
+        assert batch["episode_success"][own].tolist() == [success] * row.n_steps
+        assert batch[DONE][own].tolist() == [False] * (row.n_steps - 1) + [True]
+        for name in (REWARD, SUCCESS):
+            assert batch[name][own].tolist() == [0] * (row.n_steps - 1) + [success]
 
 
 def test_an_altered_record_leaves_no_data_set(drained, tmp_path):
@@ -81,7 +98,7 @@ def test_an_altered_record_leaves_no_data_set(drained, tmp_path):
     file = run.episode_dir(run.rows()[0].episode_id) / "actions.npy"
     np.save(file, -np.load(file))
     with pytest.raises(InputError, match="fails its checksum"):
-        export(run.path, tmp_path / "data")
+        export(run.path, tmp_path / "data", outcomes="all")
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
@@ -91,12 +108,12 @@ def test_an_import_gives_its_own_actions_with_the_images_of_our_replay(drained, 
     rows = ["suite,task,trial,success,actions", "libero_object,7,0,true,0.npy"]
     (tmp_path / "theirs.csv").write_text("\n".join([*rows, "libero_object,7,1,true,"]))
     import_episodes(tmp_path / "theirs.csv", out=tmp_path / "run")
-    printed = galahad("export", tmp_path / "run", "--format", "lerobot", "--out", tmp_path / "data")
+    printed = galahad("export", tmp_path / "run", *EVERY_EPISODE, "--out", tmp_path / "data")
     assert "1 of 2 episodes, 6 frames" in printed and "of our replay" in printed
     assert "1 imported episode came without actions" in printed
     frames = LeRobotDataset("any/name", root=tmp_path / "data", video_backend="pyav")[:]
     exported = np.stack([frame["action"] for frame in frames])
     np.testing.assert_array_equal(exported, actions.astype(np.float32))
     assert "milk" in frames[0]["task"] and frames[-1]["observation.images.image"].std() > 0.05
-    with pytest.raises(InputError, match="none reached its goal"):  # Our replay of it fails.
-        export(tmp_path / "run", tmp_path / "successes", successes=True)
+    with pytest.raises(InputError, match="imported as a success, but our replay fails"):
+        export(tmp_path / "run", tmp_path / "successes")

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from galahad.analysis.by_outcome import outcome_of
 from galahad.analysis.outcomes import outcome_table
 from galahad.records.schema import IMPORTED, REWORDED
-from galahad.reporting.page.story import outcome_of
 from galahad.reporting.screen import screen
 from galahad.tasks.goals import STOP
 from tests.reporting.folders import episodes, in_turn, make_run, report_of

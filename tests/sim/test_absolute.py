@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from galahad.analysis.results import load_results
 from galahad.errors import GalahadError, InputError
-from galahad.export.lerobot_dataset import _action_names
+from galahad.export.lerobot_dataset import _action_names, ended_episodes
 from galahad.records.audit import read_audit
 from galahad.records.run import Run
 from galahad.sim import transforms
@@ -95,7 +96,9 @@ def test_the_do_nothing_probe_leaves_the_hand_where_it_is():
 def test_one_data_set_never_mixes_poses_with_deltas(tmp_path):
     fake_run(tmp_path / "poses", *DEMO_CELL, *POSER)
     fake_run(tmp_path / "deltas", *DEMO_CELL, "policy=idle", "swap.step=1", "env.max_steps=2")
-    poses, deltas = ([(run, run.rows()[0])] for run in map(Run, sorted(tmp_path.iterdir())[::-1]))
+    poses, deltas = (
+        ended_episodes(load_results([tmp_path / each])) for each in ("poses", "deltas")
+    )
     assert (_action_names(poses)[0], _action_names(deltas)[0]) == ("x", "dx")
     with pytest.raises(InputError, match="can't mix"):
         _action_names(poses + deltas)

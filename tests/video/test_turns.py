@@ -8,7 +8,7 @@ import pytest
 from galahad.alignment.sources import claims_of, read_claims
 from galahad.analysis.results import load_results
 from galahad.errors import InputError
-from galahad.export.lerobot_dataset import _frames
+from galahad.export.lerobot_dataset import ended_episodes, frames_of
 from galahad.records.pin import pin_of
 from galahad.reporting.page.data import episode_data
 from galahad.tasks.catalog import load_task
@@ -39,6 +39,11 @@ def opened(folder):
     return take, take.run.meta(take.row.episode_id), take.run.trace(take.row.episode_id)
 
 
+def exported_sentences(folder):
+    (episode,) = ended_episodes(load_results([folder]))
+    return [frame["task"] for frame in frames_of(episode, [])]
+
+
 def test_a_clip_shows_each_turn_from_its_step(folders):
     take, meta, trace = opened(folders["there and back"])
     shown = [labels.banner(take, step)[1:] for step in (11, 12, 32, 33)]
@@ -55,12 +60,12 @@ def test_a_clip_shows_each_turn_from_its_step(folders):
 
 def test_a_data_set_and_a_verifier_follow_what_the_policy_had_heard(folders):
     _, meta, trace = opened(folders["there and back"])
-    sentences = [frame["task"] for frame in _frames(meta, trace, [])]
+    sentences = exported_sentences(folders["there and back"])
     subjects = [step.goal[0][1] for step in recorded_steps(meta, trace)]
     assert sentences[:41] == [MILK] * 20 + [BUTTER] * 20 + [MILK]
     assert subjects[:41] == ["milk_1"] * 20 + ["butter_1"] * 20 + ["milk_1"]
     _, meta, trace = opened(folders["stop"])
-    assert [frame["task"] for frame in _frames(meta, trace, [])][4:6] == [MILK, "stop"]
+    assert exported_sentences(folders["stop"])[4:6] == [MILK, "stop"]
     limits = {"carried_steps": 9, "same_place": 0.05, "approach_steps": 2, "approach_gain": 1e-3}
     firings, steps = firings_of(
         meta, trace, Gates(use=list(get_args(Gate)), **limits), load_task(meta.suite, meta.task)

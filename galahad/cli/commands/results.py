@@ -21,9 +21,13 @@ RUN = argument("run", metavar="RUN", type=Path, help="a run or sweep folder")
 RUNS = argument("runs", nargs="+", metavar="RUN", type=Path, help="a run or sweep folder")
 EXPORT_FLAGS = {
     "bundle": ("episode", "arm", "size", "include", "no_clip"),
-    "lerobot": ("objects", "no_cameras", "successes"),
+    "lerobot": ("objects", "no_cameras", "outcome"),
 }
 """By format, the flags that only it takes."""
+OUTCOMES = (
+    "followed, failed, control, left-out, all, or an outcome as the report's list of episodes "
+    "words it; repeat it for several"
+)
 
 
 @command(
@@ -163,6 +167,7 @@ def log(args: Namespace) -> int:
 @command(
     argument("runs", metavar="RUN", type=Path, nargs="+", help="runs or sweeps"),
     add_clip_arguments,
+    argument("--outcome", action="append", help=f"choose among these episodes: {OUTCOMES}"),
     argument("--stills-only", action="store_true", help="skip the clip, which is slow"),
     argument(
         "--policy-view", action="store_true", help="add the policy's two images, and its actions"
@@ -182,6 +187,7 @@ def video(args: Namespace) -> int:
         args.out,
         episodes=args.episode,
         arms=args.arm,
+        outcomes=args.outcome or "all",
         size=args.size or DEFAULT_SIZE,
         stills_only=args.stills_only,
         policy_view=args.policy_view,
@@ -211,10 +217,19 @@ def _add_export_arguments(parser: ArgumentParser) -> None:
     flags = {
         "--objects": "add object positions, as observation.environment_state",
         "--no-cameras": "leave out the images, which take nearly all of the time",
-        "--successes": "keep only episodes that reached the goal they were last given",
     }
     for flag, meaning in flags.items():
         group.add_argument(flag, action="store_true", help=meaning)
+    group.add_argument(
+        "--outcome", action="append", help=f"the episodes to keep: {OUTCOMES} (default: followed)"
+    )
+    group.add_argument(
+        "--successes",
+        action="append_const",
+        const="followed",
+        dest="outcome",
+        help="the same as --outcome followed",
+    )
     add_trust_argument(parser)
 
 
@@ -234,7 +249,7 @@ def export(args: Namespace) -> int:
     if args.format == "lerobot":
         options = {
             "objects": args.objects,
-            "successes": args.successes,
+            "outcomes": args.outcome or "followed",
             "workers": args.workers or 1,
         }
         galahad.export_dataset(args.run, args.out, cameras=not args.no_cameras, **options)

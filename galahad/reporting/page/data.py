@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from galahad import terminal
+from galahad.analysis.by_outcome import outcome_of
 from galahad.analysis.clips import SavedClip, find_clips
 from galahad.analysis.episodes import Entry, audit_word, read_paths
 from galahad.analysis.groups import Curve, GroupKind
@@ -21,7 +22,7 @@ from galahad.records.run import Run
 from galahad.records.schema import NOT_REPLAYED, Scores
 from galahad.records.series import MAX_DRAWN, Series, read_series
 from galahad.records.words import body_label, field_term, verdict_term
-from galahad.reporting.page.story import outcome_of, story_of, turn_times
+from galahad.reporting.page.story import story_of, turn_times
 from galahad.reporting.page.traces import Traces, stride_for
 from galahad.reporting.palette import looks_of
 from galahad.tasks.goals import command_of, goal_words

@@ -1,19 +1,16 @@
-"""What happened in one episode, in a few words and in a few sentences."""
+"""What happened in one episode, in a few sentences."""
 
 from collections.abc import Iterator
-from typing import Literal
 
-from galahad.analysis.episodes import Entry, completed, failure_of
-from galahad.analysis.groups import CONTROL_KINDS, GroupKind
+from galahad.analysis.by_outcome import deed_of
+from galahad.analysis.episodes import Entry, failure_of
+from galahad.analysis.groups import GroupKind
 from galahad.analysis.phrasing import capitalised, count_of
 from galahad.analysis.remarks import REQUEST_KINDS
 from galahad.analysis.replays import n_actions, steps_to_goal
 from galahad.analysis.stages import stall_in
 from galahad.records.schema import Row
-from galahad.records.words import DEEDS, FAILURES, LEFT_OUT, VALUES, body_label, verdict_term
-from galahad.tasks.goals import command_of
-
-OutcomeKind = Literal["followed", "failed", "control", "left-out"]
+from galahad.records.words import LEFT_OUT, VALUES, body_label
 
 
 def turn_times(entry: Entry) -> list[int | None]:
@@ -22,27 +19,6 @@ def turn_times(entry: Entry) -> list[int | None]:
     if row and row.turns:
         return [turn.step for turn in row.turns]
     return [row.swap_step if row and count == 1 else None] * count
-
-
-def outcome_of(entry: Entry, kind: GroupKind) -> tuple[str, OutcomeKind]:
-    """Its outcome in words, and the kind of that. `kind` is of the episode's group."""
-    if reason := entry.left_out:
-        return f"left out: {LEFT_OUT[reason].words}", "left-out"
-    deed = _deed(entry, kind)
-    if kind in CONTROL_KINDS:
-        return f"control: {deed}", "control"
-    return deed, "failed" if failure_of(entry) else "followed"
-
-
-def _deed(entry: Entry, kind: GroupKind) -> str:
-    assert entry.row and entry.row.verdict
-    if kind == "reworded":
-        kind = "control"
-    if failure := failure_of(entry):
-        return FAILURES[failure].words
-    if kind != "control" and completed(entry.row):
-        return DEEDS[command_of(entry.plan.new_goal) or kind].words
-    return verdict_term(entry.row.verdict, kind).words
 
 
 def story_of(entry: Entry, kind: GroupKind) -> str:
@@ -61,7 +37,7 @@ def story_of(entry: Entry, kind: GroupKind) -> str:
     if reason := entry.left_out:
         sentences += [LEFT_OUT[reason].definition, "So it is in no rate."]
     else:
-        sentences += [f"It {_deed(entry, kind)}.", *_evidence(entry, row)]
+        sentences += [f"It {deed_of(entry, kind)}.", *_evidence(entry, row)]
     ending = VALUES[row.end_reason].words if row.end_reason in VALUES else row.end_reason
     sentences.append(f"The episode ended after {count_of(row.n_steps or 0, 'step')}: {ending}.")
     return " ".join([*sentences, *_audit(entry)])

@@ -2,7 +2,8 @@
 
 import pytest
 
-from galahad.reporting.page.story import outcome_of, story_of
+from galahad.analysis.by_outcome import outcome_of
+from galahad.reporting.page.story import story_of
 from tests.reporting.folders import episodes, make_run, report_of
 
 TOLD = "The policy was told “Pick the milk”. "
