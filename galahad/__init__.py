@@ -12,6 +12,7 @@ from galahad import errors as errors
 if TYPE_CHECKING:
     from galahad.api.claims import correct_claim, review, score_alignment
     from galahad.api.diagnosing import diagnose, doctor
+    from galahad.api.environment import make_env
     from galahad.api.evaluator import Evaluator, evaluate
     from galahad.api.exporting import export_bundle, export_dataset
     from galahad.api.importing import import_episodes
@@ -40,6 +41,7 @@ __all__ = [
     "load",
     "load_episodes",
     "log",
+    "make_env",
     "plan",
     "reproduce",
     "resume",
@@ -60,6 +62,7 @@ _MODULES = {
     **dict.fromkeys(("export_bundle", "export_dataset"), "exporting"),
     "import_episodes": "importing",
     "log": "products",
+    "make_env": "environment",
     **dict.fromkeys(("plan", "scenes_needed"), "planning"),
     "reproduce": "reproducing",
     "resume": "resuming",

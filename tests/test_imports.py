@@ -29,6 +29,7 @@ MAY_IMPORT = {
     "experiment": BASE | {"workers", "sim", "scoring", "policies"},
     "run": BASE | {"workers", "sim", "scoring", "policies", "audit", "experiment"},
     "importing": BASE | {"sim", "scoring", "policies", "experiment", "run"},
+    "gym": BASE | {"sim", "scoring", "policies", "experiment", "run"},
     "reporting": READERS,
     "video": READERS | {"sim"},
     "tracking": READERS | {"reporting"},

@@ -61,6 +61,8 @@ REWORDED = "reworded"
 """The `probe` of a control, in which the request in force is put in other words at the turn."""
 IMPORTED = "galahad.importing.playback.Imported"
 """The `policy._target_` of a run whose episodes others ran."""
+FROM_AN_ENV = "galahad.make_env"
+"""The `policy.name` of a run whose episodes a user's own loop played."""
 
 
 class Record(BaseModel):

@@ -223,7 +223,7 @@ def _audit_and_set_status(
     if not isinstance(stop, KeyboardInterrupt | DeadlinePassed | OtherJobsTurn):
         audit_stop = _stopped_by(writer, audit)
         stop = stop or audit_stop
-    status = _final_status(Run(writer.path), rows, stop)
+    status = final_status(Run(writer.path), rows, stop)
     writer.set_status(status)
     writer.log(f"The run is {status.state}. {status.cause or ''}")
     return status
@@ -240,7 +240,8 @@ def _stopped_by(writer: RunWriter, work: Callable[[], None]) -> BaseException | 
     return None
 
 
-def _final_status(run: Run, rows: list[Row], stop: BaseException | None) -> Status:
+def final_status(run: Run, rows: list[Row], stop: BaseException | None) -> Status:
+    """How a run with these rows has ended. `stop` is whatever cut it short."""
     errors = [row.error for row in rows if row.status == "error"]
     planned = len(run.manifest.plan)
     causes = []

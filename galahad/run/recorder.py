@@ -60,6 +60,9 @@ class Recorder:
     def last_action(self) -> np.ndarray:
         return self._actions[-1] if self._actions else np.array(self._episode.settle_action)
 
+    def actions_since(self, step: int) -> np.ndarray:
+        return np.array(self._actions[step:], np.float64).reshape(-1, ACTION_SIZE)
+
     def holds(self, goal: Goal) -> bool:
         """`goal` is one of the episode's. A command never holds: it is judged afterwards."""
         return self._held[goal][-1]
@@ -81,7 +84,7 @@ class Recorder:
         beliefs = [self._beliefs.get(row, NO_BELIEF) for row in range(len(rows))]
         old_goal, new_goal = self._tracks(self._last_goals).T
         return Trace(
-            actions=np.array(self._actions, np.float64).reshape(-1, ACTION_SIZE),
+            actions=self.actions_since(0),
             eef=np.array([row.robot.eef_pos for row in rows]),
             eef_quat=np.array([row.robot.eef_quat for row in rows]),
             gripper_qpos=np.array([row.robot.gripper_qpos for row in rows]),

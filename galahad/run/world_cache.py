@@ -59,6 +59,10 @@ class WorldCache:
         finally:
             self._idle += lent
 
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
     def _take(self, task: Task) -> World:
         for index, world in enumerate(self._idle):
             if world.task.is_same(task):

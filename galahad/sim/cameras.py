@@ -24,6 +24,8 @@ POSE_FIELDS = (
 )
 MAX_SCENE_GEOMS = 1000  # As in robosuite.
 
+_context_makers: set[int] = set()
+
 
 @functools.cache
 def gl_context() -> Any:
@@ -44,7 +46,13 @@ def gl_context() -> Any:
     if not GL.glGetString(GL.GL_RENDERER):
         raise _no_context(str(warned[0].message) if warned else "The driver gave no reason.")
     atexit.register(context.free)  # Its destructor would run after its display is gone.
+    _context_makers.add(os.getpid())
     return context
+
+
+def has_inherited_context() -> bool:
+    """Whether this process is a fork of one that had drawn. GL's own threads don't survive that."""
+    return bool(_context_makers - {os.getpid()})
 
 
 def _no_context(cause: str) -> InputError:

@@ -155,6 +155,10 @@ class ArmState:
     def sent(self, actions: np.ndarray) -> None:
         self._sent = actions
 
+    def forget_speed(self) -> None:
+        """A hand that was not told to move isn't stuck, however slow it has been."""
+        self._speed = np.inf
+
     def has_made(self, move: Waypoint, steps: int) -> bool:
         """Whether the hand has reached the waypoint, `steps` after it set out, or never will."""
         stuck = steps >= max(move.steps, 6) and self._speed < STALLED
