@@ -19,7 +19,7 @@ from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError, InputError, unknown
 from galahad.experiment.plan import plan_of
 from galahad.gym import ENV_ID, spaces
-from galahad.gym.recording import Recording
+from galahad.gym.recording import RunRecording
 from galahad.gym.worker import EnvWorker, Transition
 from galahad.policies.base import Finish
 from galahad.records.schema import FROM_AN_ENV, Episode, Launch
@@ -107,7 +107,7 @@ class LiberoEnv(gymnasium.Env[dict[str, Any], Any]):
         later = (turn.instruction for each in self.episodes for turn in each.planned_turns)
         self.observation_space = spaces.observation_space(self.contract, cameras, [*told, *later])
         self.action_space = spaces.action_space(self.contract)
-        recording = None if record is None else Recording(absolute(record), plan.config, launch)
+        recording = None if record is None else RunRecording(absolute(record), plan.config, launch)
         self._make_worker = partial(EnvWorker, plan.config, tuple(cameras), expert, recording)
         self._draws, self._config_dirs = bool(cameras or render_mode), launch.config_dirs
         self._worker: EnvWorker | Worker | None = None

@@ -31,7 +31,7 @@ CAVEAT = (
 )
 
 
-class Recording:
+class RunRecording:
     """The envs of a vector env each have one, and take turns to write the one folder.
 
     They are all made before any has played, which tells them from a later program.

@@ -18,7 +18,7 @@ SENTENCE_LENGTH = 256
 """The least `max_length`, so that envs of different tasks have one space."""
 
 
-class Sentence(spaces.Text):
+class SharedText(spaces.Text):
     """Text that also works in the shared memory of `AsyncVectorEnv`.
 
     That reads a plain `Text` only once, before any reset, and gives those strings for ever.
@@ -28,7 +28,7 @@ class Sentence(spaces.Text):
 class _SharedSentences(Sequence[str]):
     """Each env's sentence, decoded when it is read. A copy is a tuple, as for any `Text`."""
 
-    def __init__(self, space: Sentence, memory: Any, count: int) -> None:
+    def __init__(self, space: SharedText, memory: Any, count: int) -> None:
         self._characters = space.character_list
         self._codes = np.frombuffer(memory.get_obj(), np.int32).reshape(count, space.max_length)
 
@@ -46,8 +46,8 @@ class _SharedSentences(Sequence[str]):
         return tuple("".join(self._characters[code] for code in row) for row in unpadded)
 
 
-@read_from_shared_memory.register(Sentence)
-def _read_sentences(space: Sentence, shared_memory: Any, n: int = 1) -> Any:
+@read_from_shared_memory.register(SharedText)
+def _read_sentences(space: SharedText, shared_memory: Any, n: int = 1) -> Any:
     return _SharedSentences(space, shared_memory, n)
 
 
@@ -60,7 +60,7 @@ def observation_space(
     image = (contract.image_size, contract.image_size, 3)
     return spaces.Dict(
         state=spaces.Box(-STATE_BOUND, STATE_BOUND, contract.state(robot).shape, np.float64),
-        instruction=Sentence(
+        instruction=SharedText(
             max(SENTENCE_LENGTH, *map(len, distinct)),
             min_length=0,
             charset="".join(sorted(set(string.printable).union(*distinct))),

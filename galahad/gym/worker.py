@@ -10,7 +10,7 @@ import numpy as np
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError
-from galahad.gym.recording import Recording
+from galahad.gym.recording import RunRecording
 from galahad.gym.rollout import PausedRollout, goal_changes
 from galahad.policies.base import Finish, Serving
 from galahad.policies.process_state import save_generators
@@ -40,7 +40,11 @@ class EnvWorker(RolloutWorker):
     """A run's worker, whose policy is the caller. An episode's error is recorded, then raised."""
 
     def __init__(
-        self, config: RunConfig, cameras: Sequence[str], expert: bool, recording: Recording | None
+        self,
+        config: RunConfig,
+        cameras: Sequence[str],
+        expert: bool,
+        recording: RunRecording | None,
     ) -> None:
         self._generators: Callable[[], None] = lambda: None
         # A caller that is shown the expert's actions knows more than a robot would.
