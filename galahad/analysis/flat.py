@@ -7,12 +7,13 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from galahad.analysis import reported
+from galahad.analysis.drops import Drop
 from galahad.analysis.episodes import audit_word
 from galahad.analysis.groups import Curve, EpisodeGroup
+from galahad.analysis.reactions import MEASURES, reaction_of
 from galahad.analysis.remarks import rates_apart
 from galahad.analysis.replays import ReplayCounts
 from galahad.analysis.results import GroupedResults
-from galahad.analysis.robustness import Drop
 from galahad.analysis.stats import Rate
 from galahad.analysis.steerability import Matrix
 from galahad.analysis.table import Table
@@ -107,12 +108,14 @@ def metrics_of(results: GroupedResults, matrices: Sequence[Matrix]) -> dict[str,
     return metrics
 
 
-def drop_metrics(results: GroupedResults, drops: Sequence[Drop]) -> dict[str, float | None]:
-    """Each perturbed group's drop, from -1 to 1, under the prefix of its rates."""
+def drop_metrics(
+    results: GroupedResults, drops: Sequence[Drop], suffix: str
+) -> dict[str, float | None]:
+    """Each perturbed or delayed group's drop, from -1 to 1, under the prefix of its rates."""
     prefixes = metric_prefixes(results.overview)
     metrics: dict[str, float | None] = {}
     for each in drops:
-        gap, name = each.difference, f"{prefixes[each.second]}drop"
+        gap, name = each.difference, f"{prefixes[each.second]}{suffix}"
         metrics |= {
             name: gap.value if gap else None,
             f"{name}_low": gap.low if gap else None,
@@ -126,10 +129,10 @@ def drop_metrics(results: GroupedResults, drops: Sequence[Drop]) -> dict[str, fl
 
 def metric_prefixes[Group: EpisodeGroup](groups: Sequence[Group]) -> dict[Group, str]:
     """They leave out the policy where they can, so that jobs and checkpoints share their names."""
-    if len(names := dict.fromkeys(group.perturbation for group in groups)) > 1:
-        alike = (metric_prefixes([g for g in groups if g.perturbation == each]) for each in names)
+    if len(names := dict.fromkeys(group.hindrance for group in groups)) > 1:
+        alike = (metric_prefixes([g for g in groups if g.hindrance == each]) for each in names)
         return {
-            g: f"{g.perturbation}/{prefix}" if g.perturbation else prefix
+            g: f"{g.hindrance}/{prefix}" if g.hindrance else prefix
             for part in alike
             for g, prefix in part.items()
         }
@@ -157,6 +160,9 @@ def _group_metrics(group: EpisodeGroup) -> dict[str, float | None]:
         metrics |= _rate_metrics(name, group.rate(test))
     for trained, rate in rates_apart(group).items():
         metrics |= _rate_metrics(f"COMPLETED_B_{'trained' if trained else 'untrained'}", rate)
+    if reaction := reaction_of(group):
+        field = MEASURES[group.kind]
+        metrics |= {f"{field}_{k}": getattr(reaction, k) for k in ("median", "n", "left_out")}
     metrics.update(reported.metrics(group))
     if group.untrained:
         metrics["untrained"] = group.untrained
@@ -218,6 +224,7 @@ def _group_json(group: EpisodeGroup) -> dict[str, Any]:
         "skipped": group.skipped,
         "verdicts": dict(sorted(verdicts.items())),
         "rates": {name: _rate_json(group.rate(test)) for name, test in group.outcomes().items()},
+        **({MEASURES[group.kind]: asdict(reaction)} if (reaction := reaction_of(group)) else {}),
         "reported": {name: asdict(mean) for name, mean in reported.field_means(group).items()},
         "untrained": group.untrained,
         "replays": asdict(ReplayCounts.of(group.entries)) if group.is_imported else None,

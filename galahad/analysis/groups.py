@@ -134,13 +134,18 @@ class EpisodeGroup:
     @property
     def is_plain(self) -> bool:
         """Whether it is of the usual benchmark, with no switch, probe, perturbation or delay."""
-        is_hindered = self.perturbation or self.plan.latency
-        return self.kind == "task" and self.plan.probe == "none" and not is_hindered
+        return self.kind == "task" and self.plan.probe == "none" and not self.hindrance
 
     @property
     def perturbation(self) -> str:
         """Its kind and level, as in "camera_3". Empty if it is unperturbed."""
         return "_".join(filter(None, map(self.settings.get, ("perturb", "perturb.level"))))
+
+    @property
+    def hindrance(self) -> str:
+        """Its perturbation and its delay, as in "camera_3/skip_4". Empty if it has neither."""
+        late = self.plan.latency
+        return "/".join(filter(None, [self.perturbation, late and f"{late.mode}_{late.steps}"]))
 
     def controls_among(self, groups: Iterable["EpisodeGroup"]) -> list["EpisodeGroup"]:
         """Its policy's controls that hear no new instruction, or differ only in their probe."""
@@ -148,7 +153,7 @@ class EpisodeGroup:
             each
             for each in groups
             if each.is_control and each.policy_name == self.policy_name
-            if each.perturbation == self.perturbation and each.plan.latency == self.plan.latency
+            if each.hindrance == self.hindrance
             if each.kind == "control" or each.differences(self).keys() <= {"probe"}
         ]
 

@@ -84,8 +84,7 @@ def stall_of(group: EpisodeGroup) -> str | None:
     """
     rows = [entry.row for entry in group.entries if entry.row and entry.row.stages_seen]
     successes = sum(completed(row) or row.t_old_goal is not None for row in rows)
-    is_hindered = group.perturbation or group.plan.latency
-    if group.is_imported or is_hindered or group.plan.probe not in ("none", "usual"):
+    if group.is_imported or group.hindrance or group.plan.probe not in ("none", "usual"):
         return None
     if successes > NEAR_ZERO * len(rows):
         return None

@@ -6,7 +6,7 @@ page, the paper and W&B only show them.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from galahad.analysis import (
     counterfactual,
     failures,
     flat,
+    latency,
     outcomes,
     provenance,
     published,
@@ -37,18 +38,21 @@ from galahad.analysis.caveats import (
 )
 from galahad.analysis.cited import AVERAGE
 from galahad.analysis.comparisons import Condition, GroupComparison, Pairing, against_controls
+from galahad.analysis.drops import Drop, DropSeries
 from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.language import LanguageTable
+from galahad.analysis.latency import DelaySeries
 from galahad.analysis.libero_plus import PlusTable, plus_tables
 from galahad.analysis.names import circumstances
 from galahad.analysis.remarks import remarks_on
 from galahad.analysis.results import GroupedResults
-from galahad.analysis.robustness import Drop, Robustness
+from galahad.analysis.robustness import Robustness
 from galahad.analysis.standard import STANDARD, MethodTable, method_tables
 from galahad.analysis.steerability import Matrix, matrices_of
 from galahad.analysis.table import Table
 from galahad.analysis.wordings import RewordedGroup, rewordings_of
 from galahad.errors import describe
+from galahad.records.query_time import QueryTime
 from galahad.records.schema import Episode
 
 TableMaker = Callable[[GroupedResults], list[Table]]
@@ -73,21 +77,45 @@ class Summary:
     @cached_property
     def robustness(self) -> list[Robustness]:
         """Each rate that was also measured under perturbations, with its drops."""
-        return [each for each in self._robustness if not each.unperturbed.is_control]
+        return [
+            e for e in self._drop_series if isinstance(e, Robustness) and not e.baseline.is_control
+        ]
 
     @cached_property
-    def _robustness(self) -> list[Robustness]:
-        found = robustness.robustness_of(self.groups)
-        return sorted(found, key=lambda each: self.policies.index(each.unperturbed.policy_name))
+    def delays(self) -> list[DelaySeries]:
+        """Each rate that was also measured with late replies, with its drops."""
+        return [
+            e for e in self._drop_series if isinstance(e, DelaySeries) and not e.baseline.is_control
+        ]
+
+    @property
+    def series_by_factor(self) -> list[Sequence[DropSeries]]:
+        """Those of `robustness` and of `delays`, where there are any."""
+        return [each for each in (self.robustness, self.delays) if each]
+
+    @cached_property
+    def _drop_series(self) -> list[DropSeries]:
+        found = [*Robustness.among(self.groups), *DelaySeries.among(self.groups)]
+        return sorted(found, key=lambda each: self.policies.index(each.baseline.policy_name))
+
+    @cached_property
+    def query_times(self) -> dict[str, QueryTime]:
+        """By policy. These alone differ between two runs of one config."""
+        return latency.query_times(self.by_policy)
 
     @property
     def drops(self) -> list[Drop]:
+        """Under perturbations."""
         return [drop for each in self.robustness for drop in each.drops]
+
+    @property
+    def delay_drops(self) -> list[Drop]:
+        return [drop for each in self.delays for drop in each.drops]
 
     @cached_property
     def shown_as_drops(self) -> set[EpisodeGroup]:
-        """The perturbed groups, and their controls, whose own rates are left to the tables."""
-        return {drop.second for each in self._robustness for drop in each.drops}
+        """The perturbed or delayed groups, with their controls. Their rates are in the tables."""
+        return {drop.second for each in self._drop_series for drop in each.drops}
 
     @cached_property
     def _shown(self) -> list[EpisodeGroup]:
@@ -216,13 +244,13 @@ class Summary:
     def _pairings(self) -> list[Pairing]:
         """A curve is compared only with curves. One of step 0 alone is the others' ceiling.
 
-        What is shown as a drop is compared here only under its own perturbation.
+        What is shown as a drop is compared here only under its own perturbation and delay.
         """
         alike = defaultdict(list)
         for group in self.groups:
             is_curve = isinstance(group, Curve)
-            perturbation = group.perturbation if group in self.shown_as_drops else ""
-            alike[is_curve, is_curve and group.steps == [0], perturbation].append(group)
+            hindrance = group.hindrance if group in self.shown_as_drops else ""
+            alike[is_curve, is_curve and group.steps == [0], hindrance].append(group)
         return [Pairing(groups, self._seeds) for groups in alike.values()]
 
     # The answer in words.
@@ -230,7 +258,8 @@ class Summary:
     @cached_property
     def headline(self) -> str:
         """One paragraph. It gives controls only where there is nothing else."""
-        return " ".join([self._rates_in_words, *(each.sentence for each in self.robustness[:2])])
+        drops = (each.sentence for found in self.series_by_factor for each in found[:2])
+        return " ".join([self._rates_in_words, *drops])
 
     @property
     def _rates_in_words(self) -> str:
@@ -299,7 +328,9 @@ class Summary:
         for policy, groups in self.by_policy.items():
             for group in (each for each in groups if each not in self.shown_as_drops):
                 who = group.method if group in self._seeds else policy
-                under = circumstances(group.plan) or "unperturbed" * bool(self.robustness)
+                under = circumstances(group.plan) or ", ".join(
+                    ["unperturbed"] * bool(self.robustness) + ["no delay"] * bool(self.delays)
+                )
                 by_method[f"{who}, {under}" if under else who].append(group)
         worst = sentences.worst_wordings(self.rewordings)
         return [*sentences.cause_sentences(by_method), *worst]
@@ -336,10 +367,11 @@ class Summary:
         for table in self.answer_tables:
             found += [Caveat(text, Gravity.WARNING) for text in table.warnings]
             found += [Caveat(text, Gravity.NOTE) for text in table.advice]
-        compared = self.shown_as_drops | {each.unperturbed for each in self._robustness}
+        compared = self.shown_as_drops | {each.baseline for each in self._drop_series}
         for pairing in self._pairings:
             found += pairing_caveats(pairing, compared)
-        found += [caveat for drop in self.drops for caveat in comparison_caveats(drop)]
+        for drop in (*self.drops, *self.delay_drops):
+            found += comparison_caveats(drop)
         for each in self.step_comparisons:  # A curve has its own, and a ceiling needs none.
             if any(side in self.groups and side.step != 0 for side in (each.first, each.second)):
                 found += comparison_caveats(each)
@@ -354,6 +386,7 @@ class Summary:
             "training": lambda _: training.tables(self.training_curves),
             "methods": lambda _: [t for e in self.answer_tables for t in (e.table, *e.details)],
             "robustness": lambda _: robustness.tables(self.robustness),
+            "latency": lambda _: latency.tables(self.delays),
             "battery": battery.tables,
             "counterfactual": counterfactual.tables,
             "former_rules": provenance.former_rules,
@@ -365,6 +398,7 @@ class Summary:
             "wordings": lambda _: wordings.tables(self.rewordings),
             "language": lambda _: self.language.tables(),
             "reported": lambda _: reported.tables(self.groups),
+            "query_time": lambda _: [latency.query_table(self.query_times)],
             **self.extra_tables,
         }
         tables = []
@@ -383,7 +417,7 @@ class Summary:
         rates = outcomes.rate_tables(results)
         # The general tables would bury a battery's scorecard, or a curve.
         are_probes = all(each.plan.probe != "none" for each in self.groups)
-        findings_first = results.folded or are_probes or self.answer_tables or self.robustness
+        findings_first = results.folded or are_probes or self.answer_tables or self._drop_series
         compared = [e for e in (*self.comparisons, *self.step_comparisons) if e.shares_cells]
         curves = [e for e in compared if isinstance(e.first, Curve) and e.first.steps != [0]]
         pairs = [each for each in compared if not isinstance(each.first, Curve)]
@@ -419,7 +453,8 @@ class Summary:
     def all_metrics(self) -> dict[str, float | None]:
         """Counts and rates under flat names, with None for a rate of no episodes."""
         metrics = flat.metrics_of(self.results, self.matrices)
-        metrics |= flat.drop_metrics(self.results, self.drops)
+        metrics |= flat.drop_metrics(self.results, self.drops, "drop")
+        metrics |= flat.drop_metrics(self.results, self.delay_drops, "delay_drop")
         tables = self.method_tables if len(self.results.distinct_runs) == 1 else []
         rows = [row for e in tables if e.name == STANDARD for row in e.shown if not row.cited]
         if len(rows) == 1 and (average := rows[0].cells[AVERAGE]):
@@ -437,7 +472,11 @@ class Summary:
     def as_json(self) -> dict[str, Any]:
         """What summary.json holds."""
         content = flat.summary_json(self.results, self.matrices, self.rewordings)
-        return content | {"caveats": self.caveats}
+        times = [
+            {"policy": policy, **asdict(each), "steps": each.steps}
+            for policy, each in self.query_times.items()
+        ]
+        return content | {"query_time": times, "caveats": self.caveats}
 
 
 def _series(group: EpisodeGroup) -> Hashable:

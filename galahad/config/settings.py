@@ -1,6 +1,5 @@
 """The types of conf/config.yaml. An option of a group is checked against its own class."""
 
-import math
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -30,7 +29,7 @@ from galahad.config.options import (
     unknown_key,
 )
 from galahad.errors import InputError, explain, sweep_advice
-from galahad.records.latency import STEP_MS, Latency, LatencyMode
+from galahad.records.latency import Latency, LatencyMode, steps_of
 from galahad.tasks.goals import Goal
 
 MAX_INSTRUCTION_LENGTH = 2000
@@ -268,8 +267,8 @@ class LatencyConfig(Section):
 
     @property
     def planned(self) -> Latency | None:
-        """None without a delay. `ms` is rounded up, since a reply can't run before it has come."""
-        steps = self.steps or math.ceil((self.ms or 0) / STEP_MS)
+        """None without a delay."""
+        steps = self.steps or steps_of(self.ms or 0)
         return Latency(steps=steps, mode=self.mode) if steps else None
 
 

@@ -1,5 +1,6 @@
 """How late an episode's replies come, and what runs in the meantime."""
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -7,6 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field
 STEP_MS = 50
 """LIBERO takes 20 steps a second."""
 LatencyMode = Literal["hold", "stale", "skip", "rtc"]
+
+
+def steps_of(ms: float) -> int:
+    """Rounded up, since a reply can't run before it has come."""
+    return math.ceil(ms / STEP_MS)
 
 
 class Latency(BaseModel):

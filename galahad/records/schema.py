@@ -459,6 +459,10 @@ class Attempt(Record):
     cause: str | None
     ended: str
     seconds: float
+    query_ms: float | None = None
+    """The median time in which the policy chose anew, without the drawing of its images."""
+    queries_at_once: int = 1
+    """The median size of those queries' batches, or how many workers had a copy of the policy."""
 
 
 Stop = Literal["deadline", "interrupt", "scheduler", "error", "other_job"]

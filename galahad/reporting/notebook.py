@@ -2,8 +2,8 @@
 
 from jinja2 import Environment
 
+from galahad.analysis.drops import legend
 from galahad.analysis.groups import flagged
-from galahad.analysis.robustness import legend
 from galahad.analysis.summary import Summary
 from galahad.records.words import DEEDS
 from galahad.reporting.screen import CONTROLS, FIGURES, figures_of, under_rate, warnings_and_notes
@@ -29,8 +29,10 @@ TEMPLATE = """\
 </tbody>
 </table>
 {% if more > 0 %}<p>And {{ more }} more, which <code>.report(out)</code> shows.</p>{% endif %}
-{% if drops %}<p><b>{{ legend }}</b></p>{% endif %}
-{% for grid in drops %}<pre>{{ grid }}</pre>{% endfor %}
+{% for legend, grids in drops.items() %}
+<p><b>{{ legend }}</b></p>
+{% for grid in grids %}<pre>{{ grid }}</pre>{% endfor %}
+{% endfor %}
 {% for title, items in lists.items() if items %}
 <p><b>{{ title }}</b></p>
 <ul>
@@ -59,8 +61,10 @@ def report_html(summary: Summary) -> str:
     return template.render(
         told=summary.told,
         methods=[to_text(each.table) for each in summary.answer_tables],
-        legend=legend(summary.robustness),
-        drops=[to_text(each.grid) for each in summary.robustness],
+        drops={
+            legend(found): [to_text(grid) for each in found for grid in each.grids]
+            for found in summary.series_by_factor
+        },
         among=summary.told_among,
         columns=["policy", "condition", "how often it", *FIGURES, ""],
         rows=rows,

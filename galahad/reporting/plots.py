@@ -1,4 +1,4 @@
-"""How often a policy followed, by training step, perturbation, switch step and separation."""
+"""How often a policy followed, by training step, perturbation, delay, switch step and so on."""
 
 import io
 import itertools
@@ -21,8 +21,10 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from galahad.analysis.episodes import read_paths
 from galahad.analysis.groups import Curve, EpisodeGroup, flags_of, shared_flags
+from galahad.analysis.latency import REACTIONS, DelaySeries
 from galahad.analysis.outcomes import BANDS, UNKNOWN_BAND, band_rates
 from galahad.analysis.phrasing import capitalised, count_of
+from galahad.analysis.reactions import reaction_of
 from galahad.analysis.robustness import Robustness
 from galahad.analysis.sentences import rate_words
 from galahad.analysis.stats import Rate, count_reasons, in_words
@@ -31,6 +33,7 @@ from galahad.analysis.summary import Summary
 from galahad.analysis.table import count_text, printable
 from galahad.analysis.training import TrainingCurve, notes_on
 from galahad.errors import InputError
+from galahad.records.latency import STEP_MS
 from galahad.records.words import DEEDS, IDEAS
 from galahad.reporting.heatmap import MAX_ANNOTATED, Heatmap, draw_heatmap, draw_numbered, grid_of
 from galahad.reporting.palette import (
@@ -128,6 +131,7 @@ def draw_plots(summary: Summary, width: float = WIDTH) -> list[Plot]:
         plots = [
             *(_heatmap(matrix, number, width) for number, matrix in enumerate(matrices, start=1)),
             _against_level(summary.robustness, width),
+            _against_delay(summary.delays, width),
             _against_training(summary.training_curves, width),
             _against_step(curves, matrices, looks, width),
             _against_separation(curves, looks, width),
@@ -170,10 +174,7 @@ def _against_level(found: Sequence[Robustness], width: float) -> Plot | None:
     shown = found[: MAX_PANELS if width > COLUMN else MAX_PANELS_IN_A_COLUMN]
     kinds = list(dict.fromkeys(kind for each in shown for kind in each.lines))
     levels = sorted({drop.level for each in shown for drop in each.drops})
-    styles: list[dict[str, Any]] = [
-        {"color": colour_number(number), "marker": MARKERS[number % len(MARKERS)], "markersize": 4}
-        for number in range(len(kinds))
-    ]
+    styles = _line_styles(len(kinds))
     columns, abreast = (min(len(shown), 2), 5) if width > COLUMN else (1, 3)
     lines = math.ceil(len(shown) / columns)
     legend_height = 0.2 * math.ceil(len(kinds) / abreast)
@@ -191,7 +192,7 @@ def _against_level(found: Sequence[Robustness], width: float) -> Plot | None:
             axes.vlines(places, low, high, color=styles[number]["color"], alpha=0.45, linewidth=0.9)
             axes.plot(places, value, linewidth=1.3, markerfacecolor=PAPER, **styles[number])
             axes.plot(places[sure], value[sure], linestyle="", **styles[number])
-        rate = each.unperturbed.success_rate
+        rate = each.baseline.success_rate
         title = [each.title, f"unperturbed: {count_text(rate)}"]
         axes.set_title("\n".join(_wrapped(line, (width - 0.5) / columns) for line in title))
         axes.set(xlabel="Level", xticks=levels, xlim=(levels[0] - 0.5, levels[-1] + 0.5))
@@ -213,6 +214,72 @@ def _against_level(found: Sequence[Robustness], width: float) -> Plot | None:
     return Plot("drop_by_level", "How much does a perturbation cost?", caption, figure)
 
 
+def _line_styles(count: int) -> list[dict[str, Any]]:
+    return [
+        {"color": colour_number(number), "marker": MARKERS[number % len(MARKERS)], "markersize": 4}
+        for number in range(count)
+    ]
+
+
+def _against_delay(found: Sequence[DelaySeries], width: float) -> Plot | None:
+    """A panel for each rate and one for each reaction, with a line for each mode."""
+    if not any(drop.second.rows for each in found for drop in each.drops):
+        return None
+    every = [(each, name) for each in found for name in dict.fromkeys([None, each.measure])]
+    panels = every[: MAX_PANELS if width > COLUMN else MAX_PANELS_IN_A_COLUMN]
+    modes = list(dict.fromkeys(mode for each, _ in panels for mode in each.lines))
+    styles = _line_styles(len(modes))
+    columns = 1 if width <= COLUMN else 3 if len(panels) % 3 == 0 else min(len(panels), 2)
+    lines = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(width, 0.5 + (2.2 if width > COLUMN else 1.3) * lines))
+    grid = figure.subplots(lines, columns, squeeze=False).ravel()
+    shared = shared_flags([each.baseline for each, _ in panels])
+    for axes, (each, measure) in zip(grid, panels, strict=False):
+        for mode, drops in each.lines.items():
+            number = modes.index(mode)
+            shift = 0.04 * each.levels[-1] * (number - (len(modes) - 1) / 2)
+            groups = {0: each.baseline} | {s + shift: drop.second for s, drop in drops.items()}
+            _draw_delays(axes, groups, measure, styles[number])
+        name = _label(each.baseline, each.baseline.condition_name, shared)
+        axes.set_title(_wrapped(name, width / columns - 0.4))
+        axes.set(xticks=[0, *each.levels], ylim=(0, None) if measure else (-4, 104))
+        axes.set_ylabel(REACTIONS[measure][0] if measure else "Reached the goal (%)")
+    for axes in grid[len(panels) :]:
+        axes.remove()
+    for axes in grid[max(len(panels) - columns, 0) : len(panels)]:
+        axes.set_xlabel(f"Delay (steps of {STEP_MS} ms)")
+    _add_legend(figure, [Line2D([], [], **style) for style in styles], modes, shared, 4)
+    caption = "All delays have the same scenes. A rate's bar is its 95% interval, by scene."
+    if any(measure for _, measure in panels):
+        caption += " The other panels have the median and the middle half."
+    caption += " A point that leaves episodes out is hollow, and has its n beside it."
+    if len(panels) < len(every):
+        caption += f" The first {len(panels)} of {len(every)} panels are shown."
+    return Plot("by_delay", "How much does a late reply cost?", caption, figure)
+
+
+def _draw_delays(
+    axes: Axes, groups: Mapping[float, EpisodeGroup], measure: str | None, style: dict[str, Any]
+) -> None:
+    """Of the rate, or else of `measure`. All modes begin at one point, which is drawn in ink."""
+    line = []
+    for place, group in groups.items():
+        rate = group.success_rate
+        if measure and (own := reaction_of(group)):
+            point, n = np.array([own.median, own.low, own.high], dtype=float), own.n
+        else:
+            point, n = 100 * np.array([rate.value, rate.low, rate.high], dtype=float), rate.n
+        look = style if place else style | {"color": INK, "marker": "o", "zorder": 3}
+        is_partial = n < len(group.entries)
+        axes.vlines(place, *point[1:], color=look["color"], alpha=0.45, linewidth=0.9)
+        axes.plot(place, point[0], markerfacecolor=PAPER if is_partial else look["color"], **look)
+        if is_partial and n:
+            beside: dict[str, Any] = {"textcoords": "offset points", "color": look["color"]}
+            axes.annotate(str(n), (place, point[0]), (3, -7), fontsize=6.5, **beside)
+        line.append(point[0])
+    axes.plot(list(groups), line, color=style["color"], linewidth=1.3, zorder=1)
+
+
 def _against_training(curves: Sequence[TrainingCurve], width: float) -> Plot | None:
     """A panel for each condition, with a line for each method."""
     if not any(point.rates for curve in curves for point in curve.points):
@@ -232,10 +299,7 @@ def _against_training(curves: Sequence[TrainingCurve], width: float) -> Plot | N
     legend_height = 0.18 * (sum(label.count("\n") + 1 for label in labels) + bool(shared))
     figure = Figure(figsize=(width, 0.3 + height + legend_height))
     grid = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
-    styles: list[dict[str, Any]] = [
-        {"color": colour_number(number), "marker": MARKERS[number % len(MARKERS)], "markersize": 4}
-        for number in range(len(methods))
-    ]
+    styles = _line_styles(len(methods))
     for axes, condition in zip(grid, shown, strict=False):
         for curve in (each for each in curves if each.condition == condition):
             _draw_training(axes, curve, styles[methods.index(curve.method)])

@@ -11,12 +11,12 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from galahad.analysis.drops import legend
 from galahad.analysis.groups import EpisodeGroup, flagged, shared_flags
 from galahad.analysis.phrasing import whole_percent
-from galahad.analysis.robustness import legend
 from galahad.analysis.sentences import interval_words
 from galahad.analysis.summary import Summary
-from galahad.analysis.table import count_text, left_out_text, printable
+from galahad.analysis.table import Table, count_text, left_out_text, printable
 from galahad.records.words import DEEDS
 from galahad.reporting.text import GAP, WIDTH, rendered, to_text
 
@@ -100,7 +100,7 @@ class _Layout:
         return sizes | {
             "rates": len(self._rows),
             "methods": methods,
-            "drops": len(self.summary.robustness),
+            "drops": sum(map(len, self.summary.series_by_factor)),
         }
 
     def lines(self, counts: dict[str, int], spaced: bool) -> list[str]:
@@ -180,19 +180,24 @@ class _Layout:
         return [*lines, *_more(self.sizes["methods"] - count)]
 
     def _drops(self, count: int) -> list[str]:
-        """A grid of kinds and levels for each, two abreast where there is room."""
-        found, half = self.summary.robustness, self.width // 2
-        if not found:
-            return []
-        lines = self._wrapped(legend(found))
-        for pair in itertools.batched(found[:count], 2):
-            grids = [to_text(each.grid, self.width - len(GAP)).splitlines() for each in pair]
+        """Grids of kinds and levels, under a legend for each factor."""
+        lines, room = [], count
+        for found in self.summary.series_by_factor:
+            lines += self._wrapped(legend(found))
+            lines += self._abreast([grid for each in found[:room] for grid in each.grids])
+            room -= len(found[:room])
+        return [*lines, *_more(self.sizes["drops"] - count)]
+
+    def _abreast(self, tables: Sequence[Table]) -> Iterator[str]:
+        """Two side by side, where there is room."""
+        half = self.width // 2
+        for pair in itertools.batched(tables, 2):
+            grids = [to_text(each, self.width - len(GAP)).splitlines() for each in pair]
             if any(cell_len(line) > half - len(GAP + GAP) for grid in grids for line in grid):
                 grids = [[line for grid in grids for line in grid]]
             for parts in itertools.zip_longest(*grids, fillvalue=""):
                 padded = (GAP + part + " " * (half - cell_len(GAP + part)) for part in parts)
-                lines.append("".join(padded).rstrip())
-        return [*lines, *_more(len(found) - count)]
+                yield "".join(padded).rstrip()
 
     def _rates(self, count: int) -> list[str]:
         tests = [group for group in self._shown(count) if not group.is_control]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,7 +24,7 @@ from galahad.policies.process_state import seed_generators
 from galahad.records.schema import ENDED_BY_THE_LOOP, UNUSABLE_OUTPUT
 from galahad.records.series import checked_series
 from galahad.sim.observation import Observation
-from galahad.sim.stopwatch import timed
+from galahad.sim.stopwatch import model_clock, timed
 from galahad.sim.transforms import ACTION_SIZES
 
 type Choice = np.ndarray | Finish
@@ -64,6 +64,10 @@ class Answer:
     choice: Choice
     fresh: bool
     """False if the policy still had actions queued from an earlier observation."""
+    seconds: float = field(default=0.0, compare=False)
+    """How long the call took, or that of its whole batch. It never enters an episode's record."""
+    at_once: int = field(default=1, compare=False)
+    """How many queries the policy had under way."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,9 @@ class Query:
     observation: Observation
 
     def on(self, policy: Policy) -> Answer:
-        fresh = is_fresh(policy)
-        return Answer(checked_choice(policy.act(self.observation)), fresh)
+        fresh, began = is_fresh(policy), model_clock()
+        choice = checked_choice(policy.act(self.observation))  # This waits for a GPU's result.
+        return Answer(choice, fresh, model_clock() - began)
 
 
 class AskBelief:

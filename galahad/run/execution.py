@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
+from statistics import median
 from typing import Any, Self
 
 from galahad import terminal
@@ -11,8 +12,9 @@ from galahad.config.options import build
 from galahad.config.settings import RunConfig
 from galahad.errors import FatalError, InputError
 from galahad.records.episode import EpisodeRecord, checksum, error_record
+from galahad.records.query_time import QueryTime
 from galahad.records.run import Run
-from galahad.records.schema import Attempt, Episode, Row
+from galahad.records.schema import Attempt, Episode, Row, is_imported
 from galahad.records.writer import RunWriter, now
 from galahad.run.auditing import head_start
 from galahad.run.deployment import WorkerSet, deploy
@@ -111,6 +113,8 @@ class Execution:
                 yield f"{stats.restarts} episode(s) began again alone, after their batch raised."
         if saved := self._prefixes.summary():
             yield saved
+        if took := QueryTime.of(Run(self._writer.path).attempts()):
+            yield took.sentence
         playing, audit = self._ended - self._started, time.monotonic() - self._ended
         yield self._spent.line(playing, audit, self._config.audit)
 
@@ -164,11 +168,21 @@ class Execution:
                     cause=record.meta.error,
                     ended=now(),
                     seconds=round(attempt.seconds / len(attempt.job), 3),
+                    **self._query_time(result.query_times.get(record.meta.episode_id, [])),
                 )
                 for record in result.records
             ]
         )
         return result
+
+    def _query_time(self, times: Sequence[tuple[float, int]]) -> dict[str, Any]:
+        """Fields of an `Attempt`. An import only plays actions back, so it has no such time."""
+        if not times or is_imported({"policy": self._config.policy}):
+            return {}
+        seconds, at_once = map(median, zip(*times, strict=True))
+        if self._deployment.stats is None:  # Each worker has its own copy, or its own client.
+            at_once = self._deployment.pool.workers
+        return {"query_ms": round(1000 * seconds, 3), "queries_at_once": round(at_once)}
 
     def _scored(self, record: EpisodeRecord, detector: Detector) -> tuple[Row, dict[str, bytes]]:
         """The episode's row, and its files by name."""

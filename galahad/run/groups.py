@@ -36,6 +36,8 @@ class GroupResult:
     """The records count as attempts and get no rows, so that a resume plays them again."""
     seconds: dict[Part, float] = field(default_factory=dict)
     """What its worker has spent since its last result."""
+    query_times: dict[str, list[tuple[float, int]]] = field(default_factory=dict)
+    """By episode id, as `Rollout.query_times`."""
     savings: Savings = field(default_factory=Savings)
     prefix: Prefix | None = None
     """The job's prefix, if it has grown."""
@@ -48,6 +50,7 @@ def play_group(
 ) -> Asking[GroupResult]:
     """Play each episode with parts of its own. The first is the parent of those that have one."""
     records: list[EpisodeRecord] = []
+    times: dict[str, list[tuple[float, int]]] = {}
     prefix, fatal, savings = job.prefix, None, Savings()
     known_steps = len(prefix.actions) if prefix else 0
     for episode in job.episodes:
@@ -59,11 +62,12 @@ def play_group(
             continue
         rollout = Rollout(parts, episode, parent, prefix)
         records.append((yield from rollout.play(open_world)))
+        times[episode.episode_id] = rollout.query_times
         if isinstance(rollout.fatal, Postponed):
             return GroupResult(records, cause_of(rollout.fatal), postponed=True)
         fatal, savings = fatal or rollout.fatal, savings + rollout.savings
     grown = prefix if prefix and len(prefix.actions) > known_steps else None
-    return GroupResult(records, cause_of(fatal), savings=savings, prefix=grown)
+    return GroupResult(records, cause_of(fatal), query_times=times, savings=savings, prefix=grown)
 
 
 def cause_of(fatal: FatalError | None) -> str | None:

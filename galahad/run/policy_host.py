@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from galahad.errors import FatalError
@@ -18,7 +18,7 @@ from galahad.run.groups import GroupJob, GroupResult
 from galahad.run.remote import Raised, RemoteRollout, Returned, answer_or_raised
 from galahad.run.slot_allocator import Lease, SlotAllocator
 from galahad.run.timing import HostMeter
-from galahad.sim.stopwatch import take_seconds
+from galahad.sim.stopwatch import model_clock, take_seconds
 from galahad.workers.base import WorkerLost
 from galahad.workers.pool import WorkerHandle
 
@@ -162,8 +162,9 @@ class PolicyHost:
         return self._submit(lease, call) if self._gathers else self._call(lease, call)
 
     def _call(self, lease: Lease, call: Call) -> Any:
-        with self.meter.model_call(1) if isinstance(call, Query) else nullcontext():
-            return answer_or_raised(call, self._slot_of(lease))
+        with self.meter.model_call(1) if isinstance(call, Query) else nullcontext(1) as at_once:
+            answer = answer_or_raised(call, self._slot_of(lease))
+        return replace(answer, at_once=at_once) if isinstance(answer, Answer) else answer
 
     def _submit(self, lease: Lease, work: Call | Iterator[None]) -> Any:
         """Have the caller's thread do `work`, and return its reply."""
@@ -221,10 +222,13 @@ class PolicyHost:
         self._asked_alone.intersection_update(in_flight)
         self._allocator.begin_ahead()
         observations = [each.work.observation for each in requests if isinstance(each.work, Query)]
+        began = model_clock()
         try:
             with self.meter.model_call(len(requests)):
                 replies = act_together(self._policy, observations)
             answers = list(map(_checked_answer, replies, requests))
+            took: dict[str, Any] = {"seconds": model_clock() - began, "at_once": len(requests)}
+            answers = [replace(e, **took) if isinstance(e, Answer) else e for e in answers]
         except Exception as error:
             answers = [Raised.of(error)] * len(requests)
             if len(requests) > 1 and not isinstance(error, FatalError):

@@ -99,6 +99,8 @@ class Rollout:
         self._world: World
         self.fatal: FatalError | None = None
         """An error of this episode that should stop the run."""
+        self.query_times: list[tuple[float, int]] = []
+        """(seconds, queries at once) of each time that the policy was asked and chose anew."""
 
     @property
     def savings(self) -> Savings:
@@ -260,6 +262,8 @@ class Rollout:
     def query(self, observation: LiveObservation) -> Asking[calls.Answer]:
         """Ask the policy once. A subclass may note the answer, or give a `Finish` in its place."""
         answer: calls.Answer = yield calls.Query(observation)
+        if answer.fresh:
+            self.query_times.append((answer.seconds, answer.at_once))
         return answer
 
     def _replay_parent(self) -> Asking[Choice]:

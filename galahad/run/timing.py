@@ -51,14 +51,15 @@ class HostMeter:
         self._under_way, self._since = 0, 0.0
 
     @contextmanager
-    def model_call(self, queries: int) -> Iterator[None]:
-        """Count and time the block as one call, with this many observations."""
+    def model_call(self, queries: int) -> Iterator[int]:
+        """Count and time the block as one call of `queries`. It gives the calls now under way."""
         with self._lock:
             self.stats.calls += 1
             self.stats.queries += queries
             self._clock(+1)
+            under_way = self._under_way
         try:
-            yield
+            yield under_way
         finally:
             with self._lock:
                 self._clock(-1)

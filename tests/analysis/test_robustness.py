@@ -82,7 +82,7 @@ def test_a_drop_is_of_the_scenes_that_both_scored(tmp_path):
     (row,) = table_of(report, "robustness")
     assert (count(row["unperturbed"]), count(row["perturbed"])) == ((11, 11), (2, 11))
     assert row["perturbed"].n_left_out == 1
-    assert report.robustness[0].grid.rows == [["camera", "82*?"]]
+    assert report.robustness[0].grids[0].rows == [["camera", "82*?"]]
     assert {each.name for each in report.conditions} == {
         "no switch",
         "no switch, camera perturbed at level 3",

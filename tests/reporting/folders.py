@@ -160,8 +160,9 @@ def _planned(spec, policy):
     values |= {name: spec[name] for name in Episode.model_fields.keys() & spec.keys()}
     turns = [turn.model_dump() for turn in values.get("earlier_turns", ())]
     dumped = {"earlier_turns": turns} if turns else {}
-    if values.get("perturbation"):
-        dumped["perturbation"] = values["perturbation"].model_dump()
+    dumped |= {
+        key: values[key].model_dump() for key in ("perturbation", "latency") if values.get(key)
+    }
     name = hash_value(values | dumped)[:10]
     return Episode(episode_id=f"t{values['trial']}-{name}", **values)
 

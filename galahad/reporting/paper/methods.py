@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from galahad.analysis import robustness
+from galahad.analysis import latency, robustness
 from galahad.analysis.episodes import Entry
 from galahad.analysis.groups import EpisodeGroup
 from galahad.analysis.phrasing import and_joined, count_of
@@ -12,6 +12,7 @@ from galahad.analysis.replays import ReplayCounts
 from galahad.analysis.settings import is_of_weights
 from galahad.analysis.stats import in_words
 from galahad.analysis.summary import Summary
+from galahad.records.latency import STEP_MS
 from galahad.records.words import DEEDS, PROBE_TERMS
 from galahad.reporting.paper.main_table import as_authors, condition_words, suite_name
 
@@ -172,6 +173,14 @@ def _conditions(summary: Summary) -> Iterator[str]:
         yield (
             f"We repeated those scenes with perturbations of {kinds}, at galahad's "
             f"level{'s' * bool(levels[1:])} {and_joined(map(str, levels))}. {robustness.TEST}"
+        )
+    if late := summary.delay_drops:
+        modes = dict.fromkeys(each.kind for each in late)
+        steps = and_joined(map(str, sorted({each.level for each in late})))
+        yield (
+            f"We repeated those scenes with every reply but the first delayed by {steps} steps of "
+            f"{STEP_MS} ms, in galahad's mode{'s' * (len(modes) > 1)} {and_joined(modes)}. "
+            f"{latency.TEST}"
         )
     sends = dict.fromkeys(group.plan.sends for group in summary.groups if group.kind == "control")
     if sends:
