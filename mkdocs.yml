@@ -32,6 +32,7 @@ nav:
       - Measure steerability: steerability.md
       - Try other wordings: wordings.md
       - Perturb the scene: robustness.md
+      - Delay the replies: latency.md
       - Use your own tasks: tasks.md
       - Probe looking and listening: battery.md
       - Add an option: extending.md

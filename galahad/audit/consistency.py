@@ -209,7 +209,8 @@ def swap(meta: Meta, trace: Trace, rules: ScoringRules) -> Iterator[str]:
                 yield f"the queue was flushed at step {time.step}, yet the policy wasn't asked then"
             until = None if is_last else times[index + 1].step
             fresh = [k for k in queries if k >= time.step and (until is None or k < until)]
-        if time.heard is not None and (meta.sends != "new" or time.heard not in fresh):
+        is_false = time.heard is not None and (meta.sends != "new" or time.heard not in fresh)
+        if is_false and not meta.latency:  # `delays.py` checks the others.
             field = "swap_step_effective" if is_last else f"the step that heard turn {index + 1}"
             yield f"{field} is {time.heard}, where no query had the new text"
 

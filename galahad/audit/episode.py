@@ -10,12 +10,13 @@ import numpy as np
 
 from galahad.audit import consistency
 from galahad.audit.comparison import RecordedTrace, TraceCheck
+from galahad.audit.delays import check_delays
 from galahad.audit.measures import ScoringRules, first_step, lateral, rises
 from galahad.audit.outcomes import recompute_scores
 from galahad.audit.replay import ReplayResult, ReplaySpec, TaskFacts
 from galahad.records.audit import Audit, GoalAudit, ObjectAudit, row_hash
 from galahad.records.episode import Trace, checksum
-from galahad.records.migration import claimed_scores, has_former_measures
+from galahad.records.migration import claimed_scores, contract_values, has_former_measures
 from galahad.records.run import Run
 from galahad.records.schema import Episode, Meta, Row
 from galahad.tasks.goals import Goal, command_of, widened
@@ -75,6 +76,9 @@ def open_case(
     found = (*faults, *consistency.row_against_meta(row, meta), *garbled)
     if trace is None or garbled:
         return AuditCase(run, row, rules, found)
+    chunk_size = contract_values(run.manifest, meta.suite).get("chunk_size", 0)
+    has_verifier = run.manifest.config["choices"]["verifier"] != "none"
+    found += tuple(check_delays(meta, trace, chunk_size, has_verifier))
     start = (meta.trial, meta.env_seed, meta.settle_steps, meta.settle_action)
     actions = trace.actions.astype(np.float64).tobytes()
     spec = ReplaySpec(

@@ -17,7 +17,7 @@ ARGUMENTS = {"act": "observation", "act_batch": "observations", "reset": "seed",
 SEED_NAMES = re.compile(r"seed|^_?(args)?$")
 EPISODE_METHODS = ("reset", "notify", "queued_actions", "belief", "end_episode")
 OTHER_MEMBERS = (
-    *("traits", "max_seconds", "reads_depth"),
+    *("traits", "max_seconds", "reads_depth", "use_latency", "real_time_chunking"),
     *("act_batch", "for_slot", "fork", "sent_state", "close"),
 )
 

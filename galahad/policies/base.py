@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
+from galahad.records.latency import Latency
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
@@ -85,6 +86,18 @@ class HasTimeBudget(Protocol):
 @runtime_checkable
 class ReadsDepth(Protocol):
     reads_depth: bool
+
+
+@runtime_checkable
+class AdaptsToLatency(Protocol):
+    def use_latency(self, latency: Latency | None) -> None:
+        """Called for each run, before `prepare`. None is no delay."""
+
+
+@runtime_checkable
+class ChunksInRealTime(Protocol):
+    real_time_chunking: bool
+    """Whether it reads `observation.delay` and `actions_left`, as `latency.mode=rtc` needs."""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,8 @@ class Trace:
     # At rows 0, STATE_INTERVAL and so on, where they were kept. A replay can go on from these two.
     states: np.ndarray | None = None  # (n // STATE_INTERVAL + 1, 1 + nq + nv), as `final_state`
     target_rotations: np.ndarray | None = None  # (the same, 3, 3): the controller's, for the hand
+    # With a latency, the steps until each query's reply was to come. A query that raised has none.
+    query_delays: np.ndarray | None = None  # (queries,)
 
     @property
     def n_steps(self) -> int:

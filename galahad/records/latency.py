@@ -32,3 +32,7 @@ class Latency(BaseModel):
     def skipped(self) -> int:
         """How many of a late reply's first actions are left out."""
         return self.steps if self.mode in ("skip", "rtc") else 0
+
+    def horizon(self, chunk_size: int) -> int:
+        """How many actions a reply needs, for the hand to rest no more than the mode says."""
+        return chunk_size if self.mode == "hold" else max(chunk_size, self.skipped) + self.steps

@@ -294,8 +294,8 @@ FIELDS = _terms(
     ("end_reason", "why it ended", "What ended the episode."),
     ("claimed_complete", "claimed to be done", "Whether the policy said that it had succeeded."),
     ("swap_step", "switch step", "The step at which the last switch came."),
-    ("swap_step_effective", "heard at step", "The first step at which the policy chose actions "
-        "under the last instruction."),
+    ("swap_step_effective", "heard at step", "The first step at which a reply to the last "
+        "instruction ran."),
     ("scripted", "scripted", "Whether the policy is a programmed controller."),
     ("privileged", "privileged", "Whether the policy may read true object poses."),
     ("reproducible", "reproducible", "Whether the policy's randomness was controlled."),

@@ -7,6 +7,7 @@ from galahad.config.credentials import redact
 from galahad.errors import FatalError, Postponed
 from galahad.records.episode import EpisodeRecord, error_record
 from galahad.records.schema import Episode, Setup
+from galahad.run.action_queue import Reply
 from galahad.run.calls import Asking
 from galahad.run.prefix import Prefix, Savings
 from galahad.run.rollout import Rollout, RolloutParts
@@ -53,6 +54,7 @@ def play_group(
     times: dict[str, list[tuple[float, int]]] = {}
     prefix, fatal, savings = job.prefix, None, Savings()
     known_steps = len(prefix.actions) if prefix else 0
+    replies: dict[int, Reply] = {}
     for episode in job.episodes:
         parts = new_parts(episode)
         parent = records[0] if episode.parent_id else None
@@ -60,7 +62,8 @@ def play_group(
             cause = f"Its hold episode ended in an error: {parent.meta.error}"
             records.append(error_record(episode, parts.traits, cause))
             continue
-        rollout = Rollout(parts, episode, parent, prefix)
+        rollout = Rollout(parts, episode, replies if parent else None, prefix)
+        replies = replies if parent else rollout.replies
         records.append((yield from rollout.play(open_world)))
         times[episode.episode_id] = rollout.query_times
         if isinstance(rollout.fatal, Postponed):

@@ -8,6 +8,7 @@ from galahad.errors import InputError
 from galahad.policies.adapting import as_policy
 from galahad.policies.base import HasTimeBudget, Policy, Prepares, ReadsDepth, Serving, traits_of
 from galahad.policies.in_memory import with_identity
+from galahad.policies.latency import tell_latency
 from galahad.policies.normalizers import NoNormalizer
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
@@ -42,6 +43,7 @@ def prepare_policy(
             f"policy={config.choices['policy']} would ignore "
             f"normalizer={config.choices['normalizer']}. Use normalizer=none."
         )
+    tell_latency(policy, config.latency.planned, config.choices["policy"])
     serving = policy.prepare(contract, normalizer) if isinstance(policy, Prepares) else Serving()
     if contract.control == "absolute" and traits_of(policy).libero_actions:
         raise InputError(

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from galahad.config.settings import RunConfig
 from galahad.policies.base import Policy
 from galahad.policies.checks import Sample, check_batches, check_state
+from galahad.policies.latency import check_replies
 from galahad.records.schema import Episode, Setup
 from galahad.run.calls import checked_choice
 from galahad.run.groups import GroupJob
@@ -22,10 +23,11 @@ def needed_methods(config: RunConfig, plan: Sequence[Episode]) -> list[str]:
     """What this run would ask of a policy with a queue of its own."""
     turns = (turn for each in plan if each.sends != "nothing" for turn in each.planned_turns)
     switches = any(turn.planned_step != 0 for turn in turns)
+    drains = switches and any(each.queue == "drain" for each in plan)
     needed = {
         "reset": True,
         "notify": switches or config.choices["verifier"] != "none",
-        "queued_actions": switches and any(each.queue == "drain" for each in plan),
+        "queued_actions": drains or config.latency.planned is not None,
     }
     return [name for name in needed if needed[name]]
 
@@ -33,7 +35,10 @@ def needed_methods(config: RunConfig, plan: Sequence[Episode]) -> list[str]:
 def check_queue(
     policy: Policy, needed: list[str], worker: Caller, plan: Sequence[Episode], setup: Setup
 ) -> None:
-    """Refuse a policy that seems to keep a queue of actions, and lacks a `needed` method."""
+    """Refuse a policy that seems to keep a queue of actions, and lacks a `needed` method.
+
+    Also refuse one whose replies don't fit the run's latency.
+    """
 
     def samples() -> Iterator[Sample]:
         for episode in plan[:MOST_TRIED]:
@@ -41,6 +46,8 @@ def check_queue(
                 yield functools.partial(_copy, observation, 1)
 
     check_state(policy, needed, samples())
+    if plan and plan[0].latency:
+        check_replies(policy, plan[0].latency, samples())
 
 
 def try_batches(

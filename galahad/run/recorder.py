@@ -44,6 +44,7 @@ class Recorder:
         self.body_names = world.body_names
         self.snapshots: list[Snapshot] = []
         self.query_steps: list[int] = []
+        self.query_delays: list[int] = []
         self._add_row()
 
     @property
@@ -105,6 +106,7 @@ class Recorder:
             wide_goals=self._tracks(self._wide_goals) if self._wide_goals else None,
             states=np.array(self._states),
             target_rotations=np.array(self._target_rotations),
+            query_delays=np.array(self.query_delays, np.int64) if self._episode.latency else None,
         )
 
     def _tracks(self, goals: list[Goal]) -> np.ndarray:

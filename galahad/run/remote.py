@@ -65,6 +65,8 @@ class RemoteObservation:
         self.instruction, self.step = live.instruction, live.step
         self.chunk_size, self.max_steps = live.chunk_size, live.max_steps
         self.seed, self.slot, self.body_names = live.seed, live.slot, live.body_names
+        self.delay = live.delay
+        self._left = None if live.actions_left is None else live.actions_left.tolist()
         # Lists are sent several times as fast as small arrays.
         self._state = live.state.tolist()
         self._robot = [array.tolist() for array in vars(live.robot).values()]
@@ -76,6 +78,10 @@ class RemoteObservation:
     @property
     def state(self) -> np.ndarray:
         return np.array(self._state)
+
+    @property
+    def actions_left(self) -> np.ndarray | None:
+        return None if self._left is None else np.array(self._left)
 
     @property
     def robot(self) -> RobotState:

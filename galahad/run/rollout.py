@@ -6,8 +6,7 @@ process (`Rollout.run`), one in another process (`remote.py`), and many episodes
 
 import copy
 import traceback
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,11 +19,13 @@ from galahad.errors import FatalError, GalahadError, describe, printable
 from galahad.experiment.probe import Probe, check_hooks
 from galahad.experiment.schedules import Schedule, schedule_of
 from galahad.policies.base import ACTION_SIZE, EpisodeReport, Finish, Policy, Swap
+from galahad.policies.latency import own_queue_advice
 from galahad.policies.process_state import seed_generators
 from galahad.records.episode import EpisodeRecord, check_additions, error_record
 from galahad.records.schema import UNUSABLE_OUTPUT, Episode, Meta, PolicyTraits
 from galahad.records.series import with_series
 from galahad.run import calls
+from galahad.run.action_queue import ActionQueue, Reply
 from galahad.run.calls import Asking, Choice, checked_chunk, is_unusable, same_choice
 from galahad.run.prefix import Prefix, PrefixWorld, Savings
 from galahad.run.recorder import Recorder
@@ -77,7 +78,7 @@ class RolloutParts:
 class Rollout:
     """One episode, from building its scene to its record.
 
-    `parent` is a counterfactual's hold episode, whose actions are taken until the first turn fires.
+    `parent` has the `replies` of a counterfactual's hold episode, which run until a turn fires.
     `prefix` changes nothing in the episode, and spares it the work that another has done.
     """
 
@@ -85,15 +86,18 @@ class Rollout:
         self,
         parts: RolloutParts,
         episode: Episode,
-        parent: EpisodeRecord | None = None,
+        parent: Mapping[int, Reply] | None = None,
         prefix: Prefix | None = None,
     ) -> None:
         self._prefix = prefix
         self._prefix_world: PrefixWorld | None = None
         self._parts, self._episode, self._parent = parts, episode, parent
-        self._queue: deque[np.ndarray] = deque()
+        assert parts.contract.chunk_size is not None
+        self._queue = ActionQueue(parts.contract.chunk_size, episode.latency)
+        self.replies: dict[int, Reply] = {}
+        """By the step of their query."""
         self._declares_beliefs = False
-        self._is_resting = False
+        self._rest_action: np.ndarray | None = None
         self._recorder: Recorder
         self._turns: Turns
         self._world: World
@@ -181,6 +185,7 @@ class Rollout:
                 yield from self._announce_turn()
             choice = yield from self._next_choice()
             choice = yield from self._verified(choice)
+            self._turns.note_heard(self._queue.turn_answered)
             if isinstance(choice, Finish):
                 return choice
             self._world.step(choice)
@@ -189,45 +194,49 @@ class Rollout:
 
     def _announce_turn(self) -> Asking[None]:
         step, flush = self._recorder.n_steps, self._episode.queue == "flush"
-        self._is_resting = False
+        self._queue.wake()
+        self._rest_action = None
         if self._prefix_world:
             self._prefix_world.switch()
         if self._episode.sends == "nothing":
             return
-        if flush:
-            self._queue.clear()
+        self._queue.switch(flush)
         if step > 0:  # At step 0 this is simply the first instruction that the policy hears.
             yield calls.Notify(Swap(step, self._turns.instruction, flush))
 
     def _next_choice(self) -> Asking[Choice]:
-        if not self._queue and not self._is_resting:
-            self._recorder.query_steps.append(self._recorder.n_steps)
+        step, queue = self._recorder.n_steps, self._queue
+        queue.receive(step)
+        if queue.is_query_due:
+            self._recorder.query_steps.append(step)
             in_prefix = self._parent is not None and not self._turns.fired
-            chunk = yield from (self._replay_parent() if in_prefix else self._ask_policy())
-            if not isinstance(chunk, Finish):
-                self._queue.extend(chunk)
-            elif self._turns.are_awaited and not is_unusable(chunk):
-                self._is_resting = True
-            else:
-                return chunk
-        return self._rest() if self._is_resting else self._queue.popleft()
+            reply = yield from (self._replay_parent() if in_prefix else self._ask_policy())
+            self.replies[step] = reply
+            self._recorder.query_delays.append(reply.delay)
+            queue.expect(reply, step)
+        choice = queue.pop()
+        must_wait = isinstance(choice, Finish) and self._turns.are_awaited
+        if choice is None or (must_wait and not is_unusable(choice)):
+            return self._rest()
+        self._rest_action = None
+        return choice
 
     def _rest(self) -> np.ndarray:
         """No motion, and the last command to the gripper."""
-        action = np.zeros(ACTION_SIZE)
-        if self._episode.control == "absolute":  # Where the hand was when the policy finished.
-            finished = self._recorder.snapshots[self._recorder.query_steps[-1]]
-            action[:-1] = controller_pose(finished.robot)
-        action[-1] = self._recorder.last_action[-1]
-        return action
+        if self._rest_action is None:
+            self._rest_action = np.zeros(ACTION_SIZE)
+            if self._episode.control == "absolute":  # Where the hand was when the rest began.
+                self._rest_action[:-1] = controller_pose(self._recorder.snapshots[-1].robot)
+            self._rest_action[-1] = self._recorder.last_action[-1]
+        return self._rest_action.copy()
 
-    def _ask_policy(self) -> Asking[Choice]:
-        """The policy's next chunk, as the simulator will get it."""
-        parts = self._parts
+    def _ask_policy(self) -> Asking[Reply]:
+        parts, latency, step = self._parts, self._episode.latency, self._recorder.n_steps
         assert parts.contract.chunk_size is not None
+        delay = latency.steps if latency and step > 0 else 0
         observation = LiveObservation(
             self._turns.instruction,
-            self._recorder.n_steps,
+            step,
             parts.contract.chunk_size,
             self._turns.step_limit,
             self._world,
@@ -237,23 +246,33 @@ class Rollout:
             parts.probe.alter_image,
             self._episode.policy_seed,
         )
+        if latency and latency.mode == "rtc":
+            left = self._queue.actions_left
+            observation.delay = delay
+            observation.actions_left = left if left is not None and len(left) else None
         known = self._prefix_world.known_answer() if self._prefix_world else None
         try:
             answer = known or (yield from self.query(observation))
         finally:
             observation.expire()
-        if answer.fresh:
-            self._turns.note_fresh_answer()
+        if not answer.fresh and latency and latency.mode != "hold":
+            raise FatalError(own_queue_advice(latency))
+        delay *= answer.fresh  # An action from the policy's own queue takes no inference.
+        turn = self._turns.note_fresh_answer() if answer.fresh else None
+        if not delay:  # It is heard even if it turns out to be malformed.
+            self._turns.note_heard(turn)
         if isinstance(answer.choice, Finish):
-            return answer.choice
-        chunk = checked_chunk(answer.choice, parts.contract.action_size)[
-            : parts.contract.chunk_size
-        ]
+            return Reply(answer.choice, delay, turn)
+        given = checked_chunk(answer.choice, parts.contract.action_size)[: self._queue.most_actions]
+        return Reply(self._for_simulator(given.copy()), delay, turn, given)
+
+    def _for_simulator(self, chunk: np.ndarray) -> Choice:
+        parts = self._parts
         if not parts.traits.libero_actions and not is_unusable(chunk):
             chunk = parts.contract.to_simulator(chunk)
         if is_unusable(chunk):
             return Finish(None, UNUSABLE_OUTPUT)
-        seed, step = observation.seed, observation.step
+        seed, step = self._episode.policy_seed, self._recorder.n_steps
         chunk = checked_chunk(altered(parts.probe.alter_actions, chunk, seed, step=step))
         if is_unusable(chunk):
             raise GalahadError("The probe returned an action with NaN or infinity in it.")
@@ -266,18 +285,15 @@ class Rollout:
             self.query_times.append((answer.seconds, answer.at_once))
         return answer
 
-    def _replay_parent(self) -> Asking[Choice]:
+    def _replay_parent(self) -> Asking[Reply]:
         """A seeded policy is still asked, so that its memory and its noise keep in step."""
         assert self._parent is not None
         step, traits = self._recorder.n_steps, self._parts.traits
-        recorded = _recorded_choice(self._parent, step)
+        recorded = self._parent[step]
         if not traits.reproducible:
             return recorded
         own = yield from self._ask_policy()
-        rests = isinstance(own, Finish) and self._turns.are_awaited and not is_unusable(own)
-        if rests and isinstance(recorded, np.ndarray):
-            own = np.tile(self._rest(), (len(recorded), 1))
-        if traits.has_memory and not same_choice(own, recorded):
+        if traits.has_memory and not same_choice(own.choice, recorded.choice):
             raise GalahadError(
                 f"At step {step} the policy did not repeat its hold episode under the same "
                 "seed, so its memory is not that of the shared prefix."
@@ -302,7 +318,7 @@ class Rollout:
         if refutation is None:
             return choice
         self._queue.clear()
-        self._is_resting = False
+        self._rest_action = None
         yield calls.Notify(copy.deepcopy(refutation))
         return (yield from self._next_choice())
 
@@ -314,12 +330,3 @@ class Rollout:
         if isinstance(error, FatalError):
             self.fatal = error
         return redact(describe(error))
-
-
-def _recorded_choice(record: EpisodeRecord, step: int) -> Choice:
-    """What came of the query at `step` of a recorded episode, as far as it was executed."""
-    assert record.trace is not None
-    actions, queries = record.trace.actions, record.trace.query_steps
-    if step == len(actions):
-        return Finish(record.meta.claimed_complete, record.meta.end_reason)
-    return actions[step : min(queries[queries > step], default=len(actions))]

@@ -25,6 +25,7 @@ class Turns:
         self._planned = episode.planned_turns
         self._steps: list[int] = []
         self._heard: dict[int, int] = {}
+        self._answered: int | None = None
         self._goal_ending: tuple[int, str] | None = None
         self.instruction = episode.instruction_A
 
@@ -46,7 +47,8 @@ class Turns:
     @property
     def goal_heard(self) -> Goal:
         """That of the last sentence under which the policy has chosen actions."""
-        return self._planned[max(self._heard)].goal if self._heard else self._episode.old_goal
+        last = self._answered
+        return self._episode.old_goal if last is None else self._planned[last].goal
 
     def fire_if_due(self) -> bool:
         index = self.fired
@@ -57,8 +59,18 @@ class Turns:
             self.instruction = self._planned[index].instruction
         return True
 
-    def note_fresh_answer(self) -> None:
+    def note_fresh_answer(self) -> int | None:
+        """Returns the index of the turn whose sentence was answered; None for the task's own."""
         if self.fired and self._episode.sends == "new":
+            self._answered = self.fired - 1
+        return self._answered
+
+    def note_heard(self, turn: int | None) -> None:
+        """A fresh answer to the sentence of that turn runs at this step.
+
+        One that comes only after the next turn has fired is too late to test its own.
+        """
+        if turn == self.fired - 1:
             self._heard.setdefault(self.fired - 1, self._recorder.n_steps)
 
     def times(self) -> list[TurnTime]:

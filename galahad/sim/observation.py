@@ -42,6 +42,15 @@ class Observation(Protocol):
     """The episode's seed for the policy, which `reset` also gets."""
     slot: int
     """The same all through an episode, and different for episodes that are in flight together."""
+    delay: int
+    """With `latency.mode=rtc`, how many of the reply's first actions will be skipped. Else 0."""
+
+    @property
+    def actions_left(self) -> np.ndarray | None:
+        """With `latency.mode=rtc`, what is left of the running reply, as the policy returned it.
+
+        (n, action size), of which row 0 runs at `step`. None if nothing is, and in other modes.
+        """
 
     @property
     def state(self) -> np.ndarray:
@@ -93,6 +102,8 @@ class LiveObservation:
     _alter_image: Callable[..., np.ndarray]
     seed: int = 0
     slot: int = 0
+    delay: int = 0
+    actions_left: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         self._images: dict[str, np.ndarray] = {}

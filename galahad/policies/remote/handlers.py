@@ -44,6 +44,8 @@ class RequestObservation:
     """None when the client isn't ours."""
     seed: int = 0
     slot: int = 0
+    delay: int = 0
+    actions_left: None = None
 
     @property
     def instruction(self) -> str:

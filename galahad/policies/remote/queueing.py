@@ -14,6 +14,7 @@ from galahad.errors import InputError
 from galahad.policies.base import EpisodeReport, Event, Serving, Swap
 from galahad.policies.remote.client import CLIENT_QUEUE, PolicyClient
 from galahad.policies.remote.connections import Connection
+from galahad.records.latency import Latency
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation
 from galahad.sim.transforms import Gripper
@@ -35,6 +36,13 @@ class ServerQueueClient[C: Connection](PolicyClient[C]):
     @abstractmethod
     def query(self, observation: Observation) -> np.ndarray:
         """(n, 7), where n is 1 unless the server keeps no queue."""
+
+    def use_latency(self, latency: Latency | None) -> None:
+        if latency and self.server_queue is None:
+            raise InputError(
+                "With a latency, only the queries at which the server's model runs are delayed. "
+                "Set policy.server_queue to the number of actions that it takes from one inference."
+            )
 
     def serving(self, contract: Contract) -> Serving:
         length = self.server_queue

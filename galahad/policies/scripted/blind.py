@@ -7,6 +7,7 @@ import numpy as np
 from galahad.errors import InputError
 from galahad.policies.base import ACTION_SIZE, Event, Serving
 from galahad.policies.scripted import CHUNK_SIZE
+from galahad.policies.scripted.clock import CountsOwnSteps
 from galahad.records.files import reading
 from galahad.records.hashing import hash_file
 from galahad.records.schema import PolicyTraits
@@ -16,7 +17,7 @@ from galahad.sim.observation import Observation
 MAX_REPLAYED_ACTIONS = 1_000_000
 
 
-class Idle:
+class Idle(CountsOwnSteps):
     """Sends zeros, which hold the arm and leave the fingers as they are."""
 
     traits = PolicyTraits(scripted=True, has_memory=False, libero_actions=True)

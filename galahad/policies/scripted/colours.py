@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from galahad.errors import GalahadError
 from galahad.policies.base import ACTION_SIZE, Event, Serving
 from galahad.policies.scripted import CHUNK_SIZE
+from galahad.policies.scripted.clock import CountsOwnSteps
 from galahad.policies.scripted.motion import (
     CLOSED,
     OPEN,
@@ -36,7 +37,7 @@ LEAST_FILL = 0.04
 """Of the patch. Less than that is a speck on another object."""
 
 
-class ColourReader:
+class ColourReader(CountsOwnSteps):
     """Looks until it sees the carton, and from then on goes by the state alone.
 
     It expects the default contract's image and state, and its actions go through the contract.

@@ -7,6 +7,7 @@ import numpy as np
 from galahad.config.options import Count
 from galahad.policies.base import Event, Finish, Serving
 from galahad.policies.scripted import CHUNK_SIZE
+from galahad.policies.scripted.clock import CountsOwnSteps
 from galahad.policies.scripted.language import Put, named_object, named_place
 from galahad.policies.scripted.motion import (
     PickPhase,
@@ -25,7 +26,7 @@ from galahad.sim.observation import Observation
 UNABLE = Finish(complete=False)
 
 
-class Obedient:
+class Obedient(CountsOwnSteps):
     """Does what the current instruction says.
 
     With `claim_after`, it claims completion that many steps after it has let go.
