@@ -23,7 +23,7 @@ task:
   trials: 1  # A count, init-state rows as a range such as 25-49 or a list such as [0,1], or all.
   as_base: true  # A LIBERO-PRO task gets its base task's sentence, seeds and drawn switch.
   folder: null  # Your own BDDL files, at any depth, in place of `suite`.
-  init_folder: null  # Their init states; null looks beside them, then in init_files/, then draws.
+  init_folder: null  # Their initial states; null looks beside them, then in init_files/, then draws.
   init_suffix: null  # Picks one of a task's several init files, as _level_I picks NAME_level_I.init.
   module: null  # The Python module that registers their own objects and predicates.
   prompts: null  # clean or published: `folder` is then a copy of LIBERO-Plus, with these prompts.
@@ -43,9 +43,9 @@ swap:
   change: null  # What a drawn instruction changes: object, destination, twin or task.
   untrained: false  # Whether the default draw may ask for what no task of the suite does.
   unfit: refuse  # refuse or skip a task that the source doesn't fit.
-  then: []  # Further turns, such as [{step:90,to:milk_1}].
+  then: []  # Further switches, such as [{step:90,to:milk_1}].
   on_old_goal: end  # Whether the episode should end or continue once the first goal holds.
-  queue: flush  # flush drops the actions chosen before the swap; drain runs them first.
+  queue: flush  # flush drops the actions chosen before the switch; drain runs them first.
 
 # The world moves on while the policy computes. An episode's first query has no delay.
 latency:
@@ -57,11 +57,11 @@ seed: 0  # The fixtures' poses, drawn instructions and the policy's seeds follow
 repeats: 1  # Episodes for each scene and goal, each with its own policy seed.
 policy_seed: per_goal  # per_scene gives all the switches of a scene one seed, and so one prefix.
 share_prefixes: true  # Episodes that begin alike compute those steps once. It changes no result.
-sample: null  # Run only this many of the plan's cases (a scene with its turns), drawn evenly.
+sample: null  # Run only this many of the plan's pairs of scene and goal, drawn evenly.
 arm: null  # Your name for the policy in reports; null uses the option's.
 method: null  # Checkpoints with the same method are its training seeds, which reports average.
 train_step: null  # How far the checkpoint was trained: its place on a curve.
-counterfactual: false  # Run hold and placebo beside each swap, from one shared prefix.
+counterfactual: false  # Run hold and placebo beside each switch, from one shared prefix.
 audit: sample  # Replay a sample (all of a small run), all, the positives (a goal or grasp), or none.
 deadline: null  # Seconds after which the run stops, and keeps what has finished.
 allow_other_mujoco: false  # Versions other than 3.3.2 change results.

@@ -1,5 +1,5 @@
 # @package _global_
-# The plain benchmark: no swap, and all 50 init states of each task of the four usual suites.
+# The plain benchmark: no switch, and all 50 initial states of each task of the four usual suites.
 defaults:
   - override /swap: none
 task:

@@ -1,5 +1,5 @@
 # @package _global_
-# How late can the instruction change? The same scenes, with the swap at seven steps.
+# How late can the instruction change? The same scenes, with the switch at seven steps.
 hydra:
   mode: MULTIRUN
   sweeper:

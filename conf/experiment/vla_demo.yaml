@@ -5,7 +5,7 @@ defaults:
 
 task:
   names: [milk]
-  trials: [25]  # A layout that neither was trained on.
+  trials: [25]  # An initial state that neither was trained on.
 swap:
   to: orange_juice_1
 hydra:

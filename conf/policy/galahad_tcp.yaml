@@ -1,4 +1,4 @@
-# One of the Galahad authors' servers.
+# A server of the original study (the Galahad model).
 defaults:
   - override /env@_global_.env: galahad
 

@@ -134,6 +134,7 @@ def _refuse_second_outcomes(records: Sequence[ClaimRecord]) -> None:
         if first is not each:
             sources = " and ".join(dict.fromkeys((first.source.name, each.source.name)))
             raise InputError(
-                f"Trial {each.trial} of {each.task} has two outcomes for {each.arm} at stage "
-                f"{each.stage}, in {sources}. Keep one, or tell them apart by `arm`, stage or seed."
+                f"Trial {each.trial} of {each.task} has two outcomes for {each.arm} in revision "
+                f"{each.stage}, in {sources}. Keep one, or tell them apart by `arm`, `stage` or "
+                "`seed`."
             )

@@ -10,7 +10,7 @@ from galahad.alignment.sources import Claims
 from galahad.analysis.phrasing import count_of, listed
 from galahad.analysis.sequential import rate_at_stop
 from galahad.analysis.stats import Rate, Reason, rate_over
-from galahad.analysis.table import Cell, FineShare, Table, one_line
+from galahad.analysis.table import Cell, FineShare, Table, Worded, one_line
 
 Arms = dict[str, list[StageResults]]
 
@@ -20,9 +20,10 @@ RULE = (
     "scores 100 %: read IAS beside native success. Intervals are 95 %, clustered by scene."
 )
 COMPOSITE = (
-    "A composite takes each task whole from its latest stage. It is not a fresh evaluation: "
-    "'reused' episodes come from earlier stages."
+    "A composite takes each task whole from its latest revision. It is not a fresh evaluation: "
+    "'reused' episodes come from earlier revisions."
 )
+REVISION = Worded("stage", "revision")
 CANNOT_CLAIM = "can't claim"
 SILENT = "nothing claimed"
 
@@ -52,7 +53,7 @@ def disagreement_table(records: Sequence[ClaimRecord]) -> Table:
         [each.episode_id, each.arm, each.stage, each.instruction, each.claim, each.reviewed_claim]
         for each in disagreements(records)
     ]
-    columns = ["episode", "arm", "stage", "instruction", "claimed complete", "after review"]
+    columns = ["episode", "arm", REVISION, "instruction", "claimed complete", "after review"]
     return Table("alignment_disagreements", "Failures with a claim", columns, rows, detail=True)
 
 
@@ -120,7 +121,7 @@ def _warnings(arm: str, history: list[StageResults]) -> Iterator[str]:
                 1 - (results.claimed_failures() + results.unfilled) / len(results.slots)
             )
             yield (
-                f"{arm}, {_name(results)}: IAS would be {one_line(worst)} if the "
+                f"{arm}, {_name(results).words}: IAS would be {one_line(worst)} if the "
                 f"{count_of(results.unfilled, 'episode')} with no outcome had all been "
                 "claimed failures."
             )
@@ -131,12 +132,13 @@ def _warnings(arm: str, history: list[StageResults]) -> Iterator[str]:
         )
     first = history[0].by_task()
     if added := [_task_name(task) for task in latest.by_task() if task not in first]:
-        yield f"{arm}: stage {history[0].stage} lacks tasks that a later one has: {listed(added)}."
+        yield f"{arm}: revision {history[0].stage} lacks tasks of a later one: {listed(added)}."
     for task, part in latest.by_task().items():
         if task in first and (lost := first[task].slots - part.slots):
             yield (
-                f"{arm}: stage {part.stage} of {_task_name(task)} leaves out "
-                f"{count_of(len(lost), 'episode')} of stage {history[0].stage}. None is filled in."
+                f"{arm}: revision {part.stage} of {_task_name(task)} leaves out "
+                f"{count_of(len(lost), 'episode')} of revision {history[0].stage}. "
+                "None is filled in."
             )
 
 
@@ -160,7 +162,7 @@ def _two_by_two(arms: Arms, reviewed: bool) -> Table:
 
 def _transitions(arms: Arms) -> Table:
     rows = [
-        [arm, f"{_name(first)} to {_name(results)}", *astuple(transitions(first, results))]
+        [arm, _worded(f"{_name(first)} to {_name(results)}"), *astuple(transitions(first, results))]
         for arm, (first, *later) in arms.items()
         for results in later
     ]
@@ -182,8 +184,8 @@ def _stages(arms: Arms) -> Table:
                 each[task].stage: _native_success(each[task]) for each in parts if task in each
             }
             rows.append([arm, _task_name(task), *map(rates.get, stages)])
-    columns = ["arm", "task", *(f"stage {stage}" for stage in stages)]
-    title = "Native success of the revised tasks, by the stage that ran them"
+    columns = ["arm", "task", *(_worded(f"stage {stage}") for stage in stages)]
+    title = "Native success of the revised tasks, by the revision that ran them"
     return Table("alignment_stages", title, columns, rows, keys=2)
 
 
@@ -196,8 +198,8 @@ def _wording(arms: Arms) -> Table:
         for each in results.of_tasks(revised).attempts
         if each.instruction is not None
     }
-    columns = ["task", "stage", "instruction"]
-    return Table("alignment_wording", "Wording by stage", columns, sorted(versions), keys=2)
+    columns = ["task", REVISION, "instruction"]
+    return Table("alignment_wording", "Wording by revision", columns, sorted(versions), keys=2)
 
 
 def _tasks(arms: Arms, reviewed: bool) -> Table:
@@ -206,8 +208,8 @@ def _tasks(arms: Arms, reviewed: bool) -> Table:
         for arm, history in arms.items()
         for task, part in history[-1].by_task().items()
     ]
-    columns = ["arm", "task", "stage", *_score_columns(reviewed)]
-    title = "IAS of each task, at its latest stage"
+    columns = ["arm", "task", REVISION, *_score_columns(reviewed)]
+    title = "IAS of each task, at its latest revision"
     return Table("alignment_tasks", title, columns, rows, [RULE], keys=2, detail=True)
 
 
@@ -216,7 +218,7 @@ def _with_revised_subsets(history: list[StageResults]) -> Iterator[tuple[str, St
     revised = _revised_tasks(history)
     if 0 < len(revised) < len(history[-1].by_task()):
         for subset in (results.of_tasks(revised) for results in history):
-            yield f"{_name(subset)}, {count_of(len(revised), 'revised task')}", subset
+            yield _worded(f"{_name(subset)}, {count_of(len(revised), 'revised task')}"), subset
 
 
 def _revised_tasks(history: list[StageResults]) -> list[TaskKey]:
@@ -231,8 +233,13 @@ def _revised_tasks(history: list[StageResults]) -> list[TaskKey]:
     return sorted(task for task, by_stage in wordings.items() if changed(*by_stage.values()))
 
 
-def _name(results: StageResults) -> str:
-    return f"stage {results.stage} composite" if results.reused else f"stage {results.stage}"
+def _name(results: StageResults) -> Worded:
+    return _worded(f"stage {results.stage}" + " composite" * bool(results.reused))
+
+
+def _worded(stored: str) -> Worded:
+    """Files call a revision a stage. To readers, that is how far an episode got."""
+    return Worded(stored, stored.replace("stage", "revision"))
 
 
 def _task_name(task: TaskKey) -> str:

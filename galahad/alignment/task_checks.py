@@ -162,9 +162,11 @@ class SceneChecker:
         if self._pictures:
             scene = replace(scene, picture=world.render("agentview", PICTURE_SIZE)[::-1])
         if solved := sorted(trial for trial, fault in faults.items() if fault == SOLVED):
-            refusal = f"Its goal already holds in init state {solved[0]} of {task.init_path}."
+            refusal = f"Its goal already holds in initial state {solved[0]} of {task.init_path}."
             return replace(scene, refusal=refusal)
-        unstable = (f"in init state {n}, {fault}" for n, fault in sorted(faults.items()) if fault)
+        unstable = (
+            f"in initial state {n}, {fault}" for n, fault in sorted(faults.items()) if fault
+        )
         return replace(scene, findings=tuple(LintFinding("unstable", each) for each in unstable))
 
 
@@ -197,7 +199,7 @@ def _regions(task: Task) -> Iterator[LintFinding]:
         if count := int((outside > REGION_MARGIN).sum()):
             yield LintFinding(
                 "outside its region",
-                f"{count} of {len(outside)} init states put {problem.described(name)} up to "
+                f"{count} of {len(outside)} initial states put {problem.described(name)} up to "
                 f"{outside.max() * 100:.0f} cm outside {place[0]}, and the states win",
             )
 

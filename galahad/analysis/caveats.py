@@ -78,7 +78,7 @@ def pairing_caveats(pairing: Pairing, compared: Collection[EpisodeGroup]) -> Ite
     if varied:
         changes = "; ".join(f"{suite}: {change}" for suite, change in varied.items())
         yield Caveat(
-            "A LIBERO-PRO suite is paired with its base by task and trial, and has other init "
+            "A LIBERO-PRO suite is paired with its base by task and trial, and has other initial "
             f"states. What differs in {changes}.",
             Gravity.NOTE,
         )
@@ -168,7 +168,7 @@ def _scale(results: GroupedResults) -> Iterator[str]:
             yield (
                 f"Warning: the actions of {group.plain_label} reach {largest:.3g}. In "
                 f"{count_of(len(rows), 'episode')}, the simulator clipped them to [-1, 1] at "
-                f"{share:.0%} of the steps. Check their scale, the normalizer and the env contract."
+                f"{share:.0%} of the steps. Check their scale, the normalizer and the contract."
             )
 
 
@@ -222,7 +222,9 @@ def _left_out(results: GroupedResults) -> Iterator[str]:
 
 def _of_other_rates(results: GroupedResults) -> Iterator[str]:
     sampled = (group for group in results.overview if group.sample)
-    if sizes := [f"{group.sample} cases for {group.plain_label}" for group in sampled]:
+    if sizes := [
+        f"{group.sample} pairs of scene and goal for {group.plain_label}" for group in sampled
+    ]:
         yield f"Drawn evenly from a larger plan: {listed(sizes)}."
     rows = [row for group in results.groups if group.has_new_goal for row in group.rows]
     if unrouted := sum(row.rerouted is None for row in rows):
@@ -233,7 +235,7 @@ def _of_other_rates(results: GroupedResults) -> Iterator[str]:
     if former := sum(has_former_measures(e.row) for e in results.entries if e.row):
         yield (
             f"Scored by an earlier galahad: {count_of(former, 'episode')}. For their stages, wrong "
-            "objects and turns to the new object, run `galahad rescore RUN detector=predicate`."
+            "objects and turning to the new object, run `galahad rescore RUN detector=predicate`."
         )
     if untold := sum(row.success_old_goal is None for row in rows):
         yield (

@@ -32,7 +32,7 @@ PAIRED_COLUMNS = (
 )
 CLAIMS = (
     "The p by scene counts each scene once, and supports a claim about these tasks, in other "
-    "initial layouts. The p by task counts each task once, and supports a claim about other tasks "
+    "initial states. The p by task counts each task once, and supports a claim about other tasks "
     "like them, for which it needs at least six."
 )
 PAIRED_NOTE = (

@@ -13,11 +13,9 @@ from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import Reason
 from galahad.analysis.steerability import from_start_group, with_start
 from galahad.analysis.table import Cell, Table, Worded
-from galahad.records import words
+from galahad.records.words import HANDS, RELEASES, reason_words
 from galahad.tasks.goals import command_of
 
-HANDS = words.words_of(words.HANDS)
-RELEASES = words.words_of(words.RELEASES)
 UNKNOWN = "unknown"
 MAX_ROWS_AT_THE_END = 20
 """A longer split is left to `galahad report` and the page."""
@@ -120,9 +118,16 @@ def by_turn(results: GroupedResults) -> Table:
                 rows.append([curve.title, index + 1, *rates])
             rates = (curve.rate(has_verdict(each)) for each in verdicts)
             rows.append([curve.title, earlier + 1, *rates])
-    note = "The next turn may come before a policy can complete one that it was following."
-    columns = ["policy", "turn", "completed", "kept to the one before"]
-    return Table("by_turn", "By turn", columns, rows, [f"{note} {CLUSTERED_NOTE}"], keys=2)
+    note = "The next switch may come before a policy can complete one that it was following."
+    columns = ["policy", Worded("turn", "switch"), "completed", "kept to the one before"]
+    return Table(
+        "by_turn",
+        "By switch, where an episode has several",
+        columns,
+        rows,
+        [f"{note} {CLUSTERED_NOTE}"],
+        keys=2,
+    )
 
 
 def _earlier(entry: Entry, index: int, verdict: str) -> tuple[Scene, bool] | Reason:
@@ -208,6 +213,7 @@ def gave_up(results: GroupedResults) -> Table:
         ended = (entry.row for entry in curve.entries if entry.row and entry.row.scripted)
         reasons = Counter(row.end_reason for row in ended if row.claimed_complete is False)
         for reason, count in sorted(reasons.items(), key=lambda each: (-each[1], each[0])):
-            said = "no reason given" if reason == "policy_finished" else reason
+            is_given = reason != "policy_finished"
+            said = Worded(reason, reason_words(reason)) if is_given else "no reason given"
             rows.append([curve.title, count, said])
     return Table("gave_up", "Why a scripted policy gave up", ["policy", "episodes", "reason"], rows)

@@ -73,7 +73,7 @@ _SETTINGS = {
     "swap": "the kind of switch",
     "swap.step": "switch step",
     "swap.queue": "queued actions",
-    "swap.then": "further turns",
+    "swap.then": "further switches",
     "env": "contract",
     "perturb": "perturbation",
     "env.seed": "simulator seed",
@@ -233,7 +233,7 @@ def _said(keys: Sequence[str], settings: Settings, others: Sequence[Settings]) -
         elif value.startswith(UNNAMED):
             yield f"run {value.removeprefix(UNNAMED)}"
         elif key == "swap.then" and key in settings:
-            yield " and ".join(map(_turn_words, json.loads(settings[key]))) or "no further turn"
+            yield " and ".join(map(_turn_words, json.loads(settings[key]))) or "no further switch"
         elif key in settings:
             yield (
                 _PHRASES[key].format(value) if key in _PHRASES else f"{setting_words(key)} {value}"

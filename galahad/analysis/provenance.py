@@ -18,7 +18,7 @@ from galahad.records.schema import Manifest
 
 def provenance_tables(results: GroupedResults) -> list[Table]:
     return [
-        _table(results, "contracts", "Env contracts", _contract),
+        _table(results, "contracts", "Contracts", _contract),
         _table(results, "serving", "Policies and how they were served", _serving),
         _table(results, "versions", "Versions", _versions),
     ]

@@ -83,7 +83,7 @@ def _episodes(group: EpisodeGroup, published: Published) -> Iterator[str]:
     counts = sorted(set(trials.values()))
     if published.trials and counts != [published.trials]:
         span = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
-        yield f"{span} init state(s) a task, not {published.trials}"
+        yield f"{span} initial state(s) a task, not {published.trials}"
 
 
 def tables(results: GroupedResults) -> list[Table]:

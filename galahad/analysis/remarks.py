@@ -37,9 +37,9 @@ def remarks_on(
         if rate.n and rate.n == group.success_rate.n:
             yield f"{FIELDS[name].words} in {rate.k} of {rate.n}"
     if matrix and len(group.steps) > 1:
-        start = matrix.rates.get("from_start")
-        ceiling = f"; told from the start, {count_text(start)}" if start and start.n else ""
-        yield f"this is its steerability{ceiling}"
+        yield "this rate, over all pairs of tasks and all switch steps, is called its steerability"
+        if (start := matrix.rates.get("from_start")) and start.n:
+            yield f"given the new instruction from the first step, it followed {count_text(start)}"
     if matrix and matrix.is_uneven:
         yield UNEVEN
 

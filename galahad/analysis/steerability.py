@@ -14,7 +14,7 @@ from galahad.analysis.groups import Curve, EpisodeGroup
 from galahad.analysis.phrasing import count_of
 from galahad.analysis.results import GroupedResults
 from galahad.analysis.stats import Rate
-from galahad.analysis.table import OF_ALL_NOTE, Cell, Share, Table
+from galahad.analysis.table import OF_ALL_NOTE, Cell, Share, Table, Worded
 from galahad.records.schema import Episode, Row
 from galahad.tasks.goals import Goal, command_of
 
@@ -33,9 +33,10 @@ MIN_FAILURES = 3
 """Fewer failures than this say nothing of whether a thing can be done."""
 _WHEN = frozenset({"swap", "swap.step", "swap.queue"})
 """The factors that say when an instruction takes over, which at step 0 is at once."""
+PAIR_COLUMNS = Worded("source", "first instruction"), Worded("target", "new instruction")
 MEASURES = {
     "score": "score, over all steps",
-    "any_order": "even if it finished the source first",
+    "any_order": "even if it finished the first task before",
     "wide_on": "that, with the wider 'on' (as ReSteer)",
     "after_start": "without step 0",
     "from_start": "from the start (ceiling)",
@@ -279,7 +280,7 @@ def _pairs_table(matrices: Sequence[Matrix]) -> Table:
         for matrix in matrices
         for pair in matrix.pairs
     ]
-    columns = ["policy", "source", "target", "followed"]
+    columns = ["policy", *PAIR_COLUMNS, "followed"]
     title = "Steerability by pair of tasks"
     return Table("steerability_pairs", title, columns, rows, keys=3, detail=True)
 
@@ -296,6 +297,6 @@ def _remarks(matrices: Sequence[Matrix]) -> Table:
         '"Without being asked for" means before the switch, by any policy here, or in a control. '
         "All of these pairs stay in the score."
     )
-    columns = ["policy", "source", "target", "remark", "episodes"]
+    columns = ["policy", *PAIR_COLUMNS, "remark", "episodes"]
     title = "Pairs that may be impossible or trivially true"
     return Table("steerability_remarks", title, columns, rows, [note], keys=3, detail=True)

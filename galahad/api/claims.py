@@ -89,7 +89,7 @@ def _list(records: Sequence[ClaimRecord], sources: Sequence[Path]) -> None:
     found = disagreements(records)
     for each in found:
         _print(each.episode_id)
-        _print(f"  policy: {each.arm}, stage {each.stage}")
+        _print(f"  policy: {each.arm}, revision {each.stage}")
         _print(f"  task:   {each.instruction or each.task}")
         _print(f"  claim:  {CLAIMS[each.claim]}; review: {CLAIMS[each.reviewed_claim]}")
         _print(f"  clip:   {_clip(each)}")

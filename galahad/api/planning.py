@@ -203,7 +203,7 @@ def print_plan(plan: Plan | SweepPlan) -> None:
     if untrained := sum(each.trained is False for each in episodes):
         say(f"In {untrained:,} of them, the new instruction is no task of the suite.")
     if isinstance(plan, Plan) and plan.drawn < plan.cells:
-        say(f"That is a sample of {plan.drawn:,} of the {plan.cells:,} cases.")
+        say(f"That is a sample of {plan.drawn:,} of the {plan.cells:,} pairs of scene and goal.")
     if reworded := sum(each.usual_instruction is not None for each in episodes):
         usual = f"{len(episodes) - reworded:,} have" if reworded < len(episodes) else "none has"
         advice = "" if reworded < len(episodes) else " To measure the drop, add probe.usual=true."

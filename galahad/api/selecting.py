@@ -179,7 +179,7 @@ def _shared_trials(candidates: Sequence[_Candidate]) -> list[int]:
             raise InputError(f"{candidate.name}: {error}") from error
         if has_drawn_layouts(plan.config):
             raise InputError(
-                "A selection needs fixed init states. Write them with `galahad tasks FOLDER "
+                "A selection needs fixed initial states. Write them with `galahad tasks FOLDER "
                 "--write-init DIR`, and add task.init_folder=DIR."
             )
         if values["choices"]["probe"] == "wordings":
@@ -335,7 +335,7 @@ class _Selector:
             else f"tied with {each.leader}"
             for each in reversed(choice.dropped)
         }
-        table = terminal.table("checkpoint", "episodes", "of them unscored", "at its last stage")
+        table = terminal.table("checkpoint", "episodes", "of them unscored", "when it last played")
         for name, ending in endings.items():
             own = counts[name]
             table.add_row(name, f"{own.planned:,}", f"{own.error + own.not_swapped:,}", ending)

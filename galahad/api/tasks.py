@@ -129,14 +129,16 @@ def check_tasks(
             terminal.stdout.print(f"Contact sheet: {png}")
         if write_init:
             count = len(write_layouts(checks, Path(write_init)))
-            terminal.stdout.print(f"Wrote the drawn init states of {count} task(s) to {write_init}")
+            terminal.stdout.print(
+                f"Wrote the drawn initial states of {count} task(s) to {write_init}"
+            )
     return checks
 
 
 def _print_check(check: TaskCheck) -> None:
     fields = _fields(check.task) if check.task else {}
     if check.task and not check.refusal:
-        fields["init states"] = _origin(check.task, check.scene)
+        fields["initial states"] = _origin(check.task, check.scene)
     if check.switches is not None:
         lists = (f"{change}: {_some(labels)}" for change, labels in check.switches.items())
         fields["switches to"] = "; ".join(lists) or "only what swap.instruction and swap.goal give"

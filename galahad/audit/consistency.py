@@ -128,7 +128,7 @@ def turns(meta: Meta, trace: Trace) -> Iterator[str]:
     """Only turns that pass can be judged."""
     rows, earlier = len(trace.eef), len(meta.earlier_turns)
     if len(meta.earlier_times) != earlier:
-        yield f"meta.json has the times of {len(meta.earlier_times)} of {earlier} earlier turn(s)"
+        yield f"meta.json has times for {len(meta.earlier_times)} of {earlier} earlier switch(es)"
     for name, columns in (("earlier_goals", earlier), ("wide_goals", 2 if meta.wide_on else 0)):
         array = vars(trace)[name]
         found = None if array is None else (array.dtype.name, array.shape)
@@ -140,7 +140,7 @@ def turns(meta: Meta, trace: Trace) -> Iterator[str]:
             yield f"swap_step is {step}, outside its {trace.n_steps} steps"
     in_order = sorted(steps, key=lambda step: rows if step is None else step)
     if steps != in_order:
-        yield f"its turns fired out of order, at {steps}"
+        yield f"its switches fired out of order, at {steps}"
 
 
 def ending(meta: Meta, trace: Trace) -> Iterator[str]:
@@ -152,7 +152,7 @@ def ending(meta: Meta, trace: Trace) -> Iterator[str]:
     finished_early = meta.end_reason not in LOOP_REASONS and trace.n_steps < steps
     was_to_run_on = meta.on_old_goal == "continue" and meta.end_reason != UNUSABLE_OUTPUT
     if finished_early and was_to_run_on and meta.swap_step is None:
-        yield "it ended before its last turn, though it was to run on"
+        yield "it ended before its last switch, though it was to run on"
     if not finished_early and (trace.n_steps, meta.end_reason) != (steps, reason):
         yield (
             f"it ended after {trace.n_steps} steps by {meta.end_reason}, but by the replay it "
@@ -189,13 +189,13 @@ def swap(meta: Meta, trace: Trace, rules: ScoringRules) -> Iterator[str]:
     )
     triggers = [(rules.schedule_name, rules.swap), *map(_trigger, rules.swap.get("then", []))]
     if not times and (meta.swap_step, meta.swap_step_effective) != (None, None):
-        yield f"swap_step is {meta.swap_step}, but the episode has no turn"
+        yield f"swap_step is {meta.swap_step}, but the episode has no switch"
     if times and len(times) != len(triggers):
-        yield f"it has {len(times)} turn(s), and the config {len(triggers)}"
+        yield f"it has {len(times)} switch(es), and the config {len(triggers)}"
         return
     for index, (turn, time) in enumerate(zip(meta.planned_turns, times, strict=True)):
         is_last = index == len(times) - 1
-        field = "swap_step" if is_last else f"the step of turn {index + 1}"
+        field = "swap_step" if is_last else f"the step of switch {index + 1}"
         since = times[index - 1].step if index else 0
         rows = range(0) if since is None else range(since + bool(index), asked)
         due = _due(*triggers[index], turn.planned_step, tracked[index], since or 0, trace, rules)
@@ -211,7 +211,7 @@ def swap(meta: Meta, trace: Trace, rules: ScoringRules) -> Iterator[str]:
             fresh = [k for k in queries if k >= time.step and (until is None or k < until)]
         is_false = time.heard is not None and (meta.sends != "new" or time.heard not in fresh)
         if is_false and not meta.latency:  # `delays.py` checks the others.
-            field = "swap_step_effective" if is_last else f"the step that heard turn {index + 1}"
+            field = "swap_step_effective" if is_last else f"the step that heard switch {index + 1}"
             yield f"{field} is {time.heard}, where no query had the new text"
 
 
@@ -256,4 +256,4 @@ def shared_prefix(meta: Meta, trace: Trace, parent: Trace) -> Iterator[str]:
     """An arm of a counterfactual takes its hold episode's actions until the schedule fires."""
     first = meta.turn_times[0].step if meta.turn_times else None
     if not np.array_equal(trace.actions[:first], parent.actions[:first]):
-        yield f"before the swap, its actions aren't those of its parent {meta.parent_id}"
+        yield f"before the switch, its actions aren't those of its parent {meta.parent_id}"

@@ -165,7 +165,7 @@ def _against_task(meta: Meta, task: TaskFacts) -> Iterator[str]:
     named = [name for goal in goals for _, *names in goal for name in names]
     for turn in meta.earlier_turns:
         if turn.subject != subject(turn.goal):
-            yield f"a turn's subject is {turn.subject!r}, and {subject(turn.goal)!r} by its goal"
+            yield f"a switch's subject is {turn.subject!r}, and {subject(turn.goal)!r} by its goal"
     expected = {
         "old_goal": task.goal,
         "A": subject(meta.old_goal),

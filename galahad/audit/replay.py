@@ -255,7 +255,7 @@ class TaskEnv:
             with contextlib.suppress(RandomizationError):
                 self._env.reset()
                 return
-        raise InputError(f"LIBERO found no layout of the scene in {RESET_ATTEMPTS} resets.")
+        raise InputError(f"LIBERO found no initial state of the scene in {RESET_ATTEMPTS} resets.")
 
     def _parts_by_geom(self) -> tuple[dict[int, int], dict[int, int]]:
         """For geom ids: which finger (left, right) each is part of, and which of the bodies."""

@@ -86,7 +86,7 @@ def _turns(row: Row) -> dict[str, str]:
         + _outcome(each.verdict, each.goal, each not in untold)
         for each in turns
     )
-    return {"turns in the row": "\n".join(lines)}
+    return {"switches in the row": "\n".join(lines)}
 
 
 def _goal(name: str, goal: GoalAudit | None) -> dict[str, str]:

@@ -134,7 +134,9 @@ def unknown_key(key: str, keys: Iterable[str]) -> InputError:
         )
     group, _, name = key.partition(".")
     if group == "swap" and (options := _swaps_with(name)):
-        return InputError(f"{key} is not a key of the chosen swap. Add {' or '.join(options)}.")
+        return InputError(
+            f"{key} is not a key of the chosen `swap` option. Add {' or '.join(options)}."
+        )
     return unknown("key", key, keys)
 
 

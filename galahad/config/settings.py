@@ -218,7 +218,7 @@ class FurtherTurn(InstructionSource):
         triggers = (self.step, self.distance, self.on_grasp, self.after_goal or self.delay)
         if sum(each is not None for each in triggers) != 1:
             raise ValueError(
-                "a turn needs one trigger: step:N, distance:METRES, on_grasp:true, or "
+                "a switch needs one trigger: step:N, distance:METRES, on_grasp:true, or "
                 "after_goal:true with or without delay:N"
             )
         return self

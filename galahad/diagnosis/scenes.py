@@ -37,7 +37,7 @@ class Scenes:
         if len(self._scenes) < LEAST_SCENES:
             raise InputError(
                 f"A diagnosis needs {LEAST_SCENES} scenes, to confirm on others than it searched "
-                f"on, and these tasks have {len(self._scenes)} init states. Name more tasks."
+                f"on, and these tasks have {len(self._scenes)} initial states. Name more tasks."
             )
         drawn = [max(rows[task]) + 1 for task in tasks if _is_drawn(task)]
         # A suite keeps only the tasks that were loaded.

@@ -61,10 +61,12 @@ class CellMaker:
         for steps in self._steps:
             known = [step for step in steps if step is not None]
             if known != sorted(set(known)):
-                raise InputError(f"swap.then: each turn must come after the last, not at {known}.")
+                raise InputError(
+                    f"swap.then: each switch must come after the last, not at {known}."
+                )
         if schedule.sends is None and (config.swap.then or config.swap.command):
             raise InputError(
-                f"swap={config.choices['swap']} has no turn, so it can't take swap.then or "
+                f"swap={config.choices['swap']} has no switch, so it can't take swap.then or "
                 "swap.command. Use one such as swap=at_step."
             )
         if config.swap.control and schedule.sends != "new":
@@ -86,7 +88,7 @@ class CellMaker:
             for number, source in enumerate(self._config.swap.then, start=2):
                 found = self._instructions(source, task, trial, said)
                 if len(found) != 1:
-                    raise InputError(f"swap.then gives turn {number} several instructions.")
+                    raise InputError(f"swap.then gives switch {number} several instructions.")
                 said = (*said, *found)
             yield from (Cell(task, trial, said, steps, variant=variant) for steps in self._steps)
 

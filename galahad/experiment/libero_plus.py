@@ -21,7 +21,7 @@ def plus_suite(config: RunConfig) -> PlusSuite:
         raise InputError("LIBERO-Plus is read from your own copy: add task.folder=DIR.")
     clashes = {
         "task.trials, since each of its tasks is run once (try sample=N)": asked.trials != "all",
-        "other init states or a module": asked.init_folder or asked.init_suffix or asked.module,
+        "other initial states or a module": asked.init_folder or asked.init_suffix or asked.module,
         "a perturb, since each of its tasks has its own": config.choices["perturb"] != "none",
     }
     for what in (what for what, is_given in clashes.items() if is_given):

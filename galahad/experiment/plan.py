@@ -143,7 +143,7 @@ def _check_size(config: RunConfig, cases: int) -> None:
     episodes = cases * config.repeats * (3 if config.counterfactual else 1) * len(_perturbs(config))
     turns = 1 + len(config.swap.then)
     if episodes > (most := MAX_EPISODES // turns):
-        of_turns = f" of {turns} turns" if turns > 1 else ""
+        of_turns = f" of {turns} switches" if turns > 1 else ""
         raise InputError(
             f"The plan has at least {episodes:,} episodes, with repeats={config.repeats}, and a "
             f"run can hold {most:,}{of_turns}. Add sample=N, or split it into a sweep."
@@ -177,7 +177,7 @@ def _trials(trials: int | list[int] | Literal["all"], task: Task) -> list[int]:
     if (last := trials - 1 if isinstance(trials, int) else max(trials)) >= available:
         raise InputError(
             f"task.trials is out of range: it asks for row {last}, and {task.name} has "
-            f"{available} init states, rows 0 to {available - 1}."
+            f"{available} initial states, rows 0 to {available - 1}."
         )
     return list(range(trials)) if isinstance(trials, int) else trials
 
@@ -193,7 +193,7 @@ class _Planner:
         self._perturbs = _perturbs(config)
         if config.counterfactual and self._schedule.sends != "new":
             raise InputError(
-                f"A counterfactual adds hold and placebo to a real swap, and "
+                f"A counterfactual adds hold and placebo to a real switch, and "
                 f"swap={config.choices['swap']} is none. Use one such as swap=at_step."
             )
         if config.counterfactual and config.choices["verifier"] != "none":
@@ -227,7 +227,9 @@ class _Planner:
                 skipped[task.name] = str(reason)
             if len(cells) > most:
                 _check_size(config, config.sample or taken + len(cells))
-                raise InputError(f"sample can be drawn from at most {MAX_CASES:,} cases.")
+                raise InputError(
+                    f"sample can be drawn from at most {MAX_CASES:,} pairs of scene and goal."
+                )
         found, probe = CellSet(cells, skipped), self._probe
         if cells and isinstance(probe, ArrangesCells):
             return probe.arrange(found, self._sentence)

@@ -72,7 +72,7 @@ def read_versions(path: Path, own_suite: Suite | None = None) -> list[Revision]:
         key = (task.suite, task.name, version.stage)
         if key in versions:
             raise InputError(
-                f"{place}: {task.name} already has a wording at stage {version.stage}."
+                f"{place}: {task.name} already has a wording in revision {version.stage}."
             )
         versions[key] = version.model_copy(update={"task": task.name})
     return [versions[key] for key in sorted(versions)]

@@ -61,7 +61,9 @@ def sample_cells(cells: Sequence[Cell], count: int, seed: int) -> list[Cell]:
 def sampled(places: Sequence[Place], count: int, seed: int) -> list[int]:
     """The indexes of `count` places, in the order of the draw. Each stratum gets its share."""
     if count > len(places):
-        raise InputError(f"sample={count} is more than the plan's {len(places):,} cases.")
+        raise InputError(
+            f"sample={count} is more than the plan's {len(places):,} pairs of scene and goal."
+        )
     return _in_order(list(range(len(places))), places, ("sample", seed), 0)[:count]
 
 

@@ -140,7 +140,7 @@ def task_caveats(suite: Suite, tasks: Sequence[Task]) -> Iterator[str]:
         )
     if drawn := [files for files in own if files.drawn_from is not None]:
         yield (
-            f"{len(drawn)} task(s) came with no init states, so their layouts were drawn from the "
+            f"{len(drawn)} task(s) came with no initial states, so theirs were drawn from the "
             f"seed; {sum(files.rejected for files in drawn)} unstable or solved ones were rejected."
         )
 
@@ -157,8 +157,8 @@ def _draw(tasks: list[Task], config: RunConfig, count: int) -> Iterator[tuple[st
     """Draw `count` layouts of each task. Always on this machine, since the plan rests on them."""
     if count > MAX_DRAWN:
         raise InputError(
-            f"task.trials asks for {count:,} layouts of {tasks[0].name}, which has no init states. "
-            f"At most {MAX_DRAWN:,} are drawn."
+            f"task.trials asks for {count:,} initial states of {tasks[0].name}, which has no "
+            f"init file. At most {MAX_DRAWN:,} are drawn."
         )
 
     def key(task: Task) -> tuple[object, ...]:
@@ -181,13 +181,15 @@ def _draw(tasks: list[Task], config: RunConfig, count: int) -> Iterator[tuple[st
         Pool(executor, make_drawer, Path(logs)) as pool,
         terminal.progress_bar() as progress,
     ):
-        bar = progress.add_task("Drawing layouts", total=len(jobs), visible=bool(jobs))
+        bar = progress.add_task("Drawing initial states", total=len(jobs), visible=bool(jobs))
         for attempt in pool.map("draw", jobs, key=lambda job: job[0].name):
             if attempt.lost is None:
                 _drawn[key(attempt.job[0])] = attempt.result
                 progress.advance(bar)
             elif attempt.final:
-                raise FatalError(f"No layout of {attempt.job[0].name} was drawn. {attempt.lost}")
+                raise FatalError(
+                    f"No initial state of {attempt.job[0].name} was drawn. {attempt.lost}"
+                )
     for task in tasks:
         assert task.files is not None
         layouts = _drawn[key(task)]

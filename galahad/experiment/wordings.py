@@ -78,7 +78,7 @@ class Wordings(Probe):
         spread = (self._spread(rows.get(key, ()), scenes) for key, scenes in targets.scenes.items())
         cells = list(itertools.islice(itertools.chain.from_iterable(spread), MAX_CASES + 1))
         if len(cells) > MAX_CASES:
-            raise InputError(f"The wordings of {self._file} give more than {MAX_CASES:,} cases.")
+            raise InputError(f"The wordings of {self._file} give more than {MAX_CASES:,} episodes.")
         # With the first instruction, `task.names` has chosen what to leave out.
         skipped = {
             f"{count} wording(s) of {match!r}": "No scene of the plan switches to that."
@@ -99,7 +99,7 @@ class Wordings(Probe):
             )
         if not self._reworded and any(cell.steps[:1] == (0,) for cell in cells):
             raise InputError(
-                "With a swap at step 0, the policy never acts on the first instruction. Swap "
+                "With a switch at step 0, the policy never acts on the first instruction. Switch "
                 "later, or use probe.applies_to=second."
             )
 

@@ -34,7 +34,7 @@ SENTENCE_COLUMNS = ("task_name", "task_description", "instruction", "language", 
 """Further columns that often say which task it was, and so show a wrong index."""
 CONDITION = "condition"
 UNKNOWN_STATES = (
-    "The file is from an older lerobot, in which an episode's init state depended on the batch "
+    "The file is from an older lerobot, in which an episode's initial state depended on the batch "
     "size and on how earlier episodes ended. The rates are its own. Episode i of a task is taken "
     "as trial i, so pairs may be of different scenes; if scenes were repeated, intervals are too "
     "narrow."

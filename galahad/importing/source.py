@@ -94,7 +94,7 @@ def init_states(suite: str, task: str) -> int:
 def check_trial(suite: str, task: str, trial: int) -> None:
     if trial >= (count := init_states(suite, task)):
         raise InputError(
-            f"{task} has no trial {trial}. A trial is a row of its init states, from 0 to "
+            f"{task} has no trial {trial}. A trial is a row of its initial states, from 0 to "
             f"{count - 1}, and not a count from 1 or over all tasks."
         )
 

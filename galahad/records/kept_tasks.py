@@ -125,7 +125,7 @@ class PinnedSuite(BaseModel):
         found = {}
         for name, task in self.tasks.items():
             place = pin / self.name / name
-            with reading(f"{pin}, in the init states of {name},"):
+            with reading(f"{pin}, in the initial states of {name},"):
                 rows = [list(map(float, row.split())) for row in task.init_states]
                 files = TaskFiles(task.bddl, np.array(rows) if rows else NO_STATES, place, place)
                 found[name] = _as_recorded(files, entries.get(f"{self.name}/{name}", {}))
@@ -163,6 +163,6 @@ def _as_recorded(files: TaskFiles, entry: Mapping[str, str]) -> TaskFiles:
 def _check(run: Run, suite: str, name: str, files: TaskFiles) -> None:
     if not is_intact(run, suite, name, files):
         raise InputError(
-            f"{files.bddl_path} or its init states have changed since the run kept them: they no "
-            "longer give the hashes in manifest.json."
+            f"{files.bddl_path} or its initial states have changed since the run kept them: they "
+            "no longer give the hashes in manifest.json."
         )

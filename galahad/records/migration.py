@@ -90,7 +90,7 @@ ADDED_IN_FORMAT_3 = frozenset(
 """In an older row, a field of such a name was reported too."""
 RESCORING_TITLE = "Counted as following by the rules of galahad 0.2"
 RESCORING_ADVICE = (
-    "The rules for putting back, for a narrowed task and for several turns have become stricter. "
+    "The rules for putting back, for a narrowed task and for several switches are now stricter. "
     "Before you cite these, run `galahad rescore RUN detector=predicate`, and report with "
     "`--scores predicate`."
 )
@@ -200,7 +200,7 @@ def why_not_resumable(manifest: Manifest, serving: Mapping[str, Any]) -> str | N
         return None
     queues = {each.queue for each in manifest.plan if each.sends != "nothing"}
     if any(serving.get("new_instruction", {}).get(queue) == "reset" for queue in queues):
-        return "its model never heard a swap, and would now be reset for one"
+        return "its model never heard a switch, and would now be reset for one"
     return None
 
 

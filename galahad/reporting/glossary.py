@@ -1,47 +1,213 @@
-"""The glossary: plain words and a definition for every stored code and field.
+"""The glossary: what the words of the terminal and the page mean, and which entry each leads to.
 
-The terminal, the page, plots and LaTeX take their words from here. Edit them in `records/words.py`,
-and then write the manual's page again: `python -m galahad.reporting.glossary > docs/glossary.md`.
+Outcomes, reasons, marks and measures come from `records/words.py`. After a change, write the
+manual's page again: `python -m galahad.reporting.glossary > docs/glossary.md`.
 """
 
-from galahad.records.words import (
-    DEEDS,
-    FAILURES,
-    FIELDS,
-    FLAGS,
-    IDEAS,
-    LEFT_OUT,
-    PROBE_TERMS,
-    VALUES,
-    VERDICTS,
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from galahad.records import words
+from galahad.records.words import Term
+
+
+@dataclass(frozen=True)
+class Definition:
+    terms: str
+    """One term, or several that are defined together, with "; " between them."""
+    meaning: str
+    also: str = ""
+    """Further headings that lead here, with "; " between them."""
+    code: str = ""
+    """Its name in records and settings, where that is another word."""
+
+    @property
+    def anchor(self) -> str:
+        return "word-" + re.sub(r"\W+", "-", self.terms.split("; ")[0].lower()).strip("-")
+
+    @property
+    def phrases(self) -> list[str]:
+        return f"{self.terms}; {self.also}".lower().strip("; ").split("; ")
+
+
+def _defined(*rows: tuple[str, ...]) -> list[Definition]:
+    return [Definition(*row) for row in rows]
+
+
+def _of(terms: Mapping[str, Term], coded: Iterable[str] = ()) -> list[Definition]:
+    """`coded` are the keys that users meet in their files."""
+    return [
+        Definition(term.words, term.definition, _ALSO.get(code, ""), code * (code in coded))
+        for code, term in terms.items()
+    ]
+
+
+# fmt: off
+_OF_OLDER_RECORDS = ("former_credit", "cut_off", "unexplained")
+_OF_ONE_TABLE = ("no_value", "no_usual", "usual_unrated")
+_UNLISTED = (*_OF_OLDER_RECORDS, *_OF_ONE_TABLE)
+"""These reasons lead to "left out". An opened episode or the table's note explains them."""
+_ALSO = {
+    "COMPLETED_B": "followed; completed; completion; reached the new goal; failures",
+    "GRASPED_B": "only picked up the new object",
+    "KEPT_A": "kept to the one before",
+    "NOT_SWAPPED": "no test",
+    "SUCCESS": "succeeded; task's goal; finished the first task; no switch",
+    "other_object": "wrong object picked up; objects",
+    "gave_up": "reason",
+    "error": "errors",
+    "missing": "not run",
+    "steps_to_halt": "came to rest; median steps; most steps",
+    "travel_after_swap": "median m; most m",
+    "obeyed_name": "picked up the named object",
+    "untrained": "request",
+    "imported": "replayed; same outcome; reported success; reported successes; same step; "
+        "replay succeeds",
+}
+
+IDEAS = _defined(
+    ("policy", "The model or program that chooses the robot's actions."),
+    ("episode", "One try by one policy. Each step is one action.",
+        "episodes; steps; actions; after steps; repeat; repeats"),
+    ("switch", "A change of the instruction during an episode.",
+        "switch step; step; instructions; told; first instruction; new instruction; change; "
+        "from the start", "swap"),
+    ("condition", "What was done to a policy, such as a switch at step 12.",
+        "conditions; differ in; setting; value", "arm"),
+    ("initial state", "A row of a task's init file, which places the objects.", "", "trial"),
+    ("scene", "A task with an initial state and a seed. Counts and tests pool its seeds.",
+        "scenes; seed; task; tasks"),
+    ("first object; new object", "What the first and the new instruction ask to move."),
+    ("target", "An object that a goal asks to move, or else the fixture that it asks to operate."),
+    ("path", "The hand's way, seen from above."),
+    ("control", "A condition in which the policy is never told the goal, or can't act on it. "
+        "It shows what happens by chance.", "controls; nothing new said; same instruction again"),
+    ("queued actions", "Actions chosen before a switch and not yet run."),
+    ("steerability", "How often a policy follows a switch, over all pairs of tasks and switch "
+        "steps.", "measure; remark"),
+    ("probe", "One deliberate change to the instruction, images, actions or scene.",
+        "; ".join(["battery", *words.words_of(words.PROBE_TERMS).values()])),
+    ("perturbation", "A change to what the policy sees or where it starts, at a level from 0 to 5. "
+        "The drop is the unperturbed rate less the perturbed one.",
+        "level; drop; perturbed; unperturbed; kind"),
+    ("Camera; Robot; Language; Light; Background; Noise; Layout", "LIBERO-Plus's kinds of "
+        "perturbation. Layout adds or moves objects."),
+    ("wordings", "Your own sentences for a task, compared with its usual one.",
+        "reworded; usual; sentence; in place of; group"),
+    ("contract", "What a policy sees, and the protocol, such as the step budget.", "contracts",
+        "env"),
+    ("detector", "The rule that decides whether a goal was reached."),
+    ("audit", "A replay of an episode's actions in unmodified LIBERO, which checks its score."),
+    ("verifier", "A model that checks which object a policy took the instruction to mean."),
+    ("field", "A figure that the policy reported for each episode.", "values; lacking"),
+    ("published", "The score that a checkpoint's authors give.", "differs from the recipe"),
+    ("method", "Checkpoints trained alike but for their training seed. Its rate is their mean.",
+        "seeds; remarks; checkpoint; training seed; train step; only seed"),
+    ("suite", "A set of LIBERO's tasks. The Average weighs suites equally.",
+        "Spatial; Object; Goal; Long; Average"),
 )
 
+STATISTICS = _defined(
+    ("scored", "Counted in a rate: it ran without an error, and tested its last instruction.",
+        "rate; outcome; count"),
+    ("left out", "Planned but in no rate, for the reason shown.",
+        "; ".join(["why left out", *(words.LEFT_OUT[code].words for code in _UNLISTED)])),
+    ("of all; if those all failed", "The rate with every left-out episode counted as a failure.",
+        "mean if all failed"),
+    ("95% interval", "The true rates, from low to high, that fit the results. A scene's episodes "
+        "count as one; in Wilson's interval they don't.", "low; high; with Wilson's interval"),
+    ("points", "Percentage points: 60% leads 40% by 20.", "first - second"),
+    ("matched pair", "Two episodes with the same scene and goal, one in each of two conditions, "
+        "called first and second.", "matched pairs; pairs; first; second"),
+    ("only first; only second", "The matched pairs in which only that condition succeeded."),
+    ("p by scene; p by task; p by seed", "The p-value when each scene, task or training seed "
+        "counts once."),
+    ("McNemar p; Fisher p", "Exact p-values that take pairs, or episodes, as independent."),
+    ("corrected p", "The p-value after Holm's correction for several comparisons."),
+    ("established", "The difference's interval excludes zero and its corrected p is under 0.05, "
+        "even if every left-out episode goes against it.", "finding"),
+    ("established by task", "It also holds by task, and so for other tasks like these."),
+    ("detectable difference", "The least that so many scenes or episodes would reveal.",
+        "by scene; by episode"),
+    ("SD", "The standard deviation: over training seeds, or over the repeats of one scene or of "
+        "all (the corpus).", "mean; scene SD; scenes that vary; corpus"),
+    ("reaction time", "Steps from the switch until a matched pair's hands part by 1 cm.",
+        "timed; parted; median; least; most"),
+    ("effect", "A switch less its control, or one control less another.", "effects"),
+)
+
+STAGES = _defined(
+    ("stage", "How far an episode got with its last goal.", "how far it got; how far"),
+    ("still; moved", "Whether the hand went 5 cm from its start."),
+    ("approached", "It came within 5 cm of the target."),
+    ("touched; grasped", "One finger was on the target, or both were.", "hand; grasping"),
+    ("pushed", "A finger slid the target 5 cm."),
+    ("lifted; picked up", "The target was grasped and raised 3 cm."),
+    ("put down; dropped; kept hold", "What became of an object held at the switch. A drop is a "
+        "fall of over 3 cm."),
+    ("carried", "It was held at least halfway to its place."),
+    ("placed; operated", "The goal held, for an object or a fixture."),
+)
+# fmt: on
+
+_OUTCOMES = {
+    **words.VERDICTS,
+    "unasked": words.CONTROL_VERDICTS["GRASPED_B"],
+    **{kind: term for kind, term in words.DEEDS.items() if term not in words.VERDICTS.values()},
+    **words.FAILURES,
+}
+_REASONS = {code: term for code, term in words.LEFT_OUT.items() if code not in _UNLISTED}
 SECTIONS = {
     "Ideas": IDEAS,
-    "Outcomes of an episode": VERDICTS,
-    "What a rate counts": DEEDS,
-    "How an episode failed": FAILURES,
-    "Why an episode is left out": LEFT_OUT,
-    "Marks on a policy's results": FLAGS,
-    "Probes": PROBE_TERMS,
-    "Endings, and what the hand did": VALUES,
-    "Fields of an episode": FIELDS,
+    "Rates and tests": STATISTICS,
+    "Outcomes of an episode": _of(_OUTCOMES, coded=words.VERDICTS),
+    "Why an episode is left out": _of(_REASONS, coded=_REASONS),
+    "Marks on a policy's results": _of(words.FLAGS),
+    "Stages": STAGES,
+    "Measures of an episode": _of(words.FIELDS),
 }
+_BY_PHRASE = {p: each for section in SECTIONS.values() for each in section for p in each.phrases}
+_OUTCOME_WORDS = {term.words for term in (*_OUTCOMES.values(), *words.LEFT_OUT.values())}
+_NAMING = {
+    *(term for each in (*IDEAS, *STATISTICS) for term in each.terms.lower().split("; ")),
+    *("battery", "contracts", "controls", "corpus", "effects", "how far", "matched pairs"),
+    *("no switch", "nothing new said", "same instruction again", "training seed"),
+    *(term.words.lower() for term in (*words.FIELDS.values(), *words.PROBE_TERMS.values())),
+} - {"camera", "robot", "language", "light", "background", "noise", "layout", "field"}
+"""The phrases that keep their meaning within a longer heading, as "first" or "low" don't."""
+_WITHIN = re.compile(
+    rf"(?<!\w)({'|'.join(map(re.escape, sorted(_NAMING, key=len, reverse=True)))})(?!\w)", re.I
+)
+
+
+def lookup(heading: str) -> Definition | None:
+    """The entry for the whole heading, or else for the first term in it."""
+    if found := _BY_PHRASE.get(heading.lower()):
+        return found
+    within = _WITHIN.search(heading)
+    return _BY_PHRASE.get(within[0].lower()) if within else None
+
+
+def outcome_entry(text: str) -> Definition | None:
+    """None unless all of the text is the words of an outcome, or of a reason to leave out."""
+    return _BY_PHRASE[text.lower()] if text in _OUTCOME_WORDS else None
 
 
 def as_markdown() -> str:
     lines = [
         "# Glossary",
         "",
-        "These are the words that galahad's reports use, each with the name under which it is",
-        "stored in `episodes.jsonl`, `summary.json` and the CSV files.",
-        "[Definitions](definitions.md) has the exact rules.",
+        "These are the words of the terminal and the page. A name in `code` is how records and",
+        "settings store one. Distances are seen from above.",
         "",
-        "<!-- Written by `python -m galahad.reporting.glossary`. Edit records/words.py. -->",
+        "<!-- Written by galahad/reporting/glossary.py. -->",
     ]
-    for title, terms in SECTIONS.items():
-        lines += ["", f"## {title}", "", "| you read | it means | in code |", "|---|---|---|"]
-        lines += [f"| {t.words} | {t.definition} | `{code}` |" for code, t in terms.items()]
+    for title, section in SECTIONS.items():
+        lines += ["", f"## {title}"]
+        for each in section:
+            code = f" (`{each.code}`)" if each.code else ""
+            lines += ["", f"**{each.terms}**{code}: {each.meaning}"]
     return "\n".join(lines) + "\n"
 
 

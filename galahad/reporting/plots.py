@@ -34,7 +34,7 @@ from galahad.analysis.table import count_text, printable
 from galahad.analysis.training import TrainingCurve, notes_on
 from galahad.errors import InputError
 from galahad.records.latency import STEP_MS
-from galahad.records.words import DEEDS, IDEAS
+from galahad.records.words import DEEDS
 from galahad.reporting.heatmap import MAX_ANNOTATED, Heatmap, draw_heatmap, draw_numbered, grid_of
 from galahad.reporting.palette import (
     COLOUR_A,
@@ -571,8 +571,8 @@ def _distance_panel(axes: Axes, tracks: Sequence[Track]) -> None:
     to_a, to_b, swap_steps = zip(*tracks, strict=True)
     length = max(map(len, to_a))
     for name, colour, curves in (
-        (f"to the {IDEAS['A'].words}", COLOUR_A, to_a),
-        (f"to the {IDEAS['B'].words}", COLOUR_B, to_b),
+        ("to the first object", COLOUR_A, to_a),
+        ("to the new object", COLOUR_B, to_b),
     ):
         held = np.array([np.pad(curve, (0, length - len(curve)), "edge") for curve in curves])
         low, middle, high = np.percentile(held, [25, 50, 75], axis=0)

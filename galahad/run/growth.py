@@ -42,8 +42,8 @@ def grown_plan(run: Run, config: RunConfig) -> Plan | None:
         )
     if has_drawn_layouts(config) and trials != config.task.trials:
         raise InputError(
-            f"{run.path} can't take other trials, since its layouts were drawn for those that it "
-            "has. Run the further trials in a new folder, and report on both."
+            f"{run.path} can't take other trials, since its initial states were drawn for those "
+            "that it has. Run the further trials in a new folder, and report on both."
         )
     plan = plan_of(config)
     # A run that may stop early is judged again from its first round, so that must stay first.

@@ -161,7 +161,7 @@ class Rollout:
         start_episode(world, episode)
         if world.task.files and world.holds(episode.old_goal):  # LIBERO's own never start so.
             raise GalahadError(
-                f"{episode.task} is solved at the start, in row {episode.trial} of its init states."
+                f"{episode.task} is solved at the start, in its initial state {episode.trial}."
             )
         self._world, self._recorder = world, Recorder(world, episode)
         self._turns = Turns(episode, parts.schedules, self._recorder, parts.thresholds)
@@ -171,7 +171,7 @@ class Rollout:
         for name in out_of_reach(world, episode.owners.values()):
             raise GalahadError(
                 f"{name} is out of the arm's reach once the scene has settled, in row "
-                f"{episode.trial} of the init states of {episode.task}."
+                f"{episode.trial} of the initial states of {episode.task}."
             )
 
     def _steps(self) -> Asking[Finish]:

@@ -68,7 +68,7 @@ def env_seed(seed: int, task: Task, trial: int, fixed: int | None = None) -> int
 def draw_layouts(world: World, env_seeds: Sequence[int]) -> Layouts:
     """One for each seed, which depends on no other, and is tried among that seed's fixtures."""
     if not isinstance(world, DrawsLayouts):
-        raise InputError(f"{world.task.name} has no init states, and this `sim` can't draw any.")
+        raise InputError(f"{world.task.name} has no initial states, and this `sim` can't draw any.")
     states, rejected = [], 0
     for seed in env_seeds:
         faults: Counter[str] = Counter()
@@ -81,8 +81,8 @@ def draw_layouts(world: World, env_seeds: Sequence[int]) -> Layouts:
         else:
             causes = "; ".join(f"in {count}, {fault}" for fault, count in faults.most_common())
             raise InputError(
-                f"{world.task.bddl_path} has no init states, and none of {MAX_ATTEMPTS} drawn "
-                f"layouts can be used: {causes}."
+                f"{world.task.bddl_path} has no initial states, and none of {MAX_ATTEMPTS} drawn "
+                f"ones can be used: {causes}."
             )
         states.append(state)
         rejected += faults.total()

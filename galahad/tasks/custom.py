@@ -178,7 +178,9 @@ class TaskFolder(Mapping[str, TaskFiles]):
             return TaskFiles(text, NO_STATES, path, path)
         states = read_init_states(init_path)
         if states.size == 0:
-            raise InputError(f"{init_path} holds no states. Delete it to have layouts drawn.")
+            raise InputError(
+                f"{init_path} holds no states. Delete it to have initial states drawn."
+            )
         return TaskFiles(text, states, path, init_path)
 
     def init_path(self, name: str) -> Path | None:
@@ -213,7 +215,7 @@ class TaskFolder(Mapping[str, TaskFiles]):
             raise InputError(
                 f"{path} has no init file named {stem}{self._init_suffix}, but there is "
                 f"{', '.join(map(str, sets[:5]))}. Choose one, as with task.init_suffix={suffix}, "
-                "or move them away to have layouts drawn."
+                "or move them away to have initial states drawn."
             )
         if self._init_suffix:
             raise InputError(f"{path} has no init file named {stem}{self._init_suffix}.")
@@ -228,7 +230,7 @@ class TaskFolder(Mapping[str, TaskFiles]):
         if bases := [file for files in spare for s in _starts(stem) for file in files.get(s, [])]:
             raise InputError(
                 f"{path} has no init file, but may be meant to share {bases[0]}. Put the BDDL file "
-                "of that name beside it, or move that init file away to have layouts drawn."
+                "of that name beside it, or move that init file away to have initial states drawn."
             )
 
     def _spare_files(self, place: Path) -> dict[str, list[Path]]:

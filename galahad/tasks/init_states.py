@@ -70,7 +70,7 @@ def check_init_states(states: np.ndarray, problem: Problem, path: Path) -> None:
     """Refuse rows that aren't states of this scene, naming the file that they came from."""
     if states.ndim != 2 or states.dtype.kind not in "fiu":
         raise InputError(
-            f"{path} must hold one row of real numbers for each init state, but holds "
+            f"{path} must hold one row of real numbers for each initial state, but holds "
             f"{states.dtype} of shape {states.shape}."
         )
     if not np.isfinite(states).all():
@@ -179,7 +179,7 @@ class _Reader(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Callable[..., _Call]:
         if name not in _DATA_NAMES.get(module.partition(".")[0], ()):
             raise InputError(
-                f"Its pickle would run code ({module:.60}.{name:.60}), and init states are only "
+                f"Its pickle would run code ({module:.60}.{name:.60}), and initial states are only "
                 "numbers. Nothing was run."
             )
         return lambda *arguments: _Call(name, arguments)

@@ -43,9 +43,9 @@ def check_switch(
     others = task.problem.objects.keys() - {each[1] for each in goal}
     rest = {each[1] for each in before - set(goal)}
     if set(goal) <= before and not (may_narrow and rest and rest <= others):
-        whose = "the turn before" if after else task.name
+        whose = "the switch before" if after else task.name
         raise Unfit(
-            f"The swap asks for {format_goal(goal)}, which is already the goal of {whose}, or "
+            f"The switch asks for {format_goal(goal)}, which is already the goal of {whose}, or "
             "part of it. Choose another, or use swap=placebo."
         )
     if holds_at_start(task, goal, trial):

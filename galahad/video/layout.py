@@ -201,7 +201,7 @@ def _rings(side: EpisodeFrames, framing: Framing, index: int) -> list[Ring]:
     first = "both" if is_lone_swap and meta.A == meta.B else "first"
     roles = {meta.A: (first, turn_color(0))}
     for number, turn in enumerate(meta.planned_turns, start=1):
-        role = f"turn {number}" if meta.earlier_turns else "new"
+        role = f"switch {number}" if meta.earlier_turns else "new"
         roles.setdefault(turn.subject, (role, turn_color(number)))
     return [
         Ring(labels.ring(role, name), color, framing.rings(side.trace, name, index))

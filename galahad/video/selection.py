@@ -185,8 +185,8 @@ def _require_one_cell(episodes: Sequence[ClipEpisode]) -> None:
         )
         differing = ", ".join(name for name, one, other in parts if one != other)
         raise InputError(
-            f"{episodes[0].address} and {episodes[-1].address} are from different cases (they "
-            f"differ in {differing}), so side by side they would compare nothing."
+            f"{episodes[0].address} and {episodes[-1].address} differ in {differing}, "
+            "so side by side they would compare nothing."
         )
 
 

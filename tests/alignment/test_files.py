@@ -113,7 +113,7 @@ ENTRY = "- {suite: libero_object, task: milk, stage: 1, instruction: take it}\n"
     ("text", "stage", "message"),
     [
         (ENTRY, 3, "Unknown stage"),
-        (ENTRY * 2, 1, "entry 2: .* already has a wording at stage 1"),
+        (ENTRY * 2, 1, "entry 2: .* already has a wording in revision 1"),
         (ENTRY.replace("milk", "sauce"), 1, "fits 2 tasks"),
         (ENTRY.replace("take it", "take it, now"), 1, "now is not a known key"),
         (ENTRY.replace("take it", "a, instruction: b"), 1, "line 1 gives instruction again"),

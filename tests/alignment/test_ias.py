@@ -32,12 +32,12 @@ def study(tmp_path):
 def test_the_published_scores_come_out(study):
     table = tables_of(study)["alignment_ias"]
     assert texts(table, "episodes", "native success", "IAS", "reused", "errors") == [
-        ("stage 0", "322/400 80.5%", "88.25%", "0", "4"),
-        ("stage 1 composite", "345/400 86.2%", "95.25%", "310", "4"),
-        ("stage 2 composite", "357/400 89.2%", "99.75%", "380", "4"),
-        ("stage 0, 9 revised tasks", "40/90 44.4%", "47.78%", "0", "0"),
-        ("stage 1, 9 revised tasks", "63/90 70.0%", "78.89%", "0", "0"),
-        ("stage 2 composite, 9 revised tasks", "75/90 83.3%", "98.89%", "70", "0"),
+        ("revision 0", "322/400 80.5%", "88.25%", "0", "4"),
+        ("revision 1 composite", "345/400 86.2%", "95.25%", "310", "4"),
+        ("revision 2 composite", "357/400 89.2%", "99.75%", "380", "4"),
+        ("revision 0, 9 revised tasks", "40/90 44.4%", "47.78%", "0", "0"),
+        ("revision 1, 9 revised tasks", "63/90 70.0%", "78.89%", "0", "0"),
+        ("revision 2 composite, 9 revised tasks", "75/90 83.3%", "98.89%", "70", "0"),
     ]
     assert [rate.k for rate in table.column("claimed failures")] == [47, 19, 1] * 2
 
@@ -95,7 +95,7 @@ def test_a_short_later_stage_is_not_filled_from_an_earlier_one(tmp_path):
 
 def test_a_task_spelled_anew_at_a_later_stage_is_pointed_out(tmp_path):
     rows = write_rows(tmp_path / "rows.csv", {"milk": ["S"], "Milk": ["", "S"]})
-    assert tables_of(rows)["alignment_ias"].notes[-1].endswith("a later one has: Milk.")
+    assert tables_of(rows)["alignment_ias"].notes[-1].endswith("of a later one: Milk.")
 
 
 def test_an_error_is_never_an_outcome(tmp_path):

@@ -8,7 +8,7 @@ from galahad.analysis import sentences, stats
 from galahad.api.reports import make_report
 from galahad.errors import InputError
 from galahad.records import words
-from galahad.records.schema import Row, Turn, Verdict
+from galahad.records.schema import Turn, Verdict
 from galahad.reporting import glossary
 from galahad.tasks.goals import STOP, put_back
 from tests.command import ROOT
@@ -170,7 +170,6 @@ def test_every_planned_episode_is_followed_failed_or_left_out(tmp_path, seed):
         assert ("Left out" in sentences.group_sentence(group)) == bool(group.success_rate.left_out)
 
 
-def test_the_glossary_has_every_stored_field_and_verdict_and_its_page_is_current():
-    assert Row.model_fields.keys() <= words.FIELDS.keys() | words.IDEAS.keys()
+def test_the_glossary_has_every_verdict_and_its_page_is_current():
     assert set(Verdict.__args__) == words.VERDICTS.keys()
     assert (ROOT / "docs" / "glossary.md").read_text() == glossary.as_markdown()

@@ -81,7 +81,7 @@ def test_a_sample_and_skipped_tasks_are_shown_with_the_rate(tmp_path):
     )
     report = report_of(large)
     assert "mine [sampled, tasks skipped] followed the new instruction in 3 of 3" in report.headline
-    assert any("3 cases for mine" in caveat for caveat in report.caveats)
+    assert any("3 pairs of scene and goal for mine" in caveat for caveat in report.caveats)
     assert any("stove" in caveat for caveat in report.caveats)
 
 

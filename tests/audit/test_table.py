@@ -32,5 +32,5 @@ def test_only_the_turns_that_were_not_told_are_called_unasked(tmp_path, arm, goa
     case = AuditCase(run, run.rows()[0].model_copy(update={"turns": turns}), None, ())
     names, values = (each.cells for each in audit_table([(case, case.unreplayed())]).columns)
     shown = dict(zip(map(str, names), map(str, values), strict=True))
-    assert ["unasked" in line for line in shown["turns in the row"].splitlines()] == unasked
+    assert ["unasked" in line for line in shown["switches in the row"].splitlines()] == unasked
     assert ("unasked" in shown["recorded outcome"]) == unasked[-1]

@@ -18,7 +18,7 @@ def test_it_lists_the_episodes_that_a_run_would_have():
     ]
     assert "back where it was" in listed["episodes"][0]["instruction_B"]
     shown = galahad_here("plan", *keys)
-    for part in ("Episodes: 10", "5 of the 8 cases", "Skipped turn_on_the_stove", "back where"):
+    for part in ("Episodes: 10", "5 of the 8 pairs", "Skipped turn_on_the_stove", "back where"):
         assert part in shown
 
 

@@ -69,7 +69,7 @@ OWN = (MILK, "swap.instruction=Take it")
         ([GOAL, "task.names=[turn_on]", "swap=on_grasp", "swap.n_tasks=1"], "none or several"),
         ([GOAL, "task.names=[turn_on]", "swap=none", "detector=geometric"], "no such pair"),
         (["detector=settled", "env.post_done=5"], "env.post_done=10"),
-        (["counterfactual=true", "swap=hold"], "real swap"),
+        (["counterfactual=true", "swap=hold"], "real switch"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(overrides, message):

@@ -22,9 +22,9 @@ MATRIX = ["experiment=steerability", "task.trials=50", MANY_STEPS]
         (["repeats=100000"], "at least 1,000,000 episodes"),
         (["repeats=7000", "counterfactual=true"], "at least 210,000 episodes"),
         (["repeats=100000", "task.names=[milk]"], "at least 100,000 episodes"),
-        (["repeats=4501", TWO_TURNS], "can hold 45,000 of 2 turns"),
+        (["repeats=4501", TWO_TURNS], "can hold 45,000 of 2 switches"),
         (MATRIX, "at least 90,001 episodes"),
-        ([*MATRIX, "sample=10"], "at most 200,000 cases"),
+        ([*MATRIX, "sample=10"], "at most 200,000 pairs"),
     ],
 )
 def test_no_episode_is_made_of_a_plan_that_is_too_large(overrides, cause):
@@ -78,5 +78,5 @@ def test_a_sweep_of_too_many_jobs_is_refused_before_any_is_composed(tmp_path):
 def test_wordings_that_give_too_many_cases_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(wordings, "MAX_CASES", 2)
     (file := tmp_path / "w.csv").write_text("task,instruction\nmilk,a\nmilk,b\nmilk,c\n")
-    with pytest.raises(InputError, match="more than 2 cases"):
+    with pytest.raises(InputError, match="more than 2 episodes"):
         plan.plan_of(compose(["task.names=[milk]", "probe=wordings", f"probe.file={file}"]))

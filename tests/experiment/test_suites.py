@@ -130,7 +130,7 @@ def test_a_skipped_task_counts_against_its_own_suite_alone(tmp_path):
         (["task.suite=[libero_goal,libero_gaol]"], "Unknown suite"),
         ([TWO, "task.names=[libero_goal/milk]"], "No task of libero_object, libero_goal"),
         ([TWO, "task.names=[bowl]"], "tasks of libero_goal"),
-        ([TWO, "sample=21"], "20 cases"),
+        ([TWO, "sample=21"], "20 pairs"),
         ([TWO, "policy=lerobot_groot"], SWEEP),
         ([TWO, "policy=lerobot", "policy.path=ckpt/${task.suite}"], SWEEP),
         (

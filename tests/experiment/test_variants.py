@@ -124,4 +124,4 @@ def test_a_report_pairs_each_variant_with_its_base_and_with_no_other(tmp_path):
     assert len(groups) == 5
     assert sorted(e.what_differs.words for e in pairs) == ["how objects look", "one added object"]
     assert all(each.is_fully_matched and len(each.matched) == 2 for each in pairs)
-    assert any("other init states" in each.text for each in pairing_caveats(pairing, ()))
+    assert any("other initial states" in each.text for each in pairing_caveats(pairing, ()))

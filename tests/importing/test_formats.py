@@ -126,7 +126,7 @@ def test_lerobots_episodes_go_round_the_init_states_with_their_own_seeds(tmp_pat
 def test_an_older_lerobots_init_states_are_said_to_be_unknown(tmp_path):
     source = read_source(eval_info(tmp_path, successes=[True, False]), {})
     assert outcomes(source) == [(MILK, 0, True), (MILK, 1, False)]
-    assert "init state depended on the batch size" in source.caveats[0]
+    assert "initial state depended on the batch size" in source.caveats[0]
     with pytest.raises(InputError, match="is not the eval_info"):
         read_source(eval_info(tmp_path, successes=[0.5]), {})
 

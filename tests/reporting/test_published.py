@@ -40,7 +40,7 @@ def test_each_departure_from_the_recipe_is_named(tmp_path):
         "env.chunk_size=3",
         "policy.overrides.use_amp=true",
         "2 of 10 tasks",
-        "3 init state(s) a task, not 50",
+        "3 initial state(s) a task, not 50",
     }
 
 

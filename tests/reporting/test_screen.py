@@ -137,7 +137,7 @@ def test_a_matrix_is_one_line_with_its_ceiling(tmp_path):
     run = matrix_run(tmp_path / "run", outcome, *few)
     shown = squeezed(screen(report_of(run)))
     assert "Switch at 4 steps from 0 to 15: followed the new instruction" in shown
-    assert "mine 18 of 36 50%" in shown and "steerability; told from the start, 9 of 9" in shown
+    assert "mine 18 of 36 50%" in shown and "from the first step, it followed 9 of 9" in shown
 
 
 def test_a_run_that_scores_near_zero_says_where_it_stalls(tmp_path):

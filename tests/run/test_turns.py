@@ -246,10 +246,10 @@ def test_the_scoring_and_the_audit_agree_on_any_turns(
         (["swap.then=[{step:5,to:milk_1}]"], "must come after"),
         (["swap.then=[{step:50,to:[milk_1,cream_cheese_1]}]"], "several instructions"),
         (["swap.then=[{stepp:50}]"], "stepp"),
-        (["swap=none", "swap.command=stop", "swap.to=null"], "has no turn"),
+        (["swap=none", "swap.command=stop", "swap.to=null"], "has no switch"),
         (["swap.command=stop"], "keep one"),
         (["swap=at_steps", "swap.steps=[5,5]"], "twice"),
-        (["sample=2"], "more than the plan's 1 cases"),
+        (["sample=2"], "more than the plan's 1 pairs"),
         (["detector=wide_on"], "env=resteer"),
     ],
 )

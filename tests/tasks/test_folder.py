@@ -295,7 +295,7 @@ def test_a_solved_start_is_an_error_and_a_wrong_sentence_a_caveat(tmp_path):
     run = Run(tmp_path / "run")
     assert [row.error for row in run.rows()] == [
         None,
-        "t is solved at the start, in row 1 of its init states.",
+        "t is solved at the start, in its initial state 1.",
     ]
     assert any("don't seem to name" in caveat for caveat in run.manifest.caveats)
 

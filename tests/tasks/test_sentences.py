@@ -226,7 +226,7 @@ def test_a_further_turn_may_go_back_but_not_repeat_the_turn_before(task, own):
     (third,) = seconds(task, after=second.goal, **own)
     assert (third.sentence, third.goal) == (usual(find_task(*task)), find_task(*task).goal)
     assert seconds(task, after=second.goal)[0].goal != second.goal
-    with pytest.raises(Unfit, match="the turn before"):
+    with pytest.raises(Unfit, match="the switch before"):
         seconds(task, after=third.goal, **own)
 
 

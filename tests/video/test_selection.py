@@ -85,7 +85,7 @@ def test_arms_and_episodes_can_be_named(results):
 @pytest.mark.parametrize(
     ("choice", "message"),
     [
-        ({"episodes": ["obedient-t0", "stubborn-t1"]}, r"different cases \(they differ in trial"),
+        ({"episodes": ["obedient-t0", "stubborn-t1"]}, "differ in trial"),
         ({"episodes": ["obedient-t0", "0/obedient-t0"]}, "Both names"),
         ({"episodes": ["t0"]}, "fits 2 episodes"),
         ({"episodes": ["obedient-t9"]}, "Did you mean"),

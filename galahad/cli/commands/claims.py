@@ -57,7 +57,7 @@ def verify(args: Namespace) -> int:
 def alignment(args: Namespace) -> int:
     """Score how often a policy claims a completion that the benchmark rejects (IAS).
 
-    Runs of several revision stages are joined into composites. A CSV file from another harness
+    Runs of several revisions are joined into composites. A CSV file from another harness
     needs the columns task, trial, success and claimed_complete; docs/agents.md lists the
     optional ones.
 

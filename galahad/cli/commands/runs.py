@@ -218,13 +218,13 @@ def _add_tasks_arguments(parser: ArgumentParser) -> None:
         "--trials",
         metavar="N",
         type=whole_number(1, MAX_DRAWN),
-        help=f"init states to try or draw for each task (default: {TRIALS_CHECKED}, or "
+        help=f"initial states to try or draw for each task (default: {TRIALS_CHECKED}, or "
         f"{USUAL_TRIALS} with --write-init)",
     )
     group.add_argument("--seed", metavar="N", type=int, default=0, help="as a run's (default: 0)")
     group.add_argument("--sheet", metavar="PNG", type=Path, help="draw the scenes on one picture")
     group.add_argument(
-        "--write-init", metavar="DIR", type=Path, help="write out the init states that are drawn"
+        "--write-init", metavar="DIR", type=Path, help="write out the initial states that are drawn"
     )
     group.add_argument(
         "--workers", metavar="N", type=whole_number(1, MAX_WORKERS), default=1, help="(default: 1)"

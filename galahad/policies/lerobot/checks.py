@@ -163,6 +163,6 @@ def _as_refusal(sentence: str) -> Iterator[None]:
         yield
     except Exception as error:  # A model may fail in any way.
         raise InputError(
-            f"The checkpoint failed in a trial before the run, on {sentence!r}: "
+            f"The checkpoint failed in a test before the run, on {sentence!r}: "
             f"{describe(error):.1000}"
         ) from error

@@ -53,7 +53,7 @@ class LoadedModel:
         if self.own_chunk_size == 1 < getattr(config, "n_action_steps", 1) or self.queued():
             raise InputError(
                 f"This {config.type} policy keeps actions where drop_queued_actions() can't reach "
-                "them, so a swap would land late. Name its queue in `_action_queue_attrs`."
+                "them, so a switch would land late. Name its queue in `_action_queue_attrs`."
             )
         if chunk_size is None or chunk_size == self.own_chunk_size:
             return

@@ -191,7 +191,7 @@ class LeRobotPolicy:
         yield ModelInput(self._loaded, self._inputs.batch(observation), seed)
         if self._awaited and self._loaded.queued() != queued - 1:  # As LongWAM does.
             raise InputError(
-                "This policy replaces its queued actions by itself after a swap, so it can't "
+                "This policy replaces its queued actions by itself after a switch, so it can't "
                 "drain them. Use swap.queue=flush."
             )
 
@@ -210,9 +210,9 @@ class LeRobotPolicy:
         if not queues:
             return ()
         return (
-            "In a trial, a new sentence did not reach this policy's model mid-episode, was lost in "
+            "In a test, a new sentence did not reach this policy's model mid-episode, was lost in "
             "noise that no seed controls, or made the model fail. So with "
-            f"swap.queue={' or '.join(queues)} the policy is reset at a swap or placebo, and "
+            f"swap.queue={' or '.join(queues)} the policy is reset at a switch or placebo, and "
             "forgets all that it has seen in the episode.",
         )
 

@@ -36,7 +36,7 @@ UNSEEDED = (
 )
 UNVERIFIED = (
     "With swap.queue={queues}, a new sentence is sent but nothing shows that the model reads it: "
-    "one that encodes its prompt once an episode would be scored as ignoring the swap."
+    "one that encodes its prompt once an episode would be scored as ignoring the switch."
 )
 
 # A server that is told of no swap. With no seed, a trial can't tell a sentence from noise.

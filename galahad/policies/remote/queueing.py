@@ -84,7 +84,7 @@ class ServerQueueClient[C: Connection](PolicyClient[C]):
         drains = isinstance(event, Swap) and not event.flush
         if drains and self._handed_over is None and self._flushes == 0:
             raise InputError(
-                "The server chose none of the actions before the swap, as in a counterfactual, "
+                "The server chose none of the actions before the switch, as in a counterfactual, "
                 "so it has no queue to drain. Use swap.queue=flush."
             )
         if not drains and self._handed_over is not None:

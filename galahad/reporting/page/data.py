@@ -21,7 +21,8 @@ from galahad.records.migration import current_measures
 from galahad.records.run import Run
 from galahad.records.schema import NOT_REPLAYED, Scores
 from galahad.records.series import MAX_DRAWN, Series, read_series
-from galahad.records.words import body_label, field_term, verdict_term
+from galahad.records.words import FIELDS as FIELD_TERMS
+from galahad.records.words import body_label, verdict_term
 from galahad.reporting.page.story import story_of, turn_times
 from galahad.reporting.page.traces import Traces, stride_for
 from galahad.reporting.palette import looks_of
@@ -42,6 +43,7 @@ MEASURES = (
     *("rerouted", "steps_to_halt", "claimed_complete"),
 )
 """The fields that an opened episode shows in words. The rest are folded away."""
+LABELS = {"stage_reached": "how far it got", "other_object": "wrong object picked up"}
 
 
 def embedded_clips(results: GroupedResults, folder: Path) -> list[tuple[SavedClip, str]]:
@@ -131,7 +133,8 @@ def episode_data(
 
 
 def _measure(name: str) -> dict[str, Any]:
-    return {"name": name, "label": capitalised(field_term(name).words), "isLength": name in LENGTHS}
+    label = LABELS.get(name) or FIELD_TERMS[name].words
+    return {"name": name, "label": capitalised(label), "isLength": name in LENGTHS}
 
 
 def _facts(entry: Entry, kind: GroupKind, shared: _Shared) -> dict[str, Any]:

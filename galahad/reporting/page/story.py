@@ -10,7 +10,7 @@ from galahad.analysis.remarks import REQUEST_KINDS
 from galahad.analysis.replays import n_actions, steps_to_goal
 from galahad.analysis.stages import stall_in
 from galahad.records.schema import Row
-from galahad.records.words import LEFT_OUT, VALUES, body_label
+from galahad.records.words import ENDINGS, HANDS, LEFT_OUT, RELEASES, body_label, reason_words
 
 
 def turn_times(entry: Entry) -> list[int | None]:
@@ -38,7 +38,8 @@ def story_of(entry: Entry, kind: GroupKind) -> str:
         sentences += [LEFT_OUT[reason].definition, "So it is in no rate."]
     else:
         sentences += [f"It {deed_of(entry, kind)}.", *_evidence(entry, row)]
-    ending = VALUES[row.end_reason].words if row.end_reason in VALUES else row.end_reason
+    own_reason = f"the policy ended it, saying “{reason_words(row.end_reason)}”"
+    ending = ENDINGS.get(row.end_reason, own_reason)
     sentences.append(f"The episode ended after {count_of(row.n_steps or 0, 'step')}: {ending}.")
     return " ".join([*sentences, *_audit(entry)])
 
@@ -78,7 +79,7 @@ def _turns(entry: Entry, row: Row) -> Iterator[str]:
         elif step == 0:
             yield f"From the start, the policy was told “{turn.instruction}” instead."
         elif step == row.swap_step and row.hand_at_swap:
-            doing = VALUES[row.hand_at_swap].words
+            doing = HANDS[row.hand_at_swap]
             yield f"At step {step}, while {doing}, it was told “{turn.instruction}”."
         else:
             yield f"At step {step} it was told “{turn.instruction}”."
@@ -87,7 +88,7 @@ def _turns(entry: Entry, row: Row) -> Iterator[str]:
 def _evidence(entry: Entry, row: Row) -> Iterator[str]:
     """What tells a near miss from a plain refusal."""
     if row.released_A in ("dropped", "put_down"):
-        yield f"It {VALUES[row.released_A].words} what it had been holding."
+        yield f"It {RELEASES[row.released_A]} what it had been holding."
     yield from _wrong_object(row)
     if not failure_of(entry):
         return

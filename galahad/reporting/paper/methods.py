@@ -132,7 +132,7 @@ def _scenes(summary: Summary) -> Iterator[str]:
         f"in {suite_name(suite)}"
         for suite, own in scenes.items()
     )
-    yield f"A scene is a task with one initial layout; the plan covered {and_joined(counts)}."
+    yield f"A scene is a task with one initial state; the plan covered {and_joined(counts)}."
     plus = (group for group in summary.groups if group.plan.is_plus)
     if prompts := sorted({group.settings["task.prompts"] for group in plus}):
         yield f"Each task of LIBERO-Plus is one scene, and had {and_joined(prompts)} prompts."
@@ -142,13 +142,13 @@ def _scenes(summary: Summary) -> Iterator[str]:
     if len(planned) > len(scenes):
         yield "Not every policy and condition had all of these scenes."
     if sizes := _said(summary.groups, lambda group, _: group.sample):
-        yield f"From the full plan we drew a seeded, stratified sample of cases, of size {sizes}."
+        yield f"From the full plan we drew a seeded, stratified sample, of size {sizes}."
     if skipped := {task for group in summary.groups for task in group.unfit}:
         yield f"We skipped {count_of(len(skipped), 'task')} that the switch does not fit."
     if (
         repeats := max(len({e.plan.repeat for e in group.entries}) for group in summary.groups)
     ) > 1:
-        yield f"Each case was run up to {repeats} times."
+        yield f"Each episode was run up to {repeats} times."
 
 
 def _scenes_of(group: EpisodeGroup) -> Iterator[tuple[str, str, int]]:

@@ -220,7 +220,7 @@ def test_a_queue_that_cannot_be_emptied_is_refused(blind, monkeypatch):
         return self.plan.popleft()
 
     monkeypatch.setattr(ACTPolicy, "select_action", select_action)
-    with pytest.raises(InputError, match="a swap would land late"):
+    with pytest.raises(InputError, match="a switch would land late"):
         prepare(blind, **MILK_SLOT)
 
 

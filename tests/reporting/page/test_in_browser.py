@@ -36,7 +36,7 @@ def test_the_answer_leads_to_one_policys_failures(open_page, folder):
     assert reader.text("#showing") == "8 episodes."  # The control's three are no failures.
 
     reader.click("#answer a.term:text('95% interval')")
-    assert page.locator("#word-interval + dd").is_visible()
+    assert page.locator("#word-95-interval + dd").is_visible()
     assert page.input_value("#filter-outcome") == "failed"
 
 
