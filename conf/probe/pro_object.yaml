@@ -4,5 +4,5 @@ defaults:
   - override /swap: none
 
 probe:
-  _target_: galahad.experiment.probe.Perturbation
+  _target_: galahad.experiment.probe.ProSuite
   kind: object

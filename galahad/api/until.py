@@ -209,8 +209,8 @@ class Watch:
                 f"with -m and until.differs_from={OTHER_JOB}."
             ) from error
         runs = [run for run in runs if run.path.resolve() != self._run.path.resolve()]
-        theirs = {each.scene for run in runs for each in run.manifest.plan}
-        self._refuse_gaps([each for each in self._plan if each.scene not in theirs])
+        theirs = {each.base_scene for run in runs for each in run.manifest.plan}
+        self._refuse_gaps([each for each in self._plan if each.base_scene not in theirs])
         return runs
 
     def _outcomes_of_other(self, ours: EpisodeGroup) -> dict[str, OtherOutcome]:
@@ -234,8 +234,8 @@ class Watch:
         lacking = [each.plan for each in ours.entries if _key(each.plan) not in found]
         if self._takes_turns:  # The other job has yet to play some, or to be grown.
             matched = {a.plan.episode_id for a, _ in fit[0].matched}
-            theirs = {each.plan.scene for each in fit[0].second.entries}
-            lacking = [e for e in lacking if e.episode_id not in matched and e.scene in theirs]
+            theirs = {each.plan.base_scene for each in fit[0].second.entries}
+            lacking = [e for e in lacking if e.episode_id not in matched and e.base_scene in theirs]
         self._refuse_gaps(lacking)
         return found
 
@@ -288,7 +288,7 @@ def _other_job(folder: Path, config: RunConfig, plan: Sequence[Episode]) -> tupl
     theirs = RunConfig.check(job.config, job.launch.config_dirs)
     if config.until.width is not None or theirs.until != config.until:
         raise InputError(f"{rule} must be the only rule of both jobs, so that they stop together.")
-    if is_new and _cells(make_plan(theirs)) != _cells(plan):
+    if is_new and _cells(other := make_plan(theirs), plan) != _cells(plan, other):
         raise InputError(f"{rule} needs two jobs with the same scenes, seed and goals.")
     return job.launch.sweep_id, place
 
@@ -308,8 +308,13 @@ def _even_rounds(plan: Sequence[Episode]) -> list[list[Episode]]:
     return rounds
 
 
-def _cells(plan: Sequence[Episode]) -> list[set[object]]:
-    return [{(each.cell, each.repeat) for each in episodes} for episodes in rounds_of(plan)]
+def _cells(plan: Sequence[Episode], other: Sequence[Episode]) -> list[set[object]]:
+    """Each round's cells. A LIBERO-PRO suite goes by its base's, if `other` runs that base."""
+    bases = {each.suite for each in other} - {each.suite for each in plan}
+    return [
+        {(e.base_cell if e.base and e.base.suite in bases else e.cell, e.repeat) for e in episodes}
+        for episodes in rounds_of(plan)
+    ]
 
 
 def _key(episode: Episode) -> str:

@@ -116,7 +116,7 @@ class DoNothing(Probe):
         return np.zeros_like(actions)
 
 
-class Perturbation(Probe):
+class ProSuite(Probe):
     """Runs one of LIBERO-PRO's versions of the suite."""
 
     def __init__(self, kind: Literal["task", "lan", "object", "swap"]) -> None:

@@ -31,6 +31,7 @@ from galahad.tasks.goals import command_of, contains, narrows, passes_through
 MOVED_TARGETS = {
     "galahad.alignment.revisions.Revisions": "galahad.experiment.revisions.Revisions",
     "galahad.chat.ChatClient": "galahad.policies.chat.ChatClient",
+    "galahad.experiment.probe.Perturbation": "galahad.experiment.probe.ProSuite",
     "galahad.reporting.tracking.Wandb": "galahad.tracking.wandb_runs.Wandb",
     "galahad.verifiers.base.NoVerifier": "galahad.run.verifier.NoVerifier",
 }

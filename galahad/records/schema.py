@@ -219,6 +219,10 @@ class Episode(Identity):
         return base.suite, base.task, self.trial, self.seed, tuple(sorted(base.new_goal or ()))
 
     @property
+    def base_scene(self) -> tuple[str, str, int]:
+        return self.base_cell[:3]
+
+    @property
     def planned_turns(self) -> tuple[Turn, ...]:
         if self.new_goal is None or self.instruction_B is None:
             return ()

@@ -120,6 +120,13 @@ def parse_problem(text: str, path: Path) -> Problem:
         return _problem(_sections(_parse(text)))
 
 
+def check_whole_sentence(text: str, path: Path) -> None:
+    """Refuse a ";" that cuts the sentence. Not for a run's copy: it was run with what is left."""
+    if ";" in text:
+        with _as_bddl(path):
+            _parse(text, may_cut=False)
+
+
 @contextmanager
 def _as_bddl(path: Path) -> Iterator[None]:
     try:
@@ -128,7 +135,7 @@ def _as_bddl(path: Path) -> Iterator[None]:
         raise InputError(f"{path} can't be read as a BDDL file. {describe(error)}") from error
 
 
-def _parse(text: str) -> list[Any]:
+def _parse(text: str, may_cut: bool = True) -> list[Any]:
     """The file's one bracketed expression, as nested lists of words. A semicolon ends a line."""
     outermost: list[Any] = []
     open_lists = [(outermost, 0)]
@@ -153,7 +160,8 @@ def _parse(text: str) -> list[Any]:
                 closed_on = number if len(open_lists) == 1 else 0
             else:
                 open_lists[-1][0].append(token)
-        if code.strip() and comment.strip() and _lower(open_lists[-1][0][:1]) == [":language"]:
+        is_cut = not may_cut and code.strip() and comment.strip()
+        if is_cut and _lower(open_lists[-1][0][:1]) == [":language"]:
             raise InputError(
                 f'Line {number} has a ";" inside its sentence, so LIBERO would drop '
                 f"{comment.strip()!r:.80}. Write a comma, or put a comment on a line of its own."

@@ -14,7 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from galahad.errors import InputError, describe, printable, unknown
-from galahad.tasks.bddl import Problem, parse_problem, read_bddl_text, read_problem
+from galahad.tasks.bddl import (
+    Problem,
+    check_whole_sentence,
+    parse_problem,
+    read_bddl_text,
+    read_problem,
+)
 from galahad.tasks.catalog import NO_STATES, Task, TaskFiles
 from galahad.tasks.goal_checks import check_evaluable
 from galahad.tasks.goals import PREDICATE_ARITY
@@ -174,6 +180,8 @@ class TaskFolder(Mapping[str, TaskFiles]):
     def __getitem__(self, name: str) -> TaskFiles:
         path = self._paths[name]
         text, init_path = read_bddl_text(path), self.init_path(name)
+        if not self._exact:
+            check_whole_sentence(text, path)
         if init_path is None:
             return TaskFiles(text, NO_STATES, path, path)
         states = read_init_states(init_path)

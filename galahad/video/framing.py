@@ -1,6 +1,6 @@
 """Where things lie in the picture: one crop for all panels, the rings, and the hand's path."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,41 +38,48 @@ class Sphere:
 
 
 @dataclass(frozen=True)
+class View:
+    """One side of a clip. The other may have a moved camera, or other objects."""
+
+    camera: Calibration
+    trace: Trace
+    spheres: dict[str, Sphere]
+
+    @classmethod
+    def of(cls, world: World, size: int, trace: Trace, names: Iterable[str]) -> "View":
+        spheres = {name: Sphere.around(world, name) for name in names}
+        return cls(world.calibration("agentview", size), trace, spheres)
+
+    def hand(self) -> np.ndarray:
+        return _circles(self.camera, self.trace.eef, HAND_RADIUS)
+
+    def body(self, name: str) -> np.ndarray:
+        sphere = self.spheres[name]
+        return _circles(self.camera, sphere.path(self.trace, name), sphere.radius)
+
+
+@dataclass(frozen=True)
 class Framing:
     size: int
     """Pixels along each side of the full frame."""
-    cameras: Sequence[Calibration]
-    """One for each side, since a perturbation may have moved it."""
-    spheres: dict[str, Sphere]
+    views: Sequence[View]
     crop: tuple[int, int, int, int]
     """Left, top, right and bottom, in the upright frame."""
 
     @classmethod
-    def of(
-        cls,
-        world: World,
-        size: int,
-        sides: Sequence[tuple[Calibration, Trace]],
-        names: Sequence[str],
-    ) -> "Framing":
+    def of(cls, size: int, views: Sequence[View]) -> "Framing":
         """Keep the hand and the named bodies in view, throughout all of the traces."""
-        spheres = {name: Sphere.around(world, name) for name in names}
-        circles = [_circles(camera, trace.eef, HAND_RADIUS) for camera, trace in sides] + [
-            _circles(camera, sphere.path(trace, name), sphere.radius)
-            for camera, trace in sides
-            for name, sphere in spheres.items()
-        ]
-        cameras = [camera for camera, _ in sides]
-        return cls(size, cameras, spheres, _crop_around(np.concatenate(circles), size))
+        circles = [view.hand() for view in views]
+        circles += [view.body(name) for view in views for name in view.spheres]
+        return cls(size, views, _crop_around(np.concatenate(circles), size))
 
-    def rings(self, trace: Trace, name: str, side: int = 0) -> np.ndarray:
+    def rings(self, name: str, side: int = 0) -> np.ndarray:
         """(n + 1, 3) of column, row and radius, as shares of the crop's width."""
-        sphere = self.spheres[name]
-        return self._in_crop(_circles(self.cameras[side], sphere.path(trace, name), sphere.radius))
+        return self._in_crop(self.views[side].body(name))
 
-    def hand(self, trace: Trace, side: int = 0) -> np.ndarray:
+    def hand(self, side: int = 0) -> np.ndarray:
         """(n + 1, 2) of column and row, as shares of the crop's width."""
-        return self._in_crop(_circles(self.cameras[side], trace.eef, 0))[:, :2]
+        return self._in_crop(self.views[side].hand())[:, :2]
 
     def _in_crop(self, circles: np.ndarray) -> np.ndarray:
         left, top, right, _ = self.crop

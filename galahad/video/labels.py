@@ -115,8 +115,11 @@ def base_rates(episode: ClipEpisode) -> tuple[str, str]:
 
 def caption(selection: Selection) -> str:
     row = selection.episodes[0].row
-    scene = f"{row.suite}, trial {row.trial}"
-    if row.separation is not None:
+    suites = dict.fromkeys(episode.row.suite for episode in selection.episodes)
+    scene = f"{' and '.join(suites)}, trial {row.trial}"
+    if len(suites) > 1:
+        scene += ", each with its own layout"
+    elif row.separation is not None:
         scene += f", objects {row.separation:.3f} m apart"
     text = f"{selection.reason} Replay of {scene}."
     plans = [episode.arm.plan for episode in selection.episodes]

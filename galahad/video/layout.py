@@ -42,7 +42,7 @@ class FrameLayout:
 
     def __init__(self, sides: Sequence[EpisodeFrames], framing: Framing, caption: str) -> None:
         self._sides, self._caption = sides, caption
-        self._hands = [framing.hand(each.trace, index) for index, each in enumerate(sides)]
+        self._hands = [framing.hand(index) for index in range(len(sides))]
         self._rings = [_rings(each, framing, index) for index, each in enumerate(sides)]
         self.last_step = max(each.trace.n_steps for each in sides)
 
@@ -204,7 +204,7 @@ def _rings(side: EpisodeFrames, framing: Framing, index: int) -> list[Ring]:
         role = f"switch {number}" if meta.earlier_turns else "new"
         roles.setdefault(turn.subject, (role, turn_color(number)))
     return [
-        Ring(labels.ring(role, name), color, framing.rings(side.trace, name, index))
+        Ring(labels.ring(role, name), color, framing.rings(name, index))
         for name, (role, color) in roles.items()
         if name is not None
     ]

@@ -178,11 +178,9 @@ def _find_arm(arms: Sequence[EpisodeGroup], part: str) -> EpisodeGroup:
 
 
 def _require_one_cell(episodes: Sequence[ClipEpisode]) -> None:
-    first, last = episodes[0].row, episodes[-1].row
-    if first.cell != last.cell:
-        parts = zip(
-            ("suite", "task", "trial", "seed", "new goal"), first.cell, last.cell, strict=True
-        )
+    first, last = (e.run.meta(e.row.episode_id).base_cell for e in (episodes[0], episodes[-1]))
+    if first != last and episodes[0].row.cell != episodes[-1].row.cell:
+        parts = zip(("suite", "task", "trial", "seed", "new goal"), first, last, strict=True)
         differing = ", ".join(name for name, one, other in parts if one != other)
         raise InputError(
             f"{episodes[0].address} and {episodes[-1].address} differ in {differing}, "

@@ -12,9 +12,11 @@ from galahad.config.compose import compose
 from galahad.experiment.plan import make_plan
 from galahad.records.hashing import derive_seed
 from galahad.records.migration import upgrade_config
+from galahad.records.run import Run
+from galahad.reporting.page.data import episode_data
 from galahad.tasks.catalog import find_task, load_task, suite_names, task_names
 from galahad.tasks.variants import base_suite, variant_kind, variant_of, with_base
-from tests.command import fake, inline_run
+from tests.command import fake, galahad_here, inline_run
 
 SUITES = [name for name in suite_names() if base_suite(name)]
 
@@ -125,3 +127,52 @@ def test_a_report_pairs_each_variant_with_its_base_and_with_no_other(tmp_path):
     assert sorted(e.what_differs.words for e in pairs) == ["how objects look", "one added object"]
     assert all(each.is_fully_matched and len(each.matched) == 2 for each in pairs)
     assert any("other initial states" in each.text for each in pairing_caveats(pairing, ()))
+
+
+MILK = ("task.names=[milk]", "task.trials=2")
+
+
+@pytest.mark.parametrize("ours, theirs", [("_with_mug", ""), ("", "_object"), ("_lan", "")])
+def test_until_and_the_page_pair_a_variant_with_its_base(tmp_path, ours, theirs):
+    other, own = tmp_path / "other", tmp_path / "own"
+    inline_run(other, *fake(*MILK, f"task.suite=libero_object{theirs}"))
+    inline_run(own, *fake(*MILK, f"task.suite=libero_object{ours}", f"until.differs_from={other}"))
+    until = Run(own).manifest.until
+    assert (until.reason, len(until.other)) == ("exhausted", 2)
+    data, _ = episode_data(load_results([other, own]), {})
+    cells = [each[data["columns"].index("cell")] for each in data["episodes"]]
+    assert sorted(cells) == [0, 0, 1, 1]
+
+
+def test_two_jobs_take_turns_only_if_one_runs_the_base(tmp_path):
+    def sweep(name, suites, **options):
+        rule = "until.differs_from=other_job", f"hydra.sweep.dir={tmp_path / name}"
+        return galahad_here("-m", *fake(*MILK, f"task.suite={suites}"), *rule, **options)
+
+    sweep("paired", "libero_object,libero_object_object")
+    assert [Run(tmp_path / "paired" / job).manifest.until.scenes for job in "01"] == [2, 2]
+    sweep("apart", "libero_object_with_mug,libero_object_object", code=2)
+    assert not list((tmp_path / "apart").glob("*/episodes.jsonl"))
+
+
+@pytest.mark.simulator
+@pytest.mark.long
+def test_a_clip_shows_a_variant_with_other_objects_beside_its_base(tmp_path):
+    from galahad.sim.replay import Replayer
+    from galahad.video.labels import caption
+    from galahad.video.rendering import EpisodeFrames, render_frames
+    from galahad.video.selection import select
+
+    runs = [tmp_path / suite for suite in ("libero_object", "libero_object_object")]
+    for run in runs:
+        short = "policy=hover", "env.max_steps=3", "swap.step=1", "audit=none"
+        inline_run(run, f"task.suite={run.name}", "task.names=[milk]", *short)
+    results = load_results(runs)
+    chosen = select(results, [each.address for each in select(results).episodes])
+    assert all(run.name in caption(chosen).replace(",", " ").split() for run in runs)
+    sides = [EpisodeFrames.of(each, tmp_path / str(n)) for n, each in enumerate(chosen.episodes)]
+    views = render_frames(Replayer(), sides, 64, {0}).views
+    assert sorted(name for view in views for name in view.spheres if "basket" in name) == [
+        "basket_1",
+        "red_basket_1",
+    ]

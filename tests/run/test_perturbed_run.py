@@ -31,6 +31,6 @@ def test_each_side_of_a_clip_has_its_own_camera(tmp_path):
         [episode] = select(load_results([tmp_path / kind])).episodes
         sides.append(EpisodeFrames.of(episode, tmp_path / f"{kind}-frames"))
     framing = render_frames(Replayer(), sides, 128, {0})
-    plain, moved = (framing.rings(side.trace, "milk_1", n) for n, side in enumerate(sides))
+    plain, moved = (framing.rings("milk_1", side) for side in (0, 1))
     assert np.array_equal(sides[0].trace.body_pos, sides[1].trace.body_pos)
     assert np.abs(plain - moved).max() > 0.02

@@ -48,8 +48,6 @@ def edited(task, folder, old, new):
         ("(And (In milk_1 basket_1_contain_region))", "(And)", "empty"),
         ("(And (In", "(Or (In", r"\(Or .*unsupported"),
         ("(And (In", "(And (Sequence (Up milk_1)) (In", r"\(Sequence .*unsupported"),
-        ("the milk and", "the milk; do it gently\nand", "would drop 'do it gently'"),
-        ("the milk and", "the milk; and", "inside its sentence"),
         ("(On milk_1", "(On mlk_1", "Did you mean milk_1"),
         ("(:target floor)", "", "target"),
         ("(:target floor)", "(:target floor) (:colour red)", "Unknown attribute"),
@@ -58,7 +56,7 @@ def edited(task, folder, old, new):
         ("(:init", "(" * 500, "brackets deep"),
         ("(:init", " " * 10**6, "limit"),
     ],
-    ids=range(23),
+    ids=range(21),
 )
 def test_a_malformed_bddl_file_is_named_with_its_cause(milk, tmp_path, old, new, cause):
     with pytest.raises(InputError, match=f"edited.bddl.*{cause}"):

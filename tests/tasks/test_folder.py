@@ -17,7 +17,7 @@ from galahad.config.compose import compose
 from galahad.errors import InputError
 from galahad.experiment.plan import make_plan, plan_of
 from galahad.experiment.suites import suite_of
-from galahad.records.kept_tasks import recorded_task
+from galahad.records.kept_tasks import kept_suite, recorded_task
 from galahad.records.run import Run
 from galahad.tasks import catalog, custom
 from galahad.tasks.bddl import parse_problem
@@ -363,3 +363,19 @@ def test_a_contact_sheet_replaces_no_file_of_the_users(tmp_path):
     (mine := tmp_path / "mine.png").write_text("mine")
     shown = galahad_here("tasks", "libero_object", "milk", "--sheet", mine, code=2)
     assert "no record of writing" in shown and mine.read_text() == "mine"
+
+
+@pytest.mark.parametrize("rest", ["do it gently\n", "do it gently"])
+def test_a_semicolon_that_cuts_a_sentence_is_refused(tmp_path, rest):
+    write_task(tmp_path, "t", bddl(sentence=f"Put the milk in the basket; {rest}"))
+    with pytest.raises(InputError, match=r"t\.bddl.*would drop 'do it gently"):
+        planned(tmp_path)
+
+
+def test_a_run_that_was_made_with_a_cut_sentence_still_opens(tmp_path):
+    write_task(tmp_path / "mine", "t", bddl(sentence="Put the milk in the basket; gently\n"))
+    with mock.patch.object(custom, "check_whole_sentence"):  # As in 0.2.0.
+        fake_run(tmp_path / "run", f"task.folder={tmp_path / 'mine'}", "task.names=[t]", *SHORT)
+    run = Run(tmp_path / "run")
+    assert recorded_task(run, "mine", "t").bddl_sentence == "Put the milk in the basket"
+    assert kept_suite(run).load("t").goal == run.manifest.plan[0].old_goal

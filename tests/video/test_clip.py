@@ -75,7 +75,7 @@ def test_each_ring_lies_on_its_objects_pixels(filmed):
 
     picture = panels(page, step)[0]
     for name, color in ((meta.A, AMBER), (meta.B, CYAN)):
-        x, y, radius = framing.rings(stubborn.trace, name)[step]
+        x, y, radius = framing.rings(name)[step]
         index = stubborn.trace.body_index(name)
         assert bodies[int(y * bodies.shape[1]), int(x * bodies.shape[1])] == index
         reach = np.linalg.norm(

@@ -105,7 +105,7 @@ def episode_data(
             for entry in group.entries:
                 key = entry.run.manifest.run_id, entry.plan.episode_id
                 places = {"arm": len(groups), "run": runs[entry.run], "clips": clips.get(key, [])}
-                places["cell"] = cells.place((entry.plan.cell, entry.plan.repeat))
+                places["cell"] = cells.place((entry.plan.base_cell, entry.plan.repeat))
                 played = _played(entry, traces, shared, damage)
                 episodes.append(places | _facts(entry, whole.kind, shared) | played)
             names = {
