@@ -20,10 +20,9 @@ nav:
   - Tutorial: tutorial.md
   - How to run your policy:
       - Evaluate your own policy: evaluate-your-policy.md
-      - Find your model's command: models.md
+      - Models and servers: models.md
       - Evaluate from Python: python.md
-      - Load a lerobot checkpoint: lerobot.md
-      - Use a policy server: servers.md
+      - Export a LeRobot data set: lerobot.md
       - Agents and judges: agents.md
       - Find out why it scores 0 %: diagnose.md
   - How to design an experiment:
@@ -36,12 +35,7 @@ nav:
       - Use your own tasks: tasks.md
       - Probe looking and listening: battery.md
       - Add an option: extending.md
-  - How to run at scale:
-      - Sweep, resume and reproduce: sweeps.md
-      - Use fewer episodes: fewer-episodes.md
-      - Batch episodes: batching.md
-      - Share common steps: prefixes.md
-      - Use GPUs and clusters: clusters.md
+  - Running at scale: scale.md
   - How to read and publish:
       - Compare runs: reports.md
       - Import episodes that others ran: import.md
@@ -60,7 +54,6 @@ nav:
       - Scores and fields: definitions.md
       - Contracts: contracts.md
       - The run folder: run-folder.md
-      - The shipped networks: tiny-vla.md
       - Limits: limits.md
   - Reasons and evidence:
       - Why switch at all: study.md

@@ -1,6 +1,6 @@
 """Simulate `galahad select` on ten checkpoints, ten tasks and 50 trials.
 
-Outcomes are made up, and the rule is the real one. docs/fewer-episodes.md has the figures.
+Outcomes are made up, and the rule is the real one. docs/measurements.md has the figures.
 """
 
 from collections.abc import Sequence

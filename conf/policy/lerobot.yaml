@@ -1,4 +1,4 @@
-# A lerobot checkpoint of your own. See docs/lerobot.md.
+# A lerobot checkpoint of your own. See docs/models.md.
 defaults:
   - override /env@_global_.env: lerobot
   - override /normalizer@_global_.normalizer: saved_processors

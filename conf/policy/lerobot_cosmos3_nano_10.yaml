@@ -1,5 +1,5 @@
 # @package _global_
-# Cosmos3 Nano, for libero_10. Not run with the real weights: see docs/lerobot.md.
+# Cosmos3 Nano, for libero_10. Not run with the real weights: see docs/models.md.
 defaults:
   - /policy/lerobot@policy
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# DM0.5. Not run with the real weights: see docs/lerobot.md.
+# DM0.5. Not run with the real weights: see docs/models.md.
 defaults:
   - /policy/lerobot@policy
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# GR00T N1.7, with each suite's own weights. Not run with the real weights: see docs/lerobot.md.
+# GR00T N1.7, with each suite's own weights. Not run with the real weights: see docs/models.md.
 defaults:
   - /policy/lerobot@policy
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# LingBot-VA, for libero_10. Not run with the real weights: see docs/lerobot.md.
+# LingBot-VA, for libero_10. Not run with the real weights: see docs/models.md.
 defaults:
   - /policy/lerobot@policy
   - _self_

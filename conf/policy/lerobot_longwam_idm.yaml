@@ -1,5 +1,5 @@
 # @package _global_
-# Long-WAM, IDM. Not run with the real weights: see docs/lerobot.md.
+# Long-WAM, IDM. Not run with the real weights: see docs/models.md.
 defaults:
   - /policy/lerobot@policy
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# π0.5. Not run with the real weights: see docs/lerobot.md.
+# π0.5. Not run with the real weights: see docs/models.md.
 defaults:
   - /policy/lerobot@policy
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# π0-FAST. Not run with the real weights: see docs/lerobot.md.
+# π0-FAST. Not run with the real weights: see docs/models.md.
 # Its action tokenizer is code from the hub. Once you have read it: policy.trust_remote_code=true
 defaults:
   - /policy/lerobot@policy

@@ -1,5 +1,5 @@
 # @package _global_
-# X-VLA. Not run with the real weights: see docs/lerobot.md.
+# X-VLA. Not run with the real weights: see docs/models.md.
 defaults:
   - /policy/lerobot@policy
   - _self_

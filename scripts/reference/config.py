@@ -13,7 +13,7 @@ GROUPS = {
     "policy": "What chooses the actions. See docs/evaluate-your-policy.md.",
     "env": "What the policy sees, and how its actions run. See docs/contracts.md.",
     "default_env": "The contract that an experiment gives a policy which has none of its own.",
-    "normalizer": "The statistics of a lerobot checkpoint. See docs/lerobot.md.",
+    "normalizer": "The statistics of a lerobot checkpoint. See docs/models.md.",
     "swap": "When the instruction changes. See docs/switching.md.",
     "detector": "What counts as reaching a goal. See docs/definitions.md.",
     "probe": "A change to the sentence, the images or the scene. See docs/battery.md.",
@@ -23,10 +23,10 @@ GROUPS = {
     "verifier/backend": "Where that model runs.",
     "reference": "The programs that `validate_agents` runs. See docs/agents.md.",
     "sim": "Which code steps LIBERO. See docs/speed.md.",
-    "executor": "Where episodes run. See docs/sweeps.md.",
-    "hydra/launcher": "Where a sweep's jobs run; Hydra has further options. See docs/clusters.md.",
+    "executor": "Where episodes run. See docs/scale.md.",
+    "hydra/launcher": "Where a sweep's jobs run; Hydra has further options. See docs/scale.md.",
     "wandb": "Logging to Weights & Biases. See docs/wandb.md.",
-    "experiment": "A ready-made set of overrides. See docs/sweeps.md.",
+    "experiment": "A ready-made set of overrides.",
 }
 HEADINGS = ("key", "default", "meaning")
 NOT_KEYS = ("defaults", "hydra", "_target_")

@@ -338,7 +338,7 @@ def test_a_branch_of_real_libero_has_the_same_states_contacts_and_pixels(settle_
 
 @pytest.mark.long
 def test_what_sharing_saves_in_one_scene_of_the_matrix(tmp_path):
-    """The counts of docs/prefixes.md. Later steps add nothing to them."""
+    """The counts of docs/measurements.md. Later steps add nothing to them."""
     keys = ["experiment=steerability", "policy=stateless", "task.names=[turn_on_the_stove]"]
     keys += ["task.trials=1", "env.max_steps=96", "env.render_size=16", "env.resize=null"]
     keys += ["env.wide_on=null"]  # The fake world lacks that predicate.
