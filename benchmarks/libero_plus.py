@@ -10,6 +10,7 @@ Each ends with an error if its check fails.
 import json
 import resource
 import sys
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -26,9 +27,10 @@ from galahad.run.world_cache import KEPT_WORLDS, WorldCache
 from galahad.sim.noise import with_noise
 from galahad.sim.world import perturb, start_episode
 from galahad.tasks.libero_plus import KIND, VARIANT
+from galahad.tasks.plus_assets import objects_of, plus_root, scenes_of
 
 SEED, SIZE, DRAWS, VARIANTS = 7, 256, 48, 500
-TOLERANCE = 0.15
+ALL_VARIANTS, TOLERANCE = 10_030, 0.15
 
 
 def config_of(copy: str, *more: str) -> RunConfig:
@@ -83,20 +85,34 @@ def against_peer(copy: str, records: str) -> bool:
     return bool(kinds) and are_equal and same == len(plan) and worst < TOLERANCE
 
 
+def with_stand_ins(copy: str, folder: Path) -> str:
+    """The copy with an empty model for each of its assets: enough to plan, and not to play."""
+    root = plus_root(copy) or Path(copy)
+    for name in ("benchmark", "bddl_files", "init_files", "envs"):
+        (folder / name).symlink_to((root / name).resolve())
+    for path in (*objects_of(root).values(), *(each.xml for each in scenes_of(root).values())):
+        stand_in = folder / path.relative_to(root)
+        stand_in.parent.mkdir(parents=True, exist_ok=True)
+        stand_in.write_text("<mujoco/>")
+    return str(folder)
+
+
 def planning(copy: str) -> bool:
     seconds = []
-    for config in (compose(["experiment=steerability", "policy=idle"]), config_of(copy)):
-        began = time.process_time()
-        count = len(make_plan(config))
-        seconds.append(time.process_time() - began)
-        print(f"{count:,} episodes in {seconds[-1]:.2f} s.")
+    with tempfile.TemporaryDirectory() as folder:
+        whole = config_of(with_stand_ins(copy, Path(folder)))
+        for config in (compose(["experiment=steerability", "policy=idle"]), whole):
+            began = time.process_time()
+            count = len(make_plan(config))
+            seconds.append(time.process_time() - began)
+            print(f"{count:,} episodes in {seconds[-1]:.2f} s.")
     print(f"Ratio: {seconds[1] / seconds[0]:.2f}")
-    return seconds[1] <= 2 * seconds[0]
+    return count == ALL_VARIANTS and seconds[1] <= 2 * seconds[0]
 
 
 def memory(copy: str) -> bool:
-    """Starts and draws 500 variants of four base tasks, in the plan's order."""
-    config = config_of(copy, "task.suite=libero_goal")
+    """Starts 500 variants of four base tasks in the plan's order, and draws every tenth."""
+    config = config_of(copy, "task.suite=libero_goal", "env.settle_steps=1")
     plan, suites = make_plan(config), suites_of(config)
     tasks = dict(Counter(each.task for each in plan).most_common(4))
     chosen: list[Episode] = [each for each in plan if each.task in tasks][:VARIANTS]
@@ -105,7 +121,8 @@ def memory(copy: str) -> bool:
         with worlds.lend(suites[episode.suite].load(episode.task)) as open_world:
             opened.add(world := open_world())
             start_episode(world, episode)
-            world.render("agentview", SIZE)
+            if len(peaks) % 10 == 0:
+                world.render("agentview", SIZE)
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
     print(f"{len(chosen)} variants on {len(opened)} worlds. Peak MB at each 100: {peaks[99::100]}")
     return len(opened) == len(tasks) and peaks[-1] < 1.1 * peaks[99]

@@ -1,5 +1,6 @@
 """What a BDDL file declares. LIBERO's own reader lower-cases the sentence and imports robosuite."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
 SECTIONS = ("problem", ":language", ":regions", ":fixtures", ":objects", ":init", ":goal")
 CONNECTIVES = ("and", "or", "not", "sequence", "imply", "forall", "exists")
+_START = re.compile(r"(\(define \(problem )(\w+)(?=\))")
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
 _ANGLE = rf"({_NUMBER}|[-+]?(np\.)?pi)([*/]({_NUMBER}|(np\.)?pi))*"
 _NUMERIC_ATTRIBUTES = {
@@ -117,7 +119,20 @@ def read_bddl_text(path: Path) -> str:
 def parse_problem(text: str, path: Path) -> Problem:
     """Parse the text of a BDDL file. `path` is only for the message of a refusal."""
     with _as_bddl(path):
-        return _problem(_sections(_parse(text)))
+        # Thousands of LIBERO-Plus's files differ from another only in the problem's name.
+        if not (start := _START.match(text)):
+            return _problem_in(text)
+        return replace(_problem_in(f"{start[1]}_{text[start.end() :]}"), arena=start[2].lower())
+
+
+def tokens_of(code: str) -> list[str]:
+    """The brackets and words of a text that has no comments."""
+    return code.replace("(", " ( ").replace(")", " ) ").split()
+
+
+@functools.lru_cache(2048)
+def _problem_in(text: str) -> Problem:
+    return _problem(_sections(_parse(text)))
 
 
 def check_whole_sentence(text: str, path: Path) -> None:
@@ -142,7 +157,7 @@ def _parse(text: str, may_cut: bool = True) -> list[Any]:
     closed_on = 0
     for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
         code, _, comment = line.partition(";")
-        for token in re.findall(r"[()]|[^\s()]+", code):
+        for token in tokens_of(code):
             if closed_on:
                 raise InputError(
                     f"Its brackets close on line {closed_on}, yet {token!r:.40} follows on line "
@@ -151,7 +166,8 @@ def _parse(text: str, may_cut: bool = True) -> list[Any]:
             if token == "(":
                 if len(open_lists) > MAX_DEPTH:
                     raise InputError(f"Line {number} is more than {MAX_DEPTH} brackets deep.")
-                open_lists[-1][0].append(inner := list[Any]())
+                inner: list[Any] = []
+                open_lists[-1][0].append(inner)
                 open_lists.append((inner, number))
             elif len(open_lists) == 1:
                 raise InputError(f'Line {number} has {token!r:.40} before "(define".')

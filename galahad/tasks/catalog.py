@@ -16,7 +16,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from galahad.errors import InputError, unknown
-from galahad.tasks.bddl import Problem, read_bddl_text, read_problem
+from galahad.tasks.bddl import Problem, read_bddl_text, read_problem, tokens_of
 from galahad.tasks.goals import Goal
 from galahad.tasks.init_states import (
     check_init_states,
@@ -50,7 +50,7 @@ class TaskFiles:
     @cached_property
     def record(self) -> dict[str, str]:
         """The manifest's entry. Comments, spacing and the init file's format change no hash."""
-        words = re.findall(r"[()]|[^\s()]+", re.sub(r";[^\r\n]*", "", self.bddl))
+        words = tokens_of(re.sub(r";[^\r\n]*", "", self.bddl))
         numbers = f"{self.states.shape}".encode() + self.states.astype("<f8").tobytes()
         entry = {"problem": _sha256(" ".join(words).encode()), "states": _sha256(numbers)}
         if self.drawn_from is not None:

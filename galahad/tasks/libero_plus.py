@@ -88,6 +88,7 @@ class PlusSuite:
         self.name, self._root, self._base_suite = f"{base_suite}_plus", root, base_suite
         self._module, self._assets = f"{AS_MODULE}{folder}", PlusAssets(root)
         self._loaded: dict[str, Task] = {}
+        self._texts: dict[str, str] = {}
         self._states: dict[Path, np.ndarray] = {}
         self._trials: dict[str, list[PlusVariant]] = defaultdict(list)
         lacking: dict[str, list[Path]] = defaultdict(list)
@@ -117,7 +118,7 @@ class PlusSuite:
             if init not in self._states:
                 self._states[init] = read_init_states(init)[:1]
             states = self._states[init].repeat(len(self._trials[name]), axis=0)
-            files = {name: TaskFiles(read_bddl_text(bddl), states, bddl, init)}
+            files = {name: TaskFiles(self._text(name), states, bddl, init)}
             task = OwnSuite(self.name, files, self._module).load(name)
             self._loaded[name] = replace(task, source=self)
         return self._loaded[name]
@@ -176,12 +177,16 @@ class PlusSuite:
         return names
 
     def _bddl(self, name: str) -> Path:
-        return self._root / "bddl_files" / self._base_suite / f"{name}.bddl"
+        return self._root / f"bddl_files/{self._base_suite}/{name}.bddl"
+
+    def _text(self, name: str) -> str:
+        if name not in self._texts:
+            self._texts[name] = read_bddl_text(self._bddl(name))
+        return self._texts[name]
 
     def _lacks(self, variant: PlusVariant) -> Path | None:
         if variant.kind not in NEED_ASSETS:
             return None
         if not self._assets.are_there:
             return self._assets.folder
-        path = self._bddl(variant.name)
-        return self._assets.lacks(parse_problem(read_bddl_text(path), path))
+        return self._assets.lacks(parse_problem(self._text(variant.name), self._bddl(variant.name)))

@@ -32,16 +32,16 @@ def plus_root(folder: str | Path) -> Path | None:
 
 
 def source_text(path: Path) -> str:
-    """A Python file of the copy, less the lines that are comments."""
+    """A Python file of the copy, less the lines that are comments. Each line follows a newline."""
     try:
-        return re.sub(r"(?m)^[ \t]*#.*", "", path.read_text("utf-8-sig"))
+        return re.sub(r"\n[ \t]*#.*", "", "\n" + path.read_text("utf-8-sig"))
     except (OSError, UnicodeError) as error:
         raise InputError(f"This copy of LIBERO-Plus is not whole. {path}: {error}") from error
 
 
 def classes_in(path: Path) -> Iterator[tuple[str, str, str]]:
     """Each class's name, its parent's, and its text."""
-    _, *parts = re.split(r"(?m)^class (\w+)\((\w+)\):", source_text(path))
+    _, *parts = re.split(r"\nclass (\w+)\((\w+)\):", source_text(path))
     return zip(parts[::3], parts[1::3], parts[2::3], strict=True)
 
 
@@ -70,66 +70,75 @@ def _named_files(xml: Path) -> list[ET.Element]:
         raise InputError(f"{xml} is damaged: {error}.") from error
 
 
+@functools.cache
+def scenes_of(root: Path) -> dict[str, SceneFiles]:
+    """By the problem's name in lower case."""
+    styles = source_text(root / "envs/arenas/style.py").split("WALL_STYLE", 1)
+    files = [dict(re.findall(r'"([^"]+)"\s*:\s*"([^"]+)"', text)) for text in styles]
+    keys = r'"(scene_xml|floor_style|wall_style)"\s*:\s*"([^"]+)"'
+    stated: dict[str, dict[str, str]] = {}
+    scenes = {}
+    for path in sorted((root / "envs/problems").glob("*.py")):
+        for name, parent, text in classes_in(path):
+            own = stated[name] = stated.get(parent, {}) | dict(re.findall(keys, text))
+            if parent in stated:
+                textures = {
+                    surface: known.get(own[f"{surface}_style"], own[f"{surface}_style"])
+                    for surface, known in zip(SURFACES, files, strict=True)
+                }
+                xml = root / "assets" / own["scene_xml"]
+                scenes[name.lower()] = SceneFiles(parent.lower(), xml, textures)
+    return scenes
+
+
+@functools.cache
+def objects_of(root: Path) -> dict[str, Path]:
+    """Each model's file, by its category as LIBERO makes that from a class's name."""
+    found: dict[str, Path] = {}
+    for name, _, text in classes_in(root / "envs/objects/custom_objects.py"):
+        if file := re.search(r'"assets/([^"]+\.xml)"', text):
+            words = re.sub(r"(?<!^)(?=[A-Z\d])", "_", name)
+            found.setdefault(words.lower(), root / "assets" / file[1])
+    return found
+
+
 class PlusAssets:
     def __init__(self, root: Path) -> None:
         self._root, self.folder = root, root / "assets"
         self.are_there = any((self.folder / name).is_dir() for name in ("new_objects", "scenes"))
-
-    @functools.cached_property
-    def scenes(self) -> dict[str, SceneFiles]:
-        """By the problem's name in lower case."""
-        styles = source_text(self._root / "envs/arenas/style.py").split("WALL_STYLE", 1)
-        files = [dict(re.findall(r'"([^"]+)"\s*:\s*"([^"]+)"', text)) for text in styles]
-        keys = r'"(scene_xml|floor_style|wall_style)"\s*:\s*"([^"]+)"'
-        stated: dict[str, dict[str, str]] = {}
-        scenes = {}
-        for path in sorted((self._root / "envs/problems").glob("*.py")):
-            for name, parent, text in classes_in(path):
-                own = stated[name] = stated.get(parent, {}) | dict(re.findall(keys, text))
-                if parent in stated:
-                    textures = {
-                        surface: known.get(own[f"{surface}_style"], own[f"{surface}_style"])
-                        for surface, known in zip(SURFACES, files, strict=True)
-                    }
-                    xml = self.folder / own["scene_xml"]
-                    scenes[name.lower()] = SceneFiles(parent.lower(), xml, textures)
-        return scenes
-
-    @functools.cached_property
-    def objects(self) -> dict[str, Path]:
-        """Each model's file, by its category as LIBERO makes that from a class's name."""
-        found: dict[str, Path] = {}
-        for name, _, text in classes_in(self._root / "envs/objects/custom_objects.py"):
-            if file := re.search(r'"assets/([^"]+\.xml)"', text):
-                words = re.sub(r"(?<!^)(?=[A-Z\d])", "_", name)
-                found.setdefault(words.lower(), self.folder / file[1])
-        return found
+        self._lacking: dict[str, Path | None] = {}
 
     def lacks(self, problem: Problem) -> Path | None:
         """The first file that the problem needs and the copy doesn't have."""
-        needed = [*scene.files()] if (scene := self.scenes.get(problem.arena)) else []
-        for category in sorted(self.objects.keys() & set(problem.objects.values())):
-            xml = self.objects[category]
-            needed += [xml, *(xml.parent / each.attrib["file"] for each in _named_files(xml))]
-        return next((path for path in needed if not path.is_file()), None)
+        names = problem.arena, *sorted(problem.objects.values())
+        for name in (name for name in names if name not in self._lacking):
+            self._lacking[name] = next((f for f in self._files(name) if not f.is_file()), None)
+        return next(filter(None, map(self._lacking.get, names)), None)
+
+    def _files(self, name: str) -> Iterator[Path]:
+        """Those of an arena or a category. LIBERO's own have none here."""
+        if scene := scenes_of(self._root).get(name):
+            yield from scene.files()
+        if xml := objects_of(self._root).get(name):
+            yield from (xml, *(xml.parent / each.attrib["file"] for each in _named_files(xml)))
 
 
 @functools.cache
 def register_assets(folder: str) -> None:
     """Tell LIBERO of a copy's scenes and objects. Without them, the other tasks still run."""
     root = plus_root(folder)
-    if root is None or not (assets := PlusAssets(root)).are_there:
+    if root is None or not PlusAssets(root).are_there:
         return
     envs = import_libero_envs()
     from libero.libero.envs.arenas.style import STYLE_MAPPING
     from libero.libero.envs.regions import REGION_SAMPLERS
 
-    for name, scene in assets.scenes.items():
+    for name, scene in scenes_of(root).items():
         for surface, file in scene.textures.items():
             STYLE_MAPPING[surface][file] = file
         REGION_SAMPLERS[name] = REGION_SAMPLERS[scene.parent]
         envs.TASK_MAPPING[name] = _scene_class(name, envs.TASK_MAPPING[scene.parent], scene)
-    for category, xml in assets.objects.items():
+    for category, xml in objects_of(root).items():
         envs.objects.OBJECTS_DICT.setdefault(category, _object_class(category, xml))
 
 
