@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from galahad.api.evaluator import Evaluator, evaluate
     from galahad.api.exporting import export_bundle, export_dataset
     from galahad.api.importing import import_episodes
+    from galahad.api.loading import load_policy
     from galahad.api.planning import plan, scenes_needed
     from galahad.api.products import log
     from galahad.api.reproducing import reproduce
@@ -40,6 +41,7 @@ __all__ = [
     "import_episodes",
     "load",
     "load_episodes",
+    "load_policy",
     "log",
     "make_env",
     "plan",
@@ -61,6 +63,7 @@ _MODULES = {
     **dict.fromkeys(("diagnose", "doctor"), "diagnosing"),
     **dict.fromkeys(("export_bundle", "export_dataset"), "exporting"),
     "import_episodes": "importing",
+    "load_policy": "loading",
     "log": "products",
     "make_env": "environment",
     **dict.fromkeys(("plan", "scenes_needed"), "planning"),

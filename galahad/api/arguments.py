@@ -15,7 +15,9 @@ from galahad.config.overrides import as_arguments
 from galahad.errors import InputError
 from galahad.policies.adapting import AnyPolicy, as_policy
 from galahad.policies.in_memory import name_of
+from galahad.policies.loaded import LoadedPolicy
 from galahad.policies.process_state import save_generators
+from galahad.policies.wrapping import loaded_in
 from galahad.records.run import read_sweep
 from galahad.records.schema import Launch
 from galahad.records.weights import IN_MEMORY
@@ -72,7 +74,19 @@ def compose_with_policy(
     if is_option:
         return compose_values([*as_arguments({"policy": policy}), *arguments], folders)
     as_policy(policy)  # Refuses what can't be one.
+    if loaded := loaded_in(policy):
+        return _compose_with_loaded(policy, loaded, arguments, folders)
     values, launch = compose_values(arguments, folders)
+    return with_policy(values, policy), launch
+
+
+def _compose_with_loaded(
+    policy: object, loaded: LoadedPolicy, arguments: list[str], folders: list[Path]
+) -> tuple[dict[str, Any], Launch]:
+    for each in (each for each in arguments if is_about("normalizer", each)):
+        raise InputError(f"The policy is loaded already. Give {each} to load_policy.")
+    folders = list(dict.fromkeys([*map(Path, loaded.config_dirs), *folders]))
+    values, launch = compose_values([*loaded.arguments, *arguments], folders)
     return with_policy(values, policy), launch
 
 
@@ -84,6 +98,7 @@ def with_policy(config: dict[str, Any], policy: object) -> dict[str, Any]:
     """`config` with an object for its policy. One that had an object keeps its label and ids."""
     option = {"_target_": IN_MEMORY, "name": name_of(policy)}
     own_label = option["name"].rpartition(".")[2].strip("<>")
+    own_label = policy.name if isinstance(policy, LoadedPolicy) else own_label
     label = config["choices"]["policy"] if was_in_memory(config) else own_label
     return config | {"policy": option, "choices": config["choices"] | {"policy": label}}
 

@@ -1,6 +1,5 @@
 """Episodes as a Gymnasium env, for a training loop of one's own."""
 
-import re
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -12,9 +11,10 @@ import gymnasium
 import numpy as np
 
 from galahad.api.arguments import AnyPath, absolute, as_guest, is_about
+from galahad.api.driving import Driver
 from galahad.config.compose import compose_values
 from galahad.config.options import build
-from galahad.config.overrides import Overrides, as_arguments
+from galahad.config.overrides import Overrides, as_arguments, key_group
 from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError, InputError, unknown
 from galahad.experiment.plan import plan_of
@@ -22,6 +22,7 @@ from galahad.gym import ENV_ID, spaces
 from galahad.gym.recording import RunRecording
 from galahad.gym.worker import EnvWorker, Transition
 from galahad.policies.base import Finish
+from galahad.policies.loaded import LoadedPolicy
 from galahad.records.schema import FROM_AN_ENV, Episode, Launch
 from galahad.run.calls import Choice, checked_chunk, checked_finish
 from galahad.sim.contract import Contract
@@ -51,6 +52,7 @@ def make_env(
     overrides: Overrides = (),
     *,
     cameras: Sequence[str] = (),
+    policy: LoadedPolicy | None = None,
     expert: bool = False,
     record: AnyPath | None = None,
     render_mode: str | None = None,
@@ -62,7 +64,18 @@ def make_env(
     `state`, `instruction`, and an image of each of `cameras`: "agentview" or "wrist". With
     `expert`, each `info` has the scripted expert's action. `record` is a new folder, in which the
     episodes become an ordinary run. `render_mode` may be "rgb_array".
+
+    With a `policy` from `load_policy`, the env has that policy's contract and cameras, and tells it
+    of resets and switches, so that `policy.act(observation)` acts as in a run.
     """
+    driver = None
+    if policy is not None:
+        _check_cameras(cameras)
+        driver = Driver(policy)
+        config_dirs = [*policy.config_dirs, *(str(absolute(each)) for each in config_dirs)]
+        with as_guest():
+            overrides = driver.overrides(as_arguments(overrides), config_dirs, REFUSED)
+        cameras = driver.cameras(cameras)
     env = gymnasium.make(
         ENV_ID,
         overrides=as_arguments(overrides),
@@ -72,7 +85,9 @@ def make_env(
         config_dirs=config_dirs,
         **({"render_mode": render_mode} if render_mode else {}),
     )
-    return cast(LiberoEnv, env)
+    made = cast(LiberoEnv, env)
+    made.driver = driver
+    return made
 
 
 class LiberoEnv(gymnasium.Env[dict[str, Any], Any]):
@@ -111,6 +126,7 @@ class LiberoEnv(gymnasium.Env[dict[str, Any], Any]):
         self._make_worker = partial(EnvWorker, plan.config, tuple(cameras), expert, recording)
         self._draws, self._config_dirs = bool(cameras or render_mode), launch.config_dirs
         self._worker: EnvWorker | Worker | None = None
+        self.driver: Driver | None = None
         self._undrawn: dict[tuple[int, ...], list[int]] = {}
         self._has_scene = self._is_under_way = False
 
@@ -164,6 +180,8 @@ class LiberoEnv(gymnasium.Env[dict[str, Any], Any]):
     def _play(self, method: str, argument: Episode | Choice) -> Transition:
         self._has_scene = self._is_under_way = False  # If it raises.
         after: Transition = self._call(method, argument)
+        if self.driver:
+            self.driver.follow(after, is_first=method == "begin")
         self._has_scene, self._is_under_way = True, not (after.terminated or after.truncated)
         return after
 
@@ -198,7 +216,7 @@ def _check_cameras(cameras: Sequence[str]) -> None:
 
 def _compose(arguments: list[str], config_dirs: Sequence[AnyPath]) -> tuple[RunConfig, Launch]:
     for each in arguments:
-        key = re.split(r"[=./@]", each.lstrip("+~"))[0]
+        key = key_group(each)
         if key in REFUSED:
             raise InputError(f"{each} means nothing to an env: {REFUSED[key]}.")
     # The default policy is scripted, and would bring its own contract.

@@ -84,20 +84,30 @@ def _client_command(
     config: RunConfig, arguments: list[str], folders: list[Path], host: str, port: int, batch: int
 ) -> str:
     """The command that runs the server's contract and suite, also where an option set them."""
-    env = [f"env={config.choices['env']}"]
-    env += [each for each in arguments if each.lstrip("+").startswith("env.")]
-    client, env_file = compose(env, folders), f"env/{config.choices['env']}.yaml"
+    env_file = f"env/{config.choices['env']}.yaml"
     reachable = socket.gethostname() if ipaddress.ip_address(host).is_unspecified else host
     return terminal.command(
         *(f"--config-dir={each}" for each in folders if (each / env_file).is_file()),
         "policy=openpi",
         f"policy.host={reachable}",
         f"policy.port={port}",
-        *env,
-        *_changes(client.env, config.env, "env"),
-        *_changes({"suite": client.task.suite}, {"suite": config.task.suite}, "task"),
+        *contract_overrides(config, arguments, folders),
         *([f"executor.batch={batch}"] if batch > 1 else []),
     )
+
+
+def contract_overrides(
+    config: RunConfig, arguments: list[str], folders: Sequence[str | Path]
+) -> list[str]:
+    """Those that give another policy the contract and the suite of `config`."""
+    env = [f"env={config.choices['env']}"]
+    env += [each for each in arguments if each.lstrip("+").startswith("env.")]
+    other = compose(env, folders)
+    return [
+        *env,
+        *_changes(other.env, config.env, "env"),
+        *_changes({"suite": other.task.suite}, {"suite": config.task.suite}, "task"),
+    ]
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str) -> list[str]:

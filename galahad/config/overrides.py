@@ -41,6 +41,11 @@ def as_arguments(overrides: Overrides) -> list[str]:
     )
 
 
+def key_group(argument: str) -> str:
+    """The first part of an override's key, such as "policy" for +policy.require.type=act."""
+    return re.split(r"[=./@]", argument.lstrip("+~"))[0]
+
+
 def parse(arguments: list[str], may_sweep: bool = False) -> list[Override]:
     """Parse overrides, which must each give one value unless they `may_sweep`."""
     parsed = []

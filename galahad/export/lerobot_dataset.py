@@ -44,7 +44,7 @@ Frame = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class RecordedEpisode:
+class ExportEpisode:
     """An episode that has a row, with its outcome in the report's list."""
 
     run: Run
@@ -118,10 +118,10 @@ def write_dataset(
         stdout.print(f"Evaluate a policy trained on it with 'policy.objects=[{','.join(slots)}]'")
 
 
-def ended_episodes(results: GroupedResults) -> list[RecordedEpisode]:
+def ended_episodes(results: GroupedResults) -> list[ExportEpisode]:
     """Those that a report counts, so that a copy of a run doesn't double their weight."""
     return [
-        RecordedEpisode(entry.run, entry.row, outcome_of(entry, group.kind))
+        ExportEpisode(entry.run, entry.row, outcome_of(entry, group.kind))
         for group in results.groups
         for entry in group.entries
         if entry.row
@@ -129,8 +129,8 @@ def ended_episodes(results: GroupedResults) -> list[RecordedEpisode]:
 
 
 def choose(
-    ended: list[RecordedEpisode], wanted: OutcomeFilter
-) -> tuple[list[RecordedEpisode], str | None]:
+    ended: list[ExportEpisode], wanted: OutcomeFilter
+) -> tuple[list[ExportEpisode], str | None]:
     """The episodes to export, and a sentence on those that `wanted` leaves out."""
     if ended and all(_came_without_actions(each.row) for each in ended):
         raise InputError("There is nothing to export: these were imported without actions.")
@@ -163,7 +163,7 @@ def _own_steps(meta: Meta, n_steps: int) -> int:
     return min(n_steps, int(meta.reported.get("n_actions") or n_steps))
 
 
-def _action_names(chosen: list[RecordedEpisode]) -> list[str]:
+def _action_names(chosen: list[ExportEpisode]) -> list[str]:
     controls = {each.meta.control for each in chosen}
     if len(controls) > 1:
         raise InputError(
@@ -173,7 +173,7 @@ def _action_names(chosen: list[RecordedEpisode]) -> list[str]:
     return ACTION_NAMES if controls == {"delta"} else POSE_NAMES
 
 
-def _write(chosen: list[RecordedEpisode], root: Path, cameras: bool, slots: list[str]) -> None:
+def _write(chosen: list[ExportEpisode], root: Path, cameras: bool, slots: list[str]) -> None:
     features = _features(cameras, slots, _action_names(chosen))
     with progress_bar() as progress, closing(Replayer(max_drift=MAX_DRIFT)) as replayer:
         bar = progress.add_task("Exporting", total=len(chosen))
@@ -229,7 +229,7 @@ def _movable(trace: Trace) -> list[str]:
     return trace.body_names[trace.body_movable].tolist()
 
 
-def frames_of(episode: RecordedEpisode, slots: list[str]) -> Iterator[Frame]:
+def frames_of(episode: ExportEpisode, slots: list[str]) -> Iterator[Frame]:
     """Each action, with what came before it and the instruction that it was chosen under."""
     meta, trace, success = episode.meta, episode.trace, episode.success
     n_steps = _own_steps(meta, trace.n_steps)

@@ -7,7 +7,7 @@ import numpy as np
 
 from galahad.config.credentials import redact
 from galahad.errors import describe
-from galahad.policies.base import EpisodeReport
+from galahad.policies.base import EpisodeReport, Event
 from galahad.records.episode import EpisodeRecord
 from galahad.records.schema import REWORDED, Episode
 from galahad.run import calls
@@ -36,6 +36,8 @@ class PausedRollout(Rollout):
         self.observation: LiveObservation
         """That of the query. Once the episode has ended, that of its last state."""
         self.was_answered = False
+        self.events: list[Event] = []
+        """What a policy would have been told since the last answer."""
         self.record: EpisodeRecord | None = None
         self.error: Exception | None = None
         """What made `record` an error."""
@@ -45,7 +47,7 @@ class PausedRollout(Rollout):
         self._run_on(lambda: next(self._calls))
 
     def answer(self, choice: calls.Choice) -> None:
-        self.was_answered = True
+        self.was_answered, self.events = True, []
         self._run_on(lambda: self._calls.send(calls.Answer(choice, fresh=True)))
 
     def fail(self, error: Exception) -> None:
@@ -83,6 +85,7 @@ class PausedRollout(Rollout):
         try:
             call = resume()
             while not isinstance(call, calls.Query):  # The caller hears of a switch by observing.
+                self.events += [call.event] if isinstance(call, calls.Notify) else []
                 call = self._calls.send(EpisodeReport() if isinstance(call, calls.End) else None)
         except StopIteration as end:
             self.record = end.value

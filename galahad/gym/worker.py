@@ -12,7 +12,8 @@ from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError
 from galahad.gym.recording import RunRecording
 from galahad.gym.rollout import PausedRollout, goal_changes
-from galahad.policies.base import Finish, Serving
+from galahad.policies.base import Event, Finish, Serving
+from galahad.policies.loaded import EnvQuery
 from galahad.policies.process_state import save_generators
 from galahad.policies.scripted.expert import Expert
 from galahad.records.episode import EpisodeRecord
@@ -30,6 +31,9 @@ ABANDONED = "abandoned"
 @dataclass(frozen=True)
 class Transition:
     observation: dict[str, Any]
+    query: EnvQuery
+    events: Sequence[Event]
+    """These two are for a loaded policy that drives the env."""
     info: dict[str, Any] = field(default_factory=dict)
     reward: float = 0.0
     terminated: bool = False
@@ -115,6 +119,7 @@ class EnvWorker(RolloutWorker):
         if rollout.error:
             raise rollout.error
         seen = rollout.observation
+        query = EnvQuery(seen.step, seen.chunk_size, seen.max_steps, seen.seed)
         observation = {"state": seen.state, "instruction": seen.instruction}
         observation |= {camera: seen.image(camera) for camera in self._cameras}
         info: dict[str, Any] = {"suite": episode.suite, "task": episode.task}
@@ -125,11 +130,12 @@ class EnvWorker(RolloutWorker):
         earned = rollout.goals_reached() + (_commands_obeyed(episode, scores) if scores else 0)
         reward, self._earned = float(earned - self._earned), earned
         if record is None or scores is None:
-            return Transition(observation, info, reward)
+            return Transition(observation, query, rollout.events, info, reward)
         reason = record.meta.end_reason
         info |= {"verdict": scores.verdict, "stages": scores.stages_seen, "end_reason": reason}
         info["is_success"] = _is_success(episode, scores)
-        return Transition(observation, info, reward, reason != "max_steps", reason == "max_steps")
+        ending = reason != "max_steps", reason == "max_steps"
+        return Transition(observation, query, rollout.events, info, reward, *ending)
 
     def _score_and_save(self, record: EpisodeRecord | None) -> Scores | None:
         if record is None:

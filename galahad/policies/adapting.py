@@ -43,12 +43,12 @@ def as_policy(given: object, act: Callable[[Observation], Any] | None = None) ->
     _check_signatures(given, act)
     if isinstance(given, Policy) and not _takes_seed_by_name(given.reset):
         return given
-    return _Completed(given, act)
+    return Completed(given, act)
 
 
 def original(policy: object) -> object:
     """What the user gave to `as_policy`."""
-    return policy.given if isinstance(policy, _Completed) else policy
+    return policy.given if isinstance(policy, Completed) else policy
 
 
 def is_built_in(policy: object) -> bool:
@@ -57,7 +57,7 @@ def is_built_in(policy: object) -> bool:
 
 def has_method(policy: object, name: str) -> bool:
     """Whether the method is the policy's own, and not one that `as_policy` has supplied."""
-    return getattr(policy, name, _do_nothing) is not _do_nothing
+    return hasattr(policy, name) and not (isinstance(policy, Completed) and policy.supplies(name))
 
 
 def as_array(reply: Any) -> np.ndarray:
@@ -109,7 +109,7 @@ def _check_signatures(given: object, act: Callable[[Observation], Any]) -> None:
             )
 
 
-class _Completed:
+class Completed:
     """Supplies the methods that `given` lacks. Whatever else it has, such as `traits`, shows.
 
     Its members are copied, since protocols look for theirs without running `__getattr__`.
@@ -128,6 +128,9 @@ class _Completed:
         if isinstance(given, HasSlots) and not isinstance(given, Acts):
             self._copy(given.for_slot(0), *EPISODE_METHODS)  # `act_batch` uses that slot's state.
         return serving
+
+    def supplies(self, name: str) -> bool:
+        return getattr(self, name, None) is _do_nothing
 
     def _copy(self, source: object, *names: str) -> None:
         for name in names:

@@ -14,6 +14,7 @@ from galahad.errors import GalahadError, InputError, describe
 from galahad.policies.base import HasSlots, Policy, Serving
 from galahad.policies.process_state import eval_mode
 from galahad.policies.slots import refuse_missed_resets, slot_of, why_unslotted
+from galahad.policies.wrapping import as_played
 from galahad.records.schema import Episode, PolicyTraits
 from galahad.run.groups import GroupJob, GroupResult
 from galahad.run.loading import PolicyFacts, prepare_policy
@@ -163,7 +164,7 @@ def _batch_size(config: RunConfig, in_memory: object) -> int:
     size: int = config.executor.get("batch", 1)
     if size == 1:
         return 1
-    policy = target_of(config.policy, "policy") if in_memory is None else in_memory
+    policy = target_of(config.policy, "policy") if in_memory is None else as_played(in_memory)
     if (reason := why_unbatched(config, policy)) is not None:
         terminal.stdout.print(
             f"Note: executor.batch={size} has no effect, since the policy {reason}."

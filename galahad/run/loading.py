@@ -10,6 +10,7 @@ from galahad.policies.base import HasTimeBudget, Policy, Prepares, ReadsDepth, S
 from galahad.policies.in_memory import with_identity
 from galahad.policies.latency import tell_latency
 from galahad.policies.normalizers import NoNormalizer
+from galahad.policies.wrapping import loaded_in, prepare_loaded
 from galahad.records.schema import PolicyTraits
 from galahad.sim.contract import Contract
 
@@ -36,6 +37,10 @@ def prepare_policy(
     config: RunConfig, contract: Contract, in_memory: object = None
 ) -> tuple[Policy, Serving]:
     """Build the policy, unless it is `in_memory`, and let it load, connect and check."""
+    if in_memory is not None and (loaded := loaded_in(in_memory)):
+        loaded.check(config, contract)
+        policy, serving = prepare_loaded(in_memory, loaded, contract, NoNormalizer())
+        return policy, with_identity(serving, in_memory)
     policy = as_policy(build(config.policy, "policy") if in_memory is None else in_memory)
     normalizer = build(config.normalizer, "normalizer")
     if not isinstance(normalizer, NoNormalizer) and not traits_of(policy).takes_normalizer:

@@ -16,6 +16,7 @@ MORE = {
         "galahad.api.reproducing.Reproduction",
         "galahad.api.selecting.Winner",
         "galahad.diagnosis.result.Diagnosis",
+        "galahad.policies.loaded.LoadedPolicy",
         "galahad.errors.GalahadError",
         "galahad.errors.InputError",
         "galahad.errors.FatalError",

@@ -66,7 +66,8 @@ def test_the_base_rates_are_those_of_the_whole_arm(results):
     assert "1 did not test the switch" in rates
 
 
-def test_an_episode_that_failed_its_audit_is_never_proposed(results):
+def test_an_episode_that_failed_its_audit_is_never_proposed(results, monkeypatch):
+    monkeypatch.setattr(Run, "meta", lambda run, _: run.manifest.plan[0])
     entries = results.groups[0].entries
     entries[2] = replace(entries[2], audit=entries[2].audit.model_copy(update={"agrees": False}))
     assert ids(select(results)) == ["stubborn-t1", "obedient-t1"]

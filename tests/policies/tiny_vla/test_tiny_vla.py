@@ -5,13 +5,16 @@ import pytest
 
 pytest.importorskip("lerobot.policies")  # On collection: its triton crashes after a GL context.
 
+import galahad
 from galahad.config.compose import compose_values
 from galahad.config.options import build
 from galahad.errors import GalahadError, InputError
 from galahad.policies.normalizers import SavedProcessors
 from galahad.policies.tiny_vla import sentences
 from galahad.policies.tiny_vla.policy import WEIGHTS
-from tests.command import DEMO_CELL, inline_run, rows_of
+from galahad.records.run import Run
+from tests.api.test_load_policy import actions, drive
+from tests.command import DEMO_CELL, all_inline, inline_run, rows_of
 from tests.policies.lerobot.serving import JUICE, MILK, observe
 
 pytestmark = pytest.mark.extras
@@ -77,3 +80,19 @@ def test_an_encoder_that_is_out_of_reach_or_changed_is_refused(tmp_path, monkeyp
 def test_a_sentence_that_the_encoder_would_cut_is_refused():
     with pytest.raises(GalahadError, match="202 tokens, and its tokenizer stops at 128"):
         sentences.encode("milk " * 200)
+
+
+@pytest.mark.simulator
+@pytest.mark.slow
+def test_loaded_it_plays_the_same_episode_alone_wrapped_and_in_an_env(tmp_path):
+    scene = [*DEMO_CELL, "task.trials=1", "env.max_steps=30"]
+    policy = galahad.load_policy("tiny_vla")
+    players = {"named": "tiny_vla", "plain": policy, "wrapped": lambda seen: policy.act(seen)}
+    with all_inline():
+        for name, player in players.items():
+            galahad.evaluate(player, [*scene, "audit=none"], tmp_path / name)
+    drive(galahad.make_env(scene, policy=policy, record=tmp_path / "env"), policy)
+    named = Run(tmp_path / "named")
+    for run in (Run(tmp_path / name) for name in ("plain", "wrapped", "env")):
+        np.testing.assert_array_equal(actions(run), actions(named))
+        assert run.rows()[0].verdict == named.rows()[0].verdict
