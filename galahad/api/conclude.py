@@ -12,6 +12,7 @@ from galahad.errors import InputError, describe
 from galahad.export.pin import public_pin
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.run import MANIFEST, STATUS, SWEEP, Run, read_sweep
+from galahad.records.schema import is_from_an_env
 from galahad.reporting.report import PAGE, Report
 from galahad.reporting.screen import job_line, screen
 from galahad.tracking.upload import job_subject, sweep_subject
@@ -78,7 +79,7 @@ def _ending(results: GroupedResults, page: Path | None, scores: str | None) -> I
     is_incomplete = counts.error or counts.missing or states & {"running", "incomplete"}
     if is_incomplete and any(run.manifest.is_imported for run in results.runs):
         yield "It is incomplete. Import the file again, into a new folder."
-    elif is_incomplete:
+    elif is_incomplete and not any(is_from_an_env(run.manifest.config) for run in results.runs):
         resume = terminal.command("resume", folder, *(["--retry-errors"] if counts.error else []))
         yield f"It is incomplete. To go on: {resume}"
     elif any(entry.row and entry.row.has_trace for entry in results.entries):

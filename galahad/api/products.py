@@ -39,7 +39,7 @@ from galahad.records.bundle import BUNDLE, enclosing_bundle
 from galahad.records.files import write_atomically, writing
 from galahad.records.pin import MAX_PIN_BYTES, as_text, read_pin
 from galahad.records.run import MANIFEST, ROWS, SWEEP, Run, find_runs, read_sweep
-from galahad.records.schema import Row
+from galahad.records.schema import Row, is_from_an_env
 from galahad.records.words import outcome_words
 from galahad.records.writer import as_lines
 from galahad.reporting.report import PAGE, Report
@@ -168,6 +168,11 @@ def _check_records(folder: Path) -> None:
             raise InputError(
                 f"{run.path} was imported, so it has no policy that a pin could run again. Share "
                 "the file that it came from, or a bundle."
+            )
+        if is_from_an_env(run.manifest.config):
+            raise InputError(
+                f"{run.path} was recorded by an env, whose loop a pin could not run again. Share "
+                "a bundle, or evaluate the policy with galahad.evaluate."
             )
         rows = run.rows()
         for row in rows:

@@ -37,7 +37,7 @@ from galahad.records.run import (
     open_run,
     read_sweep,
 )
-from galahad.records.schema import Launch, is_imported
+from galahad.records.schema import Launch, is_from_an_env, is_imported
 from galahad.run.growth import SIZE_KEYS, grown_plan, size_of, with_size
 from galahad.run.job import plan_new_run
 from galahad.run.resume import (
@@ -120,7 +120,7 @@ class Resumption:
         for job in sweep.jobs:
             if swept := self._size_keys & set(map(_key_of, job.launch.swept)):
                 raise InputError(f"The jobs of {folder} differ in {min(swept)}. Grow each alone.")
-            _refuse_imported(folder, job.config)
+            _refuse_if_played_elsewhere(folder, job.config)
             if (folder / job.folder / MANIFEST).exists():
                 self._grows(run := Run(folder / job.folder), self._values_of(run, job))
             size = size_of(self.amended(job.config, job.launch))
@@ -159,7 +159,7 @@ class Resumption:
     def _start_job(self, sweep: Path, job: SweepJob, as_stored: bool) -> int:
         folder = sweep / job.folder
         self._check_policy(folder, job.config)
-        _refuse_imported(folder, job.config)
+        _refuse_if_played_elsewhere(folder, job.config)
         with _in_working_dir(job.launch):
             plan = partial(
                 plan_new_run,
@@ -177,7 +177,7 @@ class Resumption:
         if not self.has_work(run, job):
             terminal.stdout.print(f"{run.path} is already complete.")
             return 0
-        _refuse_imported(run.path, run.manifest.config)
+        _refuse_if_played_elsewhere(run.path, run.manifest.config)
         with _in_working_dir(launch):
             plan = partial(
                 plan_resume,
@@ -200,7 +200,7 @@ class Resumption:
         """Raises InputError if `values` has a size that the run can't take."""
         if size_of(values) == size_of(run.manifest.config):
             return False
-        _refuse_imported(run.path, values)
+        _refuse_if_played_elsewhere(run.path, values)
         with _in_working_dir(launch := run.manifest.launch):
             config = with_kept_tasks(RunConfig.check(values, launch.config_dirs), run)
             return grown_plan(run, config) is not None
@@ -240,11 +240,16 @@ def _key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+")
 
 
-def _refuse_imported(folder: Path, config: dict[str, Any]) -> None:
+def _refuse_if_played_elsewhere(folder: Path, config: dict[str, Any]) -> None:
     if is_imported(config):
         raise InputError(
             f"{folder} was imported from {config['policy'].get('file')}, so it has no policy to "
             "go on with. Import that file again, into a new folder."
+        )
+    if is_from_an_env(config):
+        raise InputError(
+            f"{folder} was recorded by an env, whose loop chose the episodes, so it has no plan to "
+            "go on with. Record more into a new folder, and report on both."
         )
 
 

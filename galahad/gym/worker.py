@@ -124,6 +124,10 @@ class EnvWorker(RolloutWorker):
         observation |= {camera: seen.image(camera) for camera in self._cameras}
         info: dict[str, Any] = {"suite": episode.suite, "task": episode.task}
         info |= {"trial": episode.trial, "step": seen.step, "steps_run": seen.step - before}
+        if episode.latency and episode.latency.mode == "rtc":
+            # A list, since a vector env would stack arrays, and these differ in length.
+            left = [] if seen.actions_left is None else seen.actions_left.tolist()
+            info |= {"delay": seen.delay, "actions_left": left}
         if self._expert:
             ran, holds = rollout.actions_since(before), self._open_world().holds
             info["expert_action"] = self._expert.advise(seen, ran, rollout.goal, holds)

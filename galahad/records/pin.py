@@ -15,7 +15,14 @@ from galahad.records.files import UniqueKeys, reading
 from galahad.records.kept_tasks import PinnedSuite, pinned_suites
 from galahad.records.migration import as_stored, check_version, stored_environment, upgrade_config
 from galahad.records.run import MANIFEST, Run, SweepJob, find_runs, read_sweep
-from galahad.records.schema import FORMAT_VERSION, Episode, OtherOutcome, Row, is_imported
+from galahad.records.schema import (
+    FORMAT_VERSION,
+    Episode,
+    OtherOutcome,
+    Row,
+    is_from_an_env,
+    is_imported,
+)
 from galahad.tasks.goals import format_goal
 
 MAX_PIN_BYTES = 50 * 2**20
@@ -197,6 +204,11 @@ def read_pin(path: Path) -> Pin:
         raise InputError(
             f"{path} is of imported episodes, so it has no policy to run. To check their replays, "
             "use `galahad audit` on their folder."
+        )
+    if any(is_from_an_env(job.config) for job in pin.jobs):
+        raise InputError(
+            f"{path} is of episodes that an env recorded, whose loop can't be run again. To check "
+            "them, use `galahad audit` on their folder."
         )
     jobs = [
         job.model_copy(update={"config": upgrade_config(job.config, pin.format_version)})

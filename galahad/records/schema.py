@@ -455,6 +455,12 @@ def is_imported(config: dict[str, Any]) -> bool:
     return isinstance(policy, dict) and policy.get("_target_") == IMPORTED
 
 
+def is_from_an_env(config: dict[str, Any]) -> bool:
+    """Whether a user's own loop chose its episodes, so that its config doesn't give its plan."""
+    policy = config.get("policy")
+    return isinstance(policy, dict) and policy.get("name") == FROM_AN_ENV
+
+
 class Attempt(Record):
     """One line of attempts.jsonl: a try at an episode, whatever came of it."""
 

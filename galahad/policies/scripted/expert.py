@@ -11,6 +11,7 @@ from galahad.policies.scripted.arm import ArmState
 from galahad.policies.scripted.language import Open, Push, Put, PutBack, Stop, Subgoal, Switch
 from galahad.policies.scripted.motion import ACTION_SCALE
 from galahad.policies.scripted.planner import SkillPlanner
+from galahad.policies.scripted.skills import AT_HOME
 from galahad.sim import transforms
 from galahad.sim.contract import Contract
 from galahad.sim.observation import Observation, Thing
@@ -86,8 +87,13 @@ class Expert(SkillPlanner):
         wanted = {each: _subgoal(each, arm.things) for each in goal}
 
         def is_left(predicate: Predicate) -> bool:
-            if isinstance(wanted[predicate], Stop | PutBack) or predicate[1] == arm.held:
+            name = predicate[1]
+            if isinstance(wanted[predicate], Stop) or name == arm.held:
                 return True
+            if isinstance(wanted[predicate], PutBack):
+                return bool(
+                    np.linalg.norm(arm.things[name].position - arm.start[name].position) > AT_HOME
+                )
             return not holds((predicate,))
 
         left = [each for each in goal if is_left(each)]
@@ -106,8 +112,9 @@ class Expert(SkillPlanner):
         else:
             shift, turn = np.split(motion * ACTION_SCALE, 2)
             rotation = Rotation.from_rotvec(turn) * _rotation_of(self._robot)
+            columns = rotation.as_matrix().T[:2].ravel().clip(-1, 1)
             is_6d = contract.action_layout == "rot6d"
-            angles = rotation.as_matrix().T[:2].ravel() if is_6d else rotation.as_rotvec()
+            angles = columns if is_6d else rotation.as_rotvec()
             motion = np.append(self._robot.eef_pos + shift, angles)
         return np.append(motion, grips.get(contract.gripper, grip))
 
