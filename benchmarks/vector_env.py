@@ -95,6 +95,9 @@ class StockEnv(gymnasium.Env[Any, Any]):
 
         self._env.env.set_xml_processor(lambda xml: with_collisions(xml, episode.collisions))
         self._samplers_when_new = list(self._env.env.object_property_initializers)
+        if not self._cameras:  # A renderer's making calls forward(), which moves the last bits.
+            env, reset = self._env.env, self._env.env._reset_internal
+            env._reset_internal = lambda: (env.sim.forward(), reset())
 
 
 class WithClock(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -141,11 +144,13 @@ def measure(make: Callable[..., Any], case: Case, actions: np.ndarray) -> tuple[
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--envs", type=int, default=2)
-    envs = parser.parse_args().envs
-    actions = expert_actions(envs, max(case.episodes for case in CASES))
+    parser.add_argument("--no-pixels", action="store_true", help="leave out the slow case")
+    arguments = parser.parse_args()
+    envs, cases = arguments.envs, CASES[:1] if arguments.no_pixels else CASES
+    actions = expert_actions(envs, max(case.episodes for case in cases))
     print(f"| {envs} envs | our steps/s | stock steps/s | ratio | ratio in CPU time |")
     print("|---|---:|---:|---:|---:|")
-    for case in CASES:
+    for case in cases:
         (ours, seen), (stock, expected) = (measure(e, case, actions) for e in (our_env, StockEnv))
         for key, values in expected.items():
             np.testing.assert_array_equal(seen[key], values, err_msg=f"The last {key} differs.")

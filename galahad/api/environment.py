@@ -26,6 +26,7 @@ from galahad.policies.loaded import LoadedPolicy
 from galahad.records.schema import FROM_AN_ENV, Episode, Launch
 from galahad.run.calls import Choice, checked_chunk, checked_finish
 from galahad.sim.contract import Contract
+from galahad.sim.transforms import with_axis_angles
 from galahad.sim.world import CAMERAS
 from galahad.tasks.custom import trust
 from galahad.workers.base import Worker
@@ -284,5 +285,5 @@ def _checked(action: Any, contract: Contract) -> Choice:
         ) from error
     if not np.isfinite(chunk).all():
         raise InputError("step() got an action with NaN or infinity in it, and ran none of them.")
-    contract.to_simulator(chunk)  # It refuses a rot6d action that is no rotation.
+    with_axis_angles(chunk, contract.action_layout)  # It refuses what is no rotation.
     return chunk

@@ -4,7 +4,7 @@ import hashlib
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -194,10 +194,17 @@ def altered(
 
     Its seed isn't the policy's own, or the two could draw the same noise.
     """
-    known["seed"] = derive_seed("probe", policy_seed)
-    names = inspect.signature(hook).parameters
-    takes_all = any(each.kind is each.VAR_KEYWORD for each in names.values())
+    names, takes_all = _parameters(hook.__func__ if inspect.ismethod(hook) else hook)
+    if takes_all or "seed" in names:
+        known["seed"] = derive_seed("probe", policy_seed)
     return hook(array, **{name: known[name] for name in known if takes_all or name in names})
+
+
+@lru_cache(maxsize=16)  # Reading a signature takes a twentieth as long as a step.
+def _parameters(hook: Callable[..., Any]) -> tuple[frozenset[str], bool]:
+    """Their names, and whether it takes any keyword."""
+    named = inspect.signature(hook).parameters
+    return frozenset(named), any(each.kind is each.VAR_KEYWORD for each in named.values())
 
 
 def moved_on(step: int) -> GalahadError:
