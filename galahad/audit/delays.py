@@ -52,7 +52,8 @@ class _Timeline:
     def waits(self, chunk_size: int, has_verifier: bool) -> Iterator[str]:
         meta, latency = self._meta, self._latency
         turns = [time.step for time in meta.turn_times if meta.sends != "nothing"]
-        for asked, comes, until in self._queries:
+        later = [*(min(each[1:]) for each in self._queries[1:]), self._end]
+        for (asked, comes, until), next_comes in zip(self._queries, later, strict=True):
             if until < comes and until not in (*turns, self._end) and not has_verifier:
                 yield f"the policy was asked at step {until}, before its reply of step {comes}"
             if latency.mode == "hold" and not self._rests(asked, min(comes, until)):
@@ -61,6 +62,10 @@ class _Timeline:
             has_finished = self._rests(comes, until)
             if min(until, self._trace.n_steps) > due and not has_finished:
                 yield f"the policy wasn't asked at step {due}, when its chunk had run"
+            # Only a reply that has run out brings a query forward, and it leaves nothing to run on.
+            is_early = comes <= until < due and until not in turns and not has_verifier
+            if is_early and not self._rests(until, next_comes):
+                yield f"the policy was asked at step {until}, before its chunk had run"
 
     def heard(self) -> Iterator[str]:
         """A turn is heard at the first step, while it is in force, at which a reply to it ran."""

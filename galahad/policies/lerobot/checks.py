@@ -61,7 +61,18 @@ def measure_traits(
 
     def play(slots: Sequence[Policy], samples: Sequence[Sample], ask: Any) -> np.ndarray:
         """(queries, slots, n, action size)"""
-        return np.array(list(play_samples(slots, samples, ask, queries)))
+        last: dict[int, Choice] = {}
+
+        def continuing(observations: list[Observation]) -> list[Choice]:
+            """Real-time chunking is tried with all but the first action of the last reply."""
+            for seen in observations:
+                left = reply[1:] if isinstance(reply := last.get(seen.slot), np.ndarray) else None
+                vars(seen).update(delay=int(left is not None), actions_left=left)
+            choices: list[Choice] = ask(observations)
+            last.update(zip((seen.slot for seen in observations), choices, strict=True))
+            return choices
+
+        return np.array(list(play_samples(slots, samples, continuing, queries)))
 
     samples = [functools.partial(sample, episode) for episode in range(2)]
     expected = np.concatenate([play([policy], [each], alone) for each in samples], axis=1)
@@ -74,7 +85,8 @@ def measure_traits(
         together = functools.partial(play, slots, samples, policy.act_batch)
         why_unbatched = _why_unbatched(loaded, together, expected)
     loaded.reset()
-    return MeasuredTraits(noise == 0, loaded.every_step or hides_state, why_unbatched)
+    has_memory = loaded.every_step or hides_state or loaded.rtc is not None
+    return MeasuredTraits(noise == 0, has_memory, why_unbatched)
 
 
 def _why_unbatched(

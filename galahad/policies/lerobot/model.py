@@ -16,6 +16,9 @@ from lerobot.utils.random_utils import seeded_context
 from transformers import PreTrainedTokenizerBase, ProcessorMixin
 
 from galahad.errors import InputError, describe
+from galahad.policies.latency import own_queue_advice
+from galahad.policies.lerobot.rtc import DELAY, PREFIX, RealTimeChunking
+from galahad.records.latency import Latency
 from galahad.sim.contract import Contract
 
 
@@ -32,6 +35,9 @@ class LoadedModel:
         bind_relative_anchor(model, pre)
         self._horizon = _horizon(model)
         self.own_chunk_size = self._chunk_size = 1
+        self.rtc: RealTimeChunking | None = None
+        if getattr(model.config, "rtc_config", None):  # Only `latency.mode` switches it on.
+            model.config.rtc_config.enabled = False
 
     @property
     def config(self) -> Any:
@@ -70,6 +76,17 @@ class LoadedModel:
                     f"env.chunk_size={chunk_size}, but the checkpoint predicts only {most} actions."
                 )
         self._chunk_size = chunk_size
+
+    def use_latency(self, latency: Latency, batch: dict[str, Any], contract: Contract) -> None:
+        """After `set_chunk_size`. Where a reply runs on, it gets all that the model predicts."""
+        if latency.mode == "hold":
+            return
+        if self._horizon is None:
+            raise InputError(own_queue_advice(latency))
+        self.config.n_action_steps = self._horizon
+        self._chunk_size = self._measure_chunk(batch, contract.action_size)
+        if latency.mode == "rtc":
+            self.rtc = RealTimeChunking(self._model, latency.steps, self._chunk_size)
 
     def reset(self) -> None:
         for part in (self._model, self._pre, self._post):
@@ -125,21 +142,39 @@ class LoadedModel:
             yield
 
     def preprocess(self, batch: dict[str, Any]) -> dict[str, Any]:
-        return self._pre(dict(batch))
+        """With `rtc`, `batch` also has an observation's delay and its actions that are left."""
+        batch = dict(batch)
+        delay, left = batch.pop(DELAY, 0), batch.pop(PREFIX, None)
+        prepared: dict[str, Any] = self._pre(batch)
+        return prepared | self.rtc.arguments(delay, left, self._pre) if self.rtc else prepared
 
     def select(self, prepared: dict[str, Any]) -> Iterator[Any]:
         """The model's output for each action that one query hands over."""
+        if self.rtc:
+            inputs = dict(prepared)
+            arguments = {name: inputs.pop(name) for name in (DELAY, PREFIX)}
+            chunk = self._model.predict_action_chunk(inputs, **arguments)
+            yield from transition_to_policy_action(policy_output_to_transition(chunk)).unbind(1)
+            return
         for _ in range(1 if self.every_step else self._chunk_size):
             output = policy_output_to_transition(self._model.select_action(dict(prepared)))
             yield transition_to_policy_action(output)
 
     def postprocess(self, outputs: Iterable[Any]) -> np.ndarray:
-        return torch.cat([self._post(each) for each in outputs]).cpu().double().numpy()
+        if self.rtc is None:
+            return self._as_actions(outputs)
+        outputs = list(outputs)
+        actions = self._as_actions(each.clone() for each in outputs)  # A step may work in place.
+        self.rtc.remember(actions, outputs)
+        return actions
 
     def drop_surplus(self) -> None:
         """After a query, drop what the model chose beyond the contract's chunk."""
         if self._chunk_size != self.own_chunk_size:
             self.flush()
+
+    def _as_actions(self, outputs: Iterable[Any]) -> np.ndarray:
+        return torch.cat([self._post(each) for each in outputs]).cpu().double().numpy()
 
     def _actions(self, batch: dict[str, Any], seed: int, most: int | None = None) -> np.ndarray:
         with seeded_context(seed), self.inference():

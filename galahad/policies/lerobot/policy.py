@@ -24,6 +24,7 @@ from galahad.policies.checkpoints import (
 from galahad.policies.normalizers import Normalizer
 from galahad.policies.serving import Requirements, enforce
 from galahad.records.hashing import derive_seed
+from galahad.records.latency import Latency
 from galahad.records.schema import UNUSABLE_OUTPUT, PolicyTraits
 from galahad.records.weights import Published
 from galahad.sim.contract import Contract
@@ -55,6 +56,8 @@ class LeRobotPolicy:
     checkpoint_suite: CheckpointSuite | None = None
 
     takes_suites = True
+    real_time_chunking = True
+    """`prepare` refuses a type that has none."""
 
     def __post_init__(self) -> None:
         if importlib.util.find_spec("lerobot") is None:
@@ -62,6 +65,10 @@ class LeRobotPolicy:
         self.traits = PolicyTraits(privileged=bool(self.objects), takes_normalizer=True)
         self._slots: dict[int, LeRobotPolicy] = {}
         self._why_unbatched: str | None = None
+        self._latency: Latency | None = None
+
+    def use_latency(self, latency: Latency | None) -> None:
+        self._latency = latency
 
     def prepare(self, contract: Contract, normalizer: Normalizer) -> Serving:
         # What is quick to refuse comes before lerobot's slow import, and that before the weights.
@@ -107,6 +114,8 @@ class LeRobotPolicy:
             self._effects = checks.instruction_effects(
                 self._loaded, blank, lambda: model_with(load_processors(config, statistics))
             )
+            if self._latency:
+                self._loaded.use_latency(self._latency, blank, contract)
             self._adopt(checks.measure_traits(self, self._loaded, made_up))
         self._shared, self._slots = self._loaded.fork(), {}
         record = {
@@ -180,6 +189,7 @@ class LeRobotPolicy:
     def _query(self, observation: Observation) -> Iterator["ModelInput"]:
         """What to ask the model, with what a swap needs before and after the asking."""
         from galahad.policies.lerobot.batching import ModelInput
+        from galahad.policies.lerobot.rtc import DELAY, PREFIX
 
         queued = self._loaded.queued()
         if self._awaited and not queued:
@@ -188,7 +198,10 @@ class LeRobotPolicy:
             self._awaited = None
         # Seeded by the step, so that arms of a cell draw the same noise whatever came before.
         seed = derive_seed(self._seed, observation.step)
-        yield ModelInput(self._loaded, self._inputs.batch(observation), seed)
+        batch = self._inputs.batch(observation)
+        if self._loaded.rtc:
+            batch |= {DELAY: observation.delay, PREFIX: observation.actions_left}
+        yield ModelInput(self._loaded, batch, seed)
         if self._awaited and self._loaded.queued() != queued - 1:  # As LongWAM does.
             raise InputError(
                 "This policy replaces its queued actions by itself after a switch, so it can't "
@@ -254,6 +267,11 @@ class LeRobotPolicy:
             lines.append(
                 f"This option follows {self.published.source}, but has not been run with the real "
                 "weights. Run swap=none first: its report compares your rate with the published."
+            )
+        if rtc := self._loaded.rtc:
+            lines.append(
+                f"real-time chunking: {rtc.config.mode}, "
+                f"execution_horizon={rtc.config.execution_horizon}"
             )
         if self._why_unbatched:
             lines.append(

@@ -20,11 +20,12 @@ def make_policy(path, **settings):
     return build(option | {"path": str(path)} | settings, "policy")
 
 
-def prepare(path, normalizer=None, chunk_size=None, env=None, **settings):
+def prepare(path, normalizer=None, chunk_size=None, env=None, latency=None, **settings):
     """The policy, reset with seed 0, and its `Serving`."""
     policy = make_policy(path, **settings)
     usual = yaml.safe_load((CONF / "env/lerobot.yaml").read_text())
     contract = build(usual | {"render_size": 64, "chunk_size": chunk_size} | (env or {}), "env")
+    policy.use_latency(latency)
     serving = policy.prepare(contract, normalizer or SavedProcessors())
     policy.reset(0)
     return policy, serving
