@@ -92,6 +92,8 @@ def write_dataset(
         raise missing_extra("--format lerobot", "lerobot")
     ended = ended_episodes(results_of(find_runs(source)))
     chosen, left_out = choose(ended, wanted)
+    for each in chosen:
+        each.run.check_files(each.row)
     slots = sorted({name for each in chosen for name in _movable(each.trace)}) if objects else []
     findings = audit_for_export(source, executor)
 
@@ -181,7 +183,6 @@ def _write(chosen: list[ExportEpisode], root: Path, cameras: bool, slots: list[s
         try:
             for episode in chosen:
                 run, row = episode.run, episode.row
-                run.check_files(row)
                 frames = list(frames_of(episode, slots))
                 images = (
                     _replayed_images(replayer, run, row, len(frames)) if cameras else repeat({})

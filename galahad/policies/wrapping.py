@@ -10,7 +10,7 @@ from typing import Any
 
 from galahad.errors import InputError
 from galahad.policies.adapting import Acts, Completed, as_policy, has_method
-from galahad.policies.base import Policy, Prepares, Serving, traits_of
+from galahad.policies.base import AdaptsToLatency, Policy, Prepares, Serving, traits_of
 from galahad.policies.in_memory import name_of
 from galahad.policies.loaded import LoadedPolicy
 from galahad.records.hashing import hash_value
@@ -79,6 +79,8 @@ class _Wrapper(Completed):
 
     def prepare(self, contract: Contract, normalizer: Any) -> Serving:
         own = self._own
+        if (latency := self._loaded.config.latency.planned) and isinstance(own, AdaptsToLatency):
+            own.use_latency(latency)
         serving = own.prepare(contract, normalizer) if isinstance(own, Prepares) else Serving()
         self._combine()
         return serving
