@@ -49,11 +49,12 @@ class DelaySeries(DropSeries):
             own = reaction_of(group)
             assert own is not None
             figure = NO_VALUE if own.median is None else f"{own.median:.3g}"
-            return f"{figure} ({own.n})"
+            return f"{figure} ({own.left_out})"
 
         grids = [self._grid(self.name, rate)]
         if self.measure:
-            grids.append(self._grid(f"{REACTIONS[self.measure][0]}: median (n)", reaction))
+            what = REACTIONS[self.measure][0].lower()
+            grids.append(self._grid(f"{self.baseline.policy_name}, {what}", reaction))
         return grids
 
     def _grid(self, title: str, cell: Callable[[EpisodeGroup, str], str]) -> Table:
@@ -67,7 +68,10 @@ class DelaySeries(DropSeries):
     @classmethod
     def heading(cls, marks: str) -> str:
         marks = marks.replace(ESTABLISHED, f"{ESTABLISHED} change")
-        return f"Reached the goal, by the delay in steps ({marks})"
+        return (
+            f"Reached the goal, by the delay in steps ({marks}). Steps and metres are medians, "
+            "with the episodes left out in brackets."
+        )
 
     @property
     def sentence(self) -> str:

@@ -136,16 +136,28 @@ def in_whole_rounds[Key: Hashable](
 
 
 def _that_count(tries: Sequence[Entry]) -> list[Entry]:
-    """Of one episode in several runs, every try that ran, even if their results are equal.
-
-    Two imports of one file are copies, however each was replayed.
-    """
-    draws: dict[str, list[Entry]] = defaultdict(list)
-    for entry in (each for each in tries if each.row is not None):
-        manifest = entry.run.manifest
-        source = manifest.config["policy"]["sha256"] if manifest.is_imported else manifest.run_id
-        draws[source].append(entry)
+    """Of one episode in several runs, every try that ran, even if their results are equal."""
+    draws: dict[Hashable, list[Entry]] = defaultdict(list)
+    for entry in tries:
+        if entry.row is not None:
+            draws[_source(entry, entry.row)].append(entry)
     return [_best(same) for same in draws.values() or [tries]]
+
+
+def _source(entry: Entry, row: Row) -> Hashable:
+    """Equal for the tries that are copies.
+
+    Two imports of one file are, however each was replayed. So are a sweep's jobs that have no delay
+    and differ only in `latency.mode`, if the policy is reproducible.
+    """
+    manifest = entry.run.manifest
+    if manifest.is_imported:
+        return str(manifest.config["policy"]["sha256"])
+    launch = manifest.launch
+    others = tuple(each for each in launch.swept if not each.startswith("latency.mode="))
+    if len(others) < len(launch.swept) and not entry.plan.latency and row.reproducible:
+        return launch.sweep_id, others, row.checksum
+    return manifest.run_id
 
 
 def _scores(entry: Entry) -> Hashable:

@@ -277,7 +277,7 @@ def _draw_delays(
             beside: dict[str, Any] = {"textcoords": "offset points", "color": look["color"]}
             axes.annotate(str(n), (place, point[0]), (3, -7), fontsize=6.5, **beside)
         line.append(point[0])
-    axes.plot(list(groups), line, color=style["color"], linewidth=1.3, zorder=1)
+    axes.plot(list(groups), line, color=style["color"], linewidth=1.3, zorder=1.9)
 
 
 def _against_training(curves: Sequence[TrainingCurve], width: float) -> Plot | None:

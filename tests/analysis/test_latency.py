@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from galahad.records.latency import Latency
+from galahad.records.run import find_runs
 from galahad.reporting.notebook import report_html
 from galahad.reporting.paper.methods import methods
 from galahad.reporting.screen import HEIGHT, screen
 from galahad.tasks.goals import STOP
 from tests.analysis.test_robustness import specs
+from tests.command import DEMO_CELL, DRIFTER, SHORT, fake, galahad_here
 from tests.reporting.folders import count, make_run, report_of, table_of
 
 LOSS = {"hold": 1, "stale": 3, "skip": 0}
@@ -63,9 +65,9 @@ def test_every_view_shows_them(report):
     lines = [line.split() for line in screen(report, ["one", "two", "three"]).splitlines()]
     assert len(lines) <= HEIGHT
     assert ["stale", "100%", "70%", "40%*", "10%*", "stale", "95%", "65%", "35%*", "5%*"] in lines
-    assert ["stale", "9", "(19)", "8", "(13)", "7", "(7)", "6", "(1)"] in lines
+    assert ["stale", "9", "(1)", "8", "(7)", "7", "(13)", "6", "(19)"] in lines
     assert "at worst in 2 of 20, with 6 steps of delay (stale)" in report.headline
-    assert "8 (13)" in report_html(report) and "by 2, 4 and 6 steps" in methods(report)
+    assert "7 (13)" in report_html(report) and "by 2, 4 and 6 steps" in methods(report)
     assert report.metrics["stale_4/none/delay_drop"] == pytest.approx(0.6)
     assert report.metrics["stale_4/at_step/steps_to_turn_left_out"] == 13
     (plot,) = [each for each in report.plots if each.name == "by_delay"]
@@ -96,3 +98,16 @@ def test_a_delay_and_a_perturbation_are_each_held_against_their_own_baseline(tmp
         {"camera_3/drop": 0.25, "camera_3/skip_4/drop": 0.65}
         | {"skip_4/delay_drop": 0.1, "camera_3/skip_4/delay_drop": 0.5}
     )
+
+
+@pytest.mark.slow
+def test_the_experiment_gives_a_users_policy_its_own_contract_on_the_same_scenes(tmp_path):
+    keys = ("experiment=latency", "swap=at_step", "latency.steps=0,2", "env=openpi")
+    galahad_here(*fake(*DRIFTER, *DEMO_CELL, *SHORT, *keys), f"hydra.sweep.dir={tmp_path}")
+    runs = find_runs(tmp_path)
+    assert len(runs) == 6 and {run.manifest.contract["name"] for run in runs} == {"openpi"}
+    assert len({run.manifest.contract["hash"] for run in runs}) == 1
+    report = report_of(*runs)
+    found = [(row["mode"], row["reached the goal"].n) for row in table_of(report, "latency")]
+    assert found == [(None, 1), ("hold", 1), ("stale", 1), ("skip", 1)]
+    assert [row["episodes"] for row in table_of(report, "query_time")] == [4]
