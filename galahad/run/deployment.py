@@ -26,7 +26,8 @@ from galahad.run.worker import Readiness, RolloutWorker
 from galahad.workers.base import WorkerLost
 from galahad.workers.pool import Pool, WorkerHandle
 
-_NOT_LOADED_YET = PolicyFacts(PolicyTraits(), Serving(), max_seconds=None, reads_depth=False)
+_NOT_LOADED_YET = PolicyFacts(PolicyTraits(), Serving(chunk_size=1), None, reads_depth=False)
+"""For workers that start early. A contract may leave the chunk size to the policy."""
 
 
 class WorkerSet:

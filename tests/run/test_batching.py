@@ -9,9 +9,10 @@ import pytest
 import galahad
 from galahad.errors import GalahadError
 from galahad.experiment.probe import Probe
+from galahad.policies.base import Serving
 from galahad.records.run import Run
 from tests.api.test_evaluate import FAKE, OPTIONS, traces
-from tests.command import fake_run, galahad_here, tree_bytes
+from tests.command import USER_OPTIONS, fake_run, galahad_here, tree_bytes
 from tests.user_options.wanderer import Herd, Wanderer
 
 pytestmark = pytest.mark.slow
@@ -244,3 +245,18 @@ def test_a_policy_with_only_act_still_runs_and_is_told_what_it_would_gain(tmp_pa
     evaluator = galahad.Evaluator(keys, tmp_path, config_dirs=OPTIONS["config_dirs"])
     assert evaluator.run(Wanderer()).complete and evaluator.run("wanderer").complete
     assert capsys.readouterr().out.count("has no act_batch") == 2
+
+
+def test_a_batch_takes_a_chunk_size_that_the_contract_leaves_to_the_policy(tmp_path):
+    class OwnChunk:
+        def prepare(self, contract, normalizer):
+            return Serving(chunk_size=3)
+
+        def act_batch(self, observations):
+            return [np.zeros((3, 7)) for _ in observations]
+
+    keys = ["sim=fake", "task.names=[milk]", "swap=none", "env.max_steps=6", "audit=none"]
+    keys += ["env.chunk_size=null", "executor.batch=2"]
+    with galahad.Evaluator(keys, tmp_path, config_dirs=[USER_OPTIONS], quiet=True) as evaluator:
+        run = Run(evaluator.run(OwnChunk()).folder)
+    assert run.trace(run.rows()[0].episode_id).query_steps.tolist() == [0, 3]
