@@ -22,6 +22,7 @@ nav:
       - Evaluate your own policy: evaluate-your-policy.md
       - Models and servers: models.md
       - Evaluate from Python: python.md
+      - Train in a Gymnasium env: gymnasium.md
       - Export a LeRobot data set: lerobot.md
       - Agents and judges: agents.md
       - Find out why it scores 0 %: diagnose.md

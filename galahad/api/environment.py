@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -123,11 +124,12 @@ class LiberoEnv(gymnasium.Env[dict[str, Any], Any]):
         later = (turn.instruction for each in self.episodes for turn in each.planned_turns)
         self.observation_space = spaces.observation_space(self.contract, cameras, [*told, *later])
         self.action_space = spaces.action_space(self.contract)
-        recording = None if record is None else RunRecording(absolute(record), plan.config, launch)
+        recording = None if record is None else RunRecording(absolute(record), plan, launch)
         self._make_worker = partial(EnvWorker, plan.config, tuple(cameras), expert, recording)
         self._draws, self._config_dirs = bool(cameras or render_mode), launch.config_dirs
         self._worker: EnvWorker | Worker | None = None
         self.driver: Driver | None = None
+        self._held = ExitStack()
         self._undrawn: dict[tuple[int, ...], list[int]] = {}
         self._has_scene = self._is_under_way = False
 
@@ -174,8 +176,7 @@ class LiberoEnv(gymnasium.Env[dict[str, Any], Any]):
         try:
             self._call("close")
         finally:
-            if not isinstance(self._worker, EnvWorker):
-                self._worker.stop(wait=True)
+            self._held.close()
             self._worker, self._has_scene, self._is_under_way = None, False, False
 
     def _play(self, method: str, argument: Episode | Choice) -> Transition:
@@ -200,8 +201,10 @@ class LiberoEnv(gymnasium.Env[dict[str, Any], Any]):
         try:
             cameras = sys.modules.get("galahad.sim.cameras")
             if self._draws and cameras and cameras.has_inherited_context():
-                logs = Path(tempfile.mkdtemp(prefix="galahad-env-"))
-                return LocalExecutor().start(self._make_worker, 0, logs)
+                logs = self._held.enter_context(tempfile.TemporaryDirectory(prefix="galahad-env-"))
+                worker = LocalExecutor().start(self._make_worker, 0, Path(logs))
+                self._held.callback(worker.stop, wait=True)
+                return worker
             return self._make_worker()
         finally:
             sys.path[:] = path

@@ -10,9 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.experiment.plan import with_id
+from galahad.experiment.plan import Plan, with_id
 from galahad.experiment.suites import keep_tasks
 from galahad.records.episode import EpisodeRecord, checksum
 from galahad.records.files import writing
@@ -37,13 +36,15 @@ class RunRecording:
     They are all made before any has played, which tells them from a later program.
     """
 
-    def __init__(self, folder: Path, config: RunConfig, launch: Launch) -> None:
+    def __init__(self, folder: Path, plan: Plan, launch: Launch) -> None:
         with writing(folder):
             if folder.exists() and (not folder.is_dir() or _holds_files(folder)):
                 raise InputError(
                     f"record={folder} already exists and is not an empty folder. Choose another."
                 )
-        self._folder, self._config, self._launch = folder, config, launch
+            folder.mkdir(parents=True, exist_ok=True)
+        self._folder, self._launch = folder, launch
+        self._config, self._skipped = plan.config, plan.skipped
         self._has_joined = False
         self._repeats: Counter[str] = Counter()
 
@@ -67,7 +68,6 @@ class RunRecording:
     @contextmanager
     def _locked(self) -> Iterator[RunWriter]:
         with writing(self._folder):
-            self._folder.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self._folder / LOCK).acquire()
         with lock:
             yield RunWriter(self._folder)
@@ -86,9 +86,10 @@ class RunRecording:
         else:
             serving = {"weights": UNKNOWN + uuid.uuid4().hex[:12]}
             setup = setup.model_copy(update={"serving": serving})
-            caveats, hardware = [CAVEAT, *readiness.caveats], readiness.hardware
+            caveats = [CAVEAT, *readiness.caveats]
+            more = {"hardware": readiness.hardware, "skipped": self._skipped}
             keep_tasks(config, self._folder)
-            writer.begin(new_manifest(config, self._launch, setup, caveats, [], hardware=hardware))
+            writer.begin(new_manifest(config, self._launch, setup, caveats, [], **more))
         self._has_joined = True
 
     def _as_next_repeat(self, record: EpisodeRecord) -> Episode:

@@ -1,14 +1,15 @@
 """The ordinary rollout, paused at each query until the caller has chosen its actions."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from galahad.config.credentials import redact
-from galahad.errors import describe
+from galahad.errors import GalahadError, describe
 from galahad.policies.base import EpisodeReport, Event
-from galahad.records.episode import EpisodeRecord
+from galahad.records.episode import EpisodeRecord, error_record
 from galahad.records.schema import REWORDED, Episode
 from galahad.run import calls
 from galahad.run.rollout import Rollout, RolloutParts
@@ -50,9 +51,12 @@ class PausedRollout(Rollout):
         self.was_answered, self.events = True, []
         self._run_on(lambda: self._calls.send(calls.Answer(choice, fresh=True)))
 
-    def fail(self, error: Exception) -> None:
-        """End the episode as an error, with its steps so far."""
-        self._run_on(lambda: self._calls.throw(error))
+    def fail(self, cause: str) -> None:
+        """End the episode as an error, with its steps so far unless it was stopped within one."""
+        if inspect.getgeneratorstate(self._calls) == inspect.GEN_SUSPENDED:
+            self._run_on(lambda: self._calls.throw(GalahadError(cause)))
+        else:
+            self.record = error_record(self._episode, self._parts.traits, cause)
 
     @property
     def n_steps(self) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from galahad.config.options import build
 from galahad.config.settings import RunConfig
-from galahad.errors import GalahadError
+from galahad.errors import InputError, describe
 from galahad.gym.recording import RunRecording
 from galahad.gym.rollout import PausedRollout, goal_changes
 from galahad.policies.base import Event, Finish, Serving
@@ -79,8 +79,12 @@ class EnvWorker(RolloutWorker):
         assert self._rollout is not None
         with self._own_generators():
             before = self._rollout.n_steps
-            self._rollout.answer(choice)
-            return self._transition(self._rollout, before)
+            try:
+                self._rollout.answer(choice)
+                return self._transition(self._rollout, before)
+            except BaseException as error:  # Such as Ctrl-C, or a camera that can't be drawn.
+                self._leave_out(describe(error))
+                raise
 
     def frame(self) -> np.ndarray:
         """The agentview camera, upright."""
@@ -92,9 +96,8 @@ class EnvWorker(RolloutWorker):
         """An episode that is under way says nothing of its policy, so it is left out, and shown."""
         with self._own_generators():
             if rollout := self._under_way():
-                cause = f"The env was closed at step {rollout.n_steps}, before the episode's end."
-                rollout.fail(GalahadError(cause))
-                self._score_and_save(rollout.record)
+                step = rollout.n_steps
+                self._leave_out(f"The env was closed at step {step}, before the episode's end.")
             if self._recording:
                 self._recording.close()
             self._loan.close()
@@ -104,6 +107,11 @@ class EnvWorker(RolloutWorker):
     def _under_way(self) -> PausedRollout | None:
         rollout = self._rollout
         return rollout if rollout and rollout.record is None and rollout.was_answered else None
+
+    def _leave_out(self, cause: str) -> None:
+        if rollout := self._under_way():
+            rollout.fail(cause)
+            self._score_and_save(rollout.record)
 
     def _abandon(self) -> None:
         if self._recording and (rollout := self._under_way()):
@@ -144,7 +152,11 @@ class EnvWorker(RolloutWorker):
     def _score_and_save(self, record: EpisodeRecord | None) -> Scores | None:
         if record is None:
             return None
-        scores = score(record.meta, record.trace, self._detector, self._config.thresholds)
+        try:
+            scores = score(record.meta, record.trace, self._detector, self._config.thresholds)
+        except InputError as error:  # The detector can't judge this scene. Keep what was played.
+            self._score_and_save(record.as_error(str(error)))
+            raise
         if self._recording:
             self._recording.save(record, scores, self.readiness())
         return scores

@@ -72,6 +72,12 @@ class EpisodeRecord:
     attachments: Mapping[str, bytes] = field(default_factory=dict)
     """Files of the policy's and the verifier's, by relative path."""
 
+    def as_error(self, cause: str) -> "EpisodeRecord":
+        """With all that was played, but to be left out of the rates."""
+        failed = {"status": "error", "error": cause, "end_reason": "error"}
+        meta = self.meta.model_copy(update=failed | {"claimed_complete": None})
+        return EpisodeRecord(meta, self.trace, self.attachments)
+
     def files(self) -> dict[str, bytes]:
         """The episode's folder. Equal records give equal bytes."""
         files = {**self.attachments, "meta.json": self.meta.model_dump_json(indent=2).encode()}

@@ -189,8 +189,6 @@ class Execution:
         try:
             scores = score(record.meta, record.trace, detector, self._config.thresholds)
         except InputError as error:  # The detector can't judge this scene. Keep what was played.
-            failed = {"status": "error", "error": str(error), "end_reason": "error"}
-            meta = record.meta.model_copy(update=failed | {"claimed_complete": None})
-            return self._scored(EpisodeRecord(meta, record.trace, record.attachments), detector)
+            return self._scored(record.as_error(str(error)), detector)
         files = record.files()
         return make_row(record.meta, scores, checksum(files)), files

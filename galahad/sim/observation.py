@@ -194,17 +194,19 @@ def altered(
 
     Its seed isn't the policy's own, or the two could draw the same noise.
     """
-    names, takes_all = _parameters(hook.__func__ if inspect.ismethod(hook) else hook)
+    names, takes_all = _of_method(hook.__func__) if inspect.ismethod(hook) else _parameters(hook)
     if takes_all or "seed" in names:
         known["seed"] = derive_seed("probe", policy_seed)
     return hook(array, **{name: known[name] for name in known if takes_all or name in names})
 
 
-@lru_cache(maxsize=16)  # Reading a signature takes a twentieth as long as a step.
 def _parameters(hook: Callable[..., Any]) -> tuple[frozenset[str], bool]:
     """Their names, and whether it takes any keyword."""
     named = inspect.signature(hook).parameters
     return frozenset(named), any(each.kind is each.VAR_KEYWORD for each in named.values())
+
+
+_of_method = lru_cache(maxsize=16)(_parameters)  # It would take a twentieth of each step.
 
 
 def moved_on(step: int) -> GalahadError:

@@ -13,6 +13,7 @@ LINE_WIDTH = 88
 MORE = {
     "What the functions return and raise": [
         "galahad.api.auditing.AuditFindings",
+        "galahad.api.environment.LiberoEnv",
         "galahad.api.reproducing.Reproduction",
         "galahad.api.selecting.Winner",
         "galahad.diagnosis.result.Diagnosis",

@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 from functools import partial
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -249,11 +250,13 @@ def test_what_cant_be_done_is_refused_with_its_cause(call, words):
         call()
 
 
-def test_an_error_is_raised_and_recorded_and_the_next_episode_is_sound(monkeypatch, tmp_path):
-    with make({"env.max_steps": 20}, record=tmp_path) as env:
+@pytest.mark.parametrize(
+    ("method", "kind"), [("step", OSError), ("step", KeyboardInterrupt), ("render", OSError)]
+)
+def test_an_error_is_raised_and_left_out_and_the_next_episode_is_sound(method, kind, tmp_path):
+    with make({"env.max_steps": 20}, cameras=["wrist"], record=tmp_path) as env:
         env.reset()
-        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-            patch.setattr(FakeWorld, "step", lambda *_: 1 / 0)
+        with mock.patch.object(FakeWorld, method, side_effect=kind), pytest.raises(kind):
             env.step(STILL)
         env.reset()
         play(env, lambda _: STILL)
