@@ -110,9 +110,8 @@ LEFT_OUT = _terms(
     ("error", "ended in an error", "The episode broke down, as when the model raised an "
         "exception."),
     ("missing", "did not run", "The episode was planned, and has not run."),
-    ("late", "came after the last whole round", "A round is one scene of every task. A run that "
-        "ends early is rated on its first whole rounds, since the other episodes favour the first "
-        "tasks and the quickest outcomes."),
+    ("late", "came after the last whole round", "A round is one scene of every task. A part of "
+        "one would favour the first tasks and the quickest outcomes."),
 ) | NO_TEST | _terms(
     ("no_value", "had no such measure", "The episode is scored, but this one measure doesn't "
         "apply to it."),

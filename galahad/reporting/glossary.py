@@ -56,6 +56,7 @@ _ALSO = {
     "SUCCESS": "succeeded; task's goal; finished the first task; no switch",
     "other_object": "wrong object picked up; objects",
     "gave_up": "reason",
+    "separation": "how far apart",
     "error": "errors",
     "missing": "not run",
     "steps_to_halt": "came to rest; median steps; most steps",
@@ -67,7 +68,7 @@ _ALSO = {
 }
 
 IDEAS = _defined(
-    ("policy", "The model or program that chooses the robot's actions."),
+    ("policy", "What chooses the robot's actions."),
     ("episode", "One try by one policy. Each step is one action.",
         "episodes; steps; actions; after steps; repeat; repeats"),
     ("switch", "A change of the instruction during an episode.",
@@ -80,7 +81,8 @@ IDEAS = _defined(
         "scenes; seed; task; tasks"),
     ("first object; new object", "What the first and the new instruction ask to move."),
     ("target", "An object that a goal asks to move, or else the fixture that it asks to operate."),
-    ("path", "The hand's way, seen from above."),
+    ("outcome", "What the policy did about its last instruction.", "reached the goal", "verdict"),
+    ("path", "The hand's way."),
     ("control", "A condition in which the policy is never told the goal, or can't act on it. "
         "It shows what happens by chance.", "controls; nothing new said; same instruction again"),
     ("queued actions", "Actions chosen before a switch and not yet run."),
@@ -88,19 +90,21 @@ IDEAS = _defined(
         "steps.", "measure; remark"),
     ("probe", "One deliberate change to the instruction, images, actions or scene.",
         "; ".join(["battery", *words.words_of(words.PROBE_TERMS).values()])),
-    ("perturbation", "A change to what the policy sees or where it starts, at a level from 0 to 5. "
+    ("perturbation", "A change to what the policy sees or where it starts, by a level. "
         "The drop is the unperturbed rate less the perturbed one.",
         "level; drop; perturbed; unperturbed; kind"),
+    ("delay", "Steps of 50 ms until a policy's reply runs. The mode says what runs meanwhile.",
+        "mode; added; ms; queries at once; query"),
     ("Camera; Robot; Language; Light; Background; Noise; Layout", "LIBERO-Plus's kinds of "
         "perturbation. Layout adds or moves objects."),
-    ("wordings", "Your own sentences for a task, compared with its usual one.",
+    ("wordings", "Other sentences for a task, compared with its usual one.",
         "reworded; usual; sentence; in place of; group"),
     ("contract", "What a policy sees, and the protocol, such as the step budget.", "contracts",
         "env"),
     ("detector", "The rule that decides whether a goal was reached."),
     ("audit", "A replay of an episode's actions in unmodified LIBERO, which checks its score."),
     ("verifier", "A model that checks which object a policy took the instruction to mean."),
-    ("field", "A figure that the policy reported for each episode.", "values; lacking"),
+    ("field", "A figure that the policy reported.", "values; lacking"),
     ("published", "The score that a checkpoint's authors give.", "differs from the recipe"),
     ("method", "Checkpoints trained alike but for their training seed. Its rate is their mean.",
         "seeds; remarks; checkpoint; training seed; train step; only seed"),
@@ -110,7 +114,7 @@ IDEAS = _defined(
 
 STATISTICS = _defined(
     ("scored", "Counted in a rate: it ran without an error, and tested its last instruction.",
-        "rate; outcome; count"),
+        "rate; count"),
     ("left out", "Planned but in no rate, for the reason shown.",
         "; ".join(["why left out", *(words.LEFT_OUT[code].words for code in _UNLISTED)])),
     ("of all; if those all failed", "The rate with every left-out episode counted as a failure.",
@@ -133,12 +137,15 @@ STATISTICS = _defined(
     ("SD", "The standard deviation: over training seeds, or over the repeats of one scene or of "
         "all (the corpus).", "mean; scene SD; scenes that vary; corpus"),
     ("reaction time", "Steps from the switch until a matched pair's hands part by 1 cm.",
-        "timed; parted; median; least; most"),
+        "timed; parted"),
+    ("median; quartile", "Half of the episodes' figures lie below it, or one or three quarters.",
+        "least; most; lower quartile; upper quartile"),
     ("effect", "A switch less its control, or one control less another.", "effects"),
 )
 
 STAGES = _defined(
-    ("stage", "How far an episode got with its last goal.", "how far it got; how far"),
+    ("stage", "How far an episode got with its last goal.",
+        "how far it got; how far the episodes got; how far they got"),
     ("still; moved", "Whether the hand went 5 cm from its start."),
     ("approached", "It came within 5 cm of the target."),
     ("touched; grasped", "One finger was on the target, or both were.", "hand; grasping"),
@@ -167,39 +174,42 @@ SECTIONS = {
     "Stages": STAGES,
     "Measures of an episode": _of(words.FIELDS),
 }
-_BY_PHRASE = {p: each for section in SECTIONS.values() for each in section for p in each.phrases}
+BY_PHRASE = {p: each for section in SECTIONS.values() for each in section for p in each.phrases}
 _OUTCOME_WORDS = {term.words for term in (*_OUTCOMES.values(), *words.LEFT_OUT.values())}
 _NAMING = {
     *(term for each in (*IDEAS, *STATISTICS) for term in each.terms.lower().split("; ")),
-    *("battery", "contracts", "controls", "corpus", "effects", "how far", "matched pairs"),
+    *("battery", "contracts", "controls", "corpus", "effects", "query", "matched pairs"),
+    *("how far the episodes got", "how far they got", "how far apart"),
     *("no switch", "nothing new said", "same instruction again", "training seed"),
     *(term.words.lower() for term in (*words.FIELDS.values(), *words.PROBE_TERMS.values())),
 } - {"camera", "robot", "language", "light", "background", "noise", "layout", "field"}
 """The phrases that keep their meaning within a longer heading, as "first" or "low" don't."""
-_WITHIN = re.compile(
-    rf"(?<!\w)({'|'.join(map(re.escape, sorted(_NAMING, key=len, reverse=True)))})(?!\w)", re.I
-)
+
+
+def marked(text: str, phrases: Iterable[str] = _NAMING) -> list[tuple[str, Definition | None]]:
+    """The text in pieces, with an entry beside each that is one of the `phrases`."""
+    choices = "|".join(map(re.escape, sorted(phrases, key=len, reverse=True)))
+    pieces = enumerate(re.split(rf"(?<!\w)({choices})(?!\w)", text, flags=re.IGNORECASE))
+    return [(each, BY_PHRASE.get(each.lower()) if n % 2 else None) for n, each in pieces]
 
 
 def lookup(heading: str) -> Definition | None:
     """The entry for the whole heading, or else for the first term in it."""
-    if found := _BY_PHRASE.get(heading.lower()):
-        return found
-    within = _WITHIN.search(heading)
-    return _BY_PHRASE.get(within[0].lower()) if within else None
+    within = (entry for _, entry in marked(heading) if entry)
+    return BY_PHRASE.get(heading.lower()) or next(within, None)
 
 
 def outcome_entry(text: str) -> Definition | None:
     """None unless all of the text is the words of an outcome, or of a reason to leave out."""
-    return _BY_PHRASE[text.lower()] if text in _OUTCOME_WORDS else None
+    return BY_PHRASE[text.lower()] if text in _OUTCOME_WORDS else None
 
 
 def as_markdown() -> str:
     lines = [
         "# Glossary",
         "",
-        "These are the words of the terminal and the page. A name in `code` is how records and",
-        "settings store one. Distances are seen from above.",
+        "These are the words of the terminal and the page, with their stored names in brackets.",
+        "Distances are seen from above.",
         "",
         "<!-- Written by galahad/reporting/glossary.py. -->",
     ]

@@ -37,14 +37,13 @@ class HeatmapCell:
     task: str | None
     """Its episodes are the group's with that new goal and this first task, or with any."""
 
-    @property
-    def text(self) -> str:
+    def text(self, unit: str = "") -> str:
         """The whole percentage, which is never 0 or 100 for a share that isn't, and the marks."""
         k, n = self.rate.k, self.rate.n
         if not n:
             return self.marks
         share = round(100 * k / n) if k in (0, n) else min(max(round(100 * k / n), 1), 99)
-        return f"{share}{self.marks}"
+        return f"{share}{unit}{self.marks}"
 
     @property
     def colours(self) -> tuple[str, str]:
@@ -155,7 +154,7 @@ def _draw_squares(axes: Axes, grid: Heatmap, sizes: tuple[float, float]) -> Axes
         shares[row, column] = 100 * k / n if n else np.nan
         if max(shares.shape) <= MAX_ANNOTATED:
             colour = square.colours[1]
-            lines = zip((-0.12, 0.27), (square.text, f"of {n}"), sizes, strict=True)
+            lines = zip((-0.12, 0.27), (square.text(), f"n={n}"), sizes, strict=True)
             for down, text, size in lines:
                 axes.text(column, row + down, text, ha="center", va="center", c=colour, size=size)
     image = axes.imshow(shares, SHADES, vmin=0, vmax=100, aspect="auto", interpolation="none")
@@ -173,7 +172,7 @@ def _caption(matrix: Matrix) -> str:
     left_out = left_out_text(matrix.curve.success_rate)
     parts = {
         "The percentage of episodes that followed the new instruction, over all switch steps and "
-        "scenes, with the number of scored episodes below it. Grey squares have none.": True,
+        "scenes, with its count of scored episodes below it. Grey squares have none.": True,
         "†: this policy never did it after a switch, so it may be impossible.": "†" in marks,
         "*: the goal was also reached without being asked for.": "*" in marks,
         f"Overall, {left_out}.": left_out,

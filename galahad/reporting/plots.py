@@ -129,7 +129,7 @@ def draw_plots(summary: Summary, width: float = WIDTH) -> list[Plot]:
     matrices, looks = summary.matrices, looks_of(results)
     with mpl.rc_context(STYLE | (IN_A_COLUMN if width <= COLUMN else {})):
         plots = [
-            *(_heatmap(matrix, number, width) for number, matrix in enumerate(matrices, start=1)),
+            *(_heatmap(each, n, matrices, width) for n, each in enumerate(matrices, 1)),
             _against_level(summary.robustness, width),
             _against_delay(summary.delays, width),
             _against_training(summary.training_curves, width),
@@ -151,10 +151,15 @@ def _a_few_steps(group: EpisodeGroup) -> Sequence[EpisodeGroup]:
     )
 
 
-def _heatmap(matrix: Matrix, number: int, width: float) -> Plot:
+def _heatmap(matrix: Matrix, number: int, among: Sequence[Matrix], width: float) -> Plot:
     grid = grid_of(matrix)
     name = "steerability" if number == 1 else f"steerability_{number}"
     title = "From which task to which does it follow?"
+    if len(among) > 1:
+        curve = matrix.curve
+        is_only = sum(each.curve.policy_name == curve.policy_name for each in among) == 1
+        who = curve.policy_name if is_only else curve.plain_label
+        title = f"{who}: from which task to which does it follow?"
     if width > COLUMN:
         return Plot(name, title, grid.caption, draw_heatmap(grid, width), grid)
     if max(len(grid.rows), len(grid.columns)) > MAX_ANNOTATED:  # No column has room for these.

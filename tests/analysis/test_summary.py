@@ -8,7 +8,7 @@ from galahad.analysis import sentences, stats
 from galahad.api.reports import make_report
 from galahad.errors import InputError
 from galahad.records import words
-from galahad.records.schema import Turn, Verdict
+from galahad.records.schema import STAGES, Turn, Verdict
 from galahad.reporting import glossary
 from galahad.tasks.goals import STOP, put_back
 from tests.command import ROOT
@@ -173,3 +173,13 @@ def test_every_planned_episode_is_followed_failed_or_left_out(tmp_path, seed):
 def test_the_glossary_has_every_verdict_and_its_page_is_current():
     assert set(Verdict.__args__) == words.VERDICTS.keys()
     assert (ROOT / "docs" / "glossary.md").read_text() == glossary.as_markdown()
+
+
+def test_each_outcome_reason_mark_stage_and_heading_leads_to_one_entry():
+    entries = [each for section in glossary.SECTIONS.values() for each in section]
+    phrases = [phrase for each in entries for phrase in each.phrases]
+    assert len(set(phrases)) == len(phrases)
+    assert len({each.anchor for each in entries}) == len(entries)
+    kinds = (words.CONTROL_VERDICTS, words.DEEDS, words.FAILURES, words.LEFT_OUT, words.FLAGS)
+    shown = [term.words for terms in kinds for term in terms.values()]
+    assert {each.lower() for each in (*shown, *STAGES, *words.HEADINGS.values())} <= set(phrases)

@@ -22,11 +22,12 @@ from galahad.analysis.phrasing import capitalised, count_of, whole_percent
 from galahad.analysis.summary import Summary
 from galahad.analysis.table import lines_of, printable
 from galahad.records import words
-from galahad.reporting import formats, glossary
-from galahad.reporting.page import links
+from galahad.reporting import glossary
+from galahad.reporting.page import links, saving
 from galahad.reporting.page.data import embedded_clips, episode_data
 from galahad.reporting.page.traces import deflated
 from galahad.reporting.palette import looks_of
+from galahad.reporting.paper.latex import BRACKETED_FLAGS
 
 if TYPE_CHECKING:
     from galahad.reporting.plots import Plot
@@ -35,7 +36,8 @@ HERE = Path(__file__).parent
 MAX_TABLE_ROWS = 300
 STYLES = ("theme", "layout", "answer", "tables", "episodes", "player", "print")
 SCRIPTS = (
-    *("dom", "theme", "data", "traces", "address", "scene", "series", "player", "episode"),
+    *("dom", "theme", "data", "terms", "traces", "address", "labels", "scene"),
+    *("series", "player", "episode"),
     *("filters", "list", "downloads", "print", "start"),
 )
 """They are joined into one module, so each may use what those before it define."""
@@ -90,14 +92,13 @@ def _template() -> jinja2.Template:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.globals |= {"glossary": glossary, "words": words, "links": links, "say": sentences}
-    environment.globals["shared_flags"] = shared_flags
+    environment.globals |= {"saving": saving, "shared_flags": shared_flags}
     environment.filters |= {
         "lines": lines_of,
         "count_of": count_of,
         "capitalised": capitalised,
         "whole_percent": whole_percent,
-        "unflagged": _unflagged,
-        "csv": lambda table: formats.to_csv(table).encode("utf-8-sig"),
+        "split_at_flags": BRACKETED_FLAGS.split,
         "base64": lambda content: base64.b64encode(content).decode(),
     }
     return environment.get_template("page.html")
@@ -105,11 +106,3 @@ def _template() -> jinja2.Template:
 
 def _joined(folder: str, names: Sequence[str], suffix: str) -> str:
     return "\n".join((HERE / folder / f"{name}.{suffix}").read_text("utf-8") for name in names)
-
-
-def _unflagged(text: str) -> tuple[str, list[str]]:
-    """A group's title as its label and its flags. Any other text is left whole."""
-    label, _, tail = text.rpartition(" [")
-    flags = tail.removesuffix("]").split(", ")
-    is_title = label and tail.endswith("]") and set(flags) <= set(words.FLAGS)
-    return (label, flags) if is_title else (text, [])

@@ -19,14 +19,15 @@ from galahad.errors import InputError
 from galahad.records.bundle import enclosing_bundle
 from galahad.records.migration import current_measures
 from galahad.records.run import Run
-from galahad.records.schema import NOT_REPLAYED, Scores
+from galahad.records.schema import NOT_REPLAYED, Episode, Scores
 from galahad.records.series import MAX_DRAWN, Series, read_series
 from galahad.records.words import FIELDS as FIELD_TERMS
 from galahad.records.words import body_label, verdict_term
+from galahad.reporting import glossary
 from galahad.reporting.page.story import story_of, turn_times
 from galahad.reporting.page.traces import Traces, stride_for
 from galahad.reporting.palette import looks_of
-from galahad.tasks.goals import command_of, goal_words
+from galahad.tasks.goals import Goal, command_of, goal_words, moves_of
 
 MAX_EMBEDDED_BYTES = 24 * 2**20
 PATH_POINTS = 40
@@ -40,7 +41,7 @@ LENGTHS = ("separation", "min_dA_post", "min_dB_post", "lift_A", "lift_B", "trav
 MEASURES = (
     *("stage_reached", "other_object"),
     *LENGTHS,
-    *("rerouted", "steps_to_halt", "claimed_complete"),
+    *("rerouted", "steps_to_turn", "steps_to_halt", "claimed_complete"),
 )
 """The fields that an opened episode shows in words. The rest are folded away."""
 LABELS = {"stage_reached": "how far it got", "other_object": "wrong object picked up"}
@@ -121,6 +122,7 @@ def episode_data(
         "runs": [{"id": r.manifest.run_id, "command": video_command(r, folder)} for r in runs],
         "fields": FIELDS,
         "measures": [_measure(name) for name in MEASURES],
+        "terms": {phrase: entry.anchor for phrase, entry in glossary.BY_PHRASE.items()},
         "shared": list(shared.places),
         "columns": list(episodes[0]) if episodes else [],
         "episodes": [list(episode.values()) for episode in episodes],
@@ -140,7 +142,8 @@ def _measure(name: str) -> dict[str, Any]:
 def _facts(entry: Entry, kind: GroupKind, shared: _Shared) -> dict[str, Any]:
     plan, row, audit = entry.plan, entry.row, entry.audit
     goals = goal_words(plan.old_goal), goal_words(plan.cell[-1])
-    subjects = plan.A, *(turn.subject for turn in plan.planned_turns)
+    asked = plan.old_goal, *(turn.goal for turn in plan.planned_turns)
+    targets = tuple(_targets(plan, goal) for goal in asked)
     fields = vars(row) | current_measures(row) if row else {}
     words = plan.instruction_A, plan.instruction_B
     found = (
@@ -150,7 +153,7 @@ def _facts(entry: Entry, kind: GroupKind, shared: _Shared) -> dict[str, Any]:
     )
     return {
         "id": plan.episode_id,
-        "about": shared.place((plan.suite, plan.task, subjects, *words, *goals, plan.sends)),
+        "about": shared.place((plan.suite, plan.task, targets, *words, *goals, plan.sends)),
         "turns": _turns(entry, kind, shared),
         "tags": shared.place(tuple(plan.tags.items())),
         "trial": plan.trial,
@@ -164,6 +167,11 @@ def _facts(entry: Entry, kind: GroupKind, shared: _Shared) -> dict[str, Any]:
         "audit": audit_word(entry) or "not audited",
         "found": _packed(found, shared),
     }
+
+
+def _targets(plan: Episode, goal: Goal) -> tuple[str, ...]:
+    """The objects that it asks to move, or else the fixtures that it asks to operate."""
+    return tuple(plan.owners.get(name, name) for _, name, *_ in moves_of(goal) or goal)
 
 
 def _turns(entry: Entry, kind: GroupKind, shared: _Shared) -> list[Any]:

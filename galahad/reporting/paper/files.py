@@ -25,9 +25,7 @@ def paper_files(summary: Summary) -> dict[str, str | bytes]:
     if not summary.groups:
         return {}
     plots = draw_plots(summary, COLUMN)
-    warnings = "".join(
-        f"% Check: {printable(each)}\n" for each in (*summary.warnings, *summary.notes)
-    )
+    warnings = checks(summary)
     paragraph = textwrap.fill(
         latex_text(methods(summary)), 100, break_long_words=False, break_on_hyphens=False
     )
@@ -39,6 +37,11 @@ def paper_files(summary: Summary) -> dict[str, str | bytes]:
     parts["preview"] = _article(list(parts), [*summary.tables, *summary.provenance])
     files: dict[str, str | bytes] = {f"{PAPER}/{k}.tex": HEADER + text for k, text in parts.items()}
     return files | {f"{PAPER}/{plot.name}.pdf": plot.render("pdf") for plot in plots}
+
+
+def checks(summary: Summary) -> str:
+    """LaTeX comments with what to know before citing."""
+    return "".join(f"% Check: {printable(e)}\n" for e in (*summary.warnings, *summary.notes))
 
 
 def _figure(plot: "Plot", is_wide: bool) -> str:

@@ -13,7 +13,7 @@ BREAK = r"\allowbreak{}"
 _LONG_WORD = re.compile(r"\S{25,}")
 _PIECE = re.compile(r"[^_./=-]{1,12}[_./=-]?|.")
 _FLAG = "|".join(FLAGS)
-_BRACKETED = re.compile(rf" \[((?:{_FLAG})(?:, (?:{_FLAG}))*)\]")
+BRACKETED_FLAGS = re.compile(rf" \[((?:{_FLAG})(?:, (?:{_FLAG}))*)\]")
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
     "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
@@ -83,7 +83,7 @@ class Notes:
         """As LaTeX, with letters in place of the flags that `arms.flagged` put in brackets."""
         return "".join(
             self.mark(map(flag_note, part.split(", "))) if index % 2 else latex_text(part)
-            for index, part in enumerate(_BRACKETED.split(text))
+            for index, part in enumerate(BRACKETED_FLAGS.split(text))
         )
 
     @property

@@ -8,6 +8,27 @@ import numpy as np
 
 from galahad.analysis.clips import tags_for
 
+IS_IN_VIEW = """e => {
+  const { left, right, top, bottom } = e.getBoundingClientRect();
+  const at = (y) => document.elementFromPoint((left + right) / 2, y);
+  return left >= 0 && right <= innerWidth && [top + 2, bottom - 2].every((y) => e.contains(at(y)));
+}"""
+UNEXPLAINED = """() => {
+  const leads = (e) => [e, ...e.querySelectorAll("a")].some((link) =>
+    document.getElementById(link.hash?.slice(1))?.matches("#words dt"));
+  const places = `.grid th, #list th, article h3, #controls :is(h3, h4), .result p:first-child,
+    .ways span, td.outcome, .flag:not([href^="#clip"]), .term, .help`;
+  return [...document.querySelectorAll(places)].filter((e) => !leads(e)).map((e) => e.textContent);
+}"""
+COVERED = """all => all.filter((text) => {
+  const a = text.getBBox();
+  return text.getAttribute("visibility") === "hidden" || all.some((other) => {
+    const b = other.getBBox();
+    return other !== text && a.x < b.x + b.width && b.x < a.x + a.width
+      && a.y < b.y + b.height && b.y < a.y + a.height;
+  });
+}).map((text) => text.textContent)"""
+
 
 class Reader:
     """Each action waits until the list has been drawn again."""
@@ -42,6 +63,27 @@ class Reader:
     def back(self):
         self.page.evaluate("new Promise((done) => { onpopstate = () => done(); history.back(); })")
         return self.settled()
+
+    def paste(self, address):
+        self.page.evaluate(
+            "a => new Promise((done) => { onpopstate = () => done(); location.hash = a; })", address
+        )
+        return self.settled()
+
+    def has_focus(self, selector):
+        return self.page.locator(selector).first.evaluate("e => e === document.activeElement")
+
+    def is_in_view(self, selector):
+        """Whether all of it is on the screen, and under no bar."""
+        return self.page.locator(selector).first.evaluate(IS_IN_VIEW)
+
+    def unexplained(self):
+        """The headings, verdicts and badges that don't lead to an entry of the glossary."""
+        return sorted(set(self.page.evaluate(UNEXPLAINED)))
+
+    def covered_labels(self):
+        """The labels of the player that are hidden, or lie on another."""
+        return self.page.locator(".scene text").evaluate_all(COVERED)
 
     def text(self, selector):
         return " ".join(self.page.locator(selector).first.text_content().split())

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shlex
 from itertools import cycle
 
@@ -18,6 +19,7 @@ from tests.reporting.page.reader import write_clip
 pytestmark = pytest.mark.slow
 
 KEPT = "kept to the first instruction"
+STEPS = (0, 5, 20, 35, 50, 65, 80, 100, 120, 140, 160, 185)
 
 
 def test_the_answer_leads_to_one_policys_failures(open_page, folder):
@@ -47,14 +49,14 @@ def test_the_address_holds_every_choice(open_page, folder):
     def state():
         controls = page.locator("#filters > *").evaluate_all("all => all.map((c) => c.value)")
         opened = page.locator(".detail .counter").all_text_contents()
-        return controls, reader.text("#showing"), reader.column("layout"), opened
+        return controls, reader.text("#showing"), reader.column("trial"), opened
 
     states = [state()]
     for act in (
         lambda: reader.choose("policy", "plain"),
         lambda: reader.search("juice"),
-        lambda: reader.click("th.layout button"),
-        lambda: reader.click("th.layout button"),
+        lambda: reader.click("th.trial button"),
+        lambda: reader.click("th.trial button"),
         lambda: reader.click("#next"),
         lambda: reader.click("tr.episode").click(".jumps .turn"),
     ):
@@ -125,7 +127,7 @@ def test_the_player_shows_what_was_recorded(open_page, tmp_path, monkeypatch, ma
 
 def test_clips_and_episodes_lead_to_each_other(open_page, folder):
     reader = open_page(folder, "#episodes?clip=yes")
-    assert sorted(reader.column("layout")) == ["0", "0", "3"]
+    assert sorted(reader.column("trial")) == ["0", "0", "3"]
     reader.click("#clips a:text('Open the right episode')")
     assert "plain, switch at step 12" in reader.text(".about")
     assert reader.video_width(".detail video") == 64
@@ -177,6 +179,9 @@ def test_users_text_stays_text(open_page, folder):
 def test_tables_plots_and_episodes_can_be_saved(open_page, folder):
     reader = open_page(folder, "#episodes?outcome=failed")
     rows = reader.download_rows("#save-episodes")
+    assert list(rows[0]) == reader.page.locator("#list th button").all_text_contents()
+    assert [row["Outcome"] for row in rows] == [KEPT] * 9
+    rows = reader.download_rows("#save-records")
     assert [row["verdict"] for row in rows] == ["KEPT_A"] * 9
     assert f"'{HOSTILE}" in [row["instruction_B"] for row in rows]
     reader.click("#table-serving summary")
@@ -185,6 +190,92 @@ def test_tables_plots_and_episodes_can_be_saved(open_page, folder):
     assert b"Control: plain" in reader.download(f"{plot} a[download]")
     picture = Image.open(io.BytesIO(reader.download(f"{plot} button")))
     assert picture.width == 1950 and picture.convert("L").getextrema()[0] < 60
+
+
+def test_a_saved_table_is_the_one_on_the_screen(open_page, folder):
+    reader = open_page(folder).click("#table-by_arm summary")
+    table = reader.page.locator("#table-by_arm")
+    rows = reader.download_rows("#table-by_arm a:text('Save as CSV')")
+    assert list(rows[0]) == table.locator("th").all_text_contents()
+    index = list(rows[0]).index("reached the new goal")
+    shown = table.locator(f"td:nth-child({index + 1})").all_text_contents()
+    assert [row["reached the new goal"] for row in rows] == shown
+    assert b"21/29 72.4\\%" in reader.download("#table-by_arm a:text('LaTeX')")
+    rows = reader.download_rows("#table-by_arm a:text('unrounded')")
+    assert str(21 / 29) in [row["COMPLETED_B"] for row in rows]
+
+
+def test_the_answer_can_be_saved(open_page, folder):
+    reader = open_page(folder)
+    rows = reader.download_rows("#answer a[download='answer.csv']")
+    figures = ("episodes", "of scored", "rate", "if all left out had failed", "left out")
+    assert sorted([row[name] for name in figures] for row in rows) == [
+        ["0", "1", "0.0%", "0.0%", "1 ended in an error, 1 did not run"],
+        ["0", "3", "0.0%", "", ""],
+        ["21", "29", "72.4%", "", ""],
+    ]
+    assert rows[-1]["condition"].endswith("(control)")
+    latex = reader.download("#answer a[download='answer.tex']").decode()
+    assert latex.startswith("% Check: ") and "21 of 29" in latex
+
+
+def test_a_pasted_address_is_brought_into_view(open_page, folder):
+    reader = open_page(folder).paste("#episodes?policy=plain&outcome=failed")
+    assert reader.text("#showing") == "8 episodes." and reader.is_in_view("#episodes h2")
+
+
+def test_back_returns_to_where_the_reader_was(open_page, folder):
+    reader = open_page(folder)
+    for link in (f"#answer a:text('8 {KEPT}')", "tr.episode:nth-child(17) a.help"):
+        reader.click(link)
+        assert not reader.has_focus(link)
+        assert reader.back().has_focus(link) and reader.is_in_view(link)
+    twin = ".about li a:text('nothing new said')"
+    assert reader.search("plain").click("tr.episode").click(twin).back().has_focus(twin)
+
+
+def test_a_link_to_the_same_scene_keeps_the_filters(open_page, folder):
+    followed = "followed the new instruction"
+    reader = open_page(folder).choose("policy", "plain").choose("outcome", followed)
+    reader.click("tr.episode").click(".about li a:text('nothing new said')")
+    assert reader.page.input_value("#filter-outcome") == followed
+    assert "As a control, it was told nothing more." in reader.text(".story")
+    assert reader.text("#showing").endswith("doesn't match the filters.")
+    assert reader.click("tr.episode").text("#showing") == "1 to 20 of 21 episodes."
+
+
+@pytest.mark.parametrize(("width", "height"), [(1200, 600), (390, 660)])
+def test_the_instruction_stays_in_view_of_the_scrubber(open_page, folder, width, height):
+    reader = open_page(folder)
+    reader.page.set_viewport_size({"width": width, "height": height})
+    reader.click("tr.episode:has(svg) button")
+    while not reader.has_focus(".scrubber input"):
+        reader.press("Tab")
+    assert reader.is_in_view(".banner") and reader.is_in_view(".scrubber")
+
+
+def test_two_heatmaps_on_a_phone(open_page, tmp_path):
+    small = ("task.names=[turn_on_the_stove]", "task.trials=1", f"swap.steps={list(STEPS)}")
+    runs = [
+        matrix_run(tmp_path / name, lambda _: "COMPLETED_B", *small, policy=name) for name in "ab"
+    ]
+    report_of(*runs).write_summary(tmp_path)
+    reader = open_page(tmp_path, width=390)
+    page = reader.page
+    assert "/".join(map(str, STEPS)) in reader.text("#answer h3")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert all(reader.is_in_view(f"nav a[href='#{name}']") for name in ("answer", "words"))
+    assert page.locator(".heatmap td a").first.inner_text().split("\n") == ["100%", "12 of 12"]
+    titles = page.locator(".plot:has(.heatmap) summary").all_text_contents()
+    assert [title.split(":")[0] for title in titles] == ["a", "b"]
+
+    reader.click("#plot-completion_by_step summary")
+    svg = reader.download("#plot-completion_by_step a[download]").decode()
+    points = float(re.search(r'width="([\d.]+)pt"', svg)[1])
+    smallest = min(map(float, re.findall(r"font(?:-size)?: ([\d.]+)px", svg)))
+    width = page.locator("#plot-completion_by_step .on-light").bounding_box()["width"]
+    assert smallest * width / points >= 9
+    assert reader.unexplained() == []
 
 
 def test_dark_on_a_phone_and_then_on_paper(open_page, folder):
@@ -255,7 +346,7 @@ def test_eighteen_thousand_episodes_can_each_be_played(open_page, tmp_path):
     assert "one step in 4 of each episode" in reader.text("#episodes")
     assert reader.page.locator("*").count() < 30_000
     assert reader.click(".heatmap a").text("#showing") == "1 to 20 of 200 episodes."
-    assert len(reader.click("#clear").download_rows("#save-episodes")) == 18_000
+    assert len(reader.click("#clear").download_rows("#save-records")) == 18_000
     for number in (0, 9_001, 17_999):
         reader.search(run.manifest.plan[number].episode_id)
         assert reader.hand_at(200) == pytest.approx(hands[number % 251][200, :2], abs=0.00051)

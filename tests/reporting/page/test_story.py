@@ -69,6 +69,13 @@ CASES = [
         f"{TOLD}It ran out of steps. The hand hardly moved. {END}",
     ),
     (
+        "FAILURE",
+        PLAIN | {"end_reason": "could_not_push", "claimed_complete": False},
+        "failed",
+        f"{TOLD}It gave up. The episode ended after 60 steps: the policy ended it, saying “could "
+        "not push”.",
+    ),
+    (
         "error",
         {},
         "left-out",

@@ -13,10 +13,23 @@ function addressOf(section, choices) {
   return `#${section}${query && "?"}${query}`;
 }
 
+// A selector that finds the element again once the list has been drawn anew.
+const selectorOf = (node) => (node.id || !node.parentElement
+  ? (node.id && `#${CSS.escape(node.id)}`) || ":root"
+  : `${selectorOf(node.parentElement)} > :nth-child(${[...node.parentElement.children].indexOf(node) + 1})`);
+
+// The entry that is left notes where the reader was, so that Back can return there.
+function go(address, from = document.activeElement) {
+  history.replaceState({ focus: selectorOf(from), scroll: scrollY }, "");
+  history.pushState(null, "", address);
+}
+
 // A change to "" drops that choice. With `replace`, Back doesn't stop at the state before.
 function remember(changes, { replace = false } = {}) {
   const address = addressOf("episodes", { ...chosen(), ...changes });
-  if (address !== location.hash) history[replace ? "replaceState" : "pushState"](null, "", address);
+  if (address === location.hash) return;
+  if (replace) history.replaceState(history.state, "", address);
+  else go(address);
 }
 
 function choose(changes, options) {
@@ -45,7 +58,14 @@ document.addEventListener("click", (event) => {
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const { section, choices } = parsed(link.hash);
-  history.pushState(null, "", addressOf(section, link.hash.includes("?") ? choices : chosen()));
+  go(addressOf(section, link.hash.includes("?") ? choices : chosen()), link);
   arrive();
 });
-addEventListener("popstate", () => showEpisodes());
+
+// An address that was pasted into the open page has no state.
+addEventListener("popstate", async ({ state }) => {
+  if (!state) return arrive();
+  await showEpisodes();
+  document.querySelector(state.focus)?.focus({ preventScroll: true });
+  scrollTo(0, state.scroll);
+});

@@ -10,10 +10,10 @@ const data = JSON.parse(new TextDecoder().decode(await inflated(byId("data").tex
 
 const episodes = data.episodes.map((packed) => {
   const episode = Object.fromEntries(data.columns.map((name, i) => [name, packed[i]]));
-  const [suite, task, subjects, first, second, oldGoal, newGoal, sends] = data.shared[episode.about];
+  const [suite, task, targets, first, second, oldGoal, newGoal, sends] = data.shared[episode.about];
   const [outcome, group] = data.shared[episode.outcome];
   return Object.assign(episode, {
-    suite, task, subjects, first, second, oldGoal, newGoal, sends, outcome, group,
+    suite, task, targets, first, second, oldGoal, newGoal, sends, outcome, group,
     arm: data.arms[episode.arm],
     run: data.runs[episode.run],
     tags: data.shared[episode.tags],

@@ -14,23 +14,28 @@ function csvCell(value) {
   return `"${(/^\s*[=+\-@]/.test(value) ? `'${value}` : value).replaceAll('"', '""')}"`;
 }
 
-function episodesAsCsv(found) {
-  const columns = {
-    episode_id: (e) => e.id, run_id: (e) => e.run.id, policy: (e) => e.arm.policy,
-    condition: (e) => e.arm.label, flags: (e) => e.arm.flags.join(", "),
-    suite: (e) => e.suite, task: (e) => e.task, trial: (e) => e.trial, seed: (e) => e.seed,
-    repeat: (e) => e.repeat, instruction_A: (e) => e.first, instruction_B: (e) => e.second,
-    outcome: (e) => e.outcome, verdict: (e) => e.verdict,
-    rated: (e) => e.group !== "left-out", audit: (e) => e.audit,
-    ...Object.fromEntries(data.fields.map((name) => [name, field(name)])),
-  };
-  const rows = found.map((episode) => Object.values(columns).map((value) => value(episode)));
+// By the names of episodes.jsonl, where it has them.
+const RECORD_COLUMNS = {
+  episode_id: (e) => e.id, run_id: (e) => e.run.id, policy: (e) => e.arm.policy,
+  condition: (e) => e.arm.label, flags: (e) => e.arm.flags.join(", "),
+  suite: (e) => e.suite, task: (e) => e.task, trial: (e) => e.trial, seed: (e) => e.seed,
+  repeat: (e) => e.repeat, instruction_A: (e) => e.first, instruction_B: (e) => e.second,
+  outcome: (e) => e.outcome, verdict: (e) => e.verdict,
+  rated: (e) => e.group !== "left-out", audit: (e) => e.audit,
+  ...Object.fromEntries(data.fields.map((name) => [name, field(name)])),
+};
+const SHOWN_COLUMNS = Object.fromEntries(COLUMNS.map(({ label, text, value }) => [label, text ?? value]));
+
+function listedAsCsv(columns) {
+  const rows = listed().map((episode) => Object.values(columns).map((value) => value(episode)));
   // Without the byte order mark, Excel garbles all that isn't ASCII.
   return `\ufeff${[Object.keys(columns), ...rows].map((row) => `${row.map(csvCell)}\r\n`).join("")}`;
 }
 
-byId("save-episodes").addEventListener("click", () =>
-  save("episodes.csv", new Blob([episodesAsCsv(listed())], { type: "text/csv" })));
+for (const [name, columns] of [["episodes", SHOWN_COLUMNS], ["records", RECORD_COLUMNS]]) {
+  byId(`save-${name}`).addEventListener("click", () =>
+    save(`${name}.csv`, new Blob([listedAsCsv(columns)], { type: "text/csv" })));
+}
 
 for (const button of document.querySelectorAll("button[data-png]")) {
   button.addEventListener("click", async () => {

@@ -8,13 +8,15 @@ function shown(value) {
 
 const facts = (pairs) => element("dl", {}, pairs
   .filter(([, value]) => value !== null && value !== "")
-  .flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, shown(value))]));
+  .flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value instanceof Node ? value : shown(value))]));
 
 function measured(episode) {
   return data.measures.map(({ name, label, isLength }) => {
     const value = field(name)(episode);
     if (value === null) return [label, null];
-    return [label, isLength ? `${(100 * value).toFixed(1)} cm` : value];
+    if (name === "stage_reached") return [term(label), term(value)];
+    if (name === "other_object") return [term(label), value.replace(/_1$/, "").replaceAll("_", " ")];
+    return [term(label), isLength ? `${(100 * value).toFixed(1)} cm` : value];
   });
 }
 
@@ -23,7 +25,7 @@ function turnFacts(episode) {
   return turns.map(({ sentence, step, result }, i) => {
     const name = turns.length > 1 ? `New instruction ${i + 1}` : "New instruction";
     const when = step === null || sends !== "new" ? unsent(episode) : `step ${step}`;
-    return [`${name} (${when})`, result ? `${sentence}\n(${result})` : sentence];
+    return [term("switch", `${name} (${when})`), element("span", {}, sentence, result && ["\n(", term(result), ")"])];
   });
 }
 
@@ -57,8 +59,8 @@ function twinsOf(episode) {
   const twins = episodes.filter((other) => other.cell === episode.cell && other !== episode
     && other.arm !== episode.arm && other.arm.step === episode.arm.step);
   const links = twins.map((other) => element("li", {},
-    element("a", { href: addressOf("episodes", { open: keyOf(other) }) }, other.arm.label),
-    ` (${other.outcome})`));
+    element("a", { href: addressOf("episodes", { ...chosen(), open: keyOf(other), at: "" }) }, other.arm.label),
+    " (", term(deedOf(other), other.outcome), ")"));
   return links.length ? [element("h4", {}, "The same scene in other conditions"), element("ul", {}, links)] : [];
 }
 
@@ -82,10 +84,11 @@ async function openedEpisode(episode) {
   const link = () => location.href.split("#")[0]
     + addressOf("episodes", { ...chosen(), open: keyOf(episode) });
   const about = [
-    ["Condition", episode.arm.label], ["Scene", `${episode.suite}, starting layout ${episode.trial}`],
+    [term("Condition"), episode.arm.label],
+    [term("Scene"), `${episode.suite}, initial state ${episode.trial}, seed ${episode.seed}`],
     [episode.arm.flags.includes("imported") ? "Task" : "First instruction", episode.first],
     ...turnFacts(episode), ...episode.tags,
-    ...measured(episode), ["Audit by replay", episode.audit],
+    ...measured(episode), [term("audit", "Audit by replay"), episode.audit],
   ];
   return element("div", { class: "opened" },
     element("p", { class: "story" }, episode.story),

@@ -25,7 +25,7 @@ function outcomesOf({ outcome, group }) {
 
 const errorOf = field("error");
 const searchText = (e) => (e.searched ??= [
-  e.id, e.arm.label, e.verdict, e.outcome, e.task, ...e.subjects, ...sentencesOf(e), ...e.tags.flat(),
+  e.id, e.arm.label, e.verdict, e.outcome, e.task, ...e.targets.flat(), ...sentencesOf(e), ...e.tags.flat(),
   errorOf(e),
 ].join(" ").toLowerCase());
 

@@ -1,4 +1,4 @@
-// Plays a trace, with a scrubber on which the turns are marked.
+// Plays a trace, with a scrubber on which the switches are marked.
 
 const STEPS_A_SECOND = 20; // LIBERO's control rate.
 const SPEEDS = [0.5, 1, 2, 4];
@@ -47,6 +47,8 @@ function playerOf(episode, trace, start, settled) {
     type: "range", min: 0, max: last, "aria-label": "Step",
     input: () => { pause(); show(scrubber.valueAsNumber); },
     change: stop,
+    // A browser would bring only the scrubber into view, and leave the instruction above the screen.
+    focus: () => scrubber.matches(":focus-visible") && display.scrollIntoView({ block: "nearest" }),
     keydown: (event) => { if (event.key === " ") { event.preventDefault(); button.click(); } },
   });
   let [now, playing] = [0, null];
@@ -97,8 +99,9 @@ function playerOf(episode, trace, start, settled) {
   const jumps = moments.map(({ step, label, kind }) =>
     element("button", { class: kind, click: () => { show(step); stop(); } }, `${label}: step ${step}`));
   show(start ?? last);
-  return element("div", { class: "player" }, banner, scene.svg,
+  const display = element("div", {}, banner, scene.svg,
     element("div", { class: "scrubber" }, track, scrubber),
-    element("div", { class: "transport" }, button, speed, counter),
+    element("div", { class: "transport" }, button, speed, counter));
+  return element("div", { class: "player" }, display,
     status, element("div", { class: "jumps" }, jumps), charts.nodes);
 }

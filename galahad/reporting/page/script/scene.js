@@ -22,7 +22,7 @@ function frameAround(trace, margin) {
 }
 
 function roleOf(episode, name) {
-  const number = episode.subjects.indexOf(name);
+  const number = episode.targets.findIndex((names) => names.includes(name));
   return number < 0 ? "other" : turnClass(number);
 }
 
@@ -50,36 +50,46 @@ function thumbnail(episode, trace) {
 function sceneOf(episode, trace) {
   const frame = frameAround(trace, 1.35);
   const unit = frame.size / 100;
-  const text = (words, attributes) => shape("text", { "font-size": 3.3 * unit, ...attributes }, words);
+  const type = 3.4 * unit;
+  const text = (words, attributes) => shape("text", { "font-size": type, ...attributes }, words);
   const place = (node, point) => node.setAttribute("transform", `translate(${point.join(" ")})`);
   const stretches = stretchesOf(episode, trace.steps.at(-1));
 
-  const bodies = trace.bodies.map(({ name, label }) => {
+  const bodies = trace.bodies.map(({ name, label, path }) => {
     const kind = roleOf(episode, name);
-    // A goal's object is named above, so that it can be read beside the thing it is put on.
     const r = unit * (kind === "other" ? 1.1 : 2.8);
-    return shape("g", { class: `body ${kind}`, "data-body": name },
-      shape("circle", { r }), text(label, { y: kind === "other" ? r + 3.4 * unit : -r - 1.2 * unit }));
+    const node = shape("g", { class: `body ${kind}`, "data-body": name }, shape("circle", { r }));
+    return { node, kind, r, path, label: labelOf(label, type, kind) };
   });
-  const origins = trace.bodies.map(({ name, path: [[cx, cy]] }, i) => shape("circle",
-    { cx, cy, r: bodies[i].firstChild.getAttribute("r"), class: `origin ${roleOf(episode, name)}` }));
+  const origins = bodies.map(({ kind, r, path: [[cx, cy]] }) =>
+    shape("circle", { cx, cy, r, class: `origin ${kind}` }));
   const ahead = shape("polyline", { points: trace.hand.join(" "), class: "ahead" });
   const lines = stretches.map(({ kind }) => shape("polyline", { class: `path ${kind}` }));
   const marks = firedTurns(episode).map(({ step }) => {
-    const mark = shape("g", { class: "turn" },
-      shape("path", { d: "M0-1.5 1.5 0 0 1.5-1.5 0z", transform: `scale(${unit})` }),
-      text(`step ${step}`, { x: 2.4 * unit, y: 3.6 * unit }));
-    place(mark, moment(trace, step).read(trace.hand));
-    return mark;
+    const path = [moment(trace, step).read(trace.hand)];
+    const node = shape("g", { class: "turn" },
+      shape("path", { d: "M0-1.5 1.5 0 0 1.5-1.5 0z", transform: `scale(${unit})` }));
+    place(node, path[0]);
+    return { node, box: boxAround(path[0], 1.5 * unit), label: labelOf(`step ${step}`, type, "") };
   });
   const fingers = [-1, 1].map(() =>
     shape("rect", { x: -0.5 * unit, y: -1.8 * unit, width: unit, height: 3.6 * unit }));
   const hand = shape("g", { class: "hand" }, shape("circle", { r: 0.9 * unit }), fingers);
   const [x, y] = [frame.left + 5 * unit, frame.top + 96 * unit];
+  const [scale, robot] = [[x + 50, y - 2.5 * unit], [frame.left + 50 * unit, frame.top + 4 * unit]];
   const guides = shape("g", { class: "other" },
     shape("polyline", { points: `${x},${y} ${x + 100},${y}` }),
-    text("10 cm", { x: x + 50, y: y - 1.5 * unit }),
-    text("\u2191 robot", { x: frame.left + 50 * unit, y: frame.top + 5 * unit }));
+    text("10 cm", { x: scale[0], y: scale[1] }), text("\u2191 robot", { x: robot[0], y: robot[1] }));
+
+  // The targets choose first, so that their labels are the nearest.
+  function placeLabels(read) {
+    const things = bodies.map((body) => ({ ...body, box: boxAround(read(body.path), body.r) }));
+    const [others, targets] = [true, false].map((is) => things.filter(({ kind }) => (kind === "other") === is));
+    const all = [...targets, ...marks, ...others];
+    const taken = [scale, robot].map((point) => boxAround(point, 2.2 * type, type));
+    taken.push(...all.map(({ box }) => box));
+    for (const { label, box } of all) label.place(box, taken, frame);
+  }
 
   function show(step) {
     const { read } = moment(trace, step);
@@ -88,12 +98,14 @@ function sceneOf(episode, trace) {
       const points = [...pathBetween(trace, from, end), moment(trace, end).read(trace.hand)];
       lines[i].setAttribute("points", step < from ? "" : points.join(" "));
     });
-    trace.bodies.forEach(({ path }, i) => place(bodies[i], read(path)));
+    for (const { node, path } of bodies) place(node, read(path));
+    placeLabels(read);
     place(hand, read(trace.hand));
     const half = 1.6 * unit + read(trace.opening) / 4;
     fingers.forEach((finger, i) => place(finger, [i ? half : -half, 0]));
   }
   const svg = canvasOf(frame, { class: "scene", role: "img", "aria-label": "The episode from above" });
-  svg.append(guides, ...origins, ahead, ...bodies, ...lines, ...marks, hand);
+  svg.append(guides, ...origins, ahead, ...lines, ...[...bodies, ...marks].map(({ node }) => node), hand,
+    ...[...bodies, ...marks].map(({ label }) => label.node));
   return { svg, show };
 }
