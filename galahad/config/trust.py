@@ -21,6 +21,7 @@ _FREE = (
     r"(choices|thresholds|env|detector|swap|probe|sim)\..+",
     r"task\.(suite|names|trials|as_base)",
     r"revisions\.stage|until\.width",
+    r"latency\.(steps|ms|mode)|perturb\.(level|kinds)",
     r"normalizer\.tag",
     r"executor\.(workers|batch|min_batch|retries|timeout|gpus)",
     r"wandb\.(project|group|name|tags|timeout)",

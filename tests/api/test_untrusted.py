@@ -88,6 +88,21 @@ def test_our_own_options_need_no_trust(option, monkeypatch):
     assert refused == (["policy.path"] if option == "policy=lerobot_groot" else [])
 
 
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ("latency.steps=2", "latency.mode=skip"),
+        ("latency.ms=120",),
+        ("perturb=light", "perturb.level=0"),
+        ("perturb=all", "perturb.level=[2,4]", "perturb.kinds=[camera]"),
+    ],
+    ids=" ".join,
+)
+def test_a_delay_or_a_perturbation_needs_no_trust(overrides):
+    values = compose_values(list(overrides))[0]
+    assert [key for key, value in leaves(values) if not is_allowed(key, value)] == []
+
+
 def test_what_the_user_types_needs_no_trust_and_covers_no_other_key(idle_run, tmp_path):
     theirs = ("policy.plugins=[this]", "policy.path=someone/model")
     pin = pin_with(idle_run, tmp_path / "pin.yaml", *HUB, *theirs)
