@@ -74,8 +74,8 @@ def test_the_page_has_one_word_for_one_thing(open_page, mixed):
         "document.querySelectorAll('code, #table-contracts, #table-serving, #table-versions')"
         ".forEach((e) => e.remove())"
     )
-    others = r"(?<![\w.-])(?:swaps?|arms?|layouts?|init (?:row|state)|cases?|(?:a|each|last|next) turn)\b(?![.=]\w)"
-    assert re.findall(others, page.inner_text("main")) == []
+    others = r"swaps?|arms?|layouts?|init (?:row|state)|cases?|(?:a|each|last|next) turn"
+    assert re.findall(rf"(?<![\w.-])(?:{others})\b(?![.=]\w)", page.inner_text("main")) == []
 
 
 def test_a_left_out_episode_plays_without_its_switch(open_page, mixed):
