@@ -152,6 +152,13 @@ class PlusTable(MethodTable):
     @cached_property
     def notes(self) -> list[str]:
         return [
+            *(
+                f"{row.name} succeeded in {seed.rates[TOTAL].k} of the {seed.rates[TOTAL].n} "
+                "episodes that were scored, which make up no whole column."
+                for row, seeds in self._checkpoints.items()
+                for seed in seeds
+                if seed.gaps.keys() >= set(HEADINGS)
+            ),
             "The Total weighs every task the same, as LIBERO-Plus does, and the mean of kinds "
             "weighs each of the seven kinds the same.",
             *["Each entry is the mean ± the standard deviation over training seeds."]

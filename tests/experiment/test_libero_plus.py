@@ -222,6 +222,14 @@ def test_without_assets_there_is_no_total_and_prompts_keep_runs_apart(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_run_that_fills_no_column_still_gives_its_count(tmp_path):
+    only = f"task.names=[{MILK}]", "sample=2", "policy.rate=0"
+    fake_run(tmp_path / "run", *stand_in(tmp_path / "copy"), *COIN, *only)
+    (table,) = Summary(load_results([tmp_path / "run"])).answer_tables
+    assert "succeeded in 0 of the 2 episodes" in table.notes[0]
+
+
+@pytest.mark.slow
 def test_until_stops_after_a_round_and_a_sample_grows(tmp_path):
     overrides = (*stand_in(tmp_path / "copy", cameras=60), *COIN, "policy.rate=0")
     fake_run(tmp_path / "until", *overrides, "until.width=0.2")
