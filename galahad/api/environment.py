@@ -13,7 +13,8 @@ import numpy as np
 
 from galahad.api.arguments import AnyPath, absolute, as_guest, is_about
 from galahad.api.driving import Driver
-from galahad.config.compose import compose_values
+from galahad.config.command_line import sweep_of
+from galahad.config.compose import check_folders, compose_values
 from galahad.config.options import build
 from galahad.config.overrides import Overrides, as_arguments, key_group
 from galahad.config.settings import RunConfig
@@ -225,9 +226,16 @@ def _compose(arguments: list[str], config_dirs: Sequence[AnyPath]) -> tuple[RunC
             raise InputError(f"{each} means nothing to an env: {REFUSED[key]}.")
     # The default policy is scripted, and would bring its own contract.
     fixed = ["policy=in_memory", "audit=none", "wandb=disabled"]
+    check_folders(config_dirs)
+    folders = [absolute(each) for each in config_dirs]
     if not any(is_about("experiment", each) for each in arguments):
         fixed.append("task.trials=all")
-    values, launch = compose_values([*fixed, *arguments], [absolute(e) for e in config_dirs])
+    elif (sweep := sweep_of([*fixed, *arguments], folders, False)) and len(sweep.jobs) > 1:
+        raise InputError(
+            f"That experiment is a sweep of {len(sweep.jobs)} jobs, and an env plays one. Choose "
+            f"it by adding overrides, such as {' '.join(sweep.jobs[-1].launch.swept)}."
+        )
+    values, launch = compose_values([*fixed, *arguments], folders)
     values["policy"] = {"_target_": values["policy"]["_target_"], "name": FROM_AN_ENV}
     values["choices"] = values["choices"] | {"policy": "gymnasium"}
     config = RunConfig.check(values, launch.config_dirs)

@@ -237,6 +237,7 @@ def test_a_bad_action_is_refused_and_the_episode_goes_on(action, words):
         (lambda: make({"executor.workers": 2}), "executor.workers=2 means nothing to an env"),
         (lambda: make({"until.width": 0.1}), "your loop decides"),
         (lambda: make({"experiment": "counterfactual"}), "experiment sets counterfactual"),
+        (lambda: make({"experiment": "swap_timing"}), "sweep of .* such as swap"),
         (lambda: make({"swap.stepp": 3}), "swap.step"),
         (lambda: make(cameras=["front"]), "Unknown camera: 'front'"),
         (lambda: make(cameras="wrist"), r"write \['wrist'\]"),
