@@ -85,7 +85,7 @@ class _Timeline:
                 possible.append(None)
             if time.heard not in possible:
                 yield (
-                    f"turn {number} was heard at step {time.heard} by meta.json, but the first "
+                    f"switch {number} was heard at step {time.heard} by meta.json, but the first "
                     f"reply to it ran at {possible[-1]}"
                 )
 

@@ -72,19 +72,19 @@ IDEAS = _defined(
     ("episode", "One try by one policy. Each step is one action.",
         "episodes; steps; actions; after steps; repeat; repeats"),
     ("switch", "A change of the instruction during an episode.",
-        "switch step; step; instructions; told; first instruction; new instruction; change; "
+        "switch step; step; instruction; instructions; told; first instruction; new instruction; change; "
         "from the start", "swap"),
     ("condition", "What was done to a policy, such as a switch at step 12.",
-        "conditions; differ in; setting; value", "arm"),
+        "conditions; differ in; setting; column; value", "arm"),
     ("initial state", "A row of a task's init file, which places the objects.", "", "trial"),
     ("scene", "A task with an initial state and a seed. Counts and tests pool its seeds.",
         "scenes; seed; task; tasks"),
     ("first object; new object", "What the first and the new instruction ask to move."),
-    ("target", "An object that a goal asks to move, or else the fixture that it asks to operate."),
+    ("target", "The object that a goal moves, or the fixture that it operates."),
     ("outcome", "What the policy did about its last instruction.", "reached the goal", "verdict"),
     ("path", "The hand's way."),
-    ("control", "A condition in which the policy is never told the goal, or can't act on it. "
-        "It shows what happens by chance.", "controls; nothing new said; same instruction again"),
+    ("control", "A condition in which the policy is never told the goal, or can't act on "
+        "it.", "controls; nothing new said; same instruction again"),
     ("queued actions", "Actions chosen before a switch and not yet run."),
     ("steerability", "How often a policy follows a switch, over all pairs of tasks and switch "
         "steps.", "measure; remark"),
@@ -102,8 +102,16 @@ IDEAS = _defined(
     ("contract", "What a policy sees, and the protocol, such as the step budget.", "contracts",
         "env"),
     ("detector", "The rule that decides whether a goal was reached."),
-    ("audit", "A replay of an episode's actions in unmodified LIBERO, which checks its score."),
-    ("verifier", "A model that checks which object a policy took the instruction to mean."),
+    ("audit", "A replay in unmodified LIBERO, which checks an episode's score."),
+    ("verifier", "A model that checks a binding: the object that a policy takes to be meant. "
+        "Gates fire its checks.",
+        "answer; binding; checks; failed; fired; gate; of steps; on right; on wrong; range; style; "
+        "refuted right; refuted ungraded; refuted wrong; right binding; wrong binding; ungraded; "
+        "view"),
+    ("IAS", "One less the share of episodes wrongly claimed complete.",
+        "after review; benchmark failure; benchmark success; claimed complete"),
+    ("revision", "A task's new wording, which gains, loses or keeps successes.",
+        "gained; lost; kept; still failing; reused; unpaired"),
     ("field", "A figure that the policy reported.", "values; lacking"),
     ("published", "The score that a checkpoint's authors give.", "differs from the recipe"),
     ("method", "Checkpoints trained alike but for their training seed. Its rate is their mean.",
@@ -122,9 +130,8 @@ STATISTICS = _defined(
     ("95% interval", "The true rates, from low to high, that fit the results. A scene's episodes "
         "count as one; in Wilson's interval they don't.", "low; high; with Wilson's interval"),
     ("points", "Percentage points: 60% leads 40% by 20.", "first - second"),
-    ("matched pair", "Two episodes with the same scene and goal, one in each of two conditions, "
-        "called first and second.", "matched pairs; pairs; first; second"),
-    ("only first; only second", "The matched pairs in which only that condition succeeded."),
+    ("matched pair", "The same scene and goal under a first and a second condition.", "matched pairs; pairs; first; second"),
+    ("only first; only second", "Pairs in which only that condition succeeded."),
     ("p by scene; p by task; p by seed", "The p-value when each scene, task or training seed "
         "counts once."),
     ("McNemar p; Fisher p", "Exact p-values that take pairs, or episodes, as independent."),
@@ -134,8 +141,7 @@ STATISTICS = _defined(
     ("established by task", "It also holds by task, and so for other tasks like these."),
     ("detectable difference", "The least that so many scenes or episodes would reveal.",
         "by scene; by episode"),
-    ("SD", "The standard deviation: over training seeds, or over the repeats of one scene or of "
-        "all (the corpus).", "mean; scene SD; scenes that vary; corpus"),
+    ("SD", "The standard deviation, over training seeds or repeats. The corpus is all scenes.", "mean; scene SD; scenes that vary; corpus"),
     ("reaction time", "Steps from the switch until a matched pair's hands part by 1 cm.",
         "timed; parted"),
     ("median; quartile", "Half of the episodes' figures lie below it, or one or three quarters.",

@@ -118,7 +118,7 @@ def caption(selection: Selection) -> str:
     suites = dict.fromkeys(episode.row.suite for episode in selection.episodes)
     scene = f"{' and '.join(suites)}, trial {row.trial}"
     if len(suites) > 1:
-        scene += ", each with its own layout"
+        scene += ", each with its own initial state"
     elif row.separation is not None:
         scene += f", objects {row.separation:.3f} m apart"
     text = f"{selection.reason} Replay of {scene}."

@@ -8,7 +8,7 @@ from galahad.analysis import sentences, stats
 from galahad.api.reports import make_report
 from galahad.errors import InputError
 from galahad.records import words
-from galahad.records.schema import STAGES, Turn, Verdict
+from galahad.records.schema import STAGES, Row, Turn, Verdict
 from galahad.reporting import glossary
 from galahad.tasks.goals import STOP, put_back
 from tests.command import ROOT
@@ -173,6 +173,11 @@ def test_every_planned_episode_is_followed_failed_or_left_out(tmp_path, seed):
 def test_the_glossary_has_every_verdict_and_its_page_is_current():
     assert set(Verdict.__args__) == words.VERDICTS.keys()
     assert (ROOT / "docs" / "glossary.md").read_text() == glossary.as_markdown()
+
+
+def test_the_manual_names_every_stored_field():
+    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    assert [name for name in Row.model_fields if f"`{name}`" not in manual] == []
 
 
 def test_each_outcome_reason_mark_stage_and_heading_leads_to_one_entry():
