@@ -40,7 +40,7 @@ REFUSED = {
         "your loop is the policy. Name its contract with env=NAME, and its records with arm=NAME",
     ),
     "verifier": "it would have no policy to interrupt. Use `galahad verify` on a recorded run",
-    "counterfactual": "your loop chooses the actions, so no conditions can share them. Use swap=hold",
+    "counterfactual": "your loop chooses the actions, so nothing can share them. Use swap=hold",
     **dict.fromkeys(("repeats", "until", "deadline"), "your loop decides how much is played"),
     **dict.fromkeys(("executor", "share_prefixes"), "it plays one episode at a time, as you step"),
     "audit": "it only records. Use `galahad audit` on the recorded run",

@@ -72,8 +72,8 @@ IDEAS = _defined(
     ("episode", "One try by one policy. Each step is one action.",
         "episodes; steps; actions; after steps; repeat; repeats"),
     ("switch", "A change of the instruction during an episode.",
-        "switch step; step; instruction; instructions; told; first instruction; new instruction; change; "
-        "from the start", "swap"),
+        "switch step; step; instruction; instructions; told; first instruction; new instruction; "
+        "change; from the start", "swap"),
     ("condition", "What was done to a policy, such as a switch at step 12.",
         "conditions; differ in; setting; column; value", "arm"),
     ("initial state", "A row of a task's init file, which places the objects.", "", "trial"),
@@ -130,7 +130,8 @@ STATISTICS = _defined(
     ("95% interval", "The true rates, from low to high, that fit the results. A scene's episodes "
         "count as one; in Wilson's interval they don't.", "low; high; with Wilson's interval"),
     ("points", "Percentage points: 60% leads 40% by 20.", "first - second"),
-    ("matched pair", "The same scene and goal under a first and a second condition.", "matched pairs; pairs; first; second"),
+    ("matched pair", "The same scene and goal under a first and a second condition.",
+        "matched pairs; pairs; first; second"),
     ("only first; only second", "Pairs in which only that condition succeeded."),
     ("p by scene; p by task; p by seed", "The p-value when each scene, task or training seed "
         "counts once."),
@@ -141,7 +142,8 @@ STATISTICS = _defined(
     ("established by task", "It also holds by task, and so for other tasks like these."),
     ("detectable difference", "The least that so many scenes or episodes would reveal.",
         "by scene; by episode"),
-    ("SD", "The standard deviation, over training seeds or repeats. The corpus is all scenes.", "mean; scene SD; scenes that vary; corpus"),
+    ("SD", "The standard deviation, over training seeds or repeats. The corpus is all scenes.",
+        "mean; scene SD; scenes that vary; corpus"),
     ("reaction time", "Steps from the switch until a matched pair's hands part by 1 cm.",
         "timed; parted"),
     ("median; quartile", "Half of the episodes' figures lie below it, or one or three quarters.",
