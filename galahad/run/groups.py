@@ -63,7 +63,7 @@ def play_group(
             records.append(error_record(episode, parts.traits, cause))
             continue
         rollout = Rollout(parts, episode, replies if parent else None, prefix)
-        replies = replies if parent else rollout.replies
+        replies = replies if parent else rollout.replies_by_step
         records.append((yield from rollout.play(open_world)))
         times[episode.episode_id] = rollout.query_times
         if isinstance(rollout.fatal, Postponed):

@@ -78,7 +78,7 @@ class RolloutParts:
 class Rollout:
     """One episode, from building its scene to its record.
 
-    `parent` has the `replies` of a counterfactual's hold episode, which run until a turn fires.
+    `parent` has the replies of a counterfactual's hold episode, which run until a turn fires.
     `prefix` changes nothing in the episode, and spares it the work that another has done.
     """
 
@@ -94,7 +94,7 @@ class Rollout:
         self._parts, self._episode, self._parent = parts, episode, parent
         assert parts.contract.chunk_size is not None
         self._queue = ActionQueue(parts.contract.chunk_size, episode.latency)
-        self.replies: dict[int, Reply] = {}
+        self.replies_by_step: dict[int, Reply] = {}
         """By the step of their query."""
         self._declares_beliefs = False
         self._rest_action: np.ndarray | None = None
@@ -211,7 +211,7 @@ class Rollout:
             self._recorder.query_steps.append(step)
             in_prefix = self._parent is not None and not self._turns.fired
             reply = yield from (self._replay_parent() if in_prefix else self._ask_policy())
-            self.replies[step] = reply
+            self.replies_by_step[step] = reply
             self._recorder.query_delays.append(reply.delay)
             queue.expect(reply, step)
         choice = queue.pop()
