@@ -142,8 +142,8 @@ STATISTICS = _defined(
     ("established by task", "It also holds by task, and so for other tasks like these."),
     ("detectable difference", "The least that so many scenes or episodes would reveal.",
         "by scene; by episode"),
-    ("SD", "The standard deviation, over training seeds or repeats. The corpus is all scenes.",
-        "mean; scene SD; scenes that vary; corpus"),
+    ("SD", "The standard deviation, over training seeds or repeats. The corpus is the scenes of "
+        "every repeat.", "mean; scene SD; scenes that vary; corpus"),
     ("reaction time", "Steps from the switch until a matched pair's hands part by 1 cm.",
         "timed; parted"),
     ("median; quartile", "Half of the episodes' figures lie below it, or one or three quarters.",
