@@ -46,8 +46,6 @@ class Driver:
         policy = self._policy
         config = compose([*policy.arguments, *arguments], config_dirs)
         policy.check(config, build(config.env, "env"))
-        if (latency := config.latency.planned) and latency.mode == "rtc":
-            raise InputError("latency.mode=rtc needs galahad.evaluate, not an env.")
         own = [each for each in policy.arguments if key_group(each) not in unused]
         chunk_size = as_arguments({"env.chunk_size": policy.contract.chunk_size})
         typed = [*own, *arguments]

@@ -127,7 +127,9 @@ class EnvWorker(RolloutWorker):
         if rollout.error:
             raise rollout.error
         seen = rollout.observation
-        query = EnvQuery(seen.step, seen.chunk_size, seen.max_steps, seen.seed)
+        query = EnvQuery(
+            seen.step, seen.chunk_size, seen.max_steps, seen.seed, seen.delay, seen.actions_left
+        )
         observation = {"state": seen.state, "instruction": seen.instruction}
         observation |= {camera: seen.image(camera) for camera in self._cameras}
         info: dict[str, Any] = {"suite": episode.suite, "task": episode.task}

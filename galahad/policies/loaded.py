@@ -127,9 +127,9 @@ class EnvQuery:
     chunk_size: int
     max_steps: int
     seed: int
+    delay: int
+    actions_left: np.ndarray | None
     slot: int = 0
-    delay: int = 0
-    actions_left: None = None
 
 
 class _DictObservation:

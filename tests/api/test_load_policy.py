@@ -82,12 +82,14 @@ def test_it_plays_the_episodes_of_its_option(by_name, kind, tmp_path):
     assert (run.manifest.serving["weights"] == "fixed") == (kind == "plain")
 
 
-@pytest.mark.parametrize("swap", ["swap=at_step", "swap=placebo", "swap.queue=drain"])
-def test_it_drives_an_env_as_it_plays_a_run(swap, tmp_path):
-    policy = load()
-    env = galahad.make_env([*SCENE, *SWITCH, swap], policy=policy, record=tmp_path / "env")
+@pytest.mark.parametrize(
+    "keys", ["swap=at_step", "swap=placebo", "swap.queue=drain", "latency.steps=1 latency.mode=rtc"]
+)
+def test_it_drives_an_env_as_it_plays_a_run(keys, tmp_path):
+    policy = load("particular", *keys.split())
+    env = galahad.make_env([*SCENE, *SWITCH], policy=policy, record=tmp_path / "env")
     assert set(env.observation_space) == {"state", "instruction", "agentview"}
-    info, run = drive(env, policy), played(policy, tmp_path / "run", swap)
+    info, run = drive(env, policy), played("particular", tmp_path / "run", *keys.split())
     np.testing.assert_array_equal(actions(Run(tmp_path / "env")), actions(run))
     assert info["verdict"] == run.rows()[0].verdict
 

@@ -142,7 +142,8 @@ def site_at(place: Thing, leave_room: bool = False) -> PlacementSite:
     best = box.center.copy()
     if leave_room:
         best[0] -= 0.3 * np.ptp(box.corners[:, 0])
-        spots = spots[spots[:, 0] < best[0] + 0.005]
+        nearer = spots[:, 0] < best[0] + 0.005
+        spots = spots[nearer] if nearer.any() else spots  # A toppled basket may have none.
     return PlacementSite(spots, best)
 
 
