@@ -86,7 +86,9 @@ def record(suite: Any, index: int) -> dict[str, Any]:
 
 def main(out: Path, count: int) -> None:
     parse = np.fromstring  # Its noise needs these two as NumPy 1 had them.
-    np.fromstring = lambda *given, **keys: (parse if keys else np.frombuffer)(*given, **keys)
+    vars(np)["fromstring"] = lambda *given, **keys: (parse if keys else np.frombuffer)(
+        *given, **keys
+    )
     vars(np)["float_"] = np.float64
     from liberoplus.liberoplus import benchmark
 
