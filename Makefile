@@ -70,7 +70,7 @@ lint: install  ## ruff on all code, mypy on the source
 docs: install  ## Build the manual into site/; a broken link or an unlisted page fails it
 	$(BIN)/mkdocs build --strict
 
-reference: install  ## Write docs/reference-*.md and the glossary again from the code
+reference: install  ## Write docs/reference.md and the glossary again from the code
 	$(BIN)/python -m scripts.reference
 	$(BIN)/python -m galahad.reporting.glossary > docs/glossary.md
 

@@ -48,10 +48,7 @@ nav:
       - Log to W&B: wandb.md
   - Reference:
       - Glossary: glossary.md
-      - Commands: reference-commands.md
-      - Config rules: config.md
-      - Config keys: reference-config.md
-      - Python API: reference-api.md
+      - Reference: reference.md
       - Scores and fields: definitions.md
       - Contracts: contracts.md
       - The run folder: run-folder.md

@@ -131,9 +131,8 @@ def test_a_stale_command_is_caught(stale):
         check_commands(Page(stale))
 
 
-@pytest.mark.parametrize("name", reference.PAGES)
-def test_the_generated_reference_is_current(name):
-    is_current = (ROOT / "docs" / name).read_text() == reference.text_of(name)
+def test_the_generated_reference_is_current():
+    is_current = reference.PAGE.read_text() == reference.text()
     assert is_current, "The code has changed: run `make reference`."
 
 

@@ -1,14 +1,14 @@
 """Write the manual's reference from the code: `make reference`."""
 
+from pathlib import Path
+
 from scripts.reference import api, commands, config
 
-PAGES = {
-    "reference-api.md": api.parts,
-    "reference-commands.md": commands.parts,
-    "reference-config.md": config.parts,
-}
+HEAD = Path(__file__).with_name("head.md")
+PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
 NOTICE = "<!-- Written by `make reference`. Change the code that it describes, not this file. -->"
 
 
-def text_of(name: str) -> str:
-    return "\n\n".join(filter(None, [NOTICE, *PAGES[name]()])) + "\n"
+def text() -> str:
+    parts = [NOTICE, HEAD.read_text().strip(), *commands.parts(), *config.parts(), *api.parts()]
+    return "\n\n".join(filter(None, parts)) + "\n"

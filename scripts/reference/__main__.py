@@ -1,6 +1,3 @@
-from pathlib import Path
+from scripts.reference import PAGE, text
 
-from scripts.reference import PAGES, text_of
-
-for name in PAGES:
-    (Path(__file__).parents[2] / "docs" / name).write_text(text_of(name))
+PAGE.write_text(text())
