@@ -37,21 +37,12 @@ nav:
       - Probe looking and listening: battery.md
       - Add an option: extending.md
   - Running at scale: scale.md
-  - How to read and publish:
-      - Compare runs: reports.md
-      - Import episodes that others ran: import.md
-      - Read the page: page.md
-      - Make tables for a paper: paper.md
-      - Make clips and stills: video.md
-      - Audit a run: audit.md
-      - Bundle it for reviewers: bundle.md
-      - Log to W&B: wandb.md
+  - Results: results.md
+  - Scores and records: records.md
   - Reference:
       - Glossary: glossary.md
       - Reference: reference.md
-      - Scores and fields: definitions.md
       - Contracts: contracts.md
-      - The run folder: run-folder.md
       - Limits: limits.md
   - Reasons and evidence:
       - Why switch at all: study.md

@@ -1,4 +1,4 @@
-"""A row's scores, worked out a second time from docs/definitions.md.
+"""A row's scores, worked out a second time from docs/records.md.
 
 The scoring has its own code for all of this. Sharing any would let one mistake pass both.
 """

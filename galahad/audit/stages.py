@@ -1,4 +1,4 @@
-"""An episode's stages, worked out a second time from docs/definitions.md."""
+"""An episode's stages, worked out a second time from docs/records.md."""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The verdict on each turn, worked out a second time from docs/definitions.md.
+"""The verdict on each turn, worked out a second time from docs/records.md.
 
 A row is held to the rules that it was scored by. Those marked `strict` don't apply to every row.
 """

@@ -1,4 +1,4 @@
-"""What a config from a stranger may set. docs/bundle.md gives the same list in words.
+"""What a config from a stranger may set. docs/results.md sums it up.
 
 It is an allow-list: a key that is not listed may have only a value that our own files give it.
 """

@@ -1,4 +1,4 @@
-"""The JSON of a run folder. Distances are lateral, in metres; docs/definitions.md has the rules.
+"""The JSON of a run folder. Distances are lateral, in metres; docs/records.md has the rules.
 
 A field that is added gets a default which is true of older records, and never changes.
 """

@@ -1,6 +1,6 @@
 """Measures of one trace: distances, grasps, and what the hand did.
 
-Lengths are metres. Row k of a trace is the state before action k. See docs/definitions.md.
+Lengths are metres. Row k of a trace is the state before action k. See docs/records.md.
 """
 
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""The stages that an episode was seen to pass with its last goal. See docs/definitions.md."""
+"""The stages that an episode was seen to pass with its last goal. See docs/records.md."""
 
 import numpy as np
 
@@ -53,6 +53,7 @@ def _with_target(
     fingers = fresh_contact(trace, target, since)
     touched, lifted = fingers.any(axis=1), is_grasped(rise, fingers, limits)
 
+    # A hand that starts above the target has approached it only once it comes down.
     is_over = lateral_distance(trace.eef[since:], path) < limits.near
     above = trace.eef[since:, 2] - path[:, 2]
     came_down = np.maximum.accumulate(above) - above > limits.near

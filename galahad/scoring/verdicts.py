@@ -1,4 +1,4 @@
-"""The verdict on each turn of an episode. docs/definitions.md has the rules."""
+"""The verdict on each turn of an episode. docs/records.md has the rules."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

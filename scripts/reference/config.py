@@ -15,7 +15,7 @@ GROUPS = {
     "default_env": "The contract that an experiment gives a policy which has none of its own.",
     "normalizer": "The statistics of a lerobot checkpoint. See docs/models.md.",
     "swap": "When the instruction changes. See docs/switching.md.",
-    "detector": "What counts as reaching a goal. See docs/definitions.md.",
+    "detector": "What counts as reaching a goal. See docs/records.md.",
     "probe": "A change to the sentence, the images or the scene. See docs/battery.md.",
     "perturb": "Another camera pose, light, texture, noise or start pose. See docs/robustness.md.",
     "revisions": "Corrected wordings of tasks. See docs/agents.md.",
@@ -25,7 +25,7 @@ GROUPS = {
     "sim": "Which code steps LIBERO. See docs/speed.md.",
     "executor": "Where episodes run. See docs/scale.md.",
     "hydra/launcher": "Where a sweep's jobs run; Hydra has further options. See docs/scale.md.",
-    "wandb": "Logging to Weights & Biases. See docs/wandb.md.",
+    "wandb": "Logging to Weights & Biases. See docs/results.md.",
     "experiment": "A ready-made set of overrides.",
 }
 HEADINGS = ("key", "default", "meaning")
