@@ -144,8 +144,8 @@ class EpisodeGroup:
     @property
     def hindrance(self) -> str:
         """Its perturbation and its delay, as in "camera_3/skip_4". Empty if it has neither."""
-        late = self.plan.latency
-        return "/".join(filter(None, [self.perturbation, late and f"{late.mode}_{late.steps}"]))
+        delay = f"{late.mode}_{late.steps}" if (late := self.plan.latency) else ""
+        return "/".join(filter(None, [self.perturbation, delay]))
 
     def controls_among(self, groups: Iterable["EpisodeGroup"]) -> list["EpisodeGroup"]:
         """Its policy's controls that hear no new instruction, or differ only in their probe."""

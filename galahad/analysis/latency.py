@@ -58,11 +58,10 @@ class DelaySeries(DropSeries):
         return grids
 
     def _grid(self, title: str, cell: Callable[[EpisodeGroup, str], str]) -> Table:
-        rows: list[list[Cell]] = [
-            [mode, cell(self.baseline, "")]
-            + [cell(own[s].second, own[s].marks) if s in own else None for s in self.levels]
-            for mode, own in self.lines.items()
-        ]
+        rows: list[list[Cell]] = []
+        for mode, own in self.lines.items():
+            late = (cell(own[s].second, own[s].marks) if s in own else None for s in self.levels)
+            rows.append([mode, cell(self.baseline, ""), *late])
         return Table(NAME, title, ["delay", "0", *map(str, self.levels)], rows)
 
     @classmethod

@@ -8,6 +8,7 @@ import pytest
 from galahad.records.latency import Latency
 from galahad.records.run import find_runs
 from galahad.reporting.notebook import report_html
+from galahad.reporting.page import render_page
 from galahad.reporting.paper.methods import methods
 from galahad.reporting.screen import HEIGHT, screen
 from galahad.tasks.goals import STOP
@@ -61,12 +62,13 @@ def test_the_tables_have_each_mode_and_delay(report):
         assert (row["added"], row["pairs"]) == ((row["delay"], n) if row["delay"] else (None, None))
 
 
-def test_every_view_shows_them(report):
+def test_every_view_shows_them(report, tmp_path):
     lines = [line.split() for line in screen(report, ["one", "two", "three"]).splitlines()]
     assert len(lines) <= HEIGHT
     assert ["stale", "100%", "70%", "40%*", "10%*", "stale", "95%", "65%", "35%*", "5%*"] in lines
     assert ["stale", "9", "(1)", "8", "(7)", "7", "(13)", "6", "(19)"] in lines
     assert "at worst in 2 of 20, with 6 steps of delay (stale)" in report.headline
+    assert "with 6 steps of delay (stale)" in render_page(report, [], tmp_path)
     assert "7 (13)" in report_html(report) and "by 2, 4 and 6 steps" in methods(report)
     assert report.metrics["stale_4/none/delay_drop"] == pytest.approx(0.6)
     assert report.metrics["stale_4/at_step/steps_to_turn_left_out"] == 13
