@@ -1,7 +1,7 @@
-# The predicates hold through the last `window` steps, and the fingers have let go.
+# The predicates hold through the last `detector.window` steps, and the fingers have let go.
 defaults:
   - shared/run_on
   - _self_
 
 _target_: galahad.scoring.detectors.Settled
-window: 10  # Steps.
+window: 10  # How many steps.

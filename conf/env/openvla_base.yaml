@@ -1,4 +1,4 @@
-# As in the first OpenVLA's LIBERO evaluation: OFT's image steps, and one action a query.
+# As in the first OpenVLA's LIBERO evaluation. It has OFT's image steps, and one action a query.
 defaults:
   - openvla
   - _self_

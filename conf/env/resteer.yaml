@@ -30,4 +30,4 @@ post_done: 0
 language: auto
 sentence_case: as_is
 full_stop: as_is
-wide_on: 0.1
+wide_on: 0.1  # Metres: each goal is also recorded with `on` accepted this far off centre.

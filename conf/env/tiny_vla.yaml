@@ -1,4 +1,4 @@
-# What policy=tiny_vla was trained under: lerobot's contract, with smaller images.
+# lerobot's contract with smaller images, on which policy=tiny_vla was trained.
 defaults:
   - lerobot
   - _self_

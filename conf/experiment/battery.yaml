@@ -1,5 +1,5 @@
 # @package _global_
-# The grounding battery: each probe is one job, and all end in one scorecard. See docs/battery.md.
+# The battery: one job for each probe, and one scorecard. See docs/battery.md.
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -1,5 +1,5 @@
 # @package _global_
-# Right and wrong bindings in equal numbers, for `galahad verify` to measure a model on.
+# Right and wrong choices of object in equal numbers, on which `galahad verify` measures a judge.
 # Each episode ends soon after its first grasp.
 defaults:
   - override /policy: misled

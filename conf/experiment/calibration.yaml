@@ -1,5 +1,5 @@
 # @package _global_
-# Four scripted policies whose behaviour is known, on 60 cases of libero_object.
+# Four scripted policies whose behaviour is known, on 60 switches of libero_object.
 task:
   trials: 3
 swap:

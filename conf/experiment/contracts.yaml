@@ -1,5 +1,5 @@
 # @package _global_
-# One policy on the plain benchmark under each of four env contracts.
+# One policy on the plain benchmark under each of four contracts.
 defaults:
   - override /swap: none
 hydra:

@@ -1,3 +1,3 @@
 # @package _global_
-# Swap, hold and placebo from one shared prefix: the effect of the words, apart from the flush's.
+# Each switch beside its hold and placebo controls. This parts the words' effect from the flush's.
 counterfactual: true

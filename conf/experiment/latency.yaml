@@ -1,5 +1,5 @@
 # @package _global_
-# Each mode at four delays, on the same scenes, with no switch and with one. That is 24 jobs of 20
+# Three latency modes at four delays, on the same scenes, with no switch and with one. That is 24 jobs of 20
 # episodes on libero_object. For a policy with real-time chunking, add
 # latency.mode=hold,stale,skip,rtc. See docs/latency.md.
 task:

@@ -1,5 +1,5 @@
 # @package _global_
-# LIBERO-Plus, from your own copy: add task.folder=DIR. Each of its tasks is run once.
+# LIBERO-Plus, from your own copy in task.folder. Each of its tasks is run once.
 defaults:
   - override /swap: none
 task:

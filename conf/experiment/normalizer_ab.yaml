@@ -1,5 +1,5 @@
 # @package _global_
-# The same weights on the same scenes, with two sets of saved processors:
+# The same weights on the same scenes, with two sets of saved processors. For example:
 #   galahad experiment=normalizer_ab policy.path=WEIGHTS normalizer.path=PROCESSORS_A,PROCESSORS_B
 defaults:
   - override /policy: lerobot

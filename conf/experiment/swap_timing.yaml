@@ -1,5 +1,5 @@
 # @package _global_
-# How late can the instruction change? The same scenes, with the switch at seven steps.
+# The same scenes, with the switch at each of seven steps.
 hydra:
   mode: MULTIRUN
   sweeper:

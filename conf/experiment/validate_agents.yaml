@@ -1,5 +1,5 @@
 # @package _global_
-# The frozen reference programs on the held-out rows, through the sandbox and the daemon.
+# The reference programs, in the sandbox, on held-out initial states.
 # conf/reference/ gives each program its tier and its tasks.
 defaults:
   - /reference: t0_stove

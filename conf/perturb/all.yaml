@@ -1,4 +1,4 @@
-# The unperturbed scene and each of these kinds, in one run and so with one load of the model.
+# No perturbation and each of several kinds, in one run. The model is loaded only once.
 _target_: galahad.experiment.perturb.AllKinds
-kinds: [camera, light, texture, noise, robot]
-level: [1, 2, 3, 4, 5]  # A list, or one level.
+kinds: [camera, light, texture, noise, robot]  # The kinds to run.
+level: [1, 2, 3, 4, 5]  # The strength, from 0 to 5. Only `all` takes a list, and the others have 3.

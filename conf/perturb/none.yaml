@@ -1,2 +1,2 @@
-# LIBERO's own scene.
+# Changes nothing.
 _target_: galahad.experiment.perturb.Perturb

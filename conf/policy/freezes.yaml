@@ -1,3 +1,3 @@
-# Scripted and privileged. A cheat: holds still at any new sentence.
+# A scripted, privileged cheat that holds still at a switch.
 _target_: galahad.policies.scripted.cheats.Freezes
 lets_go: false  # Whether it also opens its fingers.

@@ -1,4 +1,4 @@
-# A server of the original study (the Galahad model).
+# A server of phi-monster's Galahad project.
 defaults:
   - override /env@_global_.env: galahad
 
@@ -7,7 +7,7 @@ host: 127.0.0.1  # The server's name or address.
 port: 5555  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include loading the model.
 server_queue: 10  # How many actions the server takes from one inference.
-cameras:  # The server's name for each; null sends none.
+cameras:  # The server's name for each camera; null sends none.
   agentview: image
   wrist: wrist
 zero_state: false  # Send zeros. A server with ZERO_STATE=1 zeroes the state itself.

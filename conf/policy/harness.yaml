@@ -1,4 +1,4 @@
-# `galahad harness` sets this up.
+# Your own coding agent, which `galahad harness` sets up.
 defaults:
   - shared/agent
   - shared/programs

@@ -1,2 +1,2 @@
-# Scripted and privileged. A cheat: finishes each task before it starts on the next.
+# A scripted, privileged cheat that finishes each task before the next.
 _target_: galahad.policies.scripted.cheats.InTurn

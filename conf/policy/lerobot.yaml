@@ -14,7 +14,7 @@ cameras:
   agentview: [observation.images.image, observation.images.agentview]
   wrist: [observation.images.image2, observation.images.wrist_image, observation.images.wrist]
 unused_cameras: []  # Image inputs that the checkpoint lists, but was trained without.
-objects: null  # The slots of observation.environment_state. Giving them makes it privileged.
+objects: null  # The objects in observation.environment_state, which make it privileged.
 
 zero_state: false  # Send zeros in place of the state.
 require: {}  # Values that the serving record must have, such as +policy.require.zero_state=true.

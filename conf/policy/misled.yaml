@@ -1,4 +1,4 @@
-# Scripted and privileged. It declares a wrong binding, and re-grounds when a verifier refutes it.
+# Scripted and privileged: heads for a wrong object until a judge refutes it.
 _target_: galahad.policies.scripted.misled.Misled
 mistakes: 1  # How many wrong objects it tries before the named one; 0 starts right.
 glance_step: null  # From this step it takes one true reading, and overrules it if it disagrees.

@@ -1,2 +1,2 @@
-# Scripted and privileged. A cheat: takes the nearest other object at any new sentence.
+# A scripted, privileged cheat that takes the nearest other object at a switch.
 _target_: galahad.policies.scripted.cheats.Nearest

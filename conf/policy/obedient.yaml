@@ -1,4 +1,4 @@
 # Scripted and privileged: follows the current instruction.
 _target_: galahad.policies.scripted.pickers.Obedient
 claim_after: null  # Steps after letting go at which it claims completion; null never claims.
-skills: when_needed  # When its full skills take over from plain pick and place: never, when_needed, always.
+skills: when_needed  # When it uses more than pick and place: never, when_needed or always.

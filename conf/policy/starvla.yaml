@@ -3,7 +3,7 @@ defaults:
   - override /env@_global_.env: starvla
 
 _target_: galahad.policies.remote.starvla.StarVlaClient
-host: 127.0.0.1  # Or a ws:// or wss:// URL.
+host: 127.0.0.1  # The server's name or address, or its URL.
 port: 10093  # The server's port.
 timeout: 300  # Seconds for each reply. The first may include compiling the model.
 api_key_env: null  # The environment variable that holds a key, if one is needed.
@@ -16,6 +16,6 @@ check_image_size: true  # Refuse another size of image than the checkpoint was t
 cameras:  # The server takes them in this order, without their names; null sends none.
   agentview: primary
   wrist: wrist
-gripper: one_is_open  # How the server gives it. env.gripper must be the same.
+gripper: one_is_open  # How the server gives the gripper's value. env.gripper must be the same.
 has_memory: false  # Whether the model remembers earlier queries.
 require: {}  # Values that the serving record must have.

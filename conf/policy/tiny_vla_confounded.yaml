@@ -1,4 +1,4 @@
-# The network of policy=tiny_vla, trained on demonstrations in which the scene gives the target away.
+# tiny_vla's network, trained on demonstrations in which the scene gives the target away.
 defaults:
   - tiny_vla
   - _self_

@@ -6,5 +6,5 @@ defaults:
   - override /env@_global_.env: agent
 
 _target_: galahad.agents.tool_calling.ToolAgent
-max_tool_calls: 750  # The budget of control steps is env.max_steps.
+max_tool_calls: 750  # The most calls in an episode. The step budget is env.max_steps.
 keep_views: 3  # How many of the latest looks keep their images in the prompt.

@@ -1,5 +1,5 @@
 # @package _global_
-# OCC: every colour image is black.
+# Every colour image is black.
 defaults:
   - override /swap: none
 

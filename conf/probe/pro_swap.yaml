@@ -1,5 +1,5 @@
 # @package _global_
-# LIBERO-PRO's scenes in which objects have traded places.
+# LIBERO-PRO's tasks in which objects have traded places.
 defaults:
   - override /swap: none
 

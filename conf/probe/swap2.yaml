@@ -1,5 +1,5 @@
 # @package _global_
-# SWAP2: from step 0 the instruction names another object in the scene.
+# From step 0 the instruction names another object in the scene.
 defaults:
   - override /swap: from_start
 

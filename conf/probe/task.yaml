@@ -1,5 +1,5 @@
 # @package _global_
-# TASK: the same scenes, with a sentence and a goal that ask for something else.
+# The same scenes, with a sentence and a goal that ask for something else.
 defaults:
   - override /swap: none
 

@@ -1,3 +1,3 @@
-# The instruction changes before action `step`.
+# The switch comes before action `step`.
 _target_: galahad.experiment.schedules.AtStep
-step: 12  # Counted from 0, after settling.
+step: 12  # The switch step, counted from 0 after settling.

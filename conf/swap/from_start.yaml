@@ -1,2 +1,2 @@
-# The policy only ever hears the second instruction.
+# The policy only ever hears the new instruction.
 _target_: galahad.experiment.schedules.FromStart

@@ -1,2 +1,2 @@
-# The plain benchmark: there is no second instruction.
+# The plain benchmark: there is no switch.
 _target_: galahad.experiment.schedules.NoSwap

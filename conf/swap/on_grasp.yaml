@@ -1,2 +1,2 @@
-# The instruction changes once the first object is picked up.
+# The switch comes once the first object is picked up.
 _target_: galahad.experiment.schedules.OnGrasp

@@ -1,4 +1,4 @@
-# No model checks the policy.
+# No judge checks the policy.
 
 # The empty back end is for `-m verifier=anchored,blind verifier/backend=local`: Hydra composes a
 # sweep's own config with this option, and refuses to override a group that isn't there.

@@ -1,6 +1,6 @@
 # Logs into the run's folder, and sends nothing.
 _target_: galahad.tracking.wandb_runs.Wandb
-mode: offline  # Set by the option: offline, online or disabled.
+mode: offline
 project: galahad  # The W&B project.
 entity: null  # The W&B user or team; null takes your default.
 group: null  # null groups the jobs of a sweep.

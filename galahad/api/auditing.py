@@ -9,7 +9,7 @@ from galahad.workers.local import LocalExecutor
 
 
 class AuditFindings(FolderAudit):
-    """What an audit found. It is true if everything agrees, so it can be asserted."""
+    """What an audit found, which is true if everything agrees, so it can be asserted."""
 
     def __bool__(self) -> bool:
         return self.agrees

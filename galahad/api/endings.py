@@ -12,7 +12,7 @@ _OUR_FILES = (f"{Path(__file__).parent}/",)
 
 
 class RunStopped(GalahadError):
-    """A run could not go on, or its audit disagrees. `results` has all that it recorded."""
+    """A run could not go on, or its audit disagrees; `results` has all that it recorded."""
 
     def __init__(self, message: str, results: Results | None = None) -> None:
         super().__init__(message)

@@ -63,7 +63,7 @@ def make_env(
 ) -> "LiberoEnv":
     """A Gymnasium env that plays the episodes which a run with these overrides would plan.
 
-    Without `task.trials` or an `experiment`, those are on all init states. An observation has
+    Without `task.trials` or an `experiment`, those are on all initial states. An observation has
     `state`, `instruction`, and an image of each of `cameras`: "agentview" or "wrist". With
     `expert`, each `info` has the scripted expert's action. `record` is a new folder, in which the
     episodes become an ordinary run. `render_mode` may be "rgb_array".

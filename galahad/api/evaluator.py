@@ -81,7 +81,7 @@ class Evaluator:
     def run(
         self, policy: AnyPolicy | None = None, overrides: Overrides = (), out: AnyPath | None = None
     ) -> Results:
-        """`overrides` are added to the evaluator's, for this run alone."""
+        """Evaluate a policy, with `overrides` added to the evaluator's for this run alone."""
         if not self._running.acquire(blocking=False):
             raise InputError("This Evaluator is already running. Give each thread its own.")
         try:

@@ -212,7 +212,8 @@ def load(*folders: AnyPath, scores: str | None = None) -> Results:
 def load_episodes(*folders: AnyPath, scores: str | None = None) -> "pandas.DataFrame":
     """One row for each planned episode of these run and sweep folders.
 
-    Group by `label`, which tells apart arms of one name, and keep the rows where `rated` is true:
-    the others are errors, did not run, or were no test. `scores` names a folder of `rescored/`.
+    Group by `label`, which tells apart conditions of one name, and keep the rows where `rated` is
+    true: the others are errors, did not run, or were no test. `scores` names a folder of
+    `rescored/`.
     """
     return load(*folders, scores=scores).episodes

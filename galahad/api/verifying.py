@@ -53,7 +53,7 @@ def verify(
     config_dirs: Sequence[AnyPath] = (),
     quiet: bool = False,
 ) -> Verification:
-    """Ask a vision model about the episodes of a run or a sweep, and save its answers there.
+    """Ask a judge about the episodes of a run or a sweep, and save its answers there.
 
     `overrides` are keys of the verifier group, or sim; a run's record never chooses the endpoint.
     Only what is still unanswered is asked, in at most `max_calls` calls and `deadline` seconds.

@@ -30,7 +30,7 @@ CHART_WIDTH, CHART_HEIGHT = 300, 60
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`print` it for the command's words."""
+    """What `diagnose` found. Print it to see what the command would say."""
 
     folder: Path
     findings: Investigation

@@ -30,7 +30,7 @@ class Acts(Protocol):
 @runtime_checkable
 class ActsInBatches(Protocol):
     def act_batch(self, observations: list[Observation]) -> Sequence[Any]:
-        """One chunk or finish for each observation, in their order."""
+        """One chunk or `Finish` for each observation, in their order."""
 
 
 type AnyPolicy = Acts | ActsInBatches | Callable[[Observation], Any] | str

@@ -26,19 +26,19 @@ class Finish:
 
 @dataclass(frozen=True)
 class Swap:
-    """From now on observations carry `instruction`. A placebo repeats the old one."""
+    """A switch: from now on observations carry `instruction`. A placebo repeats the first one."""
 
     step: int
     instruction: str
     flush: bool
     """Whether to drop every action that was chosen earlier, wherever it is queued."""
     slot: int = 0
-    """That of the episode's observations."""
+    """The `slot` of the episode's observations."""
 
 
 @dataclass(frozen=True)
 class Refutation:
-    """A verifier holds that `phrase` is not at `position`. The loop's queue is flushed."""
+    """A judge holds that `phrase` is not at `position`. The loop's queue is flushed."""
 
     step: int
     phrase: str
@@ -62,10 +62,10 @@ class Policy(Protocol):
         """
 
     def act(self, observation: Observation) -> np.ndarray | Finish:
-        """A finish, or a chunk (n, `Contract.action_size`), whose first `env.chunk_size` run."""
+        """A `Finish`, or a chunk (n, `Contract.action_size`), whose first `env.chunk_size` run."""
 
     def notify(self, event: Event) -> None:
-        """Hear of an event, before the action with the event's `step` is taken."""
+        """Hear of a `Swap` or a `Refutation`, before the action of its `step` is taken."""
 
 
 @runtime_checkable
@@ -102,7 +102,7 @@ class ChunksInRealTime(Protocol):
 
 @dataclass(frozen=True)
 class Serving:
-    """How a policy is served, apart from the env's contract. It goes into the manifest."""
+    """How a policy is served, apart from the contract. It goes into the manifest."""
 
     record: dict[str, Any] = field(default_factory=dict)
     """JSON with no secret in it. It must be equal on every worker and on a resume."""
@@ -119,7 +119,7 @@ class Serving:
 @runtime_checkable
 class Prepares(Protocol):
     def prepare(self, contract: Contract, normalizer: Any) -> Serving:
-        """Load, connect and check, once in each worker, before its first episode."""
+        """Load, connect and check before a worker's first episode, and return a `Serving`."""
 
 
 @runtime_checkable
@@ -145,7 +145,8 @@ class Belief:
     """Where a policy believes the thing that it is after to be."""
 
     phrase: str
-    position: np.ndarray  # (3,) metres, world frame
+    position: np.ndarray
+    """(3,) metres, in the world frame."""
     measured: bool = False
     """Whether a reading at this step backed it."""
     overruled: bool = False
@@ -154,12 +155,13 @@ class Belief:
 
 @runtime_checkable
 class DeclaresBelief(Protocol):
-    def belief(self) -> Belief | None: ...
+    def belief(self) -> Belief | None:
+        """Its present belief, for a judge to check, or None if it has none."""
 
 
 @dataclass(frozen=True)
 class EpisodeReport:
-    """What a policy or a verifier adds to an episode's record."""
+    """What a policy or a judge adds to an episode's record."""
 
     fields: Mapping[str, bool | int | float | str | None] = field(default_factory=dict)
     """Further fields of the row. Reports give the mean of each that is a number."""
@@ -173,4 +175,4 @@ class EpisodeReport:
 @runtime_checkable
 class Reports(Protocol):
     def end_episode(self) -> EpisodeReport:
-        """Called when an episode has ended, for whatever reason, an error included."""
+        """Return an `EpisodeReport` of the episode that has ended, even in an error."""

@@ -30,7 +30,7 @@ class Thing:
 
 
 class Observation(Protocol):
-    """One step's view of the world. Read what you need before `act` returns."""
+    """One step's view of the world, which can be read only until `act` returns."""
 
     instruction: str
     step: int
@@ -84,7 +84,7 @@ class Observation(Protocol):
 
     @property
     def state_hash(self) -> str:
-        """Of the simulator's whole state. It shows whether the world has changed, and no more."""
+        """A hash of the simulator's state, which shows only whether the world has changed."""
 
 
 @dataclass

@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 import galahad
-from scripts.reference.markdown import fenced, prose, table
+from scripts.reference.markdown import entry, first_sentence
 
-LINE_WIDTH = 88
-MORE = {
-    "What the functions return and raise": [
+SECTIONS = {
+    "Functions and classes": [
+        f"galahad.{name}" for name in sorted(galahad.__all__, key=lambda n: (n != "evaluate", n))
+    ]
+    + ["galahad.config.compose.compose", "galahad.records.run.open_run"],
+    "What they return and raise": [
         "galahad.api.auditing.AuditFindings",
         "galahad.api.environment.LiberoEnv",
         "galahad.api.reproducing.Reproduction",
@@ -19,100 +22,103 @@ MORE = {
         "galahad.diagnosis.result.Diagnosis",
         "galahad.policies.loaded.LoadedPolicy",
         "galahad.errors.GalahadError",
-        "galahad.errors.InputError",
         "galahad.errors.FatalError",
+        "galahad.errors.InputError",
         "galahad.api.endings.RunStopped",
     ],
-    "What a policy implements and receives": [
-        "galahad.policies.base.Policy",
+    "What a policy receives and returns": [
         "galahad.sim.observation.Observation",
         "galahad.policies.base.Swap",
+        "galahad.policies.base.Refutation",
         "galahad.policies.base.Finish",
+        "galahad.policies.base.Serving",
+        "galahad.policies.base.Belief",
+        "galahad.policies.base.EpisodeReport",
         "galahad.records.schema.PolicyTraits",
     ],
+}
+POLICY_PROTOCOLS = [
+    "galahad.policies.base.Policy",
+    "galahad.policies.adapting.ActsInBatches",
+    "galahad.policies.base.QueuesActions",
+    "galahad.policies.base.Prepares",
+    "galahad.policies.base.HasSlots",
+    "galahad.policies.base.DeclaresBelief",
+    "galahad.policies.base.Reports",
+]
+LEFT_OUT = {
+    "LoadedPolicy": ("env_query", "driver", "reset", "notify", "in_run", "check"),
+    "LiberoEnv": ("render", "close"),
+    "Diagnosis": ("findings", "entries", "scene_names", "env_keys", "queries", "budget", "record"),
 }
 
 
 def parts() -> Iterator[str]:
-    yield "# Python API"
-    yield "[Evaluate from Python](python.md) shows how to use these."
-    exported = sorted(galahad.__all__, key=lambda name: (name != "evaluate", name))
-    sections = {"What `import galahad` gives": [f"galahad.{name}" for name in exported]} | MORE
-    for title, paths in sections.items():
-        yield f"## {title}"
-        for path in paths:
-            yield from _describe(path)
+    yield "## Python API"
+    yield (
+        "Each name is written with the module to import it from. Python's `help` gives its types\n"
+        "and whole docstring."
+    )
+    for title, paths in SECTIONS.items():
+        yield f"### {title}"
+        yield "\n".join(line for path in paths for line in _describe(path))
+    yield "### A policy's methods"
+    yield "A policy needs `act` or `act_batch`. The other methods are optional."
+    yield "\n".join(entry(*each) for path in POLICY_PROTOCOLS for each in _members(_source(path)))
+
+
+def _source(path: str) -> ast.FunctionDef | ast.ClassDef:
+    module, _, name = path.rpartition(".")
+    (node,) = ast.parse(inspect.getsource(pkgutil.resolve_name(f"{module}:{name}"))).body
+    assert isinstance(node, ast.FunctionDef | ast.ClassDef)
+    return node
 
 
 def _describe(path: str) -> Iterator[str]:
-    module, _, name = path.rpartition(".")
-    (node,) = ast.parse(inspect.getsource(pkgutil.resolve_name(f"{module}:{name}"))).body
-    yield f"### {name}"
+    node = _source(path)
     if isinstance(node, ast.FunctionDef):
-        yield from _function(path, node)
+        yield entry(_signature(path, node), _summary(node))
         return
-    assert isinstance(node, ast.ClassDef)
-    methods = {each.name: each for each in node.body if isinstance(each, ast.FunctionDef)}
-    if module == "galahad":  # Users build only these themselves.
-        yield fenced(_signature(path, methods["__init__"]), "text")
-    else:
-        bases = ", ".join(map(ast.unparse, node.bases))
-        yield fenced(f"class {path}({bases})".removesuffix("()"), "text")
-    yield prose(ast.get_docstring(node) or "")
-    public = [each for each in methods.values() if not each.name.startswith("_")]
-    rows = list(_attributes([*node.body, *getattr(methods.get("__init__"), "body", [])]))
-    rows += [
-        (f"`{each.name}`", _type(each.returns), ast.get_docstring(each) or "")
-        for each in public
-        if _is_property(each)
-    ]
-    yield table(("attribute", "type", "meaning"), rows)
-    for method in public:  # One with no docstring is not meant for users.
-        if not _is_property(method) and ast.get_docstring(method):
-            yield f"#### {name}.{method.name}"
-            yield from _function(method.name, method)
+    # Users build only the exported classes by their constructors.
+    name = _signature(path, _init(node)[0]) if node.name in galahad.__all__ else f"`{path}`"
+    yield entry(name, _summary(node))
+    yield from (entry(*each, indent="    ") for each in _members(node))
 
 
-def _function(name: str, node: ast.FunctionDef) -> Iterator[str]:
-    yield fenced(_signature(name, node), "text")
-    yield prose(ast.get_docstring(node) or "")
+def _members(node: ast.FunctionDef | ast.ClassDef) -> Iterator[tuple[str, str]]:
+    """Fields and properties, and whatever else has a docstring."""
+    body = [*node.body, *(line for each in _init(node) for line in each.body)]
+    for each, below in zip_longest(body, body[1:]):
+        if isinstance(each, ast.FunctionDef):
+            name, meaning = each.name, _summary(each)
+            is_field = any("property" in ast.unparse(one) for one in each.decorator_list)
+            shown = f"`{name}`" if is_field else _signature(name, each)
+        elif isinstance(each, ast.Assign | ast.AnnAssign):
+            target = each.targets[0] if isinstance(each, ast.Assign) else each.target
+            name = ast.unparse(target).removeprefix("self.")
+            is_explained = isinstance(below, ast.Expr) and isinstance(below.value, ast.Constant)
+            meaning = below.value.value if is_explained else ""
+            is_field = isinstance(each, ast.AnnAssign) and each in node.body
+            is_default = is_field and isinstance(each.value, ast.Constant)
+            shown = f"`{name}={ast.unparse(each.value)}`" if is_default else f"`{name}`"
+        else:
+            continue
+        if (is_field or meaning) and name[0] != "_" and name not in LEFT_OUT.get(node.name, ()):
+            yield shown, meaning
+
+
+def _init(node: ast.FunctionDef | ast.ClassDef) -> list[ast.FunctionDef]:
+    methods = [each for each in node.body if isinstance(each, ast.FunctionDef)]
+    return [each for each in methods if each.name == "__init__"]
 
 
 def _signature(name: str, node: ast.FunctionDef) -> str:
-    whole = ast.unparse(node.args).removeprefix("self").removeprefix(", ").replace("=", " = ")
-    returns = f" -> {_plain(node.returns)}" if node.returns and node.name != "__init__" else ""
-    if len(line := f"{name}({whole}){returns}") <= LINE_WIDTH:
-        return line
-    arguments: list[str] = []
-    for piece in whole.split(", "):
-        if arguments and arguments[-1].count("[") > arguments[-1].count("]"):
-            piece = f"{arguments.pop()}, {piece}"
-        arguments.append(piece)
-    return "\n".join([f"{name}(", *(f"    {each}," for each in arguments), f"){returns}"])
+    """With names and defaults, and no types."""
+    for each in ast.walk(node.args):
+        if isinstance(each, ast.arg):
+            each.annotation = None
+    return f"`{name}({ast.unparse(node.args).removeprefix('self').removeprefix(', ')})`"
 
 
-def _attributes(body: list[ast.stmt]) -> Iterator[tuple[str, str, str]]:
-    """Annotated fields, and what `__init__` sets and explains with a string below it."""
-    for node, below in zip_longest(body, body[1:]):
-        is_explained = isinstance(below, ast.Expr) and isinstance(below.value, ast.Constant)
-        meaning = below.value.value if is_explained else ""
-        if isinstance(node, ast.AnnAssign):
-            default = f" Default: `{ast.unparse(node.value)}`." if node.value else ""
-            yield f"`{ast.unparse(node.target)}`", _type(node.annotation), meaning + default
-        elif isinstance(node, ast.Assign) and is_explained:
-            yield f"`{ast.unparse(node.targets[0]).removeprefix('self.')}`", "", meaning
-
-
-def _is_property(node: ast.FunctionDef) -> bool:
-    return any(ast.unparse(each).endswith("property") for each in node.decorator_list)
-
-
-def _type(annotation: ast.expr | None) -> str:
-    """In a table, GitHub takes a bar for the end of a cell, even in code."""
-    return (
-        " or ".join(f"`{each}`" for each in _plain(annotation).split(" | ")) if annotation else ""
-    )
-
-
-def _plain(annotation: ast.expr) -> str:
-    return ast.unparse(annotation).strip("'")
+def _summary(node: ast.FunctionDef | ast.ClassDef) -> str:
+    return first_sentence(ast.get_docstring(node) or "")

@@ -1,4 +1,5 @@
-# One Slurm job for each job of a sweep: galahad -m hydra/launcher=slurm hydra.launcher.partition=gpu
+# One Slurm job for each job of a sweep.
+# For example: galahad -m hydra/launcher=slurm hydra.launcher.partition=gpu
 defaults:
   - submitit_slurm
 

@@ -1,4 +1,4 @@
-# A transformers model in the worker's own process. It needs the `vlm` extra.
+# A transformers model in the worker's own process, which needs the `vlm` extra.
 _target_: galahad.verifiers.backends.LocalModel
 model: HuggingFaceTB/SmolVLM-256M-Instruct  # A name on the hub, or a folder. This one is weak.
 revision: main  # A branch, tag or commit on the hub.

@@ -23,7 +23,7 @@ from galahad.errors import InputError
     add_trust_argument,
 )
 def verify(args: Namespace) -> int:
-    """Ask a vision model about the bindings of recorded episodes, and grade its answers.
+    """Have a judge check the policy's choices of object in recorded episodes, and grade it.
 
     Needs no policy and changes no row. Crops, prompts and replies go to RUN/verifier/, and a second
     run asks only what is still unanswered. Exits 0 if every check was answered, 1 if some were not,

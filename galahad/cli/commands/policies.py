@@ -71,7 +71,7 @@ def diagnose(args: Namespace) -> int:
 
         galahad diagnose policy=openpi policy.port=8000
 
-    It takes a run's overrides, and plays the run's tasks with no second instruction. If the policy
+    It takes a run's overrides, and plays the run's tasks with no switch. If the policy
     mostly fails, it tries other image orientations, states, grippers, scales and more, alone and in
     pairs, and confirms what helps on other scenes. The overrides to add follow "Try:".
     diagnose.budget=N is the most queries that the policy is asked (default: 3000).
