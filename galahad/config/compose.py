@@ -31,7 +31,7 @@ GLOBAL_HEADER = (
 
 
 def compose(overrides: Overrides = (), config_dirs: Sequence[str | Path] = ()) -> RunConfig:
-    """The checked config that `galahad --config-dir ... OVERRIDES` would run."""
+    """The checked config of a run with these overrides."""
     values, launch = compose_values(overrides, config_dirs)
     return RunConfig.check(values, launch.config_dirs)
 

@@ -60,7 +60,7 @@ def parts() -> Iterator[str]:
     yield _keys([CONF_DIR / "config.yaml"], "")
     yield "## Groups and their options"
     yield (
-        "A key that several options share is listed once, with the first option's default. If only "
+        "A shared key is listed once, with the first option's default. If only "
         "a few of the options have a key, they are named after it."
     )
     folders = {str(path.parent.relative_to(CONF_DIR)) for path in CONF_DIR.glob("*/**/*.yaml")}

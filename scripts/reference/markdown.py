@@ -16,4 +16,4 @@ def prose(text: str) -> str:
 
 
 def first_sentence(text: str) -> str:
-    return re.split(r"(?<=\.)\s", text, maxsplit=1)[0]
+    return re.split(r"(?<=[^.]\.)\s", text, maxsplit=1)[0]
