@@ -19,13 +19,11 @@ nav:
   - Home: index.md
   - Tutorial: tutorial.md
   - How to run your policy:
-      - Evaluate your own policy: evaluate-your-policy.md
+      - Your policy: your-policy.md
       - Models and servers: models.md
-      - Evaluate from Python: python.md
       - Train in a Gymnasium env: gymnasium.md
       - Export a LeRobot data set: lerobot.md
       - Agents and judges: agents.md
-      - Find out why it scores 0 %: diagnose.md
   - How to design an experiment:
       - Change the instruction: switching.md
       - Choose the new sentence: sentences.md
@@ -35,7 +33,6 @@ nav:
       - Delay the replies: latency.md
       - Use your own tasks: tasks.md
       - Probe looking and listening: battery.md
-      - Add an option: extending.md
   - Running at scale: scale.md
   - Results: results.md
   - Scores and records: records.md

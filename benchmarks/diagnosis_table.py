@@ -1,4 +1,4 @@
-"""Plant faults around a sound policy, diagnose each, and print the table of docs/diagnose.md.
+"""Plant faults around a sound policy, diagnose each, and print a table of the results.
 
     python -m benchmarks.diagnosis_table FOLDER policy=colour_reader 'task.names=[orange_juice]'
 

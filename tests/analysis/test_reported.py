@@ -68,9 +68,10 @@ def test_gaps_and_steps_never_reached_are_not_drawn(tmp_path):
 
 @pytest.mark.slow
 def test_the_manuals_example_reaches_the_metrics_and_the_clip(tmp_path):
-    for name, text in Page((ROOT / "docs/extending.md").read_text()).files().items():
+    for name, text in Page((ROOT / "docs/your-policy.md").read_text()).files().items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
+    (tmp_path / "my_options/policy/unsure.yaml").write_text("_target_: unsure.Unsure\n")
     overrides = [*FAKE, *SHORT, *QUIET, "policy=unsure", "task.names=[milk]", "task.trials=3"]
     folders = [USER_OPTIONS, tmp_path / "my_options"]
     with galahad.Evaluator(overrides, config_dirs=folders, quiet=True) as evaluator:

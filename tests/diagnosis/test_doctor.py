@@ -126,7 +126,7 @@ def test_the_command_saves_and_prints_what_the_server_got(tmp_path):
 
 
 class Shy:
-    """The schedule of docs/extending.md, which reads a distance and keeps a count."""
+    """The schedule of docs/your-policy.md, which reads a distance and keeps a count."""
 
     sends, needs_A = "new", True
 

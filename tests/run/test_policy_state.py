@@ -220,7 +220,7 @@ def test_nan_in_actions_that_would_never_run_changes_nothing(run):
 
 
 def documented_noise():
-    text = (ROOT / "docs" / "extending.md").read_text()
+    text = (ROOT / "docs" / "your-policy.md").read_text()
     return text.split("# my_options/noise.py\n")[1].split("```")[0]
 
 
