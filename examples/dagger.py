@@ -10,6 +10,8 @@ have done in each state that the learner got into. Each round trains on all the 
 The learner copies the labels of the nearest states, so it needs no GPU and no training time. It has
 no camera, and can only remember where the objects of this one task stand. For a network of your
 own, replace `Learner`, and give `make_env` the cameras.
+
+This shows the loop, and no gain from it: the learner did best in round 1 (docs/gymnasium.md).
 """
 
 import argparse
@@ -88,7 +90,7 @@ def dagger(env: Any, rounds: int, episodes: int) -> Learner | None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="DAgger on a change of instruction.")
-    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--episodes", type=int, default=8, help="in each round")
     parser.add_argument("overrides", nargs="*", help="as for the galahad command")
     args = parser.parse_args()

@@ -37,10 +37,9 @@ class LoadedPolicy:
         self.traits = traits_of(policy)
         self.prepared, self.serving, self.config = policy, serving, config
         self.arguments, self.config_dirs = arguments, config_dirs
-        self.env_query: EnvQuery | None = None
-        """Set by the env that it drives, while that waits for an action."""
+        # The env that it drives sets these two, the second only while it waits for an action.
         self.driver: object = None
-        """Stands for the env whose episode it plays."""
+        self.env_query: EnvQuery | None = None
         self._is_in_run = False
 
     def act(self, observation: Observation | Mapping[str, Any]) -> np.ndarray | Finish:
