@@ -41,8 +41,4 @@ nav:
       - Reference: reference.md
       - Contracts: contracts.md
       - Limits: limits.md
-  - Reasons and evidence:
-      - Why switch at all: study.md
-      - Why trust the scores: calibration.md
-      - Why it is fast: speed.md
-      - How well judges do: verifier-measurements.md
+  - Measurements: measurements.md

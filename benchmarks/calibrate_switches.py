@@ -1,4 +1,4 @@
-"""Hold every kind of switch against each scripted cheat, and print docs/calibration.md's table.
+"""Hold every kind of switch against each scripted cheat, and print a table of the results.
 
 python benchmarks/calibrate_switches.py OUT [WORKERS] [CASES]
 """

@@ -1,1 +1,1 @@
-"""Does a network ignore words when its training data lets it? docs/study.md has the answer."""
+"""Does a network ignore words when its training data lets it? See docs/measurements.md."""

@@ -146,7 +146,7 @@ def bench(args: Namespace) -> int:
     """Time our loop beside stock LIBERO's on the same actions, and check that the results agree.
 
     galahad bench               about three minutes on one core; exit 1 if any result differs
-    galahad bench --markdown    the same tables, as docs/speed.md has them
+    galahad bench --markdown    the same tables, in Markdown
     galahad bench --default     CPU time of a default run of 200 episodes, with audit and report
     galahad bench --level       time and memory over 200 episodes, changing task at every second
     galahad bench --throughput  whole runs with a stand-in for a large model; about 15 minutes

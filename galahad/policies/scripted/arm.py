@@ -115,7 +115,11 @@ def points_of(boxes: Iterable[Box]) -> np.ndarray:
 
 
 class GiveUp(Exception):
-    """A skill has failed for good. The message becomes the row's `end_reason`."""
+    """A skill has failed for good. The message becomes the row's `end_reason`.
+
+    That is `could_not_carry`, `could_not_push` or `could_not_work_fixture` after four tries, or
+    `no_such_skill` for a request that was understood, such as opening the microwave.
+    """
 
 
 class ArmState:

@@ -1,6 +1,10 @@
 """The skills: carry, put back, push, and work a drawer, a knob or a microwave.
 
 Each is a generator of waypoints. Metres and radians, world frame.
+
+A plate's rim is too flat to pinch, so a lifted plate often slips. A second large object in the
+basket may rest on the first, above the region that counts. A mug whose handle faces the microwave
+is turned round first, which makes that task take about 400 steps.
 """
 
 from dataclasses import dataclass
