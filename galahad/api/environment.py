@@ -86,7 +86,7 @@ def make_env(
         expert=expert,
         record=record,
         config_dirs=config_dirs,
-        **({"render_mode": render_mode} if render_mode else {}),
+        render_mode=render_mode,
     )
     made = cast(LiberoEnv, env)
     made.driver = driver
@@ -148,7 +148,7 @@ class LiberoEnv(gymnasium.Env[dict[str, Any], Any]):
             self._undrawn.clear()
         if not self._undrawn.get(fitting):
             self._undrawn[fitting] = self.np_random.permutation(fitting).tolist()
-        first = self._play("begin", self.episodes[self._undrawn[fitting].pop()])
+        first = self._play("reset", self.episodes[self._undrawn[fitting].pop()])
         return first.observation, first.info
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
@@ -226,7 +226,7 @@ def _compose(arguments: list[str], config_dirs: Sequence[AnyPath]) -> tuple[RunC
             raise InputError(f"{each} means nothing to an env: {REFUSED[key]}.")
     # The default policy is scripted, and would bring its own contract.
     fixed = ["policy=in_memory", "audit=none", "wandb=disabled"]
-    check_folders(config_dirs)
+    check_folders(cast(Sequence[Path], config_dirs))
     folders = [absolute(each) for each in config_dirs]
     if not any(is_about("experiment", each) for each in arguments):
         fixed.append("task.trials=all")

@@ -58,6 +58,7 @@ def observation_space(
     distinct = set(sentences)
     robot = RobotState(np.zeros(3), np.array([1.0, 0, 0, 0]), np.zeros(2), np.zeros(7))
     image = (contract.image_size, contract.image_size, 3)
+    images: dict[str, Any] = {camera: spaces.Box(0, 255, image, np.uint8) for camera in cameras}
     return spaces.Dict(
         state=spaces.Box(-STATE_BOUND, STATE_BOUND, contract.state(robot).shape, np.float64),
         instruction=SharedText(
@@ -65,7 +66,7 @@ def observation_space(
             min_length=0,
             charset="".join(sorted(set(string.printable).union(*distinct))),
         ),
-        **{camera: spaces.Box(0, 255, image, np.uint8) for camera in cameras},
+        **images,
     )
 
 

@@ -61,7 +61,7 @@ class EnvWorker(RolloutWorker):
         self._rollout: PausedRollout | None = None
         self._loan = ExitStack()
 
-    def begin(self, episode: Episode) -> Transition:
+    def reset(self, episode: Episode) -> Transition:
         """An episode that is under way ends first, as if its policy had given up."""
         with self._own_generators():
             self._abandon()
