@@ -35,6 +35,7 @@ def results(demo_sweep, monkeypatch):
             entries.append(replace(entry, row=row, plan=entry.plan.model_copy(update=identity)))
         arms.append(replace(arm, entries=entries))
     monkeypatch.setattr(Run, "episode_dir", lambda run, _: run.path)
+    monkeypatch.setattr(Run, "meta", lambda run, _: run.manifest.plan[0])
     return replace(demo, groups=arms)
 
 
@@ -66,8 +67,7 @@ def test_the_base_rates_are_those_of_the_whole_arm(results):
     assert "1 did not test the switch" in rates
 
 
-def test_an_episode_that_failed_its_audit_is_never_proposed(results, monkeypatch):
-    monkeypatch.setattr(Run, "meta", lambda run, _: run.manifest.plan[0])
+def test_an_episode_that_failed_its_audit_is_never_proposed(results):
     entries = results.groups[0].entries
     entries[2] = replace(entries[2], audit=entries[2].audit.model_copy(update={"agrees": False}))
     assert ids(select(results)) == ["stubborn-t1", "obedient-t1"]
