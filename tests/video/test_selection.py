@@ -35,7 +35,8 @@ def results(demo_sweep, monkeypatch):
             entries.append(replace(entry, row=row, plan=entry.plan.model_copy(update=identity)))
         arms.append(replace(arm, entries=entries))
     monkeypatch.setattr(Run, "episode_dir", lambda run, _: run.path)
-    monkeypatch.setattr(Run, "meta", lambda run, _: run.manifest.plan[0])
+    plans = {entry.plan.episode_id: entry.plan for arm in arms for entry in arm.entries}
+    monkeypatch.setattr(Run, "meta", lambda _, episode_id: plans[episode_id])
     return replace(demo, groups=arms)
 
 
