@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from galahad import terminal
+from galahad.config.command_line import sweep_of
 from galahad.config.compose import compose_values
 from galahad.config.overrides import as_arguments
 from galahad.errors import InputError
@@ -58,6 +59,23 @@ def without_wandb(arguments: list[str]) -> list[str]:
 def is_about(group: str, argument: str) -> bool:
     """Whether the override chooses or changes an option of that config group."""
     return argument.lstrip("+~").startswith((f"{group}=", f"{group}.", f"{group}/"))
+
+
+def refuse_sweep(
+    policy: AnyPolicy | None, arguments: list[str], config_dirs: Sequence[AnyPath]
+) -> None:
+    """Composed as one run, an experiment that is a sweep would silently lose what it varies."""
+    if not any(is_about("experiment", each) for each in arguments):
+        return
+    if policy is not None:  # It takes the place of the policies that the experiment lists.
+        arguments = [*arguments, f"policy={policy if isinstance(policy, str) else 'in_memory'}"]
+    sweep = sweep_of(arguments, [absolute(each) for each in config_dirs], multirun=False)
+    if sweep and len(sweep.jobs) > 1:
+        raise InputError(
+            f"That experiment is a sweep of {len(sweep.jobs)} jobs, and this call plays one. "
+            f"Choose it by adding overrides, such as {' '.join(sweep.jobs[-1].launch.swept)}. "
+            "The galahad command runs them all."
+        )
 
 
 def compose_with_policy(

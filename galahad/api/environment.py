@@ -11,9 +11,8 @@ from typing import Any, cast
 import gymnasium
 import numpy as np
 
-from galahad.api.arguments import AnyPath, absolute, as_guest, is_about
+from galahad.api.arguments import AnyPath, absolute, as_guest, is_about, refuse_sweep
 from galahad.api.driving import Driver
-from galahad.config.command_line import sweep_of
 from galahad.config.compose import check_folders, compose_values
 from galahad.config.options import build
 from galahad.config.overrides import Overrides, as_arguments, key_group
@@ -230,11 +229,7 @@ def _compose(arguments: list[str], config_dirs: Sequence[AnyPath]) -> tuple[RunC
     folders = [absolute(each) for each in config_dirs]
     if not any(is_about("experiment", each) for each in arguments):
         fixed.append("task.trials=all")
-    elif (sweep := sweep_of([*fixed, *arguments], folders, False)) and len(sweep.jobs) > 1:
-        raise InputError(
-            f"That experiment is a sweep of {len(sweep.jobs)} jobs, and an env plays one. Choose "
-            f"it by adding overrides, such as {' '.join(sweep.jobs[-1].launch.swept)}."
-        )
+    refuse_sweep(None, [*fixed, *arguments], folders)
     values, launch = compose_values([*fixed, *arguments], folders)
     values["policy"] = {"_target_": values["policy"]["_target_"], "name": FROM_AN_ENV}
     values["choices"] = values["choices"] | {"policy": "gymnasium"}

@@ -15,6 +15,7 @@ from galahad.api.arguments import (
     compose_with_policy,
     is_about,
     new_folder,
+    refuse_sweep,
     without_wandb,
 )
 from galahad.api.endings import check_endings
@@ -122,6 +123,7 @@ def _run(
 ) -> Results:
     values, launch = compose_with_policy(policy, without_wandb(arguments), config_dirs)
     in_memory = None if isinstance(policy, str) else policy
+    refuse_sweep(policy, arguments, config_dirs)
     run_job(
         folder, partial(plan_new_run, values, launch, policy=in_memory), page=page, workers=workers
     )

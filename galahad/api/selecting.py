@@ -22,6 +22,7 @@ from galahad.api.arguments import (
     as_guest,
     compose_with_policy,
     new_folder,
+    refuse_sweep,
     without_wandb,
 )
 from galahad.api.endings import RunStopped, check_endings
@@ -152,6 +153,7 @@ def _composed(
     if isinstance(policy, Mapping | Sequence) and not isinstance(policy, str):
         policy, arguments = None, [*arguments, *as_arguments(policy)]
     values, launch = compose_with_policy(policy, without_wandb(arguments), config_dirs)
+    refuse_sweep(policy, arguments, config_dirs)
     return _Candidate(name, values, launch, None if isinstance(policy, str) else policy)
 
 

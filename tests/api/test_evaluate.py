@@ -39,6 +39,18 @@ def run(tmp_path):
         yield evaluator.run
 
 
+@pytest.mark.parametrize("policy", [wander, "idle", None])
+def test_an_experiment_that_is_a_sweep_is_not_played_as_one_run(run, policy):
+    with pytest.raises(InputError, match=r"sweep of 24 jobs.* such as swap=at_step latency"):
+        run(policy, {"experiment": "latency"})
+
+
+def test_one_job_of_such_an_experiment_can_be_chosen(run):
+    job = {"swap": "none", "latency.mode": "hold", "latency.steps": 2, "task.trials": 1}
+    results = run(wander, {"experiment": "latency", **job})
+    assert [each.latency.steps for each in Run(results.folder).manifest.plan] == [2, 2]
+
+
 def traces(folder):
     run = Run(folder)
     files = (run.episode_files(row.episode_id) for row in run.rows())
