@@ -21,16 +21,12 @@ nav:
   - How to run your policy:
       - Your policy: your-policy.md
       - Models and servers: models.md
-      - Train in a Gymnasium env: gymnasium.md
-      - Export a LeRobot data set: lerobot.md
+      - Training: training.md
       - Agents and judges: agents.md
   - How to design an experiment:
-      - Change the instruction: switching.md
-      - Choose the new sentence: sentences.md
-      - Measure steerability: steerability.md
+      - Switches: switching.md
       - Try other wordings: wordings.md
       - Perturb the scene: robustness.md
-      - Delay the replies: latency.md
       - Use your own tasks: tasks.md
       - Probe looking and listening: battery.md
   - Running at scale: scale.md

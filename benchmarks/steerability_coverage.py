@@ -1,7 +1,7 @@
 """Simulate how far a sampled steerability score is off, and how often its interval covers.
 
 Outcomes are made up, with effects of the scene, the pair of tasks and the step. The sampler and the
-interval are the real ones. docs/steerability.md has the figures.
+interval are the real ones. docs/measurements.md has the figures.
 """
 
 import itertools

@@ -11,7 +11,9 @@ The learner copies the labels of the nearest states, so it needs no GPU and no t
 no camera, and can only remember where the objects of this one task stand. For a network of your
 own, replace `Learner`, and give `make_env` the cameras.
 
-This shows the loop, and no gain from it: the learner did best in round 1 (docs/gymnasium.md).
+This shows the loop, and no gain from it. In one run, the learner followed 8 of 8 unseen switches
+after copying the expert's episodes, and then 2 and 5 of 8 as its own were added. docs/training.md
+gives the likely cause.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-# As in ReSteer's steerability protocol. docs/steerability.md lists what still differs.
+# As in ReSteer's steerability protocol. docs/switching.md lists what still differs.
 _target_: galahad.sim.contract.Contract
 name: resteer
 render_size: 512

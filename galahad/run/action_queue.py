@@ -1,4 +1,4 @@
-"""Which action runs at each step, and when the policy is asked again. See docs/latency.md."""
+"""Which action runs at each step, and when the policy is asked again. See docs/switching.md."""
 
 from dataclasses import dataclass
 

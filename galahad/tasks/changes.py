@@ -1,6 +1,13 @@
 """Make a new instruction from a task's own: for another object or place, or as a command.
 
-docs/sentences.md lists the forms that these sentences take.
+A sentence is the task's own with another object in it, or has one of these forms:
+
+    pick up the THING WHERE and place it PLACE
+    put the THING PLACE
+    stop
+    put the THING [that you picked up] back where it was
+
+WHERE tells an object from its twin, and is true in every initial state of the task.
 """
 
 import re

@@ -71,7 +71,7 @@ def numbers(actions):
 
 
 def drawn(actions):
-    """As docs/latency.md draws them, with a letter for each reply that ran."""
+    """As docs/switching.md draws them, with a letter for each reply that ran."""
     ran = numbers(actions)
     letters = dict(zip(dict.fromkeys(each[0] for each in ran if each), "abcdefghij", strict=False))
     return " ".join(f"{letters[each[0]]}{each[1]}" if each else "." for each in ran)
