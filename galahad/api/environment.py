@@ -183,7 +183,7 @@ class LiberoEnv(gymnasium.Env[dict[str, Any], Any]):
         self._has_scene = self._is_under_way = False  # If it raises.
         after: Transition = self._call(method, argument)
         if self.driver:
-            self.driver.follow(after, is_first=method == "begin")
+            self.driver.follow(after, is_first=method == "reset")
         self._has_scene, self._is_under_way = True, not (after.terminated or after.truncated)
         return after
 
