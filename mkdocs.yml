@@ -25,10 +25,7 @@ nav:
       - Agents and judges: agents.md
   - How to design an experiment:
       - Switches: switching.md
-      - Try other wordings: wordings.md
-      - Perturb the scene: robustness.md
-      - Use your own tasks: tasks.md
-      - Probe looking and listening: battery.md
+      - Language and robustness: robustness.md
   - Running at scale: scale.md
   - Results: results.md
   - Scores and records: records.md

@@ -1,5 +1,5 @@
 # @package _global_
-# The battery: one job for each probe, and one scorecard. See docs/battery.md.
+# The battery: one job for each probe, and one scorecard. See docs/robustness.md.
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -1,5 +1,5 @@
 # @package _global_
-# One episode for each wording in your own file, spread over the scenes. See docs/wordings.md.
+# One episode for each wording in your own file, spread over the scenes. See docs/robustness.md.
 defaults:
   - override /swap: none
 

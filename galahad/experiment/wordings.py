@@ -27,7 +27,7 @@ Scenes = list[list[Cell]]
 
 
 class Wordings(Probe):
-    """Runs each row of `probe.file` on scenes of its task. docs/wordings.md has the keys."""
+    """Runs each row of `probe.file` on scenes of its task. See conf/probe/wordings.yaml."""
 
     def __init__(
         self,

@@ -298,7 +298,7 @@ class Scores(Record):
     reached: bool | None = None
     obeyed_name: bool | None = None
     grasped_named: bool | None = None
-    """These three are the battery's; see docs/battery.md."""
+    """These three are the battery's; see docs/robustness.md."""
     not_swapped_reason: NotSwapped | None = None
     turns: tuple[TurnScore, ...] | None = None
     success_wide_on: bool | None = None
