@@ -17,21 +17,18 @@ validation:
 
 nav:
   - Home: index.md
-  - Tutorial: tutorial.md
-  - How to run your policy:
-      - Your policy: your-policy.md
-      - Models and servers: models.md
-      - Training: training.md
-      - Agents and judges: agents.md
-  - How to design an experiment:
-      - Switches: switching.md
-      - Language and robustness: robustness.md
-  - Running at scale: scale.md
-  - Results: results.md
-  - Scores and records: records.md
-  - Reference:
-      - Glossary: glossary.md
-      - Reference: reference.md
-      - Contracts: contracts.md
-      - Limits: limits.md
-  - Measurements: measurements.md
+  - tutorial.md
+  - your-policy.md
+  - models.md
+  - contracts.md
+  - switching.md
+  - robustness.md
+  - agents.md
+  - training.md
+  - scale.md
+  - results.md
+  - records.md
+  - measurements.md
+  - limits.md
+  - reference.md
+  - glossary.md
