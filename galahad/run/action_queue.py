@@ -10,7 +10,7 @@ from galahad.run.calls import Choice, is_unusable
 
 
 @dataclass(frozen=True)
-class Reply:
+class PolicyReply:
     """What came of one query."""
 
     choice: Choice
@@ -33,11 +33,11 @@ class ActionQueue:
     def __init__(self, chunk_size: int, latency: Latency | None) -> None:
         self._chunk_size, self._latency = chunk_size, latency
         self._runs_on = latency is not None and latency.mode != "hold"
-        self._running: Reply | None = None
+        self._running: PolicyReply | None = None
         self._next = 0
         """The number of the running reply's next action."""
         self._is_outdated = False
-        self._coming: Reply | None = None
+        self._coming: PolicyReply | None = None
         self._arrival = 0
         self.turn_answered: int | None = None
         """The `turn` of the reply that the last `pop` took from."""
@@ -59,7 +59,7 @@ class ActionQueue:
         given = self._running.as_given if self._running else None
         return None if given is None else given[self._next :].copy()
 
-    def expect(self, reply: Reply, step: int) -> None:
+    def expect(self, reply: PolicyReply, step: int) -> None:
         """Take the reply to the query that was made at `step`."""
         self._coming, self._arrival = reply, step + reply.delay
         self.receive(step)
@@ -108,5 +108,5 @@ class ActionQueue:
         return len(choice) if isinstance(choice, np.ndarray) else 0
 
 
-def _is_finish(reply: Reply | None) -> bool:
+def _is_finish(reply: PolicyReply | None) -> bool:
     return reply is not None and isinstance(reply.choice, Finish)

@@ -7,7 +7,7 @@ from galahad.config.credentials import redact
 from galahad.errors import FatalError, Postponed
 from galahad.records.episode import EpisodeRecord, error_record
 from galahad.records.schema import Episode, Setup
-from galahad.run.action_queue import Reply
+from galahad.run.action_queue import PolicyReply
 from galahad.run.calls import Asking
 from galahad.run.prefix import Prefix, Savings
 from galahad.run.rollout import Rollout, RolloutParts
@@ -54,7 +54,7 @@ def play_group(
     times: dict[str, list[tuple[float, int]]] = {}
     prefix, fatal, savings = job.prefix, None, Savings()
     known_steps = len(prefix.actions) if prefix else 0
-    replies: dict[int, Reply] = {}
+    replies: dict[int, PolicyReply] = {}
     for episode in job.episodes:
         parts = new_parts(episode)
         parent = records[0] if episode.parent_id else None

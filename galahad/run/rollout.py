@@ -25,7 +25,7 @@ from galahad.records.episode import EpisodeRecord, check_additions, error_record
 from galahad.records.schema import UNUSABLE_OUTPUT, Episode, Meta, PolicyTraits
 from galahad.records.series import with_series
 from galahad.run import calls
-from galahad.run.action_queue import ActionQueue, Reply
+from galahad.run.action_queue import ActionQueue, PolicyReply
 from galahad.run.calls import Asking, Choice, checked_chunk, is_unusable, same_choice
 from galahad.run.prefix import Prefix, PrefixWorld, Savings
 from galahad.run.recorder import Recorder
@@ -86,7 +86,7 @@ class Rollout:
         self,
         parts: RolloutParts,
         episode: Episode,
-        parent: Mapping[int, Reply] | None = None,
+        parent: Mapping[int, PolicyReply] | None = None,
         prefix: Prefix | None = None,
     ) -> None:
         self._prefix = prefix
@@ -94,7 +94,7 @@ class Rollout:
         self._parts, self._episode, self._parent = parts, episode, parent
         assert parts.contract.chunk_size is not None
         self._queue = ActionQueue(parts.contract.chunk_size, episode.latency)
-        self.replies_by_step: dict[int, Reply] = {}
+        self.replies_by_step: dict[int, PolicyReply] = {}
         """By the step of their query."""
         self._declares_beliefs = False
         self._rest_action: np.ndarray | None = None
@@ -230,7 +230,7 @@ class Rollout:
             self._rest_action[-1] = self._recorder.last_action[-1]
         return self._rest_action.copy()
 
-    def _ask_policy(self) -> Asking[Reply]:
+    def _ask_policy(self) -> Asking[PolicyReply]:
         parts, latency, step = self._parts, self._episode.latency, self._recorder.n_steps
         assert parts.contract.chunk_size is not None
         delay = latency.steps if latency and step > 0 else 0
@@ -262,9 +262,9 @@ class Rollout:
         if not delay:  # It is heard even if it turns out to be malformed.
             self._turns.note_heard(turn)
         if isinstance(answer.choice, Finish):
-            return Reply(answer.choice, delay, turn)
+            return PolicyReply(answer.choice, delay, turn)
         given = checked_chunk(answer.choice, parts.contract.action_size)[: self._queue.most_actions]
-        return Reply(self._for_simulator(given.copy()), delay, turn, given)
+        return PolicyReply(self._for_simulator(given.copy()), delay, turn, given)
 
     def _for_simulator(self, chunk: np.ndarray) -> Choice:
         parts = self._parts
@@ -285,7 +285,7 @@ class Rollout:
             self.query_times.append((answer.seconds, answer.at_once))
         return answer
 
-    def _replay_parent(self) -> Asking[Reply]:
+    def _replay_parent(self) -> Asking[PolicyReply]:
         """A seeded policy is still asked, so that its memory and its noise keep in step."""
         assert self._parent is not None
         step, traits = self._recorder.n_steps, self._parts.traits
