@@ -37,7 +37,7 @@ class Driver:
                 f"policy={policy.name} gives LIBERO's own actions, which an env with "
                 f"env={contract.name} would convert again. Load it with env=libero."
             )
-        self._policy = policy
+        self._policy, self.is_scripted = policy, traits.scripted
 
     def overrides(
         self, arguments: list[str], config_dirs: list[str], unused: Mapping[str, str]

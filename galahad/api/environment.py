@@ -196,16 +196,17 @@ class LiberoEnv(gymnasium.Env[dict[str, Any], Any]):
 
     def _start_worker(self) -> EnvWorker | Worker:
         """In this process, unless it is a fork of one that has drawn: GL would hang here."""
+        make = partial(self._make_worker, scripted=bool(self.driver and self.driver.is_scripted))
         path = list(sys.path)
         sys.path.extend(self._config_dirs)
         try:
             cameras = sys.modules.get("galahad.sim.cameras")
             if self._draws and cameras and cameras.has_inherited_context():
                 logs = self._held.enter_context(tempfile.TemporaryDirectory(prefix="galahad-env-"))
-                worker = LocalExecutor().start(self._make_worker, 0, Path(logs))
+                worker = LocalExecutor().start(make, 0, Path(logs))
                 self._held.callback(worker.stop, wait=True)
                 return worker
-            return self._make_worker()
+            return make()
         finally:
             sys.path[:] = path
 

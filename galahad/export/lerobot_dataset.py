@@ -112,6 +112,8 @@ def write_dataset(
         )
     if changed := sum(bool(each.meta.perturbation) for each in chosen):
         stdout.print(f"{changed} of them were perturbed, and their states and images show it.")
+    if late := sum(bool(each.meta.latency) for each in chosen):
+        stdout.print(f"{late} of them had a latency, so their actions include waits or late ones.")
     if left_out:
         stdout.print(left_out)
     if bare := sum(_came_without_actions(each.row) for each in ended):

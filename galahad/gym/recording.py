@@ -56,13 +56,13 @@ class RunRecording:
             meta = record.meta.model_copy(update=dict(episode))
             files = replace(record, meta=meta).files()
             writer.set_status(Status(state="running"))
-            writer.extend_plan(episode)
             writer.save([(make_row(meta, scores, checksum(files)), files)])
 
     def close(self) -> None:
         if self._has_joined:
             with self._locked() as writer:
                 run = Run(self._folder)
+                writer.amend_manifest(plan=run.manifest.plan)
                 writer.set_status(final_status(run, run.rows(), None))
 
     @contextmanager
@@ -94,7 +94,7 @@ class RunRecording:
 
     def _as_next_repeat(self, record: EpisodeRecord) -> Episode:
         """Its entry in the plan, as the first repeat that no env has recorded yet."""
-        planned = Episode(**{name: getattr(record.meta, name) for name in Episode.model_fields})
+        planned = record.meta.planned
         for repeat in itertools.count(self._repeats[planned.episode_id]):
             entry = with_id(planned.model_copy(update={"repeat": repeat}), planned.schedule)
             if not Run(self._folder).episode_dir(entry.episode_id).exists():

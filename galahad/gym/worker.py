@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -49,10 +49,11 @@ class EnvWorker(RolloutWorker):
         cameras: Sequence[str],
         expert: bool,
         recording: RunRecording | None,
+        scripted: bool,
     ) -> None:
         self._generators: Callable[[], None] = lambda: None
         # A caller that is shown the expert's actions knows more than a robot would.
-        traits = PolicyTraits(reproducible=False, privileged=expert)
+        traits = PolicyTraits(reproducible=False, privileged=expert, scripted=scripted)
         with self._own_generators():
             super().__init__(config, PolicyFacts(traits, Serving(), None, False))
             self._detector = build(config.detector, "detector")
@@ -117,9 +118,19 @@ class EnvWorker(RolloutWorker):
         if self._recording and (rollout := self._under_way()):
             while rollout.record is None:  # A switch that is awaited still comes.
                 rollout.answer(Finish(None, ABANDONED))
-            self._score_and_save(rollout.record)
+            record = rollout.record
+            if self._succeeds(record) and not self._succeeds(_as_timed_out(record)):
+                # A finish obeys "stop", but this one is not the policy's.
+                record = record.as_error("The env was reset too soon after a switch to judge it.")
+            self._score_and_save(record)
             if rollout.error:
                 raise rollout.error
+
+    def _succeeds(self, record: EpisodeRecord) -> bool:
+        return record.meta.status == "ok" and _is_success(self._episode, self._score(record))
+
+    def _score(self, record: EpisodeRecord) -> Scores:
+        return score(record.meta, record.trace, self._detector, self._config.thresholds)
 
     def _transition(self, rollout: PausedRollout, before: int) -> Transition:
         episode, record = self._episode, rollout.record
@@ -155,7 +166,7 @@ class EnvWorker(RolloutWorker):
         if record is None:
             return None
         try:
-            scores = score(record.meta, record.trace, self._detector, self._config.thresholds)
+            scores = self._score(record)
         except InputError as error:  # The detector can't judge this scene. Keep what was played.
             self._score_and_save(record.as_error(str(error)))
             raise
@@ -173,6 +184,10 @@ class EnvWorker(RolloutWorker):
         finally:
             self._generators = save_generators()
             restore_callers()
+
+
+def _as_timed_out(record: EpisodeRecord) -> EpisodeRecord:
+    return replace(record, meta=record.meta.model_copy(update={"end_reason": "max_steps"}))
 
 
 def _commands_obeyed(episode: Episode, scores: Scores) -> int:

@@ -28,6 +28,7 @@ from galahad.records.schema import (
     Record,
     Row,
     Status,
+    is_from_an_env,
 )
 
 MANIFEST = "manifest.json"
@@ -48,7 +49,20 @@ class Run:
 
     @cached_property
     def manifest(self) -> Manifest:
-        return upgrade_manifest(read_versioned(self.path / MANIFEST, Manifest))
+        """Until an env is closed, its plan is read from its episodes.
+
+        To store it with each would take time that grows with the square of their number.
+        """
+        manifest = upgrade_manifest(read_versioned(self.path / MANIFEST, Manifest))
+        if not self._is_recording(manifest):
+            return manifest
+        stored = {episode.episode_id for episode in manifest.plan}
+        later = (row.episode_id for row in self.lines() if row.episode_id not in stored)
+        plan = [*manifest.plan, *(self.meta(each).planned for each in later)]
+        return manifest.model_copy(update={"plan": plan})
+
+    def _is_recording(self, manifest: Manifest) -> bool:
+        return is_from_an_env(manifest.config) and self.status().state == "running"
 
     def status(self) -> Status:
         return read_model(self.path / STATUS, Status)
@@ -62,6 +76,8 @@ class Run:
         planned = {episode.episode_id for episode in self.manifest.plan}
         rows: dict[str, Row] = {}
         for row in self.lines():
+            if row.episode_id not in planned and self._is_recording(self.manifest):
+                continue  # It has ended since the plan was read.
             if row.episode_id in rows or row.episode_id not in planned:
                 fault = "twice" if row.episode_id in rows else "though it isn't in the plan"
                 raise InputError(f"{self.path / ROWS} is damaged: it has {row.episode_id} {fault}.")

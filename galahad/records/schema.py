@@ -274,6 +274,10 @@ class Meta(Episode, RolloutOutcome):
         last = TurnTime(step=self.swap_step, heard=self.swap_step_effective)
         return (*self.earlier_times, last) if self.new_goal else ()
 
+    @property
+    def planned(self) -> Episode:
+        return Episode(**{name: getattr(self, name) for name in Episode.model_fields})
+
 
 class Scores(Record):
     """What follows from the trace. All but `detector` is None for an error."""

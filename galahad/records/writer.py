@@ -4,11 +4,10 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
@@ -18,7 +17,7 @@ from galahad.errors import InputError
 from galahad.records.files import reading, write_atomically, write_model, writing
 from galahad.records.migration import stored_fields
 from galahad.records.run import ATTEMPTS, MANIFEST, ROWS, STATUS, Run
-from galahad.records.schema import Attempt, Episode, Manifest, Row, Status
+from galahad.records.schema import Attempt, Manifest, Row, Status
 
 LOG = "galahad.log"
 CONCLUDED = ".concluded"
@@ -120,16 +119,10 @@ class RunWriter:
 
     def amend_manifest(self, **fields: object) -> None:
         """Replace these fields. The others stay exactly as they were stored."""
-        self._rewrite_manifest(lambda stored: stored | fields)
-
-    def extend_plan(self, episode: Episode) -> None:
-        self._rewrite_manifest(lambda stored: stored | {"plan": [*stored["plan"], episode]})
-
-    def _rewrite_manifest(self, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
         path = self.path / MANIFEST
         with reading(path):
             stored = json.loads(path.read_text(encoding="utf-8-sig"))
-        write_atomically(path, to_json(change(stored), indent=2) + b"\n")
+        write_atomically(path, to_json(stored | fields, indent=2) + b"\n")
         self._run = Run(self.path)
 
     def keep_only(self, episode_ids: Container[str]) -> int:

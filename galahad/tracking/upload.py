@@ -76,6 +76,8 @@ def _filter_keys(manifest: Manifest) -> dict[str, Any]:
         "suite": of_plan(lambda episode: episode.suite),
         "switch": of_plan(lambda episode: episode.schedule),
         "switch_step": of_plan(first_step),
+        # The config's own `latency.steps` is 0 where `latency.ms` gave the delay.
+        "latency_steps": of_plan(lambda episode: episode.latency.steps if episode.latency else 0),
         "sweep": manifest.launch.sweep_id,
     }
 

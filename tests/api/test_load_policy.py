@@ -100,6 +100,12 @@ def test_a_wrapped_script_is_still_marked_as_one(tmp_path):
     assert run.rows()[0].scripted and run.rows()[0].privileged
 
 
+def test_so_is_one_that_drives_an_env(tmp_path):
+    policy = load("idle")
+    drive(galahad.make_env([*SCENE, *SWITCH], policy=policy, record=tmp_path), policy)
+    assert Run(tmp_path).rows()[0].scripted
+
+
 def test_another_contract_is_refused_and_another_protocol_is_not(tmp_path):
     policy = load()
     for key in ("env.render_size=64", "env.gripper=as_is", "env.chunk_size=2"):

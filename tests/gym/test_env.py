@@ -305,6 +305,35 @@ def test_a_recorded_rate_counts_repeats_and_abandoned_episodes(tmp_path):
         make(record=tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("moves", "rests", "verdict"),
+    [(0, 0, None), (3, 0, None), (0, 40, "COMPLETED_B"), (40, 0, "NEITHER")],
+)
+def test_a_reset_does_not_pass_for_obeying_stop(moves, rests, verdict, tmp_path):
+    with make({"swap.command": "stop", "swap.step": 12}, record=tmp_path) as env:
+        env.reset(options={"index": 0})
+        for step in range(12 + moves + rests):
+            env.step([0.3 * (step < 12 + moves) * (1 if step < 30 else -1), 0, 0, 0, 0, 0, -1])
+        env.reset()
+    [row] = Run(tmp_path).rows()
+    assert (row.status, row.verdict) == ("ok" if verdict else "error", verdict)
+
+
+def test_a_recording_can_be_read_at_any_time_and_stores_its_plan_only_on_closing(tmp_path):
+    def record():
+        env.reset()
+        env.step(Finish(None))
+        return (tmp_path / "manifest.json").read_bytes()
+
+    with make({"swap": "none"}, record=tmp_path) as env:
+        first, reader = record(), Run(tmp_path)
+        assert len(reader.manifest.plan) == 1
+        assert record() == record() == first and len(reader.rows()) == 1
+        assert list(galahad.load(tmp_path).episodes.rated) == [True] * 3
+        plan = Run(tmp_path).manifest.plan
+    assert Run(tmp_path).status().state == "complete" and Run(tmp_path).manifest.plan == plan
+
+
 def test_envs_of_two_kinds_cant_share_a_folder(tmp_path):
     first, second = (make({"swap.step": step}, record=tmp_path) for step in (3, 4))
     first.reset()

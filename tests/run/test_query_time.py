@@ -2,6 +2,7 @@
 
 import json
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from galahad.sim import stopwatch
 from tests.api.test_evaluate import FAKE, OPTIONS
 from tests.command import tree_bytes
 from tests.fake_world import FakeWorld
+from tests.policies.remote.served import serving
+from tests.policies.remote.stateful import Stateful
 
 pytestmark = pytest.mark.slow
 
@@ -98,6 +101,18 @@ def test_a_policy_with_a_queue_is_timed_only_when_it_chooses_anew(tmp_path):
             return np.zeros((1, 7))
 
     assert time_in(run(tmp_path, Queued(0.3))) == (300, 6, 1)
+
+
+def test_a_servers_time_is_that_of_its_model_without_the_drawing(tmp_path, monkeypatch):
+    class Served(Stateful):
+        def act(self, observation):
+            CLOCK.now += 0 if self.queue else 0.23
+            return super().act(observation)
+
+    monkeypatch.setattr(f"{__name__}.CLOCK", SimpleNamespace(now=0.0))  # One for all threads.
+    with serving(Served) as port:
+        keys = {"policy.port": port, "env": "libero", "env.render_size": 256, "executor": "inline"}
+        assert time_in(run(tmp_path, "openpi", **keys)) == (230, 5, 1)
 
 
 def test_a_resume_keeps_the_times_of_the_episodes_that_it_keeps(tmp_path):

@@ -99,13 +99,13 @@ def test_a_job_under_an_agent_is_the_sweeps_run_and_stays_so(tmp_path, agent, mo
     folder = tmp_path / "run"
     job = ("policy=idle", "task.names=[milk]", "task.trials=3", "swap.to=orange_juice_1")
     names = ("method=ours", "train_step=2000", "swap.step=5", "wandb=offline", "audit=none")
-    printed = galahad_here(*fake(*SHORT, *job, *names), f"hydra.run.dir={folder}")
+    printed = galahad_here(*fake(*SHORT, *job, *names, "latency.ms=60"), f"hydra.run.dir={folder}")
     assert "wandb=online" in printed and starts.call_count == 1
     live = read_wandb(folder)
     identity = [live.info[key] for key in ("run_id", "sweep_id", "project", "run_group")]
     assert identity == ["given", "search", "theirs", "ours"]
     flat = [live.config[key] for key in ("swap.step", "switch_step", "suite", "policy_name")]
-    assert flat == [5, 5, "libero_object", "idle"]
+    assert flat == [5, 5, "libero_object", "idle"] and live.config["latency_steps"] == 2
     assert live.series("progress/episodes", "progress/COMPLETED_B") == [(1, 0), (2, 0), (3, 0)]
     assert live.series("train_step", "COMPLETED_B") == [(2000, 0)]
     assert live.axes["COMPLETED_B"] == "train_step"
