@@ -11,7 +11,6 @@ from galahad.config.settings import RunConfig
 from galahad.errors import GalahadError, InputError
 from galahad.gpus import NVIDIA_ADVICE, allotment, egl_devices, gl_backend
 from galahad.run.provenance import MUJOCO_VERSION, mujoco_caveats
-from galahad.sim.cameras import gl_context
 from galahad.tasks.installation import (
     INSTALL,
     PINNED_LIBERO,
@@ -76,6 +75,8 @@ class Graphics:
     """Hosted by a worker of its own: a bad driver crashes, and so can a policy loaded after GL."""
 
     def renderer(self) -> str:
+        from galahad.sim.cameras import gl_context  # Only that worker needs MuJoCo.
+
         gl_context().make_current()
         from OpenGL import GL  # Only now is its platform chosen.
 

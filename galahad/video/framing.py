@@ -38,7 +38,7 @@ class Sphere:
 
 
 @dataclass(frozen=True)
-class View:
+class ClipView:
     """One side of a clip. The other may have a moved camera, or other objects."""
 
     camera: Calibration
@@ -46,7 +46,7 @@ class View:
     spheres: dict[str, Sphere]
 
     @classmethod
-    def of(cls, world: World, size: int, trace: Trace, names: Iterable[str]) -> "View":
+    def of(cls, world: World, size: int, trace: Trace, names: Iterable[str]) -> "ClipView":
         spheres = {name: Sphere.around(world, name) for name in names}
         return cls(world.calibration("agentview", size), trace, spheres)
 
@@ -62,12 +62,12 @@ class View:
 class Framing:
     size: int
     """Pixels along each side of the full frame."""
-    views: Sequence[View]
+    views: Sequence[ClipView]
     crop: tuple[int, int, int, int]
     """Left, top, right and bottom, in the upright frame."""
 
     @classmethod
-    def of(cls, size: int, views: Sequence[View]) -> "Framing":
+    def of(cls, size: int, views: Sequence[ClipView]) -> "Framing":
         """Keep the hand and the named bodies in view, throughout all of the traces."""
         circles = [view.hand() for view in views]
         circles += [view.body(name) for view in views for name in view.spheres]

@@ -15,7 +15,7 @@ from galahad.records.series import MAX_DRAWN, Series, read_series
 from galahad.sim.contract import Contract
 from galahad.sim.replay import Replayer
 from galahad.sim.world import CAMERAS, World
-from galahad.video.framing import Framing, View
+from galahad.video.framing import ClipView, Framing
 from galahad.video.selection import ClipEpisode
 
 OUR_CONTRACT, OUR_PROBES = "galahad.sim.contract.Contract", "galahad.experiment."
@@ -120,7 +120,7 @@ def render_frames(
     for side in sides:
         [(_, world)] = replayer.play(side.episode.run, side.episode.row, [0])
         named = set(side.meta.owners.values()).intersection(world.body_names)
-        seen.append(View.of(world, size, side.trace, named))
+        seen.append(ClipView.of(world, size, side.trace, named))
     framing = Framing.of(size, seen)
     for side in sides:
         end = side.trace.n_steps
