@@ -72,7 +72,7 @@ class Driver:
             )
         policy.env_query = after.query
         for event in after.events:
-            if isinstance(event, Swap) and not event.flush and not calls.is_fresh(policy.prepared):
+            if isinstance(event, Swap) and not event.flush and calls.queued_in(policy.prepared):
                 raise InputError(
                     f"policy={policy.name} has a queue of its own, so with swap.queue=drain an env "
                     "can't tell when it hears the switch. Use galahad.evaluate, or flush."

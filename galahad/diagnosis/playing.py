@@ -194,9 +194,9 @@ class _EarlyStoppingRollout(Rollout):
     def query(self, observation: LiveObservation) -> calls.Asking[calls.Answer]:
         curve = self._meter.curve
         if curve and self._spec.patience.has_run_out(curve, len(curve) - 1):
-            return calls.Answer(Finish(None, STALLED), fresh=True)
+            return calls.Answer(Finish(None, STALLED))
         if self.queries >= self._spec.most_queries:
-            return calls.Answer(Finish(None, OUT_OF_QUERIES), fresh=True)
+            return calls.Answer(Finish(None, OUT_OF_QUERIES))
         self.queries += 1
         answer = yield from super().query(observation)
         if isinstance(answer.choice, np.ndarray):

@@ -242,7 +242,7 @@ class _FirstActions(Rollout):
             return answer
         chunk = checked_chunk(answer.choice, self.actions.shape[1])[: observation.chunk_size]
         self.actions = np.concatenate([self.actions, chunk])[: self._wanted]
-        return answer if len(self.actions) < self._wanted else Answer(CHECKED, fresh=True)
+        return answer if len(self.actions) < self._wanted else Answer(CHECKED)
 
 
 class _Blackout(Probe):

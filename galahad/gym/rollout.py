@@ -49,7 +49,7 @@ class PausedRollout(Rollout):
 
     def answer(self, choice: calls.Choice) -> None:
         self.was_answered, self.events = True, []
-        self._run_on(lambda: self._calls.send(calls.Answer(choice, fresh=True)))
+        self._run_on(lambda: self._calls.send(calls.Answer(choice)))
 
     def fail(self, cause: str) -> None:
         """End the episode as an error, with its steps so far unless it was stopped within one."""

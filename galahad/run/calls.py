@@ -62,12 +62,17 @@ class Notify:
 @dataclass(frozen=True)
 class Answer:
     choice: Choice
-    fresh: bool
-    """False if the policy still had actions queued from an earlier observation."""
+    queued: int = 0
+    """How many actions the policy still had from an earlier observation, when it was asked."""
     seconds: float = field(default=0.0, compare=False)
     """How long the call took, or that of its whole batch. It never enters an episode's record."""
     at_once: int = field(default=1, compare=False)
     """How many queries the policy had under way."""
+
+    @property
+    def fresh(self) -> bool:
+        """Whether its actions were chosen anew, and not taken from the policy's own queue."""
+        return self.queued == 0
 
 
 @dataclass(frozen=True)
@@ -75,9 +80,9 @@ class Query:
     observation: Observation
 
     def on(self, policy: Policy) -> Answer:
-        fresh, began = is_fresh(policy), model_clock()
+        queued, began = queued_in(policy), model_clock()
         choice = checked_choice(policy.act(self.observation))  # This waits for a GPU's result.
-        return Answer(choice, fresh, model_clock() - began)
+        return Answer(choice, queued, model_clock() - began)
 
 
 class AskBelief:
@@ -94,9 +99,8 @@ class End:
         return report_of(policy)
 
 
-def is_fresh(policy: Policy) -> bool:
-    """Whether its next actions will be chosen anew, and not taken from a queue of its own."""
-    return not isinstance(policy, QueuesActions) or policy.queued_actions() == 0
+def queued_in(policy: Policy) -> int:
+    return int(policy.queued_actions()) if isinstance(policy, QueuesActions) else 0
 
 
 def checked_choice(reply: Any) -> Choice:

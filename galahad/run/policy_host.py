@@ -13,7 +13,7 @@ from galahad.errors import FatalError
 from galahad.policies.adapting import ActsInBatches
 from galahad.policies.base import Policy
 from galahad.policies.slots import BatchQueue, act_together, addressed
-from galahad.run.calls import Answer, Call, End, Notify, Query, checked_choice, is_fresh
+from galahad.run.calls import Answer, Call, End, Notify, Query, checked_choice, queued_in
 from galahad.run.groups import GroupJob, GroupResult
 from galahad.run.remote import Raised, RemoteRollout, Returned, answer_or_raised
 from galahad.run.slot_allocator import Lease, SlotAllocator
@@ -34,8 +34,8 @@ class _Request:
     work: Call | Iterator[None]
     """One call, or all the calls of a group."""
     reply: queue.SimpleQueue[Any] = field(default_factory=queue.SimpleQueue)
-    fresh: bool = True
-    """Of a query: whether its slot's own queue of actions was empty."""
+    queued: int = 0
+    """Of a query: how many actions its slot's own queue held."""
 
 
 class PolicyHost:
@@ -186,7 +186,7 @@ class PolicyHost:
 
     def _queue_query(self, request: _Request) -> None:
         try:
-            request.fresh = is_fresh(self._slot_of(request.lease))
+            request.queued = queued_in(self._slot_of(request.lease))
         except Exception as error:
             request.reply.put(Raised.of(error))
             return
@@ -252,6 +252,6 @@ class PolicyHost:
 
 def _checked_answer(reply: Any, request: _Request) -> Any:
     try:
-        return Answer(checked_choice(reply), request.fresh)
+        return Answer(checked_choice(reply), request.queued)
     except Exception as error:
         return Raised.of(error)

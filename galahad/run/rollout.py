@@ -97,6 +97,8 @@ class Rollout:
         self.replies_by_step: dict[int, PolicyReply] = {}
         """By the step of their query."""
         self._declares_beliefs = False
+        self._queued = 0
+        """The length of the policy's own queue at the last query."""
         self._rest_action: np.ndarray | None = None
         self._recorder: Recorder
         self._turns: Turns
@@ -257,6 +259,12 @@ class Rollout:
             observation.expire()
         if not answer.fresh and latency and latency.mode != "hold":
             raise FatalError(own_queue_advice(latency))
+        if latency and 0 < self._queued <= answer.queued and not isinstance(answer.choice, Finish):
+            raise FatalError(
+                "The policy chooses new actions before its queue is empty, so the latency would "
+                "not delay them. Have it return its whole chunk, and use latency.mode=skip."
+            )
+        self._queued = answer.queued
         delay *= answer.fresh  # An action from the policy's own queue takes no inference.
         turn = self._turns.note_fresh_answer() if answer.fresh else None
         if not delay:  # It is heard even if it turns out to be malformed.

@@ -52,7 +52,8 @@ def banner(episode: ClipEpisode, step: int) -> tuple[str, str, int]:
         kind += f" {len(fired)} OF {len(row.turns)}," if len(row.turns) > 1 else ""
     heading = f"{kind} FROM STEP {fired[-1]}"
     if heard not in (None, fired[-1]):
-        heading += f"; QUEUED ACTIONS RUN UNTIL STEP {heard}"
+        wait = "ITS FIRST REPLY RUNS AT" if episode.arm.plan.latency else "QUEUED ACTIONS RUN UNTIL"
+        heading += f"; {wait} STEP {heard}"
     return heading, sentence or "", len(fired)
 
 

@@ -1,6 +1,7 @@
 """Late replies: which actions run, what an event does to a reply on its way, and the audit."""
 
 import random
+from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
@@ -14,13 +15,13 @@ from galahad.audit.episode import open_case
 from galahad.config.compose import compose
 from galahad.config.options import build
 from galahad.config.settings import LatencyConfig
-from galahad.errors import InputError
+from galahad.errors import GalahadError, InputError
 from galahad.experiment.plan import make_plan
 from galahad.experiment.schedules import AtStep
 from galahad.policies.base import Finish, Refutation
 from galahad.records.audit import read_audit
 from galahad.records.latency import Latency, LatencyMode
-from galahad.records.run import Run
+from galahad.records.run import Run, find_runs
 from galahad.records.schema import PolicyTraits
 from galahad.run.rollout import Rollout, RolloutParts
 from galahad.scoring.score import score
@@ -352,6 +353,34 @@ def test_a_policy_with_its_own_queue_waits_only_for_an_inference(play, queue, sw
     )
     assert np.array_equal(own.trace.actions, ours.trace.actions)
     assert own.meta.swap_step_effective == ours.meta.swap_step_effective is not None
+
+
+class PlansAhead(OwnQueue):
+    def act(self, observation):
+        if len(self.queue) < 2:
+            self.queue += list(Numbered.act(self, observation)[:4])
+        return self.queue.pop(0)
+
+
+class PlansAheadTogether:
+    def __init__(self):
+        self.slots = defaultdict(PlansAhead)
+
+    def for_slot(self, slot):
+        return self.slots[slot]
+
+    def act_batch(self, observations):
+        return [self.slots[each.slot].act(each) for each in observations]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "batch"), [(PlansAhead, 1), (PlansAheadTogether, 2)])
+def test_a_queue_that_is_refilled_early_does_not_escape_the_delay(kind, batch, tmp_path):
+    keys = FAKE | {"swap": "none", "latency.steps": 3, "executor.batch": batch}
+    with pytest.raises(GalahadError, match="before its queue is empty"):
+        galahad.Evaluator(keys, tmp_path, **OPTIONS).run(kind())
+    [run] = find_runs(tmp_path)
+    assert all(row.status == "error" for row in run.rows())
 
 
 class Forgets(Queued):
