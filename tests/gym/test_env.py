@@ -15,6 +15,7 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 import galahad
 from galahad.errors import InputError
 from galahad.policies.base import Finish
+from galahad.policies.scripted.motion import ACTION_SCALE, LAG, RESPONSE
 from galahad.records.run import Run
 from tests.command import USER_OPTIONS, environment
 from tests.fake_world import FakeWorld
@@ -155,6 +156,33 @@ def test_the_expert_keeps_its_advice_while_the_arm_stands_still():
     first = env.reset()[1]["expert_action"]
     for _ in range(100):
         np.testing.assert_allclose(env.step(STILL[0])[-1]["expert_action"][:6], first[:6])
+
+
+@pytest.mark.parametrize("offset", [(0.009, 0, 0), (0, -0.009, 0)])
+def test_the_expert_does_not_call_back_a_policy_that_does_the_task_beside_its_way(offset):
+    """The policy passes each waypoint too far off to reach it, but near enough to grasp."""
+    env = make({"swap": "none"}, expert=True)
+    actions = [env.reset(options={"index": 0})[1]["expert_action"]]
+    actions += [step[-1]["expert_action"] for step in follow_expert(env)[:-1]]
+    env.reset(options={"index": 0})
+    aside = np.append(np.divide(offset, ACTION_SCALE[:3] * (RESPONSE + LAG)), [0, 0, 0, -1])
+    info, opposed = env.step(aside)[-1], []
+    for step, action in enumerate(actions):
+        label = info["expert_action"]
+        if abs(action[2]) > 0.3 and abs(label[2]) > 0.3 and action[2] * label[2] < 0:
+            opposed.append(step)
+        info = env.step(action)[-1]
+    assert info["verdict"] == "SUCCESS" and opposed == []
+
+
+def test_the_expert_stops_closing_the_fingers_once_the_hand_has_left_the_object():
+    env = make({"swap": "none"}, expert=True)
+    _, info = env.reset()
+    while info["expert_action"][6] <= 0:
+        info = env.step(info["expert_action"])[-1]
+    for _ in range(3):
+        info = env.step(np.array([0, 0, 1, 0, 0, 0, -1.0]))[-1]
+    assert info["expert_action"][2] < 0 and info["expert_action"][6] < 0
 
 
 def scene(info):

@@ -53,6 +53,7 @@ WRIST_LIMIT, STEEPEST_LEAN = np.radians([105, 70])
 HEADROOM = 0.03  # Metres, as are all lengths here.
 STRIDE = 0.01
 COVERED = 0.035  # A shape this deep in the height map is under an overhang, not just resting.
+IN_LINE, IN_TURN = 0.015, 0.3  # Metres and radians from a pose, within which the hand is over it.
 SIDESTEPS = np.array(
     [
         [distance * np.cos(angle), distance * np.sin(angle), 0]
@@ -138,6 +139,10 @@ class ArmState:
         """Where the fingers have been told to be, from OPEN to CLOSED."""
         self.held: str | None = None
         self.last_held: str | None = None
+        self.spot: np.ndarray | None = None
+        """(3,) where the object in the hand is to be set down."""
+        self.resuming = False
+        """Whether another policy has moved the arm, so that a skill may be half done already."""
         self.step = observation.step
         self._sent = np.zeros((0, 7))
         self._last_request = np.zeros(6)
@@ -167,6 +172,12 @@ class ArmState:
         """Whether the hand has reached the waypoint, `steps` after it set out, or never will."""
         stuck = steps >= max(move.steps, 6) and self._speed < STALLED
         return has_arrived(move, self._pose(move), steps) or stuck or steps >= PATIENCE
+
+    def is_over(self, position: np.ndarray, turn: Rotation, height: float = np.inf) -> bool:
+        """Whether the hand is so turned, and at the position or up to `height` above it."""
+        offset = self.position - position
+        in_line = np.linalg.norm(offset[:2]) < IN_LINE and -IN_LINE < offset[2] < height
+        return bool(in_line and (turn * self.turn.inv()).magnitude() < IN_TURN)
 
     def chunk(self, move: Waypoint, steps: int, length: int) -> np.ndarray:
         """Up to `length` actions. It stops where the move should end, to be asked again there."""
@@ -247,6 +258,7 @@ class ArmState:
     def _look(self, observation: Observation) -> None:
         self.step, self.things = observation.step, observation.things
         self.position, self._quat = observation.robot.eef_pos, observation.robot.eef_quat
+        self.gap = float(np.ptp(observation.robot.gripper_qpos))
         self.turn = Rotation.from_quat(self._quat) * POINTING_DOWN.inv()
         # One finger's contact may flicker on a thing that is being carried.
         between = (
@@ -256,6 +268,7 @@ class ArmState:
         )
         self.held = next(between, None) if self.grip > HALF_OPEN else None
         self.last_held = self.held or self.last_held
+        self.spot = self.spot if self.held else None
 
     def _pose(self, move: Waypoint) -> np.ndarray:
         turn = self.turn if move.turn is None else move.turn
@@ -291,6 +304,8 @@ def travel(
     arm: ArmState, position: np.ndarray, turn: Rotation, grip: float, held: str | None = None
 ) -> Waypoints:
     """Waypoints over all obstacles to a point straight above `position`, with the hand turned."""
+    if arm.resuming and arm.is_over(position, turn) and arm.grip <= grip + GRIP_RATE:
+        return
     height_map, shape = arm.height_map(without=held), arm.shape(grip, held)
     first_turn = arm.turn
     aside = sidestep(height_map, arm.position + first_turn.apply(arm.shape(arm.grip, held)))

@@ -27,8 +27,10 @@ NEGLIGIBLE = 0.1
 class Expert(SkillPlanner):
     """Plans from the goal, so no wording can mislead it, and from true poses.
 
-    It keeps its plan while the hand stays near the planned way. Otherwise it plans anew, for
-    whatever is still to do. Only steps that followed its advice count towards a timed move.
+    In a pick and place, it plans anew after every action that is unlike its advice. An old plan
+    would send the hand back to a waypoint that it has passed by. Other skills can't be taken up
+    half done, so there it keeps its plan while the hand stays near the planned way, and only
+    steps that followed its advice count towards a timed move.
     """
 
     def __init__(self, contract: Contract) -> None:
@@ -54,6 +56,7 @@ class Expert(SkillPlanner):
         if isinstance(advice, Finish) or self.done:  # The skills may have failed, or been undone.
             self._plan(goal, holds)
             advice = self.act(1)
+        self.arm.resuming = False
         if isinstance(advice, Finish) and advice.reason == "no_such_skill":
             raise _no_skill(goal)
         if self._move is not before:
@@ -70,6 +73,11 @@ class Expert(SkillPlanner):
         followed = _steps_like(ran, self._advice)
         arm.sent(ran)
         arm.see(observation)
+        if self._move and self._move.resumable:
+            has_dropped = held and not arm.held and self._advice[6] > 0
+            if has_dropped or followed < len(ran) or _strays(ran, self._advice):
+                arm.forget_speed()
+                return False
         if followed == len(ran):
             return True
         self._since += len(ran) - followed
@@ -100,7 +108,8 @@ class Expert(SkillPlanner):
         # A drawer that is shut now must be shut again once it has been filled.
         left += [each for each in goal if left and each[0] == "close" and each not in left]
         left.sort(key=lambda each: {"open": 0, "turnon": 0, "close": 2}.get(each[0], 1))
-        self._goal = goal
+        arm.spot = arm.spot if goal == self._goal else None
+        self._goal, arm.resuming = goal, True
         self.begin([wanted[each] for each in left] or [Stop()])
 
     def _in_contract(self, action: np.ndarray) -> np.ndarray:
@@ -149,6 +158,12 @@ def _steps_like(ran: np.ndarray, advice: np.ndarray) -> int:
     motion, size = advice[:6], np.linalg.norm(advice[:6])
     along = (ran[:, :6].clip(-1, 1) @ motion >= size**2 / 2) | (size < NEGLIGIBLE)
     return int((along & (np.sign(ran[:, 6]) * advice[6] >= abs(advice[6]))).sum())
+
+
+def _strays(ran: np.ndarray, advice: np.ndarray) -> bool:
+    """Whether any of the actions missed the advised motion by more than half of it."""
+    misses = np.linalg.norm(ran[:, :6].clip(-1, 1) - advice[:6], axis=1)
+    return bool((misses > max(np.linalg.norm(advice[:6]) / 2, NEGLIGIBLE)).any())
 
 
 def _off_line(point: np.ndarray, start: np.ndarray, end: np.ndarray) -> float:

@@ -57,6 +57,8 @@ class Waypoint:
     """Of the hand, from pointing down with its fingers along y. None leaves it as it is."""
     speed: float = 1.0
     """As a share of the fastest."""
+    resumable: bool = False
+    """Whether a new plan, made on the way here, would go on with the same work."""
 
 
 @dataclass(frozen=True)

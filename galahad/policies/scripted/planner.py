@@ -1,5 +1,7 @@
 """Which skills a sentence's subgoals need, in what order, from whatever state the scene is in."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from galahad.policies.base import Finish
@@ -31,6 +33,7 @@ from galahad.policies.scripted.skills import (
     Drawer,
     carry,
     close_drawer,
+    finish_grasp,
     let_go,
     open_drawer,
     push,
@@ -80,7 +83,7 @@ def _do(arm: ArmState, subgoal: Subgoal, subgoals: list[Subgoal]) -> Waypoints:
             yield from push(arm, name, arm.things[place].position)
         case PutBack(name):
             yield from _free_hand(arm, unless=name)
-            yield from put_back(arm, name)
+            yield from _resumable(put_back(arm, name))
         case Open(part, True) if DRAWER.fullmatch(part):
             yield from _open(arm, part, WIDE_OPEN)
         case Open(part, False) if DRAWER.fullmatch(part):
@@ -106,6 +109,9 @@ def _put(arm: ArmState, name: str, place: str, subgoals: list[Subgoal]) -> Waypo
         yield from _unload(arm, place, but=name)
     if not arm.things[name].category.endswith("bowl"):  # Only there does a load ride safely.
         yield from _unload(arm, name)
+    is_delivered = arm.last_held == name and site_at(arm.things[place]).has(arm.things[name])
+    if arm.resuming and not is_delivered:  # Else the fingers are half open from letting go.
+        yield from _resumable(finish_grasp(arm, name))
     yield from _free_hand(arm, unless=name)
     sharing = [
         subgoal.thing for subgoal in subgoals if isinstance(subgoal, Put) and subgoal.place == place
@@ -117,7 +123,12 @@ def _put(arm: ArmState, name: str, place: str, subgoals: list[Subgoal]) -> Waypo
     height, room = (np.ptp(corners_of(arm.start[each])[:, 2]) for each in (name, place))
     if Open(place, False) in subgoals and height > room:  # It must lie down for the drawer to shut.
         site = PlacementSite(arm.things[place].position[None] - 0.015 * TOPPLING, axis=TOPPLING)
-    yield from carry(arm, name, site)
+    yield from _resumable(carry(arm, name, site))
+
+
+def _resumable(moves: Waypoints) -> Waypoints:
+    """Not for setting an object aside: a new plan would find it in the hand, and put it back."""
+    return (replace(move, resumable=True) for move in moves)
 
 
 def _keep_within_reach(arm: ArmState, name: str, drawer: Drawer) -> Waypoints:
@@ -154,9 +165,9 @@ def _shut(arm: ArmState, region: str) -> Waypoints:
 
 def _free_hand(arm: ArmState, unless: str | None = None) -> Waypoints:
     if arm.held is None:
-        yield from let_go(arm)
+        yield from _resumable(let_go(arm))
     elif arm.held != unless:
-        yield from put_back(arm, arm.held)
+        yield from _resumable(put_back(arm, arm.held))
 
 
 def _shut_drawers_over(arm: ArmState, name: str, place: str) -> Waypoints:

@@ -7,7 +7,7 @@ basket may rest on the first, above the region that counts. A mug whose handle f
 is turned round first, which makes that task take about 400 steps.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation
 from galahad.policies.scripted.arm import (
     GRIP_RATE,
     HALF_OPEN,
+    IN_LINE,
     UP,
     ArmState,
     GiveUp,
@@ -34,6 +35,7 @@ from galahad.policies.scripted.grasping import (
     middle_of,
     orientation_of,
     top_of,
+    turning_cost,
 )
 from galahad.policies.scripted.language import DRAWER
 from galahad.policies.scripted.motion import CLOSED, OPEN, Waypoint, corners_of
@@ -43,6 +45,8 @@ from galahad.sim.world import Box
 TRIES = 4
 GRASPS_COMPARED = 24
 AT_HOME = 0.015
+NEAR_RELEASE = 0.03
+SHUT_GAP = 0.003  # Fingers that are this near each other have closed on nothing.
 
 SHUT_OFFSET = -0.0115  # Of a shut drawer's middle from its cabinet's, outwards.
 WIDE_OPEN = 0.145  # LIBERO calls a drawer open from 0.14, and it stops at 0.16.
@@ -155,18 +159,45 @@ def grasp(arm: ArmState, name: str, hold: HandPose) -> Waypoints:
     poised = np.append(position[:2], min(arm.position[2], position[2] + 0.04))
     yield Waypoint(poised, hold.grip, 0.007, confirmed=True, turn=hold.turn)
     yield Waypoint(position, hold.grip, 0.006, turn=hold.turn, speed=0.7)
-    yield Waypoint(position, CLOSED, steps=6, turn=hold.turn)
+    yield from _close_on(arm, name, position, hold.turn)
+
+
+def finish_grasp(arm: ArmState, name: str) -> Waypoints:
+    """Go on closing the fingers, if they have begun to at a place where they will grip."""
+    if arm.held or arm.gap < SHUT_GAP:
+        return
+    begun = [
+        hold
+        for hold in grasp_candidates(arm.things[name])
+        if arm.grip > hold.grip and arm.is_over(hold.position, hold.turn, IN_LINE)
+    ]
+    if begun:
+        hold = min(begun, key=lambda hold: turning_cost(arm.turn, hold.turn))
+        yield from _close_on(arm, name, hold.position, hold.turn)
+
+
+def _close_on(arm: ArmState, name: str, position: np.ndarray, turn: Rotation) -> Waypoints:
+    yield Waypoint(position, CLOSED, steps=6, turn=turn)
     if arm.held != name:
-        yield Waypoint(position, CLOSED, steps=4, turn=hold.turn)
+        yield Waypoint(position, CLOSED, steps=4, turn=turn)
 
 
 def _set_down(arm: ArmState, name: str, site: PlacementSite) -> Waypoints:
-    grip = _opening(arm, name)
+    grip, is_there = _opening(arm, name), site.has(arm.things[name])
+    if arm.resuming and arm.spot is not None:  # Many are about as good, and the best one flickers.
+        nearest = np.argmin(np.linalg.norm((site.spots - arm.spot)[:, :2], axis=1))
+        site = replace(site, spots=site.spots[[nearest]])
 
     def plan() -> HandPose:
-        return PlacementSearch(arm, name, site).release(HandPose(arm.position, arm.turn, grip))
+        pose = PlacementSearch(arm, name, site).release(HandPose(arm.position, arm.turn, grip))
+        in_hand = arm.turn.inv().apply(middle_of(arm.things[name]) - arm.position)
+        arm.spot = pose.position + pose.turn.apply(in_hand)
+        return pose
 
     release = plan()
+    is_near = np.linalg.norm(arm.position - release.position) < NEAR_RELEASE
+    if arm.resuming and arm.grip < CLOSED and is_near and is_there:
+        return  # The fingers have begun to open, and in a place that will do.
     landed = release.position + release.turn.apply(arm.shape(grip, name))
     aside = sidestep(arm.height_map(without=name), landed) if site.exact else np.zeros(3)
     yield from travel(arm, release.position + aside, release.turn, CLOSED, name)
