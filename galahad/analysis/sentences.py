@@ -245,20 +245,20 @@ def _finding(comparison: GroupComparison) -> str:
 
 def cause_sentences(by_policy: Mapping[str, Sequence[EpisodeGroup]]) -> list[str]:
     """Why episodes failed, for each policy over all of its conditions. Stalls come first."""
-    stalls, said = [], []
+    stalls: dict[EpisodeGroup, str] = {}
+    said = []
     for policy, groups in by_policy.items():
         tests = [group for group in groups if not group.is_control]
-        stall = next(filter(None, map(stages.stall_of, tests)), None)
-        stalls += [stall] if stall else []
+        stalled = [(group, stall) for group in tests if (stall := stages.stall_of(group))]
+        stalls.update(stalled[:1])
         failed: dict[str, list[Entry]] = defaultdict(list)
         for entry in (entry for group in tests for entry in group.entries):
             if (code := failure_of(entry)) and code != "reported_failure":  # That is no cause.
                 failed[code].append(entry)
         if failed:
-            said.append(f"{policy}: {_failure_counts(failed, with_stage=not stall)}")
-    if stalls:
-        stalls.insert(1, stages.ADVICE)
-    return [*stalls, *said]
+            said.append(f"{policy}: {_failure_counts(failed, with_stage=not stalled)}")
+    sentences = list(stalls.values())
+    return [*sentences[:1], *stages.advice_for(stalls), *sentences[1:], *said]
 
 
 def _failure_counts(failed: dict[str, list[Entry]], with_stage: bool) -> str:

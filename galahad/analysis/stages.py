@@ -94,10 +94,16 @@ def stall_of(group: EpisodeGroup) -> str | None:
     return stall and f"{group.plain_label} scores near zero: {stall}."
 
 
+def advice_for(stalled: Iterable[EpisodeGroup]) -> list[str]:
+    """What to do about these groups. Scripts, agents and harnesses learned from no data set."""
+    traits = (run.manifest.traits for group in stalled for run in group.runs)
+    return [ADVICE] * any(not (each.scripted or each.libero_actions) for each in traits)
+
+
 def stall_sentences(results: GroupedResults) -> list[str]:
     """One for each condition that stalls, and then what to do. Empty if none does."""
-    stalls = [stall for group in results.overview if (stall := stall_of(group))]
-    return [*stalls, ADVICE] if stalls else []
+    stalls = {group: stall for group in results.overview if (stall := stall_of(group))}
+    return [*stalls.values(), *advice_for(stalls)]
 
 
 def tables(results: GroupedResults) -> list[Table]:

@@ -192,8 +192,9 @@ class MethodTable:
         applies = {
             f"Each checkpoint was scored on {size} a suite.": True,
             "Each entry is the mean ± the standard deviation over training seeds.": self.has_seeds,
-            "A row of one training seed is of that checkpoint, and can't show how much another "
-            "seed would differ.": not all(row.has_seeds for row in self.rows),
+            "A row with one training seed can't show how much another seed would differ.": not all(
+                row.has_seeds for row in self.rows
+            ),
             f"The Average is over {headings}.": several and self.averaged != list(USUAL_SUITES),
             "A row has an Average only if it covers each of those suites whole.": several
             and len(self._whole) < len(self.rows),

@@ -272,7 +272,7 @@ class Summary:
 
     @cached_property
     def told(self) -> list[tuple[str, str]]:
-        """(when, sentence) for each instruction of the commonest kind of episode."""
+        """(when, sentence) for each instruction of the commonest switch, or else task."""
         if not self._instructions:
             return []
         first, *later = self._instructions[0]
@@ -281,18 +281,22 @@ class Summary:
     @cached_property
     def told_among(self) -> str:
         """Such as "one of 9 pairs of instructions", where `told` is only an example."""
-        if (count := len(self._instructions)) < 2:
+        if (count := sum(len(each) == len(self.told) for each in self._instructions)) < 2:
             return ""
         nouns = {1: "instructions", 2: "pairs of instructions"}
-        noun = nouns.get(max(map(len, self._instructions)), "series of instructions")
+        noun = nouns.get(len(self.told), "series of instructions")
         return f"one of {count} {noun}"
 
     @cached_property
     def _instructions(self) -> list[tuple[str, ...]]:
-        """The sentences of each kind of episode, the commonest first. Imports don't have theirs."""
+        """The sentences of each kind of episode: switches, and then the commonest, come first.
+
+        Imports don't have theirs.
+        """
         told = [group for group in self.groups if not group.is_control] or self.groups
         plans = (entry.plan for group in told if not group.is_imported for entry in group.entries)
-        return [each for each, _ in Counter(map(_sentences_of, plans)).most_common()]
+        kinds = (each for each, _ in Counter(map(_sentences_of, plans)).most_common())
+        return sorted(kinds, key=lambda each: len(each) < 2)
 
     @cached_property
     def remarks(self) -> dict[EpisodeGroup, list[str]]:

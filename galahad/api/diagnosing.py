@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from galahad import terminal
-from galahad.api.arguments import AnyPath, absolute, as_guest, compose_with_policy, new_folder
-from galahad.config.compose import compose
+from galahad.api.arguments import AnyPath, as_guest, compose_with_policy, new_folder
 from galahad.config.options import build
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
@@ -37,24 +36,28 @@ def doctor(
     overrides: Overrides = (),
     out: AnyPath = "outputs/doctor",
     *,
+    policy: AnyPolicy | None = None,
     queries: bool = True,
     config_dirs: Sequence[AnyPath] = (),
     quiet: bool = False,
 ) -> bool:
-    """Check this machine, and then what passes between the simulator and the overrides' policy.
+    """Check this machine, and then what passes between the simulator and a policy.
 
-    It prints each finding, and gives True if none is a failure. `out` gets the policy's first
-    images and the logs. Without `queries`, the policy is asked for no actions.
+    `policy` is as in `evaluate`, or else the overrides choose it. It prints each finding, and gives
+    True if none is a failure. `out` gets the policy's first images and the logs. Without `queries`,
+    the policy is asked for no actions.
     """
     with as_guest(quiet):
-        config = compose(as_arguments(overrides), [absolute(each) for each in config_dirs])
+        values, launch = compose_with_policy(policy, as_arguments(overrides), config_dirs)
+        config = RunConfig.check(values, launch.config_dirs)
+        in_memory = None if isinstance(policy, str) else policy
         folder = Path(out).expanduser()
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"--out {out} can't be used: {error.strerror}.") from error
         sound = _show("Checking the machine", check_machine(config, folder)) and _show(
-            "Checking the policy", check_policy(config, folder, queries)
+            "Checking the policy", check_policy(config, folder, queries, in_memory)
         )
         if sound and queries:
             terminal.stdout.print(

@@ -69,7 +69,13 @@ def run_job(
                 return 1
             if status.cause:
                 terminal.print_error(status.cause)
-            conclude_run(Run(folder), page, tracker, in_sweep)
+            try:
+                conclude_run(Run(folder), page, tracker, in_sweep)
+            except Exception as error:
+                if status.exit_code != INTERRUPTED:
+                    raise
+                terminal.print_error(describe(error))
+                raise KeyboardInterrupt from error  # After an error, a sweep would go on.
         write_atomically(folder / CONCLUDED, "")
     if status.exit_code == INTERRUPTED:
         raise KeyboardInterrupt

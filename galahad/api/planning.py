@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from galahad.config.compose import compose
 from galahad.config.overrides import Overrides, as_arguments
 from galahad.config.settings import RunConfig
 from galahad.errors import InputError
-from galahad.experiment.plan import Plan, most_steps, plan_of
+from galahad.experiment.plan import Plan, most_steps, plan_of, skipped_lines
 from galahad.records.run import open_run
 from galahad.records.schema import Attempt, Episode, Identity
 
@@ -148,7 +149,7 @@ def _rate_and_attempts(folder: Path) -> tuple[float, list[Attempt]]:
 def print_scenes_needed(needed: ScenesNeeded) -> None:
     better, worse = needed.rates
     say, speed = terminal.stdout.print, needed.seconds_per_scene
-    say(f"\nTo tell {100 * better:.3g}% from {100 * worse:.3g}%, each policy needs, in one suite:")
+    say(f"To tell {100 * better:.3g}% from {100 * worse:.3g}%, each policy needs, in one suite:")
     table = terminal.table("", "scenes", *(["time"] if speed else []))
     for name, scenes in {
         "a fixed size, for an 80% chance": needed.fixed,
@@ -194,10 +195,10 @@ def print_plan(plan: Plan | SweepPlan) -> None:
     if len(suites := dict.fromkeys(each.suite for each in episodes)) > 1:
         say()
         _print_counts("suite", {name: [e for e in episodes if e.suite == name] for name in suites})
-    for task, reason in plan.skipped.items():
-        say(f"Skipped {task}: {reason}", style="yellow")
-    if steps := sorted({each.planned_step for each in episodes if each.planned_step is not None}):
-        say(f"Switch steps: {', '.join(map(str, steps))}")
+    for line in skipped_lines(plan.skipped):
+        say(line, style="yellow")
+    if steps := _switch_steps(episodes):
+        say(f"Switch steps: {steps}")
     counts = ({"jobs": len(plan.jobs)} if isinstance(plan, SweepPlan) else {}) | _counts(episodes)
     say(", ".join(f"{name}: {count:,}" for name, count in counts.items()).capitalize() + ".")
     if untrained := sum(each.trained is False for each in episodes):
@@ -208,6 +209,14 @@ def print_plan(plan: Plan | SweepPlan) -> None:
         usual = f"{len(episodes) - reworded:,} have" if reworded < len(episodes) else "none has"
         advice = "" if reworded < len(episodes) else " To measure the drop, add probe.usual=true."
         say(f"Of the episodes, {reworded:,} are reworded, and {usual} the usual wording.{advice}")
+
+
+def _switch_steps(episodes: Sequence[Episode]) -> str:
+    """Such as "12, 30, then 60", for two first switches and a second. Empty if none has a step."""
+    series = {tuple(turn.planned_step for turn in each.planned_turns) for each in episodes}
+    steps = [sorted({e for e in turn if e is not None}) for turn in zip_longest(*series)]
+    said = (", ".join(map(str, each)) or "on its trigger" for each in steps)
+    return ", then ".join(said) if any(steps) else ""
 
 
 def _counts(episodes: Sequence[Episode]) -> dict[str, int]:

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -16,12 +17,13 @@ from galahad.errors import GalahadError, InputError
 from galahad.experiment.plan import plan_of
 from galahad.experiment.probe import Probe
 from galahad.experiment.suites import suites_of
-from galahad.policies.base import Event, Finish, Policy, traits_of
+from galahad.policies.base import Event, Finish, Policy
 from galahad.policies.process_state import eval_mode
 from galahad.policies.serving import state_as_sent
 from galahad.records.schema import Episode
-from galahad.run.calls import Answer, Asking, checked_chunk, is_unusable
-from galahad.run.loading import prepare_policy
+from galahad.run.calls import Answer, Asking, answer_all, checked_chunk, is_unusable
+from galahad.run.loading import PolicyFacts, prepare_policy
+from galahad.run.remote import RemoteRollout, RolloutServer
 from galahad.run.rollout import Rollout, RolloutParts
 from galahad.sim.observation import LiveObservation, Observation, altered
 from galahad.sim.world import CAMERAS
@@ -39,28 +41,48 @@ USUAL_LIMIT = 1.5
 """LIBERO clips at 1, which trained policies pass by a little."""
 
 
-def check_policy(config: RunConfig, folder: Path, query: bool) -> Iterator[CheckResult]:
-    """The findings on the run's first episode. Without `query`, the policy is asked nothing."""
-    plan = plan_of(config)
-    make_check = functools.partial(PolicyCheck, plan.config, plan.episodes[0])
-    with Pool(LocalExecutor(), make_check, folder / "logs") as pool:
+def check_policy(
+    config: RunConfig, folder: Path, query: bool, in_memory: object = None
+) -> Iterator[CheckResult]:
+    """The findings on the run's first episode. Without `query`, the policy is asked nothing.
+
+    A policy that is `in_memory` stays in this process, and answers the worker's calls.
+    """
+    plan, policy, facts = plan_of(config), None, None
+    if in_memory is not None:
+        policy, serving = prepare_policy(plan.config, build(plan.config.env, "env"), in_memory)
+        facts = PolicyFacts.of(policy, serving)
+    make_check = functools.partial(PolicyCheck, plan.config, plan.episodes[0], facts)
+    with Pool(LocalExecutor(), make_check, folder / "logs") as pool, eval_mode(policy):
         try:
             yield from pool.call("inputs", folder)
-            yield from pool.call("answers") if query else ()
+            if query and policy is not None:
+                yield from RemoteRollout(pool.handle(0)).run(policy)
+            elif query:
+                yield from pool.call("answers")
         except InputError:
             raise
         except GalahadError as error:
             yield CheckResult("FAILED", "policy", f"{error} The log is in {folder / 'logs'}.")
 
 
-class PolicyCheck:
-    """The checks of one policy on one episode. A worker hosts it, as in a run."""
+class PolicyCheck(RolloutServer):
+    """The checks of one policy on one episode. A worker hosts it, as in a run.
 
-    def __init__(self, config: RunConfig, episode: Episode) -> None:
+    It builds the policy, unless it gets the `facts` of one in the caller's process.
+    """
+
+    def __init__(
+        self, config: RunConfig, episode: Episode, facts: PolicyFacts | None = None
+    ) -> None:
+        super().__init__()
         contract = build(config.env, "env")
-        self._policy, self._serving = prepare_policy(config, contract)
-        self._config, self._episode = config, episode
-        self._parts = RolloutParts.of(config, traits_of(self._policy), self._serving.chunk_size)
+        self._policy: Policy | None = None
+        if facts is None:
+            self._policy, serving = prepare_policy(config, contract)
+            facts = PolicyFacts.of(self._policy, serving)
+        self._config, self._episode, self._serving = config, episode, facts.serving
+        self._parts = RolloutParts.of(config, facts.traits, self._serving.chunk_size)
         self._entry = contract.record(
             episode.suite,
             self._serving.chunk_size,
@@ -80,7 +102,9 @@ class PolicyCheck:
             f"{key}={entry['values'][key]} (from the {entry['sources'][key]})"
             for key in ("chunk_size", "max_steps", "language")
         )
+        scripted = ", which is scripted" * self._parts.traits.scripted
         return [
+            CheckResult("", "policy", self._config.choices["policy"] + scripted),
             CheckResult("", "contract", f"{entry['name']} {entry['hash']:.12}: {values}"),
             *(CheckResult("", "serving", line) for line in self._serving.log),
             *(CheckResult("warning", "serving", line) for line in self._serving.caveats),
@@ -89,15 +113,17 @@ class PolicyCheck:
         ]
 
     def answers(self) -> list[CheckResult]:
-        """Begin the same episode again and again, with one input changed at a time."""
+        """The findings of `rollout`, with the policy that was built here."""
+        assert self._policy is not None
         with eval_mode(self._policy):
-            return self._answers()
+            return answer_all(self.rollout(), self._policy)
 
-    def _answers(self) -> list[CheckResult]:
+    def rollout(self, *_job: Any, **_: Any) -> Asking[list[CheckResult]]:
+        """Begin the same episode again and again, with one input changed at a time."""
         first = self._read_first_query(lambda observation: observation.instruction)
         sentences = (self._episode.instruction_A, self._episode.instruction_B, OTHER_SENTENCE)
         second = next(each for each in sentences if each and each != first)
-        usual = [self._chunk(first), self._chunk(first)]
+        usual = yield from self._chunks(2, first)
         if not len(usual[0]):
             return [CheckResult("warning", "actions", "The policy finished without one action.")]
         findings = list(self._judge(usual[0]))
@@ -115,12 +141,12 @@ class PolicyCheck:
         assert chunk_size is not None
         longer = min(LONGER_LOOK, self._episode.max_steps)
         for steps in (chunk_size, longer):
-            usual += [self._chunk(first, steps=steps) for _ in range(samples - len(usual))]
+            usual += yield from self._chunks(samples - len(usual), first, steps=steps)
             noise = np.mean([_distance(*pair) for pair in itertools.combinations(usual, 2)] or [0])
             for topic, (change, sentence, black) in changes.items():
                 if topic in effects or (black and black not in self._cameras_read):
                     continue
-                changed = [self._chunk(sentence, black, steps) for _ in range(samples)]
+                changed = yield from self._chunks(samples, sentence, black, steps)
                 shift = np.mean([_distance(*pair) for pair in itertools.product(usual, changed)])
                 if shift > NOISE_MARGIN * noise:
                     effects[topic] = (
@@ -170,10 +196,18 @@ class PolicyCheck:
         """Apply `read` to the first observation of the run's own episode. No policy is asked."""
         reader = _Reader(read)
         one_step = self._episode.model_copy(update={"max_steps": 1})
-        self._play(Rollout(self._parts.renewed(self._config), one_step), reader)
+        answer_all(self._play(Rollout(self._parts.renewed(self._config), one_step)), reader)
         return reader.value
 
-    def _chunk(self, instruction: str, black: str | None = None, steps: int = 0) -> np.ndarray:
+    def _chunks(
+        self, count: int, instruction: str, black: str | None = None, steps: int = 0
+    ) -> Asking[list[np.ndarray]]:
+        chunks = []
+        for _ in range(count):
+            chunks.append((yield from self._chunk(instruction, black, steps)))
+        return chunks
+
+    def _chunk(self, instruction: str, black: str | None, steps: int) -> Asking[np.ndarray]:
         """The policy's own first actions, in the episode with this one instruction and no turn.
 
         They are one chunk, or `steps` if that is more. The camera `black` shows nothing.
@@ -184,14 +218,15 @@ class PolicyCheck:
         rollout = _FirstActions(
             replace(parts, probe=blackout), self._episode.model_copy(update=plain), steps
         )
-        self._play(rollout, self._policy)
+        yield from self._play(rollout)
         self._cameras_read |= blackout.cameras_read
         if is_unusable(rollout.actions):
             raise GalahadError("The policy returned an action with NaN or infinity in it.")
         return rollout.actions
 
-    def _play(self, rollout: Rollout, policy: Policy) -> None:
-        if error := rollout.run(policy, lambda: self._world).meta.error:
+    def _play(self, rollout: Rollout) -> Asking[None]:
+        record = yield from rollout.play(lambda: self._world)
+        if error := record.meta.error:
             raise GalahadError(error)
 
     def _judge(self, actions: np.ndarray) -> Iterator[CheckResult]:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -25,7 +25,7 @@ from galahad.tasks.catalog import Task, select_tasks
 from galahad.tasks.custom import OwnSuite
 from galahad.tasks.goals import command_of, contains, narrows
 from galahad.tasks.instruction import Reworder, Unfit
-from galahad.tasks.libero_plus import PlusSuite
+from galahad.tasks.libero_plus import NEED_ASSETS, PlusSuite
 from galahad.tasks.siblings import trained_task
 from galahad.tasks.variants import Variant, keeps_sentences
 
@@ -99,6 +99,17 @@ def _steps_past_the_budget(episode: Episode) -> list[int]:
 def make_plan(config: RunConfig) -> list[Episode]:
     """The episodes of `plan_of(config)`."""
     return plan_of(config).episodes
+
+
+def skipped_lines(skipped: Mapping[str, str]) -> list[str]:
+    """A plan's `skipped`, for the terminal. All that lacks LIBERO-Plus's assets is one line."""
+    kind_of = {name: name.rpartition("/")[2] for name in skipped}
+    lacking = [name for name, kind in kind_of.items() if kind in NEED_ASSETS]
+    lines = [f"Skipped {name}: {why}" for name, why in skipped.items() if name not in lacking]
+    if lacking:
+        kinds, first = ", ".join(dict.fromkeys(map(kind_of.__getitem__, lacking))), lacking[0]
+        lines.append(f"Skipped variants of these kinds: {kinds}. Of {first}, {skipped[first]}")
+    return lines
 
 
 def plan_of(config: RunConfig) -> Plan:

@@ -266,6 +266,8 @@ def stall_words(stage: Stage, goal: Goal, *, switched: bool = False) -> str | No
     kind = "target" if moves else "fixture"
     is_one = len({each[1] for each in moves or goal}) == 1
     some, every = (f"the {kind}",) * 2 if is_one else (f"one of the {kind}s", f"every {kind}")
+    if stage == "still" and switched:
+        return f"{STALLS[stage]} after the switch"
     if stage == "moved" and switched:  # It may have had hold of it for the goal before.
         return (
             f"the hand moved, but made no new {'approach to' if moves else 'contact with'} {some}"

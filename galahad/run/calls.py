@@ -62,8 +62,11 @@ class Notify:
 @dataclass(frozen=True)
 class Answer:
     choice: Choice
-    queued: int = 0
-    """How many actions the policy still had from an earlier observation, when it was asked."""
+    queued: int | None = 0
+    """How many actions the policy still had from an earlier observation, when it was asked.
+
+    None if it has no `queued_actions`.
+    """
     seconds: float = field(default=0.0, compare=False)
     """How long the call took, or that of its whole batch. It never enters an episode's record."""
     at_once: int = field(default=1, compare=False)
@@ -72,7 +75,7 @@ class Answer:
     @property
     def fresh(self) -> bool:
         """Whether its actions were chosen anew, and not taken from the policy's own queue."""
-        return self.queued == 0
+        return not self.queued
 
 
 @dataclass(frozen=True)
@@ -99,8 +102,8 @@ class End:
         return report_of(policy)
 
 
-def queued_in(policy: Policy) -> int:
-    return int(policy.queued_actions()) if isinstance(policy, QueuesActions) else 0
+def queued_in(policy: Policy) -> int | None:
+    return int(policy.queued_actions()) if isinstance(policy, QueuesActions) else None
 
 
 def checked_choice(reply: Any) -> Choice:

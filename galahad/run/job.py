@@ -13,7 +13,7 @@ from typing import Any, Protocol
 from galahad import terminal
 from galahad.config.settings import RunConfig
 from galahad.errors import INTERRUPTED, GalahadError, InputError, describe
-from galahad.experiment.plan import group_episodes, plan_of
+from galahad.experiment.plan import group_episodes, plan_of, skipped_lines
 from galahad.experiment.suites import keep_tasks
 from galahad.records.episode import EpisodeRecord
 from galahad.records.hashing import hash_value
@@ -110,8 +110,8 @@ def plan_new_run(
         inspect(manifest)
         keep_tasks(config, folder)
         writer.begin(manifest)
-        for task, reason in plan.skipped.items():
-            say(writer, f"Skipped {task}: {reason}")
+        for line in skipped_lines(plan.skipped):
+            say(writer, line)
         introduce(writer, readiness, groups[0][-1])
 
     return Work(config, plan.episodes, groups, begin, policy, other_outcomes=other_outcomes or {})
@@ -222,7 +222,8 @@ def _audit_and_set_status(
 
     if not isinstance(stop, KeyboardInterrupt | DeadlinePassed | OtherJobsTurn):
         audit_stop = _stopped_by(writer, audit)
-        stop = stop or audit_stop
+        # An interrupt outranks an earlier error, since only it keeps a sweep from going on.
+        stop = audit_stop if isinstance(audit_stop, KeyboardInterrupt) else stop or audit_stop
     status = final_status(Run(writer.path), rows, stop)
     writer.set_status(status)
     writer.log(f"The run is {status.state}. {status.cause or ''}")

@@ -34,7 +34,7 @@ class _Request:
     work: Call | Iterator[None]
     """One call, or all the calls of a group."""
     reply: queue.SimpleQueue[Any] = field(default_factory=queue.SimpleQueue)
-    queued: int = 0
+    queued: int | None = 0
     """Of a query: how many actions its slot's own queue held."""
 
 

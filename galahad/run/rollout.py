@@ -259,12 +259,13 @@ class Rollout:
             observation.expire()
         if not answer.fresh and latency and latency.mode != "hold":
             raise FatalError(own_queue_advice(latency))
-        if latency and 0 < self._queued <= answer.queued and not isinstance(answer.choice, Finish):
+        queued = answer.queued or 0
+        if latency and 0 < self._queued <= queued and not isinstance(answer.choice, Finish):
             raise FatalError(
                 "The policy chooses new actions before its queue is empty, so the latency would "
                 "not delay them. Have it return its whole chunk, and use latency.mode=skip."
             )
-        self._queued = answer.queued
+        self._queued = queued
         delay *= answer.fresh  # An action from the policy's own queue takes no inference.
         turn = self._turns.note_fresh_answer() if answer.fresh else None
         if not delay:  # It is heard even if it turns out to be malformed.
@@ -289,9 +290,17 @@ class Rollout:
     def query(self, observation: LiveObservation) -> Asking[calls.Answer]:
         """Ask the policy once. A subclass may note the answer, or give a `Finish` in its place."""
         answer: calls.Answer = yield calls.Query(observation)
-        if answer.fresh:
+        if answer.fresh and not self._may_be_queued(answer):
             self.query_times.append((answer.seconds, answer.at_once))
         return answer
+
+    def _may_be_queued(self, answer: calls.Answer) -> bool:
+        """Whether it may be from a queue that the policy does not count, with no inference."""
+        traits, asks_for_one = self._parts.traits, self._parts.contract.chunk_size == 1
+        has_no_queue = traits.stateless or (asks_for_one and not traits.has_memory)
+        if has_no_queue or answer.queued is not None:
+            return False
+        return isinstance(answer.choice, Finish) or len(answer.choice) == 1
 
     def _replay_parent(self) -> Asking[PolicyReply]:
         """A seeded policy is still asked, so that its memory and its noise keep in step."""

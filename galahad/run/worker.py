@@ -155,7 +155,13 @@ class RolloutWorker(RolloutServer):
             revisions=revisions_of(config, next(iter(selected))).record(),
         )
         caveats += serving.caveats
-        self._readiness = Readiness(setup, caveats, serving.log, self._hardware.result())
+        log, own, used = serving.log, serving.chunk_size, self._parts.contract.chunk_size
+        if own not in (None, used) and not (traits.scripted or "chunk_size" in overridden):
+            log += (
+                f"The policy declares chunks of {own}, but env={contract.name} runs at most {used} "
+                "actions of each. To use the policy's size, set env.chunk_size=null.",
+            )
+        self._readiness = Readiness(setup, caveats, log, self._hardware.result())
         if policy is not None:
             self._held.enter_context(eval_mode(policy))
 

@@ -104,7 +104,7 @@ def test_a_cheat_that_fetches_the_nearest_object_is_said_to_do_so(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_run_that_scores_zero_names_the_stage_and_the_command(tmp_path):
+def test_a_script_that_scores_zero_has_its_stage_named_and_is_not_sent_to_diagnose(tmp_path):
     printed = " ".join(fake_run(tmp_path, "policy=idle", *DEMO_CELL, *SHORT).split())
     assert [row["stage_reached"] for row in rows_of(tmp_path)] == ["still"]
-    assert "the hand hardly moved" in printed and "galahad diagnose" in printed
+    assert "the hand hardly moved after the switch" in printed and "diagnose" not in printed

@@ -4,6 +4,8 @@ import pytest
 
 import galahad
 from galahad.errors import InputError
+from galahad.experiment.plan import skipped_lines
+from galahad.tasks.libero_plus import NEED_ASSETS
 from tests.command import galahad_here
 from tests.run.in_process import plan
 
@@ -20,6 +22,29 @@ def test_it_lists_the_episodes_that_a_run_would_have():
     shown = galahad_here("plan", *keys)
     for part in ("Episodes: 10", "5 of the 8 pairs", "Skipped turn_on_the_stove", "back where"):
         assert part in shown
+
+
+@pytest.mark.parametrize(
+    ("keys", "steps"),
+    [
+        (["swap.command=stop", "swap.then=[{step:60,to:milk_1}]"], "12, then 60"),
+        (["swap=on_grasp", "swap.then=[{step:90,to:milk_1}]"], "on its trigger, then 90"),
+        (["swap=at_steps", "swap.steps=[0,30]"], "0, 30"),
+    ],
+)
+def test_it_gives_the_step_of_every_switch(keys, steps):
+    assert f"Switch steps: {steps}\n" in galahad_here("plan", "task.names=[milk]", *keys)
+
+
+def test_detect_gives_only_its_answer():
+    assert galahad_here("plan", "--detect", "0.3").startswith("To tell 65% from 35%")
+
+
+def test_missing_assets_take_one_line():
+    lacking = {f"{s}/{kind}": "No assets." for s in "abcd" for kind in NEED_ASSETS}
+    unfit, assets = skipped_lines(lacking | {"a/milk": "It doesn't fit."})
+    assert unfit == "Skipped a/milk: It doesn't fit."
+    assert "light, background, added" in assets and assets.endswith("No assets.")
 
 
 def test_python_gets_the_same_plan_and_the_same_refusal():

@@ -2,13 +2,17 @@
 
 import json
 import signal
+from contextlib import ExitStack
 from unittest import mock
 
 import numpy as np
 import pytest
 
+from galahad.api import lifecycle
+from galahad.errors import FatalError
 from galahad.experiment.plan import Plan
 from galahad.records.run import Run
+from galahad.run.execution import Execution
 from tests.command import (
     DEMO_CELL,
     DRIFTER,
@@ -122,6 +126,25 @@ def test_an_interrupt_keeps_what_had_finished_and_records_the_cause(tmp_path, se
     assert process.wait(300) == 130
     assert len(Run(tmp_path).rows()) == 2 and cause in Run(tmp_path).status().cause
     assert (tmp_path / "tally.txt").is_file()
+
+
+@pytest.mark.parametrize("where", ["episodes", "the audit after an error", "before a bad report"])
+def test_a_resumed_sweep_starts_no_job_after_sigterm(tmp_path, where):
+    def terminate(*_):
+        signal.raise_signal(signal.SIGTERM)
+
+    sweep = ("-m", *fake(*DRIFTER, *SHORT, "task.names=[milk]", "seed=0,1"))
+    with mock.patch.object(Execution, "run", terminate):
+        galahad_here(*sweep, f"hydra.sweep.dir={tmp_path}", code=130)
+    with ExitStack() as patches:
+        play = FatalError("The server is down.") if "audit" in where else terminate
+        patches.enter_context(mock.patch.object(Execution, "run", side_effect=play))
+        patches.enter_context(mock.patch("galahad.run.job.audit_run", terminate))
+        if "report" in where:
+            patches.enter_context(mock.patch.object(lifecycle, "conclude_run", side_effect=OSError))
+        galahad_here("resume", tmp_path, code=130)
+    assert "SIGTERM" in Run(tmp_path / "0").status().cause
+    assert not (tmp_path / "1" / "manifest.json").exists()
 
 
 def test_a_passed_deadline_is_recorded(tmp_path):

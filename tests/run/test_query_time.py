@@ -115,6 +115,24 @@ def test_a_servers_time_is_that_of_its_model_without_the_drawing(tmp_path, monke
         assert time_in(run(tmp_path, "openpi", **keys)) == (230, 5, 1)
 
 
+@pytest.mark.parametrize("keys", [{}, {"env.chunk_size": 1}])
+def test_a_queue_that_is_not_counted_is_not_timed(tmp_path, keys):
+    class Uncounted(Slow):
+        def reset(self, seed):
+            pass
+
+        def notify(self, event):
+            pass
+
+        def act(self, observation):
+            CLOCK.now += 0 if observation.step % 5 else self.seconds
+            return np.zeros(7)
+
+    folder = run(tmp_path, Uncounted(0.3), **keys)
+    assert json.loads((folder / "summary.json").read_text())["query_time"] == []
+    assert "A query took" not in (folder / "galahad.log").read_text()
+
+
 def test_a_resume_keeps_the_times_of_the_episodes_that_it_keeps(tmp_path):
     folder = run(tmp_path, Slow(0.12))
     rows = folder / "episodes.jsonl"

@@ -144,10 +144,15 @@ def pin(args: Namespace) -> int:
       galahad pin RUN --out paper.yaml
       galahad pin outputs/RUN_1 outputs/RUN_2 multirun/SWEEP --out table_1.yaml
     """
+    from galahad.api.arguments import was_in_memory
     from galahad.api.products import write_pin
+    from galahad.records.pin import read_pin
 
     write_pin(args.runs, args.out)
-    terminal.stdout.print(f"Pinned. To run it again: {terminal.command('reproduce', args.out)}")
+    again = terminal.command("reproduce", args.out)
+    if any(was_in_memory(job.config) for job in read_pin(args.out).jobs):
+        again = f"galahad.reproduce({str(args.out)!r}, policy), in Python"
+    terminal.stdout.print(f"Pinned. To run it again: {again}")
     return 0
 
 

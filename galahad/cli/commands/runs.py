@@ -29,7 +29,7 @@ from galahad.errors import InputError
         "--detect",
         type=float,
         metavar="GAP",
-        help="also give the scenes that establish this difference of rates, such as 0.1",
+        help="give only the scenes that establish this difference of rates, such as 0.1",
     ),
     argument(
         "--like", type=Path, metavar="RUN", help="for --detect, take this run's rate and speed"
@@ -57,9 +57,10 @@ def plan(args: Namespace) -> int:
         more = {"detect": asdict(needed)} if needed else {}
         sys.stdout.write(json.dumps(planning.plan_as_json(planned) | more) + "\n")
         return 0
-    planning.print_plan(planned)
     if needed:
         planning.print_scenes_needed(needed)
+    else:
+        planning.print_plan(planned)
     return 0
 
 

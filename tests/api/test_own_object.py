@@ -1,0 +1,57 @@
+"""What someone whose policy is a Python object meets on the way to a paper."""
+
+import numpy as np
+import pytest
+
+import galahad
+from galahad.config.compose import compose
+from galahad.diagnosis.policy_check import check_policy
+from galahad.policies.base import Serving
+from galahad.records.run import Run
+from tests.api.test_evaluate import FAKE, OPTIONS
+from tests.command import DEMO_CELL, USER_OPTIONS, galahad_here
+from tests.reporting.folders import report_of
+
+pytestmark = pytest.mark.slow
+
+
+class Reads:
+    """Scripted: its actions follow the sentence, and it declares chunks of 8."""
+
+    fingerprint = "no weights"
+    asked = 0
+
+    def prepare(self, contract, normalizer):
+        return Serving(chunk_size=8)
+
+    def act(self, observation):
+        self.asked += 1
+        return np.tile([len(observation.instruction) / 100, 0, 0, 0, 0, 0, -1], (20, 1))
+
+
+def test_doctor_asks_the_object_itself(tmp_path):
+    config = compose([*DEMO_CELL, "sim=fake", "env.render_size=16"], [USER_OPTIONS])
+    policy = Reads()
+    levels = {e.topic: e.level for e in check_policy(config, tmp_path, True, policy)}
+    assert (levels["instruction"], levels["agentview"]) == ("ok", "warning")
+    assert policy.asked and (tmp_path / "wrist.png").exists()
+
+
+@pytest.mark.parametrize("keys", [{}, {"env.chunk_size": None}, {"env.chunk_size": 4}])
+def test_a_declared_chunk_size_that_the_contract_replaces_is_named(tmp_path, keys):
+    folder = galahad.Evaluator(FAKE | keys, tmp_path, **OPTIONS).run(Reads()).folder
+    assert ("declares chunks of 8" in (folder / "galahad.log").read_text()) == (not keys)
+
+
+def test_a_plain_run_adds_no_pair_of_instructions_and_the_pin_is_run_from_python(tmp_path):
+    runs = tmp_path / "plain", tmp_path / "switch"
+    plain = {"swap": "none", "task.names": ["milk", "butter"], "task.trials": 2}
+    switch = {"task.names": ["milk"], "swap.to": "butter_1", "swap.step": 5}
+    unswitched = {key: value for key, value in FAKE.items() if not key.startswith("swap")}
+    for keys, folder in zip((plain, switch), runs, strict=True):
+        galahad.evaluate(Reads(), unswitched | keys, folder, **OPTIONS)
+    summary = report_of(*map(Run, runs))
+    assert [when for when, _ in summary.told] == ["First told", "Then told"]
+    assert summary.told_among == ""
+    assert report_of(Run(runs[0])).told_among == "one of 2 instructions"
+    assert "galahad.reproduce(" in galahad_here("pin", *runs, "--out", tmp_path / "pin.yaml")
