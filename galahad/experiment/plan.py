@@ -108,7 +108,7 @@ def skipped_lines(skipped: Mapping[str, str]) -> list[str]:
     lines = [f"Skipped {name}: {why}" for name, why in skipped.items() if name not in lacking]
     if lacking:
         kinds, first = ", ".join(dict.fromkeys(map(kind_of.__getitem__, lacking))), lacking[0]
-        lines.append(f"Skipped variants of these kinds: {kinds}. Of {first}, {skipped[first]}")
+        lines.append(f"Skipped variants of these kinds: {kinds}. In {first!r}, {skipped[first]}")
     return lines
 
 

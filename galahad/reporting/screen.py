@@ -108,6 +108,7 @@ class _Layout:
         told, differences, causes, warnings = (self.part(name, counts[name]) for name in LISTS)
         rates, controls = (self.part(name, counts["rates"]) for name in ("rates", "controls"))
         methods = self.part("methods", counts["methods"])
+        methods = methods + [""] * bool(spaced and methods and rates)
         answer, drops = methods + rates + differences, self.part("drops", counts["drops"])
         blocks = filter(None, [told, answer, drops, controls, causes, warnings])
         return [line for block in blocks for line in (*block, *[""] * spaced)]

@@ -8,6 +8,7 @@ from galahad.config.compose import compose
 from galahad.diagnosis.policy_check import check_policy
 from galahad.policies.base import Serving
 from galahad.records.run import Run
+from galahad.reporting.screen import in_full
 from tests.api.test_evaluate import FAKE, OPTIONS
 from tests.command import DEMO_CELL, USER_OPTIONS, galahad_here
 from tests.reporting.folders import report_of
@@ -53,5 +54,6 @@ def test_a_plain_run_adds_no_pair_of_instructions_and_the_pin_is_run_from_python
     summary = report_of(*map(Run, runs))
     assert [when for when, _ in summary.told] == ["First told", "Then told"]
     assert summary.told_among == ""
+    assert "\n\nSwitch at step 5" in in_full(summary)
     assert report_of(Run(runs[0])).told_among == "one of 2 instructions"
     assert "galahad.reproduce(" in galahad_here("pin", *runs, "--out", tmp_path / "pin.yaml")
