@@ -11,9 +11,9 @@ The learner copies the labels of the nearest states, so it needs no GPU and no t
 no camera, and can only remember where the objects of this one task stand. For a network of your
 own, replace `Learner`, and give `make_env` the cameras.
 
-This shows the loop, and no gain from it. In one run, the learner followed 8 of 8 unseen switches
-after copying the expert's episodes, and then 2 and 5 of 8 as its own were added. docs/training.md
-gives the likely cause.
+This shows the loop, and no gain from it. The expert's own episodes already teach this learner the
+task, and with several switch steps the later rounds make it worse. docs/measurements.md has the
+figures.
 """
 
 import argparse

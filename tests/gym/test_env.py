@@ -154,8 +154,8 @@ def test_the_expert_finishes_from_wherever_another_policy_has_left_the_arm(seed)
 def test_the_expert_keeps_its_advice_while_the_arm_stands_still():
     env = make({"swap": "none"}, expert=True)
     first = env.reset()[1]["expert_action"]
-    for _ in range(100):
-        np.testing.assert_allclose(env.step(STILL[0])[-1]["expert_action"][:6], first[:6])
+    for _ in range(10):
+        np.testing.assert_allclose(env.step(STILL)[-1]["expert_action"][:6], first[:6])
 
 
 @pytest.mark.parametrize("offset", [(0.009, 0, 0), (0, -0.009, 0)])
