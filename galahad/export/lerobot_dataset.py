@@ -220,7 +220,7 @@ def _features(cameras: bool, slots: list[str], action_names: list[str]) -> dict[
         "shape": (IMAGE_SIZE, IMAGE_SIZE, 3),
         "names": ["height", "width", "channels"],
     }
-    features = {name: dict(video) for name in IMAGES if cameras}
+    features: dict[str, Any] = {name: dict(video) for name in IMAGES if cameras}
     for name, names in vectors.items():
         features[name] = {"dtype": "float32", "shape": (len(names),), "names": names}
     for name, dtype in LABELS.items():
