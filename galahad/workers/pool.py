@@ -30,7 +30,8 @@ class JobAttempt[Job]:
 
 
 class DeadlinePassed(FatalError):
-    pass
+    def __init__(self, message: str = "The deadline passed.") -> None:
+        super().__init__(message)
 
 
 class Inbox(Protocol):
@@ -253,6 +254,8 @@ class Pool:
         listed = list(jobs)
         if not (remaining := len(listed)):
             return
+        if deadline is not None and deadline <= time.monotonic():
+            raise DeadlinePassed
         threads = min(concurrency or self.workers, remaining)
         workers = min(self.workers, threads)
         backlog = _Backlog(listed, key, stage, workers)
@@ -280,7 +283,7 @@ class Pool:
             try:
                 event = events.get(timeout=seconds_left)
             except queue.Empty:
-                raise DeadlinePassed("The deadline passed.") from None
+                raise DeadlinePassed from None
             if isinstance(event, BaseException):
                 raise event
             remaining -= event.final
