@@ -473,9 +473,9 @@ class Attempt(Record):
     cause: str | None
     ended: str
     seconds: float
-    query_ms: float | None = None
+    query_ms: float | None = Field(default=None, exclude_if=lambda value: value is None)
     """The median time in which the policy chose anew, without the drawing of its images."""
-    queries_at_once: int = 1
+    queries_at_once: int = Field(default=1, exclude_if=lambda value: value == 1)
     """The median size of those queries' batches, or how many workers had a copy of the policy."""
 
 

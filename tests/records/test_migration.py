@@ -74,9 +74,9 @@ def test_stored_audits_ids_and_bytes_outlive_new_fields_and_a_moved_class(tmp_pa
         assert (copy / path.relative_to(FIXTURE)).read_bytes() == path.read_bytes(), path
 
 
-def test_an_old_config_gets_todays_defaults_for_every_key_that_it_lacks():
+def test_an_old_config_gets_every_key_that_it_lacks_as_it_ran():
     old = Run(FIXTURE / "sweep" / "0").manifest.config
-    today = compose().model_dump(mode="json")
+    today = compose(["task.as_base=false"]).model_dump(mode="json")
     for section, added in ADDED_KEYS.items():
         assert added.items() <= (today[section] if section else today).items()
     assert old.keys() == today.keys()
