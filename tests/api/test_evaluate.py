@@ -265,7 +265,7 @@ def test_warm_workers_are_kept_and_log_into_each_runs_folder(tmp_path):
         with pytest.warns(UserWarning):
             second = evaluator.run(lambda observation: 1 / 0, {"swap.step": 3})
         assert len(workers) == 2 and children() - before == workers
-    assert children() == before
+    assert children() <= before
     logs = [(each.folder / "logs" / "worker-0.log").read_text() for each in (first, second)]
     assert ["ZeroDivisionError" in text for text in logs] == [False, True]
     assert set(second.episodes.planned_step) == {3}
@@ -304,9 +304,9 @@ def test_a_reset_that_seeds_leaves_the_callers_generators_as_they_were(run):
             random.seed(seed)
             np.random.seed(seed)  # noqa: NPY002
 
-    before = surroundings()
+    before, processes = surroundings(), children()
     run(Seeding())
-    assert surroundings() == before
+    assert surroundings() == before and children() <= processes
 
 
 def surroundings():
@@ -314,7 +314,7 @@ def surroundings():
     loggers = [list(logging.root.handlers), logging.root.level, logging.lastResort]
     randomness = [random.getstate(), np.random.get_state()[1].tobytes()]  # noqa: NPY002
     streams = [sys.stdout, sys.stderr, list(sys.argv), list(sys.path)]
-    return [Path.cwd(), dict(os.environ), children(), *handlers, *loggers, *randomness, *streams]
+    return [Path.cwd(), dict(os.environ), *handlers, *loggers, *randomness, *streams]
 
 
 @pytest.mark.parametrize("ending", [None, KeyboardInterrupt, InputError])
@@ -325,7 +325,7 @@ def test_the_caller_is_left_as_it_was(tmp_path, capsys, ending):
         return wander(observation)
 
     keys = FAKE | {"executor": "local", "task.trials": 99 if ending is InputError else 1}
-    before = surroundings()
+    before, processes = surroundings(), children()
     if ending is None:
         results = galahad.evaluate(policy, keys, tmp_path / "run", **OPTIONS)
         assert (results.folder / "report.html").exists() and not (results.folder / "wandb").exists()
@@ -333,6 +333,7 @@ def test_the_caller_is_left_as_it_was(tmp_path, capsys, ending):
         with pytest.raises(ending):
             galahad.evaluate(policy, keys, tmp_path / "run", **OPTIONS)
     assert surroundings() == before
+    assert children() <= processes  # One of an earlier test may have ended.
     assert capsys.readouterr() == ("", "")
     if ending is KeyboardInterrupt:
         assert "Interrupted" in Run(tmp_path / "run").status().cause
