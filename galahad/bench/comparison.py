@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -60,13 +61,18 @@ def workload(suite: str, task: str | None, trials: int, steps: int, *overrides: 
 
 @contextlib.contextmanager
 def workers_on_one_core() -> Iterator[Callable[..., Worker]]:
-    """Gives `start(host_class, *arguments)`. Each loop has a process, so its memory is its own."""
+    """Gives `start(host_class, *arguments)`. Each loop has a process, so its memory is its own.
+
+    With `stock=True` it has the C library's usual allocator settings, as in a user's own script.
+    """
     if hasattr(os, "sched_setaffinity"):  # Children inherit it. macOS has no such call.
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as logs, contextlib.ExitStack() as stack:
 
-        def start(host: Callable[..., Any], *arguments: Any) -> Worker:
-            worker = LocalExecutor().start(functools.partial(host, *arguments), 0, Path(logs))
+        def start(host: Callable[..., Any], *arguments: Any, stock: bool = False) -> Worker:
+            usual = {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "")}
+            with mock.patch.dict(os.environ, usual if stock else {}):
+                worker = LocalExecutor().start(functools.partial(host, *arguments), 0, Path(logs))
             stack.callback(worker.stop, wait=False)
             return worker
 
@@ -94,7 +100,9 @@ def play_rounds(
     config = workload(suite, task, rounds + 1, steps)
     warm_up, *episodes = make_plan(config)
     contract = build(config.env, "env")
-    stock, stock_blind = (start(StockLoop, warm_up, contract, on, clock) for on in (True, False))
+    stock, stock_blind = (
+        start(StockLoop, warm_up, contract, on, clock, stock=True) for on in (True, False)
+    )
     ours, ours_blind = (start(OurLoop, config, clock) for _ in range(2))
     every_frame = start(OurLoop, workload(suite, task, 1, steps, "env.chunk_size=1"), clock)
     audit = start(AuditLoop, clock)

@@ -39,7 +39,7 @@ def rows(suite: str, episodes: int, rounds: int) -> Table:
         ended = run.rows()
         audited = sum(read_audit(run, row) is not None for row in ended)
         with workers_on_one_core() as start:
-            stock = start(_StockRun).call("seconds", folder, rounds)
+            stock = start(_StockRun, stock=True).call("seconds", folder, rounds)
     scaled = f", scaled from {rounds} of each task's {trials}" if rounds < trials else ""
     return [
         (f"{len(ended)} episodes of {suite}, no pixels", "CPU time", "ratio"),

@@ -54,9 +54,13 @@ class LocalExecutor:
 
 
 def _environment() -> dict[str, str]:
-    # Threads in the arm's 7 x 7 matrix products would only spin, and slow the other workers.
-    environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONUNBUFFERED": "1"}
-    return environment | {TRUST_VARIABLE: ",".join(trusted())}
+    defaults = {
+        # Threads in the arm's 7 x 7 matrix products would only spin, and slow the other workers.
+        "OPENBLAS_NUM_THREADS": "1",
+        # LIBERO's reset allocates its textures anew. In small pages that is a quarter of an audit.
+        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    }
+    return {**defaults, **os.environ, "PYTHONUNBUFFERED": "1", TRUST_VARIABLE: ",".join(trusted())}
 
 
 class _Interpreter:
