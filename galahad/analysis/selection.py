@@ -42,6 +42,10 @@ class Choice:
     dropped: list[Dropped]
 
 
+class Undecided(Exception):
+    """The episodes that ended in an error could change which checkpoint is the best."""
+
+
 def stages(rounds: int) -> list[int]:
     """How many of a plan's `rounds` have been played at the end of each stage."""
     most = rounds * 4 // 5
@@ -53,15 +57,21 @@ def choose(
 ) -> Choice:
     """`play(name, n)` gives that checkpoint's rate on each scene of the first n rounds.
 
-    All must give the scenes in one order. A tie goes to the earlier name.
+    All must give the scenes in one order. A tie goes to the earlier name. NaN is an error: a
+    checkpoint is dropped only if it would be with its errors as successes, and the leader's as
+    failures. A scene on which all have one is left out.
     """
     contenders, dropped, ends = list(names), [], stages(rounds)
     for end in ends:
         rates = {name: np.asarray(play(name, end), float) for name in contenders}
-        leader = max(contenders, key=lambda name: round(rates[name].sum(), 6))
+        unplayed = np.isnan(list(rates.values())).all(axis=0)
+        least = {name: np.nan_to_num(own, nan=0) for name, own in rates.items()}
+        leader = max(contenders, key=lambda name: round(least[name].sum(), 6))
         margin = FIRST_MARGIN * (1 - end / ends[-1])
         for name in (each for each in rates if each != leader):
-            gaps = rates[leader] - rates[name]
+            gaps = (least[leader] - np.nan_to_num(rates[name], nan=1))[~unplayed]
+            if end == ends[-1] and (unplayed.all() or round(gaps.sum(), 6) < 0):
+                raise Undecided
             # The 2 keeps a few scenes that all go one way from counting as certain.
             if end == ends[-1] or gaps.sum() > margin * math.sqrt(gaps @ gaps + 2):
                 contenders.remove(name)
@@ -74,12 +84,13 @@ def choose(
 def scene_rates(results: GroupedResults, trials: Sequence[int]) -> list[float]:
     """For each scene of these trials, the share of its episodes that reached their goal.
 
-    Controls are left out. An episode that has no score counts as a failure, so that a checkpoint
-    gains nothing by crashing where it would fail.
+    Controls are left out. A scene with an error is NaN, and any other episode that has no score
+    counts as a failure.
     """
-    reached: dict[Scene, list[bool]] = defaultdict(list)
+    reached: dict[Scene, list[float]] = defaultdict(list)
     for group in (each for each in results.groups if not each.is_control):
         for entry in (each for each in group.entries if each.plan.trial in trials):
             row = None if why_left_out(entry.row) else entry.row
-            reached[entry.plan.scene].append(row is not None and completed(row))
+            is_success = row is not None and completed(row)
+            reached[entry.plan.scene].append(math.nan if entry.status == "error" else is_success)
     return [fmean(reached[scene]) for scene in sorted(reached)]

@@ -5,7 +5,6 @@ reader of run folders looks inside a run, their episodes never enter the winner'
 """
 
 import json
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
@@ -15,7 +14,7 @@ from typing import Any
 
 from galahad import terminal
 from galahad.analysis.results import results_of
-from galahad.analysis.selection import FEWEST_ROUNDS, Choice, choose, scene_rates
+from galahad.analysis.selection import FEWEST_ROUNDS, Choice, Undecided, choose, scene_rates
 from galahad.api.arguments import (
     AnyPath,
     absolute,
@@ -82,11 +81,9 @@ def select(
         arguments, same_weights = _without_same_weights(overrides)
         candidates = [_composed(*each, arguments, config_dirs) for each in policies.items()]
         folder = new_folder(out, arguments)
-        unscored = _Selector(candidates, folder, same_weights).run()
+        _Selector(candidates, folder, same_weights).run()
         results = Winner(folder)
         check_endings(results)
-    if unscored:
-        warnings.warn(unscored, stacklevel=2)
     return results
 
 
@@ -224,8 +221,8 @@ class _Selector:
         self._vouched = set(self._candidates) if same_weights else set()
         """Those whose weights, even if nothing identifies them, are those of their records."""
 
-    def run(self) -> str:
-        """Choose, and measure the winner. Gives a warning of errors, or an empty text."""
+    def run(self) -> None:
+        """Choose, and measure the winner."""
         request = {"candidates": [[each.name, each.digest] for each in self._candidates.values()]}
         self._check_folder(request)
         with sole_writer(self._folder / CANDIDATES), closing(self._workers):
@@ -234,7 +231,7 @@ class _Selector:
             terminal.stdout.print(
                 f"To go on after a stop, give this folder as --out: {self._folder}"
             )
-            choice = choose(list(self._candidates), len(self._trials), self._play)
+            choice = self._choose()
             held_out = self._trials[choice.rounds :]
             record = request | asdict(choice) | {"measured_on_trials": held_out}
             if (self._folder / MANIFEST).exists() and _read_record(self._folder) != record:
@@ -245,7 +242,22 @@ class _Selector:
             self._write(record)
             terminal.stdout.print(f"\nMeasuring {choice.best} on the other trials.")
             run_job(self._folder, partial(self._plan_winner, choice), workers=self._workers)
-            return self._conclude(choice)
+            self._conclude(choice)
+
+    def _choose(self) -> Choice:
+        try:
+            return choose(list(self._candidates), len(self._trials), self._play)
+        except Undecided:
+            retries = "".join(
+                f"\n  {terminal.command('resume', path, '--retry-errors')}"
+                for path in self._runs.values()
+                if any(row.status == "error" for row in Run(path).rows())
+            )
+            raise RunStopped(
+                "Episodes that ended in an error could change the winner. Run them again, and then "
+                f"the selection, with the folder {self._folder}:{retries}\n"
+                "If a checkpoint's errors stay, select without it."
+            ) from None
 
     def _check_folder(self, request: dict[str, Any]) -> None:
         folder = self._folder
@@ -328,7 +340,7 @@ class _Selector:
             same_weights=candidate.name in self._vouched,
         )
 
-    def _conclude(self, choice: Choice) -> str:
+    def _conclude(self, choice: Choice) -> None:
         """It shows no rate of the choice's episodes, which might be taken for the winner's."""
         counts = {name: results_of([Run(path)]).counts for name, path in self._runs.items()}
         endings = {choice.best: "chosen"} | {
@@ -351,12 +363,3 @@ class _Selector:
             f"never used.\nThat took {used:,} episodes in all, of {whole:,}. A choice establishes "
             "no difference."
         )
-        errors = [f"{each.error} of {name}" for name, each in counts.items() if each.error]
-        if not errors:
-            return ""
-        warning = (
-            f"The choice counted episodes that ended in an error as failures: {', '.join(errors)}. "
-            f"For their causes: {terminal.command('report', self._folder / CANDIDATES)}"
-        )
-        terminal.stderr.print(warning, style="yellow")
-        return warning

@@ -1,11 +1,14 @@
 """The rule that chooses the best checkpoint, on made-up outcomes."""
 
+from math import nan
+
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.selection import RATES, simulate
-from galahad.analysis.selection import FEWEST_ROUNDS, choose, stages
+from galahad.analysis.selection import FEWEST_ROUNDS, Undecided, choose, stages
 
 
 def test_it_is_within_two_points_of_the_best_of_ten_on_under_2000_episodes():
@@ -46,3 +49,14 @@ def test_equal_checkpoints_play_every_stage_and_the_first_is_chosen():
     choice = choose(["b", "a"], 50, lambda name, end: [1.0] * end)
     assert (choice.best, choice.rounds) == ("b", 40)
     assert stages(50) == [3, 6, 12, 20, 30, 40]
+
+
+def test_no_checkpoint_is_dropped_for_its_errors_nor_held_to_a_scene_that_none_can_play():
+    def choice(**rates):
+        return choose(list(rates), 50, lambda name, end: np.resize(rates[name], 10 * end))
+
+    assert choice(a=[nan, 1, 0, 0], b=[nan, 1, 1, 0]).best == "b"
+    assert choice(a=[nan, 0, 0, 0], b=[0, 1, 1, 0]).best == "b"
+    for a, b in ([nan, nan, 1], [1, 1, 0]), ([nan], [nan]):
+        with pytest.raises(Undecided):
+            choice(a=a, b=b)

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import galahad
+from galahad.api.endings import RunStopped
 from galahad.errors import InputError
 from galahad.records.run import Run, find_runs
 from galahad.tasks.catalog import find_task
@@ -113,9 +114,25 @@ def test_a_crash_is_no_better_than_a_failure_and_a_function_needs_no_fingerprint
 
     function.traits = steady.traits
     crashing = Patchy(0.6, crashes=True)
-    with pytest.warns(UserWarning, match=r"\d of crashing"):
-        assert select({"crashing": crashing, "steady": function}, tmp_path).best == "steady"
+    assert select({"crashing": crashing, "steady": function}, tmp_path).best == "steady"
     assert {row["verdict"] for row in rows_of(tmp_path / "candidates/0")} == {"SUCCESS", None}
+
+
+class Unreachable(Patchy):
+    """It would succeed everywhere, but the network is down in the episodes that it doesn't try."""
+
+    def __init__(self):
+        super().__init__(0.3, crashes=True)
+
+
+def test_errors_that_could_change_the_winner_must_be_run_again(tmp_path):
+    policies = {"half": Patchy(0.6), "all": Unreachable()}
+    with pytest.raises(RunStopped, match=r"resume \S+candidates/1 --retry-errors"):
+        select(policies, tmp_path)
+    assert not (tmp_path / "manifest.json").exists()
+    policies["all"].skill = 1
+    galahad.resume(tmp_path / "candidates/1", policies["all"], retry_errors=True, quiet=True)
+    assert select(policies, tmp_path).best == "all"
 
 
 @pytest.mark.parametrize("batch", [1, 2])
