@@ -7,7 +7,6 @@ from enum import IntEnum
 from statistics import fmean
 
 from galahad.analysis.comparisons import GroupComparison, Pairing
-from galahad.analysis.episodes import ended_untold
 from galahad.analysis.groups import EpisodeGroup, flags_of
 from galahad.analysis.phrasing import MAX_LISTED, count_of, listed
 from galahad.analysis.remarks import stop_remarks, untrained_remarks
@@ -239,15 +238,9 @@ def _of_other_rates(results: GroupedResults) -> Iterator[str]:
         )
     if untold := sum(row.success_old_goal is None for row in rows):
         yield (
-            f"Left out of the rate of finishing the first task: {count_of(untold, 'episode')} "
-            "that ended too soon for the detector to tell. That rate is therefore too low."
-        )
-    untold_by_group = ((group, sum(map(ended_untold, group.rows))) for group in results.overview)
-    if groups := [f"{count} of {group.plain_label}" for group, count in untold_by_group if count]:
-        yield (
-            "Counted as doing neither task, though the first goal held and ended the episode too "
-            f"soon for the detector to tell: {listed(groups)}. Too few are therefore counted as "
-            "keeping to the first instruction; detector=predicate counts them there."
+            f"The first goal ended {count_of(untold, 'episode')} too soon for the detector to "
+            "tell, so the rates that rest on it are not given. For those, rescore with "
+            "detector=predicate, or run with swap.on_old_goal=continue."
         )
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations
 
 from galahad.analysis import sequential, stats
-from galahad.analysis.episodes import Entry, Scene, Test, completed
+from galahad.analysis.episodes import Entry, Scene, Test, completed, is_withheld
 from galahad.analysis.groups import EpisodeGroup, flagged
 from galahad.analysis.names import setting_words
 from galahad.analysis.settings import differing_keys
@@ -175,6 +175,8 @@ class GroupComparison:
 
     def outcomes(self, test: Test) -> list[tuple[Scene, bool, bool]]:
         """(scene, first's, second's) of each pair where both have a value."""
+        if is_withheld(test, (row for pair in self.pairs for row in pair)):
+            return []
         tried = ((a.scene, test(a), test(b)) for a, b in self.pairs)
         return [(scene, a, b) for scene, a, b in tried if a is not None and b is not None]
 

@@ -1,6 +1,6 @@
 """One planned episode: what came of it, whether it enters a rate, and how many do."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -49,6 +49,13 @@ def ended_untold(row: Row) -> bool:
 @cache
 def has_verdict(verdict: str) -> Test:
     return lambda row: row.verdict == verdict
+
+
+def is_withheld(test: Test, rows: Iterable[Row]) -> bool:
+    """Whether a rate would be false, as the detector couldn't confirm the first goals that held."""
+    if test is reached_old_goal:
+        return any(row.success_old_goal is None for row in rows)
+    return test in (has_verdict("KEPT_A"), has_verdict("NEITHER")) and any(map(ended_untold, rows))
 
 
 def why_left_out(row: Row | None) -> Reason | None:

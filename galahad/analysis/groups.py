@@ -21,6 +21,7 @@ from galahad.analysis.episodes import (
     completed,
     failure_of,
     has_verdict,
+    is_withheld,
     reached_old_goal,
     rerouted,
 )
@@ -327,6 +328,9 @@ class EpisodeGroup:
 
     def rate_among(self, entries: Iterable[Entry], test: Test) -> stats.Rate:
         """How often `test` holds of some episodes, with those that it leaves out."""
+        entries = list(entries)
+        if is_withheld(test, (entry.rated for entry in entries if entry.rated)):
+            return self.rate_over([entry.left_out or "no_value" for entry in entries])
         return self.rate_over([entry.outcome(test) for entry in entries])
 
     def rates_by[Key: Hashable](

@@ -36,12 +36,12 @@ def remarks_on(
         rate = group.rate(lambda row: getattr(row, name))
         if rate.n and rate.n == group.success_rate.n:
             yield f"{FIELDS[name].words} in {rate.k} of {rate.n}"
-    if matrix and len(group.steps) > 1:
+    if matrix and matrix.is_uneven:
+        yield UNEVEN
+    elif matrix and len(group.steps) > 1:
         yield "this rate, over all pairs of tasks and all switch steps, is called its steerability"
         if (start := matrix.rates.get("from_start")) and start.n:
             yield f"given the new instruction from the first step, it followed {count_text(start)}"
-    if matrix and matrix.is_uneven:
-        yield UNEVEN
 
 
 def stop_remarks(group: EpisodeGroup, groups: Sequence[EpisodeGroup]) -> Iterator[str]:

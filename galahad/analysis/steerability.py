@@ -28,7 +28,10 @@ REMARKS = {
 }
 TOO_HARD = ("never_reached", "never_after_switch")
 """The remarks on a pair that may be impossible. With the others it may be trivially true."""
-UNEVEN = "Warning: its runs planned some pairs or steps more often, and those weigh more."
+UNEVEN = (
+    "No steerability score: its runs planned some pairs or steps more often, and those weigh more "
+    "in its rate. Report on runs of equal trials, or on each alone."
+)
 MIN_FAILURES = 3
 """Fewer failures than this say nothing of whether a thing can be done."""
 _WHEN = frozenset({"swap", "swap.step", "swap.queue"})
@@ -84,7 +87,10 @@ class Matrix:
 
     @cached_property
     def rates(self) -> dict[str, Rate]:
-        """`score`, `any_order` and, if there are any, `wide_on`, `after_start` and `from_start`."""
+        """`score`, `any_order` and, if there are any, `wide_on`, `after_start` and `from_start`.
+
+        Those of an uneven matrix are of no episodes: its pairs and steps don't weigh the same.
+        """
         curve = self.curve
         rates = {"score": curve.success_rate}
         rates["any_order"] = curve.rate(reached_in_any_order)
@@ -94,7 +100,7 @@ class Matrix:
             rates["after_start"] = curve.rate_among(later, completed)
         if self.start_entries:
             rates["from_start"] = curve.rate_among(self.start_entries, completed)
-        return rates
+        return dict.fromkeys(rates, Rate(0, 0, 0, 1)) if self.is_uneven else rates
 
     @cached_property
     def start_entries(self) -> list[Entry]:
@@ -111,6 +117,8 @@ class Matrix:
     def is_uneven(self) -> bool:
         """Whether some pairs or steps were planned more often than others."""
         curve = self.curve
+        if curve.sample and curve.is_sequential and len(curve.runs) == 1:
+            return False  # What a stop leaves of an even sample is uneven only by chance.
         sizes = Counter((e.plan.task, e.plan.new_goal, e.plan.planned_step) for e in curve.entries)
         has_gaps = not curve.sample and len(sizes) < len(self._by_pair) * len(curve.groups)
         # A sample gives each pair and step its share of cells, to within one.

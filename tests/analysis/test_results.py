@@ -139,16 +139,21 @@ def test_flags_follow_a_group_into_every_table(tmp_path):
     assert "Not audited: 2 of 4 episodes." in report.caveats
 
 
-def test_a_neither_that_the_detector_could_not_tell_is_called_out(tmp_path):
+def test_no_rate_is_given_of_an_outcome_that_the_detector_could_not_tell(tmp_path):
+    def withheld(run):
+        (arm,) = report_of(run).as_json()["arms"]
+        return {name for name, rate in arm["rates"].items() if not rate["n"]} - {"rerouted"}
+
     untold = {"success_old_goal": None, "end_reason": "old_goal"}
     specs = in_turn(
-        ("NEITHER", 2, untold), ("NEITHER", 1), ("KEPT_A", 4, untold), detector="settled"
+        ("NEITHER", 2, untold), ("KEPT_A", 4, untold), ("NEITHER", 1), detector="settled"
     )
     run = make_run(tmp_path / "a", specs)
-    (caveat,) = [each for each in report_of(run).caveats if "neither" in each]
-    assert "too soon for the detector to tell: 2 of mine. Too few are therefore counted" in caveat
-    assert ["did neither" in ending(row) for row in run.rows()[1:3]] == [False, True]
-    assert "neither" not in "".join(report_of(make_run(tmp_path / "b", specs[2:])).caveats)
+    assert withheld(run) == {"old_goal", "KEPT_A", "NEITHER"}
+    assert "detector=predicate" in "".join(report_of(run).caveats)
+    assert ["did neither" in ending(row) for row in run.rows()[1::5]] == [False, True]
+    assert withheld(make_run(tmp_path / "b", specs[2:])) == {"old_goal"}
+    assert not withheld(make_run(tmp_path / "c", specs[6:]))
 
 
 def test_a_row_edited_after_its_audit_is_called_out(tmp_path):

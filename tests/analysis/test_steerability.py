@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from galahad.analysis import stats
+from tests.command import fake_run
 from tests.reporting.folders import count, episodes, make_run, report_of, table_of
 from tests.reporting.matrix import matrix_run
 
@@ -91,14 +92,27 @@ def test_a_whole_run_at_step_0_gives_a_sample_its_ceiling_and_leaves_its_score(t
     assert (both["score"], both["n"], both["from_start"]["n"]) == (alone["score"], 50, 36)
     (row,) = table_of(report_of(sample, start), "after_a_switch")
     assert (row["from the start"], row["followed"].n) == ("it succeeds", alone["after_start"]["n"])
-    assert "Warning" not in report_of(sample, start).to_text()
+    assert "Warning" not in report_of(sample, start).to_text() and both["score"]
 
 
-def test_runs_that_weigh_some_pairs_more_are_warned_of(tmp_path):
+def test_runs_that_weigh_some_pairs_more_have_no_score(tmp_path):
     whole = matrix_run(tmp_path / "whole", early, *SMALL, STEPS)
     more = matrix_run(tmp_path / "more", early, "task.names=[turn_on]", "task.trials=[7]", STEPS)
     assert "weigh more" not in " ".join(report_of(whole).to_text().split())
-    assert "weigh more" in " ".join(report_of(whole, more).to_text().split())
+    report = report_of(whole, more)
+    text, (found,) = " ".join(report.to_text().split()), scores(whole, more)
+    assert "weigh more" in text and "called its steerability" not in text
+    pooled = found, found["any_order"], found["after_start"], found["from_start"]
+    assert {each["score"] for each in pooled} == {None} and "steerability" not in report.metrics
+    assert {each["score"] for each in found["by_pair"]} == {0.5}
+
+
+@pytest.mark.slow
+def test_a_sample_that_stopped_early_keeps_its_score(tmp_path):
+    keys = "experiment=steerability", "policy=idle", "env.wide_on=null", "env.max_steps=8"
+    fake_run(tmp_path, *keys, SMALL[0], "swap.steps=[0,2,4]", "sample=200", "until.width=0.3")
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["planned"] < 200 and summary["steerability"][0]["score"] == 0
 
 
 def test_pairs_that_may_be_impossible_or_trivial_are_named(tmp_path):

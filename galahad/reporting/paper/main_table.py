@@ -112,9 +112,9 @@ def _block(summary: Summary, conditions: Sequence[Condition], notes: Notes) -> B
         [latex_text(name) + notes.mark(_flag_notes(shared, of_policy[name]))]
         for name, shared in flags.items()
     ]
-    title, headings = _headings(conditions)
     columns = [Column("Method" if summary.language.has_seeds else "Policy", names, is_text=True)]
     uneven = [each.curve for each in summary.matrices if each.is_uneven]
+    title, headings = _headings(conditions, uneven)
     for heading, condition in zip(headings, conditions, strict=True):
         caveats = [UNMATCHED] * (condition in summary.language.unmatched) + [UNEVEN] * any(
             each in uneven for each in condition.groups
@@ -128,7 +128,9 @@ def _block(summary: Summary, conditions: Sequence[Condition], notes: Notes) -> B
     return Block(columns, title=latex_text(title))
 
 
-def _headings(conditions: Sequence[Condition]) -> tuple[str, list[str]]:
+def _headings(
+    conditions: Sequence[Condition], uneven: Sequence[EpisodeGroup]
+) -> tuple[str, list[str]]:
     """What all of the columns have in common is said once, in the title above them."""
     groups = [condition.groups[0] for condition in conditions]
     phrases = [condition_words(group) for group in groups]
@@ -138,11 +140,12 @@ def _headings(conditions: Sequence[Condition]) -> tuple[str, list[str]]:
     deeds = [DEEDS[group.kind].words for group in groups]
     is_one_deed = len(set(deeds)) == 1
     headings = []
-    for group, own, deed in zip(groups, phrases, deeds, strict=True):
+    for condition, group, own, deed in zip(conditions, groups, phrases, deeds, strict=True):
         name = ", ".join(each for each in own if each not in shared)
         if not _is_labelled(group):
             name = capitalised(name.removeprefix("on "))
-            name += " (steerability)" * (group.is_matrix and len(group.steps) > 1)
+            is_even = not any(each in uneven for each in condition.groups)
+            name += " (steerability)" * (group.is_matrix and len(group.steps) > 1 and is_even)
         headings.append(name if is_one_deed else f"{name}: {deed}")
     what = f"{deeds[0]} (%)" if is_one_deed else "share of episodes (%)"
     title = f"Controls: {what}" if groups[0].is_control else capitalised(what)
