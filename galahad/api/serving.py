@@ -21,7 +21,8 @@ from galahad.policies.process_state import eval_mode
 from galahad.policies.remote.client import API_KEY_ENV, api_key
 from galahad.policies.remote.openpi import as_override
 from galahad.policies.remote.server import PolicyServer, open_listener
-from galahad.run.loading import prepare_policy
+from galahad.run.loading import PolicyFacts, prepare_policy
+from galahad.run.refusals import chunk_refusal
 from galahad.workers.base import MAX_BATCH
 
 
@@ -52,6 +53,8 @@ def serve(
 
     def load() -> tuple[Policy, Serving]:
         policy, serving = prepare_policy(config, contract)
+        if cause := chunk_refusal(config, PolicyFacts.of(policy, serving)):
+            raise InputError(cause)
         held.enter_context(eval_mode(policy))
         return policy, serving
 

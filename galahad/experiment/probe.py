@@ -136,7 +136,7 @@ class ProSuite(Probe):
         changed = {"object": "how objects look", "swap": "where objects stand"}.get(self._kind)
         if traits.privileged and changed:
             return (
-                f"A change in {changed} means nothing for a privileged policy, which is told "
-                "their names and poses."
+                "A privileged policy is told the objects' names and poses, so this doesn't show "
+                f"whether it sees {changed}."
             )
         return None

@@ -28,7 +28,6 @@ from galahad.tasks.catalog import (
     suite_names,
 )
 from galahad.tasks.custom import OwnSuite
-from galahad.tasks.phrases import unmentioned
 from galahad.workers.local import LocalExecutor
 from galahad.workers.pool import Pool
 
@@ -121,22 +120,13 @@ def keep_tasks(config: RunConfig, folder: Path) -> None:
         copy_tasks(folder, suite.name, {task.name: task.files for task in tasks if task.files})
 
 
-def task_caveats(suite: Suite, tasks: Sequence[Task]) -> Iterator[str]:
+def task_caveats(tasks: Sequence[Task]) -> Iterator[str]:
     """What a reader of the results must know of tasks that aren't LIBERO's."""
     own = [task.files for task in tasks if task.files]
     if own and tasks[0].suite in suite_names():
         yield (
             f"{len(own)} task(s) of {tasks[0].suite} were read from the user's own files, and not "
             "from LIBERO's suite of that name."
-        )
-    # A plan's suite also holds the tasks whose sentences are its second instructions.
-    read = suite.runnable() if isinstance(suite, OwnSuite) else []
-    if unsaid := [task for task in read if unmentioned(task.bddl_sentence, task.problem)]:
-        first = unsaid[0]
-        yield (
-            f"The sentences of {len(unsaid)} task(s) don't seem to name all that their goals need, "
-            f"such as {first.bddl_sentence!r} for {first.problem.described_goal(first.goal)}. "
-            "`galahad tasks` lists them."
         )
     if drawn := [files for files in own if files.drawn_from is not None]:
         yield (

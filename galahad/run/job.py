@@ -86,7 +86,8 @@ def plan_new_run(
     """All the episodes of the config `values`, for a folder that holds no run.
 
     `tasks` stand in for `task.folder`. `inspect` sees the manifest before it is written, and may
-    refuse it. A config that is `as_stored` in a pin or a sweep may plan a switch beyond the budget.
+    refuse it. A config that is `as_stored` in a pin or a sweep may plan a switch beyond the budget,
+    and has the workers' refusals as caveats.
     """
     config = RunConfig.check(values, launch.config_dirs)
     _refuse_used(folder, may_hold_runs)
@@ -98,11 +99,13 @@ def plan_new_run(
         trust(config.task.module)  # The user has named it, so the run's own audit may import it.
 
     def begin(writer: RunWriter, readiness: Readiness) -> None:
+        if readiness.refusals and not as_stored:
+            raise InputError("\n".join(readiness.refusals))
         manifest = new_manifest(
             config,
             launch,
             readiness.setup,
-            readiness.caveats,
+            [*readiness.caveats, *readiness.refusals],
             plan.episodes,
             skipped=plan.skipped,
             hardware=readiness.hardware,

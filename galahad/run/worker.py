@@ -24,6 +24,7 @@ from galahad.run.groups import GroupJob, GroupResult, play_group
 from galahad.run.loading import PolicyFacts, prepare_policy
 from galahad.run.prefill import prefill
 from galahad.run.preflight import check_queue
+from galahad.run.refusals import refusals
 from galahad.run.remote import RolloutServer
 from galahad.run.rollout import RolloutParts
 from galahad.run.verifier import MayVary
@@ -43,6 +44,8 @@ class Readiness:
     log: tuple[str, ...]
     """The policy's lines for the terminal."""
     hardware: dict[str, str]
+    refusals: tuple[str, ...]
+    """Why no new run may begin so."""
 
 
 class RolloutWorker(RolloutServer):
@@ -137,7 +140,7 @@ class RolloutWorker(RolloutServer):
         self._suites = {suite.name: suite for suite in selected}
         tasks = [task for own in selected.values() for task in own]
         check_tasks(tasks, config)
-        caveats += [line for each in selected.items() for line in task_caveats(*each)]
+        caveats += [line for own in selected.values() for line in task_caveats(own)]
         sentence_files = provenance.sentence_files(config, probe)
         setup = Setup(
             versions=provenance.versions(config) | facts.hashes | sentence_files,
@@ -155,13 +158,8 @@ class RolloutWorker(RolloutServer):
             revisions=revisions_of(config, next(iter(selected))).record(),
         )
         caveats += serving.caveats
-        log, own, used = serving.log, serving.chunk_size, self._parts.contract.chunk_size
-        if own not in (None, used) and not (traits.scripted or "chunk_size" in overridden):
-            log += (
-                f"The policy declares chunks of {own}, but env={contract.name} runs at most {used} "
-                "actions of each. To use the policy's size, set env.chunk_size=null.",
-            )
-        self._readiness = Readiness(setup, caveats, log, self._hardware.result())
+        refused = tuple(refusals(config, facts, probe))
+        self._readiness = Readiness(setup, caveats, serving.log, self._hardware.result(), refused)
         if policy is not None:
             self._held.enter_context(eval_mode(policy))
 

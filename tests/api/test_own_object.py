@@ -6,8 +6,10 @@ import pytest
 import galahad
 from galahad.config.compose import compose
 from galahad.diagnosis.policy_check import check_policy
+from galahad.errors import InputError
 from galahad.policies.base import Serving
 from galahad.records.run import Run
+from galahad.records.schema import PolicyTraits
 from galahad.reporting.screen import in_full
 from tests.api.test_evaluate import FAKE, OPTIONS
 from tests.command import DEMO_CELL, USER_OPTIONS, galahad_here
@@ -38,10 +40,35 @@ def test_doctor_asks_the_object_itself(tmp_path):
     assert policy.asked and (tmp_path / "wrist.png").exists()
 
 
-@pytest.mark.parametrize("keys", [{}, {"env.chunk_size": None}, {"env.chunk_size": 4}])
-def test_a_declared_chunk_size_that_the_contract_replaces_is_named(tmp_path, keys):
-    folder = galahad.Evaluator(FAKE | keys, tmp_path, **OPTIONS).run(Reads()).folder
-    assert ("declares chunks of 8" in (folder / "galahad.log").read_text()) == (not keys)
+@pytest.mark.parametrize(
+    ("keys", "size"),
+    [({"env.chunk_size": None}, 8), ({"env.chunk_size": 10}, 10), ({"env": "openpi"}, 5)],
+)
+def test_a_declared_chunk_size_gives_way_only_to_one_that_the_user_chose(tmp_path, keys, size):
+    with pytest.raises(InputError, match=r"env\.chunk_size=null.* env\.chunk_size=10"):
+        galahad.evaluate(Reads(), FAKE, tmp_path, **OPTIONS)
+    folder = galahad.evaluate(Reads(), FAKE | keys, tmp_path, **OPTIONS).folder
+    assert Run(folder).manifest.contract["values"]["chunk_size"] == size
+
+
+def test_a_server_does_not_cut_a_declared_chunk_either(monkeypatch):
+    monkeypatch.setattr("galahad.api.serving.prepare_policy", lambda *_: (Reads(), Serving({}, 8)))
+    monkeypatch.delattr("galahad.api.serving._client_command")  # So that it never serves.
+    with pytest.raises(InputError, match=r"env\.chunk_size=null"):
+        galahad.serve(["policy=random", "env=libero"], port=0)
+
+
+def test_black_images_are_refused_if_it_is_told_where_objects_are_but_a_pin_runs(tmp_path):
+    policy, keys = Reads(), FAKE | {"probe": "occ", "env.chunk_size": 8}
+    galahad.evaluate(policy, keys, tmp_path / "run", **OPTIONS)
+    galahad_here("pin", tmp_path / "run", "--out", tmp_path / "pin.yaml")
+    policy.traits = PolicyTraits(privileged=True)
+    with pytest.raises(InputError, match="probe=occ would not blind"):
+        galahad.evaluate(policy, keys, tmp_path / "refused", **OPTIONS)
+    again = galahad.reproduce(
+        tmp_path / "pin.yaml", policy, out=tmp_path / "again", trust=True, **OPTIONS
+    )
+    assert again.complete and "OCC means nothing" in Run(again.folder).manifest.caveats[0]
 
 
 def test_a_plain_run_adds_no_pair_of_instructions_and_the_pin_is_run_from_python(tmp_path):
@@ -50,7 +77,7 @@ def test_a_plain_run_adds_no_pair_of_instructions_and_the_pin_is_run_from_python
     switch = {"task.names": ["milk"], "swap.to": "butter_1", "swap.step": 5}
     unswitched = {key: value for key, value in FAKE.items() if not key.startswith("swap")}
     for keys, folder in zip((plain, switch), runs, strict=True):
-        galahad.evaluate(Reads(), unswitched | keys, folder, **OPTIONS)
+        galahad.evaluate(Reads(), unswitched | keys | {"env.chunk_size": 8}, folder, **OPTIONS)
     summary = report_of(*map(Run, runs))
     assert [when for when, _ in summary.told] == ["First told", "Then told"]
     assert summary.told_among == ""

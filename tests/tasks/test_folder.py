@@ -285,7 +285,7 @@ def test_a_run_is_resumed_and_reproduced_after_its_folder_is_gone(folder, tmp_pa
     assert "copy of its task has changed" in open_cases(Run(moved), rows)[0].faults[0]
 
 
-def test_a_solved_start_is_an_error_and_a_wrong_sentence_a_caveat(tmp_path):
+def test_a_solved_start_is_an_error_and_no_sentence_is_guessed_at(tmp_path):
     folder = write_task(tmp_path / "mine", "t", bddl(sentence="Put the butter in the basket"))
     rows = states()
     rows[1, 10:12] = PLACES["basket_1"]
@@ -297,7 +297,7 @@ def test_a_solved_start_is_an_error_and_a_wrong_sentence_a_caveat(tmp_path):
         None,
         "t is solved at the start, in its initial state 1.",
     ]
-    assert any("don't seem to name" in caveat for caveat in run.manifest.caveats)
+    assert not run.manifest.caveats
 
 
 def test_files_in_place_of_liberos_own_are_kept_and_not_pooled(tmp_path):

@@ -57,13 +57,7 @@ class ServerQueueClient[C: Connection](PolicyClient[C]):
             "server_queue": length,
             "new_instruction": {"flush": "reset", "drain": "unverified"},
         }
-        unknown = (
-            "policy.server_queue is not set, so the number of actions for each inference is the "
-            "server's, whatever env.chunk_size says. With swap.queue=drain no step can be shown "
-            "to follow the new sentence, so those episodes are left out, as no test of it."
-        )
-        caveats = (unknown,) if length is None else ()
-        return Serving(record, length or 1, caveats=caveats)
+        return Serving(record, length or 1)
 
     def reset(self, seed: int) -> None:
         self._handed_over: int | None = None  # None until the server's episode has begun.

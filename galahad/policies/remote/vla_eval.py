@@ -23,6 +23,8 @@ PROTOCOL_VERSION = 1
 HARNESS_VERSION = "0.8.0"
 Wish = Literal["send_wrist_image", "send_state", "quat_no_antipodal"]
 WISHES: tuple[Wish, ...] = ("send_wrist_image", "send_state", "quat_no_antipodal")
+ENV_KEYS = {"seed": "seed", "env_seed": "seed", "num_steps_wait": "settle_steps"}
+"""Our key of `env` for each that a server may ask for. As in vla-eval, `env_seed` beats `seed`."""
 LIBERO_ACTIONS = {
     "position": (3, "delta_xyz"),
     "rotation": (3, "axis_angle"),
@@ -71,15 +73,14 @@ class VlaEvalClient(ServerQueueClient[WebSocketConnection]):
         self._contract = contract
         self._wishes = {name: bool(asked.get(name)) for name in WISHES}
         serving = super().serving(contract)
-        caveats = serving.caveats
-        if (seed := asked.get("env_seed", asked.get("seed"))) not in (None, contract.seed):
-            caveats += (
-                f"The server asks for the simulator's seed {seed}, and this run places the "
-                f"fixtures by its own. env.seed={seed} would use the server's.",
-            )
         cameras = self.cameras | ({} if self._wishes["send_wrist_image"] else {"wrist": None})
         record = serving.record | {"observation_params": self._wishes, "cameras": cameras}
-        return replace(serving, record=record, caveats=caveats)
+        if env := {ENV_KEYS[key]: asked[key] for key in ENV_KEYS if asked.get(key) is not None}:
+            record["asks_for_env"] = env
+        # Some servers also ask for what only another benchmark has, such as SimplerEnv.
+        others = ", ".join(sorted(asked.keys() - {*WISHES, *ENV_KEYS, "max_steps"}))
+        log = (f"As in vla-eval, the server's {others} doesn't apply to LIBERO.",) if others else ()
+        return replace(serving, record=record, log=log)
 
     def start_on_server(self, instruction: str) -> None:
         self._end_on_server()

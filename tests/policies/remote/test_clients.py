@@ -350,14 +350,14 @@ def test_vla_eval_flushes_by_a_new_episode_that_names_the_suite():
 
 
 def test_vla_eval_sends_only_what_the_server_asks_for_and_says_what_it_did_not_apply():
-    with VlaEvalSpy(greeting={"observation_params": {"env_seed": 0}}, gripper=0.0) as spy:
-        client, serving = prepared("vla_eval", spy.port)
+    with VlaEvalSpy(greeting={"observation_params": {"success_mode": 1}}, gripper=0.0) as spy:
+        client, serving = prepared("vla_eval", spy.port, server_queue=None)
         client.reset(0)
         assert client.act(MadeUpObservation())[0, 6] == 1
         client.close()
     assert spy.queries[0].wrist is None and spy.queries[0].state is None
     assert serving.record["cameras"] == {"agentview": "agentview", "wrist": None}
-    assert "env.seed=0" in serving.caveats[0]
+    assert "success_mode" in serving.log[-1] and "server_queue" not in " ".join(serving.caveats)
 
 
 @pytest.mark.parametrize(("own", "angle"), [({}, 4 - 2 * np.pi), ({"quat_no_antipodal": True}, 4)])

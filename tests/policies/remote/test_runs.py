@@ -12,7 +12,7 @@ import pytest
 from galahad.config.compose import compose
 from tests.command import DEMO_CELL, environment, fake_run, rows_of, run_into
 from tests.policies.remote.served import serve_command
-from tests.policies.remote.spies import OpenpiSpy
+from tests.policies.remote.spies import OpenpiSpy, VlaEvalSpy
 from tests.policies.remote.support import CONF
 
 pytestmark = pytest.mark.slow
@@ -98,7 +98,7 @@ def test_a_stateful_policy_acts_the_same_in_process_and_served_with_one_worker_a
     (tmp_path / "policy/own.yaml").write_text("_target_: stateful.Stateful")
     shutil.copy(Path(__file__).with_name("stateful.py"), tmp_path)
     own = ("policy=own", f"--config-dir={tmp_path}")
-    env = ("env.render_size=32", "env.settle_steps=2", "env.max_steps=16")
+    env = ("env.render_size=32", "env.settle_steps=2", "env.max_steps=16", "env.chunk_size=10")
     cell = (DEMO_CELL[0], DEMO_CELL[2], "task.trials=4", "swap.step=9")
     run_into(tmp_path / "direct", *own, *env, *cell)
     with serve_command(*own, *env) as client:
@@ -127,3 +127,22 @@ def test_a_lerobot_checkpoint_acts_the_same_in_process_and_served(kind, tmp_path
     own, clients = (json.loads((run / "manifest.json").read_text()) for run in runs)
     assert clients["serving"]["server"]["serving"] == own["serving"]
     assert clients["contract"] == own["contract"] and clients["caveats"] == []
+
+
+@pytest.mark.parametrize(
+    ("asked", "keys", "line", "mend"),
+    [
+        ({"env_seed": 0, "seed": 7}, (), "env.seed=0", "env.seed=0"),
+        ({"seed": 0}, (), "env.seed=0", "env.seed=null"),
+        ({"num_steps_wait": 3}, (), "env.settle_steps=3", "env.settle_steps=3"),
+        ({}, ("swap.queue=drain",), "policy.server_queue=N", "policy.server_queue=10"),
+        ({}, ("env.chunk_size=10",), "policy.server_queue=N", "policy.server_queue=10"),
+    ],
+)
+def test_what_a_vla_eval_run_would_ignore_is_refused(tmp_path, asked, keys, line, mend):
+    with VlaEvalSpy(greeting={"observation_params": asked}) as spy:
+        client = "policy=vla_eval", f"policy.port={spy.port}", "env.render_size=16"
+        keys = (*client, *DEMO_CELL, "env.max_steps=22", *keys)
+        assert line in fake_run(tmp_path, *keys, code=2) and not spy.queries
+        fake_run(tmp_path, *keys, mend)
+    assert rows_of(tmp_path)[0]["swap_step_effective"] is not None
