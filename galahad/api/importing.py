@@ -7,6 +7,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from galahad import terminal
 from galahad.api.arguments import AnyPath, absolute, as_guest, without_wandb
 from galahad.api.endings import check_endings
 from galahad.api.lifecycle import run_new_jobs
@@ -72,6 +73,8 @@ def import_file(
     RunConfig.check(values, launch.config_dirs)
     source = read_source(file.absolute(), columns)
     jobs = jobs_of(source, values, {"file": file.name, "sha256": hash_file(file)})
+    for note in source.notes:
+        terminal.stdout.print(f"Note: {note}")
     sweep_id, planned = uuid.uuid4().hex[:12], []
     for number, job in enumerate(jobs):
         swept = [f"arm={job.policy}", f"task.suite={job.suite}"]

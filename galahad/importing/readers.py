@@ -87,10 +87,9 @@ def _refuse_duplicates(source: ImportedFile) -> None:
         if first is each:
             continue
         differing = [n for n in first.tags | each.tags if first.tags.get(n) != each.tags.get(n)]
-        name = differing[0] if len(differing) == 1 else "NAME"
         advice = (
             f"They differ in {', '.join(differing):.300}. Say what tells them apart, with "
-            f"--column policy={name}, --column condition={name} or --column repeat={name}."
+            "--column policy=NAME, --column condition=NAME or --column repeat=NAME."
             if differing and source.format == "table"
             else "Remove one"
             + ", or number them in a column repeat" * (source.format == "table")
@@ -154,7 +153,14 @@ def read_episode_table(path: Path, columns: Mapping[str, str]) -> ImportedFile:
         raise InputError(f"{place} names no policy, and other rows do.")
     if not conditions and any(CONDITION in each.tags for each in episodes):
         conditions = [CONDITION]
-    return ImportedFile("table", episodes, path.stem, tuple(conditions))
+    notes = []
+    if not conditions and (found := _crossed_column(episodes)):
+        conditions = [found]
+        notes.append(
+            f"Each value of {found} is a condition, as with --column condition={found}. If they "
+            f"are repeats, add --column repeat={found}."
+        )
+    return ImportedFile("table", episodes, path.stem, tuple(conditions), notes=tuple(notes))
 
 
 def _table_episode(
@@ -176,6 +182,29 @@ def _table_episode(
         cells["actions"] = folder / cells["actions"].replace("\\", "/")
     cells["task"] = task
     return ReportedEpisode(place, **cells, tags=row.tags)
+
+
+def _crossed_column(episodes: Sequence[ReportedEpisode]) -> str | None:
+    """Where a policy has several rows for a scene, the further column that they are a grid over.
+
+    It has as many values as a scene has rows at most, never one twice on a scene, and each on
+    several scenes, which no measurement does. Columns that split the rows alike count as one.
+    """
+    cases = [(each.policy, each.scene, each.repeat) for each in episodes]
+    if (most := max(Counter(cases).values())) == 1:
+        return None
+    splits: dict[tuple[int, ...], str] = {}
+    for name in episodes[0].tags:
+        values = [each.tags.get(name) for each in episodes]
+        numbers = {value: number for number, value in enumerate(dict.fromkeys(values))}
+        if len(numbers) != most or None in numbers:
+            continue
+        scenes = Counter(
+            value for value, _ in {(v, e.scene) for v, e in zip(values, episodes, strict=True)}
+        )
+        if len(set(zip(cases, values, strict=True))) == len(cases) and min(scenes.values()) > 1:
+            splits.setdefault(tuple(numbers[value] for value in values), name)
+    return next(iter(splits.values())) if len(splits) == 1 else None
 
 
 class _LerobotEpisode(BaseModel):

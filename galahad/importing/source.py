@@ -51,6 +51,8 @@ class ImportedFile:
     """The tags whose values are conditions, and so are never pooled."""
     caveats: tuple[str, ...] = ()
     """What must be shown beside the results."""
+    notes: tuple[str, ...] = ()
+    """How the file was read, for the terminal and the run's log."""
 
 
 @contextmanager

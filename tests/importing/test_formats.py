@@ -94,11 +94,11 @@ def test_arguments_that_would_be_ignored_are_refused(tmp_path, arguments, messag
     assert not out.exists()
 
 
-def test_only_the_user_says_what_tells_the_rows_of_one_scene_apart(tmp_path):
+def test_only_a_column_that_is_crossed_with_the_scenes_is_taken_as_the_condition(tmp_path):
     grid = [(trial, delay) for trial in range(3) for delay in (0, 2)]
-    rows = [f"libero_object,7,{t},1,{d}" for t, d in grid]
-    with pytest.raises(InputError, match=r"--column condition=delay or --column repeat=delay"):
-        read_source(table(tmp_path, *rows, header=f"{HEADER},delay"), {})
+    rows = [f"libero_object,7,{t},1,{t}.{d},{d},{50 * d}" for t, d in grid]
+    source = read_source(table(tmp_path, *rows, header=f"{HEADER},seconds,delay,ms"), {})
+    assert source.conditions == ("delay",)
     rows = [f"libero_object,7,{t},1,{d},{(t + d // 2) % 2}" for t, d in grid]
     path = table(tmp_path, *rows, header=f"{HEADER},delay,order")
     with pytest.raises(InputError, match="--column condition=NAME"):

@@ -114,7 +114,7 @@ def test_policies_and_suites_make_a_sweep_and_conditions_are_never_pooled(tmp_pa
     ]
     rows += [f"libero_goal,0,{n},1,a,2,x{n}" for n in range(2)]
     file = table(tmp_path, *rows, header=f"{HEADER},mode,delay,id")
-    results = imported(file, tmp_path / "out", columns={"policy": "mode", "condition": "delay"})
+    results = imported(file, tmp_path / "out", columns={"policy": "mode"})
     assert results.complete
     assert len(list((tmp_path / "out").glob("*/manifest.json"))) == 3
     pairs = table_of(report_on(tmp_path / "out"), "pairs")
