@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -27,7 +26,7 @@ from galahad.experiment.plan import make_plan
 from galahad.records.run import ROWS
 from galahad.records.schema import Episode
 from galahad.workers.base import Worker
-from galahad.workers.local import LocalExecutor
+from galahad.workers.local import LocalExecutor, LocalWorker, worker_environment
 
 CHUNK_SIZE = 10
 SETTLE_STEPS = 10
@@ -70,9 +69,9 @@ def workers_on_one_core() -> Iterator[Callable[..., Worker]]:
     with tempfile.TemporaryDirectory() as logs, contextlib.ExitStack() as stack:
 
         def start(host: Callable[..., Any], *arguments: Any, stock: bool = False) -> Worker:
-            usual = {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "")}
-            with mock.patch.dict(os.environ, usual if stock else {}):
-                worker = LocalExecutor().start(functools.partial(host, *arguments), 0, Path(logs))
+            make, log = functools.partial(host, *arguments), Path(logs, "worker.log")
+            environment = worker_environment(huge_pages=not stock)
+            worker = LocalWorker(make, log, LocalExecutor.timeout, environment)
             stack.callback(worker.stop, wait=False)
             return worker
 

@@ -44,7 +44,7 @@ class LocalExecutor:
     min_batch: Batch | None = None
 
     def start(self, make_host: Callable[[], Any], index: int, log_dir: Path) -> "LocalWorker":
-        environment = _environment()
+        environment = worker_environment()
         if self.gpus:
             environment = with_one_gpu(environment, self.gpus, index)
         return LocalWorker(make_host, log_dir / f"worker-{index}.log", self.timeout, environment)
@@ -53,13 +53,11 @@ class LocalExecutor:
         pass
 
 
-def _environment() -> dict[str, str]:
-    defaults = {
-        # Threads in the arm's 7 x 7 matrix products would only spin, and slow the other workers.
-        "OPENBLAS_NUM_THREADS": "1",
-        # LIBERO's reset allocates its textures anew. In small pages that is a quarter of an audit.
-        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-    }
+def worker_environment(huge_pages: bool = True) -> dict[str, str]:
+    # Threads in the arm's 7 x 7 matrix products would only spin, and slow the other workers.
+    defaults = {"OPENBLAS_NUM_THREADS": "1"}
+    if huge_pages:  # Else the page faults of LIBERO's resets are a quarter of an audit.
+        defaults["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
     return {**defaults, **os.environ, "PYTHONUNBUFFERED": "1", TRUST_VARIABLE: ",".join(trusted())}
 
 
@@ -94,7 +92,7 @@ _ahead: list[_Interpreter] = []
 
 def start_ahead(preload: str) -> None:
     """Have the next worker import that module now, while this process does other things."""
-    _ahead.append(_Interpreter(_environment(), subprocess.DEVNULL, preload))
+    _ahead.append(_Interpreter(worker_environment(), subprocess.DEVNULL, preload))
 
 
 def _take_ahead(environment: dict[str, str]) -> _Interpreter | None:
