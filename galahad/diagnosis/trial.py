@@ -123,9 +123,9 @@ class TrialSpec:
 @dataclass(frozen=True)
 class TrialResult:
     stage: Stage | None
+    """None for an error."""
     stall: str | None = field(default=None, kw_only=True)
     """That stage in words, unless it is the goal."""
-    """None for an error."""
     error: str | None
     is_fatal: bool
     """Whether the error would have stopped a run."""
@@ -145,7 +145,7 @@ class TrialResult:
 
     @property
     def succeeded(self) -> bool:
-        return self.stage == "placed"
+        return self.stage in ("placed", "operated")
 
 
 STALLED, OUT_OF_QUERIES = "stalled", "out_of_queries"

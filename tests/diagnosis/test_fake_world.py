@@ -140,7 +140,6 @@ def test_the_overrides_can_be_pasted_into_a_shell(tmp_path):
     assert shlex.split(found.try_line()) == ["Try:", "env.settle_action=[0,0,0,0,0,0,0]"]
 
 
-@pytest.mark.long
 def test_it_follows_a_task_with_a_fixture(tmp_path):
     overrides = "task.suite=libero_goal", "task.names=[turn_on]", "env.translation_scale=0.01"
     found = diagnose(Planted(Obedient(skills="always")), tmp_path, *overrides)
