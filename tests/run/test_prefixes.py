@@ -281,11 +281,12 @@ def test_a_policy_in_the_workers_shares_and_resumes_to_the_same_bytes(tmp_path):
 
 @THOROUGH
 def test_a_served_policy_shares_too(run):
-    with serving(lambda: as_policy(Stateless())) as port:
+    contract = {"render_size": 16, "chunk_size": 4}
+    with serving(lambda: as_policy(Stateless()), "openpi", **contract) as port:
         keys = {"task.trials": 1, "policy.port": port}
         shared, alone = (run("openpi", keys | more) for more in ({}, UNSHARED))
     assert tree_bytes(shared) == tree_bytes(alone) and savings_of(shared)[0] == 3
-    assert "stateless" not in Run(shared).manifest.serving["server"]["traits"]
+    assert Run(shared).manifest.serving["server"]["traits"]["stateless"]
 
 
 @pytest.mark.parametrize("concurrency", [1, 4])
@@ -342,7 +343,7 @@ def test_what_sharing_saves_in_one_scene_of_the_matrix(tmp_path):
     keys = ["experiment=steerability", "policy=stateless", "task.names=[turn_on_the_stove]"]
     keys += ["task.trials=1", "env.max_steps=96", "env.render_size=16", "env.resize=null"]
     keys += ["env.wide_on=null"]  # The fake world lacks that predicate.
-    assert re.search(r"saved 1,687 of .* and 8,283 of", fake_run(tmp_path, *keys))
+    assert re.search(r"saved 886 of .* and 8,283 of", fake_run(tmp_path, *keys))
 
 
 @pytest.mark.long

@@ -143,5 +143,8 @@ def test_a_run_of_the_first_release_resumes_to_the_same_track(tmp_path):
     folder = shutil.copytree(released, tmp_path / "run")
     next(folder.glob("episodes/*/traj.npz")).write_bytes(b"PK")
     assert resume(folder).complete
-    assert pin_of(folder).jobs == pin_of(released).jobs
+    # That release kept no states, from which a pin takes an episode's beginning.
+    newer = {"episodes": {"__all__": {"expected": {"beginning"}}}}
+    (now,), (then,) = pin_of(folder).jobs, pin_of(released).jobs
+    assert now.model_dump(exclude=newer) == then.model_dump(exclude=newer)
     assert (folder / "manifest.json").read_bytes() == (released / "manifest.json").read_bytes()

@@ -29,9 +29,11 @@ class Script:
         return dataclasses.replace(self, frame_rows=range(0))
 
 
-def obedient_actions(task, steps, trial=0):
+def obedient_actions(task, steps, trial=0, collisions="native"):
     """The start of one of the task's scenes, and up to `steps` of what `obedient` does there."""
-    config = workload(task.suite, task.name, trial + 1, steps, "env=galahad")
+    config = workload(
+        task.suite, task.name, trial + 1, steps, "env=galahad", f"env.collisions={collisions}"
+    )
     episode = make_plan(config)[trial]
     actions = OurLoop(config, "cpu").choose_actions(episode)
     start = (episode.trial, episode.env_seed, episode.settle_steps, episode.settle_action)

@@ -49,7 +49,7 @@ def play_another_episode(world):
 
 def scripted_then_rough(task, scripted_steps, rough_steps, frame_every, collisions="libccd"):
     """The script; the bodies that the robot touches in it; and whether it grasps one."""
-    start, scripted = obedient_actions(task, scripted_steps)
+    start, scripted = obedient_actions(task, scripted_steps, collisions=collisions)
     with opened(FastSimulator, task) as world:
         world.use_collisions(collisions)
         world.start(*start)
