@@ -4,7 +4,7 @@ set -euo pipefail
 declare -A packages=(
   [vla-eval]="vla-eval==0.8.0 typing_extensions"
   [openpi-client]="openpi-client==0.1.2 typing_extensions"
-  [tensorflow-cpu]="tensorflow-cpu==2.22.0 typing_extensions"
+  [tensorflow-cpu]="tensorflow-cpu==2.22.0 numpy<2.6 typing_extensions"
   [old-python]="numpy msgpack websockets>=13"
 )
 for name in "$@"; do
