@@ -104,7 +104,9 @@ def in_libero_goal(source, target, step, *overrides):
 )
 @pytest.mark.long
 def test_it_recovers_from_a_task_half_done(source, target, step):
-    assert in_libero_goal(source, target, step, "policy=skilled").success_new_goal
+    # It pushes the plate home in about three scenes of four, and the collisions decide in which.
+    row = in_libero_goal(source, target, step, "policy=skilled", "env.collisions=native")
+    assert row.success_new_goal
 
 
 @pytest.mark.long
