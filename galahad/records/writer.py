@@ -27,7 +27,8 @@ DAMAGED = "damaged"
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+    # Reports list runs by age, and an Evaluator may begin several within a second.
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def as_lines(records: Iterable[BaseModel]) -> str:
