@@ -82,6 +82,10 @@ class _Interpreter:
                 process_group=0,
             )
 
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
 
 def _surroundings(environment: dict[str, str]) -> object:
     return environment, list(sys.path), Path.cwd()
@@ -92,6 +96,8 @@ _ahead: list[_Interpreter] = []
 
 def start_ahead(preload: str) -> None:
     """Have the next worker import that module now, while this process does other things."""
+    if _ahead:  # An earlier command of this process needed no worker.
+        _ahead.pop().kill()
     _ahead.append(_Interpreter(worker_environment(), subprocess.DEVNULL, preload))
 
 
@@ -103,8 +109,7 @@ def _take_ahead(environment: dict[str, str]) -> _Interpreter | None:
         return None
     if ahead.started_with == _surroundings(environment) and ahead.process.poll() is None:
         return ahead
-    ahead.process.kill()
-    ahead.process.wait()
+    ahead.kill()
     return None
 
 

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from galahad.workers import local
 from galahad.workers.local import LocalExecutor, start_ahead
 
 
@@ -34,3 +35,11 @@ def test_a_worker_that_was_started_ahead_is_as_a_new_one(
 def test_the_preload_leaves_gl_for_after_the_policy():
     code = "import sys, galahad.run.preload; print({'mujoco', 'OpenGL'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_one_that_no_run_took_is_ended_by_the_next(tmp_path):
+    start_ahead("colorsys")
+    unused = local._ahead[-1].process
+    start_ahead("colorsys")
+    LocalExecutor().start(Probe, 0, tmp_path).stop(wait=False)
+    assert unused.poll() is not None and not local._ahead
