@@ -118,15 +118,9 @@ def test_a_crash_is_no_better_than_a_failure_and_a_function_needs_no_fingerprint
     assert {row["verdict"] for row in rows_of(tmp_path / "candidates/0")} == {"SUCCESS", None}
 
 
-class Unreachable(Patchy):
-    """It would succeed everywhere, but the network is down in the episodes that it doesn't try."""
-
-    def __init__(self):
-        super().__init__(0.3, crashes=True)
-
-
 def test_errors_that_could_change_the_winner_must_be_run_again(tmp_path):
-    policies = {"half": Patchy(0.6), "all": Unreachable()}
+    # "all" would succeed everywhere, but for the episodes in which the network is down.
+    policies = {"half": Patchy(0.6), "all": Patchy(0.3, crashes=True)}
     with pytest.raises(RunStopped, match=r"resume \S+candidates/1 --retry-errors"):
         select(policies, tmp_path)
     assert not (tmp_path / "manifest.json").exists()

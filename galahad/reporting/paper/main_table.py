@@ -113,12 +113,12 @@ def _block(summary: Summary, conditions: Sequence[Condition], notes: Notes) -> B
         for name, shared in flags.items()
     ]
     columns = [Column("Method" if summary.language.has_seeds else "Policy", names, is_text=True)]
-    uneven = [each.curve for each in summary.matrices if each.is_uneven]
+    curves = [each.curve for each in summary.matrices if each.is_uneven]
+    uneven = [each for each in conditions if any(group in curves for group in each.groups)]
     title, headings = _headings(conditions, uneven)
     for heading, condition in zip(headings, conditions, strict=True):
-        caveats = [UNMATCHED] * (condition in summary.language.unmatched) + [UNEVEN] * any(
-            each in uneven for each in condition.groups
-        )
+        caveats = [UNMATCHED] * (condition in summary.language.unmatched)
+        caveats += [UNEVEN] * (condition in uneven)
         marked = latex_text(heading) + notes.mark(caveats)
         cells = [
             _cell(rows[name][condition], shared, notes) if condition in rows[name] else NOT_RUN
@@ -129,7 +129,7 @@ def _block(summary: Summary, conditions: Sequence[Condition], notes: Notes) -> B
 
 
 def _headings(
-    conditions: Sequence[Condition], uneven: Sequence[EpisodeGroup]
+    conditions: Sequence[Condition], uneven: Sequence[Condition]
 ) -> tuple[str, list[str]]:
     """What all of the columns have in common is said once, in the title above them."""
     groups = [condition.groups[0] for condition in conditions]
@@ -144,7 +144,7 @@ def _headings(
         name = ", ".join(each for each in own if each not in shared)
         if not _is_labelled(group):
             name = capitalised(name.removeprefix("on "))
-            is_even = not any(each in uneven for each in condition.groups)
+            is_even = condition not in uneven
             name += " (steerability)" * (group.is_matrix and len(group.steps) > 1 and is_even)
         headings.append(name if is_one_deed else f"{name}: {deed}")
     what = f"{deeds[0]} (%)" if is_one_deed else "share of episodes (%)"
